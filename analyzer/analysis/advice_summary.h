@@ -1,4 +1,4 @@
-/* What replay and the rules made of a run: the part of the summary that rules/advise.h fills in. */
+/* What replay and the rules made of a run: the part of the summary that findings/advise.h fills in. */
 #pragma once
 
 #include <stdbool.h>

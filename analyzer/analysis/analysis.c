@@ -1,6 +1,6 @@
 #include "analysis/analysis.h"
 
-#include "analysis/symbols.h"
+#include "base/symbol_name.h"
 #include "base/alloc.h"
 
 #define ANALYSIS_ROW(name) &name##_analysis,

@@ -4,15 +4,15 @@
 #pragma once
 
 #include "analysis/advice_summary.h"
-#include "analysis/category.h"
-#include "analysis/communication_summary.h"
-#include "analysis/efficiency_summary.h"
-#include "analysis/hotspot_summary.h"
-#include "analysis/memory_summary.h"
-#include "analysis/precision.h"
-#include "analysis/profile.h"
-#include "analysis/telemetry_summary.h"
-#include "analysis/timing_summary.h"
+#include "knowledge/kernel_category.h"
+#include "analysis/ranks/communication_summary.h"
+#include "analysis/kernels/efficiency_summary.h"
+#include "analysis/hotspots/hotspot_summary.h"
+#include "analysis/memory/memory_summary.h"
+#include "knowledge/kernel_precision.h"
+#include "analysis/hotspots/profile.h"
+#include "analysis/telemetry/telemetry_summary.h"
+#include "analysis/time/timing_summary.h"
 #include "analysis/windows/window.h"
 #include "base/histogram.h"
 #include "model/interval.h"
@@ -137,7 +137,7 @@ struct summary {
     struct selection selection;
     struct precision_choices choices; /* no finding goes against them */
     const char *stop_caution;         /* what a job that Zernel stopped had not yet done; or NULL */
-    bool from_digests;                /* then it has only what run/digest.h lists */
+    bool from_digests;                /* then it has only what digest/digest.h lists */
     ARRAY(struct process_summary *) processes;
     ARRAY(struct process_note) notes; /* on the run as a whole */
     ARRAY(struct device_summary) devices;

@@ -3,7 +3,7 @@
 #include "cli/selection_options.h"
 #include "report/figures/figures.h"
 #include "report/view.h"
-#include "run/digest.h"
+#include "digest/digest.h"
 
 struct request {
     struct run_options run;

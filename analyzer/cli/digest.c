@@ -13,7 +13,7 @@
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "job/task.h"
-#include "run/digest.h"
+#include "digest/digest.h"
 #include "run/discover.h"
 
 #define DEFAULT_FOLDER "digests"

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/job_options.h"
 #include "cli/sizing_options.h"
-#include "report/checkpoint.h"
+#include "tune/checkpoint/report.h"
 
 enum { DEFAULT_BATCH = 8 }; /* as in Hugging Face's Trainer */
 

@@ -1,7 +1,7 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
 #include "cli/trial.h"
-#include "job/contest.h"
+#include "tune/data_pipeline/loader_search.h"
 #include "report/sections.h"
 
 static const char help[] = "Usage: zernel optimize data-pipeline [OPTION]... JOB\n\n"

@@ -1,7 +1,7 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
 #include "job/environment.h"
-#include "report/allocator.h"
+#include "tune/memory/report.h"
 
 static const char help[] =
     "Usage: zernel optimize memory [OPTION]... [JOB]\n\n"

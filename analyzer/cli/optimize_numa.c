@@ -1,6 +1,6 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
-#include "cli/numa_report.h"
+#include "tune/numa/report.h"
 
 static const char help[] = "Usage: zernel optimize numa [OPTION]... [JOB]\n\n"
                            "Shows the NUMA nodes, and how to bind a process to each GPU's own. With a job,\n"

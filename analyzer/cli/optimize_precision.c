@@ -1,6 +1,6 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
-#include "report/precision.h"
+#include "tune/precision/report.h"
 
 static const char help[] =
     "Usage: zernel optimize precision [OPTION]... JOB\n\n"

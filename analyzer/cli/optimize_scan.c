@@ -1,6 +1,6 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
-#include "cli/environment_report.h"
+#include "tune/scan/report.h"
 #include "job/nvml.h"
 #include "report/sections.h"
 #include "report/view.h"

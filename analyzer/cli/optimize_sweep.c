@@ -8,8 +8,8 @@
 #include "cli/interrupt.h"
 #include "cli/job_options.h"
 #include "cli/sweeper.h"
-#include "job/grid.h"
-#include "report/sweep.h"
+#include "tune/sweep/grid.h"
+#include "tune/sweep/report.h"
 
 #define NEXT_COMMAND "---"
 

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/inputs.h"
-#include "import/native/symbol_files.h"
+#include "symbols/native/symbol_files.h"
 
 enum { MAX_OPTIONS = 64, FIRST_CODE = 256, HELP_COLUMN = 28 };
 

@@ -5,8 +5,8 @@
 
 #include "cli/command.h"
 #include "cli/job_options.h"
-#include "report/decoding.h"
-#include "report/deep.h"
+#include "report/profile/decoding.h"
+#include "report/profile/deep.h"
 #include "report/view.h"
 
 enum { USUAL_TOP = 10, MAX_BITS = 64 };

@@ -1,4 +1,4 @@
-#include "report/profile_run.h"
+#include "report/profile/profile_run.h"
 
 #include "base/draft.h"
 #include "cli/command.h"

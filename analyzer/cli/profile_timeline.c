@@ -6,7 +6,7 @@
 #include "cli/selection_options.h"
 #include "job/nvml.h"
 #include "job/workload.h"
-#include "report/seconds.h"
+#include "report/profile/seconds.h"
 #include "report/sections.h"
 
 /* NVML's own period is between a sixth of a second and one. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "report/sizing.h"
+#include "tune/sizing/report.h"
 
 /* Zeroed, none was given. */
 struct sizing_request {

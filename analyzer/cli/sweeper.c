@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/interrupt.h"
-#include "job/grid.h"
-#include "job/trial.h"
-#include "report/sweep.h"
+#include "tune/sweep/grid.h"
+#include "tune/sweep/trial.h"
+#include "tune/sweep/report.h"
 
 #define CLEAR_LINE "\r\033[K"
 

@@ -3,7 +3,7 @@
 
 #include "cli/output.h"
 #include "job/launch.h"
-#include "run/sweep.h"
+#include "tune/sweep/sweep.h"
 
 struct swept_command {
     struct workload workload; /* with its {names} still in it */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/job_options.h"
-#include "job/loading.h"
+#include "tune/data_pipeline/loading.h"
 
 struct trial {
     struct summary summary; /* of the steps that count */

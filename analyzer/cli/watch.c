@@ -10,7 +10,7 @@
 #include "cli/screen.h"
 #include "cli/selection_options.h"
 #include "export/prometheus.h"
-#include "report/glance.h"
+#include "report/live_status.h"
 
 struct request {
     struct output output;

@@ -1,6 +1,6 @@
 #include "export/rows.h"
 
-#include "analysis/site.h"
+#include "analysis/sites/site.h"
 
 #define ID(key) \
     { key, .type = COLUMN_ID }

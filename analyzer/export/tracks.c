@@ -1,6 +1,6 @@
 #include "export/tracks.h"
 
-#include "analysis/site.h"
+#include "analysis/sites/site.h"
 #include "base/alloc.h"
 #include "base/text.h"
 

@@ -2,7 +2,7 @@
  * which hold spans and counters. A process is one group for its host and one for each of its GPUs. */
 #pragma once
 
-#include "analysis/accounts.h"
+#include "analysis/memory/holders.h"
 #include "export/alignment.h"
 
 enum track_kind { TRACK_STEPS, TRACK_RANGES, TRACK_CALLS, TRACK_STREAM, TRACK_COUNTER };

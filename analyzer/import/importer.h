@@ -8,7 +8,7 @@
 #include "model/slice.h"
 #include "model/trace.h"
 
-/* A digest begins with this. It holds no events, so it has no importer: see run/digest.h. */
+/* A digest begins with this. It holds no events, so it has no importer: see digest/digest.h. */
 #define DIGEST_SIGNATURE "ZRNLDGST"
 
 /* A stretch of a file. */

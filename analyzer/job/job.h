@@ -9,7 +9,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "format/control.h"
-#include "import/native/symbol_files.h"
+#include "symbols/native/symbol_files.h"
 
 #define HOW_TO_PRELOAD "LD_PRELOAD=libzernel_trace.so ZERNEL_START=dormant COMMAND"
 

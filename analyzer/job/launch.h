@@ -7,7 +7,7 @@
 #pragma once
 
 #include "job/workload.h"
-#include "run/follow.h"
+#include "live/follow.h"
 
 /* How things stand, some times a second while the trace is short and less often later. */
 struct launch_progress {

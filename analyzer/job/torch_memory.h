@@ -1,7 +1,7 @@
 /* PyTorch's own account of its memory, which no trace holds: a start-up hook writes it, and this reads it. */
 #pragma once
 
-#include "report/profile_run.h"
+#include "report/profile/profile_run.h"
 
 /* For struct launch. */
 const char *torch_memory_hook(void);

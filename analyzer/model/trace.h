@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "model/collective.h"
-#include "model/computation.h"
+#include "model/op_cost.h"
 #include "model/events.h"
 #include "model/interval.h"
 #include "model/stacks.h"

@@ -1,5 +1,5 @@
 /* How full each kernel's blocks can keep a multiprocessor, and how many rounds of them its grid makes. */
-#include "report/deep.h"
+#include "report/profile/deep.h"
 
 static const char *limits_in_words(struct arena *arena, unsigned limits) {
     static const char *const names[] = {"warps", "registers", "shared memory", "blocks"};

@@ -1,5 +1,5 @@
 /* The ranks side by side: those that stand out, and the spread of each figure over those that do the same work. */
-#include "analysis/peers.h"
+#include "analysis/ranks/peers.h"
 #include "base/alloc.h"
 #include "base/rank_list.h"
 #include "base/text.h"

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "analysis/symbols.h"
+#include "base/symbol_name.h"
 #include "report/sections.h"
 
 void report_build(struct report *report, const struct summary *summary) {

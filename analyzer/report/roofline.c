@@ -1,6 +1,6 @@
 /* Work whose arithmetic and bytes are known, against the peaks of its GPU. */
-#include "report/deep.h"
-#include "rules/peaks.h"
+#include "report/profile/deep.h"
+#include "findings/shared/peaks.h"
 
 /* Work that reaches less than this of both peaks is held back by neither. */
 static const double MIN_BOUND_SHARE = 1. / 3;

@@ -1,6 +1,6 @@
 #include "run/operator_memory.h"
 
-#include "analysis/hotspots.h"
+#include "analysis/hotspots/hotspots.h"
 
 static void add(struct operator_bytes *into, struct operator_bytes from) {
     accumulate(&into->bytes, from.bytes);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "import/native/symbol_files.h"
+#include "symbols/native/symbol_files.h"
 #include "run/discover.h"
 
 /* Adds a sentence to `lacking` for each binary whose frames have no names. The caller checks `out` for errors. */

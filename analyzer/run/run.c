@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "rules/across.h"
-#include "rules/advise.h"
+#include "findings/across.h"
+#include "findings/advise.h"
 #include "run/discover.h"
-#include "run/study.h"
+#include "run/process_analysis.h"
 
 enum {
     DEFAULT_SLICE_EVENTS = 512, /* few enough to stay in the processor's cache while every analysis goes over them */

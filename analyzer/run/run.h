@@ -5,8 +5,8 @@
 
 #include "analysis/analysis.h"
 #include "base/error.h"
-#include "import/native/symbol_files.h"
-#include "rules/what_if.h"
+#include "symbols/native/symbol_files.h"
+#include "findings/what_if.h"
 
 /* Is shown the selected events of one process after another, each once it has been analysed. The subject is as it is
  * while finishing, and lasts until `end`. */
@@ -22,7 +22,7 @@ struct run_options {
     struct selection selection; /* the summary borrows its strings */
     struct step_options steps;
     struct symbol_files symbols;
-    bool wants_profile;            /* see analysis/profile.h */
+    bool wants_profile;            /* see analysis/hotspots/profile.h */
     bool wants_timeline;           /* windows keep their idle time too */
     const struct visitor *visitor; /* optional */
     bool is_live;                  /* see struct input */

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "harness.h"
 #include "import/importer.h"
-#include "run/digest.h"
+#include "digest/digest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint32_t version = DIGEST_VERSION;

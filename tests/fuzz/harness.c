@@ -8,10 +8,10 @@
 
 #include "base/alloc.h"
 #include "format/trace_chunk.h"
-#include "import/native/elf_file.h"
+#include "symbols/native/elf_file.h"
 #include "render/render.h"
 #include "report/figures/figures.h"
-#include "run/digest.h"
+#include "digest/digest.h"
 
 /* The paths in a made-up trace must lead to no real file, so the linker puts this in elf_file_open's place. */
 __typeof__(elf_file_open) no_elf_file __asm__("__wrap_elf_file_open");

@@ -3,7 +3,7 @@
 #include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "render/render.h"
-#include "rules/advise.h"
+#include "findings/advise.h"
 
 int sketch_set_up(void **state) {
     struct sketch *sketch = *state = xcalloc(1, sizeof(struct sketch));

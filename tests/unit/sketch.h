@@ -4,7 +4,7 @@
 #include "analysis/steps/steps.h"
 #include "analysis/summary.h"
 #include "model/slice.h"
-#include "rules/what_if.h"
+#include "findings/what_if.h"
 
 struct sketch {
     struct trace trace;

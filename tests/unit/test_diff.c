@@ -1,7 +1,7 @@
 /* The diff's statistics, on seeded step times. tests/end-to-end/test_diff.py has the command. */
 #include <math.h>
 
-#include "run/diff.h"
+#include "diff/diff.h"
 #include "unit.h"
 
 enum { PAIRS = 1000 };

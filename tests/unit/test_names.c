@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "analysis/category.h"
-#include "analysis/ownership.h"
-#include "analysis/precision.h"
-#include "analysis/symbols.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/code_owner.h"
+#include "knowledge/kernel_precision.h"
+#include "base/symbol_name.h"
 #include "base/numbers.h"
 #include "unit.h"
 

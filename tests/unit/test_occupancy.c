@@ -2,7 +2,7 @@
 #include <cuda_occupancy.h>
 #include <math.h>
 
-#include "analysis/occupancy.h"
+#include "analysis/kernels/occupancy.h"
 #include "base/numbers.h"
 #include "unit.h"
 

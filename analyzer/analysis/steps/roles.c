@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "analysis/category.h"
-#include "analysis/ownership.h"
-#include "analysis/symbols.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/code_owner.h"
+#include "base/symbol_name.h"
 #include "base/text.h"
 
 /* Set in every cached entry, so that 0 means "not read yet". */

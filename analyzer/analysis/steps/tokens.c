@@ -1,7 +1,7 @@
 #include "analysis/steps/tokens.h"
 
 #include "analysis/analysis.h"
-#include "analysis/symbols.h"
+#include "base/symbol_name.h"
 
 enum {
     SYMBOL_SYNC = 1,

@@ -2,7 +2,7 @@
  * A zeroed log is empty. */
 #pragma once
 
-#include "analysis/telemetry_summary.h"
+#include "analysis/telemetry/telemetry_summary.h"
 
 /* Kernels are compared by name and grid. The first to ask for a place keeps it, and those stand for the rest. */
 enum { KERNEL_PLACE_BITS = 10, KERNEL_PLACES = 1 << KERNEL_PLACE_BITS };

@@ -2,7 +2,7 @@
  * only while a GPU has nothing to do. A zeroed log is empty. */
 #pragma once
 
-#include "analysis/telemetry_summary.h"
+#include "analysis/telemetry/telemetry_summary.h"
 
 enum { MAX_LAUNCHERS = 64 };
 

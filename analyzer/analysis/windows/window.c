@@ -1,6 +1,6 @@
 #include "analysis/windows/window.h"
 
-#include "analysis/frames.h"
+#include "analysis/sites/frames.h"
 #include "base/alloc.h"
 #include "base/text.h"
 

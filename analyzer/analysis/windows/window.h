@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "analysis/category.h"
-#include "analysis/precision.h"
-#include "analysis/timing_summary.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/kernel_precision.h"
+#include "analysis/time/timing_summary.h"
 
 #define NO_INDEX UINT32_MAX
 

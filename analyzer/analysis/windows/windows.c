@@ -1,5 +1,5 @@
 /* Keeps each process's windows. */
-#include "analysis/windows/catch.h"
+#include "analysis/windows/window_collector.h"
 #include "analysis/windows/pick.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "import/pack/names.h"
 
 #include "import/bounds.h"
-#include "import/native/symbolizer.h"
+#include "symbols/native/symbolizer.h"
 
 static void write_location(struct trace *trace, uint32_t frame, record_list *records) {
     struct named_locations named = stacks_named_locations(&trace->stacks, frame);

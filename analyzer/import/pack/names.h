@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/importer.h"
-#include "import/native/symbol_files.h"
+#include "symbols/native/symbol_files.h"
 #include "import/pack/records.h"
 
 /* Names every native location of an open Zernel trace, and adds the records. Each binary that could not be used is

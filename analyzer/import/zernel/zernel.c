@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "import/native/symbolizer.h"
+#include "symbols/native/symbolizer.h"
 #include "import/zernel/decode.h"
 #include "import/zernel/retire.h"
 

@@ -6,7 +6,7 @@ from note import note
 
 
 def watch_loaders() -> None:
-    """Notes each pass over a DataLoader and each batch, in whichever process loads it, for job/loading.c."""
+    """Notes each pass over a DataLoader and each batch, in whichever process loads it, for tune/data_pipeline/loading.c."""
     from torch.utils.data import DataLoader, IterableDataset
     from torch.utils.data._utils.fetch import _MapDatasetFetcher
 

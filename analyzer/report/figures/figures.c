@@ -1,7 +1,7 @@
 /* Picks the processes that a page has room to draw, and heads it with the run's name and main figures. */
 #include "report/figures/figures.h"
 
-#include "analysis/peers.h"
+#include "analysis/ranks/peers.h"
 #include "report/timing.h"
 
 enum { MAX_SITTERS = 16, MAX_MAIN_SITTERS = 3 };

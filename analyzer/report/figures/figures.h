@@ -3,7 +3,7 @@
 #pragma once
 
 #include "report/sections.h"
-#include "run/diff.h"
+#include "diff/diff.h"
 
 /* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's need only the second. */
 void report_add_figures(struct report *report, const struct summary *summary);

@@ -1,5 +1,5 @@
 /* The heaviest frames of the profile, each with all that lies beneath it. */
-#include "analysis/ownership.h"
+#include "knowledge/code_owner.h"
 #include "base/alloc.h"
 #include "report/figures/figures.h"
 

@@ -1,0 +1,48 @@
+/* The launches that CUDA refused, by error, kernel and stack. A program that does not check carries on without them. */
+#include "analysis/analysis.h"
+#include "analysis/sites/site.h"
+
+struct key {
+    uint32_t name, kernel, stack;
+    int32_t status;
+};
+
+struct state {
+    struct strtab keys;
+    ARRAY(int64_t) counts; /* by a key's id */
+};
+
+static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
+    struct state *state = context;
+    array_each(call, &slice->calls) {
+        if (!call->status || (call->kind != CALL_LAUNCH && call->kind != CALL_GRAPH_LAUNCH) ||
+            call->flags & CALL_NESTED)
+            continue;
+        struct key key = {call->name, call->kernel, site_stack(call->origin), call->status};
+        ++*array_at(&state->counts, strtab_intern(&state->keys, (const char *)&key, sizeof key));
+    }
+}
+
+static void finish(void *context, struct subject *subject) {
+    const struct state *state = context;
+    for (uint32_t id = 1; id < state->counts.count; id++) {
+        struct key key;
+        memcpy(&key, strtab_text(&state->keys, id), sizeof key);
+        array_push(&subject->summary->failed_launches,
+                   (struct failed_launch){
+                       .call = summary_keep(subject->summary, trace_text(subject->trace, key.name)) ?: "",
+                       .kernel = key.kernel ? subject_kernel(subject, key.kernel)->short_name : NULL,
+                       .site = site_of(subject, key.stack),
+                       .status = key.status,
+                       .count = state->counts.items[id],
+                   });
+    }
+}
+
+static void release(void *context) {
+    struct state *state = context;
+    strtab_free(&state->keys);
+    array_free(&state->counts);
+}
+
+const struct analysis failed_launches_analysis = {sizeof(struct state), fold, finish, release};

@@ -1,0 +1,91 @@
+/* Who the process was, how long it was recorded for, and how sound the recording is. */
+#include "analysis/analysis.h"
+#include "analysis/sites/site.h"
+#include "base/text.h"
+
+struct state {
+    bool started;
+    int64_t start_ns, end_ns;
+    int64_t calls, ops;
+};
+
+static void extend(struct state *state, int64_t start_ns, int64_t end_ns) {
+    state->start_ns = state->started ? MIN(state->start_ns, start_ns) : start_ns;
+    state->end_ns = MAX(state->end_ns, end_ns);
+    state->started = true;
+}
+
+static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
+    struct state *state = context;
+    array_each(call, &slice->calls) {
+        state->calls += !(call->flags & CALL_NESTED) && call->kind != CALL_HOST_RUN;
+        extend(state, call->start_ns, call->end_ns);
+    }
+    array_each(op, &slice->ops) {
+        state->ops++;
+        if (!(op->flags & OP_UNTIMED))
+            extend(state, op->start_ns, op->end_ns);
+    }
+    array_each(range, &slice->ranges) {
+        extend(state, range->start_ns, range->end_ns);
+    }
+}
+
+static const char *keep(const struct subject *subject, uint32_t id) {
+    return summary_keep(subject->summary, trace_text(subject->trace, id));
+}
+
+static struct named_text keep_property(const struct subject *subject, const struct property *property) {
+    return (struct named_text){keep(subject, property->name), keep(subject, property->value) ?: ""};
+}
+
+static void finish_identity(const struct subject *subject, struct process_summary *process) {
+    const struct trace *trace = subject->trace;
+    process->host = keep(subject, trace->host);
+    process->program = keep(subject, trace->program);
+    process->pid = trace->pid;
+    process->rank = trace->rank;
+    process->world_size = trace->world_size;
+    array_each(device, &trace->devices) {
+        process->simulated |= text_starts_with(trace_text(trace, device->name), "Simulated");
+    }
+    array_each(version, &trace->versions) {
+        array_push(&process->versions, keep_property(subject, version));
+    }
+    array_each(variable, &trace->environment) {
+        array_push(&process->environment, keep_property(subject, variable));
+    }
+}
+
+static void finish_health(struct subject *subject, struct process_summary *process) {
+    const struct trace *trace = subject->trace;
+    process->no_device_times = keep(subject, trace->health.no_device_times);
+    process->dropped_records = trace->health.dropped_records;
+    process->tracer_cpu_ns = trace->health.tracer_cpu_ns;
+    array_each(note, &trace->health.notes) {
+        array_push(&process->notes, (struct process_note){note->level, keep(subject, note->text) ?: ""});
+    }
+    array_each(call, &trace->unfinished_calls) {
+        array_push(&process->unfinished_calls, (struct unfinished_call){
+                                                   .name = keep(subject, call->name),
+                                                   .thread = call->thread,
+                                                   .elapsed_ns = call->end_ns - call->start_ns,
+                                                   .site = site_of(subject, site_stack(call->origin)),
+                                               });
+    }
+}
+
+static void finish(void *context, struct subject *subject) {
+    struct state *state = context;
+    struct process_summary *process = subject->process;
+    array_each(call, &subject->trace->unfinished_calls) {
+        extend(state, call->start_ns, call->end_ns);
+    }
+    process->span_ns = state->started ? state->end_ns - state->start_ns : UNKNOWN;
+    process->calls = state->calls;
+    process->ops = subject->trace->health.no_device_times ? UNKNOWN : state->ops;
+    finish_identity(subject, process);
+    finish_health(subject, process);
+}
+
+const struct analysis process_analysis = {sizeof(struct state), fold, finish, NULL};

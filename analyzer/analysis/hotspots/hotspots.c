@@ -1,0 +1,89 @@
+#include "analysis/hotspots/hotspots.h"
+
+#include "analysis/sites/site.h"
+
+struct state {
+    work_list by_site_stack, by_native, by_scope;
+    struct work without_call;
+    struct range_tallies ranges;
+    size_t step_cursor;
+};
+
+static inline void tally_call(struct work *work, const struct call *call) {
+    work->calls++;
+    accumulate(&work->call_ns, call->end_ns - call->start_ns);
+}
+
+static inline void tally_op(struct work *work, const struct op *op, bool steady) {
+    work->ops++;
+    work->steady_ops += steady;
+    accumulate(&work->steady_gpu_ns, steady ? op->end_ns - op->start_ns : 0);
+    work->timed_ops += !(op->flags & OP_UNTIMED);
+    accumulate(&work->gpu_ns, op->end_ns - op->start_ns);
+}
+
+static void tally_range(struct range_tallies *tallies, const struct range *range) {
+    struct range_tally *tally =
+        range->scope ? array_at(&tallies->by_scope, range->scope) : array_at(&tallies->unnested, range->name);
+    tally->count++;
+    accumulate(&tally->host_ns, range->end_ns - range->start_ns);
+    ++*array_at(&tallies->count_by_name, range->name);
+}
+
+static void fold(void *context, struct subject *subject, const struct slice *slice) {
+    struct state *state = context;
+    array_each(call, &slice->calls) {
+        if (!call_submits_work(call))
+            continue;
+        tally_call(array_at(&state->by_site_stack, site_stack(call->origin)), call);
+        tally_call(array_at(&state->by_native, call->origin.native), call);
+        if (call->origin.scope)
+            tally_call(array_at(&state->by_scope, call->origin.scope), call);
+    }
+    array_each(op, &slice->ops) {
+        bool steady = op_is_steady(subject->steps, op, &state->step_cursor);
+        if (!(op->flags & OP_HAS_CALL)) {
+            tally_op(&state->without_call, op, steady);
+            continue;
+        }
+        tally_op(array_at(&state->by_site_stack, site_stack(op->call.origin)), op, steady);
+        tally_op(array_at(&state->by_native, op->call.origin.native), op, steady);
+        if (op->call.origin.scope)
+            tally_op(array_at(&state->by_scope, op->call.origin.scope), op, steady);
+    }
+    array_each(range, &slice->ranges) {
+        if (range->kind == RANGE_ANNOTATION)
+            tally_range(&state->ranges, range);
+    }
+}
+
+static void add_work(struct subject *subject, const struct site *site, const struct work *work) {
+    work_add(&summary_site(subject->summary, site)->work, work);
+}
+
+static void finish(void *context, struct subject *subject) {
+    static const struct site no_call = {.label = "(no call recorded)", .kind = "none", .line = UNKNOWN};
+    const struct state *state = context;
+    for (uint32_t stack = 0; stack < state->by_site_stack.count; stack++)
+        if (!work_is_empty(&state->by_site_stack.items[stack]))
+            add_work(subject, site_of(subject, stack), &state->by_site_stack.items[stack]);
+    if (state->without_call.ops)
+        add_work(subject, &no_call, &state->without_call);
+
+    functions_add(subject, &state->by_site_stack);
+    if (!operators_add(subject, &state->by_native))
+        operators_add(subject, &state->by_scope);
+    ranges_add(subject, &state->by_scope, &state->ranges);
+}
+
+static void release(void *context) {
+    struct state *state = context;
+    array_free(&state->by_site_stack);
+    array_free(&state->by_native);
+    array_free(&state->by_scope);
+    array_free(&state->ranges.by_scope);
+    array_free(&state->ranges.unnested);
+    array_free(&state->ranges.count_by_name);
+}
+
+const struct analysis hotspots_analysis = {sizeof(struct state), fold, finish, release};

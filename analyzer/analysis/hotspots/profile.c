@@ -1,0 +1,114 @@
+#include "analysis/hotspots/profile.h"
+
+#include "analysis/sites/frames.h"
+#include "analysis/sites/site.h"
+#include "base/symbol_name.h"
+
+const char *weight_name(enum weight weight) {
+    static const char *const names[] = {
+        [WEIGHT_GPU_NS] = "gpu", [WEIGHT_OPS] = "ops", [WEIGHT_IDLE_NS] = "idle", [WEIGHT_PEAK_BYTES] = "memory"};
+    return names[weight];
+}
+
+const char *location_name(struct subject *subject, const struct location *location) {
+    struct arena *scratch = &subject->scratch;
+    const char *function = trace_text(subject->trace, location->function);
+    if (location->kind != LOCATION_NATIVE)
+        return function;
+    if (location->function)
+        return symbol_qualified_name(scratch, symbol_demangle(scratch, function));
+    return arena_printf(scratch, "%s+0x%lx", basename(trace_text(subject->trace, location->module)), location->offset);
+}
+
+static uint32_t add_frame(struct profile *profile, uint32_t parent, struct location location) {
+    return stacks_add_frame(&profile->stacks, parent, stacks_add_location(&profile->stacks, location));
+}
+
+static uint32_t copy_frame(struct subject *subject, uint32_t frame, uint32_t parent) {
+    struct profile *profile = &subject->summary->profile;
+    struct named_locations named = stacks_named_locations(&subject->trace->stacks, frame);
+    for (const struct location *from = named.items + named.count; from-- > named.items;) {
+        struct location location = {
+            .kind = from->kind,
+            .function = strtab_id(&profile->strings, location_name(subject, from)),
+            .file = strtab_id(&profile->strings, trace_text(subject->trace, from->file)),
+            .line = from->line,
+        };
+        parent = add_frame(profile, parent, location);
+    }
+    return parent;
+}
+
+/* Frames beyond MAX_FRAMES from the innermost are left out. */
+static uint32_t copy_stack(struct subject *subject, uint32_t stack, int depth) {
+    if (!stack || depth == MAX_FRAMES)
+        return 0;
+    if (!*array_at(&subject->profile_frames, stack)) {
+        uint32_t parent = copy_stack(subject, stacks_parent(&subject->trace->stacks, stack), depth + 1);
+        subject->profile_frames.items[stack] = copy_frame(subject, stack, parent);
+    }
+    return subject->profile_frames.items[stack];
+}
+
+void profile_add(struct subject *subject, uint32_t stack, const char *label, enum weight weight, int64_t amount) {
+    if (!subject->wants_profile || !amount)
+        return;
+    struct profile *profile = &subject->summary->profile;
+    struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&profile->strings, label)};
+    uint32_t frame = add_frame(profile, copy_stack(subject, stack, 0), leaf);
+    accumulate(&array_at(&profile->weights, frame)->of[weight], amount);
+}
+
+void profile_free(struct profile *profile) {
+    strtab_free(&profile->strings);
+    stacks_free(&profile->stacks);
+    array_free(&profile->weights);
+}
+
+/* The analysis: device work by stack and name. The others add their own parts as they finish. */
+struct op_tally {
+    uint32_t stack;
+    struct op op; /* the first */
+    int64_t count, total_ns;
+};
+
+struct state {
+    struct idmap tally_ids[2]; /* by whether it is a kernel */
+    ARRAY(struct op_tally) tallies;
+};
+
+static void fold(void *context, struct subject *subject, const struct slice *slice) {
+    struct state *state = context;
+    if (!subject->wants_profile)
+        return;
+    array_each(op, &slice->ops) {
+        uint32_t stack = op->flags & OP_HAS_CALL ? site_stack(op->call.origin) : 0;
+        bool is_kernel = op->kind == OP_KERNEL;
+        uint32_t name = is_kernel ? op->name : (uint32_t)(op->kind * DIRECTION_COUNT + op->direction);
+        uint32_t *id = idmap_slot(&state->tally_ids[is_kernel], idmap_pair(stack, name));
+        if (!*id) {
+            array_push(&state->tallies, (struct op_tally){.stack = stack, .op = *op});
+            *id = (uint32_t)state->tallies.count;
+        }
+        state->tallies.items[*id - 1].count++;
+        accumulate(&state->tallies.items[*id - 1].total_ns, op->end_ns - op->start_ns);
+    }
+}
+
+static void finish(void *context, struct subject *subject) {
+    const struct state *state = context;
+    array_each(tally, &state->tallies) {
+        const char *label = subject_op_names(subject, &tally->op).brief;
+        profile_add(subject, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
+        profile_add(subject, tally->stack, label, WEIGHT_OPS, tally->count);
+    }
+}
+
+static void release(void *context) {
+    struct state *state = context;
+    idmap_free(&state->tally_ids[0]);
+    idmap_free(&state->tally_ids[1]);
+    array_free(&state->tallies);
+}
+
+const struct analysis profile_analysis = {sizeof(struct state), fold, finish, release};

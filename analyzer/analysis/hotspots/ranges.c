@@ -1,0 +1,113 @@
+/* Device work and host time by NVTX range or profiler annotation, nested. */
+#include <ctype.h>
+
+#include "analysis/hotspots/hotspots.h"
+
+enum {
+    MIN_SERIES = 3,        /* of names that differ only in a number and come once each: "step 1", "step 2"... */
+    MAX_PATH_BYTES = 1024, /* ranges within a longer path count as part of it */
+};
+
+struct namer {
+    struct subject *subject;
+    const struct range_tallies *tallies;
+    struct strtab patterns;
+    ARRAY(int) series_length; /* by pattern */
+};
+
+/* torch.autograd.profiler.emit_nvtx makes ranges like "aten::mm, seq = 12, op_id = 345", for annotations too. */
+static bool range_is_operator(const char *name) {
+    const char *details = strstr(name, ", seq = ") ?: strstr(name, ", op_id = ");
+    const char *sign = strstr(name, "::") ?: strstr(name, "Backward");
+    return details && sign && sign < details;
+}
+
+/* The name with "#" for each number, or for the "#12" of ProfilerStep#12. */
+static uint32_t pattern_of(struct namer *namer, uint32_t name) {
+    char *text = arena_strdup(&namer->subject->scratch, trace_text(namer->subject->trace, name));
+    size_t length = 0;
+    for (const char *at = text; *at; at++) {
+        bool is_number = isdigit((unsigned char)*at) || *at == '#';
+        if (!is_number)
+            text[length++] = *at;
+        else if (!length || text[length - 1] != '#')
+            text[length++] = '#';
+    }
+    return strtab_intern(&namer->patterns, text, length);
+}
+
+static void find_series(struct namer *namer) {
+    for (uint32_t name = 0; name < namer->tallies->count_by_name.count; name++)
+        if (namer->tallies->count_by_name.items[name] == 1)
+            ++*array_at(&namer->series_length, pattern_of(namer, name));
+}
+
+static const char *shown_name(struct namer *namer, uint32_t name) {
+    const char *text = trace_text(namer->subject->trace, name);
+    if (name < namer->tallies->count_by_name.count && namer->tallies->count_by_name.items[name] > 1 &&
+        !strchr(text, '#'))
+        return text;
+    uint32_t pattern = pattern_of(namer, name);
+    return *array_at(&namer->series_length, pattern) >= MIN_SERIES ? strtab_text(&namer->patterns, pattern) : text;
+}
+
+/* Rows go by their index + 1. The result is the parent if the range gets no row of its own. */
+static uint32_t row_within(struct namer *namer, uint32_t parent, uint32_t name) {
+    struct subject *subject = namer->subject;
+    struct hotspot_summary *hotspots = &subject->summary->hotspots;
+    const char *outer = parent ? hotspots->ranges.items[parent - 1].path : "";
+    if (strlen(outer) > MAX_PATH_BYTES || range_is_operator(trace_text(subject->trace, name)))
+        return parent;
+
+    const char *shown = shown_name(namer, name);
+    uint32_t id = strtab_id(&hotspots->range_keys, arena_printf(&subject->scratch, "%u %s", parent, shown));
+    if (id > hotspots->ranges.count) {
+        const char *path = arena_printf(&subject->summary->arena, "%s%s%s", outer, parent ? " > " : "", shown);
+        array_push(&hotspots->ranges, (struct range_summary){
+                                          .name = path + strlen(path) - strlen(shown),
+                                          .path = path,
+                                          .parent = parent,
+                                          .depth = parent ? hotspots->ranges.items[parent - 1].depth + 1 : 0,
+                                      });
+    }
+    return id;
+}
+
+static void add_host_time(struct hotspot_summary *hotspots, uint32_t row, const struct range_tally *tally) {
+    hotspots->ranges.items[row - 1].count += tally->count;
+    accumulate(&hotspots->ranges.items[row - 1].host_ns, tally->host_ns);
+}
+
+static void add_work(struct hotspot_summary *hotspots, uint32_t row, const struct work *work) {
+    work_add(&hotspots->ranges.items[row - 1].self, work);
+    for (; row; row = hotspots->ranges.items[row - 1].parent)
+        work_add(&hotspots->ranges.items[row - 1].total, work);
+}
+
+void ranges_add(struct subject *subject, const work_list *by_scope, const struct range_tallies *tallies) {
+    const struct stacks *stacks = &subject->trace->stacks;
+    struct hotspot_summary *hotspots = &subject->summary->hotspots;
+    struct namer namer = {.subject = subject, .tallies = tallies};
+    find_series(&namer);
+
+    /* A frame comes after its parent. An operator has the row of the range around it. */
+    size_t frames = MAX(by_scope->count, tallies->by_scope.count);
+    uint32_t *row_of_frame = arena_alloc(&subject->scratch, frames * sizeof *row_of_frame);
+    for (uint32_t frame = 1; frame < frames; frame++) {
+        const struct location *location = stacks_location(stacks, frame);
+        uint32_t parent = row_of_frame[stacks_parent(stacks, frame)];
+        uint32_t row = location->kind == LOCATION_RANGE ? row_within(&namer, parent, location->function) : parent;
+        row_of_frame[frame] = row;
+        if (row != parent && frame < tallies->by_scope.count)
+            add_host_time(hotspots, row, &tallies->by_scope.items[frame]);
+        if (row && frame < by_scope->count && !work_is_empty(&by_scope->items[frame]))
+            add_work(hotspots, row, &by_scope->items[frame]);
+    }
+    for (uint32_t name = 0; name < tallies->unnested.count; name++) {
+        uint32_t row = tallies->unnested.items[name].count ? row_within(&namer, 0, name) : 0;
+        if (row)
+            add_host_time(hotspots, row, &tallies->unnested.items[name]);
+    }
+    strtab_free(&namer.patterns);
+    array_free(&namer.series_length);
+}

@@ -1,0 +1,39 @@
+/* The timed kernels, by what their blocks need and by what they compute. Rows are merged over GPUs of one model. */
+#pragma once
+
+#include "analysis/kernels/occupancy.h"
+#include "model/op_cost.h"
+
+/* Figures are 0 where the trace does not hold them. */
+struct gpu_model {
+    const char *name; /* or NULL */
+    int capability, sm_count;
+    int64_t memory_bytes, clock_hz, memory_bytes_per_second;
+};
+
+struct block_summary {
+    const struct gpu_model *gpu;
+    const struct kernel_facts *kernel;
+    struct block_needs needs;
+    int64_t count, total_ns;
+    double blocks;      /* in all their grids */
+    int64_t unknown_ns; /* of launches that are part of no known computation */
+};
+
+/* Calls for one computation. Each may launch several kernels, and the time is that of them all. */
+struct computation_summary {
+    const struct gpu_model *gpu;
+    const struct kernel_facts *kernel; /* the one that does the arithmetic */
+    struct computation computation;
+    int64_t count, total_ns;
+};
+
+struct efficiency_summary {
+    ARRAY(struct gpu_model *) gpus;
+    ARRAY(struct block_summary) blocks;
+    ARRAY(struct computation_summary) computations;
+    struct strtab gpu_keys, block_keys, computation_keys; /* until the lists are sorted, id - 1 is the index */
+};
+
+void efficiency_summary_sort(struct efficiency_summary *efficiency);
+void efficiency_summary_free(struct efficiency_summary *efficiency);

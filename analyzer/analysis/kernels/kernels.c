@@ -1,0 +1,67 @@
+/* Kernels by name. Where device work was not recorded, the launch calls still say which ran and how often. */
+#include "analysis/analysis.h"
+#include "analysis/sites/frames.h"
+#include "base/symbol_name.h"
+
+struct tally {
+    int64_t ops, attempts, launches, steady_ops, steady_ns;
+    struct histogram durations;
+};
+
+struct state {
+    ARRAY(struct tally) by_name;
+    size_t step_cursor;
+};
+
+static void fold(void *context, struct subject *subject, const struct slice *slice) {
+    struct state *state = context;
+    array_each(op, &slice->ops) {
+        if (op->kind != OP_KERNEL)
+            continue;
+        struct tally *tally = array_at(&state->by_name, op->name);
+        tally->ops++;
+        if (op_is_steady(subject->steps, op, &state->step_cursor)) {
+            tally->steady_ops++;
+            accumulate(&tally->steady_ns, op->end_ns - op->start_ns);
+        }
+        if (!(op->flags & OP_UNTIMED))
+            histogram_add(&tally->durations, op->end_ns - op->start_ns);
+    }
+    array_each(call, &slice->calls) {
+        if (call->kind != CALL_LAUNCH)
+            continue;
+        struct tally *tally = array_at(&state->by_name, call->kernel);
+        tally->attempts++;
+        tally->launches += call_submits_work(call);
+    }
+}
+
+static void finish(void *context, struct subject *subject) {
+    const struct state *state = context;
+    for (uint32_t id = 0; id < state->by_name.count; id++) {
+        const struct tally *tally = &state->by_name.items[id];
+        if (!tally->ops && !tally->attempts)
+            continue;
+        const char *name = symbol_demangle(&subject->scratch, trace_text(subject->trace, id));
+        frames_ignore_kernel(subject, name);
+
+        int64_t count = subject->trace->health.no_device_times ? tally->launches : tally->ops;
+        if (count) {
+            struct kernel_summary *kernel = summary_kernel(subject->summary, name);
+            kernel->count += count;
+            kernel->steady_count += tally->steady_ops;
+            accumulate(&kernel->steady_ns, tally->steady_ns);
+            histogram_merge(&kernel->durations, &tally->durations);
+        }
+    }
+}
+
+static void release(void *context) {
+    struct state *state = context;
+    array_each(tally, &state->by_name) {
+        histogram_free(&tally->durations);
+    }
+    array_free(&state->by_name);
+}
+
+const struct analysis kernels_analysis = {sizeof(struct state), fold, finish, release};

@@ -1,0 +1,64 @@
+/* Which stack holds how much of each pool of memory: now, and in a few snapshots. Copying every holder's bytes at each
+ * new peak would be quadratic. Instead snapshots are numbered, and a holder saves its bytes just before it first
+ * changes after one. Zeroed accounts are empty. */
+#pragma once
+
+#include "analysis/memory/memory_summary.h"
+#include "base/idmap.h"
+#include "model/events.h"
+
+/* Stands for the stack of memory that was allocated before the recording, where none was kept. */
+#define STACK_EARLIER UINT32_MAX
+
+/* There are two for failures, so that one which may yet be retried does not displace one that was not. */
+enum snapshot {
+    SNAPSHOT_PEAK,
+    SNAPSHOT_FIRST_STEP,
+    SNAPSHOT_LAST_STEP,
+    SNAPSHOT_FAILURE_A,
+    SNAPSHOT_FAILURE_B,
+    SNAPSHOT_COUNT
+};
+
+struct pool {
+    struct memory_summary totals;
+    uint64_t snapshot_numbers[SNAPSHOT_COUNT];
+};
+
+/* One stack's share of one pool. */
+struct holder {
+    uint32_t pool, stack;
+    int64_t live_bytes, live_allocations, allocations, retries;
+    int64_t bytes_at[SNAPSHOT_COUNT];
+    uint64_t snapshot_numbers[SNAPSHOT_COUNT]; /* the snapshots that those are from */
+};
+
+struct block {
+    int64_t bytes;
+    uint32_t holder;
+};
+
+/* The maps give an index + 1. */
+struct accounts {
+    ARRAY(struct pool) pools;
+    ARRAY(struct holder) holders;
+    ARRAY(struct block) blocks;
+    ARRAY(uint32_t) spare_blocks;
+    struct idmap pool_ids, holder_ids, blocks_by_address, blocks_by_handle;
+};
+
+/* The index of the holder that an allocation or failure is from. It and its pool are added if they are new. */
+uint32_t accounts_holder(struct accounts *accounts, const struct memory_event *event);
+
+void accounts_allocate(struct accounts *accounts, uint32_t holder, const struct memory_event *event);
+void accounts_release(struct accounts *accounts, const struct memory_event *event);
+
+/* Replaces the last snapshot of its kind. */
+static inline void pool_take_snapshot(struct pool *pool, enum snapshot snapshot) {
+    pool->snapshot_numbers[snapshot]++;
+}
+
+/* Brings a holder's `bytes_at` up to date. */
+void accounts_catch_up(const struct accounts *accounts, struct holder *holder);
+
+void accounts_free(struct accounts *accounts);

@@ -1,0 +1,160 @@
+#include "analysis/ranks/peers.h"
+
+#include <math.h>
+
+#include "base/idmap.h"
+
+static const double MIN_LIKENESS = 0.8; /* the cosine between two mixes of one role */
+static const double MIN_ODDNESS = 0.05; /* of the role's step for a time, and of its median for anything else */
+static const double MIN_DEVIATIONS = 5; /* median distances from the median: about 3.4 sigma, if lanes are normal */
+
+enum {
+    MIN_PEERS = 3,   /* of two lanes that differ, neither is the odd one */
+    MAX_TRIED = 256, /* roles that a lane is tried against */
+};
+
+static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {
+    double sum = 0;
+    for (int i = 0; i < MIX_CELLS; i++)
+        sum += (double)a->cells[i] * (double)b->cells[i];
+    return sum;
+}
+
+static bool work_alike(const struct lane_summary *a, const struct lane_summary *b) {
+    double norms = dot(&a->mix, &a->mix) * dot(&b->mix, &b->mix);
+    return norms > 0 ? dot(&a->mix, &b->mix) >= MIN_LIKENESS * sqrt(norms) : !memcmp(&a->mix, &b->mix, sizeof a->mix);
+}
+
+static const struct step_group *main_group(const struct lane_summary *lane) {
+    const struct step_group *main = NULL;
+    array_each(group, &lane->groups) {
+        if (!main || (COMPARE(main->warm_up, group->warm_up) ?: COMPARE(group->total_ns, main->total_ns)) > 0)
+            main = group;
+    }
+    return main;
+}
+
+static void assign_roles(struct peers *peers, const struct summary *summary) {
+    const struct lane_summary *founders[MAX_TRIED];
+    size_t tried = 0;
+    array_each(lane, &summary->timing.lanes) {
+        size_t role = 0;
+        while (role < tried && !work_alike(founders[role], lane))
+            role++;
+        if (role == tried) {
+            role = peers->roles.count;
+            array_push(&peers->roles, (struct peer_role){.per_step = true});
+            if (tried < MAX_TRIED)
+                founders[tried++] = lane;
+        }
+        peers->roles.items[role].lanes++;
+        peers->roles.items[role].per_step &= lane->groups.count > 0;
+        array_push(&peers->list, (struct peer){lane, .role = role});
+    }
+}
+
+static void measure_time(struct peer *peer, bool per_step) {
+    const struct step_group *group = per_step ? main_group(peer->lane) : NULL;
+    const struct usage *usage = group ? &group->device : &peer->lane->whole;
+    int64_t *values = peer->values;
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        values[measure] = UNKNOWN;
+    if (peer->lane->device == UNKNOWN) {
+        values[MEASURE_TIME] = group ? group->total_ns / MAX(group->count, 1) : UNKNOWN;
+        return;
+    }
+    values[MEASURE_TIME] = usage_sum(usage, 0, USE_COUNT);
+    values[MEASURE_COMPUTE] = usage->use_ns[BUSY_COMPUTE];
+    values[MEASURE_IDLE] = usage_sum(usage, FIRST_IDLE, USE_COUNT);
+    values[MEASURE_COMM] = usage->use_ns[BUSY_COMMUNICATION];
+    values[MEASURE_OPS] = usage->launches;
+}
+
+/* The peers are still in the order of the lanes, where those of a process are together. */
+static void measure_memory(struct peers *peers, const struct summary *summary) {
+    struct idmap first_peer = {0};
+    for (size_t i = peers->list.count; i-- > 0;)
+        *idmap_slot(&first_peer, (uintptr_t)peers->list.items[i].lane->process) = (uint32_t)i + 1;
+    array_each(pool, &summary->memory) {
+        size_t first = pool->kind == POOL_PINNED ? 0 : idmap_get(&first_peer, (uintptr_t)pool->process);
+        for (size_t i = first - 1; i < peers->list.count && peers->list.items[i].lane->process == pool->process; i++) {
+            struct peer *peer = &peers->list.items[i];
+            if (peer->lane->device == pool->device || peer->lane->device == UNKNOWN)
+                peer->values[MEASURE_MEMORY] = MAX(peer->values[MEASURE_MEMORY], pool->peak_bytes);
+        }
+    }
+    idmap_free(&first_peer);
+}
+
+static int by_value(const void *left, const void *right) {
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static void judge(struct peer *members, struct peer_role *role, enum measure measure) {
+    struct spread *spread = &role->spreads[measure];
+    *spread = (struct spread){UNKNOWN, UNKNOWN, UNKNOWN, NULL, NULL};
+    ARRAY(int64_t) values = {0};
+    for (const struct peer *peer = members; peer < members + role->lanes; peer++) {
+        int64_t value = peer->values[measure];
+        if (value == UNKNOWN)
+            continue;
+        if (!values.count || value < spread->min)
+            spread->min = value, spread->least = peer->lane;
+        if (value > spread->max)
+            spread->max = value, spread->most = peer->lane;
+        array_push(&values, value);
+    }
+    if (!values.count)
+        return;
+    array_sort(&values, by_value);
+    spread->median = values.items[(values.count - 1) / 2];
+    array_each(value, &values) {
+        *value = llabs(*value - spread->median);
+    }
+    array_sort(&values, by_value);
+    int64_t usual = values.items[values.count / 2];
+    double whole = (double)MAX(role->spreads[measure < MEASURE_OPS ? MEASURE_TIME : measure].median, 1);
+
+    for (struct peer *peer = members; values.count >= MIN_PEERS && peer < members + role->lanes; peer++) {
+        double distance = peer->values[measure] == UNKNOWN ? 0 : (double)llabs(peer->values[measure] - spread->median);
+        if (distance > MIN_DEVIATIONS * (double)usual && distance > MIN_ODDNESS * whole) {
+            peer->outlying |= 1U << measure;
+            peer->oddness = MAX(peer->oddness, distance / whole);
+        }
+    }
+    array_free(&values);
+}
+
+static int by_role(const void *left, const void *right) {
+    const struct peer *a = left, *b = right;
+    return COMPARE(a->role, b->role) ?: COMPARE(a->lane, b->lane);
+}
+
+static int oddest_first(const void *left, const void *right) {
+    const struct peer *a = left, *b = right;
+    return COMPARE(b->oddness, a->oddness) ?: COMPARE(a->lane, b->lane);
+}
+
+struct peers peers_compare(const struct summary *summary) {
+    struct peers peers = {0};
+    assign_roles(&peers, summary);
+    array_each(peer, &peers.list) {
+        measure_time(peer, peers.roles.items[peer->role].per_step);
+    }
+    measure_memory(&peers, summary);
+
+    array_sort(&peers.list, by_role);
+    struct peer *members = peers.list.items;
+    array_each(role, &peers.roles) {
+        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+            judge(members, role, measure);
+        members += role->lanes;
+    }
+    array_sort(&peers.list, oddest_first);
+    return peers;
+}
+
+void peers_free(struct peers *peers) {
+    array_free(&peers->list);
+    array_free(&peers->roles);
+}

@@ -1,0 +1,62 @@
+#include "analysis/sites/frames.h"
+
+#include "base/symbol_name.h"
+#include "base/text.h"
+
+void frames_ignore_kernel(struct subject *subject, const char *kernel) {
+    *idmap_slot(&subject->kernel_functions,
+                strtab_id(&subject->trace->strings, symbol_qualified_name(&subject->scratch, kernel))) = true;
+}
+
+static enum owner owner_of_function(struct subject *subject, const struct location *location) {
+    struct trace *trace = subject->trace;
+    struct arena *scratch = &subject->scratch;
+    const char *name = symbol_qualified_name(scratch, symbol_demangle(scratch, trace_text(trace, location->function)));
+    if (location->function && idmap_get(&subject->kernel_functions, strtab_id(&trace->strings, name)))
+        return OWNER_FRAMEWORK;
+    return owner_of_native_function(name, trace_text(trace, location->file));
+}
+
+/* The wrapper from `zernel optimize auto` lies among the user's files, but these functions of it stand in for
+ * PyTorch's. */
+static enum owner owner_of_python(const struct trace *trace, const struct location *location) {
+    return text_contains_any(trace_text(trace, location->function),
+                             "zernel_call zernel_cast zernel_copy zernel_fused zernel_method zernel_pin zernel_private "
+                             "zernel_scatter zernel_update zernel_upload zernel_widen")
+               ? OWNER_FRAMEWORK
+               : owner_of_python_file(trace_text(trace, location->file));
+}
+
+static enum owner find_owner(struct subject *subject, const struct location *location) {
+    if (location->kind == LOCATION_PYTHON)
+        return owner_of_python(subject->trace, location);
+    if (location->kind != LOCATION_NATIVE)
+        return OWNER_FRAMEWORK;
+    enum owner owner = owner_of_module(trace_text(subject->trace, location->module));
+    return owner == OWNER_USER && location->function ? owner_of_function(subject, location) : owner;
+}
+
+/* Frames are not added while finishing, so a location's address names it. */
+static enum owner owner_of(struct subject *subject, const struct location *location) {
+    uint32_t *owner = idmap_slot(&subject->owner_of_location, (uintptr_t)location);
+    if (!*owner)
+        *owner = find_owner(subject, location);
+    return *owner;
+}
+
+bool frame_walk_next(struct frame_walk *walk) {
+    struct stacks *stacks = &walk->subject->trace->stacks;
+    if (!walk->inlined.count) {
+        if (!walk->next_frame || walk->depth++ == MAX_FRAMES)
+            return false;
+        walk->frame = walk->next_frame;
+        walk->next_frame = stacks_parent(stacks, walk->frame);
+        const struct location *location = stacks_location(stacks, walk->frame);
+        bool symbolize = location->kind == LOCATION_NATIVE && owner_of(walk->subject, location) > OWNER_FRAMEWORK;
+        walk->inlined = symbolize ? stacks_named_locations(stacks, walk->frame) : (struct named_locations){location, 1};
+    }
+    walk->location = walk->inlined.items++;
+    walk->inlined.count--;
+    walk->owner = owner_of(walk->subject, walk->location);
+    return true;
+}

@@ -1,0 +1,128 @@
+#include "analysis/sites/site.h"
+
+#include "analysis/sites/frames.h"
+#include "base/symbol_name.h"
+#include "base/text.h"
+
+/* Decorators and the like, which say nothing of what a library is doing. */
+static const char WRAPPERS[] =
+    "__call__ wrapper wrapped wrapped_func inner decorated decorate_context decorate_autocast "
+    "new_forward __torch_function__ __torch_dispatch__ <lambda> <genexpr> <listcomp> <dictcomp>";
+
+struct place {
+    const struct location *own;
+    const struct location *library; /* the innermost telling frame of a package that `own` called, or NULL */
+};
+
+static bool tells(const struct trace *trace, const struct frame_walk *walk) {
+    const char *function = trace_text(trace, walk->location->function);
+    return walk->owner == OWNER_PACKAGE && !text_is_among(function, strlen(function), WRAPPERS);
+}
+
+/* The innermost frame among those that are most the user's own. */
+static struct place python_place(struct subject *subject, uint32_t stack) {
+    const struct location *best = stacks_location(&subject->trace->stacks, stack), *library = NULL;
+    enum owner best_owner = OWNER_SYSTEM;
+    for (struct frame_walk walk = frame_walk(subject, stack); frame_walk_next(&walk);) {
+        if (walk.owner == OWNER_USER)
+            return (struct place){walk.location, library};
+        if (!library && tells(subject->trace, &walk))
+            library = walk.location;
+        if (walk.owner > best_owner) {
+            best = walk.location;
+            best_owner = walk.owner;
+        }
+    }
+    return (struct place){.own = library ?: best};
+}
+
+/* The first frame past CUDA. A frame with no name may be inside a static cudart, so it wins only if no frame of
+ * CUDA's lies beyond it. */
+static struct place native_place(struct subject *subject, uint32_t stack) {
+    const struct location *nameless = NULL, *library = NULL;
+    uint32_t last_framework = stack;
+    for (struct frame_walk walk = frame_walk(subject, stack); frame_walk_next(&walk);) {
+        if (walk.owner == OWNER_FRAMEWORK) {
+            last_framework = walk.frame;
+            nameless = NULL;
+        } else if (walk.owner == OWNER_PACKAGE) {
+            library = library ?: walk.location;
+        } else if (walk.owner == OWNER_USER && walk.location->function) {
+            return (struct place){nameless ?: walk.location, library};
+        } else if (walk.owner == OWNER_USER) {
+            nameless = nameless ?: walk.location;
+        }
+    }
+    return (struct place){
+        .own = library ?: nameless ?: stacks_named_locations(&subject->trace->stacks, last_framework).items};
+}
+
+static struct site describe(struct subject *subject, const struct location *location) {
+    static const char *const kinds[] = {
+        [LOCATION_PYTHON] = "python",
+        [LOCATION_NATIVE] = "native",
+        [LOCATION_OPERATOR] = "operator",
+        [LOCATION_RANGE] = "range",
+    };
+    struct trace *trace = subject->trace;
+    struct arena *scratch = &subject->scratch;
+    struct site site = {
+        .kind = kinds[location->kind],
+        .function = trace_text(trace, location->function),
+        .file = trace_text(trace, location->file),
+        .module = trace_text(trace, location->module),
+        .line = location->line ? location->line : UNKNOWN,
+    };
+    if (location->kind == LOCATION_NATIVE)
+        site.function = symbol_demangle(scratch, site.function);
+    if (location->file && !location->line)
+        site.label = arena_printf(scratch, "%s in %s", site.function, site.file);
+    else if (location->file)
+        site.label = arena_printf(scratch, "%s:%u in %s", site.file, location->line, site.function);
+    else if (location->kind != LOCATION_NATIVE)
+        site.label = site.function;
+    else if (location->function)
+        site.label = arena_printf(scratch, "%s in %s", site.function, basename(site.module));
+    else
+        site.label = arena_printf(scratch, "%s+0x%lx", basename(site.module), location->offset);
+    return site;
+}
+
+const char *location_label(struct subject *subject, const struct location *location) {
+    return describe(subject, location).label;
+}
+
+static const struct site *keep(struct subject *subject, struct site site) {
+    return summary_site(subject->summary, &site)->site;
+}
+
+static const struct site *find_site(struct subject *subject, uint32_t stack) {
+    if (!stack)
+        return keep(subject, (struct site){.label = "(no stack recorded)", .kind = "none", .line = UNKNOWN});
+
+    struct place place = {.own = stacks_location(&subject->trace->stacks, stack)};
+    if (place.own->kind == LOCATION_PYTHON)
+        place = python_place(subject, stack);
+    else if (place.own->kind == LOCATION_NATIVE)
+        place = native_place(subject, stack);
+
+    struct site site = describe(subject, place.own);
+    if (place.library) {
+        site.library = keep(subject, describe(subject, place.library));
+        site.label = arena_printf(&subject->scratch, "%s > %s", site.label, site.library->label);
+    }
+    return keep(subject, site);
+}
+
+const struct site *site_of_function(struct subject *subject, const struct location *location) {
+    struct location whole = *location;
+    whole.line = 0;
+    return keep(subject, describe(subject, &whole));
+}
+
+const struct site *site_of(struct subject *subject, uint32_t stack) {
+    const struct site **site = array_at(&subject->site_of_frame, stack);
+    if (!*site)
+        *site = find_site(subject, stack);
+    return *site;
+}

@@ -1,0 +1,64 @@
+/* How the GPUs and hosts fared, and what that did to the work. The gauges cover all that is selected. What is said of
+ * work covers only steady steps, or everything where there are no steps, and only the periods that have a sample. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "analysis/telemetry/gauges.h"
+#include "model/events.h"
+
+/* A GPU at its default power limit is working as it was built to, and so is clear. */
+enum gpu_state { GPU_CLEAR, GPU_THROTTLED, GPU_SHARED, GPU_STATE_COUNT };
+
+struct state_summary {
+    int64_t samples;
+    int64_t compute_ns;    /* the union of the kernels that ran in this state, communication aside */
+    struct mean clock_mhz; /* while they ran */
+    double slowdown;       /* their time over that of the same kernels when clear; NAN if too few ran in both */
+};
+
+static inline bool op_crosses_link(const struct op *op) {
+    return op->kind == OP_COPY && (op->direction == DIRECTION_HTOD || op->direction == DIRECTION_DTOH);
+}
+
+struct gpu_telemetry {
+    const struct process_summary *process;
+    int32_t device;
+    int64_t numa_node;      /* or UNKNOWN */
+    const char *local_cpus; /* or NULL */
+    bool is_remote;         /* the process may run on none of them */
+    struct gauges gauges;   /* empty without NVML */
+
+    int64_t span_ns; /* the device's time, which the following are parts of */
+    struct state_summary states[GPU_STATE_COUNT];
+    int64_t exposed_transfer_ns;     /* copies to and from the host with no kernel beside them */
+    int64_t pinned_bytes, pinned_ns; /* of those that are pinned and large enough to show the link's rate */
+};
+
+struct host_telemetry {
+    const struct process_summary *process;
+    const char *allowed_cpus; /* at the last sample; or NULL */
+    struct gauges gauges;
+
+    int64_t span_ns, late_ns; /* a device's time, and its idle time before the host had submitted the next op */
+    int64_t starved_ns;       /* the part of that spent without a CPU, if the waits fell evenly over each period */
+    int64_t most_starved_ns;  /* and if they all fell in it */
+    int64_t throttled_ns;     /* the part of starved_ns that the quota explains */
+    int64_t starved_span_ns;  /* the periods that lost a tenth or more in that way */
+};
+
+struct telemetry_summary {
+    ARRAY(struct gpu_telemetry) gpus;
+    ARRAY(struct host_telemetry) hosts;
+};
+
+static inline void telemetry_summary_free(struct telemetry_summary *telemetry) {
+    array_each(gpu, &telemetry->gpus) {
+        gauges_free(&gpu->gauges);
+    }
+    array_each(host, &telemetry->hosts) {
+        gauges_free(&host->gauges);
+    }
+    array_free(&telemetry->gpus);
+    array_free(&telemetry->hosts);
+}

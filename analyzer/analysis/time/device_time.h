@@ -1,0 +1,54 @@
+/* Gives every nanosecond of one device's span one use and one phase, and cuts the span into steps.
+ *
+ * On the device, a step ends when its ops do, or when the host is done with it if that is later. So the idle time
+ * before a step's first op, such as the wait for its input, is that step's own. */
+#pragma once
+
+#include "analysis/time/step_log.h"
+#include "analysis/time/idle.h"
+#include "analysis/time/phases.h"
+#include "analysis/windows/window.h"
+
+struct idle_tally {
+    int64_t gaps, total_ns, steady_ns;
+};
+
+/* Zeroed but for `device`, a lane has seen nothing. */
+struct device_lane {
+    int32_t device;
+    bool has_siblings; /* the process's launches go to other devices too; the caller sets it */
+    idle_log *log;     /* optional: gets every stretch of idle time */
+    bool started;
+    struct device_watch watch;
+    int64_t clock_ns; /* up to which the span has been shared out */
+    struct {
+        int64_t reach_ns;
+        enum phase phase;
+    } busy[FIRST_IDLE]; /* by use, which is also their order of precedence */
+    uint32_t main_stream;
+    int64_t lead_ns; /* of that stream over the others */
+
+    size_t cursor;
+    size_t place;            /* twice the number of steps that are over, plus one while in a step */
+    const struct step *step; /* that is open, or NULL */
+    int64_t step_start_ns;
+    uint64_t own_ops; /* those that were submitted in it */
+    struct phase_tracker phases;
+    struct step_detail detail;
+    struct {
+        uint64_t norm, pointwise, unconfirmed;
+    } blocks; /* in the open step's kernels */
+
+    struct book book;
+    struct usage whole, steady;
+    ARRAY(struct idle_tally) by_stack[USE_COUNT];
+};
+
+/* Takes each op that has times. The setting needs only what the lane cannot know: `others_busy` and `lost`. */
+void device_lane_add(struct device_lane *lane, const struct steps *steps, struct host_watch *host, const struct op *op,
+                     uint32_t roles, struct gap_setting setting);
+
+/* After the last op. */
+void device_lane_close(struct device_lane *lane, const struct steps *steps);
+
+void device_lane_free(struct device_lane *lane);

@@ -1,0 +1,21 @@
+/* Which phase of its step a launch belongs to. Most kernels do not say, and go with those before them, so each lane
+ * keeps its own tracker, and zeroes it at the start of each step. */
+#pragma once
+
+#include "analysis/steps/roles.h"
+#include "analysis/time/timing_summary.h"
+
+struct phase_tracker {
+    enum phase work;          /* of the last kernel that computed; PHASE_INPUT before the first */
+    enum phase last;          /* of the last launch of any kind */
+    uint32_t backward_thread; /* while `work` is PHASE_BACKWARD */
+    bool modelled;            /* the forward pass has got to the model */
+};
+
+enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread);
+
+/* Whether this is the upload of a batch, rather than of a constant in mid-model. Ask before following it. */
+bool phase_takes_input(const struct phase_tracker *tracker, const struct step *step, uint32_t roles);
+
+/* The phase that the host is in between calls. */
+enum phase phase_at_work(const struct phase_tracker *tracker, const struct step *step);

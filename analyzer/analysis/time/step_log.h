@@ -1,0 +1,32 @@
+/* The steps that one lane has been through. Each has a short row. Its full usage is kept only for an even sample of
+ * them, which is all of them unless there are very many, and for the longest. A zeroed book is empty. */
+#pragma once
+
+#include "analysis/time/timing_summary.h"
+
+enum { SAMPLED_STEPS = 1 << 16, LONGEST_STEPS = 32 };
+
+struct step_entry {
+    struct step_summary summary; /* its index is the place in the list of steps */
+    uint32_t size;               /* grows with the tokens that the step worked on; 0 where unknown */
+};
+
+struct step_detail {
+    size_t entry;
+    struct usage usage;
+    struct {
+        int64_t ns;
+        enum use cause;
+        uint32_t stack;
+    } longest_idle;
+};
+
+struct book {
+    ARRAY(struct step_entry) entries;
+    ARRAY(struct step_detail) sample, longest;
+};
+
+/* The entry needs its times, index and size. */
+void book_add(struct book *book, const struct steps *steps, struct step_entry entry, struct step_detail *detail);
+
+void book_free(struct book *book);

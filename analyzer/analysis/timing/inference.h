@@ -1,7 +1,0 @@
-/* Tells prefill, decode and mixed steps apart, where the steps are those of a model that generates tokens. */
-#pragma once
-
-#include "analysis/timing/book.h"
-
-/* `kinds` holds each step's enum step_kind. Changes those of the book's steps that are STEP_OTHER, or none. */
-void inference_classify(const struct book *book, const struct steps *steps, uint8_t *kinds);

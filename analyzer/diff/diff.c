@@ -1,0 +1,160 @@
+#include "diff/diff.h"
+
+#include <math.h>
+
+/* Every kind that the gate tests is another chance of a false alarm, so it leaves out those that hardly matter. */
+static const double MIN_GATED_WEIGHT = 0.05;
+
+enum { MIN_STEPS_TO_SPARE_ONE = 3 };
+
+typedef ARRAY(int64_t) duration_list;
+
+const struct step_group *lane_steady_group(const struct lane_summary *lane, enum step_kind kind) {
+    array_each(group, &lane->groups) {
+        if (group->kind == kind && !group->warm_up)
+            return group;
+    }
+    return NULL;
+}
+
+static double time_in_kind(const struct summary *run, enum step_kind kind) {
+    double total_ns = 0;
+    array_each(lane, &run->timing.lanes) {
+        const struct step_group *group = lane_steady_group(lane, kind);
+        total_ns += group ? (double)group->total_ns : 0;
+    }
+    return total_ns;
+}
+
+/* 0 if the run has no steps. */
+static double weight_of(const struct summary *run, enum step_kind kind) {
+    double all_ns = 0;
+    for (enum step_kind other = 0; other < STEP_KIND_COUNT; other++)
+        all_ns += time_in_kind(run, other);
+    return all_ns ? time_in_kind(run, kind) / all_ns : 0;
+}
+
+static enum step_kind main_kind(const struct summary *run) {
+    enum step_kind main = 0;
+    for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++)
+        main = time_in_kind(run, kind) > time_in_kind(run, main) ? kind : main;
+    return main;
+}
+
+/* GPUs that work together take their steps together, so theirs are averaged rather than counted as more evidence.
+ * A recording's first step may lack its start. */
+static void list_steps(const struct summary *run, enum step_kind kind, duration_list *durations) {
+    struct sum {
+        int64_t total_ns, lanes;
+    };
+    ARRAY(struct sum) by_index = {0};
+    array_each(lane, &run->timing.lanes) {
+        const struct step_group *group = lane_steady_group(lane, kind);
+        for (size_t i = group && group->count >= MIN_STEPS_TO_SPARE_ONE; group && i < lane->steps.count; i++) {
+            const struct step_summary *step = &lane->steps.items[i];
+            if (step->kind != kind || step->warm_up)
+                continue;
+            struct sum *sum = array_at(&by_index, step->index);
+            accumulate(&sum->total_ns, step->duration_ns);
+            sum->lanes++;
+        }
+    }
+    array_each(sum, &by_index) {
+        if (sum->lanes)
+            array_push(durations, sum->total_ns / sum->lanes);
+    }
+    array_free(&by_index);
+}
+
+/* The GPUs' mean span, or else that of the processes. */
+static void list_window(const struct summary *run, duration_list *durations) {
+    int64_t total_ns = 0, count = 0;
+    array_each(device, &run->devices) {
+        accumulate(&total_ns, MAX(device->span_ns, 0));
+        count += device->span_ns > 0;
+    }
+    for (size_t i = 0, timed = (size_t)count; !timed && i < run->processes.count; i++, count++)
+        accumulate(&total_ns, MAX(run->processes.items[i]->span_ns, 0));
+    if (count && total_ns)
+        array_push(durations, total_ns / count);
+}
+
+/* The mean decides, as it is what a job's length depends on. But a few stray steps can widen its interval until it
+ * hides a change in all the others, which the median still shows. */
+static enum verdict verdict_of(const struct change *mean, const struct change *median) {
+    if (isnan(mean->low))
+        return VERDICT_UNKNOWN;
+    if (mean->low > 0 || (median->low > 0 && mean->share > median->low))
+        return VERDICT_SLOWER;
+    if (mean->high < 0 || (median->high < 0 && mean->share < median->high))
+        return VERDICT_FASTER;
+    return VERDICT_UNCHANGED;
+}
+
+static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind b_kind) {
+    struct step_change change = {.kinds = {a_kind, b_kind}, .weight = !diff->by_step};
+    ARRAY(struct estimate) estimates[STATISTIC_COUNT][SIDE_COUNT] = {0};
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        change.weight = MAX(change.weight, weight_of(diff_run(diff, side), change.kinds[side]));
+        array_each(run, &diff->runs[side]) {
+            duration_list durations = {0};
+            if (diff->by_step)
+                list_steps(*run, change.kinds[side], &durations);
+            else
+                list_window(*run, &durations);
+            change.steps[side] += (int64_t)durations.count;
+            for (enum statistic by = 0; durations.count && by < STATISTIC_COUNT; by++)
+                array_push(&estimates[by][side], estimate_of(durations.items, durations.count, by));
+            array_free(&durations);
+        }
+    }
+    bool has_both = change.steps[SIDE_A] && change.steps[SIDE_B];
+    for (enum statistic by = 0; by < STATISTIC_COUNT; by++) {
+        __auto_type a = &estimates[by][SIDE_A];
+        __auto_type b = &estimates[by][SIDE_B];
+        if (has_both)
+            change.by[by] = change_between(a->items, a->count, b->items, b->count, diff->run_noise);
+        array_free(a);
+        array_free(b);
+    }
+    change.verdict = verdict_of(&change.by[STATISTIC_MEAN], &change.by[STATISTIC_MEDIAN]);
+    if (has_both)
+        array_push(&diff->changes, change);
+}
+
+static int by_weight(const void *left, const void *right) {
+    const struct step_change *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->kinds[SIDE_A], b->kinds[SIDE_A]);
+}
+
+void diff_compare(struct diff *diff) {
+    const struct summary *a = diff_run(diff, SIDE_A), *b = diff_run(diff, SIDE_B);
+    diff->by_step = weight_of(a, main_kind(a)) && weight_of(b, main_kind(b));
+    for (enum step_kind kind = 0; diff->by_step && kind < STEP_KIND_COUNT; kind++)
+        if (weight_of(a, kind) && weight_of(b, kind))
+            add_change(diff, kind, kind);
+    if (!diff->changes.count)
+        add_change(diff, main_kind(a), main_kind(b));
+    array_sort(&diff->changes, by_weight);
+    if (diff->changes.count)
+        diff_explain(diff);
+}
+
+const struct step_change *diff_regression(const struct diff *diff, double limit) {
+    array_each(change, &diff->changes) {
+        if (change->verdict == VERDICT_SLOWER && change->by[STATISTIC_MEAN].share > limit &&
+            change->weight >= MIN_GATED_WEIGHT)
+            return change;
+    }
+    return NULL;
+}
+
+void diff_free(struct diff *diff) {
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        array_free(&diff->runs[side]);
+    array_free(&diff->changes);
+    array_free(&diff->uses);
+    array_free(&diff->categories);
+    array_free(&diff->kernels);
+    array_free(&diff->lines);
+}

@@ -1,0 +1,51 @@
+/* The content of a digest. One walk over a summary serves both to write and to read it, so the two cannot disagree.
+ * Each step takes a pointer to a field: writing leaves it alone, and reading fills it in. Either way a value out of
+ * bounds fails the codec, and later steps then read zeros, so only the end needs a check. */
+#pragma once
+
+#include "digest/digest.h"
+
+struct codec {
+    uint32_t version;
+    byte_list *out; /* when writing */
+
+    /* When reading */
+    const uint8_t *next, *end;
+    struct summary *keeper; /* of the texts and sites */
+
+    bool failed;
+};
+
+void code_bytes(struct codec *codec, void *bytes, size_t size);
+void code_within(struct codec *codec, int64_t *value, int64_t least, int64_t most);
+void code_number(struct codec *codec, int64_t *value);         /* UNKNOWN, or no further from 0 than EVENT_VALUE_MAX */
+void code_count(struct codec *codec, int64_t *value);          /* small enough that those of all ranks can be added */
+void code_text(struct codec *codec, const char **text);        /* may be NULL */
+void code_word(struct codec *codec, const char **text);        /* may not */
+void code_name(struct codec *codec, const char **name);        /* nor this, which lasts only as long as the content */
+void code_site(struct codec *codec, const struct site **site); /* may be NULL */
+void code_histogram(struct codec *codec, struct histogram *histogram); /* without its buckets */
+
+/* For an integer, flag or enumeration of any type. */
+#define code_small(codec, field, least, most)       \
+    do {                                            \
+        int64_t wide_ = (int64_t) * (field);        \
+        code_within(codec, &wide_, least, most);    \
+        if (!(codec)->out)                          \
+            *(field) = (__typeof__(*(field)))wide_; \
+    } while (0)
+
+/* Codes the length of a list, then runs the statement that follows with `item` pointing to each item in turn. */
+#define code_each(codec, item, list, most)                                                                          \
+    for (size_t at_ = 0, count_ = code_length(codec, (list)->count, most); at_ < count_ && !(codec)->failed; at_++) \
+        for (__typeof__((list)->items) item = array_at(list, at_); item; item = NULL)
+size_t code_length(struct codec *codec, size_t count, size_t most);
+
+// clang-format off
+#define LAUNCH_TOTALS(X) \
+    X(captured_calls) X(matched_ops) X(graph_ops) X(plain_kernels) X(short_kernels) X(kernel_ns) X(graph_kernel_ns) \
+    X(ops_without_call) X(launches_without_op) X(untimed_ops) X(missed_calls) X(queued_ops)
+// clang-format on
+
+/* The summary of one process. When reading it starts zeroed, and its rows of kernels and calls are only lists. */
+void code_digest(struct codec *codec, struct summary *summary);

@@ -1,0 +1,123 @@
+/* Opens a hearing: what the process runs on, how noisy its steps are, and whether its replay can be trusted. */
+#include <math.h>
+#include <stdio.h>
+
+#include "knowledge/code_owner.h"
+#include "base/text.h"
+#include "findings/rule_evaluation.h"
+
+static const double MAX_ERROR = 0.05, MAX_UNKNOWN_SHARE = 0.1;
+
+static const struct device_summary *busiest_device(const struct evidence *evidence) {
+    const struct device_summary *busiest = NULL;
+    array_each(device, &evidence->summary->devices) {
+        if (device->process == evidence->process && (!busiest || device->busy_ns > busiest->busy_ns))
+            busiest = device;
+    }
+    return busiest;
+}
+
+static struct platform find_platform(const struct evidence *evidence) {
+    struct platform platform = {.device = busiest_device(evidence)};
+    if (platform.device && platform.device->compute_major > 0 && platform.device->compute_major < 100)
+        platform.capability = 10 * platform.device->compute_major + MAX(0, MIN(platform.device->compute_minor, 9));
+    array_each(version, &evidence->process->versions) {
+        if (!version->name || strcmp(version->name, "pytorch") != 0)
+            continue;
+        platform.pytorch = true;
+        platform.pytorch_version = version_number(version->value);
+    }
+    array_each(text, &evidence->process->excerpt.trace.strings.texts) {
+        const char *name = path_within_environment(*text);
+        platform.pytorch |= text_contains_any(name, "torch/ aten:: at::native 2at6native libtorch");
+        platform.trainer |= text_contains_any(name, "transformers/trainer.py");
+        platform.vllm |= text_contains_any(name, "vllm/") && strstr(name, ".py");
+        platform.compiles |= text_contains_any(name, "triton_ triton/ torch/_inductor/ CompiledFunction");
+        platform.fsdp1 |= text_contains_any(name, "fsdp/_runtime_utils.py FullyShardedDataParallel");
+    }
+    platform.pytorch |= platform.trainer || platform.vllm;
+    return platform;
+}
+
+static const struct lane_summary *find_lane(const struct evidence *evidence) {
+    const struct lane_summary *found = NULL;
+    const struct device_summary *device = evidence->platform.device;
+    array_each(lane, &evidence->summary->timing.lanes) {
+        if (lane->process == evidence->process && (!found || (device && lane->device == device->id)))
+            found = lane;
+    }
+    return found;
+}
+
+/* The median distance from the median step; or, with many steps, how far that leaves the median itself in doubt. */
+static int64_t measure_noise(const struct lane_summary *lane) {
+    static const double DOUBT =
+        3.6; /* median distances to the root of the count: a 95% interval, if steps are normal */
+    const struct step_group *main = NULL;
+    array_each(group, &lane->groups) {
+        if (!group->warm_up && (!main || group->total_ns > main->total_ns))
+            main = group;
+    }
+    if (!main)
+        return 0;
+    struct histogram distances = {0};
+    array_each(step, &lane->steps) {
+        if (step->kind == main->kind && !step->warm_up)
+            histogram_add(&distances, llabs(step->duration_ns - main->p50_ns));
+    }
+    double distance_ns = (double)MAX(histogram_percentile(&distances, 50), 0);
+    histogram_free(&distances);
+    return whole_ns(distance_ns * MIN(1, DOUBT / sqrt((double)MAX(main->count, 1))));
+}
+
+static double error_of(int64_t replayed_ns, int64_t measured_ns) {
+    return fabs((double)replayed_ns / (double)MAX(measured_ns, 1) - 1);
+}
+
+static const char *why_declined(const struct hearing *hearing) {
+    const struct evidence *evidence = &hearing->evidence;
+    if (evidence->process->no_device_times)
+        return "the trace has no device times";
+    if (!evidence->window->trace)
+        return "the events of earlier processes took all the room";
+    if (hearing->measured.mean_ns <= 0 || !evidence->window->events.calls.count)
+        return "there is no GPU work with its calls to replay";
+    if (evidence->window->has_holes)
+        return "records of that time were lost, or are not selected";
+    double unknown =
+        (double)evidence->usage.use_ns[IDLE_UNKNOWN] / (double)MAX(usage_sum(&evidence->usage, 0, USE_COUNT), 1);
+    if (unknown > MAX_UNKNOWN_SHARE)
+        return PHRASE(evidence, "the GPU seems idle for no known reason for %s of the time, so records may be missing",
+                      units_share(unknown).text);
+    double error = MAX(error_of(hearing->replayed.median_ns, hearing->measured.median_ns),
+                       error_of(hearing->replayed.mean_ns, hearing->measured.mean_ns));
+    if (error > MAX_ERROR)
+        return PHRASE(evidence, "with nothing changed it misses the measured time by %s", units_share(error).text);
+    return NULL;
+}
+
+void hearing_open(struct hearing *hearing, struct summary *summary, const struct process_summary *process) {
+    struct evidence *evidence = &hearing->evidence;
+    *evidence = (struct evidence){
+        .summary = summary,
+        .process = process,
+        .window = &process->excerpt.windows[WINDOW_TYPICAL],
+        .graph = &hearing->graph,
+        .arena = &summary->arena,
+    };
+    evidence->platform = find_platform(evidence);
+    const struct lane_summary *lane = evidence->lane = find_lane(evidence);
+    if (lane) {
+        evidence->usage = usage_sum(&lane->steady, 0, USE_COUNT) ? lane_usual_usage(lane) : lane->whole;
+        hearing->noise_ns = measure_noise(lane);
+    }
+
+    graph_build(&hearing->graph, evidence->window, process->excerpt.early_launch_ns);
+    struct schedule measured = schedule_measured(&hearing->graph);
+    hearing->measured = schedule_pace(&measured);
+    schedule_free(&measured);
+    hearing->replayed = replay_pace(&hearing->graph, NULL, 0, OUTLOOK_LIKELY);
+    hearing->declined = why_declined(hearing);
+    evidence->trusted = !hearing->declined;
+    evidence->step_ns = MAX(hearing->measured.mean_ns, 0);
+}

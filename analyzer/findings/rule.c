@@ -1,0 +1,57 @@
+#include "findings/rule.h"
+
+int version_number(const char *version) {
+    char *rest;
+    unsigned long major = strtoul(version, &rest, 10), minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    return major < 100 && minor < 100 ? (int)(100 * major + minor) : 0;
+}
+
+const char *evidence_period(const struct evidence *evidence) {
+    return evidence->window->steps.count ? "a step" : "in all";
+}
+
+const char *evidence_variable(const struct evidence *evidence, const char *name) {
+    array_each(variable, &evidence->process->environment) {
+        if (variable->name && strcmp(variable->name, name) == 0)
+            return variable->value;
+    }
+    return NULL;
+}
+
+const char *advice_since(const struct evidence *evidence, int version, const char *advice) {
+    if (evidence->platform.pytorch_version >= version)
+        return advice;
+    return PHRASE(evidence, "%s This needs PyTorch %d.%d or later.", advice, version / 100, version % 100);
+}
+
+uint32_t evidence_roles(const struct evidence *evidence) {
+    const struct window *window = evidence->window;
+    uint32_t roles = 0;
+    for (size_t i = 0; evidence->lane && i < evidence->lane->steps.count; i++)
+        roles |= evidence->lane->steps.items[i].roles;
+    for (size_t i = 0; i < window->events.calls.count; i++)
+        roles |= window->calls[i].roles;
+    for (size_t i = 0; i < window->events.ops.count; i++)
+        roles |= window->ops[i].roles;
+    return roles;
+}
+
+void site_tally_add(struct site_tally *tally, const struct site *site, int64_t weight) {
+    uint32_t *position = idmap_slot(&tally->positions, (uintptr_t)site);
+    *position = *position ?: (uint32_t)tally->sites.count + 1;
+    struct site_weight *entry = array_at(&tally->sites, *position - 1);
+    entry->site = site;
+    accumulate(&entry->weight, weight);
+}
+
+const struct site *site_tally_finish(struct site_tally *tally) {
+    struct site_weight top = {0};
+    array_each(entry, &tally->sites) {
+        if (!top.site ||
+            (COMPARE(site_has_stack(entry->site), site_has_stack(top.site)) ?: COMPARE(entry->weight, top.weight)) > 0)
+            top = *entry;
+    }
+    array_free(&tally->sites);
+    idmap_free(&tally->positions);
+    return top.site;
+}

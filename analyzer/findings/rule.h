@@ -1,0 +1,116 @@
+/* A rule reads the evidence about one process, and may propose one finding. It never prints, and does not decide
+ * whether a saving is worth a word: it says what its fix would change, as edits to the typical window, and replay
+ * does the rest. Findings that several processes share are merged. A new rule is a file here and a row in registry.h.
+ *
+ * A proposal becomes a finding if its saving exceeds both 2% of the step and the noise between steps. Where replay is
+ * not trusted, or there are no edits, `involved_ns` must do so instead, and no saving is shown. */
+#pragma once
+
+#include "replay/edits.h"
+#include "replay/graph.h"
+#include "analysis/summary.h"
+#include "base/units.h"
+
+/* What the job runs on, for choosing a fix. */
+struct platform {
+    bool pytorch, trainer, vllm;         /* `trainer` is Hugging Face's */
+    bool compiles;                       /* with Inductor or Triton */
+    bool fsdp1;                          /* FullyShardedDataParallel, which came before fully_shard */
+    int pytorch_version;                 /* 209 for 2.9; 0 if unknown */
+    int capability;                      /* 80 for compute capability 8.0; 0 if unknown */
+    const struct device_summary *device; /* the process's busiest, or NULL */
+};
+
+/* 209 for "2.9.1+cu128"; 0 if it is no version. */
+int version_number(const char *version);
+
+struct evidence {
+    const struct summary *summary; /* of the whole run, sorted; its kernels, calls and transfers are of all processes */
+    const struct process_summary *process; /* its `excerpt` has the worst and last windows */
+    const struct lane_summary *lane;       /* of its busiest device, or of its host; NULL if it has neither */
+    struct usage usage;                    /* of that lane's steady steps, or of its span where it has none */
+    struct platform platform;
+
+    const struct window *window; /* the typical one, which edits refer to; it may be empty */
+    const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
+    bool trusted;                /* whether replay is */
+    int64_t step_ns;             /* the window's mean step, or its span; 0 if it is empty */
+
+    struct arena *arena; /* for the proposal's text */
+};
+
+/* Code that is pasted as it stands keeps the job's data and algorithm, and any precision that the job chose. It adds
+ * arguments to the job's own calls, and does not replace them. Where the trace cannot show that a fix is safe, there is
+ * no code for it, and the advice says why. */
+struct fix {
+    const char *advice; /* a sentence or two */
+    const char *code;   /* optional: lines to paste, with no text from the trace in them */
+};
+
+/* It starts zeroed, and a rule that has nothing to say leaves `title` NULL. */
+struct proposal {
+    const char *title;       /* what is wrong, with no full stop: "Copies use pageable host memory" */
+    const char *evidence;    /* sentences, with figures */
+    const struct site *site; /* the user's line; optional */
+    /* The most specific one that suits the job is shown. A job with PyTorch gets `cuda` only if there is no other. */
+    struct fix cuda, pytorch, trainer, vllm;
+    const char *numerics; /* how results change; NULL if they do not */
+    const char *next;     /* what the next trace should show */
+
+    int64_t involved_ns; /* the time at stake in a step (see window_per_step); 0 if it is not about time */
+    struct edits edits;
+    bool frees_host;       /* the fix lets the host run ahead, so it may save more than the time at stake */
+    const char *yields_to; /* the id of a finding with an easier fix, after which this one must still matter */
+
+    /* For what replay cannot show */
+    struct saving saving; /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
+    int64_t out_of_ns;    /* if set, the times are not for a step but for the run, and are a part of this */
+    bool always;          /* it fires however little time is at stake */
+    bool urgent;          /* and comes before all savings, as a crash does */
+};
+
+struct rule {
+    const char *id;
+    void (*check)(const struct evidence *evidence, struct proposal *out);
+};
+
+/* What torch.compile does to results. */
+#define COMPILED_NUMERICS "Compiling changes rounding, and draws other random numbers, as for dropout."
+
+#define PHRASE(evidence, ...) arena_printf((evidence)->arena, __VA_ARGS__)
+
+/* "a step", or "in all" where the window has no steps: for "12.0 ms a step". */
+const char *evidence_period(const struct evidence *evidence);
+
+/* A variable of the job's environment, or NULL if it was not set or not recorded. */
+const char *evidence_variable(const struct evidence *evidence, const char *name);
+
+/* Whether PyTorch is known to be older than this version, written as in struct platform. */
+static inline bool pytorch_before(const struct evidence *evidence, int version) {
+    return evidence->platform.pytorch_version && evidence->platform.pytorch_version < version;
+}
+
+/* The advice, and the version that it needs unless the job is known to have that. Only Zernel's traces say. */
+const char *advice_since(const struct evidence *evidence, int version, const char *advice);
+
+/* All that the process's steps and its typical window did: see analysis/steps/roles.h. */
+uint32_t evidence_roles(const struct evidence *evidence);
+
+static inline bool evidence_trains(const struct evidence *evidence) {
+    return evidence_roles(evidence) & (ROLE_BACKWARD | ROLE_OPTIMIZER);
+}
+
+/* Finds the site that weighs most, preferring one that has a stack. Zeroed, it is empty. */
+struct site_tally {
+    ARRAY(struct site_weight {
+        const struct site *site;
+        int64_t weight;
+    })
+    sites;
+    struct idmap positions;
+};
+
+void site_tally_add(struct site_tally *tally, const struct site *site, int64_t weight);
+
+/* NULL if nothing was added. Frees the tally. */
+const struct site *site_tally_finish(struct site_tally *tally);

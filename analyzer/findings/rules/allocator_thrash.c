@@ -1,0 +1,108 @@
+/* Memory is given back to CUDA and taken again, step after step. Both are slow, and a free waits for the GPU. */
+#include "base/text.h"
+#include "findings/shared/allocator.h"
+
+enum { MIN_STEPS = 2, MIN_CYCLES_WITHOUT_STEPS = 10 };
+
+static const char *name_of(const struct window *window, size_t call) {
+    return trace_text(window->trace, window->events.calls.items[call].name);
+}
+
+/* Stream-ordered allocations come from a pool, and wait for nothing. */
+static bool manages_memory(const struct window *window, size_t call) {
+    enum call_kind kind = window->events.calls.items[call].kind;
+    if (kind == CALL_ALLOCATE || kind == CALL_FREE)
+        return !text_contains_any(name_of(window, call), "Async Pool");
+    return kind == CALL_OTHER && text_starts_with_any(name_of(window, call), "cuMemMap cuMemUnmap cuMemSetAccess");
+}
+
+struct churn {
+    int64_t frees, allocations, pinned, own_ns;
+    int64_t cycles;       /* an allocation after a free, with work launched since the last such */
+    int64_t pinned_steps; /* in which host memory was pinned */
+    const struct site *site;
+};
+
+static struct churn measure(const struct evidence *evidence) {
+    const struct window *window = evidence->window;
+    struct churn churn = {0};
+    struct site_tally sites = {0};
+    bool freed = false, worked = false;
+    uint32_t pinned_step = NO_INDEX;
+    for (size_t i = 0; i < window->events.calls.count; i++) {
+        const struct call *call = &window->events.calls.items[i];
+        const struct call_facts *facts = &window->calls[i];
+        worked |= facts->op_count > 0;
+        if (!facts->judged || !manages_memory(window, i))
+            continue;
+        accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
+        bool pins = call->kind == CALL_ALLOCATE && strstr(name_of(window, i), "Host");
+        /* Any line may be the next to need memory, so the fault lies with the one that frees. */
+        if (call->kind == CALL_FREE || pins)
+            site_tally_add(&sites, facts->site, 1);
+        churn.frees += call->kind == CALL_FREE;
+        churn.allocations += call->kind == CALL_ALLOCATE;
+        churn.pinned += pins;
+        churn.pinned_steps += pins && facts->step != pinned_step;
+        pinned_step = pins ? facts->step : pinned_step;
+        freed |= call->kind == CALL_FREE;
+        if (call->kind == CALL_ALLOCATE && freed && worked) {
+            churn.cycles++;
+            freed = worked = false;
+        }
+    }
+    churn.site = site_tally_finish(&sites);
+    return churn;
+}
+
+static int64_t count_retries(const struct evidence *evidence) {
+    int64_t retries = 0;
+    array_each(call, &evidence->window->events.calls) {
+        retries += call->kind == CALL_ALLOCATE && call->status != 0;
+    }
+    return retries;
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct churn churn = measure(evidence);
+    bool cycles = churn.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
+    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, (int64_t)window->judged_steps / 2);
+    if ((!cycles && !keeps_pinning) ||
+        strcmp(evidence_variable(evidence, "PYTORCH_NO_CUDA_MEMORY_CACHING") ?: "", "1") == 0)
+        return;
+    for (size_t i = 0; i < window->events.calls.count; i++)
+        if (manages_memory(window, i))
+            edit(&out->edits, EDIT_DROP_CALL, i);
+
+    int64_t retries = count_retries(evidence);
+    out->title = "Memory is freed and allocated again and again";
+    out->site = churn.site;
+    out->involved_ns = window_per_step(window, churn.own_ns);
+    out->evidence =
+        PHRASE(evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
+               units_count(churn.frees).text, units_count(churn.allocations).text,
+               window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->judged_steps) : "",
+               units_duration(out->involved_ns).text, evidence_period(evidence),
+               retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(retries).text) : "");
+    out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",
+                             "cudaMallocAsync(&buffer, bytes, stream);\ncudaFreeAsync(buffer, stream);"};
+    if (2 * churn.pinned > churn.allocations) {
+        out->title = "Host memory is pinned again and again";
+        out->cuda = (struct fix){"Pin the buffers once, and reuse each when its last copy has run.", NULL};
+        out->pytorch =
+            (struct fix){"Reuse one pinned tensor of the largest size. Wait for its last copy before refilling it.",
+                         "staging = torch.empty(largest, pin_memory=True)  # once"};
+    } else if (retries) {
+        out->pytorch = allocator_fix(evidence, "The GPU is nearly full, so PyTorch empties its cache and tries again. "
+                                               "Lower the peak, as with smaller micro-batches and more accumulation.");
+    } else {
+        out->pytorch.advice = "Remove torch.cuda.empty_cache() from the loop: PyTorch reuses what it has cached.";
+        out->trainer = (struct fix){"Do not empty PyTorch's cache between steps: remove any torch.cuda.empty_cache() "
+                                    "from callbacks, and leave this unset.",
+                                    "TrainingArguments(..., torch_empty_cache_steps=None)"};
+    }
+    out->next = "Steady steps make no allocations or frees.";
+}
+
+const struct rule rule_allocator_thrash = {"allocator-thrash", check};

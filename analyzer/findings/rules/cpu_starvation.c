@@ -1,0 +1,55 @@
+/* The GPU runs dry while the threads that launch are ready to run and have no CPU. */
+#include "findings/rule.h"
+
+/* Every machine is busy now and then, so it takes a large loss that lasts. */
+static const double MIN_LOST_SHARE = 0.1;
+static const int64_t MIN_STARVED_SPAN_NS = INT64_C(3000000000);
+
+static void blame_quota(const struct evidence *evidence, const struct gauges *gauges, struct proposal *out) {
+    out->title = "The CPU quota holds the job back";
+    out->evidence =
+        PHRASE(evidence, "%s Its cgroup may use %.3g CPUs, and ran out in %s of its periods.", out->evidence,
+               gauge_max(gauges, HOST_QUOTA_CPUS), units_share(gauge_mean(gauges, HOST_THROTTLED_PERIODS)).text);
+    out->cuda.advice = "Raise the CPU limit (docker run --cpus, or resources.limits.cpu), or run fewer threads. Thread "
+                       "pools size themselves by the machine's cores, not by the quota.";
+    out->pytorch.advice = "Raise the CPU limit (docker run --cpus, or resources.limits.cpu), or lower OMP_NUM_THREADS "
+                          "and the DataLoader's num_workers to fit it.";
+}
+
+static void blame_rivals(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
+    out->title = "The launching thread waits for a CPU";
+    if (host->allowed_cpus)
+        out->evidence = PHRASE(evidence, "%s The process's CPU affinity is %.60s.", out->evidence, host->allowed_cpus);
+    out->cuda.advice = "Give the job more CPUs (taskset, or srun --cpus-per-task), or run fewer threads and processes "
+                       "on the ones that it has.";
+    out->pytorch.advice = "Give the job more CPUs (taskset, or srun --cpus-per-task), or lower OMP_NUM_THREADS and the "
+                          "DataLoader's num_workers: all ranks on a node share its cores.";
+}
+
+static void judge(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
+    double starved_ns = (double)host->starved_ns, late_ns = (double)host->late_ns, span_ns = (double)host->span_ns;
+    if (host->starved_span_ns < MIN_STARVED_SPAN_NS || starved_ns < MIN_LOST_SHARE * span_ns)
+        return;
+
+    double likely = 1 - starved_ns / late_ns, best = 1 - (double)host->most_starved_ns / late_ns;
+    edit_scale(&out->edits, EDIT_SCALE_HOST, 0, SCALE(MIN(best, likely), likely, (1 + likely) / 2));
+    out->involved_ns = (int64_t)((double)evidence->step_ns * starved_ns / span_ns);
+    out->evidence = PHRASE(evidence,
+                           "The GPU waited for the host %s of the time, and for about %s of that the launching thread "
+                           "had no CPU to run on.",
+                           units_share(late_ns / span_ns).text, units_share(1 - likely).text);
+    out->next = "Host telemetry shows almost no waiting for a CPU.";
+    if (host->throttled_ns > host->starved_ns / 2)
+        blame_quota(evidence, &host->gauges, out);
+    else
+        blame_rivals(evidence, host, out);
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    array_each(host, &evidence->summary->telemetry.hosts) {
+        if (host->process == evidence->process)
+            judge(evidence, host, out);
+    }
+}
+
+const struct rule rule_cpu_starvation = {"cpu-starvation", check};

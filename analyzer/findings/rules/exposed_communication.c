@@ -1,0 +1,245 @@
+/* Gradients are reduced, or parameters gathered, with no compute beside them. Collectives whose result the next kernel
+ * needs, as in tensor parallelism, cannot be hidden and are left alone. */
+#include "base/text.h"
+#include "findings/shared/autocast.h"
+#include "findings/shared/op_set.h"
+
+static const double MIN_EXPOSED_SHARE = 0.05; /* of the step */
+static const double SERIAL_SHARE = 0.8;       /* of the collectives' time: so little is hidden that nothing tries to */
+static const double LAST_BUCKET = 0.1;        /* of their time, which is ready too late to hide */
+
+enum { MANY_A_STEP = 50, SMALL_NS = 500000, BUCKET = 16 };
+
+/* What is left of a collective's launch, and of the host's work before it, once it is part of a bucket. */
+static const struct scale BUCKETED = {0, 0.2F, 0.6F};
+
+static bool is_collective(const struct op *op __attribute__((unused)), const struct op_facts *facts) {
+    return facts->kernel && facts->kernel->category == CATEGORY_COMMUNICATION &&
+           !text_contains_any(facts->kernel->name, "SendRecv Broadcast AllToAll deep_ep");
+}
+
+/* A collective that follows some backward work. `round` counts the micro-batches of its step. */
+struct reduction {
+    uint32_t op, step, round;
+    uint32_t progress;         /* how many of backward's matmuls and convolutions came before it */
+    int64_t backward_ns;       /* how long those had taken, gaps and all */
+    bool trails;               /* none comes after it */
+    bool is_last, is_repeated; /* of its round; in a round that is not the step's last */
+};
+
+struct reductions {
+    ARRAY(struct reduction) list;
+    int64_t judged, repeated, total_ns;
+    bool shards, in_forward; /* as FSDP does; as tensor parallelism does */
+};
+
+/* Fills in what depends on the reductions that follow. */
+static void look_ahead(const struct window *window, struct reductions *found) {
+    const struct reduction *next = NULL;
+    for (size_t i = found->list.count; found->list.items && i-- > 0; next = &found->list.items[i]) {
+        struct reduction *own = &found->list.items[i];
+        bool same_step = next && next->step == own->step;
+        own->is_last = !same_step || next->round != own->round;
+        own->is_repeated = same_step && window->steps.count && (own->is_last || next->is_repeated);
+        own->trails = own->is_last || (next->trails && next->progress == own->progress);
+        const struct op *op = &window->events.ops.items[own->op];
+        if (window->ops[own->op].judged) {
+            found->judged++;
+            found->repeated += own->is_repeated;
+            accumulate(&found->total_ns, op->end_ns - op->start_ns);
+        }
+    }
+}
+
+static struct reductions find_reductions(const struct window *window) {
+    struct reductions found = {0};
+    struct reduction at = {.step = NO_INDEX};
+    int64_t forward_count = 0, backward_start_ns = 0;
+    bool in_backward = false;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        at.op = window->launch_order[i];
+        const struct op_facts *facts = &window->ops[at.op];
+        const struct op *op = &window->events.ops.items[at.op];
+        in_backward &= facts->step == at.step;
+        at.step = facts->step;
+        if (facts->roles & ROLE_BACKWARD) {
+            backward_start_ns = in_backward ? backward_start_ns : op->start_ns;
+            in_backward = true;
+            if (facts->roles & ROLE_MODEL) {
+                at.progress++;
+                at.backward_ns = op->end_ns - backward_start_ns;
+            }
+        } else if (in_backward && facts->roles & ROLE_MODEL && !(facts->roles & ROLE_OPTIMIZER)) {
+            in_backward = false;
+            at.round++;
+        }
+        if (!is_collective(op, facts))
+            continue;
+        bool shards = text_contains_any(facts->kernel->name, "AllGather ReduceScatter");
+        found.shards |= shards && in_backward;
+        forward_count += !in_backward && !shards;
+        if (in_backward)
+            array_push(&found.list, at);
+    }
+    found.in_forward = 2 * forward_count >= (int64_t)found.list.count;
+    look_ahead(window, &found);
+    return found;
+}
+
+#define DDP_AVERAGES " It takes the place of any reduction of your own, and averages over all ranks rather than sums."
+
+/* Each of these makes a fix's edits, gives its advice, and returns what more there is to say of the evidence. */
+
+static const char *skip_repeats(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
+    array_each(reduction, &found->list) {
+        if (reduction->is_repeated && !strstr(evidence->window->ops[reduction->op].kernel->name, "AllGather"))
+            edit(&out->edits, EDIT_DROP_OP, reduction->op);
+    }
+    out->cuda.advice = "Add up the micro-batches' gradients locally, and reduce them once a step.";
+    out->pytorch.advice = found->shards ? "Reduce only after the last micro-batch. Until then, gradients are held "
+                                          "unsharded, which takes memory."
+                                        : "Reduce only after the last micro-batch.";
+    out->pytorch.code = found->shards && !evidence->platform.fsdp1
+                            ? "model.set_requires_gradient_sync(is_last_micro_batch)"
+                            : "with model.no_sync():  # for all but the last\n"
+                              "    loss = ...  # the forward pass, as now\n"
+                              "    loss.backward()";
+    if (found->shards && evidence->platform.fsdp1)
+        out->numerics = "Sums are taken in another order, and under mixed precision in the parameters' 16-bit type.";
+    return "Gradients are reduced after every micro-batch, though only the last needs it.";
+}
+
+/* The optimizer needs the last one, whatever is done. Replay cannot launch the ones that trail backward any earlier, so
+ * they shrink instead to the part that backward would not have hidden. */
+static void overlap(const struct window *window, const struct reductions *found, struct edits *edits) {
+    double all_ns = (double)MAX(window_per_step(window, found->total_ns), 1);
+    array_each(reduction, &found->list) {
+        double left = MAX(MIN(1 - (double)reduction->backward_ns / all_ns, 1), 0);
+        if (reduction->is_last)
+            continue;
+        if (reduction->trails)
+            edit_scale(edits, EDIT_SCALE_OP, reduction->op, SCALE(left, MAX(left, LAST_BUCKET), (1 + left) / 2));
+        else
+            edit(edits, EDIT_OVERLAP_OP, reduction->op);
+    }
+}
+
+static const char *use_buckets(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
+    const struct window *window = evidence->window;
+    overlap(evidence->window, found, &out->edits);
+    for (size_t i = 0; i < found->list.count; i++) {
+        const struct reduction *reduction = &found->list.items[i];
+        const struct op *op = &window->events.ops.items[reduction->op];
+        uint32_t call = window->ops[reduction->op].call;
+        if (i % BUCKET == 0 || reduction->is_last || call == NO_INDEX || op->call.kind != CALL_LAUNCH)
+            continue;
+        /* Its launch, and the events and waits that led up to it */
+        do {
+            edit_scale(&out->edits, EDIT_SCALE_CALL, call, BUCKETED);
+            edit_scale(&out->edits, EDIT_SCALE_GAP, call, BUCKETED);
+            call = evidence->graph->calls[call].previous;
+        } while (call != NO_INDEX && !window->calls[call].op_count);
+    }
+    out->cuda.advice = "Reduce the gradients in a few large buffers, or between ncclGroupStart and ncclGroupEnd, on a "
+                       "stream of their own.";
+    out->pytorch =
+        (struct fix){"Let DistributedDataParallel reduce the gradients in buckets, during backward." DDP_AVERAGES,
+                     "model = DistributedDataParallel(model, ..., bucket_cap_mb=50, gradient_as_bucket_view=True)"};
+    out->trainer =
+        (struct fix){"Reduce the gradients in larger buckets.", "TrainingArguments(..., ddp_bucket_cap_mb=50)"};
+    return "They are many and small, as if there were one for each tensor.";
+}
+
+static const char *use_overlap(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
+    overlap(evidence->window, found, &out->edits);
+    out->cuda.advice = "Reduce each layer's gradients on a second stream as soon as they are ready.";
+    out->pytorch =
+        found->shards
+            ? (struct fix){"Shard each layer by itself, so that its neighbours' compute hides its collectives.",
+                           evidence->platform.fsdp1
+                               ? "FullyShardedDataParallel(model, ..., auto_wrap_policy=ModuleWrapPolicy({Layer}))"
+                               : "for layer in model.layers:\n    fully_shard(layer, ...)\nfully_shard(model, ...)"}
+            : (struct fix){
+                  "Let DistributedDataParallel reduce during backward, in buckets small enough that "
+                  "the first is ready early." DDP_AVERAGES,
+                  "model = DistributedDataParallel(model, ..., bucket_cap_mb=10, gradient_as_bucket_view=True)"};
+    if (!found->shards)
+        out->trainer = (struct fix){"Use buckets small enough that the first is ready early in backward.",
+                                    "TrainingArguments(..., ddp_bucket_cap_mb=10)"};
+    return "Almost none of it runs beside backward.";
+}
+
+static bool computes_in_16_bits(const struct window *window) {
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct kernel_facts *kernel = window->ops[i].kernel;
+        if (kernel && window->ops[i].roles & ROLE_MODEL &&
+            (kernel->precision == PRECISION_BF16 || kernel->precision == PRECISION_FP16))
+            return true;
+    }
+    return false;
+}
+
+static struct fix bf16_reduction(const struct evidence *evidence, bool shards) {
+    if (!has_bf16(&evidence->platform))
+        return (struct fix){"This GPU is not known to have BF16, and gradients that are sent in FP16 can overflow or "
+                            "round to zero.",
+                            NULL};
+    if (!shards)
+        return (struct fix){"Or, if the gradients are FP32, send them in BF16.",
+                            "from torch.distributed.algorithms.ddp_comm_hooks import default_hooks\n"
+                            "model.register_comm_hook(model.process_group, default_hooks.bf16_compress_hook)"};
+    if (computes_in_16_bits(evidence->window))
+        return (struct fix){"The model computes in 16 bits, so if its gradients are sent in FP32, the script probably "
+                            "chose that with reduce_dtype.",
+                            NULL};
+    return (struct fix){
+        "Or send the gradients in BF16.",
+        evidence->platform.fsdp1
+            ? "FullyShardedDataParallel(model, ..., mixed_precision=MixedPrecision(..., reduce_dtype=torch.bfloat16))"
+            : "fully_shard(layer, ..., mp_policy=MixedPrecisionPolicy(..., reduce_dtype=torch.bfloat16))"};
+}
+
+/* The kernels' names do not tell what type is sent, so there is nothing to replay. */
+static const char *send_less(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
+    struct fix narrower = bf16_reduction(evidence, found->shards);
+    out->cuda.advice = "Send the gradients in 16 bits, or do more work between reductions.";
+    out->pytorch = (struct fix){
+        PHRASE(evidence, "Accumulate more micro-batches between reductions. %s", narrower.advice), narrower.code};
+    out->numerics = "More accumulation makes the global batch larger. In BF16, gradients keep 7 bits of mantissa.";
+    return "They outlast the compute that could hide them.";
+}
+
+static void propose(const struct evidence *evidence, const struct reductions *found, struct op_set all,
+                    struct proposal *out) {
+    const struct window *window = evidence->window;
+    int64_t count = window_per_step(window, found->judged);
+    bool is_serial = (double)all.exposed_ns >= SERIAL_SHARE * (double)all.total_ns && count > 1;
+    bool are_small = count >= MANY_A_STEP && found->total_ns / found->judged <= SMALL_NS && !found->shards;
+    out->numerics = "Sums are taken in another order.";
+    const char *more = 3 * found->repeated >= found->judged ? skip_repeats(evidence, found, out)
+                       : is_serial && are_small             ? use_buckets(evidence, found, out)
+                       : is_serial                          ? use_overlap(evidence, found, out)
+                                                            : send_less(evidence, found, out);
+    out->title = "Communication is not hidden behind compute";
+    out->site = all.site;
+    out->involved_ns = window_per_step(window, all.exposed_ns);
+    out->evidence =
+        PHRASE(evidence,
+               "Collectives: %s %s, taking %s, of which %s has no compute beside it. %s Their time "
+               "includes any wait for other ranks.",
+               units_count(window_per_step(window, all.count)).text, evidence_period(evidence),
+               units_duration(window_per_step(window, all.total_ns)).text, units_duration(out->involved_ns).text, more);
+    out->next = "Exposed communication falls.";
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    struct op_set all = op_set_of(evidence, is_collective);
+    if ((double)window_per_step(evidence->window, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)evidence->step_ns)
+        return;
+    struct reductions found = find_reductions(evidence->window);
+    if (found.judged && !found.in_forward)
+        propose(evidence, &found, all, out);
+    array_free(&found.list);
+}
+
+const struct rule rule_exposed_communication = {"exposed-communication", check};

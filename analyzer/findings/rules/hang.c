@@ -1,0 +1,209 @@
+/* The job has stopped making progress. Only the host's records are needed: which collectives each rank called, and
+ * which call it has been in since. A recording that merely ends shows no time passing without progress, so it is no
+ * hang. */
+#include "analysis/ranks/rank_progress.h"
+#include "findings/comparison.h"
+
+/* How long a rank must have been stalled. */
+#define SECONDS(count) ((count)*INT64_C(1000000000))
+static const int64_t DISAGREED_NS = SECONDS(5);    /* if it waits in a collective that an idle peer has not called */
+static const int64_t UNEXPLAINED_NS = SECONDS(30); /* if nothing says why */
+static const int64_t PEER_BUSY_NS = SECONDS(300);  /* if that peer is at work, as when it evaluates alone */
+
+/* A live process appends to its trace every second while it works or waits in a call, and else every ten. */
+static const int64_t AT_WORK_NS = SECONDS(3), GONE_NS = SECONDS(13);
+
+enum { STALLED_STEPS = 10, GROUPS_IN_WORDS = 3 };
+
+static bool is_at_work(const struct rank_ending *ending, const struct standing *standing) {
+    return ending->is_open && ending->stalled_ns != UNKNOWN && ending->stalled_ns + standing->unseen_ns < AT_WORK_NS;
+}
+
+static bool is_gone(const struct rank_ending *ending, const struct standing *standing) {
+    return ending->is_open && standing->unseen_ns > GONE_NS;
+}
+
+/* The first process that has been stalled for too long, or NULL. */
+static const struct process_summary *find_stuck(const struct summary *summary, const struct standings *standings) {
+    bool peer_is_busy = false;
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct standing *standing = &standings->list.items[i];
+        peer_is_busy |= standing->is_odd && is_at_work(&summary->processes.items[i]->record.ending, standing);
+    }
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        const struct rank_ending *ending = &summary->processes.items[i]->record.ending;
+        bool disagrees =
+            standings->list.items[i].is_ahead || (standings->calls_differ && ending->first_unfinished.channel);
+        int64_t least_ns = peer_is_busy ? PEER_BUSY_NS : disagrees ? DISAGREED_NS : UNEXPLAINED_NS;
+        if (ending->is_open && (disagrees || ending->blocked_in.name) && ending->stalled_ns >= least_ns &&
+            ending->stalled_ns / STALLED_STEPS >= ending->step_ns)
+            return summary->processes.items[i];
+    }
+    return NULL;
+}
+
+static struct stalled_operation describe(struct comparison *comparison, const struct process_summary *process,
+                                         const struct rank_operation *operation) {
+    const char *name = rank_record_text(&process->record, operation->name);
+    return (struct stalled_operation){
+        name && operation->channel ? WORDS(comparison, "%s #%ld", name, operation->sequence) : name,
+        rank_record_text(&process->record, operation->stack),
+        comparison_site(comparison, process, operation->site),
+    };
+}
+
+static const char *state_of(struct comparison *comparison, const struct process_summary *process,
+                            const struct standing *standing) {
+    const struct rank_ending *ending = &process->record.ending;
+    const char *call = rank_record_text(&process->record, ending->blocked_in.name);
+    const char *state = is_gone(ending, standing)       ? "no longer recorded"
+                        : is_at_work(ending, standing)  ? "at work when last recorded"
+                        : call                          ? WORDS(comparison, "blocked in %s", call)
+                        : ending->stalled_ns == UNKNOWN ? "not known"
+                        : ending->is_open               ? "in no CUDA call"
+                                                        : "exited";
+    if (!standing->behind_in)
+        return state;
+    int64_t count = standing->expected - standing->issued;
+    return WORDS(comparison, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
+}
+
+struct group {
+    struct stall_summary stall;
+    process_list processes;
+    const struct standing *standing; /* of the first */
+};
+
+typedef ARRAY(struct group) group_list;
+
+static int odd_ones_first(const void *left, const void *right) {
+    const struct group *a = left, *b = right;
+    return COMPARE(b->stall.is_odd, a->stall.is_odd) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->standing, b->standing);
+}
+
+/* How far CUPTI had reported differs from rank to rank by chance, so what is known to have finished is not compared. */
+static group_list group_like_ranks(struct comparison *comparison, const struct standing *standings) {
+    group_list groups = {0};
+    struct strtab keys = {0};
+    for (size_t i = 0; i < comparison->summary->processes.count; i++) {
+        const struct process_summary *process = comparison->summary->processes.items[i];
+        const struct rank_ending *ending = &process->record.ending;
+        struct stall_summary stall = {
+            .state = state_of(comparison, process, &standings[i]),
+            .stalled_ns = ending->is_open ? ending->stalled_ns : UNKNOWN,
+            .is_odd = standings[i].is_odd,
+            .last_finished = describe(comparison, process, &ending->last_finished),
+            .first_unfinished = describe(comparison, process, &ending->first_unfinished),
+            .blocked_in = describe(comparison, process, &ending->blocked_in),
+        };
+        const struct site *site = stall.blocked_in.site;
+        uint32_t id =
+            strtab_id(&keys, WORDS(comparison, "%d %s %s", stall.is_odd, stall.state, site ? site->label : ""));
+        if (id > groups.count)
+            array_push(&groups, (struct group){stall, .standing = &standings[i]});
+        struct group *group = array_at(&groups, id - 1);
+        array_push(&group->processes, process);
+        group->stall.count++;
+    }
+    strtab_free(&keys);
+    array_sort(&groups, odd_ones_first);
+    /* With nothing else to go by, a group that is far smaller than the only other one stands out. */
+    if (groups.count == 2 && !groups.items[0].stall.is_odd)
+        groups.items[0].stall.is_odd = 2 * groups.items[0].stall.count <= groups.items[1].stall.count;
+    array_each(group, &groups) {
+        group->stall.ranks = comparison_names(comparison, &group->processes);
+    }
+    return groups;
+}
+
+static const char *call_in_words(struct comparison *comparison, const struct process_summary *process,
+                                 const struct arrival *arrival) {
+    const struct site *site = comparison_site(comparison, process, arrival->site);
+    return WORDS(comparison, "%s%s%s%s%s", collective_kind_name(arrival->kind), arrival->bytes == UNKNOWN ? "" : " of ",
+                 arrival->bytes == UNKNOWN ? "" : units_bytes(arrival->bytes).text, site ? " at " : "",
+                 site ? site->label : "");
+}
+
+static void explain(struct comparison *comparison, const struct group *odd, struct finding *finding) {
+    const struct standing *standing = odd->standing;
+    const struct process_summary *caller = standing->usual_process;
+    const char *who = comparison_capital(comparison, odd->stall.ranks);
+    const struct arrival *missed = standing->usual;
+    bool has_died = is_gone(&odd->processes.items[0]->record.ending, standing);
+    if (standing->own) {
+        finding->title =
+            WORDS(comparison, "The job hangs: %s called a different collective from the others", odd->stall.ranks);
+        finding->evidence = WORDS(comparison, "%s called %s as collective #%ld, where the others called %s. ", who,
+                                  call_in_words(comparison, odd->processes.items[0], standing->own),
+                                  standing->own->sequence, call_in_words(comparison, caller, missed));
+    } else if (standing->behind_in) {
+        missed = standing_missed(standing, &comparison->matching, &caller);
+        finding->title = WORDS(comparison, "The job hangs: %s %s", odd->stall.ranks,
+                               has_died ? "seems to have died, and the others wait in a collective"
+                                        : "did not call a collective that the others wait in");
+        finding->evidence = WORDS(comparison, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
+                                  standing->finished > standing->issued ? "has a trace that ends after" : "called",
+                                  standing->issued, standing->expected, missed ? ", so nobody can finish " : "",
+                                  missed ? call_in_words(comparison, caller, missed) : "");
+    } else {
+        finding->title = WORDS(comparison, "The job hangs, and %s %s not where the others are", odd->stall.ranks,
+                               odd->stall.count > 1 ? "are" : "is");
+    }
+    finding->advice =
+        has_died ? "Find why that process ended, in its own output and in its host's log (dmesg), where a kill "
+                   "for lack of memory shows. Or its trace was copied before the others'."
+                 : "Make every rank call the same collectives in the same order: look for a branch on the rank "
+                   "or on the data, an exception that was caught, or a loader with fewer batches. If that rank "
+                   "is only saving, compiling or awaiting a request, the job will go on.";
+    finding->site = missed ? comparison_site(comparison, caller, missed->site) : odd->stall.blocked_in.site ?: finding->site;
+    finding->process = odd->processes.items[0];
+    finding->process_count = odd->stall.count;
+}
+
+static struct finding write_up(struct comparison *comparison, const group_list *groups,
+                               const struct process_summary *stuck) {
+    const struct rank_ending *ending = &stuck->record.ending;
+    struct finding finding = {
+        .id = "hang",
+        .title = "The job hangs",
+        .evidence = "",
+        .advice =
+            "Look at the first unfinished operation. A kernel that never ends can be examined with cuda-gdb. If it "
+            "is a collective that every rank has called, look at the network, with NCCL_DEBUG=INFO.",
+        .next = "Every rank goes on to its next step.",
+        .site = comparison_site(comparison, stuck, ending->first_unfinished.site ?: ending->blocked_in.site),
+        .saving = {UNKNOWN, UNKNOWN, UNKNOWN},
+        .involved_ns = UNKNOWN,
+        .out_of_ns = UNKNOWN,
+        .urgent = true,
+        .process = stuck,
+        .process_count = (int64_t)comparison->summary->processes.count,
+    };
+    if (groups->items[0].stall.is_odd)
+        explain(comparison, &groups->items[0], &finding);
+    finding.evidence =
+        WORDS(comparison, "%sNo progress for %s.", finding.evidence, units_duration(ending->stalled_ns).text);
+    for (size_t i = 0; i < MIN(groups->count, GROUPS_IN_WORDS); i++)
+        finding.evidence =
+            WORDS(comparison, "%s %s: %s.", finding.evidence,
+                  comparison_capital(comparison, groups->items[i].stall.ranks), groups->items[i].stall.state);
+    if (stuck->world_size > (int64_t)comparison->summary->processes.count)
+        finding.evidence = WORDS(comparison, "%s Only %zu of %ld ranks are here, so the cause may lie with another.",
+                                 finding.evidence, comparison->summary->processes.count, stuck->world_size);
+    return finding;
+}
+
+struct finding check_hang(struct comparison *comparison) {
+    struct summary *summary = comparison->summary;
+    struct standings standings = standings_find(&comparison->matching, summary);
+    const struct process_summary *stuck = find_stuck(summary, &standings);
+    group_list groups = stuck ? group_like_ranks(comparison, standings.list.items) : (group_list){0};
+    struct finding finding = groups.count ? write_up(comparison, &groups, stuck) : (struct finding){0};
+    array_each(group, &groups) {
+        array_push(&summary->communication.stalls, group->stall);
+        array_free(&group->processes);
+    }
+    array_free(&groups);
+    array_free(&standings.list);
+    return finding;
+}

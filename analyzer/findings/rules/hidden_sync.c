@@ -1,0 +1,201 @@
+/* The host keeps stopping for the GPU: to read a few bytes, to finish a small upload, by an explicit sync or in a
+ * polling loop. The cost is not the wait but the empty queue that it leaves. */
+#include "base/text.h"
+#include "findings/rule.h"
+
+enum {
+    MIN_STOPS_WITHOUT_STEPS = 10,
+    MAX_UPLOADS_A_STEP = 16, /* more are a matter for tiny-copies */
+};
+
+enum cause { CAUSE_READ, CAUSE_UPLOAD, CAUSE_EXPLICIT, CAUSE_POLL, CAUSE_COUNT, CAUSE_NEEDED = CAUSE_COUNT };
+
+struct stop {
+    uint32_t call;
+    enum cause cause;
+    int64_t idle_ns; /* before the next op */
+};
+
+typedef ARRAY(struct stop) stop_list;
+
+/* Large copies are the business of the rules on copies. */
+static enum cause cause_of_copy(const struct window *window, uint32_t call) {
+    const struct call *copy = &window->events.calls.items[call];
+    if (window->calls[call].roles & ROLE_DOWNLOAD)
+        return copy->bytes < BATCH_BYTES ? CAUSE_READ : CAUSE_NEEDED;
+    return copy->bytes < BATCH_BYTES || copy->host_memory == HOST_MEMORY_PINNED ? CAUSE_UPLOAD : CAUSE_NEEDED;
+}
+
+static bool is_host_copy(const struct window *window, uint32_t call) {
+    return call != NO_INDEX && window->calls[call].roles & (ROLE_UPLOAD | ROLE_DOWNLOAD);
+}
+
+static enum cause cause_of(const struct graph *graph, uint32_t call) {
+    const struct window *window = graph->window;
+    if (window->calls[call].roles & ROLE_SYNC) {
+        uint32_t before = graph->calls[call].previous;
+        bool polls = text_ends_with(trace_text(window->trace, window->events.calls.items[call].name), POLLING_SUFFIX);
+        return is_host_copy(window, before) ? cause_of_copy(window, before) : polls ? CAUSE_POLL : CAUSE_EXPLICIT;
+    }
+    return graph->calls[call].blocking == BLOCKS_ON_OWN && is_host_copy(window, call) ? cause_of_copy(window, call)
+                                                                                      : CAUSE_NEEDED;
+}
+
+/* A step that generates text must see its token, and a server must have its answer. */
+static bool steers(const struct window *window, uint32_t call) {
+    const struct call_facts *facts = &window->calls[call];
+    const struct step *step = facts->step == NO_INDEX ? NULL : &window->steps.items[facts->step].step;
+    uint32_t roles = facts->roles | (step ? step->roles : 0);
+    return roles & (ROLE_GENERATION | ROLE_SERVER) || (step && step->kind == STEP_OTHER && step_feeds_itself(step));
+}
+
+/* From the last to the first. Of several waits in a row, the last is charged with the idle time. */
+static stop_list find_stops(const struct graph *graph) {
+    const struct window *window = graph->window;
+    stop_list stops = {0};
+    size_t next = window->events.ops.count;
+    int64_t idle_ns = 0;
+    uint32_t steered = NO_INDEX - 1; /* the step whose last read has been kept */
+    bool keeps = false;              /* these waits are that read's */
+    for (uint32_t i = (uint32_t)window->events.calls.count; i-- > 0;) {
+        for (; next > 0 && window->ops[window->launch_order[next - 1]].calls_before > i + 1; next--) {
+            const struct op_facts *op = &window->ops[window->launch_order[next - 1]];
+            idle_ns = op->idle_ns;
+            keeps &= !op->kernel;
+        }
+        enum cause cause = cause_of(graph, i);
+        if (cause == CAUSE_NEEDED)
+            continue;
+        if (cause != CAUSE_UPLOAD && steered != window->calls[i].step && steers(window, i)) {
+            steered = window->calls[i].step;
+            keeps = true;
+        }
+        if (!keeps)
+            array_push(&stops, (struct stop){i, cause, idle_ns});
+        idle_ns = 0;
+    }
+    return stops;
+}
+
+/* A blocking copy and the sync after it are one stop. */
+static bool is_counted(const struct graph *graph, const struct stop *stop) {
+    uint32_t before = graph->calls[stop->call].previous;
+    bool follows_copy = graph->window->calls[stop->call].roles & ROLE_SYNC && before != NO_INDEX &&
+                        graph->calls[before].blocking == BLOCKS_ON_OWN;
+    return graph->window->calls[stop->call].judged && !follows_copy;
+}
+
+static void set_fixes(struct proposal *out, enum cause cause) {
+    static const struct fix cuda[CAUSE_COUNT] = {
+        [CAUSE_READ] = {"Keep the value on the GPU, and let the next kernel read it there. If the host must see it, "
+                        "copy it to pinned memory and look only every few rounds. A loop that ends on that value then "
+                        "runs a few rounds more.",
+                        "cudaMemcpyAsync(pinned, value, size, cudaMemcpyDeviceToHost, stream);\n"
+                        "if (round % 16 == 0) cudaStreamSynchronize(stream);"},
+        [CAUSE_UPLOAD] = {"Pass small values as kernel arguments, or upload from pinned memory without waiting. Do not "
+                          "write to that memory again until the copy has run.",
+                          "cudaMemcpyAsync(value, pinned, size, cudaMemcpyHostToDevice, stream);"},
+        [CAUSE_EXPLICIT] =
+            {"Remove the syncs, but for those after which the host reads a result or refills a buffer: a "
+             "stream runs its work in order without them. Order two streams with "
+             "cudaStreamWaitEvent, and check a launch with cudaGetLastError.",
+             NULL},
+        [CAUSE_POLL] =
+            {"Launch the next work without polling first, unless the loop orders two streams or the host then "
+             "reads a result or refills a buffer. If the host must wait, cudaEventSynchronize returns sooner "
+             "than a loop that sleeps, but saves less.",
+             NULL},
+    };
+    static const struct fix pytorch[CAUSE_COUNT] = {
+        [CAUSE_READ] =
+            {"Keep values on the GPU, and read them every so often. item(), print(), `if tensor`, nonzero() "
+             "and indexing by a mask all wait; torch.where() does not. A value that decides what to launch next "
+             "must stay, and then the saving is smaller.",
+             "total += loss.detach().double()  # not loss.item()\n"
+             "if step % 100 == 0: print(total.item())\n"
+             "torch.cuda.set_sync_debug_mode(\"warn\")  # to find the rest"},
+        [CAUSE_UPLOAD] = {"An upload waits for the whole queue unless it is told not to. Make constants once, or on "
+                          "the GPU with torch.full(). If x is pinned, do not write to it again until the copy has run.",
+                          "x = x.to(device, non_blocking=True)"},
+        [CAUSE_EXPLICIT] = {"Remove torch.cuda.synchronize() from the loop, unless it orders two streams or finishes a "
+                            "non-blocking copy. Time with events, and read them later.",
+                            "start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))"},
+        [CAUSE_POLL] =
+            {"Launch the next work without polling first, unless the loop orders two streams or the host then "
+             "reads a result or refills a buffer. If the host must wait, event.synchronize() returns sooner "
+             "than a loop that sleeps, but saves less.",
+             NULL},
+    };
+    out->cuda = cuda[cause];
+    out->pytorch = pytorch[cause];
+    if (cause == CAUSE_READ)
+        out->trainer =
+            (struct fix){"Trainer reads the loss at every step to filter NaNs, and again whenever it logs. "
+                         "Without the filter, a NaN shows in the logged loss. If you raise logging_steps, set "
+                         "eval_steps, which follows it by default. Look too for item() and print() in the model and "
+                         "its callbacks.",
+                         "TrainingArguments(..., logging_nan_inf_filter=False)"};
+    if (cause == CAUSE_UPLOAD)
+        out->trainer = (struct fix){"Have Trainer upload batches without waiting.",
+                                    "TrainingArguments(..., accelerator_config={\"non_blocking\": True})"};
+}
+
+static const char *counts_in_words(const struct evidence *evidence, const int64_t *counts) {
+    static const char *const words[CAUSE_COUNT] = {"to read a few bytes", "to finish an upload", "at an explicit sync",
+                                                   "in a polling loop"};
+    const char *text = NULL;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        double times = (double)counts[cause] / (double)MAX(evidence->window->judged_steps, 1);
+        if (counts[cause])
+            text =
+                PHRASE(evidence, "%s%s%s %s", text ?: "", text ? ", " : "",
+                       times == 1 ? "once" : PHRASE(evidence, "%.*f times", times < 10 && times != (int)times, times),
+                       words[cause]);
+    }
+    return text;
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    if (evidence->graph->launches_block)
+        return;
+    stop_list stops = find_stops(evidence->graph);
+    int64_t counts[CAUSE_COUNT] = {0}, idle_ns[CAUSE_COUNT] = {0}, all_idle_ns = 0;
+    array_each(stop, &stops) {
+        counts[stop->cause] += is_counted(evidence->graph, stop);
+    }
+    if (window->steps.count && window_per_step(window, counts[CAUSE_UPLOAD]) > MAX_UPLOADS_A_STEP)
+        counts[CAUSE_UPLOAD] = 0;
+
+    struct site_tally sites = {0};
+    enum cause main = CAUSE_READ;
+    array_each(stop, &stops) {
+        const struct call_facts *call = &window->calls[stop->call];
+        if (!counts[stop->cause])
+            continue;
+        edit(&out->edits, call->roles & ROLE_SYNC ? EDIT_DROP_CALL : EDIT_UNBLOCK, stop->call);
+        site_tally_add(&sites, call->site, stop->idle_ns);
+        accumulate(&idle_ns[stop->cause], call->judged ? stop->idle_ns : 0);
+        accumulate(&all_idle_ns, call->judged ? stop->idle_ns : 0);
+        main = idle_ns[stop->cause] > idle_ns[main] ? stop->cause : main;
+    }
+    array_free(&stops);
+    out->site = site_tally_finish(&sites);
+    int64_t count = counts[CAUSE_READ] + counts[CAUSE_UPLOAD] + counts[CAUSE_EXPLICIT] + counts[CAUSE_POLL];
+    if (!all_idle_ns || !count ||
+        count < (window->steps.count ? (int64_t)window->judged_steps / 2 : MIN_STOPS_WITHOUT_STEPS))
+        return;
+
+    out->title = "The host keeps stopping to wait for the GPU";
+    out->involved_ns = window_per_step(window, all_idle_ns);
+    out->evidence = PHRASE(evidence,
+                           "%s host waits %s. That empties the queue, and the GPU "
+                           "then sits idle for %s %s.",
+                           window->steps.count ? "In a step the" : "The", counts_in_words(evidence, counts),
+                           units_duration(out->involved_ns).text, evidence_period(evidence));
+    out->frees_host = true;
+    set_fixes(out, main);
+    out->next = "Fewer syncs, less idle time from refills, and a deeper queue.";
+}
+
+const struct rule rule_hidden_sync = {"hidden-sync", check};

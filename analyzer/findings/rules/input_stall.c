@@ -1,0 +1,186 @@
+/* The GPU runs dry while the host gets the next batch ready: a long stretch of host time that ends in its upload. */
+#include "base/number_list.h"
+#include "base/text.h"
+#include "findings/rule.h"
+
+enum {
+    MIN_STALL_NS = 1000000,
+    MIN_STALLS_WITHOUT_STEPS = 5,
+    MAX_HICCUPS = 3,
+    MAX_WORKERS = 32,
+    MAX_CPUS = 1024,
+};
+static const double MIN_IDLE_SHARE = 0.02, MAX_HICCUP_SHARE = 0.2;
+
+/* Workers compete with the main thread for cores and caches, which can slow it by a fifth. */
+static const struct scale CONTENTION = {1, 1, 1.2F};
+
+struct stalls {
+    int64_t count, host_ns, idle_ns; /* in the judged steps */
+    struct site_tally sites;
+};
+
+/* PyTorch's profiler marks the time in a DataLoader. */
+struct loader {
+    ARRAY(struct interval) times; /* in order */
+    size_t passed;
+    bool has_workers;
+};
+
+static struct loader find_loader(const struct window *window) {
+    struct loader loader = {0};
+    array_each(range, &window->events.ranges) {
+        const char *name = trace_text(window->trace, range->name);
+        if (text_starts_with(name, "enumerate(DataLoader)")) {
+            array_push(&loader.times, (struct interval){range->start_ns, range->end_ns});
+            loader.has_workers |= strstr(name, "MultiProcessing") != NULL;
+        }
+    }
+    return loader;
+}
+
+/* Without marks, all of the time is taken to be loading. Ask in order of time. */
+static int64_t loading_in(struct loader *loader, struct interval time) {
+    if (!loader->times.count)
+        return time.end_ns - time.start_ns;
+    while (loader->passed < loader->times.count && loader->times.items[loader->passed].end_ns <= time.start_ns)
+        loader->passed++;
+    int64_t ns = 0;
+    for (size_t i = loader->passed; i < loader->times.count && loader->times.items[i].start_ns < time.end_ns; i++)
+        accumulate(&ns, MIN(loader->times.items[i].end_ns, time.end_ns) -
+                            MAX(loader->times.items[i].start_ns, time.start_ns));
+    return MIN(ns, time.end_ns - time.start_ns);
+}
+
+/* Neither a server's next request nor an offloaded tensor is a batch; nor, with no loader in sight, are scalars. */
+static bool uploads_input(const struct window *window, const struct call_facts *call, const struct loader *loader) {
+    if (!(call->roles & ROLE_UPLOAD) || !call->op_count ||
+        call->roles & (ROLE_BACKWARD | ROLE_OPTIMIZER | ROLE_GENERATION))
+        return false;
+    if (call->step == NO_INDEX)
+        return call->roles & ROLE_BATCH;
+    const struct step *step = &window->steps.items[call->step].step;
+    return (step->roles & ROLE_DATA || loader->times.count) && !step->awaited &&
+           !(step->roles & (ROLE_GENERATION | ROLE_SERVER));
+}
+
+/* Queries and allocations may come between the wait and the upload. Returns the call that ends the longest gap. */
+static uint32_t end_of_wait(const struct evidence *evidence, uint32_t upload) {
+    enum { MAX_CALLS_BETWEEN = 64 };
+    const struct call_node *nodes = evidence->graph->calls;
+    uint32_t longest = upload, call = nodes[upload].leader;
+    for (int i = 0; i < MAX_CALLS_BETWEEN && call != NO_INDEX; i++, call = nodes[call].leader) {
+        if (evidence->window->calls[call].op_count || evidence->window->calls[call].roles & ROLE_SYNC)
+            break;
+        longest = nodes[call].gap_ns > nodes[longest].gap_ns ? call : longest;
+    }
+    return longest;
+}
+
+static struct stalls remove_stalls(const struct evidence *evidence, struct loader *loader, struct edits *edits) {
+    const struct window *window = evidence->window;
+    struct stalls stalls = {0};
+    bool fed_model = window->steps.count; /* without steps, a row of uploads is as likely a model's weights */
+    for (uint32_t i = 0; i < window->events.calls.count; i++) {
+        const struct call_facts *call = &window->calls[i];
+        fed_model |= call->roles & ROLE_MODEL;
+        if (!fed_model || !uploads_input(window, call, loader))
+            continue;
+        uint32_t waiter = end_of_wait(evidence, i);
+        int64_t gap_ns = evidence->graph->calls[waiter].gap_ns, end_ns = window->events.calls.items[waiter].start_ns;
+        int64_t ns = gap_ns < MIN_STALL_NS ? 0 : loading_in(loader, (struct interval){end_ns - gap_ns, end_ns});
+        if (ns < MIN_STALL_NS)
+            continue;
+        fed_model = window->steps.count;
+        edit_scale(edits, EDIT_SCALE_GAP, waiter, EXACTLY(1 - (double)ns / (double)gap_ns));
+        site_tally_add(&stalls.sites, call->site, ns);
+        if (call->judged || call->step == NO_INDEX) {
+            stalls.count++;
+            accumulate(&stalls.host_ns, ns);
+            accumulate(&stalls.idle_ns, MIN(window->ops[call->op].idle_ns, ns));
+        }
+    }
+    return stalls;
+}
+
+/* A busy machine holds up a step now and then. So a few stalls among many steps must be grave, or be borne out by as
+ * much input wait in the rest of the run. */
+static bool are_hiccups(const struct evidence *evidence, const struct stalls *stalls) {
+    int64_t steps = (int64_t)evidence->window->judged_steps;
+    return stalls->count <= MAX_HICCUPS && stalls->count * 4 < steps &&
+           (double)stalls->idle_ns < MAX_HICCUP_SHARE * (double)steps * (double)evidence->step_ns &&
+           (!evidence->lane || evidence->lane->whole.use_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
+}
+
+/* By its affinity and its quota; 0 if the trace does not say. */
+static int64_t count_cpus(const struct evidence *evidence) {
+    int64_t count = 0;
+    array_each(host, &evidence->summary->telemetry.hosts) {
+        if (host->process != evidence->process || !host->allowed_cpus || !number_list_is_valid(host->allowed_cpus))
+            continue;
+        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+            count += number_list_holds(host->allowed_cpus, cpu);
+        double quota = gauge_max(&host->gauges, HOST_QUOTA_CPUS);
+        count = quota >= 1 && quota < (double)count ? (int64_t)quota : count;
+    }
+    return count;
+}
+
+/* A trace does not show what the dataset is, so the code is the command that finds out. */
+static struct fix workers_fix(const struct evidence *evidence, const char *setting, const char *count) {
+    return (struct fix){
+        PHRASE(evidence,
+               "Make a sample cheaper to read and decode, or load in more worker processes: %s should be about %s. "
+               "Each worker has its own copy of the dataset, which can repeat the data of an IterableDataset, or spoil "
+               "that of one with its own generator or open file. A trace cannot rule that out, so let this check the "
+               "dataset and give the settings:",
+               setting, count),
+        "zernel optimize data-pipeline train.py  # your script and its arguments"};
+}
+
+static void set_fixes(const struct evidence *evidence, struct proposal *out, int64_t host_ns, bool has_workers) {
+    /* Twice as many as would just keep up, since batches vary. */
+    int64_t rest_ns = MAX(evidence->step_ns - MAX(host_ns, out->involved_ns), evidence->step_ns / MAX_WORKERS) ?: 1;
+    int64_t workers = 2 * MIN(MAX(host_ns / rest_ns + 1, 2), MAX_WORKERS / 2);
+    int64_t cpus = count_cpus(evidence);
+    if (cpus && workers > cpus) {
+        out->evidence = PHRASE(
+            evidence,
+            "%s The process may use only %ld CPU%s: if loading computes rather than waits, it needs more for the whole saving.",
+            out->evidence, cpus, cpus == 1 ? "" : "s");
+        workers = cpus;
+    }
+    const char *count = has_workers ? "twice what it is" : PHRASE(evidence, "%ld", workers);
+    out->cuda.advice = "Prepare the next batch on another thread while the GPU works on this one.";
+    out->pytorch = workers_fix(evidence, "num_workers", count);
+    out->trainer = workers_fix(evidence, "dataloader_num_workers", count);
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct loader loader = find_loader(window);
+    struct stalls stalls = remove_stalls(evidence, &loader, &out->edits);
+    bool is_marked = loader.times.count;
+    array_free(&loader.times);
+    out->site = site_tally_finish(&stalls.sites);
+    out->involved_ns = window_per_step(window, stalls.idle_ns);
+    int64_t enough = window->steps.count ? (int64_t)MIN(window->judged_steps, 2) : MIN_STALLS_WITHOUT_STEPS;
+    if (stalls.count < enough || are_hiccups(evidence, &stalls) ||
+        (double)out->involved_ns <= MIN_IDLE_SHARE * (double)evidence->step_ns)
+        return;
+
+    edit_scale(&out->edits, EDIT_SCALE_HOST, 0, CONTENTION);
+    int64_t host_ns = window_per_step(window, stalls.host_ns);
+    out->title = "The GPU waits for its input";
+    out->evidence =
+        PHRASE(evidence, "The host spends %s %s %s before it uploads a batch, and the GPU is idle for %s of that.%s",
+               units_duration(host_ns).text, evidence_period(evidence),
+               is_marked ? "in the DataLoader" : "away from CUDA", units_duration(out->involved_ns).text,
+               is_marked ? "" : " The trace cannot tell loading from other work done then, such as logging.");
+    set_fixes(evidence, out, host_ns, loader.has_workers);
+    out->numerics =
+        evidence->platform.pytorch ? "Each worker has its own random state, so random augmentations differ." : NULL;
+    out->next = "Input wait falls to about nothing.";
+}
+
+const struct rule rule_input_stall = {"input-stall", check};

@@ -1,0 +1,137 @@
+/* The GPU finishes each kernel before the host has launched the next. A graph launches them all at once. */
+
+#include "findings/rule.h"
+
+enum {
+    MIN_LAUNCHES = 50,
+    LONG_NS = 1000000,    /* such a gap is other work than launching, which a graph may not remove */
+    GRAPH_NODE_NS = 1500, /* the host's cost for each op of a large graph */
+};
+static const double MIN_IDLE_SHARE = 0.05;
+
+/* At worst half of the host's work cannot be captured. */
+static const double UNCAPTURED = 0.5;
+
+/* A graph cannot hold what makes the host wait, and should not hold the copies that feed it. Outside steady
+ * steps, a very slow launch is probably loading its kernel. */
+static bool can_be_captured(const struct evidence *evidence, size_t index) {
+    const struct call *call = &evidence->window->events.calls.items[index];
+    return evidence->graph->calls[index].blocking == BLOCKS_NOT && !(call->flags & CALL_LOADED_MODULE) &&
+           !(evidence->window->calls[index].roles & (ROLE_UPLOAD | ROLE_DOWNLOAD | ROLE_GRAPH)) &&
+           call->kind != CALL_ALLOCATE && call->kind != CALL_MODULE_LOAD && call->kind != CALL_QUERY &&
+           call->kind != CALL_HOST_RUN &&
+           (evidence->graph->calls[index].own_ns < LONG_NS || evidence->window->calls[index].step != NO_INDEX);
+}
+
+/* Whether the gap before a call lies within one pass of the model. A graph runs none of that code, however slow. */
+static bool is_inside_model(const struct evidence *evidence, size_t index) {
+    uint32_t previous = evidence->graph->calls[index].previous;
+    if (previous == NO_INDEX)
+        return false;
+    const struct call_facts *call = &evidence->window->calls[index], *before = &evidence->window->calls[previous];
+    return call->step != NO_INDEX && call->step == before->step && call->op_count && before->op_count &&
+           (call->roles & before->roles & ROLE_BACKWARD ||
+            (call->site == before->site && strcmp(call->site->kind, "python") == 0));
+}
+
+/* Each wait ends a graph, and the next costs a launch of its own. A compiled model leaves the optimizer out. */
+static const struct site *capture(const struct evidence *evidence, struct edits *edits) {
+    const struct window *window = evidence->window;
+    struct site_tally sites = {0};
+    bool in_graph = false;
+    for (size_t i = 0; i < window->events.calls.count; i++) {
+        const struct call_node *node = &evidence->graph->calls[i];
+        const struct call_facts *call = &window->calls[i];
+        if (!in_graph || !can_be_captured(evidence, i)) {
+            in_graph = node->blocking == BLOCKS_NOT && (in_graph || call->op_count);
+            continue;
+        }
+        double gap = call->roles & ROLE_OPTIMIZER ? 1 : 0;
+        double own = MAX(gap, call->op_count ? MIN(GRAPH_NODE_NS / (double)MAX(node->own_ns, 1), 1) : 0);
+        edit_scale(edits, EDIT_SCALE_CALL, i, SCALE(0, own, MAX(own, UNCAPTURED)));
+        if (node->gap_ns >= LONG_NS && !is_inside_model(evidence, i))
+            continue;
+        edit_scale(edits, EDIT_SCALE_GAP, i, SCALE(0, gap, MAX(gap, UNCAPTURED)));
+        if (call->op_count)
+            site_tally_add(&sites, call->site, MIN(window->ops[call->op].idle_ns, LONG_NS));
+    }
+    return site_tally_finish(&sites);
+}
+
+static void set_fixes(const struct evidence *evidence, struct proposal *out) {
+    const struct platform *platform = &evidence->platform;
+    out->cuda = (struct fix){"Capture the launches in a CUDA graph once, and launch the graph instead.",
+                             "cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);\n"
+                             "step(stream);\n"
+                             "cudaStreamEndCapture(stream, &graph);\n"
+                             "cudaGraphInstantiateWithFlags(&exec, graph, 0);\n"
+                             "cudaGraphLaunch(exec, stream);  // for each step"};
+    if (!platform->vllm)
+        out->numerics = "A graph repeats the arguments and branches that it captured, so keep what varies, such as a "
+                        "learning rate, in GPU memory.";
+    out->vllm =
+        (struct fix){"Let vLLM use CUDA graphs: drop --enforce-eager. Batches with more tokens than the largest "
+                     "captured size still run eagerly, so raise that to cover what you serve. It takes some memory.",
+                     "vllm serve ... --max-cudagraph-capture-size 2048"};
+    /* torch.compile came with 2.0, and its Triton kernels need compute capability 7.0. */
+    if (pytorch_before(evidence, 200) || (platform->capability && platform->capability < 70)) {
+        out->pytorch =
+            (struct fix){advice_since(evidence, 110,
+                                      "Capture the step in a CUDA graph, after a few runs on a side stream. That needs "
+                                      "fixed shapes and no syncs, and takes some memory."),
+                         "graph = torch.cuda.CUDAGraph()\n"
+                         "with torch.cuda.graph(graph): step(static_input)\n"
+                         "static_input.copy_(batch); graph.replay()  # for each step"};
+        return;
+    }
+    out->pytorch =
+        (struct fix){advice_since(evidence, 200,
+                                  "Run the model as CUDA graphs, or capture the whole step, optimizer and all, with "
+                                  "torch.cuda.graph. Both need stable shapes and no syncs, and take some memory."),
+                     "model = torch.compile(model, mode=\"reduce-overhead\")"};
+    out->trainer =
+        (struct fix){"Run the model as CUDA graphs. That needs stable shapes, so pad batches to a few lengths.",
+                     "TrainingArguments(..., torch_compile=True, torch_compile_mode=\"reduce-overhead\")"};
+    if (platform->pytorch && !platform->vllm)
+        out->numerics = PHRASE(evidence, "%s %s", COMPILED_NUMERICS, out->numerics);
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    const struct usage *usage = &evidence->usage;
+    double idle_ns = (double)usage->use_ns[IDLE_DISPATCH] + (double)usage->use_ns[IDLE_LAUNCH];
+    double idle_share = idle_ns / (double)MAX(usage_sum(usage, 0, USE_COUNT), 1);
+    /* A host that launched faster would hide its input wait too, but that has a far easier fix. */
+    if (idle_share < MIN_IDLE_SHARE || idle_ns < (double)usage->use_ns[IDLE_INPUT] || evidence->graph->launches_block)
+        return;
+
+    struct histogram kernels = {0};
+    int64_t graph_ops = 0;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op *op = &window->events.ops.items[i];
+        if (window->ops[i].judged && op->call.kind == CALL_LAUNCH)
+            histogram_add(&kernels, op->end_ns - op->start_ns);
+        graph_ops += window->ops[i].judged && op->call.kind == CALL_GRAPH_LAUNCH;
+    }
+    int64_t launches = kernels.count, median_ns = histogram_percentile(&kernels, 50);
+    histogram_free(&kernels);
+    if (launches < MIN_LAUNCHES || graph_ops > launches)
+        return;
+
+    out->title = "The GPU runs kernels faster than the host can launch them";
+    out->site = capture(evidence, &out->edits);
+    out->involved_ns = (int64_t)(idle_share * (double)evidence->step_ns);
+    out->evidence =
+        PHRASE(evidence,
+               "The host launches %s kernels %s, one by one, and the median one runs for %s. The GPU is idle "
+               "for %s of the time, in short waits for the next launch.",
+               units_count(window_per_step(window, launches)).text, evidence_period(evidence),
+               units_duration(median_ns).text, units_share(idle_share).text);
+    out->frees_host = true;
+    out->yields_to = "hidden-sync";
+    set_fixes(evidence, out);
+    out->next =
+        "A few graph launches take the place of the kernel launches, and idle time from dispatch and launch falls.";
+}
+
+const struct rule rule_launch_bound = {"launch-bound", check};

@@ -1,0 +1,50 @@
+/* Tensor cores convolve with the channels last, so cuDNN converts other tensors on the way in and out. */
+#include "base/text.h"
+#include "findings/shared/kernel_set.h"
+
+/* Some layers, such as a first one with three channels, may still need theirs. */
+static const struct scale CHANNELS_LAST = {0, 0.1F, 0.5F};
+
+static bool convolves_on_tensor_cores(const struct kernel_facts *kernel) {
+    return kernel->category == CATEGORY_CONVOLUTION && kernel->precision != PRECISION_FP32 &&
+           kernel->precision != PRECISION_FP64;
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct suspects conversions = {0};
+    bool on_tensor_cores = false, volumes = false;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op_facts *op = &window->ops[i];
+        on_tensor_cores |= op->kernel && convolves_on_tensor_cores(op->kernel);
+        if (!op->kernel || op->kernel->category != CATEGORY_LAYOUT ||
+            !text_contains_any(op->kernel->name, "nchwToNhwc nhwcToNchw ncdhwToNdhwc ndhwcToNcdhw"))
+            continue;
+        volumes = volumes || strstr(op->kernel->name, "dhw") ||
+                  window_stack_has(window, window->events.ops.items[i].call.origin, "conv3d Conv3d");
+        suspects_add(&conversions, window, i);
+        edit_scale(&out->edits, EDIT_SCALE_OP, i, CHANNELS_LAST);
+        /* The host's time before the launch is the convolution's, and stays. */
+        if (op->call != NO_INDEX && window->calls[op->call].op_count == 1)
+            edit_scale(&out->edits, EDIT_SCALE_CALL, op->call, CHANNELS_LAST);
+    }
+    const char *cost = suspects_finish(&conversions, evidence, out);
+    if (!cost || !on_tensor_cores)
+        return;
+
+    const char *format = volumes ? "channels_last_3d" : "channels_last";
+    out->title = "Convolutions convert their tensors' layout";
+    out->evidence = PHRASE(evidence, "cuDNN moves the channels to the last dimension and back: %s.", cost);
+    out->cuda.advice = "Keep tensors and filters as CUDNN_TENSOR_NHWC throughout.";
+    out->pytorch =
+        (struct fix){"Keep the model and its inputs with the channels last. A fused optimizer cannot resume from "
+                     "state that was saved in the other layout.",
+                     PHRASE(evidence,
+                            "model = model.to(memory_format=torch.%s)\n"
+                            "inputs = inputs.to(memory_format=torch.%s)",
+                            format, format)};
+    out->numerics = "Only rounding changes. A view() of an activation may need to become reshape().";
+    out->next = "Few kernels of the category layout are left.";
+}
+
+const struct rule rule_layout_conversion = {"layout-conversion", check};

@@ -1,0 +1,52 @@
+/* The memory held rises from step to step, and has not levelled off. */
+#include "findings/shared/allocator.h"
+
+/* A cache of keys and values grows with every token, until the sequence ends. */
+static bool generates(const struct evidence *evidence) {
+    bool found = false;
+    for (size_t i = 0; evidence->lane && i < evidence->lane->groups.count; i++)
+        found |= evidence->lane->groups.items[i].kind == STEP_DECODE;
+    return found;
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct memory_summary *pool = NULL;
+    array_each(memory, &evidence->summary->memory) {
+        if (memory->process == evidence->process &&
+            memory_grave_growth(memory) > (pool ? memory_grave_growth(pool) : 0))
+            pool = memory;
+    }
+    if (!pool || generates(evidence))
+        return;
+
+    struct site_tally sites = {0};
+    array_each(holder, &pool->holders) {
+        if (holder->grown_bytes > 0)
+            site_tally_add(&sites, holder->site, holder->grown_bytes);
+    }
+    int64_t step_bytes = memory_grave_growth(pool);
+    const char *outlook = "";
+    if (pool->capacity_bytes > pool->peak_bytes && !pool->out_of_memory)
+        outlook = PHRASE(evidence, " At that rate it is full within %s more steps.",
+                         units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
+
+    out->title = "Memory grows with every step";
+    out->site = site_tally_finish(&sites);
+    out->always = true;
+    out->evidence = PHRASE(evidence, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
+                           pool_place(evidence, pool), units_bytes(step_bytes).text,
+                           units_count(pool->growth.steps).text, units_bytes(pool->peak_bytes).text, outlook);
+    out->cuda.advice = "Free what this line allocates in each step, or allocate it once.";
+    out->pytorch =
+        (struct fix){"Look for tensors that are kept across steps: one that has a gradient keeps its whole graph "
+                     "alive. Detach those that no later backward pass needs. This line needed the memory, but "
+                     "another may be what keeps it.",
+                     "history.append(loss.detach())\n"
+                     "torch.cuda.memory._record_memory_history()  # to see each tensor"};
+    out->trainer = (struct fix){"Look for tensors that compute_loss or a callback keeps without detach(). If it grows "
+                                "during evaluation, move predictions to the host as they come.",
+                                "TrainingArguments(..., eval_accumulation_steps=16)"};
+    out->next = "Memory levels off after warm-up.";
+}
+
+const struct rule rule_memory_growth = {"memory-growth", check};

@@ -1,0 +1,70 @@
+/* The model's heavy kernels take 32-bit inputs, on a GPU that is faster with 16. */
+#include "base/text.h"
+#include "findings/shared/autocast.h"
+#include "findings/shared/peaks.h"
+#include "findings/shared/kernel_set.h"
+
+static const double MIN_WIDE_SHARE = 0.8; /* with less, the job has chosen which layers stay FP32 */
+
+/* Kernels bound by memory move half the bytes at best, and pay for the new casts. */
+static const struct scale MEMORY_BOUND = {0.5F, 0.75F, 1.2F};
+static const struct scale WITH_CASTS = {1.5F, 2, 3}; /* the host's time for each heavy kernel */
+
+static bool is_wide(const struct kernel_facts *kernel) {
+    return kernel->precision == PRECISION_FP32 || kernel->precision == PRECISION_TF32;
+}
+
+static bool is_heavy(const struct op_facts *op) {
+    return op->kernel && op->roles & ROLE_MODEL && op->kernel->precision != PRECISION_UNKNOWN;
+}
+
+/* Weights and their updates stay FP32. */
+static bool moves_activations(const struct op_facts *op) {
+    enum category category = op->kernel->category;
+    return !(op->roles & ROLE_OPTIMIZER) && (category == CATEGORY_ELEMENTWISE || category == CATEGORY_NORM ||
+                                             category == CATEGORY_POOLING || category == CATEGORY_LAYOUT);
+}
+
+static struct scale heavy_scale(const struct kernel_facts *kernel, struct peak_ratios peaks) {
+    if (text_contains_any(kernel->short_name, "gemv splitKreduce epilogue"))
+        return MEMORY_BOUND;
+    return scale_for_peak(kernel->precision == PRECISION_TF32 ? peaks.half / peaks.tf32 : peaks.half);
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct peak_ratios peaks = peak_ratios_of(&evidence->platform);
+    if (peaks.half <= 1 || evidence->summary->choices.turns_tf32_off)
+        return;
+
+    struct suspects wide = {0};
+    int64_t heavy_ns = 0, tf32_ns = 0;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op_facts *op = &window->ops[i];
+        accumulate(&heavy_ns, is_heavy(op) && op->judged ? op_duration_ns(window, i) : 0);
+        if (!op->kernel || !is_wide(op->kernel))
+            continue;
+        if (is_heavy(op)) {
+            suspects_add(&wide, window, i);
+            accumulate(&tf32_ns, op->judged && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
+            edit_work(&out->edits, window, i, heavy_scale(op->kernel, peaks));
+            edit_dispatch(&out->edits, evidence, i, WITH_CASTS);
+        } else if (moves_activations(op)) {
+            edit_work(&out->edits, window, i, MEMORY_BOUND);
+        }
+    }
+    const char *cost = suspects_finish(&wide, evidence, out);
+    if (!cost || (double)wide.total_ns < MIN_WIDE_SHARE * (double)heavy_ns)
+        return;
+
+    bool is_tf32 = tf32_ns > wide.total_ns / 2;
+    out->title = "The model runs in 32 bits";
+    out->evidence = PHRASE(evidence,
+                           "Of the time in matmuls, convolutions and attention, %s is FP32 or TF32: %s. "
+                           "This GPU's 16-bit peak is %.3g times its %s peak.",
+                           units_share((double)wide.total_ns / (double)heavy_ns).text, cost,
+                           is_tf32 ? peaks.half / peaks.tf32 : peaks.half, is_tf32 ? "TF32" : "FP32");
+    autocast_suggest(evidence, has_bf16(&evidence->platform), evidence_trains(evidence), out);
+}
+
+const struct rule rule_no_mixed_precision = {"no-mixed-precision", check};

@@ -1,0 +1,67 @@
+/* An allocation failed, and no retry rescued it. */
+#include "findings/shared/allocator.h"
+
+static const char *holder_in_words(const struct evidence *evidence, const struct memory_summary *pool) {
+    const struct holder_summary *top = NULL;
+    array_each(holder, &pool->holders) {
+        top = holder->at_failure_bytes > (top ? top->at_failure_bytes : 0) ? holder : top;
+    }
+    if (!top || strcmp(top->site->kind, "none") == 0)
+        return "";
+    return PHRASE(evidence, " The most, %s, was allocated by %s.", units_bytes(top->at_failure_bytes).text,
+                  top->site == pool->last_failure.site ? "that same line" : top->site->label);
+}
+
+static void advise(const struct evidence *evidence, const struct memory_summary *pool, struct proposal *out) {
+    if (pool->kind == POOL_PINNED) {
+        out->cuda.advice = "Pin less host memory at once, or raise the job's memory limit.";
+    } else if (pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes) {
+        out->cuda.advice = "That is more than the whole GPU holds: check the sizes at this line, or work in chunks.";
+    } else if (pool_should_have_fitted(pool)) {
+        out->cuda = (struct fix){"That should have fitted, so another process probably holds the rest of the GPU.",
+                                 "nvidia-smi --query-compute-apps=pid,name,used_memory --format=csv"};
+    } else {
+        out->cuda.advice = "Free what is no longer needed first, or work on smaller pieces.";
+        out->pytorch =
+            allocator_fix(evidence, "Use a smaller batch with gradient accumulation, recompute activations with "
+                                    "torch.utils.checkpoint, and evaluate under torch.inference_mode().");
+        out->trainer = (struct fix){"Halve per_device_train_batch_size and double gradient_accumulation_steps, or "
+                                    "recompute activations.",
+                                    "TrainingArguments(..., gradient_checkpointing=True)"};
+        if (evidence->platform.pytorch && !evidence->platform.vllm)
+            out->numerics = "A smaller micro-batch changes batch normalisation, and any loss that compares samples. "
+                            "Recomputing a batch norm updates its running statistics twice.";
+        out->vllm = (struct fix){"Leave more room beside the cache, or batch fewer sequences.",
+                                 "vllm serve ... --gpu-memory-utilization 0.8 --max-num-seqs 64"};
+    }
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct memory_summary *pool = NULL;
+    array_each(memory, &evidence->summary->memory) {
+        if (memory->process == evidence->process && memory->out_of_memory &&
+            (!pool || memory->last_failure.time_ns > pool->last_failure.time_ns))
+            pool = memory;
+    }
+    if (!pool)
+        return;
+    /* Tuning and searches for a batch size run out on purpose, before the steady steps. */
+    const struct memory_failure *failure = &pool->last_failure;
+    if (!failure->steps_before && failure->steps_after)
+        return;
+
+    out->title = pool->kind == POOL_PINNED ? "Pinned memory ran out" : "The GPU ran out of memory";
+    out->site = failure->site;
+    out->always = true;
+    out->urgent = !failure->steps_after;
+    out->evidence = PHRASE(
+        evidence, "A request for %s%s failed on %s while this process held %s%s.%s%s",
+        failure->piecewise ? "at least " : "", units_bytes(failure->request_bytes).text, pool_place(evidence, pool),
+        units_bytes(failure->held_bytes).text,
+        pool->capacity_bytes == UNKNOWN ? "" : PHRASE(evidence, " of %s", units_bytes(pool->capacity_bytes).text),
+        holder_in_words(evidence, pool), failure->steps_after ? " The job carried on." : "");
+    advise(evidence, pool, out);
+    out->next = "No allocation fails.";
+}
+
+const struct rule rule_out_of_memory = {"out-of-memory", check};

@@ -1,0 +1,166 @@
+/* Every so many steps the GPU waits while the host saves, collects garbage or starts an epoch. */
+#include "findings/shared/pauses.h"
+
+enum { MIN_PAUSES = 3, SAVED_BYTES = 16 << 20, MIN_REGULAR_PERCENT = 75 };
+
+enum cause { CAUSE_NONE, CAUSE_HOST, CAUSE_INPUT, CAUSE_SAVING };
+
+static const struct {
+    const char *clue;
+    struct fix cuda, pytorch, trainer;
+    float left; /* of the pause, if the fix goes badly */
+} causes[] = {
+    [CAUSE_HOST] =
+        {"The host makes no CUDA call meanwhile, as when it collects garbage or writes logs.",
+         {"Move that work to another thread, or do it less often.", NULL},
+         {"If it is Python's garbage collector, exempt what set-up has made from its scans. Move logging to another "
+          "thread.",
+          "gc.collect()\ngc.freeze()  # once, after building the model and the dataset"},
+         .left = 0.5F},
+    [CAUSE_INPUT] =
+        {"The wait ends in a batch's upload, as at the start of an epoch.",
+         {"Begin to read the next epoch before this one ends.", NULL},
+         {"If an epoch starts there, persistent workers would avoid the restart. But they miss every change that the "
+          "script makes to the dataset between epochs, as with set_epoch(), and a trace cannot show "
+          "that there is none. "
+          "They also draw other random numbers. If no epoch starts there, try gc.freeze() after set-up.",
+          NULL},
+         .left = 0.7F},
+    [CAUSE_SAVING] =
+        {"It comes with a large download, as when a checkpoint is saved.",
+         {"Download into pinned memory, and write the file from another thread.", NULL},
+         {"Save less often, or write in the background, which needs PyTorch 2.4 or later and changes the file format.",
+          "import torch.distributed.checkpoint as dcp\n"
+          "pending = dcp.async_save(state, checkpoint_id=folder)  # pending.result() before the next"},
+         {"Save less often, by raising save_steps. A crash then loses more work.", NULL},
+         .left = 0.8F},
+};
+
+/* Of the slowest step, over the step before or after it that has least. */
+static int64_t extra_download_bytes(const struct window *worst) {
+    ARRAY(int64_t) by_step = {0};
+    for (size_t i = 0; i < worst->events.ops.count; i++)
+        if (worst->ops[i].step != NO_INDEX)
+            accumulate(array_at(&by_step, worst->ops[i].step),
+                       worst->ops[i].roles & ROLE_DOWNLOAD ? worst->events.ops.items[i].bytes : 0);
+    int64_t least = INT64_MAX, most = 0;
+    array_each(bytes, &by_step) {
+        least = MIN(least, *bytes);
+        most = MAX(most, *bytes);
+    }
+    array_free(&by_step);
+    return most - MIN(least, most);
+}
+
+static const struct site *download_site(const struct window *worst) {
+    struct site_tally sites = {0};
+    for (size_t i = 0; i < worst->events.ops.count; i++)
+        if (worst->ops[i].roles & ROLE_DOWNLOAD)
+            site_tally_add(&sites, worst->ops[i].site, worst->events.ops.items[i].bytes);
+    return site_tally_finish(&sites);
+}
+
+/* A step that computes or communicates more is no pause of this host's. */
+static enum cause cause_of(const struct evidence *evidence, const struct slow_step *slow) {
+    if (!slow || slow->use == BUSY_COMPUTE || slow->use == BUSY_COMMUNICATION)
+        return CAUSE_NONE;
+    if (extra_download_bytes(&evidence->process->excerpt.windows[WINDOW_WORST]) >= SAVED_BYTES)
+        return CAUSE_SAVING;
+    return slow->use == IDLE_INPUT ? CAUSE_INPUT : slow->use == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
+}
+
+/* In steps; 0 if the pauses come at no steady interval, as those of a busy machine do not. */
+static int64_t period_of(const struct pauses *pauses) {
+    const struct pause *list = pauses->list.items;
+    struct histogram intervals = {0};
+    for (size_t i = 1; i < pauses->list.count; i++)
+        histogram_add(&intervals, list[i].step->index - list[i - 1].step->index);
+    int64_t period = histogram_percentile(&intervals, 50), regular = 0, count = intervals.count;
+    histogram_free(&intervals);
+    for (size_t i = 1; i < pauses->list.count; i++)
+        regular += llabs(list[i].step->index - list[i - 1].step->index - period) <= period / 5;
+    return period > 1 && regular * 100 >= count * MIN_REGULAR_PERCENT ? period : 0;
+}
+
+/* Keeps those that are like the longest few, so that lesser hiccups do not hide their rhythm. */
+static void keep_alike(struct pauses *pauses) {
+    int64_t longest_ns[MIN_PAUSES] = {0};
+    array_each(pause, &pauses->list) {
+        int64_t ns = pause->loads_code ? 0 : pause->excess_ns;
+        for (int i = 0; i < MIN_PAUSES; i++) {
+            int64_t displaced_ns = MIN(ns, longest_ns[i]);
+            longest_ns[i] = MAX(ns, longest_ns[i]);
+            ns = displaced_ns;
+        }
+    }
+    size_t kept = 0;
+    array_each(pause, &pauses->list) {
+        if (!pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2)
+            pauses->list.items[kept++] = *pause;
+    }
+    pauses->list.count = kept;
+}
+
+/* Replay is better than subtraction where the typical window holds enough of the pauses. Returns whether it does. */
+static bool edit_out(const struct evidence *evidence, const struct pauses *pauses, struct scale scale,
+                     struct edits *edits) {
+    const struct window *window = evidence->window;
+    array_each(pause, &pauses->list) {
+        if (!window->steps.count || pause->step->index < window->steps.items[0].step.index ||
+            pause->step->index > array_last(&window->steps)->step.index)
+            continue;
+        uint32_t call = pause_last_call(window, pause->step);
+        if (call != NO_INDEX && evidence->graph->calls[call].gap_ns >= pause->excess_ns / 2)
+            edit_scale(edits, EDIT_SCALE_GAP, call, scale);
+    }
+    if (edits->list.count < MIN_PAUSES || !evidence->trusted)
+        edits_free(edits);
+    return edits->list.count;
+}
+
+static void propose(const struct evidence *evidence, const struct pauses *pauses, int64_t period,
+                    struct proposal *out) {
+    const struct slow_step *slowest = NULL;
+    int64_t lost_ns = 0, idle_ns = 0, count = (int64_t)pauses->list.count;
+    array_each(pause, &pauses->list) {
+        const struct slow_step *slow = pause_detail(evidence, pause);
+        slowest = slow && (!slowest || slow->step.duration_ns > slowest->step.duration_ns) ? slow : slowest;
+        accumulate(&lost_ns, pause->excess_ns);
+        accumulate(&idle_ns, MAX(MIN(pause->idle_excess_ns, pause->excess_ns), 0));
+    }
+    enum cause cause = cause_of(evidence, slowest);
+    /* A loader whose workers all finish at once stalls every few steps, and that is for input-stall to say. */
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->judged_steps / 2))
+        return;
+
+    if (edit_out(evidence, pauses, SCALE(0, 0, causes[cause].left), &out->edits)) {
+        out->involved_ns = lost_ns / pauses->group->count;
+    } else {
+        out->involved_ns = lost_ns;
+        out->out_of_ns = pauses->group->total_ns;
+        if (evidence->trusted && idle_ns)
+            out->saving = (struct saving){idle_ns, (int64_t)((double)idle_ns * (1 - causes[cause].left)), lost_ns};
+    }
+    out->title = "The job pauses at intervals";
+    out->site =
+        cause == CAUSE_SAVING ? download_site(&evidence->process->excerpt.windows[WINDOW_WORST]) : slowest->site;
+    out->evidence =
+        PHRASE(evidence, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
+               units_count(period).text, units_duration(lost_ns / count).text,
+               units_duration(pauses->group->p50_ns).text, units_count(count).text, causes[cause].clue);
+    out->cuda = causes[cause].cuda;
+    out->pytorch = causes[cause].pytorch;
+    out->trainer = causes[cause].trainer;
+    out->next = "The median step stays the same, and the slowest come close to it.";
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    struct pauses pauses = pauses_find(evidence);
+    keep_alike(&pauses);
+    int64_t period = pauses.list.count >= MIN_PAUSES ? period_of(&pauses) : 0;
+    if (period)
+        propose(evidence, &pauses, period, out);
+    array_free(&pauses.list);
+}
+
+const struct rule rule_periodic_pause = {"periodic-pause", check};

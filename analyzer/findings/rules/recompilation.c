@@ -1,0 +1,77 @@
+/* After warm-up, steps still stop to compile kernels, or to time cuDNN's algorithms on a new shape. */
+#include "findings/shared/pauses.h"
+
+enum {
+    MIN_EVENTS = 2,
+    MIN_COMPILE_NS = 20000000, /* less is CUDA loading a library's kernel at its first use */
+};
+
+/* cuDNN's trials: in the slowest step, convolutions that are each followed by a wait, to time them. */
+static bool times_convolutions(const struct window *worst) {
+    enum { MIN_TRIALS = 5 };
+    int trials = 0;
+    bool convolved = false;
+    for (size_t i = 0; i < worst->events.calls.count; i++) {
+        const struct call_facts *call = &worst->calls[i];
+        const struct kernel_facts *kernel = call->op_count ? worst->ops[call->op].kernel : NULL;
+        trials += convolved && call->roles & ROLE_SYNC;
+        convolved = !(call->roles & ROLE_SYNC) && (convolved || (kernel && kernel->category == CATEGORY_CONVOLUTION));
+    }
+    return trials >= MIN_TRIALS * (int)MAX(worst->steps.count, 1);
+}
+
+static void advise_on_tuning(struct proposal *out) {
+    out->title = "cuDNN keeps tuning on new shapes";
+    out->cuda.advice = "Keep the chosen algorithm for each shape, pad to a few shapes, or pick by heuristics.";
+    out->pytorch = (struct fix){
+        "Pad inputs to a few shapes, if the model masks padding, or let cuDNN pick by heuristics, which may be slower.",
+        "torch.backends.cudnn.benchmark = False"};
+    out->numerics = "Another algorithm may round differently.";
+}
+
+static void advise_on_compiling(struct proposal *out) {
+    out->title = "Kernels are still compiled after warm-up";
+    out->cuda.advice = "Compile and load every variant before the loop, or pass what varies as a kernel argument.";
+    out->pytorch = (struct fix){"Run once with TORCH_LOGS=recompiles to see what changes. If it is a size, mark it as "
+                                "dynamic, or pad inputs to a few sizes and mask the padding.",
+                                "torch._dynamo.mark_dynamic(batch, 1)  # the dimension that varies"};
+    out->trainer = (struct fix){"Have your collator pad batches to a few lengths, if the model masks padding. "
+                                "TORCH_LOGS=recompiles shows what else changes.",
+                                "data_collator.pad_to_multiple_of = 256"};
+    out->vllm.advice = "Warm the server up with requests of every size, and keep VLLM_CACHE_ROOT and TRITON_CACHE_DIR "
+                       "between starts.";
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    struct pauses pauses = pauses_find(evidence);
+    bool tunes = times_convolutions(&evidence->process->excerpt.windows[WINDOW_WORST]);
+    int64_t count = 0, lost_ns = 0;
+    const struct step_summary *last = NULL;
+    array_each(pause, &pauses.list) {
+        bool compiles = pause->loads_code && pause->idle_excess_ns >= MAX(MIN_COMPILE_NS, pause->excess_ns / 2);
+        if (!compiles && !(tunes && pause->tries_kernels))
+            continue;
+        const struct slow_step *slow = pause_detail(evidence, pause);
+        out->site = out->site ?: slow ? slow->site : NULL;
+        count++;
+        accumulate(&lost_ns, pause->excess_ns);
+        last = pause->step;
+    }
+    array_free(&pauses.list);
+    /* What dies out in the first third of the steps is start-up. */
+    if (count < MIN_EVENTS || (size_t)(last - evidence->lane->steps.items) < evidence->lane->steps.count / 3)
+        return;
+
+    (tunes ? advise_on_tuning : advise_on_compiling)(out);
+    out->involved_ns = lost_ns;
+    out->out_of_ns = pauses.group->total_ns;
+    if (evidence->trusted) /* padding and dynamic shapes make every step a little slower */
+        out->saving = (struct saving){lost_ns, lost_ns / 2, lost_ns};
+    out->evidence =
+        PHRASE(evidence, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
+               units_count(count).text, tunes ? "timed one convolution after another" : "loaded new kernels",
+               units_duration(lost_ns / count).text, units_duration(pauses.group->p50_ns).text, last->index);
+    out->next = "Only the first few steps are slow.";
+}
+
+const struct rule rule_recompilation = {"recompilation", check};

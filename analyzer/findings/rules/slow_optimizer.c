@@ -1,0 +1,152 @@
+/* The optimizer launches kernels for each parameter, or makes a pass over all of them for each operation, where one
+ * fused pass would do. */
+#include "base/text.h"
+#include "findings/shared/kernel_set.h"
+
+enum { MIN_LOOP_LAUNCHES = 16, MIN_PASSES = 2 };
+
+/* Adam moves 20 tensors' worth of memory unfused and 7 fused; SGD with momentum moves 8 and 5. */
+static const struct scale ONE_PASS = {0.3F, 0.4F, 0.7F};
+/* The host still visits each parameter. */
+static const struct scale HOST_AFTER_LOOP = {0.05F, 0.2F, 0.5F}, HOST_AFTER_PASSES = {0.3F, 0.6F, 1};
+
+struct update {
+    ARRAY(uint32_t) ops;
+    int64_t loop_launches; /* of kernels that take one tensor */
+    int64_t passes;        /* how many different kernels there are */
+    bool fused;
+};
+
+/* With no stack to tell, plain kernels after backward are taken for the optimizer's. Clipping is not fused with it. */
+static bool updates(const struct window *window, uint32_t index, enum phase phase) {
+    const struct op_facts *op = &window->ops[index];
+    struct origin origin = window->events.ops.items[index].call.origin;
+    if (!(op->roles & ROLE_OPTIMIZER))
+        return phase == PHASE_OPTIMIZER && op->roles & ROLE_POINTWISE && !origin.python && !origin.scope;
+    return !window_stack_has(window, origin, "clip_grad") && !text_contains_any(op->kernel->name, "LpNorm lpnorm amp_");
+}
+
+/* PyTorch's own, Inductor's, and those of Apex and its kin. */
+static bool is_fused(const struct kernel_facts *kernel) {
+    return text_contains_any(kernel->name, "Fused triton_") ||
+           (strstr(kernel->name, "multi_tensor") && !kernel_is_aten(kernel));
+}
+
+static struct update find_update(const struct window *window) {
+    struct update update = {0};
+    struct idmap seen = {0};
+    struct phase_tracker tracker = {0};
+    for (size_t at = 0; at < window->events.ops.count; at++) {
+        uint32_t index = window->launch_order[at];
+        const struct op_facts *op = &window->ops[index];
+        enum phase phase = launch_phase(window, at, &tracker);
+        if (!op->kernel || !updates(window, index, phase))
+            continue;
+        array_push(&update.ops, index);
+        update.fused |= is_fused(op->kernel);
+        update.loop_launches += op->judged && !strstr(op->kernel->name, "multi_tensor");
+        update.passes += !(*idmap_slot(&seen, (uintptr_t)op->kernel))++;
+    }
+    update.loop_launches = window_per_step(window, update.loop_launches);
+    idmap_free(&seen);
+    return update;
+}
+
+struct optimizer {
+    const char *clues; /* in the stack: PyTorch's own file, or the mark that its profiler makes */
+    const char *name;
+    int fused_since; /* 0 if it has no fused form for CUDA */
+};
+
+/* A mark comes first, since Adam and AdamW share adam.py. */
+static const struct optimizer optimizers[] = {
+    {"#Adam.step", "Adam", 113},
+    {"#AdamW.step torch/optim/adamw.py", "AdamW", 200},
+    {"torch/optim/adam.py", NULL, 200},
+    {"#SGD.step torch/optim/sgd.py", "SGD", 203},
+    {"#RMSprop.step torch/optim/rmsprop.py", "RMSprop", 0},
+    {"#Adagrad.step torch/optim/adagrad.py", "Adagrad", 0},
+    {"#Adadelta.step torch/optim/adadelta.py", "Adadelta", 0},
+    {"#Adamax.step torch/optim/adamax.py", "Adamax", 0},
+    {"#NAdam.step torch/optim/nadam.py", "NAdam", 0},
+    {"#RAdam.step torch/optim/radam.py", "RAdam", 0},
+    {"#ASGD.step torch/optim/asgd.py", "ASGD", 0},
+    {"#Rprop.step torch/optim/rprop.py", "Rprop", 0},
+    {"torch/optim/_adafactor.py", "Adafactor", 0},
+};
+
+static const struct optimizer *identify(const struct window *window, struct origin origin) {
+    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
+        if (window_stack_has(window, origin, optimizers[i].clues))
+            return &optimizers[i];
+    return NULL;
+}
+
+/* The code only adds an argument, so that the job keeps its own class and its groups of parameters. */
+static const char *with_argument(const struct evidence *evidence, const struct optimizer *optimizer,
+                                 const char *argument) {
+    return optimizer->name ? PHRASE(evidence, "%s(..., %s)", optimizer->name, argument)
+                           : PHRASE(evidence, "optimizer_class(..., %s)  # Adam or AdamW, as you have now", argument);
+}
+
+static void set_fixes(const struct evidence *evidence, struct origin origin, bool loops, struct proposal *out) {
+    const struct optimizer *optimizer = identify(evidence->window, origin);
+    out->cuda.advice = "Update all the parameters in one kernel, by keeping them in one buffer.";
+    if (optimizer && optimizer->fused_since && !pytorch_before(evidence, optimizer->fused_since)) {
+        out->pytorch = (struct fix){
+            advice_since(evidence, optimizer->fused_since, "Ask for the fused form where you build the optimizer."),
+            with_argument(evidence, optimizer, "fused=True")};
+        /* Trainer builds no plain Adam, and ignores `optim` if it is handed an optimizer. */
+        if (window_stack_has(evidence->window, origin, "torch/optim/adam.py torch/optim/adamw.py"))
+            out->trainer = (struct fix){"Use fused AdamW. If you build the optimizer yourself, give it fused=True.",
+                                        "TrainingArguments(..., optim=\"adamw_torch_fused\")"};
+    } else if (optimizer && loops) {
+        out->pytorch = (struct fix){
+            advice_since(evidence, 112, "This optimizer has no fused form here, but can update many tensors at once."),
+            with_argument(evidence, optimizer, "foreach=True")};
+    } else {
+        out->pytorch = (struct fix){
+            advice_since(evidence, 202,
+                         optimizer
+                             ? "This optimizer has no fused form here, so compile its step."
+                             : "The trace does not show an optimizer that has a fused form, so compile its step."),
+            "step = torch.compile(optimizer.step)"};
+    }
+}
+
+static void propose(const struct evidence *evidence, const struct update *update, bool loops, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct suspects kernels = {0};
+    int64_t host_ns = 0;
+    array_each(op, &update->ops) {
+        accumulate(&host_ns, window->ops[*op].judged ? dispatch_ns(evidence, *op) : 0);
+        suspects_add(&kernels, window, *op);
+        if (update->passes >= MIN_PASSES)
+            edit_scale(&out->edits, EDIT_SCALE_OP, *op, ONE_PASS);
+        edit_dispatch(&out->edits, evidence, *op, loops ? HOST_AFTER_LOOP : HOST_AFTER_PASSES);
+    }
+    const char *cost = suspects_finish(&kernels, evidence, out);
+    if (!cost)
+        return;
+
+    host_ns = window_per_step(window, host_ns);
+    out->involved_ns = MAX(out->involved_ns, host_ns);
+    out->title = "The optimizer is not fused";
+    out->evidence =
+        PHRASE(evidence, "It %s: %s, and the host takes %s to launch them.",
+               loops ? "launches kernels for each parameter" : "makes a pass over its state for each operation", cost,
+               units_duration(host_ns).text);
+    set_fixes(evidence, window->events.ops.items[*array_last(&update->ops)].call.origin, loops, out);
+    out->numerics = "Only rounding changes.";
+    out->next = "The optimizer phase is a few kernels.";
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    struct update update = find_update(evidence->window);
+    bool loops = update.loop_launches >= MIN_LOOP_LAUNCHES;
+    if (!update.fused && (loops || (evidence->platform.pytorch && update.passes >= MIN_PASSES)))
+        propose(evidence, &update, loops, out);
+    array_free(&update.ops);
+}
+
+const struct rule rule_slow_optimizer = {"slow-optimizer", check};

@@ -1,0 +1,155 @@
+/* Each upload costs some microseconds of calls, and often a sync, however few bytes it moves. A round trip, in which
+ * data goes down to the host and comes back at the same size, also stops the GPU while the host works on it. */
+#include "findings/shared/op_set.h"
+
+enum {
+    MIN_UPLOADS_A_STEP = 24,
+    MIN_UPLOADS_WITHOUT_STEPS = 200,
+    MIN_ROUND_TRIPS = 3,
+    MAX_OPS_IN_TRIP = 4,
+    MIN_TRIP_BYTES = 64, /* less is a scalar that the host decides something by */
+    MAX_OVERHEAD_NS = 50000,
+};
+
+/* Between two such uploads the host does little but get ready for the next. */
+static const struct scale OVERHEAD = {0, 0.1F, 1};
+/* The GPU does the host's work on a round trip's data in some part of the time. */
+static const struct scale ON_DEVICE = {0, 0.1F, 0.5F};
+
+struct tally {
+    int64_t count, bytes, host_ns;
+    struct site_tally sites;
+};
+
+static void tally_add(struct tally *tally, const struct evidence *evidence, uint32_t op, int64_t since_ns) {
+    const struct window *window = evidence->window;
+    uint32_t call = window->ops[op].call;
+    if (!window->ops[op].judged)
+        return;
+    tally->count++;
+    accumulate(&tally->bytes, window->events.ops.items[op].bytes);
+    accumulate(&tally->host_ns, MAX(evidence->graph->calls[call].own_ns, 0));
+    accumulate(&tally->host_ns, since_ns);
+    site_tally_add(&tally->sites, window->ops[op].site, 1);
+}
+
+/* A graph's copies cost no calls. */
+static bool is_own_copy(const struct window *window, uint32_t op, uint32_t role) {
+    return window->ops[op].roles & role && window->ops[op].call != NO_INDEX &&
+           window->events.ops.items[op].call.kind == CALL_COPY;
+}
+
+/* Leaves one upload in each step to carry the rest: the last of its first run, since the host must have every piece by
+ * then. With no steps, those before the first kernel load the data. */
+static struct tally merge_uploads(const struct evidence *evidence, struct edits *edits) {
+    const struct window *window = evidence->window;
+    struct tally tally = {0};
+    bool has_begun = window->steps.count, follows_upload = false;
+    uint32_t carrier = NO_INDEX;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        uint32_t op = window->launch_order[i];
+        const struct op_facts *facts = &window->ops[op];
+        bool is_tiny = has_begun && is_own_copy(window, op, ROLE_UPLOAD) && !(facts->roles & ROLE_BATCH);
+        if (is_tiny) {
+            int64_t gap_ns = evidence->graph->calls[facts->call].gap_ns;
+            bool is_overhead = follows_upload && gap_ns <= MAX_OVERHEAD_NS;
+            tally_add(&tally, evidence, op, is_overhead ? gap_ns : 0);
+            if (carrier == NO_INDEX || window->ops[carrier].step != facts->step) {
+                carrier = op;
+            } else if (carrier == window->launch_order[i - 1]) {
+                drop_with_sync(evidence, window->ops[carrier].call, edits);
+                carrier = op;
+            } else {
+                drop_with_sync(evidence, facts->call, edits);
+            }
+            if (is_overhead)
+                edit_scale(edits, EDIT_SCALE_GAP, facts->call, OVERHEAD);
+        }
+        has_begun |= facts->kernel != NULL;
+        follows_upload = is_tiny;
+    }
+    return tally;
+}
+
+/* Of a thread's calls after one and up to another, the one that the host took longest to get to. */
+static uint32_t longest_gap(const struct evidence *evidence, uint32_t after, uint32_t last) {
+    const struct call_node *calls = evidence->graph->calls;
+    uint32_t longest = last;
+    for (uint32_t call = last; call != NO_INDEX && call > after; call = calls[call].previous)
+        longest = calls[call].gap_ns > calls[longest].gap_ns ? call : longest;
+    return longest;
+}
+
+/* Within one step: the download of a result and the next batch's upload may well be of one size. */
+static struct tally cut_round_trips(const struct evidence *evidence, struct edits *edits) {
+    const struct window *window = evidence->window;
+    const struct op *ops = window->events.ops.items;
+    struct tally tally = {0};
+    uint32_t down = NO_INDEX;
+    for (size_t i = 0, since = 0; window->steps.count && i + 1 < window->events.ops.count; i++, since++) {
+        uint32_t up = window->launch_order[i], next = window->launch_order[i + 1];
+        if (is_own_copy(window, up, ROLE_DOWNLOAD)) {
+            down = up;
+            since = 0;
+        }
+        if (down == NO_INDEX || since > MAX_OPS_IN_TRIP || !is_own_copy(window, up, ROLE_UPLOAD) ||
+            ops[down].bytes != ops[up].bytes || ops[up].bytes < MIN_TRIP_BYTES ||
+            ops[down].call.thread != ops[up].call.thread || window->ops[down].step != window->ops[next].step ||
+            window->ops[up].roles & ROLE_OPTIMIZER)
+            continue;
+        uint32_t call = longest_gap(evidence, window->ops[down].call, window->ops[up].call);
+        tally_add(&tally, evidence, up, evidence->graph->calls[call].gap_ns);
+        drop_with_sync(evidence, window->ops[down].call, edits);
+        drop_with_sync(evidence, window->ops[up].call, edits);
+        edit_scale(edits, EDIT_SCALE_GAP, call, ON_DEVICE);
+        down = NO_INDEX;
+    }
+    return tally;
+}
+
+static bool propose_merging(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct tally uploads = merge_uploads(evidence, &out->edits);
+    int64_t count = window_per_step(window, uploads.count);
+    out->site = site_tally_finish(&uploads.sites);
+    if (count < (window->steps.count ? MIN_UPLOADS_A_STEP : MIN_UPLOADS_WITHOUT_STEPS))
+        return false;
+
+    out->title = "Many tiny uploads";
+    out->involved_ns = window_per_step(window, uploads.host_ns);
+    out->evidence = PHRASE(evidence, "The host makes %s uploads %s, of %s on average, and spends %s on them.",
+                           units_count(count).text, evidence_period(evidence),
+                           units_bytes(uploads.bytes / uploads.count).text, units_duration(out->involved_ns).text);
+    out->cuda.advice = "Pack the values into one pinned buffer and copy that once, or pass them as kernel arguments.";
+    out->pytorch = (struct fix){"Join pieces of one type on the host, and upload once. Make constants on the GPU, and "
+                                "keep them there. Random tensors that are made there come from another generator.",
+                                "batch = torch.stack(pieces).to(\"cuda\")\n"
+                                "mask = torch.ones(n, device=\"cuda\")\n"
+                                "scale = scale.to(\"cuda\")  # once"};
+    out->next = "The count of HtoD transfers falls to a few a step.";
+    return true;
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    if (propose_merging(evidence, out))
+        return;
+    const struct window *window = evidence->window;
+    out->edits.list.count = 0;
+    struct tally trips = cut_round_trips(evidence, &out->edits);
+    out->site = site_tally_finish(&trips.sites);
+    if (trips.count < MIN_ROUND_TRIPS || !window_per_step(window, trips.count))
+        return;
+
+    out->title = "Data goes to the host and back";
+    out->involved_ns = window_per_step(window, trips.host_ns);
+    out->evidence =
+        PHRASE(evidence, "%s a step is downloaded, and as much is uploaded after %s of host work.",
+               units_bytes(window_per_step(window, trips.bytes)).text, units_duration(out->involved_ns).text);
+    out->cuda.advice = "Unless the work is offloaded on purpose, do it in a kernel.";
+    out->pytorch.advice = "Unless the work is offloaded on purpose, replace the .cpu() or NumPy stage with torch "
+                          "operations on the GPU.";
+    out->numerics = "The GPU may round differently from the host.";
+    out->next = "The download and the upload are gone, and so is the idle time between them.";
+}
+
+const struct rule rule_tiny_copies = {"tiny-copies", check};

@@ -1,0 +1,101 @@
+/* Chains of simple kernels, each of which reads from memory what the one before it has just written. */
+#include "base/text.h"
+#include "findings/shared/kernel_set.h"
+
+static const double MIN_KERNEL_SHARE = 0.2;
+
+/* A fused chain takes at least as long as its longest member. This is for the others, of which some will prove to
+ * work on other tensors. */
+static const struct scale ABSORBED = {0, 0.3F, 0.7F};
+static const struct scale FEWER_LAUNCHES = {0, 0.3F, 1};
+
+/* The optimizer has a rule of its own. */
+static bool is_link(const struct evidence *evidence, uint32_t index) {
+    const struct op_facts *op = &evidence->window->ops[index];
+    if (!op->kernel || op->roles & ROLE_OPTIMIZER)
+        return false;
+    enum category category = op->kernel->category;
+    return (category == CATEGORY_ELEMENTWISE || category == CATEGORY_COPY || category == CATEGORY_REDUCTION) &&
+           (evidence->platform.pytorch ? kernel_is_aten(op->kernel) : !text_starts_with(op->kernel->name, "triton_"));
+}
+
+static size_t chain_length(const struct evidence *evidence, const uint32_t *ops, size_t count) {
+    size_t length = 0;
+    while (length < count && is_link(evidence, ops[length]) && ops_share_queue(evidence->window, ops[0], ops[length]))
+        length++;
+    return length;
+}
+
+static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct suspects *links,
+                 struct edits *edits) {
+    const struct window *window = evidence->window;
+    uint32_t longest = ops[0];
+    for (size_t i = 1; i < length; i++)
+        longest = op_duration_ns(window, ops[i]) > op_duration_ns(window, longest) ? ops[i] : longest;
+    for (size_t i = 0; i < length; i++) {
+        suspects_add(links, window, ops[i]);
+        if (ops[i] == longest)
+            continue;
+        edit_scale(edits, EDIT_SCALE_OP, ops[i], ABSORBED);
+        edit_dispatch(edits, evidence, ops[i], FEWER_LAUNCHES);
+    }
+}
+
+static bool is_compiled(const struct window *window) {
+    for (size_t i = 0; i < window->events.ops.count; i++)
+        if (window->ops[i].kernel && text_starts_with(window->ops[i].kernel->name, "triton_"))
+            return true;
+    return false;
+}
+
+static void suggest(const struct evidence *evidence, struct proposal *out) {
+    out->numerics = evidence->platform.pytorch ? COMPILED_NUMERICS : "Only rounding changes.";
+    out->cuda.advice = "Merge each chain into one kernel, so that the values between its stages stay in registers.";
+    if (is_compiled(evidence->window)) {
+        out->pytorch = (struct fix){"Part of the job is compiled, but these kernels are not. Compile the rest, or find "
+                                    "where the graph breaks.",
+                                    "export TORCH_LOGS=graph_breaks"};
+    } else if (evidence->platform.capability && evidence->platform.capability < 70) {
+        out->pytorch = (struct fix){"torch.compile does not support this GPU, so script the elementwise functions.",
+                                    "function = torch.jit.script(function)"};
+    } else {
+        out->pytorch = (struct fix){
+            PHRASE(evidence, "%s%s",
+                   advice_since(
+                       evidence, 200,
+                       "Compile the model, which takes a while at each start. Save and load through the original, "
+                       "whose keys have no prefix."),
+                   evidence->platform.pytorch_version < 209
+                       ? ""
+                       : " Or, if the chain is a hand-written norm, use nn.RMSNorm or nn.LayerNorm with the same eps."),
+            "model = torch.compile(model)"};
+        out->trainer = (struct fix){"Compile the model, which takes a while at each start.",
+                                    "TrainingArguments(..., torch_compile=True)"};
+        out->vllm.advice = "Let vLLM compile the model: remove --enforce-eager.";
+    }
+    out->next = "There are fewer elementwise, copy and reduction kernels, and they take less time.";
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    struct suspects links = {0};
+    int64_t chains = 0;
+    for (size_t at = 0, length; at < window->events.ops.count; at += MAX(length, 1)) {
+        const uint32_t *ops = window->launch_order + at;
+        length = chain_length(evidence, ops, window->events.ops.count - at);
+        if (length < 2)
+            continue;
+        fuse(evidence, ops, length, &links, &out->edits);
+        chains += window->ops[*ops].judged;
+    }
+    const char *cost = suspects_finish(&links, evidence, out);
+    if (!cost || (double)links.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))
+        return;
+
+    out->title = "Chains of elementwise kernels are not fused";
+    out->evidence = PHRASE(evidence, "Elementwise, copy and reduction kernels run in chains of %.1f on average: %s.",
+                           (double)links.count / (double)MAX(chains, 1), cost);
+    suggest(evidence, out);
+}
+
+const struct rule rule_unfused_elementwise = {"unfused-elementwise", check};

@@ -1,0 +1,53 @@
+#include "findings/shared/autocast.h"
+
+#include "base/text.h"
+
+static const char *autocast_code(const struct evidence *evidence, bool bf16, bool trains) {
+    const char *forward =
+        PHRASE(evidence, "with torch.autocast(\"cuda\", dtype=torch.%s):\n    %s", bf16 ? "bfloat16" : "float16",
+               trains ? "loss = loss_fn(model(inputs), targets)" : "outputs = model(inputs)");
+    if (bf16 || !trains)
+        return forward;
+    return PHRASE(evidence,
+                  "scaler = %s  # once\n%s\nscaler.scale(loss).backward()\n"
+                  "scaler.unscale_(optimizer)  # before gradients are clipped or read\n"
+                  "scaler.step(optimizer)\nscaler.update()",
+                  pytorch_before(evidence, 203) ? "torch.cuda.amp.GradScaler()" : "torch.amp.GradScaler(\"cuda\")",
+                  forward);
+}
+
+static bool has_recurrent_layer(const struct window *window) {
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct kernel_facts *kernel = window->ops[i].kernel;
+        if (kernel &&
+            (text_contains_any(kernel->name, "RNN_ LSTM_ GRU_ RNNcell") ||
+             window_stack_has(window, window->events.ops.items[i].call.origin, "nn/modules/rnn.py _cudnn_rnn")))
+            return true;
+    }
+    return false;
+}
+
+void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out) {
+    bool scales_anew = trains && !bf16 && !pytorch_before(evidence, 203); /* with torch.amp.GradScaler */
+    out->cuda.advice =
+        PHRASE(evidence, "Keep the matrices as %s, and multiply them with cublasGemmEx and CUBLAS_COMPUTE_32F.",
+               bf16 ? "CUDA_R_16BF" : "CUDA_R_16F");
+    out->pytorch = (struct fix){
+        advice_since(evidence, scales_anew ? 203 : 110,
+                     "Run the forward pass under autocast, and keep what needs FP32 under autocast(enabled=False)."),
+        autocast_code(evidence, bf16, trains)};
+    out->trainer = (struct fix){"Train in mixed precision.",
+                                bf16 ? "TrainingArguments(..., bf16=True)" : "TrainingArguments(..., fp16=True)"};
+    if (bf16 && trains && has_recurrent_layer(evidence->window))
+        out->pytorch = out->trainer =
+            (struct fix){"Autocast can run cuDNN's LSTM, GRU and RNN in FP16 even when it is asked for BF16, and their "
+                         "small gradients then round to zero. Put only the other layers under BF16 autocast, or use "
+                         "FP16 with a GradScaler.",
+                         NULL};
+    out->vllm = (struct fix){"Serve the model in 16 bits.",
+                             bf16 ? "vllm serve ... --dtype bfloat16" : "vllm serve ... --dtype float16"};
+    out->numerics = bf16 ? "Activations keep 7 bits of mantissa and FP32's range. Check the accuracy."
+                         : "Activations keep 10 bits of mantissa, and overflow above 65,504. Check the accuracy.";
+    out->next = PHRASE(evidence, "Matmuls and convolutions have the precision %s, and there are a few more casts.",
+                       bf16 ? "bf16" : "fp16");
+}

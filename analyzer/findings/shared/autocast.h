@@ -1,0 +1,11 @@
+/* How a job moves to 16 bits. */
+#pragma once
+
+#include "findings/rule.h"
+
+static inline bool has_bf16(const struct platform *platform) {
+    return platform->capability >= 80;
+}
+
+/* Gives the proposal its fixes, numerics and expectation, for BF16 or else FP16. Training in FP16 gets a scaler. */
+void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out);

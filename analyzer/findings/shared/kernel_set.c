@@ -1,0 +1,111 @@
+#include "findings/shared/kernel_set.h"
+
+#include <math.h>
+
+enum {
+    BACKWARD_DISCOUNT = 100,
+    KERNEL_FLOOR_NS = 3000,
+    MAX_DISPATCH_NS = 500000, /* a longer gap is the program's own work */
+    MIN_TOTAL_NS = 1000000,   /* with no steps, less may be a one-off */
+};
+
+void suspects_add(struct suspects *suspects, const struct window *window, size_t op) {
+    const struct op_facts *facts = &window->ops[op];
+    int64_t ns = op_duration_ns(window, op);
+    if (!facts->judged)
+        return;
+    suspects->count++;
+    accumulate(&suspects->total_ns, ns);
+    /* All of backward is at one line, and the forward pass shows which layer is meant. */
+    site_tally_add(&suspects->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
+    if (ns >= suspects->longest_ns) {
+        suspects->longest_ns = ns;
+        suspects->longest = facts->kernel;
+    }
+}
+
+const char *suspects_finish(struct suspects *suspects, const struct evidence *evidence, struct proposal *out) {
+    const struct window *window = evidence->window;
+    out->site = site_tally_finish(&suspects->sites);
+    if (suspects->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
+        return NULL;
+    out->involved_ns = window_per_step(window, suspects->total_ns);
+    int64_t count = MAX(window_per_step(window, suspects->count), 1);
+    return PHRASE(evidence, "%s %s %s %s, %s of kernel time", units_count(count).text,
+                  count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,
+                  evidence_period(evidence),
+                  units_share((double)suspects->total_ns / (double)window_kernel_ns(window)).text);
+}
+
+int64_t window_kernel_ns(const struct window *window) {
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < window->events.ops.count; i++)
+        if (window->ops[i].kernel && window->ops[i].judged)
+            accumulate(&total_ns, op_duration_ns(window, i));
+    return total_ns;
+}
+
+bool ops_share_queue(const struct window *window, size_t a, size_t b) {
+    const struct op *ops = window->events.ops.items;
+    return ops[a].device == ops[b].device && ops[a].stream == ops[b].stream &&
+           window->ops[a].step == window->ops[b].step;
+}
+
+enum phase launch_phase(const struct window *window, size_t place, struct phase_tracker *tracker) {
+    uint32_t index = window->launch_order[place];
+    const struct op_facts *op = &window->ops[index];
+    if (op->step == NO_INDEX)
+        return op->roles & ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_COMPUTE;
+    if (place && window->ops[window->launch_order[place - 1]].step != op->step)
+        *tracker = (struct phase_tracker){0};
+    return phase_follow(tracker, &window->steps.items[op->step].step, op->roles,
+                        window->events.ops.items[index].call.thread);
+}
+
+bool kernel_is_aten(const struct kernel_facts *kernel) {
+    return strstr(kernel->name, "at::native::");
+}
+
+void edit_work(struct edits *edits, const struct window *window, size_t op, struct scale scale) {
+    int64_t ns = op_duration_ns(window, op);
+    if (ns <= KERNEL_FLOOR_NS)
+        return;
+    double fixed = KERNEL_FLOOR_NS / (double)ns, work = 1 - fixed;
+    edit_scale(edits, EDIT_SCALE_OP, op,
+               SCALE(fixed + work * scale.best, fixed + work * scale.likely, fixed + work * scale.worst));
+}
+
+static const struct call_node *own_launch(const struct evidence *evidence, size_t op) {
+    uint32_t call = evidence->window->ops[op].call;
+    bool alone = call != NO_INDEX && evidence->window->events.calls.items[call].kind == CALL_LAUNCH;
+    return alone ? &evidence->graph->calls[call] : NULL;
+}
+
+int64_t dispatch_ns(const struct evidence *evidence, size_t op) {
+    const struct call_node *launch = own_launch(evidence, op);
+    return launch ? MAX(launch->own_ns, 0) + (launch->gap_ns <= MAX_DISPATCH_NS ? launch->gap_ns : 0) : 0;
+}
+
+void edit_dispatch(struct edits *edits, const struct evidence *evidence, size_t op, struct scale scale) {
+    const struct call_node *launch = own_launch(evidence, op);
+    if (launch)
+        edit_scale(edits, EDIT_SCALE_CALL, evidence->window->ops[op].call, scale);
+    if (launch && launch->gap_ns <= MAX_DISPATCH_NS)
+        edit_scale(edits, EDIT_SCALE_GAP, evidence->window->ops[op].call, scale);
+}
+
+double memory_in_use(const struct evidence *evidence) {
+    const struct device_summary *device = evidence->platform.device;
+    double share = NAN;
+    array_each(memory, &evidence->summary->memory) {
+        if (!device || memory->process != evidence->process || memory->kind == POOL_PINNED ||
+            memory->device != device->id)
+            continue;
+        if (memory->failures > 0)
+            return 1;
+        if (device->memory_bytes > 0)
+            share = fmax(share,
+                         (double)MAX(memory->peak_bytes, memory->peak_reserved_bytes) / (double)device->memory_bytes);
+    }
+    return share;
+}

@@ -1,0 +1,44 @@
+/* What the rules about avoidable GPU work share: a set of kernels in the typical window, and ways to edit them. */
+#pragma once
+
+#include "analysis/time/phases.h"
+#include "findings/rule.h"
+
+/* Zeroed, it is empty. The figures are of the judged kernels. */
+struct suspects {
+    int64_t count, total_ns, longest_ns;
+    const struct kernel_facts *longest;
+    struct site_tally sites;
+};
+
+void suspects_add(struct suspects *suspects, const struct window *window, size_t op);
+
+/* Frees the set, and gives the proposal its site and its time. Returns words such as "12 kernels take 3.00 ms a step,
+ * 40.0% of kernel time", or NULL if there is too little to judge. */
+const char *suspects_finish(struct suspects *suspects, const struct evidence *evidence, struct proposal *out);
+
+static inline int64_t op_duration_ns(const struct window *window, size_t op) {
+    return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;
+}
+
+/* Of the judged kernels. */
+int64_t window_kernel_ns(const struct window *window);
+
+/* Whether two ops were submitted to one stream in one step. */
+bool ops_share_queue(const struct window *window, size_t a, size_t b);
+
+/* The phase of the op at this place in launch order. Ask for each in turn, with a tracker that starts zeroed. */
+enum phase launch_phase(const struct window *window, size_t place, struct phase_tracker *tracker);
+
+/* One of PyTorch's own kernels, which each run a single operator. */
+bool kernel_is_aten(const struct kernel_facts *kernel);
+
+/* Scales a kernel's work, but not the few microseconds that any kernel takes. */
+void edit_work(struct edits *edits, const struct window *window, size_t op, struct scale scale);
+
+/* The host's time for an op: its launch, and the dispatch before that. A graph's nodes have none. */
+int64_t dispatch_ns(const struct evidence *evidence, size_t op);
+void edit_dispatch(struct edits *edits, const struct evidence *evidence, size_t op, struct scale scale);
+
+/* The share of the GPU's memory that the process held at its peak: 1 if it ever ran out, NAN if unknown. */
+double memory_in_use(const struct evidence *evidence);

@@ -1,0 +1,44 @@
+#include "findings/shared/loss_scaling.h"
+
+#include "base/text.h"
+#include "findings/shared/kernel_set.h"
+
+static const double MIN_FP16_SHARE = 0.1;
+
+/* PyTorch's GradScaler, and Apex's. */
+static const char SCALER_KERNELS[] = "amp_update_scale non_finite_check_and_unscale ScaleFunctor<";
+/* These check for overflow with ordinary kernels. */
+static const char SCALER_FRAMES[] = "deepspeed/runtime/fp16/ has_overflow check_overflow";
+
+/* Only the backward pass counts: a frozen encoder in FP16 needs no scaler. */
+static bool has_fp16_gradients(const struct window *window) {
+    int64_t known_ns = 0, fp16_ns = 0;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op_facts *op = &window->ops[i];
+        if (!op->kernel || !(op->roles & ROLE_BACKWARD) || op->kernel->precision == PRECISION_UNKNOWN)
+            continue;
+        accumulate(&known_ns, op_duration_ns(window, i));
+        accumulate(&fp16_ns, op->kernel->precision == PRECISION_FP16 ? op_duration_ns(window, i) : 0);
+    }
+    return (double)fp16_ns > MIN_FP16_SHARE * (double)known_ns;
+}
+
+static bool has_scaler(const struct evidence *evidence) {
+    array_each(kernel, &evidence->summary->kernels) {
+        if (text_contains_any(kernel->name, SCALER_KERNELS))
+            return true;
+    }
+    array_each(text, &evidence->process->excerpt.trace.strings.texts) {
+        if (text_contains_any(*text, SCALER_FRAMES))
+            return true;
+    }
+    return false;
+}
+
+enum loss_scaling loss_scaling_of(const struct evidence *evidence) {
+    if (!has_fp16_gradients(evidence->window))
+        return SCALING_NOT_NEEDED;
+    if (has_scaler(evidence))
+        return SCALING_PRESENT;
+    return evidence_roles(evidence) & ROLE_OPTIMIZER ? SCALING_MISSING : SCALING_UNKNOWN;
+}

@@ -1,0 +1,71 @@
+#include "findings/shared/op_set.h"
+
+enum { MAX_SYNC_GAP_NS = 100000, MAX_CALLS_BETWEEN = 8 };
+
+/* The length of the union of intervals that come in order of their starts. */
+struct cover {
+    int64_t reach_ns, total_ns;
+};
+
+static void cover_add(struct cover *cover, const struct op *op) {
+    cover->total_ns += MAX(op->end_ns - MAX(op->start_ns, cover->reach_ns), 0);
+    cover->reach_ns = MAX(cover->reach_ns, op->end_ns);
+}
+
+struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs) {
+    const struct window *window = evidence->window;
+    struct op_set set = {0};
+    struct cover compute = {0}, either = {0};
+    struct site_tally sites = {0};
+    for (size_t i = 0; evidence->platform.device && i < window->events.ops.count; i++) {
+        const struct op *op = &window->events.ops.items[i];
+        const struct op_facts *facts = &window->ops[i];
+        if (op->device != evidence->platform.device->id)
+            continue;
+        if (facts->kernel && facts->kernel->category != CATEGORY_COMMUNICATION) {
+            cover_add(&compute, op);
+            cover_add(&either, op);
+        } else if (facts->judged && belongs(op, facts)) {
+            cover_add(&either, op);
+            set.count++;
+            accumulate(&set.bytes, op->bytes);
+            accumulate(&set.total_ns, op->end_ns - op->start_ns);
+            site_tally_add(&sites, facts->site, op->end_ns - op->start_ns);
+        }
+    }
+    set.exposed_ns = either.total_ns - compute.total_ns;
+    set.site = site_tally_finish(&sites);
+    return set;
+}
+
+uint32_t sync_after(const struct evidence *evidence, uint32_t call) {
+    const struct window *window = evidence->window;
+    const struct call *calls = window->events.calls.items;
+    for (uint32_t next = call + 1; next < window->events.calls.count && next - call <= MAX_CALLS_BETWEEN; next++) {
+        if (calls[next].thread != calls[call].thread)
+            continue;
+        bool same_line = window->calls[next].site == window->calls[call].site;
+        bool at_once = calls[next].start_ns - calls[call].end_ns <= MAX_SYNC_GAP_NS;
+        return calls[next].kind == CALL_SYNC && same_line && at_once ? next : NO_INDEX;
+    }
+    return NO_INDEX;
+}
+
+void unblock_copy(const struct evidence *evidence, uint32_t op, struct edits *edits) {
+    uint32_t call = evidence->window->ops[op].call;
+    if (call == NO_INDEX)
+        return;
+    edit(edits, EDIT_UNBLOCK, call);
+    uint32_t sync = sync_after(evidence, call);
+    if (sync != NO_INDEX)
+        edit(edits, EDIT_DROP_CALL, sync);
+}
+
+void drop_with_sync(const struct evidence *evidence, uint32_t call, struct edits *edits) {
+    edit(edits, EDIT_DROP_CALL, call);
+    uint32_t sync = sync_after(evidence, call);
+    if (sync == NO_INDEX)
+        return;
+    edit(edits, EDIT_DROP_CALL, sync);
+    edit_scale(edits, EDIT_SCALE_GAP, sync, EXACTLY(0));
+}

@@ -1,0 +1,92 @@
+#include "findings/shared/pauses.h"
+
+enum {
+    MIN_EXCESS_NS = 5000000,
+    MIN_EXCESS_PERCENT = 10,
+    MIN_DISTANCES = 6, /* median distances from the median: four standard deviations, if steps are normal */
+};
+
+static const struct step_group *main_group(const struct lane_summary *lane) {
+    const struct step_group *main = NULL;
+    array_each(group, &lane->groups) {
+        if (!group->warm_up && (!main || group->total_ns > main->total_ns))
+            main = group;
+    }
+    return main;
+}
+
+static int64_t idle_in(const struct lane_summary *lane, const struct step_summary *step) {
+    return step->duration_ns - (lane->device == UNKNOWN ? 0 : step->busy_ns);
+}
+
+struct usual {
+    int64_t distance_ns, idle_ns, launches;
+};
+
+static struct usual usual_step(const struct lane_summary *lane, const struct step_group *group) {
+    struct histogram distances = {0}, idles = {0}, launches = {0};
+    array_each(step, &lane->steps) {
+        if (step->kind != group->kind || step->warm_up)
+            continue;
+        histogram_add(&distances, llabs(step->duration_ns - group->p50_ns));
+        histogram_add(&idles, idle_in(lane, step));
+        histogram_add(&launches, step->launches);
+    }
+    struct usual usual = {histogram_percentile(&distances, 50), histogram_percentile(&idles, 50),
+                          histogram_percentile(&launches, 50)};
+    histogram_free(&distances);
+    histogram_free(&idles);
+    histogram_free(&launches);
+    return usual;
+}
+
+struct pauses pauses_find(const struct evidence *evidence) {
+    const struct lane_summary *lane = evidence->lane;
+    struct pauses pauses = {.group = lane ? main_group(lane) : NULL};
+    if (!pauses.group)
+        return pauses;
+    struct usual usual = usual_step(lane, pauses.group);
+    int64_t median_ns = pauses.group->p50_ns, least_ns = MAX(MIN_EXCESS_NS, median_ns / 100 * MIN_EXCESS_PERCENT);
+    /* In the first step, everything is new. */
+    for (const struct step_summary *step = lane->steps.items + 1; step <= array_last(&lane->steps); step++) {
+        int64_t excess_ns = step->duration_ns - median_ns;
+        if (step->kind != pauses.group->kind || step->warm_up || excess_ns < least_ns ||
+            excess_ns / MIN_DISTANCES < usual.distance_ns)
+            continue;
+        array_push(&pauses.list,
+                   (struct pause){
+                       .step = step,
+                       .excess_ns = excess_ns,
+                       .idle_excess_ns = idle_in(lane, step) - usual.idle_ns,
+                       .loads_code = step->roles & (ROLE_NEW | ROLE_LOADED),
+                       .tries_kernels = step->roles & ROLE_COLD && step->launches > usual.launches * 3 / 2,
+                   });
+    }
+    return pauses;
+}
+
+const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause) {
+    array_each(slow, &evidence->lane->slow_steps) {
+        if (slow->step.index == pause->step->index)
+            return slow;
+    }
+    return NULL;
+}
+
+uint32_t pause_last_call(const struct window *window, const struct step_summary *step) {
+    uint32_t found = NO_INDEX;
+    int64_t longest_ns = 0, reach_ns = INT64_MAX;
+    for (uint32_t i = 0; i < window->events.calls.count; i++) {
+        const struct call *call = &window->events.calls.items[i];
+        uint32_t in = window->calls[i].step;
+        if (call->kind == CALL_QUERY || call->kind == CALL_HOST_RUN) /* other threads make these at any time */
+            continue;
+        if (in != NO_INDEX && window->steps.items[in].step.index == step->index &&
+            call->start_ns - reach_ns > longest_ns) {
+            longest_ns = call->start_ns - reach_ns;
+            found = i;
+        }
+        reach_ns = call->end_ns;
+    }
+    return found;
+}

@@ -1,0 +1,24 @@
+/* The steady steps, of the whole run, that took far longer than others of their kind. */
+#pragma once
+
+#include "findings/rule.h"
+
+struct pause {
+    const struct step_summary *step;
+    int64_t excess_ns, idle_excess_ns; /* over the median; with no device times, both are the same */
+    bool loads_code;                   /* it loaded a module, or launched a kernel for the first time */
+    bool tries_kernels;                /* it allocated, and launched far more than usual */
+};
+
+struct pauses {
+    ARRAY(struct pause) list;       /* in order, and all of the kind that takes most time; the caller frees it */
+    const struct step_group *group; /* of that kind, or NULL */
+};
+
+struct pauses pauses_find(const struct evidence *evidence);
+
+/* What set this step apart, if it is among the few slowest; else NULL. */
+const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause);
+
+/* The call of this window that the host took longest to get to in this step, or NO_INDEX. */
+uint32_t pause_last_call(const struct window *window, const struct step_summary *step);

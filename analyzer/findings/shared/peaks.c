@@ -1,0 +1,117 @@
+#include "findings/shared/peaks.h"
+
+#include <fnmatch.h>
+#include <math.h>
+
+/* Dense, and accumulating in FP32. In both tables the first row that fits wins. */
+// clang-format off
+static const struct family {
+    const char *names;
+    int capability; /* at least */
+    int fp32_lanes; /* of a multiprocessor; each does a multiply-add a clock */
+    struct peak_ratios ratios;
+} families[] = {
+    /*                           TF32  16    FP8   FP64 */
+    {"*RTX PRO 6000*", 120, 128, {2,   4,    8,    1. / 64}},
+    {"*",              120, 128, {1,   2,    4,    1. / 64}}, /* RTX 5090 */
+    {"*",              110,   0, {1,   2,    0,    0}},       /* Jetson Thor, whose peaks are not known */
+    {"*",              103, 128, {15,  30,   60,   1. / 64}}, /* B300 */
+    {"*",              100, 128, {15,  30,   60,   1. / 2}},  /* B200 */
+    {"*H20",            90, 128, {1.85, 3.7, 7.4,  0}},
+    {"*",               90, 128, {7.4, 14.8, 29.6, 1}},       /* H100, H200 */
+    {"*GeForce*",       86, 128, {1,   2,    4,    1. / 64}},
+    {"*",               86, 128, {2,   4,    8,    1. / 64}}, /* A10, L4, L40S */
+    {"*",               80,  64, {8,   16,   0,    1}},       /* A100 */
+    {"*GTX*",           70,  64, {1,   1,    0,    1. / 32}},
+    {"*GeForce*",       70,  64, {1,   4,    0,    1. / 32}},
+    {"*",               75,  64, {1,   8,    0,    1. / 32}}, /* T4 */
+    {"*",               70,  64, {1,   8,    0,    1. / 2}},  /* V100 */
+    {"*",               61, 128, {1,   1,    0,    1. / 32}},
+    {"*",               60,  64, {1,   1,    0,    1. / 2}},  /* P100 */
+    {"*",                0,   0, {1,   1,    0,    0}},
+};
+
+/* For traces that name a GPU but do not give its clocks, as torch.profiler's. */
+static const struct datasheet {
+    const char *names;
+    int capability;
+    int least_gib, boost_mhz, gigabytes_per_second;
+} datasheets[] = {
+    {"*V100S*",     70,  0,  1597, 1134},
+    {"*V100*PCIe*", 70,  0,  1380, 900},
+    {"*V100*",      70,  0,  1530, 900},
+    {"*T4",         75,  0,  1590, 320},
+    {"*A100*PCIe*", 80,  60, 1410, 1935},
+    {"*A100*",      80,  60, 1410, 2039},
+    {"*A100*",      80,  0,  1410, 1555},
+    {"*A10",        86,  0,  1695, 600},
+    {"*A40",        86,  0,  1740, 696},
+    {"*L4",         89,  0,  2040, 300},
+    {"*L40S",       89,  0,  2520, 864},
+    {"*RTX 4090",   89,  0,  2520, 1008},
+    {"*H100*PCIe*", 90,  0,  1755, 2000},
+    {"*H100*HBM3",  90,  0,  1980, 3350},
+    {"* H200",      90,  0,  1980, 4800},
+    {"* B200",      100, 0,  1965, 8000},
+    {"* B300*",     103, 0,  1965, 8000},
+};
+// clang-format on
+
+static bool is_named(const char *name, const char *pattern) {
+    return fnmatch(pattern, name ?: "", FNM_CASEFOLD) == 0;
+}
+
+static const struct family *family_of(int capability, const char *name) {
+    const struct family *family = families;
+    while (family->capability && !(capability >= family->capability && is_named(name, family->names)))
+        family++;
+    return family;
+}
+
+struct peak_ratios peak_ratios_of(const struct platform *platform) {
+    return family_of(platform->capability, platform->device ? platform->device->name : NULL)->ratios;
+}
+
+/* A MIG slice has a share of the memory's bandwidth that its name does not give. */
+static struct datasheet datasheet_of(const struct gpu_model *gpu) {
+    for (size_t i = 0; i < COUNT_OF(datasheets) && !is_named(gpu->name, "*MIG*"); i++)
+        if (datasheets[i].capability == gpu->capability && is_named(gpu->name, datasheets[i].names) &&
+            gpu->memory_bytes >> 30 >= datasheets[i].least_gib)
+            return datasheets[i];
+    return (struct datasheet){0};
+}
+
+static double known(double figure) {
+    return figure > 0 ? figure : NAN;
+}
+
+struct peaks peaks_of(const struct gpu_model *gpu) {
+    const struct family *family = family_of(gpu->capability, gpu->name);
+    struct datasheet sheet = datasheet_of(gpu);
+    double clock_hz = known(gpu->clock_hz ? (double)gpu->clock_hz : sheet.boost_mhz * 1e6);
+    double fp32 = known(2.0 * family->fp32_lanes * gpu->sm_count * clock_hz);
+    struct peaks peaks = {
+        .clock_hz = clock_hz,
+        .bytes_per_second = known(gpu->memory_bytes_per_second ? (double)gpu->memory_bytes_per_second
+                                                               : sheet.gigabytes_per_second * 1e9),
+        .source = gpu->clock_hz     ? "trace"
+                  : sheet.boost_mhz ? "datasheet"
+                                    : NULL,
+    };
+    const double ratios[PRECISION_COUNT] = {
+        [PRECISION_FP8] = gpu->capability >= 89 ? family->ratios.fp8 : 0,
+        [PRECISION_BF16] = gpu->capability >= 80 ? family->ratios.half : 1,
+        [PRECISION_FP16] = gpu->capability == 60 ? 2 : family->ratios.half, /* a P100 packs two in a lane */
+        [PRECISION_TF32] = family->ratios.tf32,
+        [PRECISION_FP32] = 1,
+        [PRECISION_FP64] = family->ratios.fp64,
+    };
+    for (int precision = 0; precision < PRECISION_COUNT; precision++)
+        peaks.flops_per_second[precision] = known(fp32 * ratios[precision]);
+    return peaks;
+}
+
+struct scale scale_for_peak(double ratio) {
+    static const double LIKELY_GAIN = 0.5, LEAST_GAIN = 0.25;
+    return SCALE(1 / ratio, 1 / (1 + LIKELY_GAIN * (ratio - 1)), 1 / (1 + LEAST_GAIN * (ratio - 1)));
+}

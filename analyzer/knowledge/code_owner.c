@@ -1,0 +1,85 @@
+#include "knowledge/code_owner.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static const char FRAMEWORKS[] = "torch functorch triton numpy jax jaxlib cupy numba tensorflow cuda nvtx tqdm apex "
+                                 "typing_extensions decorator wrapt";
+
+/* torch.profiler strips sys.path from file names, and then only the first component tells where a file is from. */
+static const char PACKAGES[] = "transformers diffusers accelerate peft trl datasets timm torchvision torchaudio "
+                               "torchrec torchao lightning pytorch_lightning deepspeed megatron transformer_engine "
+                               "vllm sglang flash_attn flashinfer xformers bitsandbytes einops";
+static const char STANDARD_LIBRARY[] = "abc asyncio bdb cProfile collections concurrent contextlib copy copyreg "
+                                       "dataclasses enum functools importlib inspect json logging multiprocessing os "
+                                       "pathlib pdb pickle queue runpy threading typing unittest weakref";
+
+static const char GENERATED[] = "torchinductor_ torch_compile_cache/ /.triton/ /eval_with_key";
+
+static const char SYSTEM_MODULES[] = "libc.so libc-2. libpthread libdl. libstdc++ libgcc_s libgomp libffi ld-linux "
+                                     "linux-vdso libzernel_trace";
+static const char FRAMEWORK_MODULES[] = "libcuda. libcudart libcupti libcublas libcudnn libcufft libcurand libcusolver "
+                                        "libcusparse libcutensor libnccl libnvrtc libnvJitLink libnvidia- libnvinfer "
+                                        "libnpp libtorch libc10";
+
+static const char FRAMEWORK_FUNCTIONS[] =
+    "__cuda libcudart_static_ cudart:: __nv_ thrust:: cub:: cuda:: std:: __gnu_cxx:: "
+    "at:: c10:: torch:: core::ops:: core::iter:: core::ptr:: core::result:: "
+    "core::option:: alloc::vec:: alloc::boxed:: cudarc:: cust::";
+
+/* A notebook's cell is in angle brackets too, but is the user's. A console script has no suffix, and only calls main.
+ */
+static bool is_glue(const char *path) {
+    if (*path == '<')
+        return !text_starts_with_any(path, "<ipython-input <stdin> <python-input");
+    return !*path || text_contains_any(path, GENERATED) || (strstr(path, "/bin/") && !strchr(basename(path), '.'));
+}
+
+static const char *within_site_packages(const char *path) {
+    const char *folder = strstr(path, "site-packages/") ?: strstr(path, "dist-packages/");
+    return folder ? strchr(folder, '/') + 1 : NULL;
+}
+
+const char *path_within_environment(const char *path) {
+    return within_site_packages(path) ?: strstr(path, "/lib/python3") ?: path;
+}
+
+enum owner owner_of_python_file(const char *path) {
+    if (is_glue(path))
+        return OWNER_SYSTEM;
+    const char *installed = within_site_packages(path);
+    if (!installed && text_contains_any(path, "/lib/python3 /lib64/python3"))
+        return OWNER_SYSTEM;
+
+    const char *package = installed ?: path;
+    size_t length = strcspn(package, "/.");
+    if (text_is_among(package, length, FRAMEWORKS))
+        return OWNER_FRAMEWORK;
+    if (installed || text_is_among(package, length, PACKAGES))
+        return OWNER_PACKAGE;
+    return text_is_among(package, length, STANDARD_LIBRARY) ? OWNER_SYSTEM : OWNER_USER;
+}
+
+enum owner owner_of_module(const char *path) {
+    const char *name = basename(path);
+    if (text_starts_with_any(name, SYSTEM_MODULES))
+        return OWNER_SYSTEM;
+    return text_starts_with_any(name, FRAMEWORK_MODULES) ? OWNER_FRAMEWORK : OWNER_USER;
+}
+
+static bool is_api_name(const char *name, const char *prefix) {
+    return text_starts_with(name, prefix) && isupper((unsigned char)name[strlen(prefix)]);
+}
+
+enum owner owner_of_native_function(const char *name, const char *file) {
+    name += strspn(name, "<&"); /* Rust's "<Type as Trait>::method" */
+    name += text_starts_with(name, "dyn ") ? strlen("dyn ") : 0;
+    if (text_is_among(name, strlen(name), "_start __rust_try"))
+        return OWNER_SYSTEM;
+    if (is_api_name(name, "cuda") || is_api_name(name, "cu") || strstr(name, "__device_stub_") ||
+        text_starts_with_any(name, FRAMEWORK_FUNCTIONS) || text_starts_with(file, "/rustc/"))
+        return OWNER_FRAMEWORK;
+    return text_contains_any(file, "cargo/registry/ cargo/git/") ? OWNER_PACKAGE : OWNER_USER;
+}

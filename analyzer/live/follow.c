@@ -1,0 +1,166 @@
+#include "live/follow.h"
+
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+/* An idle shim writes every ten seconds. */
+static const int64_t SILENCE_NS = 15 * SECOND;
+
+static int64_t change_time_ns(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? timespec_ns(status.st_mtim) : 0;
+}
+
+/* Every new segment changes its folder. The path is a trace beside that folder, its parent, or the folder itself. */
+static int64_t last_change_ns(const char *path) {
+    struct arena arena = {0};
+    int64_t beside_ns = change_time_ns(arena_printf(&arena, "%.*s" TRACE_FOLDER, (int)(basename(path) - path), path));
+    int64_t inside_ns = change_time_ns(arena_printf(&arena, "%s/" TRACE_FOLDER, path));
+    arena_free(&arena);
+    return inside_ns ?: change_time_ns(path) ?: beside_ns;
+}
+
+/* A new segment may be empty at first, and a new rank joins the run only once the others have written after it. */
+static bool needs_search(struct follower *follower) {
+    int64_t changed_ns = last_change_ns(follower->path);
+    if (follower->tails.count && changed_ns == follower->changed_ns && follower->searched_ns > changed_ns + SILENCE_NS)
+        return false;
+    follower->changed_ns = changed_ns;
+    follower->searched_ns = clock_ns(CLOCK_REALTIME);
+    return true;
+}
+
+static void delete_tail(struct tail *tail) {
+    if (tail)
+        tail_free(tail);
+    free(tail);
+}
+
+static void delete_tails(struct follower *follower) {
+    array_each(tail, &follower->tails) {
+        delete_tail(*tail);
+    }
+    array_free(&follower->tails);
+}
+
+static uint64_t process_key(const struct identity *identity) {
+    return identity_key_add((uint64_t)identity->pid, identity->host, strlen(identity->host));
+}
+
+/* Takes the process's tail out of the follower's list, or makes one. `known` gives each one's index + 1. */
+static struct tail *take_tail(struct follower *follower, const struct idmap *known, const struct identity *identity) {
+    uint32_t position = idmap_get(known, process_key(identity));
+    if (!position)
+        return xcalloc(1, sizeof(struct tail));
+    struct tail *tail = follower->tails.items[position - 1];
+    follower->tails.items[position - 1] = NULL;
+    return tail;
+}
+
+/* Goes from the latest start to the earliest. It passes over a process's earlier recordings, and over processes that
+ * were gone when the latest began, so that a folder's old runs cost nothing. */
+static int adopt(struct follower *follower, const struct discovery *run, struct error *err) {
+    struct idmap known = {0}, seen = {0};
+    tail_list tails = {0};
+    int64_t latest_start_ns = 0;
+    for (size_t i = 0; i < follower->tails.count; i++)
+        *idmap_slot(&known, process_key(&follower->tails.items[i]->identity)) = (uint32_t)i + 1;
+
+    for (size_t i = run->processes.count; i-- > 0;) {
+        const struct found_process *process = &run->processes.items[i];
+        const struct identity *identity = process->identity;
+        if (!identity) {
+            error_set(err, "%s is not a trace that the shim writes", process->paths[0]);
+            continue;
+        }
+        latest_start_ns = MAX(latest_start_ns, identity->started_ns);
+        if (identity->last_seen_ns < latest_start_ns - SILENCE_NS || (*idmap_slot(&seen, process_key(identity)))++)
+            continue;
+        struct tail *tail = take_tail(follower, &known, identity);
+        if (tail_extend(tail, process, follower->options.selection.last_ns, err) == 0)
+            array_push(&tails, tail);
+        else
+            delete_tail(tail);
+    }
+    delete_tails(follower);
+    follower->tails = tails;
+    idmap_free(&known);
+    idmap_free(&seen);
+    return tails.count ? 0 : -1;
+}
+
+static int search(struct follower *follower, struct error *err) {
+    struct discovery run = {.is_following = true};
+    int rc = discover(&run, &follower->path, 1, err) ?: adopt(follower, &run, err);
+    discovery_free(&run);
+    return rc;
+}
+
+static struct followed_process describe(const struct live_edge *edge, const struct process_summary *summary,
+                                        int64_t last_ns) {
+    int64_t silent_ns = MAX(clock_ns(CLOCK_REALTIME) - edge->last_write_ns, 0);
+    struct followed_process process = {
+        .summary = summary,
+        .state = edge->has_ended          ? PROCESS_ENDED
+                 : silent_ns > SILENCE_NS ? PROCESS_SILENT
+                                          : PROCESS_RECORDING,
+        .silent_ns = silent_ns,
+        .quiet_ns = edge->quiet_ns == UNKNOWN ? UNKNOWN : edge->quiet_ns + silent_ns,
+    };
+    process.is_current = process.state == PROCESS_RECORDING && process.quiet_ns != UNKNOWN &&
+                         process.quiet_ns <= MAX(last_ns, 2 * SECOND);
+    return process;
+}
+
+static int by_rank(const void *left, const void *right) {
+    const struct process_summary *a = ((const struct followed_process *)left)->summary,
+                                 *b = ((const struct followed_process *)right)->summary;
+    return COMPARE(a->rank, b->rank) ?: COMPARE(a->pid, b->pid) ?: strcmp(a->path, b->path);
+}
+
+int follower_look(struct follower *follower, struct glance *glance, struct error *err) {
+    struct summary *summary = &glance->summary;
+    glance->path = follower->path;
+    glance->last_ns = follower->options.selection.last_ns;
+    /* With the files gone, those that are open can still be read. */
+    if (needs_search(follower) && search(follower, err) < 0 && !follower->tails.count)
+        return -1;
+
+    size_t kept = 0;
+    array_each(entry, &follower->tails) {
+        struct tail *tail = *entry;
+        if (tail_fold(tail, &follower->options, err) < 0) {
+            array_push(&summary->notes,
+                       (struct process_note){NOTE_LOSS, arena_printf(&summary->arena, "Left out %s.", err->message)});
+            delete_tail(tail);
+            follower->searched_ns = 0;
+            continue;
+        }
+        study_finish(&tail->study, summary);
+        array_push(&glance->processes, describe(&tail->edge, *array_last(&summary->processes), glance->last_ns));
+        follower->tails.items[kept++] = tail;
+    }
+    follower->tails.count = kept;
+    summary_sort(summary);
+    array_sort(&glance->processes, by_rank);
+    return kept ? 0 : -1;
+}
+
+void follower_free(struct follower *follower) {
+    delete_tails(follower);
+}
+
+const struct followed_process *glance_process(const struct glance *glance, const struct process_summary *process) {
+    array_each(followed, &glance->processes) {
+        if (followed->summary == process)
+            return followed;
+    }
+    return NULL;
+}
+
+void glance_free(struct glance *glance) {
+    summary_free(&glance->summary);
+    array_free(&glance->processes);
+}

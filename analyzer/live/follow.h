@@ -1,0 +1,46 @@
+/* Follows a run as it is written: its new chunks, segments, ranks and recordings, and the run after it. A look costs
+ * as much as the time that it shows, however long the trace has grown. */
+#pragma once
+
+#include "live/tail.h"
+
+enum process_state {
+    PROCESS_RECORDING,
+    PROCESS_ENDED,  /* or its recording has */
+    PROCESS_SILENT, /* it has neither ended nor written for longer than a live shim would */
+};
+
+struct followed_process {
+    const struct process_summary *summary;
+    enum process_state state;
+    int64_t silent_ns; /* since it last wrote */
+    int64_t quiet_ns;  /* since its last event; UNKNOWN if there is none */
+    bool is_current;   /* it is recording, and its last event is within the time shown */
+};
+
+/* One look at the run. */
+struct glance {
+    const char *path;
+    int64_t last_ns;
+    struct summary summary;
+    ARRAY(struct followed_process) processes; /* by rank */
+};
+
+typedef ARRAY(struct tail *) tail_list;
+
+/* Set the first two fields, and zero the rest. */
+struct follower {
+    const char *path;           /* trace.zst, or a folder */
+    struct run_options options; /* selection.last_ns is the time shown */
+
+    tail_list tails;
+    int64_t searched_ns, changed_ns;
+};
+
+/* Fills in a zeroed glance, with at least one process, or fails. The caller frees it either way, and may look again. */
+int follower_look(struct follower *follower, struct glance *glance, struct error *err);
+void follower_free(struct follower *follower);
+
+/* NULL if it is not one of the glance's. */
+const struct followed_process *glance_process(const struct glance *glance, const struct process_summary *process);
+void glance_free(struct glance *glance);

@@ -1,0 +1,146 @@
+#include "live/tail.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SLICE_EVENTS = 512 };
+
+struct opened {
+    const char *name;
+    int descriptor;
+    struct identity identity;
+};
+
+typedef ARRAY(struct opened) opened_list;
+
+/* Ops at the start of the time shown were launched before it. */
+static int64_t time_kept(int64_t last_ns) {
+    return last_ns + last_ns / 2;
+}
+
+struct descriptor_path {
+    char text[32];
+};
+
+static struct descriptor_path path_of(int descriptor) {
+    struct descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+static int open_segment(struct opened *segment, const char *name, struct error *err) {
+    *segment = (struct opened){name, .descriptor = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    if (segment->descriptor < 0)
+        return error_set(err, "%s: %s", name, strerror(errno));
+    const char *fault = identity_read(&segment->identity, segment->descriptor, lseek(segment->descriptor, 0, SEEK_END));
+    if (!fault)
+        return 0;
+    close(segment->descriptor);
+    return error_set(err, "%s: its first chunk is damaged: %s", name, fault);
+}
+
+static bool is_same_recording(const struct identity *a, const struct identity *b) {
+    return identity_compare_recordings(a, b) == 0;
+}
+
+static bool leads_to(const struct identity *earlier, const struct identity *later) {
+    return is_same_recording(earlier, later) && earlier->segment + 1 == later->segment;
+}
+
+/* Whether the segment belongs before those that have been opened, which are newest first. */
+static bool is_needed(const struct tail *tail, const opened_list *newer, const struct identity *segment,
+                      int64_t last_ns) {
+    if (is_same_recording(&tail->identity, segment) && segment->segment <= tail->identity.segment)
+        return false;
+    if (!newer->count)
+        return true;
+    /* The one before the newest is always taken: a job that has fallen quiet may have its last events there. */
+    return leads_to(segment, &array_last(newer)->identity) &&
+           (newer->count == 1 || segment->last_seen_ns >= newer->items->identity.last_seen_ns - time_kept(last_ns));
+}
+
+static void append(struct tail *tail, const struct opened *segment) {
+    array_push(&tail->names, arena_strdup(&tail->arena, segment->name));
+    array_push(&tail->places,
+               (struct file_place){.path = arena_strdup(&tail->arena, path_of(segment->descriptor).text)});
+    array_push(&tail->descriptors, segment->descriptor);
+    tail->identity = segment->identity;
+}
+
+int tail_extend(struct tail *tail, const struct found_process *process, int64_t last_ns, struct error *err) {
+    opened_list newer = {0};
+    struct opened segment;
+    for (size_t i = process->path_count; i > 0 && open_segment(&segment, process->paths[i - 1], err) == 0; i--) {
+        if (!is_needed(tail, &newer, &segment.identity, last_ns)) {
+            close(segment.descriptor);
+            break;
+        }
+        array_push(&newer, segment);
+    }
+    if (newer.count && !leads_to(&tail->identity, &array_last(&newer)->identity))
+        tail_free(tail);
+    while (newer.count)
+        append(tail, &newer.items[--newer.count]);
+    array_free(&newer);
+    tail->has_subgroups = process->has_subgroups;
+    return tail->names.count ? 0 : -1;
+}
+
+static void close_before(struct tail *tail, size_t end) {
+    for (; tail->first_open < end; tail->first_open++)
+        close(tail->descriptors.items[tail->first_open]);
+}
+
+static void describe_input(struct tail *tail, const struct run_options *options) {
+    for (size_t i = tail->first_open; i < tail->places.count; i++) {
+        struct stat status;
+        if (fstat(tail->descriptors.items[i], &status) == 0)
+            tail->places.items[i].size_bytes = status.st_size;
+    }
+    tail->study.input = (struct input){
+        .paths = tail->names.items,
+        .path_count = tail->names.count,
+        .places = tail->places.items,
+        .symbols = &options->symbols,
+        .slice_events = SLICE_EVENTS,
+        .threads = 1,
+        .is_live = true,
+        .has_subgroups = tail->has_subgroups,
+    };
+}
+
+int tail_fold(struct tail *tail, const struct run_options *options, struct error *err) {
+    struct study *study = &tail->study;
+    study_rewind(study);
+    describe_input(tail, options);
+    if (!study->reader) {
+        trace_init(&study->trace);
+        study->importer = &zernel_importer;
+        study->reader = zernel_importer.open(&study->input, &study->trace, err);
+    }
+    if (!study->reader || zernel_catch_up(study->reader, time_kept(options->selection.last_ns), &tail->edge, err) < 0)
+        return -1;
+    close_before(tail, tail->edge.first_segment);
+
+    /* With no event to count back from, there may still be memory, or a call that is stuck. */
+    tail->options = *options;
+    tail->options.selection.last_ns = tail->edge.quiet_ns == UNKNOWN ? 0 : options->selection.last_ns;
+    study->options = &tail->options;
+    study_fold(study);
+    if (study->outcome == OUTCOME_FOLDED)
+        return 0;
+    *err = study->err;
+    return -1;
+}
+
+void tail_free(struct tail *tail) {
+    study_free(&tail->study);
+    close_before(tail, tail->descriptors.count);
+    array_free(&tail->names);
+    array_free(&tail->places);
+    array_free(&tail->descriptors);
+    arena_free(&tail->arena);
+    *tail = (struct tail){0};
+}

@@ -1,0 +1,161 @@
+/* From what the user typed to a network: a name, a size or a file. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/arena.h"
+#include "base/inputs.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "model_config/model_config.h"
+
+enum { MAX_CONFIG_MIB = 8 };
+
+#define SHAPE(type, layers, hidden, heads, mlp)                                                   \
+    "\"model_type\": \"" type "\", \"num_hidden_layers\": " #layers ", \"hidden_size\": " #hidden \
+    ", \"n_head\": " #heads ", \"intermediate_size\": " #mlp
+
+/* The dimensions in each model's published config.json. Llama is Llama 2, and Phi-3 is the mini one. */
+static const struct named {
+    const char *name, *config;
+} named[] = {
+    {"gpt2", SHAPE("gpt2", 12, 768, 12, 3072)},
+    {"gpt2-medium", SHAPE("gpt2", 24, 1024, 16, 4096)},
+    {"gpt2-large", SHAPE("gpt2", 36, 1280, 20, 5120)},
+    {"gpt2-xl", SHAPE("gpt2", 48, 1600, 25, 6400)},
+    {"llama-7b", SHAPE("llama", 32, 4096, 32, 11008)},
+    {"llama-13b", SHAPE("llama", 40, 5120, 40, 13824)},
+    {"llama-70b", SHAPE("llama", 80, 8192, 64, 28672) ", \"num_key_value_heads\": 8"},
+    {"mistral-7b", SHAPE("mistral", 32, 4096, 32, 14336)},
+    {"phi-2", SHAPE("phi", 32, 2560, 32, 10240) ", \"resid_pdrop\": 0.1"},
+    {"phi-3", SHAPE("phi3", 32, 3072, 32, 8192) ", \"sliding_window\": 2047"},
+    {"bert-base", SHAPE("bert", 12, 768, 12, 3072)},
+    {"bert-large", SHAPE("bert", 24, 1024, 16, 4096)},
+    {"t5-small", SHAPE("t5", 6, 512, 8, 2048)},
+    {"t5-base", SHAPE("t5", 12, 768, 12, 3072)},
+    {"t5-large", SHAPE("t5", 24, 1024, 16, 4096)},
+    {"vit-base", SHAPE("vit", 12, 768, 12, 3072)},
+    {"vit-large", SHAPE("vit", 24, 1024, 16, 4096)},
+    {"resnet50", "\"model_type\": \"resnet\", \"depths\": [3, 4, 6, 3]"},
+    {"resnet101", "\"model_type\": \"resnet\", \"depths\": [3, 4, 23, 3]"},
+};
+
+/* The usual build of a decoder of each size: GPT-3's depths, and then Llama's. */
+static const struct {
+    double below;
+    const char *like;
+    int64_t layers;
+} builds[] = {
+    {50e6, "gpt2", 6},       {250e6, "gpt2", 12},         {2e9, "gpt2", 24},      {3e9, "gpt2", 32},
+    {10e9, "llama-7b", 32},  {20e9, "llama-7b", 40},      {50e9, "llama-7b", 60}, {120e9, "llama-7b", 80},
+    {300e9, "llama-7b", 96}, {INFINITY, "llama-7b", 126},
+};
+
+static const struct named *find_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        if (strcasecmp(named[i].name, name) == 0)
+            return &named[i];
+    return NULL;
+}
+
+static int from_name(const struct named *model, struct network *network, struct error *err) {
+    char json[256];
+    snprintf(json, sizeof json, "{%s}", model->config);
+    return network_parse(model->name, json, network, err);
+}
+
+/* NAN if it is not a size. */
+static double parse_size(const char *text) {
+    size_t digits = strspn(text, "0123456789.");
+    char *unit;
+    double number = strtod(text, &unit);
+    if (!digits || unit != text + digits)
+        return NAN;
+    return number * (!strcasecmp(unit, "M") ? 1e6 : !strcasecmp(unit, "B") ? 1e9 : !strcasecmp(unit, "T") ? 1e12 : NAN);
+}
+
+/* Takes the width that comes nearest, a head at a time, and then lets the MLP make up the difference. */
+static int from_size(const char *text, double size, struct network *network, struct error *err) {
+    if (size < 10e6 || size > 2e12)
+        return error_set(err, "a size must be from 10M to 2T parameters, not %s; or give a config.json", text);
+    size_t build = 0;
+    while (size >= builds[build].below)
+        build++;
+    if (from_name(find_named(builds[build].like), network, err) < 0)
+        return -1;
+    snprintf(network->name, sizeof network->name, "%s", text);
+    network->layers = builds[build].layers;
+    network->positions = 0; /* so that a sequence may be of any length */
+
+    struct network wider = *network;
+    double mlp_ratio = (double)network->mlp / (double)network->hidden, miss = INFINITY;
+    for (wider.heads = 1;; wider.heads++) {
+        wider.kv_heads = wider.heads;
+        wider.hidden = wider.heads * wider.head_size;
+        wider.mlp = llround(mlp_ratio * (double)wider.hidden);
+        double next_miss = size - (double)network_count(&wider).total;
+        if (fabs(next_miss) >= fabs(miss))
+            break;
+        *network = wider, miss = next_miss;
+    }
+    double units = miss / (double)network_count(network).mlp * (double)network->mlp;
+    network->mlp = MAX(network->hidden, 8 * llround(((double)network->mlp + units) / 8));
+    return 0;
+}
+
+static int from_file(const char *path, struct network *network, struct error *err) {
+    inputs_add(path);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(err, "cannot read %s: %s", path, strerror(errno));
+    size_t limit = (size_t)MAX_CONFIG_MIB << 20;
+    char *json = xcalloc(limit + 1, 1);
+    size_t size = fread(json, 1, limit, file);
+    int rc = ferror(file)    ? error_set(err, "cannot read %s: %s", path, strerror(errno))
+             : size == limit ? error_set(err, "%s is over the limit of %d MiB for a config.json", path, MAX_CONFIG_MIB)
+                             : network_parse(path, json, network, err);
+    free(json);
+    fclose(file);
+    return rc;
+}
+
+int network_find(const char *model, struct network *network, struct error *err) {
+    if (find_named(model))
+        return from_name(find_named(model), network, err);
+    if (!isnan(parse_size(model)))
+        return from_size(model, parse_size(model), network, err);
+
+    struct arena arena = {0};
+    struct stat status;
+    int rc;
+    if (stat(model, &status) == 0) {
+        rc = from_file(S_ISDIR(status.st_mode) ? arena_printf(&arena, "%s/config.json", model) : model, network, err);
+    } else {
+        const char *names = named[0].name;
+        for (size_t i = 1; i < COUNT_OF(named); i++)
+            names = arena_printf(&arena, "%s, %s", names, named[i].name);
+        rc = error_set(err, "'%s' is not a file, a size such as 1.3B, or one of %s", model, names);
+    }
+    arena_free(&arena);
+    return rc;
+}
+
+bool network_is_meant(const char *model) {
+    char config[PATH_MAX];
+    snprintf(config, sizeof config, "%s/config.json", model);
+    if (find_named(model) || !isnan(parse_size(model)) || access(config, F_OK) == 0)
+        return true;
+    struct stat status;
+    if (stat(model, &status) < 0)
+        return !text_contains_any(model, ".zst .json .sqlite .nsys-rep .d / trace") || strstr(model, "config");
+
+    /* A Kineto trace is JSON too, so the content decides. */
+    struct network network;
+    return S_ISREG(status.st_mode) &&
+           (strcmp(basename(model), "config.json") == 0 || from_file(model, &network, &(struct error){0}) == 0);
+}

@@ -1,0 +1,84 @@
+#include "replay/critical_path.h"
+
+#include "replay/pace.h"
+#include "analysis/summary.h"
+
+struct walk {
+    const struct schedule *schedule;
+    critical_path *path;
+    struct idmap positions; /* by the address of a part's name or site */
+};
+
+static struct path_part host_part(const struct window *window, uint32_t call) {
+    const struct site *site = window->calls[call].site;
+    if (site_has_stack(site))
+        return (struct path_part){PATH_HOST, .site = site};
+    const char *name = trace_text(window->trace, window->events.calls.items[call].name);
+    return (struct path_part){PATH_HOST, .name = name, .short_name = name};
+}
+
+/* What the time that leads up to an instant was spent on. */
+static struct path_part part_before(const struct schedule *schedule, uint32_t instant) {
+    static const char MEMSET[] = "memset", LATENCY[] = "launch latency", GAPS[] = "gaps between queued ops";
+    const struct window *window = schedule->graph->window;
+    uint32_t first_op = op_start(schedule->graph, 0), cause = schedule->instants[instant].cause;
+    if (instant < first_op)
+        return host_part(window, instant / 2);
+    if (instant >= hold_end(schedule->graph, 0))
+        return host_part(window, schedule->graph->holds.items[instant - hold_end(schedule->graph, 0)].call);
+
+    uint32_t index = (instant - first_op) / 2;
+    const struct op *op = &window->events.ops.items[index];
+    const struct op_facts *facts = &window->ops[index];
+    bool is_start = instant % 2 == 0;
+    if (is_start && schedule->graph->ops[index].release != RELEASE_AT_RETURN && cause < first_op)
+        return host_part(window, cause / 2);
+    if (!is_start && facts->kernel)
+        return (struct path_part){PATH_KERNEL, .name = facts->kernel->name, .short_name = facts->kernel->short_name};
+    const char *name = is_start              ? cause < first_op ? LATENCY : GAPS
+                       : op->kind == OP_COPY ? direction_name(op->direction)
+                                             : MEMSET;
+    return (struct path_part){is_start ? PATH_DELAY : PATH_COPY, .name = name, .short_name = name};
+}
+
+static void spend(struct walk *walk, uint32_t instant, int64_t ns) {
+    struct path_part part = part_before(walk->schedule, instant);
+    uint32_t *position = idmap_slot(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name);
+    if (!*position) {
+        array_push(walk->path, part);
+        *position = (uint32_t)walk->path->count;
+    }
+    accumulate(&walk->path->items[*position - 1].ns, ns);
+}
+
+/* A cause may come after its effect, as when a kernel starts before its launch returns; that time counts once. */
+static void walk_back(struct walk *walk, const struct lap *lap) {
+    const struct instant *instants = walk->schedule->instants;
+    int64_t start_ns = whole_ns(lap->start_ns), until_ns = whole_ns(lap->end_ns);
+    for (uint32_t at = lap->last; at != NO_INDEX && until_ns > start_ns; at = instants[at].cause) {
+        int64_t from_ns = instants[at].cause == NO_INDEX ? 0 : whole_ns(instants[instants[at].cause].ns);
+        from_ns = MAX(from_ns, start_ns);
+        if (from_ns < until_ns)
+            spend(walk, at, until_ns - from_ns);
+        until_ns = MIN(until_ns, from_ns);
+    }
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct path_part *a = left, *b = right;
+    return COMPARE(b->ns, a->ns) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->name ?: a->site->label, b->name ?: b->site->label);
+}
+
+void critical_path_find(critical_path *path, const struct schedule *replayed) {
+    struct walk walk = {.schedule = replayed, .path = path};
+    lap_list laps = schedule_laps(replayed);
+    array_each(lap, &laps) {
+        walk_back(&walk, lap);
+    }
+    array_each(part, path) {
+        part->ns /= (int64_t)MAX(laps.count, 1);
+    }
+    array_sort(path, by_time);
+    array_free(&laps);
+    idmap_free(&walk.positions);
+}

@@ -1,0 +1,27 @@
+/* How long a schedule's judged steps take. A step ends when its last op or call does, and begins where the one before
+ * ended. With no steps, the one lap is the span of the ops. */
+#pragma once
+
+#include "replay/schedule.h"
+
+struct lap {
+    double start_ns, end_ns;
+    uint32_t last; /* the instant that ends it, or NO_INDEX */
+};
+
+typedef ARRAY(struct lap) lap_list;
+
+struct pace {
+    int64_t median_ns, mean_ns; /* UNKNOWN where there is nothing to time */
+};
+
+/* The caller frees the list. */
+lap_list schedule_laps(const struct schedule *schedule);
+struct pace schedule_pace(const struct schedule *schedule);
+
+/* The pace of a replay with these edits. */
+struct pace replay_pace(const struct graph *graph, const struct edits *const *lists, size_t list_count,
+                        enum outlook outlook);
+
+/* Rounds, and stays within what an event's time may be. */
+int64_t whole_ns(double ns);

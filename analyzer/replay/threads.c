@@ -1,0 +1,121 @@
+/* The host's side of the graph: which call follows which, and which waited for room in the queue. */
+#include "analysis/analysis.h"
+#include "replay/graph.h"
+#include "base/alloc.h"
+
+enum {
+    HANDOVER_SUBMISSIONS = 5, /* fewer by another thread may be chance */
+    MIN_FULL_DEPTH = 128,     /* CUDA's queue holds about a thousand launches */
+    MIN_HELD_CALLS = 10,
+    HELD_FACTOR = 3, /* times as long as a launch that found room */
+};
+
+struct thread {
+    uint32_t last;        /* call */
+    uint32_t submissions; /* by all threads, up to that call */
+};
+
+/* A thread that was silent while another submitted work was waiting for it, as Python's does for autograd's. */
+static bool was_handed_over(const struct call *call, const struct call *other, uint32_t submissions) {
+    bool inherits = (call->flags | other->flags) & CALL_INHERITED_STACK;
+    return other->end_ns <= call->start_ns && submissions >= (inherits ? 1 : HANDOVER_SUBMISSIONS);
+}
+
+void graph_link_threads(struct graph *graph) {
+    const struct window *window = graph->window;
+    const struct call *calls = window->events.calls.items;
+    struct idmap ids = {0};
+    ARRAY(struct thread) threads = {0};
+    uint32_t submissions = 0, submitter = 0; /* the id of the thread that made the last */
+    for (uint32_t i = 0; i < window->events.calls.count; i++) {
+        uint32_t *id = idmap_slot(&ids, calls[i].thread);
+        if (!*id) {
+            array_push(&threads, (struct thread){.last = NO_INDEX});
+            *id = (uint32_t)threads.count;
+        }
+        struct thread *own = array_at(&threads, *id - 1);
+        struct call_node *node = &graph->calls[i];
+        node->previous = node->leader = own->last;
+        if (submitter && submitter != *id) {
+            uint32_t other = threads.items[submitter - 1].last;
+            uint32_t missed = own->last == NO_INDEX ? HANDOVER_SUBMISSIONS : submissions - own->submissions;
+            node->leader = was_handed_over(&calls[i], &calls[other], missed) ? other : node->leader;
+        }
+        node->gap_ns = calls[i].start_ns - (node->leader == NO_INDEX ? graph->origin_ns : calls[node->leader].end_ns);
+        if (call_submits_work(&calls[i])) {
+            submissions++;
+            submitter = *id;
+        }
+        *own = (struct thread){i, submissions};
+    }
+    array_free(&threads);
+    idmap_free(&ids);
+}
+
+static bool takes_room(const struct graph *graph, size_t call) {
+    enum call_kind kind = graph->window->events.calls.items[call].kind;
+    return graph->calls[call].blocking == BLOCKS_NOT &&
+           (graph->window->calls[call].op_count || kind == CALL_EVENT_RECORD || kind == CALL_STREAM_WAIT);
+}
+
+/* The submissions of one window, each by its last op, and for every call how many of them came before it and how many
+ * of those had yet to end when it returned. */
+struct queue {
+    ARRAY(uint32_t) entries;
+    uint32_t *before, *depths, peak;
+};
+
+static bool share_a_graph(const struct op *a, const struct op *b) {
+    return a->call.kind == CALL_GRAPH_LAUNCH && a->call.start_ns == b->call.start_ns;
+}
+
+static struct queue measure_queue(const struct window *window) {
+    const struct op *ops = window->events.ops.items;
+    size_t count = window->events.calls.count, next = 0, ended = 0;
+    struct queue queue = {.before = xcalloc(count + 1, sizeof(uint32_t)),
+                          .depths = xcalloc(count + 1, sizeof(uint32_t))};
+    for (size_t i = 0; i < count; i++) {
+        for (; next < window->events.ops.count && window->ops[window->launch_order[next]].calls_before <= i; next++) {
+            uint32_t op = window->launch_order[next];
+            if (queue.entries.count && share_a_graph(&ops[op], &ops[*array_last(&queue.entries)]))
+                *array_last(&queue.entries) = op;
+            else
+                array_push(&queue.entries, op);
+        }
+        while (ended < queue.entries.count &&
+               ops[queue.entries.items[ended]].end_ns <= window->events.calls.items[i].end_ns)
+            ended++;
+        queue.before[i] = (uint32_t)queue.entries.count;
+        queue.depths[i] = (uint32_t)(queue.entries.count - MIN(ended, queue.entries.count));
+        queue.peak = MAX(queue.peak, queue.depths[i]);
+    }
+    return queue;
+}
+
+static bool was_held(const struct graph *graph, const struct queue *queue, size_t call, int64_t free_ns) {
+    return takes_room(graph, call) && queue->depths[call] >= queue->peak - queue->peak / 8 &&
+           graph->calls[call].own_ns / HELD_FACTOR > free_ns;
+}
+
+void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
+    size_t count = graph->window->events.calls.count, held = 0;
+    struct queue queue = measure_queue(graph->window);
+    /* Where the queue is always full, so is the usual launch held up. */
+    int64_t free_ns = early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
+    for (size_t i = 0; i < count; i++)
+        held += was_held(graph, &queue, i, free_ns);
+
+    if (queue.peak >= MIN_FULL_DEPTH && held >= MIN_HELD_CALLS) {
+        graph->queue_depth = queue.peak;
+        graph->launch_call_ns = graph->launch_call_ns / HELD_FACTOR > free_ns ? free_ns : graph->launch_call_ns;
+        for (size_t i = 0; i < count; i++) {
+            if (was_held(graph, &queue, i, free_ns))
+                graph->calls[i].own_ns = graph->launch_call_ns;
+            if (takes_room(graph, i) && queue.before[i] > queue.peak)
+                graph->calls[i].room = queue.entries.items[queue.before[i] - queue.peak - 1];
+        }
+    }
+    array_free(&queue.entries);
+    free(queue.before);
+    free(queue.depths);
+}

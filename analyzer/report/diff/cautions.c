@@ -1,0 +1,164 @@
+/* What sets two runs apart other than the job's speed. Each trait is put in words, and the words are compared. */
+#include "report/diff/diff.h"
+
+enum { FEW_STEPS = 10 };
+
+/* Either the job changed a lot, or the steps were cut differently. */
+static const double MAX_OPS_RATIO = 1.8;
+
+typedef const char *trait(struct arena *arena, const struct summary *run); /* NULL where the trace does not say */
+
+static const char *simulation(struct arena *arena __attribute__((unused)), const struct summary *run) {
+    return run->processes.items[0]->simulated ? "is simulated" : "is from a real GPU";
+}
+
+static const char *gpu_model(struct arena *arena, const struct summary *run) {
+    const char *name = run->devices.count ? run->devices.items[0].name : NULL;
+    return name ? arena_printf(arena, "ran on %s", name) : NULL;
+}
+
+static const char *gpu_count(struct arena *arena, const struct summary *run) {
+    size_t count = run->devices.count;
+    return count ? arena_printf(arena, "covers %zu GPU%s", count, count == 1 ? "" : "s") : NULL;
+}
+
+static const char *world_size(struct arena *arena, const struct summary *run) {
+    int64_t ranks = run->processes.items[0]->world_size;
+    return ranks > 0 ? arena_printf(arena, "is a job of %ld rank%s", ranks, ranks == 1 ? "" : "s") : NULL;
+}
+
+static const char *recorder(struct arena *arena, const struct summary *run) {
+    return arena_printf(arena, "is in the %s format", run->processes.items[0]->format);
+}
+
+static const char *clock_used(struct arena *arena __attribute__((unused)), const struct summary *run) {
+    return has_device_records(run) ? "is timed on the GPU" : "is timed on the host";
+}
+
+static const char *step_kinds(struct arena *arena, const struct summary *run) {
+    const char *kinds = NULL;
+    for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        bool found = false;
+        array_each(lane, &run->timing.lanes) {
+            found |= lane_steady_group(lane, kind) != NULL;
+        }
+        if (found)
+            kinds = arena_printf(arena, "%s%s%s", kinds ?: "", kinds ? " and " : "",
+                                 kind == STEP_OTHER ? "unclassified" : step_kind_name(kind));
+    }
+    return arena_printf(arena, "has %s steps", kinds ?: "no steady");
+}
+
+static const char *step_source(struct arena *arena __attribute__((unused)), const struct summary *run) {
+    array_each(lane, &run->timing.lanes) {
+        if (lane->steps.count)
+            return lane->source == STEP_SOURCE_MARKS ? "has marked steps" : "has detected steps";
+    }
+    return NULL;
+}
+
+static const char *program(struct arena *arena, const struct summary *run) {
+    const char *name = run->processes.items[0]->program;
+    return name ? arena_printf(arena, "ran %s", basename(name)) : NULL;
+}
+
+static const struct {
+    trait *describe;
+    bool spoils; /* the comparison, rather than being something that the user may well have meant to change */
+} traits[] = {
+    {simulation, true}, {gpu_model, true},  {gpu_count, true},    {world_size, true}, {recorder, true},
+    {clock_used, true}, {step_kinds, true}, {step_source, false}, {program, false},
+};
+
+static bool compare_traits(struct report *report, const struct summary *a, const char *a_name, const struct summary *b,
+                           const char *b_name) {
+    bool alike = true;
+    for (size_t i = 0; i < COUNT_OF(traits); i++) {
+        const char *before = traits[i].describe(&report->arena, a), *after = traits[i].describe(&report->arena, b);
+        if (!before || !after || strcmp(before, after) == 0)
+            continue;
+        CAUTION(report, "%s%s %s, but %s %s.", traits[i].spoils ? "Not comparable: " : "", a_name, before, b_name,
+                after);
+        alike &= !traits[i].spoils;
+    }
+    return alike;
+}
+
+/* The run's own cautions, under its name. Returns whether its recording is whole. */
+static bool pass_on_health(struct report *report, const struct summary *run, const char *name) {
+    struct report own = {0};
+    report_health(&own, run);
+    report->simulated |= own.simulated;
+    for (size_t i = own.simulated; i < own.cautions.count; i++)
+        CAUTION(report, "In %s: %s", name, own.cautions.items[i]);
+    bool whole = own.cautions.count == (size_t)own.simulated + !has_device_records(run) + (run->stop_caution != NULL);
+    report_free(&own);
+    return whole;
+}
+
+static void check_steps(struct report *report, const struct diff *diff) {
+    const struct step_change *main = diff->changes.items;
+    if (!diff->by_step)
+        CAUTION(report, "Without steps on both sides, this compares whole windows, start-up and all. That means "
+                        "something only if both hold the same work.");
+    else if (MIN(main->steps[SIDE_A], main->steps[SIDE_B]) < FEW_STEPS)
+        CAUTION(report,
+                "Steady steps to go by: %ld in A and %ld in B. So few cannot show a slow drift or a rare pause.",
+                main->steps[SIDE_A], main->steps[SIDE_B]);
+
+    double a_ops = diff->ops[SIDE_A], b_ops = diff->ops[SIDE_B];
+    if (MAX(a_ops, b_ops) > MAX_OPS_RATIO * MIN(a_ops, b_ops))
+        CAUTION(report, "A %s has %s GPU operations in A and %s in B. Check that it does the same work in both.",
+                diff->by_step ? "step" : "window", units_count(llround(a_ops)).text, units_count(llround(b_ops)).text);
+}
+
+static const char *value_of(const struct named_text *items, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(items[i].name, name) == 0)
+            return items[i].value ?: "";
+    return NULL;
+}
+
+static void list_differences(struct table *table, const struct named_text *a, size_t a_count,
+                             const struct named_text *b, size_t b_count) {
+    for (size_t i = 0; i < a_count; i++) {
+        const char *before = a[i].value ?: "", *after = value_of(b, b_count, a[i].name);
+        if (!after || strcmp(before, after) != 0)
+            table_add_row(table, TEXT(a[i].name), TEXT(before), TEXT(after));
+    }
+    for (size_t i = 0; i < b_count; i++)
+        if (!value_of(a, a_count, b[i].name))
+            table_add_row(table, TEXT(b[i].name), TEXT(NULL), TEXT(b[i].value ?: ""));
+}
+
+void diff_report_settings(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        {"name", "Name", .type = COLUMN_TEXT}, {"a", "A", .type = COLUMN_TEXT}, {"b", "B", .type = COLUMN_TEXT}};
+    struct table *table =
+        report_add_table(report, columns, .key = "settings", .title = "Versions and variables that differ");
+    const struct process_summary *a = diff_run(diff, SIDE_A)->processes.items[0],
+                                 *b = diff_run(diff, SIDE_B)->processes.items[0];
+    list_differences(table, a->versions.items, a->versions.count, b->versions.items, b->versions.count);
+    list_differences(table, a->environment.items, a->environment.count, b->environment.items, b->environment.count);
+}
+
+bool diff_add_cautions(struct report *report, const struct diff *diff) {
+    report_selection(report, diff_run(diff, SIDE_A));
+    (*array_last(&report->tables))->key = NULL; /* its times are only A's */
+
+    bool comparable = compare_traits(report, diff_run(diff, SIDE_A), "A", diff_run(diff, SIDE_B), "B");
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const char *name = side == SIDE_A ? "A" : "B";
+        for (size_t i = 0; i < diff->runs[side].count; i++) {
+            const struct summary *run = diff->runs[side].items[i];
+            const char *run_name = i ? arena_printf(&report->arena, "rerun %zu of %s", i, name) : name;
+            comparable &= compare_traits(report, diff_run(diff, side), name, run, run_name);
+            comparable &= pass_on_health(report, run, run_name);
+        }
+    }
+    if (report->simulated)
+        CAUTION(report, SIMULATED_CAUTION);
+    if (diff->changes.count)
+        check_steps(report, diff);
+    return comparable && diff->changes.count;
+}

@@ -1,0 +1,168 @@
+/* The diff's answer: the change in step time, and the gate's verdict on it. */
+#include "report/diff/diff.h"
+
+#include "report/timing.h"
+
+static const char *const verdict_names[] = {[VERDICT_UNKNOWN] = "unknown",
+                                            [VERDICT_UNCHANGED] = "unchanged",
+                                            [VERDICT_FASTER] = "faster",
+                                            [VERDICT_SLOWER] = "slower"};
+
+const char *signed_duration(struct report *report, int64_t ns) {
+    return arena_printf(&report->arena, "%s%s", ns > 0 ? "+" : "", units_duration(ns).text);
+}
+
+const char *signed_share(struct report *report, double share) {
+    return isnan(share) ? NULL : arena_printf(&report->arena, "%+.1f%%", 100 * share);
+}
+
+static const char *interval_in_words(struct report *report, const struct change *change) {
+    if (isnan(change->low))
+        return NULL;
+    return arena_printf(&report->arena, "%s to %s", signed_share(report, change->low),
+                        signed_share(report, change->high));
+}
+
+/* "train step" */
+static const char *subject_of(struct report *report, const struct diff *diff, const struct step_change *change) {
+    enum step_kind kind = change->kinds[SIDE_A];
+    if (!diff->by_step)
+        return "whole window";
+    if (kind == STEP_OTHER || kind != change->kinds[SIDE_B])
+        return "step";
+    return arena_printf(&report->arena, "%s step", step_kind_name(kind));
+}
+
+static void say_change(struct report *report, const struct diff *diff, const struct step_change *change) {
+    static const char *const openings[] = {[VERDICT_UNKNOWN] = "The noise is unknown",
+                                           [VERDICT_UNCHANGED] = "No change beyond the noise",
+                                           [VERDICT_FASTER] = "B is faster",
+                                           [VERDICT_SLOWER] = "B is slower"};
+    const struct change *mean = &change->by[STATISTIC_MEAN], *median = &change->by[STATISTIC_MEDIAN];
+    const char *interval = interval_in_words(report, mean);
+    SAY(report, "%s: the %s%s went from %s to %s, %s%s.", openings[change->verdict], diff->by_step ? "mean " : "",
+        subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
+        signed_share(report, mean->share),
+        interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
+    if (change->verdict >= VERDICT_FASTER && mean->low <= 0 && mean->high >= 0)
+        SAY(report, "Uneven steps widen that interval, but the median's change is clear: %s (%s).",
+            signed_share(report, median->share), interval_in_words(report, median));
+}
+
+static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool judged) {
+    const struct step_change *regression = diff_regression(diff, limit);
+    if (regression)
+        return arena_printf(&report->arena, "The gate fails: the %s is more than %g%% slower, beyond the noise.",
+                            subject_of(report, diff, regression), 100 * limit);
+    if (!judged)
+        return "The gate cannot judge, and so does not fail: it needs two steady steps in each run, or reruns.";
+    const struct change *mean = &diff->changes.items[0].by[STATISTIC_MEAN];
+    if (mean->share > limit)
+        return arena_printf(&report->arena,
+                            "The gate passes, but only because the noise is large: more steps or reruns would tell "
+                            "whether B is over %g%% slower.",
+                            100 * limit);
+    return arena_printf(&report->arena, "The gate passes: B is not over %g%% slower, as far as the noise shows.",
+                        100 * limit);
+}
+
+static void report_verdict(struct report *report, const struct diff *diff, double limit, bool comparable) {
+    static const struct column columns[] = {
+        {"verdict", NULL, .type = COLUMN_TEXT},     {"basis", NULL, .type = COLUMN_TEXT},
+        {"comparable", NULL, .type = COLUMN_FLAG},  {"run_noise", NULL, .type = COLUMN_SHARE},
+        {"fail_above", NULL, .type = COLUMN_SHARE}, {"gate", NULL, .type = COLUMN_TEXT},
+    };
+    enum verdict verdict = diff->changes.count ? diff->changes.items[0].verdict : VERDICT_UNKNOWN;
+    const char *gate = NULL;
+    if (!isnan(limit)) {
+        gate = diff_regression(diff, limit) ? "failed" : verdict == VERDICT_UNKNOWN ? "unknown" : "passed";
+        SAY(report, "%s", gate_in_words(report, diff, limit, verdict != VERDICT_UNKNOWN));
+    }
+    table_add_row(report_add_table(report, columns, .key = "diff", .shape = TABLE_RECORD), TEXT(verdict_names[verdict]),
+                  TEXT(diff->by_step ? "steps" : "window"), NUMBER(comparable), REAL(diff->run_noise), REAL(limit),
+                  TEXT(gate));
+}
+
+static const char *noise_in_words(struct report *report, const struct diff *diff) {
+    size_t a_runs = diff->runs[SIDE_A].count, b_runs = diff->runs[SIDE_B].count;
+    if (a_runs + b_runs > SIDE_COUNT)
+        return arena_printf(&report->arena,
+                            "From %zu run%s of A and %zu of B, whose scatter is in the interval. The tables below "
+                            "are of the first of each.",
+                            a_runs, a_runs == 1 ? "" : "s", b_runs);
+    if (diff->changes.count && diff->changes.items[0].verdict == VERDICT_UNKNOWN)
+        return "One time says nothing of its noise; --rerun-a and --rerun-b would give an interval.";
+    return arena_printf(&report->arena,
+                        "The interval assumes that like runs differ by %g%% (--noise); --rerun-a and --rerun-b "
+                        "measure that instead.",
+                        100 * diff->run_noise);
+}
+
+static void report_changes(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        {"kind", NULL, .type = COLUMN_TEXT},
+        {"statistic", NULL, .type = COLUMN_TEXT},
+        {"a_ns", "A", .type = COLUMN_DURATION},
+        {"b_ns", "B", .type = COLUMN_DURATION},
+        {"change", NULL, .type = COLUMN_SHARE},
+        {"change_low", NULL, .type = COLUMN_SHARE},
+        {"change_high", NULL, .type = COLUMN_SHARE},
+        {NULL, "Change", .type = COLUMN_FIGURE},
+        {NULL, "95% interval", .type = COLUMN_FIGURE, .sparse = true},
+        {"a_steps", "Steps in A", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},
+        {"b_steps", "In B", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},
+        {"verdict", NULL, .type = COLUMN_TEXT},
+        {NULL, "Of the", .type = COLUMN_TEXT},
+    };
+    struct table *table =
+        report_add_table(report, columns, .key = "step_time", .footnote = noise_in_words(report, diff),
+                         .title = diff->by_step ? "Step time" : "Time");
+    array_each(row, &diff->changes) {
+        for (enum statistic by = 0; by < (diff->by_step ? STATISTIC_COUNT : STATISTIC_MEAN + 1); by++) {
+            const struct change *change = &row->by[by];
+            const char *statistic = by == STATISTIC_MEAN ? "mean" : "median", *subject = subject_of(report, diff, row);
+            table_add_row(table, TEXT(diff->by_step ? step_kind_name(row->kinds[SIDE_A]) : NULL), TEXT(statistic),
+                          NUMBER(change->a_ns), NUMBER(change->b_ns), REAL(change->share), REAL(change->low),
+                          REAL(change->high), TEXT(signed_share(report, change->share)),
+                          TEXT(interval_in_words(report, change)), NUMBER(diff->by_step ? row->steps[SIDE_A] : UNKNOWN),
+                          NUMBER(diff->by_step ? row->steps[SIDE_B] : UNKNOWN), TEXT(verdict_names[row->verdict]),
+                          TEXT(diff->by_step ? arena_printf(&report->arena, "%s %s", statistic, subject) : subject));
+        }
+    }
+}
+
+static void report_runs(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        {"side", "Side", .type = COLUMN_TEXT},
+        {"processes", "Processes", .type = COLUMN_COUNT, .expendable = 2},
+        {"gpu", "GPU", .type = COLUMN_TEXT, .expendable = 1, .sparse = true},
+        {"path", "Trace", .type = COLUMN_PATH},
+    };
+    struct table *table = report_add_table(report, columns, .key = "runs", .title = "Runs");
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        array_each(entry, &diff->runs[side]) {
+            const struct summary *run = *entry;
+            table_add_row(table, TEXT(side == SIDE_A ? "A" : "B"), NUMBER((int64_t)run->processes.count),
+                          TEXT(run->devices.count ? run->devices.items[0].name : NULL),
+                          TEXT(run->processes.items[0]->path));
+        }
+    }
+}
+
+void report_build_diff(struct report *report, const struct diff *diff, double limit) {
+    report->section = "diff";
+    bool comparable = diff_add_cautions(report, diff);
+    array_each(change, &diff->changes) {
+        say_change(report, diff, change);
+    }
+    if (!diff->changes.count)
+        SAY(report, "There is nothing to compare, since one of the traces holds no CUDA work.");
+    diff_say_parts(report, diff);
+    report_changes(report, diff);
+    diff_report_findings(report, diff);
+    diff_report_parts(report, diff);
+    diff_report_memory(report, diff);
+    diff_report_settings(report, diff);
+    report_runs(report, diff);
+    report_verdict(report, diff, limit, comparable);
+}

@@ -1,0 +1,171 @@
+/* What explains a diff's change: the GPU's time by use, category, kernel and line; and memory. */
+#include "report/diff/diff.h"
+#include "report/timing.h"
+
+static const double MIN_NAMED_SHARE = 0.1;    /* of the change, for the headline to name a part */
+static const double MIN_MEMORY_CHANGE = 0.05; /* likewise, of the peak */
+
+// clang-format off
+#define PART_COLUMNS \
+    {"change_ns", NULL, .type = COLUMN_DURATION}, {NULL, "Change", .type = COLUMN_FIGURE}, \
+    {"a_ns", "A", .type = COLUMN_DURATION}, {"b_ns", "B", .type = COLUMN_DURATION}
+#define OPS_COLUMNS \
+    {"a_ops", NULL, .type = COLUMN_SHARE}, {"b_ops", NULL, .type = COLUMN_SHARE}, \
+    {NULL, "Count", .type = COLUMN_FIGURE, .expendable = 1}
+// clang-format on
+#define PART_CELLS(report, part)                                                                                   \
+    NUMBER(part_change_ns(part)), TEXT(signed_duration(report, part_change_ns(part))), NUMBER((part)->ns[SIDE_A]), \
+        NUMBER((part)->ns[SIDE_B])
+#define OPS_CELLS(report, part) REAL((part)->ops[SIDE_A]), REAL((part)->ops[SIDE_B]), TEXT(ops_in_words(report, part))
+
+static const char *mean_count(struct report *report, double count) {
+    return count >= 10 ? arena_strdup(&report->arena, units_count(llround(count)).text)
+                       : arena_printf(&report->arena, "%.2g", count);
+}
+
+static const char *ops_in_words(struct report *report, const struct diff_part *part) {
+    const char *a = mean_count(report, part->ops[SIDE_A]), *b = mean_count(report, part->ops[SIDE_B]);
+    return strcmp(a, b) ? arena_printf(&report->arena, "%s to %s", a, b) : a;
+}
+
+/* NULL where nothing changed, so that people are spared the table. */
+static const char *title_of(struct report *report, const struct diff *diff, const part_list *parts, const char *noun) {
+    if (!parts->count || !part_change_ns(parts->items))
+        return NULL;
+    return arena_printf(&report->arena, "By %s%s", noun, diff->by_step ? ", per step" : "");
+}
+
+static const char *use_of(struct report *report, const struct diff_part *part) {
+    return arena_printf(&report->arena, "%s%s", part->use >= FIRST_IDLE ? "idle: " : "", use_in_words(part->use));
+}
+
+static void list_uses(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        PART_COLUMNS,
+        {"use", NULL, .type = COLUMN_TEXT},
+        {"idle", NULL, .type = COLUMN_FLAG},
+        {NULL, "Use", .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "uses", .shape = TABLE_RANKING,
+                                           .title = title_of(report, diff, &diff->uses, "use of the GPU's time"));
+    array_each(part, &diff->uses) {
+        table_add_row(table, PART_CELLS(report, part), TEXT(part->name), NUMBER(part->use >= FIRST_IDLE),
+                      TEXT(use_of(report, part)));
+    }
+}
+
+static void list_categories(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {PART_COLUMNS, OPS_COLUMNS, {"category", "Category", .type = COLUMN_TEXT}};
+    struct table *table = report_add_table(
+        report, columns, .key = "categories", .shape = TABLE_RANKING,
+        .title = diff->categories.count > 1 ? title_of(report, diff, &diff->categories, "category") : NULL);
+    array_each(part, &diff->categories) {
+        table_add_row(table, PART_CELLS(report, part), OPS_CELLS(report, part), TEXT(part->name));
+    }
+}
+
+static void list_kernels(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        PART_COLUMNS,
+        OPS_COLUMNS,
+        {"category", NULL, .type = COLUMN_TEXT},
+        {"short_name", "Kernel", .type = COLUMN_TEXT},
+        {"name", NULL, .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "kernels", .shape = TABLE_RANKING,
+                                           .title = title_of(report, diff, &diff->kernels, "kernel"));
+    array_each(part, &diff->kernels) {
+        table_add_row(table, PART_CELLS(report, part), OPS_CELLS(report, part),
+                      TEXT(category_name(part->kernel->category)), TEXT(part->kernel->short_name), TEXT(part->name));
+    }
+}
+
+static const char *line_in_words(struct report *report, const struct diff_part *part) {
+    const struct site *a = part->sites[SIDE_A], *b = part->sites[SIDE_B];
+    if (!a || !b)
+        return arena_printf(&report->arena, "%s (%s)", site_brief(report, a ?: b), a ? "gone" : "new");
+    if (a->line != b->line && a->line != UNKNOWN)
+        return arena_printf(&report->arena, "%s (was line %ld)", site_brief(report, b), a->line);
+    return site_brief(report, b);
+}
+
+static void list_lines(struct report *report, const struct diff *diff) {
+    static const struct column columns[] = {
+        PART_COLUMNS,
+        {"a_idle_ns", NULL, .type = COLUMN_DURATION},
+        {"b_idle_ns", NULL, .type = COLUMN_DURATION},
+        {NULL, "Of it idle", .type = COLUMN_FIGURE, .expendable = 2},
+        OPS_COLUMNS,
+        {"a_site", NULL, .type = COLUMN_TEXT},
+        {"b_site", NULL, .type = COLUMN_TEXT},
+        {NULL, "Site", .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(
+        report, columns, .key = "sites", .shape = TABLE_RANKING, .title = title_of(report, diff, &diff->lines, "site"),
+        .footnote = "A site has the GPU time that it launched, and the idle time that it caused or ended.");
+    array_each(part, &diff->lines) {
+        const struct site *a = part->sites[SIDE_A], *b = part->sites[SIDE_B];
+        table_add_row(table, PART_CELLS(report, part), NUMBER(part->idle_ns[SIDE_A]), NUMBER(part->idle_ns[SIDE_B]),
+                      TEXT(signed_duration(report, part->idle_ns[SIDE_B] - part->idle_ns[SIDE_A])),
+                      OPS_CELLS(report, part), TEXT(a ? a->label : NULL), TEXT(b ? b->label : NULL),
+                      TEXT(line_in_words(report, part)));
+    }
+}
+
+void diff_say_parts(struct report *report, const struct diff *diff) {
+    enum { MAX_NAMED = 3 };
+    if (!diff->uses.count || diff->changes.items[0].verdict == VERDICT_UNCHANGED)
+        return;
+    double largest_ns = (double)llabs(part_change_ns(diff->uses.items));
+    const char *list = NULL;
+    for (const struct diff_part *part = diff->uses.items; part < diff->uses.items + MIN(diff->uses.count, MAX_NAMED);
+         part++)
+        if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
+            list = arena_printf(&report->arena, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
+                                signed_duration(report, part_change_ns(part)), part->use >= FIRST_IDLE ? "idle (" : "",
+                                use_in_words(part->use), part->use >= FIRST_IDLE ? ")" : "");
+    if (list)
+        SAY(report, "What changed most: %s.", list);
+    if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)
+        SAY(report, "The site that changed most, by %s, is %s.",
+            signed_duration(report, part_change_ns(diff->lines.items)), line_in_words(report, diff->lines.items));
+}
+
+void diff_report_parts(struct report *report, const struct diff *diff) {
+    list_uses(report, diff);
+    list_categories(report, diff);
+    list_kernels(report, diff);
+    list_lines(report, diff);
+}
+
+/* That of the fullest GPU or process, as it is the one that runs out. */
+static int64_t peak_of(const struct summary *run, enum pool_kind kind) {
+    int64_t peak_bytes = UNKNOWN;
+    array_each(memory, &run->memory) {
+        peak_bytes = memory->kind == kind ? MAX(peak_bytes, memory->peak_bytes) : peak_bytes;
+    }
+    return peak_bytes;
+}
+
+void diff_report_memory(struct report *report, const struct diff *diff) {
+    static const char *const pools[] = {[POOL_DEVICE] = "device", [POOL_TENSORS] = "tensors", [POOL_PINNED] = "pinned"};
+    static const char *const nouns[] = {
+        [POOL_DEVICE] = "GPU memory", [POOL_TENSORS] = "tensor memory", [POOL_PINNED] = "pinned host memory"};
+    static const struct column columns[] = {
+        {"change_bytes", NULL, .type = COLUMN_BYTES}, {NULL, "Change", .type = COLUMN_FIGURE},
+        {"a_peak_bytes", "A", .type = COLUMN_BYTES},  {"b_peak_bytes", "B", .type = COLUMN_BYTES},
+        {"pool", NULL, .type = COLUMN_TEXT},          {NULL, "Of", .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "memory", .title = "Peak memory");
+    for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {
+        int64_t a = peak_of(diff_run(diff, SIDE_A), kind), b = peak_of(diff_run(diff, SIDE_B), kind);
+        if (a == UNKNOWN && b == UNKNOWN)
+            continue;
+        int64_t change = a == UNKNOWN || b == UNKNOWN ? UNKNOWN : b - a;
+        table_add_row(table, NUMBER(change),
+                      TEXT(arena_printf(&report->arena, "%s%s", change > 0 ? "+" : "", units_bytes(change).text)),
+                      NUMBER(a), NUMBER(b), TEXT(pools[kind]), TEXT(nouns[kind]));
+        if (fabs(share_of(change, a)) >= MIN_MEMORY_CHANGE)
+            SAY(report, "Peak %s went from %s to %s.", nouns[kind], units_bytes(a).text, units_bytes(b).text);
+    }
+}

@@ -1,0 +1,193 @@
+#include "report/live_status.h"
+
+#include "base/clock.h"
+#include "report/memory.h"
+#include "report/timing.h"
+
+enum { MAX_CAUTIONS = 4 };
+
+/* A shorter wait is an ordinary sync. */
+static const int64_t STUCK_NS = SECOND;
+static const double MIN_SHOWN_SHARE = 0.001;
+
+static const char *const STATE_NAMES[] = {
+    [PROCESS_RECORDING] = "recording", [PROCESS_ENDED] = "ended", [PROCESS_SILENT] = "silent"};
+
+/* What keeps the figures from being those of now, or NULL. */
+static const char *trouble_of(struct arena *arena, const struct followed_process *process) {
+    if (process->state == PROCESS_ENDED)
+        return arena_printf(arena, "Recording ended %s ago", units_duration(process->silent_ns).text);
+    if (process->state == PROCESS_SILENT)
+        return arena_printf(arena, "Killed, suspended or unable to write for %s",
+                            units_duration(process->silent_ns).text);
+    if (process->quiet_ns == UNKNOWN)
+        return "No CUDA call has finished yet";
+    if (process->quiet_ns > 2 * STUCK_NS)
+        return arena_printf(arena, "No CUDA call has finished for %s", units_duration(process->quiet_ns).text);
+    if (process->summary->no_device_times)
+        return arena_printf(arena, "No device times: %s", process->summary->no_device_times);
+    if (process->summary->dropped_records > 0)
+        return arena_printf(arena, "Dropped records so far: %s", units_count(process->summary->dropped_records).text);
+    return NULL;
+}
+
+static void add_cautions(struct report *report, const struct glance *glance) {
+    const struct summary *summary = &glance->summary;
+    array_each(process, &summary->processes) {
+        report->simulated |= (*process)->simulated;
+    }
+    if (report->simulated)
+        array_push(&report->cautions, "Simulated GPU: device times here are modelled, not measured.");
+    caution_of_failed_launches(report, summary);
+    array_each(note, &summary->notes) {
+        array_push(&report->cautions, note->text);
+    }
+    array_each(process, &glance->processes) {
+        const char *trouble = trouble_of(&report->arena, process),
+                   *name = process_brief(report, summary, process->summary);
+        if (trouble)
+            array_push(&report->cautions, name ? arena_printf(&report->arena, "%s (%s).", trouble, name)
+                                               : arena_printf(&report->arena, "%s.", trouble));
+    }
+    if (report->cautions.count > MAX_CAUTIONS) {
+        report->cautions.items[MAX_CAUTIONS - 1] =
+            arena_printf(&report->arena, "And %zu more like these.", report->cautions.count - MAX_CAUTIONS + 1);
+        report->cautions.count = MAX_CAUTIONS;
+    }
+}
+
+static void add_headline(struct report *report, const struct glance *glance) {
+    const struct process_summary *first = glance->processes.items->summary;
+    size_t count = glance->processes.count;
+    char now[16];
+    strftime(now, sizeof now, "%T", localtime(&(time_t){time(NULL)}));
+    const char *who = count > 1 ? arena_printf(&report->arena, "%zu processes", count)
+                                : arena_printf(&report->arena, "pid %ld", first->pid);
+    array_push(&report->headline,
+               arena_printf(&report->arena, "%s  %s, %s: the last %s of activity", now,
+                            basename(first->program ?: glance->path), who, units_duration(glance->last_ns).text));
+}
+
+static void list_processes(struct report *report, const struct glance *glance) {
+    static const struct column columns[] = {
+        {"rank", NULL, .type = COLUMN_ID},           {"pid", NULL, .type = COLUMN_ID},
+        {"host", NULL, .type = COLUMN_TEXT},         {"state", NULL, .type = COLUMN_TEXT},
+        {"quiet_ns", NULL, .type = COLUMN_DURATION}, {"dropped_records", NULL, .type = COLUMN_COUNT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "processes");
+    array_each(process, &glance->processes) {
+        const struct process_summary *summary = process->summary;
+        table_add_row(table, NUMBER(summary->rank), NUMBER(summary->pid), TEXT(summary->host),
+                      TEXT(STATE_NAMES[process->state]), NUMBER(process->quiet_ns), NUMBER(summary->dropped_records));
+    }
+}
+
+static void list_stuck_calls(struct report *report, const struct summary *summary) {
+    static const struct column columns[] = {
+        PROCESS_COLUMNS,
+        {"thread", "Thread", .type = COLUMN_ID, .expendable = 1},
+        {"elapsed_ns", "For", .type = COLUMN_DURATION},
+        {"name", "Call", .type = COLUMN_TEXT},
+        SITE_COLUMNS,
+    };
+    struct table *table =
+        report_add_table(report, columns, .key = "stuck_calls", .title = "Stuck calls", .shape = TABLE_RANKING);
+    array_each(process, &summary->processes) {
+        array_each(call, &(*process)->unfinished_calls) {
+            if (call->elapsed_ns >= STUCK_NS)
+                table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
+                              NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(report, call->site));
+        }
+    }
+}
+
+/* The steady steps that took the most time. */
+static const struct step_group *main_group(const struct lane_summary *lane) {
+    const struct step_group *best = NULL;
+    array_each(group, &lane->groups) {
+        if (!best || (COMPARE(best->warm_up, group->warm_up) ?: COMPARE(group->total_ns, best->total_ns)) > 0)
+            best = group;
+    }
+    return best;
+}
+
+static void list_lanes(struct report *report, const struct summary *summary) {
+    static const struct column columns[] = {
+        LANE_COLUMNS,
+        {"busy_share", "Busy", .type = COLUMN_SHARE},
+        {NULL, "", .type = COLUMN_BAR, .expendable = 3, .sparse = true},
+        {"steps", "Steps", .type = COLUMN_COUNT, .expendable = 2},
+        {"step_p50_ns", "Step p50", .type = COLUMN_DURATION},
+        {"step_p95_ns", "Step p95", .type = COLUMN_DURATION, .expendable = 1},
+        {"step_kind", "Kind", .type = COLUMN_TEXT, .expendable = 4, .sparse = true},
+    };
+    struct table *table = report_add_table(report, columns, .key = "devices", .title = "GPUs", .shape = TABLE_LIST);
+    array_each(lane, &summary->timing.lanes) {
+        const struct step_group *group = main_group(lane);
+        double busy = share_of(usage_sum(&lane->whole, 0, FIRST_IDLE), usage_sum(&lane->whole, 0, USE_COUNT));
+        table_add_row(table, LANE_CELLS(lane, lane_brief(report, summary, lane)), REAL(busy), REAL(busy),
+                      NUMBER(group ? group->count : 0), NUMBER(group ? group->p50_ns : UNKNOWN),
+                      NUMBER(group ? group->p95_ns : UNKNOWN), TEXT(group ? step_kind_name(group->kind) : NULL));
+    }
+}
+
+static void list_memory(struct report *report, const struct summary *summary) {
+    static const struct column columns[] = {
+        POOL_COLUMNS,
+        {"live_bytes", "Now", .type = COLUMN_BYTES},
+        {"peak_bytes", "Peak", .type = COLUMN_BYTES},
+        {"capacity_bytes", "Of", .type = COLUMN_BYTES, .sparse = true},
+    };
+    struct table *table = report_add_table(report, columns, .key = "memory", .title = "Memory", .shape = TABLE_RANKING);
+    array_each(memory, &summary->memory) {
+        if (memory->kind == POOL_DEVICE)
+            table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(memory->live_bytes),
+                          NUMBER(memory->peak_bytes), NUMBER(memory->capacity_bytes));
+    }
+}
+
+static const struct site *main_site(const struct summary *summary, enum use cause) {
+    array_each(row, &summary->timing.idle_sites) {
+        if (row->cause == cause)
+            return strcmp(row->site->kind, "none") != 0 ? row->site : NULL;
+    }
+    return NULL;
+}
+
+static void list_idle(struct report *report, const struct summary *summary) {
+    static const struct column columns[] = {
+        {"share", "Time", .type = COLUMN_SHARE},
+        {"cause", NULL, .type = COLUMN_TEXT},
+        {NULL, "Cause", .type = COLUMN_TEXT},
+        {"site", NULL, .type = COLUMN_TEXT},
+        {NULL, "Top site", .type = COLUMN_TEXT, .sparse = true},
+    };
+    struct table *table = report_add_table(report, columns, .key = "idle", .title = "Idle", .shape = TABLE_RANKING);
+    struct usage left = {0};
+    array_each(lane, &summary->timing.lanes) {
+        usage_add(&left, &lane->whole);
+    }
+    for (int64_t span_ns = usage_sum(&left, 0, USE_COUNT);;) {
+        enum use top = FIRST_IDLE;
+        for (enum use cause = FIRST_IDLE; cause < USE_COUNT; cause++)
+            top = left.use_ns[cause] > left.use_ns[top] ? cause : top;
+        if (!span_ns || share_of(left.use_ns[top], span_ns) < MIN_SHOWN_SHARE)
+            return;
+        const struct site *site = main_site(summary, top);
+        table_add_row(table, REAL(share_of(left.use_ns[top], span_ns)), TEXT(use_name(top)), TEXT(use_in_words(top)),
+                      TEXT(site ? site->label : NULL), TEXT(site ? site_brief(report, site) : NULL));
+        left.use_ns[top] = 0;
+    }
+}
+
+void report_glance(struct report *report, const struct glance *glance) {
+    const struct summary *summary = &glance->summary;
+    add_cautions(report, glance);
+    add_headline(report, glance);
+    list_processes(report, glance);
+    list_stuck_calls(report, summary);
+    list_lanes(report, summary);
+    list_memory(report, summary);
+    list_idle(report, summary);
+    report_kernels(report, summary);
+}

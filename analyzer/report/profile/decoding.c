@@ -1,0 +1,165 @@
+#include "report/profile/decoding.h"
+
+#include "report/profile/deep.h"
+#include "findings/shared/peaks.h"
+
+enum part { PART_PROJECTIONS, PART_ATTENTION, PART_NORMS, PART_HEAD, PART_OTHER, PART_COUNT };
+static const char *const PARTS[] = {"projections", "attention", "norms", "output head", "other"};
+
+enum { PLAIN_BITS = 16 }; /* of activations, and of the weights that quantisation leaves alone */
+
+/* The kernels' time on one device, over some decode steps. */
+struct timed_steps {
+    const struct device_summary *device;
+    int64_t steps, total_ns[PART_COUNT];
+    bool assumed; /* the steps were not seen to be decode steps */
+};
+
+/* A batch reaches more experts than one token does. This is how many, if tokens choose at random. */
+static double experts_read(const struct network *network, double batch) {
+    return (double)network->experts * (1 - pow(1 - (double)network->active_experts / (double)network->experts, batch));
+}
+
+/* In one step on one GPU, or NAN. */
+static double bytes_of(const struct decoding *decoding, enum part part) {
+    const struct network *network = &decoding->network;
+    struct network_parts parameters = network_count(network);
+    double batch = (double)(decoding->batch ?: 1), shards = (double)(decoding->shards ?: 1);
+    double layers = (double)network->layers, hidden = (double)network->hidden;
+    switch (part) {
+    case PART_PROJECTIONS: {
+        double mlp = (double)parameters.mlp * experts_read(network, batch) / (double)network->experts;
+        return ((double)parameters.attention + mlp) / shards * (double)(decoding->weight_bits ?: PLAIN_BITS) / 8;
+    }
+    case PART_ATTENTION: {
+        double tokens = fmin((double)decoding->context, (double)network->window ?: INFINITY);
+        double heads = MAX((double)network->kv_heads / shards, 1); /* with too few, each GPU has a copy */
+        return !decoding->context ? NAN
+                                  : 2 * layers * batch * tokens * heads * (double)network->head_size *
+                                        (double)(decoding->cache_bits ?: PLAIN_BITS) / 8;
+    }
+    case PART_NORMS: { /* their weights, and each reads and writes every token's state */
+        double norms = layers * (network->sandwich_norms ? 4 : network->shared_norm ? 1 : 2) + 1;
+        return ((double)parameters.norms + norms * 2 * batch * hidden) * PLAIN_BITS / 8;
+    }
+    case PART_HEAD:
+        return (double)parameters.head / shards * PLAIN_BITS / 8;
+    default:
+        return NAN;
+    }
+}
+
+static enum part part_of(const struct kernel_facts *kernel) {
+    return kernel->category == CATEGORY_MATMUL      ? PART_PROJECTIONS
+           : kernel->category == CATEGORY_ATTENTION ? PART_ATTENTION
+           : kernel->category == CATEGORY_NORM      ? PART_NORMS
+                                                    : PART_OTHER;
+}
+
+/* The steps to go by are those seen to decode. If none is known to be of any kind, the user's word is taken. */
+static enum step_kind kind_to_time(const struct lane_summary *lane) {
+    bool any_known = false;
+    array_each(group, &lane->groups) {
+        any_known |= group->kind != STEP_OTHER;
+    }
+    return any_known ? STEP_DECODE : STEP_OTHER;
+}
+
+static int step_by_index(const void *index, const void *step) {
+    return COMPARE(*(const uint32_t *)index, ((const struct step_summary *)step)->index);
+}
+
+/* The head is a step's last run of matmul kernels: the final norm parts it from the layers. */
+static void add_step(struct timed_steps *timed, const struct window *window, uint32_t step) {
+    int64_t head_ns = 0, kernels = 0;
+    enum part last = PART_OTHER;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op *op = &window->events.ops.items[i];
+        if (window->ops[i].step != step || op->device != timed->device->id || !window->ops[i].kernel)
+            continue;
+        enum part part = part_of(window->ops[i].kernel);
+        if (part == PART_PROJECTIONS) {
+            head_ns = last == PART_PROJECTIONS ? head_ns : 0;
+            accumulate(&head_ns, op->end_ns - op->start_ns);
+        }
+        accumulate(&timed->total_ns[part], op->end_ns - op->start_ns);
+        last = part;
+        kernels++;
+    }
+    accumulate(&timed->total_ns[PART_PROJECTIONS], -head_ns);
+    accumulate(&timed->total_ns[PART_HEAD], head_ns);
+    timed->steps += kernels > 0;
+}
+
+static struct timed_steps time_lane(const struct device_summary *device, const struct lane_summary *lane) {
+    enum step_kind kind = kind_to_time(lane);
+    struct timed_steps timed = {device, .assumed = kind != STEP_DECODE};
+    for (int nth = 0; nth < WINDOW_KIND_COUNT && !timed.steps && lane->steps.count; nth++) {
+        const struct window *window = &device->process->excerpt.windows[nth];
+        for (uint32_t i = 0; i < window->steps.count && nth != WINDOW_WORST; i++) {
+            const struct step_summary *step = bsearch(&window->steps.items[i].step.index, lane->steps.items,
+                                                      lane->steps.count, sizeof *step, step_by_index);
+            if (step && step->kind == kind)
+                add_step(&timed, window, i);
+        }
+    }
+    return timed;
+}
+
+/* Of the first device that has decode steps. */
+static struct timed_steps time_steps(const struct summary *summary) {
+    array_each(device, &summary->devices) {
+        array_each(lane, &summary->timing.lanes) {
+            if (lane->process != device->process || lane->device != device->id)
+                continue;
+            struct timed_steps timed = time_lane(device, lane);
+            if (timed.steps)
+                return timed;
+        }
+    }
+    return (struct timed_steps){0};
+}
+
+static double peak_of(const struct summary *summary, const struct device_summary *device) {
+    array_each(gpu, &summary->efficiency.gpus) {
+        if (device && strcmp((*gpu)->name ?: "", device->name ?: "") == 0)
+            return peaks_of(*gpu).bytes_per_second;
+    }
+    return NAN;
+}
+
+static const char *footnote(struct arena *arena, const struct decoding *decoding, const struct timed_steps *timed) {
+    const char *basis =
+        !timed->steps ? "The trace has no decode steps, so times are unknown; name a range that marks "
+                        "each with --step-range."
+                      : arena_printf(arena, "Times are by kernel name, and the mean of %ld step%s%s.", timed->steps,
+                                     timed->steps == 1 ? "" : "s", timed->assumed ? " taken to be decoding" : "");
+    return arena_printf(arena, "Bytes follow from %s with %zu-bit weights, a batch of %zu and %zu GPU%s. %s%s",
+                        decoding->network.name, decoding->weight_bits ?: PLAIN_BITS, decoding->batch ?: 1,
+                        decoding->shards ?: 1, decoding->shards > 1 ? "s" : "", basis,
+                        decoding->context ? "" : " Give --context for attention.");
+}
+
+void report_decoding(struct report *report, const struct summary *summary, const struct decoding *decoding) {
+    static const struct column columns[] = {
+        {"part", "Part", .type = COLUMN_TEXT},
+        {"step_ns", "Time", .type = COLUMN_DURATION},
+        {"estimated_bytes", "Est. bytes", .type = COLUMN_BYTES},
+        {"estimated_bytes_per_second", "Est. rate", .type = COLUMN_RATE},
+        {"estimated_memory_share", "Est. of peak", .type = COLUMN_SHARE},
+    };
+    struct timed_steps timed = time_steps(summary);
+    struct table *table = report_add_table(report, columns, .key = "decoding", .title = "One decode step, estimated",
+                                           .footnote = footnote(&report->arena, decoding, &timed));
+    double peak = peak_of(summary, timed.device), most = 0;
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        int64_t step_ns = timed.steps ? timed.total_ns[part] / timed.steps : 0;
+        double bytes = bytes_of(decoding, part), rate = step_ns > 0 ? 1e9 * bytes / (double)step_ns : NAN;
+        table_add_row(table, TEXT(PARTS[part]), NUMBER(step_ns > 0 ? step_ns : UNKNOWN),
+                      NUMBER(bytes < (double)EVENT_VALUE_MAX ? llround(bytes) : UNKNOWN), REAL(rate),
+                      REAL(rate / peak));
+        most = fmax(most, rate / peak);
+    }
+    if (most > 1)
+        CAUTION(report, "An estimate exceeds the memory's peak. Check --model, --weight-bits, --context and --shards.");
+}

@@ -1,0 +1,167 @@
+#include "report/profile/seconds.h"
+
+#include "base/text.h"
+#include "report/sections.h"
+
+static const double UNDER_USED = 0.7;
+
+struct spread {
+    struct mean mean;
+    double least, most;
+};
+
+#define SPREAD(gpu, reading) spread_of(gpu, offsetof(struct second, reading))
+
+static struct spread spread_of(const struct gpu_seconds *gpu, size_t offset) {
+    struct spread spread = {.least = NAN, .most = NAN};
+    array_each(second, &gpu->seconds) {
+        struct mean mean = *(const struct mean *)((const char *)second + offset);
+        mean_add(&spread.mean, mean_of(mean), (int64_t)mean.weight);
+        spread.least = fmin(spread.least, mean_of(mean));
+        spread.most = fmax(spread.most, mean_of(mean));
+    }
+    return spread;
+}
+
+static union cell whole(double value) {
+    return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
+}
+
+const char *second_bar(struct arena *arena, const struct second *second) {
+    enum { CELLS = 20 };
+    double share = mean_of(second->utilization);
+    if (isnan(share))
+        return NULL;
+    char *text = arena_alloc(arena, CELLS * strlen("█") + 1), *end = text;
+    for (int cell = 0; cell < CELLS; cell++)
+        end = stpcpy(end, share * CELLS >= cell + 0.5 ? "█" : "░");
+    return text;
+}
+
+static const char *gpu_brief(struct report *report, const struct summary *summary, const struct gpu_seconds *gpu) {
+    const char *process = gpu->process ? process_brief(report, summary, gpu->process) : NULL;
+    return arena_printf(&report->arena, "GPU %ld%s%s", gpu->device, process ? " of " : "", process ?: "");
+}
+
+// clang-format off
+#define GPU_COLUMNS {"rank", NULL, .type = COLUMN_ID}, {"pid", NULL, .type = COLUMN_ID}, {"device", NULL, .type = COLUMN_ID}
+#define GPU_CELLS(gpu) \
+    NUMBER((gpu)->process ? (gpu)->process->rank : UNKNOWN), NUMBER((gpu)->process ? (gpu)->process->pid : UNKNOWN), NUMBER((gpu)->device)
+// clang-format on
+
+static void list_seconds(struct report *report, const gpu_seconds_list *gpus) {
+    static const struct column columns[] = {
+        GPU_COLUMNS,
+        {"second", NULL, .type = COLUMN_ID},
+        {"utilization", NULL, .type = COLUMN_SHARE},
+        {"used_bytes", NULL, .type = COLUMN_BYTES},
+        {"power_w", NULL, .type = COLUMN_COUNT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "seconds");
+    array_each(gpu, gpus) {
+        array_each(second, &gpu->seconds) {
+            table_add_row(table, GPU_CELLS(gpu), NUMBER(second - gpu->seconds.items),
+                          REAL(mean_of(second->utilization)), whole(mean_of(second->used_bytes)),
+                          whole(mean_of(second->power_w)));
+        }
+    }
+}
+
+static void draw_seconds(struct report *report, const struct summary *summary, const struct gpu_seconds *gpu) {
+    static const struct column columns[] = {
+        {NULL, "Second", .type = COLUMN_ID},
+        {NULL, "", .type = COLUMN_DRAWING},
+        {NULL, "In use", .type = COLUMN_SHARE},
+        {NULL, "Memory", .type = COLUMN_BYTES, .sparse = true},
+        {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
+    };
+    struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
+    table->title =
+        arena_printf(&report->arena, "%s%s%s", gpu_brief(report, summary, gpu), gpu->name ? ": " : "", gpu->name ?: "");
+    if (!gpu->is_sampled)
+        table->footnote =
+            "The trace has no samples of its use. This is the job's own work and memory, from its first op.";
+    array_each(second, &gpu->seconds) {
+        table_add_row(table, NUMBER(second - gpu->seconds.items), TEXT(second_bar(&report->arena, second)),
+                      REAL(mean_of(second->utilization)), whole(mean_of(second->used_bytes)),
+                      whole(mean_of(second->power_w)));
+    }
+}
+
+static void list_spreads(struct report *report, const gpu_seconds_list *gpus) {
+    static const struct column columns[] = {
+        GPU_COLUMNS,
+        {"name", NULL, .type = COLUMN_TEXT},
+        {"source", NULL, .type = COLUMN_TEXT},
+        {"mean_utilization", NULL, .type = COLUMN_SHARE},
+        {"min_utilization", NULL, .type = COLUMN_SHARE},
+        {"max_utilization", NULL, .type = COLUMN_SHARE},
+        {"mean_used_bytes", NULL, .type = COLUMN_BYTES},
+        {"min_used_bytes", NULL, .type = COLUMN_BYTES},
+        {"max_used_bytes", NULL, .type = COLUMN_BYTES},
+        {"mean_power_w", NULL, .type = COLUMN_COUNT},
+        {"min_power_w", NULL, .type = COLUMN_COUNT},
+        {"max_power_w", NULL, .type = COLUMN_COUNT},
+        {"under_used", NULL, .type = COLUMN_FLAG},
+    };
+    struct table *table = report_add_table(report, columns, .key = "gpus");
+    array_each(gpu, gpus) {
+        struct spread use = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes), watts = SPREAD(gpu, power_w);
+        table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
+                      REAL(mean_of(use.mean)), REAL(use.least), REAL(use.most), whole(mean_of(bytes.mean)),
+                      whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)), whole(watts.least),
+                      whole(watts.most), NUMBER(isnan(use.least) ? UNKNOWN : mean_of(use.mean) < UNDER_USED));
+    }
+}
+
+static void show_spreads(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
+    static const struct column columns[] = {
+        {NULL, "", .type = COLUMN_TEXT},
+        {NULL, "", .type = COLUMN_TEXT},
+        {NULL, "In use", .type = COLUMN_SHARE},
+        {NULL, "Memory", .type = COLUMN_BYTES, .sparse = true},
+        {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
+    };
+    struct table *table = report_add_table(report, columns, .title = "Over all seconds",
+                                           .footnote = "In use means only that some work was running.");
+    array_each(gpu, gpus) {
+        struct spread use = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes), watts = SPREAD(gpu, power_w);
+        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(use.mean)),
+                      whole(mean_of(bytes.mean)), whole(mean_of(watts.mean)));
+        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(use.least), whole(bytes.least), whole(watts.least));
+        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(use.most), whole(bytes.most), whole(watts.most));
+    }
+}
+
+static void point_onward(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
+    const struct gpu_seconds *worst = NULL;
+    double least = UNDER_USED;
+    int count = 0;
+    array_each(gpu, gpus) {
+        double mean = mean_of(SPREAD(gpu, utilization).mean);
+        count += mean < UNDER_USED;
+        worst = mean < least ? gpu : worst;
+        least = fmin(least, mean);
+    }
+    if (worst)
+        report->closing =
+            arena_printf(&report->arena, "%s is under-used, at %s on average%s. To see what it waits for, run `%s`.",
+                         gpu_brief(report, summary, worst), units_share(least).text,
+                         count > 1 ? arena_printf(&report->arena, ", and is the least used of %d that are", count) : "",
+                         summary ? "zernel optimize scan TRACE" : "zernel profile run JOB");
+}
+
+void report_seconds(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary, bool has_bars) {
+    array_each(gpu, gpus) {
+        report->simulated |=
+            text_starts_with(gpu->name ?: "", "Simulated") || (gpu->process && gpu->process->simulated);
+        if (has_bars)
+            draw_seconds(report, summary, gpu);
+    }
+    if (report->simulated)
+        CAUTION(report, "Simulated GPU: the figures in this report are modelled, not measured.");
+    list_seconds(report, gpus);
+    list_spreads(report, gpus);
+    show_spreads(report, gpus, summary);
+    point_onward(report, gpus, summary);
+}

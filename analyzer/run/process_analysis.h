@@ -1,0 +1,47 @@
+/* The work on one process: opening it, finding its steps, working out what the selection means for it, and folding
+ * that. A study touches nothing outside itself until it is finished, so many can be under way at once. */
+#pragma once
+
+#include "import/importer.h"
+#include "run/run.h"
+#include "select/event_filter.h"
+
+/* For all but the first two, the error says why as a clause about "it", the process. */
+enum outcome {
+    OUTCOME_FOLDED,
+    OUTCOME_FAILED, /* the error names the file */
+    OUTCOME_EMPTY,  /* it has nothing at the selected times */
+    OUTCOME_OTHER_DEVICE,
+    OUTCOME_OTHER_RANK,
+};
+
+/* Set the first two fields, and zero the rest. */
+struct study {
+    struct input input;
+    const struct run_options *options;
+
+    enum outcome outcome;
+    struct error err;
+    struct trace trace;
+
+    const struct importer *importer;
+    void *reader;
+    struct steps steps;
+    struct mesh mesh;
+    struct pass *pass;
+};
+
+/* Opens the input, unless the study has a reader already. */
+void study_fold(struct study *study);
+
+/* Adds a folded study to the summary. */
+void study_finish(struct study *study, struct summary *summary);
+
+/* Reads a finished study once more, for the visitor if there is one. */
+int study_visit(struct study *study, struct error *err);
+
+/* Leaves it zeroed. */
+void study_free(struct study *study);
+
+/* Frees all but the reader and its trace, so that it can be folded again. */
+void study_rewind(struct study *study);

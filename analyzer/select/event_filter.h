@@ -1,0 +1,47 @@
+/* Stands between an importer and a sink, and lets through the events of a selection, as slices that keep all the
+ * promises of model/slice.h. So no analysis needs to know of selections, beyond `resumes_ns` in an op. */
+#pragma once
+
+#include "model/slice.h"
+#include "model/trace.h"
+#include "select/live_allocations.h"
+#include "select/interval_set.h"
+
+/* A selection, in the times of one process. */
+struct mesh {
+    struct interval window; /* calls and ops are cut off at its ends */
+    stretches host;         /* within the window: ranges and memory events must lie in these */
+    bool by_launch;         /* and calls must start in them, and ops be submitted in them, however late they ran */
+    const char *devices;    /* a number list */
+};
+
+bool mesh_keeps_call(const struct mesh *mesh, int64_t start_ns, int64_t end_ns);
+
+/* For one pass. Set the first three fields, and zero the rest. */
+struct sieve {
+    const struct trace *trace;
+    const struct mesh *mesh;
+    struct slice_sink next;
+
+    /* What it saw */
+    int64_t events, device_events; /* let through */
+    int64_t launches_parted;       /* see struct health */
+    int64_t cut_short_ns;          /* when the first op that outlasts the window was submitted; start it at INT64_MAX */
+
+    struct interval hull;
+    ARRAY(struct call) calls;
+    ARRAY(struct op) ops;
+    ARRAY(struct range) ranges;
+    ARRAY(struct sample) samples;
+    ARRAY(struct collective) collectives;
+    struct idmap early; /* by correlation of a collective called before the window: 1 + its kernels that ran before */
+    memory_events memory;
+    struct ledger ledger;
+    size_t stretches_begun;
+    ARRAY(struct sieved_device) devices;
+};
+
+struct slice_sink sieve_sink(struct sieve *sieve);
+
+/* After the last slice: passes on what is left, and frees all but what it saw. */
+void sieve_finish(struct sieve *sieve);

@@ -1,0 +1,155 @@
+#include "select/narrow.h"
+
+#include <fnmatch.h>
+
+#include "base/number_list.h"
+#include "base/units.h"
+
+/* At 16 bytes each. The limit is stated in docs/report.md. */
+enum { MAX_STRETCHES = 1 << 23 };
+
+static void add_example(struct range_search *search, uint32_t name) {
+    for (size_t i = 0; i < COUNT_OF(search->examples); i++) {
+        if (!search->examples[i]) {
+            search->examples[i] = name;
+            return;
+        }
+    }
+}
+
+static void search_slice(void *context, const struct slice *slice) {
+    struct range_search *search = context;
+    array_each(range, &slice->ranges) {
+        int8_t *matches = array_at(&search->matches, range->name);
+        if (!*matches) {
+            const char *name = trace_text(search->trace, range->name);
+            *matches = strcmp(search->pattern, name) == 0 || fnmatch(search->pattern, name, 0) == 0 ? 1 : -1;
+            if (*matches < 0 && range->kind == RANGE_ANNOTATION)
+                add_example(search, range->name);
+        }
+        if (*matches > 0 && search->found.count <= MAX_STRETCHES)
+            stretches_add(&search->found, (struct interval){range->start_ns, range->end_ns});
+    }
+    search->next.take(search->next.context, slice);
+}
+
+struct slice_sink range_search_sink(struct range_search *search, struct slice_sink next) {
+    search->next = next;
+    return (struct slice_sink){search_slice, search, next.only, next.host_only};
+}
+
+void range_search_free(struct range_search *search) {
+    array_free(&search->matches);
+    array_free(&search->found);
+}
+
+static int64_t time_of(struct moment moment, int64_t start_ns, int64_t otherwise) {
+    return !moment.kind ? otherwise : moment.kind == MOMENT_ON_CLOCK ? moment.ns : start_ns + moment.ns;
+}
+
+int narrow_to_time(struct mesh *mesh, const struct selection *selection, struct interval extent, struct error *err) {
+    if (extent.start_ns > extent.end_ns)
+        return error_set(err, "it has no events");
+    struct interval *window = &mesh->window;
+    window->start_ns = time_of(selection->from, extent.start_ns, 0);
+    window->end_ns = time_of(selection->to, extent.start_ns, INT64_MAX);
+    if (selection->last_ns)
+        window->start_ns = MAX(extent.end_ns - selection->last_ns, 0);
+    if (window->start_ns < window->end_ns && window->start_ns <= extent.end_ns && window->end_ns > extent.start_ns) {
+        window->start_ns = window->start_ns > extent.start_ns ? window->start_ns : 0;
+        window->end_ns = window->end_ns <= extent.end_ns ? window->end_ns : INT64_MAX;
+        return 0;
+    }
+    if (selection->from.kind == MOMENT_ON_CLOCK || selection->to.kind == MOMENT_ON_CLOCK)
+        return error_set(err, "it was recorded from @%ld to @%ld", extent.start_ns, extent.end_ns);
+    return error_set(err, "it was recorded for only %s", units_duration(extent.end_ns - extent.start_ns).text);
+}
+
+static void narrow(struct mesh *mesh, const stretches *chosen) {
+    stretches_intersect(&mesh->host, chosen);
+    mesh->by_launch = true;
+}
+
+int narrow_to_steps(struct mesh *mesh, const struct steps *steps, const char *list, struct error *err) {
+    stretches chosen = {0};
+    bool follows = false;
+    array_each(step, &steps->list) {
+        bool wanted = number_list_holds(list, step->index);
+        if (wanted) /* along with the time since the step before, if that is wanted too */
+            stretches_add(&chosen, (struct interval){follows ? step[-1].end_ns : step->start_ns, step->end_ns});
+        follows = wanted;
+    }
+    narrow(mesh, &chosen);
+    array_free(&chosen);
+    if (mesh->host.count)
+        return 0;
+    if (!steps->list.count)
+        return error_set(err, "no steps were found in it");
+    return error_set(err, "its steps are numbered %u to %u", steps->list.items->index, array_last(&steps->list)->index);
+}
+
+static int no_such_range(const struct range_search *search, struct error *err) {
+    struct arena arena = {0};
+    const char *others = NULL;
+    for (size_t i = 0; i < COUNT_OF(search->examples) && search->examples[i]; i++)
+        others = arena_printf(&arena, "%s%s'%.60s'", others ?: "; among those it has are ", others ? ", " : "",
+                              trace_text(search->trace, search->examples[i]));
+    error_set(err, "it has no range of that name%s", others ?: "");
+    arena_free(&arena);
+    return -1;
+}
+
+int narrow_to_range(struct mesh *mesh, const struct range_search *search, struct error *err) {
+    if (!search->found.count)
+        return no_such_range(search, err);
+    if (search->found.count > MAX_STRETCHES)
+        return error_set(err, "it opens that range over %d times; narrow it by time too", MAX_STRETCHES);
+    narrow(mesh, &search->found);
+    return mesh->host.count ? 0 : error_set(err, "it does not have that range open then");
+}
+
+void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns) {
+    /* Marks are seen only if they are whole. Of a detected step at an end of the window, there is no telling. */
+    bool detected = steps->source == STEP_SOURCE_DETECT;
+    if (detected && steps->list.count && window.end_ns != INT64_MAX)
+        steps->list.count--;
+    if (detected && steps->list.count && window.start_ns)
+        memmove(steps->list.items, steps->list.items + 1, --steps->list.count * sizeof *steps->list.items);
+    while (steps->list.count && array_last(&steps->list)->end_ns > cut_short_ns)
+        steps->list.count--;
+}
+
+void keep_steps_within(struct steps *steps, const stretches *host) {
+    size_t kept = 0;
+    array_each(step, &steps->list) {
+        if (stretches_cover(host, step->start_ns, step->end_ns))
+            steps->list.items[kept++] = *step;
+    }
+    steps->list.count = kept;
+}
+
+void keep_unbroken_steps(struct steps *steps, const struct health *health) {
+    size_t kept = 0, next = 0;
+    array_each(step, &steps->list) {
+        while (next < health->breaks_ns.count && health->breaks_ns.items[next] < step->start_ns)
+            next++;
+        if (next == health->breaks_ns.count || health->breaks_ns.items[next] >= step->end_ns)
+            steps->list.items[kept++] = *step;
+    }
+    steps->list.count = kept;
+}
+
+void keep_unfinished_calls_within(struct trace *trace, const struct mesh *mesh) {
+    size_t kept = 0;
+    array_each(call, &trace->unfinished_calls) {
+        if (mesh_keeps_call(mesh, call->start_ns, call->end_ns))
+            trace->unfinished_calls.items[kept++] = *call;
+    }
+    trace->unfinished_calls.count = kept;
+    kept = 0;
+    array_each(collective, &trace->unfinished_collectives) {
+        if (mesh_keeps_call(mesh, collective->start_ns, collective->end_ns))
+            trace->unfinished_collectives.items[kept++] = *collective;
+    }
+    trace->unfinished_collectives.count = kept;
+}

@@ -1,0 +1,39 @@
+/* Works out the times that a selection stands for in one process. A function that would leave no time at all fails,
+ * and its error says why, as a clause about "it", the process. */
+#pragma once
+
+#include "analysis/steps/steps.h"
+#include "base/error.h"
+#include "model/selection.h"
+#include "select/event_filter.h"
+
+/* Gathers the times in which a range was open, on any thread. Set the first two fields, and zero the rest. */
+struct range_search {
+    const struct trace *trace;
+    const char *pattern;
+
+    struct slice_sink next;
+    ARRAY(int8_t) matches; /* by string id: 1 if so, -1 if not, 0 until it is asked */
+    stretches found;
+    uint32_t examples[4]; /* other ranges' names */
+};
+
+/* Hands every slice on to the next sink. */
+struct slice_sink range_search_sink(struct range_search *search, struct slice_sink next);
+void range_search_free(struct range_search *search);
+
+/* Sets the window. `extent` runs from the process's first event to its last. */
+int narrow_to_time(struct mesh *mesh, const struct selection *selection, struct interval extent, struct error *err);
+
+/* These narrow the stretches. */
+int narrow_to_steps(struct mesh *mesh, const struct steps *steps, const char *list, struct error *err);
+int narrow_to_range(struct mesh *mesh, const struct range_search *search, struct error *err);
+
+/* Part of a step would pass for a fast one, so only whole ones are kept. */
+void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns);
+void keep_steps_within(struct steps *steps, const stretches *host);
+
+/* What looks like one step across a missing segment is parts of two. */
+void keep_unbroken_steps(struct steps *steps, const struct health *health);
+
+void keep_unfinished_calls_within(struct trace *trace, const struct mesh *mesh);

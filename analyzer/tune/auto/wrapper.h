@@ -1,0 +1,46 @@
+/* The wrapper that `zernel optimize auto` writes: which findings it can fix from outside the script, and its text. */
+#pragma once
+
+#include "base/error.h"
+#include "tune/data_pipeline/loading.h"
+#include "job/patches.h"
+
+/* What becomes of one finding. */
+struct remedy {
+    const struct finding *finding;
+    const char *code;     /* lines of the wrapper; NULL if it has none for this finding */
+    const char *numerics; /* how that changes results, or NULL */
+    const char *left_out; /* why it is not in the wrapper, or NULL */
+    bool was_hidden;      /* by the input stall */
+    unsigned patches;     /* which the line calls */
+};
+
+/* Set the first five fields, and zero the rest. It borrows from the summaries. */
+struct wrapper {
+    const struct summary *summary;
+    struct loading loading;
+    struct precision_choices choices;
+    bool has_optimizer;
+    bool keeps_numerics;
+
+    /* While the GPU waits for input, a faster step saves nothing, and so its faults are not findings. If the plan has
+     * `workers`, run the job with them, set these, and plan again. */
+    const struct summary *fed;
+    const char *workers_failure; /* a sentence on why they are no use, or NULL */
+
+    int64_t workers;
+    ARRAY(struct remedy) remedies; /* one for each finding, in their order */
+    size_t fix_count;              /* those not left out */
+    struct arena arena;
+};
+
+void wrapper_plan(struct wrapper *wrapper);
+
+/* Takes back the fix for a finding, or with no `id` every fix. Returns whether there was any. */
+bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reason);
+
+/* Fails if `path` is the script, cannot be written, or exists and is not to be replaced. */
+int wrapper_check_path(const char *path, const char *script, bool replaces, struct error *err);
+int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err);
+
+void wrapper_free(struct wrapper *wrapper);

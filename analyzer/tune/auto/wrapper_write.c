@@ -1,0 +1,93 @@
+/* The wrapper's text. The script's path is the only part of it that Zernel did not choose. */
+#include <libgen.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/draft.h"
+#include "base/inputs.h"
+#include "base/text.h"
+#include "tune/auto/wrapper.h"
+
+static const char OPENING[] =
+    "\"\"\"Runs SCRIPT, untouched, with the fixes that its trace supports. Written by `zernel optimize auto`.\n\n"
+    "Use it in the script's place, with the same arguments. To drop a fix, delete its lines.\n\"\"\"\n\n";
+
+static const char *folder_of(struct arena *arena, const char *path) {
+    return dirname(arena_strdup(arena, path));
+}
+
+/* With no links in it, and ending in a slash. */
+static const char *real_folder_of(struct arena *arena, const char *path) {
+    char folder[PATH_MAX];
+    if (!realpath(folder_of(arena, path), folder))
+        return NULL;
+    return arena_printf(arena, "%s%s", folder, folder[1] ? "/" : "");
+}
+
+/* From the wrapper's folder if it lies within that, so that the two can be moved together. */
+static const char *script_from(struct arena *arena, const char *path, const char *script) {
+    const char *here = real_folder_of(arena, path), *there = real_folder_of(arena, script);
+    if (!here || !there)
+        return NULL;
+    return arena_printf(arena, "%s%s", there + (text_starts_with(there, here) ? strlen(here) : 0),
+                        basename(arena_strdup(arena, script)));
+}
+
+static const char *with_remedy(struct arena *arena, const char *text, const struct remedy *remedy, const char *indent) {
+    const char *mark =
+        remedy->numerics ? arena_printf(arena, "%s# CHANGES NUMERICS: %s\n", indent, remedy->numerics) : "";
+    text = arena_printf(arena, "%s\n%s# %s (%s).\n%s", text, indent, remedy->finding->title, remedy->finding->id, mark);
+    for (char *rest = arena_strdup(arena, remedy->code), *line; (line = strsep(&rest, "\n"));)
+        text = arena_printf(arena, "%s%s%s\n", text, indent, line);
+    return text;
+}
+
+static const char *compose(struct wrapper *wrapper, const char *script) {
+    struct arena *arena = &wrapper->arena;
+    unsigned used = PATCH_RUN_SCRIPT;
+    const char *before = "", *after = ""; /* the import of torch */
+    array_each(remedy, &wrapper->remedies) {
+        if (remedy->left_out)
+            continue;
+        used |= remedy->patches;
+        if (remedy->patches == PATCH_ALLOCATOR)
+            before = with_remedy(arena, before, remedy, "");
+        else
+            after = with_remedy(arena, after, remedy, "    ");
+    }
+    const char *first = arena_printf(arena, "SCRIPT = %s\n", python_path(arena, script));
+    const char *last = before + (*before == '\n');
+    if (*after) {
+        used |= PATCH_AFTER_TORCH;
+        first = arena_printf(arena, "%s\n\ndef apply_fixes() -> None:\n    import torch\n%s", first, after);
+        last = arena_printf(arena, "%safter_import_of_torch(apply_fixes)\n", last);
+    }
+    last = arena_printf(arena, "%sif __name__ == \"__main__\":\n    run_script(SCRIPT)\n", last);
+    return arena_printf(arena, "%s%s", OPENING, patches_join(arena, used, first, last));
+}
+
+int wrapper_check_path(const char *path, const char *script, bool replaces, struct error *err) {
+    struct stat file;
+    if (is_same_file(path, script))
+        return error_set(err, "%s is the script itself; give -o another name", path);
+    bool exists = lstat(path, &file) == 0;
+    if (exists && !S_ISREG(file.st_mode))
+        return error_set(err, "%s is not a plain file; give -o another name", path);
+    if (exists && !replaces)
+        return error_set(err, "%s exists; give -o another name, or replace it with --force", path);
+    return draft_check(path, replaces, err);
+}
+
+int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err) {
+    if (wrapper_check_path(path, script, replaces, err) < 0)
+        return -1;
+    const char *way = script_from(&wrapper->arena, path, script);
+    if (!way)
+        return error_set(err, "cannot find %s again: %m", script);
+    struct draft draft;
+    if (draft_open(&draft, path, replaces, err) < 0)
+        return -1;
+    fputs(compose(wrapper, way), draft.file);
+    return draft_close(&draft, 0, err);
+}

@@ -1,0 +1,186 @@
+/* The verdict on checkpointing, from a trace. */
+#include "tune/checkpoint/report.h"
+#include "report/sections.h"
+#include "findings/shared/repeats.h"
+#include "findings/shared/kernel_set.h"
+
+/* A block's input, which checkpointing keeps, as a share of all that the block saves: from a transformer's with
+ * unfused attention to a ResNet's. */
+static const double LEAST_KEPT = 0.02, USUAL_KEPT = 0.07, MOST_KEPT = 0.25;
+
+/* If the first pass grew by less than this share of the peak, the cache was warm already and hides the activations. */
+static const double MIN_GROWTH = 0.01;
+
+static int64_t held_bytes(const struct memory_summary *memory) {
+    return MAX(memory->peak_bytes, memory->peak_reserved_bytes);
+}
+
+static int compare_fullness(const struct memory_summary *a, const struct memory_summary *b) {
+    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(held_bytes(a), held_bytes(b));
+}
+
+static const struct memory_summary *fullest(const struct summary *summary) {
+    const struct memory_summary *found = NULL;
+    array_each(memory, &summary->memory) {
+        if (memory->kind != POOL_PINNED && (!found || compare_fullness(memory, found) > 0))
+            found = memory;
+    }
+    return found;
+}
+
+struct pass_times {
+    int64_t forward_ns, repeated_ns; /* of kernels, in a step */
+    bool trains, calls_checkpoint;
+};
+
+static struct pass_times time_passes(const struct window *window) {
+    struct pass_times times = {0};
+    pass_launches launches = repeats_find(window);
+    array_each(launch, &launches) {
+        const struct op_facts *op = &window->ops[launch->op];
+        times.trains |= launch->backward;
+        if (!times.calls_checkpoint && op->roles & ROLE_MODEL)
+            times.calls_checkpoint =
+                window_stack_has(window, window->events.ops.items[launch->op].call.origin, "torch/utils/checkpoint.py");
+        if (op->judged && (launch->repeated || !launch->backward))
+            accumulate(launch->repeated ? &times.repeated_ns : &times.forward_ns, op_duration_ns(window, launch->op));
+    }
+    array_free(&launches);
+    times.forward_ns = window_per_step(window, times.forward_ns);
+    times.repeated_ns = window_per_step(window, times.repeated_ns);
+    return times;
+}
+
+static const struct step_group *training_steps(const struct summary *summary, const struct process_summary *process) {
+    array_each(lane, &summary->timing.lanes) {
+        array_each(group, &lane->groups) {
+            if (lane->process == process && group->kind == STEP_TRAIN && !group->warm_up)
+                return group;
+        }
+    }
+    return NULL;
+}
+
+/* Recomputing repeats the host's work too, so the forward pass counts with its idle time. */
+static void say_cost(struct report *report, struct checkpoint_verdict *verdict, const struct step_group *steps,
+                     struct pass_times times) {
+    if (!steps)
+        return;
+    int64_t step_ns = step_group_mean_ns(steps), forward_ns = steps->device.busy_ns[PHASE_FORWARD];
+    accumulate(&forward_ns, steps->device.idle_ns[PHASE_FORWARD]);
+    int64_t cost_ns = verdict->in_use == true ? times.repeated_ns : forward_ns;
+    if (cost_ns <= 0)
+        return;
+    verdict->cost_ns = cost_ns;
+    verdict->cost_share = share_of(cost_ns, verdict->in_use == true ? step_ns - cost_ns : step_ns);
+    SAY(report,
+        verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s."
+                                : "It would cost up to one more forward pass: %s a step, or %s.",
+        units_duration(cost_ns).text, units_share(verdict->cost_share).text);
+}
+
+/* Each block's input stays, and one block at a time is whole. Nor can the peak fall below the optimiser's step, which
+ * holds the weights, what was taken after the forward pass, and `copies` more of the weights. */
+static int64_t gain_bytes(const struct forward_pass *pass, int64_t peak_bytes, double kept, double blocks,
+                          double copies) {
+    double saved = (double)pass->blocks_end_bytes - (double)pass->start_bytes, weights = (double)pass->start_bytes;
+    double later = fmax((double)peak_bytes - (double)pass->end_bytes, 0);
+    double gain = fmin(saved * (1 - kept) * (1 - 1 / blocks),
+                       (double)peak_bytes - weights - later - copies * fmin(weights, later / 2));
+    return (int64_t)fmin(fmax(gain, 0), 0x1p62);
+}
+
+static void say_gain(struct report *report, struct checkpoint_verdict *verdict, const struct memory_summary *memory,
+                     const struct forward_pass *pass) {
+    double saved = pass ? (double)pass->blocks_end_bytes - (double)pass->start_bytes : 0;
+    if (!pass || saved <= MIN_GROWTH * (double)memory->peak_bytes) {
+        SAY(report, "What it would save is unknown, as the trace shows no forward pass taking memory block by block. "
+                    "Trace the job from its start, or name its MODEL.");
+        return;
+    }
+    verdict->blocks = pass->blocks;
+    verdict->gain_bytes = gain_bytes(pass, memory->peak_bytes, USUAL_KEPT, (double)pass->blocks, 1.5);
+    verdict->gain_low_bytes = gain_bytes(pass, memory->peak_bytes, MOST_KEPT, (double)pass->blocks, 3);
+    verdict->gain_high_bytes = gain_bytes(pass, memory->peak_bytes, LEAST_KEPT, INFINITY, 0);
+    SAY(report,
+        "Its first forward pass took %s in %ld or more repeated blocks%s. Checkpointing them would save about %s (%s to %s).",
+        units_bytes(pass->blocks_end_bytes - pass->start_bytes).text, pass->blocks,
+        pass->ended ? "" : ", and did not end", units_bytes(verdict->gain_bytes).text,
+        units_bytes(verdict->gain_low_bytes).text, units_bytes(verdict->gain_high_bytes).text);
+
+    if (memory->out_of_memory) {
+        SAY(report, "The job never reached its peak, so only a rerun can show whether that is enough.");
+    } else if (verdict->needed != UNKNOWN) {
+        verdict->reaches_target = verdict->peak_bytes - verdict->gain_bytes <= verdict->target_bytes;
+        if (verdict->needed)
+            SAY(report, "That %s the target%s.", verdict->reaches_target ? "should reach" : "would not reach",
+                verdict->reaches_target ? "" : ", so lower the batch size too");
+    }
+}
+
+static void say_need(struct report *report, const struct checkpoint_verdict *verdict,
+                     const struct memory_summary *memory, double target) {
+    static const char *const openings[2][2] = {{"not in use, and not needed", "not in use, and is needed"},
+                                               {"in use, and the target is met", "in use, but is not enough"}};
+    if (verdict->needed == UNKNOWN) {
+        SAY(report, "Checkpointing is %s. Whether it is needed is unknown, as the trace does not give %s.",
+            verdict->in_use == UNKNOWN ? "not seen"
+            : verdict->in_use          ? "in use"
+                                       : "not in use",
+            memory ? "the GPU's capacity" : "the memory used (torch.profiler needs profile_memory=True)");
+        return;
+    }
+    SAY(report, "Checkpointing is %s: the job %s %s, %s of the GPU's memory, and the target is %s.",
+        verdict->in_use == UNKNOWN ? (verdict->needed ? "needed" : "not needed")
+                                   : openings[verdict->in_use][verdict->needed],
+        memory->out_of_memory ? "ran out of memory holding" : "peaks at", units_bytes(verdict->peak_bytes).text,
+        units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
+}
+
+void report_checkpoint_job(struct report *report, const struct summary *summary, const struct forward_passes *passes,
+                           double target) {
+    const struct memory_summary *memory = fullest(summary);
+    const struct process_summary *process = memory ? memory->process : summary->processes.items[0];
+    struct pass_times times = time_passes(&process->excerpt.windows[WINDOW_TYPICAL]);
+    bool repeats = (double)times.repeated_ns > MIN_REPEATED_SHARE * (double)times.forward_ns;
+    bool has_capacity = memory && memory->capacity_bytes > 0, ran_out = memory && memory->out_of_memory;
+    struct checkpoint_verdict verdict = {
+        .in_use = times.calls_checkpoint || repeats ? true
+                  : times.trains                    ? false
+                                                    : UNKNOWN,
+        .needed = UNKNOWN,
+        .reaches_target = UNKNOWN,
+        .capacity_bytes = has_capacity ? memory->capacity_bytes : UNKNOWN,
+        .target_bytes = has_capacity ? (int64_t)fmin(target * (double)memory->capacity_bytes, 0x1p62) : UNKNOWN,
+        .peak_bytes = memory ? held_bytes(memory) : UNKNOWN,
+        .gain_bytes = UNKNOWN,
+        .gain_low_bytes = UNKNOWN,
+        .gain_high_bytes = UNKNOWN,
+        .cost_share = NAN,
+        .cost_ns = UNKNOWN,
+        .blocks = UNKNOWN,
+    };
+    if (has_capacity || ran_out)
+        verdict.needed = ran_out || verdict.peak_bytes > verdict.target_bytes;
+    report_cautions(report, summary);
+    if (summary->processes.count > 1)
+        CAUTION(report, "Of %zu processes, this is about %s%s.", summary->processes.count,
+                process_brief(report, summary, process), memory ? ", which holds the most memory" : "");
+
+    if (!times.trains && !ran_out) {
+        SAY(report, "No backward pass was recognised on the GPU, and checkpointing helps only in training.");
+        verdict.needed = UNKNOWN;
+        report_checkpoint_verdict(report, &verdict);
+        return;
+    }
+    say_need(report, &verdict, memory, target);
+    if (verdict.in_use != true)
+        say_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
+    say_cost(report, &verdict, training_steps(summary, process), times);
+    if (verdict.in_use == true && verdict.needed != UNKNOWN)
+        SAY(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
+                                   : "With room to spare, checkpointing fewer blocks would be faster.");
+    report_checkpoint_verdict(report, &verdict);
+    if (verdict.in_use != true)
+        report_checkpoint_code(report, 0);
+}

@@ -1,0 +1,25 @@
+/* `zernel optimize checkpoint`. The target is a share of the GPU's memory. */
+#pragma once
+
+#include "tune/sizing/report.h"
+#include "tune/checkpoint/forward_pass.h"
+
+void report_checkpoint_model(struct report *report, const struct sizing *sizing, double target);
+
+/* Judges the process that comes nearest to filling its GPU. */
+void report_checkpoint_job(struct report *report, const struct summary *summary, const struct forward_passes *passes,
+                           double target);
+
+/* What the two have in common, as the `checkpoint` table. Any may be UNKNOWN, or NAN. */
+struct checkpoint_verdict {
+    int64_t in_use, needed, reaches_target; /* 0 or 1 */
+    int64_t capacity_bytes, target_bytes, peak_bytes;
+    int64_t gain_bytes, gain_low_bytes, gain_high_bytes; /* from checkpointing every block */
+    double cost_share;                                   /* of a step without checkpointing */
+    int64_t cost_ns, blocks;
+};
+
+void report_checkpoint_verdict(struct report *report, const struct checkpoint_verdict *verdict);
+
+/* The lines to paste, to checkpoint so many blocks from the first, or all if that is 0. */
+void report_checkpoint_code(struct report *report, int64_t first);

@@ -1,0 +1,182 @@
+#include "tune/memory/allocator_choice.h"
+
+#include "base/text.h"
+#include "findings/rule_evaluation.h"
+
+enum { FIRST_WITH_MAX_SPLIT = 110 };
+
+/* Growth or slack matters once it is this much of the peak, and this much of the GPU. */
+static const double MIN_PEAK_SHARE = 0.1, MIN_CAPACITY_SHARE = 0.02;
+/* Training has the GPU to itself and repeats its sizes, so a cache that grows does no harm below this. */
+static const double ROOMY_SHARE = 0.5;
+
+const char *allocator_remedy(const struct allocator_setup *setup) {
+    if (allocator_can_expand(setup))
+        return allocator_has(setup, ALLOCATOR_EXPANDABLE) ? NULL : ALLOCATOR_EXPANDABLE;
+    bool can_limit = setup->pytorch_version >= FIRST_WITH_MAX_SPLIT && !allocator_has(setup, ALLOCATOR_ASYNC);
+    return can_limit && !allocator_has(setup, "max_split_size_mb") ? "max_split_size_mb:512" : NULL;
+}
+
+struct allocator_choice allocator_review(struct allocator_setup setup, struct arena *arena) {
+    struct allocator_choice choice = {.is_pytorch = true, .setup = setup};
+    bool misses_new = setup.new_value && *setup.new_value && strcmp(allocator_settings(&setup), setup.new_value) != 0;
+    if (strcmp(setup.no_caching ?: "", "1") == 0) {
+        choice.symptom = "cache-off";
+        choice.evidence = "The cache is off, so each tensor is taken from CUDA, and each free waits for the GPU.";
+        choice.advice = "That is only for debugging: turn the cache on.";
+        choice.code = "unset " ALLOCATOR_NO_CACHING;
+    } else if (misses_new && (setup.old_value || setup.pytorch_version)) {
+        choice.symptom = "ignored-variable";
+        choice.evidence = setup.old_value ? ALLOCATOR_NEW_NAME " is ignored, since " ALLOCATOR_OLD_NAME " is set too."
+                                          : "Before 2.11, PyTorch may ignore " ALLOCATOR_NEW_NAME ".";
+        choice.advice = "Keep all the settings in the variable that is read.";
+        choice.code = arena_printf(
+            arena, "export " ALLOCATOR_OLD_NAME "=\"%s$" ALLOCATOR_NEW_NAME "\"\nunset " ALLOCATOR_NEW_NAME,
+            *allocator_settings(&setup) ? "$" ALLOCATOR_OLD_NAME "," : "");
+    }
+    return choice;
+}
+
+/* PyTorch tries once more before it gives up, so running out comes with a retry that rescued nothing. */
+static int64_t rescues(const struct memory_summary *pool) {
+    return MAX(pool->retries, pool->out_of_memory) - pool->out_of_memory;
+}
+
+static double fullness(const struct memory_summary *pool) {
+    return pool->capacity_bytes > 0
+               ? (double)MAX(pool->peak_bytes, pool->peak_reserved_bytes) / (double)pool->capacity_bytes
+               : 0;
+}
+
+static int compare_trouble(const struct memory_summary *a, const struct memory_summary *b) {
+    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(rescues(a), rescues(b))
+                                                                ?: COMPARE(fullness(a), fullness(b));
+}
+
+static const struct memory_summary *worst_pool(const struct summary *summary) {
+    const struct memory_summary *worst = NULL;
+    array_each(pool, &summary->memory) {
+        if (pool->kind != POOL_PINNED && (!worst || compare_trouble(pool, worst) > 0))
+            worst = pool;
+    }
+    return worst;
+}
+
+static const struct finding *finding_of(const struct summary *summary, const struct rule *rule) {
+    array_each(finding, &summary->advice.findings) {
+        if (strcmp(finding->id, rule->id) == 0)
+            return finding;
+    }
+    return NULL;
+}
+
+/* A script can turn expandable segments on by itself, and then only its calls show them. */
+static bool maps_segments(const struct summary *summary, const struct memory_summary *pool) {
+    array_each(call, &summary->calls) {
+        if (strcmp(call->name, "cuMemMap") == 0) /* NCCL maps some too */
+            return pool->kind == POOL_DEVICE && 2 * call->durations.count > pool->allocations &&
+                   summary->processes.count == 1;
+    }
+    return false;
+}
+
+static bool is_much(const struct memory_summary *pool, int64_t bytes) {
+    return (double)bytes > MIN_PEAK_SHARE * (double)pool->peak_bytes &&
+           (double)bytes > MIN_CAPACITY_SHARE * (double)pool->capacity_bytes;
+}
+
+static bool diagnose(struct allocator_choice *choice, const char *symptom, const char *evidence, const char *no_cure) {
+    choice->symptom = symptom;
+    choice->evidence = evidence;
+    choice->advice = no_cure;
+    return !no_cure;
+}
+
+/* Returns whether the symptom, if there is one, may come from fragmentation. */
+static bool find_symptom(const struct evidence *evidence, const struct memory_summary *pool,
+                         struct allocator_choice *choice) {
+    const struct finding *ran_out = pool->out_of_memory ? finding_of(evidence->summary, &rule_out_of_memory) : NULL;
+    const struct finding *grows = finding_of(evidence->summary, &rule_memory_growth);
+    const struct finding *thrashes = finding_of(evidence->summary, &rule_allocator_thrash);
+    bool trains = evidence_trains(evidence);
+    if (ran_out && pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes)
+        return diagnose(choice, "out-of-memory", ran_out->evidence,
+                        "No setting helps: that is more than the GPU holds.");
+    if (ran_out && pool_should_have_fitted(pool))
+        return diagnose(choice, "out-of-memory", ran_out->evidence,
+                        "No setting helps: another process seems to hold the rest of the GPU.");
+    if (grows && trains && !rescues(pool))
+        return diagnose(choice, "leak", grows->evidence,
+                        "No setting helps with tensors that are kept: find those first.");
+    if (ran_out)
+        return diagnose(choice, "out-of-memory", ran_out->evidence, NULL);
+    if (rescues(pool))
+        return diagnose(choice, "retries",
+                        PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
+                               pool_place(evidence, pool), units_count(rescues(pool)).text),
+                        NULL);
+    if (thrashes)
+        return diagnose(choice, "thrash", thrashes->evidence,
+                        PHRASE(evidence, "No setting helps. %s", thrashes->advice));
+
+    bool is_tight = !trains || fullness(pool) > ROOMY_SHARE;
+    if (is_tight && pool->kind == POOL_DEVICE && pool->growth.steps && is_much(pool, pool->growth.bytes))
+        return diagnose(choice, "growing-cache",
+                        PHRASE(evidence, "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
+                               units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
+                        NULL);
+    if (is_tight && pool->kind == POOL_TENSORS && pool->peak_reserved_bytes != UNKNOWN &&
+        is_much(pool, pool->peak_reserved_bytes - pool->peak_bytes))
+        return diagnose(choice, "slack",
+                        PHRASE(evidence, "The cache reserved %s for tensors that never took more than %s.",
+                               units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
+                        NULL);
+    return false;
+}
+
+static void prescribe(const struct evidence *evidence, const struct memory_summary *pool,
+                      struct allocator_choice *choice) {
+    const char *remedy = maps_segments(evidence->summary, pool) ? NULL : allocator_remedy(&choice->setup);
+    const char *otherwise = evidence_trains(evidence)
+                                ? "use a smaller batch with gradient accumulation, or recompute activations"
+                                : "run under torch.inference_mode(), pad requests to a few sizes, or batch fewer";
+    bool expands = remedy && strcmp(remedy, ALLOCATOR_EXPANDABLE) == 0;
+    if (evidence->platform.vllm) {
+        choice->advice = "vLLM sizes its own cache: give it a lower --gpu-memory-utilization or --max-num-seqs.";
+    } else if (expands || (remedy && pool->failures)) {
+        choice->setting = remedy;
+        choice->code = allocator_export(&choice->setup, remedy, evidence->arena);
+        choice->advice =
+            PHRASE(evidence, "%s If that is not enough, %s.",
+                   expands ? "Let segments grow, so that freed memory can serve other sizes."
+                           : "This PyTorch has no expandable segments, so keep large blocks whole instead.",
+                   otherwise);
+    } else {
+        choice->advice = PHRASE(evidence, "No further setting helps: %s.", otherwise);
+    }
+}
+
+/* With no stacks, a backward pass may go unrecognised. */
+static const char *workload_of(const struct evidence *evidence) {
+    uint32_t roles = evidence_roles(evidence);
+    bool is_plain = roles & ROLE_GENERATION;
+    array_each(entry, &evidence->summary->sites) {
+        is_plain |= roles & ROLE_MODEL && text_starts_with_any(entry->site->kind, "python operator");
+    }
+    return evidence_trains(evidence) ? "training" : is_plain ? "inference" : NULL;
+}
+
+struct allocator_choice allocator_choose(struct summary *summary) {
+    const struct memory_summary *pool = worst_pool(summary);
+    struct hearing hearing = {0};
+    hearing_open(&hearing, summary, pool ? pool->process : summary->processes.items[0]);
+    const struct evidence *evidence = &hearing.evidence;
+    struct allocator_choice choice = {0};
+    if (evidence->platform.pytorch)
+        choice = allocator_review(allocator_setup_of(evidence), &summary->arena);
+    if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
+        prescribe(evidence, pool, &choice);
+    choice.workload = workload_of(evidence);
+    hearing_free(&hearing);
+    return choice;
+}

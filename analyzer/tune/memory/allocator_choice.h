@@ -1,0 +1,24 @@
+/* The setting of PyTorch's allocator that a trace supports. Most jobs need none, and some need what no setting gives.
+ */
+#pragma once
+
+#include "findings/shared/allocator.h"
+
+struct allocator_choice {
+    bool is_pytorch;
+    struct allocator_setup setup;
+    const char *workload; /* "training" or "inference"; NULL if there is no job, or it runs no model */
+
+    const char *symptom; /* an id; NULL if there is none */
+    const char *evidence, *advice;
+    const char *setting, *code; /* both NULL where no setting would help; only `setting` where one is to be undone */
+};
+
+/* Judges the process whose memory is in the worst state. The text is the summary's. */
+struct allocator_choice allocator_choose(struct summary *summary);
+
+/* With no job, only a mistake in the settings themselves can be seen. */
+struct allocator_choice allocator_review(struct allocator_setup setup, struct arena *arena);
+
+/* The setting against fragmentation that this setup lacks and could have; or NULL. */
+const char *allocator_remedy(const struct allocator_setup *setup);

@@ -1,0 +1,96 @@
+#include "tune/memory/report.h"
+
+#include "report/memory.h"
+
+static const char *version_in_words(struct report *report, int version) {
+    return version ? arena_printf(&report->arena, "%d.%d", version / 100, version % 100) : NULL;
+}
+
+static void add_setup(struct report *report, const struct allocator_choice *choice) {
+    static const struct column columns[] = {
+        {"pytorch", NULL, .type = COLUMN_TEXT},  {"workload", NULL, .type = COLUMN_TEXT},
+        {"variable", NULL, .type = COLUMN_TEXT}, {"current", NULL, .type = COLUMN_TEXT},
+        {"symptom", NULL, .type = COLUMN_TEXT},  {"evidence", NULL, .type = COLUMN_PROSE},
+        {"advice", NULL, .type = COLUMN_PROSE},  {"setting", NULL, .type = COLUMN_TEXT},
+        {"code", NULL, .type = COLUMN_CODE},
+    };
+    const char *settings = allocator_settings(&choice->setup);
+    struct table *table = report_add_table(report, columns, .key = "allocator", .shape = TABLE_RECORD);
+    table_add_row(table, TEXT(version_in_words(report, choice->setup.pytorch_version)), TEXT(choice->workload),
+                  TEXT(choice->is_pytorch ? allocator_variable(&choice->setup) : NULL),
+                  TEXT(*settings ? settings : NULL), TEXT(choice->symptom), TEXT(choice->evidence),
+                  TEXT(choice->advice), TEXT(choice->setting), TEXT(choice->code));
+}
+
+static const struct column card_columns[] = {
+    {"case", "Case", .type = COLUMN_PROSE},
+    {"evidence", "Evidence", .type = COLUMN_PROSE},
+    {"advice", "Fix", .type = COLUMN_PROSE},
+    {"code", "", .type = COLUMN_CODE},
+};
+
+static void add_change(struct report *report, const struct allocator_choice *choice) {
+    struct table *table = report_add_table(report, card_columns, .title = "What to change", .shape = TABLE_CARDS);
+    if (choice->symptom)
+        table_add_row(table,
+                      TEXT(choice->setting
+                               ?: choice->code ? "The environment"
+                                               : "The job, not the allocator"),
+                      TEXT(choice->evidence), TEXT(choice->advice), TEXT(choice->code));
+}
+
+/* What a trace would have to show. */
+static void add_cases(struct report *report, const struct allocator_setup *setup) {
+    const char *remedy = allocator_remedy(setup);
+    const char *code = remedy ? allocator_export(setup, remedy, &report->arena) : NULL;
+    struct table *table =
+        report_add_table(report, card_columns, .key = "cases", .title = "When a setting helps", .shape = TABLE_CARDS);
+    if (!remedy)
+        return;
+    table_add_row(table, TEXT("Training"), TEXT("It runs out of memory, or allocations succeed only when tried again."),
+                  TEXT("Set this. A job whose memory is level after warm-up needs nothing."), TEXT(code));
+    if (allocator_can_expand(setup))
+        table_add_row(table, TEXT("Inference"), TEXT("Memory climbs as batch sizes or sequence lengths vary."),
+                      TEXT("Set this, unless an engine such as vLLM manages the memory."), TEXT(code));
+}
+
+static void say_choice(struct report *report, const struct summary *summary, const struct allocator_choice *choice) {
+    if (!choice->is_pytorch)
+        SAY(report, "The job is not seen to use PyTorch, so it has no allocator settings to change.");
+    else if (choice->setting)
+        SAY(report, "Add %s to %s.", choice->setting, allocator_variable(&choice->setup));
+    else if (choice->symptom)
+        SAY(report, "%s", choice->code ? choice->evidence : choice->advice);
+    else if (!summary)
+        SAY(report, "Whether a setting would help depends on the job: try `zernel optimize memory train.py`.");
+    else if (!summary->memory.count)
+        SAY(report, "The trace holds no allocations, so it supports no setting. torch.profiler records them with "
+                    "profile_memory=True.");
+    else
+        SAY(report, "Leave the allocator as it is: nothing shows that its cache is in the way.");
+}
+
+static void say_setup(struct report *report, const struct allocator_choice *choice) {
+    const char *settings = allocator_settings(&choice->setup);
+    const char *version = version_in_words(report, choice->setup.pytorch_version);
+    if (choice->is_pytorch)
+        SAY(report, "%sPyTorch%s%s reads %s, which %s%s.",
+            choice->workload ? arena_printf(&report->arena, "The job is %s. ", choice->workload) : "",
+            version ? " " : "", version ?: "", allocator_variable(&choice->setup),
+            *settings ? "holds " : "is not seen to be set", settings);
+}
+
+void report_allocator(struct report *report, const struct summary *summary, const struct allocator_choice *choice) {
+    say_choice(report, summary, choice);
+    say_setup(report, choice);
+    add_change(report, choice);
+    add_setup(report, choice);
+    if (!summary) {
+        add_cases(report, &choice->setup);
+        return;
+    }
+    report_cautions(report, summary);
+    say_memory(report, summary);
+    report_findings_among(report, summary, "out-of-memory allocator-thrash memory-growth");
+    report_memory(report, summary);
+}

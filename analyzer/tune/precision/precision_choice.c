@@ -1,0 +1,160 @@
+#include "tune/precision/precision_choice.h"
+
+#include "findings/shared/autocast.h"
+#include "findings/rule_evaluation.h"
+#include "findings/shared/peaks.h"
+#include "findings/shared/kernel_set.h"
+
+enum { FIRST_WITH_FP8 = 89, FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
+
+static const double MIN_MASKED_SHARE = 0.1; /* of kernel time */
+
+/* Twice the peak at best. Scaling and casting both inputs takes some of that back, or at worst more than all. */
+static const struct scale IN_FP8 = {0.5F, 0.75F, 1.1F};
+
+static bool suits_fp8(const struct window *window, size_t op) {
+    const struct kernel_facts *kernel = window->ops[op].kernel;
+    return kernel && kernel->category == CATEGORY_MATMUL && op_duration_ns(window, op) >= MIN_FP8_KERNEL_NS &&
+           (kernel->precision == PRECISION_BF16 || kernel->precision == PRECISION_FP16);
+}
+
+static void check_fp8(const struct evidence *evidence, struct proposal *out) {
+    struct suspects products = {0};
+    for (size_t i = 0; i < evidence->window->events.ops.count; i++) {
+        if (!suits_fp8(evidence->window, i))
+            continue;
+        suspects_add(&products, evidence->window, i);
+        edit_work(&out->edits, evidence->window, i, IN_FP8);
+    }
+    const char *cost = suspects_finish(&products, evidence, out);
+    if (!cost)
+        return;
+
+    out->title = "Large matmuls run in 16 bits";
+    out->evidence =
+        PHRASE(evidence, "Large matmuls are 16-bit: %s. This GPU's FP8 peak is twice its 16-bit peak.", cost);
+    out->cuda.advice = "Scale the matrices into CUDA_R_8F_E4M3, and multiply them with cublasLtMatmul.";
+    out->pytorch = (struct fix){
+        "Autocast has no FP8. Convert the linear layers with torchao, and compile the model so that the casts fuse.",
+        evidence_trains(evidence)
+            ? "from torchao.float8 import convert_to_float8_training\n"
+              "model = torch.compile(convert_to_float8_training(model))"
+            : "from torchao.quantization import Float8DynamicActivationFloat8WeightConfig, quantize_\n"
+              "quantize_(model, Float8DynamicActivationFloat8WeightConfig())\n"
+              "model = torch.compile(model)"};
+    out->vllm = (struct fix){"Serve the model in FP8.", "vllm serve ... --quantization fp8"};
+    out->numerics = "Matmul inputs keep 2 or 3 bits of mantissa. Check the accuracy closely.";
+    out->next = "The large matmuls have the precision fp8.";
+}
+
+static void suggest_for_gradients(const struct evidence *evidence, bool bf16, struct proposal *out) {
+    out->title = "Gradients are computed in FP16";
+    out->evidence = bf16 ? "BF16 is as fast as FP16 on this GPU. It has FP32's range, so it needs no scaler."
+                         : "Small gradients round to zero in FP16 unless the loss is scaled up first.";
+    autocast_suggest(evidence, bf16, true, out);
+    if (!bf16) {
+        out->cuda.advice = "Multiply the loss by a scale, divide the gradients by it, and skip a step that overflows.";
+        out->pytorch.advice = "Keep the weights in FP32, run the forward pass under autocast, and scale the loss.";
+        out->next = "Each step launches the scaler's kernels.";
+    }
+}
+
+static void check_bf16_gradients(const struct evidence *evidence, struct proposal *out) {
+    suggest_for_gradients(evidence, true, out);
+}
+
+static void check_scaler(const struct evidence *evidence, struct proposal *out) {
+    suggest_for_gradients(evidence, false, out);
+}
+
+/* The rule prefers BF16. FP16 has the same peak, and so the same edits. */
+static void check_fp16(const struct evidence *evidence, struct proposal *out) {
+    rule_no_mixed_precision.check(evidence, out);
+    if (out->title)
+        autocast_suggest(evidence, false, evidence_trains(evidence), out);
+}
+
+static const struct rule *rule_for(enum offer_kind kind, enum loss_scaling scaling) {
+    static const struct rule fp16 = {"no-mixed-precision", check_fp16}, fp8 = {"fp8", check_fp8};
+    static const struct rule scaler = {"fp16-gradients", check_scaler}, bf16 = {"fp16-gradients", check_bf16_gradients};
+    switch (kind) {
+    case OFFER_TF32:
+        return &rule_fp32_matmul;
+    case OFFER_BF16:
+        return scaling == SCALING_NOT_NEEDED ? &rule_no_mixed_precision : &bf16;
+    case OFFER_FP16:
+        return scaling == SCALING_MISSING ? &scaler : &fp16;
+    default:
+        return &fp8;
+    }
+}
+
+static double share_of_kernels(const struct hearing *hearing, const struct finding *finding) {
+    const struct window *window = hearing->evidence.window;
+    return (double)MAX(finding->involved_ns, 0) / (double)MAX(window_per_step(window, window_kernel_ns(window)), 1);
+}
+
+static void list_offers(const struct hearing *hearing, struct precision_choice *choice) {
+    const struct platform *platform = &choice->platform;
+    struct peak_ratios peaks = peak_ratios_of(platform);
+    struct precision_offer *offers = choice->offers;
+    offers[OFFER_TF32] = (struct precision_offer){PRECISION_TF32, has_bf16(platform), .peak_ratio = peaks.tf32};
+    offers[OFFER_BF16] = (struct precision_offer){PRECISION_BF16, has_bf16(platform), .peak_ratio = peaks.half};
+    offers[OFFER_FP16] = (struct precision_offer){PRECISION_FP16, peaks.half > 1, .peak_ratio = peaks.half};
+    offers[OFFER_FP8] = (struct precision_offer){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
+                                                 .peak_ratio = FP8_OVER_HALF * peaks.half};
+    struct precision_choices chosen = hearing->evidence.summary->choices;
+    offers[OFFER_TF32].is_overruled = chosen.wants_fp32;
+    offers[OFFER_BF16].is_overruled = offers[OFFER_FP16].is_overruled = chosen.turns_tf32_off;
+    for (enum offer_kind kind = 0; kind < OFFER_COUNT; kind++) {
+        struct precision_offer *offer = &offers[kind];
+        offer->finding = (struct finding){.saving = {UNKNOWN, UNKNOWN, UNKNOWN}, .out_of_ns = UNKNOWN};
+        if (!offer->exists)
+            continue;
+        offer->finding = hearing_try(hearing, rule_for(kind, choice->scaling));
+        const struct finding *finding = &offer->finding;
+        int64_t worth_ns = finding->saving.ns != UNKNOWN ? finding->saving.ns : finding->involved_ns;
+        offer->is_worthwhile = hearing_heeds(hearing, finding, worth_ns);
+        offer->is_masked = !offer->is_worthwhile && share_of_kernels(hearing, finding) > MIN_MASKED_SHARE;
+        if (offer->is_masked && (!choice->deferred || offer->peak_ratio > choice->deferred->peak_ratio))
+            choice->deferred = offer;
+        if (!choice->best || offer->peak_ratio > choice->best->peak_ratio)
+            choice->best = offer;
+    }
+}
+
+/* With no saving to go by, the one that speeds up the most time by the most. */
+static double merit(const struct precision_offer *offer) {
+    const struct finding *finding = &offer->finding;
+    return finding->saving.ns != UNKNOWN ? (double)finding->saving.ns
+                                         : (double)finding->involved_ns * (1 - 1 / offer->peak_ratio);
+}
+
+/* Right gradients come before speed. A tie goes to the earlier offer, and so to BF16 over FP16. */
+static const struct precision_offer *recommend(const struct precision_choice *choice) {
+    const struct precision_offer *offers = choice->offers, *chosen = NULL;
+    for (const struct precision_offer *offer = offers; offer < offers + OFFER_COUNT; offer++)
+        if (offer->is_worthwhile && (!chosen || merit(offer) > merit(chosen)))
+            chosen = offer;
+    if (choice->scaling != SCALING_NOT_NEEDED && offers[OFFER_BF16].exists)
+        return &offers[OFFER_BF16];
+    return choice->scaling == SCALING_MISSING && offers[OFFER_FP16].exists ? &offers[OFFER_FP16] : chosen;
+}
+
+void precision_choose(struct summary *summary, struct precision_choice *choice) {
+    const struct device_summary *busiest = summary->devices.items;
+    array_each(device, &summary->devices) {
+        bool has_events = device->process->excerpt.windows[WINDOW_TYPICAL].trace;
+        busiest = has_events && device->busy_ns > busiest->busy_ns ? device : busiest;
+    }
+    struct hearing hearing = {0};
+    hearing_open(&hearing, summary, busiest->process);
+    *choice = (struct precision_choice){
+        .platform = hearing.evidence.platform,
+        .declined = hearing.declined,
+        .scaling = loss_scaling_of(&hearing.evidence),
+    };
+    list_offers(&hearing, choice);
+    choice->recommended = recommend(choice);
+    hearing_free(&hearing);
+}

@@ -1,0 +1,230 @@
+#include "tune/precision/report.h"
+
+#include <ctype.h>
+
+#include "report/sections.h"
+
+struct precision_total {
+    enum precision precision;
+    int64_t count, total_ns, heavy_ns;
+};
+
+struct mix {
+    struct precision_total totals[PRECISION_COUNT]; /* largest first */
+    int64_t total_ns, heavy_ns;
+    bool is_steady;
+};
+
+static const char *capitals(struct report *report, enum precision precision) {
+    char *name = arena_strdup(&report->arena, precision_name(precision));
+    for (char *at = name; *at; at++)
+        *at = (char)toupper(*at);
+    return name;
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct precision_total *a = left, *b = right;
+    return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->count, a->count) ?: COMPARE(a->precision, b->precision);
+}
+
+/* Warm-up is left out where it can be, since initialising the weights is FP32 work in any job. */
+static struct mix mix_of(const struct summary *summary) {
+    struct mix mix = {0};
+    array_each(kernel, &summary->kernels) {
+        mix.is_steady |= kernel->steady_ns > 0;
+    }
+    array_each(kernel, &summary->kernels) {
+        struct precision_total *total = &mix.totals[kernel->precision];
+        int64_t ns = mix.is_steady ? kernel->steady_ns : kernel->durations.total;
+        bool is_heavy = kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION ||
+                        kernel->category == CATEGORY_ATTENTION;
+        if (kernel->category == CATEGORY_COMMUNICATION)
+            continue;
+        total->precision = kernel->precision;
+        total->count += mix.is_steady ? kernel->steady_count : kernel->count;
+        accumulate(&total->total_ns, ns);
+        accumulate(&total->heavy_ns, is_heavy ? ns : 0);
+        accumulate(&mix.total_ns, ns);
+        accumulate(&mix.heavy_ns, is_heavy ? ns : 0);
+    }
+    qsort(mix.totals, PRECISION_COUNT, sizeof *mix.totals, by_time);
+    return mix;
+}
+
+/* That of the most time in matmuls, convolutions and attention; NULL if there are none, or their names do not say. */
+static const struct precision_total *main_total(const struct mix *mix) {
+    const struct precision_total *main = NULL;
+    for (const struct precision_total *total = mix->totals; total < mix->totals + PRECISION_COUNT; total++)
+        if (total->precision != PRECISION_UNKNOWN && total->heavy_ns > (main ? main->heavy_ns : 0))
+            main = total;
+    return main;
+}
+
+static void add_mix(struct report *report, const struct mix *mix) {
+    static const struct column columns[] = {
+        {"precision", NULL, .type = COLUMN_TEXT},
+        {NULL, "Precision", .type = COLUMN_TEXT},
+        {"total_ns", "Total", .type = COLUMN_DURATION},
+        {"share", "Share", .type = COLUMN_SHARE},
+        {NULL, "", .type = COLUMN_BAR, .expendable = 2, .sparse = true},
+        {"count", "Kernels", .type = COLUMN_COUNT, .expendable = 1},
+        {"tensor_work_ns", "Matmul, conv, attention", .type = COLUMN_DURATION},
+    };
+    struct table *table = report_add_table(report, columns, .key = "precisions", .title = "GPU time by precision");
+    for (const struct precision_total *total = mix->totals; total < mix->totals + PRECISION_COUNT; total++) {
+        double share = share_of(total->total_ns, mix->total_ns);
+        if (total->count)
+            table_add_row(table, TEXT(precision_name(total->precision)),
+                          TEXT(total->precision ? capitals(report, total->precision) : "not named"),
+                          NUMBER(mix->total_ns ? total->total_ns : UNKNOWN), REAL(share), REAL(share),
+                          NUMBER(total->count), NUMBER(mix->total_ns ? total->heavy_ns : UNKNOWN));
+    }
+    table->footnote =
+        arena_printf(&report->arena, "These are %s, without communication. Types are told from their names.",
+                     mix->is_steady ? "the kernels of the steady steps" : "all the kernels");
+}
+
+static const char *outcome_in_words(struct report *report, const struct precision_offer *offer,
+                                    const struct precision_total *main) {
+    if (!offer->exists)
+        return "not on this GPU";
+    if (offer->is_worthwhile)
+        return worth_in_words(report, &offer->finding);
+    if (offer->is_masked)
+        return "saves little, as the step waits for something else";
+    if (offer->finding.id && offer->finding.involved_ns == UNKNOWN)
+        return offer->precision == PRECISION_FP16 ? "in use, and needs a scaler" : "as fast as FP16";
+    if (main && main->precision == offer->precision)
+        return "in use";
+    if (offer->is_overruled)
+        return "not offered, as the job chose its precision";
+    if (offer->precision == PRECISION_FP8 && main && main->precision >= PRECISION_TF32)
+        return "take BF16 first";
+    return offer->peak_ratio > 1 ? "nothing to speed up" : "no faster on this GPU";
+}
+
+static void add_offers(struct report *report, const struct precision_choice *choice,
+                       const struct precision_total *main) {
+    static const struct column columns[] = {
+        {"precision", NULL, .type = COLUMN_TEXT},         {NULL, "Precision", .type = COLUMN_TEXT},
+        {"available", NULL, .type = COLUMN_FLAG},         {"peak_ratio", NULL, .type = COLUMN_SHARE},
+        {NULL, "Peak over FP32", .type = COLUMN_FIGURE},  {"saving_ns", NULL, .type = COLUMN_DURATION},
+        {"saving_low_ns", NULL, .type = COLUMN_DURATION}, {"saving_high_ns", NULL, .type = COLUMN_DURATION},
+        {"out_of_ns", NULL, .type = COLUMN_DURATION},     {"code", NULL, .type = COLUMN_CODE},
+        {NULL, "For this job", .type = COLUMN_PROSE},
+    };
+    struct table *table = report_add_table(report, columns, .key = "offers");
+    table->title = choice->platform.capability ? "What this GPU offers" : NULL;
+    for (const struct precision_offer *offer = choice->offers; offer < choice->offers + OFFER_COUNT; offer++) {
+        const struct finding *finding = &offer->finding;
+        table_add_row(table, TEXT(precision_name(offer->precision)), TEXT(capitals(report, offer->precision)),
+                      NUMBER(choice->platform.capability ? offer->exists : UNKNOWN),
+                      REAL(offer->exists ? offer->peak_ratio : NAN),
+                      TEXT(offer->exists ? arena_printf(&report->arena, "%gx", offer->peak_ratio) : ""),
+                      NUMBER(finding->saving.ns), NUMBER(finding->saving.low_ns), NUMBER(finding->saving.high_ns),
+                      NUMBER(finding->out_of_ns), TEXT(finding->code), TEXT(outcome_in_words(report, offer, main)));
+    }
+    table->footnote = choice->declined
+                          ? arena_printf(&report->arena, "Replay predicts no savings, since %s.", choice->declined)
+                          : "Savings are predicted by replay, and do not add.";
+}
+
+static void add_card(struct report *report, struct table *table, const char *role,
+                     const struct precision_offer *offer) {
+    const struct finding *finding = &offer->finding;
+    table_add_row(table, TEXT(arena_printf(&report->arena, "%s: %s", role, capitals(report, offer->precision))),
+                  TEXT(offer->is_worthwhile ? worth_in_words(report, finding) : NULL),
+                  TEXT(finding->site ? site_brief(report, finding->site) : NULL), TEXT(finding->evidence),
+                  TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics));
+}
+
+/* FP16 is the way out where BF16 will not do, so its code is shown only if it has something to mend. */
+static void add_cards(struct report *report, const struct precision_choice *choice) {
+    static const struct column columns[] = {
+        {NULL, "Precision", .type = COLUMN_PROSE}, {NULL, "Worth", .type = COLUMN_PROSE},
+        {NULL, "Where", .type = COLUMN_PROSE},     {NULL, "Evidence", .type = COLUMN_PROSE},
+        {NULL, "Fix", .type = COLUMN_PROSE},       {NULL, "", .type = COLUMN_CODE},
+        {NULL, "Numerics", .type = COLUMN_PROSE},
+    };
+    struct table *table = report_add_table(report, columns, .title = "What to change", .shape = TABLE_CARDS);
+    if (choice->recommended)
+        add_card(report, table, "Recommended", choice->recommended);
+    else if (choice->deferred)
+        add_card(report, table, "Once the step waits for the GPU", choice->deferred);
+    for (const struct precision_offer *offer = choice->offers; offer < choice->offers + OFFER_COUNT; offer++) {
+        bool is_shown = offer->precision == PRECISION_FP16 ? choice->scaling == SCALING_MISSING : offer->is_worthwhile;
+        if (is_shown && offer->finding.id && offer != choice->recommended)
+            add_card(report, table, "Or", offer);
+    }
+}
+
+static void add_verdict(struct report *report, const struct precision_choice *choice,
+                        const struct precision_total *main) {
+    static const struct column columns[] = {
+        {"current", NULL, .type = COLUMN_TEXT},      {"best", NULL, .type = COLUMN_TEXT},
+        {"recommended", NULL, .type = COLUMN_TEXT},  {"saving_ns", NULL, .type = COLUMN_DURATION},
+        {"code", NULL, .type = COLUMN_CODE},         {"numerics", NULL, .type = COLUMN_PROSE},
+        {"loss_scaling", NULL, .type = COLUMN_TEXT},
+    };
+    static const char *const scalings[] = {[SCALING_NOT_NEEDED] = "not needed",
+                                           [SCALING_PRESENT] = "present",
+                                           [SCALING_MISSING] = "missing",
+                                           [SCALING_UNKNOWN] = NULL};
+    const struct precision_offer *chosen = choice->recommended;
+    struct table *table = report_add_table(report, columns, .key = "precision", .shape = TABLE_RECORD);
+    table_add_row(table, TEXT(main ? precision_name(main->precision) : NULL),
+                  TEXT(choice->best ? precision_name(choice->best->precision) : NULL),
+                  TEXT(chosen ? precision_name(chosen->precision) : NULL),
+                  NUMBER(chosen ? chosen->finding.saving.ns : UNKNOWN), TEXT(chosen ? chosen->finding.code : NULL),
+                  TEXT(chosen ? chosen->finding.numerics : NULL), TEXT(scalings[choice->scaling]));
+}
+
+static void say_choice(struct report *report, const struct precision_choice *choice) {
+    const struct precision_offer *chosen = choice->recommended;
+    const char *gpu = choice->platform.device->name ?: "This GPU";
+    if (!choice->platform.capability)
+        SAY(report, "The trace does not say which GPU it ran on, so there is no telling what that offers.");
+    else if (!choice->best)
+        SAY(report, "%s has no tensor cores, so no other precision is faster.", gpu);
+    else
+        SAY(report, "Of TF32, BF16, FP16 and FP8, the fastest that %s offers is %s, at %g times its FP32 peak.", gpu,
+            capitals(report, choice->best->precision), choice->best->peak_ratio);
+
+    const char *worth = chosen ? worth_in_words(report, &chosen->finding) : NULL;
+    if (worth && chosen->finding.saving.ns == UNKNOWN)
+        SAY(report, "Try %s. Its saving cannot be predicted here, but the work that it speeds up %s.",
+            capitals(report, chosen->precision), worth);
+    else if (worth)
+        SAY(report, "Use %s: it %s.", capitals(report, chosen->precision), worth);
+    else if (chosen)
+        SAY(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
+                                                        : "Add a loss scaler: this GPU has no BF16.");
+    else if (choice->deferred)
+        SAY(report, "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
+    else if (choice->offers[OFFER_TF32].is_overruled || choice->offers[OFFER_BF16].is_overruled)
+        SAY(report, "The job chose its own precision, and no change that keeps to that would save enough to measure.");
+    else if (choice->best)
+        SAY(report, "No change of precision would save enough to measure.");
+}
+
+void report_precision(struct report *report, const struct summary *summary, const struct precision_choice *choice) {
+    struct mix mix = mix_of(summary);
+    const struct precision_total *main = main_total(&mix);
+    report_cautions(report, summary);
+    if (choice->scaling == SCALING_MISSING)
+        CAUTION(report, "FP16 without loss scaling: gradients are computed in FP16, and no kernel unscales them or "
+                        "checks them for overflow. Small ones may be rounding to zero.");
+    if (main)
+        SAY(report, "Matmuls, convolutions and attention take %s of kernel time, and %s of that is %s.",
+            units_share(share_of(mix.heavy_ns, mix.total_ns)).text,
+            units_share(share_of(main->heavy_ns, mix.heavy_ns)).text, capitals(report, main->precision));
+    if (choice->scaling == SCALING_PRESENT)
+        SAY(report, "Gradients are FP16, with loss scaling.");
+    else if (choice->scaling == SCALING_UNKNOWN)
+        SAY(report, "Gradients are FP16. The trace holds no optimiser step, so it cannot show loss scaling.");
+    say_choice(report, choice);
+    add_verdict(report, choice, main);
+    add_mix(report, &mix);
+    add_offers(report, choice, main);
+    add_cards(report, choice);
+}

@@ -1,0 +1,148 @@
+#include "tune/scan/report.h"
+
+#include "report/sections.h"
+
+enum { FIRST_WITH_TF32 = 8 }; /* compute capability */
+
+#define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
+
+static bool is_set_to(const struct environment *environment, const char *name, const char *value) {
+    return strcmp(environment_variable(environment, name) ?: "", value) == 0;
+}
+
+/* What the job's own matmuls and convolutions show; NULL if they do not. */
+static const char *tf32_in_kernels(struct report *report, const struct summary *summary) {
+    int64_t ns[PRECISION_COUNT] = {0};
+    array_each(kernel, &summary->kernels) {
+        if (kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION)
+            accumulate(&ns[kernel->precision], kernel->durations.total);
+    }
+    if (!ns[PRECISION_TF32])
+        return ns[PRECISION_FP32] ? "not used: 32-bit matmuls and convolutions ran in plain FP32" : NULL;
+    double share = (double)ns[PRECISION_TF32] / ((double)ns[PRECISION_TF32] + (double)ns[PRECISION_FP32]);
+    return WORDS(report, "used for %s of the time in 32-bit matmuls and convolutions", units_share(share).text);
+}
+
+static const char *tf32_in_words(struct report *report, const struct environment *environment,
+                                 const struct summary *summary) {
+    int major = environment->gpus.count ? environment->gpus.items->compute_major : 0;
+    if (major && major < FIRST_WITH_TF32)
+        return "this GPU has none";
+    if (is_set_to(environment, "NVIDIA_TF32_OVERRIDE", "0"))
+        return "turned off by NVIDIA_TF32_OVERRIDE=0";
+    if (summary)
+        return tf32_in_kernels(report, summary) ?: "not used: no 32-bit matmuls or convolutions were seen";
+    if (is_set_to(environment, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1"))
+        return "on for PyTorch's matmuls, by TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1";
+    return major ? "available; PyTorch uses it for convolutions, and for matmuls only if a script asks" : NULL;
+}
+
+static const char *cpus_in_words(struct report *report, const struct environment *environment) {
+    if (isnan(environment->usable_cpus))
+        return NULL;
+    const char *text = WORDS(report, "%g", environment->usable_cpus);
+    if (environment->allowed_cpus)
+        text = WORDS(report, "%s, on %s", text, environment->allowed_cpus);
+    return isnan(environment->quota_cpus) ? text
+                                          : WORDS(report, "%s, with a quota of %g", text, environment->quota_cpus);
+}
+
+static const char *numa_in_words(struct report *report, const struct environment *environment) {
+    array_each(gpu, &environment->gpus) {
+        if (gpu->is_remote)
+            return WORDS(report, "GPU %d is on node %ld, and the job may use none of that node's CPUs", gpu->device,
+                         gpu->numa_node);
+    }
+    size_t count = environment->nodes.count;
+    return !count ? NULL
+                  : WORDS(report, "%zu node%s%s", count, count == 1 ? "" : "s",
+                          environment->nodes.items->memory_bytes == UNKNOWN ? " with GPUs in use" : "");
+}
+
+static void add_settings(struct report *report, const struct environment *environment, const struct summary *summary) {
+    static const struct column typed[] = {
+        {"source", NULL, .type = COLUMN_TEXT},       {"no_gpu", NULL, .type = COLUMN_TEXT},
+        {"driver", NULL, .type = COLUMN_TEXT},       {"cuda", NULL, .type = COLUMN_TEXT},
+        {"python", NULL, .type = COLUMN_TEXT},       {"pytorch", NULL, .type = COLUMN_TEXT},
+        {"tf32", NULL, .type = COLUMN_TEXT},         {"allocator", NULL, .type = COLUMN_TEXT},
+        {"usable_cpus", NULL, .type = COLUMN_SHARE}, {"allowed_cpus", NULL, .type = COLUMN_TEXT},
+        {"quota_cpus", NULL, .type = COLUMN_SHARE},
+    };
+    static const struct column columns[] = {{NULL, "What", .type = COLUMN_TEXT}, {NULL, "Value", .type = COLUMN_PROSE}};
+    const char *tf32 = tf32_in_words(report, environment, summary);
+    const char *allocator = environment_allocator(environment) ?: environment->has_variables ? "default" : NULL;
+    table_add_row(report_add_table(report, typed, .key = "environment", .shape = TABLE_RECORD),
+                  TEXT(environment->is_from_trace ? "trace" : "machine"), TEXT(environment->no_gpu),
+                  TEXT(environment->driver), TEXT(environment->cuda), TEXT(environment->python),
+                  TEXT(environment->pytorch), TEXT(tf32), TEXT(allocator), REAL(environment->usable_cpus),
+                  TEXT(environment->allowed_cpus), REAL(environment->quota_cpus));
+
+    const char *cuda = environment->cuda ? WORDS(report, "for CUDA %s", environment->cuda) : NULL;
+    const struct named_text lines[] = {
+        {"Driver", environment->driver && cuda ? WORDS(report, "%s, %s", environment->driver, cuda) : environment->driver ?: cuda},
+        {"Python", environment->python},
+        {"PyTorch", environment->pytorch ?: environment->python ? "not found" : NULL},
+        {"TF32", tf32},
+        {"Allocator", allocator},
+        {"Usable CPUs", cpus_in_words(report, environment)},
+        {"NUMA", numa_in_words(report, environment)},
+    };
+    struct table *table = report_add_table(
+        report, columns, .title = environment->is_from_trace ? "The job's environment" : "This machine's environment");
+    if (environment->no_gpu)
+        table_add_row(table, TEXT("GPU"), TEXT(WORDS(report, "none: %s", environment->no_gpu)));
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        table_add_row(table, TEXT(lines[i].name), TEXT(lines[i].value ?: "unknown"));
+}
+
+static void add_gpus(struct report *report, const struct environment *environment, const struct summary *summary) {
+    static const struct column columns[] = {
+        PROCESS_COLUMNS,
+        {"device", "GPU", .type = COLUMN_ID},
+        {"memory_bytes", "Memory", .type = COLUMN_BYTES},
+        {"compute_capability", "Compute", .type = COLUMN_FIGURE},
+        {"numa_node", "Node", .type = COLUMN_ID, .sparse = true},
+        {"local_cpus", "Its CPUs", .type = COLUMN_TEXT, .expendable = 1, .sparse = true},
+        {"remote", NULL, .type = COLUMN_FLAG},
+        {"name", "Name", .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(report, columns, .key = "gpus", .title = "GPUs");
+    array_each(gpu, &environment->gpus) {
+        const struct process_summary *process = gpu->process;
+        table_add_row(
+            table, NUMBER(process ? process->rank : UNKNOWN), NUMBER(process ? process->pid : UNKNOWN),
+            TEXT(process ? process_brief(report, summary, process) : NULL), NUMBER(gpu->device),
+            NUMBER(gpu->memory_bytes),
+            TEXT(gpu->compute_major > 0 ? WORDS(report, "%d.%d", gpu->compute_major, gpu->compute_minor) : NULL),
+            NUMBER(gpu->numa_node), TEXT(gpu->local_cpus),
+            NUMBER(gpu->local_cpus && gpu->allowed_cpus ? gpu->is_remote : UNKNOWN), TEXT(gpu->name));
+    }
+}
+
+static void add_lists(struct report *report, const struct environment *environment) {
+    static const struct column variable_columns[] = {
+        {"name", "Name", .type = COLUMN_TEXT},
+        {"value", "Value", .type = COLUMN_PROSE},
+    };
+    static const struct column node_columns[] = {
+        {"node", "Node", .type = COLUMN_ID},
+        {"memory_bytes", "Memory", .type = COLUMN_BYTES, .sparse = true},
+        {"cpus", "CPUs", .type = COLUMN_TEXT},
+    };
+    struct table *table = report_add_table(report, variable_columns, .key = "variables", .title = "Variables");
+    array_each(variable, &environment->variables) {
+        table_add_row(table, TEXT(variable->name), TEXT(variable->value));
+    }
+    table = report_add_table(report, node_columns, .key = "numa_nodes",
+                             .title = environment->nodes.count > 1 ? "NUMA nodes" : NULL);
+    array_each(node, &environment->nodes) {
+        table_add_row(table, NUMBER(node->id), NUMBER(node->memory_bytes), TEXT(node->cpus));
+    }
+}
+
+void report_environment(struct report *report, const struct environment *environment, const struct summary *summary) {
+    report->section = "environment";
+    add_gpus(report, environment, summary);
+    add_settings(report, environment, summary);
+    add_lists(report, environment);
+}

@@ -1,0 +1,122 @@
+/* The training loop: forward, backward, the optimiser's step, and zero_grad. */
+#include "base/numbers.h"
+#include "tune/sizing/operators.h"
+
+enum { STEPS = 3 }; /* the first makes the optimiser's state, and the allocator's cache has settled by the third */
+
+/* cuBLAS has one on each thread that calls it. This is PyTorch's default before Hopper; from then on it is 32 MiB. */
+enum { CUBLAS_WORKSPACE_BYTES = 4096 * 1024 * 2 + 16 * 1024 * 8 };
+
+static const struct optimizer optimizers[] = {
+    {"adamw", .states = 2, .copies_all = true},
+    {"adam", .states = 2, .copies_all = true},
+    {"adamw-fused", .states = 2},
+    {"adamw-8bit", .states = 2, .state_size = 1},
+    {"adafactor", .factored = true},
+    {"sgd", .states = 0},
+    {"sgd-momentum", .states = 1},
+};
+
+const struct optimizer *optimizer_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
+        if (strcasecmp(optimizers[i].name, name) == 0)
+            return &optimizers[i];
+    return NULL;
+}
+
+int64_t recipe_blocks(const struct recipe *recipe) {
+    const struct network *network = recipe->network;
+    if (network->kind != NETWORK_RESNET)
+        return network->layers + network->decoder_layers;
+    int64_t blocks = 0;
+    for (int stage = 0; stage < RESNET_STAGES; stage++)
+        blocks += network->depths[stage];
+    return blocks;
+}
+
+static tensor new_input(struct tape *tape) {
+    const struct network *network = tape->recipe->network;
+    if (!network_takes_images(network))
+        return tape_new(tape, tape->batch * tape->recipe->seq_len, LONG, PART_ACTIVATIONS);
+    return tape_new(tape, tape->batch * network->channels * network->image_size * network->image_size,
+                    weight_size(tape), PART_ACTIVATIONS);
+}
+
+/* Returns the loss, or 0 in inference. */
+static tensor forward(struct tape *tape, tensor input) {
+    const struct network *network = tape->recipe->network;
+    tape->next_parameter = 0, tape->blocks_called = 0;
+    tape_share(tape, input);
+    tensor logits = network->kind == NETWORK_RESNET ? resnet_forward(tape, input) : transformer_forward(tape, input);
+    array_push(&tape->outputs, logits);
+    if (tape->recipe->inference)
+        return 0;
+    tape_share(tape, logits);
+    return op_cross_entropy(tape, network->kind == NETWORK_DECODER ? op_cast(tape, logits, FLOAT) : logits);
+}
+
+static void update(struct tape *tape, bool is_first) {
+    const struct optimizer *optimizer = tape->recipe->optimizer;
+    tensor_list trained = {0}, temporaries = {0};
+    array_each(parameter, &tape->parameters) {
+        if (facts(tape, *parameter)->gradient)
+            array_push(&trained, *parameter);
+    }
+    array_each(parameter, &trained) {
+        struct tensor_facts like = *facts(tape, *parameter);
+        for (int i = 0; is_first && i < optimizer->states; i++)
+            tape_new(tape, like.elements, optimizer->state_size ?: like.size, PART_OPTIMIZER);
+        tape->footprint.trained_parameters += is_first ? like.elements : 0;
+    }
+    array_each(parameter, &trained) {
+        struct tensor_facts like = *facts(tape, *parameter);
+        if (optimizer->copies_all)
+            array_push(&temporaries, tape_new(tape, like.elements, like.size, PART_TEMPORARIES));
+        if (optimizer->factored)
+            tape_drop(tape, tape_new(tape, 3 * like.elements, FLOAT, PART_TEMPORARIES));
+    }
+    tape_drop_all(tape, &temporaries);
+
+    array_each(parameter, &trained) {
+        if (tape->recipe->hoards)
+            break;
+        tape_drop(tape, facts(tape, *parameter)->gradient);
+        facts(tape, *parameter)->gradient = 0;
+    }
+    array_free(&trained);
+}
+
+static void step(struct tape *tape, tensor input, bool is_first) {
+    tensor_list earlier = tape->outputs;
+    tape->outputs = (tensor_list){0};
+    tape_new(tape, is_first ? CUBLAS_WORKSPACE_BYTES : 0, 1, PART_TEMPORARIES);
+    tensor loss = forward(tape, input);
+    tape_drop_all(tape, &earlier);
+    if (!tape->recipe->hoards)
+        tape_drop_all(tape, &tape->outputs);
+    tape_drop_all(tape, &tape->casts);
+    if (!loss)
+        return;
+    tape_new(tape, is_first ? CUBLAS_WORKSPACE_BYTES : 0, 1, PART_TEMPORARIES);
+    tape_backward(tape, loss);
+    update(tape, is_first);
+}
+
+struct footprint footprint_of(const struct recipe *recipe, int64_t batch, int64_t capacity_bytes) {
+    struct tape tape = {.recipe = recipe, .batch = batch, .building = true};
+    forward(&tape, new_input(&tape));
+    tape_drop_all(&tape, &tape.outputs);
+    tape_drop_all(&tape, &tape.casts);
+
+    tape.building = false, tape.recording = !recipe->inference, tape.flops = 0;
+    tensor input = new_input(&tape);
+    for (int i = 0; i < STEPS; i++)
+        step(&tape, input, i == 0);
+
+    struct footprint footprint = tape.footprint;
+    footprint.reserved_bytes = allocator_peak(&tape.log, capacity_bytes - CONTEXT_BYTES);
+    footprint.needed_bytes = footprint.reserved_bytes + CONTEXT_BYTES;
+    footprint.recomputed_share = tape.recomputed_flops / tape.flops;
+    tape_free(&tape);
+    return footprint;
+}

@@ -1,0 +1,70 @@
+/* What a network takes of a GPU's memory under PyTorch, worked out by rehearsing its steps: every tensor is made and
+ * freed in PyTorch's order, and then placed as its caching allocator would. This folder stands on network/.
+ * Its time and memory grow with the number of layers, and not with their size. */
+#pragma once
+
+#include "model_config/model_config.h"
+
+enum { MAX_BATCH = 1 << 16, MAX_SEQ_LEN = 1 << 20, MAX_TOKENS = 1 << 26, MAX_LORA_RANK = 1 << 12 };
+
+/* What the driver and the libraries hold outside PyTorch's allocator. It varies with the GPU; this is an allowance. */
+#define CONTEXT_BYTES (INT64_C(600) << 20)
+
+struct optimizer {
+    const char *name;
+    int states;      /* tensors like each parameter */
+    int state_size;  /* bytes for each of their elements; 0 for the parameter's own */
+    bool copies_all; /* its step makes a temporary for every parameter at once */
+    bool factored;   /* it keeps next to nothing, but makes temporaries for one parameter at a time */
+};
+
+/* NULL if there is none. */
+const struct optimizer *optimizer_named(const char *name);
+#define OPTIMIZER_NAMES "adamw, adamw-fused, adamw-8bit, adam, adafactor, sgd or sgd-momentum"
+
+struct recipe {
+    const struct network *network;
+    const struct optimizer *optimizer;
+    int64_t seq_len;      /* not used for images */
+    int64_t weight_bits;  /* 32 or 16; or 8 or 4 for the layers' matrices, with the rest in 16 */
+    int64_t lora_rank;    /* above 0, only adapters on the layers' matrices are trained */
+    int64_t checkpointed; /* how many of the blocks, from the first */
+    bool amp, inference;
+    bool hoards; /* the loop keeps the last step's outputs and gradients, as one that accumulates them does */
+};
+
+/* The temporaries are cuBLAS's workspaces, the optimiser's, and autocast's copies of the weights. */
+enum memory_part { PART_WEIGHTS, PART_GRADIENTS, PART_OPTIMIZER, PART_ACTIVATIONS, PART_TEMPORARIES, PART_COUNT };
+
+struct footprint {
+    int64_t allocated_bytes; /* torch.cuda.max_memory_allocated() */
+    int64_t reserved_bytes;  /* torch.cuda.max_memory_reserved() */
+    int64_t needed_bytes;    /* that and the context. It fits if this is within the capacity. */
+    int64_t at_peak_bytes[PART_COUNT], most_bytes[PART_COUNT];
+    int64_t largest_tensor_bytes, trained_parameters;
+    double recomputed_share; /* arithmetic that checkpointing adds, over that of a step without it */
+};
+
+/* Refuses what the network cannot do, or is past the limits. The others take only what this has passed. */
+int recipe_check(const struct recipe *recipe, int64_t batch, struct error *err);
+
+/* The blocks that can be checkpointed. */
+int64_t recipe_blocks(const struct recipe *recipe);
+
+/* The capacity matters because the allocator gives back its cache before it fails. */
+struct footprint footprint_of(const struct recipe *recipe, int64_t batch, int64_t capacity_bytes);
+
+/* A batch that fits where the next does not, or the limit on batches; 0 if not even one sample does. */
+int64_t largest_batch(const struct recipe *recipe, int64_t capacity_bytes);
+
+struct batch_sizes {
+    int64_t largest, recommended, safe; /* 0 where there is none */
+    bool is_tight;                      /* one sample is recommended only for want of a smaller batch */
+};
+
+/* Of the capacity. The safe batch stays within its share even in a loop that hoards. Both also leave room for the
+ * largest tensor once more: a small block that lands elsewhere than in the rehearsal can pin a segment of that size. */
+#define RECOMMENDED_SHARE 0.9
+#define SAFE_SHARE 0.85
+
+struct batch_sizes batch_sizes_for(const struct recipe *recipe, int64_t capacity_bytes);

@@ -1,0 +1,65 @@
+#include "tune/sizing/report.h"
+
+#include "report/sections.h"
+
+const char *capacity_in_words(struct report *report, const struct sizing *sizing) {
+    struct figure capacity = units_bytes(sizing->capacity_bytes);
+    return sizing->gpu ? WORDS(report, "the %s free on %s", capacity.text, sizing->gpu)
+                       : WORDS(report, "%s", capacity.text);
+}
+
+static const char *head_in_words(struct report *report, const struct network *network) {
+    return network->labels                    ? WORDS(report, "%s classes", units_count(network->labels).text)
+           : network->kind == NETWORK_ENCODER ? "masked-token head"
+                                              : "next-token head";
+}
+
+static const char *recipe_in_words(struct report *report, const struct recipe *recipe) {
+    const struct network *network = recipe->network;
+    return WORDS(report, "%s, %ld-bit weights%s%s%s, %s",
+                 network_takes_images(network)
+                     ? WORDS(report, "%ld x %ld pixels", network->image_size, network->image_size)
+                     : WORDS(report, "%s tokens", units_count(recipe->seq_len).text),
+                 recipe->weight_bits, recipe->amp ? ", autocast" : "", recipe->checkpointed ? ", checkpointing" : "",
+                 recipe->lora_rank ? WORDS(report, ", LoRA of rank %ld", recipe->lora_rank) : "",
+                 recipe->inference ? "inference" : recipe->optimizer->name);
+}
+
+void report_model(struct report *report, const struct sizing *sizing, const struct footprint *footprint) {
+    static const struct column columns[] = {
+        {"name", .type = COLUMN_TEXT},        {"family", .type = COLUMN_TEXT},
+        {"parameters", .type = COLUMN_COUNT}, {"trained_parameters", .type = COLUMN_COUNT},
+        {"blocks", .type = COLUMN_COUNT},     {"hidden", .type = COLUMN_COUNT},
+        {"seq_len", .type = COLUMN_COUNT},    {"weight_bits", .type = COLUMN_COUNT},
+        {"amp", .type = COLUMN_FLAG},         {"optimizer", .type = COLUMN_TEXT},
+        {"gpu", .type = COLUMN_TEXT},         {"capacity_bytes", .type = COLUMN_BYTES},
+    };
+    const struct network *network = &sizing->network;
+    const struct recipe *recipe = &sizing->recipe;
+    const char *name = WORDS(report, "%s", network->name);
+    int64_t parameters = network_count(network).total;
+    table_add_row(report_add_table(report, columns, .key = "model", .shape = TABLE_RECORD), TEXT(name),
+                  TEXT(network->family), NUMBER(parameters), NUMBER(footprint->trained_parameters),
+                  NUMBER(recipe_blocks(recipe)), NUMBER(network->hidden),
+                  NUMBER(network_takes_images(network) ? UNKNOWN : recipe->seq_len), NUMBER(recipe->weight_bits),
+                  NUMBER(recipe->amp), TEXT(recipe->inference ? NULL : recipe->optimizer->name), TEXT(sizing->gpu),
+                  NUMBER(sizing->capacity_bytes));
+
+    SAY(report, "Estimated for %s (%s parameters, %ld %s blocks, %s): %s.", name, units_count(parameters).text,
+        recipe_blocks(recipe), network->family, head_in_words(report, network), recipe_in_words(report, recipe));
+    if (network->approximate)
+        CAUTION(report, "This architecture is not modelled exactly: it is sized as a %s of the same dimensions.",
+                network->family);
+    if (sizing->others_bytes > sizing->capacity_bytes / 20)
+        CAUTION(report, "%s of %s is in use, and is left out. --gpu-memory sizes for an empty one.",
+                units_bytes(sizing->others_bytes).text, sizing->gpu);
+}
+
+const char *sizing_assumptions(struct report *report, const struct recipe *recipe) {
+    return WORDS(report,
+                 "Allocated is torch.cuda.max_memory_allocated(). Needed is what PyTorch reserves, and %s for the CUDA "
+                 "context. Assumed: transformers' eager-mode model with SDPA on one GPU, and %s.",
+                 units_bytes(CONTEXT_BYTES).text,
+                 recipe->inference ? "a forward pass that returns all logits and its key-value cache"
+                                   : "a loop that keeps only the loss, and calls zero_grad after each step");
+}

@@ -1,0 +1,110 @@
+#include "tune/sweep/sweep.h"
+
+#include <math.h>
+
+/* The largest batch that fits is at least `fits`, and below `too_large` unless that is 0. */
+struct bracket {
+    int64_t fits, too_large;
+    bool has_failure;
+};
+
+bool series_trains(const struct series *series) {
+    array_each(trial, &series->trials) {
+        if (trial->has_optimizer)
+            return true;
+    }
+    return false;
+}
+
+bool trial_fits(const struct trial *trial, const struct series *series) {
+    return trial->verdict == VERDICT_FITS && (trial->has_trained || !series_trains(series));
+}
+
+static struct bracket bracket_of(const struct series *series) {
+    struct bracket bracket = {0};
+    array_each(trial, &series->trials) {
+        bracket.fits = trial_fits(trial, series) ? MAX(bracket.fits, trial->batch) : bracket.fits;
+        bracket.has_failure |= trial->verdict != VERDICT_OUT_OF_MEMORY && !trial_fits(trial, series);
+    }
+    array_each(trial, &series->trials) {
+        if (trial->verdict == VERDICT_OUT_OF_MEMORY && trial->batch > bracket.fits)
+            bracket.too_large = MIN(bracket.too_large ?: INT64_MAX, trial->batch);
+    }
+    return bracket;
+}
+
+int64_t series_next(const struct series *series) {
+    size_t done = series->trials.count;
+    int64_t listed = done < series->batches.count ? series->batches.items[done] : 0;
+    if (!series->max_batch)
+        return listed;
+    struct bracket bracket = bracket_of(series);
+    /* A failure of another kind says nothing of memory, so there is no telling which way to go from it. */
+    if (bracket.has_failure)
+        return bracket.too_large ? 0 : listed;
+    if (bracket.too_large)
+        return bracket.too_large - bracket.fits > 1 ? (bracket.fits + bracket.too_large) / 2 : 0;
+    return listed ?: bracket.fits < series->max_batch ? MIN(2 * bracket.fits, series->max_batch) : 0;
+}
+
+static size_t halvings(int64_t gap) {
+    return gap > 1 ? (size_t)(64 - __builtin_clzll((uint64_t)gap - 1)) : 0;
+}
+
+size_t series_most_runs(const struct series *series) {
+    size_t runs = 0, most = series->batches.count;
+    for (int64_t fits = 0; series->max_batch && (runs < series->batches.count || fits < series->max_batch);) {
+        int64_t batch = runs < series->batches.count ? series->batches.items[runs] : MIN(2 * fits, series->max_batch);
+        runs++;
+        most = MAX(most, runs + halvings(batch - fits));
+        fits = batch;
+    }
+    return most;
+}
+
+int64_t series_largest(const struct series *series, bool *is_exact) {
+    struct bracket bracket = bracket_of(series);
+    *is_exact = bracket.too_large == bracket.fits + 1;
+    return bracket.fits;
+}
+
+double trial_throughput(const struct trial *trial) {
+    return trial->mean_ns > 0 ? 1e9 * (double)MAX(trial->batch, 1) / (double)trial->mean_ns : NAN;
+}
+
+double trial_headroom(const struct trial *trial) {
+    bool is_known = trial->capacity_bytes > 0 && trial->used_bytes != UNKNOWN;
+    return is_known ? fmax(1 - (double)trial->used_bytes / (double)trial->capacity_bytes, 0) : NAN;
+}
+
+/* A step's rate cannot be set against a whole run's, so runs with steps come first. */
+static int compare_trials(const struct trial *a, const struct trial *b) {
+    return COMPARE(a->steps > 0, b->steps > 0) ?: COMPARE(trial_throughput(a), trial_throughput(b));
+}
+
+const struct trial *series_recommended(const struct series *series, double headroom) {
+    const struct trial *best = NULL;
+    array_each(trial, &series->trials) {
+        bool is_sound = trial_fits(trial, series) && !trial->made_do && trial->mean_ns > 0;
+        if (is_sound && trial_headroom(trial) >= headroom && (!best || compare_trials(trial, best) > 0))
+            best = trial;
+    }
+    return best;
+}
+
+const char *series_label(const struct sweep *sweep, const struct series *series, int64_t batch, struct arena *arena) {
+    const char *label = sweep->commands.count > 1 ? series->name : "";
+    array_each(value, &series->values) {
+        label = arena_printf(arena, "%s%s%s=%s", label, *label ? " " : "", value->name, value->value);
+    }
+    return batch == UNKNOWN ? label : arena_printf(arena, "%s%sbatch=%ld", label, *label ? " " : "", batch);
+}
+
+void sweep_free(struct sweep *sweep) {
+    array_each(series, &sweep->series) {
+        array_free(&series->trials);
+    }
+    array_free(&sweep->series);
+    array_free(&sweep->commands);
+    arena_free(&sweep->arena);
+}

@@ -1,0 +1,174 @@
+#include "tune/sweep/trial.h"
+
+#include <math.h>
+
+#include "base/units.h"
+#include "job/steady.h"
+
+static const struct device_summary *device_of(const struct summary *summary, const struct process_summary *process,
+                                              int32_t id) {
+    array_each(device, &summary->devices) {
+        if (device->process == process && device->id == id)
+            return device;
+    }
+    return NULL;
+}
+
+static bool is_same_gpu(const struct device_summary *a, const struct device_summary *b) {
+    return a && b && (a == b || (a->uuid && b->uuid && strcmp(a->uuid, b->uuid) == 0));
+}
+
+/* Processes that share a GPU are taken to peak together. NVML also sees contexts and other jobs, but only at times. */
+static struct gpu_load load_of(const struct summary *summary, const struct memory_summary *own) {
+    const struct device_summary *device = device_of(summary, own->process, own->device);
+    struct gpu_load load = {.capacity_bytes = own->capacity_bytes};
+    array_each(pool, &summary->memory) {
+        if (pool == own ||
+            (pool->kind == POOL_DEVICE && is_same_gpu(device, device_of(summary, pool->process, pool->device)))) {
+            accumulate(&load.live_bytes, pool->live_bytes);
+            accumulate(&load.peak_bytes, pool->peak_bytes);
+        }
+    }
+    load.used_bytes = load.peak_bytes;
+    array_each(gpu, &summary->telemetry.gpus) {
+        double seen_bytes = gauge_max(&gpu->gauges, GPU_USED_BYTES);
+        if (gpu->process == own->process && gpu->device == own->device && seen_bytes > (double)load.used_bytes)
+            load.used_bytes = (int64_t)fmin(seen_bytes, (double)EVENT_VALUE_MAX);
+    }
+    return load;
+}
+
+struct gpu_load fullest_gpu(const struct summary *summary) {
+    struct gpu_load fullest = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+    double most = -1;
+    array_each(pool, &summary->memory) {
+        if (pool->kind != POOL_DEVICE)
+            continue;
+        struct gpu_load load = load_of(summary, pool);
+        double share = load.capacity_bytes > 0 ? (double)load.used_bytes / (double)load.capacity_bytes : 0;
+        fullest = share > most ? load : fullest;
+        most = fmax(most, share);
+    }
+    return fullest;
+}
+
+/* Of the kind of step that takes most of the time, so that prefill and decode are not mixed. */
+static struct histogram steady_durations(struct steady_walk walk) {
+    struct histogram kinds[STEP_KIND_COUNT] = {0}, main = {0};
+    for (const struct step_summary *step; (step = steady_walk_next(&walk));)
+        histogram_add(&kinds[step->kind], step->duration_ns);
+    for (struct histogram *kind = kinds; kind < kinds + STEP_KIND_COUNT; kind++) {
+        struct histogram lesser = kind->total > main.total ? main : *kind;
+        main = kind->total > main.total ? *kind : main;
+        histogram_free(&lesser);
+    }
+    return main;
+}
+
+static void measure_time(const struct summary *summary, const struct launch *launch, bool is_cut, struct trial *trial) {
+    array_each(lane, &summary->timing.lanes) {
+        struct histogram durations = steady_durations(steady_walk_start(summary, lane, launch, is_cut));
+        if (durations.count && histogram_mean(&durations) > trial->mean_ns) {
+            trial->steps = durations.count;
+            trial->mean_ns = histogram_mean(&durations);
+            trial->median_ns = histogram_percentile(&durations, 50);
+            trial->p95_ns = histogram_percentile(&durations, 95);
+        }
+        histogram_free(&durations);
+    }
+    array_each(device, &summary->devices) {
+        if (!trial->steps && device->span_ns > MAX(trial->mean_ns, 0))
+            trial->mean_ns = trial->median_ns = device->span_ns;
+    }
+}
+
+/* What followed an allocation that failed and was not rescued by trying again. From the least grave to the most. */
+enum shortage { SHORTAGE_NONE, SHORTAGE_AT_SET_UP, SHORTAGE_IN_STEPS, SHORTAGE_FATAL };
+
+static enum shortage shortage_of(const struct memory_summary *pool, bool is_stopped) {
+    const struct memory_failure *failure = &pool->last_failure;
+    /* A job that retries all the time may have been stopped between a failure and its rescue. */
+    if (!pool->out_of_memory || (is_stopped && pool->out_of_memory == 1 && pool->retries > 1 && !failure->made_do))
+        return SHORTAGE_NONE;
+    if (memory_ran_out_for_good(pool))
+        return SHORTAGE_FATAL;
+    return failure->steps_before ? SHORTAGE_IN_STEPS : SHORTAGE_AT_SET_UP;
+}
+
+static void judge_memory(struct sweep *sweep, const struct summary *summary, bool is_stopped, struct trial *trial) {
+    static const char *const sequels[] = {[SHORTAGE_AT_SET_UP] = ", and made do with less, so it is not compared",
+                                          [SHORTAGE_IN_STEPS] = ", and went on without it",
+                                          [SHORTAGE_FATAL] = ""};
+    const struct memory_summary *failed = NULL;
+    enum shortage shortage = SHORTAGE_NONE;
+    int64_t retries = 0;
+    array_each(pool, &summary->memory) {
+        enum shortage own = shortage_of(pool, is_stopped);
+        failed = own > shortage ? pool : failed;
+        shortage = MAX(shortage, own);
+        retries += MAX(pool->retries, 0);
+    }
+    if (trial->verdict == VERDICT_FAILED && shortage != SHORTAGE_FATAL)
+        return;
+    if (!failed) {
+        if (retries)
+            trial->remark =
+                arena_printf(&sweep->arena, "allocations that succeeded only when tried again: %ld", retries);
+        return;
+    }
+    const struct memory_failure *failure = &failed->last_failure;
+    trial->made_do = shortage == SHORTAGE_AT_SET_UP;
+    trial->verdict = trial->made_do ? VERDICT_FITS : VERDICT_OUT_OF_MEMORY;
+    trial->remark =
+        arena_printf(&sweep->arena, "was refused %s%s%s while it held %s%s", failure->piecewise ? "at least " : "",
+                     units_bytes(failure->request_bytes).text, failed->kind == POOL_PINNED ? " of pinned memory" : "",
+                     units_bytes(failure->held_bytes).text, sequels[shortage]);
+}
+
+struct trial trial_failed(struct sweep *sweep, const char *why) {
+    return (struct trial){
+        .verdict = VERDICT_FAILED,
+        .remark = arena_strdup(&sweep->arena, why),
+        .mean_ns = UNKNOWN,
+        .median_ns = UNKNOWN,
+        .p95_ns = UNKNOWN,
+        .peak_bytes = UNKNOWN,
+        .capacity_bytes = UNKNOWN,
+        .used_bytes = UNKNOWN,
+    };
+}
+
+struct trial trial_judge(struct sweep *sweep, const struct launch *launch, const struct launched *launched) {
+    struct error failure = {"the job stopped making steps"}, unread;
+    bool has_failed = launched_check(launched, &failure) < 0 || launched->ending == ENDED_TIMED_OUT;
+    struct summary summary = {0};
+    struct run_options options = {.steps = launch->step_options};
+    if (!launched->has_trace || run_analyze(&launched->folder, 1, &options, &summary, &unread) < 0) {
+        summary_free(&summary);
+        return trial_failed(sweep, has_failed ? failure.message : unread.message);
+    }
+
+    struct trial trial = trial_failed(sweep, failure.message);
+    if (!has_failed) {
+        trial.verdict = VERDICT_FITS;
+        trial.remark = NULL;
+    }
+    judge_memory(sweep, &summary, launched->ending == ENDED_ENOUGH, &trial);
+    if (trial.verdict == VERDICT_FITS)
+        measure_time(&summary, launch, launched->ending == ENDED_ENOUGH, &trial);
+    bool has_update = steady_steps_of(&summary, launch, false).has_update;
+    trial.has_trained =
+        launched->optimizer == OPTIMIZER_STEPPED || (launched->optimizer == OPTIMIZER_UNSEEN && has_update);
+    trial.has_optimizer = trial.has_trained || launched->optimizer == OPTIMIZER_BUILT;
+    trial.was_stopped = launched->ending == ENDED_ENOUGH;
+    struct gpu_load load = fullest_gpu(&summary);
+    trial.peak_bytes = load.peak_bytes;
+    trial.used_bytes = load.used_bytes;
+    trial.capacity_bytes = load.capacity_bytes;
+    trial.folder = launched->is_kept ? arena_strdup(&sweep->arena, launched->folder) : NULL;
+    array_each(process, &summary.processes) {
+        sweep->simulated |= (*process)->simulated;
+    }
+    summary_free(&summary);
+    return trial;
+}

@@ -1,0 +1,19 @@
+/* Judges one run of a sweep by its trace and by how it ended. */
+#pragma once
+
+#include "job/launch.h"
+#include "tune/sweep/sweep.h"
+
+/* A run that could not be started or read. */
+struct trial trial_failed(struct sweep *sweep, const char *why);
+
+/* The batch is left for the caller to fill in. */
+struct trial trial_judge(struct sweep *sweep, const struct launch *launch, const struct launched *launched);
+
+/* What the job holds of one GPU, over all its processes. */
+struct gpu_load {
+    int64_t live_bytes, peak_bytes, used_bytes, capacity_bytes; /* see struct trial */
+};
+
+/* That of the GPU with the least room at its peak; all UNKNOWN if nothing was allocated on any. */
+struct gpu_load fullest_gpu(const struct summary *summary);
