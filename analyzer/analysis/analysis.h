@@ -15,10 +15,10 @@ struct op_names {
 };
 
 /* What the analyses of one process share. */
-struct subject {
+struct analysis_context {
     struct trace *trace;
     const struct steps *steps; /* from the first pass */
-    struct arena scratch;      /* lasts as long as the subject */
+    struct arena scratch;      /* lasts as long as the context */
     struct roles roles;
     ARRAY(uint8_t) category_of_name;                  /* by string id: the category + 1, or 0 until it is asked for */
     ARRAY(const struct site *) site_of_frame;         /* see site.h */
@@ -38,8 +38,8 @@ struct subject {
 
 struct analysis {
     size_t state_size; /* the state starts zeroed */
-    void (*fold)(void *state, struct subject *subject, const struct slice *slice);
-    void (*finish)(void *state, struct subject *subject);
+    void (*fold)(void *state, struct analysis_context *context, const struct slice *slice);
+    void (*finish)(void *state, struct analysis_context *context);
     void (*release)(void *state); /* optional; runs whether or not the analysis was finished */
 };
 
@@ -53,13 +53,13 @@ struct analysis {
 #define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;
 ANALYSES(DECLARE_ANALYSIS)
 
-enum category subject_category(struct subject *subject, uint32_t kernel_name);
+enum kernel_category context_category(struct analysis_context *context, uint32_t kernel_name);
 
 /* Only while finishing. The result belongs to the summary. */
-const struct kernel_facts *subject_kernel(struct subject *subject, uint32_t kernel_name);
+const struct kernel_facts *context_kernel(struct analysis_context *context, uint32_t kernel_name);
 
-/* They last as long as the subject. */
-struct op_names subject_op_names(struct subject *subject, const struct op *op);
+/* They last as long as the context. */
+struct op_names context_op_names(struct analysis_context *context, const struct op *op);
 
 /* Whether the call put work on a device, as opposed to failing, being captured or being part of another call. */
 static inline bool call_submits_work(const struct call *call) {
@@ -88,7 +88,7 @@ struct pass;
 
 /* The steps outlive the pass. */
 struct pass *pass_begin(struct trace *trace, const struct steps *steps);
-struct subject *pass_subject(struct pass *pass);
+struct analysis_context *pass_context(struct pass *pass);
 struct slice_sink pass_sink(struct pass *pass);
 
 /* After the last slice, and while the trace's symbolizer still works. The path and format say what was read. */

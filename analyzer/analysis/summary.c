@@ -74,8 +74,8 @@ static int devices_by_rank(const void *left, const void *right) {
     return compare_processes(a->process, b->process) ?: COMPARE(a->id, b->id);
 }
 
-static int lanes_by_rank(const void *left, const void *right) {
-    const struct lane_summary *a = left, *b = right;
+static int timelines_by_rank(const void *left, const void *right) {
+    const struct device_timeline *a = left, *b = right;
     return compare_processes(a->process, b->process) ?: COMPARE(a->device, b->device);
 }
 
@@ -136,7 +136,7 @@ static void merge_failed_launches(struct summary *summary) {
 void summary_sort(struct summary *summary) {
     array_sort(&summary->processes, processes_by_rank);
     array_sort(&summary->devices, devices_by_rank);
-    array_sort(&summary->timing.lanes, lanes_by_rank);
+    array_sort(&summary->timing.timelines, timelines_by_rank);
     timing_summary_sort(&summary->timing);
     array_sort(&summary->memory, memory_by_rank);
     array_sort(&summary->telemetry.gpus, gpu_telemetry_by_rank);
@@ -155,7 +155,7 @@ void summary_free(struct summary *summary) {
         array_free(&(*process)->environment);
         array_free(&(*process)->notes);
         array_free(&(*process)->unfinished_calls);
-        excerpt_free(&(*process)->excerpt);
+        kept_windows_free(&(*process)->kept);
         rank_record_free(&(*process)->record);
     }
     array_each(memory, &summary->memory) {

@@ -4,17 +4,17 @@
 #pragma once
 
 #include "analysis/advice_summary.h"
-#include "knowledge/kernel_category.h"
-#include "analysis/ranks/communication_summary.h"
-#include "analysis/kernels/efficiency_summary.h"
 #include "analysis/hotspots/hotspot_summary.h"
-#include "analysis/memory/memory_summary.h"
-#include "knowledge/kernel_precision.h"
 #include "analysis/hotspots/profile.h"
+#include "analysis/kernels/efficiency_summary.h"
+#include "analysis/memory/memory_summary.h"
+#include "analysis/ranks/communication_summary.h"
 #include "analysis/telemetry/telemetry_summary.h"
 #include "analysis/time/timing_summary.h"
 #include "analysis/windows/window.h"
 #include "base/histogram.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/kernel_precision.h"
 #include "model/interval.h"
 #include "model/selection.h"
 #include "model/trace.h"
@@ -60,7 +60,7 @@ struct process_summary {
     int64_t dropped_records, tracer_cpu_ns;
     ARRAY(struct process_note) notes;
     ARRAY(struct unfinished_call) unfinished_calls;
-    struct excerpt excerpt;
+    struct kept_windows kept;
     struct rank_record record;
     struct clock_summary clock;
 };
@@ -78,7 +78,7 @@ struct device_summary {
 
 struct kernel_summary {
     const char *name, *short_name;
-    enum category category;
+    enum kernel_category category;
     enum precision precision;
     int64_t count;                   /* timed or not */
     struct histogram durations;      /* of the timed ones */
@@ -151,7 +151,7 @@ struct summary {
     struct advice_summary advice;
     struct communication_summary communication;
     struct profile profile;
-    size_t window_events; /* the calls and ops in all excerpts */
+    size_t window_events; /* the calls and ops in all kept windows */
     struct telemetry_summary telemetry;
 
     /* Each of these lists is indexed by id - 1 in its table of names, until summary_sort. */

@@ -3,8 +3,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
-#include "base/symbol_name.h"
 #include "base/array.h"
+#include "base/symbol_name.h"
 #include "base/text.h"
 
 /* Real names pass the demangler's own recursion limit, so that is off. Beyond this length it could run out of stack. */
@@ -15,8 +15,8 @@ struct output {
     jmp_buf too_long;
 };
 
-static void append(const char *piece, size_t length, void *context) {
-    struct output *output = context;
+static void append(const char *piece, size_t length, void *user_data) {
+    struct output *output = user_data;
     if (output->text.count + length > MAX_PLAIN_BYTES)
         longjmp(output->too_long, 1);
     array_reserve(&output->text, output->text.count + length + 1);

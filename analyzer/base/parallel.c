@@ -26,7 +26,7 @@ static bool prepare_next(struct crew *crew) {
         return false;
     size_t item = crew->begun++;
     pthread_mutex_unlock(&crew->lock);
-    work->prepare(work->context, item);
+    work->prepare(work->user_data, item);
     pthread_mutex_lock(&crew->lock);
     crew->ready[item % work->slots] = true;
     crew->prepared++;
@@ -36,8 +36,8 @@ static bool prepare_next(struct crew *crew) {
     return true;
 }
 
-static void *help(void *context) {
-    struct crew *crew = context;
+static void *help(void *user_data) {
+    struct crew *crew = user_data;
     pthread_mutex_lock(&crew->lock);
     while (crew->begun < crew->end)
         if (!prepare_next(crew))
@@ -56,7 +56,7 @@ static int lead(struct crew *crew) {
             if (!prepare_next(crew))
                 pthread_cond_wait(&crew->item_ready, &crew->lock);
         pthread_mutex_unlock(&crew->lock);
-        rc = work->use(work->context, item);
+        rc = work->use(work->user_data, item);
         pthread_mutex_lock(&crew->lock);
         crew->ready[item % work->slots] = false;
         crew->used++;

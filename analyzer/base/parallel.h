@@ -9,9 +9,10 @@ struct ordered_work {
     size_t items;
     size_t threads; /* counting the caller, which prepares items too when it has none to use; 0 counts as 1 */
     size_t slots;   /* at most this many items are between the two calls, so `item % slots` can index their storage */
-    void (*prepare)(void *context, size_t item);
-    int (*use)(void *context, size_t item); /* anything but 0 stops; some later items may have been prepared by then */
-    void *context;
+    void (*prepare)(void *user_data, size_t item);
+    int (*use)(void *user_data,
+               size_t item); /* anything but 0 stops; some later items may have been prepared by then */
+    void *user_data;
     bool one_at_a_time; /* preparing goes in order too, and only overlaps with using */
 };
 

@@ -1,9 +1,9 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/selection_options.h"
+#include "digest/digest.h"
 #include "report/figures/figures.h"
 #include "report/view.h"
-#include "digest/digest.h"
 
 struct request {
     struct run_options run;

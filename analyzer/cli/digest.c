@@ -12,8 +12,8 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
-#include "job/task.h"
 #include "digest/digest.h"
+#include "job/task.h"
 #include "run/discover.h"
 
 #define DEFAULT_FOLDER "digests"

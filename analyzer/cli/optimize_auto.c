@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/trial.h"
 #include "job/stage.h"
-#include "tune/auto/wrapper.h"
 #include "report/diff/diff.h"
+#include "tune/auto/wrapper.h"
 
 enum { MAX_RUNS = 3 };
 

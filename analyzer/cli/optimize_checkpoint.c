@@ -84,7 +84,7 @@ static int serve(struct request *request, struct error *err) {
     const struct workload *workload = &request->job.workload;
     if (workload->kind == WORKLOAD_NONE)
         return error_set(err, "give a MODEL such as gpt2, a trace or a Python script, or end with `-- COMMAND...`");
-    bool is_model = workload->kind == WORKLOAD_TRACE && workload->count == 1 && network_is_meant(workload->words[0]);
+    bool is_model = workload->kind == WORKLOAD_TRACE && workload->count == 1 && model_is_meant(workload->words[0]);
     struct summary summary = {0};
     struct report report = {0};
     int rc = output_check(&request->output, err);

@@ -1,8 +1,8 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
 #include "cli/trial.h"
-#include "tune/data_pipeline/loader_search.h"
 #include "report/sections.h"
+#include "tune/data_pipeline/loader_search.h"
 
 static const char help[] = "Usage: zernel optimize data-pipeline [OPTION]... JOB\n\n"
                            "Measures how long the GPU waits for input, and then reruns the job with other\n"
@@ -16,31 +16,32 @@ static struct entry try_settings(struct trial *trial, const struct job_request *
     return (struct entry){settings, .summary = &trial->summary};
 }
 
-static int hold_contest(struct contest *contest, struct trial *trials, struct job_request *job, struct error *err) {
+static int run_loader_search(struct loader_search *search, struct trial *trials, struct job_request *job,
+                             struct error *err) {
     if (!workload_command(&job->workload, &job->arena, err))
         return -1;
     launch_announce(&job->workload, MAX_ENTRIES, true);
     if (trial_run(&trials[0], job, &job->workload, NULL, err) < 0)
         return -1;
-    contest->loading = trials[0].loading;
-    contest->entries[0].settings = contest->loading.settings;
-    bool can_compare = contest->loading.passes && stall_of(&trials[0].summary).step_ns != UNKNOWN;
-    for (struct loader_settings next; can_compare && contest_next(contest, &next); contest->count++) {
-        contest->entries[contest->count] = try_settings(&trials[contest->count], job, next);
-        can_compare = !trials[contest->count].was_interrupted;
+    search->loading = trials[0].loading;
+    search->entries[0].settings = search->loading.settings;
+    bool can_compare = search->loading.passes && stall_of(&trials[0].summary).step_ns != UNKNOWN;
+    for (struct loader_settings next; can_compare && loader_search_next(search, &next); search->count++) {
+        search->entries[search->count] = try_settings(&trials[search->count], job, next);
+        can_compare = !trials[search->count].was_interrupted;
     }
     return 0;
 }
 
 static int serve(struct advice_request *request, struct error *err) {
     struct trial trials[MAX_ENTRIES] = {0};
-    struct contest contest = {.entries[0].summary = &trials[0].summary, .count = 1};
+    struct loader_search search = {.entries[0].summary = &trials[0].summary, .count = 1};
     struct report report = {0};
     struct job_request *job = &request->job;
     bool runs = workload_runs(&job->workload);
-    int rc = runs ? hold_contest(&contest, trials, job, err) : job_analyze(job, NULL, &trials[0].summary, err);
+    int rc = runs ? run_loader_search(&search, trials, job, err) : job_analyze(job, NULL, &trials[0].summary, err);
     if (rc == 0) {
-        contest_report(&report, &contest, runs);
+        loader_search_report(&report, &search, runs);
         rc = output_write(&request->output, &report, err);
     }
     report_free(&report);

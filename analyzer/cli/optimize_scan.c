@@ -1,9 +1,9 @@
 #include "cli/adviser.h"
 #include "cli/command.h"
-#include "tune/scan/report.h"
 #include "job/nvml.h"
 #include "report/sections.h"
 #include "report/view.h"
+#include "tune/scan/report.h"
 
 static const char help[] =
     "Usage: zernel optimize scan [OPTION]... [JOB]\n\n"

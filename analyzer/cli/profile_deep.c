@@ -59,9 +59,9 @@ static int check(struct request *request, struct error *err) {
     if (!request->model &&
         (decoding->weight_bits || decoding->cache_bits || decoding->context || decoding->batch || decoding->shards))
         return error_set(err, "the options for decoding need --model, such as `--model config.json`");
-    if (request->model && network_find(request->model, &decoding->network, err) < 0)
+    if (request->model && model_find(request->model, &decoding->config, err) < 0)
         return -1;
-    if (request->model && decoding->network.kind != NETWORK_DECODER)
+    if (request->model && decoding->config.kind != MODEL_DECODER)
         return error_set(err, "--model needs a decoder-only language model, which %s is not", request->model);
     if (request->wants_ncu && request->job.workload.kind == WORKLOAD_TRACE)
         return error_set(err, "--ncu runs the job again, so it needs a script or a command rather than a trace");

@@ -52,36 +52,36 @@ static int read_gpu(const char *number, struct sizing *sizing, struct arena *are
     return 0;
 }
 
-static int adjust_network(const struct sizing_request *request, struct network *network, struct error *err) {
-    bool takes_images = network_takes_images(network);
+static int adjust_model(const struct sizing_request *request, struct model_config *config, struct error *err) {
+    bool takes_images = model_takes_images(config);
     if (request->image_size && !takes_images)
-        return error_set(err, "%s takes tokens, so give --seq-len rather than --image-size", network->name);
-    int64_t side = (int64_t)request->image_size ?: network->image_size, least = MAX(network->patch_size, 1);
+        return error_set(err, "%s takes tokens, so give --seq-len rather than --image-size", config->name);
+    int64_t side = (int64_t)request->image_size ?: config->image_size, least = MAX(config->patch_size, 1);
     if (takes_images && (side < least || side > MAX_IMAGE_SIZE))
         return error_set(err, "--image-size must be from %ld to %d", least, MAX_IMAGE_SIZE);
     if (request->labels > MAX_LABELS)
         return error_set(err, "--labels is over the limit of %d", MAX_LABELS);
-    network->image_size = side;
-    network->labels = (int64_t)request->labels ?: network->labels;
+    config->image_size = side;
+    config->labels = (int64_t)request->labels ?: config->labels;
     return 0;
 }
 
 int sizing_prepare(const struct sizing_request *request, const char *model, struct sizing *sizing, struct arena *arena,
                    struct error *err) {
-    struct network *network = &sizing->network;
+    struct model_config *config = &sizing->config;
     if (request->gpu && request->capacity_bytes)
         return error_set(err, "give --gpu or --gpu-memory, not both");
     if (request->inference && request->optimizer)
         return error_set(err, "inference has no optimiser; leave out --optimizer or --inference");
-    if (network_find(model, network, err) < 0 || adjust_network(request, network, err) < 0)
+    if (model_find(model, config, err) < 0 || adjust_model(request, config, err) < 0)
         return -1;
 
     sizing->batch = (int64_t)request->batch;
     sizing->capacity_bytes = request->capacity_bytes;
     sizing->recipe = (struct recipe){
-        .network = network,
+        .config = config,
         .optimizer = request->optimizer ?: optimizer_named("adamw"),
-        .seq_len = (int64_t)request->seq_len ?: MIN(DEFAULT_SEQ_LEN, network->positions ?: DEFAULT_SEQ_LEN),
+        .seq_len = (int64_t)request->seq_len ?: MIN(DEFAULT_SEQ_LEN, config->positions ?: DEFAULT_SEQ_LEN),
         .weight_bits = (int64_t)request->weight_bits ?: 32,
         .lora_rank = (int64_t)request->lora_rank,
         .amp = request->amp,

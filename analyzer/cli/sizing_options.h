@@ -31,7 +31,7 @@ option_parser option_weight_bits; /* size_t */
     {"weight-bits", "N", "32 (the default), 16, 8 or 4", option_weight_bits, FIELD(sizing.weight_bits)}
 // clang-format on
 
-#define MODEL_HELP "A MODEL is a size (125M, 1.3B), a Hugging Face config.json, or one of\n" NETWORK_NAMES
+#define MODEL_HELP "A MODEL is a size (125M, 1.3B), a Hugging Face config.json, or one of\n" MODEL_NAMES
 
 /* Whether any of the options was given. */
 bool sizing_is_requested(const struct sizing_request *request);

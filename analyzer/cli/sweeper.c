@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "cli/interrupt.h"
 #include "tune/sweep/grid.h"
-#include "tune/sweep/trial.h"
 #include "tune/sweep/report.h"
+#include "tune/sweep/trial.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -27,8 +27,8 @@ static void draw_bar(FILE *out, struct gpu_load load) {
     fputc(' ', out);
 }
 
-static bool show_memory(void *context, const struct launch_progress *progress) {
-    struct meter *meter = context;
+static bool show_memory(void *user_data, const struct launch_progress *progress) {
+    struct meter *meter = user_data;
     struct gpu_load load = fullest_gpu(progress->summary ?: &(struct summary){0});
     if (meter->terminal)
         fputs(CLEAR_LINE, stderr);
@@ -59,7 +59,7 @@ static void run_once(struct sweep *sweep, const struct swept_command *command, s
     launch.is_quiet = true;
     launch.expects_training = series_trains(series);
     launch.watch = show_memory;
-    launch.context = &meter;
+    launch.user_data = &meter;
     launch.is_interrupted = interrupted;
     fprintf(stderr, "%s\n", text_printable(&arena, series_label(sweep, series, batch, &arena)));
 

@@ -16,8 +16,8 @@ static size_t stock_of(const struct loading *loading) {
 }
 
 /* It takes two looks running, since a model's layers, as they are set up, can pass for steps. */
-static bool has_enough(void *context, const struct launch_progress *progress) {
-    struct vigil *vigil = context;
+static bool has_enough(void *user_data, const struct launch_progress *progress) {
+    struct vigil *vigil = user_data;
     struct loading loading = loading_read(vigil->launched->folder);
     bool had_enough = vigil->had_enough;
     vigil->had_enough = progress->steps >= vigil->steps + stock_of(&loading);
@@ -58,7 +58,7 @@ int trial_run(struct trial *trial, const struct job_request *job, const struct w
     if (launch.steps) {
         launch.steps += MAX_STOCK;
         launch.watch = has_enough;
-        launch.context = &vigil;
+        launch.user_data = &vigil;
     }
     int rc = job_run(workload, &launch, &launched, err);
     trial->was_interrupted = launched.ending == ENDED_INTERRUPTED;

@@ -62,15 +62,15 @@ static int print_frame(const struct request *request, const struct report *repor
 
 /* A trace that cannot be read may be about to begin, or be replaced. That is an error only on the last refresh. */
 static int refresh(struct request *request, size_t frame, bool has_screen, struct error *err) {
-    struct glance glance = {0};
+    struct live_status status = {0};
     struct report report = {0};
-    bool is_read = follower_look(&request->follower, &glance, err) == 0;
+    bool is_read = follower_look(&request->follower, &status, err) == 0;
     if (is_read)
-        report_glance(&report, &glance);
+        report_live_status(&report, &status);
     else
         array_push(&report.headline, arena_printf(&report.arena, "Waiting for a trace (%s).", err->message));
 
-    int rc = request->prometheus ? prometheus_write(&glance, request->output.top, request->prometheus, err) : 0;
+    int rc = request->prometheus ? prometheus_write(&status, request->output.top, request->prometheus, err) : 0;
     if (!is_read && frame + 1 == request->count)
         rc = -1;
     if (rc == 0 && has_screen)
@@ -78,7 +78,7 @@ static int refresh(struct request *request, size_t frame, bool has_screen, struc
     else if (rc == 0 && !request->is_quiet)
         rc = print_frame(request, &report, frame, err);
     report_free(&report);
-    glance_free(&glance);
+    live_status_free(&status);
     return rc;
 }
 

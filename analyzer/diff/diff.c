@@ -9,8 +9,8 @@ enum { MIN_STEPS_TO_SPARE_ONE = 3 };
 
 typedef ARRAY(int64_t) duration_list;
 
-const struct step_group *lane_steady_group(const struct lane_summary *lane, enum step_kind kind) {
-    array_each(group, &lane->groups) {
+const struct step_group *timeline_steady_group(const struct device_timeline *timeline, enum step_kind kind) {
+    array_each(group, &timeline->groups) {
         if (group->kind == kind && !group->warm_up)
             return group;
     }
@@ -19,8 +19,8 @@ const struct step_group *lane_steady_group(const struct lane_summary *lane, enum
 
 static double time_in_kind(const struct summary *run, enum step_kind kind) {
     double total_ns = 0;
-    array_each(lane, &run->timing.lanes) {
-        const struct step_group *group = lane_steady_group(lane, kind);
+    array_each(timeline, &run->timing.timelines) {
+        const struct step_group *group = timeline_steady_group(timeline, kind);
         total_ns += group ? (double)group->total_ns : 0;
     }
     return total_ns;
@@ -45,23 +45,23 @@ static enum step_kind main_kind(const struct summary *run) {
  * A recording's first step may lack its start. */
 static void list_steps(const struct summary *run, enum step_kind kind, duration_list *durations) {
     struct sum {
-        int64_t total_ns, lanes;
+        int64_t total_ns, timelines;
     };
     ARRAY(struct sum) by_index = {0};
-    array_each(lane, &run->timing.lanes) {
-        const struct step_group *group = lane_steady_group(lane, kind);
-        for (size_t i = group && group->count >= MIN_STEPS_TO_SPARE_ONE; group && i < lane->steps.count; i++) {
-            const struct step_summary *step = &lane->steps.items[i];
+    array_each(timeline, &run->timing.timelines) {
+        const struct step_group *group = timeline_steady_group(timeline, kind);
+        for (size_t i = group && group->count >= MIN_STEPS_TO_SPARE_ONE; group && i < timeline->steps.count; i++) {
+            const struct step_summary *step = &timeline->steps.items[i];
             if (step->kind != kind || step->warm_up)
                 continue;
             struct sum *sum = array_at(&by_index, step->index);
             accumulate(&sum->total_ns, step->duration_ns);
-            sum->lanes++;
+            sum->timelines++;
         }
     }
     array_each(sum, &by_index) {
-        if (sum->lanes)
-            array_push(durations, sum->total_ns / sum->lanes);
+        if (sum->timelines)
+            array_push(durations, sum->total_ns / sum->timelines);
     }
     array_free(&by_index);
 }

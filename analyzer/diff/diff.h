@@ -22,7 +22,7 @@ struct step_change {
 struct diff_part {
     const char *name; /* in full */
     union {
-        enum use use;
+        enum time_category use;
         const struct kernel_summary *kernel;
     };
     const struct site *sites[SIDE_COUNT]; /* of a line; NULL on a side that lacks it */
@@ -63,5 +63,5 @@ static inline int64_t part_change_ns(const struct diff_part *part) {
     return part->ns[SIDE_B] - part->ns[SIDE_A];
 }
 
-/* The lane's steps of this kind that are not warm-up, or NULL. */
-const struct step_group *lane_steady_group(const struct lane_summary *lane, enum step_kind kind);
+/* The timeline's steps of this kind that are not warm-up, or NULL. */
+const struct step_group *timeline_steady_group(const struct device_timeline *timeline, enum step_kind kind);

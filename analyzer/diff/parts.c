@@ -8,11 +8,11 @@
 /* What a run's totals are divided by: the steady steps of all its GPUs, or just the GPUs. */
 static int64_t portions_of(const struct diff *diff, enum side side) {
     int64_t count = 0;
-    array_each(lane, &diff_run(diff, side)->timing.lanes) {
-        if (lane->device == UNKNOWN)
+    array_each(timeline, &diff_run(diff, side)->timing.timelines) {
+        if (timeline->device == UNKNOWN)
             continue;
         count += !diff->by_step;
-        array_each(group, &lane->groups) {
+        array_each(group, &timeline->groups) {
             count += diff->by_step && !group->warm_up ? group->count : 0;
         }
     }
@@ -20,21 +20,21 @@ static int64_t portions_of(const struct diff *diff, enum side side) {
 }
 
 static void add_uses(struct diff *diff, enum side side) {
-    double total_ns[USE_COUNT] = {0}, ops = 0, count = 0;
-    array_each(lane, &diff_run(diff, side)->timing.lanes) {
-        const struct step_group *group = lane_steady_group(lane, diff->changes.items[0].kinds[side]);
-        if (lane->device == UNKNOWN || (diff->by_step && !group))
+    double total_ns[TIME_CATEGORY_COUNT] = {0}, ops = 0, count = 0;
+    array_each(timeline, &diff_run(diff, side)->timing.timelines) {
+        const struct step_group *group = timeline_steady_group(timeline, diff->changes.items[0].kinds[side]);
+        if (timeline->device == UNKNOWN || (diff->by_step && !group))
             continue;
-        const struct usage *usage = diff->by_step ? &group->device : &lane->whole;
+        const struct time_breakdown *usage = diff->by_step ? &group->device : &timeline->whole;
         double weight = diff->by_step ? (double)group->count : 1;
-        for (enum use use = 0; use < USE_COUNT; use++)
-            total_ns[use] += weight * (double)usage->use_ns[use];
+        for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
+            total_ns[use] += weight * (double)usage->category_ns[use];
         ops += weight * (double)usage->launches;
         count += weight;
     }
-    for (enum use use = 0; use < USE_COUNT; use++) {
+    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++) {
         struct diff_part *part = array_at(&diff->uses, use);
-        part->name = use_name(use);
+        part->name = time_category_name(use);
         part->use = use;
         part->ns[side] = count ? llround(total_ns[use] / count) : 0;
     }
@@ -82,9 +82,10 @@ static int by_place(const void *left, const void *right) {
 }
 
 /* A site's idle time in the steady steps, made to add up to the same as the uses of the mean step. */
-static int64_t usual_idle_ns(const struct idle_site *row, const struct usage *recorded, const struct usage *usual) {
-    double share = (double)row->steady_ns / (double)MAX(recorded->use_ns[row->cause], 1);
-    return llround(MIN(share, 1) * (double)MIN(usual->use_ns[row->cause], EVENT_VALUE_MAX));
+static int64_t usual_idle_ns(const struct idle_site *row, const struct time_breakdown *recorded,
+                             const struct time_breakdown *usual) {
+    double share = (double)row->steady_ns / (double)MAX(recorded->category_ns[row->cause], 1);
+    return llround(MIN(share, 1) * (double)MIN(usual->category_ns[row->cause], EVENT_VALUE_MAX));
 }
 
 static line_list lines_of(const struct diff *diff, enum side side, int64_t portions) {
@@ -97,11 +98,11 @@ static line_list lines_of(const struct diff *diff, enum side side, int64_t porti
             (struct line){row->site, (diff->by_step ? row->work.steady_gpu_ns : row->work.gpu_ns) / portions,
                           .ops = (double)(diff->by_step ? row->work.steady_ops : row->work.ops) / (double)portions};
     }
-    struct usage recorded = {0}, usual = {0};
-    array_each(lane, &run->timing.lanes) {
-        struct usage own = lane_usual_usage(lane);
-        usage_add(&recorded, &lane->steady);
-        usage_add(&usual, &own);
+    struct time_breakdown recorded = {0}, usual = {0};
+    array_each(timeline, &run->timing.timelines) {
+        struct time_breakdown own = timeline_usual_breakdown(timeline);
+        breakdown_add(&recorded, &timeline->steady);
+        breakdown_add(&usual, &own);
     }
     array_each(row, &run->timing.idle_sites) {
         struct line *line = array_at(&lines, strtab_id(&labels, row->site->label) - 1);

@@ -5,8 +5,8 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
-#include "import/importer.h"
 #include "digest/codec.h"
+#include "import/importer.h"
 
 enum { MAX_BYTES = 64 << 20, LEVEL = 9 };
 
@@ -16,16 +16,16 @@ struct header {
 };
 _Static_assert(sizeof(struct header) == 12, "on-disk layout changed");
 
-/* A view of the summary that has only as much as a digest keeps. The caller frees its list of lanes. */
+/* A view of the summary that has only as much as a digest keeps. The caller frees its list of timelines. */
 static struct summary abridge(const struct summary *summary) {
     struct summary kept = *summary;
     kept.timing.idle_sites.count = MIN(kept.timing.idle_sites.count, DIGEST_IDLE_SITES);
-    kept.timing.lanes = (__typeof__(kept.timing.lanes)){0};
-    array_append(&kept.timing.lanes, &summary->timing.lanes);
-    array_each(lane, &kept.timing.lanes) {
-        if (lane->steps.count > DIGEST_STEPS) {
-            lane->steps.items += lane->steps.count - DIGEST_STEPS;
-            lane->steps.count = DIGEST_STEPS;
+    kept.timing.timelines = (__typeof__(kept.timing.timelines)){0};
+    array_append(&kept.timing.timelines, &summary->timing.timelines);
+    array_each(timeline, &kept.timing.timelines) {
+        if (timeline->steps.count > DIGEST_STEPS) {
+            timeline->steps.items += timeline->steps.count - DIGEST_STEPS;
+            timeline->steps.count = DIGEST_STEPS;
         }
     }
     return kept;
@@ -48,7 +48,7 @@ int digest_write(const struct summary *summary, FILE *out, struct error *err) {
     struct codec codec = {.version = DIGEST_VERSION, .out = &content};
     struct summary kept = abridge(summary);
     code_digest(&codec, &kept);
-    array_free(&kept.timing.lanes);
+    array_free(&kept.timing.timelines);
 
     int rc = 0;
     if (codec.failed || content.count > MAX_BYTES) {

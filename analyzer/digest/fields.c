@@ -1,15 +1,15 @@
 /* What a digest holds, in the order that it holds it. Any change here needs a new DIGEST_VERSION, and must leave the
  * older ones readable. The bounds are those that the report relies on. */
-#include "import/bounds.h"
 #include "digest/codec.h"
+#include "model/bounds.h"
 
-_Static_assert(USE_COUNT == 18 && PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 &&
+_Static_assert(TIME_CATEGORY_COUNT == 18 && PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 &&
                    DIRECTION_COUNT == 14 && HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128,
                "the layout of a digest changed");
 
 enum { MAX_LANES = MAX_DEVICE_ID + 1, MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
 
-static const int64_t MAX_USAGE_NS = INT64_C(1) << 58; /* so that a step's phases can be added */
+static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's phases can be added */
 
 /* `CODE(codec, code_number, &a, &b)` */
 #define CODE(codec, step, first, ...)                       \
@@ -22,7 +22,7 @@ static const int64_t MAX_USAGE_NS = INT64_C(1) << 58; /* so that a step's phases
 #define code_flag(codec, field) code_small(codec, field, 0, 1)
 
 static int use_count(const struct codec *codec) {
-    return codec->version >= 2 ? USE_COUNT : IDLE_UNKNOWN + 1;
+    return codec->version >= 2 ? TIME_CATEGORY_COUNT : IDLE_UNKNOWN + 1;
 }
 
 static void code_sure_site(struct codec *codec, const struct site **site) {
@@ -79,12 +79,12 @@ static void code_device(struct codec *codec, struct device_summary *device) {
          &device->idle_ns, &device->compute_ns, &device->comm_ns, &device->comm_exposed_ns, &device->copy_exposed_ns);
 }
 
-static void code_usage(struct codec *codec, struct usage *usage) {
+static void code_breakdown(struct codec *codec, struct time_breakdown *usage) {
     for (int use = 0; use < use_count(codec); use++)
-        code_within(codec, &usage->use_ns[use], 0, MAX_USAGE_NS);
+        code_within(codec, &usage->category_ns[use], 0, MAX_BREAKDOWN_NS);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        code_within(codec, &usage->busy_ns[phase], 0, MAX_USAGE_NS);
-        code_within(codec, &usage->idle_ns[phase], 0, MAX_USAGE_NS);
+        code_within(codec, &usage->busy_ns[phase], 0, MAX_BREAKDOWN_NS);
+        code_within(codec, &usage->idle_ns[phase], 0, MAX_BREAKDOWN_NS);
     }
     code_count(codec, &usage->launches);
 }
@@ -106,29 +106,29 @@ static void code_group(struct codec *codec, struct step_group *group) {
          &group->max_ns);
     code_bytes(codec, &group->drift, sizeof group->drift);
     code_bytes(codec, &group->tokens_per_second, sizeof group->tokens_per_second);
-    CODE(codec, code_usage, &group->device, &group->host);
+    CODE(codec, code_breakdown, &group->device, &group->host);
 }
 
-static void code_lane(struct codec *codec, struct lane_summary *lane) {
-    CODE(codec, code_number, &lane->device, &lane->block_repeats, &lane->start_up_ns);
-    CODE(codec, code_usage, &lane->whole, &lane->steady);
-    code_small(codec, &lane->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
+static void code_timeline(struct codec *codec, struct device_timeline *timeline) {
+    CODE(codec, code_number, &timeline->device, &timeline->block_repeats, &timeline->start_up_ns);
+    CODE(codec, code_breakdown, &timeline->whole, &timeline->steady);
+    code_small(codec, &timeline->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
     for (int i = 0; i < MIX_CELLS; i++)
-        code_number(codec, &lane->mix.cells[i]);
-    code_each(codec, step, &lane->steps, DIGEST_STEPS) {
+        code_number(codec, &timeline->mix.cells[i]);
+    code_each(codec, step, &timeline->steps, DIGEST_STEPS) {
         code_step(codec, step);
     }
-    code_each(codec, group, &lane->groups, (size_t)2 * STEP_KIND_COUNT) {
+    code_each(codec, group, &timeline->groups, (size_t)2 * STEP_KIND_COUNT) {
         code_group(codec, group);
     }
-    code_each(codec, slow, &lane->slow_steps, SIZE_MAX) {
+    code_each(codec, slow, &timeline->slow_steps, SIZE_MAX) {
         code_step(codec, &slow->step);
         code_within(codec, &slow->median_ns, 0, EVENT_VALUE_MAX);
         code_count(codec, &slow->median_launches);
         code_number(codec, &slow->excess_ns);
         code_small(codec, &slow->use, 0, use_count(codec));
         if ((int)slow->use == use_count(codec))
-            slow->use = USE_COUNT;
+            slow->use = TIME_CATEGORY_COUNT;
         code_small(codec, &slow->phase, 0, PHASE_COUNT - 1);
         code_site(codec, &slow->site);
     }
@@ -235,8 +235,8 @@ void code_digest(struct codec *codec, struct summary *summary) {
     code_each(codec, device, &summary->devices, MAX_LANES) {
         code_device(codec, device);
     }
-    code_each(codec, lane, &summary->timing.lanes, MAX_LANES) {
-        code_lane(codec, lane);
+    code_each(codec, timeline, &summary->timing.timelines, MAX_LANES) {
+        code_timeline(codec, timeline);
     }
     code_each(codec, pool, &summary->memory, (size_t)POOL_KIND_COUNT * MAX_LANES) {
         code_pool(codec, pool);

@@ -8,11 +8,11 @@
 #include "base/number_list.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "format/trace_chunk.h"
-#include "import/importer.h"
+#include "digest/codec.h"
 #include "findings/across.h"
 #include "findings/advise.h"
-#include "digest/codec.h"
+#include "format/trace_chunk.h"
+#include "import/importer.h"
 
 struct source {
     const char *path;
@@ -95,8 +95,8 @@ static int add_source(struct merger *merger, const char *path) {
                  : error_set(merger->err, "%s: it has no digests, and digests are read only with other digests", path);
 }
 
-static void load(void *context, size_t index) {
-    struct merger *merger = context;
+static void load(void *user_data, size_t index) {
+    struct merger *merger = user_data;
     struct slot *slot = &merger->slots[index % merger->slot_count];
     inputs_add(merger->sources.items[index].path);
     slot->rc = digest_load(merger->sources.items[index].path, &slot->content, &slot->version, &slot->err);
@@ -154,7 +154,7 @@ static void adopt(struct merger *merger, struct summary *part) {
     process->selected = ALL_TIME;
     array_push(&summary->processes, process);
     MOVE_ROWS(&summary->devices, &part->devices, process);
-    MOVE_ROWS(&summary->timing.lanes, &part->timing.lanes, process);
+    MOVE_ROWS(&summary->timing.timelines, &part->timing.timelines, process);
     MOVE_ROWS(&summary->memory, &part->memory, process);
     if (part->advice.joint.process_count)
         array_push(&part->advice.findings, part->advice.joint);
@@ -178,8 +178,8 @@ static int decode(struct merger *merger, const char *path, struct slot *slot) {
     return rc;
 }
 
-static int add(void *context, size_t index) {
-    struct merger *merger = context;
+static int add(void *user_data, size_t index) {
+    struct merger *merger = user_data;
     struct summary *summary = merger->summary;
     const struct source *source = &merger->sources.items[index];
     struct slot *slot = &merger->slots[index % merger->slot_count];
@@ -197,7 +197,7 @@ static int add_all(struct merger *merger) {
     merger->slot_count = MIN(merger->sources.count, 4 * threads);
     merger->slots = xcalloc(merger->slot_count, sizeof *merger->slots);
     int rc = parallel_in_order(
-        &(struct ordered_work){merger->sources.count, threads, merger->slot_count, load, add, .context = merger});
+        &(struct ordered_work){merger->sources.count, threads, merger->slot_count, load, add, .user_data = merger});
     for (size_t i = 0; i < merger->slot_count; i++)
         array_free(&merger->slots[i].content);
     free(merger->slots);
@@ -211,7 +211,7 @@ static int add_all(struct merger *merger) {
 
 static int check_options(const struct run_options *options, struct error *err) {
     const struct step_options *steps = &options->steps;
-    if (selection_sifts(&options->selection) || options->what_ifs.list.count)
+    if (selection_filters_events(&options->selection) || options->what_ifs.list.count)
         return error_set(err, "digests hold no events to select from or replay; give only --rank, or the traces");
     if (steps->source || steps->range || steps->tokens_per_step || steps->prefill_tokens || steps->decode_tokens)
         return error_set(err, "a digest's steps are already found; give the options on steps to `zernel digest`");

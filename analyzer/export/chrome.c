@@ -87,14 +87,14 @@ static void write_name(struct writer *writer, const char *what, uint32_t group, 
     close_event(writer, 2);
 }
 
-static void write_group(void *context, uint32_t group, const char *name) {
-    write_name(context, "process_name", group, 0, name);
+static void write_group(void *user_data, uint32_t group, const char *name) {
+    write_name(user_data, "process_name", group, 0, name);
 }
 
 /* A thread's ranges and calls share a row, where they nest. */
-static void write_track(void *context, const struct track *track) {
+static void write_track(void *user_data, const struct track *track) {
     if (track->kind != TRACK_COUNTER && track->kind != TRACK_RANGES)
-        write_name(context, "thread_name", track->group, tid_of(track), track->name);
+        write_name(user_data, "thread_name", track->group, tid_of(track), track->name);
 }
 
 static void write_flow(struct writer *writer, const struct span *span) {
@@ -107,8 +107,8 @@ static void write_flow(struct writer *writer, const struct span *span) {
     close_event(writer, 1);
 }
 
-static void write_span(void *context, const struct span *span) {
-    struct writer *writer = context;
+static void write_span(void *user_data, const struct span *span) {
+    struct writer *writer = user_data;
     open_event(writer, "X", span->name, span->track->group, tid_of(span->track));
     put_text(writer, "cat", span->category);
     put_time(writer, span->start_ns);
@@ -126,8 +126,8 @@ static void write_span(void *context, const struct span *span) {
         write_flow(writer, span);
 }
 
-static void write_counter(void *context, const struct track *track, int64_t time_ns, double value) {
-    struct writer *writer = context;
+static void write_counter(void *user_data, const struct track *track, int64_t time_ns, double value) {
+    struct writer *writer = user_data;
     open_event(writer, "C", track->name, track->group, 0);
     put_time(writer, time_ns);
     open_arguments(writer);

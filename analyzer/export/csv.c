@@ -45,8 +45,8 @@ static void write_row(FILE *out, const struct table *table, const union cell *ce
     putc_unlocked('\n', out);
 }
 
-static void write_event(void *context, enum event_table table, const union cell *cells) {
-    const struct writer *writer = context;
+static void write_event(void *user_data, enum event_table table, const union cell *cells) {
+    const struct writer *writer = user_data;
     write_row(writer->out, &event_tables[table], cells);
 }
 

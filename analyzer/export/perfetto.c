@@ -70,14 +70,14 @@ static uint64_t lane_id(const struct track *track, size_t lane) {
     return 2 * ((uint64_t)track->id * MAX_LANES + lane);
 }
 
-static void write_group(void *context, uint32_t group, const char *name) {
+static void write_group(void *user_data, uint32_t group, const char *name) {
     Perfetto__Process process = PERFETTO__PROCESS__INIT;
     process.pid = (int32_t)group;
     process.name = (char *)name;
     Perfetto__Track track = PERFETTO__TRACK__INIT;
     track.id = group_id(group);
     track.process = &process;
-    write_descriptor(context, &track);
+    write_descriptor(user_data, &track);
 }
 
 static void add_lane(struct writer *writer, const struct track *track) {
@@ -93,8 +93,8 @@ static void add_lane(struct writer *writer, const struct track *track) {
     array_push(ends, 0);
 }
 
-static void write_track(void *context, const struct track *track) {
-    add_lane(context, track);
+static void write_track(void *user_data, const struct track *track) {
+    add_lane(user_data, track);
 }
 
 static uint64_t lane_for(struct writer *writer, const struct span *span) {
@@ -120,8 +120,8 @@ static void annotate(struct writer *writer, Perfetto__Event *event, Perfetto__An
     event->n_annotations++;
 }
 
-static void write_span(void *context, const struct span *span) {
-    struct writer *writer = context;
+static void write_span(void *user_data, const struct span *span) {
+    struct writer *writer = user_data;
     Perfetto__Event end = PERFETTO__EVENT__INIT;
     end.type = PERFETTO__EVENT__TYPE__END;
     end.track_id = lane_for(writer, span);
@@ -149,13 +149,13 @@ static void write_span(void *context, const struct span *span) {
     write_event(writer, span->end_ns, &end);
 }
 
-static void write_counter(void *context, const struct track *track, int64_t time_ns, double value) {
+static void write_counter(void *user_data, const struct track *track, int64_t time_ns, double value) {
     Perfetto__Event event = PERFETTO__EVENT__INIT;
     event.type = PERFETTO__EVENT__TYPE__COUNTER;
     event.track_id = lane_id(track, 0);
     event.has_counter_value = true;
     event.counter_value = value;
-    write_event(context, time_ns, &event);
+    write_event(user_data, time_ns, &event);
 }
 
 static int begin(struct export *export, struct run_options *options, struct error *err) {

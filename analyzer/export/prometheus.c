@@ -5,7 +5,7 @@
 #include "report/sections.h"
 
 struct page {
-    const struct glance *glance;
+    const struct live_status *status;
     FILE *out;
     struct arena arena;
     const char *trace; /* the label that keeps two jobs' files apart */
@@ -56,27 +56,27 @@ static double seconds(int64_t ns) {
 }
 
 static void write_processes(struct page *page) {
-    const struct glance *glance = page->glance;
+    const struct live_status *status = page->status;
     begin(page, "zernel_processes", "gauge", "Processes whose traces could be read.");
-    sample(page, "", "", (double)glance->processes.count);
+    sample(page, "", "", (double)status->processes.count);
     begin(page, "zernel_recording", "gauge", "1 while the process is writing its trace, else 0.");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         sample(page, labels_of(page, process->summary, UNKNOWN), "", process->state == PROCESS_RECORDING);
     }
     begin(page, "zernel_simulated", "gauge", "1 if the GPU is simulated, so that its times are not measurements.");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         sample(page, labels_of(page, process->summary, UNKNOWN), "", process->summary->simulated);
     }
     begin(page, "zernel_quiet_seconds", "gauge", "Time since the last CUDA call or GPU work ended.");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         sample(page, labels_of(page, process->summary, UNKNOWN), "", seconds(process->quiet_ns));
     }
     begin(page, "zernel_dropped_records_total", "counter", "Records lost in this recording.");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         sample(page, labels_of(page, process->summary, UNKNOWN), "", amount(process->summary->dropped_records));
     }
     begin(page, "zernel_call_in_progress_seconds", "gauge", "How long a call has been running, if over 0.1 s.");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         array_each(call, &process->summary->unfinished_calls) {
             const char *which = arena_printf(&page->arena, "%s%s", number_label(page, "thread", call->thread),
                                              label(page, "call", call->name));
@@ -87,45 +87,49 @@ static void write_processes(struct page *page) {
 }
 
 static bool is_current(const struct page *page, const struct process_summary *process) {
-    return glance_process(page->glance, process)->is_current;
+    return live_status_process(page->status, process)->is_current;
 }
 
 static void write_steps(struct page *page, const char *metric, const char *help, bool is_median) {
     begin(page, metric, "gauge", help);
-    array_each(lane, &page->glance->summary.timing.lanes) {
-        array_each(group, &lane->groups) {
-            if (!group->warm_up && is_current(page, lane->process))
-                sample(page, labels_of(page, lane->process, lane->device),
+    array_each(timeline, &page->status->summary.timing.timelines) {
+        array_each(group, &timeline->groups) {
+            if (!group->warm_up && is_current(page, timeline->process))
+                sample(page, labels_of(page, timeline->process, timeline->device),
                        label(page, "kind", step_kind_name(group->kind)),
                        seconds(is_median ? group->p50_ns : group->p95_ns));
         }
     }
 }
 
-static double share_of_lane(const struct page *page, const struct lane_summary *lane, enum use from, enum use to) {
-    return is_current(page, lane->process)
-               ? share_of(usage_sum(&lane->whole, from, to), usage_sum(&lane->whole, 0, USE_COUNT))
-               : NAN;
+static double share_of_timeline(const struct page *page, const struct device_timeline *timeline,
+                                enum time_category from, enum time_category to) {
+    return is_current(page, timeline->process) ? share_of(breakdown_sum(&timeline->whole, from, to),
+                                                          breakdown_sum(&timeline->whole, 0, TIME_CATEGORY_COUNT))
+                                               : NAN;
 }
 
 static void write_usage(struct page *page) {
-    const struct timing_summary *timing = &page->glance->summary.timing;
+    const struct timing_summary *timing = &page->status->summary.timing;
     begin(page, "zernel_gpu_busy_ratio", "gauge", "Share of the time in which the GPU ran the process's work.");
-    array_each(lane, &timing->lanes) {
-        sample(page, labels_of(page, lane->process, lane->device), "", share_of_lane(page, lane, 0, FIRST_IDLE));
+    array_each(timeline, &timing->timelines) {
+        sample(page, labels_of(page, timeline->process, timeline->device), "",
+               share_of_timeline(page, timeline, 0, FIRST_IDLE));
     }
     begin(page, "zernel_gpu_idle_ratio", "gauge", "Share of the time in which the GPU was idle, by cause.");
-    array_each(lane, &timing->lanes) {
-        for (enum use cause = FIRST_IDLE; cause < USE_COUNT; cause++)
-            sample(page, labels_of(page, lane->process, lane->device), label(page, "cause", use_name(cause)),
-                   share_of_lane(page, lane, cause, cause + 1));
+    array_each(timeline, &timing->timelines) {
+        for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+            sample(page, labels_of(page, timeline->process, timeline->device),
+                   label(page, "cause", time_category_name(cause)),
+                   share_of_timeline(page, timeline, cause, cause + 1));
     }
 }
 
 static void write_memory(struct page *page, const char *metric, const char *help, bool is_peak) {
     begin(page, metric, "gauge", help);
-    array_each(memory, &page->glance->summary.memory) {
-        if (memory->kind == POOL_DEVICE && glance_process(page->glance, memory->process)->state == PROCESS_RECORDING)
+    array_each(memory, &page->status->summary.memory) {
+        if (memory->kind == POOL_DEVICE &&
+            live_status_process(page->status, memory->process)->state == PROCESS_RECORDING)
             sample(page, labels_of(page, memory->process, memory->device), "",
                    amount(is_peak ? memory->peak_bytes : memory->live_bytes));
     }
@@ -133,11 +137,11 @@ static void write_memory(struct page *page, const char *metric, const char *help
 
 /* Kernels that differ only in their template arguments share a short name, and so a series. */
 static void write_kernels(struct page *page, size_t top) {
-    const struct summary *summary = &page->glance->summary;
+    const struct summary *summary = &page->status->summary;
     struct strtab names = {0};
     ARRAY(int64_t) totals_ns = {0};
     bool any_is_current = false;
-    array_each(process, &page->glance->processes) {
+    array_each(process, &page->status->processes) {
         any_is_current |= process->is_current;
     }
     array_each(kernel, &summary->kernels) {
@@ -154,7 +158,7 @@ static void write_kernels(struct page *page, size_t top) {
 }
 
 static void write_page(struct page *page, size_t top) {
-    const char *path = page->glance->path;
+    const char *path = page->status->path;
     char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
     page->trace = label(page, "trace", folder ? arena_printf(&page->arena, "%s/%s", folder, path) : path) + strlen(",");
     free(folder);
@@ -168,11 +172,11 @@ static void write_page(struct page *page, size_t top) {
     write_kernels(page, top);
 }
 
-int prometheus_write(const struct glance *glance, size_t top, const char *path, struct error *err) {
+int prometheus_write(const struct live_status *status, size_t top, const char *path, struct error *err) {
     struct draft draft;
     if (draft_open(&draft, path, true, err) < 0)
         return -1;
-    struct page page = {.glance = glance, .out = draft.file};
+    struct page page = {.status = status, .out = draft.file};
     write_page(&page, top);
     arena_free(&page.arena);
     return draft_close(&draft, 0, err);

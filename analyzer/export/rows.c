@@ -34,24 +34,24 @@ const struct table event_tables[] = {
 
 #define WRITE(rows, table, list, ...)                                                                        \
     do {                                                                                                     \
-        union cell cells[] = {NUMBER((rows)->process), NUMBER((rows)->subject->process->rank), __VA_ARGS__}; \
+        union cell cells[] = {NUMBER((rows)->process), NUMBER((rows)->context->process->rank), __VA_ARGS__}; \
         _Static_assert(COUNT_OF(cells) == COUNT_OF(list), "a cell for each column");                         \
-        (rows)->write((rows)->context, table, cells);                                                        \
+        (rows)->write((rows)->user_data, table, cells);                                                      \
     } while (0)
 
 #define NUMBER_IF(known, value) NUMBER((known) ? (int64_t)(value) : UNKNOWN)
 #define OPTIONAL(value) NUMBER_IF(value, value)
 #define ORIGIN(rows, origin)                                                                                          \
-    TEXT(site_stack(origin) ? site_of((rows)->subject, site_stack(origin))->label : NULL), OPTIONAL((origin).python), \
+    TEXT(site_stack(origin) ? site_of((rows)->context, site_stack(origin))->label : NULL), OPTIONAL((origin).python), \
         OPTIONAL((origin).native)
 
 static union cell step_at(const struct rows *rows, int64_t time_ns, size_t *cursor) {
-    const struct step *step = steps_at(rows->subject->steps, time_ns, cursor);
+    const struct step *step = steps_at(rows->context->steps, time_ns, cursor);
     return NUMBER_IF(step, step->index);
 }
 
 static union cell text_of(const struct rows *rows, uint32_t id) {
-    return TEXT(id ? trace_text(rows->subject->trace, id) : NULL);
+    return TEXT(id ? trace_text(rows->context->trace, id) : NULL);
 }
 
 static void write_call(struct rows *rows, const struct call *call) {
@@ -64,12 +64,12 @@ static void write_call(struct rows *rows, const struct call *call) {
 static void write_op(struct rows *rows, const struct op *op) {
     static const char *const kinds[] = {[OP_KERNEL] = "kernel", [OP_COPY] = "copy", [OP_MEMSET] = "memset"};
     bool timed = !(op->flags & OP_UNTIMED), has_call = op->flags & OP_HAS_CALL, is_kernel = op->kind == OP_KERNEL;
-    struct op_names names = subject_op_names(rows->subject, op);
+    struct op_names names = context_op_names(rows->context, op);
     struct origin origin = has_call ? op->call.origin : (struct origin){0};
     WRITE(rows, TABLE_OPS, op_columns, NUMBER_IF(timed, op->start_ns), NUMBER_IF(timed, op->end_ns - op->start_ns),
           NUMBER(op->device), NUMBER(op->stream), step_at(rows, op_submitted_ns(op), &rows->op_cursor),
           TEXT(kinds[op->kind]), TEXT(names.full), TEXT(names.brief),
-          TEXT(is_kernel ? category_name(subject_category(rows->subject, op->name)) : NULL), OPTIONAL(op->correlation),
+          TEXT(is_kernel ? category_name(context_category(rows->context, op->name)) : NULL), OPTIONAL(op->correlation),
           NUMBER_IF(has_call, op->call.start_ns), NUMBER_IF(!is_kernel, op->bytes),
           NUMBER_IF(op->grid[0], (uint64_t)op->grid[0] * op->grid[1] * op->grid[2]),
           NUMBER_IF(op->block[0], (uint64_t)op->block[0] * op->block[1] * op->block[2]), OPTIONAL(op->registers),
@@ -100,34 +100,34 @@ static void write_memory(struct rows *rows, const struct memory_event *event) {
 
 /* A frame that holds inlined code goes by the innermost function. */
 static void write_frame(struct rows *rows, uint32_t frame) {
-    struct stacks *stacks = &rows->subject->trace->stacks;
+    struct stacks *stacks = &rows->context->trace->stacks;
     const struct location *location = stacks_named_locations(stacks, frame).items;
     WRITE(rows, TABLE_FRAMES, frame_columns, NUMBER(frame), OPTIONAL(stacks_parent(stacks, frame)),
-          TEXT(location_name(rows->subject, location)), text_of(rows, location->file), OPTIONAL(location->line));
+          TEXT(location_name(rows->context, location)), text_of(rows, location->file), OPTIONAL(location->line));
 }
 
 #define WRITE_ALL(rows, table, view, write)                                  \
     for (size_t i = 0; (rows)->wanted >> (table)&1 && i < (view).count; i++) \
     write(rows, &(view).items[i])
 
-static void take(void *context, const struct slice *slice) {
-    struct rows *rows = context;
+static void take(void *user_data, const struct slice *slice) {
+    struct rows *rows = user_data;
     WRITE_ALL(rows, TABLE_CALLS, slice->calls, write_call);
     WRITE_ALL(rows, TABLE_OPS, slice->ops, write_op);
     WRITE_ALL(rows, TABLE_RANGES, slice->ranges, write_range);
     WRITE_ALL(rows, TABLE_MEMORY, slice->memory, write_memory);
 }
 
-static void begin_process(void *context, struct subject *subject) {
-    struct rows *rows = context;
-    rows->subject = subject;
+static void begin_process(void *user_data, struct analysis_context *context) {
+    struct rows *rows = user_data;
+    rows->context = context;
     rows->call_cursor = rows->op_cursor = 0;
-    for (uint32_t frame = 1; rows->wanted >> TABLE_FRAMES & 1 && frame < subject->trace->stacks.frames.count; frame++)
+    for (uint32_t frame = 1; rows->wanted >> TABLE_FRAMES & 1 && frame < context->trace->stacks.frames.count; frame++)
         write_frame(rows, frame);
 }
 
-static void end_process(void *context) {
-    struct rows *rows = context;
+static void end_process(void *user_data) {
+    struct rows *rows = user_data;
     rows->process++;
 }
 

@@ -12,12 +12,12 @@ extern const struct table event_tables[EVENT_TABLE_COUNT];
 
 /* Set the first three fields, and zero the rest. */
 struct rows {
-    void (*write)(void *context, enum event_table table, const union cell *cells);
-    void *context;
+    void (*write)(void *user_data, enum event_table table, const union cell *cells);
+    void *user_data;
     unsigned wanted; /* a bit for each table */
 
     struct visitor visitor;
-    struct subject *subject;
+    struct analysis_context *context;
     int64_t process;
     size_t call_cursor, op_cursor;
 };

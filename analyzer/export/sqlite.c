@@ -77,8 +77,8 @@ static void write_row(struct writer *writer, sqlite3_stmt *statement, const stru
     insert(writer, statement);
 }
 
-static void write_event(void *context, enum event_table table, const union cell *cells) {
-    struct writer *writer = context;
+static void write_event(void *user_data, enum event_table table, const union cell *cells) {
+    struct writer *writer = user_data;
     write_row(writer, writer->inserts[table], &event_tables[table], cells);
 }
 

@@ -13,20 +13,20 @@ struct stored_track {
 
 /* What is kept while one process is visited. */
 struct visit {
-    struct subject *subject;
+    struct analysis_context *context;
     int64_t shift_ns;
     struct arena arena;
     struct idmap groups;                                 /* by device */
     struct idmap track_ids[TRACK_COUNTER + 1], text_ids; /* by group, depth and number; by address */
     ARRAY(struct stored_track *) tracks;
     ARRAY(const char *) texts;
-    struct accounts accounts;
+    struct memory_holders memory;
     ARRAY(int64_t) levels; /* by pool, as last written */
 };
 
 struct layout {
     const struct track_format *format;
-    void *context;
+    void *user_data;
     const struct alignment *alignment;
     struct visitor visitor;
     uint32_t processes, groups, tracks;
@@ -44,8 +44,8 @@ static const char *valid(struct visit *visit, const char *text) {
 }
 
 static const char *group_name(struct visit *visit, int32_t device) {
-    const struct process_summary *process = visit->subject->process;
-    struct trace *trace = visit->subject->trace;
+    const struct process_summary *process = visit->context->process;
+    struct trace *trace = visit->context->trace;
     const char *who = process->rank != UNKNOWN ? arena_printf(&visit->arena, "Rank %ld: ", process->rank) : "";
     if (device != HOST)
         return arena_printf(&visit->arena, "%sGPU %d %s", who, device,
@@ -58,7 +58,7 @@ static uint32_t group_of(struct layout *layout, int32_t device) {
     uint32_t *group = idmap_slot(&layout->visit.groups, (uint32_t)device);
     if (!*group) {
         *group = ++layout->groups;
-        layout->format->group(layout->context, *group, valid(&layout->visit, group_name(&layout->visit, device)));
+        layout->format->group(layout->user_data, *group, valid(&layout->visit, group_name(&layout->visit, device)));
     }
     return *group;
 }
@@ -78,7 +78,7 @@ static struct stored_track *track_of(struct layout *layout, int32_t device, stru
             wanted.name
                 ?: arena_printf(&visit->arena, "%s %u%s", wanted.kind == TRACK_STREAM ? "Stream" : "Thread",
                                 wanted.number, wanted.kind == TRACK_RANGES ? " ranges" : "");
-        layout->format->track(layout->context, &stored->track);
+        layout->format->track(layout->user_data, &stored->track);
         array_push(&visit->tracks, stored);
         *id = (uint32_t)visit->tracks.count;
     }
@@ -88,7 +88,7 @@ static struct stored_track *track_of(struct layout *layout, int32_t device, stru
 static void write_span(struct layout *layout, struct span *span) {
     span->start_ns += layout->visit.shift_ns;
     span->end_ns += layout->visit.shift_ns;
-    layout->format->span(layout->context, span);
+    layout->format->span(layout->user_data, span);
 }
 
 static void add_argument(struct span *span, struct argument argument) {
@@ -101,7 +101,7 @@ static void add_argument(struct span *span, struct argument argument) {
 static void add_site(struct visit *visit, struct span *span, struct origin origin) {
     if (site_stack(origin))
         add_argument(
-            span, (struct argument){"site", .text = valid(visit, site_of(visit->subject, site_stack(origin))->label)});
+            span, (struct argument){"site", .text = valid(visit, site_of(visit->context, site_stack(origin))->label)});
 }
 
 /* Unique in the run, and small enough for JavaScript. */
@@ -115,7 +115,7 @@ static void take_call(struct layout *layout, const struct call *call) {
         &track_of(layout, HOST, (struct track){.kind = TRACK_CALLS, .number = call->thread})->track,
         call->start_ns,
         call->end_ns,
-        valid(visit, trace_text(visit->subject->trace, call->name)),
+        valid(visit, trace_text(visit->context->trace, call->name)),
         "cuda_runtime",
         .flow_out = call_submits_work(call) && call->correlation ? flow_of(layout, call->correlation) : 0,
     };
@@ -139,7 +139,7 @@ static void take_op(struct layout *layout, const struct op *op) {
         &stream->track,
         op->start_ns,
         op->end_ns,
-        valid(visit, subject_op_names(visit->subject, op).full),
+        valid(visit, context_op_names(visit->context, op).full),
         categories[op->kind],
         op,
         .arguments = {{"device", .number = op->device}, {"stream", .number = op->stream}},
@@ -161,7 +161,7 @@ static void take_op(struct layout *layout, const struct op *op) {
 }
 
 static void take_range(struct layout *layout, const struct range *range) {
-    struct trace *trace = layout->visit.subject->trace;
+    struct trace *trace = layout->visit.context->trace;
     struct track track = {.kind = TRACK_RANGES, .number = range->thread};
     for (uint32_t scope = range->scope; scope && track.depth < MAX_RANGE_DEPTH;
          scope = stacks_parent(&trace->stacks, scope))
@@ -175,20 +175,20 @@ static void take_range(struct layout *layout, const struct range *range) {
 static void set_counter(struct layout *layout, int32_t device, uint32_t number, const char *name, int64_t time_ns,
                         double value) {
     struct track track = {.kind = TRACK_COUNTER, .number = number, .name = name};
-    layout->format->counter(layout->context, &track_of(layout, device, track)->track, time_ns + layout->visit.shift_ns,
-                            value);
+    layout->format->counter(layout->user_data, &track_of(layout, device, track)->track,
+                            time_ns + layout->visit.shift_ns, value);
 }
 
 static void take_memory(struct layout *layout, const struct memory_event *event) {
     static const char *const names[] = {
         [POOL_DEVICE] = "Memory (bytes)", [POOL_TENSORS] = "Tensors (bytes)", [POOL_PINNED] = "Pinned memory (bytes)"};
-    struct accounts *accounts = &layout->visit.accounts;
+    struct memory_holders *memory = &layout->visit.memory;
     if (event->action == MEMORY_ALLOCATE)
-        accounts_allocate(accounts, accounts_holder(accounts, event), event);
+        holders_allocate(memory, holders_find(memory, event), event);
     else if (event->action == MEMORY_FREE)
-        accounts_release(accounts, event);
-    for (size_t i = 0; i < accounts->pools.count; i++) {
-        const struct memory_summary *pool = &accounts->pools.items[i].totals;
+        holders_release(memory, event);
+    for (size_t i = 0; i < memory->pools.count; i++) {
+        const struct memory_summary *pool = &memory->pools.items[i].totals;
         int64_t *level = array_at(&layout->visit.levels, i);
         if (*level != pool->live_bytes)
             set_counter(layout, pool->kind == POOL_PINNED ? HOST : pool->device, pool->kind, names[pool->kind],
@@ -213,26 +213,26 @@ static void take_sample(struct layout *layout, const struct sample *sample) {
                         shown[i].name, sample->start_ns, sample->readings[shown[i].reading] * shown[i].scale);
 }
 
-static void take(void *context, const struct slice *slice) {
+static void take(void *user_data, const struct slice *slice) {
     array_each(range, &slice->ranges) {
-        take_range(context, range);
+        take_range(user_data, range);
     }
     array_each(call, &slice->calls) {
-        take_call(context, call);
+        take_call(user_data, call);
     }
     array_each(op, &slice->ops) {
         if (!(op->flags & OP_UNTIMED))
-            take_op(context, op);
+            take_op(user_data, op);
     }
     array_each(event, &slice->memory) {
-        take_memory(context, event);
+        take_memory(user_data, event);
     }
     array_each(sample, &slice->samples) {
-        take_sample(context, sample);
+        take_sample(user_data, sample);
     }
 }
 
-static void add_steps(struct layout *layout, const struct lane_summary *lane) {
+static void add_steps(struct layout *layout, const struct device_timeline *lane) {
     array_each(step, &lane->steps) {
         struct track track = {.kind = TRACK_STEPS, .name = "Steps"};
         struct span span = {
@@ -247,19 +247,19 @@ static void add_steps(struct layout *layout, const struct lane_summary *lane) {
     }
 }
 
-static void begin_process(void *context, struct subject *subject) {
-    struct layout *layout = context;
-    layout->visit.subject = subject;
-    layout->visit.shift_ns = alignment_shift_ns(layout->alignment, subject->process);
+static void begin_process(void *user_data, struct analysis_context *context) {
+    struct layout *layout = user_data;
+    layout->visit.context = context;
+    layout->visit.shift_ns = alignment_shift_ns(layout->alignment, context->process);
     group_of(layout, HOST);
-    array_each(lane, &subject->summary->timing.lanes) {
-        if (lane->process == subject->process)
-            add_steps(layout, lane);
+    array_each(timeline, &context->summary->timing.timelines) {
+        if (timeline->process == context->process)
+            add_steps(layout, timeline);
     }
 }
 
-static void end_process(void *context) {
-    struct layout *layout = context;
+static void end_process(void *user_data) {
+    struct layout *layout = user_data;
     struct visit *visit = &layout->visit;
     arena_free(&visit->arena);
     idmap_free(&visit->groups);
@@ -268,16 +268,16 @@ static void end_process(void *context) {
         idmap_free(&visit->track_ids[i]);
     array_free(&visit->tracks);
     array_free(&visit->texts);
-    accounts_free(&visit->accounts);
+    holders_free(&visit->memory);
     array_free(&visit->levels);
     *visit = (struct visit){0};
     layout->processes++;
 }
 
-struct layout *layout_new(const struct track_format *format, void *context, const struct alignment *alignment,
+struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
                           struct run_options *options) {
     struct layout *layout = xcalloc(1, sizeof *layout);
-    *layout = (struct layout){format, context, alignment, .visitor = {begin_process, take, end_process, layout}};
+    *layout = (struct layout){format, user_data, alignment, .visitor = {begin_process, take, end_process, layout}};
     options->visitor = &layout->visitor;
     return layout;
 }

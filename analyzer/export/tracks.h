@@ -37,15 +37,15 @@ struct span {
 
 /* All text is valid UTF-8. A group and a track are announced before they are used. */
 struct track_format {
-    void (*group)(void *context, uint32_t group, const char *name);
-    void (*track)(void *context, const struct track *track);
-    void (*span)(void *context, const struct span *span);
-    void (*counter)(void *context, const struct track *track, int64_t time_ns, double value);
+    void (*group)(void *user_data, uint32_t group, const char *name);
+    void (*track)(void *user_data, const struct track *track);
+    void (*span)(void *user_data, const struct span *span);
+    void (*counter)(void *user_data, const struct track *track, int64_t time_ns, double value);
 };
 
 struct layout;
 
 /* Sets the options' visitor. The alignment outlives the layout. */
-struct layout *layout_new(const struct track_format *format, void *context, const struct alignment *alignment,
+struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
                           struct run_options *options);
 void layout_free(struct layout *layout);

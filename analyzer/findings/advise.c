@@ -46,53 +46,54 @@ static void name_culprits(struct arena *arena, struct finding *finding, const st
     }
 }
 
-static double stake_of_fixes(const struct hearing *hearing, const struct what_ifs *what_ifs) {
+static double stake_of_fixes(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs) {
     double stake = 0;
     array_each(what_if, &what_ifs->list) {
-        stake += what_if->kind == WHAT_IF_FIX ? stake_of(&hearing->findings[what_if->index]) : 0;
+        stake += what_if->kind == WHAT_IF_FIX ? stake_of(&evaluation->findings[what_if->index]) : 0;
     }
     return stake;
 }
 
 /* The report has room for one replay: a trusted one, with the most to gain from the fixes asked about, or from all. */
-static bool says_more(const struct hearing *a, const struct hearing *b, const struct what_ifs *what_ifs) {
+static bool says_more(const struct rule_evaluation *a, const struct rule_evaluation *b,
+                      const struct what_ifs *what_ifs) {
     int order = COMPARE(!a->declined, !b->declined) ?: COMPARE(a->measured.mean_ns > 0, b->measured.mean_ns > 0);
     order = order ?: COMPARE(stake_of_fixes(a, what_ifs), stake_of_fixes(b, what_ifs));
     return (order ?: compare_stakes(&a->joint, &b->joint)) > 0;
 }
 
-static void discard(struct hearing *hearing) {
-    if (hearing)
-        hearing_free(hearing);
-    free(hearing);
+static void discard(struct rule_evaluation *evaluation) {
+    if (evaluation)
+        rule_evaluation_free(evaluation);
+    free(evaluation);
 }
 
 void advise(struct summary *summary, const struct what_ifs *what_ifs) {
     struct advice_summary *advice = &summary->advice;
     struct finding findings[RULE_COUNT] = {0};
-    struct hearing *shown = NULL;
+    struct rule_evaluation *shown = NULL;
     array_each(process, &summary->processes) {
-        struct hearing *hearing = xcalloc(1, sizeof *hearing);
-        hearing_open(hearing, summary, *process);
-        hearing_judge(hearing);
+        struct rule_evaluation *evaluation = xcalloc(1, sizeof *evaluation);
+        rule_evaluation_begin(evaluation, summary, *process);
+        rule_evaluation_run(evaluation);
         for (size_t i = 0; i < RULE_COUNT; i++) {
-            if (hearing->findings[i].id)
-                merge(&findings[i], &hearing->findings[i]);
+            if (evaluation->findings[i].id)
+                merge(&findings[i], &evaluation->findings[i]);
             if (findings[i].process == *process)
-                name_culprits(&summary->arena, &findings[i], &hearing->proposals[i].edits);
+                name_culprits(&summary->arena, &findings[i], &evaluation->proposals[i].edits);
         }
-        if (hearing->fix_count > 1)
-            merge(&advice->joint, &hearing->joint);
-        bool replaces = !shown || says_more(hearing, shown, what_ifs);
-        discard(replaces ? shown : hearing);
-        shown = replaces ? hearing : shown;
+        if (evaluation->fix_count > 1)
+            merge(&advice->joint, &evaluation->joint);
+        bool replaces = !shown || says_more(evaluation, shown, what_ifs);
+        discard(replaces ? shown : evaluation);
+        shown = replaces ? evaluation : shown;
     }
     for (size_t i = 0; i < RULE_COUNT; i++)
         if (findings[i].id)
             array_push(&advice->findings, findings[i]);
     advice_sort(advice);
     if (shown)
-        hearing_show(shown, what_ifs, advice);
+        rule_evaluation_predict(shown, what_ifs, advice);
     discard(shown);
 }
 

@@ -1,10 +1,10 @@
-/* Opens a hearing: what the process runs on, how noisy its steps are, and whether its replay can be trusted. */
+/* Opens a evaluation: what the process runs on, how noisy its steps are, and whether its replay can be trusted. */
 #include <math.h>
 #include <stdio.h>
 
-#include "knowledge/code_owner.h"
 #include "base/text.h"
 #include "findings/rule_evaluation.h"
+#include "knowledge/code_owner.h"
 
 static const double MAX_ERROR = 0.05, MAX_UNKNOWN_SHARE = 0.1;
 
@@ -27,7 +27,7 @@ static struct platform find_platform(const struct evidence *evidence) {
         platform.pytorch = true;
         platform.pytorch_version = version_number(version->value);
     }
-    array_each(text, &evidence->process->excerpt.trace.strings.texts) {
+    array_each(text, &evidence->process->kept.trace.strings.texts) {
         const char *name = path_within_environment(*text);
         platform.pytorch |= text_contains_any(name, "torch/ aten:: at::native 2at6native libtorch");
         platform.trainer |= text_contains_any(name, "transformers/trainer.py");
@@ -39,29 +39,29 @@ static struct platform find_platform(const struct evidence *evidence) {
     return platform;
 }
 
-static const struct lane_summary *find_lane(const struct evidence *evidence) {
-    const struct lane_summary *found = NULL;
+static const struct device_timeline *find_timeline(const struct evidence *evidence) {
+    const struct device_timeline *found = NULL;
     const struct device_summary *device = evidence->platform.device;
-    array_each(lane, &evidence->summary->timing.lanes) {
-        if (lane->process == evidence->process && (!found || (device && lane->device == device->id)))
-            found = lane;
+    array_each(timeline, &evidence->summary->timing.timelines) {
+        if (timeline->process == evidence->process && (!found || (device && timeline->device == device->id)))
+            found = timeline;
     }
     return found;
 }
 
 /* The median distance from the median step; or, with many steps, how far that leaves the median itself in doubt. */
-static int64_t measure_noise(const struct lane_summary *lane) {
+static int64_t measure_noise(const struct device_timeline *timeline) {
     static const double DOUBT =
         3.6; /* median distances to the root of the count: a 95% interval, if steps are normal */
     const struct step_group *main = NULL;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         if (!group->warm_up && (!main || group->total_ns > main->total_ns))
             main = group;
     }
     if (!main)
         return 0;
     struct histogram distances = {0};
-    array_each(step, &lane->steps) {
+    array_each(step, &timeline->steps) {
         if (step->kind == main->kind && !step->warm_up)
             histogram_add(&distances, llabs(step->duration_ns - main->p50_ns));
     }
@@ -74,50 +74,52 @@ static double error_of(int64_t replayed_ns, int64_t measured_ns) {
     return fabs((double)replayed_ns / (double)MAX(measured_ns, 1) - 1);
 }
 
-static const char *why_declined(const struct hearing *hearing) {
-    const struct evidence *evidence = &hearing->evidence;
+static const char *why_declined(const struct rule_evaluation *evaluation) {
+    const struct evidence *evidence = &evaluation->evidence;
     if (evidence->process->no_device_times)
         return "the trace has no device times";
     if (!evidence->window->trace)
         return "the events of earlier processes took all the room";
-    if (hearing->measured.mean_ns <= 0 || !evidence->window->events.calls.count)
+    if (evaluation->measured.mean_ns <= 0 || !evidence->window->events.calls.count)
         return "there is no GPU work with its calls to replay";
     if (evidence->window->has_holes)
         return "records of that time were lost, or are not selected";
-    double unknown =
-        (double)evidence->usage.use_ns[IDLE_UNKNOWN] / (double)MAX(usage_sum(&evidence->usage, 0, USE_COUNT), 1);
+    double unknown = (double)evidence->usage.category_ns[IDLE_UNKNOWN] /
+                     (double)MAX(breakdown_sum(&evidence->usage, 0, TIME_CATEGORY_COUNT), 1);
     if (unknown > MAX_UNKNOWN_SHARE)
         return PHRASE(evidence, "the GPU seems idle for no known reason for %s of the time, so records may be missing",
                       units_share(unknown).text);
-    double error = MAX(error_of(hearing->replayed.median_ns, hearing->measured.median_ns),
-                       error_of(hearing->replayed.mean_ns, hearing->measured.mean_ns));
+    double error = MAX(error_of(evaluation->replayed.median_ns, evaluation->measured.median_ns),
+                       error_of(evaluation->replayed.mean_ns, evaluation->measured.mean_ns));
     if (error > MAX_ERROR)
         return PHRASE(evidence, "with nothing changed it misses the measured time by %s", units_share(error).text);
     return NULL;
 }
 
-void hearing_open(struct hearing *hearing, struct summary *summary, const struct process_summary *process) {
-    struct evidence *evidence = &hearing->evidence;
+void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *summary,
+                           const struct process_summary *process) {
+    struct evidence *evidence = &evaluation->evidence;
     *evidence = (struct evidence){
         .summary = summary,
         .process = process,
-        .window = &process->excerpt.windows[WINDOW_TYPICAL],
-        .graph = &hearing->graph,
+        .window = &process->kept.windows[WINDOW_TYPICAL],
+        .graph = &evaluation->graph,
         .arena = &summary->arena,
     };
     evidence->platform = find_platform(evidence);
-    const struct lane_summary *lane = evidence->lane = find_lane(evidence);
-    if (lane) {
-        evidence->usage = usage_sum(&lane->steady, 0, USE_COUNT) ? lane_usual_usage(lane) : lane->whole;
-        hearing->noise_ns = measure_noise(lane);
+    const struct device_timeline *timeline = evidence->timeline = find_timeline(evidence);
+    if (timeline) {
+        evidence->usage = breakdown_sum(&timeline->steady, 0, TIME_CATEGORY_COUNT) ? timeline_usual_breakdown(timeline)
+                                                                                   : timeline->whole;
+        evaluation->noise_ns = measure_noise(timeline);
     }
 
-    graph_build(&hearing->graph, evidence->window, process->excerpt.early_launch_ns);
-    struct schedule measured = schedule_measured(&hearing->graph);
-    hearing->measured = schedule_pace(&measured);
+    graph_build(&evaluation->graph, evidence->window, process->kept.early_launch_ns);
+    struct schedule measured = schedule_measured(&evaluation->graph);
+    evaluation->measured = schedule_pace(&measured);
     schedule_free(&measured);
-    hearing->replayed = replay_pace(&hearing->graph, NULL, 0, OUTLOOK_LIKELY);
-    hearing->declined = why_declined(hearing);
-    evidence->trusted = !hearing->declined;
-    evidence->step_ns = MAX(hearing->measured.mean_ns, 0);
+    evaluation->replayed = replay_pace(&evaluation->graph, NULL, 0, OUTLOOK_LIKELY);
+    evaluation->declined = why_declined(evaluation);
+    evidence->trusted = !evaluation->declined;
+    evidence->step_ns = MAX(evaluation->measured.mean_ns, 0);
 }

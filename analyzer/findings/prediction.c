@@ -1,47 +1,48 @@
 /* What the report shows of one process's replay: its error, the user's what-if, and the critical path. */
-#include "replay/critical_path.h"
 #include "findings/rule_evaluation.h"
+#include "replay/critical_path.h"
 
-static bool asks_for(const struct what_ifs *what_ifs, const struct hearing *hearing, size_t rule) {
+static bool asks_for(const struct what_ifs *what_ifs, const struct rule_evaluation *evaluation, size_t rule) {
     array_each(what_if, &what_ifs->list) {
         if (what_if->kind == WHAT_IF_FIX ? what_if->index == rule
-                                         : what_if->kind == WHAT_IF_ALL_FIXES && hearing->findings[rule].id)
+                                         : what_if->kind == WHAT_IF_ALL_FIXES && evaluation->findings[rule].id)
             return true;
     }
     return false;
 }
 
 /* A fix that the user names is tried even where it saves too little to be a finding. */
-static size_t gather_fixes(const struct hearing *hearing, const struct what_ifs *what_ifs, const struct edits **lists,
-                           struct replay_summary *replay) {
+static size_t gather_fixes(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
+                           const struct edits **lists, struct replay_summary *replay) {
     size_t count = 0;
     for (size_t rule = 0; rule < RULE_COUNT; rule++) {
-        if (!asks_for(what_ifs, hearing, rule))
+        if (!asks_for(what_ifs, evaluation, rule))
             continue;
-        if (hearing->proposals[rule].edits.list.count)
-            lists[count++] = &hearing->proposals[rule].edits;
+        if (evaluation->proposals[rule].edits.list.count)
+            lists[count++] = &evaluation->proposals[rule].edits;
         else
-            replay->remark = PHRASE(&hearing->evidence, "%s The fix for %s %s.", replay->remark, all_rules[rule]->id,
-                                    hearing->findings[rule].id ? "cannot be replayed, and is left out"
-                                                               : "has nothing to change here");
+            replay->remark = PHRASE(&evaluation->evidence, "%s The fix for %s %s.", replay->remark, all_rules[rule]->id,
+                                    evaluation->findings[rule].id ? "cannot be replayed, and is left out"
+                                                                  : "has nothing to change here");
     }
     return count;
 }
 
-static void predict(const struct hearing *hearing, const struct what_ifs *what_ifs, struct advice_summary *advice) {
+static void predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
+                    struct advice_summary *advice) {
     struct replay_summary *replay = &advice->replay;
     const struct edits *lists[RULE_COUNT + 1];
     struct edits speeds = {0};
-    replay->remark = what_ifs_matches_in_words(what_ifs, hearing->evidence.summary, hearing->evidence.arena);
-    size_t count = gather_fixes(hearing, what_ifs, lists, replay);
-    what_ifs_edit(what_ifs, hearing->evidence.window, &speeds);
+    replay->remark = what_ifs_matches_in_words(what_ifs, evaluation->evidence.summary, evaluation->evidence.arena);
+    size_t count = gather_fixes(evaluation, what_ifs, lists, replay);
+    what_ifs_edit(what_ifs, evaluation->evidence.window, &speeds);
     lists[count++] = &speeds;
 
-    struct schedule schedule = schedule_replay(&hearing->graph, lists, count, OUTLOOK_LIKELY);
+    struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, OUTLOOK_LIKELY);
     critical_path_find(&advice->critical_path, &schedule);
     if (what_ifs->list.count) {
-        int64_t best_ns = replay_pace(&hearing->graph, lists, count, OUTLOOK_BEST).median_ns;
-        int64_t worst_ns = replay_pace(&hearing->graph, lists, count, OUTLOOK_WORST).median_ns;
+        int64_t best_ns = replay_pace(&evaluation->graph, lists, count, OUTLOOK_BEST).median_ns;
+        int64_t worst_ns = replay_pace(&evaluation->graph, lists, count, OUTLOOK_WORST).median_ns;
         replay->predicted_ns = schedule_pace(&schedule).median_ns;
         replay->predicted_low_ns = MIN(best_ns, replay->predicted_ns);
         replay->predicted_high_ns = MAX(worst_ns, replay->predicted_ns);
@@ -50,28 +51,29 @@ static void predict(const struct hearing *hearing, const struct what_ifs *what_i
     edits_free(&speeds);
 }
 
-void hearing_show(const struct hearing *hearing, const struct what_ifs *what_ifs, struct advice_summary *advice) {
-    const struct window *window = hearing->evidence.window;
+void rule_evaluation_predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
+                             struct advice_summary *advice) {
+    const struct window *window = evaluation->evidence.window;
     struct replay_summary *replay = &advice->replay;
     bool ran = window->events.ops.count && window->events.calls.count;
     *replay = (struct replay_summary){
-        .process = hearing->evidence.process,
-        .declined = hearing->declined,
+        .process = evaluation->evidence.process,
+        .declined = evaluation->declined,
         .steps = (int64_t)window->judged_steps,
         .partial = window->partial,
-        .measured_ns = ran ? hearing->measured.median_ns : UNKNOWN,
-        .replayed_ns = ran ? hearing->replayed.median_ns : UNKNOWN,
+        .measured_ns = ran ? evaluation->measured.median_ns : UNKNOWN,
+        .replayed_ns = ran ? evaluation->replayed.median_ns : UNKNOWN,
         .predicted_ns = UNKNOWN,
         .predicted_low_ns = UNKNOWN,
         .predicted_high_ns = UNKNOWN,
-        .latency_ns = ran ? hearing->graph.latency_ns : UNKNOWN,
-        .queued_gap_ns = ran ? hearing->graph.queued_gap_ns : UNKNOWN,
-        .queue_depth = hearing->graph.queue_depth ?: UNKNOWN,
+        .latency_ns = ran ? evaluation->graph.latency_ns : UNKNOWN,
+        .queued_gap_ns = ran ? evaluation->graph.queued_gap_ns : UNKNOWN,
+        .queue_depth = evaluation->graph.queue_depth ?: UNKNOWN,
     };
     array_each(what_if, &what_ifs->list) {
         replay->what_if =
-            PHRASE(&hearing->evidence, "%s%s%s", replay->what_if ?: "", replay->what_if ? ", " : "", what_if->text);
+            PHRASE(&evaluation->evidence, "%s%s%s", replay->what_if ?: "", replay->what_if ? ", " : "", what_if->text);
     }
-    if (!hearing->declined)
-        predict(hearing, what_ifs, advice);
+    if (!evaluation->declined)
+        predict(evaluation, what_ifs, advice);
 }

@@ -27,8 +27,8 @@ const char *advice_since(const struct evidence *evidence, int version, const cha
 uint32_t evidence_roles(const struct evidence *evidence) {
     const struct window *window = evidence->window;
     uint32_t roles = 0;
-    for (size_t i = 0; evidence->lane && i < evidence->lane->steps.count; i++)
-        roles |= evidence->lane->steps.items[i].roles;
+    for (size_t i = 0; evidence->timeline && i < evidence->timeline->steps.count; i++)
+        roles |= evidence->timeline->steps.items[i].roles;
     for (size_t i = 0; i < window->events.calls.count; i++)
         roles |= window->calls[i].roles;
     for (size_t i = 0; i < window->events.ops.count; i++)

@@ -6,10 +6,10 @@
  * not trusted, or there are no edits, `involved_ns` must do so instead, and no saving is shown. */
 #pragma once
 
-#include "replay/edits.h"
-#include "replay/graph.h"
 #include "analysis/summary.h"
 #include "base/units.h"
+#include "replay/edits.h"
+#include "replay/graph.h"
 
 /* What the job runs on, for choosing a fix. */
 struct platform {
@@ -26,9 +26,9 @@ int version_number(const char *version);
 
 struct evidence {
     const struct summary *summary; /* of the whole run, sorted; its kernels, calls and transfers are of all processes */
-    const struct process_summary *process; /* its `excerpt` has the worst and last windows */
-    const struct lane_summary *lane;       /* of its busiest device, or of its host; NULL if it has neither */
-    struct usage usage;                    /* of that lane's steady steps, or of its span where it has none */
+    const struct process_summary *process;  /* its `excerpt` has the worst and last windows */
+    const struct device_timeline *timeline; /* of its busiest device, or of its host; NULL if it has neither */
+    struct time_breakdown usage;            /* of that timeline's steady steps, or of its span where it has none */
     struct platform platform;
 
     const struct window *window; /* the typical one, which edits refer to; it may be empty */

@@ -3,9 +3,9 @@
 static const double MIN_SHARE = 0.02; /* a smaller saving would be lost between one run and the next */
 static const struct saving NO_SAVING = {UNKNOWN, UNKNOWN, UNKNOWN};
 
-static int64_t saved_by(const struct hearing *hearing, const struct edits *const *lists, size_t count,
+static int64_t saved_by(const struct rule_evaluation *evaluation, const struct edits *const *lists, size_t count,
                         enum outlook outlook) {
-    return MAX(hearing->replayed.mean_ns - replay_pace(&hearing->graph, lists, count, outlook).mean_ns, 0);
+    return MAX(evaluation->replayed.mean_ns - replay_pace(&evaluation->graph, lists, count, outlook).mean_ns, 0);
 }
 
 static bool has_range(const struct edits *const *lists, size_t count) {
@@ -19,16 +19,16 @@ static bool has_range(const struct edits *const *lists, size_t count) {
 }
 
 /* The range spans the edits' own, and is widened by the replay's error and the noise between steps. */
-static struct saving with_range(const struct hearing *hearing, const struct edits *const *lists, size_t count,
-                                int64_t likely_ns) {
-    int64_t error_ns = MAX(llabs(hearing->replayed.mean_ns - hearing->measured.mean_ns), hearing->noise_ns);
+static struct saving with_range(const struct rule_evaluation *evaluation, const struct edits *const *lists,
+                                size_t count, int64_t likely_ns) {
+    int64_t error_ns = MAX(llabs(evaluation->replayed.mean_ns - evaluation->measured.mean_ns), evaluation->noise_ns);
     bool varies = has_range(lists, count);
-    int64_t low_ns = varies ? saved_by(hearing, lists, count, OUTLOOK_WORST) : likely_ns;
-    int64_t high_ns = varies ? saved_by(hearing, lists, count, OUTLOOK_BEST) : likely_ns;
+    int64_t low_ns = varies ? saved_by(evaluation, lists, count, OUTLOOK_WORST) : likely_ns;
+    int64_t high_ns = varies ? saved_by(evaluation, lists, count, OUTLOOK_BEST) : likely_ns;
     return (struct saving){
         .ns = likely_ns,
         .low_ns = MAX(MIN(low_ns, likely_ns) - error_ns, 0),
-        .high_ns = MAX(MIN(MAX(high_ns, likely_ns) + error_ns, hearing->measured.mean_ns), likely_ns),
+        .high_ns = MAX(MIN(MAX(high_ns, likely_ns) + error_ns, evaluation->measured.mean_ns), likely_ns),
     };
 }
 
@@ -51,33 +51,35 @@ static struct finding blank_finding(const struct evidence *evidence) {
     };
 }
 
-bool hearing_heeds(const struct hearing *hearing, const struct finding *finding, int64_t ns) {
+bool finding_is_significant(const struct rule_evaluation *evaluation, const struct finding *finding, int64_t ns) {
     return finding->out_of_ns > 0 && (double)ns > MIN_SHARE * (double)finding->out_of_ns &&
-           (!finding->per_step || ns > hearing->noise_ns);
+           (!finding->per_step || ns > evaluation->noise_ns);
 }
 
-static struct finding weigh(const struct hearing *hearing, const struct rule *rule, const struct proposal *proposal) {
+static struct finding weigh(const struct rule_evaluation *evaluation, const struct rule *rule,
+                            const struct proposal *proposal) {
     const struct edits *edits = &proposal->edits;
-    struct finding finding = blank_finding(&hearing->evidence);
+    struct finding finding = blank_finding(&evaluation->evidence);
     finding.involved_ns = proposal->involved_ns ?: UNKNOWN;
     finding.out_of_ns = proposal->out_of_ns ?: finding.out_of_ns;
     finding.per_step &= !proposal->out_of_ns;
 
-    bool replays = edits->list.count && !hearing->declined, estimates = !edits->list.count && proposal->saving.high_ns;
-    int64_t ns = replays     ? saved_by(hearing, &edits, 1, OUTLOOK_LIKELY)
+    bool replays = edits->list.count && !evaluation->declined,
+         estimates = !edits->list.count && proposal->saving.high_ns;
+    int64_t ns = replays     ? saved_by(evaluation, &edits, 1, OUTLOOK_LIKELY)
                  : estimates ? proposal->saving.ns
                              : proposal->involved_ns;
-    if (!proposal->always && !proposal->urgent && !hearing_heeds(hearing, &finding, ns))
+    if (!proposal->always && !proposal->urgent && !finding_is_significant(evaluation, &finding, ns))
         return (struct finding){0};
 
-    struct fix fix = choose_fix(proposal, &hearing->evidence.platform);
-    finding.saving = replays ? with_range(hearing, &edits, 1, ns) : estimates ? proposal->saving : NO_SAVING;
+    struct fix fix = choose_fix(proposal, &evaluation->evidence.platform);
+    finding.saving = replays ? with_range(evaluation, &edits, 1, ns) : estimates ? proposal->saving : NO_SAVING;
     finding.id = rule->id;
     finding.title = proposal->title;
     finding.evidence = proposal->evidence;
     if (replays && proposal->frees_host && ns - proposal->involved_ns > proposal->involved_ns / 4)
         finding.evidence = PHRASE(
-            &hearing->evidence,
+            &evaluation->evidence,
             "%s The fix saves more than that time, since a host that runs ahead also hides its other work behind the GPU's.",
             proposal->evidence);
     finding.site = proposal->site && site_has_stack(proposal->site) ? proposal->site : NULL;
@@ -90,25 +92,25 @@ static struct finding weigh(const struct hearing *hearing, const struct rule *ru
 }
 
 /* Whether the finding is only another's symptom, and would be gone with it. */
-static bool yields(const struct hearing *hearing, size_t rule) {
-    const struct proposal *own = &hearing->proposals[rule];
-    for (size_t other = 0; own->yields_to && !hearing->declined && other < RULE_COUNT; other++) {
-        const struct finding *cause = &hearing->findings[other];
+static bool yields(const struct rule_evaluation *evaluation, size_t rule) {
+    const struct proposal *own = &evaluation->proposals[rule];
+    for (size_t other = 0; own->yields_to && !evaluation->declined && other < RULE_COUNT; other++) {
+        const struct finding *cause = &evaluation->findings[other];
         if (!cause->id || strcmp(cause->id, own->yields_to) != 0)
             continue;
-        const struct edits *both[] = {&hearing->proposals[other].edits, &own->edits};
-        return !hearing_heeds(hearing, &hearing->findings[rule],
-                              saved_by(hearing, both, 2, OUTLOOK_LIKELY) - cause->saving.ns);
+        const struct edits *both[] = {&evaluation->proposals[other].edits, &own->edits};
+        return !finding_is_significant(evaluation, &evaluation->findings[rule],
+                                       saved_by(evaluation, both, 2, OUTLOOK_LIKELY) - cause->saving.ns);
     }
     return false;
 }
 
-void hearing_judge(struct hearing *hearing) {
+void rule_evaluation_run(struct rule_evaluation *evaluation) {
     for (size_t i = 0; i < RULE_COUNT; i++) {
-        struct proposal *proposal = &hearing->proposals[i];
-        all_rules[i]->check(&hearing->evidence, proposal);
+        struct proposal *proposal = &evaluation->proposals[i];
+        all_rules[i]->check(&evaluation->evidence, proposal);
         if (proposal->title)
-            hearing->findings[i] = weigh(hearing, all_rules[i], proposal);
+            evaluation->findings[i] = weigh(evaluation, all_rules[i], proposal);
         else
             edits_free(&proposal->edits);
     }
@@ -117,32 +119,32 @@ void hearing_judge(struct hearing *hearing) {
     size_t fix_count = 0;
     struct saving last_saving = NO_SAVING;
     for (size_t i = 0; i < RULE_COUNT; i++) {
-        if (hearing->findings[i].id && yields(hearing, i))
-            hearing->findings[i] = (struct finding){0};
-        if (hearing->findings[i].id && hearing->proposals[i].edits.list.count) {
-            fixes[fix_count++] = &hearing->proposals[i].edits;
-            last_saving = hearing->findings[i].saving;
+        if (evaluation->findings[i].id && yields(evaluation, i))
+            evaluation->findings[i] = (struct finding){0};
+        if (evaluation->findings[i].id && evaluation->proposals[i].edits.list.count) {
+            fixes[fix_count++] = &evaluation->proposals[i].edits;
+            last_saving = evaluation->findings[i].saving;
         }
     }
-    hearing->fix_count = hearing->declined ? 0 : fix_count;
-    hearing->joint = blank_finding(&hearing->evidence);
-    if (hearing->fix_count)
-        hearing->joint.saving =
-            fix_count == 1 ? last_saving
-                           : with_range(hearing, fixes, fix_count, saved_by(hearing, fixes, fix_count, OUTLOOK_LIKELY));
+    evaluation->fix_count = evaluation->declined ? 0 : fix_count;
+    evaluation->joint = blank_finding(&evaluation->evidence);
+    if (evaluation->fix_count)
+        evaluation->joint.saving = fix_count == 1 ? last_saving
+                                                  : with_range(evaluation, fixes, fix_count,
+                                                               saved_by(evaluation, fixes, fix_count, OUTLOOK_LIKELY));
 }
 
-struct finding hearing_try(const struct hearing *hearing, const struct rule *rule) {
+struct finding rule_evaluation_try(const struct rule_evaluation *evaluation, const struct rule *rule) {
     struct proposal proposal = {0};
-    rule->check(&hearing->evidence, &proposal);
+    rule->check(&evaluation->evidence, &proposal);
     proposal.always = true;
-    struct finding finding = proposal.title ? weigh(hearing, rule, &proposal) : blank_finding(&hearing->evidence);
+    struct finding finding = proposal.title ? weigh(evaluation, rule, &proposal) : blank_finding(&evaluation->evidence);
     edits_free(&proposal.edits);
     return finding;
 }
 
-void hearing_free(struct hearing *hearing) {
+void rule_evaluation_free(struct rule_evaluation *evaluation) {
     for (size_t i = 0; i < RULE_COUNT; i++)
-        edits_free(&hearing->proposals[i].edits);
-    graph_free(&hearing->graph);
+        edits_free(&evaluation->proposals[i].edits);
+    graph_free(&evaluation->graph);
 }

@@ -28,7 +28,7 @@ static void parse_target(struct what_if *what_if, const char *target) {
             return;
     what_if->kind = WHAT_IF_CATEGORY;
     for (; what_if->index < CATEGORY_COUNT; what_if->index++)
-        if (strcmp(target, category_name((enum category)what_if->index)) == 0)
+        if (strcmp(target, category_name((enum kernel_category)what_if->index)) == 0)
             return;
     what_if->kind = WHAT_IF_KERNEL;
     what_if->pattern = text_starts_with(target, "kernel:") ? target + strlen("kernel:") : target;

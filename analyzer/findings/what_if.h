@@ -1,9 +1,9 @@
 /* The changes that the user asks replay to try: "kernels=2x", "fix=input-stall". docs/replay.md lists them. */
 #pragma once
 
-#include "replay/edits.h"
 #include "analysis/summary.h"
 #include "base/error.h"
+#include "replay/edits.h"
 
 enum what_if_kind {
     WHAT_IF_KERNELS,

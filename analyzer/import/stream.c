@@ -97,22 +97,22 @@ struct feeding {
     } * pieces;
 };
 
-static void read_piece(void *context, size_t index) {
-    const struct feeding *feeding = context;
+static void read_piece(void *user_data, size_t index) {
+    const struct feeding *feeding = user_data;
     struct piece *piece = &feeding->pieces[index % PIECES];
     piece->size = stream_read(feeding->stream, piece->bytes, PIECE_BYTES, &piece->err);
     piece->file_offset = gzoffset(feeding->stream->file);
 }
 
-static int give_piece(void *context, size_t index) {
-    const struct feeding *feeding = context;
+static int give_piece(void *user_data, size_t index) {
+    const struct feeding *feeding = user_data;
     const struct piece *piece = &feeding->pieces[index % PIECES];
     if (piece->size < 0) {
         *feeding->err = piece->err;
         return -1;
     }
     progress_report(feeding->progress, piece->file_offset, feeding->stream->file_bytes);
-    return piece->size ? feeding->sink.take(feeding->sink.context, piece->bytes, (size_t)piece->size) : ENDED;
+    return piece->size ? feeding->sink.take(feeding->sink.user_data, piece->bytes, (size_t)piece->size) : ENDED;
 }
 
 int stream_feed(struct stream *stream, struct piece_sink sink, size_t threads, struct progress *progress,

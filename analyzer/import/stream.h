@@ -18,8 +18,9 @@ struct stream *stream_open(const char *path, struct error *err);
 ssize_t stream_read(struct stream *stream, void *bytes, size_t size, struct error *err);
 
 struct piece_sink {
-    int (*take)(void *context, const unsigned char *bytes, size_t size); /* returns 0, or -1 after setting the error */
-    void *context;
+    int (*take)(void *user_data, const unsigned char *bytes,
+                size_t size); /* returns 0, or -1 after setting the error */
+    void *user_data;
 };
 
 /* Hands the rest of the data to the sink, in pieces of 1 MiB. Given a second thread, it decompresses meanwhile. */

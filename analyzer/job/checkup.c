@@ -55,7 +55,7 @@ static struct check check_gpu(struct checkup *checkup) {
                        "for one. After an upgrade of the driver, reboot.");
 }
 
-static bool is_overdue(void *context __attribute__((unused)), const struct launch_progress *progress) {
+static bool is_overdue(void *user_data __attribute__((unused)), const struct launch_progress *progress) {
     return progress->elapsed_ns > PROBE_TIMEOUT_NS;
 }
 

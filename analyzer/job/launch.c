@@ -121,10 +121,10 @@ static bool awaits_training(const struct launch *launch, const struct launched *
  * model's layers, as they are set up, can pass for steps until the real ones begin. */
 static bool look(struct follower *follower, const struct launch *launch, struct launched *launched,
                  struct milestones *times) {
-    struct glance glance = {0};
+    struct live_status status = {0};
     struct error ignored;
-    bool is_read = follower_look(follower, &glance, &ignored) == 0;
-    struct steady_steps steady = steady_steps_of(&glance.summary, launch, true);
+    bool is_read = follower_look(follower, &status, &ignored) == 0;
+    struct steady_steps steady = steady_steps_of(&status.summary, launch, true);
     launched->optimizer = optimizer_of(launched->folder, steady.has_update);
     if (awaits_training(launch, launched, &steady, times))
         steady.count = 0;
@@ -133,9 +133,9 @@ static bool look(struct follower *follower, const struct launch *launch, struct 
                      (steady.lacks_ranks ? was_reached && launched->elapsed_ns - times->stepped_ns > LATE_RANK_NS
                                          : was_reached || steady.is_training);
     launched->steps = steady.count;
-    struct launch_progress progress = {launched->elapsed_ns, is_read ? &glance.summary : NULL, steady.count};
-    is_enough |= launch->watch && launch->watch(launch->context, &progress);
-    glance_free(&glance);
+    struct launch_progress progress = {launched->elapsed_ns, is_read ? &status.summary : NULL, steady.count};
+    is_enough |= launch->watch && launch->watch(launch->user_data, &progress);
+    live_status_free(&status);
     return is_enough;
 }
 

@@ -37,8 +37,8 @@ struct launch {
      * With any, even "", and for a job that may be stopped, its optimizers and its choices of precision are watched. */
     const char *hook;
 
-    bool (*watch)(void *context, const struct launch_progress *progress); /* optional; true stops the job */
-    void *context;
+    bool (*watch)(void *user_data, const struct launch_progress *progress); /* optional; true stops the job */
+    void *user_data;
     bool (*is_interrupted)(void); /* optional; true stops the job */
 };
 

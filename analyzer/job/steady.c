@@ -2,8 +2,8 @@
 
 #include "analysis/steps/roles.h"
 
-static bool lane_trains(const struct lane_summary *lane) {
-    array_each(group, &lane->groups) {
+static bool timeline_trains(const struct device_timeline *timeline) {
+    array_each(group, &timeline->groups) {
         if (group->kind == STEP_TRAIN)
             return true;
     }
@@ -11,21 +11,21 @@ static bool lane_trains(const struct lane_summary *lane) {
 }
 
 static bool run_trains(const struct summary *summary) {
-    array_each(lane, &summary->timing.lanes) {
-        if (lane_trains(lane))
+    array_each(timeline, &summary->timing.timelines) {
+        if (timeline_trains(timeline))
             return true;
     }
     return false;
 }
 
-struct steady_walk steady_walk_start(const struct summary *summary, const struct lane_summary *lane,
+struct steady_walk steady_walk_start(const struct summary *summary, const struct device_timeline *timeline,
                                      const struct launch *launch, bool is_cut) {
-    return (struct steady_walk){lane, launch, is_cut, .only_training = run_trains(summary)};
+    return (struct steady_walk){timeline, launch, is_cut, .only_training = run_trains(summary)};
 }
 
 const struct step_summary *steady_walk_next(struct steady_walk *walk) {
-    while (walk->position + walk->is_cut < walk->lane->steps.count) {
-        const struct step_summary *step = &walk->lane->steps.items[walk->position++];
+    while (walk->position + walk->is_cut < walk->timeline->steps.count) {
+        const struct step_summary *step = &walk->timeline->steps.items[walk->position++];
         walk->has_trained |= step->kind == STEP_TRAIN;
         /* A training step that has been captured whole shows only as a graph. */
         bool trains =
@@ -54,11 +54,11 @@ struct steady_steps steady_steps_of(const struct summary *summary, const struct 
     int64_t stepping = 0, ranks = 0;
     bool trains = run_trains(summary);
     array_each(process, &summary->processes) {
-        const struct lane_summary *busiest = NULL;
-        array_each(lane, &summary->timing.lanes) {
-            if (lane->process == *process && (!trains || lane_trains(lane)) &&
-                lane->steps.count > (busiest ? busiest->steps.count : 0))
-                busiest = lane;
+        const struct device_timeline *busiest = NULL;
+        array_each(timeline, &summary->timing.timelines) {
+            if (timeline->process == *process && (!trains || timeline_trains(timeline)) &&
+                timeline->steps.count > (busiest ? busiest->steps.count : 0))
+                busiest = timeline;
         }
         struct steady_steps steady =
             busiest ? steady_among(steady_walk_start(summary, busiest, launch, is_cut)) : fewest;

@@ -11,15 +11,15 @@ struct steady_steps {
     bool lacks_ranks;     /* fewer processes have steps than the job has ranks */
 };
 
-/* Goes through a lane's steady steps. In a run that trains, only its training steps count, for the warm-up too. */
+/* Goes through a timeline's steady steps. In a run that trains, only its training steps count, for the warm-up too. */
 struct steady_walk {
-    const struct lane_summary *lane;
+    const struct device_timeline *timeline;
     const struct launch *launch;
     bool is_cut, only_training, has_trained;
     size_t position, counted;
 };
 
-struct steady_walk steady_walk_start(const struct summary *summary, const struct lane_summary *lane,
+struct steady_walk steady_walk_start(const struct summary *summary, const struct device_timeline *timeline,
                                      const struct launch *launch, bool is_cut);
 
 /* NULL after the last. */

@@ -1,12 +1,12 @@
 #include "knowledge/kernel_category.h"
 
-#include "base/symbol_name.h"
 #include "base/numbers.h"
+#include "base/symbol_name.h"
 #include "base/text.h"
 
 /* Searched for in symbol_words. The first row with a match wins, so the specific comes before the general. */
 static const struct {
-    enum category category;
+    enum kernel_category category;
     const char *words;
 } patterns[] = {
     /* Inductor appends the names of all that it fused, and even of what only fed it. */
@@ -81,7 +81,7 @@ static const struct {
     {CATEGORY_FUSED, "_triton__ _nvfuser_ _cudacodegen_ _fusion_ __myl_"},
 };
 
-static enum category match(struct arena *arena, const char *text) {
+static enum kernel_category match(struct arena *arena, const char *text) {
     char *words = symbol_words(arena, text);
     words_erase(words, "fbgemm"); /* a library of many things besides matmuls */
     words_erase(words, "kernel_with_index");
@@ -93,17 +93,17 @@ static enum category match(struct arena *arena, const char *text) {
     return CATEGORY_OTHER;
 }
 
-enum category category_of(const char *kernel) {
+enum kernel_category category_of(const char *kernel) {
     /* Template arguments name all sorts of things, so most count only when nothing else does. */
     struct arena arena = {0};
     const char *essence =
         arena_printf(&arena, "%s %s", symbol_qualified_name(&arena, kernel), symbol_short_name(&arena, kernel));
-    enum category category = match(&arena, essence) ?: match(&arena, symbol_with_types(&arena, kernel));
+    enum kernel_category category = match(&arena, essence) ?: match(&arena, symbol_with_types(&arena, kernel));
     arena_free(&arena);
     return category;
 }
 
-const char *category_name(enum category category) {
+const char *category_name(enum kernel_category category) {
     static const char *const names[CATEGORY_COUNT] = {
         [CATEGORY_OTHER] = "other",
         [CATEGORY_COMMUNICATION] = "communication",

@@ -1,7 +1,7 @@
 /* Tells what kind of work a kernel does from its name. Names are not a stable interface, so this is a good guess. */
 #pragma once
 
-enum category {
+enum kernel_category {
     CATEGORY_OTHER, /* unclassified */
     CATEGORY_COMMUNICATION,
     CATEGORY_ATTENTION,
@@ -30,6 +30,6 @@ enum category {
 };
 
 /* Takes a demangled name. It costs microseconds, so keep the answer. */
-enum category category_of(const char *kernel);
+enum kernel_category category_of(const char *kernel);
 
-const char *category_name(enum category category);
+const char *category_name(enum kernel_category category);

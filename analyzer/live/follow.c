@@ -120,10 +120,10 @@ static int by_rank(const void *left, const void *right) {
     return COMPARE(a->rank, b->rank) ?: COMPARE(a->pid, b->pid) ?: strcmp(a->path, b->path);
 }
 
-int follower_look(struct follower *follower, struct glance *glance, struct error *err) {
-    struct summary *summary = &glance->summary;
-    glance->path = follower->path;
-    glance->last_ns = follower->options.selection.last_ns;
+int follower_look(struct follower *follower, struct live_status *status, struct error *err) {
+    struct summary *summary = &status->summary;
+    status->path = follower->path;
+    status->last_ns = follower->options.selection.last_ns;
     /* With the files gone, those that are open can still be read. */
     if (needs_search(follower) && search(follower, err) < 0 && !follower->tails.count)
         return -1;
@@ -138,13 +138,13 @@ int follower_look(struct follower *follower, struct glance *glance, struct error
             follower->searched_ns = 0;
             continue;
         }
-        study_finish(&tail->study, summary);
-        array_push(&glance->processes, describe(&tail->edge, *array_last(&summary->processes), glance->last_ns));
+        process_analysis_finish(&tail->analysis, summary);
+        array_push(&status->processes, describe(&tail->edge, *array_last(&summary->processes), status->last_ns));
         follower->tails.items[kept++] = tail;
     }
     follower->tails.count = kept;
     summary_sort(summary);
-    array_sort(&glance->processes, by_rank);
+    array_sort(&status->processes, by_rank);
     return kept ? 0 : -1;
 }
 
@@ -152,15 +152,16 @@ void follower_free(struct follower *follower) {
     delete_tails(follower);
 }
 
-const struct followed_process *glance_process(const struct glance *glance, const struct process_summary *process) {
-    array_each(followed, &glance->processes) {
+const struct followed_process *live_status_process(const struct live_status *status,
+                                                   const struct process_summary *process) {
+    array_each(followed, &status->processes) {
         if (followed->summary == process)
             return followed;
     }
     return NULL;
 }
 
-void glance_free(struct glance *glance) {
-    summary_free(&glance->summary);
-    array_free(&glance->processes);
+void live_status_free(struct live_status *status) {
+    summary_free(&status->summary);
+    array_free(&status->processes);
 }

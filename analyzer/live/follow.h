@@ -19,7 +19,7 @@ struct followed_process {
 };
 
 /* One look at the run. */
-struct glance {
+struct live_status {
     const char *path;
     int64_t last_ns;
     struct summary summary;
@@ -38,9 +38,10 @@ struct follower {
 };
 
 /* Fills in a zeroed glance, with at least one process, or fails. The caller frees it either way, and may look again. */
-int follower_look(struct follower *follower, struct glance *glance, struct error *err);
+int follower_look(struct follower *follower, struct live_status *status, struct error *err);
 void follower_free(struct follower *follower);
 
 /* NULL if it is not one of the glance's. */
-const struct followed_process *glance_process(const struct glance *glance, const struct process_summary *process);
-void glance_free(struct glance *glance);
+const struct followed_process *live_status_process(const struct live_status *status,
+                                                   const struct process_summary *process);
+void live_status_free(struct live_status *status);

@@ -99,7 +99,7 @@ static void describe_input(struct tail *tail, const struct run_options *options)
         if (fstat(tail->descriptors.items[i], &status) == 0)
             tail->places.items[i].size_bytes = status.st_size;
     }
-    tail->study.input = (struct input){
+    tail->analysis.input = (struct input){
         .paths = tail->names.items,
         .path_count = tail->names.count,
         .places = tail->places.items,
@@ -112,31 +112,32 @@ static void describe_input(struct tail *tail, const struct run_options *options)
 }
 
 int tail_fold(struct tail *tail, const struct run_options *options, struct error *err) {
-    struct study *study = &tail->study;
-    study_rewind(study);
+    struct process_analysis *analysis = &tail->analysis;
+    process_analysis_rewind(analysis);
     describe_input(tail, options);
-    if (!study->reader) {
-        trace_init(&study->trace);
-        study->importer = &zernel_importer;
-        study->reader = zernel_importer.open(&study->input, &study->trace, err);
+    if (!analysis->reader) {
+        trace_init(&analysis->trace);
+        analysis->importer = &zernel_importer;
+        analysis->reader = zernel_importer.open(&analysis->input, &analysis->trace, err);
     }
-    if (!study->reader || zernel_catch_up(study->reader, time_kept(options->selection.last_ns), &tail->edge, err) < 0)
+    if (!analysis->reader ||
+        zernel_catch_up(analysis->reader, time_kept(options->selection.last_ns), &tail->edge, err) < 0)
         return -1;
     close_before(tail, tail->edge.first_segment);
 
     /* With no event to count back from, there may still be memory, or a call that is stuck. */
     tail->options = *options;
     tail->options.selection.last_ns = tail->edge.quiet_ns == UNKNOWN ? 0 : options->selection.last_ns;
-    study->options = &tail->options;
-    study_fold(study);
-    if (study->outcome == OUTCOME_FOLDED)
+    analysis->options = &tail->options;
+    process_analysis_fold(analysis);
+    if (analysis->outcome == OUTCOME_FOLDED)
         return 0;
-    *err = study->err;
+    *err = analysis->err;
     return -1;
 }
 
 void tail_free(struct tail *tail) {
-    study_free(&tail->study);
+    process_analysis_free(&tail->analysis);
     close_before(tail, tail->descriptors.count);
     array_free(&tail->names);
     array_free(&tail->places);

@@ -18,7 +18,7 @@ struct tail {
     size_t first_open;
     struct arena arena;
     struct run_options options;
-    struct study study;
+    struct process_analysis analysis;
 };
 
 /* Takes on those of a process's segments that it lacks, as far back as `last_ns` needs. If they do not carry on from

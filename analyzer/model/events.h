@@ -36,14 +36,14 @@ enum call_kind {
 };
 
 enum call_flag {
-    CALL_CAPTURED = 1 << 0,           /* recorded into a graph, so it ran nothing */
-    CALL_MISSED = 1 << 1,             /* seen by CUPTI but not by the hooks: a gap in coverage */
-    CALL_LOADED_MODULE = 1 << 2,      /* its time includes loading code */
-    CALL_INHERITED_STACK = 1 << 3,    /* the Python stack is that of the thread that waits for this one */
-    CALL_NESTED = 1 << 4,             /* made from inside another recorded call, which already counts its time */
-    CALL_BLOCKING = 1 << 5,           /* a copy or memset that is not asynchronous by name */
-    CALL_BEGINS_COMPUTATION = 1 << 6, /* the first launch of one call to a library */
-    CALL_IN_NCCL = 1 << 7,            /* a launch for collectives that were recorded themselves */
+    CALL_CAPTURED = 1 << 0,        /* recorded into a graph, so it ran nothing */
+    CALL_MISSED = 1 << 1,          /* seen by CUPTI but not by the hooks: a gap in coverage */
+    CALL_LOADED_MODULE = 1 << 2,   /* its time includes loading code */
+    CALL_INHERITED_STACK = 1 << 3, /* the Python stack is that of the thread that waits for this one */
+    CALL_NESTED = 1 << 4,          /* made from inside another recorded call, which already counts its time */
+    CALL_BLOCKING = 1 << 5,        /* a copy or memset that is not asynchronous by name */
+    CALL_BEGINS_OP_COST = 1 << 6,  /* the first launch of one call to a library */
+    CALL_IN_NCCL = 1 << 7,         /* a launch for collectives that were recorded themselves */
 };
 
 enum direction {
@@ -86,7 +86,7 @@ struct call {
     uint8_t kind;    /* enum call_kind */
     uint8_t flags;   /* enum call_flag */
     uint8_t direction, host_memory;
-    uint32_t computation; /* that a launch is part of; see computation.h */
+    uint32_t cost; /* that a launch is part of; see computation.h */
 };
 
 /* What an op keeps of the call that submitted it, which may lie many slices back. */
@@ -135,7 +135,7 @@ struct op {
     uint8_t kind;  /* enum op_kind */
     uint8_t flags; /* enum op_flag */
     uint8_t direction, host_memory;
-    uint32_t computation; /* its call's */
+    uint32_t cost; /* its call's */
 };
 
 enum memory_action { MEMORY_ALLOCATE, MEMORY_FREE, MEMORY_FAIL };

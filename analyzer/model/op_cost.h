@@ -6,7 +6,7 @@
 
 #include "base/strtab.h"
 
-enum computation_kind { COMPUTATION_MATMUL, COMPUTATION_CONVOLUTION, COMPUTATION_ATTENTION };
+enum op_cost_kind { OP_COST_MATMUL, OP_COST_CONVOLUTION, OP_COST_ATTENTION };
 
 /* The type of a tensor's elements. Zeroed, it is unknown. */
 struct element {
@@ -14,8 +14,8 @@ struct element {
     int bits;
 };
 
-struct computation {
-    enum computation_kind kind;
+struct op_cost {
+    enum op_cost_kind kind;
     const char *shape;    /* for people; the table keeps a copy */
     const char *type;     /* the name of the inputs' element */
     int64_t flops;        /* a multiply-add is two */
@@ -24,8 +24,8 @@ struct computation {
 };
 
 /* Zeroed, it is empty. Not thread-safe. */
-struct computations {
-    ARRAY(struct computation) list; /* by id - 1 */
+struct op_costs {
+    ARRAY(struct op_cost) list; /* by id - 1 */
     struct strtab keys;
     struct arena arena;
 };
@@ -36,8 +36,8 @@ struct effort {
 };
 
 /* Interns. Gives 0 for one that is empty or impossibly large. */
-uint32_t computations_add(struct computations *table, enum computation_kind kind, const char *shape,
-                          struct element input, struct effort effort);
+uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element input,
+                      struct effort effort);
 
 /* `batch` times, an m by k matrix and a k by n one. A shared one serves the whole batch. */
 struct matmul {
@@ -46,12 +46,12 @@ struct matmul {
     bool shared_a, shared_b;
 };
 
-uint32_t computations_add_matmul(struct computations *table, struct matmul matmul);
+uint32_t op_costs_add_matmul(struct op_costs *table, struct matmul matmul);
 
-static inline const struct computation *computations_get(const struct computations *table, uint32_t id) {
+static inline const struct op_cost *op_costs_get(const struct op_costs *table, uint32_t id) {
     return &table->list.items[id - 1];
 }
 
-const char *computation_kind_name(enum computation_kind kind);
+const char *op_cost_kind_name(enum op_cost_kind kind);
 
-void computations_free(struct computations *table);
+void op_costs_free(struct op_costs *table);

@@ -22,6 +22,6 @@ static inline bool selection_is_by_time(const struct selection *selection) {
 }
 
 /* Whether it leaves out events of the processes that it keeps. */
-static inline bool selection_sifts(const struct selection *selection) {
+static inline bool selection_filters_events(const struct selection *selection) {
     return selection_is_by_time(selection) || selection->range || selection->steps || selection->devices;
 }

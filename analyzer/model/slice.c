@@ -29,6 +29,6 @@ void slice_feed(struct slice whole, size_t events, const struct slice_sink *sink
         MOVE_HEAD(slice.ranges, whole.ranges, end_ns, cut_ns);
         MOVE_HEAD(slice.samples, whole.samples, end_ns, cut_ns);
         MOVE_HEAD(slice.collectives, whole.collectives, start_ns, cut_ns);
-        sink->take(sink->context, &slice);
+        sink->take(sink->user_data, &slice);
     }
 }

@@ -29,8 +29,8 @@ struct slice {
 };
 
 struct slice_sink {
-    void (*take)(void *context, const struct slice *slice);
-    void *context;
+    void (*take)(void *user_data, const struct slice *slice);
+    void *user_data;
 
     /* What the sink can do without. An importer may leave that out to save time, or give it all the same. */
     const struct interval *only; /* if set: calls, ranges and ops that were not begun, submitted or running then */

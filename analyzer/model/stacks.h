@@ -32,8 +32,8 @@ enum { MAX_INLINED_FRAMES = 64 };
  * functions that it was inlined into follow, and the result is the number of them all. It may intern strings, but must
  * not add frames. It is called at most once for a location, and only if the report needs that one. */
 struct symbolizer {
-    size_t (*name)(void *context, struct location locations[MAX_INLINED_FRAMES]);
-    void *context;
+    size_t (*name)(void *user_data, struct location locations[MAX_INLINED_FRAMES]);
+    void *user_data;
 };
 
 /* What one frame stands for in the source, innermost first: several functions, where the compiler inlined them. */

@@ -15,7 +15,7 @@ void trace_init(struct trace *trace) {
 void trace_free(struct trace *trace) {
     strtab_free(&trace->strings);
     stacks_free(&trace->stacks);
-    computations_free(&trace->computations);
+    op_costs_free(&trace->costs);
     array_free(&trace->versions);
     array_free(&trace->binaries);
     array_free(&trace->environment);

@@ -5,9 +5,9 @@
 
 #include "base/numbers.h"
 #include "model/collective.h"
-#include "model/op_cost.h"
 #include "model/events.h"
 #include "model/interval.h"
+#include "model/op_cost.h"
 #include "model/stacks.h"
 
 struct device {
@@ -56,7 +56,7 @@ struct health {
 struct trace {
     struct strtab strings;
     struct stacks stacks;
-    struct computations computations;
+    struct op_costs costs;
 
     uint32_t host, program;
     int64_t pid, rank, world_size; /* or UNKNOWN */

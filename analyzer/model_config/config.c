@@ -11,7 +11,7 @@
 enum { MAX_LAYERS = 1000, MAX_HEADS = 1 << 12, MAX_WIDTH = 1 << 18, MAX_ROWS = 1 << 24, MAX_EXPERTS = 1 << 12 };
 enum { MAX_TRILLIONS = 10 };
 
-#define AT(field) offsetof(struct network, field)
+#define AT(field) offsetof(struct model_config, field)
 
 static const struct dimension {
     size_t offset;
@@ -59,18 +59,18 @@ struct entry {
 };
 
 /* The entry for the first of the keys that is there and not null. */
-static struct entry look_up(yajl_val config, const char *keys) {
+static struct entry look_up(yajl_val json, const char *keys) {
     for (size_t length; (length = strcspn(keys, " ")); keys += length + (keys[length] == ' '))
-        for (size_t i = 0; i < config->u.object.len; i++) {
-            struct entry entry = {config->u.object.keys[i], config->u.object.values[i]};
+        for (size_t i = 0; i < json->u.object.len; i++) {
+            struct entry entry = {json->u.object.keys[i], json->u.object.values[i]};
             if (strlen(entry.key) == length && memcmp(entry.key, keys, length) == 0 && !YAJL_IS_NULL(entry.value))
                 return entry;
         }
     return (struct entry){0};
 }
 
-static const char *text_at(yajl_val config, const char *keys) {
-    yajl_val value = look_up(config, keys).value;
+static const char *text_at(yajl_val json, const char *keys) {
+    yajl_val value = look_up(json, keys).value;
     return YAJL_IS_STRING(value) ? value->u.string : "";
 }
 
@@ -95,119 +95,117 @@ static int read_stages(const char *name, struct entry entry, int64_t max, int64_
     return 0;
 }
 
-static void read_switches(yajl_val config, struct network *network) {
+static void read_switches(yajl_val json, struct model_config *config) {
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        yajl_val value = look_up(config, switches[i].keys).value;
+        yajl_val value = look_up(json, switches[i].keys).value;
         if (value)
-            *((bool *)network + switches[i].offset) =
+            *((bool *)config + switches[i].offset) =
                 YAJL_IS_NUMBER(value) ? value->u.number.d > 0 : YAJL_IS_TRUE(value);
     }
-    const char *activation = text_at(config, "hidden_act activation_function activation feed_forward_proj");
-    network->gated |= text_starts_with(activation, "gated-");
+    const char *activation = text_at(json, "hidden_act activation_function activation feed_forward_proj");
+    config->gated |= text_starts_with(activation, "gated-");
     if (*activation)
-        network->activation = text_contains_any(activation, "gelu_new gelu_fast gated-gelu") ? ACTIVATION_GELU_NEW
-                              : strstr(activation, "relu")                                   ? ACTIVATION_KEEPS_OUTPUT
-                                                                                             : ACTIVATION_KEEPS_INPUT;
-    network->bottleneck &= strcmp(text_at(config, "layer_type"), "basic") != 0;
+        config->activation = text_contains_any(activation, "gelu_new gelu_fast gated-gelu") ? ACTIVATION_GELU_NEW
+                             : strstr(activation, "relu")                                   ? ACTIVATION_KEEPS_OUTPUT
+                                                                                            : ACTIVATION_KEEPS_INPUT;
+    config->bottleneck &= strcmp(text_at(json, "layer_type"), "basic") != 0;
 }
 
 /* Two labels are the default, and then a config does not list them. */
-static int read_labels(const char *name, yajl_val config, struct network *network, struct error *err) {
-    yajl_val classes = look_up(config, "architectures").value, labels = look_up(config, "id2label").value;
+static int read_labels(const char *name, yajl_val json, struct model_config *config, struct error *err) {
+    yajl_val classes = look_up(json, "architectures").value, labels = look_up(json, "id2label").value;
     const char *class =
         YAJL_IS_ARRAY(classes) && classes->u.array.len ? YAJL_GET_STRING(*classes->u.array.values) : NULL;
     bool classifies = class && text_contains_any(class, "Classification QuestionAnswering MultipleChoice");
-    if (!classifies && !network->labels)
+    if (!classifies && !config->labels)
         return 0;
     if (classifies || YAJL_IS_OBJECT(labels))
-        network->labels = YAJL_IS_OBJECT(labels) ? MAX(1, (int64_t)labels->u.object.len) : 2;
-    return read_number(name, look_up(config, "num_labels"), 1, MAX_ROWS, &network->labels, err);
+        config->labels = YAJL_IS_OBJECT(labels) ? MAX(1, (int64_t)labels->u.object.len) : 2;
+    return read_number(name, look_up(json, "num_labels"), 1, MAX_ROWS, &config->labels, err);
 }
 
-static int complete_transformer(const char *name, const struct network *family, struct network *network,
+static int complete_transformer(const char *name, const struct model_config *family, struct model_config *config,
                                 struct error *err) {
-    const char *missing = !network->layers                  ? "num_hidden_layers"
-                          : !network->hidden                ? "hidden_size"
-                          : !network->heads                 ? "num_attention_heads"
-                          : !network->mlp && network->gated ? "intermediate_size"
-                                                            : NULL;
+    const char *missing = !config->layers                 ? "num_hidden_layers"
+                          : !config->hidden               ? "hidden_size"
+                          : !config->heads                ? "num_attention_heads"
+                          : !config->mlp && config->gated ? "intermediate_size"
+                                                          : NULL;
     if (missing)
         return error_set(err, "%s has no %s; is it a Hugging Face config.json?", name, missing);
-    if (!network->head_size && network->hidden % network->heads)
-        return error_set(err, "%s: a width of %ld cannot be split into %ld heads", name, network->hidden,
-                         network->heads);
-    network->head_size = network->head_size ?: network->hidden / network->heads;
-    network->kv_heads = network->kv_heads ?: network->heads;
-    if (network->heads % network->kv_heads)
+    if (!config->head_size && config->hidden % config->heads)
+        return error_set(err, "%s: a width of %ld cannot be split into %ld heads", name, config->hidden, config->heads);
+    config->head_size = config->head_size ?: config->hidden / config->heads;
+    config->kv_heads = config->kv_heads ?: config->heads;
+    if (config->heads % config->kv_heads)
         return error_set(err, "%s: num_key_value_heads (%ld) must divide the number of heads (%ld)", name,
-                         network->kv_heads, network->heads);
-    if (network->kind == NETWORK_VISION_TRANSFORMER && network->patch_size > network->image_size)
+                         config->kv_heads, config->heads);
+    if (config->kind == MODEL_VISION_TRANSFORMER && config->patch_size > config->image_size)
         return error_set(err, "%s: patch_size is larger than image_size", name);
 
-    network->mlp = network->mlp ?: 4 * network->hidden;
-    network->experts = network->experts ?: 1;
-    network->active_experts = MIN(network->active_experts ?: 1, network->experts);
-    network->approximate |= network->experts > 1;
-    network->decoder_layers = network->kind == NETWORK_ENCODER_DECODER ? network->decoder_layers ?: network->layers : 0;
-    network->positions = family->positions ? network->positions : 0;
-    network->caches &= family->caches;
+    config->mlp = config->mlp ?: 4 * config->hidden;
+    config->experts = config->experts ?: 1;
+    config->active_experts = MIN(config->active_experts ?: 1, config->experts);
+    config->approximate |= config->experts > 1;
+    config->decoder_layers = config->kind == MODEL_ENCODER_DECODER ? config->decoder_layers ?: config->layers : 0;
+    config->positions = family->positions ? config->positions : 0;
+    config->caches &= family->caches;
     return 0;
 }
 
-static int read_config(const char *name, yajl_val config, struct network *network, struct error *err) {
-    if (!YAJL_IS_OBJECT(config))
+static int read_config(const char *name, yajl_val json, struct model_config *config, struct error *err) {
+    if (!YAJL_IS_OBJECT(json))
         return error_set(err, "%s is not a Hugging Face config.json: it holds no JSON object", name);
 
     /* Of a model with several towers, only the language model is described. */
-    yajl_val text_config = look_up(config, "text_config").value;
+    yajl_val text_config = look_up(json, "text_config").value;
     bool is_part = YAJL_IS_OBJECT(text_config);
-    config = is_part ? text_config : config;
+    json = is_part ? text_config : json;
 
-    const char *type = text_at(config, "model_type");
-    const struct network *known = network_family(type), *family = known ?: network_family("llama");
-    if (!known && *type && !look_up(config, "rms_norm_eps rope_theta rope_parameters num_key_value_heads").value)
+    const char *type = text_at(json, "model_type");
+    const struct model_config *known = model_family(type), *family = known ?: model_family("llama");
+    if (!known && *type && !look_up(json, "rms_norm_eps rope_theta rope_parameters num_key_value_heads").value)
         return error_set(err, "%s: model_type '%.40s' is not known, and is not like Llama; give a size such as 350M",
                          name, type);
-    *network = *family;
-    network->approximate |= !known || is_part;
-    snprintf(network->name, sizeof network->name, "%s",
-             name + strlen(name) - MIN(strlen(name), sizeof network->name - 1));
+    *config = *family;
+    config->approximate |= !known || is_part;
+    snprintf(config->name, sizeof config->name, "%s", name + strlen(name) - MIN(strlen(name), sizeof config->name - 1));
 
     for (const struct dimension *field = dimensions; field < dimensions + COUNT_OF(dimensions); field++)
-        if (read_number(name, look_up(config, field->keys), field->min, field->max,
-                        (int64_t *)((char *)network + field->offset), err) < 0)
+        if (read_number(name, look_up(json, field->keys), field->min, field->max,
+                        (int64_t *)((char *)config + field->offset), err) < 0)
             return -1;
-    read_switches(config, network);
-    if (read_labels(name, config, network, err) < 0)
+    read_switches(json, config);
+    if (read_labels(name, json, config, err) < 0)
         return -1;
 
     /* A window that is null, or switched off, is none. */
-    yajl_val windowed = look_up(config, "use_sliding_window").value;
-    yajl_val window = yajl_tree_get(config, (const char *[]){"sliding_window", NULL}, yajl_t_any);
+    yajl_val windowed = look_up(json, "use_sliding_window").value;
+    yajl_val window = yajl_tree_get(json, (const char *[]){"sliding_window", NULL}, yajl_t_any);
     if (YAJL_IS_NULL(window) || YAJL_IS_FALSE(windowed))
-        network->window = 0;
+        config->window = 0;
 
-    if (network->kind != NETWORK_RESNET)
-        return complete_transformer(name, family, network, err);
-    if (read_stages(name, look_up(config, "depths"), MAX_LAYERS / RESNET_STAGES, network->depths, err) < 0)
+    if (config->kind != MODEL_RESNET)
+        return complete_transformer(name, family, config, err);
+    if (read_stages(name, look_up(json, "depths"), MAX_LAYERS / RESNET_STAGES, config->depths, err) < 0)
         return -1;
-    return read_stages(name, look_up(config, "hidden_sizes"), MAX_WIDTH, network->widths, err);
+    return read_stages(name, look_up(json, "hidden_sizes"), MAX_WIDTH, config->widths, err);
 }
 
-int network_parse(const char *name, const char *json, struct network *network, struct error *err) {
+int model_parse(const char *name, const char *text, struct model_config *config, struct error *err) {
     enum { MAX_BRACKETS = 10000 }; /* yajl frees a tree by recursion */
     size_t brackets = 0;
-    for (const char *at = json; (at = strpbrk(at, "[{")); at++)
+    for (const char *at = text; (at = strpbrk(at, "[{")); at++)
         if (++brackets > MAX_BRACKETS)
             return error_set(err, "%s is not a Hugging Face config.json: it has over %d lists and objects", name,
                              MAX_BRACKETS);
 
     char cause[128] = "";
-    yajl_val config = yajl_tree_parse(json, cause, sizeof cause);
-    int rc = config ? read_config(name, config, network, err)
-                    : error_set(err, "%s: invalid JSON: %.*s", name, (int)strcspn(cause, "\n"), cause);
-    yajl_tree_free(config);
-    if (rc == 0 && network_count(network).total > MAX_TRILLIONS * INT64_C(1000000000000))
+    yajl_val json = yajl_tree_parse(text, cause, sizeof cause);
+    int rc = json ? read_config(name, json, config, err)
+                  : error_set(err, "%s: invalid JSON: %.*s", name, (int)strcspn(cause, "\n"), cause);
+    yajl_tree_free(json);
+    if (rc == 0 && model_count(config).total > MAX_TRILLIONS * INT64_C(1000000000000))
         return error_set(err, "%s: over the limit of %d trillion parameters", name, MAX_TRILLIONS);
     return rc;
 }

@@ -9,11 +9,11 @@
 #define BIASED .qkv_bias = true, .out_bias = true, .mlp_bias = true
 #define DROPOUTS .embedding_dropout = true, .attention_dropout = true, .residual_dropout = true
 #define LIKE_LLAMA .gated = true, .rms_norm = true, .rotary = true, .caches = true
-#define LIKE_BERT .kind = NETWORK_ENCODER, BASE_SIZE, BIASED, DROPOUTS, .mlp = 3072, .positions = 512, \
+#define LIKE_BERT .kind = MODEL_ENCODER, BASE_SIZE, BIASED, DROPOUTS, .mlp = 3072, .positions = 512, \
                   .norms_after = true, .head_bias = true, .tied = true
 
 
-static const struct network families[] = {
+static const struct model_config families[] = {
     {.family = "gpt2", BASE_SIZE, BIASED, DROPOUTS, .vocabulary = 50257, .positions = 1024,
      .activation = ACTIVATION_GELU_NEW, .fused_qkv = true, .tied = true, .caches = true},
     {.family = "opt", BASE_SIZE, BIASED, .mlp = 3072, .vocabulary = 50272, .positions = 2048,
@@ -36,17 +36,17 @@ static const struct network families[] = {
     {.family = "distilbert", LIKE_BERT, .vocabulary = 30522},
     {.family = "roberta", LIKE_BERT, .vocabulary = 50265, .token_types = 2},
     {.family = "xlm-roberta", LIKE_BERT, .vocabulary = 30522, .token_types = 2},
-    {.family = "t5", .kind = NETWORK_ENCODER_DECODER, DROPOUTS, .layers = 6, .hidden = 512, .heads = 8, .mlp = 2048,
+    {.family = "t5", .kind = MODEL_ENCODER_DECODER, DROPOUTS, .layers = 6, .hidden = 512, .heads = 8, .mlp = 2048,
      .head_size = 64, .vocabulary = 32128, .position_buckets = 32, .rms_norm = true, .caches = true,
      .activation = ACTIVATION_KEEPS_OUTPUT, .tied = true},
-    {.family = "vit", .kind = NETWORK_VISION_TRANSFORMER, BASE_SIZE, BIASED, .mlp = 3072, .image_size = 224,
+    {.family = "vit", .kind = MODEL_VISION_TRANSFORMER, BASE_SIZE, BIASED, .mlp = 3072, .image_size = 224,
      .patch_size = 16, .channels = 3, .labels = 1000},
-    {.family = "resnet", .kind = NETWORK_RESNET, .hidden = 64, .depths = {3, 4, 6, 3}, .widths = {256, 512, 1024, 2048},
+    {.family = "resnet", .kind = MODEL_RESNET, .hidden = 64, .depths = {3, 4, 6, 3}, .widths = {256, 512, 1024, 2048},
      .bottleneck = true, .image_size = 224, .channels = 3, .labels = 1000},
 };
 // clang-format on
 
-const struct network *network_family(const char *model_type) {
+const struct model_config *model_family(const char *model_type) {
     for (size_t i = 0; i < COUNT_OF(families); i++)
         if (strcmp(families[i].family, model_type) == 0)
             return &families[i];

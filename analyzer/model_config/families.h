@@ -4,4 +4,4 @@
 #include "model_config/model_config.h"
 
 /* NULL if it has no row. Dimensions of 0 must come from the config, or follow from the others. */
-const struct network *network_family(const char *model_type);
+const struct model_config *model_family(const char *model_type);

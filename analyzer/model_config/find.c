@@ -22,7 +22,7 @@ enum { MAX_CONFIG_MIB = 8 };
 
 /* The dimensions in each model's published config.json. Llama is Llama 2, and Phi-3 is the mini one. */
 static const struct named {
-    const char *name, *config;
+    const char *name, *json;
 } named[] = {
     {"gpt2", SHAPE("gpt2", 12, 768, 12, 3072)},
     {"gpt2-medium", SHAPE("gpt2", 24, 1024, 16, 4096)},
@@ -63,10 +63,10 @@ static const struct named *find_named(const char *name) {
     return NULL;
 }
 
-static int from_name(const struct named *model, struct network *network, struct error *err) {
+static int from_name(const struct named *model, struct model_config *config, struct error *err) {
     char json[256];
-    snprintf(json, sizeof json, "{%s}", model->config);
-    return network_parse(model->name, json, network, err);
+    snprintf(json, sizeof json, "{%s}", model->json);
+    return model_parse(model->name, json, config, err);
 }
 
 /* NAN if it is not a size. */
@@ -80,35 +80,35 @@ static double parse_size(const char *text) {
 }
 
 /* Takes the width that comes nearest, a head at a time, and then lets the MLP make up the difference. */
-static int from_size(const char *text, double size, struct network *network, struct error *err) {
+static int from_size(const char *text, double size, struct model_config *config, struct error *err) {
     if (size < 10e6 || size > 2e12)
         return error_set(err, "a size must be from 10M to 2T parameters, not %s; or give a config.json", text);
     size_t build = 0;
     while (size >= builds[build].below)
         build++;
-    if (from_name(find_named(builds[build].like), network, err) < 0)
+    if (from_name(find_named(builds[build].like), config, err) < 0)
         return -1;
-    snprintf(network->name, sizeof network->name, "%s", text);
-    network->layers = builds[build].layers;
-    network->positions = 0; /* so that a sequence may be of any length */
+    snprintf(config->name, sizeof config->name, "%s", text);
+    config->layers = builds[build].layers;
+    config->positions = 0; /* so that a sequence may be of any length */
 
-    struct network wider = *network;
-    double mlp_ratio = (double)network->mlp / (double)network->hidden, miss = INFINITY;
+    struct model_config wider = *config;
+    double mlp_ratio = (double)config->mlp / (double)config->hidden, miss = INFINITY;
     for (wider.heads = 1;; wider.heads++) {
         wider.kv_heads = wider.heads;
         wider.hidden = wider.heads * wider.head_size;
         wider.mlp = llround(mlp_ratio * (double)wider.hidden);
-        double next_miss = size - (double)network_count(&wider).total;
+        double next_miss = size - (double)model_count(&wider).total;
         if (fabs(next_miss) >= fabs(miss))
             break;
-        *network = wider, miss = next_miss;
+        *config = wider, miss = next_miss;
     }
-    double units = miss / (double)network_count(network).mlp * (double)network->mlp;
-    network->mlp = MAX(network->hidden, 8 * llround(((double)network->mlp + units) / 8));
+    double units = miss / (double)model_count(config).mlp * (double)config->mlp;
+    config->mlp = MAX(config->hidden, 8 * llround(((double)config->mlp + units) / 8));
     return 0;
 }
 
-static int from_file(const char *path, struct network *network, struct error *err) {
+static int from_file(const char *path, struct model_config *config, struct error *err) {
     inputs_add(path);
     FILE *file = fopen(path, "re");
     if (!file)
@@ -118,23 +118,23 @@ static int from_file(const char *path, struct network *network, struct error *er
     size_t size = fread(json, 1, limit, file);
     int rc = ferror(file)    ? error_set(err, "cannot read %s: %s", path, strerror(errno))
              : size == limit ? error_set(err, "%s is over the limit of %d MiB for a config.json", path, MAX_CONFIG_MIB)
-                             : network_parse(path, json, network, err);
+                             : model_parse(path, json, config, err);
     free(json);
     fclose(file);
     return rc;
 }
 
-int network_find(const char *model, struct network *network, struct error *err) {
+int model_find(const char *model, struct model_config *config, struct error *err) {
     if (find_named(model))
-        return from_name(find_named(model), network, err);
+        return from_name(find_named(model), config, err);
     if (!isnan(parse_size(model)))
-        return from_size(model, parse_size(model), network, err);
+        return from_size(model, parse_size(model), config, err);
 
     struct arena arena = {0};
     struct stat status;
     int rc;
     if (stat(model, &status) == 0) {
-        rc = from_file(S_ISDIR(status.st_mode) ? arena_printf(&arena, "%s/config.json", model) : model, network, err);
+        rc = from_file(S_ISDIR(status.st_mode) ? arena_printf(&arena, "%s/config.json", model) : model, config, err);
     } else {
         const char *names = named[0].name;
         for (size_t i = 1; i < COUNT_OF(named); i++)
@@ -145,17 +145,17 @@ int network_find(const char *model, struct network *network, struct error *err) 
     return rc;
 }
 
-bool network_is_meant(const char *model) {
-    char config[PATH_MAX];
-    snprintf(config, sizeof config, "%s/config.json", model);
-    if (find_named(model) || !isnan(parse_size(model)) || access(config, F_OK) == 0)
+bool model_is_meant(const char *model) {
+    char json[PATH_MAX];
+    snprintf(json, sizeof json, "%s/config.json", model);
+    if (find_named(model) || !isnan(parse_size(model)) || access(json, F_OK) == 0)
         return true;
     struct stat status;
     if (stat(model, &status) < 0)
         return !text_contains_any(model, ".zst .json .sqlite .nsys-rep .d / trace") || strstr(model, "config");
 
     /* A Kineto trace is JSON too, so the content decides. */
-    struct network network;
+    struct model_config config;
     return S_ISREG(status.st_mode) &&
-           (strcmp(basename(model), "config.json") == 0 || from_file(model, &network, &(struct error){0}) == 0);
+           (strcmp(basename(model), "config.json") == 0 || from_file(model, &config, &(struct error){0}) == 0);
 }

@@ -7,12 +7,12 @@
 
 #include "base/error.h"
 
-enum network_kind {
-    NETWORK_DECODER,
-    NETWORK_ENCODER,
-    NETWORK_ENCODER_DECODER,
-    NETWORK_VISION_TRANSFORMER,
-    NETWORK_RESNET,
+enum model_kind {
+    MODEL_DECODER,
+    MODEL_ENCODER,
+    MODEL_ENCODER_DECODER,
+    MODEL_VISION_TRANSFORMER,
+    MODEL_RESNET,
 };
 
 /* Grouped by what backward needs of them. */
@@ -24,13 +24,13 @@ enum activation {
 
 enum { RESNET_STAGES = 4 };
 
-struct network {
+struct model_config {
     char name[96];
     const char *family; /* the model_type whose code it is taken to run */
     bool approximate;   /* it is only like that family */
-    enum network_kind kind;
+    enum model_kind kind;
 
-    int64_t layers, decoder_layers; /* the second is 0 but for NETWORK_ENCODER_DECODER */
+    int64_t layers, decoder_layers; /* the second is 0 but for MODEL_ENCODER_DECODER */
     int64_t hidden, heads, kv_heads, head_size, mlp;
     int64_t experts, active_experts; /* MLPs in a layer, and those that a token goes through; 1 if it is dense */
     int64_t vocabulary, token_types, position_buckets;
@@ -50,7 +50,7 @@ struct network {
 };
 
 /* Counts of parameters. */
-struct network_parts {
+struct model_parts {
     int64_t embeddings; /* or an image model's stem */
     int64_t attention;  /* the query, key, value and output projections */
     int64_t mlp;        /* or a ResNet's convolutions */
@@ -61,28 +61,28 @@ struct network_parts {
 };
 
 /* `model` is a name, a size such as 1.3B, a config.json or its folder. A name or size wins over a file so named. */
-int network_find(const char *model, struct network *network, struct error *err);
+int model_find(const char *model, struct model_config *config, struct error *err);
 
-/* Whether `model` looks meant for network_find, rather than being a script or a trace. */
-bool network_is_meant(const char *model);
+/* Whether `model` looks meant for model_find, rather than being a script or a trace. */
+bool model_is_meant(const char *model);
 
 /* From the text of a config.json. Errors begin with `name`. */
-int network_parse(const char *name, const char *json, struct network *network, struct error *err);
+int model_parse(const char *name, const char *text, struct model_config *config, struct error *err);
 
-struct network_parts network_count(const struct network *network);
+struct model_parts model_count(const struct model_config *config);
 
 /* For --help. */
-#define NETWORK_NAMES                                                             \
+#define MODEL_NAMES                                                               \
     "  gpt2, gpt2-medium, gpt2-large, gpt2-xl, llama-7b, llama-13b, llama-70b,\n" \
     "  mistral-7b, phi-2, phi-3, bert-base, bert-large, t5-small, t5-base,\n"     \
     "  t5-large, vit-base, vit-large, resnet50, resnet101\n"
 
-static inline bool network_takes_images(const struct network *network) {
-    return network->kind >= NETWORK_VISION_TRANSFORMER;
+static inline bool model_takes_images(const struct model_config *config) {
+    return config->kind >= MODEL_VISION_TRANSFORMER;
 }
 
 /* A vision transformer's sequence: its patches and the class token. */
-static inline int64_t network_image_tokens(const struct network *network) {
-    int64_t side = network->image_size / network->patch_size;
+static inline int64_t model_image_tokens(const struct model_config *config) {
+    int64_t side = config->image_size / config->patch_size;
     return side * side + 1;
 }

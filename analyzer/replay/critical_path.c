@@ -1,7 +1,7 @@
 #include "replay/critical_path.h"
 
-#include "replay/pace.h"
 #include "analysis/summary.h"
+#include "replay/pace.h"
 
 struct walk {
     const struct schedule *schedule;

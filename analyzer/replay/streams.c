@@ -1,9 +1,9 @@
 /* The device's side of the graph: which ops each op and each sync waited for. Where the trace does not say which stream
  * or event a wait names, an edge is inferred where a wait was asked for and the times allow it. */
 #include "analysis/analysis.h"
+#include "base/alloc.h"
 #include "replay/graph.h"
 #include "replay/handles.h"
-#include "base/alloc.h"
 
 enum { MAX_STREAMS_AWAITED = 64, MAX_CANDIDATES = 16 };
 
@@ -230,8 +230,8 @@ static void link_call(struct linker *linker, size_t index) {
         link_hold(linker, (uint32_t)index);
 }
 
-static int by_end(const void *left, const void *right, void *context) {
-    const struct op *ops = context;
+static int by_end(const void *left, const void *right, void *user_data) {
+    const struct op *ops = user_data;
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     return COMPARE(ops[a].end_ns, ops[b].end_ns) ?: COMPARE(a, b);
 }

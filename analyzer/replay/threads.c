@@ -1,7 +1,7 @@
 /* The host's side of the graph: which call follows which, and which waited for room in the queue. */
 #include "analysis/analysis.h"
-#include "replay/graph.h"
 #include "base/alloc.h"
+#include "replay/graph.h"
 
 enum {
     HANDOVER_SUBMISSIONS = 5, /* fewer by another thread may be chance */

@@ -23,7 +23,7 @@ const char *worth_in_words(struct report *report, const struct finding *finding)
 }
 
 static bool all_have_windows(const struct summary *summary) {
-    return summary->from_digests || (*array_last(&summary->processes))->excerpt.windows[WINDOW_TYPICAL].trace;
+    return summary->from_digests || (*array_last(&summary->processes))->kept.windows[WINDOW_TYPICAL].trace;
 }
 
 static const char *where_in_words(struct report *report, const struct summary *summary, const struct finding *finding) {

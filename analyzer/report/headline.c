@@ -29,16 +29,16 @@ static void say_host_side(struct report *report, const struct summary *summary) 
 static const char *steps_busy_in_words(struct report *report, const struct summary *summary) {
     static const double WORTH_SAYING = 0.05;
 
-    struct usage whole = {0}, steady = {0};
-    array_each(lane, &summary->timing.lanes) {
-        struct usage usual = lane_usual_usage(lane);
-        usage_add(&whole, &lane->whole);
-        usage_add(&steady, &usual);
+    struct time_breakdown whole = {0}, steady = {0};
+    array_each(timeline, &summary->timing.timelines) {
+        struct time_breakdown usual = timeline_usual_breakdown(timeline);
+        breakdown_add(&whole, &timeline->whole);
+        breakdown_add(&steady, &usual);
     }
-    if (!(fabs(usage_busy_share(&steady) - usage_busy_share(&whole)) >= WORTH_SAYING))
+    if (!(fabs(breakdown_busy_share(&steady) - breakdown_busy_share(&whole)) >= WORTH_SAYING))
         return "";
     return arena_printf(&report->arena, " (%s in the steps after warm-up)",
-                        units_share(usage_busy_share(&steady)).text);
+                        units_share(breakdown_busy_share(&steady)).text);
 }
 
 static void say_devices(struct report *report, const struct summary *summary) {
@@ -69,42 +69,43 @@ static void say_devices(struct report *report, const struct summary *summary) {
 }
 
 /* "12 prefill steps of 31.0 ms and 500 decode steps of 4.20 ms" */
-static const char *groups_in_words(struct report *report, const struct lane_summary *lane) {
+static const char *groups_in_words(struct report *report, const struct device_timeline *timeline) {
     const char *text = NULL;
-    array_each(group, &lane->groups) {
-        if (group_is_set_apart(lane, group))
+    array_each(group, &timeline->groups) {
+        if (group_is_set_apart(timeline, group))
             continue;
         bool is_plain = group->kind == STEP_OTHER;
         text = arena_printf(&report->arena, "%s%s%s %s%sstep%s of %s", text ?: "",
-                            !text                                ? ""
-                            : group == array_last(&lane->groups) ? " and "
-                                                                 : ", ",
+                            !text                                    ? ""
+                            : group == array_last(&timeline->groups) ? " and "
+                                                                     : ", ",
                             units_count(group->count).text, is_plain ? "" : step_kind_name(group->kind),
                             is_plain ? "" : " ", group->count == 1 ? "" : "s", units_duration(group->p50_ns).text);
     }
     return text;
 }
 
-static const char *lead_in_words(struct report *report, const struct lane_summary *lane) {
-    int64_t warm_up_steps = 0, lead_ns = MAX(lane->start_up_ns, 0);
-    array_each(group, &lane->groups) {
-        warm_up_steps += group_is_set_apart(lane, group) ? group->count : 0;
+static const char *lead_in_words(struct report *report, const struct device_timeline *timeline) {
+    int64_t warm_up_steps = 0, lead_ns = MAX(timeline->start_up_ns, 0);
+    array_each(group, &timeline->groups) {
+        warm_up_steps += group_is_set_apart(timeline, group) ? group->count : 0;
     }
     const char *warm_up =
         arena_printf(&report->arena, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
     /* Less than a step is only the recording starting in the middle of one. */
-    if (lead_ns <= array_last(&lane->groups)->p50_ns)
+    if (lead_ns <= array_last(&timeline->groups)->p50_ns)
         return warm_up_steps ? arena_printf(&report->arena, ", after %s", warm_up) : "";
     return arena_printf(&report->arena, ", after %s of start-up%s%s", units_duration(lead_ns).text,
                         warm_up_steps ? " and " : "", warm_up_steps ? warm_up : "");
 }
 
 static void say_steps(struct report *report, const struct summary *summary) {
-    const struct lane_summary *lane = lane_in_focus(summary), *any = summary->timing.lanes.items;
-    if (lane)
-        SAY(report, "%s ran %s%s%s.", summary->timing.lanes.count > 1 ? "The idlest GPU" : "The job",
-            groups_in_words(report, lane), lane->steps.count > 1 ? " (median)" : "", lead_in_words(report, lane));
-    else if (any && selection_sifts(&summary->selection))
+    const struct device_timeline *timeline = timeline_in_focus(summary), *any = summary->timing.timelines.items;
+    if (timeline)
+        SAY(report, "%s ran %s%s%s.", summary->timing.timelines.count > 1 ? "The idlest GPU" : "The job",
+            groups_in_words(report, timeline), timeline->steps.count > 1 ? " (median)" : "",
+            lead_in_words(report, timeline));
+    else if (any && selection_filters_events(&summary->selection))
         SAY(report, "The selection holds no whole step, so this covers all of it.");
     else if (any && any->source == STEP_SOURCE_MARKS)
         SAY(report, "No range marks a step, so this covers the whole window.");

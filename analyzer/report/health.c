@@ -60,7 +60,7 @@ static struct audit audit_of(const struct summary *summary) {
         audit.missing_ranks = MAX(audit.world_size - ranks, 0);
     /* Other profilers are often run on one rank alone. */
     audit.lacks_ranks = audit.missing_ranks > 0 && !audit.is_foreign && !summary->selection.ranks &&
-                        !selection_sifts(&summary->selection);
+                        !selection_filters_events(&summary->selection);
 
     const struct launch_summary *launch = &summary->launch;
     int64_t unseen = launch->launches_without_op + launch->untimed_ops;
@@ -115,7 +115,7 @@ static void add_cautions(struct report *report, const struct summary *summary, c
     if (audit->unseen_launches)
         CAUTION(report, "Launches with no device time: %s. Gaps that they leave in timed work have an unknown cause.",
                 units_count(audit->unseen_launches).text);
-    if (selection_sifts(&summary->selection) && may_hang(summary))
+    if (selection_filters_events(&summary->selection) && may_hang(summary))
         CAUTION(report, "The job may hang: a call never returned. To find out, analyse it with no selection.");
     if (summary->communication.spans_few_steps && !summary_finding(summary, "straggler"))
         CAUTION(report, "Only the last 1,000 collectives are compared, and those span under four steps. A rank that is "

@@ -27,8 +27,8 @@ void report_calls(struct report *report, const struct summary *summary) {
 
 static int64_t launches_per_step(const struct summary *summary) {
     int64_t launches = 0, steps = 0;
-    array_each(lane, &summary->timing.lanes) {
-        array_each(group, &lane->groups) {
+    array_each(timeline, &summary->timing.timelines) {
+        array_each(group, &timeline->groups) {
             launches += group->warm_up ? 0 : group->host.launches * group->count;
             steps += group->warm_up ? 0 : group->count;
         }
@@ -60,17 +60,17 @@ void report_launch(struct report *report, const struct summary *summary) {
     };
     const struct launch_summary *launch = &summary->launch;
     const struct histogram *depths = &summary->timing.queue_depths;
-    struct usage whole = {0};
-    array_each(lane, &summary->timing.lanes) {
-        usage_add(&whole, &lane->whole);
+    struct time_breakdown whole = {0};
+    array_each(timeline, &summary->timing.timelines) {
+        breakdown_add(&whole, &timeline->whole);
     }
-    int64_t span_ns = usage_sum(&whole, 0, USE_COUNT);
+    int64_t span_ns = breakdown_sum(&whole, 0, TIME_CATEGORY_COUNT);
     double graph_share = share_of(launch->graph_kernel_ns, launch->kernel_ns);
     bool recorded = has_device_records(summary);
     struct table *table = report_add_table(report, columns, .key = "launch", .shape = TABLE_RECORD);
     table->title = launch->kernel_calls.count || launch->graph_calls.count ? "Launches" : NULL;
-    table_add_row(table, NUMBER(span_ns ? whole.use_ns[IDLE_LAUNCH] : UNKNOWN),
-                  REAL(share_of(whole.use_ns[IDLE_LAUNCH], span_ns)), NUMBER(launch->kernel_calls.count),
+    table_add_row(table, NUMBER(span_ns ? whole.category_ns[IDLE_LAUNCH] : UNKNOWN),
+                  REAL(share_of(whole.category_ns[IDLE_LAUNCH], span_ns)), NUMBER(launch->kernel_calls.count),
                   NUMBER(launch->kernel_calls.total), NUMBER(histogram_percentile(&launch->kernel_calls, 50)),
                   NUMBER(histogram_percentile(&launch->kernel_calls, 99)),
                   REAL(share_of(launch->short_kernels, launch->plain_kernels)), NUMBER(launches_per_step(summary)),

@@ -3,7 +3,7 @@
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of the idle time */
 
-static const char *const meanings[USE_COUNT] = {
+static const char *const meanings[TIME_CATEGORY_COUNT] = {
     [IDLE_INPUT] = "the host was getting the next batch",
     [IDLE_HOST] = "the host did over 1 ms of other work",
     [IDLE_DISPATCH] = "the host was between two launches",
@@ -21,35 +21,36 @@ static const char *const meanings[USE_COUNT] = {
     [IDLE_PREFETCH] = "a prefetch held its stream",
 };
 
-const char *use_meaning(enum use use) {
+const char *time_category_meaning(enum time_category use) {
     return meanings[use];
 }
 
-static bool has_steady_steps(const struct lane_summary *lane) {
-    return lane_judged(lane) == &lane->steady;
+static bool has_steady_steps(const struct device_timeline *timeline) {
+    return timeline_judged(timeline) == &timeline->steady;
 }
 
 static void list_causes(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"cause", NULL, .type = COLUMN_TEXT},
         {"total_ns", NULL, .type = COLUMN_DURATION},
         {"steady_ns", NULL, .type = COLUMN_DURATION},
     };
     struct table *table = report_add_table(report, columns, .key = "idle");
-    array_each(lane, &summary->timing.lanes) {
-        for (enum use cause = FIRST_IDLE; cause < USE_COUNT; cause++)
-            if (lane->whole.use_ns[cause])
-                table_add_row(table, LANE_CELLS(lane, NULL), TEXT(use_name(cause)), NUMBER(lane->whole.use_ns[cause]),
-                              NUMBER(has_steady_steps(lane) ? lane->steady.use_ns[cause] : UNKNOWN));
+    array_each(timeline, &summary->timing.timelines) {
+        for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+            if (timeline->whole.category_ns[cause])
+                table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(time_category_name(cause)),
+                              NUMBER(timeline->whole.category_ns[cause]),
+                              NUMBER(has_steady_steps(timeline) ? timeline->steady.category_ns[cause] : UNKNOWN));
     }
 }
 
-static enum use largest_cause(const struct usage *first, const struct usage *second) {
-    enum use top = FIRST_IDLE;
-    for (enum use cause = FIRST_IDLE; cause < USE_COUNT; cause++)
-        if ((COMPARE(first->use_ns[cause], first->use_ns[top]) ?: COMPARE(second->use_ns[cause], second->use_ns[top])) >
-            0)
+static enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second) {
+    enum time_category top = FIRST_IDLE;
+    for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+        if ((COMPARE(first->category_ns[cause], first->category_ns[top])
+                 ?: COMPARE(second->category_ns[cause], second->category_ns[top])) > 0)
             top = cause;
     return top;
 }
@@ -62,23 +63,24 @@ static void show_causes(struct report *report, const struct summary *summary, bo
         {NULL, "Cause", .type = COLUMN_TEXT},
         {NULL, "Meaning", .type = COLUMN_PROSE},
     };
-    struct usage whole = {0}, steady = {0};
-    array_each(lane, &summary->timing.lanes) {
-        usage_add(&whole, &lane->whole);
-        usage_add(&steady, &lane->steady);
+    struct time_breakdown whole = {0}, steady = {0};
+    array_each(timeline, &summary->timing.timelines) {
+        breakdown_add(&whole, &timeline->whole);
+        breakdown_add(&steady, &timeline->steady);
     }
     struct table *table = report_add_table(report, columns, .overview_rows = FEW_ROWS, .shape = TABLE_RANKING);
     table->title = has_steps ? "Why the GPU was idle in the steps after warm-up" : "Why the GPU was idle";
-    int64_t whole_ns = usage_sum(&whole, FIRST_IDLE, USE_COUNT), steady_ns = usage_sum(&steady, FIRST_IDLE, USE_COUNT);
-    for (enum use cause; whole.use_ns[cause = largest_cause(&steady, &whole)];) {
-        int64_t idle_ns = (has_steps ? steady : whole).use_ns[cause];
+    int64_t whole_ns = breakdown_sum(&whole, FIRST_IDLE, TIME_CATEGORY_COUNT),
+            steady_ns = breakdown_sum(&steady, FIRST_IDLE, TIME_CATEGORY_COUNT);
+    for (enum time_category cause; whole.category_ns[cause = largest_cause(&steady, &whole)];) {
+        int64_t idle_ns = (has_steps ? steady : whole).category_ns[cause];
         double share = share_of(idle_ns, has_steps ? steady_ns : whole_ns);
         const char *place = idle_place_in_words(report, summary, cause, idle_ns, has_steps);
-        if (share >= MIN_SHOWN_SHARE || share_of(whole.use_ns[cause], whole_ns) >= MIN_SHOWN_SHARE)
-            table_add_row(table, NUMBER(idle_ns), REAL(share), NUMBER(has_steps ? whole.use_ns[cause] : UNKNOWN),
-                          TEXT(use_in_words(cause)),
+        if (share >= MIN_SHOWN_SHARE || share_of(whole.category_ns[cause], whole_ns) >= MIN_SHOWN_SHARE)
+            table_add_row(table, NUMBER(idle_ns), REAL(share), NUMBER(has_steps ? whole.category_ns[cause] : UNKNOWN),
+                          TEXT(time_category_in_words(cause)),
                           TEXT(arena_printf(&report->arena, "%s%s", meanings[cause], place)));
-        whole.use_ns[cause] = steady.use_ns[cause] = 0;
+        whole.category_ns[cause] = steady.category_ns[cause] = 0;
     }
 }
 
@@ -96,7 +98,8 @@ static void list_sites(struct report *report, const struct summary *summary, boo
     table->footnote = "The site is the call at fault, or else the call that ended the wait.";
     array_each(row, &summary->timing.idle_sites) {
         table_add_row(table, NUMBER(has_steps ? row->steady_ns : UNKNOWN), NUMBER(row->total_ns), NUMBER(row->gaps),
-                      TEXT(use_name(row->cause)), TEXT(use_in_words(row->cause)), SITE_CELLS(report, row->site));
+                      TEXT(time_category_name(row->cause)), TEXT(time_category_in_words(row->cause)),
+                      SITE_CELLS(report, row->site));
         if (strcmp(row->site->kind, "none") != 0)
             table->title = "Where the GPU waited";
     }
@@ -104,8 +107,8 @@ static void list_sites(struct report *report, const struct summary *summary, boo
 
 void report_idle(struct report *report, const struct summary *summary) {
     bool has_steps = false;
-    array_each(lane, &summary->timing.lanes) {
-        has_steps |= has_steady_steps(lane);
+    array_each(timeline, &summary->timing.timelines) {
+        has_steps |= has_steady_steps(timeline);
     }
     list_causes(report, summary);
     show_causes(report, summary, has_steps);

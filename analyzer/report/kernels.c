@@ -30,7 +30,7 @@ void report_kernels(struct report *report, const struct summary *summary) {
 }
 
 struct category_total {
-    enum category category;
+    enum kernel_category category;
     int64_t count, timed_count, total_ns;
     int64_t by_precision[PRECISION_COUNT];
 };

@@ -30,15 +30,15 @@ static const struct limit {
     {USE(IDLE_UNKNOWN), false, "The limit is unknown", "on something that the trace does not show"},
 };
 
-static int64_t time_in(const struct limit *limit, const struct usage *usage) {
+static int64_t time_in(const struct limit *limit, const struct time_breakdown *usage) {
     int64_t total_ns = 0;
-    for (int use = 0; use < USE_COUNT; use++)
-        accumulate(&total_ns, limit->uses & USE(use) ? usage->use_ns[use] : 0);
+    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
+        accumulate(&total_ns, limit->uses & USE(use) ? usage->category_ns[use] : 0);
     return total_ns;
 }
 
 /* The largest loss other than `but`. */
-static const struct limit *largest_loss(const struct usage *usage, const struct limit *but) {
+static const struct limit *largest_loss(const struct time_breakdown *usage, const struct limit *but) {
     const struct limit *largest = NULL;
     for (const struct limit *limit = limits + 1; limit < limits + COUNT_OF(limits); limit++)
         if (limit != but && (!largest || time_in(limit, usage) > time_in(largest, usage)))
@@ -47,19 +47,19 @@ static const struct limit *largest_loss(const struct usage *usage, const struct 
 }
 
 const char *limit_in_words(struct report *report, const struct summary *summary) {
-    struct usage usage = {0}, recorded = {0};
+    struct time_breakdown usage = {0}, recorded = {0};
     bool steady = false;
-    array_each(lane, &summary->timing.lanes) {
-        steady |= lane_judged(lane) == &lane->steady;
+    array_each(timeline, &summary->timing.timelines) {
+        steady |= timeline_judged(timeline) == &timeline->steady;
     }
-    array_each(lane, &summary->timing.lanes) {
-        struct usage own = steady ? lane_usual_usage(lane) : lane->whole;
-        usage_add(&usage, &own);
-        usage_add(&recorded, steady ? &lane->steady : &lane->whole);
+    array_each(timeline, &summary->timing.timelines) {
+        struct time_breakdown own = steady ? timeline_usual_breakdown(timeline) : timeline->whole;
+        breakdown_add(&usage, &own);
+        breakdown_add(&recorded, steady ? &timeline->steady : &timeline->whole);
     }
-    bool serves = usage.use_ns[IDLE_REQUESTS];
-    usage.use_ns[IDLE_REQUESTS] = 0;
-    int64_t total_ns = usage_sum(&usage, 0, USE_COUNT);
+    bool serves = usage.category_ns[IDLE_REQUESTS];
+    usage.category_ns[IDLE_REQUESTS] = 0;
+    int64_t total_ns = breakdown_sum(&usage, 0, TIME_CATEGORY_COUNT);
     /* One op is busy for all of its own span, which says nothing. */
     if (!total_ns || usage.launches < 2)
         return NULL;

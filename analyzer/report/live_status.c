@@ -31,8 +31,8 @@ static const char *trouble_of(struct arena *arena, const struct followed_process
     return NULL;
 }
 
-static void add_cautions(struct report *report, const struct glance *glance) {
-    const struct summary *summary = &glance->summary;
+static void add_cautions(struct report *report, const struct live_status *status) {
+    const struct summary *summary = &status->summary;
     array_each(process, &summary->processes) {
         report->simulated |= (*process)->simulated;
     }
@@ -42,7 +42,7 @@ static void add_cautions(struct report *report, const struct glance *glance) {
     array_each(note, &summary->notes) {
         array_push(&report->cautions, note->text);
     }
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         const char *trouble = trouble_of(&report->arena, process),
                    *name = process_brief(report, summary, process->summary);
         if (trouble)
@@ -56,26 +56,26 @@ static void add_cautions(struct report *report, const struct glance *glance) {
     }
 }
 
-static void add_headline(struct report *report, const struct glance *glance) {
-    const struct process_summary *first = glance->processes.items->summary;
-    size_t count = glance->processes.count;
+static void add_headline(struct report *report, const struct live_status *status) {
+    const struct process_summary *first = status->processes.items->summary;
+    size_t count = status->processes.count;
     char now[16];
     strftime(now, sizeof now, "%T", localtime(&(time_t){time(NULL)}));
     const char *who = count > 1 ? arena_printf(&report->arena, "%zu processes", count)
                                 : arena_printf(&report->arena, "pid %ld", first->pid);
     array_push(&report->headline,
                arena_printf(&report->arena, "%s  %s, %s: the last %s of activity", now,
-                            basename(first->program ?: glance->path), who, units_duration(glance->last_ns).text));
+                            basename(first->program ?: status->path), who, units_duration(status->last_ns).text));
 }
 
-static void list_processes(struct report *report, const struct glance *glance) {
+static void list_processes(struct report *report, const struct live_status *status) {
     static const struct column columns[] = {
         {"rank", NULL, .type = COLUMN_ID},           {"pid", NULL, .type = COLUMN_ID},
         {"host", NULL, .type = COLUMN_TEXT},         {"state", NULL, .type = COLUMN_TEXT},
         {"quiet_ns", NULL, .type = COLUMN_DURATION}, {"dropped_records", NULL, .type = COLUMN_COUNT},
     };
     struct table *table = report_add_table(report, columns, .key = "processes");
-    array_each(process, &glance->processes) {
+    array_each(process, &status->processes) {
         const struct process_summary *summary = process->summary;
         table_add_row(table, NUMBER(summary->rank), NUMBER(summary->pid), TEXT(summary->host),
                       TEXT(STATE_NAMES[process->state]), NUMBER(process->quiet_ns), NUMBER(summary->dropped_records));
@@ -102,18 +102,18 @@ static void list_stuck_calls(struct report *report, const struct summary *summar
 }
 
 /* The steady steps that took the most time. */
-static const struct step_group *main_group(const struct lane_summary *lane) {
+static const struct step_group *main_group(const struct device_timeline *timeline) {
     const struct step_group *best = NULL;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         if (!best || (COMPARE(best->warm_up, group->warm_up) ?: COMPARE(group->total_ns, best->total_ns)) > 0)
             best = group;
     }
     return best;
 }
 
-static void list_lanes(struct report *report, const struct summary *summary) {
+static void list_timelines(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"busy_share", "Busy", .type = COLUMN_SHARE},
         {NULL, "", .type = COLUMN_BAR, .expendable = 3, .sparse = true},
         {"steps", "Steps", .type = COLUMN_COUNT, .expendable = 2},
@@ -122,11 +122,12 @@ static void list_lanes(struct report *report, const struct summary *summary) {
         {"step_kind", "Kind", .type = COLUMN_TEXT, .expendable = 4, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .key = "devices", .title = "GPUs", .shape = TABLE_LIST);
-    array_each(lane, &summary->timing.lanes) {
-        const struct step_group *group = main_group(lane);
-        double busy = share_of(usage_sum(&lane->whole, 0, FIRST_IDLE), usage_sum(&lane->whole, 0, USE_COUNT));
-        table_add_row(table, LANE_CELLS(lane, lane_brief(report, summary, lane)), REAL(busy), REAL(busy),
-                      NUMBER(group ? group->count : 0), NUMBER(group ? group->p50_ns : UNKNOWN),
+    array_each(timeline, &summary->timing.timelines) {
+        const struct step_group *group = main_group(timeline);
+        double busy = share_of(breakdown_sum(&timeline->whole, 0, FIRST_IDLE),
+                               breakdown_sum(&timeline->whole, 0, TIME_CATEGORY_COUNT));
+        table_add_row(table, TIMELINE_CELLS(timeline, timeline_brief(report, summary, timeline)), REAL(busy),
+                      REAL(busy), NUMBER(group ? group->count : 0), NUMBER(group ? group->p50_ns : UNKNOWN),
                       NUMBER(group ? group->p95_ns : UNKNOWN), TEXT(group ? step_kind_name(group->kind) : NULL));
     }
 }
@@ -146,7 +147,7 @@ static void list_memory(struct report *report, const struct summary *summary) {
     }
 }
 
-static const struct site *main_site(const struct summary *summary, enum use cause) {
+static const struct site *main_site(const struct summary *summary, enum time_category cause) {
     array_each(row, &summary->timing.idle_sites) {
         if (row->cause == cause)
             return strcmp(row->site->kind, "none") != 0 ? row->site : NULL;
@@ -163,30 +164,31 @@ static void list_idle(struct report *report, const struct summary *summary) {
         {NULL, "Top site", .type = COLUMN_TEXT, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .key = "idle", .title = "Idle", .shape = TABLE_RANKING);
-    struct usage left = {0};
-    array_each(lane, &summary->timing.lanes) {
-        usage_add(&left, &lane->whole);
+    struct time_breakdown left = {0};
+    array_each(timeline, &summary->timing.timelines) {
+        breakdown_add(&left, &timeline->whole);
     }
-    for (int64_t span_ns = usage_sum(&left, 0, USE_COUNT);;) {
-        enum use top = FIRST_IDLE;
-        for (enum use cause = FIRST_IDLE; cause < USE_COUNT; cause++)
-            top = left.use_ns[cause] > left.use_ns[top] ? cause : top;
-        if (!span_ns || share_of(left.use_ns[top], span_ns) < MIN_SHOWN_SHARE)
+    for (int64_t span_ns = breakdown_sum(&left, 0, TIME_CATEGORY_COUNT);;) {
+        enum time_category top = FIRST_IDLE;
+        for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+            top = left.category_ns[cause] > left.category_ns[top] ? cause : top;
+        if (!span_ns || share_of(left.category_ns[top], span_ns) < MIN_SHOWN_SHARE)
             return;
         const struct site *site = main_site(summary, top);
-        table_add_row(table, REAL(share_of(left.use_ns[top], span_ns)), TEXT(use_name(top)), TEXT(use_in_words(top)),
-                      TEXT(site ? site->label : NULL), TEXT(site ? site_brief(report, site) : NULL));
-        left.use_ns[top] = 0;
+        table_add_row(table, REAL(share_of(left.category_ns[top], span_ns)), TEXT(time_category_name(top)),
+                      TEXT(time_category_in_words(top)), TEXT(site ? site->label : NULL),
+                      TEXT(site ? site_brief(report, site) : NULL));
+        left.category_ns[top] = 0;
     }
 }
 
-void report_glance(struct report *report, const struct glance *glance) {
-    const struct summary *summary = &glance->summary;
-    add_cautions(report, glance);
-    add_headline(report, glance);
-    list_processes(report, glance);
+void report_live_status(struct report *report, const struct live_status *status) {
+    const struct summary *summary = &status->summary;
+    add_cautions(report, status);
+    add_headline(report, status);
+    list_processes(report, status);
     list_stuck_calls(report, summary);
-    list_lanes(report, summary);
+    list_timelines(report, summary);
     list_memory(report, summary);
     list_idle(report, summary);
     report_kernels(report, summary);

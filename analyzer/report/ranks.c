@@ -46,7 +46,7 @@ static const char *basis_in_words(const struct peers *peers) {
 
 static void list_ranks(struct report *report, const struct summary *summary, const struct peers *peers) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"host", "Host", .type = COLUMN_TEXT, .expendable = 4, .sparse = true},
         {"role", NULL, .type = COLUMN_ID},
         {NULL, "Role", .type = COLUMN_ID, .sparse = true},
@@ -63,11 +63,11 @@ static void list_ranks(struct report *report, const struct summary *summary, con
     struct table *table =
         report_add_table(report, columns, .key = "ranks", .shape = TABLE_RANKING, .overview_rows = NODE_ROWS);
     array_each(peer, &peers->list) {
-        const struct lane_summary *lane = peer->lane;
+        const struct device_timeline *timeline = peer->timeline;
         const int64_t *values = peer->values;
         int64_t role = (int64_t)peer->role + 1;
-        table_add_row(table, LANE_CELLS(lane, lane_brief(report, summary, lane)), TEXT(lane->process->host),
-                      NUMBER(role), NUMBER(peers->roles.count > 1 ? role : UNKNOWN),
+        table_add_row(table, TIMELINE_CELLS(timeline, timeline_brief(report, summary, timeline)),
+                      TEXT(timeline->process->host), NUMBER(role), NUMBER(peers->roles.count > 1 ? role : UNKNOWN),
                       NUMBER(peers->roles.items[peer->role].per_step), NUMBER(values[MEASURE_TIME]),
                       NUMBER(values[MEASURE_COMPUTE]), NUMBER(values[MEASURE_IDLE]), NUMBER(values[MEASURE_COMM]),
                       NUMBER(values[MEASURE_OPS]), NUMBER(values[MEASURE_MEMORY]), NUMBER(peer->outlying != 0),
@@ -99,7 +99,7 @@ static void list_spreads(struct report *report, const struct summary *summary, c
                                            .overview_rows = (size_t)FEW_ROWS * MEASURE_COUNT);
     array_each(role, &peers->roles) {
         int64_t number = role - peers->roles.items + 1;
-        for (enum measure measure = 0; measure < MEASURE_COUNT && role->lanes > 1; measure++) {
+        for (enum measure measure = 0; measure < MEASURE_COUNT && role->timelines > 1; measure++) {
             const struct spread *spread = &role->spreads[measure];
             bool varies = spread->min != spread->max;
             if (spread->least)
@@ -109,8 +109,8 @@ static void list_spreads(struct report *report, const struct summary *summary, c
                               NUMBER(spread->most->process->rank), TEXT(in_words(report, measure, spread->min)),
                               TEXT(in_words(report, measure, spread->median)),
                               TEXT(in_words(report, measure, spread->max)),
-                              TEXT(varies ? lane_brief(report, summary, spread->least) : NULL),
-                              TEXT(varies ? lane_brief(report, summary, spread->most) : NULL));
+                              TEXT(varies ? timeline_brief(report, summary, spread->least) : NULL),
+                              TEXT(varies ? timeline_brief(report, summary, spread->most) : NULL));
         }
     }
 }
@@ -122,20 +122,20 @@ static void list_roles(struct report *report, const struct summary *summary, con
         {"ranks", NULL, .type = COLUMN_TEXT},
         {NULL, "Who", .type = COLUMN_PROSE, .sparse = true},
     };
-    const struct lane_summary *lanes = summary->timing.lanes.items;
+    const struct device_timeline *timelines = summary->timing.timelines.items;
     size_t *role_of = xcalloc(peers->list.count + 1, sizeof *role_of);
     struct rank_list *ranks = xcalloc(peers->roles.count + 1, sizeof *ranks);
     array_each(peer, &peers->list) {
-        role_of[peer->lane - lanes] = peer->role;
+        role_of[peer->timeline - timelines] = peer->role;
     }
     for (size_t i = 0; i < peers->list.count; i++)
-        rank_list_add(&ranks[role_of[i]], lanes[i].process->rank, lanes[i].process->rank);
+        rank_list_add(&ranks[role_of[i]], timelines[i].process->rank, timelines[i].process->rank);
 
     struct table *table = report_add_table(report, columns, .key = "roles", .overview_rows = NODE_ROWS);
     table->title = peers->roles.count > 1 && summary->processes.count > 1 ? "Roles" : NULL;
     table->footnote = "GPUs that run much the same kernels have one role, and are compared only with each other.";
     for (size_t i = 0; i < peers->roles.count; i++) {
-        table_add_row(table, NUMBER((int64_t)i + 1), NUMBER(peers->roles.items[i].lanes),
+        table_add_row(table, NUMBER((int64_t)i + 1), NUMBER(peers->roles.items[i].timelines),
                       TEXT(rank_list_text(&report->arena, &ranks[i])),
                       TEXT(rank_list_in_words(&report->arena, &ranks[i])));
         rank_list_free(&ranks[i]);
@@ -154,7 +154,7 @@ static void say_outliers(struct report *report, const struct summary *summary, c
     const struct peer *oddest = peers->list.items;
     SAY(report, "%s is %s: %s against the median%s.",
         count == 1 ? "The one outlier" : arena_printf(&report->arena, "Of %zu outliers, the furthest", count),
-        lane_brief(report, summary, oddest->lane), difference_in_words(report, peers, oddest),
+        timeline_brief(report, summary, oddest->timeline), difference_in_words(report, peers, oddest),
         peers->roles.items[oddest->role].per_step ? " rank's step" : "");
 }
 
@@ -170,7 +170,7 @@ void report_ranks(struct report *report, const struct summary *summary) {
 
 void report_fold_ranks(struct report *report, const struct summary *summary) {
     static const char PER_RANK[] = "step_groups devices memory memory_sites processes";
-    if (summary->timing.lanes.count <= NODE_ROWS)
+    if (summary->timing.timelines.count <= NODE_ROWS)
         return;
     array_each(table, &report->tables) {
         const char *key = (*table)->key;

@@ -1,6 +1,6 @@
 /* Work whose arithmetic and bytes are known, against the peaks of its GPU. */
-#include "report/profile/deep.h"
 #include "findings/shared/peaks.h"
+#include "report/profile/deep.h"
 
 /* Work that reaches less than this of both peaks is held back by neither. */
 static const double MIN_BOUND_SHARE = 1. / 3;
@@ -18,9 +18,9 @@ struct point {
 
 /* FP32 inputs may have been multiplied in TF32, and only the kernel's name tells. If it does not, the higher peak
  * holds. */
-static enum precision arithmetic_of(const struct computation_summary *row) {
+static enum precision arithmetic_of(const struct op_cost_summary *row) {
     enum precision named = row->kernel->precision, typed = PRECISION_COUNT - 1;
-    while (typed && !(row->computation.type && strcmp(row->computation.type, precision_name(typed)) == 0))
+    while (typed && !(row->cost.type && strcmp(row->cost.type, precision_name(typed)) == 0))
         typed--;
     if (typed != PRECISION_FP32)
         return typed ?: named;
@@ -37,11 +37,11 @@ static enum bound bound_of(double compute_share, double memory_share) {
     return compute_share >= memory_share ? BOUND_COMPUTE : BOUND_MEMORY;
 }
 
-static struct point point_of(const struct computation_summary *row) {
-    const struct computation *computation = &row->computation;
+static struct point point_of(const struct op_cost_summary *row) {
+    const struct op_cost *cost = &row->cost;
     struct peaks peaks = peaks_of(row->gpu);
-    double flops = (double)(computation->flops - computation->masked_flops);
-    double bytes = computation->bytes == UNKNOWN ? NAN : (double)computation->bytes;
+    double flops = (double)(cost->flops - cost->masked_flops);
+    double bytes = cost->bytes == UNKNOWN ? NAN : (double)cost->bytes;
     double calls_per_second = row->total_ns ? 1e9 * (double)row->count / (double)row->total_ns : NAN;
     struct point point = {
         .precision = arithmetic_of(row),
@@ -78,7 +78,7 @@ static void add_peaks(struct report *report, const struct summary *summary) {
                       REAL(flops[PRECISION_BF16]), REAL(flops[PRECISION_FP8]), REAL(peaks.bytes_per_second),
                       NUMBER(isnan(peaks.clock_hz) ? UNKNOWN : gpu->clock_hz ?: (int64_t)peaks.clock_hz),
                       TEXT(peaks.source), TEXT(gpu->name));
-        if (peaks.source && summary->efficiency.computations.count)
+        if (peaks.source && summary->efficiency.costs.count)
             table->title = "Peaks";
     }
 }
@@ -108,15 +108,15 @@ void report_roofline(struct report *report, const struct summary *summary) {
         report_add_table(report, columns, .key = "roofline", .title = "Roofline, estimated from shapes",
                          .on_request = true, .shape = TABLE_RANKING);
     table->footnote = "A matmul's shape is MxNxK. Bytes count each input and output once.";
-    array_each(row, &summary->efficiency.computations) {
-        const struct computation *computation = &row->computation;
+    array_each(row, &summary->efficiency.costs) {
+        const struct op_cost *cost = &row->cost;
         struct point point = point_of(row);
-        table_add_row(table, NUMBER(row->total_ns), NUMBER(row->count), NUMBER(computation->flops),
-                      NUMBER(computation->masked_flops), NUMBER(computation->bytes), REAL(point.flops_per_second),
-                      REAL(point.compute_share), REAL(point.bytes_per_second), REAL(point.memory_share),
-                      REAL(point.intensity), TEXT(BOUNDS[point.bound]), TEXT(precision_name(point.precision)),
-                      TEXT(computation_kind_name(computation->kind)), TEXT(computation->shape),
-                      GPU_CELLS(summary, row->gpu), TEXT(row->kernel->short_name), TEXT(row->kernel->name));
+        table_add_row(table, NUMBER(row->total_ns), NUMBER(row->count), NUMBER(cost->flops), NUMBER(cost->masked_flops),
+                      NUMBER(cost->bytes), REAL(point.flops_per_second), REAL(point.compute_share),
+                      REAL(point.bytes_per_second), REAL(point.memory_share), REAL(point.intensity),
+                      TEXT(BOUNDS[point.bound]), TEXT(precision_name(point.precision)),
+                      TEXT(op_cost_kind_name(cost->kind)), TEXT(cost->shape), GPU_CELLS(summary, row->gpu),
+                      TEXT(row->kernel->short_name), TEXT(row->kernel->name));
         if (point.compute_share > 1 || point.memory_share > 1)
             table->footnote = "A matmul's shape is MxNxK. Bytes count each input and output once. Over 100% means "
                               "that data came from cache, or that the kernel does less than the plain algorithm.";
@@ -126,7 +126,7 @@ void report_roofline(struct report *report, const struct summary *summary) {
 
 void say_roofline(struct report *report, const struct summary *summary) {
     int64_t all_ns = kernel_time(summary), known_ns = 0, bound_ns[BOUND_UNKNOWN + 1] = {0};
-    array_each(row, &summary->efficiency.computations) {
+    array_each(row, &summary->efficiency.costs) {
         accumulate(&known_ns, row->total_ns);
         accumulate(&bound_ns[point_of(row).bound], row->total_ns);
     }

@@ -35,7 +35,7 @@ static struct roster roster_of(const struct summary *summary) {
     strtab_free(&hosts);
 
     /* Ranks that a selection passed over are not missing. With no world size, only the gaps are known to be. */
-    if (!roster.present.count || summary->selection.ranks || selection_sifts(&summary->selection))
+    if (!roster.present.count || summary->selection.ranks || selection_filters_events(&summary->selection))
         return roster;
     int64_t next = 0;
     array_each(span, &roster.present.spans) {

@@ -10,44 +10,45 @@ static void list_steps(struct report *report, const struct summary *summary) {
         {"busy_ns", NULL, .type = COLUMN_DURATION},
     };
     struct table *table = report_add_table(report, columns, .key = "steps");
-    array_each(lane, &summary->timing.lanes) {
-        array_each(step, &lane->steps) {
-            table_add_row(table, NUMBER(lane->process->rank), NUMBER(lane->process->pid), NUMBER(lane->device),
-                          NUMBER(step->index), TEXT(step_kind_name(step->kind)), NUMBER(step->warm_up),
-                          NUMBER(step->start_ns), NUMBER(step->duration_ns), NUMBER(step->busy_ns));
+    array_each(timeline, &summary->timing.timelines) {
+        array_each(step, &timeline->steps) {
+            table_add_row(table, NUMBER(timeline->process->rank), NUMBER(timeline->process->pid),
+                          NUMBER(timeline->device), NUMBER(step->index), TEXT(step_kind_name(step->kind)),
+                          NUMBER(step->warm_up), NUMBER(step->start_ns), NUMBER(step->duration_ns),
+                          NUMBER(step->busy_ns));
         }
     }
 }
 
-static const char *source_name(const struct lane_summary *lane) {
-    return lane->source == STEP_SOURCE_MARKS ? "marks" : "detect";
+static const char *source_name(const struct device_timeline *timeline) {
+    return timeline->source == STEP_SOURCE_MARKS ? "marks" : "detect";
 }
 
 static void list_searches(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"source", NULL, .type = COLUMN_TEXT},
         {"start_up_ns", NULL, .type = COLUMN_DURATION},
         {"block_repeats", NULL, .type = COLUMN_COUNT},
     };
     struct table *table = report_add_table(report, columns, .key = "step_search");
-    array_each(lane, &summary->timing.lanes) {
-        table_add_row(table, LANE_CELLS(lane, NULL), TEXT(source_name(lane)), NUMBER(lane->start_up_ns),
-                      NUMBER(lane->block_repeats ?: UNKNOWN));
+    array_each(timeline, &summary->timing.timelines) {
+        table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(source_name(timeline)), NUMBER(timeline->start_up_ns),
+                      NUMBER(timeline->block_repeats ?: UNKNOWN));
     }
 }
 
-static const char *describe_source(struct report *report, const struct lane_summary *lane, bool lacks_tokens) {
+static const char *describe_source(struct report *report, const struct device_timeline *timeline, bool lacks_tokens) {
     return arena_printf(&report->arena, "%s, and timed on the %s.%s",
-                        lane->source == STEP_SOURCE_MARKS ? "Marked by the job's ranges"
-                                                          : "Found in the sequence of launches",
-                        lane->device == UNKNOWN ? "host, which may run ahead of the GPU" : "GPU",
+                        timeline->source == STEP_SOURCE_MARKS ? "Marked by the job's ranges"
+                                                              : "Found in the sequence of launches",
+                        timeline->device == UNKNOWN ? "host, which may run ahead of the GPU" : "GPU",
                         lacks_tokens ? " For tokens per second, give --prefill-tokens and --decode-tokens." : "");
 }
 
 static void list_groups(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"kind", NULL, .type = COLUMN_TEXT},
         {"warm_up", NULL, .type = COLUMN_FLAG},
         {NULL, "Kind", .type = COLUMN_TEXT},
@@ -68,30 +69,30 @@ static void list_groups(struct report *report, const struct summary *summary) {
     struct table *table =
         report_add_table(report, columns, .key = "step_groups", .title = "Steps", .overview_rows = NODE_ROWS);
     bool generates = false, has_tokens = false;
-    array_each(lane, &summary->timing.lanes) {
-        const char *brief = lane_brief(report, summary, lane);
-        array_each(group, &lane->groups) {
+    array_each(timeline, &summary->timing.timelines) {
+        const char *brief = timeline_brief(report, summary, timeline);
+        array_each(group, &timeline->groups) {
             double rate = group->tokens_per_second;
             generates |= group->kind == STEP_DECODE;
             has_tokens |= !isnan(rate);
             table_add_row(
-                table, LANE_CELLS(lane, brief), TEXT(step_kind_name(group->kind)), NUMBER(group->warm_up),
+                table, TIMELINE_CELLS(timeline, brief), TEXT(step_kind_name(group->kind)), NUMBER(group->warm_up),
                 TEXT(group_in_words(report, group)), NUMBER(group->count), NUMBER(group->total_ns),
                 NUMBER(group->min_ns), NUMBER(group->p50_ns), NUMBER(group->p95_ns), NUMBER(group->p99_ns),
                 NUMBER(group->max_ns), REAL(group->drift),
                 TEXT(isnan(group->drift) ? NULL : arena_printf(&report->arena, "%+.1f%%", 100 * group->drift)),
                 NUMBER(group->host.launches), REAL(rate),
                 TEXT(isnan(rate) ? NULL : arena_printf(&report->arena, rate < 100 ? "%.1f" : "%.0f", rate)),
-                REAL(usage_busy_share(&group->device)));
+                REAL(breakdown_busy_share(&group->device)));
         }
     }
-    const struct lane_summary *focus = lane_in_focus(summary);
+    const struct device_timeline *focus = timeline_in_focus(summary);
     table->footnote = focus ? describe_source(report, focus, generates && !has_tokens) : NULL;
 }
 
 static void list_uses(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"kind", NULL, .type = COLUMN_TEXT},
         {"warm_up", NULL, .type = COLUMN_FLAG},
         {"use", NULL, .type = COLUMN_TEXT},
@@ -99,13 +100,13 @@ static void list_uses(struct report *report, const struct summary *summary) {
         {"mean_ns", NULL, .type = COLUMN_DURATION},
     };
     struct table *table = report_add_table(report, columns, .key = "step_breakdown");
-    array_each(lane, &summary->timing.lanes) {
-        array_each(group, &lane->groups) {
-            for (enum use use = 0; use < USE_COUNT; use++)
-                if (group->device.use_ns[use])
-                    table_add_row(table, LANE_CELLS(lane, NULL), TEXT(step_kind_name(group->kind)),
-                                  NUMBER(group->warm_up), TEXT(use_name(use)), NUMBER(use >= FIRST_IDLE),
-                                  NUMBER(group->device.use_ns[use]));
+    array_each(timeline, &summary->timing.timelines) {
+        array_each(group, &timeline->groups) {
+            for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
+                if (group->device.category_ns[use])
+                    table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(step_kind_name(group->kind)),
+                                  NUMBER(group->warm_up), TEXT(time_category_name(use)), NUMBER(use >= FIRST_IDLE),
+                                  NUMBER(group->device.category_ns[use]));
         }
     }
 }
@@ -113,29 +114,31 @@ static void list_uses(struct report *report, const struct summary *summary) {
 static const char *difference_in_words(struct report *report, const struct slow_step *slow) {
     struct arena *arena = &report->arena;
     const char *text = arena_printf(arena, "%s more", units_duration(slow->excess_ns).text);
-    if (slow->use >= FIRST_IDLE && slow->use < USE_COUNT)
-        text = arena_printf(arena, "%s idle (%s)", text, use_in_words(slow->use));
+    if (slow->use >= FIRST_IDLE && slow->use < TIME_CATEGORY_COUNT)
+        text = arena_printf(arena, "%s idle (%s)", text, time_category_in_words(slow->use));
     else
-        text = arena_printf(arena, "%s %s", text, slow->use == USE_COUNT ? "host time" : use_in_words(slow->use));
+        text = arena_printf(arena, "%s %s", text,
+                            slow->use == TIME_CATEGORY_COUNT ? "host time" : time_category_in_words(slow->use));
     if (slow->site)
         text = arena_printf(arena, "%s at %s", text, site_brief(report, slow->site));
     else if (slow->phase != PHASE_COMPUTE && slow->use != IDLE_INPUT)
         text = arena_printf(arena, "%s, most in %s", text, phase_in_words(slow->phase));
     if (llabs(slow->step.launches - slow->median_launches) * 20 > slow->median_launches)
         text = arena_printf(arena, "%s; %s %s rather than %s", text, units_count(slow->step.launches).text,
-                            slow->use == USE_COUNT ? "launches" : "ops", units_count(slow->median_launches).text);
+                            slow->use == TIME_CATEGORY_COUNT ? "launches" : "ops",
+                            units_count(slow->median_launches).text);
     return text;
 }
 
 struct slow_row {
-    const struct lane_summary *lane;
+    const struct device_timeline *timeline;
     const struct slow_step *slow;
 };
 
 static int by_excess(const void *left, const void *right) {
     const struct slow_row *a = left, *b = right;
     return COMPARE(b->slow->step.duration_ns - b->slow->median_ns, a->slow->step.duration_ns - a->slow->median_ns)
-               ?: COMPARE(a->lane, b->lane) ?: COMPARE(a->slow, b->slow);
+               ?: COMPARE(a->timeline, b->timeline) ?: COMPARE(a->slow, b->slow);
 }
 
 typedef ARRAY(struct slow_row) slow_list;
@@ -143,9 +146,9 @@ typedef ARRAY(struct slow_row) slow_list;
 /* The caller frees the list. */
 static slow_list rank_slow_steps(const struct summary *summary) {
     slow_list rows = {0};
-    array_each(lane, &summary->timing.lanes) {
-        array_each(slow, &lane->slow_steps) {
-            array_push(&rows, (struct slow_row){lane, slow});
+    array_each(timeline, &summary->timing.timelines) {
+        array_each(slow, &timeline->slow_steps) {
+            array_push(&rows, (struct slow_row){timeline, slow});
         }
     }
     array_sort(&rows, by_excess);
@@ -156,9 +159,9 @@ void say_slowest_step(struct report *report, const struct summary *summary) {
     slow_list rows = rank_slow_steps(summary);
     if (rows.count) {
         const struct slow_step *slow = rows.items->slow;
-        const char *lane = lane_brief(report, summary, rows.items->lane);
-        SAY(report, "Step %u%s%s took %s rather than %s, with %s.", slow->step.index, lane ? " of " : "", lane ?: "",
-            units_duration(slow->step.duration_ns).text, units_duration(slow->median_ns).text,
+        const char *timeline = timeline_brief(report, summary, rows.items->timeline);
+        SAY(report, "Step %u%s%s took %s rather than %s, with %s.", slow->step.index, timeline ? " of " : "",
+            timeline ?: "", units_duration(slow->step.duration_ns).text, units_duration(slow->median_ns).text,
             difference_in_words(report, slow));
     }
     array_free(&rows);
@@ -166,7 +169,7 @@ void say_slowest_step(struct report *report, const struct summary *summary) {
 
 static void list_slow_steps(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"index", "Step", .type = COLUMN_ID},
         {"kind", "Kind", .type = COLUMN_TEXT, .expendable = 2},
         {"duration_ns", "Took", .type = COLUMN_DURATION},
@@ -182,11 +185,12 @@ static void list_slow_steps(struct report *report, const struct summary *summary
                                            .on_request = true, .shape = TABLE_RANKING);
     array_each(row, &rows) {
         const struct slow_step *slow = row->slow;
-        table_add_row(table, LANE_CELLS(row->lane, lane_brief(report, summary, row->lane)), NUMBER(slow->step.index),
-                      TEXT(step_kind_name(slow->step.kind)), NUMBER(slow->step.duration_ns), NUMBER(slow->median_ns),
-                      TEXT(slow->use == USE_COUNT ? NULL : use_name(slow->use)), TEXT(phase_name(slow->phase)),
-                      NUMBER(slow->excess_ns), TEXT(slow->site ? slow->site->label : NULL),
-                      TEXT(difference_in_words(report, slow)));
+        table_add_row(table, TIMELINE_CELLS(row->timeline, timeline_brief(report, summary, row->timeline)),
+                      NUMBER(slow->step.index), TEXT(step_kind_name(slow->step.kind)), NUMBER(slow->step.duration_ns),
+                      NUMBER(slow->median_ns),
+                      TEXT(slow->use == TIME_CATEGORY_COUNT ? NULL : time_category_name(slow->use)),
+                      TEXT(phase_name(slow->phase)), NUMBER(slow->excess_ns),
+                      TEXT(slow->site ? slow->site->label : NULL), TEXT(difference_in_words(report, slow)));
     }
     array_free(&rows);
 }

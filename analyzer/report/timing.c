@@ -1,40 +1,41 @@
 #include "report/timing.h"
 
-const char *lane_brief(struct report *report, const struct summary *summary, const struct lane_summary *lane) {
-    bool has_sibling = (lane > summary->timing.lanes.items && lane[-1].process == lane->process) ||
-                       (lane < array_last(&summary->timing.lanes) && lane[1].process == lane->process);
-    const char *owner = process_brief(report, summary, lane->process);
-    return has_sibling ? arena_printf(&report->arena, "GPU %ld%s%s", lane->device, owner ? " of " : "", owner ?: "")
+const char *timeline_brief(struct report *report, const struct summary *summary,
+                           const struct device_timeline *timeline) {
+    bool has_sibling = (timeline > summary->timing.timelines.items && timeline[-1].process == timeline->process) ||
+                       (timeline < array_last(&summary->timing.timelines) && timeline[1].process == timeline->process);
+    const char *owner = process_brief(report, summary, timeline->process);
+    return has_sibling ? arena_printf(&report->arena, "GPU %ld%s%s", timeline->device, owner ? " of " : "", owner ?: "")
                        : owner;
 }
 
-const struct usage *lane_judged(const struct lane_summary *lane) {
-    return usage_sum(&lane->steady, 0, USE_COUNT) ? &lane->steady : &lane->whole;
+const struct time_breakdown *timeline_judged(const struct device_timeline *timeline) {
+    return breakdown_sum(&timeline->steady, 0, TIME_CATEGORY_COUNT) ? &timeline->steady : &timeline->whole;
 }
 
-double usage_busy_share(const struct usage *usage) {
-    return share_of(usage_sum(usage, 0, FIRST_IDLE), usage_sum(usage, 0, USE_COUNT));
+double breakdown_busy_share(const struct time_breakdown *usage) {
+    return share_of(breakdown_sum(usage, 0, FIRST_IDLE), breakdown_sum(usage, 0, TIME_CATEGORY_COUNT));
 }
 
-static double idle_share(const struct lane_summary *lane) {
-    return lane->device == UNKNOWN ? -1 : 1 - usage_busy_share(lane_judged(lane));
+static double idle_share(const struct device_timeline *timeline) {
+    return timeline->device == UNKNOWN ? -1 : 1 - breakdown_busy_share(timeline_judged(timeline));
 }
 
-const struct lane_summary *lane_in_focus(const struct summary *summary) {
-    const struct lane_summary *idlest = NULL;
-    array_each(lane, &summary->timing.lanes) {
-        if (lane->groups.count && (!idlest || idle_share(lane) > idle_share(idlest)))
-            idlest = lane;
+const struct device_timeline *timeline_in_focus(const struct summary *summary) {
+    const struct device_timeline *idlest = NULL;
+    array_each(timeline, &summary->timing.timelines) {
+        if (timeline->groups.count && (!idlest || idle_share(timeline) > idle_share(idlest)))
+            idlest = timeline;
     }
     return idlest;
 }
 
-bool group_is_set_apart(const struct lane_summary *lane, const struct step_group *group) {
-    return group->warm_up && group < array_last(&lane->groups) && group[1].kind == group->kind;
+bool group_is_set_apart(const struct device_timeline *timeline, const struct step_group *group) {
+    return group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind;
 }
 
-const char *idle_place_in_words(struct report *report, const struct summary *summary, enum use cause, int64_t idle_ns,
-                                bool steady) {
+const char *idle_place_in_words(struct report *report, const struct summary *summary, enum time_category cause,
+                                int64_t idle_ns, bool steady) {
     /* The host is seen only at its calls, so work between them is known by the line that came next. */
     bool is_between_calls =
         cause == IDLE_INPUT || cause == IDLE_HOST || cause == IDLE_DISPATCH || cause == IDLE_REQUESTS;
@@ -46,7 +47,7 @@ const char *idle_place_in_words(struct report *report, const struct summary *sum
     return "";
 }
 
-const char *use_in_words(enum use use) {
+const char *time_category_in_words(enum time_category use) {
     switch (use) {
     case BUSY_COMMUNICATION:
         return "exposed communication";
@@ -65,7 +66,7 @@ const char *use_in_words(enum use use) {
     case IDLE_SLOW_CALL:
         return "slow call";
     default:
-        return use_name(use);
+        return time_category_name(use);
     }
 }
 

@@ -109,8 +109,8 @@ static int compare_cells(union cell a, union cell b, enum column_type type) {
                                    : COMPARE(b.real, a.real);
 }
 
-static int compare_rows(const void *left, const void *right, void *context) {
-    const struct order *order = context;
+static int compare_rows(const void *left, const void *right, void *user_data) {
+    const struct order *order = user_data;
     size_t a = *(const size_t *)left, b = *(const size_t *)right, column = order->column;
     return compare_cells(table_cell(order->table, a, column), table_cell(order->table, b, column),
                          order->table->columns[column].type)

@@ -5,7 +5,7 @@ enum { BAR_CELLS = 24 };
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of a step */
 
-/* One lane of the drawing. */
+/* One timeline of the drawing. */
 struct pen {
     int64_t at_ns, full_ns;
 };
@@ -29,14 +29,14 @@ static const char *bar(struct report *report, struct pen *pen, int64_t idle_ns, 
     return text;
 }
 
-static int64_t length_of(const struct usage *usage) {
+static int64_t length_of(const struct time_breakdown *usage) {
     int64_t total_ns = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         total_ns += usage->busy_ns[phase] + usage->idle_ns[phase];
     return total_ns;
 }
 
-static void draw_group(struct report *report, const struct summary *summary, const struct lane_summary *lane,
+static void draw_group(struct report *report, const struct summary *summary, const struct device_timeline *timeline,
                        const struct step_group *group, bool is_main) {
     static const struct column columns[] = {
         {NULL, "Phase", .type = COLUMN_TEXT},
@@ -46,11 +46,11 @@ static void draw_group(struct report *report, const struct summary *summary, con
         {NULL, "GPU idle", .type = COLUMN_DURATION, .sparse = true},
         {NULL, "█ busy  ░ idle", .type = COLUMN_DRAWING, .sparse = true},
     };
-    const struct usage *host = &group->host, *device = &group->device;
+    const struct time_breakdown *host = &group->host, *device = &group->device;
     int64_t full_ns = MAX(length_of(host), length_of(device));
     if (!full_ns)
         return;
-    const char *brief = lane_brief(report, summary, lane), *kind = group_in_words(report, group);
+    const char *brief = timeline_brief(report, summary, timeline), *kind = group_in_words(report, group);
     bool is_plain = group->kind == STEP_OTHER && !group->warm_up;
     struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
     table->on_request = !is_main;
@@ -64,13 +64,13 @@ static void draw_group(struct report *report, const struct summary *summary, con
                    *device_bar = bar(report, &device_pen, idle_ns, busy_ns);
         if (share_of(MAX(host_ns, busy_ns + idle_ns), full_ns) >= MIN_SHOWN_SHARE)
             table_add_row(table, TEXT(phase_in_words(phase)), NUMBER(host_ns), TEXT(host_bar), NUMBER(busy_ns),
-                          NUMBER(idle_ns), TEXT(lane->device == UNKNOWN ? NULL : device_bar));
+                          NUMBER(idle_ns), TEXT(timeline->device == UNKNOWN ? NULL : device_bar));
     }
 }
 
 static void list_phases(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        LANE_COLUMNS,
+        TIMELINE_COLUMNS,
         {"kind", NULL, .type = COLUMN_TEXT},
         {"warm_up", NULL, .type = COLUMN_FLAG},
         {"phase", NULL, .type = COLUMN_TEXT},
@@ -79,14 +79,14 @@ static void list_phases(struct report *report, const struct summary *summary) {
         {"idle_ns", NULL, .type = COLUMN_DURATION},
     };
     struct table *table = report_add_table(report, columns, .key = "waterfall");
-    array_each(lane, &summary->timing.lanes) {
-        bool timed = lane->device != UNKNOWN;
-        array_each(group, &lane->groups) {
+    array_each(timeline, &summary->timing.timelines) {
+        bool timed = timeline->device != UNKNOWN;
+        array_each(group, &timeline->groups) {
             for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
                 int64_t host_ns = group->host.busy_ns[phase], busy_ns = group->device.busy_ns[phase],
                         idle_ns = group->device.idle_ns[phase];
                 if (host_ns || busy_ns || idle_ns)
-                    table_add_row(table, LANE_CELLS(lane, NULL), TEXT(step_kind_name(group->kind)),
+                    table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(step_kind_name(group->kind)),
                                   NUMBER(group->warm_up), TEXT(phase_name(phase)), NUMBER(host_ns),
                                   NUMBER(timed ? busy_ns : UNKNOWN), NUMBER(timed ? idle_ns : UNKNOWN));
             }
@@ -96,15 +96,15 @@ static void list_phases(struct report *report, const struct summary *summary) {
 
 void report_waterfall(struct report *report, const struct summary *summary) {
     list_phases(report, summary);
-    const struct lane_summary *lane = lane_in_focus(summary);
-    if (!lane)
+    const struct device_timeline *timeline = timeline_in_focus(summary);
+    if (!timeline)
         return;
     int64_t longest_ns = 0;
-    array_each(group, &lane->groups) {
-        longest_ns = group_is_set_apart(lane, group) ? longest_ns : MAX(longest_ns, group->total_ns);
+    array_each(group, &timeline->groups) {
+        longest_ns = group_is_set_apart(timeline, group) ? longest_ns : MAX(longest_ns, group->total_ns);
     }
-    array_each(group, &lane->groups) {
-        if (!group_is_set_apart(lane, group))
-            draw_group(report, summary, lane, group, group->total_ns >= longest_ns / 2);
+    array_each(group, &timeline->groups) {
+        if (!group_is_set_apart(timeline, group))
+            draw_group(report, summary, timeline, group, group->total_ns >= longest_ns / 2);
     }
 }

@@ -33,10 +33,10 @@ static void add_stray(struct search *search, const struct error *why) {
         ADD_NOTE(search, "Skipped %s.", why->message);
 }
 
-enum use { USE_FOLDER, USE_SEGMENTS, USE_NEIGHBOURS, USE_FILE };
+enum time_category { USE_FOLDER, USE_SEGMENTS, USE_NEIGHBOURS, USE_FILE };
 
 /* Gives the same id each time that one file is put to one use, or 0 if it is not there. */
-static uint32_t use_id(struct search *search, const char *path, enum use use) {
+static uint32_t use_id(struct search *search, const char *path, enum time_category use) {
     struct stat status;
     if (stat(*path ? path : ".", &status) < 0)
         return 0;
@@ -44,7 +44,7 @@ static uint32_t use_id(struct search *search, const char *path, enum use use) {
     return strtab_intern(&search->seen, (const char *)key, sizeof key);
 }
 
-static bool is_new(struct search *search, const char *path, enum use use) {
+static bool is_new(struct search *search, const char *path, enum time_category use) {
     size_t known = search->seen.texts.count;
     return use_id(search, path, use) > known;
 }
@@ -104,7 +104,7 @@ static void add_segments(struct search *search, const path_list *paths, const st
 
 /* Returns the id that the entries of that trace.d/ have. */
 static uint32_t add_trace_folder(struct search *search, const char *folder, enum asking request) {
-    enum use use = request == ASKS_NOTHING ? USE_NEIGHBOURS : USE_SEGMENTS;
+    enum time_category use = request == ASKS_NOTHING ? USE_NEIGHBOURS : USE_SEGMENTS;
     bool is_unread = is_new(search, folder, use);
     struct catalog_entry usual = {.folder = use_id(search, folder, use), .request = request, .is_stored = true};
     path_list paths = {0};

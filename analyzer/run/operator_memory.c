@@ -9,16 +9,16 @@ static void add(struct operator_bytes *into, struct operator_bytes from) {
 }
 
 /* Where a trace has tensors too, the blocks that they were cut from would count them twice. */
-static void begin(void *context, struct subject *subject) {
-    struct operator_memory *memory = context;
-    memory->subject = subject;
-    array_each(pool, &subject->summary->memory) {
+static void begin(void *user_data, struct analysis_context *context) {
+    struct operator_memory *memory = user_data;
+    memory->context = context;
+    array_each(pool, &context->summary->memory) {
         memory->is_tensors |= pool->kind == POOL_TENSORS;
     }
 }
 
-static void take(void *context, const struct slice *slice) {
-    struct operator_memory *memory = context;
+static void take(void *user_data, const struct slice *slice) {
+    struct operator_memory *memory = user_data;
     array_each(event, &slice->memory) {
         bool is_wanted = memory->is_tensors ? event->kind == MEMORY_TENSOR : event->kind < MEMORY_TENSOR;
         if (is_wanted && event->action == MEMORY_ALLOCATE && !(event->flags & MEMORY_EARLIER))
@@ -27,12 +27,12 @@ static void take(void *context, const struct slice *slice) {
     }
 }
 
-static void end(void *context) {
-    struct operator_memory *memory = context;
+static void end(void *user_data) {
+    struct operator_memory *memory = user_data;
     operator_names names = {0};
     for (uint32_t stack = 0; stack < memory->by_stack.count; stack++) {
         struct operator_bytes tally = memory->by_stack.items[stack];
-        const char *name = tally.allocations ? operator_of_stack(memory->subject, &names, stack).outer : NULL;
+        const char *name = tally.allocations ? operator_of_stack(memory->context, &names, stack).outer : NULL;
         accumulate(&memory->all_bytes, tally.bytes);
         if (!name)
             continue;

@@ -15,7 +15,7 @@ struct operator_memory {
     bool is_tensors; /* as PyTorch's allocator gave them out, rather than what it took from CUDA */
 
     struct strtab names;
-    struct subject *subject;
+    struct analysis_context *context;
     ARRAY(struct operator_bytes) by_stack;
 };
 

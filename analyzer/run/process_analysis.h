@@ -16,7 +16,7 @@ enum outcome {
 };
 
 /* Set the first two fields, and zero the rest. */
-struct study {
+struct process_analysis {
     struct input input;
     const struct run_options *options;
 
@@ -27,21 +27,21 @@ struct study {
     const struct importer *importer;
     void *reader;
     struct steps steps;
-    struct mesh mesh;
+    struct filter_spec spec;
     struct pass *pass;
 };
 
 /* Opens the input, unless the study has a reader already. */
-void study_fold(struct study *study);
+void process_analysis_fold(struct process_analysis *analysis);
 
 /* Adds a folded study to the summary. */
-void study_finish(struct study *study, struct summary *summary);
+void process_analysis_finish(struct process_analysis *analysis, struct summary *summary);
 
 /* Reads a finished study once more, for the visitor if there is one. */
-int study_visit(struct study *study, struct error *err);
+int process_analysis_visit(struct process_analysis *analysis, struct error *err);
 
 /* Leaves it zeroed. */
-void study_free(struct study *study);
+void process_analysis_free(struct process_analysis *analysis);
 
 /* Frees all but the reader and its trace, so that it can be folded again. */
-void study_rewind(struct study *study);
+void process_analysis_rewind(struct process_analysis *analysis);

@@ -21,7 +21,7 @@ struct run {
     struct error *err;
     size_t threads_each;
     struct progress_bar bar;
-    struct study *studies;
+    struct process_analysis *analyses;
     size_t slots;
 
     /* Of the processes that have come to nothing: why the one that came nearest did. */
@@ -38,13 +38,13 @@ static double weight_of(const struct found_process *process) {
     return bytes;
 }
 
-static void fold_process(void *context, size_t index) {
-    struct run *run = context;
+static void fold_process(void *user_data, size_t index) {
+    struct run *run = user_data;
     const struct found_process *process = &run->discovery->processes.items[index];
     struct progress progress = {.bar = &run->bar, .weight = weight_of(process)};
-    struct study *study = &run->studies[index % run->slots];
-    study->options = run->options;
-    study->input = (struct input){
+    struct process_analysis *analysis = &run->analyses[index % run->slots];
+    analysis->options = run->options;
+    analysis->input = (struct input){
         .paths = process->paths,
         .path_count = process->path_count,
         .places = process->places,
@@ -56,8 +56,8 @@ static void fold_process(void *context, size_t index) {
         .has_subgroups = process->has_subgroups,
         .progress = &progress,
     };
-    study_fold(study);
-    study->input.progress = NULL;
+    process_analysis_fold(analysis);
+    analysis->input.progress = NULL;
 }
 
 static void add_note(struct summary *summary, enum note_level level, const char *text) {
@@ -65,46 +65,46 @@ static void add_note(struct summary *summary, enum note_level level, const char 
 }
 
 /* Keeps the error for the case that no process is left. */
-static void leave_out(struct run *run, const struct study *study) {
+static void leave_out(struct run *run, const struct process_analysis *analysis) {
     struct arena *arena = &run->summary->arena;
-    int64_t rank = study->trace.rank;
-    const char *name = rank == UNKNOWN || run->discovery->processes.count == 1 ? study->input.paths[0]
+    int64_t rank = analysis->trace.rank;
+    const char *name = rank == UNKNOWN || run->discovery->processes.count == 1 ? analysis->input.paths[0]
                                                                                : arena_printf(arena, "rank %ld", rank);
-    if (study->outcome == OUTCOME_FAILED)
-        add_note(run->summary, NOTE_LOSS, arena_printf(arena, "Left out %s.", study->err.message));
-    if (study->outcome == OUTCOME_EMPTY)
+    if (analysis->outcome == OUTCOME_FAILED)
+        add_note(run->summary, NOTE_LOSS, arena_printf(arena, "Left out %s.", analysis->err.message));
+    if (analysis->outcome == OUTCOME_EMPTY)
         add_note(run->summary, NOTE_INFO,
-                 arena_printf(arena, "The selection holds nothing of %s: %s.", name, study->err.message));
+                 arena_printf(arena, "The selection holds nothing of %s: %s.", name, analysis->err.message));
 
-    if (study->outcome == OUTCOME_OTHER_RANK && rank != UNKNOWN) {
+    if (analysis->outcome == OUTCOME_OTHER_RANK && rank != UNKNOWN) {
         run->lowest_rank = MIN(run->lowest_rank, rank);
         run->highest_rank = MAX(run->highest_rank, rank);
     }
-    if (run->nearest && study->outcome >= run->nearest)
+    if (run->nearest && analysis->outcome >= run->nearest)
         return;
-    run->nearest = study->outcome;
-    if (study->outcome == OUTCOME_FAILED)
-        *run->err = study->err;
+    run->nearest = analysis->outcome;
+    if (analysis->outcome == OUTCOME_FAILED)
+        *run->err = analysis->err;
     else
-        error_set(run->err, "the selection holds nothing of %s: %s", name, study->err.message);
+        error_set(run->err, "the selection holds nothing of %s: %s", name, analysis->err.message);
 }
 
 /* A process that was found rather than named may fail without spoiling the rest, so long as one is left. */
-static int finish_process(void *context, size_t index) {
-    struct run *run = context;
-    struct study *study = &run->studies[index % run->slots];
-    if (study->outcome == OUTCOME_FAILED && run->discovery->processes.items[index].named) {
-        *run->err = study->err;
+static int finish_process(void *user_data, size_t index) {
+    struct run *run = user_data;
+    struct process_analysis *analysis = &run->analyses[index % run->slots];
+    if (analysis->outcome == OUTCOME_FAILED && run->discovery->processes.items[index].named) {
+        *run->err = analysis->err;
         return -1;
     }
     int rc = 0;
-    if (study->outcome == OUTCOME_FOLDED) {
-        study_finish(study, run->summary);
-        rc = study_visit(study, run->err);
+    if (analysis->outcome == OUTCOME_FOLDED) {
+        process_analysis_finish(analysis, run->summary);
+        rc = process_analysis_visit(analysis, run->err);
     } else {
-        leave_out(run, study);
+        leave_out(run, analysis);
     }
-    study_free(study);
+    process_analysis_free(analysis);
     return rc;
 }
 
@@ -124,16 +124,16 @@ static int analyze_processes(struct run *run) {
     /* Processes differ in size, so each gets a second thread even if there are enough of them for every core. */
     run->threads_each = MAX(threads / count, MIN(threads, 2));
     run->slots = MIN(count, threads + (threads > 1));
-    run->studies = xcalloc(run->slots, sizeof *run->studies);
+    run->analyses = xcalloc(run->slots, sizeof *run->analyses);
 
     progress_bar_begin(&run->bar, weight >= LONG_WORK_BYTES ? run->options->terminal : NULL, weight);
     int rc = parallel_in_order(
-        &(struct ordered_work){count, threads, run->slots, fold_process, finish_process, .context = run});
+        &(struct ordered_work){count, threads, run->slots, fold_process, finish_process, .user_data = run});
     progress_bar_end(&run->bar);
 
     for (size_t i = 0; i < run->slots; i++)
-        study_free(&run->studies[i]);
-    free(run->studies);
+        process_analysis_free(&run->analyses[i]);
+    free(run->analyses);
     return rc == 0 && !run->summary->processes.count ? nothing_left(run) : rc;
 }
 

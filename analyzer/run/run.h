@@ -5,16 +5,16 @@
 
 #include "analysis/analysis.h"
 #include "base/error.h"
-#include "symbols/native/symbol_files.h"
 #include "findings/what_if.h"
+#include "symbols/native/symbol_files.h"
 
-/* Is shown the selected events of one process after another, each once it has been analysed. The subject is as it is
+/* Is shown the selected events of one process after another, each once it has been analysed. The context is as it is
  * while finishing, and lasts until `end`. */
 struct visitor {
-    void (*begin)(void *context, struct subject *subject);
-    void (*take)(void *context, const struct slice *slice);
-    void (*end)(void *context);
-    void *context;
+    void (*begin)(void *user_data, struct analysis_context *context);
+    void (*take)(void *user_data, const struct slice *slice);
+    void (*end)(void *user_data);
+    void *user_data;
 };
 
 /* Zeroed, it gives the defaults. */

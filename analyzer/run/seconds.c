@@ -28,12 +28,12 @@ static void extend(struct seconds *seconds, struct gpu_seconds *gpu, struct inte
     }
 }
 
-static void begin(void *context, struct subject *subject) {
-    ((struct seconds *)context)->process = subject->process;
+static void begin(void *user_data, struct analysis_context *context) {
+    ((struct seconds *)user_data)->process = context->process;
 }
 
-static void take(void *context, const struct slice *slice) {
-    struct seconds *seconds = context;
+static void take(void *user_data, const struct slice *slice) {
+    struct seconds *seconds = user_data;
     array_each(sample, &slice->samples) {
         if (sample->kind != SAMPLE_GPU)
             continue;
@@ -67,8 +67,8 @@ static void keep(struct seconds *seconds, struct gpu_seconds *gpu) {
     *gpu = (struct gpu_seconds){.device = gpu->device, .is_sampled = gpu->is_sampled};
 }
 
-static void end(void *context) {
-    struct seconds *seconds = context;
+static void end(void *user_data) {
+    struct seconds *seconds = user_data;
     array_each(gpu, &seconds->sampled) {
         if (gpu->is_sampled)
             keep(seconds, gpu);

@@ -4,23 +4,23 @@
 
 #include "model/slice.h"
 #include "model/trace.h"
-#include "select/live_allocations.h"
 #include "select/interval_set.h"
+#include "select/live_allocations.h"
 
 /* A selection, in the times of one process. */
-struct mesh {
+struct filter_spec {
     struct interval window; /* calls and ops are cut off at its ends */
     stretches host;         /* within the window: ranges and memory events must lie in these */
     bool by_launch;         /* and calls must start in them, and ops be submitted in them, however late they ran */
     const char *devices;    /* a number list */
 };
 
-bool mesh_keeps_call(const struct mesh *mesh, int64_t start_ns, int64_t end_ns);
+bool filter_keeps_call(const struct filter_spec *spec, int64_t start_ns, int64_t end_ns);
 
 /* For one pass. Set the first three fields, and zero the rest. */
-struct sieve {
+struct event_filter {
     const struct trace *trace;
-    const struct mesh *mesh;
+    const struct filter_spec *spec;
     struct slice_sink next;
 
     /* What it saw */
@@ -36,12 +36,12 @@ struct sieve {
     ARRAY(struct collective) collectives;
     struct idmap early; /* by correlation of a collective called before the window: 1 + its kernels that ran before */
     memory_events memory;
-    struct ledger ledger;
-    size_t stretches_begun;
-    ARRAY(struct sieved_device) devices;
+    struct live_allocations allocations;
+    size_t interval_set_begun;
+    ARRAY(struct filtered_device) devices;
 };
 
-struct slice_sink sieve_sink(struct sieve *sieve);
+struct slice_sink event_filter_sink(struct event_filter *filter);
 
 /* After the last slice: passes on what is left, and frees all but what it saw. */
-void sieve_finish(struct sieve *sieve);
+void event_filter_finish(struct event_filter *filter);

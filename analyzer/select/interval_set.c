@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-void stretches_add(stretches *set, struct interval interval) {
+void interval_set_add(stretches *set, struct interval interval) {
     if (interval.start_ns >= interval.end_ns)
         return;
     for (; set->count && array_last(set)->end_ns >= interval.start_ns; set->count--)
@@ -10,11 +10,11 @@ void stretches_add(stretches *set, struct interval interval) {
     array_push(set, interval);
 }
 
-void stretches_intersect(stretches *set, const stretches *other) {
+void interval_set_intersect(stretches *set, const stretches *other) {
     stretches both = {0};
     for (size_t i = 0, j = 0; i < set->count && j < other->count;) {
         struct interval a = set->items[i], b = other->items[j];
-        stretches_add(&both, (struct interval){MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns)});
+        interval_set_add(&both, (struct interval){MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns)});
         *(a.end_ns < b.end_ns ? &i : &j) += 1;
     }
     array_free(set);
@@ -27,16 +27,16 @@ static int compare_time(const void *time, const void *stretch) {
     return time_ns < interval->start_ns ? -1 : time_ns >= interval->end_ns;
 }
 
-const struct interval *stretches_at(const stretches *set, int64_t time_ns) {
+const struct interval *interval_set_at(const stretches *set, int64_t time_ns) {
     return set->count ? bsearch(&time_ns, set->items, set->count, sizeof *set->items, compare_time) : NULL;
 }
 
-bool stretches_cover(const stretches *set, int64_t start_ns, int64_t end_ns) {
-    const struct interval *stretch = stretches_at(set, start_ns);
+bool interval_set_cover(const stretches *set, int64_t start_ns, int64_t end_ns) {
+    const struct interval *stretch = interval_set_at(set, start_ns);
     return stretch && end_ns <= stretch->end_ns;
 }
 
-int64_t stretches_overlap(const stretches *set, struct interval interval) {
+int64_t interval_set_overlap(const stretches *set, struct interval interval) {
     size_t first = 0;
     for (size_t end = set->count; first < end;) {
         size_t middle = (first + end) / 2;

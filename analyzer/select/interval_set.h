@@ -7,20 +7,20 @@
 typedef ARRAY(struct interval) stretches;
 
 /* Intervals must come in order of end. */
-void stretches_add(stretches *set, struct interval interval);
+void interval_set_add(stretches *set, struct interval interval);
 
-void stretches_intersect(stretches *set, const stretches *other);
+void interval_set_intersect(stretches *set, const stretches *other);
 
 /* The stretch that holds a time, or NULL. O(log n). */
-const struct interval *stretches_at(const stretches *set, int64_t time_ns);
+const struct interval *interval_set_at(const stretches *set, int64_t time_ns);
 
 /* From the first start to the last end. The set must not be empty. */
-static inline struct interval stretches_hull(const stretches *set) {
+static inline struct interval interval_set_hull(const stretches *set) {
     return (struct interval){set->items->start_ns, array_last(set)->end_ns};
 }
 
 /* Whether one stretch holds all of this. */
-bool stretches_cover(const stretches *set, int64_t start_ns, int64_t end_ns);
+bool interval_set_cover(const stretches *set, int64_t start_ns, int64_t end_ns);
 
 /* How much of an interval the set holds. O(log n), and the stretches that it meets. */
-int64_t stretches_overlap(const stretches *set, struct interval interval);
+int64_t interval_set_overlap(const stretches *set, struct interval interval);

@@ -9,8 +9,8 @@
 
 typedef ARRAY(struct memory_event) memory_events;
 
-struct ledger {
-    struct ledger_book {
+struct live_allocations {
+    struct hidden_blocks {
         memory_events changes;  /* since the selection last looked: at most one for an id */
         struct idmap positions; /* by id: the index + 1 */
         struct idmap shown;     /* the ids that were live when it did */
@@ -18,10 +18,10 @@ struct ledger {
 };
 
 /* Each event goes to one of these, in time order: one that the selection keeps, or one that it leaves out. */
-void ledger_show(struct ledger *ledger, const struct memory_event *event, memory_events *out);
-void ledger_hide(struct ledger *ledger, const struct memory_event *event);
+void live_allocations_show(struct live_allocations *allocations, const struct memory_event *event, memory_events *out);
+void live_allocations_hide(struct live_allocations *allocations, const struct memory_event *event);
 
 /* Appends what the hidden events came to, frees first, as events at this time with the flag MEMORY_EARLIER. */
-void ledger_restate(struct ledger *ledger, int64_t time_ns, memory_events *out);
+void live_allocations_restate(struct live_allocations *allocations, int64_t time_ns, memory_events *out);
 
-void ledger_free(struct ledger *ledger);
+void live_allocations_free(struct live_allocations *allocations);

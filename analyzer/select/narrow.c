@@ -17,8 +17,8 @@ static void add_example(struct range_search *search, uint32_t name) {
     }
 }
 
-static void search_slice(void *context, const struct slice *slice) {
-    struct range_search *search = context;
+static void search_slice(void *user_data, const struct slice *slice) {
+    struct range_search *search = user_data;
     array_each(range, &slice->ranges) {
         int8_t *matches = array_at(&search->matches, range->name);
         if (!*matches) {
@@ -28,9 +28,9 @@ static void search_slice(void *context, const struct slice *slice) {
                 add_example(search, range->name);
         }
         if (*matches > 0 && search->found.count <= MAX_STRETCHES)
-            stretches_add(&search->found, (struct interval){range->start_ns, range->end_ns});
+            interval_set_add(&search->found, (struct interval){range->start_ns, range->end_ns});
     }
-    search->next.take(search->next.context, slice);
+    search->next.take(search->next.user_data, slice);
 }
 
 struct slice_sink range_search_sink(struct range_search *search, struct slice_sink next) {
@@ -47,10 +47,11 @@ static int64_t time_of(struct moment moment, int64_t start_ns, int64_t otherwise
     return !moment.kind ? otherwise : moment.kind == MOMENT_ON_CLOCK ? moment.ns : start_ns + moment.ns;
 }
 
-int narrow_to_time(struct mesh *mesh, const struct selection *selection, struct interval extent, struct error *err) {
+int narrow_to_time(struct filter_spec *spec, const struct selection *selection, struct interval extent,
+                   struct error *err) {
     if (extent.start_ns > extent.end_ns)
         return error_set(err, "it has no events");
-    struct interval *window = &mesh->window;
+    struct interval *window = &spec->window;
     window->start_ns = time_of(selection->from, extent.start_ns, 0);
     window->end_ns = time_of(selection->to, extent.start_ns, INT64_MAX);
     if (selection->last_ns)
@@ -65,23 +66,23 @@ int narrow_to_time(struct mesh *mesh, const struct selection *selection, struct 
     return error_set(err, "it was recorded for only %s", units_duration(extent.end_ns - extent.start_ns).text);
 }
 
-static void narrow(struct mesh *mesh, const stretches *chosen) {
-    stretches_intersect(&mesh->host, chosen);
-    mesh->by_launch = true;
+static void narrow(struct filter_spec *spec, const stretches *chosen) {
+    interval_set_intersect(&spec->host, chosen);
+    spec->by_launch = true;
 }
 
-int narrow_to_steps(struct mesh *mesh, const struct steps *steps, const char *list, struct error *err) {
+int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const char *list, struct error *err) {
     stretches chosen = {0};
     bool follows = false;
     array_each(step, &steps->list) {
         bool wanted = number_list_holds(list, step->index);
         if (wanted) /* along with the time since the step before, if that is wanted too */
-            stretches_add(&chosen, (struct interval){follows ? step[-1].end_ns : step->start_ns, step->end_ns});
+            interval_set_add(&chosen, (struct interval){follows ? step[-1].end_ns : step->start_ns, step->end_ns});
         follows = wanted;
     }
-    narrow(mesh, &chosen);
+    narrow(spec, &chosen);
     array_free(&chosen);
-    if (mesh->host.count)
+    if (spec->host.count)
         return 0;
     if (!steps->list.count)
         return error_set(err, "no steps were found in it");
@@ -99,13 +100,13 @@ static int no_such_range(const struct range_search *search, struct error *err) {
     return -1;
 }
 
-int narrow_to_range(struct mesh *mesh, const struct range_search *search, struct error *err) {
+int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err) {
     if (!search->found.count)
         return no_such_range(search, err);
     if (search->found.count > MAX_STRETCHES)
         return error_set(err, "it opens that range over %d times; narrow it by time too", MAX_STRETCHES);
-    narrow(mesh, &search->found);
-    return mesh->host.count ? 0 : error_set(err, "it does not have that range open then");
+    narrow(spec, &search->found);
+    return spec->host.count ? 0 : error_set(err, "it does not have that range open then");
 }
 
 void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns) {
@@ -122,7 +123,7 @@ void keep_steps_in_window(struct steps *steps, struct interval window, int64_t c
 void keep_steps_within(struct steps *steps, const stretches *host) {
     size_t kept = 0;
     array_each(step, &steps->list) {
-        if (stretches_cover(host, step->start_ns, step->end_ns))
+        if (interval_set_cover(host, step->start_ns, step->end_ns))
             steps->list.items[kept++] = *step;
     }
     steps->list.count = kept;
@@ -139,16 +140,16 @@ void keep_unbroken_steps(struct steps *steps, const struct health *health) {
     steps->list.count = kept;
 }
 
-void keep_unfinished_calls_within(struct trace *trace, const struct mesh *mesh) {
+void keep_unfinished_calls_within(struct trace *trace, const struct filter_spec *spec) {
     size_t kept = 0;
     array_each(call, &trace->unfinished_calls) {
-        if (mesh_keeps_call(mesh, call->start_ns, call->end_ns))
+        if (filter_keeps_call(spec, call->start_ns, call->end_ns))
             trace->unfinished_calls.items[kept++] = *call;
     }
     trace->unfinished_calls.count = kept;
     kept = 0;
     array_each(collective, &trace->unfinished_collectives) {
-        if (mesh_keeps_call(mesh, collective->start_ns, collective->end_ns))
+        if (filter_keeps_call(spec, collective->start_ns, collective->end_ns))
             trace->unfinished_collectives.items[kept++] = *collective;
     }
     trace->unfinished_collectives.count = kept;

@@ -23,11 +23,12 @@ struct slice_sink range_search_sink(struct range_search *search, struct slice_si
 void range_search_free(struct range_search *search);
 
 /* Sets the window. `extent` runs from the process's first event to its last. */
-int narrow_to_time(struct mesh *mesh, const struct selection *selection, struct interval extent, struct error *err);
+int narrow_to_time(struct filter_spec *spec, const struct selection *selection, struct interval extent,
+                   struct error *err);
 
 /* These narrow the stretches. */
-int narrow_to_steps(struct mesh *mesh, const struct steps *steps, const char *list, struct error *err);
-int narrow_to_range(struct mesh *mesh, const struct range_search *search, struct error *err);
+int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const char *list, struct error *err);
+int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err);
 
 /* Part of a step would pass for a fast one, so only whole ones are kept. */
 void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns);
@@ -36,4 +37,4 @@ void keep_steps_within(struct steps *steps, const stretches *host);
 /* What looks like one step across a missing segment is parts of two. */
 void keep_unbroken_steps(struct steps *steps, const struct health *health);
 
-void keep_unfinished_calls_within(struct trace *trace, const struct mesh *mesh);
+void keep_unfinished_calls_within(struct trace *trace, const struct filter_spec *spec);

@@ -2,9 +2,9 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
+#include "digest/digest.h"
 #include "harness.h"
 #include "import/importer.h"
-#include "digest/digest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint32_t version = DIGEST_VERSION;

@@ -7,11 +7,11 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
+#include "digest/digest.h"
 #include "format/trace_chunk.h"
-#include "symbols/native/elf_file.h"
 #include "render/render.h"
 #include "report/figures/figures.h"
-#include "digest/digest.h"
+#include "symbols/native/elf_file.h"
 
 /* The paths in a made-up trace must lead to no real file, so the linker puts this in elf_file_open's place. */
 __typeof__(elf_file_open) no_elf_file __asm__("__wrap_elf_file_open");

@@ -67,16 +67,16 @@ void job_play(struct job *job, int times, const char *words) {
     arena_free(&arena);
 }
 
-const struct lane_summary *job_lane(const struct job *job) {
-    return job->sketch->summary.timing.lanes.items;
+const struct device_timeline *job_timeline(const struct job *job) {
+    return job->sketch->summary.timing.timelines.items;
 }
 
 const char *job_kinds(struct job *job) {
     const struct summary *summary = sketch_analyze(job->sketch, 100);
-    if (!summary->timing.lanes.count)
+    if (!summary->timing.timelines.count)
         return "";
-    char *kinds = arena_alloc(&job->sketch->summary.arena, job_lane(job)->steps.count + 1), *end = kinds;
-    array_each(step, &job_lane(job)->steps) {
+    char *kinds = arena_alloc(&job->sketch->summary.arena, job_timeline(job)->steps.count + 1), *end = kinds;
+    array_each(step, &job_timeline(job)->steps) {
         char letter = *step_kind_name(step->kind);
         *end++ = (char)(step->warm_up ? toupper(letter) : letter);
     }

@@ -26,4 +26,4 @@ void job_play(struct job *job, int times, const char *words);
 const char *job_kinds(struct job *job);
 
 /* After an analysis. */
-const struct lane_summary *job_lane(const struct job *job);
+const struct device_timeline *job_timeline(const struct job *job);

@@ -2,8 +2,8 @@
 
 #include "analysis/analysis.h"
 #include "base/alloc.h"
-#include "render/render.h"
 #include "findings/advise.h"
+#include "render/render.h"
 
 int sketch_set_up(void **state) {
     struct sketch *sketch = *state = xcalloc(1, sizeof(struct sketch));

@@ -3,8 +3,8 @@
 
 #include "analysis/steps/steps.h"
 #include "analysis/summary.h"
-#include "model/slice.h"
 #include "findings/what_if.h"
+#include "model/slice.h"
 
 struct sketch {
     struct trace trace;

@@ -39,17 +39,17 @@ static double normal(uint64_t *seed) {
 }
 
 static void make_run(struct summary *run, const struct world *world, double step_ns, uint64_t *seed) {
-    struct lane_summary lane = {.device = UNKNOWN};
+    struct device_timeline timeline = {.device = UNKNOWN};
     struct step_group group = {.count = world->steps};
     double level_ns = step_ns * exp(world->run_noise * normal(seed)), wander = normal(seed);
     for (int i = 0; i < world->steps; i++) {
         wander = world->correlation * wander + sqrt(1 - pow(world->correlation, 2)) * normal(seed);
         double ns = level_ns * exp(world->jitter * wander) * (uniform(seed) < world->stray_chance ? 2 : 1);
-        array_push(&lane.steps, (struct step_summary){.index = (uint32_t)i, .duration_ns = (int64_t)ns});
+        array_push(&timeline.steps, (struct step_summary){.index = (uint32_t)i, .duration_ns = (int64_t)ns});
         group.total_ns += (int64_t)ns;
     }
-    array_push(&lane.groups, group);
-    array_push(&run->timing.lanes, lane);
+    array_push(&timeline.groups, group);
+    array_push(&run->timing.timelines, timeline);
 }
 
 struct rates {

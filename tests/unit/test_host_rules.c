@@ -178,7 +178,7 @@ static struct job pause_before(void **state, const char *words) {
 static void a_scalar_is_no_batch_unless_one_follows(void **state) {
     struct job job = pause_before(state, "up gemm relu gemm_backward adam_step");
     assert_silent(job.sketch, "input-stall");
-    assert_int_equal(job_lane(&job)->whole.use_ns[IDLE_INPUT], 0);
+    assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_INPUT], 0);
     assert_fires(pause_before(state, "up batch gemm relu gemm_backward adam_step").sketch, "input-stall");
 }
 

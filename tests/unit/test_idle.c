@@ -4,10 +4,10 @@
 
 static const int64_t *uses_of(struct job *job) {
     sketch_analyze(job->sketch, 3);
-    return job_lane(job)->whole.use_ns;
+    return job_timeline(job)->whole.category_ns;
 }
 
-static int64_t line_of(const struct job *job, enum use cause) {
+static int64_t line_of(const struct job *job, enum time_category cause) {
     array_each(row, &job->sketch->summary.timing.idle_sites) {
         if (row->cause == cause)
             return row->site->line;
@@ -18,9 +18,9 @@ static int64_t line_of(const struct job *job, enum use cause) {
 static void a_busy_device_exposes_no_launch_time(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 10, "a");
-    const int64_t *use_ns = uses_of(&job);
-    assert_int_equal(use_ns[IDLE_QUEUED], 9 * US);
-    assert_int_equal(use_ns[IDLE_LAUNCH], 0);
+    const int64_t *category_ns = uses_of(&job);
+    assert_int_equal(category_ns[IDLE_QUEUED], 9 * US);
+    assert_int_equal(category_ns[IDLE_LAUNCH], 0);
     assert_int_equal(job.sketch->summary.launch.short_kernels, 0);
     assert_int_equal(job.sketch->summary.timing.queue_depths.max, 6);
 }
@@ -29,9 +29,9 @@ static void a_late_host_splits_a_gap_at_its_call(void **state) {
     struct job job = job_begin(state);
     job.kernel_ns = 500;
     job_play(&job, 11, "a");
-    const int64_t *use_ns = uses_of(&job);
-    assert_int_equal(use_ns[IDLE_DISPATCH], 10 * 500);
-    assert_int_equal(use_ns[IDLE_LAUNCH], 10 * 5 * US);
+    const int64_t *category_ns = uses_of(&job);
+    assert_int_equal(category_ns[IDLE_DISPATCH], 10 * 500);
+    assert_int_equal(category_ns[IDLE_LAUNCH], 10 * 5 * US);
     assert_int_equal(job.sketch->summary.launch.short_kernels, 11);
     assert_int_equal(job.sketch->summary.timing.queue_depths.max, 0);
 }
@@ -53,9 +53,9 @@ static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_i
     array_last(&job.sketch->calls)->end_ns = job.device_ns + 3 * MS;
     job.host_ns = job.device_ns + 5 * MS;
     job_play(&job, 1, "b");
-    const int64_t *use_ns = uses_of(&job);
-    assert_int_equal(use_ns[IDLE_ALLOCATION], 3 * MS);
-    assert_int_equal(use_ns[IDLE_HOST], 2 * MS + 2 * US);
+    const int64_t *category_ns = uses_of(&job);
+    assert_int_equal(category_ns[IDLE_ALLOCATION], 3 * MS);
+    assert_int_equal(category_ns[IDLE_HOST], 2 * MS + 2 * US);
 }
 
 static void only_the_gap_before_a_batch_is_input(void **state) {
@@ -68,9 +68,9 @@ static void only_the_gap_before_a_batch_is_input(void **state) {
         job.stack = sketch_python(job.sketch, 0, "train.py", 2);
         job_play(&job, 1, "up gemm wgrad multi_tensor_apply down");
     }
-    const int64_t *use_ns = uses_of(&job);
-    assert_int_equal(use_ns[IDLE_INPUT], 3 * (10 * MS + 2 * US));
-    assert_int_equal(use_ns[IDLE_HOST], 4 * (2 * MS + 2 * US));
+    const int64_t *category_ns = uses_of(&job);
+    assert_int_equal(category_ns[IDLE_INPUT], 3 * (10 * MS + 2 * US));
+    assert_int_equal(category_ns[IDLE_HOST], 4 * (2 * MS + 2 * US));
     assert_int_equal(line_of(&job, IDLE_INPUT), 1);
     assert_int_equal(line_of(&job, IDLE_HOST), 2);
 }
@@ -102,9 +102,9 @@ static void the_time_after_a_launch_with_no_record_is_unknown(void **state) {
     job_play(&job, 1, "lost sync");
     job.sketch->ops.count--;
     job_play(&job, 1, "b");
-    const int64_t *use_ns = uses_of(&job);
-    assert_in_range(use_ns[IDLE_UNKNOWN], 5 * MS, 5 * MS + 20 * US);
-    assert_int_equal(use_ns[IDLE_HOST], 0);
+    const int64_t *category_ns = uses_of(&job);
+    assert_in_range(category_ns[IDLE_UNKNOWN], 5 * MS, 5 * MS + 20 * US);
+    assert_int_equal(category_ns[IDLE_HOST], 0);
 }
 
 static void so_is_the_time_in_which_records_were_lost_and_no_other(void **state) {
@@ -114,9 +114,9 @@ static void so_is_the_time_in_which_records_were_lost_and_no_other(void **state)
         job.host_ns += 10 * MS;
     }
     trace_add_loss(&job.sketch->trace, (struct interval){3 * MS, 4 * MS});
-    const int64_t *use_ns = uses_of(&job);
-    assert_in_range(use_ns[IDLE_UNKNOWN], 9 * MS, 10 * MS);
-    assert_in_range(use_ns[IDLE_HOST], 9 * MS, 10 * MS);
+    const int64_t *category_ns = uses_of(&job);
+    assert_in_range(category_ns[IDLE_UNKNOWN], 9 * MS, 10 * MS);
+    assert_in_range(category_ns[IDLE_HOST], 9 * MS, 10 * MS);
 }
 
 static void add_random_work(struct job *job, uint64_t *seed) {
@@ -139,16 +139,16 @@ static void add_random_work(struct job *job, uint64_t *seed) {
     }
 }
 
-static void check_sums(const struct lane_summary *lane, const struct device_summary *device) {
-    assert_int_equal(usage_sum(&lane->whole, FIRST_IDLE, USE_COUNT), device->idle_ns);
-    assert_int_equal(lane->whole.use_ns[BUSY_COMPUTE], device->compute_ns);
-    assert_int_equal(lane->whole.use_ns[BUSY_COMMUNICATION], device->comm_exposed_ns);
-    assert_int_equal(lane->whole.use_ns[BUSY_COPY], device->copy_exposed_ns);
+static void check_sums(const struct device_timeline *timeline, const struct device_summary *device) {
+    assert_int_equal(breakdown_sum(&timeline->whole, FIRST_IDLE, TIME_CATEGORY_COUNT), device->idle_ns);
+    assert_int_equal(timeline->whole.category_ns[BUSY_COMPUTE], device->compute_ns);
+    assert_int_equal(timeline->whole.category_ns[BUSY_COMMUNICATION], device->comm_exposed_ns);
+    assert_int_equal(timeline->whole.category_ns[BUSY_COPY], device->copy_exposed_ns);
     int64_t phases_ns = 0, free_ns = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
-        phases_ns += lane->whole.busy_ns[phase] + lane->whole.idle_ns[phase];
+        phases_ns += timeline->whole.busy_ns[phase] + timeline->whole.idle_ns[phase];
     assert_int_equal(phases_ns, device->span_ns);
-    array_each(step, &lane->steps) {
+    array_each(step, &timeline->steps) {
         assert_true(step->start_ns >= free_ns);
         free_ns = step->start_ns + step->duration_ns;
     }
@@ -162,10 +162,10 @@ static void on_random_work_every_nanosecond_has_one_owner(void **state) {
         add_random_work(&job, &seed);
         job.sketch->step_options.window_tokens = first_seed % 2 * 150;
         const struct summary *summary = sketch_analyze(job.sketch, 7);
-        assert_int_equal(summary->timing.lanes.count, 2);
+        assert_int_equal(summary->timing.timelines.count, 2);
         for (size_t i = 0; i < 2; i++)
-            check_sums(&summary->timing.lanes.items[i], &summary->devices.items[i]);
-        steps += job_lane(&job)->steps.count;
+            check_sums(&summary->timing.timelines.items[i], &summary->devices.items[i]);
+        steps += job_timeline(&job)->steps.count;
     }
     assert_true(steps > 0);
 }

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "knowledge/kernel_category.h"
-#include "knowledge/code_owner.h"
-#include "knowledge/kernel_precision.h"
-#include "base/symbol_name.h"
 #include "base/numbers.h"
+#include "base/symbol_name.h"
+#include "knowledge/code_owner.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/kernel_precision.h"
 #include "unit.h"
 
 static const struct {

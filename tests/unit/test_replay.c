@@ -181,7 +181,7 @@ static void windows_hold_the_middle_the_worst_and_the_last_steps(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 100; step++)
         job_step(&job, step == 80 ? MS : 0, "a b c sync");
-    const struct window *windows = sketch_analyze(job.sketch, 5)->processes.items[0]->excerpt.windows;
+    const struct window *windows = sketch_analyze(job.sketch, 5)->processes.items[0]->kept.windows;
     assert_in_range(windows[WINDOW_TYPICAL].steps.items[16].step.index, 50, 51);
     assert_int_equal(windows[WINDOW_TYPICAL].events.ops.count, 33 * 3);
     assert_int_equal(windows[WINDOW_WORST].steps.items[1].step.index, 80);

@@ -19,8 +19,8 @@ static void micro_batches_are_not_steps_even_if_each_reads_its_loss(void **state
             job_play(&job, 1, updates[i]);
         }
         assert_string_equal(job_kinds(&job), "ttttt");
-        array_each(step, &job_lane(&job)->steps) {
-            assert_int_equal(step->launches, job_lane(&job)->steps.items[0].launches);
+        array_each(step, &job_timeline(&job)->steps) {
+            assert_int_equal(step->launches, job_timeline(&job)->steps.items[0].launches);
         }
     }
 }
@@ -66,7 +66,7 @@ static void the_layers_of_one_pass_are_only_a_block_that_repeats(void **state) {
     job_play(&job, 24, "up " LAYER);
     job_play(&job, 1, "gemm argmax down");
     assert_string_equal(job_kinds(&job), "");
-    assert_int_equal(job_lane(&job)->block_repeats, 24);
+    assert_int_equal(job_timeline(&job)->block_repeats, 24);
 }
 
 static void passes_that_never_meet_the_host_are_steps_but_their_layers_are_not(void **state) {
@@ -121,7 +121,7 @@ static void a_long_start_up_is_set_apart_and_so_is_the_first_step(void **state) 
         job_play(&job, 1, "malloc");
         job_play(&job, 4, steps[i][0]);
         assert_string_equal(job_kinds(&job), steps[i][1]);
-        assert_int_equal(job_lane(&job)->steps.items[0].launches, job_lane(&job)->steps.items[1].launches);
+        assert_int_equal(job_timeline(&job)->steps.items[0].launches, job_timeline(&job)->steps.items[1].launches);
     }
 }
 
@@ -132,8 +132,8 @@ static void evaluation_loops_get_steps_of_their_own(void **state) {
         job_play(&job, 5, epoch ? "batch " FORWARD " argmax down" : "batch " FORWARD " loss down");
     }
     assert_string_equal(job_kinds(&job), "ttteeeeettteeeee");
-    array_each(step, &job_lane(&job)->steps) {
-        assert_int_equal(step->launches, job_lane(&job)->steps.items[step->kind == STEP_EVAL ? 3 : 0].launches);
+    array_each(step, &job_timeline(&job)->steps) {
+        assert_int_equal(step->launches, job_timeline(&job)->steps.items[step->kind == STEP_EVAL ? 3 : 0].launches);
     }
 }
 
@@ -153,11 +153,11 @@ static void steps_are_the_same_however_small_the_window(void **state) {
         job_play(&job, 200, steps[i]);
         job.sketch->step_options.window_tokens = 0;
         char *whole = json_of(sketch_analyze(job.sketch, 100));
-        assert_int_equal(job_lane(&job)->steps.count, 200);
+        assert_int_equal(job_timeline(&job)->steps.count, 200);
         for (size_t tokens = 400; tokens < 2000; tokens += 311) {
             job.sketch->step_options.window_tokens = tokens;
             char *windowed = json_of(sketch_analyze(job.sketch, 100));
-            assert_int_equal(job_lane(&job)->steps.count, 200);
+            assert_int_equal(job_timeline(&job)->steps.count, 200);
             assert_string_equal(windowed, whole);
             free(windowed);
         }
@@ -170,9 +170,9 @@ static void without_device_times_steps_are_timed_on_the_host(void **state) {
     job_play(&job, 4, TRAIN " down");
     job.sketch->ops.count = 0;
     assert_string_equal(job_kinds(&job), "tttt");
-    assert_int_equal(job_lane(&job)->device, UNKNOWN);
-    assert_int_equal(job_lane(&job)->steps.items[3].busy_ns, UNKNOWN);
-    assert_true(job_lane(&job)->groups.items[0].host.busy_ns[PHASE_BACKWARD] > 0);
+    assert_int_equal(job_timeline(&job)->device, UNKNOWN);
+    assert_int_equal(job_timeline(&job)->steps.items[3].busy_ns, UNKNOWN);
+    assert_true(job_timeline(&job)->groups.items[0].host.busy_ns[PHASE_BACKWARD] > 0);
 }
 
 static void a_host_that_runs_ahead_does_not_shorten_steps(void **state) {
@@ -180,9 +180,9 @@ static void a_host_that_runs_ahead_does_not_shorten_steps(void **state) {
     job.kernel_ns = MS - US;
     job_play(&job, 5, FORWARD " " BACKWARD " " UPDATE);
     assert_string_equal(job_kinds(&job), "ttttt");
-    assert_int_equal(job_lane(&job)->groups.items[0].p50_ns, 50 * MS);
-    assert_int_equal(job_lane(&job)->groups.items[0].device.busy_ns[PHASE_BACKWARD], 19 * job.kernel_ns);
-    assert_int_equal(job_lane(&job)->groups.items[0].device.busy_ns[PHASE_OPTIMIZER], 3 * job.kernel_ns);
+    assert_int_equal(job_timeline(&job)->groups.items[0].p50_ns, 50 * MS);
+    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_BACKWARD], 19 * job.kernel_ns);
+    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_OPTIMIZER], 3 * job.kernel_ns);
 }
 
 static void nor_does_prefetching_on_a_side_stream(void **state) {
@@ -197,8 +197,8 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
         job_play(&job, 1, FORWARD " " BACKWARD " " UPDATE);
     }
     assert_string_equal(job_kinds(&job), "ttttt");
-    assert_in_range(job_lane(&job)->groups.items[0].min_ns, 49 * MS, 50 * MS);
-    assert_in_range(job_lane(&job)->groups.items[0].max_ns, 50 * MS, 51 * MS);
+    assert_in_range(job_timeline(&job)->groups.items[0].min_ns, 49 * MS, 50 * MS);
+    assert_in_range(job_timeline(&job)->groups.items[0].max_ns, 50 * MS, 51 * MS);
 }
 
 static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
@@ -210,13 +210,13 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
         job_play(&job, 1, TRAIN " down");
     }
     job_kinds(&job);
-    assert_int_equal(job_lane(&job)->slow_steps.count, 1);
-    const struct slow_step *slow = job_lane(&job)->slow_steps.items;
+    assert_int_equal(job_timeline(&job)->slow_steps.count, 1);
+    const struct slow_step *slow = job_timeline(&job)->slow_steps.items;
     assert_int_equal(slow->step.index, 11);
     assert_int_equal(slow->use, IDLE_INPUT);
     assert_in_range(slow->excess_ns, 9 * MS, 9 * MS + 10 * US);
     assert_int_equal(slow->site->line, 7);
-    assert_float_equal(job_lane(&job)->groups.items[0].drift, 0.05, 0.002);
+    assert_float_equal(job_timeline(&job)->groups.items[0].drift, 0.05, 0.002);
 }
 
 static void engine_step(struct job *job, int times, uint32_t tokens, const char *words) {
@@ -245,8 +245,8 @@ static void generation_may_send_each_token_through_the_host(void **state) {
         engine_step(&job, 4, 1, "echo " FORWARD " argmax down");
     }
     assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
-    assert_in_range(job_lane(&job)->whole.use_ns[IDLE_REQUESTS], 400 * MS, 401 * MS);
-    assert_int_equal(job_lane(&job)->whole.use_ns[IDLE_INPUT], 0);
+    assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 400 * MS, 401 * MS);
+    assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_INPUT], 0);
 }
 
 static void a_classifier_with_batches_of_many_sizes_is_not_generation(void **state) {
@@ -256,7 +256,7 @@ static void a_classifier_with_batches_of_many_sizes_is_not_generation(void **sta
         engine_step(&job, 1, step % 3 ? 64 : 512, "batch " FORWARD " argmax down");
     }
     assert_string_equal(job_kinds(&job), "ssssss");
-    assert_int_equal(job_lane(&job)->whole.use_ns[IDLE_REQUESTS], 0);
+    assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);
 }
 
 #define EAGER "up up " FORWARD " reshape_and_cache argmax down"
@@ -274,9 +274,9 @@ static void continuous_batching_has_mixed_steps_with_graphs_or_without(void **st
         engine_step(&job, 1, 30, EAGER);
         engine_step(&job, 3, 1, decodes[i]);
         assert_string_equal(job_kinds(&job), "ppddddmddddpddd");
-        assert_in_range(job_lane(&job)->whole.use_ns[IDLE_REQUESTS], 500 * MS, 500 * MS + 10 * US);
-        assert_int_equal(job_lane(&job)->steady.use_ns[IDLE_REQUESTS], 0);
-        assert_true(job_lane(&job)->steps.items[11].duration_ns < MS);
+        assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 500 * MS, 500 * MS + 10 * US);
+        assert_int_equal(job_timeline(&job)->steady.category_ns[IDLE_REQUESTS], 0);
+        assert_true(job_timeline(&job)->steps.items[11].duration_ns < MS);
     }
 }
 
@@ -298,8 +298,8 @@ static void a_pause_amid_decoding_is_not_a_wait_for_requests(void **state) {
     job.host_ns += 30 * MS;
     engine_step(&job, 4, 2, EAGER);
     assert_string_equal(job_kinds(&job), "pdddddddd");
-    assert_int_equal(job_lane(&job)->whole.use_ns[IDLE_REQUESTS], 0);
-    assert_true(job_lane(&job)->steady.use_ns[IDLE_HOST] >= 30 * MS);
+    assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);
+    assert_true(job_timeline(&job)->steady.category_ns[IDLE_HOST] >= 30 * MS);
 }
 
 int main(void) {

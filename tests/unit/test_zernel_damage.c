@@ -124,8 +124,8 @@ TEST(corruption_behind_good_checksums_is_read_or_refused) {
     assert_in_range(read, MUTANTS / 10, MUTANTS * 9 / 10);
 }
 
-static void digest_slice(void *context, const struct slice *slice) {
-    uint64_t *digests = context;
+static void digest_slice(void *user_data, const struct slice *slice) {
+    uint64_t *digests = user_data;
     array_each(call, &slice->calls) {
         assert_true(call->start_ns > INT64_C(1600000000) * 1000000000); /* on the epoch clock */
         digests[0] = digests[0] * 31 + (uint64_t)call->start_ns + call->origin.scope;
@@ -149,11 +149,11 @@ TEST(a_second_pass_in_other_slices_gives_the_same_events_though_the_file_has_gro
     uint64_t first[4] = {0}, second[4] = {0};
     trace_init(&trace);
     void *reader = zernel_importer.open(&input, &trace, &err);
-    assert_int_equal(zernel_importer.read(reader, &(struct slice_sink){digest_slice, .context = first}, &err), 0);
+    assert_int_equal(zernel_importer.read(reader, &(struct slice_sink){digest_slice, .user_data = first}, &err), 0);
 
     assert_int_equal(pwrite(scratch.fd, original.bytes, original.size, (off_t)original.size), original.size);
     input.slice_events = 1;
-    assert_int_equal(zernel_importer.read(reader, &(struct slice_sink){digest_slice, .context = second}, &err), 0);
+    assert_int_equal(zernel_importer.read(reader, &(struct slice_sink){digest_slice, .user_data = second}, &err), 0);
     assert_true(first[0] && first[1] && first[2] && first[3]);
     assert_memory_equal(first, second, sizeof first);
     zernel_importer.close(reader);

@@ -75,8 +75,8 @@ struct seen {
     int64_t calls, matched_ops, last_call_ns, last_op_ns, cut_ns;
 };
 
-static void check_slice(void *context, const struct slice *slice) {
-    struct seen *seen = context;
+static void check_slice(void *user_data, const struct slice *slice) {
+    struct seen *seen = user_data;
     array_each(call, &slice->calls) {
         assert_true(call->start_ns >= seen->last_call_ns && call->start_ns > seen->cut_ns);
         seen->last_call_ns = call->start_ns;
@@ -108,7 +108,7 @@ TEST(a_long_trace_is_released_in_order_while_little_is_held) {
         int64_t watermark_ns = chunk == CHUNKS ? INT64_MAX : (chunk + 1) * CHUNK_NS - SKEW_NS;
         size_t slice_events = 1 + (size_t)random_below(&seed, 300);
         assert_true(timeline_release(&timeline, watermark_ns, slice_events,
-                                     &(struct slice_sink){check_slice, .context = &seen}));
+                                     &(struct slice_sink){check_slice, .user_data = &seen}));
         assert_in_range(timeline.calls.count + timeline.ops.count, 0, 8 * LAUNCHES);
     }
     assert_int_equal(seen.calls, CHUNKS * LAUNCHES);
@@ -128,7 +128,8 @@ TEST(an_op_with_no_call_costs_no_other_op_its_own) {
                    (struct alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
         array_push(&timeline.ops, (struct op){ns + 5, ns + 10, .correlation = id});
     }
-    assert_true(timeline_release(&timeline, INT64_MAX, LAUNCHES, &(struct slice_sink){check_slice, .context = &seen}));
+    assert_true(
+        timeline_release(&timeline, INT64_MAX, LAUNCHES, &(struct slice_sink){check_slice, .user_data = &seen}));
     assert_int_equal(seen.matched_ops, LAUNCHES);
     timeline_free(&timeline);
 }

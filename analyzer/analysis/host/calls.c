@@ -6,8 +6,8 @@ struct state {
     ARRAY(struct call_summary) by_name;
 };
 
-static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+    struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (call->flags & CALL_NESTED)
             continue;
@@ -17,20 +17,20 @@ static void fold(void *context, struct subject *subject __attribute__((unused)),
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
     for (uint32_t id = 0; id < state->by_name.count; id++) {
         const struct call_summary *tally = &state->by_name.items[id];
         if (!tally->durations.count)
             continue;
-        struct call_summary *call = summary_call(subject->summary, trace_text(subject->trace, id));
+        struct call_summary *call = summary_call(context->summary, trace_text(context->trace, id));
         call->failed += tally->failed;
         histogram_merge(&call->durations, &tally->durations);
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_each(tally, &state->by_name) {
         histogram_free(&tally->durations);
     }

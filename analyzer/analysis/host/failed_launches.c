@@ -12,8 +12,8 @@ struct state {
     ARRAY(int64_t) counts; /* by a key's id */
 };
 
-static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+    struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (!call->status || (call->kind != CALL_LAUNCH && call->kind != CALL_GRAPH_LAUNCH) ||
             call->flags & CALL_NESTED)
@@ -23,24 +23,24 @@ static void fold(void *context, struct subject *subject __attribute__((unused)),
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
     for (uint32_t id = 1; id < state->counts.count; id++) {
         struct key key;
         memcpy(&key, strtab_text(&state->keys, id), sizeof key);
-        array_push(&subject->summary->failed_launches,
+        array_push(&context->summary->failed_launches,
                    (struct failed_launch){
-                       .call = summary_keep(subject->summary, trace_text(subject->trace, key.name)) ?: "",
-                       .kernel = key.kernel ? subject_kernel(subject, key.kernel)->short_name : NULL,
-                       .site = site_of(subject, key.stack),
+                       .call = summary_keep(context->summary, trace_text(context->trace, key.name)) ?: "",
+                       .kernel = key.kernel ? context_kernel(context, key.kernel)->short_name : NULL,
+                       .site = site_of(context, key.stack),
                        .status = key.status,
                        .count = state->counts.items[id],
                    });
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     strtab_free(&state->keys);
     array_free(&state->counts);
 }

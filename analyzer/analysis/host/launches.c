@@ -73,22 +73,22 @@ static int64_t count_queued(const struct state *state) {
     return count;
 }
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     array_each(call, &slice->calls) {
         fold_call(&state->launch, call);
     }
     array_each(op, &slice->ops) {
         fold_op(state, op);
-        if (subject->trace->health.was_stopped)
+        if (context->trace->health.was_stopped)
             follow_queue(state, op);
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
     const struct launch_summary *from = &state->launch;
-    struct launch_summary *into = &subject->summary->launch;
+    struct launch_summary *into = &context->summary->launch;
     histogram_merge(&into->kernel_calls, &from->kernel_calls);
     histogram_merge(&into->graph_calls, &from->graph_calls);
     histogram_merge(&into->delays, &from->delays);
@@ -104,13 +104,13 @@ static void finish(void *context, struct subject *subject) {
     into->queued_ops += queued_ops;
     into->untimed_ops += from->untimed_ops - queued_ops;
     into->missed_calls += from->missed_calls;
-    if (!subject->trace->health.no_device_times)
+    if (!context->trace->health.no_device_times)
         into->launches_without_op +=
-            MAX(from->kernel_calls.count - state->launched_kernels - subject->trace->health.launches_parted, 0);
+            MAX(from->kernel_calls.count - state->launched_kernels - context->trace->health.launches_parted, 0);
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     histogram_free(&state->launch.kernel_calls);
     histogram_free(&state->launch.graph_calls);
     histogram_free(&state->launch.delays);

@@ -15,8 +15,8 @@ static void extend(struct state *state, int64_t start_ns, int64_t end_ns) {
     state->started = true;
 }
 
-static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+    struct state *state = user_data;
     array_each(call, &slice->calls) {
         state->calls += !(call->flags & CALL_NESTED) && call->kind != CALL_HOST_RUN;
         extend(state, call->start_ns, call->end_ns);
@@ -31,18 +31,18 @@ static void fold(void *context, struct subject *subject __attribute__((unused)),
     }
 }
 
-static const char *keep(const struct subject *subject, uint32_t id) {
-    return summary_keep(subject->summary, trace_text(subject->trace, id));
+static const char *keep(const struct analysis_context *context, uint32_t id) {
+    return summary_keep(context->summary, trace_text(context->trace, id));
 }
 
-static struct named_text keep_property(const struct subject *subject, const struct property *property) {
-    return (struct named_text){keep(subject, property->name), keep(subject, property->value) ?: ""};
+static struct named_text keep_property(const struct analysis_context *context, const struct property *property) {
+    return (struct named_text){keep(context, property->name), keep(context, property->value) ?: ""};
 }
 
-static void finish_identity(const struct subject *subject, struct process_summary *process) {
-    const struct trace *trace = subject->trace;
-    process->host = keep(subject, trace->host);
-    process->program = keep(subject, trace->program);
+static void finish_identity(const struct analysis_context *context, struct process_summary *process) {
+    const struct trace *trace = context->trace;
+    process->host = keep(context, trace->host);
+    process->program = keep(context, trace->program);
     process->pid = trace->pid;
     process->rank = trace->rank;
     process->world_size = trace->world_size;
@@ -50,42 +50,42 @@ static void finish_identity(const struct subject *subject, struct process_summar
         process->simulated |= text_starts_with(trace_text(trace, device->name), "Simulated");
     }
     array_each(version, &trace->versions) {
-        array_push(&process->versions, keep_property(subject, version));
+        array_push(&process->versions, keep_property(context, version));
     }
     array_each(variable, &trace->environment) {
-        array_push(&process->environment, keep_property(subject, variable));
+        array_push(&process->environment, keep_property(context, variable));
     }
 }
 
-static void finish_health(struct subject *subject, struct process_summary *process) {
-    const struct trace *trace = subject->trace;
-    process->no_device_times = keep(subject, trace->health.no_device_times);
+static void finish_health(struct analysis_context *context, struct process_summary *process) {
+    const struct trace *trace = context->trace;
+    process->no_device_times = keep(context, trace->health.no_device_times);
     process->dropped_records = trace->health.dropped_records;
     process->tracer_cpu_ns = trace->health.tracer_cpu_ns;
     array_each(note, &trace->health.notes) {
-        array_push(&process->notes, (struct process_note){note->level, keep(subject, note->text) ?: ""});
+        array_push(&process->notes, (struct process_note){note->level, keep(context, note->text) ?: ""});
     }
     array_each(call, &trace->unfinished_calls) {
         array_push(&process->unfinished_calls, (struct unfinished_call){
-                                                   .name = keep(subject, call->name),
+                                                   .name = keep(context, call->name),
                                                    .thread = call->thread,
                                                    .elapsed_ns = call->end_ns - call->start_ns,
-                                                   .site = site_of(subject, site_stack(call->origin)),
+                                                   .site = site_of(context, site_stack(call->origin)),
                                                });
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
-    struct process_summary *process = subject->process;
-    array_each(call, &subject->trace->unfinished_calls) {
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
+    struct process_summary *process = context->process;
+    array_each(call, &context->trace->unfinished_calls) {
         extend(state, call->start_ns, call->end_ns);
     }
     process->span_ns = state->started ? state->end_ns - state->start_ns : UNKNOWN;
     process->calls = state->calls;
-    process->ops = subject->trace->health.no_device_times ? UNKNOWN : state->ops;
-    finish_identity(subject, process);
-    finish_health(subject, process);
+    process->ops = context->trace->health.no_device_times ? UNKNOWN : state->ops;
+    finish_identity(context, process);
+    finish_health(context, process);
 }
 
 const struct analysis process_analysis = {sizeof(struct state), fold, finish, NULL};

@@ -1,21 +1,21 @@
 /* Device work by function, in Python or native code: what each launched itself, and with all that it called. */
-#include "analysis/sites/frames.h"
 #include "analysis/hotspots/hotspots.h"
+#include "analysis/sites/frames.h"
 #include "analysis/sites/site.h"
 
 /* Returns the function's index in the summary. */
-static uint32_t function_at(struct subject *subject, struct idmap *known, const struct location *location) {
+static uint32_t function_at(struct analysis_context *context, struct idmap *known, const struct location *location) {
     uint32_t *id = idmap_slot(known, (uintptr_t)location);
     if (!*id) {
-        struct hotspot_summary *hotspots = &subject->summary->hotspots;
-        const struct site *site = site_of_function(subject, location);
+        struct hotspot_summary *hotspots = &context->summary->hotspots;
+        const struct site *site = site_of_function(context, location);
         *id = strtab_id(&hotspots->function_keys, site->label);
         array_at(&hotspots->functions, *id - 1)->site = site;
     }
     return *id - 1;
 }
 
-void functions_add(struct subject *subject, const work_list *by_stack) {
+void functions_add(struct analysis_context *context, const work_list *by_stack) {
     struct idmap known = {0};
     struct idmap last_stack = {0}; /* by function, so that recursion counts once */
     for (uint32_t stack = 1; stack < by_stack->count; stack++) {
@@ -23,11 +23,11 @@ void functions_add(struct subject *subject, const work_list *by_stack) {
         if (work_is_empty(work))
             continue;
         bool innermost = true;
-        for (struct frame_walk walk = frame_walk(subject, stack); frame_walk_next(&walk);) {
+        for (struct frame_walk walk = frame_walk(context, stack); frame_walk_next(&walk);) {
             if (walk.owner < OWNER_PACKAGE || !walk.location->function)
                 continue;
-            uint32_t index = function_at(subject, &known, walk.location);
-            struct function_summary *function = &subject->summary->hotspots.functions.items[index];
+            uint32_t index = function_at(context, &known, walk.location);
+            struct function_summary *function = &context->summary->hotspots.functions.items[index];
             if (innermost)
                 work_add(&function->self, work);
             uint32_t *counted = idmap_slot(&last_stack, index);

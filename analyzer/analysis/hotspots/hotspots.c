@@ -30,8 +30,8 @@ static void tally_range(struct range_tallies *tallies, const struct range *range
     ++*array_at(&tallies->count_by_name, range->name);
 }
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (!call_submits_work(call))
             continue;
@@ -41,7 +41,7 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
             tally_call(array_at(&state->by_scope, call->origin.scope), call);
     }
     array_each(op, &slice->ops) {
-        bool steady = op_is_steady(subject->steps, op, &state->step_cursor);
+        bool steady = op_is_steady(context->steps, op, &state->step_cursor);
         if (!(op->flags & OP_HAS_CALL)) {
             tally_op(&state->without_call, op, steady);
             continue;
@@ -57,27 +57,27 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
     }
 }
 
-static void add_work(struct subject *subject, const struct site *site, const struct work *work) {
-    work_add(&summary_site(subject->summary, site)->work, work);
+static void add_work(struct analysis_context *context, const struct site *site, const struct work *work) {
+    work_add(&summary_site(context->summary, site)->work, work);
 }
 
-static void finish(void *context, struct subject *subject) {
+static void finish(void *user_data, struct analysis_context *context) {
     static const struct site no_call = {.label = "(no call recorded)", .kind = "none", .line = UNKNOWN};
-    const struct state *state = context;
+    const struct state *state = user_data;
     for (uint32_t stack = 0; stack < state->by_site_stack.count; stack++)
         if (!work_is_empty(&state->by_site_stack.items[stack]))
-            add_work(subject, site_of(subject, stack), &state->by_site_stack.items[stack]);
+            add_work(context, site_of(context, stack), &state->by_site_stack.items[stack]);
     if (state->without_call.ops)
-        add_work(subject, &no_call, &state->without_call);
+        add_work(context, &no_call, &state->without_call);
 
-    functions_add(subject, &state->by_site_stack);
-    if (!operators_add(subject, &state->by_native))
-        operators_add(subject, &state->by_scope);
-    ranges_add(subject, &state->by_scope, &state->ranges);
+    functions_add(context, &state->by_site_stack);
+    if (!operators_add(context, &state->by_native))
+        operators_add(context, &state->by_scope);
+    ranges_add(context, &state->by_scope, &state->ranges);
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_free(&state->by_site_stack);
     array_free(&state->by_native);
     array_free(&state->by_scope);

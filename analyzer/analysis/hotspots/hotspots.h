@@ -18,15 +18,15 @@ struct range_tallies {
 };
 
 /* functions.c: takes Python or native stacks. */
-void functions_add(struct subject *subject, const work_list *by_stack);
+void functions_add(struct analysis_context *context, const work_list *by_stack);
 
 /* operators.c: takes native stacks or scopes, and returns whether there was any operator in them. */
-bool operators_add(struct subject *subject, const work_list *by_stack);
+bool operators_add(struct analysis_context *context, const work_list *by_stack);
 
 /* The operator that one such stack lies in, with no work; its name is NULL if there is none. `names` starts empty, and
  * saves looking at a location twice. */
 typedef ARRAY(const char *) operator_names;
-struct operator_summary operator_of_stack(struct subject *subject, operator_names *names, uint32_t stack);
+struct operator_summary operator_of_stack(struct analysis_context *context, operator_names *names, uint32_t stack);
 
 /* ranges.c */
-void ranges_add(struct subject *subject, const work_list *by_scope, const struct range_tallies *tallies);
+void ranges_add(struct analysis_context *context, const work_list *by_scope, const struct range_tallies *tallies);

@@ -2,8 +2,8 @@
  * dispatcher passes at::_ops::NAME::call, and every backward node its NAME::apply; both get the profiler's names. */
 #include <ctype.h>
 
-#include "analysis/sites/frames.h"
 #include "analysis/hotspots/hotspots.h"
+#include "analysis/sites/frames.h"
 #include "base/symbol_name.h"
 #include "base/text.h"
 
@@ -64,14 +64,14 @@ static const char *operator_of_symbol(struct arena *arena, const char *symbol) {
 }
 
 /* "" if the frame is not an operator's. */
-static const char *operator_at(struct subject *subject, uint32_t frame) {
-    struct trace *trace = subject->trace;
+static const char *operator_at(struct analysis_context *context, uint32_t frame) {
+    struct trace *trace = context->trace;
     const struct location *location = stacks_location(&trace->stacks, frame);
     if (location->kind == LOCATION_NATIVE) {
         if (!text_starts_with_any(basename(trace_text(trace, location->module)), "libtorch_cpu libtorch_python"))
             return "";
         struct named_locations named = stacks_named_locations(&trace->stacks, frame);
-        return operator_of_symbol(&subject->scratch, trace_text(trace, array_last(&named)->function));
+        return operator_of_symbol(&context->scratch, trace_text(trace, array_last(&named)->function));
     }
     return location->kind == LOCATION_OPERATOR ? trace_text(trace, location->function) : "";
 }
@@ -99,28 +99,28 @@ static void enclose(struct operator_summary *found, const char *name) {
     found->outer = name;
 }
 
-struct operator_summary operator_of_stack(struct subject *subject, operator_names *names, uint32_t stack) {
-    const struct stacks *stacks = &subject->trace->stacks;
+struct operator_summary operator_of_stack(struct analysis_context *context, operator_names *names, uint32_t stack) {
+    const struct stacks *stacks = &context->trace->stacks;
     struct operator_summary found = {0};
     for (int depth = 0; stack && depth < MAX_FRAMES; depth++, stack = stacks_parent(stacks, stack)) {
         const char **name = array_at(names, stacks->frames.items[stack].location);
-        *name = *name ?: operator_at(subject, stack);
+        *name = *name ?: operator_at(context, stack);
         if (**name)
             enclose(&found, *name);
     }
     return found;
 }
 
-bool operators_add(struct subject *subject, const work_list *by_stack) {
+bool operators_add(struct analysis_context *context, const work_list *by_stack) {
     operator_names names = {0};
     bool any = false;
     for (uint32_t stack = 1; stack < by_stack->count; stack++) {
         if (work_is_empty(&by_stack->items[stack]))
             continue;
-        struct operator_summary found = operator_of_stack(subject, &names, stack);
+        struct operator_summary found = operator_of_stack(context, &names, stack);
         found.work = by_stack->items[stack];
         if (found.name)
-            add(subject->summary, &subject->scratch, &found);
+            add(context->summary, &context->scratch, &found);
         any |= found.name != NULL;
     }
     array_free(&names);

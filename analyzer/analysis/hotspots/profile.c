@@ -10,28 +10,28 @@ const char *weight_name(enum weight weight) {
     return names[weight];
 }
 
-const char *location_name(struct subject *subject, const struct location *location) {
-    struct arena *scratch = &subject->scratch;
-    const char *function = trace_text(subject->trace, location->function);
+const char *location_name(struct analysis_context *context, const struct location *location) {
+    struct arena *scratch = &context->scratch;
+    const char *function = trace_text(context->trace, location->function);
     if (location->kind != LOCATION_NATIVE)
         return function;
     if (location->function)
         return symbol_qualified_name(scratch, symbol_demangle(scratch, function));
-    return arena_printf(scratch, "%s+0x%lx", basename(trace_text(subject->trace, location->module)), location->offset);
+    return arena_printf(scratch, "%s+0x%lx", basename(trace_text(context->trace, location->module)), location->offset);
 }
 
 static uint32_t add_frame(struct profile *profile, uint32_t parent, struct location location) {
     return stacks_add_frame(&profile->stacks, parent, stacks_add_location(&profile->stacks, location));
 }
 
-static uint32_t copy_frame(struct subject *subject, uint32_t frame, uint32_t parent) {
-    struct profile *profile = &subject->summary->profile;
-    struct named_locations named = stacks_named_locations(&subject->trace->stacks, frame);
+static uint32_t copy_frame(struct analysis_context *context, uint32_t frame, uint32_t parent) {
+    struct profile *profile = &context->summary->profile;
+    struct named_locations named = stacks_named_locations(&context->trace->stacks, frame);
     for (const struct location *from = named.items + named.count; from-- > named.items;) {
         struct location location = {
             .kind = from->kind,
-            .function = strtab_id(&profile->strings, location_name(subject, from)),
-            .file = strtab_id(&profile->strings, trace_text(subject->trace, from->file)),
+            .function = strtab_id(&profile->strings, location_name(context, from)),
+            .file = strtab_id(&profile->strings, trace_text(context->trace, from->file)),
             .line = from->line,
         };
         parent = add_frame(profile, parent, location);
@@ -40,22 +40,23 @@ static uint32_t copy_frame(struct subject *subject, uint32_t frame, uint32_t par
 }
 
 /* Frames beyond MAX_FRAMES from the innermost are left out. */
-static uint32_t copy_stack(struct subject *subject, uint32_t stack, int depth) {
+static uint32_t copy_stack(struct analysis_context *context, uint32_t stack, int depth) {
     if (!stack || depth == MAX_FRAMES)
         return 0;
-    if (!*array_at(&subject->profile_frames, stack)) {
-        uint32_t parent = copy_stack(subject, stacks_parent(&subject->trace->stacks, stack), depth + 1);
-        subject->profile_frames.items[stack] = copy_frame(subject, stack, parent);
+    if (!*array_at(&context->profile_frames, stack)) {
+        uint32_t parent = copy_stack(context, stacks_parent(&context->trace->stacks, stack), depth + 1);
+        context->profile_frames.items[stack] = copy_frame(context, stack, parent);
     }
-    return subject->profile_frames.items[stack];
+    return context->profile_frames.items[stack];
 }
 
-void profile_add(struct subject *subject, uint32_t stack, const char *label, enum weight weight, int64_t amount) {
-    if (!subject->wants_profile || !amount)
+void profile_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
+                 int64_t amount) {
+    if (!context->wants_profile || !amount)
         return;
-    struct profile *profile = &subject->summary->profile;
+    struct profile *profile = &context->summary->profile;
     struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&profile->strings, label)};
-    uint32_t frame = add_frame(profile, copy_stack(subject, stack, 0), leaf);
+    uint32_t frame = add_frame(profile, copy_stack(context, stack, 0), leaf);
     accumulate(&array_at(&profile->weights, frame)->of[weight], amount);
 }
 
@@ -77,9 +78,9 @@ struct state {
     ARRAY(struct op_tally) tallies;
 };
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
-    if (!subject->wants_profile)
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
+    if (!context->wants_profile)
         return;
     array_each(op, &slice->ops) {
         uint32_t stack = op->flags & OP_HAS_CALL ? site_stack(op->call.origin) : 0;
@@ -95,17 +96,17 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
     array_each(tally, &state->tallies) {
-        const char *label = subject_op_names(subject, &tally->op).brief;
-        profile_add(subject, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
-        profile_add(subject, tally->stack, label, WEIGHT_OPS, tally->count);
+        const char *label = context_op_names(context, &tally->op).brief;
+        profile_add(context, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
+        profile_add(context, tally->stack, label, WEIGHT_OPS, tally->count);
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     idmap_free(&state->tally_ids[0]);
     idmap_free(&state->tally_ids[1]);
     array_free(&state->tallies);

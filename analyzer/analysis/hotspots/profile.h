@@ -20,12 +20,13 @@ struct profile {
 /* As users call it: "gpu" and so on. */
 const char *weight_name(enum weight weight);
 
-struct subject;
+struct analysis_context;
 
 /* Only for finishing. Does nothing if no profile was asked for. */
-void profile_add(struct subject *subject, uint32_t stack, const char *label, enum weight weight, int64_t amount);
+void profile_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
+                 int64_t amount);
 
 /* The name of a location of the trace's: a function without its parameters, or else the place in a binary. */
-const char *location_name(struct subject *subject, const struct location *location);
+const char *location_name(struct analysis_context *context, const struct location *location);
 
 void profile_free(struct profile *profile);

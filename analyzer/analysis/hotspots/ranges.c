@@ -9,7 +9,7 @@ enum {
 };
 
 struct namer {
-    struct subject *subject;
+    struct analysis_context *context;
     const struct range_tallies *tallies;
     struct strtab patterns;
     ARRAY(int) series_length; /* by pattern */
@@ -24,7 +24,7 @@ static bool range_is_operator(const char *name) {
 
 /* The name with "#" for each number, or for the "#12" of ProfilerStep#12. */
 static uint32_t pattern_of(struct namer *namer, uint32_t name) {
-    char *text = arena_strdup(&namer->subject->scratch, trace_text(namer->subject->trace, name));
+    char *text = arena_strdup(&namer->context->scratch, trace_text(namer->context->trace, name));
     size_t length = 0;
     for (const char *at = text; *at; at++) {
         bool is_number = isdigit((unsigned char)*at) || *at == '#';
@@ -43,7 +43,7 @@ static void find_series(struct namer *namer) {
 }
 
 static const char *shown_name(struct namer *namer, uint32_t name) {
-    const char *text = trace_text(namer->subject->trace, name);
+    const char *text = trace_text(namer->context->trace, name);
     if (name < namer->tallies->count_by_name.count && namer->tallies->count_by_name.items[name] > 1 &&
         !strchr(text, '#'))
         return text;
@@ -53,16 +53,16 @@ static const char *shown_name(struct namer *namer, uint32_t name) {
 
 /* Rows go by their index + 1. The result is the parent if the range gets no row of its own. */
 static uint32_t row_within(struct namer *namer, uint32_t parent, uint32_t name) {
-    struct subject *subject = namer->subject;
-    struct hotspot_summary *hotspots = &subject->summary->hotspots;
+    struct analysis_context *context = namer->context;
+    struct hotspot_summary *hotspots = &context->summary->hotspots;
     const char *outer = parent ? hotspots->ranges.items[parent - 1].path : "";
-    if (strlen(outer) > MAX_PATH_BYTES || range_is_operator(trace_text(subject->trace, name)))
+    if (strlen(outer) > MAX_PATH_BYTES || range_is_operator(trace_text(context->trace, name)))
         return parent;
 
     const char *shown = shown_name(namer, name);
-    uint32_t id = strtab_id(&hotspots->range_keys, arena_printf(&subject->scratch, "%u %s", parent, shown));
+    uint32_t id = strtab_id(&hotspots->range_keys, arena_printf(&context->scratch, "%u %s", parent, shown));
     if (id > hotspots->ranges.count) {
-        const char *path = arena_printf(&subject->summary->arena, "%s%s%s", outer, parent ? " > " : "", shown);
+        const char *path = arena_printf(&context->summary->arena, "%s%s%s", outer, parent ? " > " : "", shown);
         array_push(&hotspots->ranges, (struct range_summary){
                                           .name = path + strlen(path) - strlen(shown),
                                           .path = path,
@@ -84,15 +84,15 @@ static void add_work(struct hotspot_summary *hotspots, uint32_t row, const struc
         work_add(&hotspots->ranges.items[row - 1].total, work);
 }
 
-void ranges_add(struct subject *subject, const work_list *by_scope, const struct range_tallies *tallies) {
-    const struct stacks *stacks = &subject->trace->stacks;
-    struct hotspot_summary *hotspots = &subject->summary->hotspots;
-    struct namer namer = {.subject = subject, .tallies = tallies};
+void ranges_add(struct analysis_context *context, const work_list *by_scope, const struct range_tallies *tallies) {
+    const struct stacks *stacks = &context->trace->stacks;
+    struct hotspot_summary *hotspots = &context->summary->hotspots;
+    struct namer namer = {.context = context, .tallies = tallies};
     find_series(&namer);
 
     /* A frame comes after its parent. An operator has the row of the range around it. */
     size_t frames = MAX(by_scope->count, tallies->by_scope.count);
-    uint32_t *row_of_frame = arena_alloc(&subject->scratch, frames * sizeof *row_of_frame);
+    uint32_t *row_of_frame = arena_alloc(&context->scratch, frames * sizeof *row_of_frame);
     for (uint32_t frame = 1; frame < frames; frame++) {
         const struct location *location = stacks_location(stacks, frame);
         uint32_t parent = row_of_frame[stacks_parent(stacks, frame)];

@@ -21,18 +21,18 @@ struct block_summary {
 };
 
 /* Calls for one computation. Each may launch several kernels, and the time is that of them all. */
-struct computation_summary {
+struct op_cost_summary {
     const struct gpu_model *gpu;
     const struct kernel_facts *kernel; /* the one that does the arithmetic */
-    struct computation computation;
+    struct op_cost cost;
     int64_t count, total_ns;
 };
 
 struct efficiency_summary {
     ARRAY(struct gpu_model *) gpus;
     ARRAY(struct block_summary) blocks;
-    ARRAY(struct computation_summary) computations;
-    struct strtab gpu_keys, block_keys, computation_keys; /* until the lists are sorted, id - 1 is the index */
+    ARRAY(struct op_cost_summary) costs;
+    struct strtab gpu_keys, block_keys, op_cost_keys; /* until the lists are sorted, id - 1 is the index */
 };
 
 void efficiency_summary_sort(struct efficiency_summary *efficiency);

@@ -1,4 +1,5 @@
-/* Sketches which kernels each lane ran, so that lanes can be told apart by their work without keeping its names. */
+/* Sketches which kernels each timeline ran, so that timelines can be told apart by their work without keeping its
+ * names. */
 #include <math.h>
 #include <zlib.h>
 
@@ -11,15 +12,15 @@ struct state {
     name_counts launches;
 };
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     array_each(op, &slice->ops) {
         if (op->kind == OP_KERNEL) {
             name_counts *counts = array_at(&state->by_device, op->device);
             ++*array_at(counts, op->name);
         }
     }
-    if (!subject->trace->health.no_device_times)
+    if (!context->trace->health.no_device_times)
         return;
     array_each(call, &slice->calls) {
         if (call->kind == CALL_LAUNCH && call_submits_work(call))
@@ -41,18 +42,18 @@ static void sketch(struct kernel_mix *mix, const struct trace *trace, const name
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
-    struct timing_summary *timing = &subject->summary->timing;
-    for (size_t i = timing->lanes.count; i-- > 0 && timing->lanes.items[i].process == subject->process;) {
-        struct lane_summary *lane = &timing->lanes.items[i];
-        sketch(&lane->mix, subject->trace,
-               lane->device == UNKNOWN ? &state->launches : array_at(&state->by_device, lane->device));
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
+    struct timing_summary *timing = &context->summary->timing;
+    for (size_t i = timing->timelines.count; i-- > 0 && timing->timelines.items[i].process == context->process;) {
+        struct device_timeline *timeline = &timing->timelines.items[i];
+        sketch(&timeline->mix, context->trace,
+               timeline->device == UNKNOWN ? &state->launches : array_at(&state->by_device, timeline->device));
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_each(counts, &state->by_device) {
         array_free(counts);
     }

@@ -13,14 +13,14 @@ struct state {
     size_t step_cursor;
 };
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     array_each(op, &slice->ops) {
         if (op->kind != OP_KERNEL)
             continue;
         struct tally *tally = array_at(&state->by_name, op->name);
         tally->ops++;
-        if (op_is_steady(subject->steps, op, &state->step_cursor)) {
+        if (op_is_steady(context->steps, op, &state->step_cursor)) {
             tally->steady_ops++;
             accumulate(&tally->steady_ns, op->end_ns - op->start_ns);
         }
@@ -36,18 +36,18 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
     for (uint32_t id = 0; id < state->by_name.count; id++) {
         const struct tally *tally = &state->by_name.items[id];
         if (!tally->ops && !tally->attempts)
             continue;
-        const char *name = symbol_demangle(&subject->scratch, trace_text(subject->trace, id));
-        frames_ignore_kernel(subject, name);
+        const char *name = symbol_demangle(&context->scratch, trace_text(context->trace, id));
+        frames_ignore_kernel(context, name);
 
-        int64_t count = subject->trace->health.no_device_times ? tally->launches : tally->ops;
+        int64_t count = context->trace->health.no_device_times ? tally->launches : tally->ops;
         if (count) {
-            struct kernel_summary *kernel = summary_kernel(subject->summary, name);
+            struct kernel_summary *kernel = summary_kernel(context->summary, name);
             kernel->count += count;
             kernel->steady_count += tally->steady_ops;
             accumulate(&kernel->steady_ns, tally->steady_ns);
@@ -56,8 +56,8 @@ static void finish(void *context, struct subject *subject) {
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_each(tally, &state->by_name) {
         histogram_free(&tally->durations);
     }

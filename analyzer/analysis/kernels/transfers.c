@@ -18,8 +18,8 @@ static void add(struct transfer_summary *into, struct transfer_summary from) {
     accumulate(&into->total_ns, from.total_ns);
 }
 
-static void fold(void *context, struct subject *subject __attribute__((unused)), const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+    struct state *state = user_data;
     array_each(op, &slice->ops) {
         if (op->kind == OP_KERNEL)
             continue;
@@ -40,13 +40,13 @@ static void fold(void *context, struct subject *subject __attribute__((unused)),
     }
 }
 
-static void finish(void *context, struct subject *subject) {
-    const struct state *state = context;
-    const struct tallies *tallies = subject->trace->health.no_device_times ? &state->of_calls : &state->of_ops;
+static void finish(void *user_data, struct analysis_context *context) {
+    const struct state *state = user_data;
+    const struct tallies *tallies = context->trace->health.no_device_times ? &state->of_calls : &state->of_ops;
     for (int direction = 0; direction < DIRECTION_COUNT; direction++)
         for (int memory = 0; memory < HOST_MEMORY_COUNT; memory++)
-            add(&subject->summary->transfers[direction][memory], tallies->copies[direction][memory]);
-    add(&subject->summary->memsets, tallies->memsets);
+            add(&context->summary->transfers[direction][memory], tallies->copies[direction][memory]);
+    add(&context->summary->memsets, tallies->memsets);
 }
 
 const struct analysis transfers_analysis = {sizeof(struct state), fold, finish, NULL};

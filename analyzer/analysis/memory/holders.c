@@ -2,15 +2,15 @@
 
 #include "analysis/sites/site.h"
 
-static uint32_t pool_of(struct accounts *accounts, const struct memory_event *event) {
+static uint32_t pool_of(struct memory_holders *memory, const struct memory_event *event) {
     enum pool_kind kind = event->kind >= MEMORY_PINNED   ? POOL_PINNED
                           : event->kind == MEMORY_TENSOR ? POOL_TENSORS
                                                          : POOL_DEVICE;
     int32_t device = kind == POOL_PINNED ? 0 : event->device;
-    uint32_t *id = idmap_slot(&accounts->pool_ids, idmap_pair(kind, (uint32_t)device));
+    uint32_t *id = idmap_slot(&memory->pool_ids, idmap_pair(kind, (uint32_t)device));
     if (!*id) {
-        *id = (uint32_t)accounts->pools.count + 1;
-        struct memory_summary *totals = &array_at(&accounts->pools, *id - 1)->totals;
+        *id = (uint32_t)memory->pools.count + 1;
+        struct memory_summary *totals = &array_at(&memory->pools, *id - 1)->totals;
         totals->kind = kind;
         totals->device = device;
         totals->peak_time_ns = totals->largest_failure_bytes = UNKNOWN;
@@ -18,20 +18,20 @@ static uint32_t pool_of(struct accounts *accounts, const struct memory_event *ev
     return *id - 1;
 }
 
-uint32_t accounts_holder(struct accounts *accounts, const struct memory_event *event) {
-    uint32_t pool = pool_of(accounts, event), stack = site_stack(event->origin);
+uint32_t holders_find(struct memory_holders *memory, const struct memory_event *event) {
+    uint32_t pool = pool_of(memory, event), stack = site_stack(event->origin);
     if (!stack && event->flags & MEMORY_EARLIER)
         stack = STACK_EARLIER;
-    uint32_t *id = idmap_slot(&accounts->holder_ids, idmap_pair(pool, stack));
+    uint32_t *id = idmap_slot(&memory->holder_ids, idmap_pair(pool, stack));
     if (!*id) {
-        array_push(&accounts->holders, (struct holder){.pool = pool, .stack = stack});
-        *id = (uint32_t)accounts->holders.count;
+        array_push(&memory->holders, (struct holder){.pool = pool, .stack = stack});
+        *id = (uint32_t)memory->holders.count;
     }
     return *id - 1;
 }
 
-void accounts_catch_up(const struct accounts *accounts, struct holder *holder) {
-    const struct pool *pool = &accounts->pools.items[holder->pool];
+void holder_update_snapshots(const struct memory_holders *memory, struct holder *holder) {
+    const struct pool *pool = &memory->pools.items[holder->pool];
     for (int snapshot = 0; snapshot < SNAPSHOT_COUNT; snapshot++) {
         if (holder->snapshot_numbers[snapshot] != pool->snapshot_numbers[snapshot])
             holder->bytes_at[snapshot] = holder->live_bytes;
@@ -40,13 +40,13 @@ void accounts_catch_up(const struct accounts *accounts, struct holder *holder) {
 }
 
 /* The sign is 1 when the block comes, and -1 when it goes. */
-static void change(struct accounts *accounts, struct block block, int sign, int64_t time_ns) {
-    struct holder *holder = &accounts->holders.items[block.holder];
-    accounts_catch_up(accounts, holder);
+static void change(struct memory_holders *memory, struct block block, int sign, int64_t time_ns) {
+    struct holder *holder = &memory->holders.items[block.holder];
+    holder_update_snapshots(memory, holder);
     accumulate(&holder->live_bytes, sign * block.bytes);
     holder->live_allocations += sign;
 
-    struct pool *pool = &accounts->pools.items[holder->pool];
+    struct pool *pool = &memory->pools.items[holder->pool];
     struct memory_summary *totals = &pool->totals;
     accumulate(&totals->live_bytes, sign * block.bytes);
     usage_curve_set(&totals->usage, time_ns, totals->live_bytes);
@@ -57,36 +57,36 @@ static void change(struct accounts *accounts, struct block block, int sign, int6
     }
 }
 
-static struct idmap *live_blocks(struct accounts *accounts, const struct memory_event *event) {
-    return event->kind == MEMORY_PHYSICAL ? &accounts->blocks_by_handle : &accounts->blocks_by_address;
+static struct idmap *live_blocks(struct memory_holders *memory, const struct memory_event *event) {
+    return event->kind == MEMORY_PHYSICAL ? &memory->blocks_by_handle : &memory->blocks_by_address;
 }
 
-void accounts_release(struct accounts *accounts, const struct memory_event *event) {
-    uint32_t id = idmap_take(live_blocks(accounts, event), event->id);
+void holders_release(struct memory_holders *memory, const struct memory_event *event) {
+    uint32_t id = idmap_take(live_blocks(memory, event), event->id);
     if (!id)
         return;
-    change(accounts, accounts->blocks.items[id - 1], -1, event->time_ns);
-    array_push(&accounts->spare_blocks, id);
+    change(memory, memory->blocks.items[id - 1], -1, event->time_ns);
+    array_push(&memory->spare_blocks, id);
 }
 
-void accounts_allocate(struct accounts *accounts, uint32_t holder, const struct memory_event *event) {
-    accounts_release(accounts, event);
+void holders_allocate(struct memory_holders *memory, uint32_t holder, const struct memory_event *event) {
+    holders_release(memory, event);
     struct block block = {.bytes = event->bytes, .holder = holder};
-    uint32_t id = accounts->spare_blocks.count ? accounts->spare_blocks.items[--accounts->spare_blocks.count]
-                                               : (uint32_t)accounts->blocks.count + 1;
-    *array_at(&accounts->blocks, id - 1) = block;
-    *idmap_slot(live_blocks(accounts, event), event->id) = id;
-    accounts->holders.items[holder].allocations += !(event->flags & MEMORY_EARLIER);
-    change(accounts, block, 1, event->time_ns);
+    uint32_t id = memory->spare_blocks.count ? memory->spare_blocks.items[--memory->spare_blocks.count]
+                                             : (uint32_t)memory->blocks.count + 1;
+    *array_at(&memory->blocks, id - 1) = block;
+    *idmap_slot(live_blocks(memory, event), event->id) = id;
+    memory->holders.items[holder].allocations += !(event->flags & MEMORY_EARLIER);
+    change(memory, block, 1, event->time_ns);
 }
 
-void accounts_free(struct accounts *accounts) {
-    array_free(&accounts->pools);
-    array_free(&accounts->holders);
-    array_free(&accounts->blocks);
-    array_free(&accounts->spare_blocks);
-    idmap_free(&accounts->pool_ids);
-    idmap_free(&accounts->holder_ids);
-    idmap_free(&accounts->blocks_by_address);
-    idmap_free(&accounts->blocks_by_handle);
+void holders_free(struct memory_holders *memory) {
+    array_free(&memory->pools);
+    array_free(&memory->holders);
+    array_free(&memory->blocks);
+    array_free(&memory->spare_blocks);
+    idmap_free(&memory->pool_ids);
+    idmap_free(&memory->holder_ids);
+    idmap_free(&memory->blocks_by_address);
+    idmap_free(&memory->blocks_by_handle);
 }

@@ -39,7 +39,7 @@ struct block {
 };
 
 /* The maps give an index + 1. */
-struct accounts {
+struct memory_holders {
     ARRAY(struct pool) pools;
     ARRAY(struct holder) holders;
     ARRAY(struct block) blocks;
@@ -48,10 +48,10 @@ struct accounts {
 };
 
 /* The index of the holder that an allocation or failure is from. It and its pool are added if they are new. */
-uint32_t accounts_holder(struct accounts *accounts, const struct memory_event *event);
+uint32_t holders_find(struct memory_holders *memory, const struct memory_event *event);
 
-void accounts_allocate(struct accounts *accounts, uint32_t holder, const struct memory_event *event);
-void accounts_release(struct accounts *accounts, const struct memory_event *event);
+void holders_allocate(struct memory_holders *memory, uint32_t holder, const struct memory_event *event);
+void holders_release(struct memory_holders *memory, const struct memory_event *event);
 
 /* Replaces the last snapshot of its kind. */
 static inline void pool_take_snapshot(struct pool *pool, enum snapshot snapshot) {
@@ -59,6 +59,6 @@ static inline void pool_take_snapshot(struct pool *pool, enum snapshot snapshot)
 }
 
 /* Brings a holder's `bytes_at` up to date. */
-void accounts_catch_up(const struct accounts *accounts, struct holder *holder);
+void holder_update_snapshots(const struct memory_holders *memory, struct holder *holder);
 
-void accounts_free(struct accounts *accounts);
+void holders_free(struct memory_holders *memory);

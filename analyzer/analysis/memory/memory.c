@@ -26,7 +26,7 @@ struct watch {
 };
 
 struct state {
-    struct accounts accounts;
+    struct memory_holders memory;
     ARRAY(struct watch) watches; /* by pool */
     size_t next_step;
     int64_t steady_steps;      /* that have begun */
@@ -41,8 +41,8 @@ static enum snapshot failure_snapshot(bool is_b) {
 
 static void settle_as_out_of_memory(struct state *state, struct watch *watch) {
     const struct doubt *doubt = &watch->doubt;
-    const struct holder *holder = &state->accounts.holders.items[doubt->holder];
-    struct memory_summary *totals = &state->accounts.pools.items[holder->pool].totals;
+    const struct holder *holder = &state->memory.holders.items[doubt->holder];
+    struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     totals->out_of_memory++;
     totals->last_failure = (struct memory_failure){
         .time_ns = doubt->event.time_ns,
@@ -57,8 +57,8 @@ static void settle_as_out_of_memory(struct state *state, struct watch *watch) {
 }
 
 static void settle_as_retry(struct state *state, struct watch *watch, int64_t time_ns) {
-    struct holder *holder = &state->accounts.holders.items[watch->doubt.holder];
-    struct memory_summary *totals = &state->accounts.pools.items[holder->pool].totals;
+    struct holder *holder = &state->memory.holders.items[watch->doubt.holder];
+    struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     holder->retries++;
     totals->retries++;
     accumulate(&totals->retry_ns, time_ns - watch->doubt.event.time_ns);
@@ -66,7 +66,7 @@ static void settle_as_retry(struct state *state, struct watch *watch, int64_t ti
 }
 
 static void follow_request(struct state *state, const struct memory_event *event) {
-    uint32_t holder = accounts_holder(&state->accounts, event), pool_index = state->accounts.holders.items[holder].pool;
+    uint32_t holder = holders_find(&state->memory, event), pool_index = state->memory.holders.items[holder].pool;
     struct watch *watch = array_at(&state->watches, pool_index);
     if (watch->doubt.open) {
         bool same_thread = event->thread == watch->doubt.event.thread;
@@ -76,12 +76,12 @@ static void follow_request(struct state *state, const struct memory_event *event
             settle_as_out_of_memory(state, watch);
     }
     if (event->action == MEMORY_ALLOCATE) {
-        accounts_allocate(&state->accounts, holder, event);
+        holders_allocate(&state->memory, holder, event);
         watch->granted_ns = watch->granted_ns ?: event->time_ns;
         return;
     }
 
-    struct pool *pool = &state->accounts.pools.items[pool_index];
+    struct pool *pool = &state->memory.pools.items[pool_index];
     pool->totals.failures++;
     pool->totals.largest_failure_bytes = MAX(pool->totals.largest_failure_bytes, event->bytes);
     pool_take_snapshot(pool, failure_snapshot(!watch->failure_is_b));
@@ -92,7 +92,7 @@ static void follow_request(struct state *state, const struct memory_event *event
 
 static void begin_steady_step(struct state *state) {
     for (size_t index = 0; index < state->watches.count; index++) {
-        struct pool *pool = &state->accounts.pools.items[index];
+        struct pool *pool = &state->memory.pools.items[index];
         struct watch *watch = &state->watches.items[index];
         watch->last_bytes = pool->totals.live_bytes;
         pool_take_snapshot(pool, SNAPSHOT_LAST_STEP);
@@ -123,8 +123,8 @@ static void note_time(struct state *state, int64_t time_ns) {
     state->begun = true;
 }
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     if (slice->calls.count) {
         note_time(state, slice->calls.items->start_ns);
         note_time(state, array_last(&slice->calls)->start_ns);
@@ -138,9 +138,9 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
     array_each(event, &slice->memory) {
         note_time(state, event->time_ns);
         if (!(event->flags & MEMORY_EARLIER)) /* what is restated was there when the step began */
-            pass_steps(state, subject->steps, event->time_ns);
+            pass_steps(state, context->steps, event->time_ns);
         if (event->action == MEMORY_FREE)
-            accounts_release(&state->accounts, event);
+            holders_release(&state->memory, event);
         else
             follow_request(state, event);
     }
@@ -178,18 +178,18 @@ static void merge_holders(struct memory_summary *memory) {
     array_sort(&memory->holders, largest_first);
 }
 
-static const struct site *site_of_holder(struct subject *subject, uint32_t stack) {
+static const struct site *site_of_holder(struct analysis_context *context, uint32_t stack) {
     static const struct site earlier = {.label = "(allocated before the recording)", .kind = "none", .line = UNKNOWN};
-    return stack == STACK_EARLIER ? &earlier : site_of(subject, stack);
+    return stack == STACK_EARLIER ? &earlier : site_of(context, stack);
 }
 
-static void add_holder(struct state *state, struct subject *subject, struct holder *holder) {
-    accounts_catch_up(&state->accounts, holder);
-    struct memory_summary *totals = &state->accounts.pools.items[holder->pool].totals;
+static void add_holder(struct state *state, struct analysis_context *context, struct holder *holder) {
+    holder_update_snapshots(&state->memory, holder);
+    struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     totals->allocations += holder->allocations;
     totals->live_allocations += holder->live_allocations;
     struct holder_summary row = {
-        .site = site_of_holder(subject, holder->stack),
+        .site = site_of_holder(context, holder->stack),
         .at_peak_bytes = holder->bytes_at[SNAPSHOT_PEAK],
         .at_failure_bytes = holder->bytes_at[failure_snapshot(state->watches.items[holder->pool].failure_is_b)],
         .grown_bytes = holder->bytes_at[SNAPSHOT_LAST_STEP],
@@ -201,7 +201,7 @@ static void add_holder(struct state *state, struct subject *subject, struct hold
     accumulate(&row.grown_bytes, -holder->bytes_at[SNAPSHOT_FIRST_STEP]);
     array_push(&totals->holders, row);
     if (totals->kind != POOL_PINNED)
-        profile_add(subject, holder->stack == STACK_EARLIER ? 0 : holder->stack,
+        profile_add(context, holder->stack == STACK_EARLIER ? 0 : holder->stack,
                     totals->kind == POOL_TENSORS ? "tensors" : "device memory", WEIGHT_PEAK_BYTES, row.at_peak_bytes);
 }
 
@@ -220,51 +220,51 @@ static struct memory_growth growth_of(const struct watch *watch, int64_t steady_
     return growth;
 }
 
-static void place_failure(const struct state *state, struct subject *subject, const struct watch *watch,
+static void place_failure(const struct state *state, struct analysis_context *context, const struct watch *watch,
                           struct memory_failure *failure) {
-    failure->site = site_of_holder(subject, watch->failure_stack);
+    failure->site = site_of_holder(context, watch->failure_stack);
     failure->made_do = watch->granted_ns && watch->granted_ns < state->last_launch_ns;
-    array_each(step, &subject->steps->list) {
+    array_each(step, &context->steps->list) {
         failure->steps_before += !step->warm_up && step->start_ns <= failure->time_ns;
         failure->steps_after += !step->warm_up && step->start_ns > failure->time_ns;
     }
 }
 
-static void add_pool(const struct state *state, struct subject *subject, size_t index) {
-    struct memory_summary memory = state->accounts.pools.items[index].totals;
+static void add_pool(const struct state *state, struct analysis_context *context, size_t index) {
+    struct memory_summary memory = state->memory.pools.items[index].totals;
     const struct watch *watch = &state->watches.items[index];
-    const struct device *device = memory.kind == POOL_PINNED ? NULL : trace_device(subject->trace, memory.device);
-    memory.process = subject->process;
+    const struct device *device = memory.kind == POOL_PINNED ? NULL : trace_device(context->trace, memory.device);
+    memory.process = context->process;
     memory.capacity_bytes = device ? device->memory_bytes : UNKNOWN;
     memory.peak_reserved_bytes = device ? device->peak_reserved_bytes : UNKNOWN;
     if (memory.kind == POOL_TENSORS)
         memory.retries = memory.retry_ns = UNKNOWN;
     if (memory.out_of_memory)
-        place_failure(state, subject, watch, &memory.last_failure);
+        place_failure(state, context, watch, &memory.last_failure);
     memory.growth = growth_of(watch, state->steady_steps);
     usage_curve_set(&memory.usage, state->last_ns, memory.live_bytes);
     merge_holders(&memory);
-    array_push(&subject->summary->memory, memory);
+    array_push(&context->summary->memory, memory);
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
     if (state->begun)
-        pass_steps(state, subject->steps, state->last_ns);
+        pass_steps(state, context->steps, state->last_ns);
     array_each(watch, &state->watches) {
         if (watch->doubt.open)
             settle_as_out_of_memory(state, watch);
     }
-    array_each(holder, &state->accounts.holders) {
-        add_holder(state, subject, holder);
+    array_each(holder, &state->memory.holders) {
+        add_holder(state, context, holder);
     }
-    for (size_t pool = 0; pool < state->accounts.pools.count; pool++)
-        add_pool(state, subject, pool);
+    for (size_t pool = 0; pool < state->memory.pools.count; pool++)
+        add_pool(state, context, pool);
 }
 
-static void release(void *context) {
-    struct state *state = context;
-    accounts_free(&state->accounts);
+static void release(void *user_data) {
+    struct state *state = user_data;
+    holders_free(&state->memory);
     array_free(&state->watches);
 }
 

@@ -2,7 +2,7 @@
 
 int64_t memory_grave_growth(const struct memory_summary *memory) {
     /* A host that pulls ahead holds more and more batches, but only until the queue is full. */
-    if (memory->growth.bytes <= window_prefetched_bytes(&memory->process->excerpt.windows[WINDOW_LAST]))
+    if (memory->growth.bytes <= window_prefetched_bytes(&memory->process->kept.windows[WINDOW_LAST]))
         return 0;
     int64_t step_bytes = memory->growth.ongoing ? memory->growth.bytes / memory->growth.steps : 0;
     int64_t room_bytes = memory->capacity_bytes <= 0 ? INT64_C(1) << 40 : memory->capacity_bytes;

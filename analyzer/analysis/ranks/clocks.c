@@ -12,18 +12,18 @@ static bool ends_together(const struct match *match, bool strictly) {
 }
 
 /* Returns whether there was anything to go by. */
-static bool compare_seats(struct matching *matching, struct circle *circle, bool strictly) {
+static bool compare_members(struct matching *matching, struct comm_group *comm_group, bool strictly) {
     int64_t *values = matching->values.items;
     ARRAY(const struct arrival **) rows = {0};
-    array_each(index, &circle->matches) {
+    array_each(index, &comm_group->matches) {
         if (ends_together(&matching->matches.items[*index], strictly))
             array_push(&rows, matching->matches.items[*index].arrivals);
     }
-    for (size_t seat = 0; rows.count && seat < circle->seats.count; seat++) {
+    for (size_t member = 0; rows.count && member < comm_group->members.count; member++) {
         for (size_t i = 0; i < rows.count; i++)
-            values[i] = rows.items[i][seat]->end_ns - rows.items[i][0]->end_ns;
+            values[i] = rows.items[i][member]->end_ns - rows.items[i][0]->end_ns;
         int64_t offset_ns = lower_median(values, rows.count);
-        circle->seats.items[seat].clock =
+        comm_group->members.items[member].clock =
             (struct clock_summary){offset_ns, median_distance(values, rows.count, offset_ns)};
     }
     bool any = rows.count;
@@ -34,7 +34,7 @@ static bool compare_seats(struct matching *matching, struct circle *circle, bool
 static bool overlaps(const struct match *match) {
     int64_t last_start_ns = INT64_MIN, first_end_ns = INT64_MAX;
     for (size_t i = 0; i < match_size(match); i++) {
-        int64_t offset_ns = match->circle->seats.items[i].clock.offset_ns;
+        int64_t offset_ns = match->comm_group->members.items[i].clock.offset_ns;
         last_start_ns = MAX(last_start_ns, match->arrivals[i]->start_ns - offset_ns);
         first_end_ns = MIN(first_end_ns, match->arrivals[i]->end_ns - offset_ns);
     }
@@ -42,9 +42,9 @@ static bool overlaps(const struct match *match) {
 }
 
 /* Order misleads if the recordings began at different collectives, or if only some of the ranks meet in each. */
-static bool order_holds(const struct matching *matching, const struct circle *circle) {
+static bool order_holds(const struct matching *matching, const struct comm_group *comm_group) {
     size_t timed = 0, apart = 0;
-    array_each(index, &circle->matches) {
+    array_each(index, &comm_group->matches) {
         const struct match *match = &matching->matches.items[*index];
         timed += match->is_timed;
         apart += match->is_timed && !overlaps(match);
@@ -52,9 +52,9 @@ static bool order_holds(const struct matching *matching, const struct circle *ci
     return 4 * apart <= timed;
 }
 
-static bool counts_agree(const struct circle *circle) {
-    array_each(seat, &circle->seats) {
-        if (seat->channel->issued != circle->seats.items[0].channel->issued)
+static bool counts_agree(const struct comm_group *comm_group) {
+    array_each(member, &comm_group->members) {
+        if (member->channel->issued != comm_group->members.items[0].channel->issued)
             return false;
     }
     return true;
@@ -62,10 +62,10 @@ static bool counts_agree(const struct circle *circle) {
 
 /* As after a restart, or with a file for each cycle of a profiler. Order cannot tell which of the two met the others.
  * The processes of one rank are together. */
-static bool repeats_rank(const struct matching *matching, const struct circle *circle) {
+static bool repeats_rank(const struct matching *matching, const struct comm_group *comm_group) {
     const struct process_summary *last = NULL;
-    array_each(seat, &circle->seats) {
-        const struct process_summary *process = matching->members.items[seat->member].process;
+    array_each(member, &comm_group->members) {
+        const struct process_summary *process = matching->members.items[member->member].process;
         if (last && last != process && process->rank != UNKNOWN && last->rank == process->rank)
             return true;
         last = process;
@@ -73,12 +73,12 @@ static bool repeats_rank(const struct matching *matching, const struct circle *c
     return false;
 }
 
-static void refuse(struct matching *matching, struct circle *circle) {
-    array_each(index, &circle->matches) {
-        circle->is_refused |= matching->matches.items[*index].is_timed;
+static void refuse(struct matching *matching, struct comm_group *comm_group) {
+    array_each(index, &comm_group->matches) {
+        comm_group->is_refused |= matching->matches.items[*index].is_timed;
         matching->matches.items[*index].is_timed = false;
     }
-    matching->refused_order |= circle->is_refused;
+    matching->refused_order |= comm_group->is_refused;
 }
 
 /* Processes whose clocks have been related form a tree, with the first of them at its root. */
@@ -104,12 +104,12 @@ static struct relation root_of(struct relation *relations, uint32_t process) {
     return *own;
 }
 
-static void relate(struct relation *relations, const struct matching *matching, const struct circle *circle) {
-    uint32_t first = matching->members.items[circle->seats.items[0].member].process_index;
-    array_each(seat, &circle->seats) {
-        uint32_t process = matching->members.items[seat->member].process_index;
+static void relate(struct relation *relations, const struct matching *matching, const struct comm_group *comm_group) {
+    uint32_t first = matching->members.items[comm_group->members.items[0].member].process_index;
+    array_each(member, &comm_group->members) {
+        uint32_t process = matching->members.items[member->member].process_index;
         struct relation a = root_of(relations, first), b = root_of(relations, process);
-        struct clock_summary between = chain(chain(seat->clock, a.clock, 1), b.clock, -1);
+        struct clock_summary between = chain(chain(member->clock, a.clock, 1), b.clock, -1);
         if (a.parent < b.parent)
             relations[b.parent] = (struct relation){a.parent, between, true};
         if (b.parent < a.parent)
@@ -119,18 +119,18 @@ static void relate(struct relation *relations, const struct matching *matching, 
     }
 }
 
-static void compare_circles(struct matching *matching, struct relation *relations, bool strictly, bool by_order) {
-    array_each(circle, &matching->circles) {
-        const struct seat *first = &circle->seats.items[0];
+static void compare_groups(struct matching *matching, struct relation *relations, bool strictly, bool by_order) {
+    array_each(comm_group, &matching->comm_groups) {
+        const struct group_member *first = &comm_group->members.items[0];
         if (first->channel->by_order != by_order || first->clock.offset_ns != UNKNOWN ||
-            (strictly && circle->has_excerpt))
+            (strictly && comm_group->has_kept_windows))
             continue;
-        bool is_compared = compare_seats(matching, circle, strictly);
-        if (by_order && (repeats_rank(matching, circle) ||
-                         (is_compared ? !order_holds(matching, circle) : !strictly && !counts_agree(circle))))
-            refuse(matching, circle);
+        bool is_compared = compare_members(matching, comm_group, strictly);
+        if (by_order && (repeats_rank(matching, comm_group) ||
+                         (is_compared ? !order_holds(matching, comm_group) : !strictly && !counts_agree(comm_group))))
+            refuse(matching, comm_group);
         else if (is_compared)
-            relate(relations, matching, circle);
+            relate(relations, matching, comm_group);
     }
 }
 
@@ -142,8 +142,8 @@ void clocks_estimate(struct matching *matching, struct summary *summary) {
     for (uint32_t i = 0; i < summary->processes.count; i++)
         relations[i].parent = i;
     for (int strictly = true; strictly >= false; strictly--) {
-        compare_circles(matching, relations, strictly, false);
-        compare_circles(matching, relations, strictly, true);
+        compare_groups(matching, relations, strictly, false);
+        compare_groups(matching, relations, strictly, true);
     }
     for (uint32_t i = 0; i < summary->processes.count; i++)
         summary->processes.items[i]->clock =

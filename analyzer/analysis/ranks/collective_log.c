@@ -94,11 +94,11 @@ static bool is_on(const struct logged *entry, const struct device_log *device) {
     return !entry->device || entry->device == device->device + 1;
 }
 
-static struct logged *add_entry(struct collective_log *log, struct subject *subject,
+static struct logged *add_entry(struct collective_log *log, struct analysis_context *context,
                                 const struct collective *collective) {
     if (log->list.count == 2 * (size_t)KEPT)
         drop_oldest(log);
-    const struct step *step = steps_at(subject->steps, collective->start_ns, &log->step_cursor);
+    const struct step *step = steps_at(context->steps, collective->start_ns, &log->step_cursor);
     struct logged entry = {
         .arrival = {.bytes = collective->bytes, .start_ns = UNKNOWN, .end_ns = UNKNOWN, .kind = collective->kind},
         .lead.done_ns = collective->end_ns,
@@ -145,7 +145,7 @@ static void join_group(struct collective_log *log, struct arrival *group, const 
         add_within_range(&group->bytes, collective->bytes);
 }
 
-void log_collective(struct collective_log *log, struct subject *subject, const struct collective *collective) {
+void log_collective(struct collective_log *log, struct analysis_context *context, const struct collective *collective) {
     /* A kernel that cannot be joined to its launch is entered when it runs. */
     if (collective->flags & (COLLECTIVE_CAPTURED | COLLECTIVE_FAILED) ||
         (collective->flags & COLLECTIVE_INFERRED && !collective->correlation))
@@ -155,14 +155,14 @@ void log_collective(struct collective_log *log, struct subject *subject, const s
         last->kernel_index == collective->kernel_index)
         join_group(log, &last->arrival, collective);
     else
-        add_entry(log, subject, collective);
+        add_entry(log, context, collective);
 }
 
 /* Its kind, or -1 if it is not NCCL's. */
-static int kind_of_kernel(struct collective_log *log, const struct subject *subject, uint32_t name) {
+static int kind_of_kernel(struct collective_log *log, const struct analysis_context *context, uint32_t name) {
     uint8_t *known = array_at(&log->kind_of_kernel, name);
     if (!*known) {
-        const char *text = trace_text(subject->trace, name);
+        const char *text = trace_text(context->trace, name);
         *known = collective_is_kernel(text) ? NOT_NCCL + 1 + collective_kind_of(text) : NOT_NCCL;
     }
     return *known - NOT_NCCL - 1;
@@ -213,7 +213,7 @@ static void add_idle(struct lead *lead, const struct device_log *device, const s
 }
 
 /* The entry that has been waiting for this kernel, or else a new one. */
-static struct logged *claim(struct collective_log *log, struct subject *subject, struct device_log *device,
+static struct logged *claim(struct collective_log *log, struct analysis_context *context, struct device_log *device,
                             const struct op *op, int kind) {
     uint32_t serial = idmap_take(&log->awaited, op->correlation) - 1;
     struct logged *entry = entry_numbered(log, serial), *next = entry_numbered(log, serial + 1);
@@ -224,7 +224,7 @@ static struct logged *claim(struct collective_log *log, struct subject *subject,
         collective.start_ns = collective.end_ns = op_submitted_ns(op);
         collective.origin = op->call.origin;
         collective.device = (uint16_t)(op->device + 1);
-        entry = add_entry(log, subject, &collective);
+        entry = add_entry(log, context, &collective);
     }
     /* With no call of its own before them, the ops that it follows were put down to none. */
     if (!entry->awaits_kernel) {
@@ -273,14 +273,14 @@ static void add_work(struct collective_log *log, struct device_log *device, cons
     }
 }
 
-void log_op(struct collective_log *log, struct subject *subject, const struct op *op) {
+void log_op(struct collective_log *log, struct analysis_context *context, const struct op *op) {
     if (op->flags & OP_UNTIMED)
         return;
     struct device_log *device = device_of(log, op);
-    int kind = op->kind == OP_KERNEL ? kind_of_kernel(log, subject, op->name) : -1;
+    int kind = op->kind == OP_KERNEL ? kind_of_kernel(log, context, op->name) : -1;
     if (kind >= 0)
-        start_collective(log, device, claim(log, subject, device, op, kind), op);
-    else if (op->kind != OP_KERNEL || subject_category(subject, op->name) != CATEGORY_COMMUNICATION)
+        start_collective(log, device, claim(log, context, device, op, kind), op);
+    else if (op->kind != OP_KERNEL || context_category(context, op->name) != CATEGORY_COMMUNICATION)
         add_work(log, device, op);
     device->reach_ns = MAX(device->reach_ns, op->end_ns);
 }

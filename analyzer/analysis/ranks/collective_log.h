@@ -46,8 +46,8 @@ struct collective_log {
     size_t step_cursor;
 };
 
-void log_collective(struct collective_log *log, struct subject *subject, const struct collective *collective);
-void log_op(struct collective_log *log, struct subject *subject, const struct op *op);
+void log_collective(struct collective_log *log, struct analysis_context *context, const struct collective *collective);
+void log_op(struct collective_log *log, struct analysis_context *context, const struct op *op);
 
 /* Adds the entries that are left to the totals. */
 void log_close(struct collective_log *log);

@@ -3,8 +3,8 @@
 #include "analysis/ranks/work_tracker.h"
 #include "analysis/sites/frames.h"
 #include "analysis/sites/site.h"
-#include "base/symbol_name.h"
 #include "base/median.h"
+#include "base/symbol_name.h"
 
 enum { STACK_FRAMES = 16, MAX_TEXT_BYTES = 2048 };
 
@@ -15,18 +15,18 @@ struct state {
 
 #define NEXT_NS(event, view) ((event) < (view).count ? (view).items[event].start_ns : INT64_MAX)
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     for (size_t collective = 0, call = 0, op = 0;;) {
         int64_t collective_ns = NEXT_NS(collective, slice->collectives), call_ns = NEXT_NS(call, slice->calls),
                 op_ns = NEXT_NS(op, slice->ops);
         if (op_ns < MIN(collective_ns, call_ns)) {
-            log_op(&state->log, subject, &slice->ops.items[op]);
+            log_op(&state->log, context, &slice->ops.items[op]);
             tracker_see_op(&state->tracker, &slice->ops.items[op++]);
         } else if (call_ns < collective_ns) {
             tracker_see_call(&state->tracker, &slice->calls.items[call++]);
         } else if (collective_ns != INT64_MAX) {
-            log_collective(&state->log, subject, &slice->collectives.items[collective++]);
+            log_collective(&state->log, context, &slice->collectives.items[collective++]);
         } else {
             return;
         }
@@ -34,7 +34,7 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
 }
 
 struct writer {
-    struct subject *subject;
+    struct analysis_context *context;
     struct rank_record *record;
     struct idmap site_numbers; /* by address */
 };
@@ -67,16 +67,16 @@ static uint16_t write_place(struct writer *writer, const struct site *site, uint
 static uint16_t write_site(struct writer *writer, uint32_t stack) {
     if (!stack)
         return 0;
-    const struct site *site = site_of(writer->subject, stack);
+    const struct site *site = site_of(writer->context, stack);
     return write_place(writer, site, site->library ? write_place(writer, site->library, 0) : 0);
 }
 
 static uint32_t write_stack(struct writer *writer, uint32_t stack) {
-    struct subject *subject = writer->subject;
+    struct analysis_context *context = writer->context;
     const char *lines = NULL;
-    for (struct frame_walk walk = frame_walk(subject, stack); walk.depth < STACK_FRAMES && frame_walk_next(&walk);) {
-        const char *label = location_label(subject, walk.location);
-        lines = lines ? arena_printf(&subject->scratch, "%s\n%s", lines, label) : label;
+    for (struct frame_walk walk = frame_walk(context, stack); walk.depth < STACK_FRAMES && frame_walk_next(&walk);) {
+        const char *label = location_label(context, walk.location);
+        lines = lines ? arena_printf(&context->scratch, "%s\n%s", lines, label) : label;
     }
     return write_text(writer->record, lines);
 }
@@ -91,8 +91,8 @@ static struct rank_operation write_operation(struct writer *writer, const char *
 static struct rank_operation write_submitted(struct writer *writer, const struct submitted *submitted) {
     if (!submitted || !submitted->name)
         return (struct rank_operation){0};
-    struct arena *scratch = &writer->subject->scratch;
-    const char *name = symbol_demangle(scratch, trace_text(writer->subject->trace, submitted->name));
+    struct arena *scratch = &writer->context->scratch;
+    const char *name = symbol_demangle(scratch, trace_text(writer->context->trace, submitted->name));
     return write_operation(writer, symbol_short_name(scratch, name), submitted->stack);
 }
 
@@ -120,7 +120,7 @@ static const struct call *longest_in_progress(const struct trace *trace, int64_t
 /* NCCL can block before it launches, as when it first connects to a peer. A launch that blocks is better known by the
  * collective that it is for. */
 static struct rank_operation write_blocked(struct writer *writer, int64_t stalled_ns) {
-    const struct trace *trace = writer->subject->trace;
+    const struct trace *trace = writer->context->trace;
     const struct collective *collective = trace->unfinished_collectives.items;
     if (trace->unfinished_collectives.count && trace->health.alive_until_ns - collective->start_ns >= stalled_ns / 2)
         return write_operation(writer, collective_kind_name(collective->kind), site_stack(collective->origin));
@@ -141,14 +141,15 @@ static int64_t median_step_ns(const struct steps *steps) {
 }
 
 static void write_ending(struct writer *writer, const struct state *state) {
-    const struct trace *trace = writer->subject->trace;
+    const struct trace *trace = writer->context->trace;
     struct rank_ending *ending = &writer->record->ending;
     int64_t alive_ns = trace->health.alive_until_ns;
     /* What a selection leaves out would look like a stall. */
-    bool knows_end = alive_ns && state->tracker.active_ns && !selection_sifts(&writer->subject->summary->selection);
+    bool knows_end =
+        alive_ns && state->tracker.active_ns && !selection_filters_events(&writer->context->summary->selection);
     ending->is_open = alive_ns && !trace->health.has_exited;
     ending->stalled_ns = knows_end ? MAX(alive_ns - state->tracker.active_ns, 0) : UNKNOWN;
-    ending->step_ns = median_step_ns(writer->subject->steps);
+    ending->step_ns = median_step_ns(writer->context->steps);
     if (!knows_end)
         return;
 
@@ -179,9 +180,9 @@ static struct arrival write_arrival(struct writer *writer, const struct logged *
 }
 
 /* What the host alone says of each channel. */
-static void settle_channels(struct state *state, struct subject *subject) {
+static void settle_channels(struct state *state, struct analysis_context *context) {
     struct collective_log *log = &state->log;
-    const struct trace *trace = subject->trace;
+    const struct trace *trace = context->trace;
     int64_t recorded_ns = log->list.count ? array_last(&log->list)->called_ns : 0;
     array_each(entry, &log->list) {
         if (entry->arrival.channel && entry->called_ns < state->tracker.awaited_ns) {
@@ -190,20 +191,20 @@ static void settle_channels(struct state *state, struct subject *subject) {
         }
     }
     array_each(collective, &trace->unfinished_collectives) {
-        if (collective->start_ns > recorded_ns && !selection_sifts(&subject->summary->selection))
-            log_collective(log, subject, collective);
+        if (collective->start_ns > recorded_ns && !selection_filters_events(&context->summary->selection))
+            log_collective(log, context, collective);
     }
     int64_t alive_ns = trace->health.alive_until_ns;
     for (size_t i = 0; i < log->channels.count; i++)
         log->channels.items[i].silent_ns = alive_ns ? MAX(alive_ns - log->last_called_ns[i], 0) : UNKNOWN;
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
     struct collective_log *log = &state->log;
-    struct rank_record *record = &subject->process->record;
-    struct writer writer = {subject, .record = record};
-    settle_channels(state, subject);
+    struct rank_record *record = &context->process->record;
+    struct writer writer = {context, .record = record};
+    settle_channels(state, context);
     log_close(log);
     write_ending(&writer, state);
 
@@ -216,8 +217,8 @@ static void finish(void *context, struct subject *subject) {
     idmap_free(&writer.site_numbers);
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     log_free(&state->log);
 }
 

@@ -5,15 +5,15 @@
 
 /* Where a channel of some process sits. */
 struct place {
-    uint32_t circle, seat;
+    uint32_t comm_group, member;
 };
 
 typedef ARRAY(struct place) place_list;
 
-static const uint32_t NO_SEAT = UINT32_MAX;
+static const uint32_t NO_MEMBER = UINT32_MAX;
 
-static struct seat *seat_at(struct matching *matching, struct place place) {
-    return &matching->circles.items[place.circle].seats.items[place.seat];
+static struct group_member *member_at(struct matching *matching, struct place place) {
+    return &matching->comm_groups.items[place.comm_group].members.items[place.member];
 }
 
 static uint32_t member_for(struct matching *matching, struct member wanted) {
@@ -24,7 +24,7 @@ static uint32_t member_for(struct matching *matching, struct member wanted) {
     return (uint32_t)matching->members.count - 1;
 }
 
-static void seat_everyone(struct matching *matching, const struct summary *summary, place_list *places) {
+static void assign_members(struct matching *matching, const struct summary *summary, place_list *places) {
     struct strtab keys = {0};
     for (uint32_t i = 0; i < summary->processes.count; i++) {
         struct process_summary *process = summary->processes.items[i];
@@ -33,31 +33,31 @@ static void seat_everyone(struct matching *matching, const struct summary *summa
             struct rank_channel key = *channel;
             key.issued = key.finished = key.silent_ns = key.device = 0;
             uint32_t index = strtab_intern(&keys, (const char *)&key, sizeof key) - 1;
-            struct circle *circle = array_at(&matching->circles, index);
+            struct comm_group *comm_group = array_at(&matching->comm_groups, index);
             uint32_t member = member_for(matching, (struct member){process, i, channel->device});
-            array_push(places, (struct place){index, (uint32_t)circle->seats.count});
-            array_push(&circle->seats, (struct seat){member, channel, .clock = {UNKNOWN, UNKNOWN}});
+            array_push(places, (struct place){index, (uint32_t)comm_group->members.count});
+            array_push(&comm_group->members, (struct group_member){member, channel, .clock = {UNKNOWN, UNKNOWN}});
             int64_t size = channel->size == UNKNOWN ? process->world_size : channel->size;
-            circle->lacks_members = (int64_t)circle->seats.count < size;
+            comm_group->lacks_members = (int64_t)comm_group->members.count < size;
         }
         array_each(arrival, &process->record.arrivals) {
             if (!arrival->channel || arrival->start_ns == UNKNOWN || !places->items)
                 continue;
-            struct seat *seat = seat_at(matching, places->items[first_place + arrival->channel - 1]);
-            seat->first_timed = seat->first_timed ?: arrival->sequence;
-            seat->last_timed = arrival->sequence;
+            struct group_member *member = member_at(matching, places->items[first_place + arrival->channel - 1]);
+            member->first_timed = member->first_timed ?: arrival->sequence;
+            member->last_timed = arrival->sequence;
         }
     }
     strtab_free(&keys);
 }
 
 /* The middle of the collectives that the median member timed. */
-static int64_t middle_sequence(struct matching *matching, const struct circle *circle) {
-    for (size_t i = 0; i < circle->seats.count; i++) {
-        const struct seat *seat = &circle->seats.items[i];
-        matching->values.items[i] = (seat->first_timed + seat->last_timed) / 2;
+static int64_t middle_sequence(struct matching *matching, const struct comm_group *comm_group) {
+    for (size_t i = 0; i < comm_group->members.count; i++) {
+        const struct group_member *member = &comm_group->members.items[i];
+        matching->values.items[i] = (member->first_timed + member->last_timed) / 2;
     }
-    int64_t middle = upper_median(matching->values.items, circle->seats.count);
+    int64_t middle = upper_median(matching->values.items, comm_group->members.count);
     return MAX(middle, 1);
 }
 
@@ -67,29 +67,29 @@ static place_list make_excerpts(struct matching *matching, const place_list *pla
     place_list excerpted = {0};
     struct cut {
         int64_t sequence;
-        uint32_t excerpt; /* its index, or 0 */
-    } *cuts = arena_alloc(&matching->arena, (matching->circles.count + 1) * sizeof *cuts);
-    for (size_t i = 0, count = matching->circles.count; i < count; i++) {
-        struct circle *circle = &matching->circles.items[i];
+        uint32_t kept; /* its index, or 0 */
+    } *cuts = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *cuts);
+    for (size_t i = 0, count = matching->comm_groups.count; i < count; i++) {
+        struct comm_group *comm_group = &matching->comm_groups.items[i];
         size_t kept = 0;
-        cuts[i].sequence = middle_sequence(matching, circle);
-        array_each(seat, &circle->seats) {
-            kept += seat->last_timed >= cuts[i].sequence;
+        cuts[i].sequence = middle_sequence(matching, comm_group);
+        array_each(member, &comm_group->members) {
+            kept += member->last_timed >= cuts[i].sequence;
         }
-        if (kept < 2 || kept == circle->seats.count || circle->seats.items[0].channel->by_order)
+        if (kept < 2 || kept == comm_group->members.count || comm_group->members.items[0].channel->by_order)
             continue;
-        circle->has_excerpt = true;
-        cuts[i].excerpt = (uint32_t)matching->circles.count;
-        array_push(&matching->circles, (struct circle){.lacks_members = true, .is_excerpt = true});
+        comm_group->has_kept_windows = true;
+        cuts[i].kept = (uint32_t)matching->comm_groups.count;
+        array_push(&matching->comm_groups, (struct comm_group){.lacks_members = true, .is_excerpt = true});
     }
     array_each(place, places) {
-        struct cut cut = cuts[place->circle];
-        struct seat seat = *seat_at(matching, *place);
-        struct circle *excerpt = &matching->circles.items[cut.excerpt];
-        bool is_kept = cut.excerpt && seat.last_timed >= cut.sequence;
-        array_push(&excerpted, (struct place){cut.excerpt, is_kept ? (uint32_t)excerpt->seats.count : NO_SEAT});
+        struct cut cut = cuts[place->comm_group];
+        struct group_member member = *member_at(matching, *place);
+        struct comm_group *kept = &matching->comm_groups.items[cut.kept];
+        bool is_kept = cut.kept && member.last_timed >= cut.sequence;
+        array_push(&excerpted, (struct place){cut.kept, is_kept ? (uint32_t)kept->members.count : NO_MEMBER});
         if (is_kept)
-            array_push(&excerpt->seats, seat);
+            array_push(&kept->members, member);
     }
     return excerpted;
 }
@@ -101,19 +101,21 @@ static void gather(struct matching *matching, const struct rank_record *record, 
         if (!arrival->channel)
             continue;
         struct place place = places[arrival->channel - 1];
-        struct circle *circle = &matching->circles.items[place.circle];
-        if (circle->seats.count < 2 || place.seat == NO_SEAT)
+        struct comm_group *comm_group = &matching->comm_groups.items[place.comm_group];
+        if (comm_group->members.count < 2 || place.member == NO_MEMBER)
             continue;
-        if (!place.seat) {
-            array_push(&circle->matches, (uint32_t)matching->matches.count);
+        if (!place.member) {
+            array_push(&comm_group->matches, (uint32_t)matching->matches.count);
             array_push(&matching->matches,
-                       (struct match){circle, arena_alloc(&matching->arena, circle->seats.count * sizeof(void *)),
+                       (struct match){comm_group,
+                                      arena_alloc(&matching->arena, comm_group->members.count * sizeof(void *)),
                                       .sequence = arrival->sequence});
-            *idmap_slot(&by_sequence[place.circle], (uint64_t)arrival->sequence) = (uint32_t)matching->matches.count;
+            *idmap_slot(&by_sequence[place.comm_group], (uint64_t)arrival->sequence) =
+                (uint32_t)matching->matches.count;
         }
-        uint32_t id = idmap_get(&by_sequence[place.circle], (uint64_t)arrival->sequence);
+        uint32_t id = idmap_get(&by_sequence[place.comm_group], (uint64_t)arrival->sequence);
         if (id)
-            matching->matches.items[id - 1].arrivals[place.seat] = arrival;
+            matching->matches.items[id - 1].arrivals[place.member] = arrival;
     }
 }
 
@@ -132,7 +134,7 @@ static void time_match(struct match *match) {
 
 static int by_end(const void *left, const void *right) {
     const struct match *a = left, *b = right;
-    return COMPARE(a->end_ns, b->end_ns) ?: COMPARE(a->circle, b->circle) ?: COMPARE(a->sequence, b->sequence);
+    return COMPARE(a->end_ns, b->end_ns) ?: COMPARE(a->comm_group, b->comm_group) ?: COMPARE(a->sequence, b->sequence);
 }
 
 static void put_in_order(struct matching *matching) {
@@ -147,11 +149,11 @@ static void put_in_order(struct matching *matching) {
 
 void matching_make(struct matching *matching, struct summary *summary) {
     place_list places = {0};
-    seat_everyone(matching, summary, &places);
+    assign_members(matching, summary, &places);
     array_reserve(&matching->values, places.count + RECORD_COLLECTIVES);
     place_list excerpted = make_excerpts(matching, &places);
 
-    struct idmap *by_sequence = arena_alloc(&matching->arena, (matching->circles.count + 1) * sizeof *by_sequence);
+    struct idmap *by_sequence = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *by_sequence);
     size_t first_place = 0;
     array_each(process, &summary->processes) {
         if ((*process)->record.channels.count && places.items && excerpted.items) {
@@ -160,7 +162,7 @@ void matching_make(struct matching *matching, struct summary *summary) {
         }
         first_place += (*process)->record.channels.count;
     }
-    for (size_t i = 0; i < matching->circles.count; i++)
+    for (size_t i = 0; i < matching->comm_groups.count; i++)
         idmap_free(&by_sequence[i]);
     array_free(&places);
     array_free(&excerpted);
@@ -170,18 +172,18 @@ void matching_make(struct matching *matching, struct summary *summary) {
     }
     clocks_estimate(matching, summary);
     array_each(match, &matching->matches) {
-        match->is_timed &= !match->circle->has_excerpt;
+        match->is_timed &= !match->comm_group->has_kept_windows;
     }
     put_in_order(matching);
 }
 
 void matching_free(struct matching *matching) {
-    array_each(circle, &matching->circles) {
-        array_free(&circle->seats);
-        array_free(&circle->matches);
+    array_each(comm_group, &matching->comm_groups) {
+        array_free(&comm_group->members);
+        array_free(&comm_group->matches);
     }
     array_free(&matching->members);
-    array_free(&matching->circles);
+    array_free(&matching->comm_groups);
     array_free(&matching->matches);
     array_free(&matching->values);
     arena_free(&matching->arena);

@@ -13,7 +13,7 @@ struct member {
 };
 
 /* A member's place in a circle. */
-struct seat {
+struct group_member {
     uint32_t member;
     const struct rank_channel *channel;
     struct clock_summary clock;      /* against the circle's first seat */
@@ -21,18 +21,19 @@ struct seat {
 };
 
 /* Those who share a channel. */
-struct circle {
-    ARRAY(struct seat) seats; /* in the order of the processes */
-    ARRAY(uint32_t) matches;  /* in no order; they index `matches` until that is sorted */
+struct comm_group {
+    ARRAY(struct group_member) members; /* in the order of the processes */
+    ARRAY(uint32_t) matches;            /* in no order; they index `matches` until that is sorted */
     bool lacks_members;
-    bool has_excerpt; /* some members have too few times, so its matches are timed in another circle, without them */
+    bool has_kept_windows; /* some members have too few times, so its matches are timed in another circle, without them
+                            */
     bool is_excerpt;
     bool is_refused; /* it had only order to go by, and that did not hold */
 };
 
 /* One collective. Its arrivals are in the order of its circle's seats, and NULL where a record does not have it. */
 struct match {
-    const struct circle *circle;
+    const struct comm_group *comm_group;
     const struct arrival **arrivals;
     int64_t sequence;
     bool is_timed;       /* all arrivals are there, of one kind, and have times that fit together */
@@ -44,7 +45,7 @@ struct match {
 struct matching {
     struct arena arena;
     ARRAY(struct member) members;
-    ARRAY(struct circle) circles;
+    ARRAY(struct comm_group) comm_groups;
     ARRAY(struct match) matches; /* in the order that they ended, those with no times last */
     ARRAY(int64_t) values;       /* scratch, with room for any circle's seats or matches */
     bool refused_order;
@@ -55,11 +56,11 @@ void matching_make(struct matching *matching, struct summary *summary);
 void matching_free(struct matching *matching);
 
 static inline size_t match_size(const struct match *match) {
-    return match->circle->seats.count;
+    return match->comm_group->members.count;
 }
 
-static inline uint32_t match_member(const struct match *match, size_t seat) {
-    return match->circle->seats.items[seat].member;
+static inline uint32_t match_member(const struct match *match, size_t member) {
+    return match->comm_group->members.items[member].member;
 }
 
 static inline int64_t arrival_ns(const struct arrival *arrival) {

@@ -6,11 +6,11 @@
 
 static const double MIN_LIKENESS = 0.8; /* the cosine between two mixes of one role */
 static const double MIN_ODDNESS = 0.05; /* of the role's step for a time, and of its median for anything else */
-static const double MIN_DEVIATIONS = 5; /* median distances from the median: about 3.4 sigma, if lanes are normal */
+static const double MIN_DEVIATIONS = 5; /* median distances from the median: about 3.4 sigma, if timelines are normal */
 
 enum {
-    MIN_PEERS = 3,   /* of two lanes that differ, neither is the odd one */
-    MAX_TRIED = 256, /* roles that a lane is tried against */
+    MIN_PEERS = 3,   /* of two timelines that differ, neither is the odd one */
+    MAX_TRIED = 256, /* roles that a timeline is tried against */
 };
 
 static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {
@@ -20,14 +20,14 @@ static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {
     return sum;
 }
 
-static bool work_alike(const struct lane_summary *a, const struct lane_summary *b) {
+static bool work_alike(const struct device_timeline *a, const struct device_timeline *b) {
     double norms = dot(&a->mix, &a->mix) * dot(&b->mix, &b->mix);
     return norms > 0 ? dot(&a->mix, &b->mix) >= MIN_LIKENESS * sqrt(norms) : !memcmp(&a->mix, &b->mix, sizeof a->mix);
 }
 
-static const struct step_group *main_group(const struct lane_summary *lane) {
+static const struct step_group *main_group(const struct device_timeline *timeline) {
     const struct step_group *main = NULL;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         if (!main || (COMPARE(main->warm_up, group->warm_up) ?: COMPARE(group->total_ns, main->total_ns)) > 0)
             main = group;
     }
@@ -35,51 +35,52 @@ static const struct step_group *main_group(const struct lane_summary *lane) {
 }
 
 static void assign_roles(struct peers *peers, const struct summary *summary) {
-    const struct lane_summary *founders[MAX_TRIED];
+    const struct device_timeline *founders[MAX_TRIED];
     size_t tried = 0;
-    array_each(lane, &summary->timing.lanes) {
+    array_each(timeline, &summary->timing.timelines) {
         size_t role = 0;
-        while (role < tried && !work_alike(founders[role], lane))
+        while (role < tried && !work_alike(founders[role], timeline))
             role++;
         if (role == tried) {
             role = peers->roles.count;
             array_push(&peers->roles, (struct peer_role){.per_step = true});
             if (tried < MAX_TRIED)
-                founders[tried++] = lane;
+                founders[tried++] = timeline;
         }
-        peers->roles.items[role].lanes++;
-        peers->roles.items[role].per_step &= lane->groups.count > 0;
-        array_push(&peers->list, (struct peer){lane, .role = role});
+        peers->roles.items[role].timelines++;
+        peers->roles.items[role].per_step &= timeline->groups.count > 0;
+        array_push(&peers->list, (struct peer){timeline, .role = role});
     }
 }
 
 static void measure_time(struct peer *peer, bool per_step) {
-    const struct step_group *group = per_step ? main_group(peer->lane) : NULL;
-    const struct usage *usage = group ? &group->device : &peer->lane->whole;
+    const struct step_group *group = per_step ? main_group(peer->timeline) : NULL;
+    const struct time_breakdown *usage = group ? &group->device : &peer->timeline->whole;
     int64_t *values = peer->values;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         values[measure] = UNKNOWN;
-    if (peer->lane->device == UNKNOWN) {
+    if (peer->timeline->device == UNKNOWN) {
         values[MEASURE_TIME] = group ? group->total_ns / MAX(group->count, 1) : UNKNOWN;
         return;
     }
-    values[MEASURE_TIME] = usage_sum(usage, 0, USE_COUNT);
-    values[MEASURE_COMPUTE] = usage->use_ns[BUSY_COMPUTE];
-    values[MEASURE_IDLE] = usage_sum(usage, FIRST_IDLE, USE_COUNT);
-    values[MEASURE_COMM] = usage->use_ns[BUSY_COMMUNICATION];
+    values[MEASURE_TIME] = breakdown_sum(usage, 0, TIME_CATEGORY_COUNT);
+    values[MEASURE_COMPUTE] = usage->category_ns[BUSY_COMPUTE];
+    values[MEASURE_IDLE] = breakdown_sum(usage, FIRST_IDLE, TIME_CATEGORY_COUNT);
+    values[MEASURE_COMM] = usage->category_ns[BUSY_COMMUNICATION];
     values[MEASURE_OPS] = usage->launches;
 }
 
-/* The peers are still in the order of the lanes, where those of a process are together. */
+/* The peers are still in the order of the timelines, where those of a process are together. */
 static void measure_memory(struct peers *peers, const struct summary *summary) {
     struct idmap first_peer = {0};
     for (size_t i = peers->list.count; i-- > 0;)
-        *idmap_slot(&first_peer, (uintptr_t)peers->list.items[i].lane->process) = (uint32_t)i + 1;
+        *idmap_slot(&first_peer, (uintptr_t)peers->list.items[i].timeline->process) = (uint32_t)i + 1;
     array_each(pool, &summary->memory) {
         size_t first = pool->kind == POOL_PINNED ? 0 : idmap_get(&first_peer, (uintptr_t)pool->process);
-        for (size_t i = first - 1; i < peers->list.count && peers->list.items[i].lane->process == pool->process; i++) {
+        for (size_t i = first - 1; i < peers->list.count && peers->list.items[i].timeline->process == pool->process;
+             i++) {
             struct peer *peer = &peers->list.items[i];
-            if (peer->lane->device == pool->device || peer->lane->device == UNKNOWN)
+            if (peer->timeline->device == pool->device || peer->timeline->device == UNKNOWN)
                 peer->values[MEASURE_MEMORY] = MAX(peer->values[MEASURE_MEMORY], pool->peak_bytes);
         }
     }
@@ -94,14 +95,14 @@ static void judge(struct peer *members, struct peer_role *role, enum measure mea
     struct spread *spread = &role->spreads[measure];
     *spread = (struct spread){UNKNOWN, UNKNOWN, UNKNOWN, NULL, NULL};
     ARRAY(int64_t) values = {0};
-    for (const struct peer *peer = members; peer < members + role->lanes; peer++) {
+    for (const struct peer *peer = members; peer < members + role->timelines; peer++) {
         int64_t value = peer->values[measure];
         if (value == UNKNOWN)
             continue;
         if (!values.count || value < spread->min)
-            spread->min = value, spread->least = peer->lane;
+            spread->min = value, spread->least = peer->timeline;
         if (value > spread->max)
-            spread->max = value, spread->most = peer->lane;
+            spread->max = value, spread->most = peer->timeline;
         array_push(&values, value);
     }
     if (!values.count)
@@ -115,7 +116,7 @@ static void judge(struct peer *members, struct peer_role *role, enum measure mea
     int64_t usual = values.items[values.count / 2];
     double whole = (double)MAX(role->spreads[measure < MEASURE_OPS ? MEASURE_TIME : measure].median, 1);
 
-    for (struct peer *peer = members; values.count >= MIN_PEERS && peer < members + role->lanes; peer++) {
+    for (struct peer *peer = members; values.count >= MIN_PEERS && peer < members + role->timelines; peer++) {
         double distance = peer->values[measure] == UNKNOWN ? 0 : (double)llabs(peer->values[measure] - spread->median);
         if (distance > MIN_DEVIATIONS * (double)usual && distance > MIN_ODDNESS * whole) {
             peer->outlying |= 1U << measure;
@@ -127,12 +128,12 @@ static void judge(struct peer *members, struct peer_role *role, enum measure mea
 
 static int by_role(const void *left, const void *right) {
     const struct peer *a = left, *b = right;
-    return COMPARE(a->role, b->role) ?: COMPARE(a->lane, b->lane);
+    return COMPARE(a->role, b->role) ?: COMPARE(a->timeline, b->timeline);
 }
 
 static int oddest_first(const void *left, const void *right) {
     const struct peer *a = left, *b = right;
-    return COMPARE(b->oddness, a->oddness) ?: COMPARE(a->lane, b->lane);
+    return COMPARE(b->oddness, a->oddness) ?: COMPARE(a->timeline, b->timeline);
 }
 
 struct peers peers_compare(const struct summary *summary) {
@@ -148,7 +149,7 @@ struct peers peers_compare(const struct summary *summary) {
     array_each(role, &peers.roles) {
         for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
             judge(members, role, measure);
-        members += role->lanes;
+        members += role->timelines;
     }
     array_sort(&peers.list, oddest_first);
     return peers;

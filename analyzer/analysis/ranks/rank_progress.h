@@ -4,13 +4,13 @@
 
 #include "analysis/ranks/matching.h"
 
-struct standing {
+struct rank_progress {
     bool is_ahead; /* it has called a collective that a peer has not, and that has not finished */
 
-    const struct circle *behind_in; /* where it has not called one that a peer has; or NULL */
-    int64_t issued, expected;       /* in that circle */
-    int64_t finished;               /* the last that any member finished; over `issued` if this record is short */
-    int64_t unseen_ns;              /* its recording ends at least this long before that peer's */
+    const struct comm_group *behind_in; /* where it has not called one that a peer has; or NULL */
+    int64_t issued, expected;           /* in that circle */
+    int64_t finished;                   /* the last that any member finished; over `issued` if this record is short */
+    int64_t unseen_ns;                  /* its recording ends at least this long before that peer's */
 
     const struct arrival *own, *usual; /* the first collective in which it differs from most peers; or NULL */
     const struct process_summary *usual_process;
@@ -18,14 +18,14 @@ struct standing {
     bool is_odd; /* the others are held up by it */
 };
 
-struct standings {
-    ARRAY(struct standing) list; /* in the order of the processes */
-    bool calls_differ;           /* some have an `own` */
+struct run_progress {
+    ARRAY(struct rank_progress) list; /* in the order of the processes */
+    bool calls_differ;                /* some have an `own` */
 };
 
 /* The caller frees the list. */
-struct standings standings_find(const struct matching *matching, const struct summary *summary);
+struct run_progress run_progress_find(const struct matching *matching, const struct summary *summary);
 
 /* The first collective that a peer waits in and this process did not call, and who called it; or NULL. */
-const struct arrival *standing_missed(const struct standing *standing, const struct matching *matching,
-                                      const struct process_summary **caller);
+const struct arrival *rank_progress_missed(const struct rank_progress *progress, const struct matching *matching,
+                                           const struct process_summary **caller);

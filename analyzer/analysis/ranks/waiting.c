@@ -20,7 +20,7 @@ static void add_totals(struct communication_summary *out, struct strtab *keys, c
 }
 
 static void add_match(struct communication_summary *out, struct strtab *keys, const struct match *match) {
-    const struct rank_channel *channel = match->circle->seats.items[0].channel;
+    const struct rank_channel *channel = match->comm_group->members.items[0].channel;
     struct waiter_summary *last = NULL;
     struct size_summary *row = NULL;
     int64_t least_wait_ns = INT64_MAX; /* of all but the last */

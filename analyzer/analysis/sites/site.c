@@ -20,13 +20,13 @@ static bool tells(const struct trace *trace, const struct frame_walk *walk) {
 }
 
 /* The innermost frame among those that are most the user's own. */
-static struct place python_place(struct subject *subject, uint32_t stack) {
-    const struct location *best = stacks_location(&subject->trace->stacks, stack), *library = NULL;
+static struct place python_place(struct analysis_context *context, uint32_t stack) {
+    const struct location *best = stacks_location(&context->trace->stacks, stack), *library = NULL;
     enum owner best_owner = OWNER_SYSTEM;
-    for (struct frame_walk walk = frame_walk(subject, stack); frame_walk_next(&walk);) {
+    for (struct frame_walk walk = frame_walk(context, stack); frame_walk_next(&walk);) {
         if (walk.owner == OWNER_USER)
             return (struct place){walk.location, library};
-        if (!library && tells(subject->trace, &walk))
+        if (!library && tells(context->trace, &walk))
             library = walk.location;
         if (walk.owner > best_owner) {
             best = walk.location;
@@ -38,10 +38,10 @@ static struct place python_place(struct subject *subject, uint32_t stack) {
 
 /* The first frame past CUDA. A frame with no name may be inside a static cudart, so it wins only if no frame of
  * CUDA's lies beyond it. */
-static struct place native_place(struct subject *subject, uint32_t stack) {
+static struct place native_place(struct analysis_context *context, uint32_t stack) {
     const struct location *nameless = NULL, *library = NULL;
     uint32_t last_framework = stack;
-    for (struct frame_walk walk = frame_walk(subject, stack); frame_walk_next(&walk);) {
+    for (struct frame_walk walk = frame_walk(context, stack); frame_walk_next(&walk);) {
         if (walk.owner == OWNER_FRAMEWORK) {
             last_framework = walk.frame;
             nameless = NULL;
@@ -54,18 +54,18 @@ static struct place native_place(struct subject *subject, uint32_t stack) {
         }
     }
     return (struct place){
-        .own = library ?: nameless ?: stacks_named_locations(&subject->trace->stacks, last_framework).items};
+        .own = library ?: nameless ?: stacks_named_locations(&context->trace->stacks, last_framework).items};
 }
 
-static struct site describe(struct subject *subject, const struct location *location) {
+static struct site describe(struct analysis_context *context, const struct location *location) {
     static const char *const kinds[] = {
         [LOCATION_PYTHON] = "python",
         [LOCATION_NATIVE] = "native",
         [LOCATION_OPERATOR] = "operator",
         [LOCATION_RANGE] = "range",
     };
-    struct trace *trace = subject->trace;
-    struct arena *scratch = &subject->scratch;
+    struct trace *trace = context->trace;
+    struct arena *scratch = &context->scratch;
     struct site site = {
         .kind = kinds[location->kind],
         .function = trace_text(trace, location->function),
@@ -88,41 +88,41 @@ static struct site describe(struct subject *subject, const struct location *loca
     return site;
 }
 
-const char *location_label(struct subject *subject, const struct location *location) {
-    return describe(subject, location).label;
+const char *location_label(struct analysis_context *context, const struct location *location) {
+    return describe(context, location).label;
 }
 
-static const struct site *keep(struct subject *subject, struct site site) {
-    return summary_site(subject->summary, &site)->site;
+static const struct site *keep(struct analysis_context *context, struct site site) {
+    return summary_site(context->summary, &site)->site;
 }
 
-static const struct site *find_site(struct subject *subject, uint32_t stack) {
+static const struct site *find_site(struct analysis_context *context, uint32_t stack) {
     if (!stack)
-        return keep(subject, (struct site){.label = "(no stack recorded)", .kind = "none", .line = UNKNOWN});
+        return keep(context, (struct site){.label = "(no stack recorded)", .kind = "none", .line = UNKNOWN});
 
-    struct place place = {.own = stacks_location(&subject->trace->stacks, stack)};
+    struct place place = {.own = stacks_location(&context->trace->stacks, stack)};
     if (place.own->kind == LOCATION_PYTHON)
-        place = python_place(subject, stack);
+        place = python_place(context, stack);
     else if (place.own->kind == LOCATION_NATIVE)
-        place = native_place(subject, stack);
+        place = native_place(context, stack);
 
-    struct site site = describe(subject, place.own);
+    struct site site = describe(context, place.own);
     if (place.library) {
-        site.library = keep(subject, describe(subject, place.library));
-        site.label = arena_printf(&subject->scratch, "%s > %s", site.label, site.library->label);
+        site.library = keep(context, describe(context, place.library));
+        site.label = arena_printf(&context->scratch, "%s > %s", site.label, site.library->label);
     }
-    return keep(subject, site);
+    return keep(context, site);
 }
 
-const struct site *site_of_function(struct subject *subject, const struct location *location) {
+const struct site *site_of_function(struct analysis_context *context, const struct location *location) {
     struct location whole = *location;
     whole.line = 0;
-    return keep(subject, describe(subject, &whole));
+    return keep(context, describe(context, &whole));
 }
 
-const struct site *site_of(struct subject *subject, uint32_t stack) {
-    const struct site **site = array_at(&subject->site_of_frame, stack);
+const struct site *site_of(struct analysis_context *context, uint32_t stack) {
+    const struct site **site = array_at(&context->site_of_frame, stack);
     if (!*site)
-        *site = find_site(subject, stack);
+        *site = find_site(context, stack);
     return *site;
 }

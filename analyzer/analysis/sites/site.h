@@ -10,10 +10,10 @@ static inline uint32_t site_stack(struct origin origin) {
 }
 
 /* Belongs to the summary, and equal sites are the same pointer. The empty stack has one too. */
-const struct site *site_of(struct subject *subject, uint32_t stack);
+const struct site *site_of(struct analysis_context *context, uint32_t stack);
 
-/* What a site at exactly this location would be labelled. It lasts as long as the subject. */
-const char *location_label(struct subject *subject, const struct location *location);
+/* What a site at exactly this location would be labelled. It lasts as long as the context. */
+const char *location_label(struct analysis_context *context, const struct location *location);
 
 /* The site of the whole of the function that a location is in. */
-const struct site *site_of_function(struct subject *subject, const struct location *location);
+const struct site *site_of_function(struct analysis_context *context, const struct location *location);

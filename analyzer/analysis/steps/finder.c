@@ -139,8 +139,8 @@ static void take_mark(struct step_finder *finder, const struct range *range) {
                                          : (struct stretch){0});
 }
 
-static void take(void *context, const struct slice *slice) {
-    struct step_finder *finder = context;
+static void take(void *user_data, const struct slice *slice) {
+    struct step_finder *finder = user_data;
     size_t next = 0;
     array_each(range, &slice->ranges) {
         if (finder->steps.options.source == STEP_SOURCE_DETECT || !is_mark(finder, range))
@@ -154,7 +154,7 @@ static void take(void *context, const struct slice *slice) {
 }
 
 struct slice_sink step_finder_sink(struct step_finder *finder) {
-    return (struct slice_sink){.take = take, .context = finder, .host_only = true};
+    return (struct slice_sink){.take = take, .user_data = finder, .host_only = true};
 }
 
 struct steps step_finder_finish(struct step_finder *finder) {

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
-#include "knowledge/kernel_category.h"
-#include "knowledge/code_owner.h"
 #include "base/symbol_name.h"
 #include "base/text.h"
+#include "knowledge/code_owner.h"
+#include "knowledge/kernel_category.h"
 
 /* Set in every cached entry, so that 0 means "not read yet". */
 static const uint32_t KNOWN = 1U << 31;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* With padding that varies, so do these kernels' names. */
-static bool is_picked_by_shape(enum category category) {
+static bool is_picked_by_shape(enum kernel_category category) {
     return category == CATEGORY_MATMUL || category == CATEGORY_CONVOLUTION || category == CATEGORY_ATTENTION ||
            category == CATEGORY_SOFTMAX || category == CATEGORY_LAYOUT || category == CATEGORY_REDUCTION ||
            category == CATEGORY_INDEXING || category == CATEGORY_SORT || category == CATEGORY_EMBEDDING;
@@ -24,7 +24,7 @@ static void name_kernel(struct tokenizer *tokenizer, const struct trace *trace, 
     struct token *known = array_at(&tokenizer->of_kernel, name);
     if (!known->symbol) {
         struct arena arena = {0};
-        enum category category = category_of(symbol_demangle(&arena, trace_text(trace, name)));
+        enum kernel_category category = category_of(symbol_demangle(&arena, trace_text(trace, name)));
         arena_free(&arena);
         known->symbol = (uint16_t)MIN(SYMBOL_KERNEL + tokenizer->kernels, SYMBOL_LIMIT - 1);
         known->family = is_picked_by_shape(category) ? (uint16_t)(SYMBOL_CATEGORY + category) : known->symbol;

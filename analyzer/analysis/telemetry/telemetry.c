@@ -10,18 +10,18 @@ struct state {
     size_t step_cursor;
 };
 
-static struct gpu_log *log_of(struct state *state, struct subject *subject, size_t device) {
+static struct gpu_log *log_of(struct state *state, struct analysis_context *context, size_t device) {
     struct gpu_log **log = array_at(&state->gpus, device);
-    return *log ?: (*log = arena_alloc(&subject->scratch, sizeof **log));
+    return *log ?: (*log = arena_alloc(&context->scratch, sizeof **log));
 }
 
-static void see_op(struct state *state, struct subject *subject, const struct op *op) {
+static void see_op(struct state *state, struct analysis_context *context, const struct op *op) {
     if (op->flags & OP_UNTIMED)
         return;
-    const struct step *step = steps_at(subject->steps, op_submitted_ns(op), &state->step_cursor);
-    bool is_steady = step ? !step->warm_up : !subject->steps->list.count;
-    bool communicates = op->kind == OP_KERNEL && subject_category(subject, op->name) == CATEGORY_COMMUNICATION;
-    gpu_log_op(log_of(state, subject, (size_t)op->device), op, is_steady, communicates);
+    const struct step *step = steps_at(context->steps, op_submitted_ns(op), &state->step_cursor);
+    bool is_steady = step ? !step->warm_up : !context->steps->list.count;
+    bool communicates = op->kind == OP_KERNEL && context_category(context, op->name) == CATEGORY_COMMUNICATION;
+    gpu_log_op(log_of(state, context, (size_t)op->device), op, is_steady, communicates);
 }
 
 static void see_host(struct state *state, const struct sample *sample) {
@@ -40,10 +40,10 @@ static void see_host(struct state *state, const struct sample *sample) {
     host_log_sample(&state->host, *sample, span_ns, late_ns);
 }
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     size_t next_call = 0, next_op = 0;
-    for (size_t i = 0; subject->trace->has_samples && i <= slice->samples.count; i++) {
+    for (size_t i = 0; context->trace->has_samples && i <= slice->samples.count; i++) {
         const struct sample *sample = i < slice->samples.count ? &slice->samples.items[i] : NULL;
         int64_t until_ns = sample ? sample->end_ns : INT64_MAX;
         for (; next_call < slice->calls.count && slice->calls.items[next_call].start_ns < until_ns; next_call++) {
@@ -52,10 +52,10 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
                 host_log_launcher(&state->host, call->thread);
         }
         for (; next_op < slice->ops.count && slice->ops.items[next_op].start_ns < until_ns; next_op++)
-            see_op(state, subject, &slice->ops.items[next_op]);
+            see_op(state, context, &slice->ops.items[next_op]);
 
         if (sample && sample->kind == SAMPLE_GPU)
-            gpu_log_sample(log_of(state, subject, sample->source), sample);
+            gpu_log_sample(log_of(state, context, sample->source), sample);
         else if (sample && sample->kind == SAMPLE_THREAD)
             host_log_thread(&state->host, sample);
         else if (sample)
@@ -64,41 +64,41 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
 }
 
 /* NULL unless it is a list. */
-static const char *keep_cpus(const struct subject *subject, uint32_t id) {
+static const char *keep_cpus(const struct analysis_context *context, uint32_t id) {
     enum { MAX_LIST_BYTES = 1 << 15 }; /* every other one of 8,192 CPUs takes less */
-    const char *list = trace_text(subject->trace, id);
+    const char *list = trace_text(context->trace, id);
     bool is_list = strnlen(list, MAX_LIST_BYTES) < MAX_LIST_BYTES && number_list_is_valid(list);
-    return is_list ? summary_keep(subject->summary, list) : NULL;
+    return is_list ? summary_keep(context->summary, list) : NULL;
 }
 
-static void finish_gpu(struct subject *subject, struct gpu_log *log, int32_t id, const char *allowed_cpus) {
-    const struct device *device = trace_device(subject->trace, id);
+static void finish_gpu(struct analysis_context *context, struct gpu_log *log, int32_t id, const char *allowed_cpus) {
+    const struct device *device = trace_device(context->trace, id);
     struct gpu_telemetry *gpu = &log->totals;
     gpu_log_finish(log);
-    gpu->process = subject->process;
+    gpu->process = context->process;
     gpu->device = id;
-    gpu->local_cpus = keep_cpus(subject, device->local_cpus);
+    gpu->local_cpus = keep_cpus(context, device->local_cpus);
     gpu->numa_node = gpu->local_cpus ? device->numa_node : UNKNOWN;
     gpu->is_remote = gpu->local_cpus && allowed_cpus && !number_lists_meet(gpu->local_cpus, allowed_cpus);
-    array_push(&subject->summary->telemetry.gpus, *gpu);
+    array_push(&context->summary->telemetry.gpus, *gpu);
     gpu->gauges = (struct gauges){0};
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
     struct host_telemetry *host = &state->host.totals;
-    host->process = subject->process;
-    host->allowed_cpus = keep_cpus(subject, state->host.allowed_cpus);
+    host->process = context->process;
+    host->allowed_cpus = keep_cpus(context, state->host.allowed_cpus);
     for (size_t id = 0; id < state->gpus.count; id++)
         if (state->gpus.items[id])
-            finish_gpu(subject, state->gpus.items[id], (int32_t)id, host->allowed_cpus);
+            finish_gpu(context, state->gpus.items[id], (int32_t)id, host->allowed_cpus);
     if (host->gauges.samples)
-        array_push(&subject->summary->telemetry.hosts, *host);
+        array_push(&context->summary->telemetry.hosts, *host);
     host->gauges = (struct gauges){0};
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_each(log, &state->gpus) {
         if (*log)
             gauges_free(&(*log)->totals.gauges);

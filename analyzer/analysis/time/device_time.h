@@ -4,17 +4,17 @@
  * before a step's first op, such as the wait for its input, is that step's own. */
 #pragma once
 
-#include "analysis/time/step_log.h"
 #include "analysis/time/idle.h"
 #include "analysis/time/phases.h"
+#include "analysis/time/step_log.h"
 #include "analysis/windows/window.h"
 
 struct idle_tally {
     int64_t gaps, total_ns, steady_ns;
 };
 
-/* Zeroed but for `device`, a lane has seen nothing. */
-struct device_lane {
+/* Zeroed but for `device`, a timeline has seen nothing. */
+struct device_time {
     int32_t device;
     bool has_siblings; /* the process's launches go to other devices too; the caller sets it */
     idle_log *log;     /* optional: gets every stretch of idle time */
@@ -39,16 +39,16 @@ struct device_lane {
         uint64_t norm, pointwise, unconfirmed;
     } blocks; /* in the open step's kernels */
 
-    struct book book;
-    struct usage whole, steady;
-    ARRAY(struct idle_tally) by_stack[USE_COUNT];
+    struct step_log step_log;
+    struct time_breakdown whole, steady;
+    ARRAY(struct idle_tally) by_stack[TIME_CATEGORY_COUNT];
 };
 
-/* Takes each op that has times. The setting needs only what the lane cannot know: `others_busy` and `lost`. */
-void device_lane_add(struct device_lane *lane, const struct steps *steps, struct host_watch *host, const struct op *op,
-                     uint32_t roles, struct gap_setting setting);
+/* Takes each op that has times. The setting needs only what the timeline cannot know: `others_busy` and `lost`. */
+void device_time_add(struct device_time *timeline, const struct steps *steps, struct host_watch *host,
+                     const struct op *op, uint32_t roles, struct gap_setting setting);
 
 /* After the last op. */
-void device_lane_close(struct device_lane *lane, const struct steps *steps);
+void device_time_close(struct device_time *timeline, const struct steps *steps);
 
-void device_lane_free(struct device_lane *lane);
+void device_time_free(struct device_time *timeline);

@@ -33,8 +33,8 @@ static struct timeline *timeline_of(struct state *state, int32_t device) {
     return array_last(&state->timelines);
 }
 
-static void fold(void *context, struct subject *subject, const struct slice *slice) {
-    struct state *state = context;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
     array_each(op, &slice->ops) {
         struct timeline *timeline = timeline_of(state, op->device);
         timeline->has_ops = true;
@@ -46,7 +46,7 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
         timeline->start_ns = MIN(timeline->start_ns, op->resumes_ns ?: op->start_ns);
         cover(&timeline->busy, op);
         if (op->kind == OP_KERNEL) {
-            bool communicates = subject_category(subject, op->name) == CATEGORY_COMMUNICATION;
+            bool communicates = context_category(context, op->name) == CATEGORY_COMMUNICATION;
             cover(&timeline->kernels, op);
             cover(communicates ? &timeline->comm : &timeline->compute, op);
         }
@@ -58,16 +58,16 @@ static void fold(void *context, struct subject *subject, const struct slice *sli
     }
 }
 
-static struct device_summary summarize(struct subject *subject, const struct timeline *timeline) {
-    const struct device *device = trace_device(subject->trace, timeline->device);
+static struct device_summary summarize(struct analysis_context *context, const struct timeline *timeline) {
+    const struct device *device = trace_device(context->trace, timeline->device);
     bool timed = timeline->has_times;
     int64_t span_ns = timed ? timeline->busy.reach_ns - timeline->start_ns - timeline->left_out_ns : 0,
             busy_ns = timeline->busy.covered_ns;
     return (struct device_summary){
-        .process = subject->process,
+        .process = context->process,
         .id = device->id,
-        .name = summary_keep(subject->summary, trace_text(subject->trace, device->name)),
-        .uuid = summary_keep(subject->summary, trace_text(subject->trace, device->uuid)),
+        .name = summary_keep(context->summary, trace_text(context->trace, device->name)),
+        .uuid = summary_keep(context->summary, trace_text(context->trace, device->uuid)),
         .memory_bytes = device->memory_bytes,
         .sm_count = device->sm_count ? device->sm_count : UNKNOWN,
         .compute_major = device->compute_major,
@@ -82,22 +82,22 @@ static struct device_summary summarize(struct subject *subject, const struct tim
     };
 }
 
-static void finish(void *context, struct subject *subject) {
-    struct state *state = context;
-    bool unrecorded = subject->trace->health.no_device_times;
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
+    bool unrecorded = context->trace->health.no_device_times;
     if (unrecorded && !state->timelines.count) {
-        array_each(device, &subject->trace->devices) {
+        array_each(device, &context->trace->devices) {
             timeline_of(state, device->id);
         }
     }
     array_each(timeline, &state->timelines) {
         if (timeline->has_ops || unrecorded)
-            array_push(&subject->summary->devices, summarize(subject, timeline));
+            array_push(&context->summary->devices, summarize(context, timeline));
     }
 }
 
-static void release(void *context) {
-    struct state *state = context;
+static void release(void *user_data) {
+    struct state *state = user_data;
     array_free(&state->timelines);
 }
 

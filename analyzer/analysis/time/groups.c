@@ -14,8 +14,8 @@ enum {
 typedef ARRAY(int64_t) number_list;
 
 struct grouping {
-    struct subject *subject;
-    const struct book *book;
+    struct analysis_context *context;
+    const struct step_log *step_log;
     const uint8_t *kinds;
     struct step_group group;
     number_list numbers; /* scratch */
@@ -25,15 +25,15 @@ static bool is_member(const struct grouping *grouping, const struct step_summary
     return grouping->kinds[step->index] == grouping->group.kind && step->warm_up == grouping->group.warm_up;
 }
 
-static const struct step_summary *step_of(const struct book *book, const struct step_detail *detail) {
-    return &book->entries.items[detail->entry].summary;
+static const struct step_summary *step_of(const struct step_log *step_log, const struct step_detail *detail) {
+    return &step_log->entries.items[detail->entry].summary;
 }
 
 /* A book numbers steps by their place among those selected, and the report as the user does. */
 static struct step_summary publish(const struct grouping *grouping, struct step_summary step) {
     step.kind = grouping->kinds[step.index];
-    step.roles = grouping->subject->steps->list.items[step.index].roles;
-    step.index = grouping->subject->steps->list.items[step.index].index;
+    step.roles = grouping->context->steps->list.items[step.index].roles;
+    step.index = grouping->context->steps->list.items[step.index].index;
     return step;
 }
 
@@ -79,19 +79,19 @@ static double tokens_per_second(const struct step_group *group, const struct ste
     return tokens && group->total_ns ? 1e9 * (double)tokens * (double)group->count / (double)group->total_ns : NAN;
 }
 
-static struct usage mean_usage(const struct grouping *grouping, const struct book *book) {
-    struct usage mean = {0};
+static struct time_breakdown mean_breakdown(const struct grouping *grouping, const struct step_log *step_log) {
+    struct time_breakdown mean = {0};
     int64_t count = 0;
-    array_each(detail, &book->sample) {
+    array_each(detail, &step_log->sample) {
         bool may_lack_start = detail->entry == 0 && grouping->group.count >= MIN_SLOW_STEPS;
-        if (is_member(grouping, step_of(book, detail)) && !may_lack_start) {
-            usage_add(&mean, &detail->usage);
+        if (is_member(grouping, step_of(step_log, detail)) && !may_lack_start) {
+            breakdown_add(&mean, &detail->usage);
             count++;
         }
     }
     count = MAX(count, 1);
-    for (int use = 0; use < USE_COUNT; use++)
-        mean.use_ns[use] /= count;
+    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
+        mean.category_ns[use] /= count;
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         mean.busy_ns[phase] /= count;
         mean.idle_ns[phase] /= count;
@@ -103,17 +103,17 @@ static struct usage mean_usage(const struct grouping *grouping, const struct boo
 #define MEDIAN_OF(grouping, field)                                             \
     ({                                                                         \
         (grouping)->numbers.count = 0;                                         \
-        array_each(detail_, &(grouping)->book->sample) {                       \
-            if (is_member(grouping, step_of((grouping)->book, detail_)))       \
+        array_each(detail_, &(grouping)->step_log->sample) {                   \
+            if (is_member(grouping, step_of((grouping)->step_log, detail_)))   \
                 array_push(&(grouping)->numbers, detail_->usage.field);        \
         }                                                                      \
         sort_for_median((grouping)->numbers.items, (grouping)->numbers.count); \
     })
 
-static struct usage median_usage(struct grouping *grouping) {
-    struct usage median = {.launches = MEDIAN_OF(grouping, launches)};
-    for (int use = 0; use < USE_COUNT; use++)
-        median.use_ns[use] = MEDIAN_OF(grouping, use_ns[use]);
+static struct time_breakdown median_breakdown(struct grouping *grouping) {
+    struct time_breakdown median = {.launches = MEDIAN_OF(grouping, launches)};
+    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
+        median.category_ns[use] = MEDIAN_OF(grouping, category_ns[use]);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         median.busy_ns[phase] = MEDIAN_OF(grouping, busy_ns[phase]);
         median.idle_ns[phase] = MEDIAN_OF(grouping, idle_ns[phase]);
@@ -122,14 +122,14 @@ static struct usage median_usage(struct grouping *grouping) {
 }
 
 static struct slow_step compare(const struct grouping *grouping, const struct step_detail *detail,
-                                const struct usage *median) {
-    const struct usage *usage = &detail->usage;
-    struct slow_step slow = {publish(grouping, *step_of(grouping->book, detail)), grouping->group.p50_ns,
-                             median->launches, .use = USE_COUNT};
-    int64_t use_ns = 0, phase_ns = 0;
-    for (enum use use = 0; use < USE_COUNT; use++) {
-        if (usage->use_ns[use] - median->use_ns[use] > use_ns) {
-            use_ns = usage->use_ns[use] - median->use_ns[use];
+                                const struct time_breakdown *median) {
+    const struct time_breakdown *usage = &detail->usage;
+    struct slow_step slow = {publish(grouping, *step_of(grouping->step_log, detail)), grouping->group.p50_ns,
+                             median->launches, .use = TIME_CATEGORY_COUNT};
+    int64_t category_ns = 0, phase_ns = 0;
+    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++) {
+        if (usage->category_ns[use] - median->category_ns[use] > category_ns) {
+            category_ns = usage->category_ns[use] - median->category_ns[use];
             slow.use = use;
         }
     }
@@ -141,22 +141,23 @@ static struct slow_step compare(const struct grouping *grouping, const struct st
             slow.phase = phase;
         }
     }
-    slow.excess_ns = use_ns ?: phase_ns;
-    if (detail->longest_idle.cause == slow.use && detail->longest_idle.stack && detail->longest_idle.ns > use_ns / 4)
-        slow.site = site_of(grouping->subject, detail->longest_idle.stack);
+    slow.excess_ns = category_ns ?: phase_ns;
+    if (detail->longest_idle.cause == slow.use && detail->longest_idle.stack &&
+        detail->longest_idle.ns > category_ns / 4)
+        slow.site = site_of(grouping->context, detail->longest_idle.stack);
     return slow;
 }
 
 /* Keeps the list in order, longest first. */
 static void rank_if_slow(const struct grouping *grouping, const struct step_detail **slowest,
                          const struct step_detail *detail) {
-    const struct book *book = grouping->book;
+    const struct step_log *step_log = grouping->step_log;
     int64_t median_ns = grouping->group.p50_ns;
-    if (!is_member(grouping, step_of(book, detail)) ||
-        step_of(book, detail)->duration_ns - median_ns <= median_ns / 100 * SLOW_PERCENT)
+    if (!is_member(grouping, step_of(step_log, detail)) ||
+        step_of(step_log, detail)->duration_ns - median_ns <= median_ns / 100 * SLOW_PERCENT)
         return;
     for (int i = 0; i < SLOW_STEPS && detail; i++) {
-        if (!slowest[i] || step_of(book, detail)->duration_ns > step_of(book, slowest[i])->duration_ns) {
+        if (!slowest[i] || step_of(step_log, detail)->duration_ns > step_of(step_log, slowest[i])->duration_ns) {
             const struct step_detail *displaced = slowest[i];
             slowest[i] = detail;
             detail = displaced;
@@ -164,50 +165,50 @@ static void rank_if_slow(const struct grouping *grouping, const struct step_deta
     }
 }
 
-static void find_slow_steps(struct grouping *grouping, struct lane_summary *lane) {
+static void find_slow_steps(struct grouping *grouping, struct device_timeline *timeline) {
     const struct step_detail *slowest[SLOW_STEPS] = {0};
-    array_each(detail, &grouping->book->sample) {
+    array_each(detail, &grouping->step_log->sample) {
         rank_if_slow(grouping, slowest, detail);
     }
-    array_each(detail, &grouping->book->longest) {
+    array_each(detail, &grouping->step_log->longest) {
         rank_if_slow(grouping, slowest, detail);
     }
     if (!slowest[0])
         return;
-    struct usage median = median_usage(grouping);
+    struct time_breakdown median = median_breakdown(grouping);
     for (int i = 0; i < SLOW_STEPS && slowest[i]; i++)
-        array_push(&lane->slow_steps, compare(grouping, slowest[i], &median));
+        array_push(&timeline->slow_steps, compare(grouping, slowest[i], &median));
 }
 
-static void add_group(struct grouping *grouping, struct lane_summary *lane, const struct book *host) {
+static void add_group(struct grouping *grouping, struct device_timeline *timeline, const struct step_log *host) {
     struct step_group *group = &grouping->group;
     grouping->numbers.count = 0;
-    array_each(entry, &grouping->book->entries) {
+    array_each(entry, &grouping->step_log->entries) {
         if (is_member(grouping, &entry->summary))
             array_push(&grouping->numbers, entry->summary.duration_ns);
     }
     if (!grouping->numbers.count)
         return;
     measure_durations(grouping);
-    group->tokens_per_second = tokens_per_second(group, &grouping->subject->steps->options);
-    group->host = mean_usage(grouping, host);
-    if (grouping->book != host)
-        group->device = mean_usage(grouping, grouping->book);
-    array_push(&lane->groups, *group);
+    group->tokens_per_second = tokens_per_second(group, &grouping->context->steps->options);
+    group->host = mean_breakdown(grouping, host);
+    if (grouping->step_log != host)
+        group->device = mean_breakdown(grouping, grouping->step_log);
+    array_push(&timeline->groups, *group);
     if (!group->warm_up && group->count >= MIN_SLOW_STEPS)
-        find_slow_steps(grouping, lane);
+        find_slow_steps(grouping, timeline);
 }
 
-void groups_summarize(struct lane_summary *lane, struct subject *subject, const struct book *book,
-                      const struct book *host, const uint8_t *kinds) {
-    struct grouping grouping = {subject, book, .kinds = kinds};
-    array_each(entry, &book->entries) {
-        array_push(&lane->steps, publish(&grouping, entry->summary));
+void groups_summarize(struct device_timeline *timeline, struct analysis_context *context,
+                      const struct step_log *step_log, const struct step_log *host, const uint8_t *kinds) {
+    struct grouping grouping = {context, step_log, .kinds = kinds};
+    array_each(entry, &step_log->entries) {
+        array_push(&timeline->steps, publish(&grouping, entry->summary));
     }
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
         for (int warm_up = 1; warm_up >= 0; warm_up--) {
             grouping.group = (struct step_group){.kind = kind, .warm_up = warm_up};
-            add_group(&grouping, lane, host);
+            add_group(&grouping, timeline, host);
         }
     }
     array_free(&grouping.numbers);

@@ -1,12 +1,12 @@
 /* Shares out the host's time in each step among its phases. The time before a call goes with that call, since the host
- * was preparing it. Threads are merged. A zeroed lane has seen nothing. */
+ * was preparing it. Threads are merged. A zeroed timeline has seen nothing. */
 #pragma once
 
-#include "analysis/time/step_log.h"
 #include "analysis/time/phases.h"
+#include "analysis/time/step_log.h"
 
-struct host_lane {
-    struct book book;
+struct host_time {
+    struct step_log step_log;
     size_t cursor;
     const struct step *step; /* that is open, or NULL */
     int64_t clock_ns;        /* up to which it has been shared out */
@@ -15,7 +15,7 @@ struct host_lane {
 };
 
 /* Takes each launch, copy, memset and sync. */
-void host_lane_add(struct host_lane *lane, const struct steps *steps, const struct call *call, uint32_t roles);
+void host_time_add(struct host_time *timeline, const struct steps *steps, const struct call *call, uint32_t roles);
 
 /* Enters the open step in the book. */
-void host_lane_close(struct host_lane *lane, const struct steps *steps);
+void host_time_close(struct host_time *timeline, const struct steps *steps);

@@ -87,7 +87,7 @@ struct walk {
     int64_t released_ns;          /* by the last hold on a stream */
 };
 
-static void give(struct walk *walk, int64_t until_ns, enum use cause, uint32_t stack) {
+static void give(struct walk *walk, int64_t until_ns, enum time_category cause, uint32_t stack) {
     until_ns = MIN(until_ns, walk->end_ns);
     if (until_ns <= walk->at_ns)
         return;
@@ -117,7 +117,8 @@ static int64_t first_missing_ns(const struct host_watch *host, const struct op *
 static const struct wait *explain_host(struct walk *walk, const struct host_watch *host,
                                        const struct device_watch *device, const struct op *op,
                                        const struct gap_setting *setting, int64_t until_ns) {
-    static const enum use causes[HOLD_COUNT] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING, IDLE_SLOW_CALL};
+    static const enum time_category causes[HOLD_COUNT] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING,
+                                                          IDLE_SLOW_CALL};
     int64_t start_ns = MAX(device->reach_ns, walk->released_ns);
     for (int kind = 0; kind < HOLD_COUNT; kind++) {
         const struct hold *hold = &device->holds[kind];
@@ -138,7 +139,7 @@ static const struct wait *explain_host(struct walk *walk, const struct host_watc
     return NULL;
 }
 
-static enum use cause_in_call(const struct host_watch *host, const struct op *op) {
+static enum time_category cause_in_call(const struct host_watch *host, const struct op *op) {
     if (op->kind == OP_COPY && is_staged(op->host_memory, op->bytes))
         return IDLE_STAGING;
     /* CUDA loads a kernel at its first launch, without a call that says so. */
@@ -197,9 +198,9 @@ static void explain_stream_holds(struct walk *walk, const struct host_watch *hos
 /* The rest of the gap, for an op that had been submitted by then, or of which too little is known. */
 static void explain_queued(struct walk *walk, const struct device_watch *device, const struct op *op, bool lost) {
     bool has_call = op->flags & OP_HAS_CALL, was_queued = !has_call || op->call.end_ns <= walk->at_ns;
-    enum use cause = was_queued && walk->end_ns - walk->at_ns <= MAX_QUEUED_GAP_NS ? IDLE_QUEUED
-                     : has_call && !lost && op->stream != device->stream           ? IDLE_STREAM_WAIT
-                                                                                   : IDLE_UNKNOWN;
+    enum time_category cause = was_queued && walk->end_ns - walk->at_ns <= MAX_QUEUED_GAP_NS ? IDLE_QUEUED
+                               : has_call && !lost && op->stream != device->stream           ? IDLE_STREAM_WAIT
+                                                                                             : IDLE_UNKNOWN;
     give(walk, walk->end_ns, cause, cause == IDLE_QUEUED || !has_call ? 0 : site_stack(op->call.origin));
 }
 
@@ -230,7 +231,7 @@ void idle_explain(struct gap *gap, const struct host_watch *host, const struct d
     const struct wait *wait =
         walk.at_ns <= known_until_ns ? explain_host(&walk, host, device, op, setting, known_until_ns) : NULL;
     if (missing_ns == INT64_MAX) {
-        enum use cause = cause_in_call(host, op);
+        enum time_category cause = cause_in_call(host, op);
         bool refills = wait && cause == IDLE_LAUNCH;
         give(&walk, op->call.end_ns + MAX_FLIGHT_NS, refills ? IDLE_REFILL : cause, refills ? wait->stack : stack);
     }

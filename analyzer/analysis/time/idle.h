@@ -50,7 +50,7 @@ struct gap_setting {
 struct gap {
     struct gap_part {
         int64_t ns;
-        enum use cause;
+        enum time_category cause;
         uint32_t stack;
     } items[24];
     size_t count;

@@ -11,7 +11,7 @@ enum {
 };
 
 struct classifier {
-    const struct book *book;
+    const struct step_log *step_log;
     const struct steps *steps;
     uint32_t roles;
     uint64_t median_size, decode_size; /* the second is that of the last decode step so far, or 0 */
@@ -23,11 +23,11 @@ struct classifier {
 };
 
 static const struct step *step_of(const struct classifier *classifier, size_t entry) {
-    return &classifier->steps->list.items[classifier->book->entries.items[entry].summary.index];
+    return &classifier->steps->list.items[classifier->step_log->entries.items[entry].summary.index];
 }
 
 static uint64_t size_of(const struct classifier *classifier, size_t entry) {
-    return entry < classifier->book->entries.count ? classifier->book->entries.items[entry].size : 0;
+    return entry < classifier->step_log->entries.count ? classifier->step_log->entries.items[entry].size : 0;
 }
 
 /* The smallest of the next step and those soon after it in the same burst; 0 at the end. */
@@ -65,7 +65,7 @@ static bool reads_prompt(const struct classifier *classifier, size_t entry) {
         return stands_out(classifier, entry);
     if (classifier->feeds_itself)
         return !entry || step->awaited || step->roles & ROLE_NEWS;
-    bool next_differs = entry + 1 < classifier->book->entries.count && step_of(classifier, entry + 1)->differs;
+    bool next_differs = entry + 1 < classifier->step_log->entries.count && step_of(classifier, entry + 1)->differs;
     return step->awaited || (classifier->mostly_alike && step->differs && next_differs);
 }
 
@@ -81,7 +81,7 @@ static enum step_kind kind_of_prompt(const struct classifier *classifier, const 
 static bool look_over(struct classifier *classifier) {
     struct histogram sizes = {0};
     int64_t alike = 0, self_fed = 0, replayed = 0;
-    for (size_t entry = 0; entry < classifier->book->entries.count; entry++) {
+    for (size_t entry = 0; entry < classifier->step_log->entries.count; entry++) {
         const struct step *step = step_of(classifier, entry);
         if (step->kind != STEP_OTHER)
             continue;
@@ -100,12 +100,12 @@ static bool look_over(struct classifier *classifier) {
     return classifier->roles & ROLE_GENERATION || classifier->feeds_itself || classifier->graphs;
 }
 
-void inference_classify(const struct book *book, const struct steps *steps, uint8_t *kinds) {
-    struct classifier classifier = {.book = book, .steps = steps};
+void inference_classify(const struct step_log *step_log, const struct steps *steps, uint8_t *kinds) {
+    struct classifier classifier = {.step_log = step_log, .steps = steps};
     if (!look_over(&classifier))
         return;
     bool decoding = false, generates = classifier.roles & ROLE_GENERATION;
-    for (size_t entry = 0; entry < book->entries.count; entry++) {
+    for (size_t entry = 0; entry < step_log->entries.count; entry++) {
         const struct step *step = step_of(&classifier, entry);
         if (step->kind != STEP_OTHER)
             continue;
@@ -118,6 +118,6 @@ void inference_classify(const struct book *book, const struct steps *steps, uint
         classifier.after_prompt = prompt;
         decoding |= !prompt;
     }
-    for (size_t entry = 0; entry < book->entries.count && !generates; entry++)
-        kinds[book->entries.items[entry].summary.index] = step_of(&classifier, entry)->kind;
+    for (size_t entry = 0; entry < step_log->entries.count && !generates; entry++)
+        kinds[step_log->entries.items[entry].summary.index] = step_of(&classifier, entry)->kind;
 }

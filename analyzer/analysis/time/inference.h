@@ -4,4 +4,4 @@
 #include "analysis/time/step_log.h"
 
 /* `kinds` holds each step's enum step_kind. Changes those of the book's steps that are STEP_OTHER, or none. */
-void inference_classify(const struct book *book, const struct steps *steps, uint8_t *kinds);
+void inference_classify(const struct step_log *step_log, const struct steps *steps, uint8_t *kinds);

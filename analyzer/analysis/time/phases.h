@@ -1,4 +1,4 @@
-/* Which phase of its step a launch belongs to. Most kernels do not say, and go with those before them, so each lane
+/* Which phase of its step a launch belongs to. Most kernels do not say, and go with those before them, so each timeline
  * keeps its own tracker, and zeroes it at the start of each step. */
 #pragma once
 

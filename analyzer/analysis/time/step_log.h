@@ -1,4 +1,4 @@
-/* The steps that one lane has been through. Each has a short row. Its full usage is kept only for an even sample of
+/* The steps that one timeline has been through. Each has a short row. Its full usage is kept only for an even sample of
  * them, which is all of them unless there are very many, and for the longest. A zeroed book is empty. */
 #pragma once
 
@@ -13,20 +13,21 @@ struct step_entry {
 
 struct step_detail {
     size_t entry;
-    struct usage usage;
+    struct time_breakdown usage;
     struct {
         int64_t ns;
-        enum use cause;
+        enum time_category cause;
         uint32_t stack;
     } longest_idle;
 };
 
-struct book {
+struct step_log {
     ARRAY(struct step_entry) entries;
     ARRAY(struct step_detail) sample, longest;
 };
 
 /* The entry needs its times, index and size. */
-void book_add(struct book *book, const struct steps *steps, struct step_entry entry, struct step_detail *detail);
+void step_log_add(struct step_log *step_log, const struct steps *steps, struct step_entry entry,
+                  struct step_detail *detail);
 
-void book_free(struct book *book);
+void step_log_free(struct step_log *step_log);

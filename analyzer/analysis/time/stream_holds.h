@@ -12,7 +12,7 @@ struct stream_hold {
     uint64_t run;   /* the object that its run will have, or 0 if it is not timed */
     uint32_t stack;
     uint16_t device; /* + 1, or 0 if unknown */
-    enum use cause;
+    enum time_category cause;
 };
 
 /* Zeroed, it has none. */

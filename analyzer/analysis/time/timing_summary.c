@@ -1,8 +1,8 @@
 #include "analysis/summary.h"
 
-const char *use_name(enum use use) {
+const char *time_category_name(enum time_category use) {
 #define IDLE_KEY(name, key) key,
-    static const char *const names[USE_COUNT] = {"compute", "communication", "copy", IDLE_CAUSES(IDLE_KEY)};
+    static const char *const names[TIME_CATEGORY_COUNT] = {"compute", "communication", "copy", IDLE_CAUSES(IDLE_KEY)};
     return names[use];
 }
 
@@ -23,16 +23,16 @@ const char *step_kind_name(enum step_kind kind) {
     return names[kind];
 }
 
-int64_t usage_sum(const struct usage *usage, enum use from, enum use to) {
+int64_t breakdown_sum(const struct time_breakdown *usage, enum time_category from, enum time_category to) {
     int64_t total_ns = 0;
-    for (enum use use = from; use < to; use++)
-        accumulate(&total_ns, usage->use_ns[use]);
+    for (enum time_category use = from; use < to; use++)
+        accumulate(&total_ns, usage->category_ns[use]);
     return total_ns;
 }
 
-void usage_add(struct usage *into, const struct usage *from) {
-    for (int use = 0; use < USE_COUNT; use++)
-        accumulate(&into->use_ns[use], from->use_ns[use]);
+void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from) {
+    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
+        accumulate(&into->category_ns[use], from->category_ns[use]);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         accumulate(&into->busy_ns[phase], from->busy_ns[phase]);
         accumulate(&into->idle_ns[phase], from->idle_ns[phase]);
@@ -40,15 +40,15 @@ void usage_add(struct usage *into, const struct usage *from) {
     into->launches += from->launches;
 }
 
-struct usage lane_usual_usage(const struct lane_summary *lane) {
-    double total_ns[USE_COUNT] = {0};
-    struct usage usage = {.launches = lane->steady.launches};
-    array_each(group, &lane->groups) {
-        for (enum use use = 0; use < USE_COUNT && !group->warm_up; use++)
-            total_ns[use] += (double)group->device.use_ns[use] * (double)group->count;
+struct time_breakdown timeline_usual_breakdown(const struct device_timeline *timeline) {
+    double total_ns[TIME_CATEGORY_COUNT] = {0};
+    struct time_breakdown usage = {.launches = timeline->steady.launches};
+    array_each(group, &timeline->groups) {
+        for (enum time_category use = 0; use < TIME_CATEGORY_COUNT && !group->warm_up; use++)
+            total_ns[use] += (double)group->device.category_ns[use] * (double)group->count;
     }
-    for (enum use use = 0; use < USE_COUNT; use++)
-        usage.use_ns[use] = (int64_t)MIN(total_ns[use], (double)EVENT_VALUE_MAX);
+    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
+        usage.category_ns[use] = (int64_t)MIN(total_ns[use], (double)EVENT_VALUE_MAX);
     return usage;
 }
 
@@ -80,12 +80,12 @@ void timing_summary_sort(struct timing_summary *timing) {
 }
 
 void timing_summary_free(struct timing_summary *timing) {
-    array_each(lane, &timing->lanes) {
-        array_free(&lane->steps);
-        array_free(&lane->groups);
-        array_free(&lane->slow_steps);
+    array_each(timeline, &timing->timelines) {
+        array_free(&timeline->steps);
+        array_free(&timeline->groups);
+        array_free(&timeline->slow_steps);
     }
-    array_free(&timing->lanes);
+    array_free(&timing->timelines);
     array_free(&timing->idle_sites);
     histogram_free(&timing->queue_depths);
 }

@@ -25,11 +25,11 @@
 
 /* Every nanosecond of a device's span has one use: three kinds of busy time, then the causes of idle time. */
 #define IDLE_ENUMERATOR(name, key) IDLE_##name,
-enum use {
+enum time_category {
     BUSY_COMPUTE,
     BUSY_COMMUNICATION,
     BUSY_COPY,
-    IDLE_CAUSES(IDLE_ENUMERATOR) USE_COUNT,
+    IDLE_CAUSES(IDLE_ENUMERATOR) TIME_CATEGORY_COUNT,
     FIRST_IDLE = BUSY_COPY + 1
 };
 
@@ -47,9 +47,9 @@ enum phase {
     PHASE_COUNT,
 };
 
-/* Some stretch of time on one lane, split in two ways. The host's lane has only `busy_ns` and `launches`. */
-struct usage {
-    int64_t use_ns[USE_COUNT];
+/* Some stretch of time on one timeline, split in two ways. The host's timeline has only `busy_ns` and `launches`. */
+struct time_breakdown {
+    int64_t category_ns[TIME_CATEGORY_COUNT];
     int64_t busy_ns[PHASE_COUNT], idle_ns[PHASE_COUNT];
     int64_t launches; /* ops on a device, and launch calls on the host */
 };
@@ -67,18 +67,18 @@ struct step_group {
     enum step_kind kind;
     bool warm_up;
     int64_t count, total_ns, min_ns, p50_ns, p95_ns, p99_ns, max_ns;
-    double drift;              /* the median of the last third over that of the first, less 1; or NAN */
-    double tokens_per_second;  /* or NAN */
-    struct usage device, host; /* of the mean step */
+    double drift;                       /* the median of the last third over that of the first, less 1; or NAN */
+    double tokens_per_second;           /* or NAN */
+    struct time_breakdown device, host; /* of the mean step */
 };
 
 struct slow_step {
     struct step_summary step;
     int64_t median_ns, median_launches; /* of its group */
-    enum use use;                       /* what it had most in excess of the median; USE_COUNT with no device times */
-    enum phase phase;                   /* likewise */
-    int64_t excess_ns;                  /* of that use, or else of that phase */
-    const struct site *site;            /* where its longest idle time of that cause ended, or NULL */
+    enum time_category use;  /* what it had most in excess of the median; TIME_CATEGORY_COUNT with no device times */
+    enum phase phase;        /* likewise */
+    int64_t excess_ns;       /* of that use, or else of that phase */
+    const struct site *site; /* where its longest idle time of that cause ended, or NULL */
 };
 
 enum { MIX_CELLS = 128 };
@@ -89,10 +89,10 @@ struct kernel_mix {
 };
 
 /* One device of one process, or just its host if there are no device times. */
-struct lane_summary {
+struct device_timeline {
     const struct process_summary *process;
-    int64_t device;             /* UNKNOWN for the host */
-    struct usage whole, steady; /* the span, and the steps in it that are not warm-up */
+    int64_t device;                      /* UNKNOWN for the host */
+    struct time_breakdown whole, steady; /* the span, and the steps in it that are not warm-up */
     enum step_source source;
     int64_t block_repeats; /* see struct steps */
     int64_t start_up_ns;   /* from the first call to the first step, or UNKNOWN */
@@ -104,34 +104,34 @@ struct lane_summary {
 
 /* The idle time of one cause at one site, over all devices. */
 struct idle_site {
-    enum use cause;
+    enum time_category cause;
     const struct site *site;
     int64_t gaps, total_ns, steady_ns;
 };
 
 struct timing_summary {
-    ARRAY(struct lane_summary) lanes;
+    ARRAY(struct device_timeline) timelines;
     ARRAY(struct idle_site) idle_sites;
     struct histogram queue_depths; /* at each submission, how many before it had not started */
 };
 
-const char *use_name(enum use use);
+const char *time_category_name(enum time_category use);
 const char *phase_name(enum phase phase);
 const char *step_kind_name(enum step_kind kind);
 
 /* The sum of the uses from one up to, but not including, another. */
-int64_t usage_sum(const struct usage *usage, enum use from, enum use to);
+int64_t breakdown_sum(const struct time_breakdown *usage, enum time_category from, enum time_category to);
 
-void usage_add(struct usage *into, const struct usage *from);
+void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from);
 
 /* The mean step that a group's usage describes. Unlike total_ns, that leaves out a step that the trace cuts short. */
 static inline int64_t step_group_mean_ns(const struct step_group *group) {
-    return usage_sum(&group->device, 0, USE_COUNT) ?: group->total_ns / MAX(group->count, 1);
+    return breakdown_sum(&group->device, 0, TIME_CATEGORY_COUNT) ?: group->total_ns / MAX(group->count, 1);
 }
 
 /* The steady steps' time as their mean steps share it out. Take shares of a step from this rather than from `steady`,
  * which counts a recording's first step though that may lack its start, such as the wait for its input. */
-struct usage lane_usual_usage(const struct lane_summary *lane);
+struct time_breakdown timeline_usual_breakdown(const struct device_timeline *timeline);
 
 /* Merges the idle sites that are the same, and puts the largest first. */
 void timing_summary_sort(struct timing_summary *timing);

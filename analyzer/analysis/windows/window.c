@@ -149,8 +149,8 @@ int64_t window_prefetched_bytes(const struct window *window) {
     return (int64_t)MIN(bytes * (earlier + own) / own, (double)EVENT_VALUE_MAX);
 }
 
-void excerpt_free(struct excerpt *excerpt) {
-    for (struct window *window = excerpt->windows; window < excerpt->windows + WINDOW_KIND_COUNT; window++) {
+void kept_windows_free(struct kept_windows *kept) {
+    for (struct window *window = kept->windows; window < kept->windows + WINDOW_KIND_COUNT; window++) {
         free((void *)window->events.calls.items);
         free((void *)window->events.ops.items);
         free((void *)window->events.memory.items);
@@ -161,5 +161,5 @@ void excerpt_free(struct excerpt *excerpt) {
         array_free(&window->idle);
         array_free(&window->steps);
     }
-    trace_free(&excerpt->trace);
+    trace_free(&kept->trace);
 }

@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "analysis/time/timing_summary.h"
 #include "knowledge/kernel_category.h"
 #include "knowledge/kernel_precision.h"
-#include "analysis/time/timing_summary.h"
 
 #define NO_INDEX UINT32_MAX
 
@@ -21,7 +21,7 @@ enum window_kind {
 /* Names are demangled. Ops with the same kernel share one of these, so the pointers can be compared. */
 struct kernel_facts {
     const char *name, *short_name;
-    enum category category;
+    enum kernel_category category;
     enum precision precision;
 };
 
@@ -49,7 +49,7 @@ struct idle_stretch {
     struct interval time;
     int64_t submitted_ns; /* of the op that ends the wait */
     int32_t device;
-    enum use cause;
+    enum time_category cause;
     uint32_t stack;          /* until it lands in a window, */
     const struct site *site; /* and from then on */
 };
@@ -80,7 +80,7 @@ struct window {
 };
 
 /* One process's windows. Once a run has kept its fill of events, those of further processes are empty. */
-struct excerpt {
+struct kept_windows {
     struct window windows[WINDOW_KIND_COUNT];
     struct trace trace;      /* only the strings and stacks that the windows use */
     int64_t early_launch_ns; /* a quick one of the first launch calls, which no full queue held up */
@@ -104,4 +104,4 @@ static inline int64_t window_per_step(const struct window *window, int64_t total
  * not a whole step ahead. */
 int64_t window_prefetched_bytes(const struct window *window);
 
-void excerpt_free(struct excerpt *excerpt);
+void kept_windows_free(struct kept_windows *kept);

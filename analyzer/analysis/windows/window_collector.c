@@ -1,30 +1,31 @@
 #include "analysis/windows/window_collector.h"
 
 #include "analysis/sites/site.h"
-#include "base/symbol_name.h"
 #include "base/alloc.h"
+#include "base/symbol_name.h"
 
-static void add_calls(struct catch *catch, const struct slice *slice) {
+static void add_calls(struct window_collector *collector, const struct slice *slice) {
     array_each(call, &slice->calls) {
         bool is_quick_query = call->kind == CALL_QUERY && !call_is_slow(call);
-        if (!interval_holds(catch->host, call->start_ns) || call->flags & CALL_NESTED || is_quick_query)
+        if (!interval_holds(collector->host, call->start_ns) || call->flags & CALL_NESTED || is_quick_query)
             continue;
-        if (catch->calls.count < catch->limit)
-            array_push(&catch->calls, *call);
+        if (collector->calls.count < collector->limit)
+            array_push(&collector->calls, *call);
         else
-            catch->full_ns = MIN(catch->full_ns, call->start_ns);
+            collector->full_ns = MIN(collector->full_ns, call->start_ns);
     }
 }
 
-static void add_ops(struct catch *catch, const struct slice *slice) {
+static void add_ops(struct window_collector *collector, const struct slice *slice) {
     array_each(op, &slice->ops) {
-        int64_t last_ns = catch->late ? op->start_ns : op->end_ns;
-        if (op_submitted_ns(op) >= catch->host.end_ns || last_ns < catch->host.start_ns || op->flags & OP_UNTIMED)
+        int64_t last_ns = collector->late ? op->start_ns : op->end_ns;
+        if (op_submitted_ns(op) >= collector->host.end_ns || last_ns < collector->host.start_ns ||
+            op->flags & OP_UNTIMED)
             continue;
-        if (catch->ops.count < catch->limit)
-            array_push(&catch->ops, *op);
+        if (collector->ops.count < collector->limit)
+            array_push(&collector->ops, *op);
         else
-            catch->full_ns = MIN(catch->full_ns, op_submitted_ns(op));
+            collector->full_ns = MIN(collector->full_ns, op_submitted_ns(op));
     }
 }
 
@@ -37,23 +38,23 @@ struct interval ops_extent(const struct slice *slice) {
     return extent;
 }
 
-void catch_add(struct catch *catch, const struct slice *slice, struct interval ops) {
-    if (!catch->limit)
+void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops) {
+    if (!collector->limit)
         return;
-    if (slice->calls.count && slice->calls.items->start_ns < MIN(catch->host.end_ns, catch->full_ns) &&
-        array_last(&slice->calls)->start_ns >= catch->host.start_ns)
-        add_calls(catch, slice);
-    if (ops.start_ns < catch->host.end_ns && ops.end_ns >= catch->host.start_ns &&
-        (catch->ops.count < catch->limit || ops.start_ns < catch->full_ns))
-        add_ops(catch, slice);
+    if (slice->calls.count && slice->calls.items->start_ns < MIN(collector->host.end_ns, collector->full_ns) &&
+        array_last(&slice->calls)->start_ns >= collector->host.start_ns)
+        add_calls(collector, slice);
+    if (ops.start_ns < collector->host.end_ns && ops.end_ns >= collector->host.start_ns &&
+        (collector->ops.count < collector->limit || ops.start_ns < collector->full_ns))
+        add_ops(collector, slice);
     array_each(event, &slice->memory) {
-        if (interval_holds(catch->host, event->time_ns) && catch->memory.count < catch->limit)
-            array_push(&catch->memory, *event);
+        if (interval_holds(collector->host, event->time_ns) && collector->memory.count < collector->limit)
+            array_push(&collector->memory, *event);
     }
     array_each(range, &slice->ranges) {
-        if (range->start_ns < catch->host.end_ns && range->end_ns >= catch->host.start_ns &&
-            catch->ranges.count < catch->limit)
-            array_push(&catch->ranges, *range);
+        if (range->start_ns < collector->host.end_ns && range->end_ns >= collector->host.start_ns &&
+            collector->ranges.count < collector->limit)
+            array_push(&collector->ranges, *range);
     }
 }
 
@@ -61,11 +62,11 @@ static int64_t first_sign_ns(const struct idle_stretch *stretch) {
     return MIN(stretch->time.start_ns, stretch->submitted_ns);
 }
 
-void catch_add_idle(struct catch *catch, const idle_log *idle) {
+void window_collector_add_idle(struct window_collector *collector, const idle_log *idle) {
     array_each(stretch, idle) {
-        if (stretch->time.end_ns > catch->host.start_ns && first_sign_ns(stretch) < catch->host.end_ns &&
-            catch->idle.count < 2 * catch->limit) /* most gaps have two causes */
-            array_push(&catch->idle, *stretch);
+        if (stretch->time.end_ns > collector->host.start_ns && first_sign_ns(stretch) < collector->host.end_ns &&
+            collector->idle.count < 2 * collector->limit) /* most gaps have two causes */
+            array_push(&collector->idle, *stretch);
     }
 }
 
@@ -79,17 +80,17 @@ void catch_add_idle(struct catch *catch, const idle_log *idle) {
         (array)->count = kept;                    \
     } while (0)
 
-static void cut_at(struct catch *catch, int64_t end_ns) {
-    KEEP_IF(&catch->calls, call, call->start_ns < end_ns);
-    KEEP_IF(&catch->ops, op, op_submitted_ns(op) < end_ns);
-    KEEP_IF(&catch->memory, event, event->time_ns < end_ns);
-    KEEP_IF(&catch->ranges, range, range->start_ns < end_ns);
-    KEEP_IF(&catch->idle, stretch, first_sign_ns(stretch) < end_ns);
+static void cut_at(struct window_collector *collector, int64_t end_ns) {
+    KEEP_IF(&collector->calls, call, call->start_ns < end_ns);
+    KEEP_IF(&collector->ops, op, op_submitted_ns(op) < end_ns);
+    KEEP_IF(&collector->memory, event, event->time_ns < end_ns);
+    KEEP_IF(&collector->ranges, range, range->start_ns < end_ns);
+    KEEP_IF(&collector->idle, stretch, first_sign_ns(stretch) < end_ns);
 }
 
 /* Copies names and stacks from the process's trace to the excerpt's. */
 struct copier {
-    struct subject *subject;
+    struct analysis_context *context;
     struct trace *to;
     ARRAY(uint32_t) texts, frames, pending; /* the first two by the old id */
 };
@@ -97,12 +98,12 @@ struct copier {
 static uint32_t copy_text(struct copier *copier, uint32_t id) {
     uint32_t *copy = array_at(&copier->texts, id);
     if (id && !*copy)
-        *copy = strtab_id(&copier->to->strings, trace_text(copier->subject->trace, id));
+        *copy = strtab_id(&copier->to->strings, trace_text(copier->context->trace, id));
     return *copy;
 }
 
 static uint32_t copy_stack(struct copier *copier, uint32_t stack) {
-    const struct stacks *from = &copier->subject->trace->stacks;
+    const struct stacks *from = &copier->context->trace->stacks;
     struct stacks *to = &copier->to->stacks;
     uint32_t *copies = array_at(&copier->frames, stack) - stack;
     for (uint32_t frame = stack; frame && !copies[frame]; frame = stacks_parent(from, frame))
@@ -125,37 +126,37 @@ static void copy_origin(struct copier *copier, struct origin *origin) {
     origin->scope = copy_stack(copier, origin->scope);
 }
 
-static void copy_names(struct copier *copier, struct catch *catch, struct window *window) {
-    struct subject *subject = copier->subject;
-    array_each(call, &catch->calls) {
-        struct call_facts *facts = &window->calls[call - catch->calls.items];
-        facts->site = site_of(subject, site_stack(call->origin));
-        facts->roles = roles_of_call(&subject->roles, subject->trace, call);
+static void copy_names(struct copier *copier, struct window_collector *collector, struct window *window) {
+    struct analysis_context *context = copier->context;
+    array_each(call, &collector->calls) {
+        struct call_facts *facts = &window->calls[call - collector->calls.items];
+        facts->site = site_of(context, site_stack(call->origin));
+        facts->roles = roles_of_call(&context->roles, context->trace, call);
         call->name = copy_text(copier, call->name);
         call->kernel = copy_text(copier, call->kernel);
         copy_origin(copier, &call->origin);
     }
-    array_each(op, &catch->ops) {
-        struct op_facts *facts = &window->ops[op - catch->ops.items];
-        facts->site = site_of(subject, site_stack(op->call.origin));
-        facts->roles = roles_of_op(&subject->roles, subject->trace, op);
-        facts->kernel = op->kind == OP_KERNEL ? subject_kernel(subject, op->name) : NULL;
+    array_each(op, &collector->ops) {
+        struct op_facts *facts = &window->ops[op - collector->ops.items];
+        facts->site = site_of(context, site_stack(op->call.origin));
+        facts->roles = roles_of_op(&context->roles, context->trace, op);
+        facts->kernel = op->kind == OP_KERNEL ? context_kernel(context, op->name) : NULL;
         op->name = copy_text(copier, op->name);
         op->call.name = copy_text(copier, op->call.name);
         copy_origin(copier, &op->call.origin);
-        window->has_holes |= op != catch->ops.items && op->resumes_ns > catch->ops.items->end_ns;
+        window->has_holes |= op != collector->ops.items && op->resumes_ns > collector->ops.items->end_ns;
     }
-    array_each(event, &catch->memory) {
+    array_each(event, &collector->memory) {
         copy_origin(copier, &event->origin);
     }
-    array_each(range, &catch->ranges) {
+    array_each(range, &collector->ranges) {
         range->name = copy_text(copier, range->name);
         range->scope = copy_stack(copier, range->scope);
     }
-    array_each(stretch, &catch->idle) {
-        stretch->site = site_of(subject, stretch->stack);
+    array_each(stretch, &collector->idle) {
+        stretch->site = site_of(context, stretch->stack);
     }
-    array_each(device, &subject->trace->devices) {
+    array_each(device, &context->trace->devices) {
         struct device *copy = trace_device(copier->to, device->id);
         *copy = *device;
         copy->name = copy_text(copier, device->name);
@@ -163,34 +164,35 @@ static void copy_names(struct copier *copier, struct catch *catch, struct window
     }
 }
 
-void catch_land(struct catch *catch, struct subject *subject, struct excerpt *excerpt, struct window *window) {
-    cut_at(catch, window->host.end_ns);
-    window->trace = &excerpt->trace;
-    window->calls = xcalloc(catch->calls.count + 1, sizeof *window->calls);
-    window->ops = xcalloc(catch->ops.count + 1, sizeof *window->ops);
-    window->has_holes = trace_lost_between(subject->trace, window->host.start_ns, window->host.end_ns);
+void window_collector_finish(struct window_collector *collector, struct analysis_context *context,
+                             struct kept_windows *kept, struct window *window) {
+    cut_at(collector, window->host.end_ns);
+    window->trace = &kept->trace;
+    window->calls = xcalloc(collector->calls.count + 1, sizeof *window->calls);
+    window->ops = xcalloc(collector->ops.count + 1, sizeof *window->ops);
+    window->has_holes = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
 
-    struct copier copier = {.subject = subject, .to = &excerpt->trace};
-    copy_names(&copier, catch, window);
+    struct copier copier = {.context = context, .to = &kept->trace};
+    copy_names(&copier, collector, window);
     array_free(&copier.texts);
     array_free(&copier.frames);
     array_free(&copier.pending);
 
     window->events = (struct slice){
-        .calls = {catch->calls.items, catch->calls.count},
-        .ops = {catch->ops.items, catch->ops.count},
-        .memory = {catch->memory.items, catch->memory.count},
-        .ranges = {catch->ranges.items, catch->ranges.count},
+        .calls = {collector->calls.items, collector->calls.count},
+        .ops = {collector->ops.items, collector->ops.count},
+        .memory = {collector->memory.items, collector->memory.count},
+        .ranges = {collector->ranges.items, collector->ranges.count},
     };
-    window->idle = catch->idle;
-    *catch = (struct catch){0};
+    window->idle = collector->idle;
+    *collector = (struct window_collector){0};
     window_link(window);
 }
 
-void catch_free(struct catch *catch) {
-    array_free(&catch->calls);
-    array_free(&catch->ops);
-    array_free(&catch->memory);
-    array_free(&catch->ranges);
-    array_free(&catch->idle);
+void window_collector_free(struct window_collector *collector) {
+    array_free(&collector->calls);
+    array_free(&collector->ops);
+    array_free(&collector->memory);
+    array_free(&collector->ranges);
+    array_free(&collector->idle);
 }

@@ -6,7 +6,7 @@
 #include "analysis/windows/window.h"
 
 /* Zeroed, it catches nothing. */
-struct catch {
+struct window_collector {
     struct interval host;
     bool late;       /* it was set up as the window began, so it leaves out the ops that had started */
     size_t limit;    /* on each list */
@@ -21,10 +21,11 @@ struct catch {
 /* From the first submission of the slice's ops to their last end. With it, a catch passes over most slices unread. */
 struct interval ops_extent(const struct slice *slice);
 
-void catch_add(struct catch *catch, const struct slice *slice, struct interval ops);
-void catch_add_idle(struct catch *catch, const idle_log *idle);
+void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops);
+void window_collector_add_idle(struct window_collector *collector, const idle_log *idle);
 
 /* Moves the events to a window of the excerpt, and gives them names, stacks and sites that outlast the trace. */
-void catch_land(struct catch *catch, struct subject *subject, struct excerpt *excerpt, struct window *window);
+void window_collector_finish(struct window_collector *collector, struct analysis_context *context,
+                             struct kept_windows *kept, struct window *window);
 
-void catch_free(struct catch *catch);
+void window_collector_free(struct window_collector *collector);

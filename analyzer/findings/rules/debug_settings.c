@@ -26,8 +26,8 @@ static bool launches_wait(const struct evidence *evidence) {
 
 /* The GPU is idle whenever the host is not waiting for it. */
 static int64_t idle_per_step(const struct evidence *evidence) {
-    double all_ns = (double)usage_sum(&evidence->usage, 0, USE_COUNT);
-    double idle_ns = (double)usage_sum(&evidence->usage, FIRST_IDLE, USE_COUNT);
+    double all_ns = (double)breakdown_sum(&evidence->usage, 0, TIME_CATEGORY_COUNT);
+    double idle_ns = (double)breakdown_sum(&evidence->usage, FIRST_IDLE, TIME_CATEGORY_COUNT);
     return all_ns > 0 ? (int64_t)((double)evidence->step_ns * idle_ns / all_ns) : 0;
 }
 

@@ -1,7 +1,7 @@
 /* FP32 matrix products run on the ordinary units, on a GPU whose tensor cores could take them as TF32. */
 #include "base/text.h"
-#include "findings/shared/peaks.h"
 #include "findings/shared/kernel_set.h"
+#include "findings/shared/peaks.h"
 
 /* Matrix-vector products are bound by memory, and have other names. */
 static bool avoids_tensor_cores(const struct kernel_facts *kernel) {
@@ -16,14 +16,14 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if (ratio <= 1 || evidence->summary->choices.wants_fp32 || (override && strcmp(override, "0") == 0))
         return;
 
-    struct suspects products = {0};
+    struct kernel_set products = {0};
     for (size_t i = 0; i < window->events.ops.count; i++) {
         if (!avoids_tensor_cores(window->ops[i].kernel))
             continue;
-        suspects_add(&products, window, i);
+        kernel_set_add(&products, window, i);
         edit_work(&out->edits, window, i, scale_for_peak(ratio));
     }
-    const char *cost = suspects_finish(&products, evidence, out);
+    const char *cost = kernel_set_finish(&products, evidence, out);
     if (!cost)
         return;
 

@@ -15,25 +15,26 @@ static const int64_t AT_WORK_NS = SECONDS(3), GONE_NS = SECONDS(13);
 
 enum { STALLED_STEPS = 10, GROUPS_IN_WORDS = 3 };
 
-static bool is_at_work(const struct rank_ending *ending, const struct standing *standing) {
-    return ending->is_open && ending->stalled_ns != UNKNOWN && ending->stalled_ns + standing->unseen_ns < AT_WORK_NS;
+static bool is_at_work(const struct rank_ending *ending, const struct rank_progress *progress) {
+    return ending->is_open && ending->stalled_ns != UNKNOWN && ending->stalled_ns + progress->unseen_ns < AT_WORK_NS;
 }
 
-static bool is_gone(const struct rank_ending *ending, const struct standing *standing) {
-    return ending->is_open && standing->unseen_ns > GONE_NS;
+static bool is_gone(const struct rank_ending *ending, const struct rank_progress *progress) {
+    return ending->is_open && progress->unseen_ns > GONE_NS;
 }
 
 /* The first process that has been stalled for too long, or NULL. */
-static const struct process_summary *find_stuck(const struct summary *summary, const struct standings *standings) {
+static const struct process_summary *find_stuck(const struct summary *summary,
+                                                const struct run_progress *run_progress) {
     bool peer_is_busy = false;
     for (size_t i = 0; i < summary->processes.count; i++) {
-        const struct standing *standing = &standings->list.items[i];
-        peer_is_busy |= standing->is_odd && is_at_work(&summary->processes.items[i]->record.ending, standing);
+        const struct rank_progress *progress = &run_progress->list.items[i];
+        peer_is_busy |= progress->is_odd && is_at_work(&summary->processes.items[i]->record.ending, progress);
     }
     for (size_t i = 0; i < summary->processes.count; i++) {
         const struct rank_ending *ending = &summary->processes.items[i]->record.ending;
         bool disagrees =
-            standings->list.items[i].is_ahead || (standings->calls_differ && ending->first_unfinished.channel);
+            run_progress->list.items[i].is_ahead || (run_progress->calls_differ && ending->first_unfinished.channel);
         int64_t least_ns = peer_is_busy ? PEER_BUSY_NS : disagrees ? DISAGREED_NS : UNEXPLAINED_NS;
         if (ending->is_open && (disagrees || ending->blocked_in.name) && ending->stalled_ns >= least_ns &&
             ending->stalled_ns / STALLED_STEPS >= ending->step_ns)
@@ -53,45 +54,45 @@ static struct stalled_operation describe(struct comparison *comparison, const st
 }
 
 static const char *state_of(struct comparison *comparison, const struct process_summary *process,
-                            const struct standing *standing) {
+                            const struct rank_progress *progress) {
     const struct rank_ending *ending = &process->record.ending;
     const char *call = rank_record_text(&process->record, ending->blocked_in.name);
-    const char *state = is_gone(ending, standing)       ? "no longer recorded"
-                        : is_at_work(ending, standing)  ? "at work when last recorded"
+    const char *state = is_gone(ending, progress)       ? "no longer recorded"
+                        : is_at_work(ending, progress)  ? "at work when last recorded"
                         : call                          ? WORDS(comparison, "blocked in %s", call)
                         : ending->stalled_ns == UNKNOWN ? "not known"
                         : ending->is_open               ? "in no CUDA call"
                                                         : "exited";
-    if (!standing->behind_in)
+    if (!progress->behind_in)
         return state;
-    int64_t count = standing->expected - standing->issued;
+    int64_t count = progress->expected - progress->issued;
     return WORDS(comparison, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
 }
 
 struct group {
     struct stall_summary stall;
     process_list processes;
-    const struct standing *standing; /* of the first */
+    const struct rank_progress *progress; /* of the first */
 };
 
 typedef ARRAY(struct group) group_list;
 
 static int odd_ones_first(const void *left, const void *right) {
     const struct group *a = left, *b = right;
-    return COMPARE(b->stall.is_odd, a->stall.is_odd) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->standing, b->standing);
+    return COMPARE(b->stall.is_odd, a->stall.is_odd) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->progress, b->progress);
 }
 
 /* How far CUPTI had reported differs from rank to rank by chance, so what is known to have finished is not compared. */
-static group_list group_like_ranks(struct comparison *comparison, const struct standing *standings) {
+static group_list group_like_ranks(struct comparison *comparison, const struct rank_progress *run_progress) {
     group_list groups = {0};
     struct strtab keys = {0};
     for (size_t i = 0; i < comparison->summary->processes.count; i++) {
         const struct process_summary *process = comparison->summary->processes.items[i];
         const struct rank_ending *ending = &process->record.ending;
         struct stall_summary stall = {
-            .state = state_of(comparison, process, &standings[i]),
+            .state = state_of(comparison, process, &run_progress[i]),
             .stalled_ns = ending->is_open ? ending->stalled_ns : UNKNOWN,
-            .is_odd = standings[i].is_odd,
+            .is_odd = run_progress[i].is_odd,
             .last_finished = describe(comparison, process, &ending->last_finished),
             .first_unfinished = describe(comparison, process, &ending->first_unfinished),
             .blocked_in = describe(comparison, process, &ending->blocked_in),
@@ -100,7 +101,7 @@ static group_list group_like_ranks(struct comparison *comparison, const struct s
         uint32_t id =
             strtab_id(&keys, WORDS(comparison, "%d %s %s", stall.is_odd, stall.state, site ? site->label : ""));
         if (id > groups.count)
-            array_push(&groups, (struct group){stall, .standing = &standings[i]});
+            array_push(&groups, (struct group){stall, .progress = &run_progress[i]});
         struct group *group = array_at(&groups, id - 1);
         array_push(&group->processes, process);
         group->stall.count++;
@@ -125,25 +126,25 @@ static const char *call_in_words(struct comparison *comparison, const struct pro
 }
 
 static void explain(struct comparison *comparison, const struct group *odd, struct finding *finding) {
-    const struct standing *standing = odd->standing;
-    const struct process_summary *caller = standing->usual_process;
+    const struct rank_progress *progress = odd->progress;
+    const struct process_summary *caller = progress->usual_process;
     const char *who = comparison_capital(comparison, odd->stall.ranks);
-    const struct arrival *missed = standing->usual;
-    bool has_died = is_gone(&odd->processes.items[0]->record.ending, standing);
-    if (standing->own) {
+    const struct arrival *missed = progress->usual;
+    bool has_died = is_gone(&odd->processes.items[0]->record.ending, progress);
+    if (progress->own) {
         finding->title =
             WORDS(comparison, "The job hangs: %s called a different collective from the others", odd->stall.ranks);
         finding->evidence = WORDS(comparison, "%s called %s as collective #%ld, where the others called %s. ", who,
-                                  call_in_words(comparison, odd->processes.items[0], standing->own),
-                                  standing->own->sequence, call_in_words(comparison, caller, missed));
-    } else if (standing->behind_in) {
-        missed = standing_missed(standing, &comparison->matching, &caller);
+                                  call_in_words(comparison, odd->processes.items[0], progress->own),
+                                  progress->own->sequence, call_in_words(comparison, caller, missed));
+    } else if (progress->behind_in) {
+        missed = rank_progress_missed(progress, &comparison->matching, &caller);
         finding->title = WORDS(comparison, "The job hangs: %s %s", odd->stall.ranks,
                                has_died ? "seems to have died, and the others wait in a collective"
                                         : "did not call a collective that the others wait in");
         finding->evidence = WORDS(comparison, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
-                                  standing->finished > standing->issued ? "has a trace that ends after" : "called",
-                                  standing->issued, standing->expected, missed ? ", so nobody can finish " : "",
+                                  progress->finished > progress->issued ? "has a trace that ends after" : "called",
+                                  progress->issued, progress->expected, missed ? ", so nobody can finish " : "",
                                   missed ? call_in_words(comparison, caller, missed) : "");
     } else {
         finding->title = WORDS(comparison, "The job hangs, and %s %s not where the others are", odd->stall.ranks,
@@ -195,15 +196,15 @@ static struct finding write_up(struct comparison *comparison, const group_list *
 
 struct finding check_hang(struct comparison *comparison) {
     struct summary *summary = comparison->summary;
-    struct standings standings = standings_find(&comparison->matching, summary);
-    const struct process_summary *stuck = find_stuck(summary, &standings);
-    group_list groups = stuck ? group_like_ranks(comparison, standings.list.items) : (group_list){0};
+    struct run_progress run_progress = run_progress_find(&comparison->matching, summary);
+    const struct process_summary *stuck = find_stuck(summary, &run_progress);
+    group_list groups = stuck ? group_like_ranks(comparison, run_progress.list.items) : (group_list){0};
     struct finding finding = groups.count ? write_up(comparison, &groups, stuck) : (struct finding){0};
     array_each(group, &groups) {
         array_push(&summary->communication.stalls, group->stall);
         array_free(&group->processes);
     }
     array_free(&groups);
-    array_free(&standings.list);
+    array_free(&run_progress.list);
     return finding;
 }

@@ -109,7 +109,7 @@ static bool are_hiccups(const struct evidence *evidence, const struct stalls *st
     int64_t steps = (int64_t)evidence->window->judged_steps;
     return stalls->count <= MAX_HICCUPS && stalls->count * 4 < steps &&
            (double)stalls->idle_ns < MAX_HICCUP_SHARE * (double)steps * (double)evidence->step_ns &&
-           (!evidence->lane || evidence->lane->whole.use_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
+           (!evidence->timeline || evidence->timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
 }
 
 /* By its affinity and its quota; 0 if the trace does not say. */

@@ -98,11 +98,12 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    const struct usage *usage = &evidence->usage;
-    double idle_ns = (double)usage->use_ns[IDLE_DISPATCH] + (double)usage->use_ns[IDLE_LAUNCH];
-    double idle_share = idle_ns / (double)MAX(usage_sum(usage, 0, USE_COUNT), 1);
+    const struct time_breakdown *usage = &evidence->usage;
+    double idle_ns = (double)usage->category_ns[IDLE_DISPATCH] + (double)usage->category_ns[IDLE_LAUNCH];
+    double idle_share = idle_ns / (double)MAX(breakdown_sum(usage, 0, TIME_CATEGORY_COUNT), 1);
     /* A host that launched faster would hide its input wait too, but that has a far easier fix. */
-    if (idle_share < MIN_IDLE_SHARE || idle_ns < (double)usage->use_ns[IDLE_INPUT] || evidence->graph->launches_block)
+    if (idle_share < MIN_IDLE_SHARE || idle_ns < (double)usage->category_ns[IDLE_INPUT] ||
+        evidence->graph->launches_block)
         return;
 
     struct histogram kernels = {0};

@@ -12,7 +12,7 @@ static bool convolves_on_tensor_cores(const struct kernel_facts *kernel) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct suspects conversions = {0};
+    struct kernel_set conversions = {0};
     bool on_tensor_cores = false, volumes = false;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
@@ -22,13 +22,13 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             continue;
         volumes = volumes || strstr(op->kernel->name, "dhw") ||
                   window_stack_has(window, window->events.ops.items[i].call.origin, "conv3d Conv3d");
-        suspects_add(&conversions, window, i);
+        kernel_set_add(&conversions, window, i);
         edit_scale(&out->edits, EDIT_SCALE_OP, i, CHANNELS_LAST);
         /* The host's time before the launch is the convolution's, and stays. */
         if (op->call != NO_INDEX && window->calls[op->call].op_count == 1)
             edit_scale(&out->edits, EDIT_SCALE_CALL, op->call, CHANNELS_LAST);
     }
-    const char *cost = suspects_finish(&conversions, evidence, out);
+    const char *cost = kernel_set_finish(&conversions, evidence, out);
     if (!cost || !on_tensor_cores)
         return;
 

@@ -4,8 +4,8 @@
 /* A cache of keys and values grows with every token, until the sequence ends. */
 static bool generates(const struct evidence *evidence) {
     bool found = false;
-    for (size_t i = 0; evidence->lane && i < evidence->lane->groups.count; i++)
-        found |= evidence->lane->groups.items[i].kind == STEP_DECODE;
+    for (size_t i = 0; evidence->timeline && i < evidence->timeline->groups.count; i++)
+        found |= evidence->timeline->groups.items[i].kind == STEP_DECODE;
     return found;
 }
 

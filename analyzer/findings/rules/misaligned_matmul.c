@@ -19,15 +19,15 @@ static bool is_misaligned(const struct kernel_facts *kernel) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct suspects products = {0};
+    struct kernel_set products = {0};
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct kernel_facts *kernel = window->ops[i].kernel;
         if (op_duration_ns(window, i) < MIN_KERNEL_NS || !is_misaligned(kernel))
             continue;
-        suspects_add(&products, window, i);
+        kernel_set_add(&products, window, i);
         edit_work(&out->edits, window, i, kernel->precision == PRECISION_TF32 ? PADDED_TF32 : PADDED_16_BITS);
     }
-    const char *cost = suspects_finish(&products, evidence, out);
+    const char *cost = kernel_set_finish(&products, evidence, out);
     if (!cost)
         return;
 

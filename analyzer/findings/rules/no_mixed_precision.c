@@ -1,8 +1,8 @@
 /* The model's heavy kernels take 32-bit inputs, on a GPU that is faster with 16. */
 #include "base/text.h"
 #include "findings/shared/autocast.h"
-#include "findings/shared/peaks.h"
 #include "findings/shared/kernel_set.h"
+#include "findings/shared/peaks.h"
 
 static const double MIN_WIDE_SHARE = 0.8; /* with less, the job has chosen which layers stay FP32 */
 
@@ -20,7 +20,7 @@ static bool is_heavy(const struct op_facts *op) {
 
 /* Weights and their updates stay FP32. */
 static bool moves_activations(const struct op_facts *op) {
-    enum category category = op->kernel->category;
+    enum kernel_category category = op->kernel->category;
     return !(op->roles & ROLE_OPTIMIZER) && (category == CATEGORY_ELEMENTWISE || category == CATEGORY_NORM ||
                                              category == CATEGORY_POOLING || category == CATEGORY_LAYOUT);
 }
@@ -37,7 +37,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if (peaks.half <= 1 || evidence->summary->choices.turns_tf32_off)
         return;
 
-    struct suspects wide = {0};
+    struct kernel_set wide = {0};
     int64_t heavy_ns = 0, tf32_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
@@ -45,7 +45,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (!op->kernel || !is_wide(op->kernel))
             continue;
         if (is_heavy(op)) {
-            suspects_add(&wide, window, i);
+            kernel_set_add(&wide, window, i);
             accumulate(&tf32_ns, op->judged && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
             edit_work(&out->edits, window, i, heavy_scale(op->kernel, peaks));
             edit_dispatch(&out->edits, evidence, i, WITH_CASTS);
@@ -53,7 +53,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             edit_work(&out->edits, window, i, MEMORY_BOUND);
         }
     }
-    const char *cost = suspects_finish(&wide, evidence, out);
+    const char *cost = kernel_set_finish(&wide, evidence, out);
     if (!cost || (double)wide.total_ns < MIN_WIDE_SHARE * (double)heavy_ns)
         return;
 

@@ -6,7 +6,7 @@ struct link {
     double best, likely;
 };
 
-/* At best, 16 lanes of the PCIe generation that the GPU came with. Public traces often show about half of that. */
+/* At best, 16 timelines of the PCIe generation that the GPU came with. Public traces often show about half of that. */
 static struct link pinned_rate(const struct platform *platform) {
     return platform->capability >= 90   ? (struct link){52, 25}
            : platform->capability >= 80 ? (struct link){26, 12}

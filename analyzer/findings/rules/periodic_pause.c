@@ -64,7 +64,7 @@ static const struct site *download_site(const struct window *worst) {
 static enum cause cause_of(const struct evidence *evidence, const struct slow_step *slow) {
     if (!slow || slow->use == BUSY_COMPUTE || slow->use == BUSY_COMMUNICATION)
         return CAUSE_NONE;
-    if (extra_download_bytes(&evidence->process->excerpt.windows[WINDOW_WORST]) >= SAVED_BYTES)
+    if (extra_download_bytes(&evidence->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES)
         return CAUSE_SAVING;
     return slow->use == IDLE_INPUT ? CAUSE_INPUT : slow->use == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }
@@ -142,8 +142,7 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
             out->saving = (struct saving){idle_ns, (int64_t)((double)idle_ns * (1 - causes[cause].left)), lost_ns};
     }
     out->title = "The job pauses at intervals";
-    out->site =
-        cause == CAUSE_SAVING ? download_site(&evidence->process->excerpt.windows[WINDOW_WORST]) : slowest->site;
+    out->site = cause == CAUSE_SAVING ? download_site(&evidence->process->kept.windows[WINDOW_WORST]) : slowest->site;
     out->evidence =
         PHRASE(evidence, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
                units_count(period).text, units_duration(lost_ns / count).text,

@@ -44,7 +44,7 @@ static void advise_on_compiling(struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     struct pauses pauses = pauses_find(evidence);
-    bool tunes = times_convolutions(&evidence->process->excerpt.windows[WINDOW_WORST]);
+    bool tunes = times_convolutions(&evidence->process->kept.windows[WINDOW_WORST]);
     int64_t count = 0, lost_ns = 0;
     const struct step_summary *last = NULL;
     array_each(pause, &pauses.list) {
@@ -59,7 +59,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     }
     array_free(&pauses.list);
     /* What dies out in the first third of the steps is start-up. */
-    if (count < MIN_EVENTS || (size_t)(last - evidence->lane->steps.items) < evidence->lane->steps.count / 3)
+    if (count < MIN_EVENTS || (size_t)(last - evidence->timeline->steps.items) < evidence->timeline->steps.count / 3)
         return;
 
     (tunes ? advise_on_tuning : advise_on_compiling)(out);

@@ -1,6 +1,6 @@
 /* Activation checkpointing runs the forward pass again during backward, to save memory that the GPU has to spare. */
-#include "findings/shared/repeats.h"
 #include "findings/shared/kernel_set.h"
+#include "findings/shared/repeats.h"
 
 static const double MAX_MEMORY = 0.5;
 
@@ -14,19 +14,19 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         return;
 
     pass_launches launches = repeats_find(window);
-    struct suspects repeats = {0};
+    struct kernel_set repeats = {0};
     int64_t forward_ns = 0;
     array_each(launch, &launches) {
         if (!launch->backward && window->ops[launch->op].judged)
             accumulate(&forward_ns, op_duration_ns(window, launch->op));
         if (!launch->repeated)
             continue;
-        suspects_add(&repeats, window, launch->op);
+        kernel_set_add(&repeats, window, launch->op);
         edit_scale(&out->edits, EDIT_SCALE_OP, launch->op, KEPT);
         edit_dispatch(&out->edits, evidence, launch->op, KEPT);
     }
     array_free(&launches);
-    const char *cost = suspects_finish(&repeats, evidence, out);
+    const char *cost = kernel_set_finish(&repeats, evidence, out);
     if (!cost || (double)repeats.total_ns < MIN_REPEATED_SHARE * (double)forward_ns)
         return;
 

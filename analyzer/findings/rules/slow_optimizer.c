@@ -116,16 +116,16 @@ static void set_fixes(const struct evidence *evidence, struct origin origin, boo
 
 static void propose(const struct evidence *evidence, const struct update *update, bool loops, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct suspects kernels = {0};
+    struct kernel_set kernels = {0};
     int64_t host_ns = 0;
     array_each(op, &update->ops) {
         accumulate(&host_ns, window->ops[*op].judged ? dispatch_ns(evidence, *op) : 0);
-        suspects_add(&kernels, window, *op);
+        kernel_set_add(&kernels, window, *op);
         if (update->passes >= MIN_PASSES)
             edit_scale(&out->edits, EDIT_SCALE_OP, *op, ONE_PASS);
         edit_dispatch(&out->edits, evidence, *op, loops ? HOST_AFTER_LOOP : HOST_AFTER_PASSES);
     }
-    const char *cost = suspects_finish(&kernels, evidence, out);
+    const char *cost = kernel_set_finish(&kernels, evidence, out);
     if (!cost)
         return;
 

@@ -40,7 +40,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if (!device || device->sm_count <= 0 || memory > MAX_MEMORY || latency_is_the_goal(evidence))
         return;
 
-    struct suspects small = {0};
+    struct kernel_set small = {0};
     double filled_ns = 0;
     int64_t busy_until_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
@@ -50,14 +50,14 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         double fill = fill_of(op, device->sm_count);
         if (fill <= MAX_FILL && op_duration_ns(window, i) >= MIN_KERNEL_NS &&
             !(window->ops[i].roles & (ROLE_COMMUNICATION | ROLE_OPTIMIZER)) && runs_alone(window, i, busy_until_ns)) {
-            suspects_add(&small, window, i);
+            kernel_set_add(&small, window, i);
             filled_ns += window->ops[i].judged ? fill * (double)op_duration_ns(window, i) : 0;
             /* Twice the work in the same time is likely; a full device is the ceiling. */
             edit_work(&out->edits, window, i, SCALE(fill, 0.5, 1));
         }
         busy_until_ns = MAX(busy_until_ns, op->end_ns);
     }
-    const char *cost = suspects_finish(&small, evidence, out);
+    const char *cost = kernel_set_finish(&small, evidence, out);
     if (!cost || (double)out->involved_ns < MIN_STEP_SHARE * (double)evidence->step_ns)
         return;
 

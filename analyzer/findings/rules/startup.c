@@ -7,10 +7,10 @@ static const double MIN_SHARE_WITH_STEPS = 0.3, MIN_SHARE_WITHOUT_STEPS = 0.5;
 
 /* The time before the first step, and what the warm-up steps took beyond steady ones. */
 static bool measure_with_steps(const struct evidence *evidence, struct proposal *out) {
-    const struct lane_summary *lane = evidence->lane;
-    int64_t before_ns = MAX(lane->start_up_ns, 0), warm_up_ns = 0;
-    array_each(group, &lane->groups) {
-        if (group->warm_up && group < array_last(&lane->groups) && group[1].kind == group->kind)
+    const struct device_timeline *timeline = evidence->timeline;
+    int64_t before_ns = MAX(timeline->start_up_ns, 0), warm_up_ns = 0;
+    array_each(group, &timeline->groups) {
+        if (group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind)
             accumulate(&warm_up_ns, MAX(group->total_ns / group->count - group[1].p50_ns, 0) * group->count);
     }
     out->involved_ns = before_ns;
@@ -29,8 +29,8 @@ static bool measure_with_steps(const struct evidence *evidence, struct proposal 
 /* The idle time between the kernel before and each kernel's first run, in a window that shows code being loaded. */
 static bool measure_without_steps(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    int64_t loading_ns = evidence->usage.use_ns[IDLE_MODULE_LOAD],
-            allocating_ns = evidence->usage.use_ns[IDLE_ALLOCATION];
+    int64_t loading_ns = evidence->usage.category_ns[IDLE_MODULE_LOAD],
+            allocating_ns = evidence->usage.category_ns[IDLE_ALLOCATION];
     if (window->partial || !loading_ns)
         return false;
     struct idmap seen = {0};
@@ -64,7 +64,8 @@ static bool measure_without_steps(const struct evidence *evidence, struct propos
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    if (!evidence->lane || !(evidence->lane->steps.count ? measure_with_steps : measure_without_steps)(evidence, out))
+    if (!evidence->timeline ||
+        !(evidence->timeline->steps.count ? measure_with_steps : measure_without_steps)(evidence, out))
         return;
     int capability = evidence->platform.capability;
     out->title = "Start-up takes much of the run";

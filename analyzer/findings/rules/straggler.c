@@ -64,7 +64,7 @@ struct suspect {
 };
 
 /* Keeps the delays of the rounds in which their member was late by enough, and adds those up. */
-static void keep_late_rounds(delay_list *delays, const struct rounds *rounds, struct suspect *suspects) {
+static void keep_late_rounds(delay_list *delays, const struct rounds *rounds, struct suspect *selected) {
     struct total {
         double ns;
         bool is_counted;
@@ -81,8 +81,8 @@ static void keep_late_rounds(delay_list *delays, const struct rounds *rounds, st
         struct total *total = &totals[idmap_get(&positions, idmap_pair(delay->member, round_of(rounds, delay)))];
         if (total->ns < LATE_SHARE * (double)rounds->mean_ns)
             continue;
-        suspects[delay->member].late_ns += delay->ns;
-        suspects[delay->member].late_rounds += !total->is_counted;
+        selected[delay->member].late_ns += delay->ns;
+        selected[delay->member].late_rounds += !total->is_counted;
         total->is_counted = true;
         delays->items[kept++] = *delay;
     }
@@ -91,31 +91,31 @@ static void keep_late_rounds(delay_list *delays, const struct rounds *rounds, st
     idmap_free(&positions);
 }
 
-static double saving_without(struct matching *matching, delay_list *delays, const struct suspect *suspects) {
+static double saving_without(struct matching *matching, delay_list *delays, const struct suspect *selected) {
     array_each(delay, delays) {
-        delay->is_removed = suspects[delay->member].is_blamed;
+        delay->is_removed = selected[delay->member].is_blamed;
     }
     return delays_replay(matching, delays);
 }
 
 /* Blames those that stand out, if that explains enough, and else all that were ever late. Returns the saving. */
 static double blame(struct matching *matching, delay_list *delays, const struct rounds *rounds,
-                    struct suspect *suspects, bool *wanders) {
+                    struct suspect *selected, bool *wanders) {
     size_t count = matching->members.count;
     for (size_t i = 0; i < count; i++) {
-        matching->values.items[i] = (int64_t)MIN(suspects[i].late_ns, (double)EVENT_VALUE_MAX);
-        suspects[i].is_blamed = true;
+        matching->values.items[i] = (int64_t)MIN(selected[i].late_ns, (double)EVENT_VALUE_MAX);
+        selected[i].is_blamed = true;
     }
     double usual_ns = (double)lower_median(matching->values.items, count);
     /* The median rank may never be late, and among many ranks some are late a few times by chance. */
     double least_ns = MAX(CULPRIT_RATIO * usual_ns, MIN_SHARE * (double)(rounds->mean_ns * rounds->count));
-    double all_ns = saving_without(matching, delays, suspects);
+    double all_ns = saving_without(matching, delays, selected);
     for (size_t i = 0; i < count; i++)
-        suspects[i].is_blamed = suspects[i].late_rounds >= MIN_LATE_ROUNDS && suspects[i].late_ns >= least_ns;
-    double culprits_ns = saving_without(matching, delays, suspects);
+        selected[i].is_blamed = selected[i].late_rounds >= MIN_LATE_ROUNDS && selected[i].late_ns >= least_ns;
+    double culprits_ns = saving_without(matching, delays, selected);
     *wanders = culprits_ns < CULPRITS_SHARE * all_ns;
     for (size_t i = 0; *wanders && i < count; i++)
-        suspects[i].is_blamed = suspects[i].late_rounds;
+        selected[i].is_blamed = selected[i].late_rounds;
     return *wanders ? all_ns : culprits_ns;
 }
 
@@ -130,33 +130,33 @@ struct charge {
     bool lacks_members;
 };
 
-static void name_the_blamed(const struct matching *matching, const struct suspect *suspects, struct charge *charge) {
+static void name_the_blamed(const struct matching *matching, const struct suspect *selected, struct charge *charge) {
     double worst_ns = 0;
     for (size_t i = 0; i < matching->members.count; i++) {
         const struct process_summary *process = matching->members.items[i].process;
-        if (!suspects[i].is_blamed)
+        if (!selected[i].is_blamed)
             continue;
         if (!charge->processes.count || *array_last(&charge->processes) != process)
             array_push(&charge->processes, process);
-        charge->worst = suspects[i].late_ns > worst_ns ? process : charge->worst;
-        worst_ns = MAX(worst_ns, suspects[i].late_ns);
+        charge->worst = selected[i].late_ns > worst_ns ? process : charge->worst;
+        worst_ns = MAX(worst_ns, selected[i].late_ns);
     }
 }
 
 static struct charge draw_up(struct comparison *comparison, const delay_list *delays, const struct rounds *rounds,
-                             const struct suspect *suspects) {
+                             const struct suspect *selected) {
     struct charge charge = {0};
     struct site_tally sites = {0};
     struct idmap counted = {0};
     array_each(delay, delays) {
-        if (!suspects[delay->member].is_blamed)
+        if (!selected[delay->member].is_blamed)
             continue;
         const struct excess *excess = &delay->excess;
         uint32_t *is_counted = idmap_slot(&counted, round_of(rounds, delay));
         charge.late_rounds += !*is_counted;
         *is_counted = true;
         charge.late_ns += delay->ns;
-        charge.lacks_members |= delay->match->circle->lacks_members;
+        charge.lacks_members |= delay->match->comm_group->lacks_members;
         charge.excess.own_ns += excess->own_ns;
         charge.excess.busy_ns += excess->busy_ns;
         charge.excess.usual_busy_ns += excess->usual_busy_ns;
@@ -174,7 +174,7 @@ static struct charge draw_up(struct comparison *comparison, const delay_list *de
     }
     charge.gap_site = site_tally_finish(&sites);
     idmap_free(&counted);
-    name_the_blamed(&comparison->matching, suspects, &charge);
+    name_the_blamed(&comparison->matching, selected, &charge);
     return charge;
 }
 
@@ -286,16 +286,16 @@ struct finding check_straggler(struct comparison *comparison) {
         return finding;
 
     delay_list delays = delays_find(matching);
-    struct suspect *suspects = xcalloc(matching->members.count, sizeof *suspects);
-    keep_late_rounds(&delays, &rounds, suspects);
+    struct suspect *selected = xcalloc(matching->members.count, sizeof *selected);
+    keep_late_rounds(&delays, &rounds, selected);
     bool wanders = false;
-    double saving_ns = delays.count ? blame(matching, &delays, &rounds, suspects, &wanders) : 0;
-    struct charge charge = draw_up(comparison, &delays, &rounds, suspects);
+    double saving_ns = delays.count ? blame(matching, &delays, &rounds, selected, &wanders) : 0;
+    struct charge charge = draw_up(comparison, &delays, &rounds, selected);
     double least_ns = MAX((wanders ? MIN_WANDERING : MIN_SHARE) * (double)rounds.mean_ns, (double)rounds.noise_ns);
     if (charge.late_rounds >= MIN_LATE_ROUNDS && saving_ns / (double)rounds.count > least_ns)
         finding = write_up(comparison, &charge, &rounds, saving_ns, wanders);
     array_free(&charge.processes);
     array_free(&delays);
-    free(suspects);
+    free(selected);
     return finding;
 }

@@ -7,7 +7,7 @@ enum { MAX_BETWEEN = 16 }; /* scaling, masking, casts, dropout and copies */
 /* A fused kernel does that work in registers, but computes the scores again for backward. */
 static const struct scale FUSED_PASSES = {0, 0.1F, 0.5F}, FUSED_PRODUCTS = {0.7F, 1, 1.3F};
 
-static enum category category_at(const struct window *window, size_t place) {
+static enum kernel_category category_at(const struct window *window, size_t place) {
     const struct kernel_facts *kernel = window->ops[window->launch_order[place]].kernel;
     return kernel ? kernel->category : CATEGORY_COPY;
 }
@@ -23,7 +23,7 @@ static size_t attention_end(const struct window *window, size_t first) {
     int softmaxes = 0;
     for (size_t at = first + 1; at < window->events.ops.count && at <= first + MAX_BETWEEN + 1; at++) {
         uint32_t op = window->launch_order[at];
-        enum category category = category_at(window, at);
+        enum kernel_category category = category_at(window, at);
         if (!ops_share_queue(window, op, window->launch_order[first]) ||
             window->ops[op].roles & (ROLE_SAMPLER | ROLE_DOWNLOAD))
             return 0;
@@ -37,7 +37,7 @@ static size_t attention_end(const struct window *window, size_t first) {
     return 0;
 }
 
-static void fuse(const struct evidence *evidence, size_t first, size_t last, struct suspects *passes,
+static void fuse(const struct evidence *evidence, size_t first, size_t last, struct kernel_set *passes,
                  struct edits *edits) {
     const struct window *window = evidence->window;
     edit_work(edits, window, window->launch_order[first], FUSED_PRODUCTS);
@@ -46,7 +46,7 @@ static void fuse(const struct evidence *evidence, size_t first, size_t last, str
         uint32_t op = window->launch_order[at];
         if (!window->ops[op].kernel)
             continue;
-        suspects_add(passes, window, op);
+        kernel_set_add(passes, window, op);
         edit_scale(edits, EDIT_SCALE_OP, op, FUSED_PASSES);
         edit_dispatch(edits, evidence, op, FUSED_PASSES);
     }
@@ -83,7 +83,7 @@ static void set_fixes(const struct evidence *evidence, bool caps_scores, struct 
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct suspects passes = {0};
+    struct kernel_set passes = {0};
     int64_t found = 0;
     bool caps_scores = false;
     for (size_t first = 0; first < window->events.ops.count; first++) {
@@ -94,7 +94,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         caps_scores |= has_tanh(window, first, last);
         found += window->ops[window->launch_order[first]].judged;
     }
-    const char *cost = suspects_finish(&passes, evidence, out);
+    const char *cost = kernel_set_finish(&passes, evidence, out);
     if (!cost)
         return;
 

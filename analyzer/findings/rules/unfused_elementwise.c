@@ -14,7 +14,7 @@ static bool is_link(const struct evidence *evidence, uint32_t index) {
     const struct op_facts *op = &evidence->window->ops[index];
     if (!op->kernel || op->roles & ROLE_OPTIMIZER)
         return false;
-    enum category category = op->kernel->category;
+    enum kernel_category category = op->kernel->category;
     return (category == CATEGORY_ELEMENTWISE || category == CATEGORY_COPY || category == CATEGORY_REDUCTION) &&
            (evidence->platform.pytorch ? kernel_is_aten(op->kernel) : !text_starts_with(op->kernel->name, "triton_"));
 }
@@ -26,14 +26,14 @@ static size_t chain_length(const struct evidence *evidence, const uint32_t *ops,
     return length;
 }
 
-static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct suspects *links,
+static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct kernel_set *links,
                  struct edits *edits) {
     const struct window *window = evidence->window;
     uint32_t longest = ops[0];
     for (size_t i = 1; i < length; i++)
         longest = op_duration_ns(window, ops[i]) > op_duration_ns(window, longest) ? ops[i] : longest;
     for (size_t i = 0; i < length; i++) {
-        suspects_add(links, window, ops[i]);
+        kernel_set_add(links, window, ops[i]);
         if (ops[i] == longest)
             continue;
         edit_scale(edits, EDIT_SCALE_OP, ops[i], ABSORBED);
@@ -78,7 +78,7 @@ static void suggest(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct suspects links = {0};
+    struct kernel_set links = {0};
     int64_t chains = 0;
     for (size_t at = 0, length; at < window->events.ops.count; at += MAX(length, 1)) {
         const uint32_t *ops = window->launch_order + at;
@@ -88,7 +88,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         fuse(evidence, ops, length, &links, &out->edits);
         chains += window->ops[*ops].judged;
     }
-    const char *cost = suspects_finish(&links, evidence, out);
+    const char *cost = kernel_set_finish(&links, evidence, out);
     if (!cost || (double)links.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))
         return;
 

@@ -9,32 +9,32 @@ enum {
     MIN_TOTAL_NS = 1000000,   /* with no steps, less may be a one-off */
 };
 
-void suspects_add(struct suspects *suspects, const struct window *window, size_t op) {
+void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op) {
     const struct op_facts *facts = &window->ops[op];
     int64_t ns = op_duration_ns(window, op);
     if (!facts->judged)
         return;
-    suspects->count++;
-    accumulate(&suspects->total_ns, ns);
+    selected->count++;
+    accumulate(&selected->total_ns, ns);
     /* All of backward is at one line, and the forward pass shows which layer is meant. */
-    site_tally_add(&suspects->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
-    if (ns >= suspects->longest_ns) {
-        suspects->longest_ns = ns;
-        suspects->longest = facts->kernel;
+    site_tally_add(&selected->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
+    if (ns >= selected->longest_ns) {
+        selected->longest_ns = ns;
+        selected->longest = facts->kernel;
     }
 }
 
-const char *suspects_finish(struct suspects *suspects, const struct evidence *evidence, struct proposal *out) {
+const char *kernel_set_finish(struct kernel_set *selected, const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    out->site = site_tally_finish(&suspects->sites);
-    if (suspects->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
+    out->site = site_tally_finish(&selected->sites);
+    if (selected->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
         return NULL;
-    out->involved_ns = window_per_step(window, suspects->total_ns);
-    int64_t count = MAX(window_per_step(window, suspects->count), 1);
+    out->involved_ns = window_per_step(window, selected->total_ns);
+    int64_t count = MAX(window_per_step(window, selected->count), 1);
     return PHRASE(evidence, "%s %s %s %s, %s of kernel time", units_count(count).text,
                   count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,
                   evidence_period(evidence),
-                  units_share((double)suspects->total_ns / (double)window_kernel_ns(window)).text);
+                  units_share((double)selected->total_ns / (double)window_kernel_ns(window)).text);
 }
 
 int64_t window_kernel_ns(const struct window *window) {

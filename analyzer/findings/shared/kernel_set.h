@@ -5,17 +5,17 @@
 #include "findings/rule.h"
 
 /* Zeroed, it is empty. The figures are of the judged kernels. */
-struct suspects {
+struct kernel_set {
     int64_t count, total_ns, longest_ns;
     const struct kernel_facts *longest;
     struct site_tally sites;
 };
 
-void suspects_add(struct suspects *suspects, const struct window *window, size_t op);
+void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op);
 
 /* Frees the set, and gives the proposal its site and its time. Returns words such as "12 kernels take 3.00 ms a step,
  * 40.0% of kernel time", or NULL if there is too little to judge. */
-const char *suspects_finish(struct suspects *suspects, const struct evidence *evidence, struct proposal *out);
+const char *kernel_set_finish(struct kernel_set *selected, const struct evidence *evidence, struct proposal *out);
 
 static inline int64_t op_duration_ns(const struct window *window, size_t op) {
     return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;

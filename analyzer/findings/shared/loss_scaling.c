@@ -28,7 +28,7 @@ static bool has_scaler(const struct evidence *evidence) {
         if (text_contains_any(kernel->name, SCALER_KERNELS))
             return true;
     }
-    array_each(text, &evidence->process->excerpt.trace.strings.texts) {
+    array_each(text, &evidence->process->kept.trace.strings.texts) {
         if (text_contains_any(*text, SCALER_FRAMES))
             return true;
     }

@@ -6,30 +6,30 @@ enum {
     MIN_DISTANCES = 6, /* median distances from the median: four standard deviations, if steps are normal */
 };
 
-static const struct step_group *main_group(const struct lane_summary *lane) {
+static const struct step_group *main_group(const struct device_timeline *timeline) {
     const struct step_group *main = NULL;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         if (!group->warm_up && (!main || group->total_ns > main->total_ns))
             main = group;
     }
     return main;
 }
 
-static int64_t idle_in(const struct lane_summary *lane, const struct step_summary *step) {
-    return step->duration_ns - (lane->device == UNKNOWN ? 0 : step->busy_ns);
+static int64_t idle_in(const struct device_timeline *timeline, const struct step_summary *step) {
+    return step->duration_ns - (timeline->device == UNKNOWN ? 0 : step->busy_ns);
 }
 
 struct usual {
     int64_t distance_ns, idle_ns, launches;
 };
 
-static struct usual usual_step(const struct lane_summary *lane, const struct step_group *group) {
+static struct usual usual_step(const struct device_timeline *timeline, const struct step_group *group) {
     struct histogram distances = {0}, idles = {0}, launches = {0};
-    array_each(step, &lane->steps) {
+    array_each(step, &timeline->steps) {
         if (step->kind != group->kind || step->warm_up)
             continue;
         histogram_add(&distances, llabs(step->duration_ns - group->p50_ns));
-        histogram_add(&idles, idle_in(lane, step));
+        histogram_add(&idles, idle_in(timeline, step));
         histogram_add(&launches, step->launches);
     }
     struct usual usual = {histogram_percentile(&distances, 50), histogram_percentile(&idles, 50),
@@ -41,14 +41,14 @@ static struct usual usual_step(const struct lane_summary *lane, const struct ste
 }
 
 struct pauses pauses_find(const struct evidence *evidence) {
-    const struct lane_summary *lane = evidence->lane;
-    struct pauses pauses = {.group = lane ? main_group(lane) : NULL};
+    const struct device_timeline *timeline = evidence->timeline;
+    struct pauses pauses = {.group = timeline ? main_group(timeline) : NULL};
     if (!pauses.group)
         return pauses;
-    struct usual usual = usual_step(lane, pauses.group);
+    struct usual usual = usual_step(timeline, pauses.group);
     int64_t median_ns = pauses.group->p50_ns, least_ns = MAX(MIN_EXCESS_NS, median_ns / 100 * MIN_EXCESS_PERCENT);
     /* In the first step, everything is new. */
-    for (const struct step_summary *step = lane->steps.items + 1; step <= array_last(&lane->steps); step++) {
+    for (const struct step_summary *step = timeline->steps.items + 1; step <= array_last(&timeline->steps); step++) {
         int64_t excess_ns = step->duration_ns - median_ns;
         if (step->kind != pauses.group->kind || step->warm_up || excess_ns < least_ns ||
             excess_ns / MIN_DISTANCES < usual.distance_ns)
@@ -57,7 +57,7 @@ struct pauses pauses_find(const struct evidence *evidence) {
                    (struct pause){
                        .step = step,
                        .excess_ns = excess_ns,
-                       .idle_excess_ns = idle_in(lane, step) - usual.idle_ns,
+                       .idle_excess_ns = idle_in(timeline, step) - usual.idle_ns,
                        .loads_code = step->roles & (ROLE_NEW | ROLE_LOADED),
                        .tries_kernels = step->roles & ROLE_COLD && step->launches > usual.launches * 3 / 2,
                    });
@@ -66,7 +66,7 @@ struct pauses pauses_find(const struct evidence *evidence) {
 }
 
 const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause) {
-    array_each(slow, &evidence->lane->slow_steps) {
+    array_each(slow, &evidence->timeline->slow_steps) {
         if (slow->step.index == pause->step->index)
             return slow;
     }

@@ -1,8 +1,8 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "import/bounds.h"
 #include "import/kineto/loader.h"
+#include "model/bounds.h"
 
 enum { DEVICE_TYPE_CUDA = 1 };
 
@@ -129,7 +129,7 @@ static bool add_range(struct loader *loader, const struct event *event, int kind
     span->range = (uint32_t)loader->recording->ranges.count;
     if (kind == RANGE_OPERATOR) {
         span->python = loader_python_stack(loader, object_text(event->object, FIELD_CALL_STACK));
-        span->computation = loader_computation(loader, event->object, event->name);
+        span->cost = loader_op_cost(loader, event->object, event->name);
         loader_describe_collective(
             loader, event->object,
             (struct collective){.start_ns = range.start_ns, .end_ns = range.end_ns, .thread = range.thread});
@@ -226,8 +226,8 @@ static void collect_device(struct loader *loader, const struct object *object) {
     device->sm_count = (int32_t)count_of(object, FIELD_SM_COUNT);
 }
 
-void loader_collect(void *context, enum object_kind kind, const struct object *object) {
-    struct loader *loader = context;
+void loader_collect(void *user_data, enum object_kind kind, const struct object *object) {
+    struct loader *loader = user_data;
     struct trace *trace = loader->trace;
     switch (kind) {
     case OBJECT_EVENT:

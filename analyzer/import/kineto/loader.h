@@ -33,7 +33,7 @@ uint32_t loader_python_location(struct loader *loader, const char *text, size_t 
 uint32_t loader_python_stack(struct loader *loader, const char *text);
 
 /* shapes.c: what an operator's event says that it computes, or 0. */
-uint32_t loader_computation(struct loader *loader, const struct object *object, const char *name);
+uint32_t loader_op_cost(struct loader *loader, const struct object *object, const char *name);
 
 /* collectives.c: files what an event says of a collective, if anything. `where` tells which kernels it is about. */
 void loader_describe_collective(struct loader *loader, const struct object *object, struct collective where);

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "import/bounds.h"
 #include "import/stream.h"
+#include "model/bounds.h"
 
 /* The limits are stated in docs/inputs.md. */
 enum { MAX_TOKEN_MIB = 16, MAX_DEPTH = 64 };
@@ -137,8 +137,8 @@ static void index_keys(struct parser *parser) {
             parser->candidates[place][key_hash(key->text, key->length)] |= (uint64_t)1 << (key - keys_in[place]);
 }
 
-static int on_key(void *context, const unsigned char *text, size_t length) {
-    struct parser *parser = context;
+static int on_key(void *user_data, const unsigned char *text, size_t length) {
+    struct parser *parser = user_data;
     parser->key = (struct key){0};
     enum place place = parser->places[parser->depth];
     for (uint64_t left = parser->candidates[place][key_hash((const char *)text, length)]; left; left &= left - 1) {
@@ -159,8 +159,8 @@ static void add_to_list(struct parser *parser, const char *text, size_t length, 
     list->count += length + 1;
 }
 
-static int on_number(void *context, const char *text, size_t length) {
-    struct parser *parser = context;
+static int on_number(void *user_data, const char *text, size_t length) {
+    struct parser *parser = user_data;
     parser->made_progress = true;
     enum place place = parser->places[parser->depth];
     if (place == IN_LIST || place == IN_ITEM)
@@ -180,8 +180,8 @@ static int on_number(void *context, const char *text, size_t length) {
     return true;
 }
 
-static int on_string(void *context, const unsigned char *text, size_t length) {
-    return on_number(context, (const char *)text, length);
+static int on_string(void *user_data, const unsigned char *text, size_t length) {
+    return on_number(user_data, (const char *)text, length);
 }
 
 static void begin_list(struct parser *parser) {
@@ -207,8 +207,8 @@ static int enter(struct parser *parser, enum place place) {
     return true;
 }
 
-static int on_start_map(void *context) {
-    struct parser *parser = context;
+static int on_start_map(void *user_data) {
+    struct parser *parser = user_data;
     enum place outer = parser->places[parser->depth], opens = parser->key.opens;
     return enter(parser, parser->depth == 0                            ? IN_TOP
                          : outer == IN_EVENTS                          ? IN_EVENT
@@ -217,8 +217,8 @@ static int on_start_map(void *context) {
                                                                        : IN_OTHER);
 }
 
-static int on_start_array(void *context) {
-    struct parser *parser = context;
+static int on_start_array(void *user_data) {
+    struct parser *parser = user_data;
     enum place outer = parser->places[parser->depth], opens = parser->key.opens;
     return enter(parser, parser->depth == 0 ? IN_EVENTS
                          : outer == IN_LIST ? IN_ITEM
@@ -227,19 +227,19 @@ static int on_start_array(void *context) {
                              : IN_OTHER);
 }
 
-static int on_end(void *context) {
-    struct parser *parser = context;
+static int on_end(void *user_data) {
+    struct parser *parser = user_data;
     const struct object_sink *sink = parser->sink;
     enum place place = parser->places[parser->depth--];
     parser->key = (struct key){0};
     if (place == IN_ITEM)
         add_to_list(parser, "", 0, LIST_ITEM_END);
     else if (place == IN_EVENT)
-        sink->take(sink->context, OBJECT_EVENT, &parser->inner);
+        sink->take(sink->user_data, OBJECT_EVENT, &parser->inner);
     else if (place == IN_DEVICE)
-        sink->take(sink->context, OBJECT_DEVICE, &parser->inner);
+        sink->take(sink->user_data, OBJECT_DEVICE, &parser->inner);
     else if (place == IN_DISTRIBUTED)
-        sink->take(sink->context, OBJECT_DISTRIBUTED, &parser->inner);
+        sink->take(sink->user_data, OBJECT_DISTRIBUTED, &parser->inner);
     return true;
 }
 
@@ -283,8 +283,8 @@ struct feeding {
     int64_t offset, stalled_bytes;
 };
 
-static int feed(void *context, const unsigned char *chunk, size_t size) {
-    struct feeding *feeding = context;
+static int feed(void *user_data, const unsigned char *chunk, size_t size) {
+    struct feeding *feeding = user_data;
     const char *path = feeding->path;
     size_t skipped = feeding->offset ? 0 : byte_order_mark_size(chunk, size);
     feeding->parser->made_progress = false;
@@ -327,7 +327,7 @@ int kineto_parse(const struct input *input, const struct object_sink *sink, bool
                  : stream_feed(stream, pieces, input->threads, input->progress, err);
     if (rc == 0) {
         *cut_off = parser.depth > 0;
-        sink->take(sink->context, OBJECT_TOP, &parser.top);
+        sink->take(sink->user_data, OBJECT_TOP, &parser.top);
     }
     object_free(&parser.top);
     object_free(&parser.inner);

@@ -83,8 +83,8 @@ int64_t object_integer(const struct object *object, enum field field, int64_t ot
 int64_t object_nanoseconds(const struct object *object, enum field field);
 
 struct object_sink {
-    void (*take)(void *context, enum object_kind kind, const struct object *object);
-    void *context;
+    void (*take)(void *user_data, enum object_kind kind, const struct object *object);
+    void *user_data;
 };
 
 /* Fails on invalid JSON, naming the offset and the cause. A file that merely stops early sets `*cut_off`. */

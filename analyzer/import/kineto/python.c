@@ -1,5 +1,5 @@
-#include "import/bounds.h"
 #include "import/kineto/loader.h"
+#include "model/bounds.h"
 
 static uint32_t parse_location(struct trace *trace, const char *text) {
     const char *close = strstr(text, "): ");

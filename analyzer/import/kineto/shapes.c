@@ -78,13 +78,13 @@ static struct words { char text[MAX_RANK * 16 + 1]; } in_words(const struct size
 
 struct recipe {
     const char *name;
-    uint32_t (*add)(struct computations *table, const struct object *object, const struct recipe *recipe);
+    uint32_t (*add)(struct op_costs *table, const struct object *object, const struct recipe *recipe);
     int first;             /* the input that is the left matrix, the image or the queries */
     int is_causal;         /* the input that says so */
     struct element output; /* where it is not the inputs' */
 };
 
-static uint32_t add_matmul(struct computations *table, const struct object *object, const struct recipe *recipe) {
+static uint32_t add_matmul(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
     struct sizes a = dims_of(object, recipe->first), b = dims_of(object, recipe->first + 1);
     struct matmul matmul = {0};
     int row = a.count - 2;
@@ -96,7 +96,7 @@ static uint32_t add_matmul(struct computations *table, const struct object *obje
     matmul.n = b.at[row + 1];
     matmul.k = b.at[row];
     matmul.c = recipe->output.name ? recipe->output : matmul.a;
-    return computations_add_matmul(table, matmul);
+    return op_costs_add_matmul(table, matmul);
 }
 
 /* The elements of a convolution's output, or 0. A list of one value stands for every axis. */
@@ -121,7 +121,7 @@ static long double output_size(const struct object *object, const struct sizes *
 }
 
 /* Each gradient takes as many operations as the forward pass, and as many bytes. */
-static uint32_t add_convolution(struct computations *table, const struct object *object, const struct recipe *recipe) {
+static uint32_t add_convolution(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
     enum { TRANSPOSED = 6, BACKWARD_MASK = 10 };
     bool backward = recipe->first > 0;
     struct sizes image = dims_of(object, recipe->first), filter = dims_of(object, recipe->first + 1);
@@ -140,11 +140,11 @@ static uint32_t add_convolution(struct computations *table, const struct object 
         .flops = outputs ? passes * 2 * (transposed.at[0] ? inputs : outputs) * product(&filter, 1) : 0,
         .bytes = passes * (inputs + product(&filter, 0) + outputs) * element.bits / 8,
     };
-    return computations_add(table, COMPUTATION_CONVOLUTION, shape, element, effort);
+    return op_costs_add(table, OP_COST_CONVOLUTION, shape, element, effort);
 }
 
 /* Sizes are batch, heads, tokens and width. Backward works out the scores again, and then four gradients. */
-static uint32_t add_attention(struct computations *table, const struct object *object, const struct recipe *recipe) {
+static uint32_t add_attention(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
     bool backward = recipe->first > 0;
     struct sizes queries = dims_of(object, recipe->first), keys = dims_of(object, recipe->first + 1);
     struct sizes values = dims_of(object, recipe->first + 2), causal = values_of(object, recipe->is_causal);
@@ -164,7 +164,7 @@ static uint32_t add_attention(struct computations *table, const struct object *o
         .masked_flops = causal.at[0] ? rows * (tokens - 1) * width : 0,
         .bytes = (backward ? 2 : 1) * elements * element.bits / 8,
     };
-    return computations_add(table, COMPUTATION_ATTENTION, shape, element, effort);
+    return op_costs_add(table, OP_COST_ATTENTION, shape, element, effort);
 }
 
 static const struct recipe recipes[] = {
@@ -185,11 +185,11 @@ static const struct recipe recipes[] = {
     {"aten::_scaled_dot_product_cudnn_attention_backward", add_attention, .first = 1, .is_causal = 14},
 };
 
-uint32_t loader_computation(struct loader *loader, const struct object *object, const char *name) {
+uint32_t loader_op_cost(struct loader *loader, const struct object *object, const char *name) {
     if (!*object_text(object, FIELD_INPUT_DIMS))
         return 0;
     for (size_t i = 0; i < COUNT_OF(recipes); i++)
         if (strcmp(recipes[i].name, name) == 0)
-            return recipes[i].add(&loader->trace->computations, object, &recipes[i]);
+            return recipes[i].add(&loader->trace->costs, object, &recipes[i]);
     return 0;
 }

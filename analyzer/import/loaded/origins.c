@@ -82,10 +82,10 @@ static uint32_t scope_of_forward(struct sweep *sweep, int64_t time_ns) {
 }
 
 /* Under autocast an operator casts its inputs and calls itself. Only the innermost does the arithmetic. */
-static void open_computation(struct thread *thread, const struct span *span) {
+static void open_op_cost(struct thread *thread, const struct span *span) {
     if (thread->computing && span->start_ns < thread->computing->end_ns) {
         array_each(launch, &thread->launches) {
-            (*launch)->computation = 0;
+            (*launch)->cost = 0;
         }
     }
     thread->computing = span;
@@ -93,10 +93,10 @@ static void open_computation(struct thread *thread, const struct span *span) {
 }
 
 /* Which of a call and the one nested in it has the op varies, so both can be the first. */
-static void join_computation(struct thread *thread, struct call *call) {
-    call->computation = thread->computing->computation;
+static void join_op_cost(struct thread *thread, struct call *call) {
+    call->cost = thread->computing->cost;
     if (thread->launches.count <= (call->flags & CALL_NESTED ? 1 : 0))
-        call->flags |= CALL_BEGINS_COMPUTATION;
+        call->flags |= CALL_BEGINS_OP_COST;
     array_push(&thread->launches, call);
 }
 
@@ -112,8 +112,8 @@ static void open_scope(struct sweep *sweep, struct thread *thread, const struct 
     }
     if (!outer && thread->runs_autograd)
         outer = scope_of_forward(sweep, span->start_ns);
-    if (span->computation)
-        open_computation(thread, span);
+    if (span->cost)
+        open_op_cost(thread, span);
     uint32_t frame = stacks_add_frame(&trace->stacks, outer, span->location);
     array_push(&thread->scope, (struct open_span){.end_ns = span->end_ns, .frame = frame});
 }
@@ -138,7 +138,7 @@ static void place_call(struct sweep *sweep, struct call *call) {
         call->flags |= CALL_NESTED;
 
     if (call->kind == CALL_LAUNCH && thread->computing && middle_ns <= thread->computing->end_ns)
-        join_computation(thread, call);
+        join_op_cost(thread, call);
 }
 
 static void place_memory_event(struct sweep *sweep, struct memory_event *event) {

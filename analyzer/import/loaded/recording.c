@@ -119,7 +119,7 @@ static void join_ops_to_calls(struct recording *recording) {
         call->flags &= ~CALL_CAPTURED;
         call->device = (uint16_t)(op->device + 1);
         op->call = submission_of(call);
-        op->computation = call->computation;
+        op->cost = call->cost;
         op->flags |= OP_HAS_CALL;
         if (call->kind != CALL_GRAPH_LAUNCH) { /* the formats put these on the op alone */
             call->kernel = op->name;
@@ -163,8 +163,8 @@ void recording_finish(struct recording *recording) {
     judge_health(recording);
 }
 
-int recording_read(void *context, const struct slice_sink *sink, struct error *err __attribute__((unused))) {
-    const struct recording *recording = context;
+int recording_read(void *user_data, const struct slice_sink *sink, struct error *err __attribute__((unused))) {
+    const struct recording *recording = user_data;
     struct slice whole = {
         .calls = {recording->calls.items, recording->calls.count},
         .ops = {recording->ops.items, recording->ops.count},
@@ -176,8 +176,8 @@ int recording_read(void *context, const struct slice_sink *sink, struct error *e
     return 0;
 }
 
-void recording_free(void *context) {
-    struct recording *recording = context;
+void recording_free(void *user_data) {
+    struct recording *recording = user_data;
     array_free(&recording->calls);
     array_free(&recording->ops);
     array_free(&recording->memory);

@@ -11,10 +11,10 @@ struct span {
     int64_t start_ns, end_ns;
     uint32_t thread;
     uint32_t location;
-    uint32_t python;      /* an operator's own Python stack, which old Kineto traces have in place of Python events */
-    uint32_t order;       /* in the file */
-    uint32_t range;       /* the index + 1 of the range that is to be told its scope, if any */
-    uint32_t computation; /* an operator's */
+    uint32_t python; /* an operator's own Python stack, which old Kineto traces have in place of Python events */
+    uint32_t order;  /* in the file */
+    uint32_t range;  /* the index + 1 of the range that is to be told its scope, if any */
+    uint32_t cost;   /* an operator's */
     enum span_kind kind;
 };
 

@@ -1,5 +1,5 @@
-#include "import/bounds.h"
 #include "import/nsys/export.h"
+#include "model/bounds.h"
 
 /* Times count from the start of recording, and what was in progress then began before it. */
 static const int64_t EARLIEST_NS = -EVENT_VALUE_MAX / 8;

@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "base/strtab.h"
-#include "import/bounds.h"
 #include "import/stream.h"
+#include "model/bounds.h"
 
 /* Pages that point at one another can make a small file yield rows without end, so each table has a budget of
  * SQLite's steps and bytes of text. A sound one takes under 2 for each byte of the file. */
@@ -95,8 +95,8 @@ static int load_image(struct database *database, struct stream *stream) {
     return stream_read(stream, &beyond, 1, database->err) < 0 ? -1 : 0;
 }
 
-static int charge_steps(void *context) {
-    struct database *database = context;
+static int charge_steps(void *user_data) {
+    struct database *database = user_data;
     return (database->budget -= STEPS_PER_CHARGE) < 0;
 }
 

@@ -1,5 +1,5 @@
-#include "import/bounds.h"
 #include "import/nsys/export.h"
+#include "model/bounds.h"
 
 /* From ENUM_CUDA_MEM_KIND. Each is one less than CUPTI's own. */
 enum { PAGEABLE, PINNED, DEVICE, CUDA_ARRAY, MANAGED, DEVICE_STATIC, MANAGED_STATIC };

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "import/bounds.h"
 #include "import/nsys/export.h"
+#include "model/bounds.h"
 
 enum { MAX_WARNINGS = 5 };
 

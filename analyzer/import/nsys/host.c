@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "import/bounds.h"
 #include "import/nsys/export.h"
+#include "model/bounds.h"
 
 /* From ENUM_NSYS_EVENT_TYPE, which older exports lack. The NVTXT ones were merged in from a text file. */
 enum {

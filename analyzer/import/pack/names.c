@@ -1,6 +1,6 @@
 #include "import/pack/names.h"
 
-#include "import/bounds.h"
+#include "model/bounds.h"
 #include "symbols/native/symbolizer.h"
 
 static void write_location(struct trace *trace, uint32_t frame, record_list *records) {
@@ -61,8 +61,8 @@ void packed_names_add(struct packed_names *names, const struct record *record) {
     run->count++;
 }
 
-static size_t name_location(void *context, struct location locations[MAX_INLINED_FRAMES]) {
-    struct packed_names *names = context;
+static size_t name_location(void *user_data, struct location locations[MAX_INLINED_FRAMES]) {
+    struct packed_names *names = user_data;
     struct trace *trace = names->trace;
     const struct location unnamed = locations[0];
     uint32_t id = strtab_find(&names->addresses, (const char *)&unnamed, sizeof unnamed);
@@ -70,7 +70,7 @@ static size_t name_location(void *context, struct location locations[MAX_INLINED
 
     /* The machine that ran the job may have had only stripped binaries. */
     if (!(packed && packed->line) && symbol_files_find(names->symbols, trace_text(trace, unnamed.build_id))) {
-        size_t count = names->native.name(names->native.context, locations);
+        size_t count = names->native.name(names->native.user_data, locations);
         if (!packed || locations[0].function)
             return count;
     }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "import/importer.h"
-#include "symbols/native/symbol_files.h"
 #include "import/pack/records.h"
+#include "symbols/native/symbol_files.h"
 
 /* Names every native location of an open Zernel trace, and adds the records. Each binary that could not be used is
  * added to `lacking` too, as a sentence. */

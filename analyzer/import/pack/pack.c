@@ -110,8 +110,8 @@ int pack_list_segments(const char *path, int64_t part, place_list *places, struc
     return rc;
 }
 
-static void close_reader(void *context) {
-    struct reader *reader = context;
+static void close_reader(void *user_data) {
+    struct reader *reader = user_data;
     if (reader->segments)
         zernel_importer.close(reader->segments);
     packed_names_free(&reader->names);
@@ -139,13 +139,13 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     return reader;
 }
 
-static int read_slices(void *context, const struct slice_sink *sink, struct error *err) {
-    const struct reader *reader = context;
+static int read_slices(void *user_data, const struct slice_sink *sink, struct error *err) {
+    const struct reader *reader = user_data;
     return zernel_importer.read(reader->segments, sink, err);
 }
 
-static struct interval extent_of(void *context) {
-    const struct reader *reader = context;
+static struct interval extent_of(void *user_data) {
+    const struct reader *reader = user_data;
     return zernel_importer.extent(reader->segments);
 }
 

@@ -2,8 +2,8 @@
  * them by UUID. A zeroed map knows of no device. */
 #pragma once
 
-#include "import/bounds.h"
 #include "import/zernel/names.h"
+#include "model/bounds.h"
 
 enum { MAX_DEVICES = MAX_DEVICE_ID + 1 };
 

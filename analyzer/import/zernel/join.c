@@ -16,7 +16,7 @@ enum entry_state {
 struct join_entry {
     struct submission call;
     uint64_t correlation; /* widened; for an alias, its call's id */
-    uint32_t id, kernel, computation;
+    uint32_t id, kernel, cost;
     enum entry_state state;
 };
 
@@ -78,7 +78,7 @@ void join_add_call(struct join *join, struct call *call) {
     entry->correlation = call->correlation = join->latest = widen(join->latest, id);
     entry->id = id;
     entry->kernel = call->kernel;
-    entry->computation = call->computation;
+    entry->cost = call->cost;
     entry->state = runs ? ENTRY_AWAITED : ENTRY_DONE;
 }
 
@@ -106,7 +106,7 @@ bool join_match(struct join *join, struct op *op) {
     if (op->kind == OP_KERNEL && entry->kernel && (!op->name || op->flags & OP_NAME_IN_DOUBT))
         op->name = entry->kernel;
     op->call = entry->call;
-    op->computation = entry->computation;
+    op->cost = entry->cost;
     op->correlation = entry->correlation;
     op->flags |= OP_HAS_CALL;
     return true;

@@ -1,6 +1,6 @@
 #include "import/zernel/names.h"
 
-#include "import/bounds.h"
+#include "model/bounds.h"
 
 static bool id_is_valid(struct chunk_table *table, uint64_t id) {
     if (id == 0 || id >= TRACE_MAX_ID)
@@ -95,7 +95,7 @@ void names_add_gemms(struct names *names, struct chunk_table *table) {
         };
         if (id_is_valid(table, row->id))
             *array_at(&names->gemms, row->id) =
-                (matmul.a.name ? computations_add_matmul(&names->trace->computations, matmul) : 0) + 1;
+                (matmul.a.name ? op_costs_add_matmul(&names->trace->costs, matmul) : 0) + 1;
     }
 }
 

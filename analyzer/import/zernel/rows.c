@@ -113,8 +113,8 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
         .flags = call_flags_of(row->flags),
     };
     if (row->gemm && call->kind == CALL_LAUNCH) {
-        call->computation = translate_id(&names->gemms, table, row->gemm);
-        call->flags |= row->flags & TRACE_CALL_BEGINS_GEMM ? CALL_BEGINS_COMPUTATION : 0;
+        call->cost = translate_id(&names->gemms, table, row->gemm);
+        call->flags |= row->flags & TRACE_CALL_BEGINS_GEMM ? CALL_BEGINS_OP_COST : 0;
     }
     if (call->kind == CALL_COPY || call->kind == CALL_MEMSET || call->kind == CALL_ALLOCATE ||
         call->kind == CALL_PREFETCH)

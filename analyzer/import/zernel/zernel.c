@@ -4,9 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "symbols/native/symbolizer.h"
 #include "import/zernel/decode.h"
 #include "import/zernel/retire.h"
+#include "symbols/native/symbolizer.h"
 
 /* Decoding is a little over half of a pass, and the rest is done in order, so more threads would only wait. */
 enum { MAX_THREADS = 4 };
@@ -73,8 +73,8 @@ static enum chunk_part part_needed(const struct reading *reading, const struct c
     return reading->sink->host_only ? PART_HOST : PART_ALL;
 }
 
-static void decode_place(void *context, size_t index) {
-    const struct reading *reading = context;
+static void decode_place(void *user_data, size_t index) {
+    const struct reading *reading = user_data;
     const struct reader *reader = reading->reader;
     const struct chunk_place *place = &reader->survey.places.items[index];
     struct slot *slot = &reading->slots[index % reading->slot_count];
@@ -117,8 +117,8 @@ static void end_profiler_range(struct reading *reading, const struct chunk_place
                                                             .action = TRACE_RANGE_END});
 }
 
-static int take_place(void *context, size_t index) {
-    struct reading *reading = context;
+static int take_place(void *user_data, size_t index) {
+    struct reading *reading = user_data;
     const struct input *input = reading->reader->input;
     const struct survey *survey = &reading->reader->survey;
     struct chunk_place *place = &survey->places.items[index];
@@ -180,8 +180,8 @@ static void note_unseen_ranges(const struct reading *reading) {
         trace_note(reader->trace, NOTE_INFO, "Ranges that were opened long before the selection were not read.");
 }
 
-static int read_slices(void *context, const struct slice_sink *sink, struct error *err) {
-    struct reader *reader = context;
+static int read_slices(void *user_data, const struct slice_sink *sink, struct error *err) {
+    struct reader *reader = user_data;
     size_t threads = MIN(reader->input->threads, MAX_THREADS);
     struct reading reading = {
         .reader = reader,
@@ -196,7 +196,7 @@ static int read_slices(void *context, const struct slice_sink *sink, struct erro
         array_append(&reading.timeline.memory_rows, &reader->carried);
     reading.slots = xcalloc(reading.slot_count, sizeof *reading.slots);
     int rc = parallel_in_order(&(struct ordered_work){reader->survey.places.count, threads, reading.slot_count,
-                                                      decode_place, take_place, .context = &reading});
+                                                      decode_place, take_place, .user_data = &reading});
     if (rc == 0 && !sink->host_only)
         judge_health(&reading);
     note_unseen_ranges(&reading);
@@ -208,13 +208,13 @@ static int read_slices(void *context, const struct slice_sink *sink, struct erro
     return rc;
 }
 
-static struct interval extent(void *context) {
-    const struct reader *reader = context;
+static struct interval extent(void *user_data) {
+    const struct reader *reader = user_data;
     return survey_extent(&reader->survey);
 }
 
-static void close_reader(void *context) {
-    struct reader *reader = context;
+static void close_reader(void *user_data) {
+    struct reader *reader = user_data;
     native_symbolizer_free(reader->symbolizer);
     nvtx_names_free(&reader->range_names);
     survey_free(&reader->survey);
@@ -235,8 +235,8 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     return reader;
 }
 
-int zernel_catch_up(void *context, int64_t keep_ns, struct live_edge *edge, struct error *err) {
-    struct reader *reader = context;
+int zernel_catch_up(void *user_data, int64_t keep_ns, struct live_edge *edge, struct error *err) {
+    struct reader *reader = user_data;
     struct survey *survey = &reader->survey;
     /* Every pass says these again, and they may no longer hold. */
     reader->trace->health.notes.count = reader->trace->health.no_device_times = 0;

@@ -39,8 +39,8 @@ static const char *step_kinds(struct arena *arena, const struct summary *run) {
     const char *kinds = NULL;
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
         bool found = false;
-        array_each(lane, &run->timing.lanes) {
-            found |= lane_steady_group(lane, kind) != NULL;
+        array_each(timeline, &run->timing.timelines) {
+            found |= timeline_steady_group(timeline, kind) != NULL;
         }
         if (found)
             kinds = arena_printf(arena, "%s%s%s", kinds ?: "", kinds ? " and " : "",
@@ -50,9 +50,9 @@ static const char *step_kinds(struct arena *arena, const struct summary *run) {
 }
 
 static const char *step_source(struct arena *arena __attribute__((unused)), const struct summary *run) {
-    array_each(lane, &run->timing.lanes) {
-        if (lane->steps.count)
-            return lane->source == STEP_SOURCE_MARKS ? "has marked steps" : "has detected steps";
+    array_each(timeline, &run->timing.timelines) {
+        if (timeline->steps.count)
+            return timeline->source == STEP_SOURCE_MARKS ? "has marked steps" : "has detected steps";
     }
     return NULL;
 }

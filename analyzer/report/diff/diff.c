@@ -120,13 +120,13 @@ static void report_changes(struct report *report, const struct diff *diff) {
     array_each(row, &diff->changes) {
         for (enum statistic by = 0; by < (diff->by_step ? STATISTIC_COUNT : STATISTIC_MEAN + 1); by++) {
             const struct change *change = &row->by[by];
-            const char *statistic = by == STATISTIC_MEAN ? "mean" : "median", *subject = subject_of(report, diff, row);
+            const char *statistic = by == STATISTIC_MEAN ? "mean" : "median", *context = subject_of(report, diff, row);
             table_add_row(table, TEXT(diff->by_step ? step_kind_name(row->kinds[SIDE_A]) : NULL), TEXT(statistic),
                           NUMBER(change->a_ns), NUMBER(change->b_ns), REAL(change->share), REAL(change->low),
                           REAL(change->high), TEXT(signed_share(report, change->share)),
                           TEXT(interval_in_words(report, change)), NUMBER(diff->by_step ? row->steps[SIDE_A] : UNKNOWN),
                           NUMBER(diff->by_step ? row->steps[SIDE_B] : UNKNOWN), TEXT(verdict_names[row->verdict]),
-                          TEXT(diff->by_step ? arena_printf(&report->arena, "%s %s", statistic, subject) : subject));
+                          TEXT(diff->by_step ? arena_printf(&report->arena, "%s %s", statistic, context) : context));
         }
     }
 }

@@ -1,8 +1,8 @@
 /* The report of a diff. It is a `struct report` like any other, so every renderer can write it. */
 #pragma once
 
-#include "report/sections.h"
 #include "diff/diff.h"
+#include "report/sections.h"
 
 /* Fills in a zeroed report. `limit` is the share by which the gate lets B be slower, or NAN for no gate. */
 void report_build_diff(struct report *report, const struct diff *diff, double limit);

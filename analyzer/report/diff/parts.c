@@ -36,7 +36,8 @@ static const char *title_of(struct report *report, const struct diff *diff, cons
 }
 
 static const char *use_of(struct report *report, const struct diff_part *part) {
-    return arena_printf(&report->arena, "%s%s", part->use >= FIRST_IDLE ? "idle: " : "", use_in_words(part->use));
+    return arena_printf(&report->arena, "%s%s", part->use >= FIRST_IDLE ? "idle: " : "",
+                        time_category_in_words(part->use));
 }
 
 static void list_uses(struct report *report, const struct diff *diff) {
@@ -123,7 +124,7 @@ void diff_say_parts(struct report *report, const struct diff *diff) {
         if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
             list = arena_printf(&report->arena, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
                                 signed_duration(report, part_change_ns(part)), part->use >= FIRST_IDLE ? "idle (" : "",
-                                use_in_words(part->use), part->use >= FIRST_IDLE ? ")" : "");
+                                time_category_in_words(part->use), part->use >= FIRST_IDLE ? ")" : "");
     if (list)
         SAY(report, "What changed most: %s.", list);
     if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)

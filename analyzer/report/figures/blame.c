@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 struct blame blame_of(const struct summary *summary, const struct process_summary *process, enum window_kind kind) {
-    const struct window *window = &process->excerpt.windows[kind];
+    const struct window *window = &process->kept.windows[kind];
     struct blame blame = {
         .window = window,
         .ops = xcalloc(window->events.ops.count + 1, sizeof *blame.ops),

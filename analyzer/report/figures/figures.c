@@ -6,30 +6,32 @@
 
 enum { MAX_SITTERS = 16, MAX_MAIN_SITTERS = 3 };
 
-const char *sitter_lane_label(struct report *report, const struct sitter *sitter, const struct lane_summary *lane) {
+const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
+                                 const struct device_timeline *timeline) {
     size_t siblings = 0;
-    array_each(other, &sitter->summary->timing.lanes) {
-        siblings += other->process == lane->process;
+    array_each(other, &plotted->summary->timing.timelines) {
+        siblings += other->process == timeline->process;
     }
     if (siblings == 1)
-        return sitter->label;
-    return arena_printf(&report->arena, "%s%sGPU %ld", sitter->label ?: "", sitter->label ? ", " : "", lane->device);
+        return plotted->label;
+    return arena_printf(&report->arena, "%s%sGPU %ld", plotted->label ?: "", plotted->label ? ", " : "",
+                        timeline->device);
 }
 
-static void seat(struct report *report, sitter_list *sitters, const struct summary *summary,
-                 const struct process_summary *process, bool matters) {
-    array_each(sitter, sitters) {
-        if (sitter->process == process)
+static void member(struct report *report, plotted_process_list *sitters, const struct summary *summary,
+                   const struct process_summary *process, bool matters) {
+    array_each(plotted, sitters) {
+        if (plotted->process == process)
             return;
     }
     if (process && sitters->count < MAX_SITTERS)
-        array_push(sitters, (struct sitter){summary, process, process_brief(report, summary, process),
-                                            matters && sitters->count < MAX_MAIN_SITTERS});
+        array_push(sitters, (struct plotted_process){summary, process, process_brief(report, summary, process),
+                                                     matters && sitters->count < MAX_MAIN_SITTERS});
 }
 
 static const struct process_summary *process_in_focus(const struct summary *summary) {
-    const struct lane_summary *lane = lane_in_focus(summary);
-    return lane ? lane->process : summary->processes.count ? summary->processes.items[0] : NULL;
+    const struct device_timeline *timeline = timeline_in_focus(summary);
+    return timeline ? timeline->process : summary->processes.count ? summary->processes.items[0] : NULL;
 }
 
 static void name_page(struct report *report, const char *name, const char *emergency) {
@@ -52,10 +54,10 @@ static void add_tile(struct report *report, struct table *tiles, const char *lab
     table_add_row(tiles, TEXT(label), TEXT(arena_strdup(&report->arena, value.text)), TEXT(detail));
 }
 
-static const struct step_group *main_group(const struct lane_summary *lane) {
+static const struct step_group *main_group(const struct device_timeline *timeline) {
     const struct step_group *main = NULL;
-    array_each(group, &lane->groups) {
-        if (!group_is_set_apart(lane, group) && (!main || group->total_ns > main->total_ns))
+    array_each(group, &timeline->groups) {
+        if (!group_is_set_apart(timeline, group) && (!main || group->total_ns > main->total_ns))
             main = group;
     }
     return main;
@@ -68,21 +70,21 @@ static void add_tiles(struct report *report, const struct summary *summary) {
         {"detail", NULL, .type = COLUMN_TEXT},
     };
     struct table *tiles = report_add_table(report, columns, .figure = "tiles");
-    const struct lane_summary *focus = lane_in_focus(summary);
+    const struct device_timeline *focus = timeline_in_focus(summary);
     const struct step_group *group = focus ? main_group(focus) : NULL;
-    const char *whose = group ? lane_brief(report, summary, focus) : NULL;
+    const char *whose = group ? timeline_brief(report, summary, focus) : NULL;
     if (group)
         add_tile(report, tiles, "Median step", units_duration(group->p50_ns),
                  arena_printf(&report->arena, "%s %s step%s%s%s", units_count(group->count).text,
                               group->kind == STEP_OTHER && !group->warm_up ? "steady" : group_in_words(report, group),
                               group->count == 1 ? "" : "s", whose ? " of " : "", whose ?: ""));
 
-    struct usage usage = {0};
-    array_each(lane, &summary->timing.lanes) {
-        usage_add(&usage, &lane->whole);
+    struct time_breakdown usage = {0};
+    array_each(timeline, &summary->timing.timelines) {
+        breakdown_add(&usage, &timeline->whole);
     }
-    if (!isnan(usage_busy_share(&usage))) {
-        add_tile(report, tiles, "GPU busy", units_share(usage_busy_share(&usage)), "of the whole span");
+    if (!isnan(breakdown_busy_share(&usage))) {
+        add_tile(report, tiles, "GPU busy", units_share(breakdown_busy_share(&usage)), "of the whole span");
         add_tile(report, tiles, "GPU ops", units_count(usage.launches),
                  summary->devices.count == 1 ? summary->devices.items->name
                                              : arena_printf(&report->arena, "on %zu GPUs", summary->devices.count));
@@ -104,19 +106,19 @@ static void add_tiles(struct report *report, const struct summary *summary) {
 void report_add_figures(struct report *report, const struct summary *summary) {
     if (!summary->processes.count)
         return;
-    sitter_list sitters = {0};
-    seat(report, &sitters, summary, process_in_focus(summary), true);
+    plotted_process_list sitters = {0};
+    member(report, &sitters, summary, process_in_focus(summary), true);
     array_each(finding, &summary->advice.findings) {
-        seat(report, &sitters, summary, finding->process, true);
+        member(report, &sitters, summary, finding->process, true);
     }
     struct peers peers = peers_compare(summary);
     array_each(peer, &peers.list) {
         if (peer->outlying)
-            seat(report, &sitters, summary, peer->lane->process, false);
+            member(report, &sitters, summary, peer->timeline->process, false);
     }
     peers_free(&peers);
     array_each(process, &summary->processes) {
-        seat(report, &sitters, summary, *process, false);
+        member(report, &sitters, summary, *process, false);
     }
 
     report->section = "figures";
@@ -131,14 +133,14 @@ void report_add_figures(struct report *report, const struct summary *summary) {
 }
 
 void report_add_diff_figures(struct report *report, const struct diff *diff) {
-    sitter_list sitters = {0};
+    plotted_process_list sitters = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct summary *run = diff_run(diff, side);
         const struct process_summary *process = process_in_focus(run);
         const char *brief = process_brief(report, run, process);
         const char *label =
             arena_printf(&report->arena, "%c%s%s", side == SIDE_A ? 'A' : 'B', brief ? ", " : "", brief ?: "");
-        array_push(&sitters, (struct sitter){run, process, label, .is_main = true});
+        array_push(&sitters, (struct plotted_process){run, process, label, .is_main = true});
     }
 
     report->section = "figures";

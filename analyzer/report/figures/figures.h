@@ -2,8 +2,8 @@
  * writes. Each has a bounded number of rows, however long or wide the run. */
 #pragma once
 
-#include "report/sections.h"
 #include "diff/diff.h"
+#include "report/sections.h"
 
 /* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's need only the second. */
 void report_add_figures(struct report *report, const struct summary *summary);
@@ -12,21 +12,22 @@ void report_add_diff_figures(struct report *report, const struct diff *diff);
 /* The figures themselves */
 
 /* A process that is drawn in detail. */
-struct sitter {
+struct plotted_process {
     const struct summary *summary;
     const struct process_summary *process;
     const char *label; /* NULL if it is the only one */
     bool is_main;      /* it gets all its windows, and more room */
 };
 
-typedef ARRAY(struct sitter) sitter_list;
+typedef ARRAY(struct plotted_process) plotted_process_list;
 
-void figure_steps(struct report *report, const sitter_list *sitters);
-void figure_timeline(struct report *report, const sitter_list *sitters);
-void figure_memory(struct report *report, const sitter_list *sitters);
-void figure_uses(struct report *report, const struct summary *summary, const sitter_list *sitters);
+void figure_steps(struct report *report, const plotted_process_list *sitters);
+void figure_timeline(struct report *report, const plotted_process_list *sitters);
+void figure_memory(struct report *report, const plotted_process_list *sitters);
+void figure_uses(struct report *report, const struct summary *summary, const plotted_process_list *sitters);
 void figure_diff_uses(struct report *report, const struct diff *diff);
 void figure_flame(struct report *report, const struct profile *profile);
 
 /* "rank 3", "GPU 1" or "A, GPU 1"; NULL if there is nothing to tell it from. */
-const char *sitter_lane_label(struct report *report, const struct sitter *sitter, const struct lane_summary *lane);
+const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
+                                 const struct device_timeline *timeline);

@@ -1,6 +1,6 @@
 /* The heaviest frames of the profile, each with all that lies beneath it. */
-#include "knowledge/code_owner.h"
 #include "base/alloc.h"
+#include "knowledge/code_owner.h"
 #include "report/figures/figures.h"
 
 enum { MAX_NODES = 8000 };

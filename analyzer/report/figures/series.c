@@ -6,24 +6,24 @@
 enum { MAX_SERIES = 24, STEP_BINS = 400 };
 
 /* A bin of several steps is drawn as its longest, with a mark at its mean. */
-static void add_bins(struct table *table, const char *series, size_t sitter, const struct lane_summary *lane) {
-    size_t width = (lane->steps.count + STEP_BINS - 1) / STEP_BINS;
-    for (size_t first = 0; first < lane->steps.count; first += width) {
-        const struct step_summary *steps = &lane->steps.items[first], *longest = steps;
-        int64_t count = (int64_t)MIN(width, lane->steps.count - first), total_ns = 0;
+static void add_bins(struct table *table, const char *series, size_t plotted, const struct device_timeline *timeline) {
+    size_t width = (timeline->steps.count + STEP_BINS - 1) / STEP_BINS;
+    for (size_t first = 0; first < timeline->steps.count; first += width) {
+        const struct step_summary *steps = &timeline->steps.items[first], *longest = steps;
+        int64_t count = (int64_t)MIN(width, timeline->steps.count - first), total_ns = 0;
         for (const struct step_summary *step = steps; step < steps + count; step++) {
             accumulate(&total_ns, step->duration_ns);
             longest = step->duration_ns > longest->duration_ns ? step : longest;
         }
-        table_add_row(table, TEXT(series), NUMBER((int64_t)sitter), NUMBER(steps->index),
+        table_add_row(table, TEXT(series), NUMBER((int64_t)plotted), NUMBER(steps->index),
                       NUMBER(steps[count - 1].index), NUMBER(total_ns / count), NUMBER(longest->index),
-                      NUMBER(longest->duration_ns), NUMBER(lane->device == UNKNOWN ? UNKNOWN : longest->busy_ns),
+                      NUMBER(longest->duration_ns), NUMBER(timeline->device == UNKNOWN ? UNKNOWN : longest->busy_ns),
                       TEXT(longest->kind == STEP_OTHER ? NULL : step_kind_name(longest->kind)),
                       NUMBER(longest->warm_up));
     }
 }
 
-void figure_steps(struct report *report, const sitter_list *sitters) {
+void figure_steps(struct report *report, const plotted_process_list *sitters) {
     static const struct column columns[] = {
         {"series", NULL, .type = COLUMN_TEXT},
         {"sitter", NULL, .type = COLUMN_ID},
@@ -38,28 +38,29 @@ void figure_steps(struct report *report, const sitter_list *sitters) {
     };
     struct table *table = report_add_table(report, columns, .figure = "steps");
     size_t series = 0;
-    array_each(sitter, sitters) {
-        array_each(lane, &sitter->summary->timing.lanes) {
-            if (lane->process == sitter->process && series++ < MAX_SERIES)
-                add_bins(table, sitter_lane_label(report, sitter, lane), (size_t)(sitter - sitters->items), lane);
+    array_each(plotted, sitters) {
+        array_each(timeline, &plotted->summary->timing.timelines) {
+            if (timeline->process == plotted->process && series++ < MAX_SERIES)
+                add_bins(table, plotted_device_label(report, plotted, timeline), (size_t)(plotted - sitters->items),
+                         timeline);
         }
     }
 }
 
-static void add_curve(struct report *report, struct table *table, const struct sitter *sitter,
+static void add_curve(struct report *report, struct table *table, const struct plotted_process *plotted,
                       const struct memory_summary *memory) {
     const struct usage_curve *usage = &memory->usage;
     const char *pool = memory->kind == POOL_PINNED
                            ? "pinned host memory"
                            : arena_printf(&report->arena, "%sGPU %d", memory->kind == POOL_TENSORS ? "tensors on " : "",
                                           memory->device);
-    const char *series = sitter->label ? arena_printf(&report->arena, "%s: %s", sitter->label, pool) : pool;
+    const char *series = plotted->label ? arena_printf(&report->arena, "%s: %s", plotted->label, pool) : pool;
     for (int64_t bin = 0; bin < usage->count; bin++)
         table_add_row(table, TEXT(series), NUMBER(INT64_C(1) << usage->shift), NUMBER(usage->peaks[bin]),
                       NUMBER(memory->capacity_bytes));
 }
 
-void figure_memory(struct report *report, const sitter_list *sitters) {
+void figure_memory(struct report *report, const plotted_process_list *sitters) {
     static const struct column columns[] = {
         {"series", NULL, .type = COLUMN_TEXT},
         {"duration_ns", NULL, .type = COLUMN_DURATION},
@@ -68,10 +69,10 @@ void figure_memory(struct report *report, const sitter_list *sitters) {
     };
     struct table *table = report_add_table(report, columns, .figure = "memory");
     size_t series = 0;
-    array_each(sitter, sitters) {
-        array_each(memory, &sitter->summary->memory) {
-            if (memory->process == sitter->process && memory->peak_bytes > 0 && series++ < MAX_SERIES)
-                add_curve(report, table, sitter, memory);
+    array_each(plotted, sitters) {
+        array_each(memory, &plotted->summary->memory) {
+            if (memory->process == plotted->process && memory->peak_bytes > 0 && series++ < MAX_SERIES)
+                add_curve(report, table, plotted, memory);
         }
     }
 }

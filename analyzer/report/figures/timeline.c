@@ -5,7 +5,7 @@
 
 enum { MAX_SPANS = 90000, MAX_SHOWN_STEPS = 4, MAIN_WEIGHT = 4 };
 
-static const struct column sheet_columns[] = {
+static const struct column timeline_layout_columns[] = {
     {"sitter", NULL, .type = COLUMN_ID},
     {"process", NULL, .type = COLUMN_TEXT},
     {"title", NULL, .type = COLUMN_TEXT},
@@ -86,7 +86,7 @@ static struct step_range steps_that_fit(const struct window *window, enum window
             more.last++;
         else
             more.first--;
-        if (sheet_size(window, time_of_steps(window, more)) > budget)
+        if (timeline_layout_size(window, time_of_steps(window, more)) > budget)
             break;
         steps = more;
     }
@@ -111,32 +111,32 @@ static struct interval time_of_events(const struct window *window) {
 
 static enum window_kind window_for(const struct finding *finding) {
     size_t length = strlen(finding->id);
-    if (finding->culprit_count || !finding->process->excerpt.windows[WINDOW_TYPICAL].steps.count)
+    if (finding->culprit_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
         return WINDOW_TYPICAL;
     if (text_is_among(finding->id, length, "periodic-pause recompilation"))
         return WINDOW_WORST;
     return text_is_among(finding->id, length, "hang out-of-memory") ? WINDOW_LAST : WINDOW_TYPICAL;
 }
 
-static uint32_t findings_seen_in(const struct sitter *sitter, enum window_kind kind) {
+static uint32_t findings_seen_in(const struct plotted_process *plotted, enum window_kind kind) {
     uint32_t mask = 0;
-    for (size_t i = 0; i < MIN(sitter->summary->advice.findings.count, MAX_BLAMING_FINDINGS); i++) {
-        const struct finding *finding = &sitter->summary->advice.findings.items[i];
-        mask |= finding->process == sitter->process && window_for(finding) == kind ? 1U << i : 0;
+    for (size_t i = 0; i < MIN(plotted->summary->advice.findings.count, MAX_BLAMING_FINDINGS); i++) {
+        const struct finding *finding = &plotted->summary->advice.findings.items[i];
+        mask |= finding->process == plotted->process && window_for(finding) == kind ? 1U << i : 0;
     }
     return mask;
 }
 
 /* 0 if the window is not shown. */
-static size_t weight_of(const struct sitter *sitter, enum window_kind kind) {
-    const struct window *window = &sitter->process->excerpt.windows[kind];
+static size_t weight_of(const struct plotted_process *plotted, enum window_kind kind) {
+    const struct window *window = &plotted->process->kept.windows[kind];
     if (!window->events.calls.count && !window->events.ops.count && !window->events.ranges.count)
         return 0;
-    if (kind != WINDOW_TYPICAL && sitter->process->excerpt.windows[WINDOW_TYPICAL].steps.count == 1 &&
-        window->host.start_ns == sitter->process->excerpt.windows[WINDOW_TYPICAL].host.start_ns &&
-        !findings_seen_in(sitter, kind))
+    if (kind != WINDOW_TYPICAL && plotted->process->kept.windows[WINDOW_TYPICAL].steps.count == 1 &&
+        window->host.start_ns == plotted->process->kept.windows[WINDOW_TYPICAL].host.start_ns &&
+        !findings_seen_in(plotted, kind))
         return 0;
-    return sitter->is_main ? MAIN_WEIGHT : kind == WINDOW_TYPICAL || findings_seen_in(sitter, kind);
+    return plotted->is_main ? MAIN_WEIGHT : kind == WINDOW_TYPICAL || findings_seen_in(plotted, kind);
 }
 
 static const char *brief_of(struct easel *easel, const struct site *site) {
@@ -164,9 +164,9 @@ static void add_row(struct easel *easel, const struct row *row) {
                   NUMBER(row->number));
 }
 
-static void add_spans(struct easel *easel, const struct sheet *sheet) {
-    array_each(span, &sheet->spans) {
-        if (span == sheet->spans.items || row_compare(&span->row, &span[-1].row))
+static void add_spans(struct easel *easel, const struct timeline_layout *layout) {
+    array_each(span, &layout->spans) {
+        if (span == layout->spans.items || row_compare(&span->row, &span[-1].row))
             add_row(easel, &span->row);
         table_add_row(easel->spans, NUMBER((int64_t)table_rows(easel->rows) - 1), NUMBER(span->start_ns),
                       NUMBER(span->duration_ns), TEXT(span->name), TEXT(span->full_name), TEXT(span->style),
@@ -175,45 +175,45 @@ static void add_spans(struct easel *easel, const struct sheet *sheet) {
     }
 }
 
-static void add_sheet(struct easel *easel, const struct sitter *sitter, int64_t seat, enum window_kind kind,
-                      size_t budget) {
+static void add_layout(struct easel *easel, const struct plotted_process *plotted, int64_t member,
+                       enum window_kind kind, size_t budget) {
     static const char *const titles[] = {
         [WINDOW_TYPICAL] = "Typical", [WINDOW_WORST] = "Worst", [WINDOW_LAST] = "Last"};
-    const struct window *window = &sitter->process->excerpt.windows[kind];
+    const struct window *window = &plotted->process->kept.windows[kind];
     const struct window_step *steps = window->steps.count ? window->steps.items : NULL;
     struct step_range shown = steps ? steps_that_fit(window, kind, budget) : (struct step_range){0};
     struct interval time = steps ? time_of_steps(window, shown) : time_of_events(window);
-    struct sheet sheet = sheet_of(easel->report, sitter, kind, time);
-    sheet_coarsen(&sheet, budget);
+    struct timeline_layout layout = timeline_layout_of(easel->report, plotted, kind, time);
+    timeline_layout_coarsen(&layout, budget);
 
-    add_spans(easel, &sheet);
-    table_add_row(easel->sheets, NUMBER(seat), TEXT(sitter->label),
+    add_spans(easel, &layout);
+    table_add_row(easel->sheets, NUMBER(member), TEXT(plotted->label),
                   TEXT(steps             ? titles[kind]
                        : window->partial ? "Part of the run"
                                          : "The whole run"),
                   NUMBER(steps ? steps[shown.first].step.index : UNKNOWN),
                   NUMBER(steps ? steps[shown.last].step.index : UNKNOWN), NUMBER(time.end_ns - time.start_ns),
-                  NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(sheet.grain_ns),
-                  NUMBER(sheet.lacks_rows), NUMBER(window->has_holes), NUMBER(findings_seen_in(sitter, kind)));
-    array_free(&sheet.spans);
+                  NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(layout.grain_ns),
+                  NUMBER(layout.lacks_rows), NUMBER(window->has_holes), NUMBER(findings_seen_in(plotted, kind)));
+    array_free(&layout.spans);
 }
 
-void figure_timeline(struct report *report, const sitter_list *sitters) {
+void figure_timeline(struct report *report, const plotted_process_list *sitters) {
     struct easel easel = {.report = report};
-    easel.sheets = report_add_table(report, sheet_columns, .figure = "sheets");
+    easel.sheets = report_add_table(report, timeline_layout_columns, .figure = "sheets");
     easel.rows = report_add_table(report, row_columns, .figure = "rows");
     easel.spans = report_add_table(report, span_columns, .figure = "spans");
 
     size_t weight_left = 0;
-    array_each(sitter, sitters) {
+    array_each(plotted, sitters) {
         for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++)
-            weight_left += weight_of(sitter, kind);
+            weight_left += weight_of(plotted, kind);
     }
-    array_each(sitter, sitters) {
+    array_each(plotted, sitters) {
         for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT && weight_left; kind++) {
-            size_t weight = weight_of(sitter, kind), room = MAX_SPANS - MIN(table_rows(easel.spans), MAX_SPANS);
+            size_t weight = weight_of(plotted, kind), room = MAX_SPANS - MIN(table_rows(easel.spans), MAX_SPANS);
             if (weight)
-                add_sheet(&easel, sitter, sitter - sitters->items, kind, room * weight / weight_left);
+                add_layout(&easel, plotted, plotted - sitters->items, kind, room * weight / weight_left);
             weight_left -= weight;
         }
     }

@@ -14,7 +14,7 @@ static bool shows(struct interval time, int64_t start_ns, int64_t end_ns) {
         (count) += shows(time, event->start, event->end); \
     }
 
-size_t sheet_size(const struct window *window, struct interval time) {
+size_t timeline_layout_size(const struct window *window, struct interval time) {
     size_t count = 0;
     COUNT_SHOWN(count, time, &window->events.calls, start_ns, end_ns)
     COUNT_SHOWN(count, time, &window->events.ops, start_ns, end_ns)
@@ -23,59 +23,60 @@ size_t sheet_size(const struct window *window, struct interval time) {
     return count;
 }
 
-static void add(struct sheet *sheet, int64_t start_ns, int64_t end_ns, struct sheet_span span) {
-    if (!shows(sheet->time, start_ns, end_ns))
+static void add(struct timeline_layout *layout, int64_t start_ns, int64_t end_ns, struct layout_span span) {
+    if (!shows(layout->time, start_ns, end_ns))
         return;
-    span.start_ns = start_ns - sheet->time.start_ns;
+    span.start_ns = start_ns - layout->time.start_ns;
     span.duration_ns = span.covered_ns = end_ns - start_ns;
     span.count = 1;
-    array_push(&sheet->spans, span);
+    array_push(&layout->spans, span);
 }
 
-static void add_step(struct report *report, struct sheet *sheet, struct row row, uint32_t index, struct interval time) {
-    add(sheet, time.start_ns, time.end_ns,
-        (struct sheet_span){row, .name = arena_printf(&report->arena, "Step %u", index), .style = "step"});
+static void add_step(struct report *report, struct timeline_layout *layout, struct row row, uint32_t index,
+                     struct interval time) {
+    add(layout, time.start_ns, time.end_ns,
+        (struct layout_span){row, .name = arena_printf(&report->arena, "Step %u", index), .style = "step"});
 }
 
-static void add_steps(struct report *report, struct sheet *sheet, const struct sitter *sitter,
+static void add_steps(struct report *report, struct timeline_layout *layout, const struct plotted_process *plotted,
                       const struct window *window) {
     array_each(entry, &window->steps) {
-        add_step(report, sheet, (struct row){ROW_OF_HOST, .kind = ROW_STEPS}, entry->step.index,
+        add_step(report, layout, (struct row){ROW_OF_HOST, .kind = ROW_STEPS}, entry->step.index,
                  (struct interval){entry->step.start_ns, entry->step.end_ns});
     }
-    array_each(lane, &sitter->summary->timing.lanes) {
-        if (lane->process != sitter->process || lane->device == UNKNOWN)
+    array_each(timeline, &plotted->summary->timing.timelines) {
+        if (timeline->process != plotted->process || timeline->device == UNKNOWN)
             continue;
-        array_each(step, &lane->steps) {
+        array_each(step, &timeline->steps) {
             struct interval time = {step->start_ns, step->start_ns + step->duration_ns};
-            if (shows(sheet->time, time.start_ns, time.end_ns))
-                add_step(report, sheet, (struct row){ROW_OF_DEVICE, lane->device, .kind = ROW_STEPS}, step->index,
+            if (shows(layout->time, time.start_ns, time.end_ns))
+                add_step(report, layout, (struct row){ROW_OF_DEVICE, timeline->device, .kind = ROW_STEPS}, step->index,
                          time);
         }
     }
 }
 
-static void add_host(struct sheet *sheet, const struct window *window, const struct blame *blame) {
+static void add_host(struct timeline_layout *layout, const struct window *window, const struct blame *blame) {
     array_each(range, &window->events.ranges) {
-        add(sheet, range->start_ns, range->end_ns,
-            (struct sheet_span){{ROW_OF_THREAD, range->thread, .kind = ROW_RANGES},
-                                .name = trace_text(window->trace, range->name),
-                                .style = range->kind == RANGE_OPERATOR ? "operator" : "range"});
+        add(layout, range->start_ns, range->end_ns,
+            (struct layout_span){{ROW_OF_THREAD, range->thread, .kind = ROW_RANGES},
+                                 .name = trace_text(window->trace, range->name),
+                                 .style = range->kind == RANGE_OPERATOR ? "operator" : "range"});
     }
     array_each(call, &window->events.calls) {
         size_t index = (size_t)(call - window->events.calls.items);
         const struct call_facts *facts = &window->calls[index];
-        add(sheet, call->start_ns, call->end_ns,
-            (struct sheet_span){{ROW_OF_THREAD, call->thread, .kind = ROW_CALLS},
-                                .name = trace_text(window->trace, call->name),
-                                .style = call->kind == CALL_SYNC ? "sync" : "call",
-                                .site = facts->site,
-                                .link = facts->op_count ? (uint32_t)index + 1 : 0,
-                                .findings = blame_for_call(blame, index)});
+        add(layout, call->start_ns, call->end_ns,
+            (struct layout_span){{ROW_OF_THREAD, call->thread, .kind = ROW_CALLS},
+                                 .name = trace_text(window->trace, call->name),
+                                 .style = call->kind == CALL_SYNC ? "sync" : "call",
+                                 .site = facts->site,
+                                 .link = facts->op_count ? (uint32_t)index + 1 : 0,
+                                 .findings = blame_for_call(blame, index)});
     }
 }
 
-static void name_op(struct report *report, struct sheet_span *span, const struct op *op,
+static void name_op(struct report *report, struct layout_span *span, const struct op *op,
                     const struct kernel_facts *kernel) {
     if (kernel) {
         span->name = kernel->short_name;
@@ -90,26 +91,26 @@ static void name_op(struct report *report, struct sheet_span *span, const struct
     span->style = "transfer";
 }
 
-static void add_devices(struct report *report, struct sheet *sheet, const struct window *window,
+static void add_devices(struct report *report, struct timeline_layout *layout, const struct window *window,
                         const struct blame *blame) {
     array_each(op, &window->events.ops) {
         size_t index = (size_t)(op - window->events.ops.items);
         const struct op_facts *facts = &window->ops[index];
-        struct sheet_span span = {{ROW_OF_DEVICE, op->device, ROW_STREAM, op->stream},
-                                  .site = facts->site,
-                                  .link = facts->call == NO_INDEX ? 0 : facts->call + 1,
-                                  .findings = blame_for_op(blame, index)};
-        if (shows(sheet->time, op->start_ns, op->end_ns))
+        struct layout_span span = {{ROW_OF_DEVICE, op->device, ROW_STREAM, op->stream},
+                                   .site = facts->site,
+                                   .link = facts->call == NO_INDEX ? 0 : facts->call + 1,
+                                   .findings = blame_for_op(blame, index)};
+        if (shows(layout->time, op->start_ns, op->end_ns))
             name_op(report, &span, op, facts->kernel);
-        add(sheet, op->start_ns, op->end_ns, span);
+        add(layout, op->start_ns, op->end_ns, span);
     }
     array_each(stretch, &window->idle) {
-        add(sheet, stretch->time.start_ns, stretch->time.end_ns,
-            (struct sheet_span){{ROW_OF_DEVICE, stretch->device, .kind = ROW_IDLE},
-                                .name = use_in_words(stretch->cause),
-                                .style = use_name(stretch->cause),
-                                .site = stretch->site,
-                                .findings = blame_for_idle(blame, stretch)});
+        add(layout, stretch->time.start_ns, stretch->time.end_ns,
+            (struct layout_span){{ROW_OF_DEVICE, stretch->device, .kind = ROW_IDLE},
+                                 .name = time_category_in_words(stretch->cause),
+                                 .style = time_category_name(stretch->cause),
+                                 .site = stretch->site,
+                                 .findings = blame_for_idle(blame, stretch)});
     }
 }
 
@@ -118,14 +119,14 @@ int row_compare(const struct row *a, const struct row *b) {
 }
 
 static int by_place(const void *left, const void *right) {
-    const struct sheet_span *a = left, *b = right;
+    const struct layout_span *a = left, *b = right;
     return row_compare(&a->row, &b->row) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->duration_ns, a->duration_ns) ?: strcmp(a->name, b->name);
 }
 
 /* Moves each range to the first row that is free, which for nested ones is their depth. */
-static void stack_ranges(struct sheet *sheet) {
+static void stack_ranges(struct timeline_layout *layout) {
     int64_t ends_ns[MAX_RANGE_DEPTH + 1], thread = UNKNOWN;
-    array_each(span, &sheet->spans) {
+    array_each(span, &layout->spans) {
         if (span->row.kind != ROW_RANGES)
             continue;
         for (size_t depth = 0; thread != span->row.owner_id && depth < COUNT_OF(ends_ns); depth++)
@@ -137,77 +138,78 @@ static void stack_ranges(struct sheet *sheet) {
     }
 }
 
-static void drop_surplus_rows(struct sheet *sheet) {
+static void drop_surplus_rows(struct timeline_layout *layout) {
     size_t kept = 0, rows[ROW_OF_THREAD + 1] = {0};
     struct row last = {.owner_id = UNKNOWN};
-    array_each(span, &sheet->spans) {
+    array_each(span, &layout->spans) {
         rows[span->row.owner] += row_compare(&span->row, &last) != 0;
         last = span->row;
         if (rows[last.owner] > MAX_ROWS_A_SIDE || (last.kind == ROW_RANGES && last.number == MAX_RANGE_DEPTH))
-            sheet->lacks_rows = true;
+            layout->lacks_rows = true;
         else
-            sheet->spans.items[kept++] = *span;
+            layout->spans.items[kept++] = *span;
     }
-    sheet->spans.count = kept;
+    layout->spans.count = kept;
 }
 
-struct sheet sheet_of(struct report *report, const struct sitter *sitter, enum window_kind kind, struct interval time) {
-    const struct window *window = &sitter->process->excerpt.windows[kind];
-    struct sheet sheet = {.time = time};
-    struct blame blame = blame_of(sitter->summary, sitter->process, kind);
-    add_steps(report, &sheet, sitter, window);
-    add_host(&sheet, window, &blame);
-    add_devices(report, &sheet, window, &blame);
+struct timeline_layout timeline_layout_of(struct report *report, const struct plotted_process *plotted,
+                                          enum window_kind kind, struct interval time) {
+    const struct window *window = &plotted->process->kept.windows[kind];
+    struct timeline_layout layout = {.time = time};
+    struct blame blame = blame_of(plotted->summary, plotted->process, kind);
+    add_steps(report, &layout, plotted, window);
+    add_host(&layout, window, &blame);
+    add_devices(report, &layout, window, &blame);
     blame_free(&blame);
 
-    array_sort(&sheet.spans, by_place);
-    stack_ranges(&sheet);
-    array_sort(&sheet.spans, by_place);
-    drop_surplus_rows(&sheet);
-    return sheet;
+    array_sort(&layout.spans, by_place);
+    stack_ranges(&layout);
+    array_sort(&layout.spans, by_place);
+    drop_surplus_rows(&layout);
+    return layout;
 }
 
-static bool merges(const struct sheet_span *a, const struct sheet_span *b, int shift) {
+static bool merges(const struct layout_span *a, const struct layout_span *b, int shift) {
     return !(a->duration_ns >> shift) && !(b->duration_ns >> shift) &&
            MAX(a->start_ns, 0) >> shift == MAX(b->start_ns, 0) >> shift && row_compare(&a->row, &b->row) == 0;
 }
 
-static size_t count_at(const struct sheet *sheet, int shift) {
-    size_t count = sheet->spans.count;
-    for (size_t i = 1; i < sheet->spans.count; i++)
-        count -= merges(&sheet->spans.items[i - 1], &sheet->spans.items[i], shift);
+static size_t count_at(const struct timeline_layout *layout, int shift) {
+    size_t count = layout->spans.count;
+    for (size_t i = 1; i < layout->spans.count; i++)
+        count -= merges(&layout->spans.items[i - 1], &layout->spans.items[i], shift);
     return count;
 }
 
-static struct sheet_span merge(const struct sheet_span *first, const struct sheet_span *end) {
-    const struct sheet_span *longest = first;
+static struct layout_span merge(const struct layout_span *first, const struct layout_span *end) {
+    const struct layout_span *longest = first;
     int64_t end_ns = INT64_MIN, covered_ns = 0;
     uint32_t findings = 0;
-    for (const struct sheet_span *span = first; span < end; span++) {
+    for (const struct layout_span *span = first; span < end; span++) {
         longest = span->duration_ns > longest->duration_ns ? span : longest;
         end_ns = MAX(end_ns, span->start_ns + span->duration_ns);
         accumulate(&covered_ns, span->duration_ns);
         findings |= span->findings;
     }
-    return (struct sheet_span){first->row,           first->start_ns,         end_ns - first->start_ns,
-                               longest->name,        .style = longest->style, .findings = findings,
-                               .count = end - first, .covered_ns = covered_ns};
+    return (struct layout_span){first->row,           first->start_ns,         end_ns - first->start_ns,
+                                longest->name,        .style = longest->style, .findings = findings,
+                                .count = end - first, .covered_ns = covered_ns};
 }
 
-void sheet_coarsen(struct sheet *sheet, size_t most) {
+void timeline_layout_coarsen(struct timeline_layout *layout, size_t most) {
     enum { MAX_SHIFT = 62 }; /* of the longest time that there is */
 
-    if (sheet->spans.count <= most)
+    if (layout->spans.count <= most)
         return;
     int shift = 0;
-    while (shift < MAX_SHIFT && count_at(sheet, shift) > most)
+    while (shift < MAX_SHIFT && count_at(layout, shift) > most)
         shift++;
-    struct sheet_span *kept = sheet->spans.items, *last = array_last(&sheet->spans);
-    for (const struct sheet_span *first = kept, *end; first <= last; first = end) {
+    struct layout_span *kept = layout->spans.items, *last = array_last(&layout->spans);
+    for (const struct layout_span *first = kept, *end; first <= last; first = end) {
         for (end = first + 1; end <= last && merges(end - 1, end, shift);)
             end++;
         *kept++ = end - first > 1 ? merge(first, end) : *first;
     }
-    sheet->spans.count = (size_t)(kept - sheet->spans.items);
-    sheet->grain_ns = INT64_C(1) << shift;
+    layout->spans.count = (size_t)(kept - layout->spans.items);
+    layout->grain_ns = INT64_C(1) << shift;
 }

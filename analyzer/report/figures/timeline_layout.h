@@ -13,7 +13,7 @@ struct row {
     uint32_t number; /* of the stream, or the depth of the ranges */
 };
 
-struct sheet_span {
+struct layout_span {
     struct row row;
     int64_t start_ns, duration_ns; /* from the start of the sheet */
     const char *name, *full_name;
@@ -26,20 +26,21 @@ struct sheet_span {
     int64_t count, covered_ns;
 };
 
-struct sheet {
+struct timeline_layout {
     struct interval time;
-    ARRAY(struct sheet_span) spans; /* by row, and then by start */
-    int64_t grain_ns;               /* spans shorter than this were merged; or 0 */
-    bool lacks_rows;                /* there were too many */
+    ARRAY(struct layout_span) spans; /* by row, and then by start */
+    int64_t grain_ns;                /* spans shorter than this were merged; or 0 */
+    bool lacks_rows;                 /* there were too many */
 };
 
 /* How many spans these times of the window would come to. */
-size_t sheet_size(const struct window *window, struct interval time);
+size_t timeline_layout_size(const struct window *window, struct interval time);
 
 /* Names belong to the report or the summary. The caller frees the spans. */
-struct sheet sheet_of(struct report *report, const struct sitter *sitter, enum window_kind kind, struct interval time);
+struct timeline_layout timeline_layout_of(struct report *report, const struct plotted_process *plotted,
+                                          enum window_kind kind, struct interval time);
 
 /* Merges short neighbours until no more than so many spans are left, or one a row. */
-void sheet_coarsen(struct sheet *sheet, size_t most);
+void timeline_layout_coarsen(struct timeline_layout *layout, size_t most);
 
 int row_compare(const struct row *a, const struct row *b);

@@ -1,7 +1,7 @@
 #include "report/profile/decoding.h"
 
-#include "report/profile/deep.h"
 #include "findings/shared/peaks.h"
+#include "report/profile/deep.h"
 
 enum part { PART_PROJECTIONS, PART_ATTENTION, PART_NORMS, PART_HEAD, PART_OTHER, PART_COUNT };
 static const char *const PARTS[] = {"projections", "attention", "norms", "output head", "other"};
@@ -16,30 +16,30 @@ struct timed_steps {
 };
 
 /* A batch reaches more experts than one token does. This is how many, if tokens choose at random. */
-static double experts_read(const struct network *network, double batch) {
-    return (double)network->experts * (1 - pow(1 - (double)network->active_experts / (double)network->experts, batch));
+static double experts_read(const struct model_config *config, double batch) {
+    return (double)config->experts * (1 - pow(1 - (double)config->active_experts / (double)config->experts, batch));
 }
 
 /* In one step on one GPU, or NAN. */
 static double bytes_of(const struct decoding *decoding, enum part part) {
-    const struct network *network = &decoding->network;
-    struct network_parts parameters = network_count(network);
+    const struct model_config *config = &decoding->config;
+    struct model_parts parameters = model_count(config);
     double batch = (double)(decoding->batch ?: 1), shards = (double)(decoding->shards ?: 1);
-    double layers = (double)network->layers, hidden = (double)network->hidden;
+    double layers = (double)config->layers, hidden = (double)config->hidden;
     switch (part) {
     case PART_PROJECTIONS: {
-        double mlp = (double)parameters.mlp * experts_read(network, batch) / (double)network->experts;
+        double mlp = (double)parameters.mlp * experts_read(config, batch) / (double)config->experts;
         return ((double)parameters.attention + mlp) / shards * (double)(decoding->weight_bits ?: PLAIN_BITS) / 8;
     }
     case PART_ATTENTION: {
-        double tokens = fmin((double)decoding->context, (double)network->window ?: INFINITY);
-        double heads = MAX((double)network->kv_heads / shards, 1); /* with too few, each GPU has a copy */
+        double tokens = fmin((double)decoding->context, (double)config->window ?: INFINITY);
+        double heads = MAX((double)config->kv_heads / shards, 1); /* with too few, each GPU has a copy */
         return !decoding->context ? NAN
-                                  : 2 * layers * batch * tokens * heads * (double)network->head_size *
+                                  : 2 * layers * batch * tokens * heads * (double)config->head_size *
                                         (double)(decoding->cache_bits ?: PLAIN_BITS) / 8;
     }
     case PART_NORMS: { /* their weights, and each reads and writes every token's state */
-        double norms = layers * (network->sandwich_norms ? 4 : network->shared_norm ? 1 : 2) + 1;
+        double norms = layers * (config->sandwich_norms ? 4 : config->shared_norm ? 1 : 2) + 1;
         return ((double)parameters.norms + norms * 2 * batch * hidden) * PLAIN_BITS / 8;
     }
     case PART_HEAD:
@@ -57,9 +57,9 @@ static enum part part_of(const struct kernel_facts *kernel) {
 }
 
 /* The steps to go by are those seen to decode. If none is known to be of any kind, the user's word is taken. */
-static enum step_kind kind_to_time(const struct lane_summary *lane) {
+static enum step_kind kind_to_time(const struct device_timeline *timeline) {
     bool any_known = false;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         any_known |= group->kind != STEP_OTHER;
     }
     return any_known ? STEP_DECODE : STEP_OTHER;
@@ -91,14 +91,14 @@ static void add_step(struct timed_steps *timed, const struct window *window, uin
     timed->steps += kernels > 0;
 }
 
-static struct timed_steps time_lane(const struct device_summary *device, const struct lane_summary *lane) {
-    enum step_kind kind = kind_to_time(lane);
+static struct timed_steps time_timeline(const struct device_summary *device, const struct device_timeline *timeline) {
+    enum step_kind kind = kind_to_time(timeline);
     struct timed_steps timed = {device, .assumed = kind != STEP_DECODE};
-    for (int nth = 0; nth < WINDOW_KIND_COUNT && !timed.steps && lane->steps.count; nth++) {
-        const struct window *window = &device->process->excerpt.windows[nth];
+    for (int nth = 0; nth < WINDOW_KIND_COUNT && !timed.steps && timeline->steps.count; nth++) {
+        const struct window *window = &device->process->kept.windows[nth];
         for (uint32_t i = 0; i < window->steps.count && nth != WINDOW_WORST; i++) {
-            const struct step_summary *step = bsearch(&window->steps.items[i].step.index, lane->steps.items,
-                                                      lane->steps.count, sizeof *step, step_by_index);
+            const struct step_summary *step = bsearch(&window->steps.items[i].step.index, timeline->steps.items,
+                                                      timeline->steps.count, sizeof *step, step_by_index);
             if (step && step->kind == kind)
                 add_step(&timed, window, i);
         }
@@ -109,10 +109,10 @@ static struct timed_steps time_lane(const struct device_summary *device, const s
 /* Of the first device that has decode steps. */
 static struct timed_steps time_steps(const struct summary *summary) {
     array_each(device, &summary->devices) {
-        array_each(lane, &summary->timing.lanes) {
-            if (lane->process != device->process || lane->device != device->id)
+        array_each(timeline, &summary->timing.timelines) {
+            if (timeline->process != device->process || timeline->device != device->id)
                 continue;
-            struct timed_steps timed = time_lane(device, lane);
+            struct timed_steps timed = time_timeline(device, timeline);
             if (timed.steps)
                 return timed;
         }
@@ -135,7 +135,7 @@ static const char *footnote(struct arena *arena, const struct decoding *decoding
                       : arena_printf(arena, "Times are by kernel name, and the mean of %ld step%s%s.", timed->steps,
                                      timed->steps == 1 ? "" : "s", timed->assumed ? " taken to be decoding" : "");
     return arena_printf(arena, "Bytes follow from %s with %zu-bit weights, a batch of %zu and %zu GPU%s. %s%s",
-                        decoding->network.name, decoding->weight_bits ?: PLAIN_BITS, decoding->batch ?: 1,
+                        decoding->config.name, decoding->weight_bits ?: PLAIN_BITS, decoding->batch ?: 1,
                         decoding->shards ?: 1, decoding->shards > 1 ? "s" : "", basis,
                         decoding->context ? "" : " Give --context for attention.");
 }

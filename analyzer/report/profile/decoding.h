@@ -7,7 +7,7 @@
 
 /* What the user says of the job. Those that are 0 were not given. */
 struct decoding {
-    struct network network;
+    struct model_config config;
     size_t weight_bits, cache_bits; /* 16 by default */
     size_t context;                 /* tokens in the cache of each sequence */
     size_t batch, shards;           /* 1 by default: sequences in a step, and GPUs that split each matrix */

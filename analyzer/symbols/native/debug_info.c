@@ -65,8 +65,8 @@ void debug_info_close(struct debug_info *info) {
     free(info);
 }
 
-static int index_function(Dwarf_Die *die, void *context) {
-    struct unit *unit = context;
+static int index_function(Dwarf_Die *die, void *user_data) {
+    struct unit *unit = user_data;
     add_ranges(&unit->function_spans, die, unit->functions.count);
     array_push(&unit->functions, *die);
     return DWARF_CB_OK;

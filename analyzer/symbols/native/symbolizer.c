@@ -1,7 +1,7 @@
 #include "symbols/native/symbolizer.h"
 
 #include "base/alloc.h"
-#include "import/bounds.h"
+#include "model/bounds.h"
 #include "symbols/native/binary.h"
 #include "symbols/native/debug_info.h"
 
@@ -51,7 +51,7 @@ static const struct module *find_module(struct native_symbolizer *symbolizer, co
 }
 
 const char *native_symbolizer_lack(struct trace *trace, const struct location *location) {
-    const struct module *module = find_module(trace->stacks.symbolizer.context, location);
+    const struct module *module = find_module(trace->stacks.symbolizer.user_data, location);
     return module ? module->lack : NULL;
 }
 
@@ -67,8 +67,8 @@ static uint32_t function_id(struct trace *trace, const char *symbol) {
     return label_intern(&trace->strings, symbol, (size_t)(end - symbol) + strcspn(end, ".@"));
 }
 
-static size_t name_location(void *context, struct location locations[MAX_INLINED_FRAMES]) {
-    struct native_symbolizer *symbolizer = context;
+static size_t name_location(void *user_data, struct location locations[MAX_INLINED_FRAMES]) {
+    struct native_symbolizer *symbolizer = user_data;
     struct trace *trace = symbolizer->trace;
     const struct location unnamed = locations[0];
     const struct module *module = find_module(symbolizer, &unnamed);

@@ -2,8 +2,8 @@
  * if it is the one that ran; otherwise its frames keep their module and offset, and the trace gets a note. */
 #pragma once
 
-#include "symbols/native/symbol_files.h"
 #include "model/trace.h"
+#include "symbols/native/symbol_files.h"
 
 struct native_symbolizer;
 

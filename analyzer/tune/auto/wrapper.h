@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "tune/data_pipeline/loading.h"
 #include "job/patches.h"
+#include "tune/data_pipeline/loading.h"
 
 /* What becomes of one finding. */
 struct remedy {

@@ -1,6 +1,6 @@
 /* `zernel optimize batch-size`: the batches that fit, what the memory goes on, and what other options would change. */
-#include "report/sections.h"
 #include "tune/sizing/report.h"
+#include "report/sections.h"
 
 enum { USUAL_LORA_RANK = 16 };
 
@@ -117,7 +117,7 @@ static void try_others(struct report *report, struct alternatives *all) {
         try(all, "--optimizer adamw-8bit", CHANGED(now, it.optimizer = optimizer_named("adamw-8bit")));
     for (int64_t bits = now.weight_bits / 2; bits >= 4; bits /= 2)
         try(all, WORDS(report, "--weight-bits %ld", bits), CHANGED(now, it.weight_bits = bits));
-    if (!network_takes_images(now.network) && now.seq_len > 1)
+    if (!model_takes_images(now.config) && now.seq_len > 1)
         try(all, WORDS(report, "--seq-len %ld", now.seq_len / 2), CHANGED(now, it.seq_len /= 2));
     for (int64_t bits = 16; bits >= 4 && !now.inference && !now.lora_rank; bits /= 4)
         try(all, WORDS(report, "--lora %ld --weight-bits %ld --checkpointing", rank, bits),

@@ -6,8 +6,8 @@
 enum { MAX_KEPT = 1 << 20 }; /* a job that goes this long without a backward pass is not training */
 
 struct pass_watch {
-    struct subject *subject;
-    struct accounts accounts;
+    struct analysis_context *context;
+    struct memory_holders memory;
     ARRAY(struct memory_event) events;
     ARRAY(struct heavy_launch {
         int64_t time_ns;
@@ -19,10 +19,10 @@ struct pass_watch {
     int64_t backward_ns; /* or UNKNOWN */
 };
 
-static void begin(void *context, struct subject *subject) {
-    struct forward_passes *passes = context;
+static void begin(void *user_data, struct analysis_context *context) {
+    struct forward_passes *passes = user_data;
     passes->watch = xcalloc(1, sizeof *passes->watch);
-    *passes->watch = (struct pass_watch){.subject = subject, .backward_ns = UNKNOWN};
+    *passes->watch = (struct pass_watch){.context = context, .backward_ns = UNKNOWN};
 }
 
 /* The same in every block: the kernel, its grid, and the lines that led to it. Never 0. */
@@ -35,9 +35,9 @@ static uint64_t key_of(const struct op *op) {
 }
 
 static void follow_op(struct pass_watch *watch, const struct op *op) {
-    struct subject *subject = watch->subject;
-    const struct step *step = steps_at(subject->steps, op_submitted_ns(op), &watch->step_cursor);
-    uint32_t roles = roles_of_op(&subject->roles, subject->trace, op);
+    struct analysis_context *context = watch->context;
+    const struct step *step = steps_at(context->steps, op_submitted_ns(op), &watch->step_cursor);
+    uint32_t roles = roles_of_op(&context->roles, context->trace, op);
     if (step && step->kind == STEP_EVAL)
         return;
     if (roles & ROLE_BACKWARD) {
@@ -48,8 +48,8 @@ static void follow_op(struct pass_watch *watch, const struct op *op) {
     }
 }
 
-static void take(void *context, const struct slice *slice) {
-    struct pass_watch *watch = ((struct forward_passes *)context)->watch;
+static void take(void *user_data, const struct slice *slice) {
+    struct pass_watch *watch = ((struct forward_passes *)user_data)->watch;
     if (watch->backward_ns != UNKNOWN || watch->events.count >= MAX_KEPT)
         return;
     array_append(&watch->events, &slice->memory);
@@ -62,9 +62,9 @@ static void advance(struct pass_watch *watch, size_t *next, int64_t time_ns) {
     for (; *next < watch->events.count && watch->events.items[*next].time_ns <= time_ns; ++*next) {
         const struct memory_event *event = &watch->events.items[*next];
         if (event->action == MEMORY_ALLOCATE)
-            accounts_allocate(&watch->accounts, accounts_holder(&watch->accounts, event), event);
+            holders_allocate(&watch->memory, holders_find(&watch->memory, event), event);
         else if (event->action == MEMORY_FREE)
-            accounts_release(&watch->accounts, event);
+            holders_release(&watch->memory, event);
     }
 }
 
@@ -83,10 +83,10 @@ static void measure(struct pass_watch *watch, struct forward_passes *passes) {
     size_t first = passes->list.count, next = 0;
     for (size_t point = 0; point < COUNT_OF(times_ns); point++) {
         advance(watch, &next, times_ns[point]);
-        for (size_t i = 0; i < watch->accounts.pools.count; i++) {
-            const struct memory_summary *pool = &watch->accounts.pools.items[i].totals;
+        for (size_t i = 0; i < watch->memory.pools.count; i++) {
+            const struct memory_summary *pool = &watch->memory.pools.items[i].totals;
             struct forward_pass *pass = array_at(&passes->list, first + i);
-            pass->process = watch->subject->process, pass->kind = pool->kind, pass->device = pool->device;
+            pass->process = watch->context->process, pass->kind = pool->kind, pass->device = pool->device;
             pass->blocks = blocks, pass->ended = ended;
             *(int64_t *[]){&pass->start_bytes, &pass->blocks_end_bytes, &pass->end_bytes}[point] = pool->live_bytes;
         }
@@ -97,7 +97,7 @@ static void free_watch(struct forward_passes *passes) {
     struct pass_watch *watch = passes->watch;
     if (!watch)
         return;
-    accounts_free(&watch->accounts);
+    holders_free(&watch->memory);
     array_free(&watch->events);
     array_free(&watch->launches);
     idmap_free(&watch->counts);
@@ -105,8 +105,8 @@ static void free_watch(struct forward_passes *passes) {
     passes->watch = NULL;
 }
 
-static void end(void *context) {
-    struct forward_passes *passes = context;
+static void end(void *user_data) {
+    struct forward_passes *passes = user_data;
     measure(passes->watch, passes);
     free_watch(passes);
 }

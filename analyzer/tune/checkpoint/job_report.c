@@ -1,8 +1,8 @@
 /* The verdict on checkpointing, from a trace. */
-#include "tune/checkpoint/report.h"
-#include "report/sections.h"
-#include "findings/shared/repeats.h"
 #include "findings/shared/kernel_set.h"
+#include "findings/shared/repeats.h"
+#include "report/sections.h"
+#include "tune/checkpoint/report.h"
 
 /* A block's input, which checkpointing keeps, as a share of all that the block saves: from a transformer's with
  * unfused attention to a ResNet's. */
@@ -52,9 +52,9 @@ static struct pass_times time_passes(const struct window *window) {
 }
 
 static const struct step_group *training_steps(const struct summary *summary, const struct process_summary *process) {
-    array_each(lane, &summary->timing.lanes) {
-        array_each(group, &lane->groups) {
-            if (lane->process == process && group->kind == STEP_TRAIN && !group->warm_up)
+    array_each(timeline, &summary->timing.timelines) {
+        array_each(group, &timeline->groups) {
+            if (timeline->process == process && group->kind == STEP_TRAIN && !group->warm_up)
                 return group;
         }
     }
@@ -141,7 +141,7 @@ void report_checkpoint_job(struct report *report, const struct summary *summary,
                            double target) {
     const struct memory_summary *memory = fullest(summary);
     const struct process_summary *process = memory ? memory->process : summary->processes.items[0];
-    struct pass_times times = time_passes(&process->excerpt.windows[WINDOW_TYPICAL]);
+    struct pass_times times = time_passes(&process->kept.windows[WINDOW_TYPICAL]);
     bool repeats = (double)times.repeated_ns > MIN_REPEATED_SHARE * (double)times.forward_ns;
     bool has_capacity = memory && memory->capacity_bytes > 0, ran_out = memory && memory->out_of_memory;
     struct checkpoint_verdict verdict = {

@@ -1,8 +1,8 @@
 /* `zernel optimize checkpoint`. The target is a share of the GPU's memory. */
 #pragma once
 
-#include "tune/sizing/report.h"
 #include "tune/checkpoint/forward_pass.h"
+#include "tune/sizing/report.h"
 
 void report_checkpoint_model(struct report *report, const struct sizing *sizing, double target);
 

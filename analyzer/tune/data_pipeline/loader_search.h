@@ -1,9 +1,9 @@
 /* Runs of one job under several DataLoader settings: which to try next, which wins, and the report of it. */
 #pragma once
 
-#include "tune/data_pipeline/loading.h"
-#include "report/report.h"
 #include "diff/diff.h"
+#include "report/report.h"
+#include "tune/data_pipeline/loading.h"
 
 enum { MAX_ENTRIES = 6 };
 
@@ -14,19 +14,19 @@ struct entry {
 };
 
 /* The first entry is the job as it is. It borrows from them all. */
-struct contest {
+struct loader_search {
     struct loading loading; /* of the first */
     struct entry entries[MAX_ENTRIES];
     size_t count;
 };
 
 /* Counts of workers come first, and then variations on the best. Returns false when there is nothing more to try. */
-bool contest_next(const struct contest *contest, struct loader_settings *settings);
+bool loader_search_next(const struct loader_search *search, struct loader_settings *settings);
 
 /* From one to the other. The verdict is unknown if either failed, or has too few steps. */
 struct step_change entry_change(const struct entry *from, const struct entry *to);
 
 /* Of those that are faster than the first beyond the noise, the earliest that none beats in that way; or NULL. */
-const struct entry *contest_winner(const struct contest *contest);
+const struct entry *loader_search_winner(const struct loader_search *search);
 
-void contest_report(struct report *report, const struct contest *contest, bool can_rerun);
+void loader_search_report(struct report *report, const struct loader_search *search, bool can_rerun);

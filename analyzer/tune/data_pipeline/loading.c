@@ -87,18 +87,18 @@ struct loading loading_read(const char *folder) {
 }
 
 struct stall stall_of(const struct summary *summary) {
-    const struct lane_summary *lane = lane_in_focus(summary);
-    if (!lane)
+    const struct device_timeline *timeline = timeline_in_focus(summary);
+    if (!timeline)
         return (struct stall){UNKNOWN, UNKNOWN};
     const struct step_group *main = NULL;
-    array_each(group, &lane->groups) {
+    array_each(group, &timeline->groups) {
         if (!main || (COMPARE(main->warm_up, group->warm_up) ?: COMPARE(group->total_ns, main->total_ns)) > 0)
             main = group;
     }
     if (!main)
         return (struct stall){UNKNOWN, UNKNOWN};
     return (struct stall){step_group_mean_ns(main),
-                          lane->device == UNKNOWN ? UNKNOWN : main->device.use_ns[IDLE_INPUT]};
+                          timeline->device == UNKNOWN ? UNKNOWN : main->device.category_ns[IDLE_INPUT]};
 }
 
 /* Ranks that may run on the same CPUs share them. */

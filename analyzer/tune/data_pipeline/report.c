@@ -1,15 +1,15 @@
-#include "tune/data_pipeline/loader_search.h"
 #include "report/diff/diff.h"
+#include "tune/data_pipeline/loader_search.h"
 
-static void add_stall(struct report *report, const struct contest *contest) {
+static void add_stall(struct report *report, const struct loader_search *search) {
     static const struct column columns[] = {
         {"found", NULL, .type = COLUMN_FLAG},        {"step_ns", NULL, .type = COLUMN_DURATION},
         {"wait_ns", NULL, .type = COLUMN_DURATION},  {"site", NULL, .type = COLUMN_TEXT},
         {"batch_ns", NULL, .type = COLUMN_DURATION}, {"batch_cpu_ns", NULL, .type = COLUMN_DURATION},
         {"cpus", NULL, .type = COLUMN_RATE},
     };
-    const struct summary *summary = contest->entries[0].summary;
-    const struct loading *loading = &contest->loading;
+    const struct summary *summary = search->entries[0].summary;
+    const struct loading *loading = &search->loading;
     const struct finding *finding = summary_finding(summary, "input-stall");
     const struct site *site = finding ? finding->site : NULL;
     struct stall stall = stall_of(summary);
@@ -34,13 +34,13 @@ static void add_stall(struct report *report, const struct contest *contest) {
             isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
 }
 
-static const char *outcome_of(const struct contest *contest, const struct entry *entry, const struct entry *winner,
+static const char *outcome_of(const struct loader_search *search, const struct entry *entry, const struct entry *winner,
                               enum verdict verdict) {
     static const char *const words[] = {[VERDICT_UNKNOWN] = "too few steps",
                                         [VERDICT_UNCHANGED] = "within the noise",
                                         [VERDICT_FASTER] = "faster",
                                         [VERDICT_SLOWER] = "slower"};
-    if (entry == contest->entries)
+    if (entry == search->entries)
         return "as it is";
     if (entry == winner)
         return "winner";
@@ -59,7 +59,7 @@ static const char *outcome_of(const struct contest *contest, const struct entry 
     NUMBER((settings).workers), NUMBER((settings).pinned), NUMBER((settings).persistent), \
         NUMBER((settings).workers ? (settings).prefetch : UNKNOWN)
 
-static void add_entries(struct report *report, const struct contest *contest, const struct entry *winner) {
+static void add_entries(struct report *report, const struct loader_search *search, const struct entry *winner) {
     static const struct column columns[] = {
         SETTING_COLUMNS,
         {NULL, "Prefetch", .type = COLUMN_FIGURE},
@@ -73,24 +73,24 @@ static void add_entries(struct report *report, const struct contest *contest, co
         {"outcome", "Outcome", .type = COLUMN_TEXT},
     };
     struct table *table = report_add_table(
-        report, columns, .key = "trials", .title = contest->count > 1 ? "DataLoader settings" : NULL,
+        report, columns, .key = "trials", .title = search->count > 1 ? "DataLoader settings" : NULL,
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
-    for (size_t i = 0; contest->loading.passes && i < contest->count; i++) {
-        const struct entry *entry = &contest->entries[i];
+    for (size_t i = 0; search->loading.passes && i < search->count; i++) {
+        const struct entry *entry = &search->entries[i];
         struct stall stall = entry->summary ? stall_of(entry->summary) : (struct stall){UNKNOWN, UNKNOWN};
-        struct step_change change = entry_change(contest->entries, entry);
+        struct step_change change = entry_change(search->entries, entry);
         struct change mean = i ? change.by[STATISTIC_MEAN] : (struct change){.share = NAN, .low = NAN, .high = NAN};
         const char *prefetch = arena_printf(&report->arena, "%ld", entry->settings.prefetch);
         table_add_row(table, SETTING_CELLS(entry->settings), TEXT(entry->settings.workers ? prefetch : ""),
                       NUMBER(stall.step_ns), NUMBER(stall.wait_ns), REAL(mean.share), REAL(mean.low), REAL(mean.high),
                       TEXT(signed_share(report, mean.share) ?: ""), TEXT(entry->failure),
-                      TEXT(outcome_of(contest, entry, winner, change.verdict)));
+                      TEXT(outcome_of(search, entry, winner, change.verdict)));
         if (entry->failure)
             CAUTION(report, "With %s: %s.", loader_arguments(&report->arena, &entry->settings), entry->failure);
     }
 }
 
-static void add_winner(struct report *report, const struct contest *contest, const struct entry *winner) {
+static void add_winner(struct report *report, const struct loader_search *search, const struct entry *winner) {
     static const struct column columns[] = {SETTING_COLUMNS, {"code", NULL, .type = COLUMN_CODE}};
     struct table *table = report_add_table(report, columns, .key = "winner", .shape = TABLE_RECORD);
     if (!winner) {
@@ -100,37 +100,37 @@ static void add_winner(struct report *report, const struct contest *contest, con
     const char *code =
         arena_printf(&report->arena, "DataLoader(..., %s)", loader_arguments(&report->arena, &winner->settings));
     table_add_row(table, SETTING_CELLS(winner->settings), TEXT(code));
-    struct change mean = entry_change(contest->entries, winner).by[STATISTIC_MEAN];
+    struct change mean = entry_change(search->entries, winner).by[STATISTIC_MEAN];
     SAY(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),
         signed_share(report, mean.low), signed_share(report, mean.high));
     SAY(report, "%s", code);
-    if (winner->settings.workers == contest->loading.settings.workers)
+    if (winner->settings.workers == search->loading.settings.workers)
         return;
-    if (contest->loading.obstacle == OBSTACLE_RANDOM)
+    if (search->loading.obstacle == OBSTACLE_RANDOM)
         SAY(report, "The dataset draws random numbers, and will draw others with these workers.");
-    else if (contest->loading.obstacle == OBSTACLE_UNSEEN)
+    else if (search->loading.obstacle == OBSTACLE_UNSEEN)
         SAY(report, "%s Each worker has its own copy of that, and any random numbers will be others.",
-            contest->loading.reason);
+            search->loading.reason);
 }
 
-void contest_report(struct report *report, const struct contest *contest, bool can_rerun) {
-    const struct summary *summary = contest->entries[0].summary;
+void loader_search_report(struct report *report, const struct loader_search *search, bool can_rerun) {
+    const struct summary *summary = search->entries[0].summary;
     const struct finding *finding = summary_finding(summary, "input-stall");
-    const struct entry *winner = contest_winner(contest);
-    add_stall(report, contest);
+    const struct entry *winner = loader_search_winner(search);
+    add_stall(report, search);
     if (!can_rerun && finding)
         SAY(report, "%s", finding->advice);
     if (!can_rerun)
         SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
-    else if (!contest->loading.passes)
+    else if (!search->loading.passes)
         SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
     else if (stall_of(summary).step_ns == UNKNOWN)
         SAY(report, "With no steps to compare, no settings were tried.");
-    else if (loading_why_no_workers(&contest->loading))
-        SAY(report, "No workers were added. %s", loading_why_no_workers(&contest->loading));
-    if (contest->count > 1 && !winner)
+    else if (loading_why_no_workers(&search->loading))
+        SAY(report, "No workers were added. %s", loading_why_no_workers(&search->loading));
+    if (search->count > 1 && !winner)
         SAY(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
-    add_entries(report, contest, winner);
-    add_winner(report, contest, winner);
+    add_entries(report, search, winner);
+    add_winner(report, search, winner);
     report_health(report, summary);
 }

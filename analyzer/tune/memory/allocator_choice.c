@@ -168,15 +168,15 @@ static const char *workload_of(const struct evidence *evidence) {
 
 struct allocator_choice allocator_choose(struct summary *summary) {
     const struct memory_summary *pool = worst_pool(summary);
-    struct hearing hearing = {0};
-    hearing_open(&hearing, summary, pool ? pool->process : summary->processes.items[0]);
-    const struct evidence *evidence = &hearing.evidence;
+    struct rule_evaluation evaluation = {0};
+    rule_evaluation_begin(&evaluation, summary, pool ? pool->process : summary->processes.items[0]);
+    const struct evidence *evidence = &evaluation.evidence;
     struct allocator_choice choice = {0};
     if (evidence->platform.pytorch)
         choice = allocator_review(allocator_setup_of(evidence), &summary->arena);
     if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
         prescribe(evidence, pool, &choice);
     choice.workload = workload_of(evidence);
-    hearing_free(&hearing);
+    rule_evaluation_free(&evaluation);
     return choice;
 }

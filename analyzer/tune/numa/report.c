@@ -1,9 +1,9 @@
 #include "tune/numa/report.h"
 
 #include "base/number_list.h"
-#include "report/sections.h"
-#include "findings/rules/numa.h"
 #include "findings/rule.h"
+#include "findings/rules/numa.h"
+#include "report/sections.h"
 
 /* Where a process may run, as seen from its GPU. */
 enum placement { PLACEMENT_UNKNOWN, PLACEMENT_LOCAL, PLACEMENT_UNBOUND, PLACEMENT_REMOTE, PLACEMENT_COUNT };

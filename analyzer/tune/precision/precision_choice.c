@@ -1,9 +1,9 @@
 #include "tune/precision/precision_choice.h"
 
-#include "findings/shared/autocast.h"
 #include "findings/rule_evaluation.h"
-#include "findings/shared/peaks.h"
+#include "findings/shared/autocast.h"
 #include "findings/shared/kernel_set.h"
+#include "findings/shared/peaks.h"
 
 enum { FIRST_WITH_FP8 = 89, FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
 
@@ -19,14 +19,14 @@ static bool suits_fp8(const struct window *window, size_t op) {
 }
 
 static void check_fp8(const struct evidence *evidence, struct proposal *out) {
-    struct suspects products = {0};
+    struct kernel_set products = {0};
     for (size_t i = 0; i < evidence->window->events.ops.count; i++) {
         if (!suits_fp8(evidence->window, i))
             continue;
-        suspects_add(&products, evidence->window, i);
+        kernel_set_add(&products, evidence->window, i);
         edit_work(&out->edits, evidence->window, i, IN_FP8);
     }
-    const char *cost = suspects_finish(&products, evidence, out);
+    const char *cost = kernel_set_finish(&products, evidence, out);
     if (!cost)
         return;
 
@@ -89,12 +89,12 @@ static const struct rule *rule_for(enum offer_kind kind, enum loss_scaling scali
     }
 }
 
-static double share_of_kernels(const struct hearing *hearing, const struct finding *finding) {
-    const struct window *window = hearing->evidence.window;
+static double share_of_kernels(const struct rule_evaluation *evaluation, const struct finding *finding) {
+    const struct window *window = evaluation->evidence.window;
     return (double)MAX(finding->involved_ns, 0) / (double)MAX(window_per_step(window, window_kernel_ns(window)), 1);
 }
 
-static void list_offers(const struct hearing *hearing, struct precision_choice *choice) {
+static void list_offers(const struct rule_evaluation *evaluation, struct precision_choice *choice) {
     const struct platform *platform = &choice->platform;
     struct peak_ratios peaks = peak_ratios_of(platform);
     struct precision_offer *offers = choice->offers;
@@ -103,7 +103,7 @@ static void list_offers(const struct hearing *hearing, struct precision_choice *
     offers[OFFER_FP16] = (struct precision_offer){PRECISION_FP16, peaks.half > 1, .peak_ratio = peaks.half};
     offers[OFFER_FP8] = (struct precision_offer){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
                                                  .peak_ratio = FP8_OVER_HALF * peaks.half};
-    struct precision_choices chosen = hearing->evidence.summary->choices;
+    struct precision_choices chosen = evaluation->evidence.summary->choices;
     offers[OFFER_TF32].is_overruled = chosen.wants_fp32;
     offers[OFFER_BF16].is_overruled = offers[OFFER_FP16].is_overruled = chosen.turns_tf32_off;
     for (enum offer_kind kind = 0; kind < OFFER_COUNT; kind++) {
@@ -111,11 +111,11 @@ static void list_offers(const struct hearing *hearing, struct precision_choice *
         offer->finding = (struct finding){.saving = {UNKNOWN, UNKNOWN, UNKNOWN}, .out_of_ns = UNKNOWN};
         if (!offer->exists)
             continue;
-        offer->finding = hearing_try(hearing, rule_for(kind, choice->scaling));
+        offer->finding = rule_evaluation_try(evaluation, rule_for(kind, choice->scaling));
         const struct finding *finding = &offer->finding;
         int64_t worth_ns = finding->saving.ns != UNKNOWN ? finding->saving.ns : finding->involved_ns;
-        offer->is_worthwhile = hearing_heeds(hearing, finding, worth_ns);
-        offer->is_masked = !offer->is_worthwhile && share_of_kernels(hearing, finding) > MIN_MASKED_SHARE;
+        offer->is_worthwhile = finding_is_significant(evaluation, finding, worth_ns);
+        offer->is_masked = !offer->is_worthwhile && share_of_kernels(evaluation, finding) > MIN_MASKED_SHARE;
         if (offer->is_masked && (!choice->deferred || offer->peak_ratio > choice->deferred->peak_ratio))
             choice->deferred = offer;
         if (!choice->best || offer->peak_ratio > choice->best->peak_ratio)
@@ -144,17 +144,17 @@ static const struct precision_offer *recommend(const struct precision_choice *ch
 void precision_choose(struct summary *summary, struct precision_choice *choice) {
     const struct device_summary *busiest = summary->devices.items;
     array_each(device, &summary->devices) {
-        bool has_events = device->process->excerpt.windows[WINDOW_TYPICAL].trace;
+        bool has_events = device->process->kept.windows[WINDOW_TYPICAL].trace;
         busiest = has_events && device->busy_ns > busiest->busy_ns ? device : busiest;
     }
-    struct hearing hearing = {0};
-    hearing_open(&hearing, summary, busiest->process);
+    struct rule_evaluation evaluation = {0};
+    rule_evaluation_begin(&evaluation, summary, busiest->process);
     *choice = (struct precision_choice){
-        .platform = hearing.evidence.platform,
-        .declined = hearing.declined,
-        .scaling = loss_scaling_of(&hearing.evidence),
+        .platform = evaluation.evidence.platform,
+        .declined = evaluation.declined,
+        .scaling = loss_scaling_of(&evaluation.evidence),
     };
-    list_offers(&hearing, choice);
+    list_offers(&evaluation, choice);
     choice->recommended = recommend(choice);
-    hearing_free(&hearing);
+    rule_evaluation_free(&evaluation);
 }

@@ -25,34 +25,34 @@ const struct optimizer *optimizer_named(const char *name) {
 }
 
 int64_t recipe_blocks(const struct recipe *recipe) {
-    const struct network *network = recipe->network;
-    if (network->kind != NETWORK_RESNET)
-        return network->layers + network->decoder_layers;
+    const struct model_config *config = recipe->config;
+    if (config->kind != MODEL_RESNET)
+        return config->layers + config->decoder_layers;
     int64_t blocks = 0;
     for (int stage = 0; stage < RESNET_STAGES; stage++)
-        blocks += network->depths[stage];
+        blocks += config->depths[stage];
     return blocks;
 }
 
 static tensor new_input(struct tape *tape) {
-    const struct network *network = tape->recipe->network;
-    if (!network_takes_images(network))
+    const struct model_config *config = tape->recipe->config;
+    if (!model_takes_images(config))
         return tape_new(tape, tape->batch * tape->recipe->seq_len, LONG, PART_ACTIVATIONS);
-    return tape_new(tape, tape->batch * network->channels * network->image_size * network->image_size,
-                    weight_size(tape), PART_ACTIVATIONS);
+    return tape_new(tape, tape->batch * config->channels * config->image_size * config->image_size, weight_size(tape),
+                    PART_ACTIVATIONS);
 }
 
 /* Returns the loss, or 0 in inference. */
 static tensor forward(struct tape *tape, tensor input) {
-    const struct network *network = tape->recipe->network;
+    const struct model_config *config = tape->recipe->config;
     tape->next_parameter = 0, tape->blocks_called = 0;
     tape_share(tape, input);
-    tensor logits = network->kind == NETWORK_RESNET ? resnet_forward(tape, input) : transformer_forward(tape, input);
+    tensor logits = config->kind == MODEL_RESNET ? resnet_forward(tape, input) : transformer_forward(tape, input);
     array_push(&tape->outputs, logits);
     if (tape->recipe->inference)
         return 0;
     tape_share(tape, logits);
-    return op_cross_entropy(tape, network->kind == NETWORK_DECODER ? op_cast(tape, logits, FLOAT) : logits);
+    return op_cross_entropy(tape, config->kind == MODEL_DECODER ? op_cast(tape, logits, FLOAT) : logits);
 }
 
 static void update(struct tape *tape, bool is_first) {

@@ -23,7 +23,7 @@ const struct optimizer *optimizer_named(const char *name);
 #define OPTIMIZER_NAMES "adamw, adamw-fused, adamw-8bit, adam, adafactor, sgd or sgd-momentum"
 
 struct recipe {
-    const struct network *network;
+    const struct model_config *config;
     const struct optimizer *optimizer;
     int64_t seq_len;      /* not used for images */
     int64_t weight_bits;  /* 32 or 16; or 8 or 4 for the layers' matrices, with the rest in 16 */

@@ -100,7 +100,7 @@ static tensor rms_norm(struct tape *tape, tensor x, int64_t width) {
 }
 
 tensor op_norm(struct tape *tape, tensor x, int64_t width) {
-    if (tape->recipe->network->rms_norm)
+    if (tape->recipe->config->rms_norm)
         return rms_norm(tape, x, width);
     x = op_autocast(tape, x, FLOAT);
     int64_t statistics = 2 * (facts(tape, x)->elements / width) * FLOAT;
@@ -179,17 +179,17 @@ static tensor attend_unfused(struct tape *tape, tensor query, tensor key, tensor
     x = tape_run(tape,
                  (struct operation){
                      {x}, .saves_output = true, .forward_bytes = scores * BOOL, .backward_bytes = scores * FLOAT});
-    x = op_dropout(tape, x, tape->recipe->network->attention_dropout);
+    x = op_dropout(tape, x, tape->recipe->config->attention_dropout);
     return op_copy(tape, tape_run(tape, (struct operation){{x, value}, elements, .saves = {true, true}}));
 }
 
 tensor op_attend(struct tape *tape, tensor query, tensor key, tensor value, tensor bias, int64_t length) {
-    const struct network *network = tape->recipe->network;
-    int64_t elements = facts(tape, query)->elements, rows = elements / network->head_size;
+    const struct model_config *config = tape->recipe->config;
+    int64_t elements = facts(tape, query)->elements, rows = elements / config->head_size;
     double flops = 4.0 * (double)elements * (double)length;
 
     /* A window needs a mask, and with a mask transformers repeats the shared heads itself. */
-    bool masked = network->window && length >= network->window;
+    bool masked = config->window && length >= config->window;
     if (masked)
         key = repeat_heads(tape, key, elements), value = repeat_heads(tape, value, elements);
     query = op_autocast(tape, query, HALF), key = op_autocast(tape, key, HALF), value = op_autocast(tape, value, HALF);

@@ -8,18 +8,17 @@ const char *capacity_in_words(struct report *report, const struct sizing *sizing
                        : WORDS(report, "%s", capacity.text);
 }
 
-static const char *head_in_words(struct report *report, const struct network *network) {
-    return network->labels                    ? WORDS(report, "%s classes", units_count(network->labels).text)
-           : network->kind == NETWORK_ENCODER ? "masked-token head"
-                                              : "next-token head";
+static const char *head_in_words(struct report *report, const struct model_config *config) {
+    return config->labels                  ? WORDS(report, "%s classes", units_count(config->labels).text)
+           : config->kind == MODEL_ENCODER ? "masked-token head"
+                                           : "next-token head";
 }
 
 static const char *recipe_in_words(struct report *report, const struct recipe *recipe) {
-    const struct network *network = recipe->network;
+    const struct model_config *config = recipe->config;
     return WORDS(report, "%s, %ld-bit weights%s%s%s, %s",
-                 network_takes_images(network)
-                     ? WORDS(report, "%ld x %ld pixels", network->image_size, network->image_size)
-                     : WORDS(report, "%s tokens", units_count(recipe->seq_len).text),
+                 model_takes_images(config) ? WORDS(report, "%ld x %ld pixels", config->image_size, config->image_size)
+                                            : WORDS(report, "%s tokens", units_count(recipe->seq_len).text),
                  recipe->weight_bits, recipe->amp ? ", autocast" : "", recipe->checkpointed ? ", checkpointing" : "",
                  recipe->lora_rank ? WORDS(report, ", LoRA of rank %ld", recipe->lora_rank) : "",
                  recipe->inference ? "inference" : recipe->optimizer->name);
@@ -34,22 +33,22 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
         {"amp", .type = COLUMN_FLAG},         {"optimizer", .type = COLUMN_TEXT},
         {"gpu", .type = COLUMN_TEXT},         {"capacity_bytes", .type = COLUMN_BYTES},
     };
-    const struct network *network = &sizing->network;
+    const struct model_config *config = &sizing->config;
     const struct recipe *recipe = &sizing->recipe;
-    const char *name = WORDS(report, "%s", network->name);
-    int64_t parameters = network_count(network).total;
+    const char *name = WORDS(report, "%s", config->name);
+    int64_t parameters = model_count(config).total;
     table_add_row(report_add_table(report, columns, .key = "model", .shape = TABLE_RECORD), TEXT(name),
-                  TEXT(network->family), NUMBER(parameters), NUMBER(footprint->trained_parameters),
-                  NUMBER(recipe_blocks(recipe)), NUMBER(network->hidden),
-                  NUMBER(network_takes_images(network) ? UNKNOWN : recipe->seq_len), NUMBER(recipe->weight_bits),
+                  TEXT(config->family), NUMBER(parameters), NUMBER(footprint->trained_parameters),
+                  NUMBER(recipe_blocks(recipe)), NUMBER(config->hidden),
+                  NUMBER(model_takes_images(config) ? UNKNOWN : recipe->seq_len), NUMBER(recipe->weight_bits),
                   NUMBER(recipe->amp), TEXT(recipe->inference ? NULL : recipe->optimizer->name), TEXT(sizing->gpu),
                   NUMBER(sizing->capacity_bytes));
 
     SAY(report, "Estimated for %s (%s parameters, %ld %s blocks, %s): %s.", name, units_count(parameters).text,
-        recipe_blocks(recipe), network->family, head_in_words(report, network), recipe_in_words(report, recipe));
-    if (network->approximate)
+        recipe_blocks(recipe), config->family, head_in_words(report, config), recipe_in_words(report, recipe));
+    if (config->approximate)
         CAUTION(report, "This architecture is not modelled exactly: it is sized as a %s of the same dimensions.",
-                network->family);
+                config->family);
     if (sizing->others_bytes > sizing->capacity_bytes / 20)
         CAUTION(report, "%s of %s is in use, and is left out. --gpu-memory sizes for an empty one.",
                 units_bytes(sizing->others_bytes).text, sizing->gpu);

@@ -5,7 +5,7 @@
 #include "tune/sizing/footprint.h"
 
 struct sizing {
-    struct network network;
+    struct model_config config;
     struct recipe recipe; /* of that network */
     int64_t batch;        /* 0 if none was asked for */
     int64_t capacity_bytes;

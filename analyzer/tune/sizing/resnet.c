@@ -23,17 +23,17 @@ static tensor relu(struct tape *tape, tensor x) {
 
 /* The first block of each stage after the first halves the image, in its 3x3 convolution. */
 static tensor block(struct tape *tape, tensor input, int64_t index) {
-    const struct network *network = tape->recipe->network;
+    const struct model_config *config = tape->recipe->config;
     int stage = 0;
-    while (index >= network->depths[stage])
-        index -= network->depths[stage++];
+    while (index >= config->depths[stage])
+        index -= config->depths[stage++];
     bool halves = stage && !index;
-    int64_t out = network->widths[stage], in = index ? out : stage ? network->widths[stage - 1] : network->hidden;
-    int64_t side = halved(network->image_size, 2 + stage), inner = MAX(out / 4, 1);
+    int64_t out = config->widths[stage], in = index ? out : stage ? config->widths[stage - 1] : config->hidden;
+    int64_t side = halved(config->image_size, 2 + stage), inner = MAX(out / 4, 1);
 
     tensor x = tape_share(tape, input);
-    if (network->bottleneck) {
-        x = relu(tape, convolve(tape, x, in, inner, 1, halved(network->image_size, 2 + stage - halves)));
+    if (config->bottleneck) {
+        x = relu(tape, convolve(tape, x, in, inner, 1, halved(config->image_size, 2 + stage - halves)));
         x = convolve(tape, relu(tape, convolve(tape, x, inner, inner, 3, side)), inner, out, 1, side);
     } else {
         x = convolve(tape, relu(tape, convolve(tape, x, in, out, 3, side)), out, out, 3, side);
@@ -48,9 +48,9 @@ static tensor block(struct tape *tape, tensor input, int64_t index) {
 }
 
 tensor resnet_forward(struct tape *tape, tensor input) {
-    const struct network *network = tape->recipe->network;
-    int64_t side = halved(network->image_size, 2), pooled = tape->batch * network->hidden * side * side;
-    tensor x = relu(tape, convolve(tape, input, network->channels, network->hidden, 7, halved(network->image_size, 1)));
+    const struct model_config *config = tape->recipe->config;
+    int64_t side = halved(config->image_size, 2), pooled = tape->batch * config->hidden * side * side;
+    tensor x = relu(tape, convolve(tape, input, config->channels, config->hidden, 7, halved(config->image_size, 1)));
     tensor stem = tape_run(tape, (struct operation){{x}, pooled, .saves = {true}, .saved_bytes = pooled * LONG});
 
     x = tape_share(tape, stem);
@@ -58,7 +58,7 @@ tensor resnet_forward(struct tape *tape, tensor input) {
         x = tape_call(tape, block, x, index);
     tape_drop(tape, stem);
 
-    int64_t width = network->widths[RESNET_STAGES - 1];
+    int64_t width = config->widths[RESNET_STAGES - 1];
     x = tape_run(tape, (struct operation){{x}, .elements = tape->batch * width});
-    return op_matmul(tape, x, op_weight(tape, width * network->labels), width, network->labels, true);
+    return op_matmul(tape, x, op_weight(tape, width * config->labels), width, config->labels, true);
 }

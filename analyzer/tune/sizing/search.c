@@ -6,10 +6,8 @@
 enum { ROUND_BATCH = 8, MIN_ROUNDED_BATCH = 64 };
 
 static int64_t tokens_in_sample(const struct recipe *recipe) {
-    const struct network *network = recipe->network;
-    return network->kind == NETWORK_RESNET ? 1
-           : network_takes_images(network) ? network_image_tokens(network)
-                                           : recipe->seq_len;
+    const struct model_config *config = recipe->config;
+    return config->kind == MODEL_RESNET ? 1 : model_takes_images(config) ? model_image_tokens(config) : recipe->seq_len;
 }
 
 static int64_t batch_limit(const struct recipe *recipe) {
@@ -17,20 +15,20 @@ static int64_t batch_limit(const struct recipe *recipe) {
 }
 
 int recipe_check(const struct recipe *recipe, int64_t batch, struct error *err) {
-    const struct network *network = recipe->network;
+    const struct model_config *config = recipe->config;
     if (tokens_in_sample(recipe) > MAX_SEQ_LEN)
         return error_set(err, "a sequence of %ld tokens is over the limit of %d", tokens_in_sample(recipe),
                          MAX_SEQ_LEN);
-    if (network->positions && recipe->seq_len > network->positions)
-        return error_set(err, "%s has %ld positions, so --seq-len cannot be %ld", network->name, network->positions,
+    if (config->positions && recipe->seq_len > config->positions)
+        return error_set(err, "%s has %ld positions, so --seq-len cannot be %ld", config->name, config->positions,
                          recipe->seq_len);
     if (batch > batch_limit(recipe))
         return error_set(err, "a batch of %ld is over the limit of %ld", batch, batch_limit(recipe));
     if (recipe->lora_rank > MAX_LORA_RANK)
         return error_set(err, "a LoRA rank of %ld is over the limit of %d", recipe->lora_rank, MAX_LORA_RANK);
-    if (network->kind == NETWORK_RESNET && (recipe->lora_rank || recipe->weight_bits < 16))
+    if (config->kind == MODEL_RESNET && (recipe->lora_rank || recipe->weight_bits < 16))
         return error_set(err, "LoRA and 4- and 8-bit weights are for linear layers, and %s is convolutional",
-                         network->name);
+                         config->name);
     if (recipe->weight_bits < 16 && !recipe->lora_rank && !recipe->inference)
         return error_set(err, "%ld-bit weights cannot be trained; add --lora 16 or --inference", recipe->weight_bits);
     if (recipe->inference && recipe->checkpointed)

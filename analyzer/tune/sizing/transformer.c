@@ -2,17 +2,17 @@
  * outlives its last use, so does the tensor here. */
 #include "tune/sizing/operators.h"
 
-static const struct network *network_of(const struct tape *tape) {
-    return tape->recipe->network;
+static const struct model_config *model_of(const struct tape *tape) {
+    return tape->recipe->config;
 }
 
 static int64_t length_of(const struct tape *tape) {
-    return network_takes_images(network_of(tape)) ? network_image_tokens(network_of(tape)) : tape->recipe->seq_len;
+    return model_takes_images(model_of(tape)) ? model_image_tokens(model_of(tape)) : tape->recipe->seq_len;
 }
 
 /* The cache copies what it is given. A model with checkpointing on has none. */
 static tensor cache(struct tape *tape, tensor x, bool decodes) {
-    if (!decodes || !network_of(tape)->caches || tape->recipe->checkpointed)
+    if (!decodes || !model_of(tape)->caches || tape->recipe->checkpointed)
         return x;
     x = op_copy(tape, x);
     array_push(&tape->outputs, tape_share(tape, x));
@@ -21,21 +21,21 @@ static tensor cache(struct tape *tape, tensor x, bool decodes) {
 
 /* Keys and values come from `source`, which is borrowed. */
 static tensor attention(struct tape *tape, tensor x, tensor source, tensor bias, bool decodes) {
-    const struct network *network = network_of(tape);
-    int64_t hidden = network->hidden, tokens = tape->batch * length_of(tape);
-    int64_t queries = network->heads * network->head_size, keys = network->kv_heads * network->head_size;
+    const struct model_config *config = model_of(tape);
+    int64_t hidden = config->hidden, tokens = tape->batch * length_of(tape);
+    int64_t queries = config->heads * config->head_size, keys = config->kv_heads * config->head_size;
     const int64_t widths[3] = {queries, keys, keys};
 
     tensor qkv[3], fused = 0;
-    if (network->fused_qkv)
-        fused = op_linear(tape, tape_share(tape, x), hidden, queries + 2 * keys, network->qkv_bias, 1);
+    if (config->fused_qkv)
+        fused = op_linear(tape, tape_share(tape, x), hidden, queries + 2 * keys, config->qkv_bias, 1);
     for (int i = 0; i < 3; i++)
         qkv[i] = fused ? op_slice(tape, tape_share(tape, fused), tokens * widths[i])
-                       : op_linear(tape, tape_share(tape, i ? source : x), hidden, widths[i], network->qkv_bias, 1);
+                       : op_linear(tape, tape_share(tape, i ? source : x), hidden, widths[i], config->qkv_bias, 1);
     tape_drop(tape, fused);
     for (int i = 0; i < 2; i++) {
-        qkv[i] = network->qk_norm ? op_norm(tape, qkv[i], network->head_size) : qkv[i];
-        qkv[i] = network->rotary ? op_rotate(tape, qkv[i]) : qkv[i];
+        qkv[i] = config->qk_norm ? op_norm(tape, qkv[i], config->head_size) : qkv[i];
+        qkv[i] = config->rotary ? op_rotate(tape, qkv[i]) : qkv[i];
     }
     for (int i = 1; i < 3; i++)
         qkv[i] = cache(tape, qkv[i], decodes);
@@ -43,7 +43,7 @@ static tensor attention(struct tape *tape, tensor x, tensor source, tensor bias,
     for (int i = 0; i < 3; i++)
         tape_share(tape, qkv[i]);
     tensor out = op_attend(tape, qkv[0], qkv[1], qkv[2], bias, length_of(tape));
-    out = op_linear(tape, out, queries, hidden, network->out_bias, 1);
+    out = op_linear(tape, out, queries, hidden, config->out_bias, 1);
     for (int i = 0; i < 3; i++)
         tape_drop(tape, qkv[i]);
     tape_drop(tape, x);
@@ -51,50 +51,50 @@ static tensor attention(struct tape *tape, tensor x, tensor source, tensor bias,
 }
 
 static tensor mlp(struct tape *tape, tensor x) {
-    const struct network *network = network_of(tape);
-    int64_t hidden = network->hidden, width = network->mlp, experts = network->experts;
+    const struct model_config *config = model_of(tape);
+    int64_t hidden = config->hidden, width = config->mlp, experts = config->experts;
     int64_t elements = facts(tape, x)->elements;
     if (experts > 1) { /* a copy of each token goes to each of its experts */
         tensor routes = op_matmul(tape, tape_share(tape, x), op_weight(tape, hidden * experts), hidden, experts, false);
-        x = tape_run(tape, (struct operation){{x, routes}, .elements = elements * network->active_experts});
+        x = tape_run(tape, (struct operation){{x, routes}, .elements = elements * config->active_experts});
     }
 
-    tensor inner = op_linear(tape, tape_share(tape, x), hidden, width, network->mlp_bias, experts);
-    inner = op_activate(tape, inner, network->activation);
-    if (network->gated)
+    tensor inner = op_linear(tape, tape_share(tape, x), hidden, width, config->mlp_bias, experts);
+    inner = op_activate(tape, inner, config->activation);
+    if (config->gated)
         inner =
-            op_multiply(tape, inner, op_linear(tape, tape_share(tape, x), hidden, width, network->mlp_bias, experts));
-    if (network->kind == NETWORK_ENCODER_DECODER)
-        inner = op_cast(tape, op_dropout(tape, inner, network->residual_dropout), weight_size(tape));
-    tensor out = op_linear(tape, inner, width, hidden, network->mlp_bias, experts);
+            op_multiply(tape, inner, op_linear(tape, tape_share(tape, x), hidden, width, config->mlp_bias, experts));
+    if (config->kind == MODEL_ENCODER_DECODER)
+        inner = op_cast(tape, op_dropout(tape, inner, config->residual_dropout), weight_size(tape));
+    tensor out = op_linear(tape, inner, width, hidden, config->mlp_bias, experts);
     tape_drop(tape, x);
     return experts > 1 ? tape_run(tape, (struct operation){{out}, elements, .saves = {true}}) : out;
 }
 
 static tensor branch_off(struct tape *tape, tensor x) {
     tape_share(tape, x);
-    return network_of(tape)->norms_after ? x : op_norm(tape, x, network_of(tape)->hidden);
+    return model_of(tape)->norms_after ? x : op_norm(tape, x, model_of(tape)->hidden);
 }
 
 static tensor rejoin(struct tape *tape, tensor x, tensor branch) {
-    const struct network *network = network_of(tape);
-    branch = network->sandwich_norms ? op_norm(tape, branch, network->hidden) : branch;
-    x = op_add(tape, x, op_dropout(tape, branch, network->residual_dropout));
-    return network->norms_after ? op_norm(tape, x, network->hidden) : x;
+    const struct model_config *config = model_of(tape);
+    branch = config->sandwich_norms ? op_norm(tape, branch, config->hidden) : branch;
+    x = op_add(tape, x, op_dropout(tape, branch, config->residual_dropout));
+    return config->norms_after ? op_norm(tape, x, config->hidden) : x;
 }
 
 /* T5 gives each layer a copy of the position bias, and a bias of zeros for attention to the encoder. */
 static tensor layer(struct tape *tape, tensor input, int64_t index) {
-    const struct network *network = network_of(tape);
-    bool decodes = network->kind == NETWORK_DECODER || index >= network->layers;
-    tensor normed = branch_off(tape, input), shared = network->shared_norm ? tape_share(tape, normed) : 0;
+    const struct model_config *config = model_of(tape);
+    bool decodes = config->kind == MODEL_DECODER || index >= config->layers;
+    tensor normed = branch_off(tape, input), shared = config->shared_norm ? tape_share(tape, normed) : 0;
     tensor bias = tape->bias ? op_copy(tape, tape_share(tape, tape->bias)) : 0;
     tensor x = rejoin(tape, tape_share(tape, input), attention(tape, normed, normed, bias, decodes));
     if (tape->encoded) {
         tensor zeros = tape_new(tape, facts(tape, tape->bias)->elements, weight_size(tape), PART_ACTIVATIONS);
         x = rejoin(tape, x, attention(tape, branch_off(tape, x), tape->encoded, zeros, true));
     }
-    x = rejoin(tape, x, mlp(tape, shared ?: branch_off(tape, network->parallel ? input : x)));
+    x = rejoin(tape, x, mlp(tape, shared ?: branch_off(tape, config->parallel ? input : x)));
     tape_drop(tape, input);
     return x;
 }
@@ -104,75 +104,74 @@ static tensor look_up(struct tape *tape, tensor table, int64_t rows, int64_t wid
 }
 
 static tensor embed_tokens(struct tape *tape, tensor words) {
-    const struct network *network = network_of(tape);
-    int64_t hidden = network->hidden, length = length_of(tape);
+    const struct model_config *config = model_of(tape);
+    int64_t hidden = config->hidden, length = length_of(tape);
     tensor x = look_up(tape, tape_share(tape, words), tape->batch * length, hidden);
-    if (network->token_types)
-        x = op_add(tape, x,
-                   look_up(tape, op_weight(tape, network->token_types * hidden), tape->batch * length, hidden));
-    if (network->positions)
-        x = op_add(tape, x, look_up(tape, op_weight(tape, network->positions * hidden), length, hidden));
+    if (config->token_types)
+        x = op_add(tape, x, look_up(tape, op_weight(tape, config->token_types * hidden), tape->batch * length, hidden));
+    if (config->positions)
+        x = op_add(tape, x, look_up(tape, op_weight(tape, config->positions * hidden), length, hidden));
     return x;
 }
 
 static tensor embed_patches(struct tape *tape, tensor pixels) {
-    const struct network *network = network_of(tape);
-    int64_t hidden = network->hidden, length = length_of(tape);
-    int64_t patch = network->channels * network->patch_size * network->patch_size;
+    const struct model_config *config = model_of(tape);
+    int64_t hidden = config->hidden, length = length_of(tape);
+    int64_t patch = config->channels * config->patch_size * config->patch_size;
     tensor x = op_matmul(tape, pixels, op_weight(tape, patch * hidden), patch, hidden, true);
     x = tape_run(tape, (struct operation){{op_weight(tape, hidden), x}, .elements = tape->batch * length * hidden});
     return op_add(tape, x, op_weight(tape, length * hidden));
 }
 
 static tensor stack(struct tape *tape, tensor embedded, int64_t first, int64_t count) {
-    const struct network *network = network_of(tape);
+    const struct model_config *config = model_of(tape);
     tensor x = tape_share(tape, embedded);
-    x = network->norms_after ? op_norm(tape, x, network->hidden) : x;
-    x = op_dropout(tape, x, network->embedding_dropout);
-    if (network->position_buckets)
-        tape->bias = look_up(tape, op_weight(tape, network->position_buckets * network->heads),
-                             length_of(tape) * length_of(tape), network->heads);
+    x = config->norms_after ? op_norm(tape, x, config->hidden) : x;
+    x = op_dropout(tape, x, config->embedding_dropout);
+    if (config->position_buckets)
+        tape->bias = look_up(tape, op_weight(tape, config->position_buckets * config->heads),
+                             length_of(tape) * length_of(tape), config->heads);
     for (int64_t index = first; index < first + count; index++)
         x = tape_call(tape, layer, x, index);
-    x = network->norms_after ? x : op_norm(tape, x, network->hidden);
+    x = config->norms_after ? x : op_norm(tape, x, config->hidden);
 
     tape_drop(tape, embedded);
     tape_drop(tape, tape->bias);
     tape_drop(tape, tape->encoded);
     tape->bias = tape->encoded = 0;
-    return op_dropout(tape, x, network->kind == NETWORK_ENCODER_DECODER && network->residual_dropout);
+    return op_dropout(tape, x, config->kind == MODEL_ENCODER_DECODER && config->residual_dropout);
 }
 
 static tensor head(struct tape *tape, tensor last, tensor words) {
-    const struct network *network = network_of(tape);
-    int64_t hidden = network->hidden, classes = network->labels ?: network->vocabulary;
+    const struct model_config *config = model_of(tape);
+    int64_t hidden = config->hidden, classes = config->labels ?: config->vocabulary;
     tensor x = tape_share(tape, last);
-    if (network->labels)
+    if (config->labels)
         x = op_slice(tape, x, tape->batch * hidden);
-    if (network->kind == NETWORK_ENCODER) {
+    if (config->kind == MODEL_ENCODER) {
         x = op_matmul(tape, x, op_weight(tape, hidden * hidden), hidden, hidden, true);
-        x = op_activate(tape, x, network->activation);
-        x = network->labels ? x : op_norm(tape, x, hidden);
+        x = op_activate(tape, x, config->activation);
+        x = config->labels ? x : op_norm(tape, x, hidden);
     }
-    tensor weight = network->labels ? tape_parameter(tape, classes * hidden, weight_size(tape), true)
-                    : network->tied ? tape_share(tape, words)
-                                    : op_weight(tape, classes * hidden);
-    tensor logits = op_matmul(tape, x, weight, hidden, classes, network->head_bias || network->labels);
+    tensor weight = config->labels ? tape_parameter(tape, classes * hidden, weight_size(tape), true)
+                    : config->tied ? tape_share(tape, words)
+                                   : op_weight(tape, classes * hidden);
+    tensor logits = op_matmul(tape, x, weight, hidden, classes, config->head_bias || config->labels);
     tape_drop(tape, last);
     return logits;
 }
 
 tensor transformer_forward(struct tape *tape, tensor input) {
-    const struct network *network = network_of(tape);
-    if (network_takes_images(network))
-        return head(tape, stack(tape, embed_patches(tape, input), 0, network->layers), 0);
+    const struct model_config *config = model_of(tape);
+    if (model_takes_images(config))
+        return head(tape, stack(tape, embed_patches(tape, input), 0, config->layers), 0);
 
-    tensor words = op_weight(tape, network->vocabulary * network->hidden);
-    tensor x = stack(tape, embed_tokens(tape, words), 0, network->layers);
-    if (network->decoder_layers) {
+    tensor words = op_weight(tape, config->vocabulary * config->hidden);
+    tensor x = stack(tape, embed_tokens(tape, words), 0, config->layers);
+    if (config->decoder_layers) {
         tape->encoded = x;
         array_push(&tape->outputs, tape_share(tape, x));
-        x = stack(tape, embed_tokens(tape, words), network->layers, network->decoder_layers);
+        x = stack(tape, embed_tokens(tape, words), config->layers, config->decoder_layers);
     }
     x = head(tape, x, words);
     tape_drop(tape, words);

@@ -66,8 +66,8 @@ static struct histogram steady_durations(struct steady_walk walk) {
 }
 
 static void measure_time(const struct summary *summary, const struct launch *launch, bool is_cut, struct trial *trial) {
-    array_each(lane, &summary->timing.lanes) {
-        struct histogram durations = steady_durations(steady_walk_start(summary, lane, launch, is_cut));
+    array_each(timeline, &summary->timing.timelines) {
+        struct histogram durations = steady_durations(steady_walk_start(summary, timeline, launch, is_cut));
         if (durations.count && histogram_mean(&durations) > trial->mean_ns) {
             trial->steps = durations.count;
             trial->mean_ns = histogram_mean(&durations);
