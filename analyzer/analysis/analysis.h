@@ -61,28 +61,6 @@ const struct kernel_facts *context_kernel(struct analysis_context *context, uint
 /* They last as long as the context. */
 struct op_names context_op_names(struct analysis_context *context, const struct op *op);
 
-/* Whether the call put work on a device, as opposed to failing, being captured or being part of another call. */
-static inline bool call_submits_work(const struct call *call) {
-    bool submits = call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH || call->kind == CALL_COPY ||
-                   call->kind == CALL_MEMSET;
-    return submits && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
-}
-
-/* Whether the call queued something that is no op, and that the stream's later work must wait for. */
-static inline bool call_holds_stream(const struct call *call) {
-    bool holds = call->kind == CALL_HOST_FUNCTION || call->kind == CALL_VALUE_WAIT || call->kind == CALL_PREFETCH;
-    return holds && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
-}
-
-/* Several times what an interpreter needs to get from one launch to the next. */
-static inline bool call_is_slow(const struct call *call) {
-    return call->end_ns - call->start_ns >= 100000;
-}
-
-static inline bool call_syncs(const struct call *call) {
-    return call->kind == CALL_SYNC && !(call->flags & CALL_NESTED);
-}
-
 /* Every analysis, at work on one process. */
 struct pass;
 

@@ -5,6 +5,7 @@
  * byte count lies in [0, EVENT_VALUE_MAX] and that nothing ends before it starts, so differences cannot overflow. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define EVENT_VALUE_MAX (INT64_MAX / 2)
@@ -89,6 +90,28 @@ struct call {
     uint32_t cost; /* that a launch is part of; see computation.h */
 };
 
+/* Whether the call put work on a device, as opposed to failing, being captured or being part of another call. */
+static inline bool call_submits_work(const struct call *call) {
+    bool submits = call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH || call->kind == CALL_COPY ||
+                   call->kind == CALL_MEMSET;
+    return submits && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
+}
+
+/* Whether the call queued something that is no op, and that the stream's later work must wait for. */
+static inline bool call_holds_stream(const struct call *call) {
+    bool holds = call->kind == CALL_HOST_FUNCTION || call->kind == CALL_VALUE_WAIT || call->kind == CALL_PREFETCH;
+    return holds && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
+}
+
+/* Several times what an interpreter needs to get from one launch to the next. */
+static inline bool call_is_slow(const struct call *call) {
+    return call->end_ns - call->start_ns >= 100000;
+}
+
+static inline bool call_syncs(const struct call *call) {
+    return call->kind == CALL_SYNC && !(call->flags & CALL_NESTED);
+}
+
 /* What an op keeps of the call that submitted it, which may lie many slices back. */
 struct submission {
     int64_t start_ns, end_ns;
@@ -137,6 +160,11 @@ struct op {
     uint8_t direction, host_memory;
     uint32_t cost; /* its call's */
 };
+
+/* The time by which to look up an op's step. */
+static inline int64_t op_submitted_ns(const struct op *op) {
+    return op->flags & OP_HAS_CALL ? op->call.start_ns : op->start_ns;
+}
 
 enum memory_action { MEMORY_ALLOCATE, MEMORY_FREE, MEMORY_FAIL };
 

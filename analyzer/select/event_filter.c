@@ -1,6 +1,5 @@
 #include "select/event_filter.h"
 
-#include "analysis/analysis.h"
 #include "base/number_list.h"
 
 enum { MAX_EARLY = 8192 }; /* more than a host can queue; older ones have lost their kernels */

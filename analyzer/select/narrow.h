@@ -2,9 +2,9 @@
  * and its error says why, as a clause about "it", the process. */
 #pragma once
 
-#include "analysis/steps/steps.h"
 #include "base/error.h"
 #include "model/selection.h"
+#include "model/steps.h"
 #include "select/event_filter.h"
 
 /* Gathers the times in which a range was open, on any thread. Set the first two fields, and zero the rest. */

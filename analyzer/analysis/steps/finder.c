@@ -168,7 +168,3 @@ struct steps step_finder_finish(struct step_finder *finder) {
     free(finder);
     return steps;
 }
-
-void steps_free(struct steps *steps) {
-    array_free(&steps->list);
-}
