@@ -2,9 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "findings/rule_evaluation.h"
-#include "knowledge/code_owner.h"
 
 static const double MAX_ERROR = 0.05, MAX_UNKNOWN_SHARE = 0.1;
 
@@ -19,23 +17,15 @@ static const struct device_summary *busiest_device(const struct evidence *eviden
 
 static struct platform find_platform(const struct evidence *evidence) {
     struct platform platform = {.device = busiest_device(evidence)};
-    if (platform.device && platform.device->compute_major > 0 && platform.device->compute_major < 100)
-        platform.capability = 10 * platform.device->compute_major + MAX(0, MIN(platform.device->compute_minor, 9));
+    if (platform.device)
+        platform.capability = gpu_capability(platform.device->compute_major, platform.device->compute_minor);
     array_each(version, &evidence->process->versions) {
         if (!version->name || strcmp(version->name, "pytorch") != 0)
             continue;
-        platform.pytorch = true;
+        platform.frameworks |= FRAMEWORK_PYTORCH;
         platform.pytorch_version = version_number(version->value);
     }
-    array_each(text, &evidence->process->kept.trace.strings.texts) {
-        const char *name = path_within_environment(*text);
-        platform.pytorch |= text_contains_any(name, "torch/ aten:: at::native 2at6native libtorch");
-        platform.trainer |= text_contains_any(name, "transformers/trainer.py");
-        platform.vllm |= text_contains_any(name, "vllm/") && strstr(name, ".py");
-        platform.compiles |= text_contains_any(name, "triton_ triton/ torch/_inductor/ CompiledFunction");
-        platform.fsdp1 |= text_contains_any(name, "fsdp/_runtime_utils.py FullyShardedDataParallel");
-    }
-    platform.pytorch |= platform.trainer || platform.vllm;
+    platform.frameworks |= frameworks_in(&evidence->process->kept.trace.strings);
     return platform;
 }
 

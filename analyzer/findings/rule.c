@@ -1,11 +1,5 @@
 #include "findings/rule.h"
 
-int version_number(const char *version) {
-    char *rest;
-    unsigned long major = strtoul(version, &rest, 10), minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
-    return major < 100 && minor < 100 ? (int)(100 * major + minor) : 0;
-}
-
 const char *evidence_period(const struct evidence *evidence) {
     return evidence->window->steps.count ? "a step" : "in all";
 }

@@ -8,21 +8,21 @@
 
 #include "analysis/summary.h"
 #include "base/units.h"
+#include "knowledge/framework.h"
 #include "replay/edits.h"
 #include "replay/graph.h"
 
 /* What the job runs on, for choosing a fix. */
 struct platform {
-    bool pytorch, trainer, vllm;         /* `trainer` is Hugging Face's */
-    bool compiles;                       /* with Inductor or Triton */
-    bool fsdp1;                          /* FullyShardedDataParallel, which came before fully_shard */
+    uint32_t frameworks;                 /* a set of enum framework */
     int pytorch_version;                 /* 209 for 2.9; 0 if unknown */
     int capability;                      /* 80 for compute capability 8.0; 0 if unknown */
     const struct device_summary *device; /* the process's busiest, or NULL */
 };
 
-/* 209 for "2.9.1+cu128"; 0 if it is no version. */
-int version_number(const char *version);
+static inline bool platform_uses(const struct platform *platform, enum framework framework) {
+    return platform->frameworks & framework;
+}
 
 struct evidence {
     const struct summary *summary; /* of the whole run, sorted; its kernels, calls and transfers are of all processes */

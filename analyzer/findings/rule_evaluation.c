@@ -33,11 +33,11 @@ static struct saving with_range(const struct rule_evaluation *evaluation, const 
 }
 
 static struct fix choose_fix(const struct proposal *proposal, const struct platform *platform) {
-    if (platform->vllm && proposal->vllm.advice)
+    if (platform_uses(platform, FRAMEWORK_VLLM) && proposal->vllm.advice)
         return proposal->vllm;
-    if (platform->trainer && proposal->trainer.advice)
+    if (platform_uses(platform, FRAMEWORK_HF_TRAINER) && proposal->trainer.advice)
         return proposal->trainer;
-    return platform->pytorch && proposal->pytorch.advice ? proposal->pytorch : proposal->cuda;
+    return platform_uses(platform, FRAMEWORK_PYTORCH) && proposal->pytorch.advice ? proposal->pytorch : proposal->cuda;
 }
 
 static struct finding blank_finding(const struct evidence *evidence) {

@@ -5,9 +5,9 @@
 
 #include "base/embed.h"
 #include "base/number_list.h"
-#include "base/text.h"
 #include "job/nvml.h"
 #include "job/topology.h"
+#include "knowledge/gpu.h"
 
 EMBED(versions_source, "analyzer/job/versions.py");
 
@@ -59,7 +59,7 @@ static void add_gpu(struct environment *environment, int ordinal) {
         !ASK(cuDeviceGetAttribute, &gpu.compute_minor, COMPUTE_CAPABILITY_MINOR, device))
         gpu.compute_major = 0;
     gpu.is_remote = gpu.local_cpus && gpu.allowed_cpus && !number_lists_meet(gpu.local_cpus, gpu.allowed_cpus);
-    environment->is_simulated |= text_starts_with(name, "Simulated");
+    environment->is_simulated |= gpu_is_simulated(name);
     array_push(&environment->gpus, gpu);
 }
 

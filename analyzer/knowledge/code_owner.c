@@ -16,6 +16,14 @@ static const char STANDARD_LIBRARY[] = "abc asyncio bdb cProfile collections con
                                        "dataclasses enum functools importlib inspect json logging multiprocessing os "
                                        "pathlib pdb pickle queue runpy threading typing unittest weakref";
 
+/* The script from `zernel optimize auto` lies among the user's files, but these functions of it replace PyTorch's. */
+static const char ZERNEL_PATCHES[] = "zernel_call zernel_cast zernel_copy zernel_fused zernel_method zernel_pin "
+                                     "zernel_private zernel_scatter zernel_update zernel_upload zernel_widen";
+
+static const char WRAPPERS[] =
+    "__call__ wrapper wrapped wrapped_func inner decorated decorate_context decorate_autocast "
+    "new_forward __torch_function__ __torch_dispatch__ <lambda> <genexpr> <listcomp> <dictcomp>";
+
 static const char GENERATED[] = "torchinductor_ torch_compile_cache/ /.triton/ /eval_with_key";
 
 static const char SYSTEM_MODULES[] = "libc.so libc-2. libpthread libdl. libstdc++ libgcc_s libgomp libffi ld-linux "
@@ -46,6 +54,10 @@ const char *path_within_environment(const char *path) {
     return within_site_packages(path) ?: strstr(path, "/lib/python3") ?: path;
 }
 
+bool function_is_wrapper(const char *function) {
+    return text_is_among(function, strlen(function), WRAPPERS);
+}
+
 enum owner owner_of_python_file(const char *path) {
     if (is_glue(path))
         return OWNER_SYSTEM;
@@ -60,6 +72,10 @@ enum owner owner_of_python_file(const char *path) {
     if (installed || text_is_among(package, length, PACKAGES))
         return OWNER_PACKAGE;
     return text_is_among(package, length, STANDARD_LIBRARY) ? OWNER_SYSTEM : OWNER_USER;
+}
+
+enum owner owner_of_python_function(const char *function, const char *path) {
+    return text_contains_any(function, ZERNEL_PATCHES) ? OWNER_FRAMEWORK : owner_of_python_file(path);
 }
 
 enum owner owner_of_module(const char *path) {

@@ -15,7 +15,11 @@ enum owner {
  * whole path. */
 const char *path_within_environment(const char *path);
 
+/* Whether a Python function is a decorator or the like, whose name says nothing of what a library is doing. */
+bool function_is_wrapper(const char *function);
+
 enum owner owner_of_python_file(const char *path);
+enum owner owner_of_python_function(const char *function, const char *path);
 enum owner owner_of_module(const char *path);
 
 /* Takes a qualified name, and its source file or "". cudart, nvcc's stubs, template libraries and Rust's crates all end

@@ -26,6 +26,9 @@ struct frame {
     uint32_t parent, location;
 };
 
+/* No real stack is this deep. The limit bounds the work that a made-up one can cause. */
+enum { MAX_FRAMES = 1024 };
+
 enum { MAX_INLINED_FRAMES = 64 };
 
 /* Fills in what it can of the first location's function (mangled or not), file and line. If that code was inlined, the

@@ -1,5 +1,5 @@
 /* Work whose arithmetic and bytes are known, against the peaks of its GPU. */
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 #include "report/profile/deep.h"
 
 /* Work that reaches less than this of both peaks is held back by neither. */
@@ -26,7 +26,7 @@ static enum precision arithmetic_of(const struct op_cost_summary *row) {
         return typed ?: named;
     if (named >= PRECISION_BF16 && named <= PRECISION_FP32)
         return named;
-    return row->gpu->capability >= 80 ? PRECISION_TF32 : PRECISION_FP32;
+    return row->gpu->capability >= FIRST_WITH_TF32 ? PRECISION_TF32 : PRECISION_FP32;
 }
 
 static enum bound bound_of(double compute_share, double memory_share) {
@@ -74,7 +74,7 @@ static void add_peaks(struct report *report, const struct summary *summary) {
         struct peaks peaks = peaks_of(gpu);
         const double *flops = peaks.flops_per_second;
         table_add_row(table, REAL(flops[PRECISION_FP64]), REAL(flops[PRECISION_FP32]),
-                      REAL(gpu->capability >= 80 ? flops[PRECISION_TF32] : NAN), REAL(flops[PRECISION_FP16]),
+                      REAL(gpu->capability >= FIRST_WITH_TF32 ? flops[PRECISION_TF32] : NAN), REAL(flops[PRECISION_FP16]),
                       REAL(flops[PRECISION_BF16]), REAL(flops[PRECISION_FP8]), REAL(peaks.bytes_per_second),
                       NUMBER(isnan(peaks.clock_hz) ? UNKNOWN : gpu->clock_hz ?: (int64_t)peaks.clock_hz),
                       TEXT(peaks.source), TEXT(gpu->name));

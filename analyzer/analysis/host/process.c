@@ -1,7 +1,7 @@
 /* Who the process was, how long it was recorded for, and how sound the recording is. */
 #include "analysis/analysis.h"
 #include "analysis/sites/site.h"
-#include "base/text.h"
+#include "knowledge/gpu.h"
 
 struct state {
     bool started;
@@ -47,7 +47,7 @@ static void finish_identity(const struct analysis_context *context, struct proce
     process->rank = trace->rank;
     process->world_size = trace->world_size;
     array_each(device, &trace->devices) {
-        process->simulated |= text_starts_with(trace_text(trace, device->name), "Simulated");
+        process->simulated |= gpu_is_simulated(trace_text(trace, device->name));
     }
     array_each(version, &trace->versions) {
         array_push(&process->versions, keep_property(context, version));

@@ -47,11 +47,9 @@ static void fold(void *user_data, struct analysis_context *context __attribute__
 static const struct gpu_model *gpu_of(struct analysis_context *context, int32_t id) {
     struct summary *summary = context->summary;
     const struct device *device = trace_device(context->trace, id);
-    bool is_sound = device->compute_major > 0 && device->compute_major < 100 && device->compute_minor >= 0 &&
-                    device->compute_minor < 10;
     struct gpu_model gpu = {
         .name = trace_text(context->trace, device->name),
-        .capability = is_sound ? device->compute_major * 10 + device->compute_minor : 0,
+        .capability = gpu_capability(device->compute_major, device->compute_minor),
         .sm_count = MAX(device->sm_count, 0),
         .memory_bytes = MAX(device->memory_bytes, 0),
         .clock_hz = device->clock_hz,

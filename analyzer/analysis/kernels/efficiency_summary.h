@@ -2,14 +2,8 @@
 #pragma once
 
 #include "analysis/kernels/occupancy.h"
+#include "knowledge/gpu.h"
 #include "model/op_cost.h"
-
-/* Figures are 0 where the trace does not hold them. */
-struct gpu_model {
-    const char *name; /* or NULL */
-    int capability, sm_count;
-    int64_t memory_bytes, clock_hz, memory_bytes_per_second;
-};
 
 struct block_summary {
     const struct gpu_model *gpu;

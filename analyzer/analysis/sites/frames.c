@@ -1,7 +1,6 @@
 #include "analysis/sites/frames.h"
 
 #include "base/symbol_name.h"
-#include "base/text.h"
 
 void frames_ignore_kernel(struct analysis_context *context, const char *kernel) {
     *idmap_slot(&context->kernel_functions,
@@ -17,19 +16,10 @@ static enum owner owner_of_function(struct analysis_context *context, const stru
     return owner_of_native_function(name, trace_text(trace, location->file));
 }
 
-/* The wrapper from `zernel optimize auto` lies among the user's files, but these functions of it stand in for
- * PyTorch's. */
-static enum owner owner_of_python(const struct trace *trace, const struct location *location) {
-    return text_contains_any(trace_text(trace, location->function),
-                             "zernel_call zernel_cast zernel_copy zernel_fused zernel_method zernel_pin zernel_private "
-                             "zernel_scatter zernel_update zernel_upload zernel_widen")
-               ? OWNER_FRAMEWORK
-               : owner_of_python_file(trace_text(trace, location->file));
-}
-
 static enum owner find_owner(struct analysis_context *context, const struct location *location) {
     if (location->kind == LOCATION_PYTHON)
-        return owner_of_python(context->trace, location);
+        return owner_of_python_function(trace_text(context->trace, location->function),
+                                        trace_text(context->trace, location->file));
     if (location->kind != LOCATION_NATIVE)
         return OWNER_FRAMEWORK;
     enum owner owner = owner_of_module(trace_text(context->trace, location->module));

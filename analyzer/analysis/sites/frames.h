@@ -8,9 +8,6 @@
 #include "analysis/analysis.h"
 #include "knowledge/code_owner.h"
 
-/* Deeper than any real stack. It bounds the work that a made-up one can cause. */
-enum { MAX_FRAMES = 1024 };
-
 struct frame_walk {
     uint32_t frame;
     const struct location *location; /* a native one has names only if its module may hold the user's code */

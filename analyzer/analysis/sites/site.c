@@ -2,12 +2,6 @@
 
 #include "analysis/sites/frames.h"
 #include "base/symbol_name.h"
-#include "base/text.h"
-
-/* Decorators and the like, which say nothing of what a library is doing. */
-static const char WRAPPERS[] =
-    "__call__ wrapper wrapped wrapped_func inner decorated decorate_context decorate_autocast "
-    "new_forward __torch_function__ __torch_dispatch__ <lambda> <genexpr> <listcomp> <dictcomp>";
 
 struct place {
     const struct location *own;
@@ -15,8 +9,7 @@ struct place {
 };
 
 static bool tells(const struct trace *trace, const struct frame_walk *walk) {
-    const char *function = trace_text(trace, walk->location->function);
-    return walk->owner == OWNER_PACKAGE && !text_is_among(function, strlen(function), WRAPPERS);
+    return walk->owner == OWNER_PACKAGE && !function_is_wrapper(trace_text(trace, walk->location->function));
 }
 
 /* The innermost frame among those that are most the user's own. */

@@ -7,6 +7,7 @@
 #include "analysis/steps/cut.h"
 #include "analysis/steps/settle.h"
 #include "base/alloc.h"
+#include "knowledge/operator_name.h"
 
 enum { DEFAULT_WINDOW_TOKENS = 1 << 21, CARRIED_STEPS = 64 };
 
@@ -113,8 +114,9 @@ static bool names_step(const char *name, const char *wanted) {
 static bool is_mark(struct step_finder *finder, const struct range *range) {
     int8_t *marks = array_at(&finder->marks_step, range->name);
     if (!*marks)
-        *marks =
-            names_step(trace_text(finder->trace, range->name), finder->steps.options.range ?: "ProfilerStep") ? 1 : -1;
+        *marks = names_step(trace_text(finder->trace, range->name), finder->steps.options.range ?: PROFILER_STEP_RANGE)
+                     ? 1
+                     : -1;
     return *marks > 0 && range->end_ns > range->start_ns;
 }
 

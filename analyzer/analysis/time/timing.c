@@ -6,6 +6,7 @@
 #include "analysis/time/host_time.h"
 #include "analysis/time/inference.h"
 #include "base/alloc.h"
+#include "knowledge/operator_name.h"
 
 struct state {
     struct host_watch watch;
@@ -112,7 +113,7 @@ static void note_steps(struct analysis_context *context) {
     if (steps->source == STEP_SOURCE_MARKS && !steps->list.count &&
         !selection_filters_events(&context->summary->selection))
         add_note(context, arena_printf(&context->scratch, "No range is named '%s', so no steps are marked.",
-                                       steps->options.range ?: "ProfilerStep"));
+                                       steps->options.range ?: PROFILER_STEP_RANGE));
     if (steps->overflowed)
         add_note(context, arena_printf(&context->scratch, "Only the first %d steps are counted as steps.", MAX_STEPS));
 }

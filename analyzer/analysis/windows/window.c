@@ -1,8 +1,6 @@
 #include "analysis/windows/window.h"
 
-#include "analysis/sites/frames.h"
 #include "base/alloc.h"
-#include "base/text.h"
 
 enum { MAX_CALLS_BETWEEN = 64 }; /* of other threads, between a call's start and that of one nested in it */
 
@@ -117,21 +115,6 @@ void window_link(struct window *window) {
         facts->step = facts->calls_before ? window->calls[facts->calls_before - 1].step : NO_INDEX;
         facts->judged = is_judged(window, facts->step);
     }
-}
-
-static bool stack_has(const struct trace *trace, uint32_t frame, const char *words) {
-    for (int depth = 0; frame && depth < MAX_FRAMES; frame = stacks_parent(&trace->stacks, frame), depth++) {
-        const struct location *location = stacks_location(&trace->stacks, frame);
-        if (text_contains_any(trace_text(trace, location->function), words) ||
-            text_contains_any(trace_text(trace, location->file), words))
-            return true;
-    }
-    return false;
-}
-
-bool window_stack_has(const struct window *window, struct origin origin, const char *words) {
-    return stack_has(window->trace, origin.python, words) || stack_has(window->trace, origin.scope, words) ||
-           stack_has(window->trace, origin.native, words);
 }
 
 int64_t window_prefetched_bytes(const struct window *window) {

@@ -92,9 +92,6 @@ void window_link(struct window *window);
 /* How many of its calls began at or before this time. */
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns);
 
-/* Whether any frame of the origin's stacks has one of these words, which spaces separate, in its file or function. */
-bool window_stack_has(const struct window *window, struct origin origin, const char *words);
-
 /* A sum over the judged events, as so much a step. With no steps it stays as it is. */
 static inline int64_t window_per_step(const struct window *window, int64_t total) {
     return total / (int64_t)MAX(window->judged_steps, 1);

@@ -99,12 +99,12 @@ static const char *skip_repeats(const struct evidence *evidence, const struct re
     out->pytorch.advice = found->shards ? "Reduce only after the last micro-batch. Until then, gradients are held "
                                           "unsharded, which takes memory."
                                         : "Reduce only after the last micro-batch.";
-    out->pytorch.code = found->shards && !evidence->platform.fsdp1
+    out->pytorch.code = found->shards && !platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
                             ? "model.set_requires_gradient_sync(is_last_micro_batch)"
                             : "with model.no_sync():  # for all but the last\n"
                               "    loss = ...  # the forward pass, as now\n"
                               "    loss.backward()";
-    if (found->shards && evidence->platform.fsdp1)
+    if (found->shards && platform_uses(&evidence->platform, FRAMEWORK_FSDP1))
         out->numerics = "Sums are taken in another order, and under mixed precision in the parameters' 16-bit type.";
     return "Gradients are reduced after every micro-batch, though only the last needs it.";
 }
@@ -156,7 +156,7 @@ static const char *use_overlap(const struct evidence *evidence, const struct red
     out->pytorch =
         found->shards
             ? (struct fix){"Shard each layer by itself, so that its neighbours' compute hides its collectives.",
-                           evidence->platform.fsdp1
+                           platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
                                ? "FullyShardedDataParallel(model, ..., auto_wrap_policy=ModuleWrapPolicy({Layer}))"
                                : "for layer in model.layers:\n    fully_shard(layer, ...)\nfully_shard(model, ...)"}
             : (struct fix){
@@ -194,7 +194,7 @@ static struct fix bf16_reduction(const struct evidence *evidence, bool shards) {
                             NULL};
     return (struct fix){
         "Or send the gradients in BF16.",
-        evidence->platform.fsdp1
+        platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
             ? "FullyShardedDataParallel(model, ..., mixed_precision=MixedPrecision(..., reduce_dtype=torch.bfloat16))"
             : "fully_shard(layer, ..., mp_policy=MixedPrecisionPolicy(..., reduce_dtype=torch.bfloat16))"};
 }

@@ -1,7 +1,7 @@
 /* FP32 matrix products run on the ordinary units, on a GPU whose tensor cores could take them as TF32. */
 #include "base/text.h"
 #include "findings/shared/kernel_set.h"
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 
 /* Matrix-vector products are bound by memory, and have other names. */
 static bool avoids_tensor_cores(const struct kernel_facts *kernel) {
@@ -11,7 +11,7 @@ static bool avoids_tensor_cores(const struct kernel_facts *kernel) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    double ratio = peak_ratios_of(&evidence->platform).tf32;
+    double ratio = platform_peak_ratios(&evidence->platform).tf32;
     const char *override = evidence_variable(evidence, "NVIDIA_TF32_OVERRIDE");
     if (ratio <= 1 || evidence->summary->choices.wants_fp32 || (override && strcmp(override, "0") == 0))
         return;

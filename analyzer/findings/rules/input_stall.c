@@ -1,7 +1,7 @@
 /* The GPU runs dry while the host gets the next batch ready: a long stretch of host time that ends in its upload. */
 #include "base/number_list.h"
-#include "base/text.h"
 #include "findings/rule.h"
+#include "knowledge/operator_name.h"
 
 enum {
     MIN_STALL_NS = 1000000,
@@ -30,10 +30,10 @@ struct loader {
 static struct loader find_loader(const struct window *window) {
     struct loader loader = {0};
     array_each(range, &window->events.ranges) {
-        const char *name = trace_text(window->trace, range->name);
-        if (text_starts_with(name, "enumerate(DataLoader)")) {
+        enum loader_range kind = loader_range_of(trace_text(window->trace, range->name));
+        if (kind != LOADER_NONE) {
             array_push(&loader.times, (struct interval){range->start_ns, range->end_ns});
-            loader.has_workers |= strstr(name, "MultiProcessing") != NULL;
+            loader.has_workers |= kind == LOADER_WITH_WORKERS;
         }
     }
     return loader;
@@ -178,8 +178,9 @@ static void check(const struct evidence *evidence, struct proposal *out) {
                is_marked ? "in the DataLoader" : "away from CUDA", units_duration(out->involved_ns).text,
                is_marked ? "" : " The trace cannot tell loading from other work done then, such as logging.");
     set_fixes(evidence, out, host_ns, loader.has_workers);
-    out->numerics =
-        evidence->platform.pytorch ? "Each worker has its own random state, so random augmentations differ." : NULL;
+    out->numerics = platform_uses(&evidence->platform, FRAMEWORK_PYTORCH)
+                        ? "Each worker has its own random state, so random augmentations differ."
+                        : NULL;
     out->next = "Input wait falls to about nothing.";
 }
 

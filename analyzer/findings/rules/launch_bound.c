@@ -66,7 +66,7 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
                              "cudaStreamEndCapture(stream, &graph);\n"
                              "cudaGraphInstantiateWithFlags(&exec, graph, 0);\n"
                              "cudaGraphLaunch(exec, stream);  // for each step"};
-    if (!platform->vllm)
+    if (!platform_uses(platform, FRAMEWORK_VLLM))
         out->numerics = "A graph repeats the arguments and branches that it captured, so keep what varies, such as a "
                         "learning rate, in GPU memory.";
     out->vllm =
@@ -92,7 +92,7 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
     out->trainer =
         (struct fix){"Run the model as CUDA graphs. That needs stable shapes, so pad batches to a few lengths.",
                      "TrainingArguments(..., torch_compile=True, torch_compile_mode=\"reduce-overhead\")"};
-    if (platform->pytorch && !platform->vllm)
+    if (platform_uses(platform, FRAMEWORK_PYTORCH) && !platform_uses(platform, FRAMEWORK_VLLM))
         out->numerics = PHRASE(evidence, "%s %s", COMPILED_NUMERICS, out->numerics);
 }
 

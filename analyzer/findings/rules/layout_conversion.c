@@ -1,6 +1,7 @@
 /* Tensor cores convolve with the channels last, so cuDNN converts other tensors on the way in and out. */
 #include "base/text.h"
 #include "findings/shared/kernel_set.h"
+#include "knowledge/frame_trait.h"
 
 /* Some layers, such as a first one with three channels, may still need theirs. */
 static const struct scale CHANNELS_LAST = {0, 0.1F, 0.5F};
@@ -21,7 +22,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             !text_contains_any(op->kernel->name, "nchwToNhwc nhwcToNchw ncdhwToNdhwc ndhwcToNcdhw"))
             continue;
         volumes = volumes || strstr(op->kernel->name, "dhw") ||
-                  window_stack_has(window, window->events.ops.items[i].call.origin, "conv3d Conv3d");
+                  origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_CONV3D);
         kernel_set_add(&conversions, window, i);
         edit_scale(&out->edits, EDIT_SCALE_OP, i, CHANNELS_LAST);
         /* The host's time before the launch is the convolution's, and stays. */

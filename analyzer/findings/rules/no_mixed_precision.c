@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "findings/shared/autocast.h"
 #include "findings/shared/kernel_set.h"
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 
 static const double MIN_WIDE_SHARE = 0.8; /* with less, the job has chosen which layers stay FP32 */
 
@@ -33,7 +33,7 @@ static struct scale heavy_scale(const struct kernel_facts *kernel, struct peak_r
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct peak_ratios peaks = peak_ratios_of(&evidence->platform);
+    struct peak_ratios peaks = platform_peak_ratios(&evidence->platform);
     if (peaks.half <= 1 || evidence->summary->choices.turns_tf32_off)
         return;
 

@@ -28,7 +28,8 @@ static void advise(const struct evidence *evidence, const struct memory_summary 
         out->trainer = (struct fix){"Halve per_device_train_batch_size and double gradient_accumulation_steps, or "
                                     "recompute activations.",
                                     "TrainingArguments(..., gradient_checkpointing=True)"};
-        if (evidence->platform.pytorch && !evidence->platform.vllm)
+        if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) &&
+            !platform_uses(&evidence->platform, FRAMEWORK_VLLM))
             out->numerics = "A smaller micro-batch changes batch normalisation, and any loss that compares samples. "
                             "Recomputing a batch norm updates its running statistics twice.";
         out->vllm = (struct fix){"Leave more room beside the cache, or batch fewer sequences.",

@@ -2,6 +2,7 @@
  * fused pass would do. */
 #include "base/text.h"
 #include "findings/shared/kernel_set.h"
+#include "knowledge/frame_trait.h"
 
 enum { MIN_LOOP_LAUNCHES = 16, MIN_PASSES = 2 };
 
@@ -23,7 +24,8 @@ static bool updates(const struct window *window, uint32_t index, enum phase phas
     struct origin origin = window->events.ops.items[index].call.origin;
     if (!(op->roles & ROLE_OPTIMIZER))
         return phase == PHASE_OPTIMIZER && op->roles & ROLE_POINTWISE && !origin.python && !origin.scope;
-    return !window_stack_has(window, origin, "clip_grad") && !text_contains_any(op->kernel->name, "LpNorm lpnorm amp_");
+    return !origin_has_trait(window->trace, origin, FRAME_GRADIENT_CLIPPING) &&
+           !text_contains_any(op->kernel->name, "LpNorm lpnorm amp_");
 }
 
 /* PyTorch's own, Inductor's, and those of Apex and its kin. */
@@ -52,52 +54,22 @@ static struct update find_update(const struct window *window) {
     return update;
 }
 
-struct optimizer {
-    const char *clues; /* in the stack: PyTorch's own file, or the mark that its profiler makes */
-    const char *name;
-    int fused_since; /* 0 if it has no fused form for CUDA */
-};
-
-/* A mark comes first, since Adam and AdamW share adam.py. */
-static const struct optimizer optimizers[] = {
-    {"#Adam.step", "Adam", 113},
-    {"#AdamW.step torch/optim/adamw.py", "AdamW", 200},
-    {"torch/optim/adam.py", NULL, 200},
-    {"#SGD.step torch/optim/sgd.py", "SGD", 203},
-    {"#RMSprop.step torch/optim/rmsprop.py", "RMSprop", 0},
-    {"#Adagrad.step torch/optim/adagrad.py", "Adagrad", 0},
-    {"#Adadelta.step torch/optim/adadelta.py", "Adadelta", 0},
-    {"#Adamax.step torch/optim/adamax.py", "Adamax", 0},
-    {"#NAdam.step torch/optim/nadam.py", "NAdam", 0},
-    {"#RAdam.step torch/optim/radam.py", "RAdam", 0},
-    {"#ASGD.step torch/optim/asgd.py", "ASGD", 0},
-    {"#Rprop.step torch/optim/rprop.py", "Rprop", 0},
-    {"torch/optim/_adafactor.py", "Adafactor", 0},
-};
-
-static const struct optimizer *identify(const struct window *window, struct origin origin) {
-    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
-        if (window_stack_has(window, origin, optimizers[i].clues))
-            return &optimizers[i];
-    return NULL;
-}
-
 /* The code only adds an argument, so that the job keeps its own class and its groups of parameters. */
-static const char *with_argument(const struct evidence *evidence, const struct optimizer *optimizer,
+static const char *with_argument(const struct evidence *evidence, const struct torch_optimizer *optimizer,
                                  const char *argument) {
     return optimizer->name ? PHRASE(evidence, "%s(..., %s)", optimizer->name, argument)
                            : PHRASE(evidence, "optimizer_class(..., %s)  # Adam or AdamW, as you have now", argument);
 }
 
 static void set_fixes(const struct evidence *evidence, struct origin origin, bool loops, struct proposal *out) {
-    const struct optimizer *optimizer = identify(evidence->window, origin);
+    const struct torch_optimizer *optimizer = origin_optimizer(evidence->window->trace, origin);
     out->cuda.advice = "Update all the parameters in one kernel, by keeping them in one buffer.";
     if (optimizer && optimizer->fused_since && !pytorch_before(evidence, optimizer->fused_since)) {
         out->pytorch = (struct fix){
             advice_since(evidence, optimizer->fused_since, "Ask for the fused form where you build the optimizer."),
             with_argument(evidence, optimizer, "fused=True")};
         /* Trainer builds no plain Adam, and ignores `optim` if it is handed an optimizer. */
-        if (window_stack_has(evidence->window, origin, "torch/optim/adam.py torch/optim/adamw.py"))
+        if (origin_has_trait(evidence->window->trace, origin, FRAME_ADAM))
             out->trainer = (struct fix){"Use fused AdamW. If you build the optimizer yourself, give it fused=True.",
                                         "TrainingArguments(..., optim=\"adamw_torch_fused\")"};
     } else if (optimizer && loops) {
@@ -144,7 +116,8 @@ static void propose(const struct evidence *evidence, const struct update *update
 static void check(const struct evidence *evidence, struct proposal *out) {
     struct update update = find_update(evidence->window);
     bool loops = update.loop_launches >= MIN_LOOP_LAUNCHES;
-    if (!update.fused && (loops || (evidence->platform.pytorch && update.passes >= MIN_PASSES)))
+    if (!update.fused &&
+        (loops || (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) && update.passes >= MIN_PASSES)))
         propose(evidence, &update, loops, out);
     array_free(&update.ops);
 }

@@ -20,7 +20,8 @@ static bool latency_is_the_goal(const struct evidence *evidence) {
     array_each(step, &evidence->window->steps) {
         roles |= step->step.kind >= STEP_PREFILL ? ROLE_GENERATION : 0;
     }
-    return evidence->platform.vllm || (roles & (ROLE_GENERATION | ROLE_SERVER) && !(roles & ROLE_BACKWARD));
+    return platform_uses(&evidence->platform, FRAMEWORK_VLLM) ||
+           (roles & (ROLE_GENERATION | ROLE_SERVER) && !(roles & ROLE_BACKWARD));
 }
 
 /* Ops are in order of their starts, so one that shares the device for long overlaps an earlier one or the next. */

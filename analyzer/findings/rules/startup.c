@@ -77,7 +77,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         "To judge steady work, trace a longer run or select its end with --last. To start sooner, keep compiled kernels "
         "on storage that outlasts the job, and reuse one process for many inputs.",
         "export TORCHINDUCTOR_CACHE_DIR=~/.cache/inductor TRITON_CACHE_DIR=~/.cache/triton"};
-    if (!evidence->platform.compiles)
+    if (!platform_uses(&evidence->platform, FRAMEWORK_TRITON))
         out->pytorch = (struct fix){"To judge steady work, trace a longer run or select its end with --last. To start "
                                     "less often, reuse one process for many inputs.",
                                     NULL};

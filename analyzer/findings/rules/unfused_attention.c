@@ -1,6 +1,7 @@
 /* Attention as separate kernels: a matmul writes every score to memory, a softmax and its companions pass over them,
  * and a second matmul reads them back. The backward pass has the same shape. */
 #include "findings/shared/kernel_set.h"
+#include "knowledge/frame_trait.h"
 
 enum { MAX_BETWEEN = 16 }; /* scaling, masking, casts, dropout and copies */
 
@@ -14,7 +15,7 @@ static enum kernel_category category_at(const struct window *window, size_t plac
 
 static bool is_batched(const struct window *window, size_t place) {
     const struct op *op = &window->events.ops.items[window->launch_order[place]];
-    return op->grid[2] > 1 || window_stack_has(window, op->call.origin, "bmm Bmm");
+    return op->grid[2] > 1 || origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
 }
 
 /* The place in launch order of the second matmul, if attention begins at `first`; or else 0. A classifier's softmax

@@ -16,7 +16,8 @@ static bool is_link(const struct evidence *evidence, uint32_t index) {
         return false;
     enum kernel_category category = op->kernel->category;
     return (category == CATEGORY_ELEMENTWISE || category == CATEGORY_COPY || category == CATEGORY_REDUCTION) &&
-           (evidence->platform.pytorch ? kernel_is_aten(op->kernel) : !text_starts_with(op->kernel->name, "triton_"));
+           (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? kernel_is_aten(op->kernel)
+                                                                  : !text_starts_with(op->kernel->name, "triton_"));
 }
 
 static size_t chain_length(const struct evidence *evidence, const uint32_t *ops, size_t count) {
@@ -49,7 +50,8 @@ static bool is_compiled(const struct window *window) {
 }
 
 static void suggest(const struct evidence *evidence, struct proposal *out) {
-    out->numerics = evidence->platform.pytorch ? COMPILED_NUMERICS : "Only rounding changes.";
+    out->numerics =
+        platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? COMPILED_NUMERICS : "Only rounding changes.";
     out->cuda.advice = "Merge each chain into one kernel, so that the values between its stages stay in registers.";
     if (is_compiled(evidence->window)) {
         out->pytorch = (struct fix){"Part of the job is compiled, but these kernels are not. Compile the rest, or find "

@@ -1,6 +1,7 @@
 #include "findings/shared/autocast.h"
 
 #include "base/text.h"
+#include "knowledge/frame_trait.h"
 
 static const char *autocast_code(const struct evidence *evidence, bool bf16, bool trains) {
     const char *forward =
@@ -19,9 +20,8 @@ static const char *autocast_code(const struct evidence *evidence, bool bf16, boo
 static bool has_recurrent_layer(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct kernel_facts *kernel = window->ops[i].kernel;
-        if (kernel &&
-            (text_contains_any(kernel->name, "RNN_ LSTM_ GRU_ RNNcell") ||
-             window_stack_has(window, window->events.ops.items[i].call.origin, "nn/modules/rnn.py _cudnn_rnn")))
+        if (kernel && (text_contains_any(kernel->name, "RNN_ LSTM_ GRU_ RNNcell") ||
+                       origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_RECURRENT_LAYER)))
             return true;
     }
     return false;

@@ -4,7 +4,7 @@
 #include "findings/rule.h"
 
 static inline bool has_bf16(const struct platform *platform) {
-    return platform->capability >= 80;
+    return platform->capability >= FIRST_WITH_BF16;
 }
 
 /* Gives the proposal its fixes, numerics and expectation, for BF16 or else FP16. Training in FP16 gets a scaler. */

@@ -66,6 +66,15 @@ bool kernel_is_aten(const struct kernel_facts *kernel) {
     return strstr(kernel->name, "at::native::");
 }
 
+struct peak_ratios platform_peak_ratios(const struct platform *platform) {
+    return peak_ratios_of(platform->capability, platform->device ? platform->device->name : NULL);
+}
+
+struct scale scale_for_peak(double ratio) {
+    static const double LIKELY_GAIN = 0.5, LEAST_GAIN = 0.25;
+    return SCALE(1 / ratio, 1 / (1 + LIKELY_GAIN * (ratio - 1)), 1 / (1 + LEAST_GAIN * (ratio - 1)));
+}
+
 void edit_work(struct edits *edits, const struct window *window, size_t op, struct scale scale) {
     int64_t ns = op_duration_ns(window, op);
     if (ns <= KERNEL_FLOOR_NS)

@@ -33,6 +33,12 @@ enum phase launch_phase(const struct window *window, size_t place, struct phase_
 /* One of PyTorch's own kernels, which each run a single operator. */
 bool kernel_is_aten(const struct kernel_facts *kernel);
 
+/* The ratios of the peaks of the process's GPU. */
+struct peak_ratios platform_peak_ratios(const struct platform *platform);
+
+/* How a kernel's time changes on units with this many times the peak. Few kernels gain all of it. */
+struct scale scale_for_peak(double ratio);
+
 /* Scales a kernel's work, but not the few microseconds that any kernel takes. */
 void edit_work(struct edits *edits, const struct window *window, size_t op, struct scale scale);
 

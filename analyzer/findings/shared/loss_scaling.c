@@ -2,14 +2,12 @@
 
 #include "base/text.h"
 #include "findings/shared/kernel_set.h"
+#include "knowledge/frame_trait.h"
 
 static const double MIN_FP16_SHARE = 0.1;
 
 /* PyTorch's GradScaler, and Apex's. */
 static const char SCALER_KERNELS[] = "amp_update_scale non_finite_check_and_unscale ScaleFunctor<";
-/* These check for overflow with ordinary kernels. */
-static const char SCALER_FRAMES[] = "deepspeed/runtime/fp16/ has_overflow check_overflow";
-
 /* Only the backward pass counts: a frozen encoder in FP16 needs no scaler. */
 static bool has_fp16_gradients(const struct window *window) {
     int64_t known_ns = 0, fp16_ns = 0;
@@ -28,11 +26,7 @@ static bool has_scaler(const struct evidence *evidence) {
         if (text_contains_any(kernel->name, SCALER_KERNELS))
             return true;
     }
-    array_each(text, &evidence->process->kept.trace.strings.texts) {
-        if (text_contains_any(*text, SCALER_FRAMES))
-            return true;
-    }
-    return false;
+    return trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);
 }
 
 enum loss_scaling loss_scaling_of(const struct evidence *evidence) {

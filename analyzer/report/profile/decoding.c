@@ -1,6 +1,6 @@
 #include "report/profile/decoding.h"
 
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 #include "report/profile/deep.h"
 
 enum part { PART_PROJECTIONS, PART_ATTENTION, PART_NORMS, PART_HEAD, PART_OTHER, PART_COUNT };

@@ -1,6 +1,6 @@
 #include "report/profile/seconds.h"
 
-#include "base/text.h"
+#include "knowledge/gpu.h"
 #include "report/sections.h"
 
 static const double UNDER_USED = 0.7;
@@ -153,8 +153,7 @@ static void point_onward(struct report *report, const gpu_seconds_list *gpus, co
 
 void report_seconds(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary, bool has_bars) {
     array_each(gpu, gpus) {
-        report->simulated |=
-            text_starts_with(gpu->name ?: "", "Simulated") || (gpu->process && gpu->process->simulated);
+        report->simulated |= gpu_is_simulated(gpu->name) || (gpu->process && gpu->process->simulated);
         if (has_bars)
             draw_seconds(report, summary, gpu);
     }

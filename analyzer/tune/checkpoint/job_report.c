@@ -1,6 +1,7 @@
 /* The verdict on checkpointing, from a trace. */
 #include "findings/shared/kernel_set.h"
 #include "findings/shared/repeats.h"
+#include "knowledge/frame_trait.h"
 #include "report/sections.h"
 #include "tune/checkpoint/report.h"
 
@@ -40,8 +41,8 @@ static struct pass_times time_passes(const struct window *window) {
         const struct op_facts *op = &window->ops[launch->op];
         times.trains |= launch->backward;
         if (!times.calls_checkpoint && op->roles & ROLE_MODEL)
-            times.calls_checkpoint =
-                window_stack_has(window, window->events.ops.items[launch->op].call.origin, "torch/utils/checkpoint.py");
+            times.calls_checkpoint = origin_has_trait(window->trace, window->events.ops.items[launch->op].call.origin,
+                                                      FRAME_ACTIVATION_CHECKPOINT);
         if (op->judged && (launch->repeated || !launch->backward))
             accumulate(launch->repeated ? &times.repeated_ns : &times.forward_ns, op_duration_ns(window, launch->op));
     }

@@ -141,7 +141,7 @@ static void prescribe(const struct evidence *evidence, const struct memory_summa
                                 ? "use a smaller batch with gradient accumulation, or recompute activations"
                                 : "run under torch.inference_mode(), pad requests to a few sizes, or batch fewer";
     bool expands = remedy && strcmp(remedy, ALLOCATOR_EXPANDABLE) == 0;
-    if (evidence->platform.vllm) {
+    if (platform_uses(&evidence->platform, FRAMEWORK_VLLM)) {
         choice->advice = "vLLM sizes its own cache: give it a lower --gpu-memory-utilization or --max-num-seqs.";
     } else if (expands || (remedy && pool->failures)) {
         choice->setting = remedy;
@@ -172,7 +172,7 @@ struct allocator_choice allocator_choose(struct summary *summary) {
     rule_evaluation_begin(&evaluation, summary, pool ? pool->process : summary->processes.items[0]);
     const struct evidence *evidence = &evaluation.evidence;
     struct allocator_choice choice = {0};
-    if (evidence->platform.pytorch)
+    if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH))
         choice = allocator_review(allocator_setup_of(evidence), &summary->arena);
     if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
         prescribe(evidence, pool, &choice);

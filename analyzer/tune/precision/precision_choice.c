@@ -3,9 +3,9 @@
 #include "findings/rule_evaluation.h"
 #include "findings/shared/autocast.h"
 #include "findings/shared/kernel_set.h"
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 
-enum { FIRST_WITH_FP8 = 89, FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
+enum { FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
 
 static const double MIN_MASKED_SHARE = 0.1; /* of kernel time */
 
@@ -96,7 +96,7 @@ static double share_of_kernels(const struct rule_evaluation *evaluation, const s
 
 static void list_offers(const struct rule_evaluation *evaluation, struct precision_choice *choice) {
     const struct platform *platform = &choice->platform;
-    struct peak_ratios peaks = peak_ratios_of(platform);
+    struct peak_ratios peaks = platform_peak_ratios(platform);
     struct precision_offer *offers = choice->offers;
     offers[OFFER_TF32] = (struct precision_offer){PRECISION_TF32, has_bf16(platform), .peak_ratio = peaks.tf32};
     offers[OFFER_BF16] = (struct precision_offer){PRECISION_BF16, has_bf16(platform), .peak_ratio = peaks.half};

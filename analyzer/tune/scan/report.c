@@ -1,8 +1,7 @@
 #include "tune/scan/report.h"
 
+#include "knowledge/gpu.h"
 #include "report/sections.h"
-
-enum { FIRST_WITH_TF32 = 8 }; /* compute capability */
 
 #define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 
@@ -26,7 +25,7 @@ static const char *tf32_in_kernels(struct report *report, const struct summary *
 static const char *tf32_in_words(struct report *report, const struct environment *environment,
                                  const struct summary *summary) {
     int major = environment->gpus.count ? environment->gpus.items->compute_major : 0;
-    if (major && major < FIRST_WITH_TF32)
+    if (major && 10 * major < FIRST_WITH_TF32)
         return "this GPU has none";
     if (is_set_to(environment, "NVIDIA_TF32_OVERRIDE", "0"))
         return "turned off by NVIDIA_TF32_OVERRIDE=0";

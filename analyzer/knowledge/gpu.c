@@ -1,7 +1,10 @@
-#include "findings/shared/peaks.h"
+#include "knowledge/gpu.h"
 
 #include <fnmatch.h>
 #include <math.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
 
 /* Dense, and accumulating in FP32. In both tables the first row that fits wins. */
 // clang-format off
@@ -57,6 +60,14 @@ static const struct datasheet {
 };
 // clang-format on
 
+int gpu_capability(int major, int minor) {
+    return major > 0 && major < 100 && minor >= 0 && minor < 10 ? 10 * major + minor : 0;
+}
+
+bool gpu_is_simulated(const char *name) {
+    return name && text_starts_with(name, "Simulated");
+}
+
 static bool is_named(const char *name, const char *pattern) {
     return fnmatch(pattern, name ?: "", FNM_CASEFOLD) == 0;
 }
@@ -68,8 +79,8 @@ static const struct family *family_of(int capability, const char *name) {
     return family;
 }
 
-struct peak_ratios peak_ratios_of(const struct platform *platform) {
-    return family_of(platform->capability, platform->device ? platform->device->name : NULL)->ratios;
+struct peak_ratios peak_ratios_of(int capability, const char *name) {
+    return family_of(capability, name)->ratios;
 }
 
 /* A MIG slice has a share of the memory's bandwidth that its name does not give. */
@@ -99,8 +110,8 @@ struct peaks peaks_of(const struct gpu_model *gpu) {
                                      : NULL,
     };
     const double ratios[PRECISION_COUNT] = {
-        [PRECISION_FP8] = gpu->capability >= 89 ? family->ratios.fp8 : 0,
-        [PRECISION_BF16] = gpu->capability >= 80 ? family->ratios.half : 1,
+        [PRECISION_FP8] = gpu->capability >= FIRST_WITH_FP8 ? family->ratios.fp8 : 0,
+        [PRECISION_BF16] = gpu->capability >= FIRST_WITH_BF16 ? family->ratios.half : 1,
         [PRECISION_FP16] = gpu->capability == 60 ? 2 : family->ratios.half, /* a P100 packs two in a lane */
         [PRECISION_TF32] = family->ratios.tf32,
         [PRECISION_FP32] = 1,
@@ -109,9 +120,4 @@ struct peaks peaks_of(const struct gpu_model *gpu) {
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         peaks.flops_per_second[precision] = known(fp32 * ratios[precision]);
     return peaks;
-}
-
-struct scale scale_for_peak(double ratio) {
-    static const double LIKELY_GAIN = 0.5, LEAST_GAIN = 0.25;
-    return SCALE(1 / ratio, 1 / (1 + LIKELY_GAIN * (ratio - 1)), 1 / (1 + LEAST_GAIN * (ratio - 1)));
 }

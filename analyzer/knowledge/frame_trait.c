@@ -1,0 +1,65 @@
+#include "knowledge/frame_trait.h"
+
+#include "base/text.h"
+
+static const char *const traits[] = {
+    [FRAME_BATCHED_MATMUL] = "bmm Bmm",
+    [FRAME_CONV3D] = "conv3d Conv3d",
+    [FRAME_RECURRENT_LAYER] = "nn/modules/rnn.py _cudnn_rnn",
+    [FRAME_ACTIVATION_CHECKPOINT] = "torch/utils/checkpoint.py",
+    [FRAME_GRADIENT_CLIPPING] = "clip_grad",
+    [FRAME_ADAM] = "torch/optim/adam.py torch/optim/adamw.py",
+    [FRAME_OVERFLOW_CHECK] = "deepspeed/runtime/fp16/ has_overflow check_overflow",
+};
+
+/* The words are the range that torch.profiler adds, and PyTorch's own file. The first row that matches wins, and the
+ * ranges of Adam and AdamW come first because both run adam.py. */
+static const struct torch_optimizer optimizers[] = {
+    {"Adam", 113, "#Adam.step"},
+    {"AdamW", 200, "#AdamW.step torch/optim/adamw.py"},
+    {NULL, 200, "torch/optim/adam.py"},
+    {"SGD", 203, "#SGD.step torch/optim/sgd.py"},
+    {"RMSprop", 0, "#RMSprop.step torch/optim/rmsprop.py"},
+    {"Adagrad", 0, "#Adagrad.step torch/optim/adagrad.py"},
+    {"Adadelta", 0, "#Adadelta.step torch/optim/adadelta.py"},
+    {"Adamax", 0, "#Adamax.step torch/optim/adamax.py"},
+    {"NAdam", 0, "#NAdam.step torch/optim/nadam.py"},
+    {"RAdam", 0, "#RAdam.step torch/optim/radam.py"},
+    {"ASGD", 0, "#ASGD.step torch/optim/asgd.py"},
+    {"Rprop", 0, "#Rprop.step torch/optim/rprop.py"},
+    {"Adafactor", 0, "torch/optim/_adafactor.py"},
+};
+
+static bool stack_has(const struct trace *trace, uint32_t frame, const char *words) {
+    for (int depth = 0; frame && depth < MAX_FRAMES; frame = stacks_parent(&trace->stacks, frame), depth++) {
+        const struct location *location = stacks_location(&trace->stacks, frame);
+        if (text_contains_any(trace_text(trace, location->function), words) ||
+            text_contains_any(trace_text(trace, location->file), words))
+            return true;
+    }
+    return false;
+}
+
+static bool origin_has(const struct trace *trace, struct origin origin, const char *words) {
+    return stack_has(trace, origin.python, words) || stack_has(trace, origin.scope, words) ||
+           stack_has(trace, origin.native, words);
+}
+
+bool origin_has_trait(const struct trace *trace, struct origin origin, enum frame_trait trait) {
+    return origin_has(trace, origin, traits[trait]);
+}
+
+bool trace_has_trait(const struct trace *trace, enum frame_trait trait) {
+    array_each(text, &trace->strings.texts) {
+        if (text_contains_any(*text, traits[trait]))
+            return true;
+    }
+    return false;
+}
+
+const struct torch_optimizer *origin_optimizer(const struct trace *trace, struct origin origin) {
+    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
+        if (origin_has(trace, origin, optimizers[i].words))
+            return &optimizers[i];
+    return NULL;
+}
