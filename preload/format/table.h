@@ -7,10 +7,7 @@
 #include "trace_chunk.h"
 #include "trace_tables.h"
 
-enum {
-    TABLE_MAX_COLUMNS = 32,
-    TABLE_BATCH_ROWS = 128, /* a batch stays in the first-level cache */
-};
+enum { TABLE_BATCH_ROWS = 128 }; /* a batch stays in the first-level cache */
 
 struct coded_column {
     const uint8_t *planes;

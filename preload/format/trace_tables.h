@@ -4,6 +4,8 @@
 #ifndef ZERNEL_FORMAT_TRACE_TABLES_H
 #define ZERNEL_FORMAT_TRACE_TABLES_H
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef uint64_t trace_string_id;
@@ -18,41 +20,86 @@ typedef uint64_t trace_shape_id;
 typedef uint64_t trace_reading;
 
 #define TRACE_COLUMNS(row) (sizeof(row) / sizeof(uint64_t))
+#define TABLE_MAX_COLUMNS 32
 
-/* Within a chunk, tables come in this order, so an id is defined before it is used. The
- * exception is a GEMM, which may follow the call shape that names it, but precedes the call. */
-enum trace_table {
-    /* In state chunks. */
-    TRACE_STRINGS = 1,
-    TRACE_MODULES = 2,
-    TRACE_FRAMES = 3,
-    TRACE_FACTS = 4,
-    TRACE_DEVICES = 5,
-    TRACE_CUPTI_DEVICES = 6,
-    TRACE_THREADS = 7,
-    TRACE_MEMORY = 8,
-    TRACE_PENDING = 9, /* struct trace_call: calls still in progress, with their duration so far */
-    TRACE_STATUS = 10,
-    TRACE_CALL_SHAPES = 11, /* struct trace_call */
-    TRACE_OP_SHAPES = 12,   /* struct trace_op */
-    /* In event chunks. */
-    TRACE_CALLS = 13,
-    TRACE_ALIASES = 14,
-    TRACE_OPS = 15,
-    TRACE_RANGES = 16,
-    /* In state chunks again. */
-    TRACE_GPU_SAMPLES = 17,
-    TRACE_THREAD_SAMPLES = 18,
-    TRACE_HOST_SAMPLES = 19,
-    TRACE_GEMMS = 20,
-    TRACE_PENDING_COLLECTIVES = 21, /* struct trace_collective: those still in progress */
-    /* In event chunks again. */
-    TRACE_COLLECTIVES = 22,
-    TRACE_TABLE_END
+/* A table's kind decides where and when its rows are written. */
+enum trace_table_kind {
+    TRACE_KIND_STATE,   /* goes in state chunks, which every reader decodes */
+    TRACE_KIND_EVENTS,  /* goes in event chunks, which a reader may skip by their times */
+    TRACE_KIND_SAMPLES, /* goes in state chunks, but causes no write, so an idle process stays quiet */
 };
 
-#define TRACE_IS_SAMPLES(table) ((table) >= TRACE_GPU_SAMPLES && (table) <= TRACE_HOST_SAMPLES)
-#define TRACE_IS_EVENTS(table) (((table) >= TRACE_CALLS && (table) <= TRACE_RANGES) || (table) == TRACE_COLLECTIVES)
+/* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */
+struct trace_schema {
+    enum trace_table_kind kind;
+    unsigned columns;
+    uint32_t time;     /* the time of the event, which the chunk's time range covers; it is coded as a difference */
+    bool has_duration; /* the column after the time is the event's duration */
+    bool has_text;     /* the first column is the length of a text that follows the row */
+    uint32_t deltas;   /* other columns that change little from row to row, and so are coded as differences */
+    uint32_t strings;  /* those of the type trace_string_id, whose strings are written with the row */
+    uint32_t frames;   /* those of the type trace_frame_id, whose frames are written with the row */
+    uint32_t thread;   /* a thread's id; when that thread queues the row itself, its name is written too */
+};
+
+#define TRACE_COLUMN(row, field) (1u << offsetof(struct trace_##row, field) / sizeof(uint64_t))
+#define TRACE_STACKS(row) (TRACE_COLUMN(row, python_stack) | TRACE_COLUMN(row, native_stack))
+
+/* The one list of tables: each has its name, its number in the file, its row's struct, its kind, and the rest of its
+ * struct trace_schema. Add a table at the end, with the next number.
+ *
+ * Within a chunk, tables come in this order, so an id is defined before it is used. The exception is a GEMM, which may
+ * follow the call shape that names it, but precedes the call. PENDING and PENDING_COLLECTIVES hold what is still in
+ * progress, with its duration so far. */
+/* clang-format off */
+#define TRACE_TABLES(X)                                                                                                \
+    X(STRINGS, 1, string, STATE, .has_text = true, .deltas = TRACE_COLUMN(string, id))                                 \
+    X(MODULES, 2, module, STATE, .strings = TRACE_COLUMN(module, path) | TRACE_COLUMN(module, build_id))               \
+    X(FRAMES, 3, frame, STATE, .deltas = TRACE_COLUMN(frame, id) | TRACE_COLUMN(frame, parent),                        \
+      .strings = TRACE_COLUMN(frame, function) | TRACE_COLUMN(frame, file))                                            \
+    X(FACTS, 4, fact, STATE, .strings = TRACE_COLUMN(fact, key) | TRACE_COLUMN(fact, value))                           \
+    X(DEVICES, 5, device, STATE, .strings = TRACE_COLUMN(device, name) | TRACE_COLUMN(device, uuid) |                  \
+      TRACE_COLUMN(device, pci_address) | TRACE_COLUMN(device, local_cpus))                                            \
+    X(CUPTI_DEVICES, 6, cupti_device, STATE, .strings = TRACE_COLUMN(cupti_device, uuid))                              \
+    X(THREADS, 7, thread, STATE, .strings = TRACE_COLUMN(thread, name))                                                \
+    X(MEMORY, 8, memory, STATE, .time = TRACE_COLUMN(memory, time_ns), .deltas = TRACE_COLUMN(memory, id),             \
+      .frames = TRACE_STACKS(memory), .thread = TRACE_COLUMN(memory, thread))                                          \
+    X(PENDING, 9, call, STATE, .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel),                        \
+      .frames = TRACE_STACKS(call))                                                                                    \
+    X(STATUS, 10, status, STATE)                                                                                       \
+    X(CALL_SHAPES, 11, call, STATE, .deltas = TRACE_COLUMN(call, shape),                                               \
+      .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel), .frames = TRACE_STACKS(call))                   \
+    X(OP_SHAPES, 12, op, STATE, .deltas = TRACE_COLUMN(op, shape), .strings = TRACE_COLUMN(op, kernel))                \
+    X(CALLS, 13, call, EVENTS, .time = TRACE_COLUMN(call, start_ns), .has_duration = true,                             \
+      .deltas = TRACE_COLUMN(call, correlation), .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel),      \
+      .frames = TRACE_STACKS(call), .thread = TRACE_COLUMN(call, thread))                                              \
+    X(ALIASES, 14, alias, EVENTS, .time = TRACE_COLUMN(alias, time_ns),                                                \
+      .deltas = TRACE_COLUMN(alias, correlation) | TRACE_COLUMN(alias, call_correlation))                              \
+    X(OPS, 15, op, EVENTS, .time = TRACE_COLUMN(op, start_ns), .has_duration = true,                                   \
+      .deltas = TRACE_COLUMN(op, correlation), .strings = TRACE_COLUMN(op, kernel))                                    \
+    X(RANGES, 16, range, EVENTS, .time = TRACE_COLUMN(range, time_ns), .has_text = true,                               \
+      .deltas = TRACE_COLUMN(range, id), .strings = TRACE_COLUMN(range, domain),                                       \
+      .thread = TRACE_COLUMN(range, thread))                                                                           \
+    X(GPU_SAMPLES, 17, gpu_sample, SAMPLES, .time = TRACE_COLUMN(gpu_sample, time_ns))                                 \
+    X(THREAD_SAMPLES, 18, thread_sample, SAMPLES, .time = TRACE_COLUMN(thread_sample, time_ns))                        \
+    X(HOST_SAMPLES, 19, host_sample, SAMPLES, .time = TRACE_COLUMN(host_sample, time_ns),                              \
+      .strings = TRACE_COLUMN(host_sample, allowed_cpus))                                                              \
+    X(GEMMS, 20, gemm, STATE, .deltas = TRACE_COLUMN(gemm, id))                                                        \
+    X(PENDING_COLLECTIVES, 21, collective, STATE, .strings = TRACE_COLUMN(collective, type),                           \
+      .frames = TRACE_STACKS(collective))                                                                              \
+    X(COLLECTIVES, 22, collective, EVENTS, .time = TRACE_COLUMN(collective, start_ns), .has_duration = true,           \
+      .deltas = TRACE_COLUMN(collective, sequence) | TRACE_COLUMN(collective, correlation),                            \
+      .strings = TRACE_COLUMN(collective, type), .frames = TRACE_STACKS(collective),                                   \
+      .thread = TRACE_COLUMN(collective, thread))
+/* clang-format on */
+
+#define TRACE_TABLE_NUMBER(name, number, ...) TRACE_##name = number,
+enum trace_table { TRACE_TABLES(TRACE_TABLE_NUMBER) TRACE_TABLE_END };
+
+extern const struct trace_schema trace_schemas[TRACE_TABLE_END];
+
+#define TRACE_IS_SAMPLES(table) (trace_schemas[table].kind == TRACE_KIND_SAMPLES)
+#define TRACE_IS_EVENTS(table) (trace_schemas[table].kind == TRACE_KIND_EVENTS)
 
 struct trace_string {
     uint64_t text_bytes;

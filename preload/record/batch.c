@@ -3,7 +3,6 @@
 #include "chunk.h"
 #include "common.h"
 #include "names.h"
-#include "schema.h"
 #include "shapes.h"
 
 /* About 8,000 launches: longer chunks barely compress better, and fall out of cache. */
@@ -60,18 +59,18 @@ static void define_frame(uint32_t id) {
 }
 
 static void cover(enum trace_table table, const uint64_t *cells) {
-    const struct schema *schema = &schemas[table];
+    const struct trace_schema *schema = &trace_schemas[table];
     if (table == TRACE_MEMORY && ((const struct trace_memory *)cells)->action == TRACE_MEMORY_RESTATE)
         return;
-    const uint64_t *time = cells + __builtin_ctz(schema->event_time);
-    int64_t start_ns = time[0], end_ns = time[0] + (schema->gaps ? time[1] : 0);
+    const uint64_t *time = cells + __builtin_ctz(schema->time);
+    int64_t start_ns = time[0], end_ns = time[0] + (schema->has_duration ? time[1] : 0);
     struct span *span = TRACE_IS_EVENTS(table) ? &batch.events_span : &batch.state_span;
     span->first_ns = start_ns < span->first_ns ? start_ns : span->first_ns;
     span->last_ns = end_ns > span->last_ns ? end_ns : span->last_ns;
 }
 
 static void add(enum trace_table table, const void *row) {
-    const struct schema *schema = &schemas[table];
+    const struct trace_schema *schema = &trace_schemas[table];
     const uint64_t *cells = row;
     for (uint32_t left = schema->strings; left; left &= left - 1)
         if (UNLIKELY(is_first_use(defined.strings, cells[__builtin_ctz(left)])))
@@ -79,7 +78,7 @@ static void add(enum trace_table table, const void *row) {
     for (uint32_t left = schema->frames; left; left &= left - 1)
         if (UNLIKELY(is_first_use(defined.frames, cells[__builtin_ctz(left)])))
             define_frame(cells[__builtin_ctz(left)]);
-    if (schema->event_time)
+    if (schema->time)
         cover(table, cells);
     batch.has_events |= TRACE_IS_EVENTS(table);
     append(&batch.tables[table].rows, cells, schema->columns * sizeof *cells);

@@ -1,13 +1,11 @@
 #include "chunk.h"
 
-#include "schema.h"
 
 #include <zstd.h>
 
 enum {
     MIN_OWN_BLOCK_BYTES = 512, /* a shorter plane does not repay its own entropy table */
     ROWS_PER_PASS = 128,       /* so that a pass over each column finds the rows in the first-level cache */
-    MAX_COLUMNS = 32,
 };
 
 static struct {
@@ -22,11 +20,11 @@ struct column {
 };
 
 /* Replaces each coded value by its cell, last row first, as a cell depends on the row before it. */
-static void code_differences(uint64_t *rows, size_t count, const struct schema *schema, struct column *columns) {
+static void code_differences(uint64_t *rows, size_t count, const struct trace_schema *schema, struct column *columns) {
     size_t stride = schema->columns;
-    for (uint32_t left = schema->gaps | schema->deltas; left; left &= left - 1) {
+    for (uint32_t left = schema->time | schema->deltas; left; left &= left - 1) {
         unsigned c = __builtin_ctz(left);
-        bool is_gap = schema->gaps >> c & 1;
+        bool is_gap = schema->has_duration && schema->time >> c & 1;
         columns[c].header.coding = is_gap ? TRACE_CODING_GAP : TRACE_CODING_DELTA;
         columns[c].header.base = rows[c];
         for (uint64_t *value = rows + (count - 1) * stride + c; value != rows + c; value -= stride) {
@@ -38,7 +36,7 @@ static void code_differences(uint64_t *rows, size_t count, const struct schema *
 }
 
 static void choose_widths(const uint64_t *rows, size_t count, size_t stride, struct column *columns) {
-    uint64_t least[MAX_COLUMNS], most[MAX_COLUMNS] = {0};
+    uint64_t least[TABLE_MAX_COLUMNS], most[TABLE_MAX_COLUMNS] = {0};
     memset(least, 0xFF, sizeof least);
     for (const uint64_t *row = rows; row < rows + count * stride; row += stride) {
         for (size_t c = 0; c < stride; c++) {
@@ -74,8 +72,8 @@ static bool cut_here(size_t plane_bytes) {
 }
 
 static bool encode_rows(enum trace_table type, uint64_t *rows, size_t count, const char *text, size_t text_bytes) {
-    const struct schema *schema = &schemas[type];
-    struct column columns[MAX_COLUMNS] = {0};
+    const struct trace_schema *schema = &trace_schemas[type];
+    struct column columns[TABLE_MAX_COLUMNS] = {0};
     code_differences(rows, count, schema, columns);
     choose_widths(rows, count, schema->columns, columns);
 
@@ -98,7 +96,7 @@ static bool encode_rows(enum trace_table type, uint64_t *rows, size_t count, con
 }
 
 static bool encode_table(enum trace_table type, struct table *table) {
-    const struct schema *schema = &schemas[type];
+    const struct trace_schema *schema = &trace_schemas[type];
     size_t total = table->rows.size / sizeof(uint64_t) / schema->columns;
     const char *text = table->text.bytes;
     table->rows.size = table->text.size = 0;

@@ -240,13 +240,18 @@ static void note_launch(const struct trace_call *call) {
         recording.worked_ns = call->start_ns;
 }
 
+static bool is_about_own_thread(const struct queue *queue, enum trace_table table, const uint64_t *cells) {
+    uint32_t column = trace_schemas[table].thread;
+    return column && cells[__builtin_ctz(column)] == queue->thread.thread;
+}
+
 void recording_take(struct queue *queue, enum trace_table table, const void *row) {
     if (UNLIKELY(table == TRACE_COLLECTIVES || table == TRACE_PENDING_COLLECTIVES) &&
         !take_collective(queue, table, row))
         return;
     if (!recording.is_on || (table == TRACE_CALLS && !is_kept(((const struct trace_call *)row)->start_ns)))
         return;
-    if (UNLIKELY(queue->named_in != recording.serial) && table != TRACE_OPS && !TRACE_IS_SAMPLES(table))
+    if (UNLIKELY(queue->named_in != recording.serial) && is_about_own_thread(queue, table, row))
         name_thread(queue);
     if (table == TRACE_CALLS)
         note_launch(row);
