@@ -107,7 +107,7 @@ $(WORKLOAD_DIR)/libcupti_rival-12.so: tests/workloads/libcupti_rival.c | $(BUILD
 	$(WORKLOAD_C) -DSONAME='"libcupti.so.12"' -shared -fPIC $(WORKLOAD_LINK) $(firstword $|)
 
 # Parts of the shim by themselves.
-LIMITED_PARTS := $(patsubst %,$(BUILD)/preload/%.c.o,intercept/kernels device/cupti_buffers device/cupti_clock device/cupti_defects \
+LIMITED_PARTS := $(patsubst %,$(BUILD)/preload/%.c.o,intercept/kernels $(addprefix sources/cupti_,buffers clock defects) \
                  $(addprefix record/,allocations descriptors facts health libraries lock map names pages queue worker))
 $(WORKLOAD_DIR)/shim_limits: $(LIMITED_PARTS)
 $(WORKLOAD_DIR)/shim_limits: WORKLOAD_LIBS = $(LIMITED_PARTS)

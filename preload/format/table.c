@@ -6,7 +6,6 @@
 /* Constant columns take no room, so a few bytes could otherwise claim billions of rows. */
 enum { MAX_CHUNK_ROWS = 16 * TRACE_MAX_TABLE_ROWS };
 
-
 void table_start(struct chunk_table *table, const uint8_t *content, size_t size) {
     table->fault = NULL;
     table->rest = content;

@@ -1,11 +1,15 @@
 #include "call.h"
 
-#include "../device/driver.h"
 #include "../record/names.h"
 #include "../record/queue.h"
+#include "../sources/cupti_source.h"
+#include "../sources/driver.h"
 #include "../stack/native.h"
 #include "../stack/python.h"
 #include "collectives.h"
+#include "coverage.h"
+#include "lookup.h"
+#include "nvtx.h"
 #include "polling.h"
 
 #include <errno.h>
@@ -80,10 +84,17 @@ void call_begin_unlike(struct call *call, const struct api *api) {
     outermost.row.flags |= api->kind == TRACE_CALL_MODULE_LOAD ? TRACE_CALL_LOADED : 0;
 }
 
+static void prepare_hooks(void) {
+    lookup_resolve_linked();
+    cupti_source_set_callback(coverage_observe, coverage_is_work);
+}
+
 /* For the call that began before the trace did. Its success shows that CUDA is in use. */
 bool call_adopt(bool ok) {
-    if (ok)
-        session_open();
+    if (ok) {
+        session_open(prepare_hooks);
+        nvtx_catch_up();
+    }
     struct queue *queue = session_is_open() ? queue_self() : NULL;
     if (queue)
         identify(queue, outermost.api);

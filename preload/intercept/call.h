@@ -6,8 +6,8 @@
 
 #include "../format/trace_tables.h"
 #include "../record/quick_clock.h"
+#include "../session/session.h"
 #include "hook_cost.h"
-#include "session.h"
 
 struct api {
     const char *name;

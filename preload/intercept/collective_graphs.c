@@ -1,9 +1,9 @@
 #include "collective_graphs.h"
 
-#include "../device/driver.h"
 #include "../record/buffer.h"
 #include "../record/lock.h"
 #include "../record/map.h"
+#include "../sources/driver.h"
 #include "call.h"
 #include "communicators.h"
 

@@ -1,11 +1,11 @@
 #include "coverage.h"
 
-#include "../device/cupti_buffers.h"
-#include "../device/watchdog.h"
 #include "../record/names.h"
 #include "../record/pages.h"
+#include "../session/session.h"
+#include "../sources/cupti_buffers.h"
+#include "../sources/cupti_watchdog.h"
 #include "call.h"
-#include "session.h"
 
 #include <stdio.h>
 #include <string.h>

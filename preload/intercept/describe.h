@@ -3,7 +3,7 @@
 #ifndef ZERNEL_INTERCEPT_DESCRIBE_H
 #define ZERNEL_INTERCEPT_DESCRIBE_H
 
-#include "../device/driver.h"
+#include "../sources/driver.h"
 #include "call.h"
 
 /* Also flags the call if the stream is being captured. */

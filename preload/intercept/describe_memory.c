@@ -5,8 +5,8 @@
 #include "../record/map.h"
 #include "../record/process.h"
 #include "../record/queue.h"
+#include "../session/session.h"
 #include "kernels.h"
-#include "session.h"
 
 static struct map created_contexts; /* under the tables' lock */
 static THREAD_LOCAL bool last_ran_out;

@@ -1,9 +1,9 @@
 /* Driver hooks: initialisation, look-ups, contexts and the profiler's range. */
 #include "driver_hook.h"
 
+#include "../session/session.h"
 #include "../stack/python.h"
 #include "describe_memory.h"
-#include "session.h"
 
 #include <cudaProfiler.h>
 

@@ -2,8 +2,8 @@
 #include "driver_hook.h"
 
 #include "../record/names.h"
+#include "../session/session.h"
 #include "kernels.h"
-#include "session.h"
 
 #define LOAD_HOOK(name, version, params, args) DRIVER_HOOK(name, , version, MODULE_LOAD, 0, params, args, )
 #define JIT_PARAMS \

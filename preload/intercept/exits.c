@@ -1,7 +1,7 @@
 /* The ways out of a program. Most run no exit handlers, and may be taken in a signal handler or a child of vfork.
  * glibc's exec functions call each other directly, so each needs its own hook. */
+#include "../session/session.h"
 #include "glibc_hook.h"
-#include "session.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 #include "host_functions.h"
 
-#include "../device/driver.h"
 #include "../record/names.h"
 #include "../record/queue.h"
+#include "../sources/driver.h"
 #include "../stack/native.h"
 #include "../stack/python.h"
 #include "call.h"

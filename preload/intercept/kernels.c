@@ -1,11 +1,11 @@
 #include "kernels.h"
 
-#include "../device/cupti_buffers.h"
-#include "../device/driver.h"
 #include "../record/common.h"
 #include "../record/lock.h"
 #include "../record/map.h"
 #include "../record/names.h"
+#include "../sources/cupti_buffers.h"
+#include "../sources/driver.h"
 
 enum { RECENT_SETS = 1 << 12, MAX_KERNELS = 1 << 18, FORGOTTEN = UINT32_MAX };
 

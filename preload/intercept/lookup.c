@@ -1,12 +1,12 @@
 #include "lookup.h"
 
-#include "../device/driver.h"
 #include "../record/facts.h"
 #include "../record/libraries.h"
+#include "../session/session.h"
+#include "../sources/driver.h"
 #include "glibc_hook.h"
 #include "library_target.h"
 #include "rivals.h"
-#include "session.h"
 #include "weak_references.h"
 
 #include <cudaTypedefs.h>
@@ -58,8 +58,19 @@ void lookup_resolve_linked(void) {
     errno = saved_errno;
 }
 
-bool lookup_has_been_used(void) {
-    return has_been_used;
+bool lookup_is_shim_preloaded(void) {
+    return library_is_the_shim((uintptr_t)dlsym(dlopen(NULL, RTLD_LAZY), "InitializeInjectionNvtx2"));
+}
+
+/* A library opened with RTLD_DEEPBIND, or a preload that does not pass dlsym on, can reach the driver unseen. */
+__attribute__((destructor)) static void warn_if_bypassed(void) {
+    char path[PATH_MAX];
+    if (!session_is_unused() || has_been_used || !library_find("libcuda.so", path) || !lookup_is_shim_preloaded())
+        return;
+    CUresult state = driver_open();
+    if (state == CUDA_SUCCESS || state == CUDA_ERROR_DEINITIALIZED)
+        say("nothing was traced: this program reached CUDA past the hooks; put libzernel_trace.so first in LD_PRELOAD, "
+            "and do not open CUDA's libraries with RTLD_DEEPBIND");
 }
 
 /* CUPTI finds the driver as any library does, but its calls are not the job's. */

@@ -31,7 +31,8 @@ static inline void *lookup_linked(struct driver_hook *hook) {
 /* What to hand out in place of cuGetProcAddress's `answer` for `name`. */
 void *lookup_swap(const char *name, void *answer);
 
-bool lookup_has_been_used(void);
+/* False in a child that dropped LD_PRELOAD, which still inherits the variable by which NVTX loads the shim. */
+bool lookup_is_shim_preloaded(void);
 
 /* For dlsym.S: the answer, or else the function to pass the question to. It may run before any constructor. */
 struct lookup_verdict {

@@ -5,8 +5,9 @@
 #include "../record/queue.h"
 #include "../record/quick_clock.h"
 #include "../record/utf8.h"
-#include "schedule.h"
-#include "session.h"
+#include "../session/schedule.h"
+#include "../session/session.h"
+#include "lookup.h"
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
@@ -178,7 +179,7 @@ static void install(const NvtxExportTableCallbacks *callbacks, NvtxCallbackModul
 /* Called once by each library that uses NVTX. */
 EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
     const NvtxExportTableCallbacks *callbacks = get_table(NVTX_ETID_CALLBACKS);
-    if (!callbacks || !session_is_preloaded())
+    if (!callbacks || !lookup_is_shim_preloaded())
         return 0;
 #define INSTALL(module, name, result, params, body) \
     install(callbacks, NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##name, on_##name);
@@ -186,12 +187,15 @@ EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
     return 1;
 }
 
-void nvtx_announce(void) {
+/* Names the shim in NVTX_INJECTION64_PATH, unless another tool is there. */
+__attribute__((constructor)) static void set_injection_path(void) {
+    int saved_errno = errno;
     /* bash has a setenv of its own, which must not run before its main(). */
     __typeof__(&setenv) set = dlsym(RTLD_NEXT, "setenv");
     Dl_info self;
-    char *path = dladdr(nvtx_announce, &self) ? realpath(self.dli_fname, NULL) : NULL;
+    char *path = dladdr(set_injection_path, &self) ? realpath(self.dli_fname, NULL) : NULL;
     if (set && path)
         set("NVTX_INJECTION64_PATH", path, 0);
     free(path);
+    errno = saved_errno;
 }

@@ -3,9 +3,6 @@
 #ifndef ZERNEL_INTERCEPT_NVTX_H
 #define ZERNEL_INTERCEPT_NVTX_H
 
-/* At load time: names the shim in that variable, unless another tool is there. */
-void nvtx_announce(void);
-
 /* Records the ranges that this thread opened before the trace began. */
 void nvtx_catch_up(void);
 

@@ -1,10 +1,10 @@
 #include "polling.h"
 
-#include "../device/driver.h"
 #include "../record/facts.h"
 #include "../record/names.h"
 #include "../record/pages.h"
 #include "../record/queue.h"
+#include "../sources/driver.h"
 #include "../stack/native.h"
 #include "../stack/python.h"
 

@@ -4,8 +4,8 @@
 #include "../record/place.h"
 #include "../record/process.h"
 #include "../record/writer.h"
+#include "../session/session.h"
 #include "glibc_hook.h"
-#include "session.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "rivals.h"
 
-#include "../device/collector.h"
 #include "../record/libraries.h"
+#include "../sources/cupti_source.h"
 #include "library_target.h"
 
 #include <dlfcn.h>
@@ -25,7 +25,7 @@ static void yield_to(const void *caller, const char *function) {
     int saved_errno = errno;
     Dl_info library;
     if (!library_is_the_shim((uintptr_t)caller) && !library_is_at(caller, "libcupti"))
-        collector_yield(dladdr(caller, &library) ? basename(library.dli_fname) : "the job", function);
+        cupti_source_yield(dladdr(caller, &library) ? basename(library.dli_fname) : "the job", function);
     errno = saved_errno;
 }
 

@@ -1,8 +1,8 @@
 /* A job may lock itself down once it has started, with a seccomp filter that kills it for opening a file. The shim then
  * finishes the trace first, and does no more. libseccomp and its like go through one of these two functions. */
+#include "../session/session.h"
 #include "glibc_hook.h"
 #include "seccomp_filter.h"
-#include "session.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>

@@ -1,6 +1,5 @@
 #include "chunk.h"
 
-
 #include <zstd.h>
 
 enum {

@@ -1,7 +1,6 @@
 #include "health.h"
 
 struct health health;
-atomic_bool dormant;
 
 void health_reset(void) {
     health.dropped_rows = 0;

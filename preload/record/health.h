@@ -20,7 +20,4 @@ extern struct health health;
 
 void health_reset(void);
 
-/* Set when CUDA is in use but nothing is being recorded. Hooks then only keep what a later recording will need. */
-extern HIDDEN atomic_bool dormant;
-
 #endif

@@ -11,6 +11,7 @@
 #include "output.h"
 #include "peers.h"
 #include "process.h"
+#include "session_state.h"
 #include "settings.h"
 #include "versions.h"
 

@@ -192,7 +192,7 @@ def test_a_launch_that_the_hooks_miss_is_recorded_as_a_gap(tmp_path):
 def test_our_record_layouts_match_nvidias_headers(tmp_path, version):
     include = support.cupti(version) / "include"
     theirs = (include / "cupti_activity.h").read_text()
-    ours = (support.REPO / "preload/device/cupti_layout.h").read_text()
+    ours = (support.REPO / "preload/sources/cupti_layout.h").read_text()
     families = {
         "kernel": "Kernel",
         "memcpy": "Memcpy",
@@ -201,7 +201,7 @@ def test_our_record_layouts_match_nvidias_headers(tmp_path, version):
         "device": "Device",
         "graph": "GraphTrace",
     }
-    lines = ["#include <cupti_activity.h>", "#include <stddef.h>", '#include "preload/device/cupti_layout.h"']
+    lines = ["#include <cupti_activity.h>", "#include <stddef.h>", '#include "preload/sources/cupti_layout.h"']
     for name, body in re.findall(r"struct cupti_(\w+) \{(.*?)\};", ours, re.S):
         family = f"CUpti_Activity{families.pop(name)}"
         newest = max(re.findall(rf"{family}(\d*);", theirs), key=lambda number: int(number or 1))
@@ -228,8 +228,8 @@ def test_our_record_layouts_match_nvidias_headers(tmp_path, version):
 def test_nvidias_cupti_has_what_the_shim_asks_of_it(version):
     """Every function, and a clean refusal for the callback ids that the shim tries beyond the last."""
     (library,) = (support.cupti(version) / "lib").glob("libcupti.so.??")
-    functions = re.findall(r"X\((cupti\w+)\)", (support.REPO / "preload/device/cupti_library.h").read_text())
-    limit = re.search(r"MAX_CALLBACK_ID = (\d+)", (support.REPO / "preload/device/subscription.c").read_text())[1]
+    functions = re.findall(r"X\((cupti\w+)\)", (support.REPO / "preload/sources/cupti_library.h").read_text())
+    limit = re.search(r"MAX_CALLBACK_ID = (\d+)", (support.REPO / "preload/sources/cupti_subscription.c").read_text())[1]
     script = f"""
 import ctypes
 ctypes.CDLL("{support.real_driver()}/libcuda.so.1")

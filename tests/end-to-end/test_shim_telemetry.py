@@ -197,7 +197,7 @@ def test_the_tightest_quota_and_the_gpus_node_are_read(tmp_path, files, stat, th
 
 
 @pytest.mark.parametrize(
-    "ours", ["preload/device/nvml_api.h", "analyzer/job/nvml_api.h", "tests/simgpu/libraries/nvml_double.h"]
+    "ours", ["preload/sources/nvml_api.h", "analyzer/job/nvml_api.h", "tests/simgpu/libraries/nvml_double.h"]
 )
 def test_declarations_agree_with_nvidias_header(tmp_path, ours):
     """Each constant, size and offset is printed under our types and under NVIDIA's, which also checks the functions."""

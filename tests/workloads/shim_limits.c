@@ -1,7 +1,7 @@
 /* Fills one of the shim's own tables past its limit, and prints what became of the excess. It is linked with the shim's
  * objects and has no writer, as the simulated GPU would take minutes to hand out so many handles. */
-#include "../../preload/device/cupti_buffers.h"
-#include "../../preload/device/cupti_library.h"
+#include "../../preload/sources/cupti_buffers.h"
+#include "../../preload/sources/cupti_library.h"
 #include "../../preload/intercept/kernels.h"
 #include "../../preload/record/allocations.h"
 #include "../../preload/record/facts.h"

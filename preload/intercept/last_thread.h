@@ -1,8 +1,0 @@
-/* A process whose main thread calls pthread_exit ends with its last thread, so the shim's must not count. */
-#ifndef ZERNEL_INTERCEPT_LAST_THREAD_H
-#define ZERNEL_INTERCEPT_LAST_THREAD_H
-
-/* For the writer's ticks. Exits as glibc would have, if the job has no thread left. */
-void last_thread_watch(void);
-
-#endif

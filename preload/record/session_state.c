@@ -1,0 +1,4 @@
+#include "session_state.h"
+
+_Atomic enum session_state session_state;
+atomic_bool dormant;

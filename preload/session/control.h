@@ -1,0 +1,12 @@
+/* The shim's end of format/control.h. For the writer thread only. */
+#ifndef ZERNEL_SESSION_CONTROL_H
+#define ZERNEL_SESSION_CONTROL_H
+
+#include "../format/control.h"
+
+void control_open(void);
+
+/* If a request is waiting, has `serve` act on it and fill in the reply. */
+void control_poll(void (*serve)(struct control_message *message));
+
+#endif

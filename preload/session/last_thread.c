@@ -1,0 +1,66 @@
+#include "last_thread.h"
+
+#include "../record/descriptors.h"
+#include "../record/proc_file.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+
+/* Fields of /proc/PID/stat, counted from the state. */
+enum { STAT_THREADS = 17 };
+
+enum { TICKS_PER_LOOK = 3 };
+
+static struct buffer text;
+
+static const char *read_state(void) {
+    const char *name_end = strrchr(proc_file_read(&text, "/proc/self/stat"), ')');
+    return name_end && name_end[1] ? name_end + 2 : "";
+}
+
+/* 0 if it cannot be read. */
+static uint64_t blocked_signals(const char *folder, const char *thread) {
+    const char *line = strstr(proc_file_read(&text, "%s/%s/status", folder, thread), "\nSigBlk:");
+    return line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
+}
+
+/* See worker_block_signals. */
+static uint64_t count_own_threads(void) {
+    uint64_t own_mask = blocked_signals("/proc", "thread-self"), count = 0;
+    DIR *folder = own_mask ? opendir("/proc/self/task") : NULL;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        count += *entry->d_name != '.' && blocked_signals("/proc/self/task", entry->d_name) == own_mask;
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
+/* A listing can miss a thread that comes and goes, but the kernel's count cannot. That includes the main thread. */
+static bool are_only_ours_left(void) {
+    if (*read_state() != 'Z')
+        return false;
+    uint64_t own = count_own_threads();
+    return reading_at(read_state(), STAT_THREADS) - 1 == own + 1;
+}
+
+static void *exit_as_last(void *unused) {
+    (void)unused;
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    exit(0);
+}
+
+/* On a new thread, since the exit handlers need both the job's descriptors and the shim's threads. */
+static void start_exit(void *has_started) {
+    pthread_t thread;
+    *(bool *)has_started = pthread_create(&thread, NULL, exit_as_last, NULL) == 0;
+}
+
+void last_thread_watch(void) {
+    static unsigned ticks;
+    static bool is_exiting;
+    if (!is_exiting && ++ticks % TICKS_PER_LOOK == 0 && are_only_ours_left())
+        with_job_descriptors(start_exit, &is_exiting);
+}

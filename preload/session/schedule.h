@@ -1,0 +1,14 @@
+/* When the shim records: from the start, after a delay, for a time, or as `zernel` asks. Once started, all of this runs
+ * on the writer's thread. */
+#ifndef ZERNEL_SESSION_SCHEDULE_H
+#define ZERNEL_SESSION_SCHEDULE_H
+
+#include <stdint.h>
+
+/* Starts the shim's threads and, unless the settings say otherwise, a recording. Returns 0 or an errno value. */
+int schedule_start(void);
+
+/* When the shim last woke from being dormant, or 0. For any thread. */
+int64_t schedule_awoke_ns(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* Knows the ways in which CUPTI has been seen to go wrong in long runs. For the collector's thread. */
+#ifndef ZERNEL_SOURCES_CUPTI_WATCHDOG_H
+#define ZERNEL_SOURCES_CUPTI_WATCHDOG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void watchdog_reset(void);
+
+/* CUPTI has said that it failed in the background. For any thread. */
+void watchdog_hear_fatal_error(void);
+
+/* After each regular flush, with the CPU time that it took. Returns why CUPTI should be turned off, or NULL. */
+const char *watchdog_judge(bool flush_succeeded, int64_t flush_cpu_ns);
+
+#endif
