@@ -82,7 +82,8 @@ struct queue *queue_create(void) {
     }
     char name[16] = "";
     prctl(PR_GET_NAME, name);
-    *queue = (struct queue){.thread = {syscall(SYS_gettid), string_intern(name)}};
+    *queue =
+        (struct queue){.thread = {syscall(SYS_gettid), string_intern(name)}, .is_of_worker = worker_is_this_thread()};
     lock_tables();
     queue->next = queues;
     queues = queue;

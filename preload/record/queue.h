@@ -38,6 +38,7 @@ struct queue {
     size_t room_bytes;
     struct queue_block *_Atomic head; /* the thread sets the first; from there it is the writer's */
     atomic_bool retired;
+    bool is_of_worker; /* the thread is the shim's own */
 
     /* The writer's own. */
     struct queue *next;

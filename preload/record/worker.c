@@ -62,6 +62,10 @@ sigset_t worker_block_signals(void) {
     return saved;
 }
 
+bool worker_is_this_thread(void) {
+    return is_worker;
+}
+
 bool worker_is_library_thread(void) {
     sigset_t mask;
     pthread_sigmask(SIG_SETMASK, NULL, &mask);

@@ -20,6 +20,9 @@ struct worker {
     _Atomic uint32_t served, has_name;
 };
 
+/* Whether the calling thread is a worker. */
+bool worker_is_this_thread(void);
+
 /* Gives the calling thread the workers' signal mask, and returns its old one. A thread that a library starts meanwhile
  * inherits that mask, so it takes none of the job's signals, and can be told from the job's threads. */
 sigset_t worker_block_signals(void);

@@ -66,7 +66,7 @@ static void read_counters(struct counters *counters) {
     counters->thread_count = 0;
     read_thread(counters, process.pid);
     for (const struct queue *queue = queues_first(); queue && counters->thread_count < MAX_THREADS; queue = queue->next)
-        if (queue != queue_of_thread && queue->thread.thread != (uint64_t)process.pid)
+        if (!queue->is_of_worker && queue->thread.thread != (uint64_t)process.pid)
             read_thread(counters, queue->thread.thread);
 }
 

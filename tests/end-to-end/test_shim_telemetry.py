@@ -143,6 +143,18 @@ def test_the_kernels_own_counters_show_a_thread_that_shares_its_cpu(tmp_path):
     assert segment.host_samples[-1]["allowed_cpus"] == str(cpu)
 
 
+def test_the_shims_own_threads_are_not_sampled_as_the_jobs(tmp_path):
+    support.require(os.path.exists("/proc/self/schedstat"), "needs a kernel that keeps scheduler statistics")
+    source = """
+        until(lambda trace: len(trace.gpu_samples) >= 4)
+        own = [path.split("/")[4] for path in glob.glob("/proc/self/task/*/comm") if "zernel-" in open(path).read()]
+        open("own", "w").write(" ".join(own))
+    """
+    sampled = {row["thread"] for row in run_job(tmp_path, source).thread_samples}
+    own = {int(word) for word in (tmp_path / "own").read_text().split()}
+    assert sampled and own and not sampled & own
+
+
 DEVICE = "sys/bus/pci/devices/0000:7c:00.0"
 KUBERNETES = {
     "proc/self/cgroup": "0::/pods/pod1/box",
