@@ -13,6 +13,7 @@ A row is a dict of its columns. Strings are text, and a stack is a tuple of fram
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,10 +104,41 @@ COLUMNS = {
     "pending_collectives": COLLECTIVE_COLUMNS,
     "collectives": COLLECTIVE_COLUMNS,
 }
+EVENT_TABLES = ["calls", "aliases", "ops", "ranges", "collectives"]
+SAMPLE_TABLES = ["gpu_samples", "thread_samples", "host_samples"]
+
+
+class Declaration(NamedTuple):
+    """A table as the product's header gives it. `columns` is as in COLUMNS, and `schema` is the text of its row."""
+
+    kind: str
+    columns: str
+    schema: str
+
+
+def declared_tables() -> dict[str, Declaration]:
+    header = (Path(__file__).parents[1] / "preload/format/trace_tables.h").read_text()
+    header = re.sub(r"/\*.*?\*/|\\\n", "", header, flags=re.DOTALL)
+    header = re.sub(r"union \{\s*(.*?;).*?\};", r"\1", header, flags=re.DOTALL)
+    header = re.sub(r"(\w+)\[3\]", r"\1_x, \1_y, \1_z", header)
+    marks = {"trace_string_id": "$", "trace_frame_id": "@"}
+    tables = {}
+    for name, row, kind, schema in re.findall(r" X\((\w+), \d+, (\w+), (\w+)(.*?)(?= X\(|$)", header, re.MULTILINE):
+        body = header.partition(f"struct trace_{row} {{")[2].partition("}")[0]
+        fields = [re.findall(r"\w+", statement) for statement in body.split(";")[:-1]]
+        columns = [marks.get(c_type, "") + column for c_type, *names in fields for column in names]
+        tables[name.lower()] = Declaration(kind, " ".join(columns), schema)
+    return tables
+
+
+# The tables above are written out, so that a change to them is noticed. Any later one is taken from the header.
+for _name, _table in declared_tables().items():
+    if _name not in COLUMNS:
+        COLUMNS[_name] = _table.columns
+        {"EVENTS": EVENT_TABLES, "SAMPLES": SAMPLE_TABLES}.get(_table.kind, []).append(_name)
+
 TYPES = {name: number for number, name in enumerate(COLUMNS, 1)}
 NAMES = {number: name for name, number in TYPES.items()}
-EVENT_TABLES = ("calls", "aliases", "ops", "ranges", "collectives")
-SAMPLE_TABLES = ("gpu_samples", "thread_samples", "host_samples")
 
 
 class Frame(NamedTuple):
