@@ -22,7 +22,7 @@ struct step_change {
 struct diff_part {
     const char *name; /* in full */
     union {
-        enum time_category use;
+        enum time_category category;
         const struct kernel_summary *kernel;
     };
     const struct site *sites[SIDE_COUNT]; /* of a line; NULL on a side that lacks it */

@@ -27,16 +27,16 @@ static void add_uses(struct diff *diff, enum side side) {
             continue;
         const struct time_breakdown *usage = diff->by_step ? &group->device : &timeline->whole;
         double weight = diff->by_step ? (double)group->count : 1;
-        for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-            total_ns[use] += weight * (double)usage->category_ns[use];
+        for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+            total_ns[category] += weight * (double)usage->category_ns[category];
         ops += weight * (double)usage->launches;
         count += weight;
     }
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++) {
-        struct diff_part *part = array_at(&diff->uses, use);
-        part->name = time_category_name(use);
-        part->use = use;
-        part->ns[side] = count ? llround(total_ns[use] / count) : 0;
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++) {
+        struct diff_part *part = array_at(&diff->uses, category);
+        part->name = time_category_name(category);
+        part->category = category;
+        part->ns[side] = count ? llround(total_ns[category] / count) : 0;
     }
     diff->ops[side] = count ? ops / count : 0;
 }

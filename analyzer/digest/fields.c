@@ -80,8 +80,8 @@ static void code_device(struct codec *codec, struct device_summary *device) {
 }
 
 static void code_breakdown(struct codec *codec, struct time_breakdown *usage) {
-    for (int use = 0; use < use_count(codec); use++)
-        code_within(codec, &usage->category_ns[use], 0, MAX_BREAKDOWN_NS);
+    for (int category = 0; category < use_count(codec); category++)
+        code_within(codec, &usage->category_ns[category], 0, MAX_BREAKDOWN_NS);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         code_within(codec, &usage->busy_ns[phase], 0, MAX_BREAKDOWN_NS);
         code_within(codec, &usage->idle_ns[phase], 0, MAX_BREAKDOWN_NS);
@@ -126,9 +126,9 @@ static void code_timeline(struct codec *codec, struct device_timeline *timeline)
         code_within(codec, &slow->median_ns, 0, EVENT_VALUE_MAX);
         code_count(codec, &slow->median_launches);
         code_number(codec, &slow->excess_ns);
-        code_small(codec, &slow->use, 0, use_count(codec));
-        if ((int)slow->use == use_count(codec))
-            slow->use = TIME_CATEGORY_COUNT;
+        code_small(codec, &slow->category, 0, use_count(codec));
+        if ((int)slow->category == use_count(codec))
+            slow->category = TIME_CATEGORY_COUNT;
         code_small(codec, &slow->phase, 0, PHASE_COUNT - 1);
         code_site(codec, &slow->site);
     }

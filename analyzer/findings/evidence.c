@@ -74,8 +74,8 @@ static const char *why_declined(const struct rule_evaluation *evaluation) {
         return "there is no GPU work with its calls to replay";
     if (evidence->window->has_holes)
         return "records of that time were lost, or are not selected";
-    double unknown = (double)evidence->usage.category_ns[IDLE_UNKNOWN] /
-                     (double)MAX(breakdown_sum(&evidence->usage, 0, TIME_CATEGORY_COUNT), 1);
+    double unknown = (double)evidence->breakdown.category_ns[IDLE_UNKNOWN] /
+                     (double)MAX(breakdown_sum(&evidence->breakdown, 0, TIME_CATEGORY_COUNT), 1);
     if (unknown > MAX_UNKNOWN_SHARE)
         return PHRASE(evidence, "the GPU seems idle for no known reason for %s of the time, so records may be missing",
                       units_share(unknown).text);
@@ -99,8 +99,9 @@ void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *s
     evidence->platform = find_platform(evidence);
     const struct device_timeline *timeline = evidence->timeline = find_timeline(evidence);
     if (timeline) {
-        evidence->usage = breakdown_sum(&timeline->steady, 0, TIME_CATEGORY_COUNT) ? timeline_usual_breakdown(timeline)
-                                                                                   : timeline->whole;
+        evidence->breakdown = breakdown_sum(&timeline->steady, 0, TIME_CATEGORY_COUNT)
+                                  ? timeline_usual_breakdown(timeline)
+                                  : timeline->whole;
         evaluation->noise_ns = measure_noise(timeline);
     }
 

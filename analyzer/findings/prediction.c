@@ -59,7 +59,7 @@ void rule_evaluation_predict(const struct rule_evaluation *evaluation, const str
     *replay = (struct replay_summary){
         .process = evaluation->evidence.process,
         .declined = evaluation->declined,
-        .steps = (int64_t)window->judged_steps,
+        .steps = (int64_t)window->counted_steps,
         .partial = window->partial,
         .measured_ns = ran ? evaluation->measured.median_ns : UNKNOWN,
         .replayed_ns = ran ? evaluation->replayed.median_ns : UNKNOWN,

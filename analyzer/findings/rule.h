@@ -28,7 +28,7 @@ struct evidence {
     const struct summary *summary; /* of the whole run, sorted; its kernels, calls and transfers are of all processes */
     const struct process_summary *process;  /* its `excerpt` has the worst and last windows */
     const struct device_timeline *timeline; /* of its busiest device, or of its host; NULL if it has neither */
-    struct time_breakdown usage;            /* of that timeline's steady steps, or of its span where it has none */
+    struct time_breakdown breakdown;        /* of that timeline's steady steps, or of its span where it has none */
     struct platform platform;
 
     const struct window *window; /* the typical one, which edits refer to; it may be empty */

@@ -4,5 +4,5 @@
 #include "analysis/advice_summary.h"
 #include "replay/schedule.h"
 
-/* Adds the parts of the mean judged step, longest first, to an empty path. Their names belong to the summary. */
+/* Adds the parts of the mean counted step, longest first, to an empty path. Their names belong to the summary. */
 void critical_path_find(critical_path *path, const struct schedule *replayed);

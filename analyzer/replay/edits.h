@@ -1,5 +1,5 @@
 /* Changes to a window, for replay to try. Ops and calls are named by their index in the window's events. Edit the
- * events of every step, judged or not, so that the replay reaches a steady state. A zeroed list is empty. */
+ * events of every step, counted or not, so that the replay reaches a steady state. A zeroed list is empty. */
 #pragma once
 
 #include <stdbool.h>

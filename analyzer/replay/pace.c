@@ -43,7 +43,7 @@ lap_list schedule_laps(const struct schedule *schedule) {
         if (call < count && !paces(window, call))
             continue;
         if (call == count || window->calls[call].step != open) {
-            if (open != NO_INDEX && window->steps.items[open].judged)
+            if (open != NO_INDEX && window->steps.items[open].counted)
                 array_push(&laps, lap);
             if (call == count)
                 break;

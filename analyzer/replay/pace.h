@@ -1,4 +1,4 @@
-/* How long a schedule's judged steps take. A step ends when its last op or call does, and begins where the one before
+/* How long a schedule's counted steps take. A step ends when its last op or call does, and begins where the one before
  * ended. With no steps, the one lap is the span of the ops. */
 #pragma once
 

@@ -21,8 +21,8 @@ static const char *const meanings[TIME_CATEGORY_COUNT] = {
     [IDLE_PREFETCH] = "a prefetch held its stream",
 };
 
-const char *time_category_meaning(enum time_category use) {
-    return meanings[use];
+const char *time_category_meaning(enum time_category category) {
+    return meanings[category];
 }
 
 static bool has_steady_steps(const struct device_timeline *timeline) {

@@ -5,7 +5,7 @@
 static const double MIN_LOSS = 0.15;   /* a smaller share of the time does not make a limit, */
 static const double MIN_COMPUTE = 0.7; /* unless there are so many that less than this is left for kernels */
 
-#define USE(use) (1U << (use))
+#define USE(category) (1U << (category))
 
 /* The first row is the one that a healthy job has. */
 static const struct limit {
@@ -32,8 +32,8 @@ static const struct limit {
 
 static int64_t time_in(const struct limit *limit, const struct time_breakdown *usage) {
     int64_t total_ns = 0;
-    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
-        accumulate(&total_ns, limit->uses & USE(use) ? usage->category_ns[use] : 0);
+    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
+        accumulate(&total_ns, limit->uses & USE(category) ? usage->category_ns[category] : 0);
     return total_ns;
 }
 

@@ -102,11 +102,11 @@ static void list_uses(struct report *report, const struct summary *summary) {
     struct table *table = report_add_table(report, columns, .key = "step_breakdown");
     array_each(timeline, &summary->timing.timelines) {
         array_each(group, &timeline->groups) {
-            for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-                if (group->device.category_ns[use])
+            for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+                if (group->device.category_ns[category])
                     table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(step_kind_name(group->kind)),
-                                  NUMBER(group->warm_up), TEXT(time_category_name(use)), NUMBER(use >= FIRST_IDLE),
-                                  NUMBER(group->device.category_ns[use]));
+                                  NUMBER(group->warm_up), TEXT(time_category_name(category)),
+                                  NUMBER(category >= FIRST_IDLE), NUMBER(group->device.category_ns[category]));
         }
     }
 }
@@ -114,18 +114,19 @@ static void list_uses(struct report *report, const struct summary *summary) {
 static const char *difference_in_words(struct report *report, const struct slow_step *slow) {
     struct arena *arena = &report->arena;
     const char *text = arena_printf(arena, "%s more", units_duration(slow->excess_ns).text);
-    if (slow->use >= FIRST_IDLE && slow->use < TIME_CATEGORY_COUNT)
-        text = arena_printf(arena, "%s idle (%s)", text, time_category_in_words(slow->use));
+    if (slow->category >= FIRST_IDLE && slow->category < TIME_CATEGORY_COUNT)
+        text = arena_printf(arena, "%s idle (%s)", text, time_category_in_words(slow->category));
     else
-        text = arena_printf(arena, "%s %s", text,
-                            slow->use == TIME_CATEGORY_COUNT ? "host time" : time_category_in_words(slow->use));
+        text =
+            arena_printf(arena, "%s %s", text,
+                         slow->category == TIME_CATEGORY_COUNT ? "host time" : time_category_in_words(slow->category));
     if (slow->site)
         text = arena_printf(arena, "%s at %s", text, site_brief(report, slow->site));
-    else if (slow->phase != PHASE_COMPUTE && slow->use != IDLE_INPUT)
+    else if (slow->phase != PHASE_COMPUTE && slow->category != IDLE_INPUT)
         text = arena_printf(arena, "%s, most in %s", text, phase_in_words(slow->phase));
     if (llabs(slow->step.launches - slow->median_launches) * 20 > slow->median_launches)
         text = arena_printf(arena, "%s; %s %s rather than %s", text, units_count(slow->step.launches).text,
-                            slow->use == TIME_CATEGORY_COUNT ? "launches" : "ops",
+                            slow->category == TIME_CATEGORY_COUNT ? "launches" : "ops",
                             units_count(slow->median_launches).text);
     return text;
 }
@@ -188,7 +189,7 @@ static void list_slow_steps(struct report *report, const struct summary *summary
         table_add_row(table, TIMELINE_CELLS(row->timeline, timeline_brief(report, summary, row->timeline)),
                       NUMBER(slow->step.index), TEXT(step_kind_name(slow->step.kind)), NUMBER(slow->step.duration_ns),
                       NUMBER(slow->median_ns),
-                      TEXT(slow->use == TIME_CATEGORY_COUNT ? NULL : time_category_name(slow->use)),
+                      TEXT(slow->category == TIME_CATEGORY_COUNT ? NULL : time_category_name(slow->category)),
                       TEXT(phase_name(slow->phase)), NUMBER(slow->excess_ns),
                       TEXT(slow->site ? slow->site->label : NULL), TEXT(difference_in_words(report, slow)));
     }

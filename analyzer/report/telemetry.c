@@ -116,11 +116,11 @@ static void report_hosts(struct report *report, const struct summary *summary) {
                          .footnote = "100% of CPU is one core. The waits are those of the threads that launch.");
     array_each(host, &summary->telemetry.hosts) {
         const struct gauges *gauges = &host->gauges;
-        bool is_judged = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));
+        bool is_counted_step = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));
         table_add_row(table, PROCESS_CELLS(report, summary, host->process), NUMBER(gauges->samples),
                       NUMBER(gauges->sampled_ns), REAL(MEAN(HOST_CPUS_USED)),
                       REAL(MOST(HOST_QUOTA_CPUS) > 0 ? MOST(HOST_QUOTA_CPUS) : NAN), REAL(MEAN(HOST_THROTTLED_PERIODS)),
-                      REAL(MEAN(HOST_WAITING)), NUMBER(is_judged ? host->starved_ns : UNKNOWN),
+                      REAL(MEAN(HOST_WAITING)), NUMBER(is_counted_step ? host->starved_ns : UNKNOWN),
                       whole(MEAN(HOST_SWITCHES_PER_SECOND)), TEXT(host->allowed_cpus));
     }
 }

@@ -47,8 +47,8 @@ const char *idle_place_in_words(struct report *report, const struct summary *sum
     return "";
 }
 
-const char *time_category_in_words(enum time_category use) {
-    switch (use) {
+const char *time_category_in_words(enum time_category category) {
+    switch (category) {
     case BUSY_COMMUNICATION:
         return "exposed communication";
     case BUSY_COPY:
@@ -66,7 +66,7 @@ const char *time_category_in_words(enum time_category use) {
     case IDLE_SLOW_CALL:
         return "slow call";
     default:
-        return time_category_name(use);
+        return time_category_name(category);
     }
 }
 

@@ -35,8 +35,8 @@ const char *idle_place_in_words(struct report *report, const struct summary *sum
                                 int64_t idle_ns, bool steady);
 
 /* In words: "input wait". */
-const char *time_category_in_words(enum time_category use);
-const char *time_category_meaning(enum time_category use); /* a clause; NULL for busy time */
+const char *time_category_in_words(enum time_category category);
+const char *time_category_meaning(enum time_category category); /* a clause; NULL for busy time */
 const char *phase_in_words(enum phase phase);
 
 /* "train", or "warm-up" for those steps of it. */

@@ -213,7 +213,7 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
     assert_int_equal(job_timeline(&job)->slow_steps.count, 1);
     const struct slow_step *slow = job_timeline(&job)->slow_steps.items;
     assert_int_equal(slow->step.index, 11);
-    assert_int_equal(slow->use, IDLE_INPUT);
+    assert_int_equal(slow->category, IDLE_INPUT);
     assert_in_range(slow->excess_ns, 9 * MS, 9 * MS + 10 * US);
     assert_int_equal(slow->site->line, 7);
     assert_float_equal(job_timeline(&job)->groups.items[0].drift, 0.05, 0.002);

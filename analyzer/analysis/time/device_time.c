@@ -7,184 +7,183 @@ enum {
 
 static const struct step no_step;
 
-static void spend_busy(struct device_time *timeline, int64_t until_ns) {
-    for (enum time_category use = 0; use < FIRST_IDLE; use++) {
-        int64_t ns = MIN(timeline->busy[use].reach_ns, until_ns) - timeline->clock_ns;
+static void assign_busy_time(struct device_time *time, int64_t until_ns) {
+    for (enum time_category category = 0; category < FIRST_IDLE; category++) {
+        int64_t ns = MIN(time->busy[category].end_ns, until_ns) - time->clock_ns;
         if (ns > 0) {
-            timeline->detail.usage.category_ns[use] += ns;
-            timeline->detail.usage.busy_ns[timeline->busy[use].phase] += ns;
-            timeline->clock_ns += ns;
+            time->detail.breakdown.category_ns[category] += ns;
+            time->detail.breakdown.busy_ns[time->busy[category].phase] += ns;
+            time->clock_ns += ns;
         }
     }
 }
 
 /* Uses up the gap's parts as far as this time. `phase` is that of the op that ends the gap. */
-static void spend_idle(struct device_time *timeline, struct gap *gap, int64_t until_ns, enum phase phase) {
-    struct step_detail *detail = &timeline->detail;
+static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t until_ns, enum phase phase) {
+    struct step_detail *detail = &time->detail;
     for (struct gap_part *part = gap->items; part < gap->items + gap->count; part++) {
-        int64_t ns = MIN(part->ns, until_ns - timeline->clock_ns);
+        int64_t ns = MIN(part->ns, until_ns - time->clock_ns);
         if (ns <= 0)
             continue;
         part->ns -= ns;
-        timeline->clock_ns += ns;
-        detail->usage.category_ns[part->cause] += ns;
-        detail->usage.idle_ns[part->cause == IDLE_INPUT    ? PHASE_INPUT
-                              : part->cause == IDLE_REFILL ? PHASE_SYNC
-                                                           : phase] += ns;
+        time->clock_ns += ns;
+        detail->breakdown.category_ns[part->cause] += ns;
+        detail->breakdown.idle_ns[part->cause == IDLE_INPUT    ? PHASE_INPUT
+                                  : part->cause == IDLE_REFILL ? PHASE_SYNC
+                                                               : phase] += ns;
         if (ns > detail->longest_idle.ns)
             detail->longest_idle = (__typeof__(detail->longest_idle)){ns, part->cause, part->stack};
 
-        struct idle_tally *tally = array_at(&timeline->by_stack[part->cause], part->stack);
+        struct idle_tally *tally = array_at(&time->by_stack[part->cause], part->stack);
         bool same_as_next = part + 1 < gap->items + gap->count && part[1].cause == part->cause;
         tally->gaps += !part->ns && !same_as_next;
         tally->total_ns += ns;
-        tally->steady_ns += timeline->step && !timeline->step->warm_up ? ns : 0;
+        tally->steady_ns += time->step && !time->step->warm_up ? ns : 0;
     }
 }
 
 /* Ends the open step, or the time outside steps, at the timeline's clock. */
-static void turn_to(struct device_time *timeline, const struct steps *steps, const struct step *next) {
-    const struct time_breakdown *usage = &timeline->detail.usage;
-    breakdown_add(&timeline->whole, usage);
-    if (timeline->step) {
-        if (!timeline->step->warm_up)
-            breakdown_add(&timeline->steady, usage);
+static void begin_step(struct device_time *time, const struct steps *steps, const struct step *next) {
+    const struct time_breakdown *breakdown = &time->detail.breakdown;
+    breakdown_add(&time->whole, breakdown);
+    if (time->step) {
+        if (!time->step->warm_up)
+            breakdown_add(&time->steady, breakdown);
         struct step_entry entry = {
-            .summary = {timeline->step_start_ns, breakdown_sum(usage, 0, TIME_CATEGORY_COUNT),
-                        breakdown_sum(usage, 0, FIRST_IDLE), .index = (uint32_t)(timeline->step - steps->list.items)},
-            .size = (uint32_t)MIN(timeline->blocks.norm ?: timeline->blocks.pointwise, UINT32_MAX),
+            .summary = {time->step_start_ns, breakdown_sum(breakdown, 0, TIME_CATEGORY_COUNT),
+                        breakdown_sum(breakdown, 0, FIRST_IDLE), .index = (uint32_t)(time->step - steps->list.items)},
+            .size = (uint32_t)MIN(time->blocks.norm ?: time->blocks.pointwise, UINT32_MAX),
         };
-        step_log_add(&timeline->step_log, steps, entry, &timeline->detail);
+        step_log_add(&time->step_log, steps, entry, &time->detail);
     }
-    timeline->step = next;
-    timeline->step_start_ns = timeline->clock_ns;
-    timeline->detail = (struct step_detail){0};
-    timeline->blocks.norm = timeline->blocks.pointwise = timeline->blocks.unconfirmed = 0;
+    time->step = next;
+    time->step_start_ns = time->clock_ns;
+    time->detail = (struct step_detail){0};
+    time->blocks.norm = time->blocks.pointwise = time->blocks.unconfirmed = 0;
 }
 
 /* A norm kernel has a block for each token. Failing that, pointwise kernels grow with them too, inside the model. */
-static void measure_size(struct device_time *timeline, const struct op *op, uint32_t roles) {
+static void measure_size(struct device_time *time, const struct op *op, uint32_t roles) {
     uint64_t blocks = MIN((uint64_t)op->grid[0] * op->grid[1], UINT32_MAX);
-    if (roles & ROLE_NORM && !timeline->blocks.norm)
-        timeline->blocks.norm = blocks;
+    if (roles & ROLE_NORM && !time->blocks.norm)
+        time->blocks.norm = blocks;
     else if (roles & ROLE_POINTWISE)
-        timeline->blocks.unconfirmed += blocks;
+        time->blocks.unconfirmed += blocks;
     else if (roles & ROLE_MODEL)
-        timeline->blocks.pointwise = timeline->blocks.unconfirmed;
+        time->blocks.pointwise = time->blocks.unconfirmed;
 }
 
 /* Finds the stream with most of the compute time, by a majority vote with a short memory. */
-static void vote(struct device_time *timeline, const struct op *op) {
+static void update_main_stream(struct device_time *time, const struct op *op) {
     int64_t ns = op->end_ns - op->start_ns;
-    timeline->lead_ns += op->stream == timeline->main_stream ? ns : -ns;
-    timeline->main_stream = timeline->lead_ns < 0 ? op->stream : timeline->main_stream;
-    timeline->lead_ns = MIN(llabs(timeline->lead_ns), MAX_LEAD_NS);
+    time->lead_ns += op->stream == time->main_stream ? ns : -ns;
+    time->main_stream = time->lead_ns < 0 ? op->stream : time->main_stream;
+    time->lead_ns = MIN(llabs(time->lead_ns), MAX_LEAD_NS);
 }
 
 /* Whether an op from a later place shows that the device has got there. A host that runs ahead may prefetch for the
  * next step on a side stream, while the device is still deep in this one. */
-static bool has_moved_on(const struct device_time *timeline, const struct op *op) {
-    if (op->stream == timeline->main_stream || !timeline->lead_ns ||
-        (timeline->step && timeline->own_ops >= timeline->step->launches))
+static bool has_moved_on(const struct device_time *time, const struct op *op) {
+    if (op->stream == time->main_stream || !time->lead_ns || (time->step && time->own_ops >= time->step->launches))
         return true;
-    bool drained = op->start_ns - timeline->watch.reach_ns > DRAINED_NS && op->start_ns - op->call.end_ns < DRAINED_NS;
-    return drained && (!timeline->step || timeline->has_siblings);
+    bool drained = op->start_ns - time->history.end_ns > DRAINED_NS && op->start_ns - op->call.end_ns < DRAINED_NS;
+    return drained && (!time->step || time->shares_host);
 }
 
 /* Returns whether the op takes the timeline to a new place, and if so sets the step that this is, or NULL. An op with
  * no call is placed by when it ran, if the device has caught up with the host. */
-static bool find_place(struct device_time *timeline, const struct steps *steps, const struct host_watch *host,
-                       const struct op *op, const struct step **step) {
-    if (!(op->flags & OP_HAS_CALL) && (!timeline->step || host->started < host->submitted))
+static bool find_position(struct device_time *time, const struct steps *steps, const struct host_history *host,
+                          const struct op *op, const struct step **step) {
+    if (!(op->flags & OP_HAS_CALL) && (!time->step || host->started < host->submitted))
         return false;
-    const struct step *own = steps_at(steps, op_submitted_ns(op), &timeline->cursor);
-    size_t place = 2 * timeline->cursor + (own != NULL);
-    timeline->own_ops += place == timeline->place && op->flags & OP_HAS_CALL;
-    if (place <= timeline->place || !has_moved_on(timeline, op))
+    const struct step *own = steps_at(steps, op_submitted_ns(op), &time->cursor);
+    size_t position = 2 * time->cursor + (own != NULL);
+    time->own_ops += position == time->position && op->flags & OP_HAS_CALL;
+    if (position <= time->position || !has_moved_on(time, op))
         return false;
-    timeline->place = place;
-    timeline->own_ops = 1;
+    time->position = position;
+    time->own_ops = 1;
     *step = own;
     return true;
 }
 
 /* A job's marks may leave its loader out. Before the first step, the host is starting up rather than loading. */
-static bool awaits_batch(const struct device_time *timeline, const struct steps *steps, const struct step *step,
+static bool awaits_batch(const struct device_time *time, const struct steps *steps, const struct step *step,
                          uint32_t roles) {
-    bool has_begun = timeline->step || timeline->step_log.entries.count || (step && step->index > 0);
+    bool has_begun = time->step || time->step_log.entries.count || (step && step->index > 0);
     if (!step)
-        return has_begun && roles & ROLE_BATCH && timeline->cursor < steps->list.count;
-    return (has_begun || steps->source == STEP_SOURCE_MARKS) && phase_takes_input(&timeline->phases, step, roles);
+        return has_begun && roles & ROLE_BATCH && time->cursor < steps->list.count;
+    return (has_begun || steps->source == STEP_SOURCE_MARKS) && phase_takes_input(&time->phases, step, roles);
 }
 
-static void occupy(struct device_time *timeline, const struct op *op, uint32_t roles, enum phase phase) {
-    enum time_category use = op->kind != OP_KERNEL        ? BUSY_COPY
-                             : roles & ROLE_COMMUNICATION ? BUSY_COMMUNICATION
-                                                          : BUSY_COMPUTE;
-    if (op->end_ns > timeline->busy[use].reach_ns) {
-        timeline->busy[use].reach_ns = op->end_ns;
-        timeline->busy[use].phase = phase;
+static void add_busy_op(struct device_time *time, const struct op *op, uint32_t roles, enum phase phase) {
+    enum time_category category = op->kind != OP_KERNEL        ? BUSY_COPY
+                                  : roles & ROLE_COMMUNICATION ? BUSY_COMMUNICATION
+                                                               : BUSY_COMPUTE;
+    if (op->end_ns > time->busy[category].end_ns) {
+        time->busy[category].end_ns = op->end_ns;
+        time->busy[category].phase = phase;
     }
-    if (use == BUSY_COMPUTE) {
-        vote(timeline, op);
-        measure_size(timeline, op, roles);
+    if (category == BUSY_COMPUTE) {
+        update_main_stream(time, op);
+        measure_size(time, op, roles);
     }
-    timeline->detail.usage.launches++;
+    time->detail.breakdown.launches++;
 }
 
-static void log_gap(const struct device_time *timeline, const struct gap *gap, const struct op *op) {
-    int64_t at_ns = timeline->watch.reach_ns;
+static void log_gap(const struct device_time *time, const struct gap *gap, const struct op *op) {
+    int64_t at_ns = time->history.end_ns;
     for (const struct gap_part *part = gap->items; part < gap->items + gap->count; at_ns += part++->ns)
         array_push(
-            timeline->log,
+            time->log,
             (struct idle_stretch){
-                {at_ns, at_ns + part->ns}, op_submitted_ns(op), timeline->device, part->cause, .stack = part->stack});
+                {at_ns, at_ns + part->ns}, op_submitted_ns(op), time->device, part->cause, .stack = part->stack});
 }
 
-void device_time_add(struct device_time *timeline, const struct steps *steps, struct host_watch *host,
-                     const struct op *op, uint32_t roles, struct gap_setting setting) {
-    if (timeline->started)
-        spend_busy(timeline, op->start_ns);
-    if (op->resumes_ns || !timeline->started)
-        timeline->clock_ns = timeline->watch.reach_ns = op->resumes_ns ?: op->start_ns;
-    timeline->started = true;
+void device_time_add(struct device_time *time, const struct steps *steps, struct host_history *host,
+                     const struct op *op, uint32_t roles, struct gap_context gap_context) {
+    if (time->started)
+        assign_busy_time(time, op->start_ns);
+    if (op->resumes_ns || !time->started)
+        time->clock_ns = time->history.end_ns = op->resumes_ns ?: op->start_ns;
+    time->started = true;
 
-    const struct step *step = timeline->step;
-    enum phase closing = timeline->phases.last;
-    bool turns = find_place(timeline, steps, host, op, &step);
-    if (turns)
-        timeline->phases = (struct phase_tracker){0};
-    if (turns && step && step->awaited)
-        setting.awaited = (struct interval){timeline->step ? timeline->step->end_ns : 0, step->start_ns};
-    setting.awaits_batch = roles & ROLE_UPLOAD && awaits_batch(timeline, steps, step, roles);
-    enum phase phase = phase_follow(&timeline->phases, step ?: &no_step, roles, op->call.thread);
+    const struct step *step = time->step;
+    enum phase closing = time->phases.last;
+    bool changes_step = find_position(time, steps, host, op, &step);
+    if (changes_step)
+        time->phases = (struct phase_tracker){0};
+    if (changes_step && step && step->awaited)
+        gap_context.awaited = (struct interval){time->step ? time->step->end_ns : 0, step->start_ns};
+    gap_context.awaits_batch = roles & ROLE_UPLOAD && awaits_batch(time, steps, step, roles);
+    enum phase phase = phase_follow(&time->phases, step ?: &no_step, roles, op->call.thread);
 
     struct gap gap;
     gap.count = 0;
-    if (op->start_ns > timeline->watch.reach_ns)
-        idle_explain(&gap, host, &timeline->watch, op, &setting);
-    if (timeline->log)
-        log_gap(timeline, &gap, op);
-    if (turns && timeline->step) {
-        spend_idle(timeline, &gap, timeline->step->end_ns, closing);
-        turn_to(timeline, steps, NULL);
+    if (op->start_ns > time->history.end_ns)
+        idle_explain(&gap, host, &time->history, op, &gap_context);
+    if (time->log)
+        log_gap(time, &gap, op);
+    if (changes_step && time->step) {
+        assign_idle_time(time, &gap, time->step->end_ns, closing);
+        begin_step(time, steps, NULL);
     }
-    if (turns && step) {
-        spend_idle(timeline, &gap, step->start_ns, phase);
-        turn_to(timeline, steps, step);
+    if (changes_step && step) {
+        assign_idle_time(time, &gap, step->start_ns, phase);
+        begin_step(time, steps, step);
     }
-    spend_idle(timeline, &gap, op->start_ns, phase);
-    occupy(timeline, op, roles, phase);
-    idle_see_op(host, &timeline->watch, op);
+    assign_idle_time(time, &gap, op->start_ns, phase);
+    add_busy_op(time, op, roles, phase);
+    idle_add_op(host, &time->history, op);
 }
 
-void device_time_close(struct device_time *timeline, const struct steps *steps) {
-    spend_busy(timeline, timeline->watch.reach_ns);
-    turn_to(timeline, steps, NULL);
+void device_time_close(struct device_time *time, const struct steps *steps) {
+    assign_busy_time(time, time->history.end_ns);
+    begin_step(time, steps, NULL);
 }
 
-void device_time_free(struct device_time *timeline) {
-    step_log_free(&timeline->step_log);
-    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
-        array_free(&timeline->by_stack[use]);
+void device_time_free(struct device_time *time) {
+    step_log_free(&time->step_log);
+    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
+        array_free(&time->by_stack[category]);
 }

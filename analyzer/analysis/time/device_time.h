@@ -16,20 +16,20 @@ struct idle_tally {
 /* Zeroed but for `device`, a timeline has seen nothing. */
 struct device_time {
     int32_t device;
-    bool has_siblings; /* the process's launches go to other devices too; the caller sets it */
-    idle_log *log;     /* optional: gets every stretch of idle time */
+    bool shares_host; /* the process's launches go to other devices too; the caller sets it */
+    idle_log *log;    /* optional: gets every stretch of idle time */
     bool started;
-    struct device_watch watch;
+    struct device_history history;
     int64_t clock_ns; /* up to which the span has been shared out */
     struct {
-        int64_t reach_ns;
+        int64_t end_ns;
         enum phase phase;
     } busy[FIRST_IDLE]; /* by use, which is also their order of precedence */
     uint32_t main_stream;
     int64_t lead_ns; /* of that stream over the others */
 
     size_t cursor;
-    size_t place;            /* twice the number of steps that are over, plus one while in a step */
+    size_t position;         /* twice the number of steps that are over, plus one while in a step */
     const struct step *step; /* that is open, or NULL */
     int64_t step_start_ns;
     uint64_t own_ops; /* those that were submitted in it */
@@ -45,10 +45,10 @@ struct device_time {
 };
 
 /* Takes each op that has times. The setting needs only what the timeline cannot know: `others_busy` and `lost`. */
-void device_time_add(struct device_time *timeline, const struct steps *steps, struct host_watch *host,
-                     const struct op *op, uint32_t roles, struct gap_setting setting);
+void device_time_add(struct device_time *time, const struct steps *steps, struct host_history *host,
+                     const struct op *op, uint32_t roles, struct gap_context gap_context);
 
 /* After the last op. */
-void device_time_close(struct device_time *timeline, const struct steps *steps);
+void device_time_close(struct device_time *time, const struct steps *steps);
 
-void device_time_free(struct device_time *timeline);
+void device_time_free(struct device_time *time);

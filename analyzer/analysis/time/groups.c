@@ -30,7 +30,7 @@ static const struct step_summary *step_of(const struct step_log *step_log, const
 }
 
 /* A book numbers steps by their place among those selected, and the report as the user does. */
-static struct step_summary publish(const struct grouping *grouping, struct step_summary step) {
+static struct step_summary with_final_index(const struct grouping *grouping, struct step_summary step) {
     step.kind = grouping->kinds[step.index];
     step.roles = grouping->context->steps->list.items[step.index].roles;
     step.index = grouping->context->steps->list.items[step.index].index;
@@ -85,13 +85,13 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
     array_each(detail, &step_log->sample) {
         bool may_lack_start = detail->entry == 0 && grouping->group.count >= MIN_SLOW_STEPS;
         if (is_member(grouping, step_of(step_log, detail)) && !may_lack_start) {
-            breakdown_add(&mean, &detail->usage);
+            breakdown_add(&mean, &detail->breakdown);
             count++;
         }
     }
     count = MAX(count, 1);
-    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
-        mean.category_ns[use] /= count;
+    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
+        mean.category_ns[category] /= count;
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         mean.busy_ns[phase] /= count;
         mean.idle_ns[phase] /= count;
@@ -105,15 +105,15 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
         (grouping)->numbers.count = 0;                                         \
         array_each(detail_, &(grouping)->step_log->sample) {                   \
             if (is_member(grouping, step_of((grouping)->step_log, detail_)))   \
-                array_push(&(grouping)->numbers, detail_->usage.field);        \
+                array_push(&(grouping)->numbers, detail_->breakdown.field);    \
         }                                                                      \
         sort_for_median((grouping)->numbers.items, (grouping)->numbers.count); \
     })
 
 static struct time_breakdown median_breakdown(struct grouping *grouping) {
     struct time_breakdown median = {.launches = MEDIAN_OF(grouping, launches)};
-    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
-        median.category_ns[use] = MEDIAN_OF(grouping, category_ns[use]);
+    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
+        median.category_ns[category] = MEDIAN_OF(grouping, category_ns[category]);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         median.busy_ns[phase] = MEDIAN_OF(grouping, busy_ns[phase]);
         median.idle_ns[phase] = MEDIAN_OF(grouping, idle_ns[phase]);
@@ -123,34 +123,34 @@ static struct time_breakdown median_breakdown(struct grouping *grouping) {
 
 static struct slow_step compare(const struct grouping *grouping, const struct step_detail *detail,
                                 const struct time_breakdown *median) {
-    const struct time_breakdown *usage = &detail->usage;
-    struct slow_step slow = {publish(grouping, *step_of(grouping->step_log, detail)), grouping->group.p50_ns,
-                             median->launches, .use = TIME_CATEGORY_COUNT};
+    const struct time_breakdown *breakdown = &detail->breakdown;
+    struct slow_step slow = {with_final_index(grouping, *step_of(grouping->step_log, detail)), grouping->group.p50_ns,
+                             median->launches, .category = TIME_CATEGORY_COUNT};
     int64_t category_ns = 0, phase_ns = 0;
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++) {
-        if (usage->category_ns[use] - median->category_ns[use] > category_ns) {
-            category_ns = usage->category_ns[use] - median->category_ns[use];
-            slow.use = use;
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++) {
+        if (breakdown->category_ns[category] - median->category_ns[category] > category_ns) {
+            category_ns = breakdown->category_ns[category] - median->category_ns[category];
+            slow.category = category;
         }
     }
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         int64_t excess_ns =
-            (usage->busy_ns[phase] - median->busy_ns[phase]) + (usage->idle_ns[phase] - median->idle_ns[phase]);
+            (breakdown->busy_ns[phase] - median->busy_ns[phase]) + (breakdown->idle_ns[phase] - median->idle_ns[phase]);
         if (excess_ns > phase_ns) {
             phase_ns = excess_ns;
             slow.phase = phase;
         }
     }
     slow.excess_ns = category_ns ?: phase_ns;
-    if (detail->longest_idle.cause == slow.use && detail->longest_idle.stack &&
+    if (detail->longest_idle.cause == slow.category && detail->longest_idle.stack &&
         detail->longest_idle.ns > category_ns / 4)
         slow.site = site_of(grouping->context, detail->longest_idle.stack);
     return slow;
 }
 
 /* Keeps the list in order, longest first. */
-static void rank_if_slow(const struct grouping *grouping, const struct step_detail **slowest,
-                         const struct step_detail *detail) {
+static void insert_if_slow(const struct grouping *grouping, const struct step_detail **slowest,
+                           const struct step_detail *detail) {
     const struct step_log *step_log = grouping->step_log;
     int64_t median_ns = grouping->group.p50_ns;
     if (!is_member(grouping, step_of(step_log, detail)) ||
@@ -168,10 +168,10 @@ static void rank_if_slow(const struct grouping *grouping, const struct step_deta
 static void find_slow_steps(struct grouping *grouping, struct device_timeline *timeline) {
     const struct step_detail *slowest[SLOW_STEPS] = {0};
     array_each(detail, &grouping->step_log->sample) {
-        rank_if_slow(grouping, slowest, detail);
+        insert_if_slow(grouping, slowest, detail);
     }
     array_each(detail, &grouping->step_log->longest) {
-        rank_if_slow(grouping, slowest, detail);
+        insert_if_slow(grouping, slowest, detail);
     }
     if (!slowest[0])
         return;
@@ -203,7 +203,7 @@ void groups_summarize(struct device_timeline *timeline, struct analysis_context 
                       const struct step_log *step_log, const struct step_log *host, const uint8_t *kinds) {
     struct grouping grouping = {context, step_log, .kinds = kinds};
     array_each(entry, &step_log->entries) {
-        array_push(&timeline->steps, publish(&grouping, entry->summary));
+        array_push(&timeline->steps, with_final_index(&grouping, entry->summary));
     }
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
         for (int warm_up = 1; warm_up >= 0; warm_up--) {

@@ -15,7 +15,7 @@ struct host_time {
 };
 
 /* Takes each launch, copy, memset and sync. */
-void host_time_add(struct host_time *timeline, const struct steps *steps, const struct call *call, uint32_t roles);
+void host_time_add(struct host_time *time, const struct steps *steps, const struct call *call, uint32_t roles);
 
 /* Enters the open step in the book. */
-void host_time_close(struct host_time *timeline, const struct steps *steps);
+void host_time_close(struct host_time *time, const struct steps *steps);

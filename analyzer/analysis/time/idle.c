@@ -4,7 +4,7 @@
 
 enum {
     MAX_QUEUED_GAP_NS = 10000, /* queued kernels follow each other within 1 to 4 us */
-    MAX_FLIGHT_NS = 20000,     /* an idle device starts an op within a few us of its call's return */
+    MAX_LATENCY_NS = 20000,    /* an idle device starts an op within a few us of its call's return */
     LONG_NS = 1000000,
     LOADING_NS = 100000, /* several times what an interpreter needs to get from one launch to the next */
 };
@@ -19,14 +19,14 @@ static bool must_have_op(const struct call *call, uint32_t roles) {
     return roles & (ROLE_KERNEL | ROLE_GRAPH) || (call->bytes > 0 && call->direction != DIRECTION_HTOH);
 }
 
-void idle_see_call(struct host_watch *host, const struct call *call, uint32_t roles) {
+void idle_add_call(struct host_history *host, const struct call *call, uint32_t roles) {
     if (blocks(call, roles))
         host->waits[host->wait_count++ % RECENT_WAITS] =
             (struct wait){call->start_ns, call->end_ns, site_stack(call->origin)};
     if (call_submits_work(call))
         host->submitter = call->thread;
-    if (must_have_op(call, roles) && host->submitted - host->started < BACKLOG_LIMIT)
-        host->backlog[host->submitted++ % BACKLOG_LIMIT] = call->start_ns;
+    if (must_have_op(call, roles) && host->submitted - host->started < MAX_PENDING)
+        host->pending[host->submitted++ % MAX_PENDING] = call->start_ns;
 }
 
 /* The driver moves pageable memory through a buffer of its own, while the caller waits. */
@@ -34,72 +34,72 @@ static bool is_staged(enum host_memory memory, int64_t bytes) {
     return memory == HOST_MEMORY_PAGEABLE && bytes >= BATCH_BYTES;
 }
 
-int idle_hold_of(const struct host_watch *host, const struct call *call, uint32_t roles) {
+int idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles) {
     if (call->kind == CALL_ALLOCATE || call->kind == CALL_FREE)
-        return HOLD_ALLOCATION;
+        return DELAY_ALLOCATION;
     if (call->kind == CALL_MODULE_LOAD || call->flags & CALL_LOADED_MODULE)
-        return HOLD_MODULE_LOAD;
+        return DELAY_MODULE_LOAD;
     if (call->kind == CALL_OTHER || call->kind == CALL_QUERY || call->kind == CALL_PREFETCH)
-        return call_is_slow(call) && call->thread == host->submitter ? HOLD_SLOW_CALL : HOLD_COUNT;
-    return roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && is_staged(call->host_memory, call->bytes) ? HOLD_STAGING
-                                                                                              : HOLD_COUNT;
+        return call_is_slow(call) && call->thread == host->submitter ? DELAY_SLOW_CALL : DELAY_KIND_COUNT;
+    return roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && is_staged(call->host_memory, call->bytes) ? DELAY_STAGING
+                                                                                              : DELAY_KIND_COUNT;
 }
 
-void idle_see_hold(struct device_watch *device, int kind, const struct call *call) {
-    struct hold *hold = &device->holds[kind];
-    int64_t added_ns = call->end_ns - MAX(call->start_ns, MAX(hold->reach_ns, device->reach_ns));
+void idle_add_delay(struct device_history *device, int kind, const struct call *call) {
+    struct host_delay *hold = &device->holds[kind];
+    int64_t added_ns = call->end_ns - MAX(call->start_ns, MAX(hold->end_ns, device->end_ns));
     if (added_ns <= 0)
         return;
     hold->stack = added_ns >= hold->covered_ns ? site_stack(call->origin) : hold->stack;
     hold->covered_ns += added_ns;
-    hold->reach_ns = call->end_ns;
+    hold->end_ns = call->end_ns;
 }
 
 /* A hold with no times of its own is over once work that was submitted after it has run. */
-static bool is_over(const struct stream_hold *hold, const struct device_watch *device) {
-    return hold->run ? hold->end_ns && hold->end_ns <= device->reach_ns : hold->queued_ns < device->submitted_ns;
+static bool is_over(const struct stream_hold *hold, const struct device_history *device) {
+    return hold->run ? hold->end_ns && hold->end_ns <= device->end_ns : hold->queued_ns < device->submitted_ns;
 }
 
-void idle_see_op(struct host_watch *host, struct device_watch *device, const struct op *op) {
+void idle_add_op(struct host_history *host, struct device_history *device, const struct op *op) {
     if (op->kind == OP_KERNEL)
         *array_at(&host->has_run, op->name) = true;
     if (op->flags & OP_HAS_CALL)
-        while (host->started < host->submitted && host->backlog[host->started % BACKLOG_LIMIT] <= op->call.start_ns)
+        while (host->started < host->submitted && host->pending[host->started % MAX_PENDING] <= op->call.start_ns)
             host->started++;
-    if (op->end_ns < device->reach_ns)
+    if (op->end_ns < device->end_ns)
         return;
-    device->reach_ns = op->end_ns;
+    device->end_ns = op->end_ns;
     device->stream = op->stream;
     device->submitted_ns = op_submitted_ns(op);
     const struct stream_holds *held = &host->stream_holds;
     device->stream_hold = stream_holds_from(held, device->stream_hold);
     while (device->stream_hold < held->count && is_over(stream_hold_numbered(held, device->stream_hold), device))
         device->stream_hold++;
-    for (struct hold *hold = device->holds; hold < device->holds + HOLD_COUNT; hold++)
-        hold->covered_ns = MIN(hold->covered_ns, MAX(hold->reach_ns - op->end_ns, 0));
+    for (struct host_delay *hold = device->holds; hold < device->holds + DELAY_KIND_COUNT; hold++)
+        hold->covered_ns = MIN(hold->covered_ns, MAX(hold->end_ns - op->end_ns, 0));
 }
 
 /* A gap being explained from its start onward. */
-struct walk {
+struct gap_cursor {
     struct gap *gap;
     int64_t at_ns, end_ns;
-    int64_t given_ns[HOLD_COUNT]; /* to each kind of call so far */
-    int64_t released_ns;          /* by the last hold on a stream */
+    int64_t assigned_ns[DELAY_KIND_COUNT]; /* to each kind of call so far */
+    int64_t released_ns;                   /* by the last hold on a stream */
 };
 
-static void give(struct walk *walk, int64_t until_ns, enum time_category cause, uint32_t stack) {
-    until_ns = MIN(until_ns, walk->end_ns);
-    if (until_ns <= walk->at_ns)
+static void assign(struct gap_cursor *cursor, int64_t until_ns, enum time_category cause, uint32_t stack) {
+    until_ns = MIN(until_ns, cursor->end_ns);
+    if (until_ns <= cursor->at_ns)
         return;
-    struct gap *gap = walk->gap;
+    struct gap *gap = cursor->gap;
     if (gap->count < COUNT_OF(gap->items))
         gap->items[gap->count++] = (struct gap_part){0, cause, stack};
-    array_last(gap)->ns += until_ns - walk->at_ns;
-    walk->at_ns = until_ns;
+    array_last(gap)->ns += until_ns - cursor->at_ns;
+    cursor->at_ns = until_ns;
 }
 
 /* The first wait that returned between two times. */
-static const struct wait *find_wait(const struct host_watch *host, int64_t from_ns, int64_t to_ns) {
+static const struct wait *find_wait(const struct host_history *host, int64_t from_ns, int64_t to_ns) {
     const struct wait *first = NULL;
     for (const struct wait *wait = host->waits; wait < host->waits + MIN(host->wait_count, RECENT_WAITS); wait++)
         if (wait->end_ns >= from_ns && wait->end_ns <= to_ns && (!first || wait->end_ns < first->end_ns))
@@ -108,38 +108,38 @@ static const struct wait *find_wait(const struct host_watch *host, int64_t from_
 }
 
 /* Work submitted before this op's that has not shown up on an idle device has most likely lost its record. */
-static int64_t first_missing_ns(const struct host_watch *host, const struct op *op) {
-    int64_t oldest_ns = host->started < host->submitted ? host->backlog[host->started % BACKLOG_LIMIT] : INT64_MAX;
-    return oldest_ns < op->call.start_ns && oldest_ns < op->start_ns - 2 * MAX_FLIGHT_NS ? oldest_ns : INT64_MAX;
+static int64_t first_missing_ns(const struct host_history *host, const struct op *op) {
+    int64_t oldest_ns = host->started < host->submitted ? host->pending[host->started % MAX_PENDING] : INT64_MAX;
+    return oldest_ns < op->call.start_ns && oldest_ns < op->start_ns - 2 * MAX_LATENCY_NS ? oldest_ns : INT64_MAX;
 }
 
 /* The time before the op's call began. Returns the wait that the device is still refilling after, if any. */
-static const struct wait *explain_host(struct walk *walk, const struct host_watch *host,
-                                       const struct device_watch *device, const struct op *op,
-                                       const struct gap_setting *setting, int64_t until_ns) {
-    static const enum time_category causes[HOLD_COUNT] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING,
-                                                          IDLE_SLOW_CALL};
-    int64_t start_ns = MAX(device->reach_ns, walk->released_ns);
-    for (int kind = 0; kind < HOLD_COUNT; kind++) {
-        const struct hold *hold = &device->holds[kind];
-        int64_t held_ns = hold->covered_ns - MAX(hold->reach_ns - until_ns, 0) - walk->given_ns[kind];
-        walk->given_ns[kind] += MAX(held_ns, 0);
-        give(walk, MIN(walk->at_ns + MAX(held_ns, 0), until_ns), causes[kind], hold->stack);
+static const struct wait *explain_host(struct gap_cursor *cursor, const struct host_history *host,
+                                       const struct device_history *device, const struct op *op,
+                                       const struct gap_context *gap_context, int64_t until_ns) {
+    static const enum time_category causes[DELAY_KIND_COUNT] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING,
+                                                                IDLE_SLOW_CALL};
+    int64_t start_ns = MAX(device->end_ns, cursor->released_ns);
+    for (int kind = 0; kind < DELAY_KIND_COUNT; kind++) {
+        const struct host_delay *hold = &device->holds[kind];
+        int64_t held_ns = hold->covered_ns - MAX(hold->end_ns - until_ns, 0) - cursor->assigned_ns[kind];
+        cursor->assigned_ns[kind] += MAX(held_ns, 0);
+        assign(cursor, MIN(cursor->at_ns + MAX(held_ns, 0), until_ns), causes[kind], hold->stack);
     }
-    const struct wait *wait = find_wait(host, MAX(start_ns, setting->awaited.end_ns), until_ns);
+    const struct wait *wait = find_wait(host, MAX(start_ns, gap_context->awaited.end_ns), until_ns);
     uint32_t stack = site_stack(op->call.origin);
     /* After a sync, a short fetch would have been hidden but for the sync. */
-    if (until_ns - walk->at_ns < (setting->awaits_batch && !wait ? LOADING_NS : LONG_NS)) {
-        give(walk, until_ns, wait ? IDLE_REFILL : IDLE_DISPATCH, wait ? wait->stack : stack);
+    if (until_ns - cursor->at_ns < (gap_context->awaits_batch && !wait ? LOADING_NS : LONG_NS)) {
+        assign(cursor, until_ns, wait ? IDLE_REFILL : IDLE_DISPATCH, wait ? wait->stack : stack);
         return wait;
     }
-    if (wait && wait->start_ns <= start_ns + MAX_FLIGHT_NS)
-        give(walk, wait->end_ns, IDLE_REFILL, wait->stack);
-    give(walk, until_ns, setting->awaits_batch ? IDLE_INPUT : IDLE_HOST, stack);
+    if (wait && wait->start_ns <= start_ns + MAX_LATENCY_NS)
+        assign(cursor, wait->end_ns, IDLE_REFILL, wait->stack);
+    assign(cursor, until_ns, gap_context->awaits_batch ? IDLE_INPUT : IDLE_HOST, stack);
     return NULL;
 }
 
-static enum time_category cause_in_call(const struct host_watch *host, const struct op *op) {
+static enum time_category cause_in_call(const struct host_history *host, const struct op *op) {
     if (op->kind == OP_COPY && is_staged(op->host_memory, op->bytes))
         return IDLE_STAGING;
     /* CUDA loads a kernel at its first launch, without a call that says so. */
@@ -149,30 +149,31 @@ static enum time_category cause_in_call(const struct host_watch *host, const str
 }
 
 /* The wait that had begun by this time, and lasted until it. */
-static const struct wait *wait_during(const struct host_watch *host, int64_t time_ns) {
+static const struct wait *wait_during(const struct host_history *host, int64_t time_ns) {
     const struct wait *wait = find_wait(host, time_ns, INT64_MAX);
     return wait && wait->start_ns <= time_ns ? wait : NULL;
 }
 
 /* Until when the hold kept the device idle, or 0 if nothing shows that it did. Something must have been waiting for it:
  * the op, or the host in a sync. A host function on a side stream may well run while the host is slow by itself. */
-static int64_t held_until(const struct walk *walk, const struct host_watch *host, const struct stream_hold *hold,
-                          const struct op *op) {
+static int64_t held_until(const struct gap_cursor *cursor, const struct host_history *host,
+                          const struct stream_hold *hold, const struct op *op) {
     if (hold->run) {
-        if (hold->end_ns <= walk->at_ns || hold->end_ns > op->start_ns + MAX_FLIGHT_NS)
+        if (hold->end_ns <= cursor->at_ns || hold->end_ns > op->start_ns + MAX_LATENCY_NS)
             return 0;
         return op->call.start_ns <= hold->end_ns || wait_during(host, hold->end_ns) ? hold->end_ns : 0;
     }
-    int64_t from_ns = MAX(walk->at_ns, hold->queued_ns);
+    int64_t from_ns = MAX(cursor->at_ns, hold->queued_ns);
     const struct wait *wait = find_wait(host, from_ns, op->call.start_ns);
     if (wait && wait->end_ns - MAX(wait->start_ns, from_ns) > LOADING_NS)
         return wait->end_ns;
-    return op->start_ns - MAX(from_ns, op->call.end_ns) > MAX_FLIGHT_NS ? op->start_ns : 0;
+    return op->start_ns - MAX(from_ns, op->call.end_ns) > MAX_LATENCY_NS ? op->start_ns : 0;
 }
 
 /* Takes the walk as far as the last hold that kept the device idle. */
-static void explain_stream_holds(struct walk *walk, const struct host_watch *host, const struct device_watch *device,
-                                 const struct op *op, const struct gap_setting *setting, int64_t known_until_ns) {
+static void explain_stream_holds(struct gap_cursor *cursor, const struct host_history *host,
+                                 const struct device_history *device, const struct op *op,
+                                 const struct gap_context *gap_context, int64_t known_until_ns) {
     const struct stream_holds *holds = &host->stream_holds;
     const struct stream_hold *last = NULL;
     for (size_t number = stream_holds_from(holds, device->stream_hold); number < holds->count; number++) {
@@ -180,60 +181,62 @@ static void explain_stream_holds(struct walk *walk, const struct host_watch *hos
         if (hold->queued_ns > op->call.start_ns)
             break;
         bool applies = !is_over(hold, device) && (!hold->device || hold->device == op->device + 1);
-        int64_t until_ns = applies ? held_until(walk, host, hold, op) : 0;
+        int64_t until_ns = applies ? held_until(cursor, host, hold, op) : 0;
         if (!until_ns)
             continue;
-        if (walk->at_ns < MIN(hold->queued_ns, known_until_ns))
-            explain_host(walk, host, device, op, setting, MIN(hold->queued_ns, known_until_ns));
-        give(walk, hold->queued_ns, IDLE_UNKNOWN, hold->stack);
-        give(walk, until_ns, hold->cause, hold->stack);
-        walk->released_ns = walk->at_ns;
+        if (cursor->at_ns < MIN(hold->queued_ns, known_until_ns))
+            explain_host(cursor, host, device, op, gap_context, MIN(hold->queued_ns, known_until_ns));
+        assign(cursor, hold->queued_ns, IDLE_UNKNOWN, hold->stack);
+        assign(cursor, until_ns, hold->cause, hold->stack);
+        cursor->released_ns = cursor->at_ns;
         last = hold;
     }
     /* It takes the driver a moment to let the stream go again. */
-    if (last && op->call.start_ns <= walk->at_ns && walk->end_ns - walk->at_ns < LONG_NS)
-        give(walk, walk->end_ns, last->cause, last->stack);
+    if (last && op->call.start_ns <= cursor->at_ns && cursor->end_ns - cursor->at_ns < LONG_NS)
+        assign(cursor, cursor->end_ns, last->cause, last->stack);
 }
 
 /* The rest of the gap, for an op that had been submitted by then, or of which too little is known. */
-static void explain_queued(struct walk *walk, const struct device_watch *device, const struct op *op, bool lost) {
-    bool has_call = op->flags & OP_HAS_CALL, was_queued = !has_call || op->call.end_ns <= walk->at_ns;
-    enum time_category cause = was_queued && walk->end_ns - walk->at_ns <= MAX_QUEUED_GAP_NS ? IDLE_QUEUED
-                               : has_call && !lost && op->stream != device->stream           ? IDLE_STREAM_WAIT
-                                                                                             : IDLE_UNKNOWN;
-    give(walk, walk->end_ns, cause, cause == IDLE_QUEUED || !has_call ? 0 : site_stack(op->call.origin));
+static void explain_queued(struct gap_cursor *cursor, const struct device_history *device, const struct op *op,
+                           bool lost) {
+    bool has_call = op->flags & OP_HAS_CALL, was_queued = !has_call || op->call.end_ns <= cursor->at_ns;
+    enum time_category cause = was_queued && cursor->end_ns - cursor->at_ns <= MAX_QUEUED_GAP_NS ? IDLE_QUEUED
+                               : has_call && !lost && op->stream != device->stream               ? IDLE_STREAM_WAIT
+                                                                                                 : IDLE_UNKNOWN;
+    assign(cursor, cursor->end_ns, cause, cause == IDLE_QUEUED || !has_call ? 0 : site_stack(op->call.origin));
 }
 
-void idle_explain(struct gap *gap, const struct host_watch *host, const struct device_watch *device,
-                  const struct op *op, const struct gap_setting *setting) {
-    struct walk walk = {.gap = gap, .at_ns = device->reach_ns, .end_ns = op->start_ns};
+void idle_explain(struct gap *gap, const struct host_history *host, const struct device_history *device,
+                  const struct op *op, const struct gap_context *gap_context) {
+    struct gap_cursor cursor = {.gap = gap, .at_ns = device->end_ns, .end_ns = op->start_ns};
     gap->count = 0;
-    bool was_queued = op->call.end_ns <= walk.at_ns;
-    if (!(op->flags & OP_HAS_CALL) || setting->lost || (was_queued && walk.end_ns - walk.at_ns <= MAX_QUEUED_GAP_NS)) {
-        explain_queued(&walk, device, op, setting->lost);
+    bool was_queued = op->call.end_ns <= cursor.at_ns;
+    if (!(op->flags & OP_HAS_CALL) || gap_context->lost ||
+        (was_queued && cursor.end_ns - cursor.at_ns <= MAX_QUEUED_GAP_NS)) {
+        explain_queued(&cursor, device, op, gap_context->lost);
         return;
     }
 
     uint32_t stack = site_stack(op->call.origin);
-    int64_t missing_ns = setting->others_busy ? INT64_MAX : first_missing_ns(host, op);
-    int64_t known_until_ns = MIN(MIN(op->call.start_ns, walk.end_ns), missing_ns);
-    if (setting->awaited.end_ns) {
-        const struct wait *last = find_wait(host, walk.at_ns, setting->awaited.start_ns);
-        give(&walk, MIN(setting->awaited.start_ns, known_until_ns), last ? IDLE_REFILL : IDLE_DISPATCH,
-             last ? last->stack : stack);
-        give(&walk, MIN(setting->awaited.end_ns, known_until_ns), IDLE_REQUESTS, stack);
+    int64_t missing_ns = gap_context->others_busy ? INT64_MAX : first_missing_ns(host, op);
+    int64_t known_until_ns = MIN(MIN(op->call.start_ns, cursor.end_ns), missing_ns);
+    if (gap_context->awaited.end_ns) {
+        const struct wait *last = find_wait(host, cursor.at_ns, gap_context->awaited.start_ns);
+        assign(&cursor, MIN(gap_context->awaited.start_ns, known_until_ns), last ? IDLE_REFILL : IDLE_DISPATCH,
+               last ? last->stack : stack);
+        assign(&cursor, MIN(gap_context->awaited.end_ns, known_until_ns), IDLE_REQUESTS, stack);
     }
-    explain_stream_holds(&walk, host, device, op, setting, known_until_ns);
-    if (op->call.end_ns <= walk.at_ns) {
-        explain_queued(&walk, device, op, false);
+    explain_stream_holds(&cursor, host, device, op, gap_context, known_until_ns);
+    if (op->call.end_ns <= cursor.at_ns) {
+        explain_queued(&cursor, device, op, false);
         return;
     }
     const struct wait *wait =
-        walk.at_ns <= known_until_ns ? explain_host(&walk, host, device, op, setting, known_until_ns) : NULL;
+        cursor.at_ns <= known_until_ns ? explain_host(&cursor, host, device, op, gap_context, known_until_ns) : NULL;
     if (missing_ns == INT64_MAX) {
         enum time_category cause = cause_in_call(host, op);
         bool refills = wait && cause == IDLE_LAUNCH;
-        give(&walk, op->call.end_ns + MAX_FLIGHT_NS, refills ? IDLE_REFILL : cause, refills ? wait->stack : stack);
+        assign(&cursor, op->call.end_ns + MAX_LATENCY_NS, refills ? IDLE_REFILL : cause, refills ? wait->stack : stack);
     }
-    give(&walk, walk.end_ns, IDLE_UNKNOWN, stack);
+    assign(&cursor, cursor.end_ns, IDLE_UNKNOWN, stack);
 }

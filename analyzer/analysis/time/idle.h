@@ -5,17 +5,17 @@
 #include "analysis/steps/roles.h"
 #include "analysis/time/stream_holds.h"
 
-enum { RECENT_WAITS = 8, BACKLOG_LIMIT = 1 << 14 };
+enum { RECENT_WAITS = 8, MAX_PENDING = 1 << 14 };
 
 /* What is remembered of the host's calls. Zeroed, it has seen none. */
-struct host_watch {
+struct host_history {
     struct wait {
         int64_t start_ns, end_ns;
         uint32_t stack;
     } waits[RECENT_WAITS];
     size_t wait_count;
 
-    int64_t backlog[BACKLOG_LIMIT]; /* a ring: when each submission was made that no device has got to yet */
+    int64_t pending[MAX_PENDING]; /* a ring: when each submission was made that no device has got to yet */
     size_t submitted, started;
     ARRAY(bool) has_run; /* by kernel name */
     uint32_t submitter;  /* the thread that made the last submission */
@@ -23,22 +23,22 @@ struct host_watch {
 };
 
 /* Kinds of call that keep the host from launching. */
-enum { HOLD_ALLOCATION, HOLD_MODULE_LOAD, HOLD_STAGING, HOLD_SLOW_CALL, HOLD_COUNT };
+enum { DELAY_ALLOCATION, DELAY_MODULE_LOAD, DELAY_STAGING, DELAY_SLOW_CALL, DELAY_KIND_COUNT };
 
 /* What is remembered for one device. */
-struct device_watch {
-    int64_t reach_ns;     /* when the ops so far are over */
+struct device_history {
+    int64_t end_ns;       /* when the ops so far are over */
     uint32_t stream;      /* of the op that ends then */
     int64_t submitted_ns; /* likewise */
     size_t stream_hold;   /* the number of the first that may still hold it up */
-    struct hold {
-        int64_t reach_ns, covered_ns; /* the union of such calls since the device's reach */
+    struct host_delay {
+        int64_t end_ns, covered_ns; /* the union of such calls since the device's reach */
         uint32_t stack;
-    } holds[HOLD_COUNT];
+    } holds[DELAY_KIND_COUNT];
 };
 
 /* What the caller knows of a gap's surroundings. */
-struct gap_setting {
+struct gap_context {
     struct interval awaited; /* when a server had no request, if that is what the op ends */
     bool awaits_batch;       /* the op uploads a step's input */
     bool others_busy;        /* another of the process's devices may be what holds earlier submissions */
@@ -57,15 +57,15 @@ struct gap {
 };
 
 /* For each launch, copy, memset and sync. The stream holds take every call. */
-void idle_see_call(struct host_watch *host, const struct call *call, uint32_t roles);
+void idle_add_call(struct host_history *host, const struct call *call, uint32_t roles);
 
-/* The kind of hold that a call is, or HOLD_COUNT. Each device must be told of those. */
-int idle_hold_of(const struct host_watch *host, const struct call *call, uint32_t roles);
-void idle_see_hold(struct device_watch *device, int kind, const struct call *call);
+/* The kind of hold that a call is, or DELAY_KIND_COUNT. Each device must be told of those. */
+int idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles);
+void idle_add_delay(struct device_history *device, int kind, const struct call *call);
 
-/* For an op that starts after the device's reach, before idle_see_op. */
-void idle_explain(struct gap *gap, const struct host_watch *host, const struct device_watch *device,
-                  const struct op *op, const struct gap_setting *setting);
+/* For an op that starts after the device's reach, before idle_add_op. */
+void idle_explain(struct gap *gap, const struct host_history *host, const struct device_history *device,
+                  const struct op *op, const struct gap_context *gap_context);
 
 /* For every op that has times. */
-void idle_see_op(struct host_watch *host, struct device_watch *device, const struct op *op);
+void idle_add_op(struct host_history *host, struct device_history *device, const struct op *op);

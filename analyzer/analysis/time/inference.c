@@ -15,11 +15,11 @@ struct classifier {
     const struct steps *steps;
     uint32_t roles;
     uint64_t median_size, decode_size; /* the second is that of the last decode step so far, or 0 */
-    bool feeds_itself;                 /* most steps sample, and upload nothing new */
+    bool is_autoregressive;            /* most steps sample, and upload nothing new */
     bool after_prompt;
-    bool names_decode; /* decode steps have kernels of their own */
-    bool graphs;       /* some steps are replayed from a graph */
-    bool mostly_alike; /* most steps launch the same kernels as the one before */
+    bool has_decode_kernels; /* decode steps have kernels of their own */
+    bool uses_graphs;        /* some steps are replayed from a graph */
+    bool mostly_alike;       /* most steps launch the same kernels as the one before */
 };
 
 static const struct step *step_of(const struct classifier *classifier, size_t entry) {
@@ -39,7 +39,7 @@ static uint64_t size_ahead(const struct classifier *classifier, size_t entry) {
     return smallest;
 }
 
-static bool stands_out(const struct classifier *classifier, size_t entry) {
+static bool has_more_tokens(const struct classifier *classifier, size_t entry) {
     const struct step *step = step_of(classifier, entry);
     uint64_t size = size_of(classifier, entry), ahead = size_ahead(classifier, entry), before = classifier->decode_size;
     if (size == before)
@@ -57,20 +57,20 @@ static bool stands_out(const struct classifier *classifier, size_t entry) {
 
 static bool reads_prompt(const struct classifier *classifier, size_t entry) {
     const struct step *step = step_of(classifier, entry);
-    if (classifier->names_decode)
+    if (classifier->has_decode_kernels)
         return step->roles & ROLE_PREFILL || !(step->roles & (ROLE_DECODE | ROLE_GRAPH));
-    if (classifier->graphs && !(step->roles & ROLE_GRAPH))
+    if (classifier->uses_graphs && !(step->roles & ROLE_GRAPH))
         return true;
     if (size_of(classifier, entry))
-        return stands_out(classifier, entry);
-    if (classifier->feeds_itself)
+        return has_more_tokens(classifier, entry);
+    if (classifier->is_autoregressive)
         return !entry || step->awaited || step->roles & ROLE_NEWS;
     bool next_differs = entry + 1 < classifier->step_log->entries.count && step_of(classifier, entry + 1)->differs;
     return step->awaited || (classifier->mostly_alike && step->differs && next_differs);
 }
 
 static enum step_kind kind_of_prompt(const struct classifier *classifier, const struct step *step, bool decoding) {
-    if (classifier->names_decode)
+    if (classifier->has_decode_kernels)
         return step->roles & ROLE_DECODE ? STEP_MIXED : STEP_PREFILL;
     /* An engine with one kernel for both puts the running sequences into the same step. */
     return decoding && step->roles & ROLE_PAGED ? STEP_MIXED : STEP_PREFILL;
@@ -78,7 +78,7 @@ static enum step_kind kind_of_prompt(const struct classifier *classifier, const 
 
 /* Returns whether the steps can be those of generation at all. A classifier's batches vary in size too, but each of
  * them is uploaded. */
-static bool look_over(struct classifier *classifier) {
+static bool may_be_generation(struct classifier *classifier) {
     struct histogram sizes = {0};
     int64_t alike = 0, self_fed = 0, replayed = 0;
     for (size_t entry = 0; entry < classifier->step_log->entries.count; entry++) {
@@ -91,18 +91,18 @@ static bool look_over(struct classifier *classifier) {
         self_fed += step_feeds_itself(step);
         replayed += step->roles & ROLE_GRAPH && step->roles & ROLE_WAIT;
     }
-    classifier->names_decode = classifier->roles & ROLE_DECODE;
-    classifier->graphs = replayed * 2 > sizes.count;
-    classifier->feeds_itself = self_fed * 2 > sizes.count;
+    classifier->has_decode_kernels = classifier->roles & ROLE_DECODE;
+    classifier->uses_graphs = replayed * 2 > sizes.count;
+    classifier->is_autoregressive = self_fed * 2 > sizes.count;
     classifier->mostly_alike = alike * 2 >= sizes.count;
     classifier->median_size = (uint64_t)MAX(histogram_percentile(&sizes, 50), 1);
     histogram_free(&sizes);
-    return classifier->roles & ROLE_GENERATION || classifier->feeds_itself || classifier->graphs;
+    return classifier->roles & ROLE_GENERATION || classifier->is_autoregressive || classifier->uses_graphs;
 }
 
 void inference_classify(const struct step_log *step_log, const struct steps *steps, uint8_t *kinds) {
     struct classifier classifier = {.step_log = step_log, .steps = steps};
-    if (!look_over(&classifier))
+    if (!may_be_generation(&classifier))
         return;
     bool decoding = false, generates = classifier.roles & ROLE_GENERATION;
     for (size_t entry = 0; entry < step_log->entries.count; entry++) {

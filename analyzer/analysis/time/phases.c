@@ -25,7 +25,7 @@ bool phase_takes_input(const struct phase_tracker *tracker, const struct step *s
     if (!(roles & ROLE_UPLOAD) || roles & (ROLE_BACKWARD | ROLE_OPTIMIZER) || step->roles & ROLE_GENERATION ||
         !(step->roles & ROLE_DATA) || step_feeds_itself(step))
         return false;
-    return roles & ROLE_BATCH || !tracker->modelled;
+    return roles & ROLE_BATCH || !tracker->reached_model;
 }
 
 enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread) {
@@ -42,7 +42,7 @@ enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, 
 
     tracker->work = work_of(tracker, step, roles, thread);
     tracker->backward_thread = roles & ROLE_BACKWARD ? thread : tracker->backward_thread;
-    tracker->modelled = tracker->work <= PHASE_FORWARD && (tracker->modelled || roles & ROLE_MODEL);
+    tracker->reached_model = tracker->work <= PHASE_FORWARD && (tracker->reached_model || roles & ROLE_MODEL);
     return tracker->last = tracker->work;
 }
 

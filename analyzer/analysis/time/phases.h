@@ -9,7 +9,7 @@ struct phase_tracker {
     enum phase work;          /* of the last kernel that computed; PHASE_INPUT before the first */
     enum phase last;          /* of the last launch of any kind */
     uint32_t backward_thread; /* while `work` is PHASE_BACKWARD */
-    bool modelled;            /* the forward pass has got to the model */
+    bool reached_model;       /* the forward pass has got to the model */
 };
 
 enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread);

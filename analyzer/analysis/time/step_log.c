@@ -28,7 +28,7 @@ void step_log_add(struct step_log *step_log, const struct steps *steps, struct s
     const struct step *step = &steps->list.items[entry.summary.index];
     entry.summary.kind = step->kind;
     entry.summary.warm_up = step->warm_up;
-    entry.summary.launches = (uint32_t)MIN(detail->usage.launches, UINT32_MAX);
+    entry.summary.launches = (uint32_t)MIN(detail->breakdown.launches, UINT32_MAX);
     detail->entry = step_log->entries.count;
     array_push(&step_log->entries, entry);
     if (is_sampled(steps, entry.summary.index))

@@ -13,7 +13,7 @@ struct step_entry {
 
 struct step_detail {
     size_t entry;
-    struct time_breakdown usage;
+    struct time_breakdown breakdown;
     struct {
         int64_t ns;
         enum time_category cause;

@@ -9,7 +9,7 @@
 #include "knowledge/operator_name.h"
 
 struct state {
-    struct host_watch watch;
+    struct host_history history;
     struct host_time host;
     ARRAY(struct device_time) devices;
     struct histogram queue_depths;
@@ -27,32 +27,33 @@ static void take_call(struct state *state, struct analysis_context *context, con
         roles = roles_of_call(&context->roles, context->trace, call);
         if (roles & (ROLE_KERNEL | ROLE_GRAPH) &&
             call->start_ns < (context->trace->health.device_times_end_ns ?: INT64_MAX))
-            histogram_add(&state->queue_depths, (int64_t)(state->watch.submitted - state->watch.started));
-        idle_see_call(&state->watch, call, roles);
+            histogram_add(&state->queue_depths, (int64_t)(state->history.submitted - state->history.started));
+        idle_add_call(&state->history, call, roles);
         host_time_add(&state->host, context->steps, call, roles);
     }
-    stream_holds_see_call(&state->watch.stream_holds, call);
-    int hold = idle_hold_of(&state->watch, call, roles);
-    for (size_t i = 0; hold != HOLD_COUNT && i < state->devices.count; i++)
-        idle_see_hold(&state->devices.items[i].watch, hold, call);
+    stream_holds_see_call(&state->history.stream_holds, call);
+    int hold = idle_delay_kind(&state->history, call, roles);
+    for (size_t i = 0; hold != DELAY_KIND_COUNT && i < state->devices.count; i++)
+        idle_add_delay(&state->devices.items[i].history, hold, call);
 }
 
 static void take_op(struct state *state, struct analysis_context *context, const struct op *op) {
     struct device_time *own = NULL;
-    struct gap_setting setting = {0};
+    struct gap_context gap_context = {0};
     array_each(timeline, &state->devices) {
         own = timeline->device == op->device ? timeline : own;
-        setting.others_busy |= timeline->device != op->device && timeline->watch.reach_ns >= op->call.start_ns;
+        gap_context.others_busy |= timeline->device != op->device && timeline->history.end_ns >= op->call.start_ns;
     }
     if (!own) {
         array_push(&state->devices, (struct device_time){.device = op->device});
         own = array_last(&state->devices);
         own->log = context->wants_timeline ? &context->slice_idle : NULL;
     }
-    own->has_siblings = state->devices.count > 1;
-    setting.lost =
-        context->trace->health.losses.count && trace_lost_between(context->trace, own->watch.reach_ns, op->start_ns);
-    device_time_add(own, context->steps, &state->watch, op, roles_of_op(&context->roles, context->trace, op), setting);
+    own->shares_host = state->devices.count > 1;
+    gap_context.lost =
+        context->trace->health.losses.count && trace_lost_between(context->trace, own->history.end_ns, op->start_ns);
+    device_time_add(own, context->steps, &state->history, op, roles_of_op(&context->roles, context->trace, op),
+                    gap_context);
 }
 
 static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
@@ -149,7 +150,7 @@ static void release(void *user_data) {
         device_time_free(timeline);
     }
     array_free(&state->devices);
-    array_free(&state->watch.has_run);
+    array_free(&state->history.has_run);
     step_log_free(&state->host.step_log);
     histogram_free(&state->queue_depths);
 }

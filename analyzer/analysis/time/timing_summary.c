@@ -1,9 +1,9 @@
 #include "analysis/summary.h"
 
-const char *time_category_name(enum time_category use) {
+const char *time_category_name(enum time_category category) {
 #define IDLE_KEY(name, key) key,
     static const char *const names[TIME_CATEGORY_COUNT] = {"compute", "communication", "copy", IDLE_CAUSES(IDLE_KEY)};
-    return names[use];
+    return names[category];
 }
 
 const char *phase_name(enum phase phase) {
@@ -23,16 +23,16 @@ const char *step_kind_name(enum step_kind kind) {
     return names[kind];
 }
 
-int64_t breakdown_sum(const struct time_breakdown *usage, enum time_category from, enum time_category to) {
+int64_t breakdown_sum(const struct time_breakdown *breakdown, enum time_category from, enum time_category to) {
     int64_t total_ns = 0;
-    for (enum time_category use = from; use < to; use++)
-        accumulate(&total_ns, usage->category_ns[use]);
+    for (enum time_category category = from; category < to; category++)
+        accumulate(&total_ns, breakdown->category_ns[category]);
     return total_ns;
 }
 
 void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from) {
-    for (int use = 0; use < TIME_CATEGORY_COUNT; use++)
-        accumulate(&into->category_ns[use], from->category_ns[use]);
+    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
+        accumulate(&into->category_ns[category], from->category_ns[category]);
     for (int phase = 0; phase < PHASE_COUNT; phase++) {
         accumulate(&into->busy_ns[phase], from->busy_ns[phase]);
         accumulate(&into->idle_ns[phase], from->idle_ns[phase]);
@@ -42,14 +42,14 @@ void breakdown_add(struct time_breakdown *into, const struct time_breakdown *fro
 
 struct time_breakdown timeline_usual_breakdown(const struct device_timeline *timeline) {
     double total_ns[TIME_CATEGORY_COUNT] = {0};
-    struct time_breakdown usage = {.launches = timeline->steady.launches};
+    struct time_breakdown breakdown = {.launches = timeline->steady.launches};
     array_each(group, &timeline->groups) {
-        for (enum time_category use = 0; use < TIME_CATEGORY_COUNT && !group->warm_up; use++)
-            total_ns[use] += (double)group->device.category_ns[use] * (double)group->count;
+        for (enum time_category category = 0; category < TIME_CATEGORY_COUNT && !group->warm_up; category++)
+            total_ns[category] += (double)group->device.category_ns[category] * (double)group->count;
     }
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-        usage.category_ns[use] = (int64_t)MIN(total_ns[use], (double)EVENT_VALUE_MAX);
-    return usage;
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+        breakdown.category_ns[category] = (int64_t)MIN(total_ns[category], (double)EVENT_VALUE_MAX);
+    return breakdown;
 }
 
 static int by_identity(const void *left, const void *right) {

@@ -75,7 +75,8 @@ struct step_group {
 struct slow_step {
     struct step_summary step;
     int64_t median_ns, median_launches; /* of its group */
-    enum time_category use;  /* what it had most in excess of the median; TIME_CATEGORY_COUNT with no device times */
+    enum time_category
+        category;            /* what it had most in excess of the median; TIME_CATEGORY_COUNT with no device times */
     enum phase phase;        /* likewise */
     int64_t excess_ns;       /* of that use, or else of that phase */
     const struct site *site; /* where its longest idle time of that cause ended, or NULL */
@@ -115,12 +116,12 @@ struct timing_summary {
     struct histogram queue_depths; /* at each submission, how many before it had not started */
 };
 
-const char *time_category_name(enum time_category use);
+const char *time_category_name(enum time_category category);
 const char *phase_name(enum phase phase);
 const char *step_kind_name(enum step_kind kind);
 
 /* The sum of the uses from one up to, but not including, another. */
-int64_t breakdown_sum(const struct time_breakdown *usage, enum time_category from, enum time_category to);
+int64_t breakdown_sum(const struct time_breakdown *breakdown, enum time_category from, enum time_category to);
 
 void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from);
 

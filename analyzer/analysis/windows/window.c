@@ -38,8 +38,8 @@ static uint32_t step_at(const struct window *window, int64_t time_ns) {
     return NO_INDEX;
 }
 
-static bool is_judged(const struct window *window, uint32_t step) {
-    return !window->steps.count || (step != NO_INDEX && window->steps.items[step].judged);
+static bool is_counted_step(const struct window *window, uint32_t step) {
+    return !window->steps.count || (step != NO_INDEX && window->steps.items[step].counted);
 }
 
 static int by_key(const void *a, const void *b) {
@@ -100,7 +100,7 @@ void window_link(struct window *window) {
         struct call_facts *facts = &window->calls[i];
         facts->op = NO_INDEX;
         facts->step = step_at(window, call->start_ns);
-        facts->judged = is_judged(window, facts->step);
+        facts->counted = is_counted_step(window, facts->step);
     }
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
@@ -113,7 +113,7 @@ void window_link(struct window *window) {
     measure_idle_time(window);
     for (struct op_facts *facts = window->ops; facts < window->ops + window->events.ops.count; facts++) {
         facts->step = facts->calls_before ? window->calls[facts->calls_before - 1].step : NO_INDEX;
-        facts->judged = is_judged(window, facts->step);
+        facts->counted = is_counted_step(window, facts->step);
     }
 }
 

@@ -33,7 +33,7 @@ struct op_facts {
     uint32_t call;         /* the one that submitted it, or NO_INDEX */
     uint32_t calls_before; /* how many had begun when it was submitted, its own among them */
     uint32_t step;         /* in the window's list, or NO_INDEX */
-    bool judged;           /* see struct window */
+    bool counted;          /* see struct window */
 };
 
 struct call_facts {
@@ -41,7 +41,7 @@ struct call_facts {
     uint32_t roles;
     uint32_t op, op_count; /* the first of its ops, or NO_INDEX */
     uint32_t step;
-    bool judged;
+    bool counted;
 };
 
 /* A stretch of one device's idle time that has one cause. */
@@ -58,13 +58,13 @@ typedef ARRAY(struct idle_stretch) idle_log;
 
 struct window_step {
     struct step step;
-    bool judged;
+    bool counted;
 };
 
 /* Zeroed, it is empty.
  *
- * Only the judged steps and their events count towards a figure. The first of several steps is not judged: it is there
- * to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is judged. */
+ * Only the counted steps and their events count towards a figure. The first of several steps is not counted: it is
+ * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
 struct window {
     struct interval host;
     struct slice events;       /* their names and stacks are ids in `trace` */
@@ -74,7 +74,7 @@ struct window {
     uint32_t *launch_order;    /* the index of each op, in the order of submission */
     idle_log idle;             /* in order for each device; only if a timeline is wanted */
     ARRAY(struct window_step) steps;
-    size_t judged_steps;
+    size_t counted_steps;
     bool partial;   /* it has no steps, and is only a part of the span */
     bool has_holes; /* records were lost, or a selection left some out */
 };
@@ -92,9 +92,9 @@ void window_link(struct window *window);
 /* How many of its calls began at or before this time. */
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns);
 
-/* A sum over the judged events, as so much a step. With no steps it stays as it is. */
+/* A sum over the counted events, as so much a step. With no steps it stays as it is. */
 static inline int64_t window_per_step(const struct window *window, int64_t total) {
-    return total / (int64_t)MAX(window->judged_steps, 1);
+    return total / (int64_t)MAX(window->counted_steps, 1);
 }
 
 /* The bytes that side streams uploaded for steps that the host had launched and the GPU not yet run; 0 if the host was

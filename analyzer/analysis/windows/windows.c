@@ -82,16 +82,16 @@ static void fold(void *user_data, struct analysis_context *context, const struct
 /* Those of the run that were caught whole. */
 static void keep_steps(struct window *window, const struct steps *steps, struct step_run run) {
     for (size_t i = run.first; i < run.first + run.count && steps->list.items[i].end_ns <= window->host.end_ns; i++) {
-        bool judged = i > run.first && steps->list.items[i].kind == run.kind;
-        array_push(&window->steps, (struct window_step){steps->list.items[i], judged});
-        window->judged_steps += judged;
+        bool counted = i > run.first && steps->list.items[i].kind == run.kind;
+        array_push(&window->steps, (struct window_step){steps->list.items[i], counted});
+        window->counted_steps += counted;
     }
     if (!window->steps.count)
         return;
     window->host.end_ns = array_last(&window->steps)->step.end_ns;
-    if (!window->judged_steps) {
-        window->steps.items->judged = true;
-        window->judged_steps = 1;
+    if (!window->counted_steps) {
+        window->steps.items->counted = true;
+        window->counted_steps = 1;
     }
 }
 

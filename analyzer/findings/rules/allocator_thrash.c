@@ -33,7 +33,7 @@ static struct churn measure(const struct evidence *evidence) {
         const struct call *call = &window->events.calls.items[i];
         const struct call_facts *facts = &window->calls[i];
         worked |= facts->op_count > 0;
-        if (!facts->judged || !manages_memory(window, i))
+        if (!facts->counted || !manages_memory(window, i))
             continue;
         accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
         bool pins = call->kind == CALL_ALLOCATE && strstr(name_of(window, i), "Host");
@@ -67,7 +67,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct churn churn = measure(evidence);
     bool cycles = churn.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
-    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, (int64_t)window->judged_steps / 2);
+    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, (int64_t)window->counted_steps / 2);
     if ((!cycles && !keeps_pinning) ||
         strcmp(evidence_variable(evidence, "PYTORCH_NO_CUDA_MEMORY_CACHING") ?: "", "1") == 0)
         return;
@@ -82,7 +82,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->evidence =
         PHRASE(evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
                units_count(churn.frees).text, units_count(churn.allocations).text,
-               window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->judged_steps) : "",
+               window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->counted_steps) : "",
                units_duration(out->involved_ns).text, evidence_period(evidence),
                retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(retries).text) : "");
     out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",

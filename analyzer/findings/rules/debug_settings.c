@@ -26,8 +26,8 @@ static bool launches_wait(const struct evidence *evidence) {
 
 /* The GPU is idle whenever the host is not waiting for it. */
 static int64_t idle_per_step(const struct evidence *evidence) {
-    double all_ns = (double)breakdown_sum(&evidence->usage, 0, TIME_CATEGORY_COUNT);
-    double idle_ns = (double)breakdown_sum(&evidence->usage, FIRST_IDLE, TIME_CATEGORY_COUNT);
+    double all_ns = (double)breakdown_sum(&evidence->breakdown, 0, TIME_CATEGORY_COUNT);
+    double idle_ns = (double)breakdown_sum(&evidence->breakdown, FIRST_IDLE, TIME_CATEGORY_COUNT);
     return all_ns > 0 ? (int64_t)((double)evidence->step_ns * idle_ns / all_ns) : 0;
 }
 
@@ -55,8 +55,8 @@ static const char *anomaly_detection(const struct evidence *evidence, struct pro
     const struct window *window = evidence->window;
     int64_t checks = 0, kernels = 0;
     for (uint32_t op = 0; op < window->events.ops.count; op++) {
-        checks += window->ops[op].judged && reads_flag_in_backward(window, op);
-        kernels += window->ops[op].judged && window->ops[op].kernel && window->ops[op].roles & ROLE_BACKWARD;
+        checks += window->ops[op].counted && reads_flag_in_backward(window, op);
+        kernels += window->ops[op].counted && window->ops[op].kernel && window->ops[op].roles & ROLE_BACKWARD;
     }
     if (window_per_step(window, checks) < MIN_CHECKS_A_STEP || kernels > MAX_KERNELS_A_CHECK * checks)
         return NULL;

@@ -29,7 +29,7 @@ struct reduction {
 
 struct reductions {
     ARRAY(struct reduction) list;
-    int64_t judged, repeated, total_ns;
+    int64_t counted, repeated, total_ns;
     bool shards, in_forward; /* as FSDP does; as tensor parallelism does */
 };
 
@@ -43,8 +43,8 @@ static void look_ahead(const struct window *window, struct reductions *found) {
         own->is_repeated = same_step && window->steps.count && (own->is_last || next->is_repeated);
         own->trails = own->is_last || (next->trails && next->progress == own->progress);
         const struct op *op = &window->events.ops.items[own->op];
-        if (window->ops[own->op].judged) {
-            found->judged++;
+        if (window->ops[own->op].counted) {
+            found->counted++;
             found->repeated += own->is_repeated;
             accumulate(&found->total_ns, op->end_ns - op->start_ns);
         }
@@ -212,14 +212,14 @@ static const char *send_less(const struct evidence *evidence, const struct reduc
 static void propose(const struct evidence *evidence, const struct reductions *found, struct op_set all,
                     struct proposal *out) {
     const struct window *window = evidence->window;
-    int64_t count = window_per_step(window, found->judged);
+    int64_t count = window_per_step(window, found->counted);
     bool is_serial = (double)all.exposed_ns >= SERIAL_SHARE * (double)all.total_ns && count > 1;
-    bool are_small = count >= MANY_A_STEP && found->total_ns / found->judged <= SMALL_NS && !found->shards;
+    bool are_small = count >= MANY_A_STEP && found->total_ns / found->counted <= SMALL_NS && !found->shards;
     out->numerics = "Sums are taken in another order.";
-    const char *more = 3 * found->repeated >= found->judged ? skip_repeats(evidence, found, out)
-                       : is_serial && are_small             ? use_buckets(evidence, found, out)
-                       : is_serial                          ? use_overlap(evidence, found, out)
-                                                            : send_less(evidence, found, out);
+    const char *more = 3 * found->repeated >= found->counted ? skip_repeats(evidence, found, out)
+                       : is_serial && are_small              ? use_buckets(evidence, found, out)
+                       : is_serial                           ? use_overlap(evidence, found, out)
+                                                             : send_less(evidence, found, out);
     out->title = "Communication is not hidden behind compute";
     out->site = all.site;
     out->involved_ns = window_per_step(window, all.exposed_ns);
@@ -237,7 +237,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if ((double)window_per_step(evidence->window, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)evidence->step_ns)
         return;
     struct reductions found = find_reductions(evidence->window);
-    if (found.judged && !found.in_forward)
+    if (found.counted && !found.in_forward)
         propose(evidence, &found, all, out);
     array_free(&found.list);
 }

@@ -82,7 +82,7 @@ static bool is_counted(const struct graph *graph, const struct stop *stop) {
     uint32_t before = graph->calls[stop->call].previous;
     bool follows_copy = graph->window->calls[stop->call].roles & ROLE_SYNC && before != NO_INDEX &&
                         graph->calls[before].blocking == BLOCKS_ON_OWN;
-    return graph->window->calls[stop->call].judged && !follows_copy;
+    return graph->window->calls[stop->call].counted && !follows_copy;
 }
 
 static void set_fixes(struct proposal *out, enum cause cause) {
@@ -145,7 +145,7 @@ static const char *counts_in_words(const struct evidence *evidence, const int64_
                                                    "in a polling loop"};
     const char *text = NULL;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        double times = (double)counts[cause] / (double)MAX(evidence->window->judged_steps, 1);
+        double times = (double)counts[cause] / (double)MAX(evidence->window->counted_steps, 1);
         if (counts[cause])
             text =
                 PHRASE(evidence, "%s%s%s %s", text ?: "", text ? ", " : "",
@@ -175,15 +175,15 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             continue;
         edit(&out->edits, call->roles & ROLE_SYNC ? EDIT_DROP_CALL : EDIT_UNBLOCK, stop->call);
         site_tally_add(&sites, call->site, stop->idle_ns);
-        accumulate(&idle_ns[stop->cause], call->judged ? stop->idle_ns : 0);
-        accumulate(&all_idle_ns, call->judged ? stop->idle_ns : 0);
+        accumulate(&idle_ns[stop->cause], call->counted ? stop->idle_ns : 0);
+        accumulate(&all_idle_ns, call->counted ? stop->idle_ns : 0);
         main = idle_ns[stop->cause] > idle_ns[main] ? stop->cause : main;
     }
     array_free(&stops);
     out->site = site_tally_finish(&sites);
     int64_t count = counts[CAUSE_READ] + counts[CAUSE_UPLOAD] + counts[CAUSE_EXPLICIT] + counts[CAUSE_POLL];
     if (!all_idle_ns || !count ||
-        count < (window->steps.count ? (int64_t)window->judged_steps / 2 : MIN_STOPS_WITHOUT_STEPS))
+        count < (window->steps.count ? (int64_t)window->counted_steps / 2 : MIN_STOPS_WITHOUT_STEPS))
         return;
 
     out->title = "The host keeps stopping to wait for the GPU";

@@ -16,7 +16,7 @@ static const double MIN_IDLE_SHARE = 0.02, MAX_HICCUP_SHARE = 0.2;
 static const struct scale CONTENTION = {1, 1, 1.2F};
 
 struct stalls {
-    int64_t count, host_ns, idle_ns; /* in the judged steps */
+    int64_t count, host_ns, idle_ns; /* in the counted steps */
     struct site_tally sites;
 };
 
@@ -94,7 +94,7 @@ static struct stalls remove_stalls(const struct evidence *evidence, struct loade
         fed_model = window->steps.count;
         edit_scale(edits, EDIT_SCALE_GAP, waiter, EXACTLY(1 - (double)ns / (double)gap_ns));
         site_tally_add(&stalls.sites, call->site, ns);
-        if (call->judged || call->step == NO_INDEX) {
+        if (call->counted || call->step == NO_INDEX) {
             stalls.count++;
             accumulate(&stalls.host_ns, ns);
             accumulate(&stalls.idle_ns, MIN(window->ops[call->op].idle_ns, ns));
@@ -106,7 +106,7 @@ static struct stalls remove_stalls(const struct evidence *evidence, struct loade
 /* A busy machine holds up a step now and then. So a few stalls among many steps must be grave, or be borne out by as
  * much input wait in the rest of the run. */
 static bool are_hiccups(const struct evidence *evidence, const struct stalls *stalls) {
-    int64_t steps = (int64_t)evidence->window->judged_steps;
+    int64_t steps = (int64_t)evidence->window->counted_steps;
     return stalls->count <= MAX_HICCUPS && stalls->count * 4 < steps &&
            (double)stalls->idle_ns < MAX_HICCUP_SHARE * (double)steps * (double)evidence->step_ns &&
            (!evidence->timeline || evidence->timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
@@ -164,7 +164,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&loader.times);
     out->site = site_tally_finish(&stalls.sites);
     out->involved_ns = window_per_step(window, stalls.idle_ns);
-    int64_t enough = window->steps.count ? (int64_t)MIN(window->judged_steps, 2) : MIN_STALLS_WITHOUT_STEPS;
+    int64_t enough = window->steps.count ? (int64_t)MIN(window->counted_steps, 2) : MIN_STALLS_WITHOUT_STEPS;
     if (stalls.count < enough || are_hiccups(evidence, &stalls) ||
         (double)out->involved_ns <= MIN_IDLE_SHARE * (double)evidence->step_ns)
         return;

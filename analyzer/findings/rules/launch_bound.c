@@ -98,7 +98,7 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    const struct time_breakdown *usage = &evidence->usage;
+    const struct time_breakdown *usage = &evidence->breakdown;
     double idle_ns = (double)usage->category_ns[IDLE_DISPATCH] + (double)usage->category_ns[IDLE_LAUNCH];
     double idle_share = idle_ns / (double)MAX(breakdown_sum(usage, 0, TIME_CATEGORY_COUNT), 1);
     /* A host that launched faster would hide its input wait too, but that has a far easier fix. */
@@ -110,9 +110,9 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     int64_t graph_ops = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        if (window->ops[i].judged && op->call.kind == CALL_LAUNCH)
+        if (window->ops[i].counted && op->call.kind == CALL_LAUNCH)
             histogram_add(&kernels, op->end_ns - op->start_ns);
-        graph_ops += window->ops[i].judged && op->call.kind == CALL_GRAPH_LAUNCH;
+        graph_ops += window->ops[i].counted && op->call.kind == CALL_GRAPH_LAUNCH;
     }
     int64_t launches = kernels.count, median_ns = histogram_percentile(&kernels, 50);
     histogram_free(&kernels);

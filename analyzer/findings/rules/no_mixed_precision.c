@@ -41,12 +41,13 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     int64_t heavy_ns = 0, tf32_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
-        accumulate(&heavy_ns, is_heavy(op) && op->judged ? op_duration_ns(window, i) : 0);
+        accumulate(&heavy_ns, is_heavy(op) && op->counted ? op_duration_ns(window, i) : 0);
         if (!op->kernel || !is_wide(op->kernel))
             continue;
         if (is_heavy(op)) {
             kernel_set_add(&wide, window, i);
-            accumulate(&tf32_ns, op->judged && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
+            accumulate(&tf32_ns,
+                       op->counted && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
             edit_work(&out->edits, window, i, heavy_scale(op->kernel, peaks));
             edit_dispatch(&out->edits, evidence, i, WITH_CASTS);
         } else if (moves_activations(op)) {

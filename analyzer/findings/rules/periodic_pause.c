@@ -62,11 +62,11 @@ static const struct site *download_site(const struct window *worst) {
 
 /* A step that computes or communicates more is no pause of this host's. */
 static enum cause cause_of(const struct evidence *evidence, const struct slow_step *slow) {
-    if (!slow || slow->use == BUSY_COMPUTE || slow->use == BUSY_COMMUNICATION)
+    if (!slow || slow->category == BUSY_COMPUTE || slow->category == BUSY_COMMUNICATION)
         return CAUSE_NONE;
     if (extra_download_bytes(&evidence->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES)
         return CAUSE_SAVING;
-    return slow->use == IDLE_INPUT ? CAUSE_INPUT : slow->use == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
+    return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }
 
 /* In steps; 0 if the pauses come at no steady interval, as those of a busy machine do not. */
@@ -130,7 +130,7 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
     }
     enum cause cause = cause_of(evidence, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and that is for input-stall to say. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->judged_steps / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->counted_steps / 2))
         return;
 
     if (edit_out(evidence, pauses, SCALE(0, 0, causes[cause].left), &out->edits)) {

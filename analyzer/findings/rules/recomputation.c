@@ -17,7 +17,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     struct kernel_set repeats = {0};
     int64_t forward_ns = 0;
     array_each(launch, &launches) {
-        if (!launch->backward && window->ops[launch->op].judged)
+        if (!launch->backward && window->ops[launch->op].counted)
             accumulate(&forward_ns, op_duration_ns(window, launch->op));
         if (!launch->repeated)
             continue;

@@ -46,7 +46,7 @@ static struct update find_update(const struct window *window) {
             continue;
         array_push(&update.ops, index);
         update.fused |= is_fused(op->kernel);
-        update.loop_launches += op->judged && !strstr(op->kernel->name, "multi_tensor");
+        update.loop_launches += op->counted && !strstr(op->kernel->name, "multi_tensor");
         update.passes += !(*idmap_slot(&seen, (uintptr_t)op->kernel))++;
     }
     update.loop_launches = window_per_step(window, update.loop_launches);
@@ -91,7 +91,7 @@ static void propose(const struct evidence *evidence, const struct update *update
     struct kernel_set kernels = {0};
     int64_t host_ns = 0;
     array_each(op, &update->ops) {
-        accumulate(&host_ns, window->ops[*op].judged ? dispatch_ns(evidence, *op) : 0);
+        accumulate(&host_ns, window->ops[*op].counted ? dispatch_ns(evidence, *op) : 0);
         kernel_set_add(&kernels, window, *op);
         if (update->passes >= MIN_PASSES)
             edit_scale(&out->edits, EDIT_SCALE_OP, *op, ONE_PASS);

@@ -52,7 +52,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (fill <= MAX_FILL && op_duration_ns(window, i) >= MIN_KERNEL_NS &&
             !(window->ops[i].roles & (ROLE_COMMUNICATION | ROLE_OPTIMIZER)) && runs_alone(window, i, busy_until_ns)) {
             kernel_set_add(&small, window, i);
-            filled_ns += window->ops[i].judged ? fill * (double)op_duration_ns(window, i) : 0;
+            filled_ns += window->ops[i].counted ? fill * (double)op_duration_ns(window, i) : 0;
             /* Twice the work in the same time is likely; a full device is the ceiling. */
             edit_work(&out->edits, window, i, SCALE(fill, 0.5, 1));
         }

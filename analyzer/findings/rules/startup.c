@@ -29,8 +29,8 @@ static bool measure_with_steps(const struct evidence *evidence, struct proposal 
 /* The idle time between the kernel before and each kernel's first run, in a window that shows code being loaded. */
 static bool measure_without_steps(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    int64_t loading_ns = evidence->usage.category_ns[IDLE_MODULE_LOAD],
-            allocating_ns = evidence->usage.category_ns[IDLE_ALLOCATION];
+    int64_t loading_ns = evidence->breakdown.category_ns[IDLE_MODULE_LOAD],
+            allocating_ns = evidence->breakdown.category_ns[IDLE_ALLOCATION];
     if (window->partial || !loading_ns)
         return false;
     struct idmap seen = {0};

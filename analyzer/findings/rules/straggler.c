@@ -15,7 +15,7 @@ static const double CULPRITS_SHARE = 2.0 / 3; /* of the saving, for it to be alw
 
 enum { MIN_LATE_ROUNDS = 3, MIN_COLLECTIVES = 20 };
 
-/* The time that is judged. A round is a step; or a collective, where the records hold too few steps. */
+/* The time that is counted. A round is a step; or a collective, where the records hold too few steps. */
 struct rounds {
     bool are_steps;
     int64_t count, mean_ns, noise_ns;

@@ -125,7 +125,7 @@ static void mend(const struct window *window, int32_t device, const struct troub
         if (op->device != device || !(trouble->is_link ? op_crosses_link(op) : computes))
             continue;
         edit_scale(&out->edits, EDIT_SCALE_OP, i, trouble->scale);
-        accumulate(&mended_ns, window->ops[i].judged ? op->end_ns - op->start_ns : 0);
+        accumulate(&mended_ns, window->ops[i].counted ? op->end_ns - op->start_ns : 0);
     }
     accumulate(&out->involved_ns, (int64_t)((double)window_per_step(window, mended_ns) * (1 - trouble->scale.likely)));
 }

@@ -24,7 +24,7 @@ struct tally {
 static void tally_add(struct tally *tally, const struct evidence *evidence, uint32_t op, int64_t since_ns) {
     const struct window *window = evidence->window;
     uint32_t call = window->ops[op].call;
-    if (!window->ops[op].judged)
+    if (!window->ops[op].counted)
         return;
     tally->count++;
     accumulate(&tally->bytes, window->events.ops.items[op].bytes);

@@ -93,7 +93,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             continue;
         fuse(evidence, first, last, &passes, &out->edits);
         caps_scores |= has_tanh(window, first, last);
-        found += window->ops[window->launch_order[first]].judged;
+        found += window->ops[window->launch_order[first]].counted;
     }
     const char *cost = kernel_set_finish(&passes, evidence, out);
     if (!cost)

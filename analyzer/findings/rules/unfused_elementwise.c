@@ -88,7 +88,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (length < 2)
             continue;
         fuse(evidence, ops, length, &links, &out->edits);
-        chains += window->ops[*ops].judged;
+        chains += window->ops[*ops].counted;
     }
     const char *cost = kernel_set_finish(&links, evidence, out);
     if (!cost || (double)links.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))

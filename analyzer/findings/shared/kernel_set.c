@@ -12,7 +12,7 @@ enum {
 void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op) {
     const struct op_facts *facts = &window->ops[op];
     int64_t ns = op_duration_ns(window, op);
-    if (!facts->judged)
+    if (!facts->counted)
         return;
     selected->count++;
     accumulate(&selected->total_ns, ns);
@@ -40,7 +40,7 @@ const char *kernel_set_finish(struct kernel_set *selected, const struct evidence
 int64_t window_kernel_ns(const struct window *window) {
     int64_t total_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].kernel && window->ops[i].judged)
+        if (window->ops[i].kernel && window->ops[i].counted)
             accumulate(&total_ns, op_duration_ns(window, i));
     return total_ns;
 }

@@ -4,7 +4,7 @@
 #include "analysis/time/phases.h"
 #include "findings/rule.h"
 
-/* Zeroed, it is empty. The figures are of the judged kernels. */
+/* Zeroed, it is empty. The figures are of the counted kernels. */
 struct kernel_set {
     int64_t count, total_ns, longest_ns;
     const struct kernel_facts *longest;
@@ -21,7 +21,7 @@ static inline int64_t op_duration_ns(const struct window *window, size_t op) {
     return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;
 }
 
-/* Of the judged kernels. */
+/* Of the counted kernels. */
 int64_t window_kernel_ns(const struct window *window);
 
 /* Whether two ops were submitted to one stream in one step. */

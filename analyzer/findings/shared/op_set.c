@@ -25,7 +25,7 @@ struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs) {
         if (facts->kernel && facts->kernel->category != CATEGORY_COMMUNICATION) {
             cover_add(&compute, op);
             cover_add(&either, op);
-        } else if (facts->judged && belongs(op, facts)) {
+        } else if (facts->counted && belongs(op, facts)) {
             cover_add(&either, op);
             set.count++;
             accumulate(&set.bytes, op->bytes);

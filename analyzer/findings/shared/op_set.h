@@ -5,7 +5,7 @@
 
 typedef bool op_filter(const struct op *op, const struct op_facts *facts);
 
-/* Totals over the judged ops on the process's busiest device. */
+/* Totals over the counted ops on the process's busiest device. */
 struct op_set {
     int64_t count, bytes, total_ns;
     int64_t exposed_ns;      /* while no compute kernel ran */

@@ -41,12 +41,12 @@ static void keep_heavy_stretches(const struct window *window, pass_launches *lau
     }
 }
 
-/* Only judged steps say what forward is: a window can open within a backward pass, which then looks like one. */
+/* Only counted steps say what forward is: a window can open within a backward pass, which then looks like one. */
 static void mark_repeats(const struct window *window, pass_launches *launches) {
     struct idmap forward_runs = {0};
     for (size_t at = 0; at + RUN_LENGTH <= launches->count; at++) {
         const struct pass_launch *run = &launches->items[at];
-        uint64_t key = !run->backward && window->ops[run->op].judged ? run_key(window, run) : 0;
+        uint64_t key = !run->backward && window->ops[run->op].counted ? run_key(window, run) : 0;
         if (key)
             *idmap_slot(&forward_runs, key) = 1;
     }

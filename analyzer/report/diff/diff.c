@@ -49,12 +49,12 @@ static void say_change(struct report *report, const struct diff *diff, const str
             signed_share(report, median->share), interval_in_words(report, median));
 }
 
-static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool judged) {
+static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool counted) {
     const struct step_change *regression = diff_regression(diff, limit);
     if (regression)
         return arena_printf(&report->arena, "The gate fails: the %s is more than %g%% slower, beyond the noise.",
                             subject_of(report, diff, regression), 100 * limit);
-    if (!judged)
+    if (!counted)
         return "The gate cannot judge, and so does not fail: it needs two steady steps in each run, or reruns.";
     const struct change *mean = &diff->changes.items[0].by[STATISTIC_MEAN];
     if (mean->share > limit)

@@ -36,8 +36,8 @@ static const char *title_of(struct report *report, const struct diff *diff, cons
 }
 
 static const char *use_of(struct report *report, const struct diff_part *part) {
-    return arena_printf(&report->arena, "%s%s", part->use >= FIRST_IDLE ? "idle: " : "",
-                        time_category_in_words(part->use));
+    return arena_printf(&report->arena, "%s%s", part->category >= FIRST_IDLE ? "idle: " : "",
+                        time_category_in_words(part->category));
 }
 
 static void list_uses(struct report *report, const struct diff *diff) {
@@ -50,7 +50,7 @@ static void list_uses(struct report *report, const struct diff *diff) {
     struct table *table = report_add_table(report, columns, .key = "uses", .shape = TABLE_RANKING,
                                            .title = title_of(report, diff, &diff->uses, "use of the GPU's time"));
     array_each(part, &diff->uses) {
-        table_add_row(table, PART_CELLS(report, part), TEXT(part->name), NUMBER(part->use >= FIRST_IDLE),
+        table_add_row(table, PART_CELLS(report, part), TEXT(part->name), NUMBER(part->category >= FIRST_IDLE),
                       TEXT(use_of(report, part)));
     }
 }
@@ -123,8 +123,9 @@ void diff_say_parts(struct report *report, const struct diff *diff) {
          part++)
         if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
             list = arena_printf(&report->arena, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
-                                signed_duration(report, part_change_ns(part)), part->use >= FIRST_IDLE ? "idle (" : "",
-                                time_category_in_words(part->use), part->use >= FIRST_IDLE ? ")" : "");
+                                signed_duration(report, part_change_ns(part)),
+                                part->category >= FIRST_IDLE ? "idle (" : "", time_category_in_words(part->category),
+                                part->category >= FIRST_IDLE ? ")" : "");
     if (list)
         SAY(report, "What changed most: %s.", list);
     if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)

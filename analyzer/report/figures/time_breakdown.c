@@ -17,21 +17,22 @@ static struct table *begin(struct report *report) {
         {"ns", NULL, .type = COLUMN_DURATION},
     };
     struct table *legend = report_add_table(report, legend_columns, .figure = "use_legend");
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-        table_add_row(legend, TEXT(time_category_name(use)), TEXT(time_category_in_words(use)),
-                      TEXT(time_category_meaning(use)));
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+        table_add_row(legend, TEXT(time_category_name(category)), TEXT(time_category_in_words(category)),
+                      TEXT(time_category_meaning(category)));
     return report_add_table(report, columns, .figure = "uses");
 }
 
 static void add_bar(struct table *table, const char *basis, const char *bar, struct time_breakdown usage) {
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-        if (usage.category_ns[use])
-            table_add_row(table, TEXT(basis), TEXT(bar), TEXT(time_category_name(use)), NUMBER(usage.category_ns[use]));
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+        if (usage.category_ns[category])
+            table_add_row(table, TEXT(basis), TEXT(bar), TEXT(time_category_name(category)),
+                          NUMBER(usage.category_ns[category]));
 }
 
 static struct time_breakdown divided(struct time_breakdown usage, int64_t count) {
-    for (enum time_category use = 0; use < TIME_CATEGORY_COUNT; use++)
-        usage.category_ns[use] /= count;
+    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
+        usage.category_ns[category] /= count;
     return usage;
 }
 
@@ -79,7 +80,7 @@ void figure_diff_uses(struct report *report, const struct diff *diff) {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct time_breakdown usage = {0};
         array_each(part, &diff->uses) {
-            usage.category_ns[part->use] = part->ns[side];
+            usage.category_ns[part->category] = part->ns[side];
         }
         add_bar(table, diff->by_step ? "The mean step" : "Whole span", side == SIDE_A ? "A" : "B", usage);
     }

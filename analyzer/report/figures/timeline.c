@@ -61,7 +61,7 @@ static size_t key_step(const struct window *window, enum window_kind kind) {
     const struct window_step *steps = window->steps.items;
     size_t key = window->steps.count - 1;
     for (size_t i = key; i-- > 0;)
-        if (kind == WINDOW_TYPICAL ? steps[i].judged
+        if (kind == WINDOW_TYPICAL ? steps[i].counted
                                    : kind == WINDOW_WORST && length_of(&steps[i]) > length_of(&steps[key]))
             key = i;
     return key;

@@ -106,11 +106,13 @@ static void list_spreads(struct report *report, const gpu_seconds_list *gpus) {
     };
     struct table *table = report_add_table(report, columns, .key = "gpus");
     array_each(gpu, gpus) {
-        struct spread use = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes), watts = SPREAD(gpu, power_w);
+        struct spread category = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes),
+                      watts = SPREAD(gpu, power_w);
         table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
-                      REAL(mean_of(use.mean)), REAL(use.least), REAL(use.most), whole(mean_of(bytes.mean)),
-                      whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)), whole(watts.least),
-                      whole(watts.most), NUMBER(isnan(use.least) ? UNKNOWN : mean_of(use.mean) < UNDER_USED));
+                      REAL(mean_of(category.mean)), REAL(category.least), REAL(category.most),
+                      whole(mean_of(bytes.mean)), whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)),
+                      whole(watts.least), whole(watts.most),
+                      NUMBER(isnan(category.least) ? UNKNOWN : mean_of(category.mean) < UNDER_USED));
     }
 }
 
@@ -125,11 +127,12 @@ static void show_spreads(struct report *report, const gpu_seconds_list *gpus, co
     struct table *table = report_add_table(report, columns, .title = "Over all seconds",
                                            .footnote = "In use means only that some work was running.");
     array_each(gpu, gpus) {
-        struct spread use = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes), watts = SPREAD(gpu, power_w);
-        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(use.mean)),
+        struct spread category = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes),
+                      watts = SPREAD(gpu, power_w);
+        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(category.mean)),
                       whole(mean_of(bytes.mean)), whole(mean_of(watts.mean)));
-        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(use.least), whole(bytes.least), whole(watts.least));
-        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(use.most), whole(bytes.most), whole(watts.most));
+        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(category.least), whole(bytes.least), whole(watts.least));
+        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(category.most), whole(bytes.most), whole(watts.most));
     }
 }
 

@@ -43,7 +43,7 @@ static struct pass_times time_passes(const struct window *window) {
         if (!times.calls_checkpoint && op->roles & ROLE_MODEL)
             times.calls_checkpoint = origin_has_trait(window->trace, window->events.ops.items[launch->op].call.origin,
                                                       FRAME_ACTIVATION_CHECKPOINT);
-        if (op->judged && (launch->repeated || !launch->backward))
+        if (op->counted && (launch->repeated || !launch->backward))
             accumulate(launch->repeated ? &times.repeated_ns : &times.forward_ns, op_duration_ns(window, launch->op));
     }
     array_free(&launches);
