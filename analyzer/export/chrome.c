@@ -1,7 +1,6 @@
 /* Chrome's trace event JSON, laid out as torch.profiler does it, so that the tools for those files read it too. */
-#include <yajl/yajl_gen.h>
-
 #include "base/alloc.h"
+#include "base/json_writer.h"
 #include "export/export.h"
 #include "export/tracks.h"
 
@@ -11,35 +10,14 @@ static const int64_t DAY_NS = 86400 * INT64_C(1000000000);
 static const int64_t STEPS_TID = INT64_C(1) << 30;
 
 struct writer {
-    yajl_gen json;
+    struct json_writer *json;
     FILE *out;
     struct layout *layout;
     int64_t base_ns; /* times since 1970 have too many digits for a double */
 };
 
-static void print(void *out, const char *text, size_t length) {
-    fwrite_unlocked(text, 1, length, out);
-}
-
-static void put_key(struct writer *writer, const char *key) {
-    yajl_gen_string(writer->json, (const unsigned char *)key, strlen(key));
-}
-
-static void put_text(struct writer *writer, const char *key, const char *text) {
-    put_key(writer, key);
-    put_key(writer, text);
-}
-
-static void put_number(struct writer *writer, const char *key, int64_t number) {
-    put_key(writer, key);
-    yajl_gen_integer(writer->json, number);
-}
-
 static void put_microseconds(struct writer *writer, const char *key, int64_t ns) {
-    char text[32];
-    int length = snprintf(text, sizeof text, "%s%ld.%03ld", ns < 0 ? "-" : "", labs(ns) / 1000, labs(ns) % 1000);
-    put_key(writer, key);
-    yajl_gen_number(writer->json, text, (size_t)length);
+    json_write_number(writer->json, key, "%s%ld.%03ld", ns < 0 ? "-" : "", labs(ns) / 1000, labs(ns) % 1000);
 }
 
 static void put_time(struct writer *writer, int64_t time_ns) {
@@ -49,12 +27,11 @@ static void put_time(struct writer *writer, int64_t time_ns) {
 }
 
 static void put_triple(struct writer *writer, const char *key, int64_t x, int64_t y, int64_t z) {
-    put_key(writer, key);
-    yajl_gen_array_open(writer->json);
-    yajl_gen_integer(writer->json, x);
-    yajl_gen_integer(writer->json, y);
-    yajl_gen_integer(writer->json, z);
-    yajl_gen_array_close(writer->json);
+    json_begin_array(writer->json, key);
+    json_write_integer(writer->json, NULL, x);
+    json_write_integer(writer->json, NULL, y);
+    json_write_integer(writer->json, NULL, z);
+    json_end_array(writer->json);
 }
 
 static int64_t tid_of(const struct track *track) {
@@ -62,28 +39,23 @@ static int64_t tid_of(const struct track *track) {
 }
 
 static void open_event(struct writer *writer, const char *phase, const char *name, uint32_t group, int64_t tid) {
-    yajl_gen_map_open(writer->json);
-    put_text(writer, "ph", phase);
-    put_text(writer, "name", name);
-    put_number(writer, "pid", group);
-    put_number(writer, "tid", tid);
-}
-
-static void open_arguments(struct writer *writer) {
-    put_key(writer, "args");
-    yajl_gen_map_open(writer->json);
+    json_begin_object(writer->json, NULL);
+    json_write_string(writer->json, "ph", phase);
+    json_write_string(writer->json, "name", name);
+    json_write_integer(writer->json, "pid", group);
+    json_write_integer(writer->json, "tid", tid);
 }
 
 static void close_event(struct writer *writer, int maps) {
     while (maps--)
-        yajl_gen_map_close(writer->json);
+        json_end_object(writer->json);
     putc_unlocked('\n', writer->out);
 }
 
 static void write_name(struct writer *writer, const char *what, uint32_t group, int64_t tid, const char *name) {
     open_event(writer, "M", what, group, tid);
-    open_arguments(writer);
-    put_text(writer, "name", name);
+    json_begin_object(writer->json, "args");
+    json_write_string(writer->json, "name", name);
     close_event(writer, 2);
 }
 
@@ -99,24 +71,24 @@ static void write_track(void *user_data, const struct track *track) {
 
 static void write_flow(struct writer *writer, const struct span *span) {
     open_event(writer, span->flow_out ? "s" : "f", "ac2g", span->track->group, tid_of(span->track));
-    put_text(writer, "cat", "ac2g");
-    put_number(writer, "id", (int64_t)(span->flow_out ?: span->flow_in));
+    json_write_string(writer->json, "cat", "ac2g");
+    json_write_integer(writer->json, "id", (int64_t)(span->flow_out ?: span->flow_in));
     put_time(writer, span->start_ns);
     if (span->flow_in)
-        put_text(writer, "bp", "e");
+        json_write_string(writer->json, "bp", "e");
     close_event(writer, 1);
 }
 
 static void write_span(void *user_data, const struct span *span) {
     struct writer *writer = user_data;
     open_event(writer, "X", span->name, span->track->group, tid_of(span->track));
-    put_text(writer, "cat", span->category);
+    json_write_string(writer->json, "cat", span->category);
     put_time(writer, span->start_ns);
     put_microseconds(writer, "dur", span->end_ns - span->start_ns);
-    open_arguments(writer);
+    json_begin_object(writer->json, "args");
     for (const struct argument *argument = span->arguments; argument->key; argument++)
-        argument->text ? put_text(writer, argument->key, argument->text)
-                       : put_number(writer, argument->key, argument->number);
+        argument->text ? json_write_string(writer->json, argument->key, argument->text)
+                       : json_write_integer(writer->json, argument->key, argument->number);
     if (span->op && span->op->grid[0]) {
         put_triple(writer, "grid", span->op->grid[0], span->op->grid[1], span->op->grid[2]);
         put_triple(writer, "block", span->op->block[0], span->op->block[1], span->op->block[2]);
@@ -130,9 +102,8 @@ static void write_counter(void *user_data, const struct track *track, int64_t ti
     struct writer *writer = user_data;
     open_event(writer, "C", track->name, track->group, 0);
     put_time(writer, time_ns);
-    open_arguments(writer);
-    put_key(writer, "value");
-    yajl_gen_double(writer->json, value);
+    json_begin_object(writer->json, "args");
+    json_write_real(writer->json, "value", value);
     close_event(writer, 2);
 }
 
@@ -140,22 +111,20 @@ static int begin(struct export *export, struct run_options *options, struct erro
     static const struct track_format format = {write_group, write_track, write_span, write_counter};
     (void)err;
     struct writer *writer = export->state = xcalloc(1, sizeof *writer);
-    *writer = (struct writer){must_have(yajl_gen_alloc(NULL)), export->out,
+    *writer = (struct writer){json_writer_new(export->out, false), export->out,
                               layout_new(&format, writer, &export->alignment, options), .base_ns = UNKNOWN};
-    yajl_gen_config(writer->json, yajl_gen_print_callback, print, export->out);
-    yajl_gen_map_open(writer->json);
-    put_key(writer, "traceEvents");
-    yajl_gen_array_open(writer->json);
+    json_begin_object(writer->json, NULL);
+    json_begin_array(writer->json, "traceEvents");
     return 0;
 }
 
 static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
     (void)summary, (void)report, (void)err;
     struct writer *writer = export->state;
-    yajl_gen_array_close(writer->json);
-    put_number(writer, "baseTimeNanoseconds", MAX(writer->base_ns, 0));
+    json_end_array(writer->json);
+    json_write_integer(writer->json, "baseTimeNanoseconds", MAX(writer->base_ns, 0));
     close_event(writer, 1);
-    yajl_gen_free(writer->json);
+    json_writer_free(writer->json);
     layout_free(writer->layout);
     free(writer);
     return 0;

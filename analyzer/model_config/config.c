@@ -2,8 +2,9 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <yajl/yajl_tree.h>
 
+#include "base/array.h"
+#include "base/json_reader.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "model_config/families.h"
@@ -53,74 +54,70 @@ static const struct {
     {AT(residual_dropout), "resid_pdrop hidden_dropout_prob hidden_dropout dropout_rate dropout"},
 };
 
-struct entry {
-    const char *key;
-    yajl_val value; /* NULL if there is none */
-};
-
-/* The entry for the first of the keys that is there and not null. */
-static struct entry look_up(yajl_val json, const char *keys) {
-    for (size_t length; (length = strcspn(keys, " ")); keys += length + (keys[length] == ' '))
-        for (size_t i = 0; i < json->u.object.len; i++) {
-            struct entry entry = {json->u.object.keys[i], json->u.object.values[i]};
-            if (strlen(entry.key) == length && memcmp(entry.key, keys, length) == 0 && !YAJL_IS_NULL(entry.value))
-                return entry;
+/* Returns the member for the first of the keys that is there and not null, or else a null. */
+static const struct json_value *look_up(const struct json_value *json, const char *keys) {
+    static const struct json_value absent = {JSON_NULL, .text = ""};
+    for (size_t length; (length = strcspn(keys, " ")); keys += length + (keys[length] == ' ')) {
+        array_each(member, json) {
+            if (strlen(member->key) == length && memcmp(member->key, keys, length) == 0 && member->type != JSON_NULL)
+                return member;
         }
-    return (struct entry){0};
-}
-
-static const char *text_at(yajl_val json, const char *keys) {
-    yajl_val value = look_up(json, keys).value;
-    return YAJL_IS_STRING(value) ? value->u.string : "";
-}
-
-static int read_number(const char *name, struct entry entry, int64_t min, int64_t max, int64_t *number,
-                       struct error *err) {
-    if (!entry.value)
-        return 0;
-    if (!YAJL_IS_INTEGER(entry.value) || entry.value->u.number.i < min || entry.value->u.number.i > max)
-        return error_set(err, "%s: %s must be a whole number from %ld to %ld", name, entry.key, min, max);
-    *number = entry.value->u.number.i;
-    return 0;
-}
-
-static int read_stages(const char *name, struct entry entry, int64_t max, int64_t *stages, struct error *err) {
-    if (!entry.value)
-        return 0;
-    if (!YAJL_IS_ARRAY(entry.value) || entry.value->u.array.len != RESNET_STAGES)
-        return error_set(err, "%s: %s must list %d stages", name, entry.key, RESNET_STAGES);
-    for (int i = 0; i < RESNET_STAGES; i++)
-        if (read_number(name, (struct entry){entry.key, entry.value->u.array.values[i]}, 1, max, &stages[i], err) < 0)
-            return -1;
-    return 0;
-}
-
-static void read_switches(yajl_val json, struct model_config *config) {
-    for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        yajl_val value = look_up(json, switches[i].keys).value;
-        if (value)
-            *((bool *)config + switches[i].offset) =
-                YAJL_IS_NUMBER(value) ? value->u.number.d > 0 : YAJL_IS_TRUE(value);
     }
-    const char *activation = text_at(json, "hidden_act activation_function activation feed_forward_proj");
+    return &absent;
+}
+
+static int check_number(const char *name, const char *key, const struct json_value *value, int64_t min, int64_t max,
+                        struct error *err) {
+    if (value->type != JSON_INTEGER || value->integer < min || value->integer > max)
+        return error_set(err, "%s: %s must be a whole number from %ld to %ld", name, key, min, max);
+    return 0;
+}
+
+static int read_number(const char *name, const struct json_value *value, int64_t min, int64_t max, int64_t *number,
+                       struct error *err) {
+    if (value->type == JSON_NULL)
+        return 0;
+    *number = value->integer;
+    return check_number(name, value->key, value, min, max, err);
+}
+
+static int read_stages(const char *name, const struct json_value *list, int64_t max, int64_t *stages,
+                       struct error *err) {
+    if (list->type != JSON_NULL && (list->type != JSON_ARRAY || list->count != RESNET_STAGES))
+        return error_set(err, "%s: %s must list %d stages", name, list->key, RESNET_STAGES);
+    array_each(stage, list) {
+        if (check_number(name, list->key, stage, 1, max, err) < 0)
+            return -1;
+        *stages++ = stage->integer;
+    }
+    return 0;
+}
+
+static void read_switches(const struct json_value *json, struct model_config *config) {
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        const struct json_value *value = look_up(json, switches[i].keys);
+        if (value->type != JSON_NULL)
+            *((bool *)config + switches[i].offset) = value->number > 0;
+    }
+    const char *activation = look_up(json, "hidden_act activation_function activation feed_forward_proj")->text;
     config->gated |= text_starts_with(activation, "gated-");
     if (*activation)
         config->activation = text_contains_any(activation, "gelu_new gelu_fast gated-gelu") ? ACTIVATION_GELU_NEW
                              : strstr(activation, "relu")                                   ? ACTIVATION_KEEPS_OUTPUT
                                                                                             : ACTIVATION_KEEPS_INPUT;
-    config->bottleneck &= strcmp(text_at(json, "layer_type"), "basic") != 0;
+    config->bottleneck &= strcmp(look_up(json, "layer_type")->text, "basic") != 0;
 }
 
 /* Two labels are the default, and then a config does not list them. */
-static int read_labels(const char *name, yajl_val json, struct model_config *config, struct error *err) {
-    yajl_val classes = look_up(json, "architectures").value, labels = look_up(json, "id2label").value;
-    const char *class =
-        YAJL_IS_ARRAY(classes) && classes->u.array.len ? YAJL_GET_STRING(*classes->u.array.values) : NULL;
-    bool classifies = class && text_contains_any(class, "Classification QuestionAnswering MultipleChoice");
+static int read_labels(const char *name, const struct json_value *json, struct model_config *config,
+                       struct error *err) {
+    const struct json_value *classes = look_up(json, "architectures"), *labels = look_up(json, "id2label");
+    const char *class = classes->type == JSON_ARRAY && classes->count ? classes->items->text : "";
+    bool classifies = text_contains_any(class, "Classification QuestionAnswering MultipleChoice");
     if (!classifies && !config->labels)
         return 0;
-    if (classifies || YAJL_IS_OBJECT(labels))
-        config->labels = YAJL_IS_OBJECT(labels) ? MAX(1, (int64_t)labels->u.object.len) : 2;
+    if (classifies || labels->type == JSON_OBJECT)
+        config->labels = labels->type == JSON_OBJECT ? MAX(1, (int64_t)labels->count) : 2;
     return read_number(name, look_up(json, "num_labels"), 1, MAX_ROWS, &config->labels, err);
 }
 
@@ -153,18 +150,20 @@ static int complete_transformer(const char *name, const struct model_config *fam
     return 0;
 }
 
-static int read_config(const char *name, yajl_val json, struct model_config *config, struct error *err) {
-    if (!YAJL_IS_OBJECT(json))
+static int read_config(const char *name, const struct json_value *json, struct model_config *config,
+                       struct error *err) {
+    if (json->type != JSON_OBJECT)
         return error_set(err, "%s is not a Hugging Face config.json: it holds no JSON object", name);
 
     /* Of a model with several towers, only the language model is described. */
-    yajl_val text_config = look_up(json, "text_config").value;
-    bool is_part = YAJL_IS_OBJECT(text_config);
+    const struct json_value *text_config = look_up(json, "text_config");
+    bool is_part = text_config->type == JSON_OBJECT;
     json = is_part ? text_config : json;
 
-    const char *type = text_at(json, "model_type");
+    const char *type = look_up(json, "model_type")->text;
     const struct model_config *known = model_family(type), *family = known ?: model_family("llama");
-    if (!known && *type && !look_up(json, "rms_norm_eps rope_theta rope_parameters num_key_value_heads").value)
+    if (!known && *type &&
+        look_up(json, "rms_norm_eps rope_theta rope_parameters num_key_value_heads")->type == JSON_NULL)
         return error_set(err, "%s: model_type '%.40s' is not known, and is not like Llama; give a size such as 350M",
                          name, type);
     *config = *family;
@@ -180,10 +179,12 @@ static int read_config(const char *name, yajl_val json, struct model_config *con
         return -1;
 
     /* A window that is null, or switched off, is none. */
-    yajl_val windowed = look_up(json, "use_sliding_window").value;
-    yajl_val window = yajl_tree_get(json, (const char *[]){"sliding_window", NULL}, yajl_t_any);
-    if (YAJL_IS_NULL(window) || YAJL_IS_FALSE(windowed))
-        config->window = 0;
+    array_each(member, json) {
+        bool is_false = member->type == JSON_BOOL && !member->number;
+        if ((strcmp(member->key, "sliding_window") == 0 && member->type == JSON_NULL) ||
+            (strcmp(member->key, "use_sliding_window") == 0 && is_false))
+            config->window = 0;
+    }
 
     if (config->kind != MODEL_RESNET)
         return complete_transformer(name, family, config, err);
@@ -193,18 +194,17 @@ static int read_config(const char *name, yajl_val json, struct model_config *con
 }
 
 int model_parse(const char *name, const char *text, struct model_config *config, struct error *err) {
-    enum { MAX_BRACKETS = 10000 }; /* yajl frees a tree by recursion */
+    enum { MAX_BRACKETS = 10000 }; /* json_parse recurses as deep as the text nests */
     size_t brackets = 0;
     for (const char *at = text; (at = strpbrk(at, "[{")); at++)
         if (++brackets > MAX_BRACKETS)
             return error_set(err, "%s is not a Hugging Face config.json: it has over %d lists and objects", name,
                              MAX_BRACKETS);
 
-    char cause[128] = "";
-    yajl_val json = yajl_tree_parse(text, cause, sizeof cause);
-    int rc = json ? read_config(name, json, config, err)
-                  : error_set(err, "%s: invalid JSON: %.*s", name, (int)strcspn(cause, "\n"), cause);
-    yajl_tree_free(json);
+    struct arena arena = {0};
+    const struct json_value *json = json_parse(&arena, name, text, err);
+    int rc = json ? read_config(name, json, config, err) : -1;
+    arena_free(&arena);
     if (rc == 0 && model_count(config).total > MAX_TRILLIONS * INT64_C(1000000000000))
         return error_set(err, "%s: over the limit of %d trillion parameters", name, MAX_TRILLIONS);
     return rc;

@@ -1,99 +1,62 @@
 /* The report for programs: every row, full names, raw values, and null for what is unknown. */
-#include <float.h>
-#include <yajl/yajl_gen.h>
-
-#include "base/alloc.h"
-#include "base/text.h"
+#include "base/json_writer.h"
 #include "render/render.h"
 
 enum { SCHEMA = 1 };
 
-struct writer {
-    yajl_gen json;
-    struct arena arena;
-};
-
-static void print(void *out, const char *text, size_t length) {
-    fwrite(text, 1, length, out);
-}
-
-static void write_string(struct writer *writer, const char *text) {
-    text = text_valid(&writer->arena, text);
-    yajl_gen_string(writer->json, (const unsigned char *)text, strlen(text));
-}
-
-static void write_real(struct writer *writer, const char *format, double value) {
-    char text[DBL_MAX_10_EXP + 16]; /* yajl's own formatting gives 20 digits */
-    yajl_gen_number(writer->json, text, (size_t)snprintf(text, sizeof text, format, value));
-}
-
-static void write_cell(struct writer *writer, union cell cell, enum column_type type) {
+static void write_cell(struct json_writer *json, const char *key, union cell cell, enum column_type type) {
     if (!cell_is_known(cell, type))
-        yajl_gen_null(writer->json);
+        json_write_null(json, key);
     else if (column_is_text(type))
-        write_string(writer, cell.text);
+        json_write_string(json, key, cell.text);
     else if (type == COLUMN_FLAG)
-        yajl_gen_bool(writer->json, cell.number != 0);
+        json_write_bool(json, key, cell.number != 0);
     else if (!column_is_real(type))
-        yajl_gen_integer(writer->json, cell.number);
+        json_write_integer(json, key, cell.number);
     else
-        write_real(writer, type == COLUMN_RATE || type == COLUMN_FLOP_RATE ? "%.0f" : "%.6f", cell.real);
+        json_write_number(json, key, type == COLUMN_RATE || type == COLUMN_FLOP_RATE ? "%.0f" : "%.6f", cell.real);
 }
 
-static void write_row(struct writer *writer, const struct table *table, size_t row) {
-    yajl_gen_map_open(writer->json);
+static void write_row(struct json_writer *json, const char *key, const struct table *table, size_t row) {
+    json_begin_object(json, key);
     for (size_t i = 0; i < table->column_count; i++) {
-        if (table->columns[i].key) {
-            write_string(writer, table->columns[i].key);
-            write_cell(writer, table_cell(table, row, i), table->columns[i].type);
-        }
+        if (table->columns[i].key)
+            write_cell(json, table->columns[i].key, table_cell(table, row, i), table->columns[i].type);
     }
-    yajl_gen_map_close(writer->json);
+    json_end_object(json);
 }
 
-static void write_table(struct writer *writer, const struct table *table) {
-    write_string(writer, table->key);
+static void write_table(struct json_writer *json, const struct table *table) {
     if (table->is_unknown) {
-        yajl_gen_null(writer->json);
-        return;
+        json_write_null(json, table->key);
+    } else if (table->shape == TABLE_RECORD) {
+        write_row(json, table->key, table, 0);
+    } else {
+        json_begin_array(json, table->key);
+        for (size_t row = 0; row < table_rows(table); row++)
+            write_row(json, NULL, table, row);
+        json_end_array(json);
     }
-    if (table->shape == TABLE_RECORD) {
-        write_row(writer, table, 0);
-        return;
-    }
-    yajl_gen_array_open(writer->json);
-    for (size_t row = 0; row < table_rows(table); row++)
-        write_row(writer, table, row);
-    yajl_gen_array_close(writer->json);
 }
 
-static void write_sentences(struct writer *writer, const char *key, const char **sentences, size_t count) {
-    write_string(writer, key);
-    yajl_gen_array_open(writer->json);
+static void write_sentences(struct json_writer *json, const char *key, const char **sentences, size_t count) {
+    json_begin_array(json, key);
     for (size_t i = 0; i < count; i++)
-        write_string(writer, sentences[i]);
-    yajl_gen_array_close(writer->json);
+        json_write_string(json, NULL, sentences[i]);
+    json_end_array(json);
 }
 
 void render_json(const struct report *report, const struct render_options *options __attribute__((unused)), FILE *out) {
-    struct writer writer = {.json = must_have(yajl_gen_alloc(NULL))};
-    yajl_gen_config(writer.json, yajl_gen_print_callback, print, out);
-    yajl_gen_config(writer.json, yajl_gen_beautify, 1);
-    yajl_gen_config(writer.json, yajl_gen_indent_string, "  ");
-
-    yajl_gen_map_open(writer.json);
-    write_string(&writer, "schema");
-    yajl_gen_integer(writer.json, SCHEMA);
-    write_string(&writer, "simulated");
-    yajl_gen_bool(writer.json, report->simulated);
-    write_sentences(&writer, "cautions", report->cautions.items, report->cautions.count);
-    write_sentences(&writer, "headline", report->headline.items, report->headline.count);
+    struct json_writer *json = json_writer_new(out, true);
+    json_begin_object(json, NULL);
+    json_write_integer(json, "schema", SCHEMA);
+    json_write_bool(json, "simulated", report->simulated);
+    write_sentences(json, "cautions", report->cautions.items, report->cautions.count);
+    write_sentences(json, "headline", report->headline.items, report->headline.count);
     array_each(table, &report->tables) {
         if ((*table)->key)
-            write_table(&writer, *table);
+            write_table(json, *table);
     }
-    yajl_gen_map_close(writer.json);
-
-    yajl_gen_free(writer.json);
-    arena_free(&writer.arena);
+    json_end_object(json);
+    json_writer_free(json);
 }

@@ -44,3 +44,9 @@ def test_no_include_runs_against_the_layers(part):
 
 def test_the_simulated_gpu_shares_no_code_with_the_product():
     assert {layer_of(header) for _, header in includes("tests/simgpu")} == {"tests/simgpu"}
+
+
+def test_only_the_json_reader_and_writer_include_yajl():
+    sources = [source for part in (*PARTS, "tests") for source in (REPO / part).rglob("*.[ch]")]
+    users = {str(source.relative_to(REPO)) for source in sources if "<yajl/" in source.read_text()}
+    assert users == {"analyzer/base/json_reader.c", "analyzer/base/json_writer.c"}

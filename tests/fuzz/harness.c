@@ -3,10 +3,10 @@
 #include <locale.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <yajl/yajl_parse.h>
 #include <zstd.h>
 
 #include "base/alloc.h"
+#include "base/json_reader.h"
 #include "digest/digest.h"
 #include "format/trace_chunk.h"
 #include "render/render.h"
@@ -60,10 +60,9 @@ static char *rendered(const struct report *report, renderer *render, int width) 
 }
 
 static bool is_json(const char *text) {
-    yajl_handle yajl = must_have(yajl_alloc(NULL, NULL, NULL));
-    bool valid = yajl_parse(yajl, (const unsigned char *)text, strlen(text)) == yajl_status_ok &&
-                 yajl_complete_parse(yajl) == yajl_status_ok;
-    yajl_free(yajl);
+    struct arena arena = {0};
+    bool valid = json_parse(&arena, "the report", text, &(struct error){""});
+    arena_free(&arena);
     return valid;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/json_reader.h"
 #include "import/kineto/loader.h"
 
 static bool recognizes(const unsigned char *head, size_t size) {

@@ -1,8 +1,6 @@
 #include "import/kineto/parse.h"
 
-#include <yajl/yajl_parse.h>
-
-#include "base/alloc.h"
+#include "base/json_reader.h"
 #include "base/numbers.h"
 #include "import/stream.h"
 #include "model/bounds.h"
@@ -243,33 +241,7 @@ static int on_end(void *user_data) {
     return true;
 }
 
-static const yajl_callbacks callbacks = {
-    .yajl_number = on_number,
-    .yajl_string = on_string,
-    .yajl_map_key = on_key,
-    .yajl_start_map = on_start_map,
-    .yajl_start_array = on_start_array,
-    .yajl_end_map = on_end,
-    .yajl_end_array = on_end,
-};
-
-/* yajl's causes are vague, and a byte offset is hard to look up in a compressed file, so the text is quoted too. */
-static int invalid_json(yajl_handle yajl, const char *path, const unsigned char *chunk, size_t size,
-                        int64_t chunk_offset, struct error *err) {
-    enum { BEFORE = 32, AFTER = 16 };
-
-    size_t at = MIN(yajl_get_bytes_consumed(yajl), size), length = 0;
-    char quote[BEFORE + AFTER];
-    for (size_t i = at - MIN(at, BEFORE); i < MIN(size, at + AFTER); i++)
-        quote[length++] = (char)(chunk[i] == '\n' || chunk[i] == '\r' ? ' ' : chunk[i] ?: 1);
-    char *cause = must_have(yajl_get_error(yajl, false, NULL, 0));
-    int cause_length = (int)strcspn(cause, "\n");
-    cause_length -= cause_length && cause[cause_length - 1] == '.';
-    error_set(err, "%s: invalid JSON near byte %ld: %.*s, in `%.*s`", path, chunk_offset + (int64_t)at, cause_length,
-              cause, (int)length, quote);
-    yajl_free_error(yajl, (unsigned char *)cause);
-    return -1;
-}
+static const struct json_callbacks callbacks = {on_key, on_string, on_number, on_start_map, on_start_array, on_end};
 
 static int too_large(const char *path, struct error *err) {
     return error_set(err, "%s: over the limit of %d GiB of JSON; record fewer steps", path, MAX_LOADED_GIB);
@@ -277,7 +249,7 @@ static int too_large(const char *path, struct error *err) {
 
 struct feeding {
     struct parser *parser;
-    yajl_handle yajl;
+    struct json_reader *json;
     const char *path;
     struct error *err;
     int64_t offset, stalled_bytes;
@@ -286,18 +258,16 @@ struct feeding {
 static int feed(void *user_data, const unsigned char *chunk, size_t size) {
     struct feeding *feeding = user_data;
     const char *path = feeding->path;
-    size_t skipped = feeding->offset ? 0 : byte_order_mark_size(chunk, size);
     feeding->parser->made_progress = false;
-    yajl_status status = yajl_parse(feeding->yajl, chunk + skipped, size - skipped);
-    if (status == yajl_status_client_canceled && feeding->parser->depth < MAX_DEPTH)
+    enum json_status status = json_reader_feed(feeding->json, chunk, size, feeding->err);
+    if (status == JSON_INVALID)
+        return -1;
+    if (status == JSON_STOPPED && feeding->parser->depth < MAX_DEPTH)
         return error_set(feeding->err, "%s: a name is over the limit of %d MiB", path, MAX_NAME_MIB);
-    if (status == yajl_status_client_canceled)
+    if (status == JSON_STOPPED)
         return error_set(feeding->err, "%s: the JSON is nested over the limit of %d levels", path, MAX_DEPTH);
-    if (status != yajl_status_ok)
-        return invalid_json(feeding->yajl, path, chunk + skipped, size - skipped, feeding->offset + (int64_t)skipped,
-                            feeding->err);
 
-    /* yajl rescans an unfinished token with every chunk, so a huge one would take for ever. */
+    /* The reader scans an unfinished value again with every chunk, so a huge one would take for ever. */
     feeding->stalled_bytes = feeding->parser->made_progress ? 0 : feeding->stalled_bytes + (int64_t)size;
     if (feeding->stalled_bytes >= (int64_t)MAX_TOKEN_MIB << 20)
         return error_set(feeding->err, "%s: a JSON value is over the limit of %d MiB", path, MAX_TOKEN_MIB);
@@ -318,10 +288,9 @@ int kineto_parse(const struct input *input, const struct object_sink *sink, bool
 
     struct parser parser = {.sink = sink};
     index_keys(&parser);
-    yajl_handle yajl = must_have(yajl_alloc(&callbacks, NULL, &parser));
-    yajl_config(yajl, yajl_dont_validate_strings, 1); /* one bad byte in a name must not lose the trace */
+    struct json_reader *json = json_reader_new(path, &callbacks, &parser);
 
-    struct piece_sink pieces = {feed, &(struct feeding){&parser, yajl, path, .err = err}};
+    struct piece_sink pieces = {feed, &(struct feeding){&parser, json, path, .err = err}};
     int rc = stream_file_bytes(stream) > MAX_LOADED_BYTES
                  ? too_large(path, err)
                  : stream_feed(stream, pieces, input->threads, input->progress, err);
@@ -331,7 +300,7 @@ int kineto_parse(const struct input *input, const struct object_sink *sink, bool
     }
     object_free(&parser.top);
     object_free(&parser.inner);
-    yajl_free(yajl);
+    json_reader_free(json);
     stream_close(stream);
     return rc;
 }

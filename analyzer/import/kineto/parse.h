@@ -89,8 +89,3 @@ struct object_sink {
 
 /* Fails on invalid JSON, naming the offset and the cause. A file that merely stops early sets `*cut_off`. */
 int kineto_parse(const struct input *input, const struct object_sink *sink, bool *cut_off, struct error *err);
-
-/* The length of the UTF-8 byte-order mark that the text starts with, if any. */
-static inline size_t byte_order_mark_size(const unsigned char *text, size_t size) {
-    return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
