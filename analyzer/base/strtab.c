@@ -1,7 +1,6 @@
 #include "base/strtab.h"
 
 #include "base/hash.h"
-#include "base/numbers.h"
 
 struct key {
     const char *text;
@@ -14,25 +13,8 @@ struct key {
 
 KHASH_INIT(strings, struct key, uint32_t, 1, key_hash, key_equal) // NOLINT
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = hash_step(hash, word);
-    return hash ^ hash >> 32;
-}
-
-/* A word at a time. Most names are short, and zlib's CRC reads those byte by byte. */
-static khint_t hash_of(const char *text, size_t length) {
-    uint64_t hash = length, word;
-    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
-        memcpy(&word, text, sizeof word);
-        hash = mix(hash, word);
-    }
-    for (word = 0; length;)
-        word = word << 8 | (unsigned char)text[--length];
-    return (khint_t)mix(mix(hash, word), 0);
-}
-
 static struct key key_of(const char *text, size_t length) {
-    return (struct key){text, length, hash_of(text, length)};
+    return (struct key){text, length, (khint_t)XXH3_64bits(text, length)};
 }
 
 uint32_t strtab_find(const struct strtab *table, const char *text, size_t length) {

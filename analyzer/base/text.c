@@ -4,6 +4,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/hash.h"
+
 static const char REPLACEMENT[] = "\xef\xbf\xbd";
 
 /* Returns the length of the first character, and gives WEOF for a byte that starts none. */
@@ -113,8 +115,7 @@ bool text_contains_any(const char *text, const char *words) {
 
 static size_t triple_hash(const char *at) {
     enum { BITS = 8 * sizeof((struct text_index){0}.triples) };
-    const unsigned char *bytes = (const unsigned char *)at;
-    return (size_t)((bytes[0] * 31 + bytes[1]) * 31 + bytes[2]) % BITS;
+    return XXH3_64bits(at, 3) % BITS;
 }
 
 void text_index_build(struct text_index *index, const char *text) {

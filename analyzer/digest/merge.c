@@ -1,9 +1,9 @@
 /* Finds digests, and makes one summary of them. They are unpacked on every core, and added in order. */
 #include <dirent.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/inputs.h"
 #include "base/number_list.h"
 #include "base/parallel.h"
@@ -101,8 +101,7 @@ static void load(void *user_data, size_t index) {
     inputs_add(merger->sources.items[index].path);
     slot->rc = digest_load(merger->sources.items[index].path, &slot->content, &slot->version, &slot->err);
     if (slot->rc == 0)
-        slot->fingerprint = idmap_pair((uint32_t)crc32_z(0, slot->content.items, slot->content.count),
-                                       (uint32_t)adler32_z(1, slot->content.items, slot->content.count));
+        slot->fingerprint = XXH3_64bits(slot->content.items, slot->content.count);
 }
 
 static void add_transfer(struct transfer_summary *into, const struct transfer_summary *from) {

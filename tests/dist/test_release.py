@@ -96,10 +96,11 @@ def test_everything_linked_in_has_its_notice(unpacked):
         "lzma": ("liblzma-*", "XZ Utils"),
         "bz2": ("bzip2-*", "Julian R Seward"),
         "khash": ("htslib", "Attractive Chaos"),
+        "xxhash": ("xxhash", "Yann Collet"),
     }
     (libraries,) = re.findall(r"^ANALYZER_LIBS .*", (support.REPO / "analyzer/build.mk").read_text(), re.MULTILINE)
     carried = [path.name.removeprefix("lib").partition(".")[0] for path in (unpacked / "lib/zernel").iterdir()]
-    for library in {*re.findall(r" -l(\S+)", libraries), *carried, "khash"} - {"m"}:
+    for library in {*re.findall(r" -l(\S+)", libraries), *carried, "khash", "xxhash"} - {"m"}:
         pattern, words = words_of[library]
         (folder,) = notices.glob(pattern)
         assert f"\n{folder.name}/\n" in index
