@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/symbol_name.h"
+#include "knowledge/kernel_name.h"
 
 #define ANALYSIS_ROW(name) &name##_analysis,
 static const struct analysis *const analyses[] = {ANALYSES(ANALYSIS_ROW)};
@@ -24,7 +25,8 @@ const struct kernel_facts *context_kernel(struct analysis_context *context, uint
         const struct kernel_summary *row = summary_kernel(
             context->summary, symbol_demangle(&context->scratch, trace_text(context->trace, kernel_name)));
         struct kernel_facts *facts = arena_alloc(&context->summary->arena, sizeof *facts);
-        *facts = (struct kernel_facts){row->name, row->short_name, row->category, row->precision};
+        *facts = (struct kernel_facts){row->name, row->short_name, row->category, row->precision,
+                                       kernel_traits(row->name, row->short_name)};
         *known = facts;
     }
     return *known;

@@ -1,6 +1,6 @@
 #include "analysis/summary.h"
 
-#include "base/symbol_name.h"
+#include "knowledge/kernel_name.h"
 
 const struct finding *summary_finding(const struct summary *summary, const char *id) {
     array_each(finding, &summary->advice.findings) {

@@ -6,19 +6,16 @@
 /* A copy of the name, demangled if it is mangled and neither form is absurdly long. */
 const char *symbol_demangle(struct arena *arena, const char *name);
 
+/* Pointers into a demangled name. */
+struct symbol_parts {
+    const char *qualified, *bare, *end; /* the function's name, with and without its namespaces */
+    const char *arguments_end;          /* template arguments run from `end` to here */
+};
+
+struct symbol_parts symbol_split(const char *name);
+
 /* A demangled function's qualified name: no return type, template arguments or parameters. */
 const char *symbol_qualified_name(struct arena *arena, const char *name);
 
 /* The same with its template arguments; or, if it has none, with its parameters. */
 const char *symbol_with_types(struct arena *arena, const char *name);
-
-/* What a person would call a kernel: the bare function, with the template argument that says what it does, as in
- * "elementwise<MulFunctor>". Different kernels can share one. */
-const char *symbol_short_name(struct arena *arena, const char *name);
-
-/* A name in a form to search: lower case, with an underscore for all punctuation and at each end. It comes twice, the
- * second time split at camel case, so "ns::applyRoPE" holds "_apply_" and "rope_" alike. */
-char *symbol_words(struct arena *arena, const char *name);
-
-/* Blanks out a word that would mislead a search. */
-void words_erase(char *words, const char *word);

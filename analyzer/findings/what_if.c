@@ -85,7 +85,8 @@ static size_t count_taken(const struct what_if *what_if, const struct summary *s
     size_t count = 0;
     double taken_ns = 0, all_ns = 0;
     array_each(kernel, &summary->kernels) {
-        struct kernel_facts facts = {kernel->name, kernel->short_name, kernel->category, kernel->precision};
+        struct kernel_facts facts = {kernel->name, kernel->short_name, kernel->category,
+                                     .precision = kernel->precision};
         bool taken = takes_kernel(what_if, &facts);
         count += taken;
         taken_ns += taken ? (double)kernel->durations.total : 0;

@@ -4,14 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "knowledge/framework.h"
 
-static const char FRAMEWORKS[] = "torch functorch triton numpy jax jaxlib cupy numba tensorflow cuda nvtx tqdm apex "
-                                 "typing_extensions decorator wrapt";
-
-/* torch.profiler strips sys.path from file names, and then only the first component tells where a file is from. */
-static const char PACKAGES[] = "transformers diffusers accelerate peft trl datasets timm torchvision torchaudio "
-                               "torchrec torchao lightning pytorch_lightning deepspeed megatron transformer_engine "
-                               "vllm sglang flash_attn flashinfer xformers bitsandbytes einops";
 static const char STANDARD_LIBRARY[] = "abc asyncio bdb cProfile collections concurrent contextlib copy copyreg "
                                        "dataclasses enum functools importlib inspect json logging multiprocessing os "
                                        "pathlib pdb pickle queue runpy threading typing unittest weakref";
@@ -67,10 +61,9 @@ enum owner owner_of_python_file(const char *path) {
 
     const char *package = installed ?: path;
     size_t length = strcspn(package, "/.");
-    if (text_is_among(package, length, FRAMEWORKS))
-        return OWNER_FRAMEWORK;
-    if (installed || text_is_among(package, length, PACKAGES))
-        return OWNER_PACKAGE;
+    enum owner owner = owner_of_package(package, length);
+    if (owner || installed)
+        return owner ?: OWNER_PACKAGE;
     return text_is_among(package, length, STANDARD_LIBRARY) ? OWNER_SYSTEM : OWNER_USER;
 }
 

@@ -1,6 +1,9 @@
 #include "knowledge/frame_trait.h"
 
 #include "base/text.h"
+#include "knowledge/framework.h"
+#include "knowledge/operator_name.h"
+#include "knowledge/role.h"
 
 static const char *const traits[] = {
     [FRAME_BATCHED_MATMUL] = "bmm Bmm",
@@ -29,6 +32,27 @@ static const struct torch_optimizer optimizers[] = {
     {"Rprop", 0, "#Rprop.step torch/optim/rprop.py"},
     {"Adafactor", 0, "torch/optim/_adafactor.py"},
 };
+
+bool location_starts_backward(const struct trace *trace, const struct location *location) {
+    const char *function = trace_text(trace, location->function);
+    return text_is_among(function, strlen(function), "backward grad") &&
+           strstr(trace_text(trace, location->file), "torch/autograd/__init__.py");
+}
+
+uint32_t frame_roles(const struct trace *trace, uint32_t outer, const struct location *location) {
+    const char *function = trace_text(trace, location->function);
+    if (location->kind != LOCATION_PYTHON) {
+        bool is_backward = location->kind == LOCATION_OPERATOR && operator_is_backward(function);
+        return outer | (text_starts_with(function, "Optimizer.step") ? ROLE_OPTIMIZER
+                        : is_backward                                ? ROLE_BACKWARD
+                                                                     : 0);
+    }
+    const char *file = path_within_environment(trace_text(trace, location->file));
+    uint32_t found = outer | python_file_roles(file) | (location_starts_backward(trace, location) ? ROLE_BACKWARD : 0);
+    /* An optimizer may run the whole step as its closure, and that is not the optimizer's work. */
+    bool left_optimizer = strchr(file, '.') && !text_contains_any(file, "torch/ optim");
+    return left_optimizer || strcmp(function, "zero_grad") == 0 ? found & ~ROLE_OPTIMIZER : found;
+}
 
 static bool stack_has(const struct trace *trace, uint32_t frame, const char *words) {
     for (int depth = 0; frame && depth < MAX_FRAMES; frame = stacks_parent(&trace->stacks, frame), depth++) {

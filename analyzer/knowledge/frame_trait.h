@@ -3,6 +3,12 @@
 
 #include "model/trace.h"
 
+/* The set of enum role that a frame has, given that of the frame which called it. */
+uint32_t frame_roles(const struct trace *trace, uint32_t outer, const struct location *location);
+
+/* Whether this is the Python function that runs the backward pass. */
+bool location_starts_backward(const struct trace *trace, const struct location *location);
+
 enum frame_trait {
     FRAME_BATCHED_MATMUL,
     FRAME_CONV3D,

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-/* Dense, and accumulating in FP32. In both tables the first row that fits wins. */
+/* The peaks are for dense inputs and FP32 accumulation. In this table and the next, the first row that fits wins. */
 // clang-format off
 static const struct family {
     const char *names;
@@ -34,7 +34,7 @@ static const struct family {
     {"*",                0,   0, {1,   1,    0,    0}},
 };
 
-/* For traces that name a GPU but do not give its clocks, as torch.profiler's. */
+/* These stand in where a trace names a GPU but does not give its clocks, as torch.profiler's do not. */
 static const struct datasheet {
     const char *names;
     int capability;
@@ -60,12 +60,37 @@ static const struct datasheet {
 };
 // clang-format on
 
+/* The CUDA programming guide has these in its table of compute capabilities. */
+static const struct multiprocessor multiprocessors[] = {
+    {30, 64, 16, 48, 64},   {32, 64, 16, 48, 64},   {35, 64, 16, 48, 64},   {37, 64, 16, 112, 128},
+    {50, 64, 32, 64, 64},   {52, 64, 32, 96, 64},   {53, 64, 32, 64, 64},   {60, 64, 32, 64, 64},
+    {61, 64, 32, 96, 64},   {62, 64, 32, 64, 64},   {70, 64, 32, 96, 64},   {72, 64, 32, 96, 64},
+    {75, 32, 16, 64, 64},   {80, 64, 32, 164, 64},  {86, 48, 16, 100, 64},  {87, 48, 16, 164, 64},
+    {88, 48, 16, 100, 64},  {89, 48, 24, 100, 64},  {90, 64, 32, 228, 64},  {100, 64, 32, 228, 64},
+    {101, 48, 24, 228, 64}, {103, 64, 32, 228, 64}, {110, 48, 24, 228, 64}, {120, 48, 24, 100, 64},
+    {121, 48, 24, 100, 64},
+};
+
 int gpu_capability(int major, int minor) {
     return major > 0 && major < 100 && minor >= 0 && minor < 10 ? 10 * major + minor : 0;
 }
 
 bool gpu_is_simulated(const char *name) {
     return name && text_starts_with(name, "Simulated");
+}
+
+const struct multiprocessor *multiprocessor_of(int capability) {
+    for (size_t i = 0; i < COUNT_OF(multiprocessors); i++)
+        if (multiprocessors[i].capability == capability)
+            return &multiprocessors[i];
+    return NULL;
+}
+
+/* The best rate is that of 16 lanes of the PCIe generation that the GPU came with. Public traces often show half. */
+struct link_rate link_rate_of(int capability) {
+    return capability >= 90   ? (struct link_rate){52, 25}
+           : capability >= 80 ? (struct link_rate){26, 12}
+                              : (struct link_rate){13, 12};
 }
 
 static bool is_named(const char *name, const char *pattern) {
@@ -98,16 +123,16 @@ static double known(double figure) {
 
 struct peaks peaks_of(const struct gpu_model *gpu) {
     const struct family *family = family_of(gpu->capability, gpu->name);
-    struct datasheet layout = datasheet_of(gpu);
-    double clock_hz = known(gpu->clock_hz ? (double)gpu->clock_hz : layout.boost_mhz * 1e6);
+    struct datasheet sheet = datasheet_of(gpu);
+    double clock_hz = known(gpu->clock_hz ? (double)gpu->clock_hz : sheet.boost_mhz * 1e6);
     double fp32 = known(2.0 * family->fp32_lanes * gpu->sm_count * clock_hz);
     struct peaks peaks = {
         .clock_hz = clock_hz,
         .bytes_per_second = known(gpu->memory_bytes_per_second ? (double)gpu->memory_bytes_per_second
-                                                               : layout.gigabytes_per_second * 1e9),
-        .source = gpu->clock_hz      ? "trace"
-                  : layout.boost_mhz ? "datasheet"
-                                     : NULL,
+                                                               : sheet.gigabytes_per_second * 1e9),
+        .source = gpu->clock_hz     ? "trace"
+                  : sheet.boost_mhz ? "datasheet"
+                                    : NULL,
     };
     const double ratios[PRECISION_COUNT] = {
         [PRECISION_FP8] = gpu->capability >= FIRST_WITH_FP8 ? family->ratios.fp8 : 0,

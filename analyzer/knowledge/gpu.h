@@ -1,4 +1,4 @@
-/* What a GPU can do at most. docs/roofline.md has the sources. */
+/* Each GPU's features, limits and peak rates. docs/roofline.md has the sources. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,22 @@ bool gpu_is_simulated(const char *name);
 /* The first compute capability that has each feature. */
 enum { FIRST_WITH_TRITON = 70, FIRST_WITH_TF32 = 80, FIRST_WITH_BF16 = 80, FIRST_WITH_FP8 = 89 };
 
-/* Over the FP32 peak. */
+/* The most that one multiprocessor holds at once. */
+struct multiprocessor {
+    int capability, warps, blocks, shared_kib, kibiregisters;
+};
+
+/* NULL if the capability is not in the table. */
+const struct multiprocessor *multiprocessor_of(int capability);
+
+/* The rate of pinned copies, in bytes a nanosecond, which is GB/s. */
+struct link_rate {
+    double best, likely;
+};
+
+struct link_rate link_rate_of(int capability);
+
+/* Each peak divided by the FP32 peak. */
 struct peak_ratios {
     double tf32, half; /* 1 where the GPU has no such tensor cores, or is unknown */
     double fp8, fp64;  /* or 0 */

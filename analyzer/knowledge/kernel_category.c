@@ -3,8 +3,11 @@
 #include "base/numbers.h"
 #include "base/symbol_name.h"
 #include "base/text.h"
+#include "knowledge/kernel_name.h"
+#include "knowledge/role.h"
 
-/* Searched for in symbol_words. The first row with a match wins, so the specific comes before the general. */
+/* These words are searched for in the result of symbol_words. The first row with a match wins, so the specific comes
+ * before the general. */
 static const struct {
     enum kernel_category category;
     const char *words;
@@ -96,39 +99,23 @@ static enum kernel_category match(struct arena *arena, const char *text) {
 enum kernel_category category_of(const char *kernel) {
     /* Template arguments name all sorts of things, so most count only when nothing else does. */
     struct arena arena = {0};
-    const char *essence =
+    const char *brief =
         arena_printf(&arena, "%s %s", symbol_qualified_name(&arena, kernel), symbol_short_name(&arena, kernel));
-    enum kernel_category category = match(&arena, essence) ?: match(&arena, symbol_with_types(&arena, kernel));
+    enum kernel_category category = match(&arena, brief) ?: match(&arena, symbol_with_types(&arena, kernel));
     arena_free(&arena);
     return category;
 }
 
+#define CATEGORY_ROW(id, name, roles) {name, roles},
+static const struct {
+    const char *name;
+    uint32_t roles;
+} categories[] = {KERNEL_CATEGORIES(CATEGORY_ROW)};
+
 const char *category_name(enum kernel_category category) {
-    static const char *const names[CATEGORY_COUNT] = {
-        [CATEGORY_OTHER] = "other",
-        [CATEGORY_COMMUNICATION] = "communication",
-        [CATEGORY_ATTENTION] = "attention",
-        [CATEGORY_LAYOUT] = "layout",
-        [CATEGORY_CONVOLUTION] = "convolution",
-        [CATEGORY_OPTIMIZER] = "optimizer",
-        [CATEGORY_MATMUL] = "matmul",
-        [CATEGORY_SOFTMAX] = "softmax",
-        [CATEGORY_NORM] = "norm",
-        [CATEGORY_POOLING] = "pooling",
-        [CATEGORY_INDEXING] = "indexing",
-        [CATEGORY_SORT] = "sort",
-        [CATEGORY_REDUCTION] = "reduction",
-        [CATEGORY_COPY] = "copy",
-        [CATEGORY_ELEMENTWISE] = "elementwise",
-        [CATEGORY_EMBEDDING] = "embedding",
-        [CATEGORY_ROUTING] = "routing",
-        [CATEGORY_QUANTIZATION] = "quantization",
-        [CATEGORY_LOSS] = "loss",
-        [CATEGORY_SAMPLING] = "sampling",
-        [CATEGORY_RECURRENT] = "recurrent",
-        [CATEGORY_SOLVER] = "solver",
-        [CATEGORY_FFT] = "fft",
-        [CATEGORY_FUSED] = "fused",
-    };
-    return names[category];
+    return categories[category].name;
+}
+
+uint32_t category_roles(enum kernel_category category) {
+    return categories[category].roles;
 }

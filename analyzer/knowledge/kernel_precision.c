@@ -2,10 +2,11 @@
 
 #include "base/symbol_name.h"
 #include "base/text.h"
+#include "knowledge/kernel_name.h"
 
-/* Searched for in symbol_words. The narrowest type wins, since a wider one beside it is the accumulator or a scale.
- * In "s1688gemm" the letter is the accumulator, and with no other tag the input is TF32. cuBLASLt's "nvjet" kernels
- * have a letter each for input, accumulator and output. */
+/* The words are searched for in symbol_words. The narrowest type wins, since a wider one beside it is the accumulator
+ * or a scale. In "s1688gemm" the letter is the accumulator, and with no other tag the input is TF32. cuBLASLt's "nvjet"
+ * kernels have a letter each for input, accumulator and output. */
 static const struct {
     const char *name, *words;
 } precisions[PRECISION_COUNT] = {

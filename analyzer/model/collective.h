@@ -75,9 +75,3 @@ static inline struct collective collective_inferred(enum collective_kind kind) {
 
 /* "all_reduce" and so on. */
 const char *collective_kind_name(enum collective_kind kind);
-
-/* Whether a kernel, mangled or not, is one of NCCL's. */
-bool collective_is_kernel(const char *name);
-
-/* The operation that a kernel, a function or a PyTorch collective is named for, in any case and spelling. */
-enum collective_kind collective_kind_of(const char *name);

@@ -212,6 +212,3 @@ struct range {
 
 /* "HtoD" and so on. */
 const char *direction_name(enum direction direction);
-
-/* Classifies a runtime or driver function, for importers whose format gives only the name. */
-enum call_kind call_kind_of(const char *api_name);

@@ -1,4 +1,5 @@
 /* Collectives by size, who waits for whom, and where each rank of a hung job stands. */
+#include "knowledge/nccl_name.h"
 #include "report/sections.h"
 
 /* What each link carries for every byte of the collective, as nccl-tests reckons it. */

@@ -1,5 +1,5 @@
 /* Launches that CUDA refused. Their kernels never ran, so the job may be wrong as well as faster than it should be. */
-#include "model/cuda_error.h"
+#include "knowledge/cuda_error.h"
 #include "report/sections.h"
 
 static const char *error_of(struct report *report, const struct failed_launch *failure) {

@@ -1,6 +1,7 @@
 #include "select/event_filter.h"
 
 #include "base/number_list.h"
+#include "knowledge/nccl_name.h"
 
 enum { MAX_EARLY = 8192 }; /* more than a host can queue; older ones have lost their kernels */
 

@@ -205,7 +205,7 @@ def test_failed_launches_lead_the_report_in_every_format_and_in_digests(tmp_path
 def test_the_names_of_errors_are_those_in_nvidias_headers():
     headers = "".join((support.CUDA_HOME / "include" / name).read_text() for name in ("cuda.h", "driver_types.h"))
     numbers = dict(re.findall(r"\b(CUDA_ERROR_\w+|cudaError\w+)\s*=\s*(\d+)", headers))
-    rows = re.findall(r"\{(\d+), \w+, (.*)\},", (support.REPO / "analyzer/model/cuda_error.c").read_text())
+    rows = re.findall(r"\{(\d+), \w+, (.*)\},", (support.REPO / "analyzer/knowledge/cuda_error.c").read_text())
     names = [(name, status) for status, row in rows for name in re.findall(r'"(\w+)"', row)]
     assert len(names) > 50
     assert [name for name, status in names if numbers.get(name) != status] == []

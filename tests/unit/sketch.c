@@ -3,6 +3,7 @@
 #include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "findings/advise.h"
+#include "knowledge/cuda_function.h"
 #include "render/render.h"
 
 int sketch_set_up(void **state) {

@@ -4,6 +4,7 @@
 #include "base/symbol_name.h"
 #include "knowledge/code_owner.h"
 #include "knowledge/kernel_category.h"
+#include "knowledge/kernel_name.h"
 #include "knowledge/kernel_precision.h"
 #include "unit.h"
 

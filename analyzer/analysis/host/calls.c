@@ -1,6 +1,6 @@
 /* The host's time in each CUDA function. */
 #include "analysis/analysis.h"
-#include "model/cuda_error.h"
+#include "knowledge/cuda_error.h"
 
 struct state {
     ARRAY(struct call_summary) by_name;

@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "analysis/hotspots/hotspots.h"
+#include "knowledge/operator_name.h"
 
 enum {
     MIN_SERIES = 3,        /* of names that differ only in a number and come once each: "step 1", "step 2"... */
@@ -14,13 +15,6 @@ struct namer {
     struct strtab patterns;
     ARRAY(int) series_length; /* by pattern */
 };
-
-/* torch.autograd.profiler.emit_nvtx makes ranges like "aten::mm, seq = 12, op_id = 345", for annotations too. */
-static bool range_is_operator(const char *name) {
-    const char *details = strstr(name, ", seq = ") ?: strstr(name, ", op_id = ");
-    const char *sign = strstr(name, "::") ?: strstr(name, "Backward");
-    return details && sign && sign < details;
-}
 
 /* The name with "#" for each number, or for the "#12" of ProfilerStep#12. */
 static uint32_t pattern_of(struct namer *namer, uint32_t name) {

@@ -84,8 +84,7 @@ static void add_blocks(struct analysis_context *context, const struct gpu_model 
 }
 
 static bool does_arithmetic(struct analysis_context *context, const struct tally *tally) {
-    enum kernel_category category = context_category(context, tally->variant.name);
-    return category == CATEGORY_MATMUL || category == CATEGORY_CONVOLUTION || category == CATEGORY_ATTENTION;
+    return category_roles(context_category(context, tally->variant.name)) & ROLE_MODEL;
 }
 
 /* Takes the tallies of one computation on one device. A call whose arithmetic the trace lacks must not count, or the

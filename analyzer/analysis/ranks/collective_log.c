@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "analysis/sites/site.h"
+#include "knowledge/nccl_name.h"
 
 enum {
     KEPT = 8192,   /* far more than a record holds, since graph launches can put the host many steps ahead */

@@ -5,6 +5,7 @@
 #include "analysis/sites/site.h"
 #include "base/median.h"
 #include "base/symbol_name.h"
+#include "knowledge/kernel_name.h"
 
 enum { STACK_FRAMES = 16, MAX_TEXT_BYTES = 2048 };
 

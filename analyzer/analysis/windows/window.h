@@ -8,6 +8,7 @@
 #include "analysis/time/timing_summary.h"
 #include "knowledge/kernel_category.h"
 #include "knowledge/kernel_precision.h"
+#include "knowledge/kernel_trait.h"
 
 #define NO_INDEX UINT32_MAX
 
@@ -23,6 +24,7 @@ struct kernel_facts {
     const char *name, *short_name;
     enum kernel_category category;
     enum precision precision;
+    uint32_t traits; /* a set of enum kernel_trait */
 };
 
 struct op_facts {

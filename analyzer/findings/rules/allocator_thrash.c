@@ -1,19 +1,19 @@
 /* Memory is given back to CUDA and taken again, step after step. Both are slow, and a free waits for the GPU. */
-#include "base/text.h"
 #include "findings/shared/allocator.h"
+#include "knowledge/cuda_function.h"
 
 enum { MIN_STEPS = 2, MIN_CYCLES_WITHOUT_STEPS = 10 };
 
-static const char *name_of(const struct window *window, size_t call) {
-    return trace_text(window->trace, window->events.calls.items[call].name);
+static bool call_has_trait(const struct window *window, size_t call, enum api_trait trait) {
+    return api_has_trait(trace_text(window->trace, window->events.calls.items[call].name), trait);
 }
 
 /* Stream-ordered allocations come from a pool, and wait for nothing. */
 static bool manages_memory(const struct window *window, size_t call) {
     enum call_kind kind = window->events.calls.items[call].kind;
     if (kind == CALL_ALLOCATE || kind == CALL_FREE)
-        return !text_contains_any(name_of(window, call), "Async Pool");
-    return kind == CALL_OTHER && text_starts_with_any(name_of(window, call), "cuMemMap cuMemUnmap cuMemSetAccess");
+        return !call_has_trait(window, call, API_USES_POOL);
+    return kind == CALL_OTHER && call_has_trait(window, call, API_MAPS_MEMORY);
 }
 
 struct churn {
@@ -36,7 +36,7 @@ static struct churn measure(const struct evidence *evidence) {
         if (!facts->counted || !manages_memory(window, i))
             continue;
         accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
-        bool pins = call->kind == CALL_ALLOCATE && strstr(name_of(window, i), "Host");
+        bool pins = call->kind == CALL_ALLOCATE && call_has_trait(window, i, API_PINS);
         /* Any line may be the next to need memory, so the fault lies with the one that frees. */
         if (call->kind == CALL_FREE || pins)
             site_tally_add(&sites, facts->site, 1);

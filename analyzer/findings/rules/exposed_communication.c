@@ -1,6 +1,5 @@
 /* Gradients are reduced, or parameters gathered, with no compute beside them. Collectives whose result the next kernel
  * needs, as in tensor parallelism, cannot be hidden and are left alone. */
-#include "base/text.h"
 #include "findings/shared/autocast.h"
 #include "findings/shared/op_set.h"
 
@@ -15,7 +14,7 @@ static const struct scale BUCKETED = {0, 0.2F, 0.6F};
 
 static bool is_collective(const struct op *op __attribute__((unused)), const struct op_facts *facts) {
     return facts->kernel && facts->kernel->category == CATEGORY_COMMUNICATION &&
-           !text_contains_any(facts->kernel->name, "SendRecv Broadcast AllToAll deep_ep");
+           !(facts->kernel->traits & KERNEL_EXCHANGES);
 }
 
 /* A collective that follows some backward work. `round` counts the micro-batches of its step. */
@@ -75,7 +74,7 @@ static struct reductions find_reductions(const struct window *window) {
         }
         if (!is_collective(op, facts))
             continue;
-        bool shards = text_contains_any(facts->kernel->name, "AllGather ReduceScatter");
+        bool shards = facts->kernel->traits & (KERNEL_ALL_GATHER | KERNEL_REDUCE_SCATTER);
         found.shards |= shards && in_backward;
         forward_count += !in_backward && !shards;
         if (in_backward)
@@ -92,7 +91,7 @@ static struct reductions find_reductions(const struct window *window) {
 
 static const char *skip_repeats(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
     array_each(reduction, &found->list) {
-        if (reduction->is_repeated && !strstr(evidence->window->ops[reduction->op].kernel->name, "AllGather"))
+        if (reduction->is_repeated && !(evidence->window->ops[reduction->op].kernel->traits & KERNEL_ALL_GATHER))
             edit(&out->edits, EDIT_DROP_OP, reduction->op);
     }
     out->cuda.advice = "Add up the micro-batches' gradients locally, and reduce them once a step.";

@@ -1,12 +1,11 @@
 /* FP32 matrix products run on the ordinary units, on a GPU whose tensor cores could take them as TF32. */
-#include "base/text.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/gpu.h"
 
 /* Matrix-vector products are bound by memory, and have other names. */
 static bool avoids_tensor_cores(const struct kernel_facts *kernel) {
     return kernel && kernel->category == CATEGORY_MATMUL && kernel->precision == PRECISION_FP32 &&
-           text_contains_any(kernel->short_name, "sgemm simt ffma");
+           kernel->traits & KERNEL_NO_TENSOR_CORES;
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
@@ -31,11 +30,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->evidence = PHRASE(evidence, "%s; the longest is %s. This GPU's TF32 peak is %g times its FP32 peak.", cost,
                            products.longest->short_name, ratio);
     out->cuda = (struct fix){"Let cuBLAS use TF32.", "cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH);"};
-    out->pytorch =
-        (struct fix){"Allow TF32, once, before the model runs, unless the script turns it off on purpose. It also "
-                     "reaches code under autocast(enabled=False).",
-                     pytorch_before(evidence, 112) ? "torch.backends.cuda.matmul.allow_tf32 = True"
-                                                   : "torch.set_float32_matmul_precision(\"high\")"};
+    out->pytorch = (struct fix){
+        "Allow TF32, once, before the model runs, unless the script turns it off on purpose. It also "
+        "reaches code under autocast(enabled=False).",
+        pytorch_before(evidence, PYTORCH_WITH_MATMUL_PRECISION) ? "torch.backends.cuda.matmul.allow_tf32 = True"
+                                                                : "torch.set_float32_matmul_precision(\"high\")"};
     out->trainer = (struct fix){"Allow TF32.", "TrainingArguments(..., tf32=True)"};
     out->numerics = "Matmul inputs are rounded to 10 bits of mantissa; sums and outputs stay FP32.";
     out->next = "The matmul kernels' precision is tf32.";

@@ -73,10 +73,10 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
         (struct fix){"Let vLLM use CUDA graphs: drop --enforce-eager. Batches with more tokens than the largest "
                      "captured size still run eagerly, so raise that to cover what you serve. It takes some memory.",
                      "vllm serve ... --max-cudagraph-capture-size 2048"};
-    /* torch.compile came with 2.0, and its Triton kernels need compute capability 7.0. */
-    if (pytorch_before(evidence, 200) || (platform->capability && platform->capability < 70)) {
+    if (pytorch_before(evidence, PYTORCH_WITH_COMPILE) ||
+        (platform->capability && platform->capability < FIRST_WITH_TRITON)) {
         out->pytorch =
-            (struct fix){advice_since(evidence, 110,
+            (struct fix){advice_since(evidence, PYTORCH_WITH_GRAPHS,
                                       "Capture the step in a CUDA graph, after a few runs on a side stream. That needs "
                                       "fixed shapes and no syncs, and takes some memory."),
                          "graph = torch.cuda.CUDAGraph()\n"
@@ -85,7 +85,7 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
         return;
     }
     out->pytorch =
-        (struct fix){advice_since(evidence, 200,
+        (struct fix){advice_since(evidence, PYTORCH_WITH_COMPILE,
                                   "Run the model as CUDA graphs, or capture the whole step, optimizer and all, with "
                                   "torch.cuda.graph. Both need stable shapes and no syncs, and take some memory."),
                      "model = torch.compile(model, mode=\"reduce-overhead\")"};

@@ -1,5 +1,4 @@
 /* Tensor cores convolve with the channels last, so cuDNN converts other tensors on the way in and out. */
-#include "base/text.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
 
@@ -18,10 +17,9 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
         on_tensor_cores |= op->kernel && convolves_on_tensor_cores(op->kernel);
-        if (!op->kernel || op->kernel->category != CATEGORY_LAYOUT ||
-            !text_contains_any(op->kernel->name, "nchwToNhwc nhwcToNchw ncdhwToNdhwc ndhwcToNcdhw"))
+        if (!op->kernel || op->kernel->category != CATEGORY_LAYOUT || !(op->kernel->traits & KERNEL_MOVES_CHANNELS))
             continue;
-        volumes = volumes || strstr(op->kernel->name, "dhw") ||
+        volumes = volumes || op->kernel->traits & KERNEL_3D ||
                   origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_CONV3D);
         kernel_set_add(&conversions, window, i);
         edit_scale(&out->edits, EDIT_SCALE_OP, i, CHANNELS_LAST);

@@ -8,13 +8,9 @@ enum { MIN_KERNEL_NS = 20000 }; /* padding gains nothing on a shorter one */
 static const struct scale PADDED_16_BITS = {0.2F, 0.4F, 0.8F}, PADDED_TF32 = {0.4F, 0.65F, 0.9F};
 
 static bool is_misaligned(const struct kernel_facts *kernel) {
-    if (!kernel || kernel->category != CATEGORY_MATMUL ||
-        (kernel->precision != PRECISION_BF16 && kernel->precision != PRECISION_FP16 &&
-         kernel->precision != PRECISION_TF32))
-        return false;
-    const char *tag = strstr(kernel->name, "_align");
-    unsigned long elements = tag ? strtoul(tag + strlen("_align"), NULL, 10) : 0;
-    return elements == 1 || elements == 2;
+    return kernel && kernel->category == CATEGORY_MATMUL && kernel->traits & KERNEL_MISALIGNED &&
+           (kernel->precision == PRECISION_BF16 || kernel->precision == PRECISION_FP16 ||
+            kernel->precision == PRECISION_TF32);
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {

@@ -1,5 +1,4 @@
 /* The model's heavy kernels take 32-bit inputs, on a GPU that is faster with 16. */
-#include "base/text.h"
 #include "findings/shared/autocast.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/gpu.h"
@@ -26,7 +25,7 @@ static bool moves_activations(const struct op_facts *op) {
 }
 
 static struct scale heavy_scale(const struct kernel_facts *kernel, struct peak_ratios peaks) {
-    if (text_contains_any(kernel->short_name, "gemv splitKreduce epilogue"))
+    if (kernel->traits & KERNEL_MEMORY_BOUND_MATMUL)
         return MEMORY_BOUND;
     return scale_for_peak(kernel->precision == PRECISION_TF32 ? peaks.half / peaks.tf32 : peaks.half);
 }

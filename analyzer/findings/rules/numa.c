@@ -64,7 +64,7 @@ static void judge(const struct evidence *evidence, const struct gpu_telemetry *g
                                out->evidence, units_rate(rate).text, units_rate(peer_rate).text);
     out->cuda = (struct fix){"Bind the process to its GPU's node. Under a scheduler, ask for CPUs near the GPU.",
                              numa_binding(gpu->numa_node, evidence->arena)};
-    if (evidence->platform.pytorch_version >= FIRST_WITH_NUMA_BINDING && evidence->process->world_size > 1)
+    if (evidence->platform.pytorch_version >= PYTORCH_WITH_NUMA_BINDING && evidence->process->world_size > 1)
         out->pytorch =
             (struct fix){"Drop the binding that the job has now, and let torchrun bind each rank.", TORCHRUN_BINDING};
     out->next = "Transfers shows a higher bandwidth.";

@@ -5,8 +5,7 @@
 
 #include "base/arena.h"
 
-/* From this version of PyTorch on, torchrun can bind each rank to its own GPU's node. */
-enum { FIRST_WITH_NUMA_BINDING = 209 };
+/* From PYTORCH_WITH_NUMA_BINDING on, torchrun can bind each rank to its own GPU's node. */
 #define TORCHRUN_BINDING "torchrun --numa-binding=node ..."
 
 /* A line of shell. Memory is only preferred there, so a job that outgrows the node is not killed. */

@@ -1,18 +1,6 @@
 /* A large copy of pageable memory goes through a buffer of the driver's: it is slower, and its caller waits for it. */
 #include "findings/shared/op_set.h"
 
-/* In bytes a nanosecond, which is GB/s. */
-struct link {
-    double best, likely;
-};
-
-/* At best, 16 timelines of the PCIe generation that the GPU came with. Public traces often show about half of that. */
-static struct link pinned_rate(const struct platform *platform) {
-    return platform->capability >= 90   ? (struct link){52, 25}
-           : platform->capability >= 80 ? (struct link){26, 12}
-                                        : (struct link){13, 12};
-}
-
 static bool is_staged(const struct op *op, const struct op_facts *facts) {
     return op_crosses_bus(facts) && op->host_memory == HOST_MEMORY_PAGEABLE && op->bytes >= BATCH_BYTES;
 }
@@ -30,7 +18,7 @@ static bool only_loads(const struct window *window) {
 
 static void pin(const struct evidence *evidence, struct edits *edits) {
     const struct window *window = evidence->window;
-    struct link link = pinned_rate(&evidence->platform);
+    struct link_rate link = link_rate_of(evidence->platform.capability);
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
         if (!is_staged(op, &window->ops[i]))

@@ -1,6 +1,5 @@
 /* The optimizer launches kernels for each parameter, or makes a pass over all of them for each operation, where one
  * fused pass would do. */
-#include "base/text.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
 
@@ -25,13 +24,7 @@ static bool updates(const struct window *window, uint32_t index, enum phase phas
     if (!(op->roles & ROLE_OPTIMIZER))
         return phase == PHASE_OPTIMIZER && op->roles & ROLE_POINTWISE && !origin.python && !origin.scope;
     return !origin_has_trait(window->trace, origin, FRAME_GRADIENT_CLIPPING) &&
-           !text_contains_any(op->kernel->name, "LpNorm lpnorm amp_");
-}
-
-/* PyTorch's own, Inductor's, and those of Apex and its kin. */
-static bool is_fused(const struct kernel_facts *kernel) {
-    return text_contains_any(kernel->name, "Fused triton_") ||
-           (strstr(kernel->name, "multi_tensor") && !kernel_is_aten(kernel));
+           !(op->kernel->traits & KERNEL_CHECKS_GRADIENTS);
 }
 
 static struct update find_update(const struct window *window) {
@@ -45,8 +38,8 @@ static struct update find_update(const struct window *window) {
         if (!op->kernel || !updates(window, index, phase))
             continue;
         array_push(&update.ops, index);
-        update.fused |= is_fused(op->kernel);
-        update.loop_launches += op->counted && !strstr(op->kernel->name, "multi_tensor");
+        update.fused |= (op->kernel->traits & KERNEL_FUSED_UPDATE) != 0;
+        update.loop_launches += op->counted && !(op->kernel->traits & KERNEL_MULTI_TENSOR);
         update.passes += !(*idmap_slot(&seen, (uintptr_t)op->kernel))++;
     }
     update.loop_launches = window_per_step(window, update.loop_launches);
@@ -73,12 +66,13 @@ static void set_fixes(const struct evidence *evidence, struct origin origin, boo
             out->trainer = (struct fix){"Use fused AdamW. If you build the optimizer yourself, give it fused=True.",
                                         "TrainingArguments(..., optim=\"adamw_torch_fused\")"};
     } else if (optimizer && loops) {
-        out->pytorch = (struct fix){
-            advice_since(evidence, 112, "This optimizer has no fused form here, but can update many tensors at once."),
-            with_argument(evidence, optimizer, "foreach=True")};
+        out->pytorch =
+            (struct fix){advice_since(evidence, PYTORCH_WITH_FOREACH,
+                                      "This optimizer has no fused form here, but can update many tensors at once."),
+                         with_argument(evidence, optimizer, "foreach=True")};
     } else {
         out->pytorch = (struct fix){
-            advice_since(evidence, 202,
+            advice_since(evidence, PYTORCH_WITH_COMPILED_OPTIMIZER,
                          optimizer
                              ? "This optimizer has no fused form here, so compile its step."
                              : "The trace does not show an optimizer that has a fused form, so compile its step."),

@@ -54,25 +54,16 @@ static void fuse(const struct evidence *evidence, size_t first, size_t last, str
 }
 
 /* Soft capping, as in Gemma 2, passes the scores through tanh. */
-static bool has_tanh(const struct window *window, size_t first, size_t last) {
-    for (size_t at = first + 1; at < last; at++) {
-        const struct kernel_facts *kernel = window->ops[window->launch_order[at]].kernel;
-        if (kernel && strstr(kernel->name, "tanh"))
-            return true;
-    }
-    return false;
-}
-
 static void set_fixes(const struct evidence *evidence, bool caps_scores, struct proposal *out) {
     out->cuda.advice = "Use a fused kernel, such as cuDNN's scaled dot-product attention or FlashAttention.";
     if (caps_scores) {
-        out->pytorch.advice = advice_since(evidence, 205,
+        out->pytorch.advice = advice_since(evidence, PYTORCH_WITH_FLEX_ATTENTION,
                                            "The scores pass through tanh, which scaled_dot_product_attention would "
                                            "leave out. Use flex_attention, with that cap as its score_mod.");
         return;
     }
     out->pytorch = (struct fix){
-        advice_since(evidence, 201,
+        advice_since(evidence, PYTORCH_WITH_ATTENTION_SCALE,
                      "Use fused attention with the model's own mask, dropout and scale, if it does nothing else to the "
                      "scores. A bias is a mask of floats. nn.MultiheadAttention needs need_weights=False."),
         "out = torch.nn.functional.scaled_dot_product_attention(query, key, value,\n"
@@ -86,13 +77,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct kernel_set passes = {0};
     int64_t found = 0;
-    bool caps_scores = false;
     for (size_t first = 0; first < window->events.ops.count; first++) {
         size_t last = category_at(window, first) == CATEGORY_MATMUL ? attention_end(window, first) : 0;
         if (!last || !(is_batched(window, first) || is_batched(window, last)))
             continue;
         fuse(evidence, first, last, &passes, &out->edits);
-        caps_scores |= has_tanh(window, first, last);
         found += window->ops[window->launch_order[first]].counted;
     }
     const char *cost = kernel_set_finish(&passes, evidence, out);
@@ -102,7 +91,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->title = "Attention is not fused";
     out->evidence = PHRASE(evidence, "A softmax lies between batched matmuls %s times %s. Between them, %s.",
                            units_count(MAX(window_per_step(window, found), 1)).text, evidence_period(evidence), cost);
-    set_fixes(evidence, caps_scores, out);
+    set_fixes(evidence, passes.traits & KERNEL_TANH, out);
     out->numerics =
         "Rounding changes, dropout draws other random numbers, and the attention weights are no longer at hand.";
     out->next = "Kernels of the category attention take the place of the softmaxes.";

@@ -1,5 +1,4 @@
 /* Chains of simple kernels, each of which reads from memory what the one before it has just written. */
-#include "base/text.h"
 #include "findings/shared/kernel_set.h"
 
 static const double MIN_KERNEL_SHARE = 0.2;
@@ -16,8 +15,8 @@ static bool is_link(const struct evidence *evidence, uint32_t index) {
         return false;
     enum kernel_category category = op->kernel->category;
     return (category == CATEGORY_ELEMENTWISE || category == CATEGORY_COPY || category == CATEGORY_REDUCTION) &&
-           (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? kernel_is_aten(op->kernel)
-                                                                  : !text_starts_with(op->kernel->name, "triton_"));
+           (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? op->kernel->traits & KERNEL_ATEN
+                                                                  : !(op->kernel->traits & KERNEL_INDUCTOR));
 }
 
 static size_t chain_length(const struct evidence *evidence, const uint32_t *ops, size_t count) {
@@ -44,7 +43,7 @@ static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t le
 
 static bool is_compiled(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].kernel && text_starts_with(window->ops[i].kernel->name, "triton_"))
+        if (window->ops[i].kernel && window->ops[i].kernel->traits & KERNEL_INDUCTOR)
             return true;
     return false;
 }
@@ -57,17 +56,17 @@ static void suggest(const struct evidence *evidence, struct proposal *out) {
         out->pytorch = (struct fix){"Part of the job is compiled, but these kernels are not. Compile the rest, or find "
                                     "where the graph breaks.",
                                     "export TORCH_LOGS=graph_breaks"};
-    } else if (evidence->platform.capability && evidence->platform.capability < 70) {
+    } else if (evidence->platform.capability && evidence->platform.capability < FIRST_WITH_TRITON) {
         out->pytorch = (struct fix){"torch.compile does not support this GPU, so script the elementwise functions.",
                                     "function = torch.jit.script(function)"};
     } else {
         out->pytorch = (struct fix){
             PHRASE(evidence, "%s%s",
                    advice_since(
-                       evidence, 200,
+                       evidence, PYTORCH_WITH_COMPILE,
                        "Compile the model, which takes a while at each start. Save and load through the original, "
                        "whose keys have no prefix."),
-                   evidence->platform.pytorch_version < 209
+                   evidence->platform.pytorch_version < PYTORCH_WITH_FUSED_RMS_NORM
                        ? ""
                        : " Or, if the chain is a hand-written norm, use nn.RMSNorm or nn.LayerNorm with the same eps."),
             "model = torch.compile(model)"};

@@ -1,7 +1,5 @@
 #include "findings/shared/allocator.h"
 
-enum { FIRST_WITH_EXPANDABLE = 201, FIRST_WITH_NEW_NAME = 211 };
-
 struct allocator_setup allocator_setup_of(const struct evidence *evidence) {
     return (struct allocator_setup){
         .pytorch_version = evidence->platform.pytorch_version,
@@ -13,7 +11,7 @@ struct allocator_setup allocator_setup_of(const struct evidence *evidence) {
 
 /* Earlier versions ignore the new name for some settings or all. Where both are set, the old one wins. */
 static bool reads_new_name(const struct allocator_setup *setup) {
-    return setup->pytorch_version >= FIRST_WITH_NEW_NAME && !setup->old_value;
+    return setup->pytorch_version >= PYTORCH_WITH_ALLOC_CONF && !setup->old_value;
 }
 
 const char *allocator_variable(const struct allocator_setup *setup) {
@@ -37,7 +35,7 @@ bool allocator_has(const struct allocator_setup *setup, const char *setting) {
 }
 
 bool allocator_can_expand(const struct allocator_setup *setup) {
-    return (!setup->pytorch_version || setup->pytorch_version >= FIRST_WITH_EXPANDABLE) &&
+    return (!setup->pytorch_version || setup->pytorch_version >= PYTORCH_WITH_EXPANDABLE_SEGMENTS) &&
            !allocator_has(setup, ALLOCATOR_ASYNC);
 }
 

@@ -1,6 +1,5 @@
 #include "findings/shared/autocast.h"
 
-#include "base/text.h"
 #include "knowledge/frame_trait.h"
 
 static const char *autocast_code(const struct evidence *evidence, bool bf16, bool trains) {
@@ -13,14 +12,15 @@ static const char *autocast_code(const struct evidence *evidence, bool bf16, boo
                   "scaler = %s  # once\n%s\nscaler.scale(loss).backward()\n"
                   "scaler.unscale_(optimizer)  # before gradients are clipped or read\n"
                   "scaler.step(optimizer)\nscaler.update()",
-                  pytorch_before(evidence, 203) ? "torch.cuda.amp.GradScaler()" : "torch.amp.GradScaler(\"cuda\")",
+                  pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER) ? "torch.cuda.amp.GradScaler()"
+                                                                    : "torch.amp.GradScaler(\"cuda\")",
                   forward);
 }
 
 static bool has_recurrent_layer(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct kernel_facts *kernel = window->ops[i].kernel;
-        if (kernel && (text_contains_any(kernel->name, "RNN_ LSTM_ GRU_ RNNcell") ||
+        if (kernel && (kernel->traits & KERNEL_RECURRENT_CELL ||
                        origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_RECURRENT_LAYER)))
             return true;
     }
@@ -28,12 +28,12 @@ static bool has_recurrent_layer(const struct window *window) {
 }
 
 void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out) {
-    bool scales_anew = trains && !bf16 && !pytorch_before(evidence, 203); /* with torch.amp.GradScaler */
+    bool scales_anew = trains && !bf16 && !pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER);
     out->cuda.advice =
         PHRASE(evidence, "Keep the matrices as %s, and multiply them with cublasGemmEx and CUBLAS_COMPUTE_32F.",
                bf16 ? "CUDA_R_16BF" : "CUDA_R_16F");
     out->pytorch = (struct fix){
-        advice_since(evidence, scales_anew ? 203 : 110,
+        advice_since(evidence, scales_anew ? PYTORCH_WITH_AMP_SCALER : PYTORCH_WITH_AUTOCAST,
                      "Run the forward pass under autocast, and keep what needs FP32 under autocast(enabled=False)."),
         autocast_code(evidence, bf16, trains)};
     out->trainer = (struct fix){"Train in mixed precision.",

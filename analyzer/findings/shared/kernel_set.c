@@ -12,6 +12,7 @@ enum {
 void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op) {
     const struct op_facts *facts = &window->ops[op];
     int64_t ns = op_duration_ns(window, op);
+    selected->traits |= facts->kernel ? facts->kernel->traits : 0;
     if (!facts->counted)
         return;
     selected->count++;
@@ -60,10 +61,6 @@ enum phase launch_phase(const struct window *window, size_t place, struct phase_
         *tracker = (struct phase_tracker){0};
     return phase_follow(tracker, &window->steps.items[op->step].step, op->roles,
                         window->events.ops.items[index].call.thread);
-}
-
-bool kernel_is_aten(const struct kernel_facts *kernel) {
-    return strstr(kernel->name, "at::native::");
 }
 
 struct peak_ratios platform_peak_ratios(const struct platform *platform) {

@@ -9,6 +9,7 @@ struct kernel_set {
     int64_t count, total_ns, longest_ns;
     const struct kernel_facts *longest;
     struct site_tally sites;
+    uint32_t traits; /* of all its kernels, counted or not */
 };
 
 void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op);
@@ -29,9 +30,6 @@ bool ops_share_queue(const struct window *window, size_t a, size_t b);
 
 /* The phase of the op at this place in launch order. Ask for each in turn, with a tracker that starts zeroed. */
 enum phase launch_phase(const struct window *window, size_t place, struct phase_tracker *tracker);
-
-/* One of PyTorch's own kernels, which each run a single operator. */
-bool kernel_is_aten(const struct kernel_facts *kernel);
 
 /* The ratios of the peaks of the process's GPU. */
 struct peak_ratios platform_peak_ratios(const struct platform *platform);

@@ -1,13 +1,10 @@
 #include "findings/shared/loss_scaling.h"
 
-#include "base/text.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
 
 static const double MIN_FP16_SHARE = 0.1;
 
-/* PyTorch's GradScaler, and Apex's. */
-static const char SCALER_KERNELS[] = "amp_update_scale non_finite_check_and_unscale ScaleFunctor<";
 /* Only the backward pass counts: a frozen encoder in FP16 needs no scaler. */
 static bool has_fp16_gradients(const struct window *window) {
     int64_t known_ns = 0, fp16_ns = 0;
@@ -23,7 +20,7 @@ static bool has_fp16_gradients(const struct window *window) {
 
 static bool has_scaler(const struct evidence *evidence) {
     array_each(kernel, &evidence->summary->kernels) {
-        if (text_contains_any(kernel->name, SCALER_KERNELS))
+        if (kernel_traits(kernel->name, kernel->short_name) & KERNEL_LOSS_SCALER)
             return true;
     }
     return trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "import/kineto/loader.h"
+#include "knowledge/operator_name.h"
 #include "model/bounds.h"
 
 enum { DEVICE_TYPE_CUDA = 1 };
@@ -114,7 +115,7 @@ static bool add_python(struct loader *loader, const struct event *event, int unu
 
 static bool add_range(struct loader *loader, const struct event *event, int kind) {
     /* Up to 2021, steps were filed among the operators. */
-    if (text_starts_with(event->name, "ProfilerStep#"))
+    if (text_starts_with(event->name, PROFILER_STEP_RANGE "#"))
         kind = RANGE_ANNOTATION;
     struct range range = {
         .start_ns = event->start_ns,

@@ -1,6 +1,7 @@
 /* What PyTorch says of a collective. It is on the operator `record_param_comms`, and since 2024 on the kernel too. */
 #include "base/text.h"
 #include "import/kineto/loader.h"
+#include "knowledge/nccl_name.h"
 
 static struct element element_named(const char *name) {
     static const struct {

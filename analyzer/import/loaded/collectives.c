@@ -1,7 +1,7 @@
 /* These formats hold NCCL's kernels rather than its calls, so each kernel gives one collective. What else is known of
  * it comes from the importer's descriptions, and from the range that PyTorch opens around it. */
-#include "base/text.h"
 #include "import/loaded/recording.h"
+#include "knowledge/nccl_name.h"
 
 static int by_thread_and_start(const void *left, const void *right) {
     const struct description *a = left, *b = right;
@@ -54,7 +54,7 @@ static enum collective_kind kind_by_scope(const struct trace *trace, uint32_t sc
     enum { MAX_DEPTH = 8 };
     for (int depth = 0; scope && depth < MAX_DEPTH; depth++, scope = stacks_parent(&trace->stacks, scope)) {
         const char *name = trace_text(trace, stacks_location(&trace->stacks, scope)->function);
-        if (text_starts_with(name, "nccl:"))
+        if (collective_is_range(name))
             return collective_kind_of(name);
     }
     return COLLECTIVE_UNKNOWN;

@@ -1,6 +1,9 @@
 /* One sweep through time, keeping the spans that are open on each thread. Python functions and operators are kept
  * apart, since a range may outlive the function that opened it. */
 #include "import/loaded/recording.h"
+#include "knowledge/cuda_function.h"
+#include "knowledge/frame_trait.h"
+#include "knowledge/operator_name.h"
 
 struct open_span {
     int64_t end_ns;
@@ -48,18 +51,11 @@ static struct open_span python_at(const struct sweep *sweep, struct thread *thre
     return (struct open_span){.frame = sweep->backward, .inherited = sweep->backward != 0};
 }
 
-static bool starts_backward(const struct trace *trace, uint32_t frame) {
-    const struct location *location = stacks_location(&trace->stacks, frame);
-    const char *function = trace_text(trace, location->function);
-    return (strcmp(function, "backward") == 0 || strcmp(function, "grad") == 0) &&
-           strstr(trace_text(trace, location->file), "torch/autograd/__init__.py");
-}
-
 static void open_python(struct sweep *sweep, struct thread *thread, const struct span *span) {
     struct open_span outer = python_at(sweep, thread, span->start_ns + 1);
     uint32_t frame = stacks_add_frame(&sweep->trace->stacks, outer.frame, span->location);
     array_push(&thread->python, (struct open_span){span->end_ns, frame, outer.inherited});
-    if (!thread->runs_autograd && starts_backward(sweep->trace, frame))
+    if (!thread->runs_autograd && location_starts_backward(sweep->trace, stacks_location(&sweep->trace->stacks, frame)))
         sweep->backward = frame;
 }
 
@@ -70,7 +66,7 @@ static void open_call_stack(struct sweep *sweep, struct thread *thread, const st
     /* backward() runs an operator of its own, to make the first gradient, from just below its frame. */
     uint32_t frame = span->python;
     for (int depth = 0; frame && depth < 3; depth++, frame = stacks_parent(&sweep->trace->stacks, frame))
-        if (starts_backward(sweep->trace, frame))
+        if (location_starts_backward(sweep->trace, stacks_location(&sweep->trace->stacks, frame)))
             sweep->backward = frame;
 }
 
@@ -108,7 +104,7 @@ static void open_scope(struct sweep *sweep, struct thread *thread, const struct 
     } else if (!outer && !thread->runs_autograd && span->kind == SPAN_OPERATOR &&
                !innermost(&thread->python, span->start_ns).frame) {
         const char *name = trace_text(trace, trace->stacks.locations.items[span->location].location.function);
-        thread->runs_autograd = strstr(name, "autograd::") || strstr(name, "Backward");
+        thread->runs_autograd = operator_is_backward(name);
     }
     if (!outer && thread->runs_autograd)
         outer = scope_of_forward(sweep, span->start_ns);
@@ -131,8 +127,7 @@ static void place_call(struct sweep *sweep, struct call *call) {
     if (call->kind == CALL_LAUNCH && !thread->runs_autograd)
         sweep->forward = thread - sweep->threads.items + 1;
 
-    const char *name = trace_text(sweep->trace, call->name);
-    if (strncmp(name, "cuda", strlen("cuda")) == 0)
+    if (api_has_trait(trace_text(sweep->trace, call->name), API_RUNTIME))
         thread->call_end_ns = MAX(thread->call_end_ns, call->end_ns);
     else if (call->start_ns < thread->call_end_ns && call->end_ns <= thread->call_end_ns)
         call->flags |= CALL_NESTED;

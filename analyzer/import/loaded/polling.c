@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-#include "model/cuda_error.h"
+#include "knowledge/cuda_error.h"
+#include "knowledge/cuda_function.h"
 
 enum { MIN_QUERIES = 4 }; /* where the answers are unknown */
 static const int64_t MAX_PAUSE_NS = 2000000000;
@@ -61,7 +62,7 @@ static bool may_be_polling(const struct trace *trace, const struct call *call) {
     uint32_t scope = call->origin.scope;
     if (call->kind != CALL_QUERY || (scope && stacks_location(&trace->stacks, scope)->kind == LOCATION_OPERATOR))
         return false;
-    return strstr(trace_text(trace, call->name), "Query");
+    return api_has_trait(trace_text(trace, call->name), API_POLLS);
 }
 
 static bool continues(const struct thread *thread, const struct call *call) {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "knowledge/cuda_function.h"
 
 struct recording *recording_new(const struct input *input, struct trace *trace) {
     struct recording *recording = xcalloc(1, sizeof *recording);
@@ -13,7 +14,7 @@ struct recording *recording_new(const struct input *input, struct trace *trace) 
 void recording_name_call(struct recording *recording, struct call *call, const char *name, size_t length) {
     call->name = strtab_intern(&recording->trace->strings, name, length);
     call->kind = call_kind_of(name);
-    if ((call->kind == CALL_COPY || call->kind == CALL_MEMSET) && !strstr(name, "Async"))
+    if ((call->kind == CALL_COPY || call->kind == CALL_MEMSET) && !api_has_trait(name, API_ASYNC))
         call->flags |= CALL_BLOCKING;
 }
 
@@ -66,8 +67,8 @@ static void flag_captured_calls(struct recording *recording) {
     array_each(call, &recording->calls) {
         if (call->kind == CALL_OTHER) {
             const char *name = trace_text(recording->trace, call->name);
-            open_captures += strstr(name, "StreamBeginCapture") != NULL;
-            open_captures -= open_captures && strstr(name, "StreamEndCapture");
+            open_captures += api_has_trait(name, API_BEGINS_CAPTURE);
+            open_captures -= open_captures && api_has_trait(name, API_ENDS_CAPTURE);
         } else if (open_captures) {
             call->flags |= CALL_CAPTURED;
         }
@@ -87,11 +88,11 @@ static void add_profiler_ranges(struct recording *recording) {
     struct range range = {.kind = RANGE_ANNOTATION};
     array_each(call, &recording->calls) {
         const char *name = call->kind == CALL_OTHER && !call->status ? trace_text(recording->trace, call->name) : "";
-        if (!range.name && strstr(name, "ProfilerStart")) {
+        if (!range.name && api_has_trait(name, API_STARTS_PROFILER)) {
             range.name = strtab_id(&recording->trace->strings, PROFILER_RANGE_NAME);
             range.start_ns = call->end_ns;
             range.thread = call->thread;
-        } else if (range.name && strstr(name, "ProfilerStop")) {
+        } else if (range.name && api_has_trait(name, API_STOPS_PROFILER)) {
             range.end_ns = MAX(call->end_ns, range.start_ns);
             array_push(&recording->ranges, range);
             range.name = 0;

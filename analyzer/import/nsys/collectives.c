@@ -2,6 +2,7 @@
  * lists. The fields' names are those of NCCL's nvtx_payload_schemas.h. */
 #include "base/text.h"
 #include "import/nsys/export.h"
+#include "knowledge/nccl_name.h"
 
 enum field { COMMUNICATOR, MESSAGE_BYTES, RANK, SIZE, FIELD_COUNT };
 

@@ -1,5 +1,6 @@
 #include "import/zernel/names.h"
 
+#include "knowledge/nccl_name.h"
 #include "model/bounds.h"
 
 static bool id_is_valid(struct chunk_table *table, uint64_t id) {

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "findings/rule_evaluation.h"
-
-enum { FIRST_WITH_MAX_SPLIT = 110 };
+#include "knowledge/cuda_function.h"
 
 /* Growth or slack matters once it is this much of the peak, and this much of the GPU. */
 static const double MIN_PEAK_SHARE = 0.1, MIN_CAPACITY_SHARE = 0.02;
@@ -13,7 +12,7 @@ static const double ROOMY_SHARE = 0.5;
 const char *allocator_remedy(const struct allocator_setup *setup) {
     if (allocator_can_expand(setup))
         return allocator_has(setup, ALLOCATOR_EXPANDABLE) ? NULL : ALLOCATOR_EXPANDABLE;
-    bool can_limit = setup->pytorch_version >= FIRST_WITH_MAX_SPLIT && !allocator_has(setup, ALLOCATOR_ASYNC);
+    bool can_limit = setup->pytorch_version >= PYTORCH_WITH_MAX_SPLIT && !allocator_has(setup, ALLOCATOR_ASYNC);
     return can_limit && !allocator_has(setup, "max_split_size_mb") ? "max_split_size_mb:512" : NULL;
 }
 
@@ -73,7 +72,7 @@ static const struct finding *finding_of(const struct summary *summary, const str
 /* A script can turn expandable segments on by itself, and then only its calls show them. */
 static bool maps_segments(const struct summary *summary, const struct memory_summary *pool) {
     array_each(call, &summary->calls) {
-        if (strcmp(call->name, "cuMemMap") == 0) /* NCCL maps some too */
+        if (strcmp(call->name, MAP_MEMORY_FUNCTION) == 0) /* NCCL maps some too */
             return pool->kind == POOL_DEVICE && 2 * call->durations.count > pool->allocations &&
                    summary->processes.count == 1;
     }

@@ -73,7 +73,7 @@ static void add_bindings(struct report *report, const struct environment *enviro
                 TEXT(arena_printf(&report->arena, "GPU %d%s%s", gpu->device, process ? " of " : "", process ?: "")),
                 TEXT(binding_of(report, gpu)));
     }
-    if (table->cells.count && has_ranks && version_number(environment->pytorch ?: "") >= FIRST_WITH_NUMA_BINDING)
+    if (table->cells.count && has_ranks && version_number(environment->pytorch ?: "") >= PYTORCH_WITH_NUMA_BINDING)
         table_add_row(table, TEXT("Or every rank at once"), TEXT(TORCHRUN_BINDING));
     table->footnote = "Under a scheduler, numactl can choose only among the CPUs granted: ask for those near the GPU.";
 }

@@ -1,7 +1,7 @@
-#include "model/cuda_error.h"
+#include "knowledge/cuda_error.h"
 
 #include "base/numbers.h"
-#include "base/text.h"
+#include "knowledge/cuda_function.h"
 
 /* The runtime and the driver number their errors alike. A test holds these against NVIDIA's headers. */
 static const struct cuda_error {
@@ -76,7 +76,7 @@ static const struct cuda_error *find(int32_t status) {
 
 const char *cuda_error_name(const char *function, int32_t status) {
     const struct cuda_error *error = find(status);
-    return !error ? NULL : text_starts_with(function, "cuda") ? error->runtime_name : error->driver_name;
+    return !error ? NULL : api_has_trait(function, API_RUNTIME) ? error->runtime_name : error->driver_name;
 }
 
 bool cuda_error_is_sticky(int32_t status) {
