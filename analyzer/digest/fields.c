@@ -42,7 +42,7 @@ static void code_record(struct codec *codec, struct rank_record *record) {
         code_bytes(codec, item, sizeof *item);        \
     }
     RANK_RECORD_LISTS(CODE_LIST)
-    codec->failed |= !rank_record_is_sound(record);
+    codec->failed |= !rank_record_is_valid(record);
 }
 
 static void code_process(struct codec *codec, struct process_summary *process) {
@@ -155,7 +155,7 @@ static void code_pool(struct codec *codec, struct memory_summary *pool) {
         code_sure_site(codec, &failure->site);
         CODE(codec, code_number, &failure->time_ns, &failure->request_bytes, &failure->held_bytes,
              &failure->steps_before, &failure->steps_after);
-        CODE(codec, code_flag, &failure->piecewise, &failure->made_do);
+        CODE(codec, code_flag, &failure->is_partial, &failure->recovered);
     }
     code_each(codec, holder, &pool->holders, SIZE_MAX) {
         code_sure_site(codec, &holder->site);

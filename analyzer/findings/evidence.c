@@ -107,9 +107,9 @@ void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *s
 
     graph_build(&evaluation->graph, evidence->window, process->kept.early_launch_ns);
     struct schedule measured = schedule_measured(&evaluation->graph);
-    evaluation->measured = schedule_pace(&measured);
+    evaluation->measured = schedule_step_times(&measured);
     schedule_free(&measured);
-    evaluation->replayed = replay_pace(&evaluation->graph, NULL, 0, OUTLOOK_LIKELY);
+    evaluation->replayed = replay_step_times(&evaluation->graph, NULL, 0, SCENARIO_LIKELY);
     evaluation->declined = why_declined(evaluation);
     evidence->trusted = !evaluation->declined;
     evidence->step_ns = MAX(evaluation->measured.mean_ns, 0);

@@ -38,12 +38,12 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
     what_ifs_edit(what_ifs, evaluation->evidence.window, &speeds);
     lists[count++] = &speeds;
 
-    struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, OUTLOOK_LIKELY);
+    struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, SCENARIO_LIKELY);
     critical_path_find(&advice->critical_path, &schedule);
     if (what_ifs->list.count) {
-        int64_t best_ns = replay_pace(&evaluation->graph, lists, count, OUTLOOK_BEST).median_ns;
-        int64_t worst_ns = replay_pace(&evaluation->graph, lists, count, OUTLOOK_WORST).median_ns;
-        replay->predicted_ns = schedule_pace(&schedule).median_ns;
+        int64_t best_ns = replay_step_times(&evaluation->graph, lists, count, SCENARIO_BEST).median_ns;
+        int64_t worst_ns = replay_step_times(&evaluation->graph, lists, count, SCENARIO_WORST).median_ns;
+        replay->predicted_ns = schedule_step_times(&schedule).median_ns;
         replay->predicted_low_ns = MIN(best_ns, replay->predicted_ns);
         replay->predicted_high_ns = MAX(worst_ns, replay->predicted_ns);
     }

@@ -4,8 +4,8 @@ static const double MIN_SHARE = 0.02; /* a smaller saving would be lost between 
 static const struct saving NO_SAVING = {UNKNOWN, UNKNOWN, UNKNOWN};
 
 static int64_t saved_by(const struct rule_evaluation *evaluation, const struct edits *const *lists, size_t count,
-                        enum outlook outlook) {
-    return MAX(evaluation->replayed.mean_ns - replay_pace(&evaluation->graph, lists, count, outlook).mean_ns, 0);
+                        enum scenario scenario) {
+    return MAX(evaluation->replayed.mean_ns - replay_step_times(&evaluation->graph, lists, count, scenario).mean_ns, 0);
 }
 
 static bool has_range(const struct edits *const *lists, size_t count) {
@@ -23,8 +23,8 @@ static struct saving with_range(const struct rule_evaluation *evaluation, const 
                                 size_t count, int64_t likely_ns) {
     int64_t error_ns = MAX(llabs(evaluation->replayed.mean_ns - evaluation->measured.mean_ns), evaluation->noise_ns);
     bool varies = has_range(lists, count);
-    int64_t low_ns = varies ? saved_by(evaluation, lists, count, OUTLOOK_WORST) : likely_ns;
-    int64_t high_ns = varies ? saved_by(evaluation, lists, count, OUTLOOK_BEST) : likely_ns;
+    int64_t low_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_WORST) : likely_ns;
+    int64_t high_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_BEST) : likely_ns;
     return (struct saving){
         .ns = likely_ns,
         .low_ns = MAX(MIN(low_ns, likely_ns) - error_ns, 0),
@@ -66,7 +66,7 @@ static struct finding weigh(const struct rule_evaluation *evaluation, const stru
 
     bool replays = edits->list.count && !evaluation->declined,
          estimates = !edits->list.count && proposal->saving.high_ns;
-    int64_t ns = replays     ? saved_by(evaluation, &edits, 1, OUTLOOK_LIKELY)
+    int64_t ns = replays     ? saved_by(evaluation, &edits, 1, SCENARIO_LIKELY)
                  : estimates ? proposal->saving.ns
                              : proposal->involved_ns;
     if (!proposal->always && !proposal->urgent && !finding_is_significant(evaluation, &finding, ns))
@@ -100,7 +100,7 @@ static bool yields(const struct rule_evaluation *evaluation, size_t rule) {
             continue;
         const struct edits *both[] = {&evaluation->proposals[other].edits, &own->edits};
         return !finding_is_significant(evaluation, &evaluation->findings[rule],
-                                       saved_by(evaluation, both, 2, OUTLOOK_LIKELY) - cause->saving.ns);
+                                       saved_by(evaluation, both, 2, SCENARIO_LIKELY) - cause->saving.ns);
     }
     return false;
 }
@@ -131,7 +131,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
     if (evaluation->fix_count)
         evaluation->joint.saving = fix_count == 1 ? last_saving
                                                   : with_range(evaluation, fixes, fix_count,
-                                                               saved_by(evaluation, fixes, fix_count, OUTLOOK_LIKELY));
+                                                               saved_by(evaluation, fixes, fix_count, SCENARIO_LIKELY));
 }
 
 struct finding rule_evaluation_try(const struct rule_evaluation *evaluation, const struct rule *rule) {

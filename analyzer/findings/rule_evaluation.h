@@ -3,12 +3,12 @@
 
 #include "findings/registry.h"
 #include "findings/what_if.h"
-#include "replay/pace.h"
+#include "replay/step_times.h"
 
 struct rule_evaluation {
     struct evidence evidence;
     struct graph graph;
-    struct pace measured, replayed;
+    struct step_times measured, replayed;
     const char *declined; /* why replay is not trusted, or NULL */
     int64_t noise_ns;     /* between steps */
 

@@ -175,7 +175,7 @@ static void add_traced_gpu(struct environment *environment, const struct summary
 void environment_of_trace(struct environment *environment, const struct summary *summary) {
     const struct process_summary *process = summary->processes.items[0];
     const struct host_telemetry *host = host_of(summary, process);
-    double quota_cpus = host ? gauge_max(&host->gauges, HOST_QUOTA_CPUS) : NAN;
+    double quota_cpus = host ? reading_max(&host->stats, HOST_QUOTA_CPUS) : NAN;
     *environment = (struct environment){
         .is_from_trace = true,
         .no_gpu = summary->devices.count ? NULL : "the trace holds no work on a GPU",

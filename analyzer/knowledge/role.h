@@ -25,13 +25,13 @@ enum role {
     ROLE_DATA = 1 << 27,   /* an upload of more than a few scalars, or of unknown size */
 
     /* These depend on the calls before, and only the first pass sets them. */
-    ROLE_WAIT = 1 << 18,      /* a download, or a sync that does not merely finish an upload */
-    ROLE_HANDOVER = 1 << 19,  /* launched by another thread than the kernel before */
-    ROLE_UPDATE = 1 << 20,    /* the first optimizer kernel after the gradients */
-    ROLE_CHOICE = 1 << 21,    /* the first sampler kernel after the model */
-    ROLE_COLD = 1 << 22,      /* memory was allocated or code loaded just before */
-    ROLE_NEW = 1 << 23,       /* the first launch of its kernel */
-    ROLE_SAME_LINE = 1 << 24, /* an update from the same stack as the one before */
-    ROLE_LOADED = 1 << 25,    /* code was loaded just before */
-    ROLE_NEWS = 1 << 26,      /* an upload of more than the host last read back, so no mere echo of a sampled token */
+    ROLE_WAIT = 1 << 18,            /* a download, or a sync that does not merely finish an upload */
+    ROLE_THREAD_SWITCH = 1 << 19,   /* launched by another thread than the kernel before */
+    ROLE_FIRST_UPDATE = 1 << 20,    /* the first optimizer kernel after the gradients */
+    ROLE_FIRST_SAMPLER = 1 << 21,   /* the first sampler kernel after the model */
+    ROLE_COLD = 1 << 22,            /* memory was allocated or code loaded just before */
+    ROLE_FIRST_LAUNCH = 1 << 23,    /* the first launch of its kernel */
+    ROLE_SAME_LINE = 1 << 24,       /* an update from the same stack as the one before */
+    ROLE_AFTER_CODE_LOAD = 1 << 25, /* code was loaded just before */
+    ROLE_NEW_INPUT = 1 << 26, /* an upload of more than the host last read back, so no mere echo of a sampled token */
 };

@@ -1,7 +1,7 @@
 #include "replay/critical_path.h"
 
 #include "analysis/summary.h"
-#include "replay/pace.h"
+#include "replay/step_times.h"
 
 struct walk {
     const struct schedule *schedule;
@@ -31,7 +31,7 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
     const struct op *op = &window->events.ops.items[index];
     const struct op_facts *facts = &window->ops[index];
     bool is_start = instant % 2 == 0;
-    if (is_start && schedule->graph->ops[index].release != RELEASE_AT_RETURN && cause < first_op)
+    if (is_start && schedule->graph->ops[index].start_rule != START_AFTER_RETURN && cause < first_op)
         return host_part(window, cause / 2);
     if (!is_start && facts->kernel)
         return (struct path_part){PATH_KERNEL, .name = facts->kernel->name, .short_name = facts->kernel->short_name};
@@ -41,7 +41,7 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
     return (struct path_part){is_start ? PATH_DELAY : PATH_COPY, .name = name, .short_name = name};
 }
 
-static void spend(struct walk *walk, uint32_t instant, int64_t ns) {
+static void add_time(struct walk *walk, uint32_t instant, int64_t ns) {
     struct path_part part = part_before(walk->schedule, instant);
     uint32_t *position = idmap_slot(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name);
     if (!*position) {
@@ -52,14 +52,14 @@ static void spend(struct walk *walk, uint32_t instant, int64_t ns) {
 }
 
 /* A cause may come after its effect, as when a kernel starts before its launch returns; that time counts once. */
-static void walk_back(struct walk *walk, const struct lap *lap) {
+static void walk_back(struct walk *walk, const struct step_span *span) {
     const struct instant *instants = walk->schedule->instants;
-    int64_t start_ns = whole_ns(lap->start_ns), until_ns = whole_ns(lap->end_ns);
-    for (uint32_t at = lap->last; at != NO_INDEX && until_ns > start_ns; at = instants[at].cause) {
+    int64_t start_ns = whole_ns(span->start_ns), until_ns = whole_ns(span->end_ns);
+    for (uint32_t at = span->last; at != NO_INDEX && until_ns > start_ns; at = instants[at].cause) {
         int64_t from_ns = instants[at].cause == NO_INDEX ? 0 : whole_ns(instants[instants[at].cause].ns);
         from_ns = MAX(from_ns, start_ns);
         if (from_ns < until_ns)
-            spend(walk, at, until_ns - from_ns);
+            add_time(walk, at, until_ns - from_ns);
         until_ns = MIN(until_ns, from_ns);
     }
 }
@@ -71,14 +71,14 @@ static int by_time(const void *left, const void *right) {
 
 void critical_path_find(critical_path *path, const struct schedule *replayed) {
     struct walk walk = {.schedule = replayed, .path = path};
-    lap_list laps = schedule_laps(replayed);
-    array_each(lap, &laps) {
-        walk_back(&walk, lap);
+    step_span_list spans = schedule_step_spans(replayed);
+    array_each(span, &spans) {
+        walk_back(&walk, span);
     }
     array_each(part, path) {
-        part->ns /= (int64_t)MAX(laps.count, 1);
+        part->ns /= (int64_t)MAX(spans.count, 1);
     }
     array_sort(path, by_time);
-    array_free(&laps);
+    array_free(&spans);
     idmap_free(&walk.positions);
 }

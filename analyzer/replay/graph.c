@@ -7,23 +7,23 @@ static const double MIN_BLOCKING_SHARE = 0.95; /* of kernels that end before the
 enum { MIN_BLOCKING_LAUNCHES = 10, OP_KIND_COUNT = OP_MEMSET + 1 };
 
 static void measure_launches(struct graph *graph) {
-    struct histogram durations = {0}, leads = {0};
+    struct histogram durations = {0}, start_delays = {0};
     array_each(op, &graph->window->events.ops) {
         if (!(op->flags & OP_HAS_CALL) || op->call.kind != CALL_LAUNCH)
             continue;
         histogram_add(&durations, op->call.end_ns - op->call.start_ns);
         if (op->end_ns <= op->call.end_ns)
-            histogram_add(&leads, MAX(op->start_ns - op->call.start_ns, 0));
+            histogram_add(&start_delays, MAX(op->start_ns - op->call.start_ns, 0));
     }
-    graph->launches_block =
-        leads.count >= MIN_BLOCKING_LAUNCHES && (double)leads.count >= MIN_BLOCKING_SHARE * (double)durations.count;
-    graph->launch_call_ns = MAX(histogram_percentile(graph->launches_block ? &leads : &durations, 50), 0);
+    graph->launches_block = start_delays.count >= MIN_BLOCKING_LAUNCHES &&
+                            (double)start_delays.count >= MIN_BLOCKING_SHARE * (double)durations.count;
+    graph->launch_call_ns = MAX(histogram_percentile(graph->launches_block ? &start_delays : &durations, 50), 0);
     histogram_free(&durations);
-    histogram_free(&leads);
+    histogram_free(&start_delays);
 }
 
 /* The driver waits for a download to pageable memory, and stages a large upload from it, whatever the call's name. */
-static bool holds_its_call(const struct graph *graph, const struct op *op, const struct call *call) {
+static bool blocks_its_call(const struct graph *graph, const struct op *op, const struct call *call) {
     if (op->start_ns > call->end_ns)
         return false;
     if (op->kind != OP_COPY)
@@ -34,7 +34,7 @@ static bool holds_its_call(const struct graph *graph, const struct op *op, const
 }
 
 /* When all that the op waited for had ended. */
-static int64_t unhindered_ns(const struct graph *graph, const struct op_node *node) {
+static int64_t dependencies_end_ns(const struct graph *graph, const struct op_node *node) {
     const struct op *ops = graph->window->events.ops.items;
     int64_t done_ns = node->previous == NO_INDEX ? 0 : ops[node->previous].end_ns;
     for (uint32_t i = 0; i < node->waits.count; i++)
@@ -64,40 +64,40 @@ static struct delays measure_delays(const struct graph *graph) {
     struct delays delays = {0};
     for (size_t i = 0; i < graph->window->events.ops.count; i++) {
         const struct op *op = &graph->window->events.ops.items[i];
-        int64_t free_ns = unhindered_ns(graph, &graph->ops[i]);
+        int64_t free_ns = dependencies_end_ns(graph, &graph->ops[i]);
         int64_t gap_ns = op->start_ns - free_ns, latency_ns = op->start_ns - op->call.end_ns;
         bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
-        if ((op->call.end_ns <= free_ns || in_graph) && gap_ns >= 0 && gap_ns < PROMPT_NS)
+        if ((op->call.end_ns <= free_ns || in_graph) && gap_ns >= 0 && gap_ns < MAX_RESPONSE_NS)
             mean_add(&delays.gap[in_graph], gap_ns);
-        else if (op->call.start_ns >= free_ns && !in_graph && llabs(latency_ns) < PROMPT_NS)
+        else if (op->call.start_ns >= free_ns && !in_graph && llabs(latency_ns) < MAX_RESPONSE_NS)
             mean_add(&delays.latency[op->kind], latency_ns);
     }
     return delays;
 }
 
-static void set_release(struct graph *graph, uint32_t index, const struct delays *delays) {
+static void set_start_rule(struct graph *graph, uint32_t index, const struct delays *delays) {
     const struct window *window = graph->window;
     const struct op *op = &window->events.ops.items[index];
     const struct op_facts *facts = &window->ops[index];
     struct op_node *node = &graph->ops[index];
-    int64_t free_ns = unhindered_ns(graph, node);
+    int64_t free_ns = dependencies_end_ns(graph, node);
     bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
     node->gap_ns = op->start_ns < free_ns ? op->start_ns - free_ns : mean_of(delays->gap[in_graph]);
 
     const struct call *call = facts->calls_before ? &window->events.calls.items[facts->calls_before - 1] : NULL;
     if (!call || facts->call == NO_INDEX || in_graph) {
         /* No constant can say when these are submitted. One that met an idle stream shows it by its start. */
-        bool shows =
-            op->start_ns - free_ns >= PROMPT_NS && (!in_graph || !call || op->start_ns < call->end_ns + PROMPT_NS);
-        node->release = RELEASE_IN_CALL;
-        node->delay_ns = shows ? op->start_ns - (call ? call->start_ns : graph->origin_ns) : 0;
-    } else if (window->calls[facts->call].op_count == 1 && holds_its_call(graph, op, call)) {
-        node->release = RELEASE_HELD;
+        bool start_shows_delay = op->start_ns - free_ns >= MAX_RESPONSE_NS &&
+                                 (!in_graph || !call || op->start_ns < call->end_ns + MAX_RESPONSE_NS);
+        node->start_rule = START_IN_CALL;
+        node->delay_ns = start_shows_delay ? op->start_ns - (call ? call->start_ns : graph->origin_ns) : 0;
+    } else if (window->calls[facts->call].op_count == 1 && blocks_its_call(graph, op, call)) {
+        node->start_rule = START_BLOCKING;
         node->delay_ns = MAX(op->start_ns - MAX(free_ns, call->start_ns), 0);
         graph->calls[facts->call].blocking = BLOCKS_ON_OWN;
         graph->calls[facts->call].own_ns = call->end_ns - op->end_ns;
     } else {
-        node->release = RELEASE_AT_RETURN;
+        node->start_rule = START_AFTER_RETURN;
         node->delay_ns = mean_of(delays->latency[op->kind]);
     }
 }
@@ -115,7 +115,7 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
         graph->origin_ns = MIN(graph->origin_ns, window->host.start_ns);
     for (size_t i = 0; i < events->calls.count; i++) {
         graph->calls[i].own_ns = events->calls.items[i].end_ns - events->calls.items[i].start_ns;
-        graph->calls[i].room = graph->calls[i].hold = NO_INDEX;
+        graph->calls[i].frees_slot = graph->calls[i].hold = NO_INDEX;
     }
     measure_launches(graph);
     graph_link_threads(graph);
@@ -125,7 +125,7 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
     graph->latency_ns = mean_of(delays.latency[OP_KERNEL]);
     graph->queued_gap_ns = mean_of(delays.gap[false]);
     for (uint32_t i = 0; i < events->ops.count; i++)
-        set_release(graph, i, &delays);
+        set_start_rule(graph, i, &delays);
     graph_find_back_pressure(graph, early_launch_ns);
 }
 

@@ -16,32 +16,32 @@ enum blocking {
 };
 
 struct call_node {
-    uint32_t previous; /* on its thread, or NO_INDEX */
-    uint32_t leader;   /* the call that it follows: that one, or another thread's after a hand-over; or NO_INDEX */
-    int64_t gap_ns;    /* since the leader returned */
-    int64_t own_ns;    /* in the call, but not waiting for the device; a staged copy's may be negative */
-    uint32_t room;     /* the op that must end to make room in a full queue, or NO_INDEX */
+    uint32_t previous;    /* on its thread, or NO_INDEX */
+    uint32_t predecessor; /* the call that it follows: that one, or another thread's after a hand-over; or NO_INDEX */
+    int64_t gap_ns;       /* since the leader returned */
+    int64_t own_ns;       /* in the call, but not waiting for the device; a staged copy's may be negative */
+    uint32_t frees_slot;  /* the op that must end to make room in a full queue, or NO_INDEX */
     struct waits waits;
     enum blocking blocking;
     uint32_t hold; /* that it queued, or NO_INDEX */
 };
 
-enum release {
-    RELEASE_AT_RETURN, /* `delay_ns` after its call returns */
-    RELEASE_IN_CALL,   /* `delay_ns` after the last call before it began */
-    RELEASE_HELD,      /* `delay_ns` after its call has begun and all that it waits for is done */
+enum start_rule {
+    START_AFTER_RETURN, /* `delay_ns` after its call returns */
+    START_IN_CALL,      /* `delay_ns` after the last call before it began */
+    START_BLOCKING,     /* `delay_ns` after its call has begun and all that it waits for is done */
 };
 
 struct op_node {
     uint32_t previous; /* on its stream, or NO_INDEX */
     struct waits waits;
-    enum release release;
+    enum start_rule start_rule;
     int64_t delay_ns;
     int64_t gap_ns; /* after the ops that it waits for; negative where it overlapped the one before */
 };
 
 /* A host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
-struct hold_node {
+struct stream_hold_node {
     uint32_t call;
     struct waits waits;
     int64_t ready_ns, end_ns; /* as measured, or as the first to wait for it shows */
@@ -52,7 +52,7 @@ struct graph {
     const struct window *window;
     struct call_node *calls; /* one for each of the window's */
     struct op_node *ops;
-    ARRAY(struct hold_node) holds;
+    ARRAY(struct stream_hold_node) holds;
     ARRAY(uint32_t) awaited; /* ops, and holds, which are numbered on from the last op */
     int64_t origin_ns;       /* when the first event or step began */
 
@@ -68,13 +68,13 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
 void graph_free(struct graph *graph);
 
 /* The hold that has this number among the awaited, or NULL if that is an op's. */
-static inline struct hold_node *graph_hold(const struct graph *graph, uint32_t awaited) {
+static inline struct stream_hold_node *graph_hold(const struct graph *graph, uint32_t awaited) {
     size_t ops = graph->window->events.ops.count;
     return awaited < ops ? NULL : &graph->holds.items[awaited - ops];
 }
 
 static inline int64_t graph_end_ns(const struct graph *graph, uint32_t awaited) {
-    const struct hold_node *hold = graph_hold(graph, awaited);
+    const struct stream_hold_node *hold = graph_hold(graph, awaited);
     return hold ? hold->end_ns : graph->window->events.ops.items[awaited].end_ns;
 }
 
@@ -84,4 +84,4 @@ void graph_link_streams(struct graph *graph);
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns);
 
 /* The longest that a device takes to start what is ready, or a host to notice what is done. */
-enum { PROMPT_NS = 20000 };
+enum { MAX_RESPONSE_NS = 20000 };

@@ -9,13 +9,13 @@
 #include "model/events.h"
 
 /* The ops that must end before a stream is past some point. Beyond a few, the oldest are forgotten. */
-struct frontier {
+struct pending_ops {
     uint32_t ops[7], count;
 };
 
 struct handles {
     struct idmap streams, events; /* to a frontier + 1 */
-    ARRAY(struct frontier) frontiers;
+    ARRAY(struct pending_ops) pending;
 };
 
 /* The op, or the hold, is now the last of the call's stream. */
@@ -26,6 +26,6 @@ void handles_record(struct handles *handles, const struct call *call);
 bool handles_wait(struct handles *handles, const struct call *call);
 
 /* Of the event that a sync names, or else of a call's stream. NULL if unknown; good until the table next changes. */
-const struct frontier *handles_frontier(const struct handles *handles, const struct call *call);
+const struct pending_ops *handles_pending_ops(const struct handles *handles, const struct call *call);
 
 void handles_free(struct handles *handles);

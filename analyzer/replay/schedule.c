@@ -4,176 +4,176 @@
 
 #include "base/alloc.h"
 
-struct change {
+struct applied_edits {
     float scale, gap_scale;
-    bool dropped, freed; /* unblocked, or overlapped */
+    bool dropped, unblocked; /* unblocked, or overlapped */
 };
 
 enum { SIDE_UPLOAD, SIDE_DOWNLOAD, SIDE_OTHER, SIDE_COUNT };
 
-struct sweep {
+struct replay {
     const struct graph *graph;
     const struct window *window;
     struct instant *instants;
-    struct change *calls, *ops;
+    struct applied_edits *calls, *ops;
     float host_scale;
-    uint32_t *done;             /* by op or hold: the instant at which its stream is past it, or NO_INDEX */
-    uint32_t sides[SIDE_COUNT]; /* the end of the last op that moved to each side stream */
+    uint32_t *done;                    /* by op or hold: the instant at which its stream is past it, or NO_INDEX */
+    uint32_t side_streams[SIDE_COUNT]; /* the end of the last op that moved to each side stream */
 };
 
 static void rescale(float *scale, float factor, bool compounds) {
     *scale = compounds || factor > 1 || *scale > 1 ? *scale * factor : MIN(*scale, factor);
 }
 
-static void apply(struct sweep *sweep, const struct edit *edit, bool compounds, enum outlook outlook) {
-    float factor = outlook == OUTLOOK_BEST     ? edit->scale.best
-                   : outlook == OUTLOOK_LIKELY ? edit->scale.likely
-                                               : edit->scale.worst;
+static void apply(struct replay *replay, const struct edit *edit, bool compounds, enum scenario scenario) {
+    float factor = scenario == SCENARIO_BEST     ? edit->scale.best
+                   : scenario == SCENARIO_LIKELY ? edit->scale.likely
+                                                 : edit->scale.worst;
     switch (edit->kind) {
     case EDIT_SCALE_OP:
-        rescale(&sweep->ops[edit->index].scale, factor, compounds);
+        rescale(&replay->ops[edit->index].scale, factor, compounds);
         break;
     case EDIT_SCALE_CALL:
-        rescale(&sweep->calls[edit->index].scale, factor, compounds);
+        rescale(&replay->calls[edit->index].scale, factor, compounds);
         break;
     case EDIT_SCALE_GAP:
-        rescale(&sweep->calls[edit->index].gap_scale, factor, compounds);
+        rescale(&replay->calls[edit->index].gap_scale, factor, compounds);
         break;
     case EDIT_SCALE_HOST:
-        rescale(&sweep->host_scale, factor, compounds);
+        rescale(&replay->host_scale, factor, compounds);
         break;
     case EDIT_DROP_OP:
-        sweep->ops[edit->index].dropped = true;
+        replay->ops[edit->index].dropped = true;
         break;
     case EDIT_DROP_CALL:
-        sweep->calls[edit->index].dropped = true;
+        replay->calls[edit->index].dropped = true;
         break;
     case EDIT_UNBLOCK:
-        sweep->calls[edit->index].freed = true;
+        replay->calls[edit->index].unblocked = true;
         break;
     case EDIT_OVERLAP_OP:
-        sweep->ops[edit->index].freed = true;
+        replay->ops[edit->index].unblocked = true;
         break;
     }
 }
 
-static const struct instant NEVER_HELD = {-INFINITY, NO_INDEX};
+static const struct instant NO_WAIT = {-INFINITY, NO_INDEX};
 
-static struct instant after(const struct sweep *sweep, uint32_t cause, double ns) {
-    return cause == NO_INDEX ? NEVER_HELD : (struct instant){sweep->instants[cause].ns + ns, cause};
+static struct instant after(const struct replay *replay, uint32_t cause, double ns) {
+    return cause == NO_INDEX ? NO_WAIT : (struct instant){replay->instants[cause].ns + ns, cause};
 }
 
 static struct instant later(struct instant a, struct instant b) {
     return b.ns > a.ns ? b : a;
 }
 
-static struct instant after_waits(const struct sweep *sweep, struct waits waits) {
-    struct instant last = NEVER_HELD;
+static struct instant after_waits(const struct replay *replay, struct waits waits) {
+    struct instant last = NO_WAIT;
     for (uint32_t i = 0; i < waits.count; i++)
-        last = later(last, after(sweep, sweep->done[sweep->graph->awaited.items[waits.first + i]], 0));
+        last = later(last, after(replay, replay->done[replay->graph->awaited.items[waits.first + i]], 0));
     return last;
 }
 
-static double host_time(const struct sweep *sweep, uint32_t call, int64_t ns) {
-    return (double)ns * sweep->calls[call].scale * sweep->host_scale;
+static double host_time(const struct replay *replay, uint32_t call, int64_t ns) {
+    return (double)ns * replay->calls[call].scale * replay->host_scale;
 }
 
-static void run_hold(struct sweep *sweep, uint32_t index) {
-    const struct hold_node *hold = &sweep->graph->holds.items[index];
-    uint32_t end = hold_end(sweep->graph, index);
-    struct instant *at = &sweep->instants[end];
-    *at = later(after(sweep, call_start(hold->call) + 1, 0), after_waits(sweep, hold->waits));
+static void run_hold(struct replay *replay, uint32_t index) {
+    const struct stream_hold_node *hold = &replay->graph->holds.items[index];
+    uint32_t end = hold_end(replay->graph, index);
+    struct instant *at = &replay->instants[end];
+    *at = later(after(replay, call_start(hold->call) + 1, 0), after_waits(replay, hold->waits));
     at->ns += (double)(hold->end_ns - hold->ready_ns);
-    sweep->done[sweep->window->events.ops.count + index] = end;
+    replay->done[replay->window->events.ops.count + index] = end;
 }
 
-static void run_call(struct sweep *sweep, uint32_t index) {
-    const struct call_node *node = &sweep->graph->calls[index];
-    const struct change *change = &sweep->calls[index];
+static void run_call(struct replay *replay, uint32_t index) {
+    const struct call_node *node = &replay->graph->calls[index];
+    const struct applied_edits *edited = &replay->calls[index];
     uint32_t start = call_start(index);
-    double gap_ns = (double)node->gap_ns * change->gap_scale * sweep->host_scale;
-    struct instant *at = &sweep->instants[start];
-    *at = node->leader == NO_INDEX ? (struct instant){gap_ns, NO_INDEX}
-                                   : after(sweep, call_start(node->leader) + 1, gap_ns);
-    if (node->previous != node->leader && node->previous != NO_INDEX)
-        *at = later(*at, after(sweep, call_start(node->previous) + 1, 0));
+    double gap_ns = (double)node->gap_ns * edited->gap_scale * replay->host_scale;
+    struct instant *at = &replay->instants[start];
+    *at = node->predecessor == NO_INDEX ? (struct instant){gap_ns, NO_INDEX}
+                                        : after(replay, call_start(node->predecessor) + 1, gap_ns);
+    if (node->previous != node->predecessor && node->previous != NO_INDEX)
+        *at = later(*at, after(replay, call_start(node->previous) + 1, 0));
 
-    if (change->dropped) {
-        at[1] = after(sweep, start, 0);
-    } else if (change->freed && node->blocking != BLOCKS_NOT) {
-        const struct call *call = &sweep->window->events.calls.items[index];
-        int64_t ns = MIN(call->end_ns - call->start_ns, sweep->graph->launch_call_ns);
-        at[1] = after(sweep, start, host_time(sweep, index, ns));
+    if (edited->dropped) {
+        at[1] = after(replay, start, 0);
+    } else if (edited->unblocked && node->blocking != BLOCKS_NOT) {
+        const struct call *call = &replay->window->events.calls.items[index];
+        int64_t ns = MIN(call->end_ns - call->start_ns, replay->graph->launch_call_ns);
+        at[1] = after(replay, start, host_time(replay, index, ns));
     } else {
-        at[1] = later(after(sweep, start, 0), after_waits(sweep, node->waits));
-        at[1].ns += host_time(sweep, index, MAX(node->own_ns, 0));
-        if (node->room != NO_INDEX)
-            at[1] = later(at[1], after(sweep, sweep->done[node->room], 0));
+        at[1] = later(after(replay, start, 0), after_waits(replay, node->waits));
+        at[1].ns += host_time(replay, index, MAX(node->own_ns, 0));
+        if (node->frees_slot != NO_INDEX)
+            at[1] = later(at[1], after(replay, replay->done[node->frees_slot], 0));
     }
     if (node->hold != NO_INDEX)
-        run_hold(sweep, node->hold);
+        run_hold(replay, node->hold);
 }
 
 /* When the host lets the op start. `free` is when its stream and its waits do. */
-static struct instant released(const struct sweep *sweep, uint32_t index, struct instant free) {
-    const struct op_node *node = &sweep->graph->ops[index];
-    uint32_t call = sweep->window->ops[index].calls_before - 1;
+static struct instant host_allows_start(const struct replay *replay, uint32_t index, struct instant free) {
+    const struct op_node *node = &replay->graph->ops[index];
+    uint32_t call = replay->window->ops[index].calls_before - 1;
     if (call == NO_INDEX)
         return (struct instant){(double)node->delay_ns, NO_INDEX};
-    struct instant begun = after(sweep, call_start(call), 0);
-    if (node->release == RELEASE_IN_CALL)
-        return after(sweep, call_start(call), host_time(sweep, call, node->delay_ns));
-    if (node->release == RELEASE_AT_RETURN)
-        return later(begun, after(sweep, call_start(call) + 1, (double)node->delay_ns));
-    if (sweep->calls[call].freed)
-        return later(begun, after(sweep, call_start(call) + 1, (double)sweep->graph->latency_ns));
+    struct instant begun = after(replay, call_start(call), 0);
+    if (node->start_rule == START_IN_CALL)
+        return after(replay, call_start(call), host_time(replay, call, node->delay_ns));
+    if (node->start_rule == START_AFTER_RETURN)
+        return later(begun, after(replay, call_start(call) + 1, (double)node->delay_ns));
+    if (replay->calls[call].unblocked)
+        return later(begun, after(replay, call_start(call) + 1, (double)replay->graph->latency_ns));
     begun = later(begun, free);
-    begun.ns += host_time(sweep, call, node->delay_ns);
+    begun.ns += host_time(replay, call, node->delay_ns);
     return begun;
 }
 
-static void run_op(struct sweep *sweep, uint32_t index) {
-    const struct op *op = &sweep->window->events.ops.items[index];
-    const struct op_node *node = &sweep->graph->ops[index];
-    const struct change *change = &sweep->ops[index];
-    uint32_t start = op_start(sweep->graph, index), call = sweep->window->ops[index].call;
-    struct instant *at = &sweep->instants[start];
-    struct instant free = after_waits(sweep, node->waits);
+static void run_op(struct replay *replay, uint32_t index) {
+    const struct op *op = &replay->window->events.ops.items[index];
+    const struct op_node *node = &replay->graph->ops[index];
+    const struct applied_edits *edited = &replay->ops[index];
+    uint32_t start = op_start(replay->graph, index), call = replay->window->ops[index].call;
+    struct instant *at = &replay->instants[start];
+    struct instant free = after_waits(replay, node->waits);
     if (node->previous != NO_INDEX)
-        free = later(free, after(sweep, sweep->done[node->previous], 0));
+        free = later(free, after(replay, replay->done[node->previous], 0));
 
-    sweep->done[index] = free.cause;
-    if (change->dropped || (call != NO_INDEX && sweep->calls[call].dropped)) {
-        at[0] = at[1] = NEVER_HELD;
+    replay->done[index] = free.cause;
+    if (edited->dropped || (call != NO_INDEX && replay->calls[call].dropped)) {
+        at[0] = at[1] = NO_WAIT;
         return;
     }
-    if (change->freed) {
-        uint32_t roles = sweep->window->ops[index].roles;
-        uint32_t *side = &sweep->sides[roles & ROLE_UPLOAD     ? SIDE_UPLOAD
-                                       : roles & ROLE_DOWNLOAD ? SIDE_DOWNLOAD
-                                                               : SIDE_OTHER];
-        free = later(roles & ROLE_UPLOAD ? NEVER_HELD : free, after(sweep, *side, 0));
+    if (edited->unblocked) {
+        uint32_t roles = replay->window->ops[index].roles;
+        uint32_t *side = &replay->side_streams[roles & ROLE_UPLOAD     ? SIDE_UPLOAD
+                                               : roles & ROLE_DOWNLOAD ? SIDE_DOWNLOAD
+                                                                       : SIDE_OTHER];
+        free = later(roles & ROLE_UPLOAD ? NO_WAIT : free, after(replay, *side, 0));
         *side = start + 1;
     } else {
-        sweep->done[index] = start + 1;
+        replay->done[index] = start + 1;
     }
-    bool holds_call = node->release == RELEASE_HELD && !sweep->calls[call].freed;
-    at[0] = released(sweep, index, free);
+    bool blocks_call = node->start_rule == START_BLOCKING && !replay->calls[call].unblocked;
+    at[0] = host_allows_start(replay, index, free);
     /* An overlap shrinks along with the op. */
-    free.ns += (double)node->gap_ns * (node->gap_ns < 0 ? change->scale : 1);
-    at[0] = holds_call ? at[0] : later(at[0], free);
-    at[1] = after(sweep, start, (double)(op->end_ns - op->start_ns) * change->scale);
-    if (holds_call) {
-        int64_t own_ns = sweep->graph->calls[call].own_ns;
-        double ns = own_ns < 0 ? (double)own_ns * change->scale : host_time(sweep, call, own_ns);
-        sweep->instants[call_start(call) + 1] = after(sweep, start + 1, ns);
+    free.ns += (double)node->gap_ns * (node->gap_ns < 0 ? edited->scale : 1);
+    at[0] = blocks_call ? at[0] : later(at[0], free);
+    at[1] = after(replay, start, (double)(op->end_ns - op->start_ns) * edited->scale);
+    if (blocks_call) {
+        int64_t own_ns = replay->graph->calls[call].own_ns;
+        double ns = own_ns < 0 ? (double)own_ns * edited->scale : host_time(replay, call, own_ns);
+        replay->instants[call_start(call) + 1] = after(replay, start + 1, ns);
     }
 }
 
-static struct change *no_changes(size_t count) {
-    struct change *changes = xcalloc(count + 1, sizeof *changes);
+static struct applied_edits *no_edits(size_t count) {
+    struct applied_edits *changes = xcalloc(count + 1, sizeof *changes);
     for (size_t i = 0; i < count; i++)
-        changes[i] = (struct change){.scale = 1, .gap_scale = 1};
+        changes[i] = (struct applied_edits){.scale = 1, .gap_scale = 1};
     return changes;
 }
 
@@ -183,34 +183,34 @@ static struct schedule schedule_new(const struct graph *graph) {
 }
 
 struct schedule schedule_replay(const struct graph *graph, const struct edits *const *lists, size_t list_count,
-                                enum outlook outlook) {
+                                enum scenario scenario) {
     const struct window *window = graph->window;
     struct schedule schedule = schedule_new(graph);
     size_t op_count = window->events.ops.count, next = 0;
-    struct sweep sweep = {
+    struct replay replay = {
         .graph = graph,
         .window = window,
         .instants = schedule.instants,
-        .calls = no_changes(window->events.calls.count),
-        .ops = no_changes(op_count),
+        .calls = no_edits(window->events.calls.count),
+        .ops = no_edits(op_count),
         .host_scale = 1,
         .done = xcalloc(op_count + graph->holds.count + 1, sizeof(uint32_t)),
-        .sides = {NO_INDEX, NO_INDEX, NO_INDEX},
+        .side_streams = {NO_INDEX, NO_INDEX, NO_INDEX},
     };
     for (size_t i = 0; i < list_count; i++) {
         array_each(edit, &lists[i]->list) {
-            apply(&sweep, edit, lists[i]->compounds, outlook);
+            apply(&replay, edit, lists[i]->compounds, scenario);
         }
     }
     for (uint32_t begun = 0; begun <= window->events.calls.count; begun++) {
         if (begun)
-            run_call(&sweep, begun - 1);
+            run_call(&replay, begun - 1);
         for (; next < op_count && window->ops[window->launch_order[next]].calls_before == begun; next++)
-            run_op(&sweep, window->launch_order[next]);
+            run_op(&replay, window->launch_order[next]);
     }
-    free(sweep.calls);
-    free(sweep.ops);
-    free(sweep.done);
+    free(replay.calls);
+    free(replay.ops);
+    free(replay.done);
     return schedule;
 }
 

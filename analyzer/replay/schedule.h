@@ -4,7 +4,7 @@
 #include "replay/edits.h"
 #include "replay/graph.h"
 
-enum outlook { OUTLOOK_BEST, OUTLOOK_LIKELY, OUTLOOK_WORST };
+enum scenario { SCENARIO_BEST, SCENARIO_LIKELY, SCENARIO_WORST };
 
 /* Each call and each op has two instants, its start and then its end. Calls come first, and last come the holds,
  * which have only an end. */
@@ -33,6 +33,6 @@ static inline uint32_t hold_end(const struct graph *graph, uint32_t hold) {
 /* Both are O(events). The lists of edits apply in order. */
 struct schedule schedule_measured(const struct graph *graph);
 struct schedule schedule_replay(const struct graph *graph, const struct edits *const *lists, size_t list_count,
-                                enum outlook outlook);
+                                enum scenario scenario);
 
 void schedule_free(struct schedule *schedule);

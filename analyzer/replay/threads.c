@@ -4,10 +4,10 @@
 #include "replay/graph.h"
 
 enum {
-    HANDOVER_SUBMISSIONS = 5, /* fewer by another thread may be chance */
-    MIN_FULL_DEPTH = 128,     /* CUDA's queue holds about a thousand launches */
-    MIN_HELD_CALLS = 10,
-    HELD_FACTOR = 3, /* times as long as a launch that found room */
+    SWITCH_SUBMISSIONS = 5, /* fewer by another thread may be chance */
+    MIN_FULL_DEPTH = 128,   /* CUDA's queue holds about a thousand launches */
+    MIN_SLOW_CALLS = 10,
+    SLOW_FACTOR = 3, /* times as long as a launch that found room */
 };
 
 struct thread {
@@ -16,9 +16,9 @@ struct thread {
 };
 
 /* A thread that was silent while another submitted work was waiting for it, as Python's does for autograd's. */
-static bool was_handed_over(const struct call *call, const struct call *other, uint32_t submissions) {
+static bool waited_for_thread(const struct call *call, const struct call *other, uint32_t submissions) {
     bool inherits = (call->flags | other->flags) & CALL_INHERITED_STACK;
-    return other->end_ns <= call->start_ns && submissions >= (inherits ? 1 : HANDOVER_SUBMISSIONS);
+    return other->end_ns <= call->start_ns && submissions >= (inherits ? 1 : SWITCH_SUBMISSIONS);
 }
 
 void graph_link_threads(struct graph *graph) {
@@ -35,13 +35,14 @@ void graph_link_threads(struct graph *graph) {
         }
         struct thread *own = array_at(&threads, *id - 1);
         struct call_node *node = &graph->calls[i];
-        node->previous = node->leader = own->last;
+        node->previous = node->predecessor = own->last;
         if (submitter && submitter != *id) {
             uint32_t other = threads.items[submitter - 1].last;
-            uint32_t missed = own->last == NO_INDEX ? HANDOVER_SUBMISSIONS : submissions - own->submissions;
-            node->leader = was_handed_over(&calls[i], &calls[other], missed) ? other : node->leader;
+            uint32_t missed = own->last == NO_INDEX ? SWITCH_SUBMISSIONS : submissions - own->submissions;
+            node->predecessor = waited_for_thread(&calls[i], &calls[other], missed) ? other : node->predecessor;
         }
-        node->gap_ns = calls[i].start_ns - (node->leader == NO_INDEX ? graph->origin_ns : calls[node->leader].end_ns);
+        node->gap_ns =
+            calls[i].start_ns - (node->predecessor == NO_INDEX ? graph->origin_ns : calls[node->predecessor].end_ns);
         if (call_submits_work(&calls[i])) {
             submissions++;
             submitter = *id;
@@ -52,7 +53,7 @@ void graph_link_threads(struct graph *graph) {
     idmap_free(&ids);
 }
 
-static bool takes_room(const struct graph *graph, size_t call) {
+static bool takes_slot(const struct graph *graph, size_t call) {
     enum call_kind kind = graph->window->events.calls.items[call].kind;
     return graph->calls[call].blocking == BLOCKS_NOT &&
            (graph->window->calls[call].op_count || kind == CALL_EVENT_RECORD || kind == CALL_STREAM_WAIT);
@@ -92,9 +93,9 @@ static struct queue measure_queue(const struct window *window) {
     return queue;
 }
 
-static bool was_held(const struct graph *graph, const struct queue *queue, size_t call, int64_t free_ns) {
-    return takes_room(graph, call) && queue->depths[call] >= queue->peak - queue->peak / 8 &&
-           graph->calls[call].own_ns / HELD_FACTOR > free_ns;
+static bool waited_for_slot(const struct graph *graph, const struct queue *queue, size_t call, int64_t free_ns) {
+    return takes_slot(graph, call) && queue->depths[call] >= queue->peak - queue->peak / 8 &&
+           graph->calls[call].own_ns / SLOW_FACTOR > free_ns;
 }
 
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
@@ -103,16 +104,16 @@ void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
     /* Where the queue is always full, so is the usual launch held up. */
     int64_t free_ns = early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
     for (size_t i = 0; i < count; i++)
-        held += was_held(graph, &queue, i, free_ns);
+        held += waited_for_slot(graph, &queue, i, free_ns);
 
-    if (queue.peak >= MIN_FULL_DEPTH && held >= MIN_HELD_CALLS) {
+    if (queue.peak >= MIN_FULL_DEPTH && held >= MIN_SLOW_CALLS) {
         graph->queue_depth = queue.peak;
-        graph->launch_call_ns = graph->launch_call_ns / HELD_FACTOR > free_ns ? free_ns : graph->launch_call_ns;
+        graph->launch_call_ns = graph->launch_call_ns / SLOW_FACTOR > free_ns ? free_ns : graph->launch_call_ns;
         for (size_t i = 0; i < count; i++) {
-            if (was_held(graph, &queue, i, free_ns))
+            if (waited_for_slot(graph, &queue, i, free_ns))
                 graph->calls[i].own_ns = graph->launch_call_ns;
-            if (takes_room(graph, i) && queue.before[i] > queue.peak)
-                graph->calls[i].room = queue.entries.items[queue.before[i] - queue.peak - 1];
+            if (takes_slot(graph, i) && queue.before[i] > queue.peak)
+                graph->calls[i].frees_slot = queue.entries.items[queue.before[i] - queue.peak - 1];
         }
     }
     array_free(&queue.entries);

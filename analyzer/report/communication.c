@@ -62,7 +62,7 @@ static void report_sizes(struct report *report, const struct summary *summary) {
     }
     const char *times = communication->matched
                             ? "Wait is for the last rank to arrive; it and Transfer are means of one call."
-                        : communication->refused_order
+                        : communication->has_order_mismatch
                             ? "The ranks' collectives could not be matched by their order, so times include waiting."
                             : "With no other rank to compare, times include waiting, and bandwidth is a lower bound.";
     table->footnote = arena_printf(&report->arena, "%s%s", times, other_kernels_in_words(report, summary));
@@ -92,7 +92,7 @@ static void report_waits(struct report *report, const struct summary *summary) {
     table->footnote = arena_printf(
         &report->arena, "Collectives matched across ranks: %s%s.%s Clock is how far a rank's is ahead of the first's.",
         units_count(communication->matched).text, communication->matched_by_order ? ", by order and name" : "",
-        communication->refused_order ? " Others did not line up in their order, and are left out." : "");
+        communication->has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
 }
 
 static const char *operation_brief(struct report *report, const struct stalled_operation *operation) {
@@ -128,9 +128,9 @@ void report_stalls(struct report *report, const struct summary *summary) {
         .overview_rows = MAIN_ROWS,
         .footnote = "These are the first rank's of each group. Later work may have finished with no record of it.");
     array_each(stall, &summary->communication.stalls) {
-        const char *heading =
-            arena_printf(&report->arena, "%s%s: %s", stall->ranks, stall->is_odd ? " (the odd one)" : "", stall->state);
-        table_add_row(table, TEXT(stall->ranks), NUMBER(stall->count), NUMBER(stall->is_odd), TEXT(stall->state),
+        const char *heading = arena_printf(&report->arena, "%s%s: %s", stall->ranks,
+                                           stall->is_cause ? " (the odd one)" : "", stall->state);
+        table_add_row(table, TEXT(stall->ranks), NUMBER(stall->count), NUMBER(stall->is_cause), TEXT(stall->state),
                       NUMBER(stall->stalled_ns), TEXT(heading), OPERATION_CELLS(report, &stall->blocked_in),
                       OPERATION_CELLS(report, &stall->last_finished), OPERATION_CELLS(report, &stall->first_unfinished),
                       TEXT(stall->first_unfinished.stack ?: stall->blocked_in.stack ?: stall->last_finished.stack));

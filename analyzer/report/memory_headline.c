@@ -37,7 +37,7 @@ static void say_out_of_memory(struct report *report, const struct summary *summa
                            top->site == failure->site ? "that same site" : site_brief(report, top->site))
             : "";
     SAY(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
-        where(report, summary, memory), site_brief(report, failure->site), failure->piecewise ? "at least " : "",
+        where(report, summary, memory), site_brief(report, failure->site), failure->is_partial ? "at least " : "",
         units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
 }
 
@@ -55,7 +55,7 @@ static void say_growth(struct report *report, const struct summary *summary, con
 
 void say_memory(struct report *report, const struct summary *summary) {
     const struct memory_summary *failed = LARGEST(pool, &summary->memory, pool->out_of_memory);
-    const struct memory_summary *growing = LARGEST(pool, &summary->memory, memory_grave_growth(pool));
+    const struct memory_summary *growing = LARGEST(pool, &summary->memory, memory_significant_growth(pool));
     const struct memory_summary *retried = LARGEST(pool, &summary->memory, pool->retries);
     const struct memory_summary *fullest =
         LARGEST(pool, &summary->memory, pool->kind == POOL_PINNED ? 0 : pool->peak_bytes);

@@ -130,9 +130,9 @@ void report_out_of_memory(struct report *report, const struct summary *summary) 
         if (!memory->out_of_memory)
             continue;
         table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(failure->request_bytes),
-                      NUMBER(failure->piecewise), NUMBER(failure->held_bytes), NUMBER(memory->capacity_bytes),
+                      NUMBER(failure->is_partial), NUMBER(failure->held_bytes), NUMBER(memory->capacity_bytes),
                       NUMBER(memory->out_of_memory), NUMBER(failure->time_ns), SITE_CELLS(report, failure->site));
-        table->footnote = failure->piecewise
+        table->footnote = failure->is_partial
                               ? "This is the last failure. It was for one piece of an allocation that may be larger."
                               : "This is the last failure. CUDA itself and other processes take some of the capacity.";
     }

@@ -5,19 +5,19 @@ static union cell whole(double value) {
     return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
 }
 
-static const char *throttling_in_brief(struct report *report, const struct gauges *gauges) {
+static const char *throttling_in_brief(struct report *report, const struct sample_stats *stats) {
     static const struct {
         enum gpu_reading reading;
         const char *name;
     } causes[] = {{GPU_TOO_HOT, "heat"}, {GPU_BRAKED, "brake"}, {GPU_POWER_CAPPED, "power"}};
     const char *text = NULL;
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        double share = gauge_mean(gauges, (int)causes[i].reading);
+        double share = reading_mean(stats, (int)causes[i].reading);
         if (share > 0)
             text = arena_printf(&report->arena, "%s%s%s %s", text ?: "", text ? ", " : "", causes[i].name,
                                 units_share(share).text);
     }
-    return text ?: isnan(gauge_mean(gauges, GPU_TOO_HOT)) ? "unknown" : "never";
+    return text ?: isnan(reading_mean(stats, GPU_TOO_HOT)) ? "unknown" : "never";
 }
 
 /* "250/400 W", or as much of that as is known. */
@@ -27,11 +27,11 @@ static const char *against_limit(struct report *report, double value, double lim
                           : arena_printf(&report->arena, "%.0f/%.0f %s", value, limit, unit);
 }
 
-#define MEAN(reading) gauge_mean(gauges, reading)
-#define MOST(reading) gauge_max(gauges, reading)
+#define MEAN(reading) reading_mean(stats, reading)
+#define MOST(reading) reading_max(stats, reading)
 
 /* A link slows and narrows when it is idle, so the best that it reached is what counts. */
-static const char *link_in_brief(struct report *report, const struct gauges *gauges) {
+static const char *link_in_brief(struct report *report, const struct sample_stats *stats) {
     if (isnan(MOST(GPU_PCIE_GENERATION)) || isnan(MOST(GPU_PCIE_WIDTH)))
         return NULL;
     return arena_printf(&report->arena, "%.0f.0 x%.0f", MOST(GPU_PCIE_GENERATION), MOST(GPU_PCIE_WIDTH));
@@ -76,24 +76,24 @@ static void report_gpus(struct report *report, const struct summary *summary) {
     };
     struct table *table = report_add_table(report, columns, .key = "gpu_telemetry", .on_request = true);
     array_each(gpu, &summary->telemetry.gpus) {
-        const struct gauges *gauges = &gpu->gauges;
-        double limit_w = gauge_min(gauges, GPU_POWER_LIMIT_W);
-        table->title = gauges->samples ? "GPU telemetry" : table->title;
+        const struct sample_stats *stats = &gpu->stats;
+        double limit_w = reading_min(stats, GPU_POWER_LIMIT_W);
+        table->title = stats->samples ? "GPU telemetry" : table->title;
         table_add_row(
-            table, PROCESS_CELLS(report, summary, gpu->process), NUMBER(gpu->device), NUMBER(gauges->samples),
-            NUMBER(gauges->sampled_ns), REAL(MEAN(GPU_UTILIZATION)), REAL(MEAN(GPU_MEMORY_UTILIZATION)),
+            table, PROCESS_CELLS(report, summary, gpu->process), NUMBER(gpu->device), NUMBER(stats->samples),
+            NUMBER(stats->sampled_ns), REAL(MEAN(GPU_UTILIZATION)), REAL(MEAN(GPU_MEMORY_UTILIZATION)),
             whole(MOST(GPU_USED_BYTES)), whole(MEAN(GPU_POWER_W)), whole(MOST(GPU_POWER_W)), whole(limit_w),
             whole(MOST(GPU_DEFAULT_POWER_LIMIT_W)), TEXT(against_limit(report, MEAN(GPU_POWER_W), limit_w, "W")),
-            whole(MOST(GPU_TEMPERATURE_C)), whole(MEAN(GPU_CLOCK_MHZ)), whole(gauge_min(gauges, GPU_CLOCK_MHZ)),
+            whole(MOST(GPU_TEMPERATURE_C)), whole(MEAN(GPU_CLOCK_MHZ)), whole(reading_min(stats, GPU_CLOCK_MHZ)),
             whole(MOST(GPU_MAX_CLOCK_MHZ)), whole(MEAN(GPU_MEMORY_CLOCK_MHZ)),
             TEXT(against_limit(report, MEAN(GPU_CLOCK_MHZ), MOST(GPU_MAX_CLOCK_MHZ), "MHz")),
             whole(MOST(GPU_PCIE_GENERATION)), whole(MOST(GPU_PCIE_WIDTH)), whole(MOST(GPU_MAX_PCIE_GENERATION)),
-            whole(MOST(GPU_MAX_PCIE_WIDTH)), TEXT(link_in_brief(report, gauges)), whole(MOST(GPU_OTHER_PROCESSES)),
+            whole(MOST(GPU_MAX_PCIE_WIDTH)), TEXT(link_in_brief(report, stats)), whole(MOST(GPU_OTHER_PROCESSES)),
             whole(MOST(GPU_OTHER_BYTES)), NUMBER(gpu->numa_node), TEXT(gpu->local_cpus), REAL(MEAN(GPU_TOO_HOT)),
             REAL(MEAN(GPU_BRAKED)), REAL(MEAN(GPU_POWER_CAPPED)),
             NUMBER(gpu->span_ns && !isnan(MEAN(GPU_TOO_HOT)) ? gpu->states[GPU_THROTTLED].compute_ns : UNKNOWN),
             REAL(gpu->states[GPU_THROTTLED].slowdown), REAL(gpu->states[GPU_SHARED].slowdown),
-            TEXT(throttling_in_brief(report, gauges)));
+            TEXT(throttling_in_brief(report, stats)));
     }
     table->footnote = "NVML's figures are for the whole GPU. In use means only that some kernel was running.";
 }
@@ -115,10 +115,10 @@ static void report_hosts(struct report *report, const struct summary *summary) {
         report_add_table(report, columns, .key = "host_telemetry", .title = "Host telemetry", .on_request = true,
                          .footnote = "100% of CPU is one core. The waits are those of the threads that launch.");
     array_each(host, &summary->telemetry.hosts) {
-        const struct gauges *gauges = &host->gauges;
+        const struct sample_stats *stats = &host->stats;
         bool is_counted_step = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));
-        table_add_row(table, PROCESS_CELLS(report, summary, host->process), NUMBER(gauges->samples),
-                      NUMBER(gauges->sampled_ns), REAL(MEAN(HOST_CPUS_USED)),
+        table_add_row(table, PROCESS_CELLS(report, summary, host->process), NUMBER(stats->samples),
+                      NUMBER(stats->sampled_ns), REAL(MEAN(HOST_CPUS_USED)),
                       REAL(MOST(HOST_QUOTA_CPUS) > 0 ? MOST(HOST_QUOTA_CPUS) : NAN), REAL(MEAN(HOST_THROTTLED_PERIODS)),
                       REAL(MEAN(HOST_WAITING)), NUMBER(is_counted_step ? host->starved_ns : UNKNOWN),
                       whole(MEAN(HOST_SWITCHES_PER_SECOND)), TEXT(host->allowed_cpus));
@@ -144,7 +144,7 @@ static void report_gpu_series(struct report *report, const struct summary *summa
     };
     struct table *table = report_add_table(report, columns, .key = "gpu_samples");
     array_each(gpu, &summary->telemetry.gpus) {
-        array_each(point, &gpu->gauges.series) {
+        array_each(point, &gpu->stats.series) {
             table_add_row(table, PROCESS_CELLS(report, summary, gpu->process), NUMBER(gpu->device),
                           NUMBER(point->start_ns), NUMBER(point->end_ns - point->start_ns),
                           REAL(AT_POINT(GPU_UTILIZATION)), whole(AT_POINT(GPU_USED_BYTES)),
@@ -166,7 +166,7 @@ static void report_host_series(struct report *report, const struct summary *summ
     };
     struct table *table = report_add_table(report, columns, .key = "host_samples");
     array_each(host, &summary->telemetry.hosts) {
-        array_each(point, &host->gauges.series) {
+        array_each(point, &host->stats.series) {
             table_add_row(table, PROCESS_CELLS(report, summary, host->process), NUMBER(point->start_ns),
                           NUMBER(point->end_ns - point->start_ns), REAL(AT_POINT(HOST_CPUS_USED)),
                           REAL(AT_POINT(HOST_THROTTLED_PERIODS)), REAL(AT_POINT(HOST_WAITING)));

@@ -79,7 +79,7 @@ static void check_devices(const struct summary *summary) {
 
 static void check_records(const struct summary *summary) {
     array_each(process, &summary->processes) {
-        require(rank_record_is_sound(&(*process)->record), "a digest could hold what was found of its collectives");
+        require(rank_record_is_valid(&(*process)->record), "a digest could hold what was found of its collectives");
     }
 }
 

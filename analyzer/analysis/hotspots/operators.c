@@ -26,7 +26,7 @@ static void add(struct summary *summary, struct arena *scratch, const struct ope
 }
 
 /* Takes the operators of a stack from the inside out. */
-static void enclose(struct operator_summary *found, const char *name) {
+static void add_outer_operator(struct operator_summary *found, const char *name) {
     if (operator_is_wrapper(name, found->backward))
         return;
     found->backward |= operator_is_backward(name);
@@ -42,7 +42,7 @@ struct operator_summary operator_of_stack(struct analysis_context *context, oper
         const char **name = array_at(names, stacks->frames.items[stack].location);
         *name = *name ?: operator_at(context, stack);
         if (**name)
-            enclose(&found, *name);
+            add_outer_operator(&found, *name);
     }
     return found;
 }

@@ -66,14 +66,14 @@ void holders_release(struct memory_holders *memory, const struct memory_event *e
     if (!id)
         return;
     change(memory, memory->blocks.items[id - 1], -1, event->time_ns);
-    array_push(&memory->spare_blocks, id);
+    array_push(&memory->free_block_ids, id);
 }
 
 void holders_allocate(struct memory_holders *memory, uint32_t holder, const struct memory_event *event) {
     holders_release(memory, event);
     struct block block = {.bytes = event->bytes, .holder = holder};
-    uint32_t id = memory->spare_blocks.count ? memory->spare_blocks.items[--memory->spare_blocks.count]
-                                             : (uint32_t)memory->blocks.count + 1;
+    uint32_t id = memory->free_block_ids.count ? memory->free_block_ids.items[--memory->free_block_ids.count]
+                                               : (uint32_t)memory->blocks.count + 1;
     *array_at(&memory->blocks, id - 1) = block;
     *idmap_slot(live_blocks(memory, event), event->id) = id;
     memory->holders.items[holder].allocations += !(event->flags & MEMORY_EARLIER);
@@ -84,7 +84,7 @@ void holders_free(struct memory_holders *memory) {
     array_free(&memory->pools);
     array_free(&memory->holders);
     array_free(&memory->blocks);
-    array_free(&memory->spare_blocks);
+    array_free(&memory->free_block_ids);
     idmap_free(&memory->pool_ids);
     idmap_free(&memory->holder_ids);
     idmap_free(&memory->blocks_by_address);

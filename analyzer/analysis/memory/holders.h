@@ -43,7 +43,7 @@ struct memory_holders {
     ARRAY(struct pool) pools;
     ARRAY(struct holder) holders;
     ARRAY(struct block) blocks;
-    ARRAY(uint32_t) spare_blocks;
+    ARRAY(uint32_t) free_block_ids;
     struct idmap pool_ids, holder_ids, blocks_by_address, blocks_by_handle;
 };
 

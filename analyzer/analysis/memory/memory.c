@@ -6,7 +6,7 @@ enum { MIN_NEW_HIGHS = 3 };
 
 /* A failure is a retry if its thread's next request in that pool is for the same size, as when PyTorch empties its
  * cache and asks again. Until then it is in doubt. */
-struct doubt {
+struct pending_failure {
     struct memory_event event;
     uint32_t holder;
     int64_t held_bytes;
@@ -14,20 +14,20 @@ struct doubt {
 };
 
 /* What is followed of one pool, beside the accounts. */
-struct watch {
-    struct doubt doubt;
-    uint32_t failure_stack; /* of the last failure that was not retried */
-    int64_t granted_ns;     /* of the first allocation since that failure; 0 if there is none */
-    bool failure_is_b;      /* which of the two snapshots is that failure's */
+struct pool_history {
+    struct pending_failure pending;
+    uint32_t failure_stack;  /* of the last failure that was not retried */
+    int64_t next_success_ns; /* of the first allocation since that failure; 0 if there is none */
+    bool failure_is_b;       /* which of the two snapshots is that failure's */
 
     /* Of its level at the starts of steady steps */
     int64_t first_bytes, last_bytes, new_highs;
-    struct usage_curve high; /* the highest so far; its clock counts steps */
+    struct usage_curve running_max; /* the highest so far; its clock counts steps */
 };
 
 struct state {
     struct memory_holders memory;
-    ARRAY(struct watch) watches; /* by pool */
+    ARRAY(struct pool_history) histories; /* by pool */
     size_t next_step;
     int64_t steady_steps;      /* that have begun */
     int64_t first_ns, last_ns; /* of the calls and memory events */
@@ -39,75 +39,76 @@ static enum snapshot failure_snapshot(bool is_b) {
     return is_b ? SNAPSHOT_FAILURE_B : SNAPSHOT_FAILURE_A;
 }
 
-static void settle_as_out_of_memory(struct state *state, struct watch *watch) {
-    const struct doubt *doubt = &watch->doubt;
-    const struct holder *holder = &state->memory.holders.items[doubt->holder];
+static void count_as_out_of_memory(struct state *state, struct pool_history *history) {
+    const struct pending_failure *pending = &history->pending;
+    const struct holder *holder = &state->memory.holders.items[pending->holder];
     struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     totals->out_of_memory++;
     totals->last_failure = (struct memory_failure){
-        .time_ns = doubt->event.time_ns,
-        .request_bytes = doubt->event.bytes,
-        .held_bytes = doubt->held_bytes,
-        .piecewise = doubt->event.kind == MEMORY_PHYSICAL,
+        .time_ns = pending->event.time_ns,
+        .request_bytes = pending->event.bytes,
+        .held_bytes = pending->held_bytes,
+        .is_partial = pending->event.kind == MEMORY_PHYSICAL,
     };
-    watch->failure_stack = holder->stack;
-    watch->granted_ns = 0;
-    watch->failure_is_b = !watch->failure_is_b;
-    watch->doubt.open = false;
+    history->failure_stack = holder->stack;
+    history->next_success_ns = 0;
+    history->failure_is_b = !history->failure_is_b;
+    history->pending.open = false;
 }
 
-static void settle_as_retry(struct state *state, struct watch *watch, int64_t time_ns) {
-    struct holder *holder = &state->memory.holders.items[watch->doubt.holder];
+static void count_as_retry(struct state *state, struct pool_history *history, int64_t time_ns) {
+    struct holder *holder = &state->memory.holders.items[history->pending.holder];
     struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     holder->retries++;
     totals->retries++;
-    accumulate(&totals->retry_ns, time_ns - watch->doubt.event.time_ns);
-    watch->doubt.open = false;
+    accumulate(&totals->retry_ns, time_ns - history->pending.event.time_ns);
+    history->pending.open = false;
 }
 
 static void follow_request(struct state *state, const struct memory_event *event) {
     uint32_t holder = holders_find(&state->memory, event), pool_index = state->memory.holders.items[holder].pool;
-    struct watch *watch = array_at(&state->watches, pool_index);
-    if (watch->doubt.open) {
-        bool same_thread = event->thread == watch->doubt.event.thread;
-        if (same_thread && event->bytes == watch->doubt.event.bytes)
-            settle_as_retry(state, watch, event->time_ns);
+    struct pool_history *history = array_at(&state->histories, pool_index);
+    if (history->pending.open) {
+        bool same_thread = event->thread == history->pending.event.thread;
+        if (same_thread && event->bytes == history->pending.event.bytes)
+            count_as_retry(state, history, event->time_ns);
         else if (same_thread || event->action == MEMORY_FAIL)
-            settle_as_out_of_memory(state, watch);
+            count_as_out_of_memory(state, history);
     }
     if (event->action == MEMORY_ALLOCATE) {
         holders_allocate(&state->memory, holder, event);
-        watch->granted_ns = watch->granted_ns ?: event->time_ns;
+        history->next_success_ns = history->next_success_ns ?: event->time_ns;
         return;
     }
 
     struct pool *pool = &state->memory.pools.items[pool_index];
     pool->totals.failures++;
     pool->totals.largest_failure_bytes = MAX(pool->totals.largest_failure_bytes, event->bytes);
-    pool_take_snapshot(pool, failure_snapshot(!watch->failure_is_b));
-    watch->doubt = (struct doubt){*event, holder, pool->totals.live_bytes, .open = true};
+    pool_take_snapshot(pool, failure_snapshot(!history->failure_is_b));
+    history->pending = (struct pending_failure){*event, holder, pool->totals.live_bytes, .open = true};
     if (event->kind == MEMORY_TENSOR) /* a framework reports a failure only once it has given up */
-        settle_as_out_of_memory(state, watch);
+        count_as_out_of_memory(state, history);
 }
 
 static void begin_steady_step(struct state *state) {
-    for (size_t index = 0; index < state->watches.count; index++) {
+    for (size_t index = 0; index < state->histories.count; index++) {
         struct pool *pool = &state->memory.pools.items[index];
-        struct watch *watch = &state->watches.items[index];
-        watch->last_bytes = pool->totals.live_bytes;
+        struct pool_history *history = &state->histories.items[index];
+        history->last_bytes = pool->totals.live_bytes;
         pool_take_snapshot(pool, SNAPSHOT_LAST_STEP);
         if (!state->steady_steps) {
-            watch->first_bytes = watch->last_bytes;
+            history->first_bytes = history->last_bytes;
             pool_take_snapshot(pool, SNAPSHOT_FIRST_STEP);
         }
-        watch->new_highs += state->steady_steps && watch->last_bytes > watch->high.level;
-        usage_curve_set(&watch->high, state->steady_steps, MAX(watch->high.level, watch->last_bytes));
+        history->new_highs += state->steady_steps && history->last_bytes > history->running_max.level;
+        usage_curve_set(&history->running_max, state->steady_steps,
+                        MAX(history->running_max.level, history->last_bytes));
     }
     state->steady_steps++;
 }
 
 /* Steps that ended before the first event are outside the selection. */
-static void pass_steps(struct state *state, const struct steps *steps, int64_t time_ns) {
+static void begin_steps_until(struct state *state, const struct steps *steps, int64_t time_ns) {
     for (; state->next_step < steps->list.count; state->next_step++) {
         const struct step *step = &steps->list.items[state->next_step];
         if (step->start_ns > time_ns)
@@ -138,7 +139,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     array_each(event, &slice->memory) {
         note_time(state, event->time_ns);
         if (!(event->flags & MEMORY_EARLIER)) /* what is restated was there when the step began */
-            pass_steps(state, context->steps, event->time_ns);
+            begin_steps_until(state, context->steps, event->time_ns);
         if (event->action == MEMORY_FREE)
             holders_release(&state->memory, event);
         else
@@ -191,7 +192,7 @@ static void add_holder(struct state *state, struct analysis_context *context, st
     struct holder_summary row = {
         .site = site_of_holder(context, holder->stack),
         .at_peak_bytes = holder->bytes_at[SNAPSHOT_PEAK],
-        .at_failure_bytes = holder->bytes_at[failure_snapshot(state->watches.items[holder->pool].failure_is_b)],
+        .at_failure_bytes = holder->bytes_at[failure_snapshot(state->histories.items[holder->pool].failure_is_b)],
         .grown_bytes = holder->bytes_at[SNAPSHOT_LAST_STEP],
         .allocations = holder->allocations,
         .retries = holder->retries,
@@ -206,24 +207,24 @@ static void add_holder(struct state *state, struct analysis_context *context, st
 }
 
 /* Whether the last third of the steps added at least half of its share. */
-static bool rose_to_the_end(const struct watch *watch) {
-    const struct usage_curve *high = &watch->high;
-    int two_thirds = (high->count - 1) * 2 / 3;
-    double late_bytes = (double)high->level - (double)high->peaks[two_thirds];
-    return late_bytes >= ((double)high->level - (double)watch->first_bytes) / 6;
+static bool rose_to_the_end(const struct pool_history *history) {
+    const struct usage_curve *running_max = &history->running_max;
+    int two_thirds = (running_max->count - 1) * 2 / 3;
+    double late_bytes = (double)running_max->level - (double)running_max->peaks[two_thirds];
+    return late_bytes >= ((double)running_max->level - (double)history->first_bytes) / 6;
 }
 
-static struct memory_growth growth_of(const struct watch *watch, int64_t steady_steps) {
-    struct memory_growth growth = {.steps = MAX(steady_steps - 1, 0), .bytes = watch->last_bytes};
-    accumulate(&growth.bytes, -watch->first_bytes);
-    growth.ongoing = growth.bytes > 0 && watch->new_highs >= MIN_NEW_HIGHS && rose_to_the_end(watch);
+static struct memory_growth growth_of(const struct pool_history *history, int64_t steady_steps) {
+    struct memory_growth growth = {.steps = MAX(steady_steps - 1, 0), .bytes = history->last_bytes};
+    accumulate(&growth.bytes, -history->first_bytes);
+    growth.ongoing = growth.bytes > 0 && history->new_highs >= MIN_NEW_HIGHS && rose_to_the_end(history);
     return growth;
 }
 
-static void place_failure(const struct state *state, struct analysis_context *context, const struct watch *watch,
-                          struct memory_failure *failure) {
-    failure->site = site_of_holder(context, watch->failure_stack);
-    failure->made_do = watch->granted_ns && watch->granted_ns < state->last_launch_ns;
+static void describe_failure(const struct state *state, struct analysis_context *context,
+                             const struct pool_history *history, struct memory_failure *failure) {
+    failure->site = site_of_holder(context, history->failure_stack);
+    failure->recovered = history->next_success_ns && history->next_success_ns < state->last_launch_ns;
     array_each(step, &context->steps->list) {
         failure->steps_before += !step->warm_up && step->start_ns <= failure->time_ns;
         failure->steps_after += !step->warm_up && step->start_ns > failure->time_ns;
@@ -232,7 +233,7 @@ static void place_failure(const struct state *state, struct analysis_context *co
 
 static void add_pool(const struct state *state, struct analysis_context *context, size_t index) {
     struct memory_summary memory = state->memory.pools.items[index].totals;
-    const struct watch *watch = &state->watches.items[index];
+    const struct pool_history *history = &state->histories.items[index];
     const struct device *device = memory.kind == POOL_PINNED ? NULL : trace_device(context->trace, memory.device);
     memory.process = context->process;
     memory.capacity_bytes = device ? device->memory_bytes : UNKNOWN;
@@ -240,8 +241,8 @@ static void add_pool(const struct state *state, struct analysis_context *context
     if (memory.kind == POOL_TENSORS)
         memory.retries = memory.retry_ns = UNKNOWN;
     if (memory.out_of_memory)
-        place_failure(state, context, watch, &memory.last_failure);
-    memory.growth = growth_of(watch, state->steady_steps);
+        describe_failure(state, context, history, &memory.last_failure);
+    memory.growth = growth_of(history, state->steady_steps);
     usage_curve_set(&memory.usage, state->last_ns, memory.live_bytes);
     merge_holders(&memory);
     array_push(&context->summary->memory, memory);
@@ -250,10 +251,10 @@ static void add_pool(const struct state *state, struct analysis_context *context
 static void finish(void *user_data, struct analysis_context *context) {
     struct state *state = user_data;
     if (state->begun)
-        pass_steps(state, context->steps, state->last_ns);
-    array_each(watch, &state->watches) {
-        if (watch->doubt.open)
-            settle_as_out_of_memory(state, watch);
+        begin_steps_until(state, context->steps, state->last_ns);
+    array_each(history, &state->histories) {
+        if (history->pending.open)
+            count_as_out_of_memory(state, history);
     }
     array_each(holder, &state->memory.holders) {
         add_holder(state, context, holder);
@@ -265,7 +266,7 @@ static void finish(void *user_data, struct analysis_context *context) {
 static void release(void *user_data) {
     struct state *state = user_data;
     holders_free(&state->memory);
-    array_free(&state->watches);
+    array_free(&state->histories);
 }
 
 const struct analysis memory_analysis = {sizeof(struct state), fold, finish, release};

@@ -1,6 +1,6 @@
 #include "analysis/summary.h"
 
-int64_t memory_grave_growth(const struct memory_summary *memory) {
+int64_t memory_significant_growth(const struct memory_summary *memory) {
     /* A host that pulls ahead holds more and more batches, but only until the queue is full. */
     if (memory->growth.bytes <= window_prefetched_bytes(&memory->process->kept.windows[WINDOW_LAST]))
         return 0;

@@ -28,8 +28,8 @@ struct memory_growth {
 struct memory_failure {
     const struct site *site;
     int64_t time_ns, request_bytes, held_bytes;
-    bool piecewise;                    /* the request was for one piece of something that may be larger */
-    bool made_do;                      /* a later request succeeded, and work was launched after that */
+    bool is_partial;                   /* the request was for one piece of something that may be larger */
+    bool recovered;                    /* a later request succeeded, and work was launched after that */
     int64_t steps_before, steps_after; /* steady ones, by when the host began them */
 };
 
@@ -52,8 +52,8 @@ struct memory_summary {
 
 /* Whether the job got no further than its last failure. */
 static inline bool memory_ran_out_for_good(const struct memory_summary *memory) {
-    return memory->out_of_memory && !memory->last_failure.made_do && !memory->last_failure.steps_after;
+    return memory->out_of_memory && !memory->last_failure.recovered && !memory->last_failure.steps_after;
 }
 
 /* Bytes a step; 0 if it has levelled off, or would take a million steps to fill the device, or 1 TiB of the host. */
-int64_t memory_grave_growth(const struct memory_summary *memory);
+int64_t memory_significant_growth(const struct memory_summary *memory);

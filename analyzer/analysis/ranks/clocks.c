@@ -6,17 +6,17 @@
 enum { SLACK_NS = 50000 }; /* the ends of one collective lie some microseconds apart */
 
 /* The root of a broadcast may be done before the others have begun. */
-static bool ends_together(const struct match *match, bool strictly) {
+static bool ends_together(const struct match *match, bool barriers_only) {
     enum collective_kind kind = match->is_timed ? match->arrivals[0]->kind : COLLECTIVE_UNKNOWN;
-    return holds_everyone(kind) || (!strictly && collective_is_point_to_point(kind));
+    return collective_is_barrier(kind) || (!barriers_only && collective_is_point_to_point(kind));
 }
 
 /* Returns whether there was anything to go by. */
-static bool compare_members(struct matching *matching, struct comm_group *comm_group, bool strictly) {
+static bool compare_members(struct matching *matching, struct comm_group *comm_group, bool barriers_only) {
     int64_t *values = matching->values.items;
     ARRAY(const struct arrival **) rows = {0};
     array_each(index, &comm_group->matches) {
-        if (ends_together(&matching->matches.items[*index], strictly))
+        if (ends_together(&matching->matches.items[*index], barriers_only))
             array_push(&rows, matching->matches.items[*index].arrivals);
     }
     for (size_t member = 0; rows.count && member < comm_group->members.count; member++) {
@@ -54,7 +54,7 @@ static bool order_holds(const struct matching *matching, const struct comm_group
 
 static bool counts_agree(const struct comm_group *comm_group) {
     array_each(member, &comm_group->members) {
-        if (member->channel->issued != comm_group->members.items[0].channel->issued)
+        if (member->series->issued != comm_group->members.items[0].series->issued)
             return false;
     }
     return true;
@@ -73,64 +73,66 @@ static bool repeats_rank(const struct matching *matching, const struct comm_grou
     return false;
 }
 
-static void refuse(struct matching *matching, struct comm_group *comm_group) {
+static void reject_order(struct matching *matching, struct comm_group *comm_group) {
     array_each(index, &comm_group->matches) {
-        comm_group->is_refused |= matching->matches.items[*index].is_timed;
+        comm_group->has_order_mismatch |= matching->matches.items[*index].is_timed;
         matching->matches.items[*index].is_timed = false;
     }
-    matching->refused_order |= comm_group->is_refused;
+    matching->has_order_mismatch |= comm_group->has_order_mismatch;
 }
 
 /* Processes whose clocks have been related form a tree, with the first of them at its root. */
-struct relation {
+struct clock_node {
     uint32_t parent;
     struct clock_summary clock; /* against the parent's */
     bool is_known;
 };
 
-static struct clock_summary chain(struct clock_summary clock, struct clock_summary more, int sign) {
+static struct clock_summary add_clocks(struct clock_summary clock, struct clock_summary more, int sign) {
     accumulate(&clock.offset_ns, sign * more.offset_ns);
     accumulate(&clock.error_ns, more.error_ns);
     return clock;
 }
 
 /* Makes the process a child of its root. */
-static struct relation root_of(struct relation *relations, uint32_t process) {
-    struct relation *own = &relations[process];
-    while (relations[own->parent].parent != own->parent) {
-        own->clock = chain(own->clock, relations[own->parent].clock, 1);
-        own->parent = relations[own->parent].parent;
+static struct clock_node root_of(struct clock_node *nodes, uint32_t process) {
+    struct clock_node *own = &nodes[process];
+    while (nodes[own->parent].parent != own->parent) {
+        own->clock = add_clocks(own->clock, nodes[own->parent].clock, 1);
+        own->parent = nodes[own->parent].parent;
     }
     return *own;
 }
 
-static void relate(struct relation *relations, const struct matching *matching, const struct comm_group *comm_group) {
+static void join_clocks(struct clock_node *nodes, const struct matching *matching,
+                        const struct comm_group *comm_group) {
     uint32_t first = matching->members.items[comm_group->members.items[0].member].process_index;
     array_each(member, &comm_group->members) {
         uint32_t process = matching->members.items[member->member].process_index;
-        struct relation a = root_of(relations, first), b = root_of(relations, process);
-        struct clock_summary between = chain(chain(member->clock, a.clock, 1), b.clock, -1);
+        struct clock_node a = root_of(nodes, first), b = root_of(nodes, process);
+        struct clock_summary between = add_clocks(add_clocks(member->clock, a.clock, 1), b.clock, -1);
         if (a.parent < b.parent)
-            relations[b.parent] = (struct relation){a.parent, between, true};
+            nodes[b.parent] = (struct clock_node){a.parent, between, true};
         if (b.parent < a.parent)
-            relations[a.parent] = (struct relation){b.parent, {-between.offset_ns, between.error_ns}, true};
-        relations[first].is_known |= process != first;
-        relations[process].is_known |= process != first;
+            nodes[a.parent] = (struct clock_node){b.parent, {-between.offset_ns, between.error_ns}, true};
+        nodes[first].is_known |= process != first;
+        nodes[process].is_known |= process != first;
     }
 }
 
-static void compare_groups(struct matching *matching, struct relation *relations, bool strictly, bool by_order) {
+static void compare_groups(struct matching *matching, struct clock_node *nodes, bool barriers_only, bool by_order) {
     array_each(comm_group, &matching->comm_groups) {
         const struct group_member *first = &comm_group->members.items[0];
-        if (first->channel->by_order != by_order || first->clock.offset_ns != UNKNOWN ||
-            (strictly && comm_group->has_kept_windows))
+        if (first->series->by_order != by_order || first->clock.offset_ns != UNKNOWN ||
+            (barriers_only && comm_group->has_subgroup))
             continue;
-        bool is_compared = compare_members(matching, comm_group, strictly);
-        if (by_order && (repeats_rank(matching, comm_group) ||
-                         (is_compared ? !order_holds(matching, comm_group) : !strictly && !counts_agree(comm_group))))
-            refuse(matching, comm_group);
+        bool is_compared = compare_members(matching, comm_group, barriers_only);
+        if (by_order &&
+            (repeats_rank(matching, comm_group) ||
+             (is_compared ? !order_holds(matching, comm_group) : !barriers_only && !counts_agree(comm_group))))
+            reject_order(matching, comm_group);
         else if (is_compared)
-            relate(relations, matching, comm_group);
+            join_clocks(nodes, matching, comm_group);
     }
 }
 
@@ -138,15 +140,15 @@ static void compare_groups(struct matching *matching, struct relation *relations
  * Sends and receives, and what little a short record shares with the rest, only relate the clocks that those leave
  * apart. */
 void clocks_estimate(struct matching *matching, struct summary *summary) {
-    struct relation *relations = xcalloc(summary->processes.count + 1, sizeof *relations);
+    struct clock_node *nodes = xcalloc(summary->processes.count + 1, sizeof *nodes);
     for (uint32_t i = 0; i < summary->processes.count; i++)
-        relations[i].parent = i;
-    for (int strictly = true; strictly >= false; strictly--) {
-        compare_groups(matching, relations, strictly, false);
-        compare_groups(matching, relations, strictly, true);
+        nodes[i].parent = i;
+    for (int barriers_only = true; barriers_only >= false; barriers_only--) {
+        compare_groups(matching, nodes, barriers_only, false);
+        compare_groups(matching, nodes, barriers_only, true);
     }
     for (uint32_t i = 0; i < summary->processes.count; i++)
         summary->processes.items[i]->clock =
-            relations[i].is_known ? root_of(relations, i).clock : (struct clock_summary){UNKNOWN, UNKNOWN};
-    free(relations);
+            nodes[i].is_known ? root_of(nodes, i).clock : (struct clock_summary){UNKNOWN, UNKNOWN};
+    free(nodes);
 }

@@ -6,12 +6,12 @@
 #include "knowledge/nccl_name.h"
 
 enum {
-    KEPT = 8192,   /* far more than a record holds, since graph launches can put the host many steps ahead */
-    MAX_SCAN = 64, /* for the collective that an op leads to */
-    NOT_NCCL = 1,  /* in kind_of_kernel, where the kinds follow it */
+    KEPT_ENTRIES = 8192, /* far more than a record holds, since graph launches can put the host many steps ahead */
+    MAX_SCAN = 64,       /* for the collective that an op leads to */
+    NOT_NCCL = 1,        /* in kind_of_kernel, where the kinds follow it */
 };
 
-static void add_to_totals(struct collective_log *log, const struct logged *entry) {
+static void add_to_totals(struct collective_log *log, const struct log_entry *entry) {
     const struct arrival *arrival = &entry->arrival;
     struct size_total key = {arrival->kind, entry->size, .bucket_bytes = size_bucket(arrival->bytes)};
     if (arrival->start_ns == UNKNOWN)
@@ -30,29 +30,29 @@ static void add_to_totals(struct collective_log *log, const struct logged *entry
 }
 
 /* NULL if it has been dropped, or is yet to come. */
-static struct logged *entry_numbered(const struct collective_log *log, uint32_t serial) {
+static struct log_entry *entry_numbered(const struct collective_log *log, uint32_t serial) {
     uint32_t index = serial - log->dropped;
     return index < log->list.count ? &log->list.items[index] : NULL;
 }
 
 static void drop_oldest(struct collective_log *log) {
     assert(log->list.items);
-    for (uint32_t i = 0; i < KEPT; i++) {
-        const struct logged *entry = &log->list.items[i];
+    for (uint32_t i = 0; i < KEPT_ENTRIES; i++) {
+        const struct log_entry *entry = &log->list.items[i];
         add_to_totals(log, entry);
         if (idmap_get(&log->awaited, entry->correlation) == log->dropped + i + 1)
             idmap_take(&log->awaited, entry->correlation);
     }
-    log->list.count -= KEPT;
-    log->dropped += KEPT;
-    memmove(log->list.items, log->list.items + KEPT, log->list.count * sizeof(struct logged));
+    log->list.count -= KEPT_ENTRIES;
+    log->dropped += KEPT_ENTRIES;
+    memmove(log->list.items, log->list.items + KEPT_ENTRIES, log->list.count * sizeof(struct log_entry));
 }
 
-/* Enters the collective in its channel. Pairs of ranks are many, so they may not take all the room. */
-static void number(struct collective_log *log, const struct collective *collective, struct arrival *arrival) {
+/* Enters the collective in its series. Pairs of ranks are many, so they may not take all the room. */
+static void assign_sequence(struct collective_log *log, const struct collective *collective, struct arrival *arrival) {
     bool is_pair = collective->sequence && collective_is_point_to_point(collective->kind),
          sends = collective->kind == COLLECTIVE_SEND;
-    struct rank_channel key = {
+    struct collective_series key = {
         .communicator = collective->communicator,
         .sender = !is_pair ? UNKNOWN
                   : sends  ? collective->rank
@@ -65,21 +65,21 @@ static void number(struct collective_log *log, const struct collective *collecti
         .by_order = !collective->sequence,
         .kind = collective->sequence ? 0 : collective->kind,
     };
-    bool has_room = log->channels.count < (is_pair ? RECORD_CHANNELS / 2 : RECORD_CHANNELS);
-    uint32_t id = has_room ? strtab_intern(&log->channel_keys, (const char *)&key, sizeof key)
-                           : strtab_find(&log->channel_keys, (const char *)&key, sizeof key);
-    if (id > log->channels.count)
-        array_push(&log->channels, key);
-    arrival->channel = (uint16_t)id;
+    bool has_room = log->series_list.count < (is_pair ? RECORD_SERIES / 2 : RECORD_SERIES);
+    uint32_t id = has_room ? strtab_intern(&log->series_keys, (const char *)&key, sizeof key)
+                           : strtab_find(&log->series_keys, (const char *)&key, sizeof key);
+    if (id > log->series_list.count)
+        array_push(&log->series_list, key);
+    arrival->series = (uint16_t)id;
     if (!id)
         return;
-    struct rank_channel *channel = &log->channels.items[id - 1];
-    arrival->sequence = key.by_order ? channel->issued + 1 : (int64_t)MIN(collective->sequence, EVENT_VALUE_MAX);
-    channel->issued = MAX(channel->issued, arrival->sequence);
+    struct collective_series *series = &log->series_list.items[id - 1];
+    arrival->sequence = key.by_order ? series->issued + 1 : (int64_t)MIN(collective->sequence, EVENT_VALUE_MAX);
+    series->issued = MAX(series->issued, arrival->sequence);
     log->last_called_ns[id - 1] = collective->start_ns;
 }
 
-static void add_lead(struct lead *into, const struct lead *from) {
+static void add_prior_work(struct prior_work *into, const struct prior_work *from) {
     add_within_range(&into->busy_ns, from->busy_ns);
     add_within_range(&into->idle_ns, from->idle_ns);
     add_within_range(&into->blocks, from->blocks);
@@ -91,18 +91,18 @@ static void add_lead(struct lead *into, const struct lead *from) {
     }
 }
 
-static bool is_on(const struct logged *entry, const struct device_log *device) {
+static bool is_on(const struct log_entry *entry, const struct device_log *device) {
     return !entry->device || entry->device == device->device + 1;
 }
 
-static struct logged *add_entry(struct collective_log *log, struct analysis_context *context,
-                                const struct collective *collective) {
-    if (log->list.count == 2 * (size_t)KEPT)
+static struct log_entry *add_entry(struct collective_log *log, struct analysis_context *context,
+                                   const struct collective *collective) {
+    if (log->list.count == 2 * (size_t)KEPT_ENTRIES)
         drop_oldest(log);
     const struct step *step = steps_at(context->steps, collective->start_ns, &log->step_cursor);
-    struct logged entry = {
+    struct log_entry entry = {
         .arrival = {.bytes = collective->bytes, .start_ns = UNKNOWN, .end_ns = UNKNOWN, .kind = collective->kind},
-        .lead.done_ns = collective->end_ns,
+        .prior_work.done_ns = collective->end_ns,
         .called_ns = MAX(collective->start_ns, log->list.count ? array_last(&log->list)->called_ns : 0),
         .size = collective->size,
         .correlation = collective->correlation,
@@ -115,11 +115,11 @@ static struct logged *add_entry(struct collective_log *log, struct analysis_cont
     entry.arrival.flags = step && step->warm_up ? ARRIVAL_WARM_UP : 0;
     if (collective->flags & COLLECTIVE_GROUPED && !collective->correlation)
         entry.arrival.flags |= ARRIVAL_APART_FROM_GROUP;
-    number(log, collective, &entry.arrival);
+    assign_sequence(log, collective, &entry.arrival);
     array_each(device, &log->devices) {
         if (entry.awaits_kernel && is_on(&entry, device)) {
-            add_lead(&entry.lead, &device->lead);
-            device->lead = (struct lead){0};
+            add_prior_work(&entry.prior_work, &device->prior_work);
+            device->prior_work = (struct prior_work){0};
         }
     }
     if (entry.awaits_kernel && !idmap_get(&log->awaited, entry.correlation))
@@ -131,12 +131,12 @@ static struct logged *add_entry(struct collective_log *log, struct analysis_cont
 /* A group is known by its first collective. Sends and receives come in another order on every rank, so a group of
  * those is only the communicator's next such group. */
 static void join_group(struct collective_log *log, struct arrival *group, const struct collective *collective) {
-    number(log, collective, &(struct arrival){0});
+    assign_sequence(log, collective, &(struct arrival){0});
     if (collective_is_point_to_point(group->kind) && group->kind != COLLECTIVE_SEND_RECEIVE) {
         struct collective exchange = *collective;
         exchange.sequence = 0;
         exchange.kind = COLLECTIVE_SEND_RECEIVE;
-        number(log, &exchange, group);
+        assign_sequence(log, &exchange, group);
         group->bytes = group->kind == COLLECTIVE_RECEIVE ? 0 : group->bytes;
         group->kind = COLLECTIVE_SEND_RECEIVE;
     }
@@ -151,7 +151,7 @@ void log_collective(struct collective_log *log, struct analysis_context *context
     if (collective->flags & (COLLECTIVE_CAPTURED | COLLECTIVE_FAILED) ||
         (collective->flags & COLLECTIVE_INFERRED && !collective->correlation))
         return;
-    struct logged *last = log->list.count ? array_last(&log->list) : NULL;
+    struct log_entry *last = log->list.count ? array_last(&log->list) : NULL;
     if (last && last->awaits_kernel && last->correlation == collective->correlation &&
         last->kernel_index == collective->kernel_index)
         join_group(log, &last->arrival, collective);
@@ -174,16 +174,16 @@ static struct device_log *device_of(struct collective_log *log, const struct op 
         if (device->device == op->device)
             return device;
     }
-    array_push(&log->devices, (struct device_log){.device = op->device, .reach_ns = op->start_ns});
+    array_push(&log->devices, (struct device_log){.device = op->device, .end_ns = op->start_ns});
     return array_last(&log->devices);
 }
 
 /* That of the first collective to be called after the op was submitted, unless it has started. */
-static struct lead *lead_of(struct collective_log *log, struct device_log *device, const struct op *op) {
+static struct prior_work *prior_work_of(struct collective_log *log, struct device_log *device, const struct op *op) {
     size_t low = 0, high = log->list.count;
     int64_t submitted_ns = op_submitted_ns(op);
     if (!high || array_last(&log->list)->called_ns < submitted_ns)
-        return &device->lead;
+        return &device->prior_work;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (log->list.items[middle].called_ns < submitted_ns)
@@ -191,33 +191,33 @@ static struct lead *lead_of(struct collective_log *log, struct device_log *devic
         else
             high = middle;
     }
-    const struct logged *next = entry_numbered(log, idmap_get(&log->awaited, op->correlation) - 1);
+    const struct log_entry *next = entry_numbered(log, idmap_get(&log->awaited, op->correlation) - 1);
     if (next) /* the op is in a graph, whose collectives were all called at once */
         low = (size_t)(next - log->list.items);
     for (size_t i = low; i < MIN(low + MAX_SCAN, log->list.count); i++)
         if (log->list.items[i].awaits_kernel && is_on(&log->list.items[i], device))
-            return &log->list.items[i].lead;
-    return &device->lead;
+            return &log->list.items[i].prior_work;
+    return &device->prior_work;
 }
 
-static void add_idle(struct lead *lead, const struct device_log *device, const struct op *op) {
-    int64_t from_ns = MAX(device->reach_ns, op->resumes_ns);
+static void add_idle(struct prior_work *prior_work, const struct device_log *device, const struct op *op) {
+    int64_t from_ns = MAX(device->end_ns, op->resumes_ns);
     if (op->start_ns <= from_ns)
         return;
-    struct lead gap = {.idle_ns = op->start_ns - from_ns};
+    struct prior_work gap = {.idle_ns = op->start_ns - from_ns};
     if (op->flags & OP_HAS_CALL) {
         gap.gap_ns = MIN(op->call.end_ns, op->start_ns) - from_ns;
         gap.gap_stack = site_stack(op->call.origin);
         gap.gap_is_input = op->kind == OP_COPY && op->direction == DIRECTION_HTOD;
     }
-    add_lead(lead, &gap);
+    add_prior_work(prior_work, &gap);
 }
 
 /* The entry that has been waiting for this kernel, or else a new one. */
-static struct logged *claim(struct collective_log *log, struct analysis_context *context, struct device_log *device,
-                            const struct op *op, int kind) {
+static struct log_entry *entry_for_kernel(struct collective_log *log, struct analysis_context *context,
+                                          struct device_log *device, const struct op *op, int kind) {
     uint32_t serial = idmap_take(&log->awaited, op->correlation) - 1;
-    struct logged *entry = entry_numbered(log, serial), *next = entry_numbered(log, serial + 1);
+    struct log_entry *entry = entry_numbered(log, serial), *next = entry_numbered(log, serial + 1);
     if (entry && next && next->correlation == op->correlation)
         *idmap_slot(&log->awaited, op->correlation) = serial + 2;
     if (!entry) {
@@ -229,48 +229,48 @@ static struct logged *claim(struct collective_log *log, struct analysis_context 
     }
     /* With no call of its own before them, the ops that it follows were put down to none. */
     if (!entry->awaits_kernel) {
-        add_lead(&entry->lead, &device->lead);
-        device->lead = (struct lead){0};
+        add_prior_work(&entry->prior_work, &device->prior_work);
+        device->prior_work = (struct prior_work){0};
     }
     entry->awaits_kernel = false;
     return entry;
 }
 
-static void start_collective(struct collective_log *log, struct device_log *device, struct logged *entry,
+static void start_collective(struct collective_log *log, struct device_log *device, struct log_entry *entry,
                              const struct op *op) {
     struct arrival *arrival = &entry->arrival;
-    add_idle(&entry->lead, device, op);
+    add_idle(&entry->prior_work, device, op);
     arrival->start_ns = op->start_ns;
     arrival->end_ns = op->end_ns;
-    arrival->exposed_ns = MAX(op->end_ns - MAX(op->start_ns, device->compute_reach_ns), 0);
+    arrival->exposed_ns = MAX(op->end_ns - MAX(op->start_ns, device->compute_end_ns), 0);
     device->running[device->running_count++ % RUNNING_AT_ONCE] = log->dropped + (uint32_t)(entry - log->list.items);
     device->running_until_ns = MAX(device->running_until_ns, op->end_ns);
-    if (arrival->channel) {
-        struct rank_channel *channel = &log->channels.items[arrival->channel - 1];
-        channel->finished = MAX(channel->finished, arrival->sequence);
+    if (arrival->series) {
+        struct collective_series *series = &log->series_list.items[arrival->series - 1];
+        series->finished = MAX(series->finished, arrival->sequence);
     }
 }
 
-static void hide_collectives(struct collective_log *log, struct device_log *device, const struct op *op) {
-    int64_t from_ns = MAX(op->start_ns, device->compute_reach_ns);
+static void subtract_overlap(struct collective_log *log, struct device_log *device, const struct op *op) {
+    int64_t from_ns = MAX(op->start_ns, device->compute_end_ns);
     for (uint32_t i = 0; from_ns < device->running_until_ns && i < MIN(device->running_count, RUNNING_AT_ONCE); i++) {
-        struct logged *entry = entry_numbered(log, device->running[i]);
+        struct log_entry *entry = entry_numbered(log, device->running[i]);
         if (entry)
             entry->arrival.exposed_ns -= MAX(MIN(op->end_ns, entry->arrival.end_ns) - from_ns, 0);
     }
-    device->compute_reach_ns = MAX(device->compute_reach_ns, op->end_ns);
+    device->compute_end_ns = MAX(device->compute_end_ns, op->end_ns);
 }
 
 static void add_work(struct collective_log *log, struct device_log *device, const struct op *op) {
-    struct lead *lead = lead_of(log, device, op);
-    add_idle(lead, device, op);
-    add_within_range(&lead->busy_ns, MAX(op->end_ns - MAX(op->start_ns, device->work_reach_ns), 0));
-    lead->done_ns = MAX(lead->done_ns, op->end_ns);
-    device->work_reach_ns = MAX(device->work_reach_ns, op->end_ns);
+    struct prior_work *prior_work = prior_work_of(log, device, op);
+    add_idle(prior_work, device, op);
+    add_within_range(&prior_work->busy_ns, MAX(op->end_ns - MAX(op->start_ns, device->work_end_ns), 0));
+    prior_work->done_ns = MAX(prior_work->done_ns, op->end_ns);
+    device->work_end_ns = MAX(device->work_end_ns, op->end_ns);
     if (op->kind == OP_KERNEL) {
         double blocks = (double)op->grid[0] * op->grid[1] * op->grid[2];
-        add_within_range(&lead->blocks, (int64_t)MAX(MIN(blocks, (double)UINT32_MAX), 1));
-        hide_collectives(log, device, op);
+        add_within_range(&prior_work->blocks, (int64_t)MAX(MIN(blocks, (double)UINT32_MAX), 1));
+        subtract_overlap(log, device, op);
     }
 }
 
@@ -280,10 +280,10 @@ void log_op(struct collective_log *log, struct analysis_context *context, const 
     struct device_log *device = device_of(log, op);
     int kind = op->kind == OP_KERNEL ? kind_of_kernel(log, context, op->name) : -1;
     if (kind >= 0)
-        start_collective(log, device, claim(log, context, device, op, kind), op);
+        start_collective(log, device, entry_for_kernel(log, context, device, op, kind), op);
     else if (op->kind != OP_KERNEL || context_category(context, op->name) != CATEGORY_COMMUNICATION)
         add_work(log, device, op);
-    device->reach_ns = MAX(device->reach_ns, op->end_ns);
+    device->end_ns = MAX(device->end_ns, op->end_ns);
 }
 
 void log_close(struct collective_log *log) {
@@ -296,8 +296,8 @@ void log_free(struct collective_log *log) {
     array_free(&log->list);
     idmap_free(&log->awaited);
     array_free(&log->devices);
-    array_free(&log->channels);
-    strtab_free(&log->channel_keys);
+    array_free(&log->series_list);
+    strtab_free(&log->series_keys);
     strtab_free(&log->size_keys);
     array_free(&log->sizes);
     array_free(&log->kind_of_kernel);

@@ -8,16 +8,16 @@
 enum { RUNNING_AT_ONCE = 16 };
 
 /* The device's work for the calls between two collectives. See struct arrival. */
-struct lead {
+struct prior_work {
     int64_t busy_ns, idle_ns, blocks, gap_ns;
     int64_t done_ns;
     uint32_t gap_stack;
     bool gap_is_input;
 };
 
-struct logged {
+struct log_entry {
     struct arrival arrival; /* all but the lead and the sites */
-    struct lead lead;
+    struct prior_work prior_work;
     int64_t called_ns, size;
     uint64_t correlation;
     uint32_t kernel_index, stack;
@@ -27,20 +27,20 @@ struct logged {
 
 struct device_log {
     int32_t device;
-    int64_t reach_ns, work_reach_ns, compute_reach_ns; /* of all ops; of all but communication; of its kernels */
-    struct lead lead;                                  /* for a collective that has yet to be called */
-    uint32_t running[RUNNING_AT_ONCE], running_count;  /* the latest to start, by serial number */
+    int64_t end_ns, work_end_ns, compute_end_ns;      /* of all ops; of all but communication; of its kernels */
+    struct prior_work prior_work;                     /* for a collective that has yet to be called */
+    uint32_t running[RUNNING_AT_ONCE], running_count; /* the latest to start, by serial number */
     int64_t running_until_ns;
 };
 
 struct collective_log {
-    ARRAY(struct logged) list; /* in order of their calls */
-    uint32_t dropped;          /* an entry's serial number is this plus its index */
-    struct idmap awaited;      /* by correlation: the serial number + 1 of the next to get a kernel */
+    ARRAY(struct log_entry) list; /* in order of their calls */
+    uint32_t dropped;             /* an entry's serial number is this plus its index */
+    struct idmap awaited;         /* by correlation: the serial number + 1 of the next to get a kernel */
     ARRAY(struct device_log) devices;
-    ARRAY(struct rank_channel) channels;
-    int64_t last_called_ns[RECORD_CHANNELS];
-    struct strtab channel_keys, size_keys;
+    ARRAY(struct collective_series) series_list;
+    int64_t last_called_ns[RECORD_SERIES];
+    struct strtab series_keys, size_keys;
     ARRAY(struct size_total) sizes; /* of the entries that have been dropped, until the log is closed */
     ARRAY(uint8_t) kind_of_kernel;  /* by name */
     size_t step_cursor;

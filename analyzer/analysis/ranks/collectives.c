@@ -23,9 +23,9 @@ static void fold(void *user_data, struct analysis_context *context, const struct
                 op_ns = NEXT_NS(op, slice->ops);
         if (op_ns < MIN(collective_ns, call_ns)) {
             log_op(&state->log, context, &slice->ops.items[op]);
-            tracker_see_op(&state->tracker, &slice->ops.items[op++]);
+            tracker_add_op(&state->tracker, &slice->ops.items[op++]);
         } else if (call_ns < collective_ns) {
-            tracker_see_call(&state->tracker, &slice->calls.items[call++]);
+            tracker_add_call(&state->tracker, &slice->calls.items[call++]);
         } else if (collective_ns != INT64_MAX) {
             log_collective(&state->log, context, &slice->collectives.items[collective++]);
         } else {
@@ -49,7 +49,7 @@ static uint32_t write_text(struct rank_record *record, const char *text) {
     return (uint32_t)offset;
 }
 
-static uint16_t write_place(struct writer *writer, const struct site *site, uint32_t library) {
+static uint16_t write_one_site(struct writer *writer, const struct site *site, uint32_t library) {
     struct rank_record *record = writer->record;
     uint32_t *number = idmap_slot(&writer->site_numbers, (uintptr_t)site);
     if (!*number && record->sites.count < RECORD_SITES) {
@@ -69,7 +69,7 @@ static uint16_t write_site(struct writer *writer, uint32_t stack) {
     if (!stack)
         return 0;
     const struct site *site = site_of(writer->context, stack);
-    return write_place(writer, site, site->library ? write_place(writer, site->library, 0) : 0);
+    return write_one_site(writer, site, site->library ? write_one_site(writer, site->library, 0) : 0);
 }
 
 static uint32_t write_stack(struct writer *writer, uint32_t stack) {
@@ -97,10 +97,10 @@ static struct rank_operation write_submitted(struct writer *writer, const struct
     return write_operation(writer, symbol_short_name(scratch, name), submitted->stack);
 }
 
-static const struct logged *first_unfinished_collective(const struct collective_log *log) {
+static const struct log_entry *first_unfinished_collective(const struct collective_log *log) {
     array_each(entry, &log->list) {
         const struct arrival *arrival = &entry->arrival;
-        if (arrival->channel && arrival->sequence > log->channels.items[arrival->channel - 1].finished)
+        if (arrival->series && arrival->sequence > log->series_list.items[arrival->series - 1].finished)
             return entry;
     }
     return NULL;
@@ -155,10 +155,10 @@ static void write_ending(struct writer *writer, const struct state *state) {
         return;
 
     ending->last_finished = write_submitted(writer, &state->tracker.finished);
-    const struct logged *entry = first_unfinished_collective(&state->log);
+    const struct log_entry *entry = first_unfinished_collective(&state->log);
     if (entry) {
         ending->first_unfinished = write_operation(writer, collective_kind_name(entry->arrival.kind), entry->stack);
-        ending->first_unfinished.channel = entry->arrival.channel;
+        ending->first_unfinished.series = entry->arrival.series;
         ending->first_unfinished.sequence = entry->arrival.sequence;
     } else {
         ending->first_unfinished = write_submitted(writer, tracker_first_unfinished(&state->tracker));
@@ -166,29 +166,29 @@ static void write_ending(struct writer *writer, const struct state *state) {
     ending->blocked_in = write_blocked(writer, ending->stalled_ns);
 }
 
-static struct arrival write_arrival(struct writer *writer, const struct logged *entry) {
-    const struct lead *lead = &entry->lead;
+static struct arrival write_arrival(struct writer *writer, const struct log_entry *entry) {
+    const struct prior_work *prior_work = &entry->prior_work;
     struct arrival arrival = entry->arrival;
-    arrival.queued_ns = arrival.start_ns > lead->done_ns ? arrival.start_ns - lead->done_ns : 0;
-    arrival.busy_ns = lead->busy_ns;
-    arrival.idle_ns = lead->idle_ns;
-    arrival.blocks = lead->blocks;
-    arrival.gap_ns = lead->gap_ns;
+    arrival.queued_ns = arrival.start_ns > prior_work->done_ns ? arrival.start_ns - prior_work->done_ns : 0;
+    arrival.busy_ns = prior_work->busy_ns;
+    arrival.idle_ns = prior_work->idle_ns;
+    arrival.blocks = prior_work->blocks;
+    arrival.gap_ns = prior_work->gap_ns;
     arrival.site = write_site(writer, entry->stack);
-    arrival.gap_site = write_site(writer, lead->gap_stack);
-    arrival.flags |= lead->gap_is_input ? ARRIVAL_GAP_IS_INPUT : 0;
+    arrival.gap_site = write_site(writer, prior_work->gap_stack);
+    arrival.flags |= prior_work->gap_is_input ? ARRIVAL_GAP_IS_INPUT : 0;
     return arrival;
 }
 
-/* What the host alone says of each channel. */
-static void settle_channels(struct state *state, struct analysis_context *context) {
+/* What the host alone says of each series. */
+static void finish_series(struct state *state, struct analysis_context *context) {
     struct collective_log *log = &state->log;
     const struct trace *trace = context->trace;
     int64_t recorded_ns = log->list.count ? array_last(&log->list)->called_ns : 0;
     array_each(entry, &log->list) {
-        if (entry->arrival.channel && entry->called_ns < state->tracker.awaited_ns) {
-            struct rank_channel *channel = &log->channels.items[entry->arrival.channel - 1];
-            channel->finished = MAX(channel->finished, entry->arrival.sequence);
+        if (entry->arrival.series && entry->called_ns < state->tracker.awaited_ns) {
+            struct collective_series *series = &log->series_list.items[entry->arrival.series - 1];
+            series->finished = MAX(series->finished, entry->arrival.sequence);
         }
     }
     array_each(collective, &trace->unfinished_collectives) {
@@ -196,8 +196,8 @@ static void settle_channels(struct state *state, struct analysis_context *contex
             log_collective(log, context, collective);
     }
     int64_t alive_ns = trace->health.alive_until_ns;
-    for (size_t i = 0; i < log->channels.count; i++)
-        log->channels.items[i].silent_ns = alive_ns ? MAX(alive_ns - log->last_called_ns[i], 0) : UNKNOWN;
+    for (size_t i = 0; i < log->series_list.count; i++)
+        log->series_list.items[i].silent_ns = alive_ns ? MAX(alive_ns - log->last_called_ns[i], 0) : UNKNOWN;
 }
 
 static void finish(void *user_data, struct analysis_context *context) {
@@ -205,7 +205,7 @@ static void finish(void *user_data, struct analysis_context *context) {
     struct collective_log *log = &state->log;
     struct rank_record *record = &context->process->record;
     struct writer writer = {context, .record = record};
-    settle_channels(state, context);
+    finish_series(state, context);
     log_close(log);
     write_ending(&writer, state);
 
@@ -213,7 +213,7 @@ static void finish(void *user_data, struct analysis_context *context) {
     array_reserve(&record->arrivals, count);
     for (size_t i = log->list.count - count; i < log->list.count; i++)
         array_push(&record->arrivals, write_arrival(&writer, &log->list.items[i]));
-    array_append(&record->channels, &log->channels);
+    array_append(&record->series_list, &log->series_list);
     array_append(&record->sizes, &log->sizes);
     idmap_free(&writer.site_numbers);
 }

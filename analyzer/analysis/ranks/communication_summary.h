@@ -27,7 +27,7 @@ struct clock_summary {
 struct stall_summary {
     const char *ranks, *state;
     int64_t count, stalled_ns;
-    bool is_odd;
+    bool is_cause;
     struct stalled_operation {
         const char *name, *stack;
         const struct site *site;
@@ -36,7 +36,7 @@ struct stall_summary {
 
 struct communication_summary {
     int64_t matched, matched_by_order;
-    bool refused_order;                   /* some that had only their order to go by did not line up */
+    bool has_order_mismatch;              /* some that had only their order to go by did not line up */
     bool spans_few_steps;                 /* the records filled up within three steps */
     ARRAY(struct size_summary) sizes;     /* longest first */
     ARRAY(struct waiter_summary) waiters; /* those that keep the others waiting first */

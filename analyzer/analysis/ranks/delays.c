@@ -31,17 +31,18 @@ static bool are_peers(const struct matching *matching, const struct match *match
     return true;
 }
 
-#define MEDIAN_OF(matching, match, median, expression)                \
-    ({                                                                \
-        for (size_t seat_ = 0; seat_ < match_size(match); seat_++) {  \
-            const struct arrival *arrival = (match)->arrivals[seat_]; \
-            (matching)->values.items[seat_] = (expression);           \
-        }                                                             \
-        (double)median((matching)->values.items, match_size(match));  \
+#define MEDIAN_OF(matching, match, median, expression)                     \
+    ({                                                                     \
+        for (size_t member_ = 0; member_ < match_size(match); member_++) { \
+            const struct arrival *arrival = (match)->arrivals[member_];    \
+            (matching)->values.items[member_] = (expression);              \
+        }                                                                  \
+        (double)median((matching)->values.items, match_size(match));       \
     })
 
 /* With an even number of ranks, the medians are those of the quicker half. */
-static void judge(struct matching *matching, const struct match *match, struct excess *excesses, delay_list *delays) {
+static void add_delays(struct matching *matching, const struct match *match, struct excess *excesses,
+                       delay_list *delays) {
     double own_ns = MEDIAN_OF(matching, match, lower_median, arrival->busy_ns + arrival->idle_ns);
     double busy_ns = MEDIAN_OF(matching, match, lower_median, arrival->busy_ns);
     double blocks = MEDIAN_OF(matching, match, lower_median, arrival->blocks);
@@ -62,7 +63,7 @@ static void judge(struct matching *matching, const struct match *match, struct e
         if (is_late)
             array_push(delays, (struct delay){match, match_member(match, i), arrival, ns, .excess = *excess});
         /* Where nobody had to wait for it, it is still behind. */
-        if (holds_everyone(arrival->kind) || excess->own_ns <= 2 * MAX(ns, 0))
+        if (collective_is_barrier(arrival->kind) || excess->own_ns <= 2 * MAX(ns, 0))
             *excess = (struct excess){0};
         else if (is_late)
             *excess = (struct excess){.own_ns = excess->own_ns - ns,
@@ -76,56 +77,56 @@ delay_list delays_find(struct matching *matching) {
     struct excess *excesses = xcalloc(matching->members.count + 1, sizeof *excesses);
     array_each(match, &matching->matches) {
         if (match_is_steady(matching, match) && are_peers(matching, match))
-            judge(matching, match, excesses, &delays);
+            add_delays(matching, match, excesses, &delays);
     }
     free(excesses);
     return delays;
 }
 
 /* The replay works on how much sooner than measured things happen, so that it needs no common clock. */
-struct head_start {
+struct time_gained {
     double work_ns;       /* of the member's own work */
     double collective_ns; /* of the end of its last collective */
     int64_t last_end_ns;  /* as measured */
 };
 
 /* A collective starts once the work before it is done, and the one before it has ended, unless the two overlapped. */
-static double starts_sooner_by(const struct head_start *ahead, const struct arrival *arrival) {
-    double ns = ahead->work_ns + (double)arrival->queued_ns;
-    int64_t since_last_ns = arrival->start_ns - ahead->last_end_ns;
-    return since_last_ns < 0 ? ns : MIN(ns, ahead->collective_ns + (double)since_last_ns);
+static double starts_sooner_by(const struct time_gained *gained, const struct arrival *arrival) {
+    double ns = gained->work_ns + (double)arrival->queued_ns;
+    int64_t since_last_ns = arrival->start_ns - gained->last_end_ns;
+    return since_last_ns < 0 ? ns : MIN(ns, gained->collective_ns + (double)since_last_ns);
 }
 
 /* Only the part that had no compute beside it held a member's own work up. */
-static void replay_match(const struct match *match, struct head_start *heads) {
+static void replay_match(const struct match *match, struct time_gained *gains) {
     double sooner_ns = INFINITY;
     for (size_t i = 0; i < match_size(match); i++) {
         double wait_ns = (double)(arrival_ns(match->arrivals[i]) - match->transfer_ns);
-        sooner_ns = MIN(sooner_ns, starts_sooner_by(&heads[match_member(match, i)], match->arrivals[i]) + wait_ns);
+        sooner_ns = MIN(sooner_ns, starts_sooner_by(&gains[match_member(match, i)], match->arrivals[i]) + wait_ns);
     }
     for (size_t i = 0; i < match_size(match); i++) {
         const struct arrival *arrival = match->arrivals[i];
-        struct head_start *ahead = &heads[match_member(match, i)];
+        struct time_gained *gained = &gains[match_member(match, i)];
         if (arrival->exposed_ns)
-            ahead->work_ns = MIN(ahead->work_ns + (double)arrival->exposed_ns, sooner_ns);
-        ahead->collective_ns = sooner_ns;
-        ahead->last_end_ns = arrival->end_ns;
+            gained->work_ns = MIN(gained->work_ns + (double)arrival->exposed_ns, sooner_ns);
+        gained->collective_ns = sooner_ns;
+        gained->last_end_ns = arrival->end_ns;
     }
 }
 
 static double replay(struct matching *matching, const delay_list *delays) {
-    struct head_start *heads = xcalloc(matching->members.count + 1, sizeof *heads);
+    struct time_gained *gains = xcalloc(matching->members.count + 1, sizeof *gains);
     size_t next = 0, count = 0;
     array_each(match, &matching->matches) {
         for (; next < delays->count && delays->items[next].match == match; next++)
-            heads[delays->items[next].member].work_ns += delays->items[next].is_removed ? delays->items[next].ns : 0;
+            gains[delays->items[next].member].work_ns += delays->items[next].is_removed ? delays->items[next].ns : 0;
         if (match->is_timed)
-            replay_match(match, heads);
+            replay_match(match, gains);
     }
     for (size_t i = 0; i < matching->members.count; i++)
-        if (heads[i].last_end_ns)
-            matching->values.items[count++] = (int64_t)MIN(heads[i].collective_ns, (double)EVENT_VALUE_MAX);
-    free(heads);
+        if (gains[i].last_end_ns)
+            matching->values.items[count++] = (int64_t)MIN(gains[i].collective_ns, (double)EVENT_VALUE_MAX);
+    free(gains);
     return count ? (double)lower_median(matching->values.items, count) : 0;
 }
 

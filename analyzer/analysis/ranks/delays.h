@@ -27,7 +27,7 @@ typedef ARRAY(struct delay) delay_list;
 
 bool match_is_steady(const struct matching *matching, const struct match *match);
 
-/* In the order of the matches, and of their seats. */
+/* In the order of the matches, and of their members. */
 delay_list delays_find(struct matching *matching);
 
 /* Replays all ranks together, with the chosen delays removed. Returns how much sooner the median rank is done. */

@@ -3,17 +3,17 @@
 #include "analysis/ranks/clocks.h"
 #include "base/median.h"
 
-/* Where a channel of some process sits. */
-struct place {
+/* Where a series of some process sits. */
+struct position {
     uint32_t comm_group, member;
 };
 
-typedef ARRAY(struct place) place_list;
+typedef ARRAY(struct position) position_list;
 
 static const uint32_t NO_MEMBER = UINT32_MAX;
 
-static struct group_member *member_at(struct matching *matching, struct place place) {
-    return &matching->comm_groups.items[place.comm_group].members.items[place.member];
+static struct group_member *member_at(struct matching *matching, struct position position) {
+    return &matching->comm_groups.items[position.comm_group].members.items[position.member];
 }
 
 static uint32_t member_for(struct matching *matching, struct member wanted) {
@@ -24,26 +24,26 @@ static uint32_t member_for(struct matching *matching, struct member wanted) {
     return (uint32_t)matching->members.count - 1;
 }
 
-static void assign_members(struct matching *matching, const struct summary *summary, place_list *places) {
+static void assign_members(struct matching *matching, const struct summary *summary, position_list *positions) {
     struct strtab keys = {0};
     for (uint32_t i = 0; i < summary->processes.count; i++) {
         struct process_summary *process = summary->processes.items[i];
-        size_t first_place = places->count;
-        array_each(channel, &process->record.channels) {
-            struct rank_channel key = *channel;
+        size_t first_position = positions->count;
+        array_each(series, &process->record.series_list) {
+            struct collective_series key = *series;
             key.issued = key.finished = key.silent_ns = key.device = 0;
             uint32_t index = strtab_intern(&keys, (const char *)&key, sizeof key) - 1;
             struct comm_group *comm_group = array_at(&matching->comm_groups, index);
-            uint32_t member = member_for(matching, (struct member){process, i, channel->device});
-            array_push(places, (struct place){index, (uint32_t)comm_group->members.count});
-            array_push(&comm_group->members, (struct group_member){member, channel, .clock = {UNKNOWN, UNKNOWN}});
-            int64_t size = channel->size == UNKNOWN ? process->world_size : channel->size;
+            uint32_t member = member_for(matching, (struct member){process, i, series->device});
+            array_push(positions, (struct position){index, (uint32_t)comm_group->members.count});
+            array_push(&comm_group->members, (struct group_member){member, series, .clock = {UNKNOWN, UNKNOWN}});
+            int64_t size = series->size == UNKNOWN ? process->world_size : series->size;
             comm_group->lacks_members = (int64_t)comm_group->members.count < size;
         }
         array_each(arrival, &process->record.arrivals) {
-            if (!arrival->channel || arrival->start_ns == UNKNOWN || !places->items)
+            if (!arrival->series || arrival->start_ns == UNKNOWN || !positions->items)
                 continue;
-            struct group_member *member = member_at(matching, places->items[first_place + arrival->channel - 1]);
+            struct group_member *member = member_at(matching, positions->items[first_position + arrival->series - 1]);
             member->first_timed = member->first_timed ?: arrival->sequence;
             member->last_timed = arrival->sequence;
         }
@@ -62,60 +62,61 @@ static int64_t middle_sequence(struct matching *matching, const struct comm_grou
 }
 
 /* A match is timed only if all its arrivals are, so one record that was cut short, or has no device times, would spoil
- * every one. The other members get a second circle. Returns each channel's place in such a circle, if it has one. */
-static place_list make_excerpts(struct matching *matching, const place_list *places) {
-    place_list excerpted = {0};
-    struct cut {
+ * every one. The other members get a second group. Returns each series's place in such a group, if it has one. */
+static position_list make_subgroups(struct matching *matching, const position_list *positions) {
+    position_list subgroup_positions = {0};
+    struct threshold {
         int64_t sequence;
         uint32_t kept; /* its index, or 0 */
-    } *cuts = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *cuts);
+    } *thresholds = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *thresholds);
     for (size_t i = 0, count = matching->comm_groups.count; i < count; i++) {
         struct comm_group *comm_group = &matching->comm_groups.items[i];
         size_t kept = 0;
-        cuts[i].sequence = middle_sequence(matching, comm_group);
+        thresholds[i].sequence = middle_sequence(matching, comm_group);
         array_each(member, &comm_group->members) {
-            kept += member->last_timed >= cuts[i].sequence;
+            kept += member->last_timed >= thresholds[i].sequence;
         }
-        if (kept < 2 || kept == comm_group->members.count || comm_group->members.items[0].channel->by_order)
+        if (kept < 2 || kept == comm_group->members.count || comm_group->members.items[0].series->by_order)
             continue;
-        comm_group->has_kept_windows = true;
-        cuts[i].kept = (uint32_t)matching->comm_groups.count;
-        array_push(&matching->comm_groups, (struct comm_group){.lacks_members = true, .is_excerpt = true});
+        comm_group->has_subgroup = true;
+        thresholds[i].kept = (uint32_t)matching->comm_groups.count;
+        array_push(&matching->comm_groups, (struct comm_group){.lacks_members = true, .is_subgroup = true});
     }
-    array_each(place, places) {
-        struct cut cut = cuts[place->comm_group];
-        struct group_member member = *member_at(matching, *place);
-        struct comm_group *kept = &matching->comm_groups.items[cut.kept];
-        bool is_kept = cut.kept && member.last_timed >= cut.sequence;
-        array_push(&excerpted, (struct place){cut.kept, is_kept ? (uint32_t)kept->members.count : NO_MEMBER});
+    array_each(position, positions) {
+        struct threshold threshold = thresholds[position->comm_group];
+        struct group_member member = *member_at(matching, *position);
+        struct comm_group *kept = &matching->comm_groups.items[threshold.kept];
+        bool is_kept = threshold.kept && member.last_timed >= threshold.sequence;
+        array_push(&subgroup_positions,
+                   (struct position){threshold.kept, is_kept ? (uint32_t)kept->members.count : NO_MEMBER});
         if (is_kept)
             array_push(&kept->members, member);
     }
-    return excerpted;
+    return subgroup_positions;
 }
 
-/* Only the first seat's arrivals begin a match, or records that shared nothing would take quadratic room. */
-static void gather(struct matching *matching, const struct rank_record *record, const struct place *places,
-                   struct idmap *by_sequence) {
+/* Only the first member's arrivals begin a match, or records that shared nothing would take quadratic room. */
+static void add_to_matches(struct matching *matching, const struct rank_record *record,
+                           const struct position *positions, struct idmap *by_sequence) {
     array_each(arrival, &record->arrivals) {
-        if (!arrival->channel)
+        if (!arrival->series)
             continue;
-        struct place place = places[arrival->channel - 1];
-        struct comm_group *comm_group = &matching->comm_groups.items[place.comm_group];
-        if (comm_group->members.count < 2 || place.member == NO_MEMBER)
+        struct position position = positions[arrival->series - 1];
+        struct comm_group *comm_group = &matching->comm_groups.items[position.comm_group];
+        if (comm_group->members.count < 2 || position.member == NO_MEMBER)
             continue;
-        if (!place.member) {
+        if (!position.member) {
             array_push(&comm_group->matches, (uint32_t)matching->matches.count);
             array_push(&matching->matches,
                        (struct match){comm_group,
                                       arena_alloc(&matching->arena, comm_group->members.count * sizeof(void *)),
                                       .sequence = arrival->sequence});
-            *idmap_slot(&by_sequence[place.comm_group], (uint64_t)arrival->sequence) =
+            *idmap_slot(&by_sequence[position.comm_group], (uint64_t)arrival->sequence) =
                 (uint32_t)matching->matches.count;
         }
-        uint32_t id = idmap_get(&by_sequence[place.comm_group], (uint64_t)arrival->sequence);
+        uint32_t id = idmap_get(&by_sequence[position.comm_group], (uint64_t)arrival->sequence);
         if (id)
-            matching->matches.items[id - 1].arrivals[place.member] = arrival;
+            matching->matches.items[id - 1].arrivals[position.member] = arrival;
     }
 }
 
@@ -148,31 +149,31 @@ static void put_in_order(struct matching *matching) {
 }
 
 void matching_make(struct matching *matching, struct summary *summary) {
-    place_list places = {0};
-    assign_members(matching, summary, &places);
-    array_reserve(&matching->values, places.count + RECORD_COLLECTIVES);
-    place_list excerpted = make_excerpts(matching, &places);
+    position_list positions = {0};
+    assign_members(matching, summary, &positions);
+    array_reserve(&matching->values, positions.count + RECORD_COLLECTIVES);
+    position_list subgroup_positions = make_subgroups(matching, &positions);
 
     struct idmap *by_sequence = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *by_sequence);
-    size_t first_place = 0;
+    size_t first_position = 0;
     array_each(process, &summary->processes) {
-        if ((*process)->record.channels.count && places.items && excerpted.items) {
-            gather(matching, &(*process)->record, places.items + first_place, by_sequence);
-            gather(matching, &(*process)->record, excerpted.items + first_place, by_sequence);
+        if ((*process)->record.series_list.count && positions.items && subgroup_positions.items) {
+            add_to_matches(matching, &(*process)->record, positions.items + first_position, by_sequence);
+            add_to_matches(matching, &(*process)->record, subgroup_positions.items + first_position, by_sequence);
         }
-        first_place += (*process)->record.channels.count;
+        first_position += (*process)->record.series_list.count;
     }
     for (size_t i = 0; i < matching->comm_groups.count; i++)
         idmap_free(&by_sequence[i]);
-    array_free(&places);
-    array_free(&excerpted);
+    array_free(&positions);
+    array_free(&subgroup_positions);
 
     array_each(match, &matching->matches) {
         time_match(match);
     }
     clocks_estimate(matching, summary);
     array_each(match, &matching->matches) {
-        match->is_timed &= !match->comm_group->has_kept_windows;
+        match->is_timed &= !match->comm_group->has_subgroup;
     }
     put_in_order(matching);
 }

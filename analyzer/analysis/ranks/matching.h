@@ -12,26 +12,26 @@ struct member {
     int32_t device; /* + 1, or 0 if unknown */
 };
 
-/* A member's place in a circle. */
+/* A member's place in a group. */
 struct group_member {
     uint32_t member;
-    const struct rank_channel *channel;
-    struct clock_summary clock;      /* against the circle's first seat */
+    const struct collective_series *series;
+    struct clock_summary clock;      /* against the group's first member */
     int64_t first_timed, last_timed; /* sequences of its arrivals, or 0 */
 };
 
-/* Those who share a channel. */
+/* Those who share a series. */
 struct comm_group {
     ARRAY(struct group_member) members; /* in the order of the processes */
     ARRAY(uint32_t) matches;            /* in no order; they index `matches` until that is sorted */
     bool lacks_members;
-    bool has_kept_windows; /* some members have too few times, so its matches are timed in another circle, without them
-                            */
-    bool is_excerpt;
-    bool is_refused; /* it had only order to go by, and that did not hold */
+    bool has_subgroup; /* some members have too few times, so its matches are timed in another group, without them
+                        */
+    bool is_subgroup;
+    bool has_order_mismatch; /* it had only order to go by, and that did not hold */
 };
 
-/* One collective. Its arrivals are in the order of its circle's seats, and NULL where a record does not have it. */
+/* One collective. Its arrivals are in the order of its group's members, and NULL where a record does not have it. */
 struct match {
     const struct comm_group *comm_group;
     const struct arrival **arrivals;
@@ -41,14 +41,14 @@ struct match {
     int64_t end_ns;      /* on a common clock, once that is known */
 };
 
-/* A circle has no more matches than one of its members has arrivals. */
+/* A group has no more matches than one of its members has arrivals. */
 struct matching {
     struct arena arena;
     ARRAY(struct member) members;
     ARRAY(struct comm_group) comm_groups;
     ARRAY(struct match) matches; /* in the order that they ended, those with no times last */
-    ARRAY(int64_t) values;       /* scratch, with room for any circle's seats or matches */
-    bool refused_order;
+    ARRAY(int64_t) values;       /* scratch, with room for any group's members or matches */
+    bool has_order_mismatch;
 };
 
 /* Fills in a zeroed matching, which points into the summary, and sets each process's `clock`. */
@@ -68,7 +68,7 @@ static inline int64_t arrival_ns(const struct arrival *arrival) {
 }
 
 /* Whether no rank can finish it before all have arrived, so that all finish together. */
-static inline bool holds_everyone(enum collective_kind kind) {
+static inline bool collective_is_barrier(enum collective_kind kind) {
     return kind == COLLECTIVE_ALL_REDUCE || kind == COLLECTIVE_ALL_GATHER || kind == COLLECTIVE_REDUCE_SCATTER ||
            kind == COLLECTIVE_ALL_TO_ALL;
 }

@@ -5,58 +5,58 @@ static struct rank_progress *rank_progress_of(const struct matching *matching, s
     return &run_progress->list.items[matching->members.items[member].process_index];
 }
 
-static void put_behind(struct rank_progress *progress, const struct comm_group *comm_group, int64_t issued,
-                       int64_t expected) {
+static void mark_behind(struct rank_progress *progress, const struct comm_group *comm_group, int64_t issued,
+                        int64_t expected) {
     progress->behind_in = comm_group;
     progress->issued = issued;
     progress->expected = expected;
 }
 
-/* A rank that has never used a communicator has no seat in its circle. Who that is shows only if all belong. */
+/* A rank that has never used a communicator has no member in its group. Who that is shows only if all belong. */
 static bool find_absent(const struct matching *matching, const struct comm_group *comm_group, int64_t expected,
                         struct run_progress *run_progress) {
     const struct group_member *member = comm_group->members.items, *end = member + comm_group->members.count;
     int64_t count = (int64_t)run_progress->list.count;
-    if (!comm_group->lacks_members || member->channel->size != count ||
+    if (!comm_group->lacks_members || member->series->size != count ||
         matching->members.items[member->member].process->world_size != count)
         return false;
     array_each(progress, &run_progress->list) {
         if (member < end && progress == rank_progress_of(matching, run_progress, member->member))
             member++;
         else if (!progress->behind_in)
-            put_behind(progress, comm_group, 0, expected);
+            mark_behind(progress, comm_group, 0, expected);
     }
     return true;
 }
 
-/* Ranks need not make equally many exchanges; the pairs within those have circles of their own. */
+/* Ranks need not make equally many exchanges; the pairs within those have groups of their own. */
 static void compare_counts(const struct matching *matching, const struct comm_group *comm_group,
                            struct run_progress *run_progress) {
-    const struct rank_channel *leader = comm_group->members.items[0].channel;
-    if (comm_group->is_refused || comm_group->is_excerpt ||
-        (leader->by_order && collective_is_point_to_point(leader->kind)))
+    const struct collective_series *furthest = comm_group->members.items[0].series;
+    if (comm_group->has_order_mismatch || comm_group->is_subgroup ||
+        (furthest->by_order && collective_is_point_to_point(furthest->kind)))
         return;
-    int64_t least = leader->issued, finished = 0;
+    int64_t least = furthest->issued, finished = 0;
     array_each(member, &comm_group->members) {
-        least = MIN(least, member->channel->issued);
-        finished = MAX(finished, member->channel->finished);
-        leader = member->channel->issued > leader->issued ? member->channel : leader;
+        least = MIN(least, member->series->issued);
+        finished = MAX(finished, member->series->finished);
+        furthest = member->series->issued > furthest->issued ? member->series : furthest;
     }
-    if (!leader->finished && find_absent(matching, comm_group, leader->issued, run_progress))
+    if (!furthest->finished && find_absent(matching, comm_group, furthest->issued, run_progress))
         least = 0;
     array_each(member, &comm_group->members) {
         struct rank_progress *progress = rank_progress_of(matching, run_progress, member->member);
-        const struct rank_channel *channel = member->channel;
-        progress->is_ahead |= channel->issued > least && channel->finished < channel->issued;
+        const struct collective_series *series = member->series;
+        progress->is_ahead |= series->issued > least && series->finished < series->issued;
         /* The least may only have a short record, so one that has nothing left to wait for is behind as well. */
-        bool is_idle = channel->issued == finished && channel->finished == finished;
-        if ((channel->issued > least && !is_idle) || channel->issued == leader->issued || progress->behind_in)
+        bool is_idle = series->issued == finished && series->finished == finished;
+        if ((series->issued > least && !is_idle) || series->issued == furthest->issued || progress->behind_in)
             continue;
-        put_behind(progress, comm_group, channel->issued, leader->issued);
+        mark_behind(progress, comm_group, series->issued, furthest->issued);
         progress->finished = finished;
         /* Its last call was the earlier, so if it had lived as long it would have been silent for longer. */
-        if (channel->silent_ns != UNKNOWN && leader->silent_ns > channel->silent_ns)
-            progress->unseen_ns = leader->silent_ns - channel->silent_ns;
+        if (series->silent_ns != UNKNOWN && furthest->silent_ns > series->silent_ns)
+            progress->unseen_ns = furthest->silent_ns - series->silent_ns;
     }
 }
 
@@ -67,14 +67,14 @@ static bool are_alike(const struct arrival *a, const struct arrival *b) {
     return collective_is_point_to_point(a->kind) || (a->kind == b->kind && (a->bytes == b->bytes || sizes_vary));
 }
 
-/* Boyer and Moore's vote: the seat of the majority, if there is one. */
+/* Boyer and Moore's vote: the member of the majority, if there is one. */
 static size_t usual_member(const struct match *match) {
     size_t usual = 0;
-    for (size_t i = 0, lead = 0; i < match_size(match); i++) {
+    for (size_t i = 0, margin = 0; i < match_size(match); i++) {
         if (!match->arrivals[i])
             continue;
-        usual = lead ? usual : i;
-        lead = are_alike(match->arrivals[usual], match->arrivals[i]) ? lead + 1 : lead - 1;
+        usual = margin ? usual : i;
+        margin = are_alike(match->arrivals[usual], match->arrivals[i]) ? margin + 1 : margin - 1;
     }
     return usual;
 }
@@ -94,14 +94,14 @@ static void compare_calls(const struct matching *matching, const struct match *m
 }
 
 /* A rank that is behind only because it waits for yet another is not the cause, unless all wait for each other. */
-static void find_odd_ones(struct run_progress *run_progress) {
+static void find_causes(struct run_progress *run_progress) {
     bool has_root = false;
     array_each(progress, &run_progress->list) {
         has_root |= progress->behind_in && !progress->is_ahead;
     }
     array_each(progress, &run_progress->list) {
-        progress->is_odd = run_progress->calls_differ ? progress->own != NULL
-                                                      : progress->behind_in && !(has_root && progress->is_ahead);
+        progress->is_cause = run_progress->calls_differ ? progress->own != NULL
+                                                        : progress->behind_in && !(has_root && progress->is_ahead);
     }
 }
 
@@ -114,10 +114,10 @@ struct run_progress run_progress_find(const struct matching *matching, const str
     }
     /* After the first collective that differs all are out of step, so only that one tells. */
     array_each(match, &matching->matches) {
-        if (!run_progress.calls_differ && !match->comm_group->members.items[0].channel->by_order)
+        if (!run_progress.calls_differ && !match->comm_group->members.items[0].series->by_order)
             compare_calls(matching, match, &run_progress);
     }
-    find_odd_ones(&run_progress);
+    find_causes(&run_progress);
     return run_progress;
 }
 
@@ -127,9 +127,9 @@ const struct arrival *rank_progress_missed(const struct rank_progress *progress,
     array_each(member, &progress->behind_in->members) {
         *caller = matching->members.items[member->member].process;
         const struct rank_record *record = &(*caller)->record;
-        ptrdiff_t channel = member->channel - record->channels.items + 1;
+        ptrdiff_t series = member->series - record->series_list.items + 1;
         array_each(arrival, &record->arrivals) {
-            if (arrival->channel == channel && arrival->sequence == sequence)
+            if (arrival->series == series && arrival->sequence == sequence)
                 return arrival;
         }
     }

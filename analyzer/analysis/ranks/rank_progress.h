@@ -8,14 +8,14 @@ struct rank_progress {
     bool is_ahead; /* it has called a collective that a peer has not, and that has not finished */
 
     const struct comm_group *behind_in; /* where it has not called one that a peer has; or NULL */
-    int64_t issued, expected;           /* in that circle */
+    int64_t issued, expected;           /* in that group */
     int64_t finished;                   /* the last that any member finished; over `issued` if this record is short */
     int64_t unseen_ns;                  /* its recording ends at least this long before that peer's */
 
     const struct arrival *own, *usual; /* the first collective in which it differs from most peers; or NULL */
     const struct process_summary *usual_process;
 
-    bool is_odd; /* the others are held up by it */
+    bool is_cause; /* the others are held up by it */
 };
 
 struct run_progress {

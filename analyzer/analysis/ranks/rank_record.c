@@ -12,62 +12,61 @@ static bool is_text(const struct rank_record *record, uint32_t offset) {
     return !offset || offset < record->text.count;
 }
 
-static bool channel_is_sound(const struct rank_channel *channel) {
-    return optional(channel->sender) && optional(channel->receiver) && optional(channel->size) &&
-           known(channel->issued) && known(channel->finished) && optional(channel->silent_ns) &&
-           channel->kind < COLLECTIVE_KIND_COUNT;
+static bool series_is_valid(const struct collective_series *series) {
+    return optional(series->sender) && optional(series->receiver) && optional(series->size) && known(series->issued) &&
+           known(series->finished) && optional(series->silent_ns) && series->kind < COLLECTIVE_KIND_COUNT;
 }
 
-static bool arrival_is_sound(const struct rank_record *record, const struct arrival *arrival) {
+static bool arrival_is_valid(const struct rank_record *record, const struct arrival *arrival) {
     bool is_timed = known(arrival->start_ns) && known(arrival->end_ns) && arrival->start_ns <= arrival->end_ns;
     return (is_timed || (arrival->start_ns == UNKNOWN && arrival->end_ns == UNKNOWN)) && known(arrival->sequence) &&
            optional(arrival->bytes) && known(arrival->queued_ns) && known(arrival->exposed_ns) &&
            known(arrival->busy_ns) && known(arrival->idle_ns) && known(arrival->blocks) && known(arrival->gap_ns) &&
-           arrival->channel <= record->channels.count && arrival->site <= record->sites.count &&
+           arrival->series <= record->series_list.count && arrival->site <= record->sites.count &&
            arrival->gap_site <= record->sites.count && arrival->kind < COLLECTIVE_KIND_COUNT;
 }
 
-static bool total_is_sound(const struct size_total *total) {
+static bool total_is_valid(const struct size_total *total) {
     return known(total->kind) && total->kind < COLLECTIVE_KIND_COUNT && optional(total->size) &&
            optional(total->bucket_bytes) && known(total->count) && known(total->bytes) && known(total->total_ns) &&
            known(total->exposed_ns);
 }
 
 /* A library's site has none of its own. */
-static bool site_is_sound(const struct rank_record *record, const struct rank_site *site) {
+static bool site_is_valid(const struct rank_record *record, const struct rank_site *site) {
     return optional(site->line) && site->label && is_text(record, site->label) && site->kind &&
            is_text(record, site->kind) && is_text(record, site->function) && is_text(record, site->file) &&
            is_text(record, site->module) && site->library <= site - record->sites.items &&
            (!site->library || !record->sites.items[site->library - 1].library);
 }
 
-static bool operation_is_sound(const struct rank_record *record, const struct rank_operation *operation) {
+static bool operation_is_valid(const struct rank_record *record, const struct rank_operation *operation) {
     return is_text(record, operation->name) && is_text(record, operation->stack) &&
-           operation->site <= record->sites.count && operation->channel <= record->channels.count &&
+           operation->site <= record->sites.count && operation->series <= record->series_list.count &&
            known(operation->sequence);
 }
 
-bool rank_record_is_sound(const struct rank_record *record) {
+bool rank_record_is_valid(const struct rank_record *record) {
     const struct rank_ending *ending = &record->ending;
-    bool is_sound = record->channels.count <= RECORD_CHANNELS && record->arrivals.count <= RECORD_COLLECTIVES &&
+    bool is_valid = record->series_list.count <= RECORD_SERIES && record->arrivals.count <= RECORD_COLLECTIVES &&
                     record->sizes.count <= RECORD_SIZES && record->sites.count <= RECORD_SITES &&
                     (!record->text.count || !*array_last(&record->text)) && optional(ending->stalled_ns) &&
-                    optional(ending->step_ns) && operation_is_sound(record, &ending->last_finished) &&
-                    operation_is_sound(record, &ending->first_unfinished) &&
-                    operation_is_sound(record, &ending->blocked_in);
-    array_each(channel, &record->channels) {
-        is_sound &= channel_is_sound(channel);
+                    optional(ending->step_ns) && operation_is_valid(record, &ending->last_finished) &&
+                    operation_is_valid(record, &ending->first_unfinished) &&
+                    operation_is_valid(record, &ending->blocked_in);
+    array_each(series, &record->series_list) {
+        is_valid &= series_is_valid(series);
     }
     array_each(arrival, &record->arrivals) {
-        is_sound &= arrival_is_sound(record, arrival);
+        is_valid &= arrival_is_valid(record, arrival);
     }
     array_each(total, &record->sizes) {
-        is_sound &= total_is_sound(total);
+        is_valid &= total_is_valid(total);
     }
     array_each(site, &record->sites) {
-        is_sound &= site_is_sound(record, site);
+        is_valid &= site_is_valid(record, site);
     }
-    return is_sound;
+    return is_valid;
 }
 
 void rank_record_free(struct rank_record *record) {

@@ -3,7 +3,7 @@
  * that keeps this record gives the same tables and findings as the trace.
  *
  * It is plain data, with no pointers but its lists and no padding, and at most about 130 kB. Text is an offset into
- * `text`, and sites and channels are indices + 1; 0 is none. Times are on the process's own clock. Every int64_t lies
+ * `text`, and sites and series are indices + 1; 0 is none. Times are on the process's own clock. Every int64_t lies
  * in [0, EVENT_VALUE_MAX], or is UNKNOWN where its comment allows. A zeroed record is empty. */
 #pragma once
 
@@ -11,11 +11,11 @@
 #include "base/numbers.h"
 #include "model/collective.h"
 
-enum { RECORD_COLLECTIVES = 1000, RECORD_CHANNELS = 256, RECORD_SIZES = 256, RECORD_SITES = 128 };
+enum { RECORD_COLLECTIVES = 1000, RECORD_SERIES = 256, RECORD_SIZES = 256, RECORD_SITES = 128 };
 
 /* Collectives that every member numbers alike: those of a communicator; the sends from one of its ranks to another;
  * or, where no sequence was recorded, those of one kind, in order. */
-struct rank_channel {
+struct collective_series {
     uint64_t communicator;    /* or 0 */
     int64_t sender, receiver; /* within the communicator; UNKNOWN unless it is a pair's */
     int64_t size;             /* how many members it has, or UNKNOWN */
@@ -47,7 +47,7 @@ struct arrival {
     int64_t gap_ns;           /* the longest that it waited for the host */
 
     uint32_t step; /* its index + 1, or 0 if it is in none */
-    uint16_t channel;
+    uint16_t series;
     uint16_t site, gap_site; /* of the call, and of the call that ended the gap */
     uint16_t kind;           /* enum collective_kind */
     uint32_t flags;          /* enum arrival_flag */
@@ -73,7 +73,7 @@ struct rank_operation {
     uint32_t name;  /* 0 if there is none */
     uint32_t stack; /* a frame to a line, innermost first */
     uint32_t site;
-    uint32_t channel; /* if it is a collective, with its sequence */
+    uint32_t series; /* if it is a collective, with its sequence */
     int64_t sequence;
 };
 
@@ -87,18 +87,19 @@ struct rank_ending {
 
 struct rank_record {
     struct rank_ending ending;
-    ARRAY(struct rank_channel) channels;
+    ARRAY(struct collective_series) series_list;
     ARRAY(struct arrival) arrivals; /* the last ones, in the order of their calls */
     ARRAY(struct size_total) sizes;
     ARRAY(struct rank_site) sites;
     ARRAY(char) text; /* strings, each with its NUL; the one at offset 0 is empty */
 };
 
-#define RANK_RECORD_LISTS(X) X(channels) X(arrivals) X(sizes) X(sites) X(text)
+#define RANK_RECORD_LISTS(X) X(series_list) X(arrivals) X(sizes) X(sites) X(text)
 
 /* Digests hold these as they are, so a change to any needs a new version of that format. */
-_Static_assert(sizeof(struct rank_channel) == 64 && sizeof(struct arrival) == 96 && sizeof(struct size_total) == 56 &&
-                   sizeof(struct rank_site) == 32 && sizeof(struct rank_ending) == 96,
+_Static_assert(sizeof(struct collective_series) == 64 && sizeof(struct arrival) == 96 &&
+                   sizeof(struct size_total) == 56 && sizeof(struct rank_site) == 32 &&
+                   sizeof(struct rank_ending) == 96,
                "the layout of a digest changed");
 
 /* For sums that a record holds. */
@@ -117,6 +118,6 @@ static inline const char *rank_record_text(const struct rank_record *record, uin
 }
 
 /* Whether a record from a file keeps every promise above. Nothing else checks. */
-bool rank_record_is_sound(const struct rank_record *record);
+bool rank_record_is_valid(const struct rank_record *record);
 
 void rank_record_free(struct rank_record *record);

@@ -20,7 +20,7 @@ static void add_totals(struct communication_summary *out, struct strtab *keys, c
 }
 
 static void add_match(struct communication_summary *out, struct strtab *keys, const struct match *match) {
-    const struct rank_channel *channel = match->comm_group->members.items[0].channel;
+    const struct collective_series *series = match->comm_group->members.items[0].series;
     struct waiter_summary *last = NULL;
     struct size_summary *row = NULL;
     int64_t least_wait_ns = INT64_MAX; /* of all but the last */
@@ -37,7 +37,7 @@ static void add_match(struct communication_summary *out, struct strtab *keys, co
             least_wait_ns = MIN(least_wait_ns, wait_ns);
 
         if (!row || row->all.kind != arrival->kind || row->all.bucket_bytes != bucket_bytes)
-            row = size_row(out, keys, arrival->kind, channel->size, bucket_bytes);
+            row = size_row(out, keys, arrival->kind, series->size, bucket_bytes);
         row->matched++;
         accumulate(&row->matched_bytes, MAX(arrival->bytes, 0));
         accumulate(&row->wait_ns, wait_ns);
@@ -48,7 +48,7 @@ static void add_match(struct communication_summary *out, struct strtab *keys, co
         accumulate(&last->late_ns, least_wait_ns);
     }
     out->matched++;
-    out->matched_by_order += channel->by_order != 0;
+    out->matched_by_order += series->by_order != 0;
 }
 
 static int sizes_by_time(const void *left, const void *right) {
@@ -57,7 +57,7 @@ static int sizes_by_time(const void *left, const void *right) {
                ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->size, b->size) ?: COMPARE(a->bucket_bytes, b->bucket_bytes);
 }
 
-static int waiters_by_blame(const void *left, const void *right) {
+static int waiters_by_lateness(const void *left, const void *right) {
     const struct waiter_summary *a = left, *b = right;
     return COMPARE(b->late_ns, a->late_ns)
                ?: COMPARE(a->wait_ns, b->wait_ns)
@@ -87,7 +87,7 @@ void waiting_summarize(const struct matching *matching, struct summary *summary)
             out->waiters.items[kept++] = *waiter;
     }
     out->waiters.count = kept;
-    out->refused_order = matching->refused_order;
+    out->has_order_mismatch = matching->has_order_mismatch;
     array_sort(&out->sizes, sizes_by_time);
-    array_sort(&out->waiters, waiters_by_blame);
+    array_sort(&out->waiters, waiters_by_lateness);
 }

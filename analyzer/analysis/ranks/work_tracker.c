@@ -8,7 +8,7 @@ static bool awaits_work(const struct call *call) {
     return call->status == 0 && (downloads || (call_syncs(call) && !call->object));
 }
 
-void tracker_see_call(struct work_tracker *tracker, const struct call *call) {
+void tracker_add_call(struct work_tracker *tracker, const struct call *call) {
     bool submits = call_submits_work(call), awaits = awaits_work(call);
     if (submits)
         tracker->recent[tracker->count++ % RECENT_SUBMISSIONS] =
@@ -21,7 +21,7 @@ void tracker_see_call(struct work_tracker *tracker, const struct call *call) {
         tracker->active_ns = MAX(tracker->active_ns, call->end_ns);
 }
 
-void tracker_see_op(struct work_tracker *tracker, const struct op *op) {
+void tracker_add_op(struct work_tracker *tracker, const struct op *op) {
     if (op->flags & OP_UNTIMED)
         return;
     tracker->active_ns = MAX(tracker->active_ns, op->end_ns);

@@ -19,8 +19,8 @@ struct work_tracker {
     int64_t active_ns;         /* when work was last submitted, finished or waited for */
 };
 
-void tracker_see_call(struct work_tracker *tracker, const struct call *call);
-void tracker_see_op(struct work_tracker *tracker, const struct op *op);
+void tracker_add_call(struct work_tracker *tracker, const struct call *call);
+void tracker_add_op(struct work_tracker *tracker, const struct op *op);
 
 /* The one after `finished`, or NULL. */
 const struct submitted *tracker_first_unfinished(const struct work_tracker *tracker);

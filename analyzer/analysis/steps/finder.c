@@ -4,8 +4,8 @@
 
 #include <fnmatch.h>
 
-#include "analysis/steps/cut.h"
-#include "analysis/steps/settle.h"
+#include "analysis/steps/classify.h"
+#include "analysis/steps/split.h"
 #include "base/alloc.h"
 #include "knowledge/operator_name.h"
 
@@ -20,7 +20,7 @@ struct step_finder {
     const struct token *step_end; /* just past the last step, while that is in the window */
     uint64_t signature;           /* of the last step */
     ARRAY(int8_t) marks_step;     /* by string id: 1 if so, -1 if not, 0 until it is asked */
-    struct tally tally;
+    struct family_counts counts;
 };
 
 struct step_finder *step_finder_begin(struct trace *trace, const struct step_options *options) {
@@ -33,11 +33,11 @@ struct step_finder *step_finder_begin(struct trace *trace, const struct step_opt
     return finder;
 }
 
-static struct stretch window_of(const struct step_finder *finder) {
-    return (struct stretch){finder->window.items, finder->window.count};
+static struct token_span window_of(const struct step_finder *finder) {
+    return (struct token_span){finder->window.items, finder->window.count};
 }
 
-static void add_step(struct step_finder *finder, struct step step, struct stretch tokens) {
+static void add_step(struct step_finder *finder, struct step step, struct token_span tokens) {
     struct steps *steps = &finder->steps;
     uint64_t signature = 0;
     array_each(token, &tokens) {
@@ -54,7 +54,7 @@ static void add_step(struct step_finder *finder, struct step step, struct stretc
         steps->overflowed = true;
 }
 
-static void add_detected(struct step_finder *finder, struct stretch tokens) {
+static void add_detected(struct step_finder *finder, struct token_span tokens) {
     const struct token *past = tokens.items + tokens.count;
     struct step step = {.start_ns = tokens.items->start_ns, .follows = tokens.items == finder->step_end};
     step.end_ns = MAX(past[-1].end_ns, past[-1].start_ns + 1);
@@ -69,20 +69,20 @@ static void add_detected(struct step_finder *finder, struct stretch tokens) {
 
 /* Returns how many tokens are done with: at least half of the window. */
 static size_t detect(struct step_finder *finder, bool is_last) {
-    struct stretch window = window_of(finder);
-    struct cutting cutting = {0};
-    cut_steps(&cutting, window, finder->step_end == window.items, &finder->tally);
-    finder->steps.block_repeats = finder->steps.list.count ? 0 : (int64_t)cutting.block_repeats;
+    struct token_span window = window_of(finder);
+    struct found_steps result = {0};
+    split_into_steps(&result, window, finder->step_end == window.items, &finder->counts);
+    finder->steps.block_repeats = finder->steps.list.count ? 0 : (int64_t)result.block_repeats;
 
     size_t done = window.count / 2;
-    array_each(step, &cutting.steps) {
+    array_each(step, &result.steps) {
         size_t from = (size_t)(step->items - window.items);
-        if (!is_last && from >= window.count / 2 && array_last(&cutting.steps) - step < CARRIED_STEPS)
+        if (!is_last && from >= window.count / 2 && array_last(&result.steps) - step < CARRIED_STEPS)
             break;
         add_detected(finder, *step);
         done = MAX(done, from + step->count);
     }
-    array_free(&cutting.steps);
+    array_free(&result.steps);
     return done;
 }
 
@@ -137,8 +137,8 @@ static void take_mark(struct step_finder *finder, const struct range *range) {
         from--;
     step.follows = steps->list.count && (!from || finder->window.items[from - 1].start_ns < free_ns);
     add_step(finder, step,
-             from < finder->window.count ? stretch_part(window_of(finder), from, finder->window.count)
-                                         : (struct stretch){0});
+             from < finder->window.count ? span_part(window_of(finder), from, finder->window.count)
+                                         : (struct token_span){0});
 }
 
 static void take(void *user_data, const struct slice *slice) {
@@ -163,7 +163,7 @@ struct steps step_finder_finish(struct step_finder *finder) {
     if (finder->steps.source == STEP_SOURCE_DETECT && finder->window.count)
         detect(finder, true);
     struct steps steps = finder->steps;
-    steps_settle(&steps);
+    steps_classify(&steps);
     tokenizer_free(&finder->tokenizer);
     array_free(&finder->window);
     array_free(&finder->marks_step);

@@ -5,53 +5,54 @@
 #include "analysis/steps/fit.h"
 #include "base/alloc.h"
 
-static const double MIN_COVERAGE = 0.8, NEAR_BEST = 0.1, MOSTLY = 0.5;
-static const double MAX_SURPLUS = 0.25; /* of a logging interval or an epoch, over its steps */
+static const double MIN_COVERAGE = 0.8, NEAR_BEST = 0.1, MAJORITY = 0.5;
+static const double MAX_EXTRA_SHARE = 0.25; /* of a logging interval or an epoch, over its steps */
 static const double CLEARLY_BETTER = 0.3;
 
 enum {
     MAX_TRIES = 512,
     TRIES_PER_COUNT = 16,
     FITS_PER_COUNT = 3,
-    FEW_LAUNCHES = 5,    /* under this, a piece may be a mere inner loop */
-    MANY_PIECES = 8,     /* from here on, repetition is no accident */
+    FEW_LAUNCHES = 5,    /* under this, a cycle may be a mere inner loop */
+    MANY_CYCLES = 8,     /* from here on, repetition is no accident */
     LOGGING_KERNELS = 8, /* computing a figure to print takes fewer */
     MAX_UPDATES = 3,     /* by different optimizers, in one step */
     MIN_LAYERS = 3,
     MIN_LAYER_LAUNCHES = 3,
 };
 
-static const uint32_t BOUNDARY = ROLE_OPTIMIZER | ROLE_HANDOVER | ROLE_GRAPH | ROLE_BATCH | ROLE_WAIT;
+static const uint32_t BOUNDARY_ROLES = ROLE_OPTIMIZER | ROLE_THREAD_SWITCH | ROLE_GRAPH | ROLE_BATCH | ROLE_WAIT;
 
-static struct anchors view_of(const struct pattern *pattern) {
+static struct anchors anchors_of(const struct pattern *pattern) {
     return (struct anchors){pattern->anchors.items, pattern->anchors.count};
 }
 
 /* Anchors the pattern at the last of every `group` tokens with this role, and fits it if there are two or more. */
-static struct fit anchor_at_role(struct pattern *pattern, struct stretch stretch, uint32_t role, size_t group,
-                                 struct tally *tally) {
+static struct fit anchor_at_role(struct pattern *pattern, struct token_span span, uint32_t role, size_t group,
+                                 struct family_counts *counts) {
     pattern->anchors.count = 0;
     size_t seen = 0;
-    for (uint32_t i = 0; i < stretch.count; i++)
-        if (stretch.items[i].roles & role && ++seen % group == 0)
+    for (uint32_t i = 0; i < span.count; i++)
+        if (span.items[i].roles & role && ++seen % group == 0)
             array_push(&pattern->anchors, i);
-    struct fit fit = pattern->anchors.count < 2 ? (struct fit){0} : fit_measure(stretch, view_of(pattern), tally);
+    struct fit fit = pattern->anchors.count < 2 ? (struct fit){0} : fit_measure(span, anchors_of(pattern), counts);
     pattern->typical = fit.typical;
     return fit;
 }
 
-/* A GAN updates twice a step, after unlike work. So the step is the fewest updates that make like pieces, unless
- * one line makes them all: short epochs are like pieces too. */
-static bool find_training(struct pattern *pattern, struct stretch stretch, uint32_t roles, struct tally *tally) {
-    pattern->closer = ROLE_OPTIMIZER;
+/* A GAN updates twice a step, after unlike work. So the step is the fewest updates that make like cycles, unless
+ * one line makes them all: short epochs are like cycles too. */
+static bool find_training(struct pattern *pattern, struct token_span span, uint32_t roles,
+                          struct family_counts *counts) {
+    pattern->end_role = ROLE_OPTIMIZER;
     size_t best_group = 0;
     double best = 0;
     for (size_t group = 1; group <= MAX_UPDATES && best < 1 - NEAR_BEST; group++) {
-        struct fit fit = anchor_at_role(pattern, stretch, ROLE_UPDATE, group, tally);
+        struct fit fit = anchor_at_role(pattern, span, ROLE_FIRST_UPDATE, group, counts);
         if (pattern->anchors.count < (group == 1 ? 2 : 3))
             break;
         double needed =
-            group == 1 ? (fit.roles & ROLE_BACKWARD ? 0 : MOSTLY) : MAX(best + CLEARLY_BETTER, 1 - NEAR_BEST);
+            group == 1 ? (fit.roles & ROLE_BACKWARD ? 0 : MAJORITY) : MAX(best + CLEARLY_BETTER, 1 - NEAR_BEST);
         if (fit.coverage > 0 && fit.regular >= needed) {
             best = fit.regular;
             best_group = group;
@@ -60,51 +61,52 @@ static bool find_training(struct pattern *pattern, struct stretch stretch, uint3
             break;
     }
     if (best_group)
-        anchor_at_role(pattern, stretch, ROLE_UPDATE, best_group, tally);
+        anchor_at_role(pattern, span, ROLE_FIRST_UPDATE, best_group, counts);
     return best_group;
 }
 
-/* Prefill and decode steps are unlike, so these pieces need not match. */
-static bool find_sampling(struct pattern *pattern, struct stretch stretch, struct tally *tally) {
-    pattern->closer = ROLE_SAMPLER;
-    struct fit fit = anchor_at_role(pattern, stretch, ROLE_CHOICE, 1, tally);
-    bool meets_host = fit.roles & (ROLE_WAIT | ROLE_UPLOAD | ROLE_GRAPH | ROLE_GENERATION);
-    return meets_host || (pattern->anchors.count >= MANY_PIECES && fit.coverage >= MIN_COVERAGE);
+/* Prefill and decode steps are unlike, so these cycles need not match. */
+static bool find_sampling(struct pattern *pattern, struct token_span span, struct family_counts *counts) {
+    pattern->end_role = ROLE_SAMPLER;
+    struct fit fit = anchor_at_role(pattern, span, ROLE_FIRST_SAMPLER, 1, counts);
+    bool involves_host = fit.roles & (ROLE_WAIT | ROLE_UPLOAD | ROLE_GRAPH | ROLE_GENERATION);
+    return involves_host || (pattern->anchors.count >= MANY_CYCLES && fit.coverage >= MIN_COVERAGE);
 }
 
 static bool is_step(const struct fit *fit, uint32_t all_roles) {
-    uint32_t signs = fit->roles & BOUNDARY;
+    uint32_t boundary_roles = fit->roles & BOUNDARY_ROLES;
     /* Graphs may be captured a layer at a time, and then what ends the step lies outside them. */
-    if (!signs || !fit->launches || (signs == ROLE_GRAPH && all_roles & ~fit->roles & (ROLE_SAMPLER | ROLE_OPTIMIZER)))
+    if (!boundary_roles || !fit->launches ||
+        (boundary_roles == ROLE_GRAPH && all_roles & ~fit->roles & (ROLE_SAMPLER | ROLE_OPTIMIZER)))
         return false;
-    bool many = fit->anchors.count >= MANY_PIECES;
-    if (all_roles & ROLE_GENERATION && signs & ROLE_WAIT && many && fit->regular >= MOSTLY)
+    bool many = fit->anchors.count >= MANY_CYCLES;
+    if (all_roles & ROLE_GENERATION && boundary_roles & ROLE_WAIT && many && fit->regular >= MAJORITY)
         return true;
     if (fit->launches < FEW_LAUNCHES)
         return fit->warm_coverage >= MIN_COVERAGE && fit->anchors.count >= FEW_LAUNCHES &&
-               signs & (ROLE_WAIT | ROLE_GRAPH);
-    return fit->warm_coverage >= (many ? MOSTLY : MIN_COVERAGE);
+               boundary_roles & (ROLE_WAIT | ROLE_GRAPH);
+    return fit->warm_coverage >= (many ? MAJORITY : MIN_COVERAGE);
 }
 
-/* Whether the inner pieces are layers or micro-batches of the outer, rather than steps between two log lines. */
-static bool is_whole_of(const struct fit *outer, const struct fit *inner, struct tally *tally) {
-    if (outer->piece.count * 2 < inner->piece.count * 3)
+/* Whether the inner cycles are layers or micro-batches of the outer, rather than steps between two log lines. */
+static bool is_step_made_of(const struct fit *outer, const struct fit *inner, struct family_counts *counts) {
+    if (outer->cycle.count * 2 < inner->cycle.count * 3)
         return false;
-    struct surplus surplus = fit_surplus(outer, inner, tally);
-    if (surplus.roles & ~inner->roles & ROLE_OPTIMIZER)
+    struct extra_work extra = fit_extra_work(outer, inner, counts);
+    if (extra.roles & ~inner->roles & ROLE_OPTIMIZER)
         return true;
     if (inner->roles & ROLE_OPTIMIZER || (inner->roles & ROLE_WAIT && outer->roles & ROLE_GENERATION))
         return false;
-    if (inner->piece.count == 1 && outer->piece.count <= MANY_PIECES)
+    if (inner->cycle.count == 1 && outer->cycle.count <= MANY_CYCLES)
         return true; /* a step may replay a few graphs in a row */
-    bool may_be_logging = surplus.roles & ROLE_DOWNLOAD || inner->roles & ROLE_WAIT;
-    bool works = surplus.roles & ROLE_MODEL || surplus.kernels >= (may_be_logging ? LOGGING_KERNELS : 1);
-    /* Much more than a piece is an evaluation loop or a prefill, unless the pieces hardly meet the host. */
-    return works && (surplus.tokens < 2 * inner->piece.count || !(inner->roles & (ROLE_WAIT | ROLE_UPLOAD)));
+    bool may_be_logging = extra.roles & ROLE_DOWNLOAD || inner->roles & ROLE_WAIT;
+    bool works = extra.roles & ROLE_MODEL || extra.kernels >= (may_be_logging ? LOGGING_KERNELS : 1);
+    /* Much more than a cycle is an evaluation loop or a prefill, unless the cycles hardly meet the host. */
+    return works && (extra.tokens < 2 * inner->cycle.count || !(inner->roles & (ROLE_WAIT | ROLE_UPLOAD)));
 }
 
 struct search {
-    uint32_t *places; /* where each symbol's runs start, symbol by symbol; then the same for bursts */
+    uint32_t *positions; /* where each symbol's runs start, symbol by symbol; then the same for bursts */
     ARRAY(struct anchors) symbols;
     ARRAY(struct fit) fits;
 };
@@ -114,34 +116,34 @@ static int by_count(const void *left, const void *right) {
     return COMPARE(a->count, b->count) ?: COMPARE(b->items[0], a->items[0]);
 }
 
-static bool starts_run(struct stretch stretch, size_t i) {
-    return !i || stretch.items[i].symbol != stretch.items[i - 1].symbol || stretch.items[i].roles & ROLE_GRAPH;
+static bool starts_run(struct token_span span, size_t i) {
+    return !i || span.items[i].symbol != span.items[i - 1].symbol || span.items[i].roles & ROLE_GRAPH;
 }
 
 /* A counting sort. */
-static void index_symbols(struct search *search, struct stretch stretch) {
+static void index_symbols(struct search *search, struct token_span span) {
     ARRAY(uint32_t) ends = {0};
-    for (size_t i = 0; i < stretch.count; i++)
-        *array_at(&ends, stretch.items[i].symbol) += starts_run(stretch, i);
+    for (size_t i = 0; i < span.count; i++)
+        *array_at(&ends, span.items[i].symbol) += starts_run(span, i);
 
-    search->places = xreallocarray(NULL, 2 * stretch.count, sizeof *search->places);
+    search->positions = xreallocarray(NULL, 2 * span.count, sizeof *search->positions);
     uint32_t start = 0;
     array_each(end, &ends) {
         uint32_t count = *end;
         if (count > 1)
-            array_push(&search->symbols, (struct anchors){search->places + start, count});
+            array_push(&search->symbols, (struct anchors){search->positions + start, count});
         *end = start;
         start += count;
     }
-    for (uint32_t i = 0; i < stretch.count; i++)
-        if (starts_run(stretch, i))
-            search->places[ends.items[stretch.items[i].symbol]++] = i;
+    for (uint32_t i = 0; i < span.count; i++)
+        if (starts_run(span, i))
+            search->positions[ends.items[span.items[i].symbol]++] = i;
     array_free(&ends);
 
     for (size_t i = 0, symbols = search->symbols.count; i < symbols; i++) {
-        size_t bursts = fit_bursts(search->symbols.items[i], search->places + start);
+        size_t bursts = fit_bursts(search->symbols.items[i], search->positions + start);
         if (bursts > 1)
-            array_push(&search->symbols, (struct anchors){search->places + start, bursts});
+            array_push(&search->symbols, (struct anchors){search->positions + start, bursts});
         start += (uint32_t)bursts;
     }
     array_sort(&search->symbols, by_count);
@@ -154,19 +156,20 @@ static int by_period(const void *left, const void *right) {
 }
 
 /* Symbols that occur equally often mostly give the same cuts, so a few of them are enough. */
-static void fit_symbols(struct search *search, struct stretch stretch, struct tally *tally) {
+static void fit_symbols(struct search *search, struct token_span span, struct family_counts *counts) {
     size_t count = 0, tried = 0, kept = 0, all_tried = 0;
     array_each(anchors, &search->symbols) {
         if (anchors->count != count)
             tried = kept = 0;
         count = anchors->count;
         if (kept == FITS_PER_COUNT || tried == TRIES_PER_COUNT || all_tried == MAX_TRIES ||
-            fit_estimate(*anchors) < MOSTLY)
+            fit_estimate(*anchors) < MAJORITY)
             continue;
         tried++;
         all_tried++;
-        struct fit fit = fit_measure(stretch, *anchors, tally);
-        if (fit.warm_coverage >= MOSTLY || (fit.regular >= MOSTLY && fit.roles & ROLE_WAIT && count >= MANY_PIECES)) {
+        struct fit fit = fit_measure(span, *anchors, counts);
+        if (fit.warm_coverage >= MAJORITY ||
+            (fit.regular >= MAJORITY && fit.roles & ROLE_WAIT && count >= MANY_CYCLES)) {
             kept++;
             array_push(&search->fits, fit);
         }
@@ -174,7 +177,7 @@ static void fit_symbols(struct search *search, struct stretch stretch, struct ta
     array_sort(&search->fits, by_period);
 }
 
-static const struct fit *choose_step(const struct search *search, uint32_t all_roles, struct tally *tally) {
+static const struct fit *choose_step(const struct search *search, uint32_t all_roles, struct family_counts *counts) {
     double best = 0;
     array_each(fit, &search->fits) {
         best = is_step(fit, all_roles) ? MAX(best, fit->coverage) : best;
@@ -182,11 +185,11 @@ static const struct fit *choose_step(const struct search *search, uint32_t all_r
     const struct fit *chosen = NULL;
     array_each(fit, &search->fits) {
         bool serves = all_roles & ROLE_GENERATION && fit->roles & ROLE_WAIT;
-        if (!is_step(fit, all_roles) || (fit->coverage < best - MAX_SURPLUS && !serves))
+        if (!is_step(fit, all_roles) || (fit->coverage < best - MAX_EXTRA_SHARE && !serves))
             continue;
-        bool same_unit = chosen && fit->piece.count * 2 < chosen->piece.count * 3;
+        bool same_unit = chosen && fit->cycle.count * 2 < chosen->cycle.count * 3;
         if (!chosen || (same_unit && fit->regular + fit->coverage > chosen->regular + chosen->coverage) ||
-            is_whole_of(fit, chosen, tally))
+            is_step_made_of(fit, chosen, counts))
             chosen = fit;
     }
     return chosen;
@@ -194,14 +197,14 @@ static const struct fit *choose_step(const struct search *search, uint32_t all_r
 
 /* A benchmark may run a model over and over, and never meet the host. Its passes are told from layers by holding
  * layers themselves, and by leaving nothing of the model over in a recording that goes back to start-up. */
-static const struct fit *choose_pass(const struct search *search, struct stretch stretch, uint32_t all_roles) {
-    size_t model_launches = stretch_count(stretch, ROLE_MODEL);
+static const struct fit *choose_pass(const struct search *search, struct token_span span, uint32_t all_roles) {
+    size_t model_launches = span_count(span, ROLE_MODEL);
     const struct fit *layer = NULL, *pass = NULL;
     if (!(all_roles & ROLE_COLD))
         return NULL;
     array_each(fit, &search->fits) {
-        if (layer && fit->anchors.count * MIN_LAYERS <= layer->anchors.count && fit->anchors.count >= MANY_PIECES &&
-            fit->anchors.count * stretch_count(fit->piece, ROLE_MODEL) == model_launches)
+        if (layer && fit->anchors.count * MIN_LAYERS <= layer->anchors.count && fit->anchors.count >= MANY_CYCLES &&
+            fit->anchors.count * span_count(fit->cycle, ROLE_MODEL) == model_launches)
             pass = fit;
         if (!layer && fit->roles & ROLE_MODEL && fit->launches >= MIN_LAYER_LAUNCHES)
             layer = fit;
@@ -209,12 +212,13 @@ static const struct fit *choose_pass(const struct search *search, struct stretch
     return pass;
 }
 
-static void find_any(struct pattern *pattern, struct stretch stretch, uint32_t all_roles, struct tally *tally) {
+static void find_any(struct pattern *pattern, struct token_span span, uint32_t all_roles,
+                     struct family_counts *counts) {
     struct search search = {0};
-    index_symbols(&search, stretch);
-    fit_symbols(&search, stretch, tally);
-    const struct fit *step = choose_step(&search, all_roles, tally) ?: choose_pass(&search, stretch, all_roles);
-    pattern->closer = 0;
+    index_symbols(&search, span);
+    fit_symbols(&search, span, counts);
+    const struct fit *step = choose_step(&search, all_roles, counts) ?: choose_pass(&search, span, all_roles);
+    pattern->end_role = 0;
     pattern->anchors.count = 0;
     if (step) {
         array_each(anchor, &step->anchors) {
@@ -226,17 +230,17 @@ static void find_any(struct pattern *pattern, struct stretch stretch, uint32_t a
         if (!step && fit->coverage >= MIN_COVERAGE && fit->anchors.count > 2)
             pattern->block_repeats = fit->anchors.count;
     }
-    free(search.places);
+    free(search.positions);
     array_free(&search.symbols);
     array_free(&search.fits);
 }
 
-struct pattern pattern_find(struct stretch stretch, struct tally *tally) {
+struct pattern pattern_find(struct token_span span, struct family_counts *counts) {
     struct pattern pattern = {0};
-    uint32_t roles = stretch_roles(stretch);
-    bool found = (roles & ROLE_UPDATE && find_training(&pattern, stretch, roles, tally)) ||
-                 (roles & ROLE_CHOICE && !(roles & ROLE_BACKWARD) && find_sampling(&pattern, stretch, tally));
-    if (!found && stretch.count)
-        find_any(&pattern, stretch, roles, tally);
+    uint32_t roles = span_roles(span);
+    bool found = (roles & ROLE_FIRST_UPDATE && find_training(&pattern, span, roles, counts)) ||
+                 (roles & ROLE_FIRST_SAMPLER && !(roles & ROLE_BACKWARD) && find_sampling(&pattern, span, counts));
+    if (!found && span.count)
+        find_any(&pattern, span, roles, counts);
     return pattern;
 }

@@ -7,8 +7,8 @@
 #include "model/steps.h"
 
 /* As a decode step does that keeps its tokens on the device, or uploads the ones that it has just read. */
-static inline bool step_feeds_itself(const struct step *step) {
-    return step->roles & ROLE_SAMPLER && !(step->roles & ROLE_NEWS);
+static inline bool step_is_autoregressive(const struct step *step) {
+    return step->roles & ROLE_SAMPLER && !(step->roles & ROLE_NEW_INPUT);
 }
 
 /* The first pass. Feed the sink every slice, of which it reads the calls and ranges, and then finish. Its memory is

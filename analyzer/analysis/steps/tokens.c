@@ -29,7 +29,7 @@ static void name_kernel(struct tokenizer *tokenizer, const struct trace *trace, 
         known->symbol = (uint16_t)MIN(SYMBOL_KERNEL + tokenizer->kernels, SYMBOL_LIMIT - 1);
         known->family = is_picked_by_shape(category) ? (uint16_t)(SYMBOL_CATEGORY + category) : known->symbol;
         tokenizer->kernels++;
-        token->roles |= ROLE_NEW;
+        token->roles |= ROLE_FIRST_LAUNCH;
     }
     token->symbol = known->symbol;
     token->family = known->family;
@@ -45,20 +45,20 @@ static void name_other(const struct call *call, struct token *token) {
 
 /* The roles that a launch has by what came before it. */
 static uint32_t follow_launch(struct tokenizer *tokenizer, uint32_t roles, uint32_t thread) {
-    uint32_t added = tokenizer->last_thread && thread != tokenizer->last_thread ? ROLE_HANDOVER : 0;
+    uint32_t added = tokenizer->last_thread && thread != tokenizer->last_thread ? ROLE_THREAD_SWITCH : 0;
     tokenizer->last_thread = thread;
     tokenizer->seen_backward |= (roles & ROLE_BACKWARD) != 0;
     if (roles & ROLE_OPTIMIZER) {
-        added |= tokenizer->update_due ? ROLE_UPDATE : 0;
+        added |= tokenizer->update_due ? ROLE_FIRST_UPDATE : 0;
         tokenizer->update_due = false;
     } else if (roles & (ROLE_BACKWARD | ROLE_GRAPH) || (roles & ROLE_MODEL && !tokenizer->seen_backward)) {
         tokenizer->update_due = true;
     }
     if (roles & ROLE_SAMPLER) {
-        added |= tokenizer->choice_due ? ROLE_CHOICE : 0;
-        tokenizer->choice_due = false;
+        added |= tokenizer->sampler_due ? ROLE_FIRST_SAMPLER : 0;
+        tokenizer->sampler_due = false;
     } else if (roles & ROLE_MODEL) {
-        tokenizer->choice_due = true;
+        tokenizer->sampler_due = true;
     }
     return added;
 }
@@ -67,7 +67,7 @@ bool tokenize(struct tokenizer *tokenizer, const struct trace *trace, const stru
     if (call->kind == CALL_ALLOCATE)
         tokenizer->cold_roles |= ROLE_COLD;
     if (call->kind == CALL_MODULE_LOAD || call->flags & CALL_LOADED_MODULE)
-        tokenizer->cold_roles |= ROLE_COLD | ROLE_LOADED;
+        tokenizer->cold_roles |= ROLE_COLD | ROLE_AFTER_CODE_LOAD;
     if (!call_submits_work(call) && !call_syncs(call))
         return false;
 
@@ -79,8 +79,8 @@ bool tokenize(struct tokenizer *tokenizer, const struct trace *trace, const stru
     if (roles & ROLE_DOWNLOAD)
         tokenizer->download_bytes = call->bytes;
     if (roles & ROLE_UPLOAD && (roles & ROLE_BATCH || call->bytes <= 0 || call->bytes > tokenizer->download_bytes))
-        roles |= ROLE_NEWS;
-    if (roles & ROLE_UPDATE && call->origin.python) {
+        roles |= ROLE_NEW_INPUT;
+    if (roles & ROLE_FIRST_UPDATE && call->origin.python) {
         roles |= call->origin.python == tokenizer->update_stack ? ROLE_SAME_LINE : 0;
         tokenizer->update_stack = call->origin.python;
     }
@@ -99,17 +99,17 @@ void tokenizer_free(struct tokenizer *tokenizer) {
     array_free(&tokenizer->of_kernel);
 }
 
-uint32_t stretch_roles(struct stretch stretch) {
+uint32_t span_roles(struct token_span span) {
     uint32_t roles = 0;
-    array_each(token, &stretch) {
+    array_each(token, &span) {
         roles |= token->roles;
     }
     return roles;
 }
 
-size_t stretch_count(struct stretch stretch, uint32_t roles) {
+size_t span_count(struct token_span span, uint32_t roles) {
     size_t count = 0;
-    array_each(token, &stretch) {
+    array_each(token, &span) {
         count += (token->roles & roles) != 0;
     }
     return count;

@@ -13,7 +13,7 @@ struct token {
     uint16_t family; /* a symbol too, but shared by kernels that a library picks among by shape */
 };
 
-struct stretch {
+struct token_span {
     const struct token *items;
     size_t count;
 };
@@ -27,7 +27,7 @@ struct tokenizer {
     int64_t download_bytes; /* of the last one */
     uint32_t last_roles, last_thread, update_stack;
     uint32_t cold_roles; /* for the next token */
-    bool seen_backward, update_due, choice_due;
+    bool seen_backward, update_due, sampler_due;
 };
 
 /* Takes every call in order, and returns whether it makes a token. */
@@ -35,17 +35,17 @@ bool tokenize(struct tokenizer *tokenizer, const struct trace *trace, const stru
 
 void tokenizer_free(struct tokenizer *tokenizer);
 
-static inline struct stretch stretch_part(struct stretch whole, size_t from, size_t to) {
-    return (struct stretch){whole.items + from, to - from};
+static inline struct token_span span_part(struct token_span whole, size_t from, size_t to) {
+    return (struct token_span){whole.items + from, to - from};
 }
 
 /* All that any of its tokens does. */
-uint32_t stretch_roles(struct stretch stretch);
+uint32_t span_roles(struct token_span span);
 
 /* How many of its tokens have any of these roles. */
-size_t stretch_count(struct stretch stretch, uint32_t roles);
+size_t span_count(struct token_span span, uint32_t roles);
 
 /* How long the host took to get to a token from the one before. */
-static inline int64_t stretch_pause_ns(struct stretch stretch, size_t index) {
-    return index ? stretch.items[index].start_ns - stretch.items[index - 1].end_ns : 0;
+static inline int64_t span_pause_ns(struct token_span span, size_t index) {
+    return index ? span.items[index].start_ns - span.items[index - 1].end_ns : 0;
 }

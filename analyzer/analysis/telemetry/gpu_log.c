@@ -4,36 +4,36 @@
 
 enum {
     MIN_RATED_BYTES = 1 << 20, /* a smaller copy's time is mostly latency */
-    MIN_CLEAR_RUNS = 3,
+    MIN_NORMAL_RUNS = 3,
 };
 
 /* The kernels that can be compared must make up this much of those that have a place. */
 static const double MIN_COMPARED_SHARE = 0.25;
 
 /* How much an op adds to a union that reaches so far. */
-static int64_t extend(int64_t *reach_ns, const struct op *op) {
-    int64_t added_ns = MAX(op->end_ns - MAX(op->start_ns, *reach_ns), 0);
-    *reach_ns = MAX(*reach_ns, op->end_ns);
+static int64_t extend(int64_t *end_ns, const struct op *op) {
+    int64_t added_ns = MAX(op->end_ns - MAX(op->start_ns, *end_ns), 0);
+    *end_ns = MAX(*end_ns, op->end_ns);
     return added_ns;
 }
 
 static void tally_kernel(struct gpu_log *log, const struct op *op) {
     uint64_t blocks = (uint64_t)op->grid[0] * op->grid[1] * op->grid[2];
     uint64_t identity = hash_step((uint64_t)op->name << 40, blocks);
-    uint16_t place = identity >> (64 - KERNEL_PLACE_BITS);
-    struct recent_kernel *kernel = &log->recent[place];
+    uint16_t slot = identity >> (64 - KERNEL_SLOT_BITS);
+    struct recent_kernel *kernel = &log->recent[slot];
     kernel->identity = kernel->identity ?: identity;
     if (!identity || kernel->identity != identity)
         return;
     if (!kernel->tally.count++)
-        log->touched[log->touched_count++] = place;
+        log->touched[log->touched_count++] = slot;
     accumulate(&kernel->tally.total_ns, op->end_ns - op->start_ns);
 }
 
 static void tally_transfer(struct gpu_log *log, const struct op *op) {
     /* A kernel that starts during the copy hides the rest of it, and gives that back below. */
-    log->copy_reach_ns = MAX(log->copy_reach_ns, log->compute_reach_ns);
-    log->totals.exposed_transfer_ns += extend(&log->copy_reach_ns, op);
+    log->copy_end_ns = MAX(log->copy_end_ns, log->compute_end_ns);
+    log->totals.exposed_transfer_ns += extend(&log->copy_end_ns, op);
     if (op->host_memory == HOST_MEMORY_PINNED && op->bytes >= MIN_RATED_BYTES) {
         accumulate(&log->totals.pinned_bytes, op->bytes);
         accumulate(&log->totals.pinned_ns, op->end_ns - op->start_ns);
@@ -41,8 +41,8 @@ static void tally_transfer(struct gpu_log *log, const struct op *op) {
 }
 
 void gpu_log_op(struct gpu_log *log, const struct op *op, bool is_steady, bool communicates) {
-    int64_t idle_from_ns = MAX(log->reach_ns, op->resumes_ns) ?: op->start_ns;
-    log->reach_ns = MAX(log->reach_ns, op->end_ns);
+    int64_t idle_from_ns = MAX(log->end_ns, op->resumes_ns) ?: op->start_ns;
+    log->end_ns = MAX(log->end_ns, op->end_ns);
     if (!is_steady)
         return;
     int64_t span_ns = MAX(op->end_ns - idle_from_ns, 0);
@@ -52,12 +52,12 @@ void gpu_log_op(struct gpu_log *log, const struct op *op, bool is_steady, bool c
         log->late_ns += MAX(MIN(op->call.end_ns, op->start_ns) - idle_from_ns, 0);
 
     if (op->kind == OP_KERNEL && !communicates) {
-        int64_t from_ns = MAX(op->start_ns, log->compute_reach_ns);
-        log->totals.exposed_transfer_ns -= MAX(MIN(op->end_ns, log->copy_reach_ns) - from_ns, 0);
+        int64_t from_ns = MAX(op->start_ns, log->compute_end_ns);
+        log->totals.exposed_transfer_ns -= MAX(MIN(op->end_ns, log->copy_end_ns) - from_ns, 0);
         log->first_start_ns = log->first_start_ns ?: op->start_ns;
-        log->compute_ns += extend(&log->compute_reach_ns, op);
+        log->compute_ns += extend(&log->compute_end_ns, op);
         tally_kernel(log, op);
-    } else if (op_crosses_link(op)) {
+    } else if (op_is_host_copy(op)) {
         tally_transfer(log, op);
     }
 }
@@ -66,11 +66,11 @@ static enum gpu_state state_of(const double *readings) {
     bool has_low_limit = readings[GPU_POWER_LIMIT_W] < readings[GPU_DEFAULT_POWER_LIMIT_W];
     if (readings[GPU_TOO_HOT] > 0 || readings[GPU_BRAKED] > 0 || (readings[GPU_POWER_CAPPED] > 0 && has_low_limit))
         return GPU_THROTTLED;
-    return readings[GPU_OTHER_PROCESSES] > 0 ? GPU_SHARED : GPU_CLEAR;
+    return readings[GPU_OTHER_PROCESSES] > 0 ? GPU_SHARED : GPU_NORMAL;
 }
 
 void gpu_log_sample(struct gpu_log *log, const struct sample *sample) {
-    gauges_add(&log->totals.gauges, sample);
+    sample_stats_add(&log->totals.stats, sample);
     enum gpu_state state = state_of(sample->readings);
     /* After samples were missed, this one says nothing of most of the work in hand. */
     bool applies = log->first_start_ns >= sample->start_ns - (sample->end_ns - sample->start_ns);
@@ -81,8 +81,8 @@ void gpu_log_sample(struct gpu_log *log, const struct sample *sample) {
         mean_add(&summary->clock_mhz, sample->readings[GPU_CLOCK_MHZ], log->compute_ns);
     }
     while (log->touched_count) {
-        uint16_t place = log->touched[--log->touched_count];
-        struct kernel_tally *recent = &log->recent[place].tally, *total = &log->kernels[place][state];
+        uint16_t slot = log->touched[--log->touched_count];
+        struct kernel_tally *recent = &log->recent[slot].tally, *total = &log->kernels[slot][state];
         if (applies) {
             total->count += recent->count;
             accumulate(&total->total_ns, recent->total_ns);
@@ -93,16 +93,16 @@ void gpu_log_sample(struct gpu_log *log, const struct sample *sample) {
 }
 
 static double slowdown_in(const struct gpu_log *log, enum gpu_state state) {
-    double all_ns = 0, compared_ns = 0, if_clear_ns = 0;
-    for (size_t place = 0; place < KERNEL_PLACES; place++) {
-        struct kernel_tally slow = log->kernels[place][state], clear = log->kernels[place][GPU_CLEAR];
+    double all_ns = 0, compared_ns = 0, if_normal_ns = 0;
+    for (size_t slot = 0; slot < KERNEL_SLOTS; slot++) {
+        struct kernel_tally slow = log->kernels[slot][state], normal = log->kernels[slot][GPU_NORMAL];
         all_ns += (double)slow.total_ns;
-        if (clear.count >= MIN_CLEAR_RUNS) {
+        if (normal.count >= MIN_NORMAL_RUNS) {
             compared_ns += (double)slow.total_ns;
-            if_clear_ns += (double)slow.count * (double)clear.total_ns / (double)clear.count;
+            if_normal_ns += (double)slow.count * (double)normal.total_ns / (double)normal.count;
         }
     }
-    return if_clear_ns > 0 && compared_ns >= MIN_COMPARED_SHARE * all_ns ? compared_ns / if_clear_ns : NAN;
+    return if_normal_ns > 0 && compared_ns >= MIN_COMPARED_SHARE * all_ns ? compared_ns / if_normal_ns : NAN;
 }
 
 void gpu_log_finish(struct gpu_log *log) {

@@ -5,7 +5,7 @@
 #include "analysis/telemetry/telemetry_summary.h"
 
 /* Kernels are compared by name and grid. The first to ask for a place keeps it, and those stand for the rest. */
-enum { KERNEL_PLACE_BITS = 10, KERNEL_PLACES = 1 << KERNEL_PLACE_BITS };
+enum { KERNEL_SLOT_BITS = 10, KERNEL_SLOTS = 1 << KERNEL_SLOT_BITS };
 
 struct kernel_tally {
     int64_t count, total_ns;
@@ -13,7 +13,7 @@ struct kernel_tally {
 
 struct gpu_log {
     struct gpu_telemetry totals;
-    int64_t reach_ns, compute_reach_ns, copy_reach_ns;
+    int64_t end_ns, compute_end_ns, copy_end_ns;
     int64_t late_ns, span_ns; /* since the host's last sample, which takes them */
 
     /* Since its own last sample */
@@ -21,11 +21,11 @@ struct gpu_log {
     struct recent_kernel {
         uint64_t identity;
         struct kernel_tally tally;
-    } recent[KERNEL_PLACES];
-    uint16_t touched[KERNEL_PLACES];
+    } recent[KERNEL_SLOTS];
+    uint16_t touched[KERNEL_SLOTS];
     size_t touched_count;
 
-    struct kernel_tally kernels[KERNEL_PLACES][GPU_STATE_COUNT];
+    struct kernel_tally kernels[KERNEL_SLOTS][GPU_STATE_COUNT];
 };
 
 /* For every op that has times. Only steady ones are counted. */

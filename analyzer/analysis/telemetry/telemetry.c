@@ -15,7 +15,7 @@ static struct gpu_log *log_of(struct state *state, struct analysis_context *cont
     return *log ?: (*log = arena_alloc(&context->scratch, sizeof **log));
 }
 
-static void see_op(struct state *state, struct analysis_context *context, const struct op *op) {
+static void add_op(struct state *state, struct analysis_context *context, const struct op *op) {
     if (op->flags & OP_UNTIMED)
         return;
     const struct step *step = steps_at(context->steps, op_submitted_ns(op), &state->step_cursor);
@@ -24,7 +24,7 @@ static void see_op(struct state *state, struct analysis_context *context, const 
     gpu_log_op(log_of(state, context, (size_t)op->device), op, is_steady, communicates);
 }
 
-static void see_host(struct state *state, const struct sample *sample) {
+static void add_host_sample(struct state *state, const struct sample *sample) {
     int64_t span_ns = 0, late_ns = 0;
     array_each(entry, &state->gpus) {
         struct gpu_log *log = *entry;
@@ -52,14 +52,14 @@ static void fold(void *user_data, struct analysis_context *context, const struct
                 host_log_launcher(&state->host, call->thread);
         }
         for (; next_op < slice->ops.count && slice->ops.items[next_op].start_ns < until_ns; next_op++)
-            see_op(state, context, &slice->ops.items[next_op]);
+            add_op(state, context, &slice->ops.items[next_op]);
 
         if (sample && sample->kind == SAMPLE_GPU)
             gpu_log_sample(log_of(state, context, sample->source), sample);
         else if (sample && sample->kind == SAMPLE_THREAD)
             host_log_thread(&state->host, sample);
         else if (sample)
-            see_host(state, sample);
+            add_host_sample(state, sample);
     }
 }
 
@@ -81,7 +81,7 @@ static void finish_gpu(struct analysis_context *context, struct gpu_log *log, in
     gpu->numa_node = gpu->local_cpus ? device->numa_node : UNKNOWN;
     gpu->is_remote = gpu->local_cpus && allowed_cpus && !number_lists_meet(gpu->local_cpus, allowed_cpus);
     array_push(&context->summary->telemetry.gpus, *gpu);
-    gpu->gauges = (struct gauges){0};
+    gpu->stats = (struct sample_stats){0};
 }
 
 static void finish(void *user_data, struct analysis_context *context) {
@@ -92,19 +92,19 @@ static void finish(void *user_data, struct analysis_context *context) {
     for (size_t id = 0; id < state->gpus.count; id++)
         if (state->gpus.items[id])
             finish_gpu(context, state->gpus.items[id], (int32_t)id, host->allowed_cpus);
-    if (host->gauges.samples)
+    if (host->stats.samples)
         array_push(&context->summary->telemetry.hosts, *host);
-    host->gauges = (struct gauges){0};
+    host->stats = (struct sample_stats){0};
 }
 
 static void release(void *user_data) {
     struct state *state = user_data;
     array_each(log, &state->gpus) {
         if (*log)
-            gauges_free(&(*log)->totals.gauges);
+            sample_stats_free(&(*log)->totals.stats);
     }
     array_free(&state->gpus);
-    gauges_free(&state->host.totals.gauges);
+    sample_stats_free(&state->host.totals.stats);
 }
 
 const struct analysis telemetry_analysis = {sizeof(struct state), fold, finish, release};

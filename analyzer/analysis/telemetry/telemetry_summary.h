@@ -4,11 +4,11 @@
 
 #include <stdbool.h>
 
-#include "analysis/telemetry/gauges.h"
+#include "analysis/telemetry/sample_stats.h"
 #include "model/events.h"
 
 /* A GPU at its default power limit is working as it was built to, and so is clear. */
-enum gpu_state { GPU_CLEAR, GPU_THROTTLED, GPU_SHARED, GPU_STATE_COUNT };
+enum gpu_state { GPU_NORMAL, GPU_THROTTLED, GPU_SHARED, GPU_STATE_COUNT };
 
 struct state_summary {
     int64_t samples;
@@ -17,17 +17,17 @@ struct state_summary {
     double slowdown;       /* their time over that of the same kernels when clear; NAN if too few ran in both */
 };
 
-static inline bool op_crosses_link(const struct op *op) {
+static inline bool op_is_host_copy(const struct op *op) {
     return op->kind == OP_COPY && (op->direction == DIRECTION_HTOD || op->direction == DIRECTION_DTOH);
 }
 
 struct gpu_telemetry {
     const struct process_summary *process;
     int32_t device;
-    int64_t numa_node;      /* or UNKNOWN */
-    const char *local_cpus; /* or NULL */
-    bool is_remote;         /* the process may run on none of them */
-    struct gauges gauges;   /* empty without NVML */
+    int64_t numa_node;         /* or UNKNOWN */
+    const char *local_cpus;    /* or NULL */
+    bool is_remote;            /* the process may run on none of them */
+    struct sample_stats stats; /* empty without NVML */
 
     int64_t span_ns; /* the device's time, which the following are parts of */
     struct state_summary states[GPU_STATE_COUNT];
@@ -38,7 +38,7 @@ struct gpu_telemetry {
 struct host_telemetry {
     const struct process_summary *process;
     const char *allowed_cpus; /* at the last sample; or NULL */
-    struct gauges gauges;
+    struct sample_stats stats;
 
     int64_t span_ns, late_ns; /* a device's time, and its idle time before the host had submitted the next op */
     int64_t starved_ns;       /* the part of that spent without a CPU, if the waits fell evenly over each period */
@@ -54,10 +54,10 @@ struct telemetry_summary {
 
 static inline void telemetry_summary_free(struct telemetry_summary *telemetry) {
     array_each(gpu, &telemetry->gpus) {
-        gauges_free(&gpu->gauges);
+        sample_stats_free(&gpu->stats);
     }
     array_each(host, &telemetry->hosts) {
-        gauges_free(&host->gauges);
+        sample_stats_free(&host->stats);
     }
     array_free(&telemetry->gpus);
     array_free(&telemetry->hosts);

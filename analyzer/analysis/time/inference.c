@@ -64,7 +64,7 @@ static bool reads_prompt(const struct classifier *classifier, size_t entry) {
     if (size_of(classifier, entry))
         return has_more_tokens(classifier, entry);
     if (classifier->is_autoregressive)
-        return !entry || step->awaited || step->roles & ROLE_NEWS;
+        return !entry || step->awaited || step->roles & ROLE_NEW_INPUT;
     bool next_differs = entry + 1 < classifier->step_log->entries.count && step_of(classifier, entry + 1)->differs;
     return step->awaited || (classifier->mostly_alike && step->differs && next_differs);
 }
@@ -88,7 +88,7 @@ static bool may_be_generation(struct classifier *classifier) {
         histogram_add(&sizes, (int64_t)size_of(classifier, entry));
         classifier->roles |= step->roles;
         alike += !step->differs;
-        self_fed += step_feeds_itself(step);
+        self_fed += step_is_autoregressive(step);
         replayed += step->roles & ROLE_GRAPH && step->roles & ROLE_WAIT;
     }
     classifier->has_decode_kernels = classifier->roles & ROLE_DECODE;

@@ -23,7 +23,7 @@ static enum phase work_of(const struct phase_tracker *tracker, const struct step
 
 bool phase_takes_input(const struct phase_tracker *tracker, const struct step *step, uint32_t roles) {
     if (!(roles & ROLE_UPLOAD) || roles & (ROLE_BACKWARD | ROLE_OPTIMIZER) || step->roles & ROLE_GENERATION ||
-        !(step->roles & ROLE_DATA) || step_feeds_itself(step))
+        !(step->roles & ROLE_DATA) || step_is_autoregressive(step))
         return false;
     return roles & ROLE_BATCH || !tracker->reached_model;
 }

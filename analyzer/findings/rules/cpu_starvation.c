@@ -5,18 +5,19 @@
 static const double MIN_LOST_SHARE = 0.1;
 static const int64_t MIN_STARVED_SPAN_NS = INT64_C(3000000000);
 
-static void blame_quota(const struct evidence *evidence, const struct gauges *gauges, struct proposal *out) {
+static void explain_quota(const struct evidence *evidence, const struct sample_stats *stats, struct proposal *out) {
     out->title = "The CPU quota holds the job back";
     out->evidence =
         PHRASE(evidence, "%s Its cgroup may use %.3g CPUs, and ran out in %s of its periods.", out->evidence,
-               gauge_max(gauges, HOST_QUOTA_CPUS), units_share(gauge_mean(gauges, HOST_THROTTLED_PERIODS)).text);
+               reading_max(stats, HOST_QUOTA_CPUS), units_share(reading_mean(stats, HOST_THROTTLED_PERIODS)).text);
     out->cuda.advice = "Raise the CPU limit (docker run --cpus, or resources.limits.cpu), or run fewer threads. Thread "
                        "pools size themselves by the machine's cores, not by the quota.";
     out->pytorch.advice = "Raise the CPU limit (docker run --cpus, or resources.limits.cpu), or lower OMP_NUM_THREADS "
                           "and the DataLoader's num_workers to fit it.";
 }
 
-static void blame_rivals(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
+static void explain_contention(const struct evidence *evidence, const struct host_telemetry *host,
+                               struct proposal *out) {
     out->title = "The launching thread waits for a CPU";
     if (host->allowed_cpus)
         out->evidence = PHRASE(evidence, "%s The process's CPU affinity is %.60s.", out->evidence, host->allowed_cpus);
@@ -26,7 +27,7 @@ static void blame_rivals(const struct evidence *evidence, const struct host_tele
                           "DataLoader's num_workers: all ranks on a node share its cores.";
 }
 
-static void judge(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
+static void propose(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
     double starved_ns = (double)host->starved_ns, late_ns = (double)host->late_ns, span_ns = (double)host->span_ns;
     if (host->starved_span_ns < MIN_STARVED_SPAN_NS || starved_ns < MIN_LOST_SHARE * span_ns)
         return;
@@ -40,15 +41,15 @@ static void judge(const struct evidence *evidence, const struct host_telemetry *
                            units_share(late_ns / span_ns).text, units_share(1 - likely).text);
     out->next = "Host telemetry shows almost no waiting for a CPU.";
     if (host->throttled_ns > host->starved_ns / 2)
-        blame_quota(evidence, &host->gauges, out);
+        explain_quota(evidence, &host->stats, out);
     else
-        blame_rivals(evidence, host, out);
+        explain_contention(evidence, host, out);
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     array_each(host, &evidence->summary->telemetry.hosts) {
         if (host->process == evidence->process)
-            judge(evidence, host, out);
+            propose(evidence, host, out);
     }
 }
 

@@ -94,7 +94,7 @@ static const char *checked_collectives(const struct evidence *evidence, struct p
 
 static const struct {
     const char *(*find)(const struct evidence *evidence, struct proposal *out);
-    const char *remedy;
+    const char *code;
 } settings[] = {
     {blocking_launches, "unset CUDA_LAUNCH_BLOCKING"},
     {anomaly_detection, "torch.autograd.set_detect_anomaly(False)"},
@@ -109,7 +109,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (!sentence)
             continue;
         found = PHRASE(evidence, "%s%s ", found, sentence);
-        code = code ? PHRASE(evidence, "%s\n%s", code, settings[i].remedy) : settings[i].remedy;
+        code = code ? PHRASE(evidence, "%s\n%s", code, settings[i].code) : settings[i].code;
     }
     if (!code)
         return;

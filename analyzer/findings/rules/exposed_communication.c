@@ -19,10 +19,10 @@ static bool is_collective(const struct op *op __attribute__((unused)), const str
 
 /* A collective that follows some backward work. `round` counts the micro-batches of its step. */
 struct reduction {
-    uint32_t op, step, round;
-    uint32_t progress;         /* how many of backward's matmuls and convolutions came before it */
+    uint32_t op, step, micro_batch;
+    uint32_t model_kernels;    /* how many of backward's matmuls and convolutions came before it */
     int64_t backward_ns;       /* how long those had taken, gaps and all */
-    bool trails;               /* none comes after it */
+    bool after_backward;       /* none comes after it */
     bool is_last, is_repeated; /* of its round; in a round that is not the step's last */
 };
 
@@ -33,14 +33,14 @@ struct reductions {
 };
 
 /* Fills in what depends on the reductions that follow. */
-static void look_ahead(const struct window *window, struct reductions *found) {
+static void compare_with_next(const struct window *window, struct reductions *found) {
     const struct reduction *next = NULL;
     for (size_t i = found->list.count; found->list.items && i-- > 0; next = &found->list.items[i]) {
         struct reduction *own = &found->list.items[i];
         bool same_step = next && next->step == own->step;
-        own->is_last = !same_step || next->round != own->round;
+        own->is_last = !same_step || next->micro_batch != own->micro_batch;
         own->is_repeated = same_step && window->steps.count && (own->is_last || next->is_repeated);
-        own->trails = own->is_last || (next->trails && next->progress == own->progress);
+        own->after_backward = own->is_last || (next->after_backward && next->model_kernels == own->model_kernels);
         const struct op *op = &window->events.ops.items[own->op];
         if (window->ops[own->op].counted) {
             found->counted++;
@@ -65,12 +65,12 @@ static struct reductions find_reductions(const struct window *window) {
             backward_start_ns = in_backward ? backward_start_ns : op->start_ns;
             in_backward = true;
             if (facts->roles & ROLE_MODEL) {
-                at.progress++;
+                at.model_kernels++;
                 at.backward_ns = op->end_ns - backward_start_ns;
             }
         } else if (in_backward && facts->roles & ROLE_MODEL && !(facts->roles & ROLE_OPTIMIZER)) {
             in_backward = false;
-            at.round++;
+            at.micro_batch++;
         }
         if (!is_collective(op, facts))
             continue;
@@ -81,7 +81,7 @@ static struct reductions find_reductions(const struct window *window) {
             array_push(&found.list, at);
     }
     found.in_forward = 2 * forward_count >= (int64_t)found.list.count;
-    look_ahead(window, &found);
+    compare_with_next(window, &found);
     return found;
 }
 
@@ -116,7 +116,7 @@ static void overlap(const struct window *window, const struct reductions *found,
         double left = MAX(MIN(1 - (double)reduction->backward_ns / all_ns, 1), 0);
         if (reduction->is_last)
             continue;
-        if (reduction->trails)
+        if (reduction->after_backward)
             edit_scale(edits, EDIT_SCALE_OP, reduction->op, SCALE(left, MAX(left, LAST_BUCKET), (1 + left) / 2));
         else
             edit(edits, EDIT_OVERLAP_OP, reduction->op);

@@ -29,12 +29,12 @@ static const struct process_summary *find_stuck(const struct summary *summary,
     bool peer_is_busy = false;
     for (size_t i = 0; i < summary->processes.count; i++) {
         const struct rank_progress *progress = &run_progress->list.items[i];
-        peer_is_busy |= progress->is_odd && is_at_work(&summary->processes.items[i]->record.ending, progress);
+        peer_is_busy |= progress->is_cause && is_at_work(&summary->processes.items[i]->record.ending, progress);
     }
     for (size_t i = 0; i < summary->processes.count; i++) {
         const struct rank_ending *ending = &summary->processes.items[i]->record.ending;
         bool disagrees =
-            run_progress->list.items[i].is_ahead || (run_progress->calls_differ && ending->first_unfinished.channel);
+            run_progress->list.items[i].is_ahead || (run_progress->calls_differ && ending->first_unfinished.series);
         int64_t least_ns = peer_is_busy ? PEER_BUSY_NS : disagrees ? DISAGREED_NS : UNEXPLAINED_NS;
         if (ending->is_open && (disagrees || ending->blocked_in.name) && ending->stalled_ns >= least_ns &&
             ending->stalled_ns / STALLED_STEPS >= ending->step_ns)
@@ -47,7 +47,7 @@ static struct stalled_operation describe(struct comparison *comparison, const st
                                          const struct rank_operation *operation) {
     const char *name = rank_record_text(&process->record, operation->name);
     return (struct stalled_operation){
-        name && operation->channel ? WORDS(comparison, "%s #%ld", name, operation->sequence) : name,
+        name && operation->series ? WORDS(comparison, "%s #%ld", name, operation->sequence) : name,
         rank_record_text(&process->record, operation->stack),
         comparison_site(comparison, process, operation->site),
     };
@@ -79,7 +79,7 @@ typedef ARRAY(struct group) group_list;
 
 static int odd_ones_first(const void *left, const void *right) {
     const struct group *a = left, *b = right;
-    return COMPARE(b->stall.is_odd, a->stall.is_odd) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->progress, b->progress);
+    return COMPARE(b->stall.is_cause, a->stall.is_cause) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->progress, b->progress);
 }
 
 /* How far CUPTI had reported differs from rank to rank by chance, so what is known to have finished is not compared. */
@@ -92,14 +92,14 @@ static group_list group_like_ranks(struct comparison *comparison, const struct r
         struct stall_summary stall = {
             .state = state_of(comparison, process, &run_progress[i]),
             .stalled_ns = ending->is_open ? ending->stalled_ns : UNKNOWN,
-            .is_odd = run_progress[i].is_odd,
+            .is_cause = run_progress[i].is_cause,
             .last_finished = describe(comparison, process, &ending->last_finished),
             .first_unfinished = describe(comparison, process, &ending->first_unfinished),
             .blocked_in = describe(comparison, process, &ending->blocked_in),
         };
         const struct site *site = stall.blocked_in.site;
         uint32_t id =
-            strtab_id(&keys, WORDS(comparison, "%d %s %s", stall.is_odd, stall.state, site ? site->label : ""));
+            strtab_id(&keys, WORDS(comparison, "%d %s %s", stall.is_cause, stall.state, site ? site->label : ""));
         if (id > groups.count)
             array_push(&groups, (struct group){stall, .progress = &run_progress[i]});
         struct group *group = array_at(&groups, id - 1);
@@ -109,8 +109,8 @@ static group_list group_like_ranks(struct comparison *comparison, const struct r
     strtab_free(&keys);
     array_sort(&groups, odd_ones_first);
     /* With nothing else to go by, a group that is far smaller than the only other one stands out. */
-    if (groups.count == 2 && !groups.items[0].stall.is_odd)
-        groups.items[0].stall.is_odd = 2 * groups.items[0].stall.count <= groups.items[1].stall.count;
+    if (groups.count == 2 && !groups.items[0].stall.is_cause)
+        groups.items[0].stall.is_cause = 2 * groups.items[0].stall.count <= groups.items[1].stall.count;
     array_each(group, &groups) {
         group->stall.ranks = comparison_names(comparison, &group->processes);
     }
@@ -180,7 +180,7 @@ static struct finding write_up(struct comparison *comparison, const group_list *
         .process = stuck,
         .process_count = (int64_t)comparison->summary->processes.count,
     };
-    if (groups->items[0].stall.is_odd)
+    if (groups->items[0].stall.is_cause)
         explain(comparison, &groups->items[0], &finding);
     finding.evidence =
         WORDS(comparison, "%sNo progress for %s.", finding.evidence, units_duration(ending->stalled_ns).text);

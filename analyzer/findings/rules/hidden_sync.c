@@ -4,19 +4,19 @@
 #include "findings/rule.h"
 
 enum {
-    MIN_STOPS_WITHOUT_STEPS = 10,
+    MIN_WAITS_WITHOUT_STEPS = 10,
     MAX_UPLOADS_A_STEP = 16, /* more are a matter for tiny-copies */
 };
 
 enum cause { CAUSE_READ, CAUSE_UPLOAD, CAUSE_EXPLICIT, CAUSE_POLL, CAUSE_COUNT, CAUSE_NEEDED = CAUSE_COUNT };
 
-struct stop {
+struct host_wait {
     uint32_t call;
     enum cause cause;
     int64_t idle_ns; /* before the next op */
 };
 
-typedef ARRAY(struct stop) stop_list;
+typedef ARRAY(struct host_wait) wait_list;
 
 /* Large copies are the business of the rules on copies. */
 static enum cause cause_of_copy(const struct window *window, uint32_t call) {
@@ -42,47 +42,48 @@ static enum cause cause_of(const struct graph *graph, uint32_t call) {
 }
 
 /* A step that generates text must see its token, and a server must have its answer. */
-static bool steers(const struct window *window, uint32_t call) {
+static bool needs_result(const struct window *window, uint32_t call) {
     const struct call_facts *facts = &window->calls[call];
     const struct step *step = facts->step == NO_INDEX ? NULL : &window->steps.items[facts->step].step;
     uint32_t roles = facts->roles | (step ? step->roles : 0);
-    return roles & (ROLE_GENERATION | ROLE_SERVER) || (step && step->kind == STEP_OTHER && step_feeds_itself(step));
+    return roles & (ROLE_GENERATION | ROLE_SERVER) ||
+           (step && step->kind == STEP_OTHER && step_is_autoregressive(step));
 }
 
 /* From the last to the first. Of several waits in a row, the last is charged with the idle time. */
-static stop_list find_stops(const struct graph *graph) {
+static wait_list find_waits(const struct graph *graph) {
     const struct window *window = graph->window;
-    stop_list stops = {0};
+    wait_list waits = {0};
     size_t next = window->events.ops.count;
     int64_t idle_ns = 0;
-    uint32_t steered = NO_INDEX - 1; /* the step whose last read has been kept */
-    bool keeps = false;              /* these waits are that read's */
+    uint32_t step_with_read = NO_INDEX - 1; /* the step whose last read has been kept */
+    bool is_needed = false;                 /* these waits are that read's */
     for (uint32_t i = (uint32_t)window->events.calls.count; i-- > 0;) {
         for (; next > 0 && window->ops[window->launch_order[next - 1]].calls_before > i + 1; next--) {
             const struct op_facts *op = &window->ops[window->launch_order[next - 1]];
             idle_ns = op->idle_ns;
-            keeps &= !op->kernel;
+            is_needed &= !op->kernel;
         }
         enum cause cause = cause_of(graph, i);
         if (cause == CAUSE_NEEDED)
             continue;
-        if (cause != CAUSE_UPLOAD && steered != window->calls[i].step && steers(window, i)) {
-            steered = window->calls[i].step;
-            keeps = true;
+        if (cause != CAUSE_UPLOAD && step_with_read != window->calls[i].step && needs_result(window, i)) {
+            step_with_read = window->calls[i].step;
+            is_needed = true;
         }
-        if (!keeps)
-            array_push(&stops, (struct stop){i, cause, idle_ns});
+        if (!is_needed)
+            array_push(&waits, (struct host_wait){i, cause, idle_ns});
         idle_ns = 0;
     }
-    return stops;
+    return waits;
 }
 
 /* A blocking copy and the sync after it are one stop. */
-static bool is_counted(const struct graph *graph, const struct stop *stop) {
-    uint32_t before = graph->calls[stop->call].previous;
-    bool follows_copy = graph->window->calls[stop->call].roles & ROLE_SYNC && before != NO_INDEX &&
+static bool is_counted(const struct graph *graph, const struct host_wait *wait) {
+    uint32_t before = graph->calls[wait->call].previous;
+    bool follows_copy = graph->window->calls[wait->call].roles & ROLE_SYNC && before != NO_INDEX &&
                         graph->calls[before].blocking == BLOCKS_ON_OWN;
-    return graph->window->calls[stop->call].counted && !follows_copy;
+    return graph->window->calls[wait->call].counted && !follows_copy;
 }
 
 static void set_fixes(struct proposal *out, enum cause cause) {
@@ -159,31 +160,31 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     if (evidence->graph->launches_block)
         return;
-    stop_list stops = find_stops(evidence->graph);
+    wait_list waits = find_waits(evidence->graph);
     int64_t counts[CAUSE_COUNT] = {0}, idle_ns[CAUSE_COUNT] = {0}, all_idle_ns = 0;
-    array_each(stop, &stops) {
-        counts[stop->cause] += is_counted(evidence->graph, stop);
+    array_each(wait, &waits) {
+        counts[wait->cause] += is_counted(evidence->graph, wait);
     }
     if (window->steps.count && window_per_step(window, counts[CAUSE_UPLOAD]) > MAX_UPLOADS_A_STEP)
         counts[CAUSE_UPLOAD] = 0;
 
     struct site_tally sites = {0};
     enum cause main = CAUSE_READ;
-    array_each(stop, &stops) {
-        const struct call_facts *call = &window->calls[stop->call];
-        if (!counts[stop->cause])
+    array_each(wait, &waits) {
+        const struct call_facts *call = &window->calls[wait->call];
+        if (!counts[wait->cause])
             continue;
-        edit(&out->edits, call->roles & ROLE_SYNC ? EDIT_DROP_CALL : EDIT_UNBLOCK, stop->call);
-        site_tally_add(&sites, call->site, stop->idle_ns);
-        accumulate(&idle_ns[stop->cause], call->counted ? stop->idle_ns : 0);
-        accumulate(&all_idle_ns, call->counted ? stop->idle_ns : 0);
-        main = idle_ns[stop->cause] > idle_ns[main] ? stop->cause : main;
+        edit(&out->edits, call->roles & ROLE_SYNC ? EDIT_DROP_CALL : EDIT_UNBLOCK, wait->call);
+        site_tally_add(&sites, call->site, wait->idle_ns);
+        accumulate(&idle_ns[wait->cause], call->counted ? wait->idle_ns : 0);
+        accumulate(&all_idle_ns, call->counted ? wait->idle_ns : 0);
+        main = idle_ns[wait->cause] > idle_ns[main] ? wait->cause : main;
     }
-    array_free(&stops);
+    array_free(&waits);
     out->site = site_tally_finish(&sites);
     int64_t count = counts[CAUSE_READ] + counts[CAUSE_UPLOAD] + counts[CAUSE_EXPLICIT] + counts[CAUSE_POLL];
     if (!all_idle_ns || !count ||
-        count < (window->steps.count ? (int64_t)window->counted_steps / 2 : MIN_STOPS_WITHOUT_STEPS))
+        count < (window->steps.count ? (int64_t)window->counted_steps / 2 : MIN_WAITS_WITHOUT_STEPS))
         return;
 
     out->title = "The host keeps stopping to wait for the GPU";

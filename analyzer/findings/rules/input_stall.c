@@ -68,8 +68,8 @@ static bool uploads_input(const struct window *window, const struct call_facts *
 static uint32_t end_of_wait(const struct evidence *evidence, uint32_t upload) {
     enum { MAX_CALLS_BETWEEN = 64 };
     const struct call_node *nodes = evidence->graph->calls;
-    uint32_t longest = upload, call = nodes[upload].leader;
-    for (int i = 0; i < MAX_CALLS_BETWEEN && call != NO_INDEX; i++, call = nodes[call].leader) {
+    uint32_t longest = upload, call = nodes[upload].predecessor;
+    for (int i = 0; i < MAX_CALLS_BETWEEN && call != NO_INDEX; i++, call = nodes[call].predecessor) {
         if (evidence->window->calls[call].op_count || evidence->window->calls[call].roles & ROLE_SYNC)
             break;
         longest = nodes[call].gap_ns > nodes[longest].gap_ns ? call : longest;
@@ -120,7 +120,7 @@ static int64_t count_cpus(const struct evidence *evidence) {
             continue;
         for (int cpu = 0; cpu < MAX_CPUS; cpu++)
             count += number_list_holds(host->allowed_cpus, cpu);
-        double quota = gauge_max(&host->gauges, HOST_QUOTA_CPUS);
+        double quota = reading_max(&host->stats, HOST_QUOTA_CPUS);
         count = quota >= 1 && quota < (double)count ? (int64_t)quota : count;
     }
     return count;

@@ -13,14 +13,14 @@ static bool convolves_on_tensor_cores(const struct kernel_facts *kernel) {
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct kernel_set conversions = {0};
-    bool on_tensor_cores = false, volumes = false;
+    bool on_tensor_cores = false, is_3d = false;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
         on_tensor_cores |= op->kernel && convolves_on_tensor_cores(op->kernel);
         if (!op->kernel || op->kernel->category != CATEGORY_LAYOUT || !(op->kernel->traits & KERNEL_MOVES_CHANNELS))
             continue;
-        volumes = volumes || op->kernel->traits & KERNEL_3D ||
-                  origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_CONV3D);
+        is_3d = is_3d || op->kernel->traits & KERNEL_3D ||
+                origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_CONV3D);
         kernel_set_add(&conversions, window, i);
         edit_scale(&out->edits, EDIT_SCALE_OP, i, CHANNELS_LAST);
         /* The host's time before the launch is the convolution's, and stays. */
@@ -31,7 +31,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if (!cost || !on_tensor_cores)
         return;
 
-    const char *format = volumes ? "channels_last_3d" : "channels_last";
+    const char *format = is_3d ? "channels_last_3d" : "channels_last";
     out->title = "Convolutions convert their tensors' layout";
     out->evidence = PHRASE(evidence, "cuDNN moves the channels to the last dimension and back: %s.", cost);
     out->cuda.advice = "Keep tensors and filters as CUDNN_TENSOR_NHWC throughout.";

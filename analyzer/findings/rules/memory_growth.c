@@ -13,7 +13,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct memory_summary *pool = NULL;
     array_each(memory, &evidence->summary->memory) {
         if (memory->process == evidence->process &&
-            memory_grave_growth(memory) > (pool ? memory_grave_growth(pool) : 0))
+            memory_significant_growth(memory) > (pool ? memory_significant_growth(pool) : 0))
             pool = memory;
     }
     if (!pool || generates(evidence))
@@ -24,18 +24,18 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (holder->grown_bytes > 0)
             site_tally_add(&sites, holder->site, holder->grown_bytes);
     }
-    int64_t step_bytes = memory_grave_growth(pool);
-    const char *outlook = "";
+    int64_t step_bytes = memory_significant_growth(pool);
+    const char *forecast = "";
     if (pool->capacity_bytes > pool->peak_bytes && !pool->out_of_memory)
-        outlook = PHRASE(evidence, " At that rate it is full within %s more steps.",
-                         units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
+        forecast = PHRASE(evidence, " At that rate it is full within %s more steps.",
+                          units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
 
     out->title = "Memory grows with every step";
     out->site = site_tally_finish(&sites);
     out->always = true;
     out->evidence = PHRASE(evidence, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
-                           pool_place(evidence, pool), units_bytes(step_bytes).text,
-                           units_count(pool->growth.steps).text, units_bytes(pool->peak_bytes).text, outlook);
+                           pool_location(evidence, pool), units_bytes(step_bytes).text,
+                           units_count(pool->growth.steps).text, units_bytes(pool->peak_bytes).text, forecast);
     out->cuda.advice = "Free what this line allocates in each step, or allocate it once.";
     out->pytorch =
         (struct fix){"Look for tensors that are kept across steps: one that has a gradient keeps its whole graph "

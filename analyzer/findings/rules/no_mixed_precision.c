@@ -3,17 +3,17 @@
 #include "findings/shared/kernel_set.h"
 #include "knowledge/gpu.h"
 
-static const double MIN_WIDE_SHARE = 0.8; /* with less, the job has chosen which layers stay FP32 */
+static const double MIN_32_BIT_SHARE = 0.8; /* with less, the job has chosen which layers stay FP32 */
 
 /* Kernels bound by memory move half the bytes at best, and pay for the new casts. */
 static const struct scale MEMORY_BOUND = {0.5F, 0.75F, 1.2F};
 static const struct scale WITH_CASTS = {1.5F, 2, 3}; /* the host's time for each heavy kernel */
 
-static bool is_wide(const struct kernel_facts *kernel) {
+static bool is_32_bit(const struct kernel_facts *kernel) {
     return kernel->precision == PRECISION_FP32 || kernel->precision == PRECISION_TF32;
 }
 
-static bool is_heavy(const struct op_facts *op) {
+static bool is_model_kernel(const struct op_facts *op) {
     return op->kernel && op->roles & ROLE_MODEL && op->kernel->precision != PRECISION_UNKNOWN;
 }
 
@@ -24,7 +24,7 @@ static bool moves_activations(const struct op_facts *op) {
                                              category == CATEGORY_POOLING || category == CATEGORY_LAYOUT);
 }
 
-static struct scale heavy_scale(const struct kernel_facts *kernel, struct peak_ratios peaks) {
+static struct scale model_kernel_scale(const struct kernel_facts *kernel, struct peak_ratios peaks) {
     if (kernel->traits & KERNEL_MEMORY_BOUND_MATMUL)
         return MEMORY_BOUND;
     return scale_for_peak(kernel->precision == PRECISION_TF32 ? peaks.half / peaks.tf32 : peaks.half);
@@ -36,33 +36,33 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     if (peaks.half <= 1 || evidence->summary->choices.turns_tf32_off)
         return;
 
-    struct kernel_set wide = {0};
-    int64_t heavy_ns = 0, tf32_ns = 0;
+    struct kernel_set in_32_bits = {0};
+    int64_t model_ns = 0, tf32_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op_facts *op = &window->ops[i];
-        accumulate(&heavy_ns, is_heavy(op) && op->counted ? op_duration_ns(window, i) : 0);
-        if (!op->kernel || !is_wide(op->kernel))
+        accumulate(&model_ns, is_model_kernel(op) && op->counted ? op_duration_ns(window, i) : 0);
+        if (!op->kernel || !is_32_bit(op->kernel))
             continue;
-        if (is_heavy(op)) {
-            kernel_set_add(&wide, window, i);
+        if (is_model_kernel(op)) {
+            kernel_set_add(&in_32_bits, window, i);
             accumulate(&tf32_ns,
                        op->counted && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
-            edit_work(&out->edits, window, i, heavy_scale(op->kernel, peaks));
+            edit_work(&out->edits, window, i, model_kernel_scale(op->kernel, peaks));
             edit_dispatch(&out->edits, evidence, i, WITH_CASTS);
         } else if (moves_activations(op)) {
             edit_work(&out->edits, window, i, MEMORY_BOUND);
         }
     }
-    const char *cost = kernel_set_finish(&wide, evidence, out);
-    if (!cost || (double)wide.total_ns < MIN_WIDE_SHARE * (double)heavy_ns)
+    const char *cost = kernel_set_finish(&in_32_bits, evidence, out);
+    if (!cost || (double)in_32_bits.total_ns < MIN_32_BIT_SHARE * (double)model_ns)
         return;
 
-    bool is_tf32 = tf32_ns > wide.total_ns / 2;
+    bool is_tf32 = tf32_ns > in_32_bits.total_ns / 2;
     out->title = "The model runs in 32 bits";
     out->evidence = PHRASE(evidence,
                            "Of the time in matmuls, convolutions and attention, %s is FP32 or TF32: %s. "
                            "This GPU's 16-bit peak is %.3g times its %s peak.",
-                           units_share((double)wide.total_ns / (double)heavy_ns).text, cost,
+                           units_share((double)in_32_bits.total_ns / (double)model_ns).text, cost,
                            is_tf32 ? peaks.half / peaks.tf32 : peaks.half, is_tf32 ? "TF32" : "FP32");
     autocast_suggest(evidence, has_bf16(&evidence->platform), evidence_trains(evidence), out);
 }

@@ -17,16 +17,16 @@ static double pinned_rate(const struct gpu_telemetry *gpu) {
 }
 
 /* Links that are unknown may well be alike. */
-static bool has_like_link(const struct gpu_telemetry *one, const struct gpu_telemetry *other) {
-    return !islessgreater(gauge_max(&one->gauges, GPU_PCIE_WIDTH), gauge_max(&other->gauges, GPU_PCIE_WIDTH)) &&
-           !islessgreater(gauge_max(&one->gauges, GPU_MAX_PCIE_GENERATION),
-                          gauge_max(&other->gauges, GPU_MAX_PCIE_GENERATION));
+static bool has_same_link(const struct gpu_telemetry *one, const struct gpu_telemetry *other) {
+    return !islessgreater(reading_max(&one->stats, GPU_PCIE_WIDTH), reading_max(&other->stats, GPU_PCIE_WIDTH)) &&
+           !islessgreater(reading_max(&one->stats, GPU_MAX_PCIE_GENERATION),
+                          reading_max(&other->stats, GPU_MAX_PCIE_GENERATION));
 }
 
 static double best_local_rate(const struct telemetry_summary *telemetry, const struct gpu_telemetry *gpu) {
     double best = NAN;
     array_each(peer, &telemetry->gpus) {
-        if (peer->local_cpus && !peer->is_remote && has_like_link(gpu, peer))
+        if (peer->local_cpus && !peer->is_remote && has_same_link(gpu, peer))
             best = fmax(best, pinned_rate(peer));
     }
     return best;
@@ -37,7 +37,7 @@ static const struct site *speed_up_copies(const struct window *window, int32_t d
     struct site_tally sites = {0};
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        if (op->device != device || !op_crosses_link(op))
+        if (op->device != device || !op_is_host_copy(op))
             continue;
         site_tally_add(&sites, window->ops[i].site, op->end_ns - op->start_ns);
         if (!isnan(factor) && op->host_memory == HOST_MEMORY_PINNED)
@@ -46,7 +46,7 @@ static const struct site *speed_up_copies(const struct window *window, int32_t d
     return site_tally_finish(&sites);
 }
 
-static void judge(const struct evidence *evidence, const struct gpu_telemetry *gpu, struct proposal *out) {
+static void propose(const struct evidence *evidence, const struct gpu_telemetry *gpu, struct proposal *out) {
     double rate = pinned_rate(gpu), peer_rate = best_local_rate(&evidence->summary->telemetry, gpu);
     double factor = rate / peer_rate, share = (double)gpu->exposed_transfer_ns / (double)MAX(gpu->span_ns, 1);
     if (isnan(factor) ? share < MIN_UNCOMPARED_SHARE : factor > MAX_RATE_SHARE)
@@ -79,7 +79,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             worst = gpu;
     }
     if (worst)
-        judge(evidence, worst, out);
+        propose(evidence, worst, out);
 }
 
 const struct rule rule_numa = {"numa", check};

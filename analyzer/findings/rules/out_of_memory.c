@@ -57,7 +57,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->urgent = !failure->steps_after;
     out->evidence = PHRASE(
         evidence, "A request for %s%s failed on %s while this process held %s%s.%s%s",
-        failure->piecewise ? "at least " : "", units_bytes(failure->request_bytes).text, pool_place(evidence, pool),
+        failure->is_partial ? "at least " : "", units_bytes(failure->request_bytes).text, pool_location(evidence, pool),
         units_bytes(failure->held_bytes).text,
         pool->capacity_bytes == UNKNOWN ? "" : PHRASE(evidence, " of %s", units_bytes(pool->capacity_bytes).text),
         holder_in_words(evidence, pool), failure->steps_after ? " The job carried on." : "");

@@ -6,9 +6,9 @@ enum { MIN_PAUSES = 3, SAVED_BYTES = 16 << 20, MIN_REGULAR_PERCENT = 75 };
 enum cause { CAUSE_NONE, CAUSE_HOST, CAUSE_INPUT, CAUSE_SAVING };
 
 static const struct {
-    const char *clue;
+    const char *symptom;
     struct fix cuda, pytorch, trainer;
-    float left; /* of the pause, if the fix goes badly */
+    float worst_scale; /* of the pause, if the fix goes badly */
 } causes[] = {
     [CAUSE_HOST] =
         {"The host makes no CUDA call meanwhile, as when it collects garbage or writes logs.",
@@ -16,7 +16,7 @@ static const struct {
          {"If it is Python's garbage collector, exempt what set-up has made from its scans. Move logging to another "
           "thread.",
           "gc.collect()\ngc.freeze()  # once, after building the model and the dataset"},
-         .left = 0.5F},
+         .worst_scale = 0.5F},
     [CAUSE_INPUT] =
         {"The wait ends in a batch's upload, as at the start of an epoch.",
          {"Begin to read the next epoch before this one ends.", NULL},
@@ -25,7 +25,7 @@ static const struct {
           "that there is none. "
           "They also draw other random numbers. If no epoch starts there, try gc.freeze() after set-up.",
           NULL},
-         .left = 0.7F},
+         .worst_scale = 0.7F},
     [CAUSE_SAVING] =
         {"It comes with a large download, as when a checkpoint is saved.",
          {"Download into pinned memory, and write the file from another thread.", NULL},
@@ -33,7 +33,7 @@ static const struct {
           "import torch.distributed.checkpoint as dcp\n"
           "pending = dcp.async_save(state, checkpoint_id=folder)  # pending.result() before the next"},
          {"Save less often, by raising save_steps. A crash then loses more work.", NULL},
-         .left = 0.8F},
+         .worst_scale = 0.8F},
 };
 
 /* Of the slowest step, over the step before or after it that has least. */
@@ -83,7 +83,7 @@ static int64_t period_of(const struct pauses *pauses) {
 }
 
 /* Keeps those that are like the longest few, so that lesser hiccups do not hide their rhythm. */
-static void keep_alike(struct pauses *pauses) {
+static void keep_longest_pauses(struct pauses *pauses) {
     int64_t longest_ns[MIN_PAUSES] = {0};
     array_each(pause, &pauses->list) {
         int64_t ns = pause->loads_code ? 0 : pause->excess_ns;
@@ -102,8 +102,8 @@ static void keep_alike(struct pauses *pauses) {
 }
 
 /* Replay is better than subtraction where the typical window holds enough of the pauses. Returns whether it does. */
-static bool edit_out(const struct evidence *evidence, const struct pauses *pauses, struct scale scale,
-                     struct edits *edits) {
+static bool remove_pauses(const struct evidence *evidence, const struct pauses *pauses, struct scale scale,
+                          struct edits *edits) {
     const struct window *window = evidence->window;
     array_each(pause, &pauses->list) {
         if (!window->steps.count || pause->step->index < window->steps.items[0].step.index ||
@@ -133,20 +133,21 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
     if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->counted_steps / 2))
         return;
 
-    if (edit_out(evidence, pauses, SCALE(0, 0, causes[cause].left), &out->edits)) {
+    if (remove_pauses(evidence, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits)) {
         out->involved_ns = lost_ns / pauses->group->count;
     } else {
         out->involved_ns = lost_ns;
         out->out_of_ns = pauses->group->total_ns;
         if (evidence->trusted && idle_ns)
-            out->saving = (struct saving){idle_ns, (int64_t)((double)idle_ns * (1 - causes[cause].left)), lost_ns};
+            out->saving =
+                (struct saving){idle_ns, (int64_t)((double)idle_ns * (1 - causes[cause].worst_scale)), lost_ns};
     }
     out->title = "The job pauses at intervals";
     out->site = cause == CAUSE_SAVING ? download_site(&evidence->process->kept.windows[WINDOW_WORST]) : slowest->site;
     out->evidence =
         PHRASE(evidence, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
                units_count(period).text, units_duration(lost_ns / count).text,
-               units_duration(pauses->group->p50_ns).text, units_count(count).text, causes[cause].clue);
+               units_duration(pauses->group->p50_ns).text, units_count(count).text, causes[cause].symptom);
     out->cuda = causes[cause].cuda;
     out->pytorch = causes[cause].pytorch;
     out->trainer = causes[cause].trainer;
@@ -155,7 +156,7 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     struct pauses pauses = pauses_find(evidence);
-    keep_alike(&pauses);
+    keep_longest_pauses(&pauses);
     int64_t period = pauses.list.count >= MIN_PAUSES ? period_of(&pauses) : 0;
     if (period)
         propose(evidence, &pauses, period, out);

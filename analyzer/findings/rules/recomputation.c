@@ -5,7 +5,7 @@
 static const double MAX_MEMORY = 0.5;
 
 /* At worst there is room to keep only half of the activations. */
-static const struct scale KEPT = {0, 0, 0.5F};
+static const struct scale WITHOUT_RECOMPUTING = {0, 0, 0.5F};
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
@@ -22,8 +22,8 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         if (!launch->repeated)
             continue;
         kernel_set_add(&repeats, window, launch->op);
-        edit_scale(&out->edits, EDIT_SCALE_OP, launch->op, KEPT);
-        edit_dispatch(&out->edits, evidence, launch->op, KEPT);
+        edit_scale(&out->edits, EDIT_SCALE_OP, launch->op, WITHOUT_RECOMPUTING);
+        edit_dispatch(&out->edits, evidence, launch->op, WITHOUT_RECOMPUTING);
     }
     array_free(&launches);
     const char *cost = kernel_set_finish(&repeats, evidence, out);

@@ -3,12 +3,12 @@
 
 #include "findings/shared/kernel_set.h"
 
-enum { MIN_KERNEL_NS = 10000 };     /* a shorter one is mostly latency, whatever its grid */
-static const double MAX_FILL = 0.5; /* a persistent kernel has about a block for each multiprocessor */
+enum { MIN_KERNEL_NS = 10000 };         /* a shorter one is mostly latency, whatever its grid */
+static const double MAX_SM_SHARE = 0.5; /* a persistent kernel has about a block for each multiprocessor */
 static const double MIN_STEP_SHARE = 0.3, MAX_MEMORY = 0.5;
 
 /* The share of the multiprocessors that a kernel can reach, or NAN. */
-static double fill_of(const struct op *op, int64_t sm_count) {
+static double sm_share_of(const struct op *op, int64_t sm_count) {
     return op->grid[0] ? (double)op->grid[0] * op->grid[1] * op->grid[2] / (double)sm_count : NAN;
 }
 
@@ -42,19 +42,19 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         return;
 
     struct kernel_set small = {0};
-    double filled_ns = 0;
+    double weighted_ns = 0;
     int64_t busy_until_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
         if (op->kind != OP_KERNEL || op->device != device->id)
             continue;
-        double fill = fill_of(op, device->sm_count);
-        if (fill <= MAX_FILL && op_duration_ns(window, i) >= MIN_KERNEL_NS &&
+        double sm_share = sm_share_of(op, device->sm_count);
+        if (sm_share <= MAX_SM_SHARE && op_duration_ns(window, i) >= MIN_KERNEL_NS &&
             !(window->ops[i].roles & (ROLE_COMMUNICATION | ROLE_OPTIMIZER)) && runs_alone(window, i, busy_until_ns)) {
             kernel_set_add(&small, window, i);
-            filled_ns += window->ops[i].counted ? fill * (double)op_duration_ns(window, i) : 0;
+            weighted_ns += window->ops[i].counted ? sm_share * (double)op_duration_ns(window, i) : 0;
             /* Twice the work in the same time is likely; a full device is the ceiling. */
-            edit_work(&out->edits, window, i, SCALE(fill, 0.5, 1));
+            edit_work(&out->edits, window, i, SCALE(sm_share, 0.5, 1));
         }
         busy_until_ns = MAX(busy_until_ns, op->end_ns);
     }
@@ -66,7 +66,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->evidence = PHRASE(evidence,
                            "%s, with blocks for only %s of the %s multiprocessors on average. Peak memory use is %s. "
                            "The saving is for the same work in fewer, larger kernels.",
-                           cost, units_share(filled_ns / (double)small.total_ns).text,
+                           cost, units_share(weighted_ns / (double)small.total_ns).text,
                            units_count(device->sm_count).text, units_share(memory).text);
     out->cuda.advice = "Give each launch more blocks: split the work more finely, batch independent problems, or run "
                        "them on several streams.";

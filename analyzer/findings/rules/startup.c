@@ -35,11 +35,11 @@ static bool measure_without_steps(const struct evidence *evidence, struct propos
         return false;
     struct idmap seen = {0};
     struct site_tally sites = {0};
-    int64_t reach_ns = INT64_MAX, idle_ns = 0, kernels = 0;
+    int64_t end_ns = INT64_MAX, idle_ns = 0, kernels = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        idle_ns += MAX(op->start_ns - reach_ns, 0);
-        reach_ns = i ? MAX(reach_ns, op->end_ns) : op->end_ns;
+        idle_ns += MAX(op->start_ns - end_ns, 0);
+        end_ns = i ? MAX(end_ns, op->end_ns) : op->end_ns;
         if (op->kind != OP_KERNEL)
             continue;
         if (!(*idmap_slot(&seen, op->name))++) {

@@ -5,7 +5,7 @@ enum { MIN_SAMPLES = 3 }; /* a sample is one instant, and a brief dip is normal 
 static const double MIN_SLOWDOWN = 1.05, MAX_CLOCK_SHARE = 0.9;
 
 /* One thing that is wrong with one GPU. */
-struct trouble {
+struct problem {
     const char *title, *evidence, *advice, *code, *next;
     int64_t involved_ns; /* over the GPU's span */
     struct scale scale;  /* of its kernels, or else of its copies */
@@ -13,7 +13,7 @@ struct trouble {
 };
 
 /* Mending the kernels that ran in one state shortens them all by this much, on average. */
-static double mended(const struct gpu_telemetry *gpu, enum gpu_state state, double speed) {
+static double scale_if_fixed(const struct gpu_telemetry *gpu, enum gpu_state state, double speed) {
     double all_ns = 0;
     for (enum gpu_state each = 0; each < GPU_STATE_COUNT; each++)
         all_ns += (double)gpu->states[each].compute_ns;
@@ -22,65 +22,66 @@ static double mended(const struct gpu_telemetry *gpu, enum gpu_state state, doub
 
 /* A period takes its state from its last instant, so the slowdown that was measured is only roughly the true one. */
 static struct scale measured_scale(const struct gpu_telemetry *gpu, enum gpu_state state) {
-    double likely = mended(gpu, state, 1 / gpu->states[state].slowdown);
+    double likely = scale_if_fixed(gpu, state, 1 / gpu->states[state].slowdown);
     return SCALE(likely, likely, (1 + likely) / 2);
 }
 
-static void explain_clock(const struct evidence *evidence, const struct gauges *gauges, struct trouble *trouble) {
-    double hot = gauge_mean(gauges, GPU_TOO_HOT), braked = gauge_mean(gauges, GPU_BRAKED);
-    double limit_w = gauge_min(gauges, GPU_POWER_LIMIT_W), default_w = gauge_max(gauges, GPU_DEFAULT_POWER_LIMIT_W);
-    if (limit_w < default_w && gauge_mean(gauges, GPU_POWER_CAPPED) > MAX(hot, braked)) {
-        trouble->title = "A lowered power limit slows the GPU";
-        trouble->evidence = PHRASE(evidence, "Its power limit is %.0f W, and the default %.0f W.", limit_w, default_w);
-        trouble->advice = "Have an administrator restore the limit, unless it was lowered on purpose.";
-        trouble->code = "nvidia-smi -q -d POWER    # then: nvidia-smi -i GPU -pl WATTS";
+static void explain_clock(const struct evidence *evidence, const struct sample_stats *stats, struct problem *problem) {
+    double hot = reading_mean(stats, GPU_TOO_HOT), braked = reading_mean(stats, GPU_BRAKED);
+    double limit_w = reading_min(stats, GPU_POWER_LIMIT_W), default_w = reading_max(stats, GPU_DEFAULT_POWER_LIMIT_W);
+    if (limit_w < default_w && reading_mean(stats, GPU_POWER_CAPPED) > MAX(hot, braked)) {
+        problem->title = "A lowered power limit slows the GPU";
+        problem->evidence = PHRASE(evidence, "Its power limit is %.0f W, and the default %.0f W.", limit_w, default_w);
+        problem->advice = "Have an administrator restore the limit, unless it was lowered on purpose.";
+        problem->code = "nvidia-smi -q -d POWER    # then: nvidia-smi -i GPU -pl WATTS";
     } else if (hot >= braked) {
-        double celsius = gauge_max(gauges, GPU_TEMPERATURE_C);
-        trouble->title = "The GPU is throttled by heat";
-        trouble->evidence = isnan(celsius) ? "NVML blames heat." : PHRASE(evidence, "It reached %.0f °C.", celsius);
-        trouble->advice = "Have the node's cooling checked, and move the job to another until then.";
-        trouble->code = "nvidia-smi -q -d TEMPERATURE,PERFORMANCE";
+        double celsius = reading_max(stats, GPU_TEMPERATURE_C);
+        problem->title = "The GPU is throttled by heat";
+        problem->evidence = isnan(celsius) ? "NVML blames heat." : PHRASE(evidence, "It reached %.0f °C.", celsius);
+        problem->advice = "Have the node's cooling checked, and move the job to another until then.";
+        problem->code = "nvidia-smi -q -d TEMPERATURE,PERFORMANCE";
     } else {
-        trouble->title = "The GPU's hardware brake is on";
-        trouble->evidence = "The board slowed itself, as it does when the power supply cannot keep up.";
-        trouble->advice = "Have the node's power supply checked, and move the job to another until then.";
-        trouble->code = "nvidia-smi -q -d POWER,PERFORMANCE";
+        problem->title = "The GPU's hardware brake is on";
+        problem->evidence = "The board slowed itself, as it does when the power supply cannot keep up.";
+        problem->advice = "Have the node's power supply checked, and move the job to another until then.";
+        problem->code = "nvidia-smi -q -d POWER,PERFORMANCE";
     }
 }
 
-static struct trouble low_clock(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
+static struct problem low_clock(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
     const struct state_summary *state = &gpu->states[GPU_THROTTLED];
-    double clock_mhz = mean_of(state->clock_mhz), max_mhz = gauge_max(&gpu->gauges, GPU_MAX_CLOCK_MHZ);
+    double clock_mhz = mean_of(state->clock_mhz), max_mhz = reading_max(&gpu->stats, GPU_MAX_CLOCK_MHZ);
     double speed = clock_mhz / max_mhz;
     bool is_measured = !isnan(state->slowdown);
     if (state->samples < MIN_SAMPLES || !(is_measured ? state->slowdown >= MIN_SLOWDOWN : speed <= MAX_CLOCK_SHARE))
-        return (struct trouble){0};
+        return (struct problem){0};
 
     /* With nothing to compare, only the clock is left, and a kernel that waits on memory does not follow it. */
     double likely_speed = is_measured ? 1 / state->slowdown : (1 + speed) / 2;
-    struct trouble trouble = {
+    struct problem problem = {
         .involved_ns = (int64_t)((double)state->compute_ns * (1 - likely_speed)),
         .scale = is_measured ? measured_scale(gpu, GPU_THROTTLED)
-                             : SCALE(mended(gpu, GPU_THROTTLED, speed), mended(gpu, GPU_THROTTLED, likely_speed), 1),
+                             : SCALE(scale_if_fixed(gpu, GPU_THROTTLED, speed),
+                                     scale_if_fixed(gpu, GPU_THROTTLED, likely_speed), 1),
         .next = "GPU telemetry shows a higher clock, and the same kernels take less time.",
     };
-    explain_clock(evidence, &gpu->gauges, &trouble);
-    trouble.evidence =
+    explain_clock(evidence, &gpu->stats, &problem);
+    problem.evidence =
         PHRASE(evidence, "GPU %d ran %s of kernels with its clock held down%s. %s %s", gpu->device,
                units_duration(state->compute_ns).text,
                isnan(speed) ? "" : PHRASE(evidence, ", at %.0f of %.0f MHz", clock_mhz, max_mhz),
                is_measured ? PHRASE(evidence, "They took %.2f times as long as they did otherwise.", state->slowdown)
                            : "They never ran at full speed, so the saving is judged from the clock.",
-               trouble.evidence);
-    return trouble;
+               problem.evidence);
+    return problem;
 }
 
 /* Another process may hold a context and do nothing, so only kernels that slowed down are evidence. */
-static struct trouble sharing(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
+static struct problem sharing(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
     const struct state_summary *state = &gpu->states[GPU_SHARED];
     if (state->samples < MIN_SAMPLES || !(state->slowdown >= MIN_SLOWDOWN))
-        return (struct trouble){0};
-    return (struct trouble){
+        return (struct problem){0};
+    return (struct problem){
         .title = "Another process slows the GPU",
         .evidence = PHRASE(evidence,
                            "GPU %d ran %s of kernels while it had other processes. They took %.2f times as long as "
@@ -95,13 +96,13 @@ static struct trouble sharing(const struct evidence *evidence, const struct gpu_
 }
 
 /* A link's generation drops whenever it is idle, and tells nothing. Pageable copies may not fill even a narrow one. */
-static struct trouble narrow_link(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
-    double width = gauge_max(&gpu->gauges, GPU_PCIE_WIDTH), max_width = gauge_max(&gpu->gauges, GPU_MAX_PCIE_WIDTH);
-    if (gpu->gauges.samples < MIN_SAMPLES || !(width > 0 && width < max_width))
-        return (struct trouble){0};
+static struct problem narrow_link(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
+    double width = reading_max(&gpu->stats, GPU_PCIE_WIDTH), max_width = reading_max(&gpu->stats, GPU_MAX_PCIE_WIDTH);
+    if (gpu->stats.samples < MIN_SAMPLES || !(width > 0 && width < max_width))
+        return (struct problem){0};
     double speed = width / max_width,
            likely_speed = gpu->pinned_ns > gpu->exposed_transfer_ns / 2 ? speed : (1 + speed) / 2;
-    return (struct trouble){
+    return (struct problem){
         .title = "The GPU's PCIe link is narrowed",
         .evidence = PHRASE(evidence,
                            "GPU %d never had more than %.0f of its %.0f lanes, and spent %s on copies that no kernel "
@@ -116,18 +117,20 @@ static struct trouble narrow_link(const struct evidence *evidence, const struct 
     };
 }
 
-static void mend(const struct window *window, int32_t device, const struct trouble *trouble, struct proposal *out) {
-    int64_t mended_ns = 0;
+static void add_edits(const struct window *window, int32_t device, const struct problem *problem,
+                      struct proposal *out) {
+    int64_t affected_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
         const struct kernel_facts *kernel = window->ops[i].kernel;
         bool computes = kernel && kernel->category != CATEGORY_COMMUNICATION;
-        if (op->device != device || !(trouble->is_link ? op_crosses_link(op) : computes))
+        if (op->device != device || !(problem->is_link ? op_is_host_copy(op) : computes))
             continue;
-        edit_scale(&out->edits, EDIT_SCALE_OP, i, trouble->scale);
-        accumulate(&mended_ns, window->ops[i].counted ? op->end_ns - op->start_ns : 0);
+        edit_scale(&out->edits, EDIT_SCALE_OP, i, problem->scale);
+        accumulate(&affected_ns, window->ops[i].counted ? op->end_ns - op->start_ns : 0);
     }
-    accumulate(&out->involved_ns, (int64_t)((double)window_per_step(window, mended_ns) * (1 - trouble->scale.likely)));
+    accumulate(&out->involved_ns,
+               (int64_t)((double)window_per_step(window, affected_ns) * (1 - problem->scale.likely)));
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
@@ -135,20 +138,20 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_each(gpu, &evidence->summary->telemetry.gpus) {
         if (gpu->process != evidence->process)
             continue;
-        const struct trouble troubles[] = {low_clock(evidence, gpu), sharing(evidence, gpu),
+        const struct problem problems[] = {low_clock(evidence, gpu), sharing(evidence, gpu),
                                            narrow_link(evidence, gpu)};
-        const struct trouble *trouble = troubles;
-        for (size_t i = 1; i < COUNT_OF(troubles); i++)
-            trouble = troubles[i].involved_ns > trouble->involved_ns ? &troubles[i] : trouble;
-        if (trouble->involved_ns <= 0)
+        const struct problem *problem = problems;
+        for (size_t i = 1; i < COUNT_OF(problems); i++)
+            problem = problems[i].involved_ns > problem->involved_ns ? &problems[i] : problem;
+        if (problem->involved_ns <= 0)
             continue;
-        mend(evidence->window, gpu->device, trouble, out);
-        if (trouble->involved_ns > worst_ns) {
-            worst_ns = trouble->involved_ns;
-            out->title = trouble->title;
-            out->evidence = trouble->evidence;
-            out->cuda = (struct fix){trouble->advice, trouble->code};
-            out->next = trouble->next;
+        add_edits(evidence->window, gpu->device, problem, out);
+        if (problem->involved_ns > worst_ns) {
+            worst_ns = problem->involved_ns;
+            out->title = problem->title;
+            out->evidence = problem->evidence;
+            out->cuda = (struct fix){problem->advice, problem->code};
+            out->next = problem->next;
         }
     }
 }

@@ -45,7 +45,7 @@ static struct tally merge_uploads(const struct evidence *evidence, struct edits 
     const struct window *window = evidence->window;
     struct tally tally = {0};
     bool has_begun = window->steps.count, follows_upload = false;
-    uint32_t carrier = NO_INDEX;
+    uint32_t kept_upload = NO_INDEX;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         uint32_t op = window->launch_order[i];
         const struct op_facts *facts = &window->ops[op];
@@ -54,11 +54,11 @@ static struct tally merge_uploads(const struct evidence *evidence, struct edits 
             int64_t gap_ns = evidence->graph->calls[facts->call].gap_ns;
             bool is_overhead = follows_upload && gap_ns <= MAX_OVERHEAD_NS;
             tally_add(&tally, evidence, op, is_overhead ? gap_ns : 0);
-            if (carrier == NO_INDEX || window->ops[carrier].step != facts->step) {
-                carrier = op;
-            } else if (carrier == window->launch_order[i - 1]) {
-                drop_with_sync(evidence, window->ops[carrier].call, edits);
-                carrier = op;
+            if (kept_upload == NO_INDEX || window->ops[kept_upload].step != facts->step) {
+                kept_upload = op;
+            } else if (kept_upload == window->launch_order[i - 1]) {
+                drop_with_sync(evidence, window->ops[kept_upload].call, edits);
+                kept_upload = op;
             } else {
                 drop_with_sync(evidence, facts->call, edits);
             }
@@ -81,7 +81,7 @@ static uint32_t longest_gap(const struct evidence *evidence, uint32_t after, uin
 }
 
 /* Within one step: the download of a result and the next batch's upload may well be of one size. */
-static struct tally cut_round_trips(const struct evidence *evidence, struct edits *edits) {
+static struct tally remove_round_trips(const struct evidence *evidence, struct edits *edits) {
     const struct window *window = evidence->window;
     const struct op *ops = window->events.ops.items;
     struct tally tally = {0};
@@ -135,7 +135,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         return;
     const struct window *window = evidence->window;
     out->edits.list.count = 0;
-    struct tally trips = cut_round_trips(evidence, &out->edits);
+    struct tally trips = remove_round_trips(evidence, &out->edits);
     out->site = site_tally_finish(&trips.sites);
     if (trips.count < MIN_ROUND_TRIPS || !window_per_step(window, trips.count))
         return;

@@ -8,13 +8,13 @@ enum { MAX_BETWEEN = 16 }; /* scaling, masking, casts, dropout and copies */
 /* A fused kernel does that work in registers, but computes the scores again for backward. */
 static const struct scale FUSED_PASSES = {0, 0.1F, 0.5F}, FUSED_PRODUCTS = {0.7F, 1, 1.3F};
 
-static enum kernel_category category_at(const struct window *window, size_t place) {
-    const struct kernel_facts *kernel = window->ops[window->launch_order[place]].kernel;
+static enum kernel_category category_at(const struct window *window, size_t position) {
+    const struct kernel_facts *kernel = window->ops[window->launch_order[position]].kernel;
     return kernel ? kernel->category : CATEGORY_COPY;
 }
 
-static bool is_batched(const struct window *window, size_t place) {
-    const struct op *op = &window->events.ops.items[window->launch_order[place]];
+static bool is_batched(const struct window *window, size_t position) {
+    const struct op *op = &window->events.ops.items[window->launch_order[position]];
     return op->grid[2] > 1 || origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
 }
 

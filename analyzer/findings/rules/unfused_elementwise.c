@@ -5,11 +5,11 @@ static const double MIN_KERNEL_SHARE = 0.2;
 
 /* A fused chain takes at least as long as its longest member. This is for the others, of which some will prove to
  * work on other tensors. */
-static const struct scale ABSORBED = {0, 0.3F, 0.7F};
+static const struct scale FUSED = {0, 0.3F, 0.7F};
 static const struct scale FEWER_LAUNCHES = {0, 0.3F, 1};
 
 /* The optimizer has a rule of its own. */
-static bool is_link(const struct evidence *evidence, uint32_t index) {
+static bool can_fuse(const struct evidence *evidence, uint32_t index) {
     const struct op_facts *op = &evidence->window->ops[index];
     if (!op->kernel || op->roles & ROLE_OPTIMIZER)
         return false;
@@ -21,22 +21,22 @@ static bool is_link(const struct evidence *evidence, uint32_t index) {
 
 static size_t chain_length(const struct evidence *evidence, const uint32_t *ops, size_t count) {
     size_t length = 0;
-    while (length < count && is_link(evidence, ops[length]) && ops_share_queue(evidence->window, ops[0], ops[length]))
+    while (length < count && can_fuse(evidence, ops[length]) && ops_share_queue(evidence->window, ops[0], ops[length]))
         length++;
     return length;
 }
 
-static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct kernel_set *links,
+static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct kernel_set *fusible,
                  struct edits *edits) {
     const struct window *window = evidence->window;
     uint32_t longest = ops[0];
     for (size_t i = 1; i < length; i++)
         longest = op_duration_ns(window, ops[i]) > op_duration_ns(window, longest) ? ops[i] : longest;
     for (size_t i = 0; i < length; i++) {
-        kernel_set_add(links, window, ops[i]);
+        kernel_set_add(fusible, window, ops[i]);
         if (ops[i] == longest)
             continue;
-        edit_scale(edits, EDIT_SCALE_OP, ops[i], ABSORBED);
+        edit_scale(edits, EDIT_SCALE_OP, ops[i], FUSED);
         edit_dispatch(edits, evidence, ops[i], FEWER_LAUNCHES);
     }
 }
@@ -79,23 +79,23 @@ static void suggest(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct kernel_set links = {0};
+    struct kernel_set fusible = {0};
     int64_t chains = 0;
     for (size_t at = 0, length; at < window->events.ops.count; at += MAX(length, 1)) {
         const uint32_t *ops = window->launch_order + at;
         length = chain_length(evidence, ops, window->events.ops.count - at);
         if (length < 2)
             continue;
-        fuse(evidence, ops, length, &links, &out->edits);
+        fuse(evidence, ops, length, &fusible, &out->edits);
         chains += window->ops[*ops].counted;
     }
-    const char *cost = kernel_set_finish(&links, evidence, out);
-    if (!cost || (double)links.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))
+    const char *cost = kernel_set_finish(&fusible, evidence, out);
+    if (!cost || (double)fusible.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))
         return;
 
     out->title = "Chains of elementwise kernels are not fused";
     out->evidence = PHRASE(evidence, "Elementwise, copy and reduction kernels run in chains of %.1f on average: %s.",
-                           (double)links.count / (double)MAX(chains, 1), cost);
+                           (double)fusible.count / (double)MAX(chains, 1), cost);
     suggest(evidence, out);
 }
 

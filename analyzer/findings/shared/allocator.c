@@ -57,9 +57,9 @@ struct fix allocator_fix(const struct evidence *evidence, const char *advice) {
 bool pool_should_have_fitted(const struct memory_summary *pool) {
     const struct memory_failure *failure = &pool->last_failure;
     double wanted_bytes = (double)failure->held_bytes + (double)failure->request_bytes + (double)(INT64_C(2) << 30);
-    return pool->kind == POOL_DEVICE && !failure->piecewise && wanted_bytes < 0.9 * (double)pool->capacity_bytes;
+    return pool->kind == POOL_DEVICE && !failure->is_partial && wanted_bytes < 0.9 * (double)pool->capacity_bytes;
 }
 
-const char *pool_place(const struct evidence *evidence, const struct memory_summary *memory) {
+const char *pool_location(const struct evidence *evidence, const struct memory_summary *memory) {
     return memory->kind == POOL_PINNED ? "the host" : PHRASE(evidence, "GPU %d", memory->device);
 }

@@ -35,4 +35,4 @@ struct fix allocator_fix(const struct evidence *evidence, const char *advice);
 bool pool_should_have_fitted(const struct memory_summary *pool);
 
 /* "GPU 0" or "the host" */
-const char *pool_place(const struct evidence *evidence, const struct memory_summary *memory);
+const char *pool_location(const struct evidence *evidence, const struct memory_summary *memory);

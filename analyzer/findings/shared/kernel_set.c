@@ -9,33 +9,33 @@ enum {
     MIN_TOTAL_NS = 1000000,   /* with no steps, less may be a one-off */
 };
 
-void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op) {
+void kernel_set_add(struct kernel_set *set, const struct window *window, size_t op) {
     const struct op_facts *facts = &window->ops[op];
     int64_t ns = op_duration_ns(window, op);
-    selected->traits |= facts->kernel ? facts->kernel->traits : 0;
+    set->traits |= facts->kernel ? facts->kernel->traits : 0;
     if (!facts->counted)
         return;
-    selected->count++;
-    accumulate(&selected->total_ns, ns);
+    set->count++;
+    accumulate(&set->total_ns, ns);
     /* All of backward is at one line, and the forward pass shows which layer is meant. */
-    site_tally_add(&selected->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
-    if (ns >= selected->longest_ns) {
-        selected->longest_ns = ns;
-        selected->longest = facts->kernel;
+    site_tally_add(&set->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
+    if (ns >= set->longest_ns) {
+        set->longest_ns = ns;
+        set->longest = facts->kernel;
     }
 }
 
-const char *kernel_set_finish(struct kernel_set *selected, const struct evidence *evidence, struct proposal *out) {
+const char *kernel_set_finish(struct kernel_set *set, const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    out->site = site_tally_finish(&selected->sites);
-    if (selected->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
+    out->site = site_tally_finish(&set->sites);
+    if (set->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
         return NULL;
-    out->involved_ns = window_per_step(window, selected->total_ns);
-    int64_t count = MAX(window_per_step(window, selected->count), 1);
+    out->involved_ns = window_per_step(window, set->total_ns);
+    int64_t count = MAX(window_per_step(window, set->count), 1);
     return PHRASE(evidence, "%s %s %s %s, %s of kernel time", units_count(count).text,
                   count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,
                   evidence_period(evidence),
-                  units_share((double)selected->total_ns / (double)window_kernel_ns(window)).text);
+                  units_share((double)set->total_ns / (double)window_kernel_ns(window)).text);
 }
 
 int64_t window_kernel_ns(const struct window *window) {
@@ -52,12 +52,12 @@ bool ops_share_queue(const struct window *window, size_t a, size_t b) {
            window->ops[a].step == window->ops[b].step;
 }
 
-enum phase launch_phase(const struct window *window, size_t place, struct phase_tracker *tracker) {
-    uint32_t index = window->launch_order[place];
+enum phase launch_phase(const struct window *window, size_t position, struct phase_tracker *tracker) {
+    uint32_t index = window->launch_order[position];
     const struct op_facts *op = &window->ops[index];
     if (op->step == NO_INDEX)
         return op->roles & ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_COMPUTE;
-    if (place && window->ops[window->launch_order[place - 1]].step != op->step)
+    if (position && window->ops[window->launch_order[position - 1]].step != op->step)
         *tracker = (struct phase_tracker){0};
     return phase_follow(tracker, &window->steps.items[op->step].step, op->roles,
                         window->events.ops.items[index].call.thread);

@@ -12,11 +12,11 @@ struct kernel_set {
     uint32_t traits; /* of all its kernels, counted or not */
 };
 
-void kernel_set_add(struct kernel_set *selected, const struct window *window, size_t op);
+void kernel_set_add(struct kernel_set *set, const struct window *window, size_t op);
 
 /* Frees the set, and gives the proposal its site and its time. Returns words such as "12 kernels take 3.00 ms a step,
  * 40.0% of kernel time", or NULL if there is too little to judge. */
-const char *kernel_set_finish(struct kernel_set *selected, const struct evidence *evidence, struct proposal *out);
+const char *kernel_set_finish(struct kernel_set *set, const struct evidence *evidence, struct proposal *out);
 
 static inline int64_t op_duration_ns(const struct window *window, size_t op) {
     return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;
@@ -29,7 +29,7 @@ int64_t window_kernel_ns(const struct window *window);
 bool ops_share_queue(const struct window *window, size_t a, size_t b);
 
 /* The phase of the op at this place in launch order. Ask for each in turn, with a tracker that starts zeroed. */
-enum phase launch_phase(const struct window *window, size_t place, struct phase_tracker *tracker);
+enum phase launch_phase(const struct window *window, size_t position, struct phase_tracker *tracker);
 
 /* The ratios of the peaks of the process's GPU. */
 struct peak_ratios platform_peak_ratios(const struct platform *platform);

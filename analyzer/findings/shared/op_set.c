@@ -4,12 +4,12 @@ enum { MAX_SYNC_GAP_NS = 100000, MAX_CALLS_BETWEEN = 8 };
 
 /* The length of the union of intervals that come in order of their starts. */
 struct cover {
-    int64_t reach_ns, total_ns;
+    int64_t end_ns, total_ns;
 };
 
 static void cover_add(struct cover *cover, const struct op *op) {
-    cover->total_ns += MAX(op->end_ns - MAX(op->start_ns, cover->reach_ns), 0);
-    cover->reach_ns = MAX(cover->reach_ns, op->end_ns);
+    cover->total_ns += MAX(op->end_ns - MAX(op->start_ns, cover->end_ns), 0);
+    cover->end_ns = MAX(cover->end_ns, op->end_ns);
 }
 
 struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs) {

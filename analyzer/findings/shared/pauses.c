@@ -58,7 +58,7 @@ struct pauses pauses_find(const struct evidence *evidence) {
                        .step = step,
                        .excess_ns = excess_ns,
                        .idle_excess_ns = idle_in(timeline, step) - usual.idle_ns,
-                       .loads_code = step->roles & (ROLE_NEW | ROLE_LOADED),
+                       .loads_code = step->roles & (ROLE_FIRST_LAUNCH | ROLE_AFTER_CODE_LOAD),
                        .tries_kernels = step->roles & ROLE_COLD && step->launches > usual.launches * 3 / 2,
                    });
     }

@@ -31,7 +31,7 @@ static uint64_t run_key(const struct window *window, const struct pass_launch *r
 }
 
 /* Only a stretch with a matmul, convolution or attention in it counts, as both passes have like elementwise runs. */
-static void keep_heavy_stretches(const struct window *window, pass_launches *launches) {
+static void keep_runs_with_model_kernels(const struct window *window, pass_launches *launches) {
     for (size_t start = 0, end; start < launches->count; start = end + 1) {
         uint32_t roles = 0;
         for (end = start; end < launches->count && launches->items[end].repeated; end++)
@@ -58,7 +58,7 @@ static void mark_repeats(const struct window *window, pass_launches *launches) {
                 run[i].repeated = true;
     }
     idmap_free(&forward_runs);
-    keep_heavy_stretches(window, launches);
+    keep_runs_with_model_kernels(window, launches);
 }
 
 pass_launches repeats_find(const struct window *window) {

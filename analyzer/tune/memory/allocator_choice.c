@@ -112,7 +112,7 @@ static bool find_symptom(const struct evidence *evidence, const struct memory_su
     if (rescues(pool))
         return diagnose(choice, "retries",
                         PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
-                               pool_place(evidence, pool), units_count(rescues(pool)).text),
+                               pool_location(evidence, pool), units_count(rescues(pool)).text),
                         NULL);
     if (thrashes)
         return diagnose(choice, "thrash", thrashes->evidence,

@@ -85,7 +85,7 @@ static int compare_trials(const struct trial *a, const struct trial *b) {
 const struct trial *series_recommended(const struct series *series, double headroom) {
     const struct trial *best = NULL;
     array_each(trial, &series->trials) {
-        bool is_sound = trial_fits(trial, series) && !trial->made_do && trial->mean_ns > 0;
+        bool is_sound = trial_fits(trial, series) && !trial->recovered && trial->mean_ns > 0;
         if (is_sound && trial_headroom(trial) >= headroom && (!best || compare_trials(trial, best) > 0))
             best = trial;
     }

@@ -11,7 +11,7 @@ struct trial {
     enum verdict verdict;
     const char *remark; /* why it failed, or what else the reader should know; or NULL */
     const char *folder; /* of its trace, if that is kept */
-    bool made_do;       /* it went on with less memory than it asked for, so may not have done the same work */
+    bool recovered;     /* it went on with less memory than it asked for, so may not have done the same work */
     bool has_optimizer, has_trained; /* it built one; and that made a step */
     bool was_stopped;                /* before its own end */
 

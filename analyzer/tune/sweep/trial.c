@@ -31,7 +31,7 @@ static struct gpu_load load_of(const struct summary *summary, const struct memor
     }
     load.used_bytes = load.peak_bytes;
     array_each(gpu, &summary->telemetry.gpus) {
-        double seen_bytes = gauge_max(&gpu->gauges, GPU_USED_BYTES);
+        double seen_bytes = reading_max(&gpu->stats, GPU_USED_BYTES);
         if (gpu->process == own->process && gpu->device == own->device && seen_bytes > (double)load.used_bytes)
             load.used_bytes = (int64_t)fmin(seen_bytes, (double)EVENT_VALUE_MAX);
     }
@@ -88,7 +88,7 @@ enum shortage { SHORTAGE_NONE, SHORTAGE_AT_SET_UP, SHORTAGE_IN_STEPS, SHORTAGE_F
 static enum shortage shortage_of(const struct memory_summary *pool, bool is_stopped) {
     const struct memory_failure *failure = &pool->last_failure;
     /* A job that retries all the time may have been stopped between a failure and its rescue. */
-    if (!pool->out_of_memory || (is_stopped && pool->out_of_memory == 1 && pool->retries > 1 && !failure->made_do))
+    if (!pool->out_of_memory || (is_stopped && pool->out_of_memory == 1 && pool->retries > 1 && !failure->recovered))
         return SHORTAGE_NONE;
     if (memory_ran_out_for_good(pool))
         return SHORTAGE_FATAL;
@@ -117,10 +117,10 @@ static void judge_memory(struct sweep *sweep, const struct summary *summary, boo
         return;
     }
     const struct memory_failure *failure = &failed->last_failure;
-    trial->made_do = shortage == SHORTAGE_AT_SET_UP;
-    trial->verdict = trial->made_do ? VERDICT_FITS : VERDICT_OUT_OF_MEMORY;
+    trial->recovered = shortage == SHORTAGE_AT_SET_UP;
+    trial->verdict = trial->recovered ? VERDICT_FITS : VERDICT_OUT_OF_MEMORY;
     trial->remark =
-        arena_printf(&sweep->arena, "was refused %s%s%s while it held %s%s", failure->piecewise ? "at least " : "",
+        arena_printf(&sweep->arena, "was refused %s%s%s while it held %s%s", failure->is_partial ? "at least " : "",
                      units_bytes(failure->request_bytes).text, failed->kind == POOL_PINNED ? " of pinned memory" : "",
                      units_bytes(failure->held_bytes).text, sequels[shortage]);
 }

@@ -4,4 +4,4 @@
 #include "analysis/steps/steps.h"
 
 /* Sets each step's kind, and whether it is warm-up or was awaited. Detected steps then grow to meet each other. */
-void steps_settle(struct steps *steps);
+void steps_classify(struct steps *steps);

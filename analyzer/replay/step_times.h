@@ -4,24 +4,24 @@
 
 #include "replay/schedule.h"
 
-struct lap {
+struct step_span {
     double start_ns, end_ns;
     uint32_t last; /* the instant that ends it, or NO_INDEX */
 };
 
-typedef ARRAY(struct lap) lap_list;
+typedef ARRAY(struct step_span) step_span_list;
 
-struct pace {
+struct step_times {
     int64_t median_ns, mean_ns; /* UNKNOWN where there is nothing to time */
 };
 
 /* The caller frees the list. */
-lap_list schedule_laps(const struct schedule *schedule);
-struct pace schedule_pace(const struct schedule *schedule);
+step_span_list schedule_step_spans(const struct schedule *schedule);
+struct step_times schedule_step_times(const struct schedule *schedule);
 
 /* The pace of a replay with these edits. */
-struct pace replay_pace(const struct graph *graph, const struct edits *const *lists, size_t list_count,
-                        enum outlook outlook);
+struct step_times replay_step_times(const struct graph *graph, const struct edits *const *lists, size_t list_count,
+                                    enum scenario scenario);
 
 /* Rounds, and stays within what an event's time may be. */
 int64_t whole_ns(double ns);

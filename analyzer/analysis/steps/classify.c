@@ -1,4 +1,4 @@
-#include "analysis/steps/settle.h"
+#include "analysis/steps/classify.h"
 
 #include "analysis/steps/roles.h"
 #include "base/histogram.h"
@@ -7,10 +7,10 @@ enum { MAX_WARM_UP_STEPS = 20 };
 
 static const int64_t MIN_WAIT_NS = 2000000, SURE_WAIT_NS = 100000000;
 
-static void settle_kinds(struct steps *steps) {
+static void classify_kinds(struct steps *steps) {
     bool trains = false;
     array_each(step, &steps->list) {
-        step->kind = step->roles & (ROLE_UPDATE | ROLE_BACKWARD) ? STEP_TRAIN : STEP_OTHER;
+        step->kind = step->roles & (ROLE_FIRST_UPDATE | ROLE_BACKWARD) ? STEP_TRAIN : STEP_OTHER;
         trains |= step->kind == STEP_TRAIN;
     }
     /* A graph may hold a whole training step. */
@@ -23,30 +23,31 @@ static void settle_kinds(struct steps *steps) {
 
 /* A server is idle only before new work, which differs from the decoding before it. Other pauses are its own. */
 static bool awaited_request(const struct step *step, const struct step *before, int64_t usual_pause_ns,
-                            bool feeds_itself) {
+                            bool is_autoregressive) {
     int64_t pause_ns = step->start_ns - before->end_ns;
     if (step->kind != STEP_OTHER || before->kind != STEP_OTHER || pause_ns < MIN_WAIT_NS)
         return false;
     bool left_graph = before->roles & ~step->roles & ROLE_GRAPH;
-    if (!((step->roles | before->roles) & ROLE_GENERATION) && !feeds_itself && !left_graph)
+    if (!((step->roles | before->roles) & ROLE_GENERATION) && !is_autoregressive && !left_graph)
         return step->roles & ROLE_SERVER;
-    bool is_new_work = feeds_itself ? step->roles & ROLE_NEWS : step->differs;
+    bool is_new_work = is_autoregressive ? step->roles & ROLE_NEW_INPUT : step->differs;
     return pause_ns > 4 * usual_pause_ns && (is_new_work || pause_ns >= SURE_WAIT_NS);
 }
 
-static void settle_pauses(struct steps *steps) {
+static void classify_pauses(struct steps *steps) {
     struct step *list = steps->list.items;
     struct histogram pauses = {0};
-    size_t self_fed = 0;
+    size_t autoregressive_steps = 0;
     for (size_t i = 1; i < steps->list.count; i++) {
         histogram_add(&pauses, list[i].start_ns - list[i - 1].end_ns);
-        self_fed += step_feeds_itself(&list[i]);
+        autoregressive_steps += step_is_autoregressive(&list[i]);
     }
     int64_t usual_ns = MIN(histogram_percentile(&pauses, 25), SURE_WAIT_NS);
     histogram_free(&pauses);
 
     for (size_t i = 1; i < steps->list.count; i++) {
-        list[i].awaited = awaited_request(&list[i], &list[i - 1], usual_ns, self_fed * 2 > steps->list.count);
+        list[i].awaited =
+            awaited_request(&list[i], &list[i - 1], usual_ns, autoregressive_steps * 2 > steps->list.count);
         list[i].follows &= !list[i].awaited;
         if (list[i].follows && steps->source == STEP_SOURCE_DETECT)
             list[i].start_ns = list[i - 1].end_ns;
@@ -54,7 +55,7 @@ static void settle_pauses(struct steps *steps) {
 }
 
 /* The first step of a kind warms up if it had to allocate or load. Those after it do while they are slow for it too. */
-static void settle_warm_up(struct steps *steps, enum step_kind kind) {
+static void classify_warm_up(struct steps *steps, enum step_kind kind) {
     struct histogram durations = {0};
     array_each(step, &steps->list) {
         if (step->kind == kind)
@@ -63,22 +64,22 @@ static void settle_warm_up(struct steps *steps, enum step_kind kind) {
     int64_t median_ns = histogram_percentile(&durations, 50), most = MIN((durations.count - 1) / 2, MAX_WARM_UP_STEPS);
     histogram_free(&durations);
 
-    int64_t warming = 0;
+    int64_t warm_up_steps = 0;
     array_each(step, &steps->list) {
         if (step->kind != kind)
             continue;
         bool slow = step->end_ns - step->start_ns - median_ns > median_ns / 2;
-        step->warm_up =
-            warming < most && (warming ? slow && step->roles & (ROLE_COLD | ROLE_NEW) : step->roles & ROLE_COLD);
+        step->warm_up = warm_up_steps < most && (warm_up_steps ? slow && step->roles & (ROLE_COLD | ROLE_FIRST_LAUNCH)
+                                                               : step->roles & ROLE_COLD);
         if (!step->warm_up)
             return;
-        warming++;
+        warm_up_steps++;
     }
 }
 
-void steps_settle(struct steps *steps) {
-    settle_kinds(steps);
-    settle_pauses(steps);
+void steps_classify(struct steps *steps) {
+    classify_kinds(steps);
+    classify_pauses(steps);
     for (enum step_kind kind = STEP_OTHER; kind <= STEP_EVAL; kind++)
-        settle_warm_up(steps, kind);
+        classify_warm_up(steps, kind);
 }

@@ -30,20 +30,20 @@ struct series_point {
     struct mean means[READING_COUNT];
 };
 
-struct gauges {
+struct sample_stats {
     int64_t samples, sampled_ns;
     struct mean means[READING_COUNT];
-    double least[READING_COUNT], most[READING_COUNT];
+    double min[READING_COUNT], max[READING_COUNT];
     ARRAY(struct series_point) series; /* in order; there may be time between points */
     int merges;
 };
 
 /* Samples must come in order. */
-void gauges_add(struct gauges *gauges, const struct sample *sample);
+void sample_stats_add(struct sample_stats *stats, const struct sample *sample);
 
 /* Each is NAN if the reading was never known. */
-double gauge_mean(const struct gauges *gauges, int reading);
-double gauge_min(const struct gauges *gauges, int reading);
-double gauge_max(const struct gauges *gauges, int reading);
+double reading_mean(const struct sample_stats *stats, int reading);
+double reading_min(const struct sample_stats *stats, int reading);
+double reading_max(const struct sample_stats *stats, int reading);
 
-void gauges_free(struct gauges *gauges);
+void sample_stats_free(struct sample_stats *stats);

@@ -1,0 +1,90 @@
+#include "replay/step_times.h"
+
+#include <math.h>
+
+int64_t whole_ns(double ns) {
+    return !(ns > 0) ? 0 : ns >= (double)EVENT_VALUE_MAX ? EVENT_VALUE_MAX : (int64_t)(ns + 0.5);
+}
+
+static void extend(struct step_span *span, const struct schedule *schedule, uint32_t instant) {
+    if (schedule->instants[instant].ns > span->end_ns) {
+        span->end_ns = schedule->instants[instant].ns;
+        span->last = instant;
+    }
+}
+
+static struct step_span span_of_ops(const struct schedule *schedule) {
+    struct step_span span = {INFINITY, -INFINITY, NO_INDEX};
+    for (uint32_t i = 0; i < schedule->graph->window->events.ops.count; i++) {
+        uint32_t start = op_start(schedule->graph, i);
+        if (isfinite(schedule->instants[start].ns))
+            span.start_ns = MIN(span.start_ns, schedule->instants[start].ns);
+        extend(&span, schedule, start + 1);
+    }
+    return span.last == NO_INDEX ? (struct step_span){.last = NO_INDEX} : span;
+}
+
+/* Other threads may poll or wait at any time, which says nothing of the step. */
+static bool belongs_to_step(const struct window *window, uint32_t call) {
+    return window->calls[call].op_count || window->calls[call].roles & ROLE_SYNC;
+}
+
+step_span_list schedule_step_spans(const struct schedule *schedule) {
+    const struct window *window = schedule->graph->window;
+    step_span_list spans = {0};
+    if (!window->steps.count && window->events.ops.count)
+        array_push(&spans, span_of_ops(schedule));
+
+    struct step_span span = {.last = NO_INDEX};
+    uint32_t open = NO_INDEX, next = 0, count = (uint32_t)window->events.calls.count;
+    for (uint32_t call = 0; window->steps.count; call++) {
+        for (; next < window->events.ops.count && window->ops[window->launch_order[next]].calls_before <= call; next++)
+            extend(&span, schedule, op_start(schedule->graph, window->launch_order[next]) + 1);
+        if (call < count && !belongs_to_step(window, call))
+            continue;
+        if (call == count || window->calls[call].step != open) {
+            if (open != NO_INDEX && window->steps.items[open].counted)
+                array_push(&spans, span);
+            if (call == count)
+                break;
+            open = window->calls[call].step;
+            bool waited = open != NO_INDEX && window->steps.items[open].step.awaited;
+            span.start_ns = waited ? MAX(span.end_ns, schedule->instants[call_start(call)].ns) : span.end_ns;
+        }
+        extend(&span, schedule, call_start(call) + 1);
+    }
+    return spans;
+}
+
+static double length_of(const struct step_span *span) {
+    return span->end_ns - span->start_ns;
+}
+
+static int by_length(const void *a, const void *b) {
+    return COMPARE(length_of(a), length_of(b));
+}
+
+struct step_times schedule_step_times(const struct schedule *schedule) {
+    step_span_list spans = schedule_step_spans(schedule);
+    struct step_times times = {UNKNOWN, UNKNOWN};
+    double total_ns = 0;
+    array_each(span, &spans) {
+        total_ns += length_of(span);
+    }
+    array_sort(&spans, by_length);
+    if (spans.count) {
+        times.median_ns =
+            whole_ns((length_of(&spans.items[(spans.count - 1) / 2]) + length_of(&spans.items[spans.count / 2])) / 2);
+        times.mean_ns = whole_ns(total_ns / (double)spans.count);
+    }
+    array_free(&spans);
+    return times;
+}
+
+struct step_times replay_step_times(const struct graph *graph, const struct edits *const *lists, size_t list_count,
+                                    enum scenario scenario) {
+    struct schedule schedule = schedule_replay(graph, lists, list_count, scenario);
+    struct step_times times = schedule_step_times(&schedule);
+    schedule_free(&schedule);
+    return times;
+}
