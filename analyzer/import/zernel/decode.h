@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "import/zernel/survey.h"
-#include "import/zernel/timeline.h"
+#include "import/zernel/chunk_index.h"
+#include "import/zernel/reorder_buffer.h"
 
-struct unnamed_step {
-    struct nvtx_step step;
+struct unnamed_nvtx_event {
+    struct nvtx_event event;
     const char *text; /* in the batch's file */
     size_t text_bytes;
 };
@@ -16,9 +16,9 @@ struct unnamed_step {
 struct batch {
     ARRAY(struct call) calls;
     ARRAY(struct op) ops; /* their `stream` is an index into `lanes` */
-    ARRAY(struct lane) lanes;
+    ARRAY(struct cupti_stream) streams;
     ARRAY(struct alias) aliases;
-    ARRAY(struct unnamed_step) steps;
+    ARRAY(struct unnamed_nvtx_event) nvtx_events;
     memory_list memory_rows;
     ARRAY(struct sample) samples;
     ARRAY(struct collective) collectives;
@@ -31,7 +31,7 @@ struct batch {
 enum chunk_part { PART_NONE, PART_RANGES, PART_HOST /* calls too */, PART_ALL };
 
 /* Replaces the batch's events with those at a place. */
-int batch_decode(struct batch *batch, const struct survey *survey, const struct chunk_place *place,
+int batch_decode(struct batch *batch, const struct chunk_index *index, const struct index_entry *entry,
                  const struct input *input, enum chunk_part part, struct error *err);
 
 void batch_free(struct batch *batch);

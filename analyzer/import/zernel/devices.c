@@ -44,16 +44,16 @@ static int32_t ordinal_of(struct device_map *map, struct trace *trace, uint32_t 
     return map->ordinals[cupti_id] - 1;
 }
 
-void devices_resolve(struct device_map *map, struct trace *trace, struct lane *lane) {
+void devices_resolve(struct device_map *map, struct trace *trace, struct cupti_stream *stream) {
     enum { STREAM_BITS = 20 };
-    lane->device = (uint32_t)ordinal_of(map, trace, lane->device);
-    if (lane->stream >> STREAM_BITS)
+    stream->device = (uint32_t)ordinal_of(map, trace, stream->device);
+    if (stream->stream >> STREAM_BITS)
         return;
-    uint32_t context = lane->context + 1,
-             *owner = idmap_slot(&map->stream_owners, idmap_pair(lane->device, lane->stream));
+    uint32_t context = stream->context + 1,
+             *owner = idmap_slot(&map->stream_owners, idmap_pair(stream->device, stream->stream));
     *owner = *owner ?: context;
     if (*owner != context)
-        lane->stream |= context << STREAM_BITS;
+        stream->stream |= context << STREAM_BITS;
 }
 
 void devices_free(struct device_map *map) {

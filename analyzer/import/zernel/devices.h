@@ -18,13 +18,13 @@ void devices_add_cuda(const struct names *names, struct chunk_table *table);
 void devices_add_cupti(struct device_map *map, const struct names *names, struct chunk_table *table);
 
 /* Where an op ran, in CUPTI's numbers. */
-struct lane {
+struct cupti_stream {
     uint32_t device, context, stream;
 };
 
 /* Rewrites a lane's device as its ordinal, and its stream as a number that is unique on that device: CUPTI's own,
  * unless two contexts share that. All device tables must have been added by now. */
-void devices_resolve(struct device_map *map, struct trace *trace, struct lane *lane);
+void devices_resolve(struct device_map *map, struct trace *trace, struct cupti_stream *stream);
 
 static inline bool device_is_valid(struct chunk_table *table, uint64_t id) {
     if (id >= MAX_DEVICES)

@@ -20,22 +20,22 @@ struct join_entry {
     enum entry_state state;
 };
 
-static void keep_overdue(struct join *join, const struct join_entry *entry) {
-    size_t index = join->overdue_total++ % JOIN_OVERDUE_CALLS;
-    struct join_entry *oldest = array_at(&join->overdue, index);
-    if (oldest->state != ENTRY_EMPTY && idmap_get(&join->overdue_positions, oldest->id) == index + 1)
-        idmap_take(&join->overdue_positions, oldest->id);
+static void keep_evicted(struct join *join, const struct join_entry *entry) {
+    size_t index = join->evictedtotal++ % JOIN_EVICTED_CALLS;
+    struct join_entry *oldest = array_at(&join->evicted, index);
+    if (oldest->state != ENTRY_EMPTY && idmap_get(&join->evictedpositions, oldest->id) == index + 1)
+        idmap_take(&join->evictedpositions, oldest->id);
     *oldest = *entry;
-    *idmap_slot(&join->overdue_positions, entry->id) = (uint32_t)index + 1;
+    *idmap_slot(&join->evictedpositions, entry->id) = (uint32_t)index + 1;
 }
 
 /* Returns the slot for an id, to be filled in. */
-static struct join_entry *vacate(struct join *join, uint32_t id) {
+static struct join_entry *claim_slot(struct join *join, uint32_t id) {
     if (!join->recent)
         join->recent = xcalloc(RECENT_CALLS, sizeof *join->recent);
     struct join_entry *slot = &join->recent[id % RECENT_CALLS];
     if (slot->state != ENTRY_EMPTY && slot->state != ENTRY_DONE && slot->id != id)
-        keep_overdue(join, slot);
+        keep_evicted(join, slot);
     return slot;
 }
 
@@ -45,8 +45,8 @@ static struct join_entry *find(const struct join *join, uint32_t id) {
     struct join_entry *slot = &join->recent[id % RECENT_CALLS];
     if (slot->state != ENTRY_EMPTY && slot->id == id)
         return slot;
-    uint32_t position = idmap_get(&join->overdue_positions, id);
-    return position ? &join->overdue.items[position - 1] : NULL;
+    uint32_t position = idmap_get(&join->evictedpositions, id);
+    return position ? &join->evicted.items[position - 1] : NULL;
 }
 
 /* The 64-bit value with these low bits that lies nearest the last one. */
@@ -55,17 +55,17 @@ static uint64_t widen(uint64_t latest, uint32_t id) {
     return widened < 0 ? id : (uint64_t)widened;
 }
 
-uint64_t join_correlation(const struct join *join, uint64_t correlation) {
+uint64_t join_widen_correlation(const struct join *join, uint64_t correlation) {
     return correlation & HAS_CORRELATION ? widen(join->latest, (uint32_t)correlation) : 0;
 }
 
-static bool is_audited(const struct join *join, int64_t start_ns) {
-    return !join->unaudited_ns || start_ns < join->unaudited_ns;
+static bool is_counted(const struct join *join, int64_t start_ns) {
+    return !join->count_until_ns || start_ns < join->count_until_ns;
 }
 
 void join_add_call(struct join *join, struct call *call) {
     bool runs = call->status == 0 && !(call->flags & CALL_CAPTURED);
-    if (runs && is_audited(join, call->start_ns)) {
+    if (runs && is_counted(join, call->start_ns)) {
         join->kernel_launches += call->kind == CALL_LAUNCH;
         join->graph_launches += call->kind == CALL_GRAPH_LAUNCH;
     }
@@ -73,7 +73,7 @@ void join_add_call(struct join *join, struct call *call) {
         return;
 
     uint32_t id = (uint32_t)call->correlation;
-    struct join_entry *entry = vacate(join, id);
+    struct join_entry *entry = claim_slot(join, id);
     entry->call = submission_of(call);
     entry->correlation = call->correlation = join->latest = widen(join->latest, id);
     entry->id = id;
@@ -82,14 +82,15 @@ void join_add_call(struct join *join, struct call *call) {
     entry->state = runs ? ENTRY_AWAITED : ENTRY_DONE;
 }
 
-void join_expect(const struct join *join, const struct call *call) {
+void join_prefetch(const struct join *join, const struct call *call) {
     if (join->recent)
         __builtin_prefetch(&join->recent[(uint32_t)call->correlation % RECENT_CALLS].state);
 }
 
 void join_add_alias(struct join *join, uint32_t alias, uint32_t call_correlation) {
     if (alias != call_correlation)
-        *vacate(join, alias) = (struct join_entry){.correlation = call_correlation, .id = alias, .state = ENTRY_ALIAS};
+        *claim_slot(join, alias) =
+            (struct join_entry){.correlation = call_correlation, .id = alias, .state = ENTRY_ALIAS};
 }
 
 bool join_match(struct join *join, struct op *op) {
@@ -100,7 +101,7 @@ bool join_match(struct join *join, struct op *op) {
         return false;
 
     if (entry->state == ENTRY_AWAITED) {
-        join->graph_launches_with_op += entry->call.kind == CALL_GRAPH_LAUNCH && is_audited(join, entry->call.start_ns);
+        join->graph_launches_with_op += entry->call.kind == CALL_GRAPH_LAUNCH && is_counted(join, entry->call.start_ns);
         entry->state = entry->call.kind == CALL_LAUNCH ? ENTRY_DONE : ENTRY_OPEN;
     }
     if (op->kind == OP_KERNEL && entry->kernel && (!op->name || op->flags & OP_NAME_IN_DOUBT))
@@ -114,7 +115,7 @@ bool join_match(struct join *join, struct op *op) {
 
 void join_free(struct join *join) {
     free(join->recent);
-    array_free(&join->overdue);
-    idmap_free(&join->overdue_positions);
+    array_free(&join->evicted);
+    idmap_free(&join->evictedpositions);
     *join = (struct join){0};
 }

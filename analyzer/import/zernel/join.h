@@ -12,28 +12,28 @@
 #include "base/idmap.h"
 #include "model/events.h"
 
-enum { JOIN_OVERDUE_CALLS = 1 << 18 };
+enum { JOIN_EVICTED_CALLS = 1 << 18 };
 
 struct join {
     struct join_entry *recent;
-    ARRAY(struct join_entry) overdue; /* a ring, once it is full */
-    size_t overdue_total;
-    struct idmap overdue_positions; /* by id: the index + 1 */
-    uint64_t latest;                /* the last call's widened id */
+    ARRAY(struct join_entry) evicted; /* a ring, once it is full */
+    size_t evictedtotal;
+    struct idmap evictedpositions; /* by id: the index + 1 */
+    uint64_t latest;               /* the last call's widened id */
 
     /* Of the calls that should have run something. */
     int64_t kernel_launches, graph_launches, graph_launches_with_op;
-    int64_t unaudited_ns; /* if set, calls from then on are not counted, since their ops may not be read */
+    int64_t count_until_ns; /* if set, calls from then on are not counted, since their ops may not be read */
 };
 
 /* Also rewrites the call's correlation, from the form that call_of_row gives to the model's. */
 void join_add_call(struct join *join, struct call *call);
 
 /* What that would make of a correlation, for a call that is near in time to the last. */
-uint64_t join_correlation(const struct join *join, uint64_t correlation);
+uint64_t join_widen_correlation(const struct join *join, uint64_t correlation);
 
 /* Fetches what adding this call will need, as the table is too large to stay in the processor's cache. */
-void join_expect(const struct join *join, const struct call *call);
+void join_prefetch(const struct join *join, const struct call *call);
 
 void join_add_alias(struct join *join, uint32_t alias, uint32_t call_correlation);
 

@@ -22,31 +22,31 @@ struct nvtx_thread {
     ARRAY(struct pushed_range) open;
 };
 
-static bool admit(struct nvtx_names *names, const char *text, size_t length, size_t limit) {
+static bool intern_within_limit(struct nvtx_names *names, const char *text, size_t length, size_t limit) {
     return names->texts.texts.count < limit ? strtab_intern(&names->texts, text, length)
                                             : strtab_find(&names->texts, text, length);
 }
 
-static size_t fold_numbers(char *folded, const char *text, size_t length) {
+static size_t mask_numbers(char *masked, const char *text, size_t length) {
     size_t size = 0;
     for (size_t i = 0; i < length; i++)
         if (!isdigit((unsigned char)text[i]))
-            folded[size++] = text[i];
+            masked[size++] = text[i];
         else if (i == 0 || !isdigit((unsigned char)text[i - 1]))
-            folded[size++] = '#';
+            masked[size++] = '#';
     return size;
 }
 
 uint32_t nvtx_name(struct nvtx_names *names, const char *text, size_t length) {
     struct strtab *strings = &names->trace->strings;
     length = strnlen(text, MIN(length, (size_t)MAX_NAME_BYTES));
-    if (length == 0 || admit(names, text, length, MAX_EXACT_NAMES))
+    if (length == 0 || intern_within_limit(names, text, length, MAX_EXACT_NAMES))
         return strtab_intern(strings, text, length);
 
-    char folded[MAX_NAME_BYTES];
-    length = fold_numbers(folded, text, length);
-    return admit(names, folded, length, MAX_NAMES) ? strtab_intern(strings, folded, length)
-                                                   : strtab_id(strings, "(other ranges)");
+    char masked[MAX_NAME_BYTES];
+    length = mask_numbers(masked, text, length);
+    return intern_within_limit(names, masked, length, MAX_NAMES) ? strtab_intern(strings, masked, length)
+                                                                 : strtab_id(strings, "(other ranges)");
 }
 
 void nvtx_names_free(struct nvtx_names *names) {
@@ -78,9 +78,9 @@ static struct nvtx_thread *find_or_add_thread(struct nvtx *nvtx, uint32_t id) {
     size_t index = nvtx->threads.count;
     if (index == MAX_THREADS) {
         /* One with nothing open loses nothing, and there nearly always is one close by. */
-        index = nvtx->next_victim++ % MAX_THREADS;
+        index = nvtx->next_to_evict++ % MAX_THREADS;
         for (int tries = 0; tries < 64 && nvtx->threads.items[index].open.count; tries++)
-            index = nvtx->next_victim++ % MAX_THREADS;
+            index = nvtx->next_to_evict++ % MAX_THREADS;
         idmap_take(&nvtx->thread_positions, nvtx->threads.items[index].id);
     }
     struct nvtx_thread *thread = array_at(&nvtx->threads, index);
@@ -99,20 +99,20 @@ static void remove_open(struct nvtx *nvtx, struct nvtx_thread *thread, size_t in
     }
 }
 
-static void push(struct nvtx *nvtx, const struct nvtx_step *step) {
-    struct nvtx_thread *thread = find_or_add_thread(nvtx, step->thread);
+static void push(struct nvtx *nvtx, const struct nvtx_event *event) {
+    struct nvtx_thread *thread = find_or_add_thread(nvtx, event->thread);
     if (thread->open.count == MAX_DEPTH)
         remove_open(nvtx, thread, 0);
-    uint32_t scope = scope_within(nvtx->names, thread->open.count ? array_last(&thread->open)->scope : 0, step->name);
-    array_push(&thread->open, (struct pushed_range){step->time_ns, step->name, step->domain, scope});
+    uint32_t scope = scope_within(nvtx->names, thread->open.count ? array_last(&thread->open)->scope : 0, event->name);
+    array_push(&thread->open, (struct pushed_range){event->time_ns, event->name, event->domain, scope});
 }
 
-static void pop(struct nvtx *nvtx, const struct nvtx_step *step, range_list *closed) {
-    struct nvtx_thread *thread = find_thread(nvtx, step->thread);
+static void pop(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+    struct nvtx_thread *thread = find_thread(nvtx, event->thread);
     for (size_t i = thread ? thread->open.count : 0; i-- > 0;) {
         const struct pushed_range *range = &thread->open.items[i];
-        if (range->domain == step->domain) {
-            array_push(closed, (struct range){range->start_ns, step->time_ns, range->name, step->thread,
+        if (range->domain == event->domain) {
+            array_push(closed, (struct range){range->start_ns, event->time_ns, range->name, event->thread,
                                               RANGE_ANNOTATION, range->scope});
             remove_open(nvtx, thread, i);
             return;
@@ -120,47 +120,48 @@ static void pop(struct nvtx *nvtx, const struct nvtx_step *step, range_list *clo
     }
 }
 
-static void start(struct nvtx *nvtx, const struct nvtx_step *step) {
-    if (idmap_get(&nvtx->started_positions, step->id))
+static void start(struct nvtx *nvtx, const struct nvtx_event *event) {
+    if (idmap_get(&nvtx->started_positions, event->id))
         return;
     size_t index = nvtx->started.count;
     if (index == MAX_STARTED) {
-        index = nvtx->next_victim++ % MAX_STARTED;
+        index = nvtx->next_to_evict++ % MAX_STARTED;
         idmap_take(&nvtx->started_positions, nvtx->started.items[index].id);
     }
-    *array_at(&nvtx->started, index) = *step;
-    *idmap_slot(&nvtx->started_positions, step->id) = (uint32_t)index + 1;
+    *array_at(&nvtx->started, index) = *event;
+    *idmap_slot(&nvtx->started_positions, event->id) = (uint32_t)index + 1;
 }
 
-static void end(struct nvtx *nvtx, const struct nvtx_step *step, range_list *closed) {
-    uint32_t position = idmap_take(&nvtx->started_positions, step->id);
+static void end(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+    uint32_t position = idmap_take(&nvtx->started_positions, event->id);
     if (!position)
         return;
-    struct nvtx_step *first = &nvtx->started.items[position - 1];
+    struct nvtx_event *first = &nvtx->started.items[position - 1];
     array_push(closed,
-               (struct range){first->time_ns, step->time_ns, first->name, first->thread, .kind = RANGE_ANNOTATION});
+               (struct range){first->time_ns, event->time_ns, first->name, first->thread, .kind = RANGE_ANNOTATION});
 
     *first = nvtx->started.items[--nvtx->started.count];
     if (position <= nvtx->started.count)
         *idmap_slot(&nvtx->started_positions, first->id) = position;
 }
 
-void nvtx_apply(struct nvtx *nvtx, const struct nvtx_step *step, range_list *closed) {
-    switch (step->action) {
+void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+    switch (event->action) {
     case TRACE_RANGE_PUSH:
-        push(nvtx, step);
+        push(nvtx, event);
         break;
     case TRACE_RANGE_POP:
-        pop(nvtx, step, closed);
+        pop(nvtx, event, closed);
         break;
     case TRACE_RANGE_START:
-        start(nvtx, step);
+        start(nvtx, event);
         break;
     case TRACE_RANGE_END:
-        end(nvtx, step, closed);
+        end(nvtx, event, closed);
         break;
     case TRACE_RANGE_MARK:
-        array_push(closed, (struct range){step->time_ns, step->time_ns, step->name, step->thread, .kind = RANGE_MARK});
+        array_push(closed,
+                   (struct range){event->time_ns, event->time_ns, event->name, event->thread, .kind = RANGE_MARK});
         break;
     }
 }

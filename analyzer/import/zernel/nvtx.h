@@ -8,7 +8,7 @@
 #include "format/trace_tables.h"
 #include "model/trace.h"
 
-struct nvtx_step {
+struct nvtx_event {
     int64_t time_ns;
     uint64_t id;
     uint32_t name, domain, thread;
@@ -30,8 +30,8 @@ struct nvtx {
     struct nvtx_names *names;
     ARRAY(struct nvtx_thread) threads;
     struct idmap thread_positions;
-    size_t next_victim;
-    ARRAY(struct nvtx_step) started; /* and not yet ended */
+    size_t next_to_evict;
+    ARRAY(struct nvtx_event) started; /* and not yet ended */
     struct idmap started_positions;
 };
 
@@ -40,7 +40,7 @@ uint32_t nvtx_name(struct nvtx_names *names, const char *text, size_t length);
 void nvtx_names_free(struct nvtx_names *names);
 
 /* Steps must come in time order. A range that the step closes is appended to `closed`. */
-void nvtx_apply(struct nvtx *nvtx, const struct nvtx_step *step, range_list *closed);
+void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed);
 
 /* The thread's pushed ranges, as a stack. */
 uint32_t nvtx_scope(const struct nvtx *nvtx, uint32_t thread);

@@ -127,7 +127,7 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
     }
 }
 
-bool op_of_row(struct op *op, struct lane *lane, const struct trace_op *row, const struct names *names,
+bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op *row, const struct names *names,
                struct chunk_table *table) {
     struct trace_op whole;
     add_shape(&whole, row, TRACE_COLUMNS(whole), names->op_shapes.items, names->op_shapes.count, table);
@@ -156,7 +156,7 @@ bool op_of_row(struct op *op, struct lane *lane, const struct trace_op *row, con
         op->direction = LOOK_UP(directions, row->direction);
         op->host_memory = host_memory_of(row->source, row->destination);
     }
-    *lane = (struct lane){(uint32_t)row->cupti_device, (uint32_t)row->context, (uint32_t)row->stream};
+    *stream = (struct cupti_stream){(uint32_t)row->cupti_device, (uint32_t)row->context, (uint32_t)row->stream};
     return device_is_valid(table, row->cupti_device);
 }
 

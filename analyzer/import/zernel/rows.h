@@ -23,7 +23,7 @@ static inline uint64_t stream_identity(uint64_t stream, uint64_t device, uint64_
 void call_of_row(struct call *call, const struct trace_call *row, const struct names *names, struct chunk_table *table);
 
 /* These return false for a row to be left out. An op's device and stream are left in its lane. */
-bool op_of_row(struct op *op, struct lane *lane, const struct trace_op *row, const struct names *names,
+bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op *row, const struct names *names,
                struct chunk_table *table);
 bool memory_of_row(struct memory_event *event, const struct trace_memory *row, const struct names *names,
                    struct chunk_table *table);

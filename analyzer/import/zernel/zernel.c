@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/parallel.h"
 #include "import/zernel/decode.h"
-#include "import/zernel/retire.h"
+#include "import/zernel/old_chunks.h"
 #include "symbols/native/symbolizer.h"
 
 /* Decoding is a little over half of a pass, and the rest is done in order, so more threads would only wait. */
@@ -18,11 +18,11 @@ static const int64_t MARGIN_NS = INT64_C(10) * 1000000000, MARGIN_BYTES = 256 <<
 struct reader {
     const struct input *input;
     struct trace *trace;
-    struct survey survey;
+    struct chunk_index index;
     struct nvtx_names range_names;
     struct native_symbolizer *symbolizer;
     int64_t unseen_before_ns; /* by any pass so far */
-    memory_list carried;      /* the memory rows that outlast their retired chunks */
+    memory_list old_memory;   /* the memory rows that outlast their retired chunks */
 };
 
 struct slot {
@@ -39,21 +39,21 @@ struct reading {
     struct interval wanted; /* margins and all */
     struct slot *slots;
     size_t slot_count;
-    struct timeline timeline;
+    struct reorder_buffer buffer;
     int64_t unknown_rows;
 };
 
-static struct interval with_margins(const struct survey *survey, struct interval only) {
+static struct interval with_margins(const struct chunk_index *index, struct interval only) {
     struct interval wanted = {only.start_ns - MARGIN_NS, MIN(only.end_ns, EVENT_VALUE_MAX) + MARGIN_NS};
     int64_t before_bytes = 0, after_bytes = 0;
-    for (size_t i = 0, count = survey->places.count; i < count; i++) {
-        const struct chunk_place *early = &survey->places.items[count - 1 - i], *late = &survey->places.items[i];
-        int64_t early_ns = survey_epoch_ns(survey, early->last_ns), late_ns = survey_epoch_ns(survey, late->first_ns);
-        if (early->role == PLACE_EVENTS && early_ns < only.start_ns && before_bytes < MARGIN_BYTES) {
+    for (size_t i = 0, count = index->entries.count; i < count; i++) {
+        const struct index_entry *early = &index->entries.items[count - 1 - i], *late = &index->entries.items[i];
+        int64_t early_ns = to_epoch_ns(index, early->last_ns), late_ns = to_epoch_ns(index, late->first_ns);
+        if (early->kind == INDEXED_EVENTS && early_ns < only.start_ns && before_bytes < MARGIN_BYTES) {
             before_bytes += early->stored_bytes;
             wanted.start_ns = MIN(wanted.start_ns, early_ns);
         }
-        if (late->role == PLACE_EVENTS && late_ns >= only.end_ns && after_bytes < MARGIN_BYTES) {
+        if (late->kind == INDEXED_EVENTS && late_ns >= only.end_ns && after_bytes < MARGIN_BYTES) {
             after_bytes += late->stored_bytes;
             wanted.end_ns = MAX(wanted.end_ns, late_ns);
         }
@@ -62,92 +62,92 @@ static struct interval with_margins(const struct survey *survey, struct interval
 }
 
 /* A range may open long before the wanted time, so a chunk that is known to have ranges is read for those. */
-static enum chunk_part part_needed(const struct reading *reading, const struct chunk_place *place) {
-    const struct survey *survey = &reading->reader->survey;
-    if (place->role != PLACE_EVENTS)
+static enum chunk_part part_needed(const struct reading *reading, const struct index_entry *entry) {
+    const struct chunk_index *index = &reading->reader->index;
+    if (entry->kind != INDEXED_EVENTS)
         return reading->sink->host_only ? PART_NONE : PART_ALL;
-    if (survey_epoch_ns(survey, place->first_ns) > reading->wanted.end_ns)
+    if (to_epoch_ns(index, entry->first_ns) > reading->wanted.end_ns)
         return PART_NONE;
-    if (survey_epoch_ns(survey, place->last_ns) < reading->wanted.start_ns)
-        return place->has_ranges ? PART_RANGES : PART_NONE;
+    if (to_epoch_ns(index, entry->last_ns) < reading->wanted.start_ns)
+        return entry->has_ranges ? PART_RANGES : PART_NONE;
     return reading->sink->host_only ? PART_HOST : PART_ALL;
 }
 
-static void decode_place(void *user_data, size_t index) {
+static void decode_entry(void *user_data, size_t item) {
     const struct reading *reading = user_data;
     const struct reader *reader = reading->reader;
-    const struct chunk_place *place = &reader->survey.places.items[index];
-    struct slot *slot = &reading->slots[index % reading->slot_count];
+    const struct index_entry *entry = &reader->index.entries.items[item];
+    struct slot *slot = &reading->slots[item % reading->slot_count];
     slot->rc =
-        batch_decode(&slot->batch, &reader->survey, place, reader->input, part_needed(reading, place), &slot->err);
+        batch_decode(&slot->batch, &reader->index, entry, reader->input, part_needed(reading, entry), &slot->err);
 }
 
 static void add_batch(struct reading *reading, struct batch *batch, uint32_t segment) {
     struct reader *reader = reading->reader;
-    struct timeline *timeline = &reading->timeline;
-    array_each(lane, &batch->lanes) {
-        devices_resolve(&reader->survey.devices, reader->trace, lane);
+    struct reorder_buffer *buffer = &reading->buffer;
+    array_each(stream, &batch->streams) {
+        devices_resolve(&reader->index.devices, reader->trace, stream);
     }
-    array_reserve(&timeline->ops, timeline->ops.count + batch->ops.count);
+    array_reserve(&buffer->ops, buffer->ops.count + batch->ops.count);
     array_each(decoded, &batch->ops) {
-        struct op *op = &timeline->ops.items[timeline->ops.count++];
+        struct op *op = &buffer->ops.items[buffer->ops.count++];
         *op = *decoded;
-        op->device = (int32_t)batch->lanes.items[decoded->stream].device;
-        op->stream = batch->lanes.items[decoded->stream].stream;
-        op->resumes_ns = reader->survey.holes_before.items[segment];
+        op->device = (int32_t)batch->streams.items[decoded->stream].device;
+        op->stream = batch->streams.items[decoded->stream].stream;
+        op->resumes_ns = reader->index.gaps_before.items[segment];
     }
-    array_each(unnamed, &batch->steps) {
-        unnamed->step.name = nvtx_name(&reader->range_names, unnamed->text, unnamed->text_bytes);
-        array_push(&timeline->steps, unnamed->step);
+    array_each(unnamed, &batch->nvtx_events) {
+        unnamed->event.name = nvtx_name(&reader->range_names, unnamed->text, unnamed->text_bytes);
+        array_push(&buffer->nvtx_events, unnamed->event);
     }
-    array_append(&timeline->calls, &batch->calls);
-    array_append(&timeline->aliases, &batch->aliases);
-    array_append(&timeline->memory_rows, &batch->memory_rows);
-    array_append(&timeline->samples, &batch->samples);
-    array_append(&timeline->collectives, &batch->collectives);
+    array_append(&buffer->calls, &batch->calls);
+    array_append(&buffer->aliases, &batch->aliases);
+    array_append(&buffer->memory_rows, &batch->memory_rows);
+    array_append(&buffer->samples, &batch->samples);
+    array_append(&buffer->collectives, &batch->collectives);
     reading->unknown_rows += batch->unknown_rows;
 }
 
 /* A job often leaves out cudaProfilerStop, and then the range lasts to the end. */
-static void end_profiler_range(struct reading *reading, const struct chunk_place *last) {
-    const struct survey *survey = &reading->reader->survey;
-    int64_t end_ns = survey_extent(survey).end_ns, released_ns = survey_epoch_ns(survey, last->first_ns);
-    array_push(&reading->timeline.steps, (struct nvtx_step){.time_ns = MAX(end_ns, released_ns),
-                                                            .id = TRACE_PROFILER_RANGE_ID,
-                                                            .action = TRACE_RANGE_END});
+static void end_profiler_range(struct reading *reading, const struct index_entry *last) {
+    const struct chunk_index *index = &reading->reader->index;
+    int64_t end_ns = chunk_index_extent(index).end_ns, released_ns = to_epoch_ns(index, last->first_ns);
+    array_push(&reading->buffer.nvtx_events, (struct nvtx_event){.time_ns = MAX(end_ns, released_ns),
+                                                                 .id = TRACE_PROFILER_RANGE_ID,
+                                                                 .action = TRACE_RANGE_END});
 }
 
-static int take_place(void *user_data, size_t index) {
+static int add_entry(void *user_data, size_t item) {
     struct reading *reading = user_data;
     const struct input *input = reading->reader->input;
-    const struct survey *survey = &reading->reader->survey;
-    struct chunk_place *place = &survey->places.items[index];
-    struct slot *slot = &reading->slots[index % reading->slot_count];
+    const struct chunk_index *index = &reading->reader->index;
+    struct index_entry *entry = &index->entries.items[item];
+    struct slot *slot = &reading->slots[item % reading->slot_count];
     if (slot->rc < 0) {
         *reading->err = slot->err;
         return -1;
     }
-    add_batch(reading, &slot->batch, place->segment);
-    place->has_ranges |= slot->batch.steps.count > 0;
-    progress_report(input->progress, (int64_t)index + 1, (int64_t)survey->places.count);
+    add_batch(reading, &slot->batch, entry->segment);
+    entry->has_ranges |= slot->batch.nvtx_events.count > 0;
+    progress_report(input->progress, (int64_t)item + 1, (int64_t)index->entries.count);
 
-    bool is_last = index + 1 == survey->places.count;
+    bool is_last = item + 1 == index->entries.count;
     if (is_last)
-        end_profiler_range(reading, place);
-    int64_t watermark_ns = is_last ? INT64_MAX : survey_epoch_ns(survey, place[1].first_ns);
-    if (!timeline_release(&reading->timeline, watermark_ns, input->slice_events, reading->sink))
+        end_profiler_range(reading, entry);
+    int64_t watermark_ns = is_last ? INT64_MAX : to_epoch_ns(index, entry[1].first_ns);
+    if (!reorder_buffer_flush(&reading->buffer, watermark_ns, input->slice_events, reading->sink))
         return error_set(reading->err,
                          "%s: more than %d events overlap in time, which is beyond what can be put in order",
-                         input->paths[place->segment], TIMELINE_MAX_EVENTS);
+                         input->paths[entry->segment], MAX_BUFFERED_EVENTS);
     return 0;
 }
 
 /* The analyses count the ops and kernel launches that went unmatched. This says what only the reader can know. */
-static void judge_health(const struct reading *reading) {
+static void note_missing_data(const struct reading *reading) {
     struct trace *trace = reading->reader->trace;
-    const struct join *join = &reading->timeline.join;
-    uint32_t reason = facts_why_no_ops(&reading->reader->survey.facts, trace);
-    bool has_ops = reading->timeline.op_count > 0, has_launches = join->kernel_launches + join->graph_launches > 0;
+    const struct join *join = &reading->buffer.join;
+    uint32_t reason = facts_why_no_ops(&reading->reader->index.facts, trace);
+    bool has_ops = reading->buffer.op_count > 0, has_launches = join->kernel_launches + join->graph_launches > 0;
 
     if (reason && has_ops) {
         trace_note(trace, NOTE_LOSS,
@@ -176,7 +176,7 @@ static void judge_health(const struct reading *reading) {
 static void note_unseen_ranges(const struct reading *reading) {
     struct reader *reader = reading->reader;
     reader->unseen_before_ns = MIN(reader->unseen_before_ns, reading->wanted.start_ns);
-    if (reader->range_names.texts.texts.count && reader->unseen_before_ns > survey_extent(&reader->survey).start_ns)
+    if (reader->range_names.texts.texts.count && reader->unseen_before_ns > chunk_index_extent(&reader->index).start_ns)
         trace_note(reader->trace, NOTE_INFO, "Ranges that were opened long before the selection were not read.");
 }
 
@@ -187,38 +187,38 @@ static int read_slices(void *user_data, const struct slice_sink *sink, struct er
         .reader = reader,
         .sink = sink,
         .err = err,
-        .wanted = sink->only ? with_margins(&reader->survey, *sink->only) : ALL_TIME,
+        .wanted = sink->only ? with_margins(&reader->index, *sink->only) : ALL_TIME,
         .slot_count = threads > 1 ? threads + 2 : 1,
-        .timeline = {.nvtx.names = &reader->range_names, .host_only = sink->host_only},
+        .buffer = {.nvtx.names = &reader->range_names, .host_only = sink->host_only},
     };
-    reading.timeline.join.unaudited_ns = sink->only ? sink->only->end_ns : 0;
+    reading.buffer.join.count_until_ns = sink->only ? sink->only->end_ns : 0;
     if (!sink->host_only)
-        array_append(&reading.timeline.memory_rows, &reader->carried);
+        array_append(&reading.buffer.memory_rows, &reader->old_memory);
     reading.slots = xcalloc(reading.slot_count, sizeof *reading.slots);
-    int rc = parallel_in_order(&(struct ordered_work){reader->survey.places.count, threads, reading.slot_count,
-                                                      decode_place, take_place, .user_data = &reading});
+    int rc = parallel_in_order(&(struct ordered_work){reader->index.entries.count, threads, reading.slot_count,
+                                                      decode_entry, add_entry, .user_data = &reading});
     if (rc == 0 && !sink->host_only)
-        judge_health(&reading);
+        note_missing_data(&reading);
     note_unseen_ranges(&reading);
 
     for (size_t i = 0; i < reading.slot_count; i++)
         batch_free(&reading.slots[i].batch);
     free(reading.slots);
-    timeline_free(&reading.timeline);
+    reorder_buffer_free(&reading.buffer);
     return rc;
 }
 
 static struct interval extent(void *user_data) {
     const struct reader *reader = user_data;
-    return survey_extent(&reader->survey);
+    return chunk_index_extent(&reader->index);
 }
 
 static void close_reader(void *user_data) {
     struct reader *reader = user_data;
     native_symbolizer_free(reader->symbolizer);
     nvtx_names_free(&reader->range_names);
-    survey_free(&reader->survey);
-    array_free(&reader->carried);
+    chunk_index_free(&reader->index);
+    array_free(&reader->old_memory);
     free(reader);
 }
 
@@ -227,38 +227,38 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     reader->input = input;
     reader->unseen_before_ns = INT64_MAX;
     reader->trace = reader->range_names.trace = trace;
-    if (survey_take(&reader->survey, input, trace, err) < 0) {
+    if (chunk_index_build(&reader->index, input, trace, err) < 0) {
         close_reader(reader);
         return NULL;
     }
-    reader->symbolizer = native_symbolizer_attach(trace, reader->survey.started_ns, input->symbols);
+    reader->symbolizer = native_symbolizer_attach(trace, reader->index.started_ns, input->symbols);
     return reader;
 }
 
 int zernel_catch_up(void *user_data, int64_t keep_ns, struct live_edge *edge, struct error *err) {
     struct reader *reader = user_data;
-    struct survey *survey = &reader->survey;
+    struct chunk_index *index = &reader->index;
     /* Every pass says these again, and they may no longer hold. */
     reader->trace->health.notes.count = reader->trace->health.no_device_times = 0;
-    if (survey_resume(survey, reader->input, reader->trace, err) < 0)
+    if (chunk_index_update(index, reader->input, reader->trace, err) < 0)
         return -1;
     /* A thread that keeps asking how much memory is free must not make a hung job look busy. */
-    int64_t last_event_ns = survey_extent(survey).end_ns;
-    if (survey->status.progress_ns)
+    int64_t last_event_ns = chunk_index_extent(index).end_ns;
+    if (index->status.progress_ns)
         last_event_ns =
-            MIN(last_event_ns, survey_epoch_ns(survey, (int64_t)MIN(survey->status.progress_ns, EVENT_VALUE_MAX)));
-    if (retire_places(survey, reader->input, keep_ns, &reader->carried, err) < 0)
+            MIN(last_event_ns, to_epoch_ns(index, (int64_t)MIN(index->status.progress_ns, EVENT_VALUE_MAX)));
+    if (drop_old_chunks(index, reader->input, keep_ns, &reader->old_memory, err) < 0)
         return -1;
 
     *edge = (struct live_edge){
-        .has_ended = survey->last_chunk.header.flags & TRACE_CHUNK_FINAL,
-        .last_write_ns = (int64_t)survey->status.realtime_ns,
+        .has_ended = index->last_chunk.header.flags & TRACE_CHUNK_FINAL,
+        .last_write_ns = (int64_t)index->status.realtime_ns,
         .quiet_ns =
-            last_event_ns ? MAX(survey_epoch_ns(survey, (int64_t)survey->status.time_ns) - last_event_ns, 0) : UNKNOWN,
-        .first_segment = survey->last_segment,
+            last_event_ns ? MAX(to_epoch_ns(index, (int64_t)index->status.time_ns) - last_event_ns, 0) : UNKNOWN,
+        .first_segment = index->last_segment,
     };
-    array_each(place, &survey->places) {
-        edge->first_segment = MIN(edge->first_segment, place->segment);
+    array_each(entry, &index->entries) {
+        edge->first_segment = MIN(edge->first_segment, entry->segment);
     }
     return 0;
 }

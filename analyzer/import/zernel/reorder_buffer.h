@@ -9,16 +9,16 @@
 #include "import/zernel/nvtx.h"
 #include "model/slice.h"
 
-enum { TIMELINE_MAX_EVENTS = 1 << 21 };
+enum { MAX_BUFFERED_EVENTS = 1 << 21 };
 
 struct alias {
     int64_t time_ns;
     uint32_t correlation, call_correlation;
 };
 
-struct device_reach {
+struct device_progress {
     int64_t end_ns; /* of the ops so far */
-    int64_t holes;  /* that lie before them */
+    int64_t gaps;   /* that lie before them */
 };
 
 /* The first `done` items have been worked on, and stay where they are. */
@@ -28,11 +28,11 @@ struct device_reach {
         size_t count, capacity, done; \
     }
 
-struct timeline {
+struct reorder_buffer {
     QUEUE(struct call) calls;
     QUEUE(struct op) ops; /* until one is worked on, its resumes_ns is the number of holes in the recording before it */
     QUEUE(struct alias) aliases;
-    QUEUE(struct nvtx_step) steps;
+    QUEUE(struct nvtx_event) nvtx_events;
     QUEUE(struct memory_event) memory_rows;
     QUEUE(struct sample) samples;
     QUEUE(struct collective) collectives;
@@ -45,14 +45,14 @@ struct timeline {
     struct nvtx nvtx;
     uint32_t forward_thread; /* the last to launch a kernel, autograd's aside */
     struct allocations allocations;
-    ARRAY(struct device_reach) reaches; /* by device */
+    ARRAY(struct device_progress) devices; /* by device */
     int64_t op_count;
     bool host_only; /* no op will come, so calls need not be kept for them */
 };
 
 /* Promises that no event to come starts before `watermark_ns`; INT64_MAX releases everything. Returns false if more
- * than TIMELINE_MAX_EVENTS are left waiting. */
-bool timeline_release(struct timeline *timeline, int64_t watermark_ns, size_t slice_events,
-                      const struct slice_sink *sink);
+ * than MAX_BUFFERED_EVENTS are left waiting. */
+bool reorder_buffer_flush(struct reorder_buffer *buffer, int64_t watermark_ns, size_t slice_events,
+                          const struct slice_sink *sink);
 
-void timeline_free(struct timeline *timeline);
+void reorder_buffer_free(struct reorder_buffer *buffer);

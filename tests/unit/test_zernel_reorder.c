@@ -1,7 +1,7 @@
 /* Putting events in order and joining them, on more of them than a hand-built file could hold. */
+#include "base/time_sort.h"
+#include "import/zernel/reorder_buffer.h"
 #include "import/zernel/rows.h"
-#include "import/zernel/time_sort.h"
-#include "import/zernel/timeline.h"
 #include "unit.h"
 
 static struct call launch(int64_t start_ns, uint32_t id) {
@@ -44,7 +44,7 @@ TEST(a_stuck_launch_and_a_graph_outlast_a_million_others) {
         assert_true(finds(&join, id));
     }
     assert_true(finds(&join, 1) && finds(&join, 2));
-    assert_int_equal(join.overdue.count, 2);
+    assert_int_equal(join.evicted.count, 2);
     join_free(&join);
 }
 
@@ -52,7 +52,7 @@ TEST(calls_whose_ops_never_come_are_forgotten_oldest_first) {
     struct join join = {0};
     for (uint32_t id = 1; id <= 600000; id++)
         add_call(&join, launch(id, id));
-    assert_int_equal(join.overdue.count, 1 << 18);
+    assert_int_equal(join.evicted.count, 1 << 18);
     assert_false(finds(&join, 1));
     assert_true(finds(&join, 600000 - (1 << 18)));
     join_free(&join);
@@ -92,7 +92,7 @@ static void check_slice(void *user_data, const struct slice *slice) {
 
 TEST(a_long_trace_is_released_in_order_while_little_is_held) {
     enum { CHUNKS = 500, LAUNCHES = 400, CHUNK_NS = 500000000, SKEW_NS = 1000000 };
-    struct timeline timeline = {0};
+    struct reorder_buffer buffer = {0};
     struct seen seen = {0};
     uint64_t seed = 7;
     uint32_t id = 0;
@@ -100,38 +100,37 @@ TEST(a_long_trace_is_released_in_order_while_little_is_held) {
         for (int i = 0; i < LAUNCHES; i++) {
             int64_t call_ns = chunk * CHUNK_NS + random_below(&seed, CHUNK_NS);
             int64_t op_ns = call_ns - SKEW_NS + random_below(&seed, i % 2 ? SKEW_NS : CHUNK_NS);
-            array_push(&timeline.calls, launch(call_ns, ++id));
-            array_push(&timeline.ops, (struct op){op_ns, op_ns + 5, .correlation = id});
+            array_push(&buffer.calls, launch(call_ns, ++id));
+            array_push(&buffer.ops, (struct op){op_ns, op_ns + 5, .correlation = id});
         }
-        array_push(&timeline.ops, (struct op){chunk * CHUNK_NS, chunk * CHUNK_NS, .correlation = UINT32_MAX});
+        array_push(&buffer.ops, (struct op){chunk * CHUNK_NS, chunk * CHUNK_NS, .correlation = UINT32_MAX});
 
         int64_t watermark_ns = chunk == CHUNKS ? INT64_MAX : (chunk + 1) * CHUNK_NS - SKEW_NS;
         size_t slice_events = 1 + (size_t)random_below(&seed, 300);
-        assert_true(timeline_release(&timeline, watermark_ns, slice_events,
-                                     &(struct slice_sink){check_slice, .user_data = &seen}));
-        assert_in_range(timeline.calls.count + timeline.ops.count, 0, 8 * LAUNCHES);
+        assert_true(reorder_buffer_flush(&buffer, watermark_ns, slice_events,
+                                         &(struct slice_sink){check_slice, .user_data = &seen}));
+        assert_in_range(buffer.calls.count + buffer.ops.count, 0, 8 * LAUNCHES);
     }
     assert_int_equal(seen.calls, CHUNKS * LAUNCHES);
     assert_int_equal(seen.matched_ops, CHUNKS * LAUNCHES);
-    timeline_free(&timeline);
+    reorder_buffer_free(&buffer);
 }
 
 TEST(an_op_with_no_call_costs_no_other_op_its_own) {
     enum { LAUNCHES = 400000, EVERY_NS = 1000, ALIASES = 1 << 24 };
-    struct timeline timeline = {0};
+    struct reorder_buffer buffer = {0};
     struct seen seen = {0};
-    array_push(&timeline.ops, (struct op){1, 2, .correlation = UINT32_MAX});
+    array_push(&buffer.ops, (struct op){1, 2, .correlation = UINT32_MAX});
     for (uint32_t id = 1; id <= LAUNCHES; id++) {
         int64_t ns = (int64_t)id * EVERY_NS;
-        array_push(&timeline.calls, launch(ns, id));
-        array_push(&timeline.aliases,
-                   (struct alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
-        array_push(&timeline.ops, (struct op){ns + 5, ns + 10, .correlation = id});
+        array_push(&buffer.calls, launch(ns, id));
+        array_push(&buffer.aliases, (struct alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
+        array_push(&buffer.ops, (struct op){ns + 5, ns + 10, .correlation = id});
     }
     assert_true(
-        timeline_release(&timeline, INT64_MAX, LAUNCHES, &(struct slice_sink){check_slice, .user_data = &seen}));
+        reorder_buffer_flush(&buffer, INT64_MAX, LAUNCHES, &(struct slice_sink){check_slice, .user_data = &seen}));
     assert_int_equal(seen.matched_ops, LAUNCHES);
-    timeline_free(&timeline);
+    reorder_buffer_free(&buffer);
 }
 
 TEST(ranges_that_are_never_closed_do_not_pile_up) {
@@ -142,15 +141,15 @@ TEST(ranges_that_are_never_closed_do_not_pile_up) {
     range_list closed = {0};
     uint32_t name = nvtx_name(&names, "leak", 4);
     for (uint32_t i = 1; i <= 100000; i++) {
-        nvtx_apply(&nvtx, &(struct nvtx_step){i, i, name, .action = TRACE_RANGE_START}, &closed);
-        nvtx_apply(&nvtx, &(struct nvtx_step){i, 0, name, .thread = i % 50 ? i : 0, TRACE_RANGE_PUSH}, &closed);
+        nvtx_apply(&nvtx, &(struct nvtx_event){i, i, name, .action = TRACE_RANGE_START}, &closed);
+        nvtx_apply(&nvtx, &(struct nvtx_event){i, 0, name, .thread = i % 50 ? i : 0, TRACE_RANGE_PUSH}, &closed);
     }
     assert_in_range(nvtx.started.count, 1, 1 << 16);
     assert_in_range(nvtx.threads.count, 1, 1 << 12);
     assert_in_range(trace.stacks.frames.count, 1, 130);
 
-    nvtx_apply(&nvtx, &(struct nvtx_step){200000, 99999, .action = TRACE_RANGE_END}, &closed);
-    nvtx_apply(&nvtx, &(struct nvtx_step){200001, .action = TRACE_RANGE_POP}, &closed);
+    nvtx_apply(&nvtx, &(struct nvtx_event){200000, 99999, .action = TRACE_RANGE_END}, &closed);
+    nvtx_apply(&nvtx, &(struct nvtx_event){200001, .action = TRACE_RANGE_POP}, &closed);
     assert_int_equal(closed.count, 2);
     assert_int_equal(closed.items[0].start_ns, 99999);
     assert_int_equal(closed.items[1].start_ns, 100000);

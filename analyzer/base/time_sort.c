@@ -1,4 +1,4 @@
-#include "import/zernel/time_sort.h"
+#include "base/time_sort.h"
 
 #include <assert.h>
 #include <stdint.h>

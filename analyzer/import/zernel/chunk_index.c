@@ -1,0 +1,380 @@
+#include "import/zernel/chunk_index.h"
+
+#include <inttypes.h>
+
+#include "format/ranks.h"
+#include "import/zernel/collectives.h"
+#include "import/zernel/rows.h"
+#include "runs/identity.h"
+
+enum { MAX_UNFINISHED_CALLS = 1024 };
+
+struct scan {
+    struct chunk_index *index;
+    struct trace *trace;
+    struct segment file;
+    uint32_t segment;
+    int64_t events_until_ns;               /* the latest end so far */
+    int64_t next_number;                   /* of the segment that should come next */
+    bool ended_whole;                      /* the segment before this one */
+    int64_t stored_bytes, raw_bytes, rows; /* of all state chunks so far */
+    int64_t state_first_ns;                /* the earliest time in this segment's state chunks */
+    ARRAY(struct index_entry) restating;   /* this segment's chunks that have restated rows */
+};
+
+/* State is kept to the end, so a small file must not be able to unfold into a lot of it. */
+static bool expands_too_much(const struct scan *scan) {
+    return scan->rows > (1 << 20) + 16 * scan->stored_bytes ||
+           scan->raw_bytes > TRACE_MAX_CHUNK_BYTES + 1024 * scan->stored_bytes;
+}
+
+static void add_loss(const struct scan *scan, int64_t start_ns, int64_t end_ns) {
+    trace_add_loss(scan->trace,
+                   (struct interval){to_epoch_ns(scan->index, start_ns), to_epoch_ns(scan->index, end_ns)});
+}
+
+static void add_status(struct scan *scan, struct chunk_table *table) {
+    struct chunk_index *index = scan->index;
+    table_each(struct trace_status, row, table) {
+        if (row->time_ns > EVENT_VALUE_MAX || row->realtime_ns > EVENT_VALUE_MAX) {
+            table_fault(table, "it has a time that is out of range");
+            return;
+        }
+        /* The wall clock may be set while the job runs. One offset for all keeps durations and order true. */
+        if (!index->has_status && row->realtime_ns)
+            index->epoch_offset_ns = (int64_t)row->realtime_ns - (int64_t)row->time_ns;
+        if (!index->has_status)
+            index->first_status_ns = to_epoch_ns(index, (int64_t)row->time_ns);
+        if (row->dropped_rows > index->status.dropped_rows)
+            add_loss(scan, (int64_t)index->status.time_ns, (int64_t)row->time_ns);
+        index->status = *row;
+        index->has_status = true;
+        scan->state_first_ns = MIN(scan->state_first_ns, (int64_t)row->time_ns);
+    }
+}
+
+/* These come before the status row, so they stay on the file's clock until the walk is over. */
+static void add_pending(struct scan *scan, struct chunk_table *table) {
+    table_each(struct trace_call, row, table) {
+        if (scan->trace->unfinished_calls.count < MAX_UNFINISHED_CALLS)
+            call_of_row(array_at(&scan->trace->unfinished_calls, scan->trace->unfinished_calls.count), row,
+                        &scan->index->names, table);
+    }
+}
+
+static void add_pending_collectives(struct scan *scan, struct chunk_table *table) {
+    __auto_type list = &scan->trace->unfinished_collectives;
+    table_each(struct trace_collective, row, table) {
+        if (list->count == MAX_UNFINISHED_CALLS)
+            continue;
+        collective_of_row(array_at(list, list->count), row, &scan->index->names, table);
+        array_last(list)->correlation = 0;
+    }
+}
+
+static struct index_entry entry_of(const struct scan *scan, const struct chunk *chunk, enum entry_kind kind) {
+    const struct trace_chunk_header *header = &chunk->header;
+    return (struct index_entry){
+        header->first_ns, header->last_ns, chunk->offset, scan->segment, header->stored_bytes, kind, false};
+}
+
+static int read_state(struct scan *scan, const struct chunk *chunk, struct error *err) {
+    struct chunk_index *index = scan->index;
+    if (segment_load(&scan->file, chunk, err) < 0)
+        return -1;
+    scan->stored_bytes += chunk->header.stored_bytes;
+    scan->raw_bytes += chunk->header.raw_bytes;
+    scan->trace->unfinished_calls.count = scan->trace->unfinished_collectives.count = 0;
+
+    bool restates = false, has_memory = false, has_samples = false;
+    struct chunk_table table;
+    for (table_start(&table, scan->file.content.items, scan->file.content.count); table_next(&table);) {
+        scan->rows += (int64_t)table.rows;
+        if (expands_too_much(scan))
+            table_fault(&table, "it holds far more than a recording of its size could");
+        switch (table.type) {
+        case TRACE_STRINGS:
+            names_add_strings(&index->names, &table);
+            break;
+        case TRACE_MODULES:
+            names_add_modules(&index->names, &table);
+            break;
+        case TRACE_FRAMES:
+            names_add_frames(&index->names, &table);
+            break;
+        case TRACE_GEMMS:
+            names_add_gemms(&index->names, &table);
+            break;
+        case TRACE_CALL_SHAPES:
+            names_add_call_shapes(&index->names, &table);
+            break;
+        case TRACE_OP_SHAPES:
+            names_add_op_shapes(&index->names, &table);
+            break;
+        case TRACE_FACTS:
+            facts_add(&index->facts, &index->names, &table);
+            break;
+        case TRACE_DEVICES:
+            devices_add_cuda(&index->names, &table);
+            break;
+        case TRACE_CUPTI_DEVICES:
+            devices_add_cupti(&index->devices, &index->names, &table);
+            break;
+        case TRACE_MEMORY:
+            table_each(struct trace_memory, row, &table) {
+                *(row->action == TRACE_MEMORY_RESTATE ? &restates : &has_memory) = true;
+            }
+            break;
+        case TRACE_PENDING:
+            add_pending(scan, &table);
+            break;
+        case TRACE_PENDING_COLLECTIVES:
+            add_pending_collectives(scan, &table);
+            break;
+        case TRACE_STATUS:
+            add_status(scan, &table);
+            break;
+        default:
+            has_samples |= TRACE_IS_SAMPLES(table.type);
+            break;
+        }
+    }
+    if (table.fault)
+        return segment_damaged(&scan->file, chunk->offset, table.fault, err);
+
+    struct index_entry entry = entry_of(scan, chunk, INDEXED_STATE);
+    if (restates)
+        array_push(&scan->restating, entry);
+    scan->trace->has_samples |= has_samples;
+    if (has_memory || has_samples) {
+        array_push(&index->entries, entry);
+        scan->state_first_ns = MIN(scan->state_first_ns, entry.first_ns);
+    }
+    return 0;
+}
+
+/* A segment that does not carry on from the one before starts afresh, from the allocations that it restates. They
+ * are placed just before its own memory rows, some of which may free them. */
+static void restart_allocations(struct scan *scan) {
+    /* A segment that is still growing may yet gain earlier rows, which a first gap must not come after and free. */
+    bool is_first = !scan->segment && !scan->restating.count;
+    int64_t time_ns = is_first || scan->state_first_ns == INT64_MAX ? 0 : MAX(scan->state_first_ns, 1) - 1;
+    struct index_entry gap = {.first_ns = time_ns, .segment = scan->segment, .kind = INDEXED_GAP};
+    array_push(&scan->index->entries, gap);
+    array_each(entry, &scan->restating) {
+        gap.offset = entry->offset;
+        gap.kind = INDEXED_RESTATED;
+        array_push(&scan->index->entries, gap);
+    }
+}
+
+/* From the last status before a missing segment to the first event after it. */
+static void add_gap_loss(const struct scan *scan, int64_t start_ns, size_t first_entry) {
+    int64_t end_ns = scan->state_first_ns;
+    for (size_t i = first_entry; i < scan->index->entries.count; i++)
+        end_ns = MIN(end_ns, scan->index->entries.items[i].first_ns);
+    add_loss(scan, start_ns, MAX(end_ns, start_ns + 1));
+}
+
+/* Returns whether the segment just walked is the one that was due. */
+static bool check_number(struct scan *scan, bool accepts_any) {
+    struct trace *trace = scan->trace;
+    int64_t expected = scan->next_number;
+    int64_t number = fact_number(trace_text(trace, facts_get(&scan->index->facts, trace, "segment")), expected);
+    expected = accepts_any ? number : expected;
+    const char *effect = scan->segment ? "that time is left out" : "the report starts after that";
+    if (number == expected + 1)
+        trace_note(trace, NOTE_LOSS, "Segment %" PRId64 " of the trace is missing, so %s.", expected, effect);
+    else if (number > expected)
+        trace_note(trace, NOTE_LOSS, "Segments %" PRId64 " to %" PRId64 " of the trace are missing, so %s.", expected,
+                   number - 1, effect);
+    scan->next_number = MIN(number, INT64_MAX - 2) + 1;
+    return number == expected;
+}
+
+static void check_ending(const struct scan *scan, const struct chunk *last, bool torn, bool is_last_segment) {
+    if (torn)
+        trace_note(scan->trace, NOTE_LOSS,
+                   "%s is torn: its last %" PRId64 " bytes are part of a chunk, and were left out.",
+                   basename(scan->file.path), scan->file.size_bytes - last->end_offset);
+    else if (is_last_segment && last->header.flags & TRACE_CHUNK_CONTINUED)
+        trace_note(scan->trace, NOTE_LOSS, "The process went on in segment %" PRId64 ", which is missing.",
+                   scan->next_number);
+    else if (!(last->header.flags & (TRACE_CHUNK_CONTINUED | TRACE_CHUNK_FINAL)))
+        trace_note(scan->trace, NOTE_LOSS, "The trace has no clean end: %s.",
+                   is_last_segment ? "the process is still running, was killed or left unseen, or could no longer write"
+                                   : "one of its segments stops short");
+}
+
+/* Goes on from the chunk that the survey has reached, to the last whole one. */
+static enum chunk_status scan_chunks(struct scan *scan, struct error *err) {
+    struct chunk chunk, *last = &scan->index->last_chunk;
+    enum chunk_status status;
+    for (; (status = segment_chunk_at(&scan->file, last->end_offset, &chunk, err)) == CHUNK_WHOLE; *last = chunk) {
+        if (chunk.header.kind == TRACE_CHUNK_STATE && read_state(scan, &chunk, err) < 0)
+            return CHUNK_BAD;
+        if (chunk.header.kind == TRACE_CHUNK_EVENTS) {
+            array_push(&scan->index->entries, entry_of(scan, &chunk, INDEXED_EVENTS));
+            scan->events_until_ns = MAX(scan->events_until_ns, chunk.header.last_ns);
+        }
+    }
+    scan->index->last_segment = scan->segment;
+    return status;
+}
+
+static int scan_segment(struct scan *scan, const struct input *input, struct error *err) {
+    if (segment_open_nth(&scan->file, input, scan->segment, err) < 0)
+        return -1;
+    scan->state_first_ns = INT64_MAX;
+    scan->restating.count = 0;
+    int64_t recorded_until_ns = (int64_t)scan->index->status.time_ns, events_until_ns = scan->events_until_ns;
+    size_t first_entry = scan->index->entries.count;
+
+    struct chunk *last = &scan->index->last_chunk;
+    *last = (struct chunk){0};
+    enum chunk_status status = scan_chunks(scan, err);
+    if (status == CHUNK_BAD)
+        return -1;
+
+    if (!check_number(scan, input->is_live && !scan->segment) || !scan->ended_whole) {
+        if (scan->segment) {
+            add_gap_loss(scan, recorded_until_ns, first_entry);
+            array_push(&scan->trace->health.breaks_ns, to_epoch_ns(scan->index, events_until_ns));
+        }
+        restart_allocations(scan);
+    }
+    *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.breaks_ns.count;
+    bool is_last_segment = scan->segment + 1 == input->path_count;
+    if (!input->is_live || !is_last_segment)
+        check_ending(scan, last, status == CHUNK_TORN, is_last_segment);
+    scan->ended_whole = status == CHUNK_NONE && last->header.flags & TRACE_CHUNK_CONTINUED;
+    return 0;
+}
+
+static int64_t as_count(uint64_t value) {
+    return (int64_t)MIN(value, EVENT_VALUE_MAX);
+}
+
+static void apply_status(const struct trace_status *status, struct trace *trace) {
+    trace->health.dropped_records = as_count(status->dropped_rows) + as_count(status->dropped_by_cupti);
+    trace->health.tracer_cpu_ns =
+        as_count(status->threads_cpu_ns) + as_count(status->unwinding_ns) + as_count(status->hooks_ns);
+    if (status->dropped_rows)
+        trace_note(trace, NOTE_LOSS, "Records that came faster than the tracer could write them: %" PRIu64 ".",
+                   status->dropped_rows);
+    if (status->dropped_by_cupti)
+        trace_note(trace, NOTE_LOSS, "GPU records that CUPTI dropped: %" PRIu64 ".", status->dropped_by_cupti);
+    if (status->lost_names)
+        trace_note(trace, NOTE_LOSS, "Names and stack frames that did not fit in the tracer's tables: %" PRIu64 ".",
+                   status->lost_names);
+    if (status->skipped_stacks)
+        trace_note(trace, NOTE_INFO, "Native stacks left out to keep the tracer's cost down: %" PRIu64 ".",
+                   status->skipped_stacks);
+}
+
+/* The workers of mp.spawn have no launcher to give them ranks. */
+static void apply_communicator(const struct chunk_index *index, struct trace *trace) {
+    const struct trace_status *status = &index->status;
+    if (status->communicator_size > INT32_MAX || status->communicator_rank > status->communicator_size ||
+        !trace_takes_communicator_rank(status, trace->world_size, facts_get(&index->facts, trace, "family")))
+        return;
+    trace->rank = (int64_t)status->communicator_rank - 1;
+    trace->world_size = (int64_t)status->communicator_size;
+}
+
+static int compare_entries(const void *left, const void *right) {
+    const struct index_entry *a = left, *b = right;
+    return COMPARE(a->first_ns, b->first_ns)
+               ?: COMPARE(a->segment, b->segment) ?: COMPARE(b->kind, a->kind) ?: COMPARE(a->offset, b->offset);
+}
+
+/* CUPTI has been known to give times that are a day out. One such op would make the whole trace look idle.
+ * The wall clock may have been set back since the process started. */
+static struct interval find_plausible_times(const struct chunk_index *index) {
+    const int64_t slack_ns = INT64_C(3600) * 1000000000;
+    if (!index->has_status)
+        return ALL_TIME;
+    return (struct interval){MIN(index->started_ns, index->first_status_ns) - slack_ns,
+                             to_epoch_ns(index, (int64_t)index->status.time_ns) + slack_ns};
+}
+
+static int finish_scan(struct scan *scan, const struct input *input, int result) {
+    struct chunk_index *index = scan->index;
+    struct trace *trace = scan->trace;
+    segment_close(&scan->file);
+    array_free(&scan->restating);
+    if (result < 0)
+        return -1;
+
+    array_sort(&index->entries, compare_entries);
+    facts_apply(&index->facts, trace);
+    if (!input->has_subgroups)
+        apply_communicator(index, trace);
+    index->started_ns = fact_number(trace_text(trace, facts_get(&index->facts, trace, "started_ns")), 0);
+    index->plausible_times = find_plausible_times(index);
+    if (index->facts.no_ops_since_ns)
+        trace->health.device_times_end_ns = to_epoch_ns(index, index->facts.no_ops_since_ns);
+    if (index->has_status) {
+        apply_status(&index->status, trace);
+        trace->health.alive_until_ns = to_epoch_ns(index, (int64_t)index->status.time_ns);
+    }
+    trace->health.has_exited = index->last_chunk.header.flags & TRACE_CHUNK_FINAL && !trace->health.was_stopped;
+    if (!scan->stored_bytes) /* no new state, so the calls in progress have been moved already */
+        return 0;
+    array_each(call, &trace->unfinished_calls) {
+        call->start_ns = to_epoch_ns(index, call->start_ns);
+        call->end_ns = to_epoch_ns(index, call->end_ns);
+    }
+    array_each(collective, &trace->unfinished_collectives) {
+        collective->start_ns = to_epoch_ns(index, collective->start_ns);
+        collective->end_ns = to_epoch_ns(index, collective->end_ns);
+    }
+    return 0;
+}
+
+int chunk_index_build(struct chunk_index *index, const struct input *input, struct trace *trace, struct error *err) {
+    *index = (struct chunk_index){.names.trace = trace};
+    struct scan scan = {.index = index, .trace = trace};
+    int result = 0;
+    for (; result == 0 && scan.segment < input->path_count; scan.segment++)
+        result = scan_segment(&scan, input, err);
+    return finish_scan(&scan, input, result);
+}
+
+static int scan_appended(struct scan *scan, const struct input *input, struct error *err) {
+    struct chunk *last = &scan->index->last_chunk;
+    for (;; scan->segment++, *last = (struct chunk){0}) {
+        *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.breaks_ns.count;
+        if (segment_open_nth(&scan->file, input, scan->segment, err) < 0 || scan_chunks(scan, err) == CHUNK_BAD)
+            return -1;
+        if (scan->segment + 1 == input->path_count)
+            return 0;
+        if (!(last->header.flags & TRACE_CHUNK_CONTINUED))
+            return error_set(err, "%s: the segment stops short", scan->file.path);
+    }
+}
+
+int chunk_index_update(struct chunk_index *index, const struct input *input, struct trace *trace, struct error *err) {
+    struct scan scan = {.index = index, .trace = trace, .segment = index->last_segment};
+    return finish_scan(&scan, input, scan_appended(&scan, input, err));
+}
+
+struct interval chunk_index_extent(const struct chunk_index *index) {
+    struct interval extent = {INT64_MAX, 0};
+    array_each(entry, &index->entries) {
+        int64_t first_ns = to_epoch_ns(index, entry->first_ns), last_ns = to_epoch_ns(index, entry->last_ns);
+        if (entry->kind == INDEXED_EVENTS && interval_holds(index->plausible_times, first_ns))
+            extent.start_ns = MIN(extent.start_ns, first_ns);
+        if (entry->kind == INDEXED_EVENTS && interval_holds(index->plausible_times, last_ns))
+            extent.end_ns = MAX(extent.end_ns, last_ns);
+    }
+    return extent;
+}
+
+void chunk_index_free(struct chunk_index *index) {
+    names_free(&index->names);
+    facts_free(&index->facts);
+    devices_free(&index->devices);
+    array_free(&index->entries);
+    array_free(&index->gaps_before);
+}
