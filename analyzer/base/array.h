@@ -48,6 +48,23 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
         &(array)->items[index_];                                                                                \
     })
 
+/* Removes the first `dropped` items. O(the rest). */
+#define array_drop_front(array, dropped)                                               \
+    ((dropped) ? (void)memmove((array)->items, (array)->items + (dropped),             \
+                               ((array)->count -= (dropped)) * array_item_size(array)) \
+               : (void)0)
+
+/* Keeps, in order, the items for which the condition holds. It sees each as the pointer `item`. */
+#define array_keep_if(item, array, condition)      \
+    do {                                           \
+        size_t kept_ = 0;                          \
+        array_each(item, array) {                  \
+            if (condition)                         \
+                (array)->items[kept_++] = *(item); \
+        }                                          \
+        (array)->count = kept_;                    \
+    } while (0)
+
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 /* Declares `item`, a pointer to each item in turn. Works on anything with `items` and `count`. */

@@ -1,7 +1,5 @@
 #include "base/time_sort.h"
 
-#include <assert.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,10 +11,8 @@ struct key {
     size_t index;
 };
 
-enum { MAX_EVENT_SIZE = 256 };
-
-static int64_t time_at(const char *events, size_t index, size_t event_size) {
-    return *(const int64_t *)(events + index * event_size);
+static int64_t time_at(const void *first_time, size_t index, size_t event_size) {
+    return *(const int64_t *)((const char *)first_time + index * event_size);
 }
 
 static size_t run_end(const struct key *keys, size_t start, size_t count) {
@@ -41,7 +37,7 @@ static size_t merge_pairs(struct key *out, const struct key *keys, size_t count)
 
 /* Follows each cycle of the permutation, marking the keys as it goes. */
 static void permute(char *events, struct key *keys, size_t count, size_t event_size) {
-    char held[MAX_EVENT_SIZE];
+    char *held = xcalloc(1, event_size);
     for (size_t first = 0; first < count; first++) {
         if (keys[first].index == first)
             continue;
@@ -52,19 +48,20 @@ static void permute(char *events, struct key *keys, size_t count, size_t event_s
             keys[to].index = to;
         }
     }
+    free(held);
 }
 
-void time_sort(void *events, size_t count, size_t event_size) {
-    assert(event_size <= MAX_EVENT_SIZE);
+void time_sort(void *events, size_t count, size_t event_size, size_t time_offset) {
+    const char *times = count ? (const char *)events + time_offset : NULL;
     size_t sorted = 1;
-    while (sorted < count && time_at(events, sorted - 1, event_size) <= time_at(events, sorted, event_size))
+    while (sorted < count && time_at(times, sorted - 1, event_size) <= time_at(times, sorted, event_size))
         sorted++;
     if (sorted >= count)
         return;
 
     struct key *both = xreallocarray(NULL, count, 2 * sizeof *both), *keys = both, *spare = both + count;
     for (size_t i = 0; i < count; i++)
-        keys[i] = (struct key){time_at(events, i, event_size), i};
+        keys[i] = (struct key){time_at(times, i, event_size), i};
     for (size_t runs = count; runs > 1;) {
         runs = merge_pairs(spare, keys, count);
         struct key *merged = spare;
@@ -73,4 +70,16 @@ void time_sort(void *events, size_t count, size_t event_size) {
     }
     permute(events, keys, count, event_size);
     free(both);
+}
+
+size_t time_count_until(const int64_t *first_time, size_t count, size_t event_size, int64_t time_ns) {
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (time_at(first_time, middle, event_size) <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }

@@ -61,7 +61,7 @@ struct importer {
      * give the same events and leave the same trace. A file that merely stops short is a NOTE_LOSS, not a failure. */
     int (*read)(void *reader, const struct slice_sink *sink, struct error *err);
 
-    /* Optional: from the first event to the last, for a format that can tell without a pass. */
+    /* Returns the time from the first event to the last. The start is past the end if there are none. */
     struct interval (*extent)(void *reader);
 
     /* Called after the last use of the trace's symbolizer, so the reader can own that. */

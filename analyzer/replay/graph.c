@@ -103,7 +103,7 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
 }
 
 void graph_build(struct graph *graph, const struct window *window, int64_t early_launch_ns) {
-    const struct slice *events = &window->events;
+    const struct event_lists *events = &window->events;
     *graph = (struct graph){
         .window = window,
         .calls = xcalloc(events->calls.count + 1, sizeof *graph->calls),

@@ -70,33 +70,12 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     return OUTCOME_FOLDED;
 }
 
-#define EXTEND(extent, view, start, end)                            \
-    array_each(event, view) {                                       \
-        (extent)->start_ns = MIN((extent)->start_ns, event->start); \
-        (extent)->end_ns = MAX((extent)->end_ns, event->end);       \
-    }
-
-static void measure(void *user_data, const struct slice *slice) {
-    struct interval *extent = user_data;
-    EXTEND(extent, &slice->calls, start_ns, end_ns)
-    EXTEND(extent, &slice->ops, start_ns, end_ns)
-    EXTEND(extent, &slice->ranges, start_ns, end_ns)
-}
-
 static enum outcome set_window(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
     analysis->spec = (struct filter_spec){.window = ALL_TIME};
-    if (selection_is_by_time(selection)) {
-        struct interval extent = {INT64_MAX, 0};
-        progress_phase(analysis->input.progress, 0);
-        if (analysis->importer->extent)
-            extent = analysis->importer->extent(analysis->reader);
-        else if (analysis->importer->read(analysis->reader, &(struct slice_sink){.take = measure, .user_data = &extent},
-                                          &analysis->err))
-            return OUTCOME_FAILED;
-        if (narrow_to_time(&analysis->spec, selection, extent, &analysis->err))
-            return OUTCOME_EMPTY;
-    }
+    if (selection_is_by_time(selection) &&
+        narrow_to_time(&analysis->spec, selection, analysis->importer->extent(analysis->reader), &analysis->err))
+        return OUTCOME_EMPTY;
     interval_set_add(&analysis->spec.host, analysis->spec.window);
     return OUTCOME_FOLDED;
 }

@@ -34,9 +34,9 @@ static void sift_call(struct event_filter *filter, const struct call *call) {
         filter->launches_parted -= call->kind == CALL_LAUNCH && call_submits_work(call); /* its op will add one */
         return;
     }
-    array_push(&filter->calls, *call);
-    array_last(&filter->calls)->start_ns = MAX(call->start_ns, spec->window.start_ns);
-    array_last(&filter->calls)->end_ns = MIN(call->end_ns, spec->window.end_ns);
+    array_push(&filter->kept.calls, *call);
+    array_last(&filter->kept.calls)->start_ns = MAX(call->start_ns, spec->window.start_ns);
+    array_last(&filter->kept.calls)->end_ns = MIN(call->end_ns, spec->window.end_ns);
 }
 
 static int64_t bytes_until(const struct op *op, int64_t time_ns) {
@@ -87,17 +87,17 @@ static void sift_op(struct event_filter *filter, const struct op *op) {
         return;
     }
     filter->device_events++;
-    array_push(&filter->ops, *op);
-    clip(array_last(&filter->ops), spec->window);
+    array_push(&filter->kept.ops, *op);
+    clip(array_last(&filter->kept.ops), spec->window);
     if (stretch && timed)
-        mark_resumption(device, array_last(&filter->ops), stretch);
+        mark_resumption(device, array_last(&filter->kept.ops), stretch);
 }
 
 static void begin_stretches(struct event_filter *filter, int64_t until_ns) {
     const stretches *host = &filter->spec->host;
     while (filter->interval_set_begun < host->count && host->items[filter->interval_set_begun].start_ns <= until_ns)
         live_allocations_restate(&filter->allocations, host->items[filter->interval_set_begun++].start_ns,
-                                 &filter->memory);
+                                 &filter->kept);
 }
 
 /* A free need not say which device it is on, and does nothing if its block was left out. */
@@ -108,20 +108,22 @@ static void sift_memory(struct event_filter *filter, const struct memory_event *
     filter->device_events += on_device;
     begin_stretches(filter, event->time_ns);
     if (interval_set_at(&filter->spec->host, event->time_ns))
-        live_allocations_show(&filter->allocations, event, &filter->memory);
+        live_allocations_show(&filter->allocations, event, &filter->kept);
     else
         live_allocations_hide(&filter->allocations, event);
 }
 
 /* A sample counts for as much of its period as is selected. */
-static void sift_sample(struct event_filter *filter, struct sample sample) {
+static void sift_sample(struct event_filter *filter, const struct sample *whole) {
+    struct sample sample = *whole;
     sample.counted_ns = interval_set_overlap(&filter->spec->host, (struct interval){sample.start_ns, sample.end_ns});
     if (sample.counted_ns && (sample.kind != SAMPLE_GPU || device_of(filter, (int32_t)sample.source)->wanted))
-        array_push(&filter->samples, sample);
+        array_push(&filter->kept.samples, sample);
 }
 
 /* One that was called before the window may run in it, and its kernel has no size or sequence without it. */
-static void sift_collective(struct event_filter *filter, struct collective collective) {
+static void sift_collective(struct event_filter *filter, const struct collective *whole) {
+    struct collective collective = *whole;
     const struct filter_spec *spec = filter->spec;
     bool is_early = collective.start_ns < spec->window.start_ns && collective.correlation && !spec->by_launch &&
                     !filter->trace->health.no_device_times;
@@ -131,78 +133,67 @@ static void sift_collective(struct event_filter *filter, struct collective colle
     if (is_early && !idmap_get(&filter->early, collective.correlation))
         *idmap_slot(&filter->early, collective.correlation) = 1;
     collective.end_ns = MAX(collective.start_ns, MIN(collective.end_ns, spec->window.end_ns));
-    array_push(&filter->collectives, collective);
+    array_push(&filter->kept.collectives, collective);
 }
 
 static void drop_collectives_that_ran_early(struct event_filter *filter) {
     struct idmap waiting = {0};
     size_t kept = 0, early = 0;
-    array_each(collective, &filter->collectives) {
+    array_each(collective, &filter->kept.collectives) {
         early += collective->start_ns < filter->spec->window.start_ns;
     }
-    for (size_t i = early - MIN(early, MAX_EARLY); i < filter->collectives.count; i++) {
-        const struct collective *collective = &filter->collectives.items[i];
+    for (size_t i = early - MIN(early, MAX_EARLY); i < filter->kept.collectives.count; i++) {
+        const struct collective *collective = &filter->kept.collectives.items[i];
         uint32_t seen = idmap_get(&filter->early, collective->correlation);
         if (seen && seen - 1 > collective->kernel_index)
             continue;
         if (seen)
             *idmap_slot(&waiting, collective->correlation) = seen;
-        filter->collectives.items[kept++] = *collective;
+        filter->kept.collectives.items[kept++] = *collective;
     }
-    filter->collectives.count = kept;
+    filter->kept.collectives.count = kept;
     idmap_free(&filter->early);
     filter->early = waiting;
 }
 
 static void pass_on(struct event_filter *filter) {
-    struct slice slice = {
-        .calls = {filter->calls.items, filter->calls.count},
-        .ops = {filter->ops.items, filter->ops.count},
-        .memory = {filter->memory.items, filter->memory.count},
-        .ranges = {filter->ranges.items, filter->ranges.count},
-        .samples = {filter->samples.items, filter->samples.count},
-        .collectives = {filter->collectives.items, filter->collectives.count},
-    };
-    if (slice.calls.count || slice.ops.count || slice.memory.count || slice.ranges.count || slice.samples.count ||
-        slice.collectives.count)
+    struct slice slice = event_lists_view(&filter->kept);
+    if (slice_event_count(&slice))
         filter->next.take(filter->next.user_data, &slice);
     filter->events += (int64_t)(slice.calls.count + slice.ops.count);
-    filter->calls.count = filter->ops.count = filter->memory.count = filter->ranges.count = filter->samples.count = 0;
-    filter->collectives.count = 0;
+    event_lists_drop(&filter->kept, slice);
 }
 
-#define LATEST(view, time) ((view).count ? array_last(&(view))->time : 0)
+/* The rule for a stream that has none of its own: an event is kept if it lies wholly in the selected time. */
+static void filter_by_time(struct event_filter *filter, const struct slice *slice) {
+#define KEEP_COVERED(name, type, time, start, end)                             \
+    array_each(event, &slice->name) {                                          \
+        if (interval_set_cover(&filter->spec->host, event->start, event->end)) \
+            array_push(&filter->kept.name, *event);                            \
+    }
+    EVENT_STREAMS(KEEP_COVERED)
+}
+
+/* Applies a stream's own rule to each of its events, and leaves the list empty. */
+#define FILTER_LIST(filter, list, rule)  \
+    for (; (list).count; (list).count--) \
+    rule(filter, (list).items++)
 
 static void take(void *user_data, const struct slice *slice) {
     struct event_filter *filter = user_data;
-    array_each(call, &slice->calls) {
-        sift_call(filter, call);
-    }
-    array_each(collective, &slice->collectives) {
-        sift_collective(filter, *collective);
-    }
-    array_each(op, &slice->ops) {
-        sift_op(filter, op);
-    }
-    array_each(event, &slice->memory) {
-        sift_memory(filter, event);
-    }
-    array_each(range, &slice->ranges) {
-        if (interval_set_cover(&filter->spec->host, range->start_ns, range->end_ns))
-            array_push(&filter->ranges, *range);
-    }
-    array_each(sample, &slice->samples) {
-        sift_sample(filter, *sample);
-    }
+    struct slice rest = *slice;
+    FILTER_LIST(filter, rest.calls, sift_call);
+    FILTER_LIST(filter, rest.collectives, sift_collective);
+    FILTER_LIST(filter, rest.ops, sift_op);
+    FILTER_LIST(filter, rest.memory, sift_memory);
+    FILTER_LIST(filter, rest.samples, sift_sample);
+    filter_by_time(filter, &rest);
     drop_collectives_that_ran_early(filter);
 
-    int64_t work_ns = MAX(LATEST(slice->calls, start_ns), LATEST(slice->ops, start_ns));
-    int64_t other_ns = MAX(LATEST(slice->memory, time_ns), LATEST(slice->ranges, end_ns));
-    other_ns = MAX(other_ns, LATEST(slice->samples, end_ns));
-    other_ns = MAX(other_ns, LATEST(slice->collectives, start_ns));
-    begin_stretches(filter, MAX(work_ns, other_ns));
-    /* All that is cut off at the window's start now starts at one instant, and an instant belongs to one slice. */
-    if (MAX(work_ns, other_ns) >= filter->spec->window.start_ns)
+    int64_t last_ns = slice_last_ns(slice);
+    begin_stretches(filter, last_ns);
+    /* Every event that was clipped at the window's start now starts at one instant, which must lie in one slice. */
+    if (last_ns >= filter->spec->window.start_ns)
         pass_on(filter);
 }
 
@@ -214,13 +205,8 @@ struct slice_sink event_filter_sink(struct event_filter *filter) {
 void event_filter_finish(struct event_filter *filter) {
     begin_stretches(filter, filter->spec->window.start_ns);
     pass_on(filter);
-    array_free(&filter->calls);
-    array_free(&filter->ops);
-    array_free(&filter->ranges);
-    array_free(&filter->samples);
-    array_free(&filter->collectives);
+    event_lists_free(&filter->kept);
     idmap_free(&filter->early);
-    array_free(&filter->memory);
     array_free(&filter->devices);
     live_allocations_free(&filter->allocations);
 }

@@ -29,13 +29,8 @@ struct event_filter {
     int64_t cut_short_ns;          /* when the first op that outlasts the window was submitted; start it at INT64_MAX */
 
     struct interval hull;
-    ARRAY(struct call) calls;
-    ARRAY(struct op) ops;
-    ARRAY(struct range) ranges;
-    ARRAY(struct sample) samples;
-    ARRAY(struct collective) collectives;
+    struct event_lists kept; /* waiting to be passed on */
     struct idmap early; /* by correlation of a collective called before the window: 1 + its kernels that ran before */
-    memory_events memory;
     struct live_allocations allocations;
     size_t interval_set_begun;
     ARRAY(struct filtered_device) devices;

@@ -6,12 +6,13 @@ static struct hidden_blocks *book_of(struct live_allocations *allocations, const
     return &allocations->books[event->kind == MEMORY_PHYSICAL];
 }
 
-void live_allocations_show(struct live_allocations *allocations, const struct memory_event *event, memory_events *out) {
+void live_allocations_show(struct live_allocations *allocations, const struct memory_event *event,
+                           struct event_lists *out) {
     if (event->action == MEMORY_ALLOCATE)
         *idmap_slot(&book_of(allocations, event)->shown, event->id) = 1;
     else if (event->action == MEMORY_FREE)
         idmap_take(&book_of(allocations, event)->shown, event->id);
-    array_push(out, *event);
+    array_push(&out->memory, *event);
 }
 
 void live_allocations_hide(struct live_allocations *allocations, const struct memory_event *event) {
@@ -32,14 +33,14 @@ void live_allocations_hide(struct live_allocations *allocations, const struct me
 }
 
 static void restate(struct live_allocations *allocations, struct memory_event event, enum memory_action action,
-                    int64_t time_ns, memory_events *out) {
+                    int64_t time_ns, struct event_lists *out) {
     event.time_ns = time_ns;
     event.action = action;
     event.flags |= MEMORY_EARLIER;
     live_allocations_show(allocations, &event, out);
 }
 
-void live_allocations_restate(struct live_allocations *allocations, int64_t time_ns, memory_events *out) {
+void live_allocations_restate(struct live_allocations *allocations, int64_t time_ns, struct event_lists *out) {
     struct hidden_blocks *end = allocations->books + COUNT_OF(allocations->books);
     /* Freeing all before allocating any cannot show a peak that never was. */
     for (struct hidden_blocks *step_log = allocations->books; step_log < end; step_log++) {

@@ -121,12 +121,7 @@ void keep_steps_in_window(struct steps *steps, struct interval window, int64_t c
 }
 
 void keep_steps_within(struct steps *steps, const stretches *host) {
-    size_t kept = 0;
-    array_each(step, &steps->list) {
-        if (interval_set_cover(host, step->start_ns, step->end_ns))
-            steps->list.items[kept++] = *step;
-    }
-    steps->list.count = kept;
+    array_keep_if(step, &steps->list, interval_set_cover(host, step->start_ns, step->end_ns));
 }
 
 void keep_unbroken_steps(struct steps *steps, const struct health *health) {
@@ -141,16 +136,6 @@ void keep_unbroken_steps(struct steps *steps, const struct health *health) {
 }
 
 void keep_unfinished_calls_within(struct trace *trace, const struct filter_spec *spec) {
-    size_t kept = 0;
-    array_each(call, &trace->unfinished_calls) {
-        if (filter_keeps_call(spec, call->start_ns, call->end_ns))
-            trace->unfinished_calls.items[kept++] = *call;
-    }
-    trace->unfinished_calls.count = kept;
-    kept = 0;
-    array_each(collective, &trace->unfinished_collectives) {
-        if (filter_keeps_call(spec, collective->start_ns, collective->end_ns))
-            trace->unfinished_collectives.items[kept++] = *collective;
-    }
-    trace->unfinished_collectives.count = kept;
+    array_keep_if(call, &trace->unfinished_calls, filter_keeps_call(spec, call->start_ns, call->end_ns));
+    array_keep_if(call, &trace->unfinished_collectives, filter_keeps_call(spec, call->start_ns, call->end_ns));
 }

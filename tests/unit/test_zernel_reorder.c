@@ -25,7 +25,7 @@ TEST(the_sort_is_stable) {
     for (size_t count = 0; count <= COUNT_OF(events); count++) {
         for (size_t i = 0; i < count; i++)
             events[i] = (struct event){random_below(&seed, 40), (int64_t)i};
-        time_sort(events, count, sizeof *events);
+        time_sort(events, count, sizeof *events, 0);
         for (size_t i = 1; i < count; i++)
             assert_true((COMPARE(events[i - 1].time_ns, events[i].time_ns)
                              ?: COMPARE(events[i - 1].arrival, events[i].arrival)) < 0);
@@ -100,16 +100,16 @@ TEST(a_long_trace_is_released_in_order_while_little_is_held) {
         for (int i = 0; i < LAUNCHES; i++) {
             int64_t call_ns = chunk * CHUNK_NS + random_below(&seed, CHUNK_NS);
             int64_t op_ns = call_ns - SKEW_NS + random_below(&seed, i % 2 ? SKEW_NS : CHUNK_NS);
-            array_push(&buffer.calls, launch(call_ns, ++id));
-            array_push(&buffer.ops, (struct op){op_ns, op_ns + 5, .correlation = id});
+            array_push(&buffer.events.calls, launch(call_ns, ++id));
+            array_push(&buffer.events.ops, (struct op){op_ns, op_ns + 5, .correlation = id});
         }
-        array_push(&buffer.ops, (struct op){chunk * CHUNK_NS, chunk * CHUNK_NS, .correlation = UINT32_MAX});
+        array_push(&buffer.events.ops, (struct op){chunk * CHUNK_NS, chunk * CHUNK_NS, .correlation = UINT32_MAX});
 
         int64_t watermark_ns = chunk == CHUNKS ? INT64_MAX : (chunk + 1) * CHUNK_NS - SKEW_NS;
         size_t slice_events = 1 + (size_t)random_below(&seed, 300);
         assert_true(reorder_buffer_flush(&buffer, watermark_ns, slice_events,
                                          &(struct slice_sink){check_slice, .user_data = &seen}));
-        assert_in_range(buffer.calls.count + buffer.ops.count, 0, 8 * LAUNCHES);
+        assert_in_range(buffer.events.calls.count + buffer.events.ops.count, 0, 8 * LAUNCHES);
     }
     assert_int_equal(seen.calls, CHUNKS * LAUNCHES);
     assert_int_equal(seen.matched_ops, CHUNKS * LAUNCHES);
@@ -120,12 +120,12 @@ TEST(an_op_with_no_call_costs_no_other_op_its_own) {
     enum { LAUNCHES = 400000, EVERY_NS = 1000, ALIASES = 1 << 24 };
     struct reorder_buffer buffer = {0};
     struct seen seen = {0};
-    array_push(&buffer.ops, (struct op){1, 2, .correlation = UINT32_MAX});
+    array_push(&buffer.events.ops, (struct op){1, 2, .correlation = UINT32_MAX});
     for (uint32_t id = 1; id <= LAUNCHES; id++) {
         int64_t ns = (int64_t)id * EVERY_NS;
-        array_push(&buffer.calls, launch(ns, id));
+        array_push(&buffer.events.calls, launch(ns, id));
         array_push(&buffer.aliases, (struct alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
-        array_push(&buffer.ops, (struct op){ns + 5, ns + 10, .correlation = id});
+        array_push(&buffer.events.ops, (struct op){ns + 5, ns + 10, .correlation = id});
     }
     assert_true(
         reorder_buffer_flush(&buffer, INT64_MAX, LAUNCHES, &(struct slice_sink){check_slice, .user_data = &seen}));
@@ -138,7 +138,7 @@ TEST(ranges_that_are_never_closed_do_not_pile_up) {
     trace_init(&trace);
     struct nvtx_names names = {.trace = &trace};
     struct nvtx nvtx = {.names = &names};
-    range_list closed = {0};
+    struct event_lists closed = {0};
     uint32_t name = nvtx_name(&names, "leak", 4);
     for (uint32_t i = 1; i <= 100000; i++) {
         nvtx_apply(&nvtx, &(struct nvtx_event){i, i, name, .action = TRACE_RANGE_START}, &closed);
@@ -150,10 +150,10 @@ TEST(ranges_that_are_never_closed_do_not_pile_up) {
 
     nvtx_apply(&nvtx, &(struct nvtx_event){200000, 99999, .action = TRACE_RANGE_END}, &closed);
     nvtx_apply(&nvtx, &(struct nvtx_event){200001, .action = TRACE_RANGE_POP}, &closed);
-    assert_int_equal(closed.count, 2);
-    assert_int_equal(closed.items[0].start_ns, 99999);
-    assert_int_equal(closed.items[1].start_ns, 100000);
-    array_free(&closed);
+    assert_int_equal(closed.ranges.count, 2);
+    assert_int_equal(closed.ranges.items[0].start_ns, 99999);
+    assert_int_equal(closed.ranges.items[1].start_ns, 100000);
+    event_lists_free(&closed);
     nvtx_free(&nvtx);
     nvtx_names_free(&names);
     trace_free(&trace);

@@ -134,10 +134,7 @@ int64_t window_prefetched_bytes(const struct window *window) {
 
 void kept_windows_free(struct kept_windows *kept) {
     for (struct window *window = kept->windows; window < kept->windows + WINDOW_KIND_COUNT; window++) {
-        free((void *)window->events.calls.items);
-        free((void *)window->events.ops.items);
-        free((void *)window->events.memory.items);
-        free((void *)window->events.ranges.items);
+        event_lists_free(&window->events);
         free(window->calls);
         free(window->ops);
         free(window->launch_order);

@@ -69,7 +69,7 @@ struct window_step {
  * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
 struct window {
     struct interval host;
-    struct slice events;       /* their names and stacks are ids in `trace` */
+    struct event_lists events; /* their names and stacks are ids in `trace` */
     const struct trace *trace; /* has the process's devices too */
     struct call_facts *calls;  /* one for each of events.calls */
     struct op_facts *ops;      /* one for each of events.ops */

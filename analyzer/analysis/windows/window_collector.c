@@ -9,8 +9,8 @@ static void add_calls(struct window_collector *collector, const struct slice *sl
         bool is_quick_query = call->kind == CALL_QUERY && !call_is_slow(call);
         if (!interval_holds(collector->host, call->start_ns) || call->flags & CALL_NESTED || is_quick_query)
             continue;
-        if (collector->calls.count < collector->limit)
-            array_push(&collector->calls, *call);
+        if (collector->events.calls.count < collector->limit)
+            array_push(&collector->events.calls, *call);
         else
             collector->full_ns = MIN(collector->full_ns, call->start_ns);
     }
@@ -22,8 +22,8 @@ static void add_ops(struct window_collector *collector, const struct slice *slic
         if (op_submitted_ns(op) >= collector->host.end_ns || last_ns < collector->host.start_ns ||
             op->flags & OP_UNTIMED)
             continue;
-        if (collector->ops.count < collector->limit)
-            array_push(&collector->ops, *op);
+        if (collector->events.ops.count < collector->limit)
+            array_push(&collector->events.ops, *op);
         else
             collector->full_ns = MIN(collector->full_ns, op_submitted_ns(op));
     }
@@ -45,16 +45,16 @@ void window_collector_add(struct window_collector *collector, const struct slice
         array_last(&slice->calls)->start_ns >= collector->host.start_ns)
         add_calls(collector, slice);
     if (ops.start_ns < collector->host.end_ns && ops.end_ns >= collector->host.start_ns &&
-        (collector->ops.count < collector->limit || ops.start_ns < collector->full_ns))
+        (collector->events.ops.count < collector->limit || ops.start_ns < collector->full_ns))
         add_ops(collector, slice);
     array_each(event, &slice->memory) {
-        if (interval_holds(collector->host, event->time_ns) && collector->memory.count < collector->limit)
-            array_push(&collector->memory, *event);
+        if (interval_holds(collector->host, event->time_ns) && collector->events.memory.count < collector->limit)
+            array_push(&collector->events.memory, *event);
     }
     array_each(range, &slice->ranges) {
         if (range->start_ns < collector->host.end_ns && range->end_ns >= collector->host.start_ns &&
-            collector->ranges.count < collector->limit)
-            array_push(&collector->ranges, *range);
+            collector->events.ranges.count < collector->limit)
+            array_push(&collector->events.ranges, *range);
     }
 }
 
@@ -70,22 +70,12 @@ void window_collector_add_idle(struct window_collector *collector, const idle_lo
     }
 }
 
-#define KEEP_IF(array, item, condition)           \
-    do {                                          \
-        size_t kept = 0;                          \
-        array_each(item, array) {                 \
-            if (condition)                        \
-                (array)->items[kept++] = *(item); \
-        }                                         \
-        (array)->count = kept;                    \
-    } while (0)
-
 static void cut_at(struct window_collector *collector, int64_t end_ns) {
-    KEEP_IF(&collector->calls, call, call->start_ns < end_ns);
-    KEEP_IF(&collector->ops, op, op_submitted_ns(op) < end_ns);
-    KEEP_IF(&collector->memory, event, event->time_ns < end_ns);
-    KEEP_IF(&collector->ranges, range, range->start_ns < end_ns);
-    KEEP_IF(&collector->idle, stretch, first_sign_ns(stretch) < end_ns);
+    array_keep_if(call, &collector->events.calls, call->start_ns < end_ns);
+    array_keep_if(op, &collector->events.ops, op_submitted_ns(op) < end_ns);
+    array_keep_if(event, &collector->events.memory, event->time_ns < end_ns);
+    array_keep_if(range, &collector->events.ranges, range->start_ns < end_ns);
+    array_keep_if(stretch, &collector->idle, first_sign_ns(stretch) < end_ns);
 }
 
 /* Copies names and stacks from the process's trace to the excerpt's. */
@@ -128,28 +118,28 @@ static void copy_origin(struct copier *copier, struct origin *origin) {
 
 static void copy_names(struct copier *copier, struct window_collector *collector, struct window *window) {
     struct analysis_context *context = copier->context;
-    array_each(call, &collector->calls) {
-        struct call_facts *facts = &window->calls[call - collector->calls.items];
+    array_each(call, &collector->events.calls) {
+        struct call_facts *facts = &window->calls[call - collector->events.calls.items];
         facts->site = site_of(context, site_stack(call->origin));
         facts->roles = roles_of_call(&context->roles, context->trace, call);
         call->name = copy_text(copier, call->name);
         call->kernel = copy_text(copier, call->kernel);
         copy_origin(copier, &call->origin);
     }
-    array_each(op, &collector->ops) {
-        struct op_facts *facts = &window->ops[op - collector->ops.items];
+    array_each(op, &collector->events.ops) {
+        struct op_facts *facts = &window->ops[op - collector->events.ops.items];
         facts->site = site_of(context, site_stack(op->call.origin));
         facts->roles = roles_of_op(&context->roles, context->trace, op);
         facts->kernel = op->kind == OP_KERNEL ? context_kernel(context, op->name) : NULL;
         op->name = copy_text(copier, op->name);
         op->call.name = copy_text(copier, op->call.name);
         copy_origin(copier, &op->call.origin);
-        window->has_holes |= op != collector->ops.items && op->resumes_ns > collector->ops.items->end_ns;
+        window->has_holes |= op != collector->events.ops.items && op->resumes_ns > collector->events.ops.items->end_ns;
     }
-    array_each(event, &collector->memory) {
+    array_each(event, &collector->events.memory) {
         copy_origin(copier, &event->origin);
     }
-    array_each(range, &collector->ranges) {
+    array_each(range, &collector->events.ranges) {
         range->name = copy_text(copier, range->name);
         range->scope = copy_stack(copier, range->scope);
     }
@@ -168,8 +158,8 @@ void window_collector_finish(struct window_collector *collector, struct analysis
                              struct kept_windows *kept, struct window *window) {
     cut_at(collector, window->host.end_ns);
     window->trace = &kept->trace;
-    window->calls = xcalloc(collector->calls.count + 1, sizeof *window->calls);
-    window->ops = xcalloc(collector->ops.count + 1, sizeof *window->ops);
+    window->calls = xcalloc(collector->events.calls.count + 1, sizeof *window->calls);
+    window->ops = xcalloc(collector->events.ops.count + 1, sizeof *window->ops);
     window->has_holes = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
 
     struct copier copier = {.context = context, .to = &kept->trace};
@@ -178,21 +168,13 @@ void window_collector_finish(struct window_collector *collector, struct analysis
     array_free(&copier.frames);
     array_free(&copier.pending);
 
-    window->events = (struct slice){
-        .calls = {collector->calls.items, collector->calls.count},
-        .ops = {collector->ops.items, collector->ops.count},
-        .memory = {collector->memory.items, collector->memory.count},
-        .ranges = {collector->ranges.items, collector->ranges.count},
-    };
+    window->events = collector->events;
     window->idle = collector->idle;
     *collector = (struct window_collector){0};
     window_link(window);
 }
 
 void window_collector_free(struct window_collector *collector) {
-    array_free(&collector->calls);
-    array_free(&collector->ops);
-    array_free(&collector->memory);
-    array_free(&collector->ranges);
+    event_lists_free(&collector->events);
     array_free(&collector->idle);
 }

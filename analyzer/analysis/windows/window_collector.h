@@ -11,10 +11,7 @@ struct window_collector {
     bool late;       /* it was set up as the window began, so it leaves out the ops that had started */
     size_t limit;    /* on each list */
     int64_t full_ns; /* set to INT64_MAX: from when on calls or ops found no room */
-    ARRAY(struct call) calls;
-    ARRAY(struct op) ops;
-    ARRAY(struct memory_event) memory;
-    ARRAY(struct range) ranges;
+    struct event_lists events;
     idle_log idle;
 };
 

@@ -76,7 +76,7 @@ static bool add_op(struct loader *loader, const struct event *event, int kind) {
         describe_copy(&op, event->name);
     if (op.correlation)
         loader_describe_collective(loader, object, (struct collective){.correlation = op.correlation});
-    array_push(&loader->recording->ops, op);
+    array_push(&loader->recording->events.ops, op);
     return true;
 }
 
@@ -94,7 +94,7 @@ static bool add_call(struct loader *loader, const struct event *event, int unuse
     };
     note_pid(loader, event->object);
     recording_name_call(loader->recording, &call, event->name, strlen(event->name));
-    array_push(&loader->recording->calls, call);
+    array_push(&loader->recording->events.calls, call);
     return true;
 }
 
@@ -125,9 +125,9 @@ static bool add_range(struct loader *loader, const struct event *event, int kind
         .kind = (uint8_t)kind,
     };
     note_pid(loader, event->object);
-    array_push(&loader->recording->ranges, range);
+    array_push(&loader->recording->events.ranges, range);
     struct span *span = recording_add_scope(loader->recording, &range);
-    span->range = (uint32_t)loader->recording->ranges.count;
+    span->range = (uint32_t)loader->recording->events.ranges.count;
     if (kind == RANGE_OPERATOR) {
         span->python = loader_python_stack(loader, object_text(event->object, FIELD_CALL_STACK));
         span->cost = loader_op_cost(loader, event->object, event->name);

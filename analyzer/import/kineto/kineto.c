@@ -30,7 +30,7 @@ static int load(struct loader *loader, const struct input *input, struct error *
 
     loader_pair_tensors(loader);
     recording_finish(loader->recording);
-    if (cut_off && !loader->recording->ops.count)
+    if (cut_off && !loader->recording->events.ops.count)
         trace->health.no_device_times = strtab_id(&trace->strings, "the file ends before any GPU work");
     trace->program = idmap_get(&loader->program_of_pid, (uint64_t)trace->pid);
     return 0;
@@ -55,5 +55,6 @@ const struct importer kineto_importer = {
     .recognizes = recognizes,
     .open = open_reader,
     .read = recording_read,
+    .extent = recording_extent,
     .close = recording_free,
 };

@@ -83,10 +83,10 @@ void loader_pair_tensors(struct loader *loader) {
                    "This profiler version does not record the memory held before it started, so the peak is too low.");
 
     array_each(event, &pairing.earlier) {
-        array_push(&loader->recording->memory, *event);
+        array_push(&loader->recording->events.memory, *event);
     }
     array_each(event, &pairing.events) {
-        array_push(&loader->recording->memory, *event);
+        array_push(&loader->recording->events.memory, *event);
     }
     array_free(&pairing.devices);
     array_free(&pairing.older);

@@ -91,7 +91,7 @@ void recording_find_collectives(struct recording *recording) {
     for (size_t i = 0; i < recording->descriptions.count; i++)
         *idmap_slot(&described, recording->descriptions.items[i].known.correlation) = (uint32_t)i + 1;
 
-    array_each(op, &recording->ops) {
+    array_each(op, &recording->events.ops) {
         uint8_t *kind = array_at(&kinds, op->name);
         const char *name = trace_text(trace, op->name);
         *kind = *kind ?: collective_is_kernel(name) ? collective_kind_of(name) + 2 : 1;
@@ -105,9 +105,9 @@ void recording_find_collectives(struct recording *recording) {
                                                                           : NULL;
         if (description)
             apply_description(&collective, description, trace);
-        array_push(&recording->collectives, collective);
+        array_push(&recording->events.collectives, collective);
     }
-    array_sort(&recording->collectives, by_start);
+    array_sort(&recording->events.collectives, by_start);
     array_free(&recording->descriptions);
     array_free(&kinds);
     idmap_free(&described);

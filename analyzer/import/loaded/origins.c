@@ -153,20 +153,23 @@ void recording_assign_origins(struct recording *recording) {
     array_sort(&recording->spans, outermost_first);
     struct sweep sweep = {.trace = recording->trace};
     size_t span = 0, call = 0, event = 0;
-    while (span < recording->spans.count || call < recording->calls.count || event < recording->memory.count) {
+    while (span < recording->spans.count || call < recording->events.calls.count ||
+           event < recording->events.memory.count) {
         int64_t span_ns = span < recording->spans.count ? recording->spans.items[span].start_ns : INT64_MAX;
-        int64_t call_ns = call < recording->calls.count ? recording->calls.items[call].start_ns : INT64_MAX;
-        int64_t event_ns = event < recording->memory.count ? recording->memory.items[event].time_ns : INT64_MAX;
+        int64_t call_ns =
+            call < recording->events.calls.count ? recording->events.calls.items[call].start_ns : INT64_MAX;
+        int64_t event_ns =
+            event < recording->events.memory.count ? recording->events.memory.items[event].time_ns : INT64_MAX;
         if (span_ns <= MIN(call_ns, event_ns)) {
             const struct span *next = &recording->spans.items[span++];
             struct thread *thread = thread_of(&sweep, next->thread);
             (next->kind == SPAN_PYTHON ? open_python : open_scope)(&sweep, thread, next);
             if (next->range)
-                recording->ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
+                recording->events.ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
         } else if (event_ns <= call_ns) {
-            place_memory_event(&sweep, &recording->memory.items[event++]);
+            place_memory_event(&sweep, &recording->events.memory.items[event++]);
         } else {
-            place_call(&sweep, &recording->calls.items[call++]);
+            place_call(&sweep, &recording->events.calls.items[call++]);
         }
     }
 

@@ -76,7 +76,7 @@ static bool continues(const struct thread *thread, const struct call *call) {
 
 void recording_fold_polling(struct recording *recording) {
     struct folder folder = {recording, {0}};
-    array_each(op, &recording->ops) {
+    array_each(op, &recording->events.ops) {
         array_push(&folder.op_ends_ns, op->end_ns);
     }
     if (!folder.op_ends_ns.count)
@@ -85,7 +85,7 @@ void recording_fold_polling(struct recording *recording) {
 
     struct idmap ids = {0};
     ARRAY(struct thread) threads = {0};
-    array_each(call, &recording->calls) {
+    array_each(call, &recording->events.calls) {
         if (call->flags & CALL_NESTED)
             continue;
         uint32_t *id = idmap_slot(&ids, call->thread);

@@ -64,7 +64,7 @@ static int ranges_by_end(const void *left, const void *right) {
  * turns out to have an op. */
 static void flag_captured_calls(struct recording *recording) {
     int open_captures = 0;
-    array_each(call, &recording->calls) {
+    array_each(call, &recording->events.calls) {
         if (call->kind == CALL_OTHER) {
             const char *name = trace_text(recording->trace, call->name);
             open_captures += api_has_trait(name, API_BEGINS_CAPTURE);
@@ -77,7 +77,7 @@ static void flag_captured_calls(struct recording *recording) {
 
 static int64_t last_event_ns(const struct recording *recording) {
     int64_t last_ns = 0;
-    array_each(call, &recording->calls) {
+    array_each(call, &recording->events.calls) {
         last_ns = MAX(last_ns, call->end_ns);
     }
     return last_ns;
@@ -86,7 +86,7 @@ static int64_t last_event_ns(const struct recording *recording) {
 /* A second start changes nothing, and with no stop the range lasts to the end. */
 static void add_profiler_ranges(struct recording *recording) {
     struct range range = {.kind = RANGE_ANNOTATION};
-    array_each(call, &recording->calls) {
+    array_each(call, &recording->events.calls) {
         const char *name = call->kind == CALL_OTHER && !call->status ? trace_text(recording->trace, call->name) : "";
         if (!range.name && api_has_trait(name, API_STARTS_PROFILER)) {
             range.name = strtab_id(&recording->trace->strings, PROFILER_RANGE_NAME);
@@ -94,29 +94,29 @@ static void add_profiler_ranges(struct recording *recording) {
             range.thread = call->thread;
         } else if (range.name && api_has_trait(name, API_STOPS_PROFILER)) {
             range.end_ns = MAX(call->end_ns, range.start_ns);
-            array_push(&recording->ranges, range);
+            array_push(&recording->events.ranges, range);
             range.name = 0;
         }
     }
     if (range.name) {
         range.end_ns = last_event_ns(recording);
-        array_push(&recording->ranges, range);
+        array_push(&recording->events.ranges, range);
     }
 }
 
 /* A runtime call and the driver call inside it can share an id. The outer one comes first, and gets the ops. */
 static void join_ops_to_calls(struct recording *recording) {
     struct idmap call_ids = {0};
-    for (size_t i = 0; i < recording->calls.count; i++) {
-        uint32_t *id = idmap_slot(&call_ids, recording->calls.items[i].correlation);
+    for (size_t i = 0; i < recording->events.calls.count; i++) {
+        uint32_t *id = idmap_slot(&call_ids, recording->events.calls.items[i].correlation);
         if (!*id)
             *id = (uint32_t)i + 1;
     }
-    array_each(op, &recording->ops) {
+    array_each(op, &recording->events.ops) {
         uint32_t id = op->correlation ? idmap_get(&call_ids, op->correlation) : 0;
         if (!id)
             continue;
-        struct call *call = &recording->calls.items[id - 1];
+        struct call *call = &recording->events.calls.items[id - 1];
         call->flags &= ~CALL_CAPTURED;
         call->device = (uint16_t)(op->device + 1);
         op->call = submission_of(call);
@@ -134,7 +134,7 @@ static void join_ops_to_calls(struct recording *recording) {
 }
 
 static bool launches_anything(const struct recording *recording) {
-    array_each(call, &recording->calls) {
+    array_each(call, &recording->events.calls) {
         if (call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH)
             return true;
     }
@@ -146,17 +146,17 @@ static void judge_health(const struct recording *recording) {
     if (recording->malformed_events)
         trace_note(trace, NOTE_LOSS, "Events left out for an impossible time, size or device: %ld.",
                    recording->malformed_events);
-    if (!recording->ops.count && launches_anything(recording))
+    if (!recording->events.ops.count && launches_anything(recording))
         trace->health.no_device_times = strtab_id(&trace->strings, "the profiler recorded no GPU activity");
 }
 
 void recording_finish(struct recording *recording) {
-    array_sort(&recording->calls, calls_by_start);
-    array_sort(&recording->ops, ops_by_start);
+    array_sort(&recording->events.calls, calls_by_start);
+    array_sort(&recording->events.ops, ops_by_start);
     recording_assign_origins(recording);
     recording_fold_polling(recording);
     add_profiler_ranges(recording);
-    array_sort(&recording->ranges, ranges_by_end);
+    array_sort(&recording->events.ranges, ranges_by_end);
     array_free(&recording->spans);
     flag_captured_calls(recording);
     join_ops_to_calls(recording);
@@ -166,25 +166,21 @@ void recording_finish(struct recording *recording) {
 
 int recording_read(void *user_data, const struct slice_sink *sink, struct error *err __attribute__((unused))) {
     const struct recording *recording = user_data;
-    struct slice whole = {
-        .calls = {recording->calls.items, recording->calls.count},
-        .ops = {recording->ops.items, recording->ops.count},
-        .memory = {recording->memory.items, recording->memory.count},
-        .ranges = {recording->ranges.items, recording->ranges.count},
-        .collectives = {recording->collectives.items, recording->collectives.count},
-    };
-    slice_feed(whole, recording->slice_events, sink);
+    slice_feed(event_lists_view(&recording->events), recording->slice_events, sink);
     return 0;
+}
+
+struct interval recording_extent(void *user_data) {
+    const struct recording *recording = user_data;
+    struct slice whole = event_lists_view(&recording->events);
+    whole.memory.count = 0; /* they do not count in Zernel's own traces either */
+    return slice_extent(&whole);
 }
 
 void recording_free(void *user_data) {
     struct recording *recording = user_data;
-    array_free(&recording->calls);
-    array_free(&recording->ops);
-    array_free(&recording->memory);
-    array_free(&recording->ranges);
+    event_lists_free(&recording->events);
     array_free(&recording->spans);
     array_free(&recording->descriptions);
-    array_free(&recording->collectives);
     free(recording);
 }

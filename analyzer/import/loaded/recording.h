@@ -28,13 +28,9 @@ struct description {
 struct recording {
     struct trace *trace;
     size_t slice_events;
-    ARRAY(struct call) calls;
-    ARRAY(struct op) ops;
-    ARRAY(struct memory_event) memory; /* the one list that the importer must sort */
-    ARRAY(struct range) ranges;
-    ARRAY(struct span) spans;               /* until it is finished */
-    ARRAY(struct description) descriptions; /* likewise */
-    ARRAY(struct collective) collectives;   /* once it is */
+    struct event_lists events; /* the importer must sort the memory events, and no other list */
+    ARRAY(struct span) spans;  /* freed by recording_finish, as is the next */
+    ARRAY(struct description) descriptions;
     int64_t malformed_events;
 };
 
@@ -54,8 +50,9 @@ void recording_set_cuda_version(struct recording *recording, const char *name, i
 /* Sorts the lists, gives calls their origins and ops their calls, and notes what is missing. */
 void recording_finish(struct recording *recording);
 
-/* An importer's `read` and `close`. */
+/* An importer's `read`, `extent` and `close`. */
 int recording_read(void *recording, const struct slice_sink *sink, struct error *err);
+struct interval recording_extent(void *recording);
 void recording_free(void *recording);
 
 /* origins.c, for recording_finish: gives each call and memory event the stacks of the spans around it. */

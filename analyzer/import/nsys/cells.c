@@ -43,5 +43,5 @@ bool export_admits(struct export *export, struct cell start, struct cell end) {
 struct call *export_call(const struct export *export, struct cell correlation) {
     uint32_t position =
         correlation.number != UNKNOWN ? idmap_get(&export->call_positions, cell_correlation(correlation)) : 0;
-    return position ? &export->recording->calls.items[position - 1] : NULL;
+    return position ? &export->recording->events.calls.items[position - 1] : NULL;
 }

@@ -27,7 +27,7 @@ static struct op *add_op(struct export *export, enum op_kind kind, const void *c
     if (!admits_work(export, row.start, row.end, row.deviceId, bytes))
         return NULL;
     array_push(
-        &export->recording->ops,
+        &export->recording->events.ops,
         (struct op){
             .start_ns = row.start.number,
             .end_ns = row.end.number,
@@ -38,7 +38,7 @@ static struct op *add_op(struct export *export, enum op_kind kind, const void *c
             .graph = (uint32_t)cell_or(row.graphId, cell_or(row.graphNodeId, 0) >> 32), /* a node's id starts with it */
             .kind = (uint8_t)kind,
         });
-    return array_last(&export->recording->ops);
+    return array_last(&export->recording->events.ops);
 }
 
 static void read_kernels(struct export *export) {
@@ -85,13 +85,13 @@ static void read_memsets(struct export *export) {
 
 /* Nsight's default is to time a graph as a whole. Left out, that time would look idle. */
 static void read_graphs(struct export *export) {
-    size_t others = export->recording->ops.count;
+    size_t others = export->recording->events.ops.count;
     export_each(export, GRAPH_TABLE, "globalPid", row, OP_COLUMNS) {
         struct op *op = add_op(export, OP_KERNEL, &row);
         if (op)
             op->name = strtab_id(&export->trace->strings, "(CUDA graph)");
     }
-    if (export->recording->ops.count > others)
+    if (export->recording->events.ops.count > others)
         trace_note(export->trace, NOTE_INFO,
                    "Each CUDA graph was timed as a whole, and counts as one kernel with no gaps. "
                    "To see inside, record with `nsys profile --cuda-graph-trace=node`.");
@@ -130,9 +130,9 @@ static void read_memory(struct export *export) {
             event.origin = call->origin;
             call->bytes = call->kind == CALL_ALLOCATE ? event.bytes : call->bytes;
         }
-        array_push(&export->recording->memory, event);
+        array_push(&export->recording->events.memory, event);
     }
-    array_sort(&export->recording->memory, by_time);
+    array_sort(&export->recording->events.memory, by_time);
 }
 
 void export_read_device(struct export *export) {

@@ -66,19 +66,19 @@ static void read_calls(struct export *export) {
         if (!export_admits(export, row.start, row.end))
             continue;
         uint32_t *first = idmap_slot(&first_of_name, (uint64_t)row.nameId.number);
-        struct call call = *first ? recording->calls.items[*first - 1] : call_named(export, row.nameId);
+        struct call call = *first ? recording->events.calls.items[*first - 1] : call_named(export, row.nameId);
         call.start_ns = row.start.number;
         call.end_ns = row.end.number;
         call.correlation = cell_correlation(row.correlationId);
         call.origin.native = idmap_get(&export->stack_ids, (uint64_t)row.callchainId.number);
         call.thread = global_low_bits(row.globalTid.number);
         call.status = (int32_t)cell_or(row.returnValue, 0);
-        array_push(&recording->calls, call);
-        *first = *first ?: (uint32_t)recording->calls.count;
+        array_push(&recording->events.calls, call);
+        *first = *first ?: (uint32_t)recording->events.calls.count;
 
         uint32_t *position = idmap_slot(&export->call_positions, call.correlation);
-        if (!*position || call.start_ns < recording->calls.items[*position - 1].start_ns)
-            *position = (uint32_t)recording->calls.count;
+        if (!*position || call.start_ns < recording->events.calls.items[*position - 1].start_ns)
+            *position = (uint32_t)recording->events.calls.count;
     }
     idmap_free(&first_of_name);
 }
@@ -148,10 +148,10 @@ static void read_nvtx(struct export *export) {
         };
         name_range(export, &range, *row.text.text ? row.text.text : export_text(export, row.textId));
         if (!is_open)
-            array_push(&export->recording->ranges, range);
+            array_push(&export->recording->events.ranges, range);
         if (is_pushed)
             recording_add_scope(export->recording, &range)->range =
-                is_open ? 0 : (uint32_t) export->recording->ranges.count;
+                is_open ? 0 : (uint32_t) export->recording->events.ranges.count;
     }
 }
 

@@ -65,15 +65,15 @@ static int list_processes(const char *path, struct contents *contents, struct er
 
 /* The model has no time below 0. */
 static void delay_events(struct recording *recording, int64_t delay_ns) {
-    DELAY_ALL(&recording->calls, delay_ns)
-    DELAY_ALL(&recording->ops, delay_ns)
-    DELAY_ALL(&recording->ranges, delay_ns)
+    DELAY_ALL(&recording->events.calls, delay_ns)
+    DELAY_ALL(&recording->events.ops, delay_ns)
+    DELAY_ALL(&recording->events.ranges, delay_ns)
     DELAY_ALL(&recording->spans, delay_ns)
     array_each(description, &recording->descriptions) {
         description->known.start_ns += delay_ns;
         description->known.end_ns += delay_ns;
     }
-    array_each(event, &recording->memory) {
+    array_each(event, &recording->events.memory) {
         event->time_ns += delay_ns;
     }
 }
@@ -111,5 +111,6 @@ const struct importer nsys_importer = {
     .list_contents = list_processes,
     .open = open_reader,
     .read = recording_read,
+    .extent = recording_extent,
     .close = recording_free,
 };

@@ -1,6 +1,6 @@
 #include "import/zernel/allocations.h"
 
-static void release(struct allocations *allocations, struct memory_event event, memory_list *out) {
+static void release(struct allocations *allocations, struct memory_event event, struct event_lists *out) {
     uint32_t position = idmap_take(&allocations->positions, event.id);
     if (!position)
         return;
@@ -9,14 +9,14 @@ static void release(struct allocations *allocations, struct memory_event event, 
     event.kind = live->kind;
     event.device = live->device;
     event.bytes = live->bytes;
-    array_push(out, event);
+    array_push(&out->memory, event);
 
     *live = allocations->live.items[--allocations->live.count];
     if (position <= allocations->live.count)
         *idmap_slot(&allocations->positions, live->id) = position;
 }
 
-void allocations_apply(struct allocations *allocations, const struct memory_event *event, memory_list *out) {
+void allocations_apply(struct allocations *allocations, const struct memory_event *event, struct event_lists *out) {
     if (event->action == MEMORY_GAP) {
         while (allocations->live.count)
             release(allocations,
@@ -24,11 +24,11 @@ void allocations_apply(struct allocations *allocations, const struct memory_even
     } else if (event->action == MEMORY_FREE) {
         release(allocations, *event, out);
     } else if (event->action == MEMORY_FAIL) {
-        array_push(out, *event);
+        array_push(&out->memory, *event);
     } else if (!idmap_get(&allocations->positions, event->id)) {
         array_push(&allocations->live, *event);
         *idmap_slot(&allocations->positions, event->id) = (uint32_t)allocations->live.count;
-        array_push(out, *event);
+        array_push(&out->memory, *event);
     }
 }
 

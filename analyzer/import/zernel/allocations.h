@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/idmap.h"
-#include "model/events.h"
+#include "model/slice.h"
 
 /* Not an action of the model's: a segment is missing here, and the next one restates what is live. */
 enum { MEMORY_GAP = UINT8_MAX };
@@ -17,6 +17,6 @@ struct allocations {
 };
 
 /* Appends to `out` what the event amounts to: itself, nothing, or at a gap a free of everything. */
-void allocations_apply(struct allocations *allocations, const struct memory_event *event, memory_list *out);
+void allocations_apply(struct allocations *allocations, const struct memory_event *event, struct event_lists *out);
 
 void allocations_free(struct allocations *allocations);

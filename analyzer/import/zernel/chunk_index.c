@@ -64,11 +64,11 @@ static void add_pending(struct scan *scan, struct chunk_table *table) {
 
 static void add_pending_collectives(struct scan *scan, struct chunk_table *table) {
     __auto_type list = &scan->trace->unfinished_collectives;
-    table_each(struct trace_collective, row, table) {
-        if (list->count == MAX_UNFINISHED_CALLS)
-            continue;
-        collective_of_row(array_at(list, list->count), row, &scan->index->names, table);
-        array_last(list)->correlation = 0;
+    struct trace_collective row;
+    while (list->count < MAX_UNFINISHED_CALLS &&
+           names_next_row(&scan->index->names, table, &trace_schemas[TRACE_COLLECTIVES], &row)) {
+        row.correlation = 0;
+        array_push(list, collective_of_row(&row));
     }
 }
 
@@ -86,7 +86,7 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
     scan->raw_bytes += chunk->header.raw_bytes;
     scan->trace->unfinished_calls.count = scan->trace->unfinished_collectives.count = 0;
 
-    bool restates = false, has_memory = false, has_samples = false;
+    bool restates = false, has_events = false;
     struct chunk_table table;
     for (table_start(&table, scan->file.content.items, scan->file.content.count); table_next(&table);) {
         scan->rows += (int64_t)table.rows;
@@ -122,7 +122,7 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
             break;
         case TRACE_MEMORY:
             table_each(struct trace_memory, row, &table) {
-                *(row->action == TRACE_MEMORY_RESTATE ? &restates : &has_memory) = true;
+                *(row->action == TRACE_MEMORY_RESTATE ? &restates : &has_events) = true;
             }
             break;
         case TRACE_PENDING:
@@ -135,7 +135,8 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
             add_status(scan, &table);
             break;
         default:
-            has_samples |= TRACE_IS_SAMPLES(table.type);
+            has_events |= trace_schemas[table.type].time != 0;
+            scan->trace->has_samples |= TRACE_IS_SAMPLES(table.type);
             break;
         }
     }
@@ -145,8 +146,7 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
     struct index_entry entry = entry_of(scan, chunk, INDEXED_STATE);
     if (restates)
         array_push(&scan->restating, entry);
-    scan->trace->has_samples |= has_samples;
-    if (has_memory || has_samples) {
+    if (has_events) {
         array_push(&index->entries, entry);
         scan->state_first_ns = MIN(scan->state_first_ns, entry.first_ns);
     }

@@ -26,11 +26,8 @@ static int64_t value_of(trace_reading reading, uint64_t most) {
     return reading && reading - 1 <= most ? (int64_t)(reading - 1) : UNKNOWN;
 }
 
-void collective_of_row(struct collective *collective, const struct trace_collective *row, const struct names *names,
-                       struct chunk_table *table) {
-    if (!span_is_valid(row->start_ns, row->duration_ns))
-        table_fault(table, "it has a time that is out of range");
-    *collective = (struct collective){
+struct collective collective_of_row(const struct trace_collective *row) {
+    return (struct collective){
         .start_ns = (int64_t)row->start_ns,
         .end_ns = (int64_t)(row->start_ns + row->duration_ns),
         .correlation = row->correlation ? HAS_CORRELATION | (uint32_t)(row->correlation - 1) : 0,
@@ -38,10 +35,10 @@ void collective_of_row(struct collective *collective, const struct trace_collect
         .sequence = row->sequence <= EVENT_VALUE_MAX ? row->sequence : 0,
         .stream = stream_identity(row->stream, row->device, row->thread),
         .bytes = value_of(row->bytes, EVENT_VALUE_MAX),
-        .origin.python = names_stack(names, table, row->python_stack),
-        .origin.native = names_stack(names, table, row->native_stack),
+        .origin.python = (uint32_t)row->python_stack,
+        .origin.native = (uint32_t)row->native_stack,
         .thread = (uint32_t)row->thread,
-        .type = names_string(names, table, row->type),
+        .type = (uint32_t)row->type,
         .rank = value_of(row->rank, INT32_MAX),
         .size = value_of(row->size, INT32_MAX) ?: UNKNOWN,
         .peer = value_of(row->peer, INT32_MAX),

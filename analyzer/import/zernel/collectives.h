@@ -3,9 +3,8 @@
 
 #include "import/zernel/names.h"
 
-/* As with call_of_row, the times are on the file's clock, and the correlation is for the join to finish. */
-void collective_of_row(struct collective *collective, const struct trace_collective *row, const struct names *names,
-                       struct chunk_table *table);
+/* Takes a row from names_next_row. As with call_of_row, the join still has to widen the correlation. */
+struct collective collective_of_row(const struct trace_collective *row);
 
 /* False unless the call launched one of NCCL's kernels, with no hooked call to NCCL around it. */
 static inline bool launch_implies_collective(const struct call *call, const struct names *names) {

@@ -1,9 +1,10 @@
 #include "import/zernel/decode.h"
 
-#include "base/time_sort.h"
+#include <assert.h>
+
 #include "import/zernel/collectives.h"
+#include "import/zernel/converters.h"
 #include "import/zernel/rows.h"
-#include "import/zernel/samples.h"
 
 struct decoding {
     struct batch *batch;
@@ -21,24 +22,14 @@ static inline int64_t start_time(const struct decoding *decoding, int64_t time_n
 
 static void decode_calls(const struct decoding *decoding) {
     struct batch *batch = decoding->batch;
-    array_reserve(&batch->calls, batch->calls.count + decoding->table->rows);
+    array_reserve(&batch->events.calls, batch->events.calls.count + decoding->table->rows);
     table_each(struct trace_call, row, decoding->table) {
-        struct call *call = &batch->calls.items[batch->calls.count++];
+        struct call *call = &batch->events.calls.items[batch->events.calls.count++];
         call_of_row(call, row, &decoding->index->names, decoding->table);
         call->start_ns = start_time(decoding, call->start_ns);
         call->end_ns = to_epoch_ns(decoding->index, call->end_ns);
         if (launch_implies_collective(call, &decoding->index->names))
-            array_push(&batch->collectives, collective_of_launch(call, &decoding->index->names));
-    }
-}
-
-static void decode_collectives(const struct decoding *decoding) {
-    table_each(struct trace_collective, row, decoding->table) {
-        struct collective collective;
-        collective_of_row(&collective, row, &decoding->index->names, decoding->table);
-        collective.start_ns = start_time(decoding, collective.start_ns);
-        collective.end_ns = to_epoch_ns(decoding->index, collective.end_ns);
-        array_push(&decoding->batch->collectives, collective);
+            array_push(&batch->events.collectives, collective_of_launch(call, &decoding->index->names));
     }
 }
 
@@ -56,15 +47,15 @@ static uint32_t stream_position(struct batch *batch, const struct cupti_stream *
 static void decode_ops(const struct decoding *decoding) {
     struct batch *batch = decoding->batch;
     const struct chunk_index *index = decoding->index;
-    array_reserve(&batch->ops, batch->ops.count + decoding->table->rows);
+    array_reserve(&batch->events.ops, batch->events.ops.count + decoding->table->rows);
     table_each(struct trace_op, row, decoding->table) {
-        struct op *op = &batch->ops.items[batch->ops.count];
+        struct op *op = &batch->events.ops.items[batch->events.ops.count];
         struct cupti_stream stream;
         if (!op_of_row(op, &stream, row, &index->names, decoding->table)) {
             batch->unknown_rows++;
             continue;
         }
-        batch->ops.count++;
+        batch->events.ops.count++;
         op->stream = stream_position(batch, &stream);
         op->start_ns = start_time(decoding, op->start_ns);
         op->end_ns = to_epoch_ns(index, op->end_ns);
@@ -76,41 +67,14 @@ static void decode_ops(const struct decoding *decoding) {
     }
 }
 
-static void decode_aliases(const struct decoding *decoding) {
-    table_each(struct trace_alias, row, decoding->table) {
-        array_push(&decoding->batch->aliases, (struct alias){
-                                                  .time_ns = start_time(decoding, (int64_t)row->time_ns),
-                                                  .correlation = (uint32_t)row->correlation,
-                                                  .call_correlation = (uint32_t)row->call_correlation,
-                                              });
-    }
-}
-
-static void decode_ranges(const struct decoding *decoding) {
-    table_each(struct trace_range, row, decoding->table) {
-        const char *text = table_text(decoding->table, row->text_bytes);
-        if (!text || row->action < TRACE_RANGE_PUSH || row->action > TRACE_RANGE_MARK) {
-            decoding->batch->unknown_rows++;
-            continue;
-        }
-        struct nvtx_event event = {
-            .time_ns = start_time(decoding, (int64_t)row->time_ns),
-            .id = row->id,
-            .domain = names_string(&decoding->index->names, decoding->table, row->domain),
-            .thread = (uint32_t)row->thread,
-            .action = row->action,
-        };
-        array_push(&decoding->batch->nvtx_events, (struct unnamed_nvtx_event){event, text, row->text_bytes});
-    }
-}
-
 static void decode_memory(const struct decoding *decoding) {
     bool restating = decoding->entry->kind == INDEXED_RESTATED;
-    table_each(struct trace_memory, row, decoding->table) {
+    struct trace_memory row;
+    while (names_next_row(&decoding->index->names, decoding->table, &trace_schemas[TRACE_MEMORY], &row)) {
         struct memory_event event;
-        if ((row->action == TRACE_MEMORY_RESTATE) != restating)
+        if ((row.action == TRACE_MEMORY_RESTATE) != restating)
             continue;
-        if (!memory_of_row(&event, row, &decoding->index->names, decoding->table)) {
+        if (!memory_of_row(&event, &row, decoding->table)) {
             decoding->batch->unknown_rows++;
             continue;
         }
@@ -122,37 +86,36 @@ static void decode_memory(const struct decoding *decoding) {
     }
 }
 
-static void decode_samples(const struct decoding *decoding) {
-    struct sample sample;
-    while (decoding->entry->kind == INDEXED_STATE && sample_next(&sample, &decoding->index->names, decoding->table)) {
-        sample.start_ns = to_epoch_ns(decoding->index, sample.start_ns);
-        sample.end_ns = start_time(decoding, sample.end_ns);
-        sample.counted_ns = sample.end_ns - sample.start_ns;
-        if (sample.counted_ns)
-            array_push(&decoding->batch->samples, sample);
+static void convert_rows(const struct decoding *decoding, row_converter *convert) {
+    const struct trace_schema *schema = &trace_schemas[decoding->table->type];
+    assert(schema->time); /* a table of events must name its time in TRACE_TABLES */
+    uint64_t row[TABLE_MAX_COLUMNS], *time = &row[__builtin_ctz(schema->time)];
+    while (names_next_row(&decoding->index->names, decoding->table, schema, row)) {
+        int64_t start_ns = start_time(decoding, (int64_t)*time);
+        if (schema->has_duration)
+            time[1] = (uint64_t)(to_epoch_ns(decoding->index, (int64_t)(time[0] + time[1])) - start_ns);
+        *time = (uint64_t)start_ns;
+        convert(decoding->batch, row);
     }
 }
 
-static const struct {
-    enum trace_chunk_kind chunk_kind;
-    enum chunk_part part; /* the least that includes it */
-    void (*decode)(const struct decoding *decoding);
-} event_tables[TRACE_TABLE_END] = {
-    [TRACE_MEMORY] = {TRACE_CHUNK_STATE, PART_ALL, decode_memory},
-    [TRACE_CALLS] = {TRACE_CHUNK_EVENTS, PART_HOST, decode_calls},
-    [TRACE_ALIASES] = {TRACE_CHUNK_EVENTS, PART_ALL, decode_aliases},
-    [TRACE_OPS] = {TRACE_CHUNK_EVENTS, PART_ALL, decode_ops},
-    [TRACE_RANGES] = {TRACE_CHUNK_EVENTS, PART_RANGES, decode_ranges},
-    [TRACE_GPU_SAMPLES] = {TRACE_CHUNK_STATE, PART_ALL, decode_samples},
-    [TRACE_THREAD_SAMPLES] = {TRACE_CHUNK_STATE, PART_ALL, decode_samples},
-    [TRACE_HOST_SAMPLES] = {TRACE_CHUNK_STATE, PART_ALL, decode_samples},
-    [TRACE_COLLECTIVES] = {TRACE_CHUNK_EVENTS, PART_HOST, decode_collectives},
-};
+/* Calls and ops are most of a trace and have shapes, and memory rows may be restated, so these three have own code. */
+static void decode_table(const struct decoding *decoding) {
+    enum trace_table type = decoding->table->type;
+    if (type == TRACE_CALLS)
+        decode_calls(decoding);
+    else if (type == TRACE_OPS)
+        decode_ops(decoding);
+    else if (type == TRACE_MEMORY)
+        decode_memory(decoding);
+    else if (row_converters[type] && decoding->entry->kind != INDEXED_RESTATED)
+        convert_rows(decoding, row_converters[type]);
+}
 
 int batch_decode(struct batch *batch, const struct chunk_index *index, const struct index_entry *entry,
                  const struct input *input, enum chunk_part part, struct error *err) {
-    batch->calls.count = batch->ops.count = batch->streams.count = batch->aliases.count = 0;
-    batch->nvtx_events.count = batch->memory_rows.count = batch->samples.count = batch->collectives.count = 0;
+    event_lists_drop(&batch->events, event_lists_view(&batch->events));
+    batch->streams.count = batch->aliases.count = batch->nvtx_events.count = batch->memory_rows.count = 0;
     batch->unknown_rows = 0;
     if (part == PART_NONE)
         return 0;
@@ -174,24 +137,20 @@ int batch_decode(struct batch *batch, const struct chunk_index *index, const str
 
     struct chunk_table *table = &batch->table;
     for (table_start(table, file->content.items, file->content.count); table_next(table);) {
-        bool wanted = event_tables[table->type].decode && event_tables[table->type].part <= part;
-        if (wanted && event_tables[table->type].chunk_kind == chunk.header.kind)
-            event_tables[table->type].decode(&(struct decoding){batch, table, index, entry});
+        bool is_wanted =
+            part == PART_ALL || table->type == TRACE_RANGES || (part == PART_HOST && table->type == TRACE_CALLS);
+        if (is_wanted && TRACE_IS_EVENTS(table->type) == (entry->kind == INDEXED_EVENTS))
+            decode_table(&(struct decoding){batch, table, index, entry});
     }
-    /* The timeline would sort them too, but only one thread can do that. */
-    time_sort(batch->calls.items, batch->calls.count, sizeof *batch->calls.items);
-    time_sort(batch->ops.items, batch->ops.count, sizeof *batch->ops.items);
+    event_lists_sort(&batch->events); /* the reorder buffer would sort them too, but on one thread */
     return table->fault ? segment_damaged(file, chunk.offset, table->fault, err) : 0;
 }
 
 void batch_free(struct batch *batch) {
-    array_free(&batch->calls);
-    array_free(&batch->ops);
+    event_lists_free(&batch->events);
     array_free(&batch->streams);
     array_free(&batch->aliases);
     array_free(&batch->nvtx_events);
     array_free(&batch->memory_rows);
-    array_free(&batch->samples);
-    array_free(&batch->collectives);
     segment_close(&batch->file);
 }

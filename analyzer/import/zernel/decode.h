@@ -14,14 +14,11 @@ struct unnamed_nvtx_event {
 };
 
 struct batch {
-    ARRAY(struct call) calls;
-    ARRAY(struct op) ops; /* their `stream` is an index into `lanes` */
+    struct event_lists events; /* an op's `stream` is an index into `streams` */
     ARRAY(struct cupti_stream) streams;
     ARRAY(struct alias) aliases;
-    ARRAY(struct unnamed_nvtx_event) nvtx_events;
-    memory_list memory_rows;
-    ARRAY(struct sample) samples;
-    ARRAY(struct collective) collectives;
+    ARRAY(struct unnamed_nvtx_event) nvtx_events; /* the reorder buffer makes ranges of these */
+    memory_list memory_rows;                      /* and memory events of these */
     int64_t unknown_rows;
 
     struct segment file;

@@ -30,7 +30,15 @@ void names_add_gemms(struct names *names, struct chunk_table *table);
 void names_add_call_shapes(struct names *names, struct chunk_table *table);
 void names_add_op_shapes(struct names *names, struct chunk_table *table);
 
+/* Copies the table's next row to `row`, with the model's ids in the columns that the schema lists as strings or frames,
+ * and checks its time and duration. Returns false at the end, or after a fault. */
+bool names_next_row(const struct names *names, struct chunk_table *table, const struct trace_schema *schema, void *row);
+
 void names_free(struct names *names);
+
+static inline bool span_is_valid(uint64_t start_ns, uint64_t duration_ns) {
+    return start_ns <= EVENT_VALUE_MAX && duration_ns <= EVENT_VALUE_MAX - start_ns;
+}
 
 static inline uint32_t translate_id(const id_translation *known, struct chunk_table *table, uint64_t id) {
     if (id < known->count && known->items[id])

@@ -107,13 +107,13 @@ static void push(struct nvtx *nvtx, const struct nvtx_event *event) {
     array_push(&thread->open, (struct pushed_range){event->time_ns, event->name, event->domain, scope});
 }
 
-static void pop(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+static void pop(struct nvtx *nvtx, const struct nvtx_event *event, struct event_lists *out) {
     struct nvtx_thread *thread = find_thread(nvtx, event->thread);
     for (size_t i = thread ? thread->open.count : 0; i-- > 0;) {
         const struct pushed_range *range = &thread->open.items[i];
         if (range->domain == event->domain) {
-            array_push(closed, (struct range){range->start_ns, event->time_ns, range->name, event->thread,
-                                              RANGE_ANNOTATION, range->scope});
+            array_push(&out->ranges, (struct range){range->start_ns, event->time_ns, range->name, event->thread,
+                                                    RANGE_ANNOTATION, range->scope});
             remove_open(nvtx, thread, i);
             return;
         }
@@ -132,12 +132,12 @@ static void start(struct nvtx *nvtx, const struct nvtx_event *event) {
     *idmap_slot(&nvtx->started_positions, event->id) = (uint32_t)index + 1;
 }
 
-static void end(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+static void end(struct nvtx *nvtx, const struct nvtx_event *event, struct event_lists *out) {
     uint32_t position = idmap_take(&nvtx->started_positions, event->id);
     if (!position)
         return;
     struct nvtx_event *first = &nvtx->started.items[position - 1];
-    array_push(closed,
+    array_push(&out->ranges,
                (struct range){first->time_ns, event->time_ns, first->name, first->thread, .kind = RANGE_ANNOTATION});
 
     *first = nvtx->started.items[--nvtx->started.count];
@@ -145,22 +145,22 @@ static void end(struct nvtx *nvtx, const struct nvtx_event *event, range_list *c
         *idmap_slot(&nvtx->started_positions, first->id) = position;
 }
 
-void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed) {
+void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, struct event_lists *out) {
     switch (event->action) {
     case TRACE_RANGE_PUSH:
         push(nvtx, event);
         break;
     case TRACE_RANGE_POP:
-        pop(nvtx, event, closed);
+        pop(nvtx, event, out);
         break;
     case TRACE_RANGE_START:
         start(nvtx, event);
         break;
     case TRACE_RANGE_END:
-        end(nvtx, event, closed);
+        end(nvtx, event, out);
         break;
     case TRACE_RANGE_MARK:
-        array_push(closed,
+        array_push(&out->ranges,
                    (struct range){event->time_ns, event->time_ns, event->name, event->thread, .kind = RANGE_MARK});
         break;
     }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "format/trace_tables.h"
+#include "model/slice.h"
 #include "model/trace.h"
 
 struct nvtx_event {
@@ -14,8 +15,6 @@ struct nvtx_event {
     uint32_t name, domain, thread;
     enum trace_range_action action;
 };
-
-typedef ARRAY(struct range) range_list;
 
 /* Lasts for all passes. Nothing is added once a limit is reached, so that each pass gets the same answers. */
 struct nvtx_names {
@@ -39,8 +38,8 @@ struct nvtx {
 uint32_t nvtx_name(struct nvtx_names *names, const char *text, size_t length);
 void nvtx_names_free(struct nvtx_names *names);
 
-/* Steps must come in time order. A range that the step closes is appended to `closed`. */
-void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, range_list *closed);
+/* Events must come in time order. A range that the event closes is appended to `out`. */
+void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, struct event_lists *out);
 
 /* The thread's pushed ranges, as a stack. */
 uint32_t nvtx_scope(const struct nvtx *nvtx, uint32_t thread);

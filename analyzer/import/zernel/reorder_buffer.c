@@ -7,34 +7,9 @@ static const int64_t MAX_SKEW_NS = 1000000000;
 
 enum { CALLS_AHEAD = 8 }; /* time enough for a fetch from memory */
 
-#define SORT(queue)                                                                                          \
-    ((queue)->items                                                                                          \
-         ? time_sort((queue)->items + (queue)->done, (queue)->count - (queue)->done, sizeof *(queue)->items) \
-         : (void)0)
-#define NEXT_TIME(queue, time) ((queue)->done < (queue)->count ? (queue)->items[(queue)->done].time : INT64_MAX)
-#define TAKE(queue) (&(queue)->items[(queue)->done++])
-
-#define DROP(list, dropped)                                                          \
-    ((dropped) ? (void)memmove((list)->items, (list)->items + (dropped),             \
-                               ((list)->count -= (dropped)) * sizeof *(list)->items) \
-               : (void)0)
-#define DROP_DONE(queue) (DROP(queue, (queue)->done), (queue)->done = 0)
-
-/* Points a slice's list at the events that come before the cut. */
-#define VIEW_BEFORE(view, list, time, cut_ns)                              \
-    for ((view).items = (list).items, (view).count = (list).count;         \
-         (view).count && (view).items[(view).count - 1].time >= (cut_ns);) \
-    (view).count--
-
-_Static_assert(offsetof(struct call, start_ns) == 0 && offsetof(struct op, start_ns) == 0 &&
-                   offsetof(struct memory_event, time_ns) == 0 && offsetof(struct sample, end_ns) == 0 &&
-                   offsetof(struct collective, start_ns) == 0,
-               "time_sort finds the time there");
-
 static size_t count_held(const struct reorder_buffer *buffer) {
-    return buffer->calls.count + buffer->ops.count + buffer->aliases.count + buffer->nvtx_events.count +
-           buffer->memory_rows.count + buffer->memory.count + buffer->ranges.count + buffer->samples.count +
-           buffer->collectives.count;
+    struct slice all = event_lists_view(&buffer->events);
+    return slice_event_count(&all) + buffer->aliases.count + buffer->nvtx_events.count + buffer->memory_rows.count;
 }
 
 /* Autograd's threads work within the ranges of the thread that waits for them. That one has just launched a kernel, to
@@ -48,35 +23,41 @@ static uint32_t scope_of_call(struct reorder_buffer *buffer, const struct call *
     return scope;
 }
 
-/* Works on the next thing that the host did, if that was before the limit. */
+#define NEXT_NS(list, done, time) ((done) < (list).count ? (list).items[done].time : INT64_MAX)
+
+/* Processes the next thing that the host did. Returns false if there is none before the limit. */
 static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) {
-    int64_t nvtx_ns = NEXT_TIME(&buffer->nvtx_events, time_ns), call_ns = NEXT_TIME(&buffer->calls, start_ns),
-            alias_ns = NEXT_TIME(&buffer->aliases, time_ns), memory_ns = NEXT_TIME(&buffer->memory_rows, time_ns);
-    int64_t collective_ns = NEXT_TIME(&buffer->collectives, start_ns);
+    struct event_lists *events = &buffer->events;
+    __auto_type done = &buffer->done;
+    int64_t nvtx_ns = NEXT_NS(buffer->nvtx_events, done->nvtx_events, time_ns);
+    int64_t call_ns = NEXT_NS(events->calls, done->calls, start_ns);
+    int64_t alias_ns = NEXT_NS(buffer->aliases, done->aliases, time_ns);
+    int64_t memory_ns = NEXT_NS(buffer->memory_rows, done->memory_rows, time_ns);
+    int64_t collective_ns = NEXT_NS(events->collectives, done->collectives, start_ns);
     int64_t next_ns = MIN(MIN(nvtx_ns, call_ns), MIN(alias_ns, memory_ns));
     next_ns = MIN(next_ns, collective_ns);
     if (next_ns >= limit_ns)
         return false;
 
     if (next_ns == nvtx_ns) {
-        nvtx_apply(&buffer->nvtx, TAKE(&buffer->nvtx_events), &buffer->ranges);
+        nvtx_apply(&buffer->nvtx, &buffer->nvtx_events.items[done->nvtx_events++], events);
     } else if (next_ns == call_ns) {
-        struct call *call = TAKE(&buffer->calls);
+        struct call *call = &events->calls.items[done->calls++];
         call->origin.scope = scope_of_call(buffer, call);
-        join_prefetch(&buffer->join, call + MIN(CALLS_AHEAD, buffer->calls.count - buffer->calls.done));
+        join_prefetch(&buffer->join, call + MIN(CALLS_AHEAD, events->calls.count - done->calls));
         if (!buffer->host_only)
             join_add_call(&buffer->join, call);
     } else if (next_ns == alias_ns) {
-        const struct alias *alias = TAKE(&buffer->aliases);
+        const struct alias *alias = &buffer->aliases.items[done->aliases++];
         join_add_alias(&buffer->join, alias->correlation, alias->call_correlation);
     } else if (next_ns == collective_ns) {
-        struct collective *collective = TAKE(&buffer->collectives);
+        struct collective *collective = &events->collectives.items[done->collectives++];
         collective->origin.scope = nvtx_scope(&buffer->nvtx, collective->thread);
         collective->correlation = join_widen_correlation(&buffer->join, collective->correlation);
     } else {
-        struct memory_event *event = TAKE(&buffer->memory_rows);
+        struct memory_event *event = &buffer->memory_rows.items[done->memory_rows++];
         event->origin.scope = nvtx_scope(&buffer->nvtx, event->thread);
-        allocations_apply(&buffer->allocations, event, &buffer->memory);
+        allocations_apply(&buffer->allocations, event, events);
     }
     return true;
 }
@@ -85,8 +66,8 @@ static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) 
 static bool is_far_ahead(const struct reorder_buffer *buffer, const struct op *op) {
     enum { MAX_LEAD = JOIN_EVICTED_CALLS / 4 };
 
-    size_t done = buffer->calls.done;
-    return done >= MAX_LEAD && buffer->calls.items[done - MAX_LEAD].start_ns > op->start_ns;
+    size_t done = buffer->done.calls;
+    return done >= MAX_LEAD && buffer->events.calls.items[done - MAX_LEAD].start_ns > op->start_ns;
 }
 
 /* Returns false if the op's call may yet turn up in an unread chunk. */
@@ -115,8 +96,9 @@ static void mark_resumption(struct reorder_buffer *buffer, struct op *op) {
 /* Works on all that can be settled, and returns the time before which everything has been. */
 static int64_t process_until(struct reorder_buffer *buffer, int64_t watermark_ns) {
     bool can_wait = count_held(buffer) < MAX_BUFFERED_EVENTS / 2;
-    for (; NEXT_TIME(&buffer->ops, start_ns) < watermark_ns; buffer->ops.done++, buffer->op_count++) {
-        struct op *op = &buffer->ops.items[buffer->ops.done];
+    for (; NEXT_NS(buffer->events.ops, buffer->done.ops, start_ns) < watermark_ns;
+         buffer->done.ops++, buffer->op_count++) {
+        struct op *op = &buffer->events.ops.items[buffer->done.ops];
         if (!find_call(buffer, op, watermark_ns) && can_wait)
             return op->start_ns;
         mark_resumption(buffer, op);
@@ -132,50 +114,33 @@ bool reorder_buffer_flush(struct reorder_buffer *buffer, int64_t watermark_ns, s
     if (watermark_ns != INT64_MAX && count_held(buffer) <= buffer->held + buffer->held / 4)
         return true;
 
-    SORT(&buffer->calls);
-    SORT(&buffer->ops);
-    SORT(&buffer->aliases);
-    SORT(&buffer->nvtx_events);
-    SORT(&buffer->memory_rows);
-    SORT(&buffer->samples);
-    SORT(&buffer->collectives);
+    /* Processed events stay in front, since all that came later is at or after an earlier watermark. */
+    event_lists_sort(&buffer->events);
+    array_sort_by_time(&buffer->aliases, time_ns);
+    array_sort_by_time(&buffer->nvtx_events, time_ns);
+    array_sort_by_time(&buffer->memory_rows, time_ns);
     int64_t cut_ns = process_until(buffer, watermark_ns);
 
-    struct slice slice = {0};
-    VIEW_BEFORE(slice.calls, buffer->calls, start_ns, cut_ns);
-    VIEW_BEFORE(slice.ops, buffer->ops, start_ns, cut_ns);
-    VIEW_BEFORE(slice.memory, buffer->memory, time_ns, cut_ns);
-    VIEW_BEFORE(slice.ranges, buffer->ranges, end_ns, cut_ns);
-    VIEW_BEFORE(slice.samples, buffer->samples, end_ns, cut_ns);
-    VIEW_BEFORE(slice.collectives, buffer->collectives, start_ns, cut_ns);
-    slice_feed(slice, slice_events, sink);
+    struct slice rest = event_lists_view(&buffer->events), ready = slice_take_until(&rest, cut_ns - 1);
+    slice_feed(ready, slice_events, sink);
 
-    DROP(&buffer->calls, slice.calls.count);
-    DROP(&buffer->ops, slice.ops.count);
-    DROP(&buffer->memory, slice.memory.count);
-    DROP(&buffer->ranges, slice.ranges.count);
-    DROP(&buffer->samples, slice.samples.count);
-    DROP(&buffer->collectives, slice.collectives.count);
-    buffer->collectives.done -= slice.collectives.count;
-    buffer->calls.done -= slice.calls.count;
-    buffer->ops.done -= slice.ops.count;
-    DROP_DONE(&buffer->aliases);
-    DROP_DONE(&buffer->nvtx_events);
-    DROP_DONE(&buffer->memory_rows);
+    event_lists_drop(&buffer->events, ready);
+    buffer->done.calls -= ready.calls.count;
+    buffer->done.ops -= ready.ops.count;
+    buffer->done.collectives -= ready.collectives.count;
+    array_drop_front(&buffer->aliases, buffer->done.aliases);
+    array_drop_front(&buffer->nvtx_events, buffer->done.nvtx_events);
+    array_drop_front(&buffer->memory_rows, buffer->done.memory_rows);
+    buffer->done.aliases = buffer->done.nvtx_events = buffer->done.memory_rows = 0;
     buffer->held = count_held(buffer);
     return buffer->held <= MAX_BUFFERED_EVENTS;
 }
 
 void reorder_buffer_free(struct reorder_buffer *buffer) {
-    array_free(&buffer->calls);
-    array_free(&buffer->ops);
+    event_lists_free(&buffer->events);
     array_free(&buffer->aliases);
     array_free(&buffer->nvtx_events);
     array_free(&buffer->memory_rows);
-    array_free(&buffer->memory);
-    array_free(&buffer->ranges);
-    array_free(&buffer->samples);
-    array_free(&buffer->collectives);
     array_free(&buffer->devices);
     join_free(&buffer->join);
     nvtx_free(&buffer->nvtx);

@@ -21,24 +21,14 @@ struct device_progress {
     int64_t gaps;   /* that lie before them */
 };
 
-/* The first `done` items have been worked on, and stay where they are. */
-#define QUEUE(type)                   \
-    struct {                          \
-        type *items;                  \
-        size_t count, capacity, done; \
-    }
-
 struct reorder_buffer {
-    QUEUE(struct call) calls;
-    QUEUE(struct op) ops; /* until one is worked on, its resumes_ns is the number of holes in the recording before it */
-    QUEUE(struct alias) aliases;
-    QUEUE(struct nvtx_event) nvtx_events;
-    QUEUE(struct memory_event) memory_rows;
-    QUEUE(struct sample) samples;
-    QUEUE(struct collective) collectives;
-
-    memory_list memory;
-    range_list ranges;
+    struct event_lists events; /* until an op is processed, its resumes_ns is the number of gaps before it */
+    ARRAY(struct alias) aliases;
+    ARRAY(struct nvtx_event) nvtx_events; /* processing these adds to events.ranges */
+    memory_list memory_rows;              /* processing these adds to events.memory */
+    struct {
+        size_t calls, ops, collectives, aliases, nvtx_events, memory_rows;
+    } done;      /* how many at the front of each list have been processed */
     size_t held; /* after the last release */
 
     struct join join;

@@ -160,12 +160,9 @@ bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op
     return device_is_valid(table, row->cupti_device);
 }
 
-bool memory_of_row(struct memory_event *event, const struct trace_memory *row, const struct names *names,
-                   struct chunk_table *table) {
+bool memory_of_row(struct memory_event *event, const struct trace_memory *row, struct chunk_table *table) {
     if (!row->action || row->action >= COUNT_OF(memory_actions) || !row->kind || row->kind >= COUNT_OF(memory_kinds))
         return false;
-    if (!span_is_valid(row->time_ns, 0))
-        table_fault(table, "it has a time that is out of range");
     uint64_t ordinal = row->device ? row->device - 1 : 0; /* with no context, CUDA too would mean device 0 */
     if (row->action == TRACE_MEMORY_FAIL && row->status != TRACE_OUT_OF_MEMORY)
         return false;
@@ -173,8 +170,8 @@ bool memory_of_row(struct memory_event *event, const struct trace_memory *row, c
         .time_ns = (int64_t)row->time_ns,
         .id = row->id,
         .bytes = bytes_of(row->bytes),
-        .origin.python = names_stack(names, table, row->python_stack),
-        .origin.native = names_stack(names, table, row->native_stack),
+        .origin.python = (uint32_t)row->python_stack,
+        .origin.native = (uint32_t)row->native_stack,
         .thread = (uint32_t)row->thread,
         .device = (int32_t)ordinal,
         .action = memory_actions[row->action],

@@ -7,10 +7,6 @@
 /* Set in a call's correlation until the join has seen it, since 0 is an id like any other. */
 #define HAS_CORRELATION (UINT64_C(1) << 32)
 
-static inline bool span_is_valid(uint64_t start_ns, uint64_t duration_ns) {
-    return start_ns <= EVENT_VALUE_MAX && duration_ns <= EVENT_VALUE_MAX - start_ns;
-}
-
 /* The default streams have one name for many streams. Handles are aligned, so these identities cannot meet one. */
 static inline uint64_t stream_identity(uint64_t stream, uint64_t device, uint64_t thread) {
     if (stream == TRACE_STREAM_LEGACY)
@@ -22,8 +18,9 @@ static inline uint64_t stream_identity(uint64_t stream, uint64_t device, uint64_
 
 void call_of_row(struct call *call, const struct trace_call *row, const struct names *names, struct chunk_table *table);
 
-/* These return false for a row to be left out. An op's device and stream are left in its lane. */
+/* Returns false for a row to be left out. The op's device and stream go to `stream`, in CUPTI's numbers. */
 bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op *row, const struct names *names,
                struct chunk_table *table);
-bool memory_of_row(struct memory_event *event, const struct trace_memory *row, const struct names *names,
-                   struct chunk_table *table);
+
+/* Likewise, for a row from names_next_row. */
+bool memory_of_row(struct memory_event *event, const struct trace_memory *row, struct chunk_table *table);

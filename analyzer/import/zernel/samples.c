@@ -1,8 +1,7 @@
-#include "import/zernel/samples.h"
+/* The converters for the three tables of samples. */
+#include "import/zernel/converters.h"
 
 #include <math.h>
-
-#include "import/zernel/devices.h"
 
 static double value_of(trace_reading reading) {
     return reading && reading <= EVENT_VALUE_MAX ? (double)(reading - 1) : NAN;
@@ -13,18 +12,16 @@ static double at_most(double value, double limit) {
     return value > limit ? limit : value;
 }
 
-static bool begin(struct sample *sample, enum sample_kind kind, uint64_t time_ns, uint64_t period_ns,
-                  struct chunk_table *table) {
-    if (time_ns > EVENT_VALUE_MAX) {
-        table_fault(table, "it has a time that is out of range");
-        return false;
-    }
-    /* A preload that fakes the clock can make it step back, which spoils the sample and not the trace. */
-    period_ns = period_ns <= time_ns ? period_ns : 0;
-    *sample = (struct sample){.end_ns = (int64_t)time_ns, .start_ns = (int64_t)(time_ns - period_ns), .kind = kind};
+/* Adds a sample with no readings yet. A preload that fakes the clock can make it step back, which spoils the sample and
+ * not the trace. Then this adds none, and returns NULL. */
+static struct sample *add_sample(struct batch *batch, enum sample_kind kind, uint64_t time_ns, uint64_t period_ns) {
+    if (!period_ns || period_ns > time_ns)
+        return NULL;
+    struct sample sample = {(int64_t)time_ns, (int64_t)(time_ns - period_ns), (int64_t)period_ns, .kind = kind};
     for (size_t i = 0; i < READING_COUNT; i++)
-        sample->readings[i] = NAN;
-    return true;
+        sample.readings[i] = NAN;
+    array_push(&batch->events.samples, sample);
+    return array_last(&batch->events.samples);
 }
 
 /* A hardware slowdown is flagged along with its cause, where that is known. */
@@ -35,9 +32,11 @@ static void read_clock_reasons(double *readings, uint64_t reasons) {
     readings[GPU_BRAKED] = reasons & TRACE_CLOCK_POWER_BRAKE || (reasons & TRACE_CLOCK_HARDWARE_SLOWDOWN && !is_hot);
 }
 
-static bool read_gpu(struct sample *sample, const struct trace_gpu_sample *row, struct chunk_table *table) {
-    if (!row || !begin(sample, SAMPLE_GPU, row->time_ns, row->period_ns, table))
-        return false;
+void add_gpu_sample(struct batch *batch, const void *cells) {
+    const struct trace_gpu_sample *row = cells;
+    struct sample *sample = add_sample(batch, SAMPLE_GPU, row->time_ns, row->period_ns);
+    if (!device_is_valid(&batch->table, row->ordinal) || !sample)
+        return;
     double *readings = sample->readings;
     sample->source = (uint32_t)row->ordinal;
     readings[GPU_UTILIZATION] = at_most(value_of(row->utilization_percent) / 100, 1);
@@ -58,24 +57,25 @@ static bool read_gpu(struct sample *sample, const struct trace_gpu_sample *row, 
     readings[GPU_OTHER_BYTES] = value_of(row->other_bytes);
     if (row->clock_reasons)
         read_clock_reasons(readings, row->clock_reasons - 1);
-    return device_is_valid(table, row->ordinal);
 }
 
-static bool read_thread(struct sample *sample, const struct trace_thread_sample *row, struct chunk_table *table) {
-    if (!row || !begin(sample, SAMPLE_THREAD, row->time_ns, row->period_ns, table))
-        return false;
+void add_thread_sample(struct batch *batch, const void *cells) {
+    const struct trace_thread_sample *row = cells;
+    struct sample *sample = add_sample(batch, SAMPLE_THREAD, row->time_ns, row->period_ns);
+    if (!sample)
+        return;
     sample->source = (uint32_t)row->thread;
     sample->readings[THREAD_RUNNING] = at_most((double)row->running_ns / (double)row->period_ns, 1);
     sample->readings[THREAD_WAITING] = at_most((double)row->waiting_ns / (double)row->period_ns, 1);
-    return true;
 }
 
-static bool read_host(struct sample *sample, const struct trace_host_sample *row, const struct names *names,
-                      struct chunk_table *table) {
-    if (!row || !begin(sample, SAMPLE_HOST, row->time_ns, row->period_ns, table))
-        return false;
+void add_host_sample(struct batch *batch, const void *cells) {
+    const struct trace_host_sample *row = cells;
+    struct sample *sample = add_sample(batch, SAMPLE_HOST, row->time_ns, row->period_ns);
+    if (!sample)
+        return;
     double *readings = sample->readings, period_ns = (double)row->period_ns;
-    sample->allowed_cpus = names_string(names, table, row->allowed_cpus);
+    sample->allowed_cpus = (uint32_t)row->allowed_cpus;
     readings[HOST_CPUS_USED] = value_of(row->cpu_ns) / period_ns;
     readings[HOST_SWITCHES_PER_SECOND] = value_of(row->involuntary_switches) / period_ns * 1e9;
     readings[HOST_QUOTA_CPUS] = value_of(row->quota_millicpus) / 1000;
@@ -83,18 +83,4 @@ static bool read_host(struct sample *sample, const struct trace_host_sample *row
     readings[HOST_THROTTLED_PERIODS] = at_most(value_of(row->throttled_periods) / (periods == 0 ? 1 : periods), 1);
     /* The kernel sums the time over CPUs, and no thread is stopped in a period that did not run out. */
     readings[HOST_THROTTLED] = at_most(at_most(throttled, readings[HOST_THROTTLED_PERIODS]), 1);
-    return true;
-}
-
-#define NEXT_ROW(type) table_row(table, TRACE_COLUMNS(struct type))
-
-bool sample_next(struct sample *sample, const struct names *names, struct chunk_table *table) {
-    switch (table->type) {
-    case TRACE_GPU_SAMPLES:
-        return read_gpu(sample, NEXT_ROW(trace_gpu_sample), table);
-    case TRACE_THREAD_SAMPLES:
-        return read_thread(sample, NEXT_ROW(trace_thread_sample), table);
-    default:
-        return read_host(sample, NEXT_ROW(trace_host_sample), names, table);
-    }
 }

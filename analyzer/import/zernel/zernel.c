@@ -88,23 +88,19 @@ static void add_batch(struct reading *reading, struct batch *batch, uint32_t seg
     array_each(stream, &batch->streams) {
         devices_resolve(&reader->index.devices, reader->trace, stream);
     }
-    array_reserve(&buffer->ops, buffer->ops.count + batch->ops.count);
-    array_each(decoded, &batch->ops) {
-        struct op *op = &buffer->ops.items[buffer->ops.count++];
-        *op = *decoded;
-        op->device = (int32_t)batch->streams.items[decoded->stream].device;
-        op->stream = batch->streams.items[decoded->stream].stream;
+    array_each(op, &batch->events.ops) {
+        const struct cupti_stream *stream = &batch->streams.items[op->stream];
+        op->device = (int32_t)stream->device;
+        op->stream = stream->stream;
         op->resumes_ns = reader->index.gaps_before.items[segment];
     }
     array_each(unnamed, &batch->nvtx_events) {
         unnamed->event.name = nvtx_name(&reader->range_names, unnamed->text, unnamed->text_bytes);
         array_push(&buffer->nvtx_events, unnamed->event);
     }
-    array_append(&buffer->calls, &batch->calls);
+    event_lists_append(&buffer->events, &batch->events);
     array_append(&buffer->aliases, &batch->aliases);
     array_append(&buffer->memory_rows, &batch->memory_rows);
-    array_append(&buffer->samples, &batch->samples);
-    array_append(&buffer->collectives, &batch->collectives);
     reading->unknown_rows += batch->unknown_rows;
 }
 

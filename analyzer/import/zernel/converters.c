@@ -1,0 +1,39 @@
+#include "import/zernel/converters.h"
+
+#include "import/zernel/collectives.h"
+
+static void add_alias(struct batch *batch, const void *cells) {
+    const struct trace_alias *row = cells;
+    array_push(&batch->aliases,
+               (struct alias){(int64_t)row->time_ns, (uint32_t)row->correlation, (uint32_t)row->call_correlation});
+}
+
+static void add_nvtx_event(struct batch *batch, const void *cells) {
+    const struct trace_range *row = cells;
+    const char *text = table_text(&batch->table, row->text_bytes);
+    if (!text || row->action < TRACE_RANGE_PUSH || row->action > TRACE_RANGE_MARK) {
+        batch->unknown_rows++;
+        return;
+    }
+    struct nvtx_event event = {
+        .time_ns = (int64_t)row->time_ns,
+        .id = row->id,
+        .domain = (uint32_t)row->domain,
+        .thread = (uint32_t)row->thread,
+        .action = row->action,
+    };
+    array_push(&batch->nvtx_events, (struct unnamed_nvtx_event){event, text, row->text_bytes});
+}
+
+static void add_collective(struct batch *batch, const void *cells) {
+    array_push(&batch->events.collectives, collective_of_row(cells));
+}
+
+row_converter *const row_converters[TRACE_TABLE_END] = {
+    [TRACE_ALIASES] = add_alias,
+    [TRACE_RANGES] = add_nvtx_event,
+    [TRACE_GPU_SAMPLES] = add_gpu_sample,
+    [TRACE_THREAD_SAMPLES] = add_thread_sample,
+    [TRACE_HOST_SAMPLES] = add_host_sample,
+    [TRACE_COLLECTIVES] = add_collective,
+};
