@@ -20,6 +20,6 @@ int adviser_run(const struct adviser *adviser, int argc, char **argv, struct err
     } else if (rc == 0) {
         rc = output_check(&request.output, err) ?: adviser->serve(&request, err);
     }
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }

@@ -4,7 +4,7 @@
 #include "cli/job_options.h"
 
 struct advice_request {
-    struct job_request job;
+    struct job job;
     struct output output; /* already checked against the job */
     bool wants_help;
 };

@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/selection_options.h"
 #include "digest/digest.h"
+#include "render/output.h"
 #include "report/figures/figures.h"
 #include "report/view.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/selection_options.h"
+#include "render/output.h"
 #include "report/figures/figures.h"
 #include "run/overlap.h"
 
@@ -78,11 +78,11 @@ static int compare(const struct request *request, struct diff *diff, struct erro
     return diff_regression(diff, request->fail_above) ? EXIT_GATE_FAILED : 0;
 }
 
-static int check_apart(const struct request *request, struct error *err) {
+static int check_distinct(const struct request *request, struct error *err) {
     path_list all = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++)
         array_append(&all, &request->paths[side]);
-    int rc = runs_check_apart(all.items, all.count, err);
+    int rc = runs_check_distinct(all.items, all.count, err);
     array_free(&all);
     return rc;
 }
@@ -121,7 +121,7 @@ static int serve(struct request *request, int argc, char **argv, struct error *e
         request->paths[side].items[0] = argv[first + (int)side];
     request->run.terminal = terminal_for_progress();
     request->run.wants_timeline = output_is_page(&request->output);
-    return output_check(&request->output, err) ?: selection_check(&request->run, err) ?: check_apart(request, err) ?: read_and_compare(request, err);
+    return output_check(&request->output, err) ?: selection_check(&request->run, err) ?: check_distinct(request, err) ?: read_and_compare(request, err);
 }
 
 static int diff(int argc, char **argv, struct error *err) {

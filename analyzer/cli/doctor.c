@@ -1,11 +1,11 @@
 #include "cli/command.h"
 #include "cli/job_options.h"
-#include "job/checkup.h"
+#include "job/diagnostics.h"
 #include "job/probe.h"
 #include "report/sections.h"
 
 struct request {
-    struct checkup checkup;
+    struct diagnostics diagnostics;
     struct output output;
     bool is_probe, wants_help;
 };
@@ -14,7 +14,7 @@ struct request {
 
 static const struct option_row rows[] = {
     {.help = "Options"},
-    {"python", "PROGRAM", "the job's Python (default: python)", option_text, FIELD(checkup.python)},
+    {"python", "PROGRAM", "the job's Python (default: python)", option_text, FIELD(diagnostics.python)},
     {"format", "FORMAT", "text (the default), json, markdown or html", option_format, FIELD(output.render)},
     {"probe", NULL, "only do what the small job does: one memset", option_flag, FIELD(is_probe)},
     {"help", NULL, "show this help", option_flag, FIELD(wants_help), 'h'},
@@ -32,15 +32,15 @@ static int print_help(void) {
     return 0;
 }
 
-static size_t count_of(const struct checkup *checkup, enum check_status status) {
+static size_t count_of(const struct diagnostics *diagnostics, enum check_status status) {
     size_t count = 0;
-    array_each(check, &checkup->checks) {
+    array_each(check, &diagnostics->checks) {
         count += check->status == status;
     }
     return count;
 }
 
-static void build_report(struct report *report, const struct checkup *checkup) {
+static void build_report(struct report *report, const struct diagnostics *diagnostics) {
     static const char *const statuses[] = {
         [CHECK_OK] = "ok", [CHECK_WARNING] = "warning", [CHECK_FAILED] = "failed", [CHECK_SKIPPED] = "skipped"};
     static const struct column columns[] = {
@@ -49,42 +49,41 @@ static void build_report(struct report *report, const struct checkup *checkup) {
         {"remedy", NULL, .type = COLUMN_TEXT},
         {"found", "Found", .type = COLUMN_PROSE},
     };
-    static const struct column remedy_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
-                                                   {NULL, "Remedy", .type = COLUMN_PROSE}};
-    report->simulated = checkup->machine.is_simulated;
+    static const struct column fix_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
+                                                {NULL, "Remedy", .type = COLUMN_PROSE}};
+    report->simulated = diagnostics->machine.is_simulated;
     if (report->simulated)
         CAUTION(report, "Simulated GPU: it is a model, not hardware.");
-    if (!checkup->is_traced)
+    if (!diagnostics->is_traced)
         SAY(report, "Jobs cannot be traced here. Traces from other machines can still be read.");
-    else if (count_of(checkup, CHECK_FAILED))
+    else if (count_of(diagnostics, CHECK_FAILED))
         SAY(report, "Jobs can be traced here, but without GPU times.");
     else
         SAY(report, "Jobs can be traced here: LD_PRELOAD=$(zernel path) python train.py");
 
     struct table *checks = report_add_table(report, columns, .key = "checks", .title = "Checks");
-    struct table *remedies = report_add_table(report, remedy_columns, .title = "What to do");
-    array_each(check, &checkup->checks) {
-        table_add_row(checks, TEXT(check->name), TEXT(statuses[check->status]), TEXT(check->remedy),
-                      TEXT(check->found));
-        if (check->remedy)
-            table_add_row(remedies, TEXT(check->name), TEXT(check->remedy));
+    struct table *fixes = report_add_table(report, fix_columns, .title = "What to do");
+    array_each(check, &diagnostics->checks) {
+        table_add_row(checks, TEXT(check->name), TEXT(statuses[check->status]), TEXT(check->fix), TEXT(check->found));
+        if (check->fix)
+            table_add_row(fixes, TEXT(check->name), TEXT(check->fix));
     }
 }
 
 static int examine(struct request *request, struct error *err) {
-    struct checkup *checkup = &request->checkup;
+    struct diagnostics *diagnostics = &request->diagnostics;
     struct report report = {0};
-    if (checkup->python && !program_find(&checkup->arena, checkup->python))
-        return error_set(err, "--python %s is not a program that can be run", checkup->python);
-    checkup_run(checkup);
-    build_report(&report, checkup);
-    int rc = output_write(&request->output, &report, err) ?: count_of(checkup, CHECK_FAILED) > 0;
+    if (diagnostics->python && !program_find(&diagnostics->arena, diagnostics->python))
+        return error_set(err, "--python %s is not a program that can be run", diagnostics->python);
+    diagnostics_run(diagnostics);
+    build_report(&report, diagnostics);
+    int rc = output_write(&request->output, &report, err) ?: count_of(diagnostics, CHECK_FAILED) > 0;
     report_free(&report);
     return rc;
 }
 
 static int run(int argc, char **argv, struct error *err) {
-    struct request request = {.checkup.launch = job_run};
+    struct request request = {.diagnostics.launch = job_run};
     int first = options_parse(&options, &request, argc, argv, err);
     if (first < 0)
         return -1;
@@ -93,7 +92,7 @@ static int run(int argc, char **argv, struct error *err) {
     if (first < argc)
         return error_set(err, "unexpected argument '%s'; see `zernel doctor --help`", argv[first]);
     int rc = request.is_probe ? probe_run(err) : examine(&request, err);
-    checkup_free(&request.checkup);
+    diagnostics_free(&request.diagnostics);
     return rc;
 }
 

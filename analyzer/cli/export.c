@@ -3,8 +3,8 @@
 #include "base/draft.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/selection_options.h"
+#include "render/output.h"
 
 struct request {
     const struct exporter *exporter;

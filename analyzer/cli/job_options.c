@@ -5,10 +5,10 @@
 
 #include "base/inputs.h"
 #include "base/text.h"
-#include "cli/interrupt.h"
+#include "job/interrupt.h"
 
 const char *option_steps(void *field, const char *value) {
-    struct job_request *job = field;
+    struct job *job = field;
     job->has_steps = true;
     job->launch.steps = 0;
     return strcmp(value, "all") != 0 && option_count(&job->launch.steps, value) ? "a whole number above 0, or all"
@@ -16,7 +16,7 @@ const char *option_steps(void *field, const char *value) {
 }
 
 const char *option_warmup(void *field, const char *value) {
-    struct launch *launch = field;
+    struct launch_options *launch = field;
     launch->has_warmup = true;
     return option_whole(&launch->warmup, value);
 }
@@ -43,7 +43,7 @@ static bool has_placeholder(const struct option_row *row, const char *word, cons
 }
 
 static const char *joined(struct arena *arena, char *const *words, int count) {
-    return workload_in_words(&(struct workload){.words = (const char *const *)words, .count = (size_t)count}, arena);
+    return workload_text(&(struct workload){.words = (const char *const *)words, .count = (size_t)count}, arena);
 }
 
 static bool is_in_name(char letter) {
@@ -76,8 +76,7 @@ struct arguments {
 
 /* A script may have options of the same names, and would go without them unnoticed. With a `--`, the user has said
  * where the script's own begin. */
-static int check_taken(const char *command, struct job_request *job, const struct arguments *arguments,
-                       struct error *err) {
+static int check_taken(const char *command, struct job *job, const struct arguments *arguments, struct error *err) {
     struct arena *arena = &job->arena;
     const char *script = job->workload.words[0];
     if (arguments->ambiguous_count && !arguments->has_dashes) {
@@ -115,7 +114,7 @@ static enum workload_kind kind_of(struct arena *arena, const char *word, bool is
 }
 
 /* Sorts the arguments into the command's own and the job's. */
-static struct arguments split(const struct option_table *table, struct job_request *job, int argc, char **argv) {
+static struct arguments split(const struct option_table *table, struct job *job, int argc, char **argv) {
     struct workload *workload = &job->workload;
     const char **words = arena_alloc(&job->arena, (size_t)argc * sizeof *words);
     bool *given = arena_alloc(&job->arena, table->count);
@@ -156,7 +155,7 @@ static void add_inputs(const struct workload *workload) {
     }
 }
 
-int job_options_parse(const struct option_table *table, void *request, struct job_request *job, int argc, char **argv,
+int job_options_parse(const struct option_table *table, void *request, struct job *job, int argc, char **argv,
                       struct error *err) {
     struct arguments arguments = split(table, job, argc, argv);
     if (job->workload.kind == WORKLOAD_SCRIPT && check_taken(table->command, job, &arguments, err) < 0)
@@ -165,30 +164,29 @@ int job_options_parse(const struct option_table *table, void *request, struct jo
     return options_parse(table, request, arguments.own_count, arguments.own, err) < 0 ? -1 : 0;
 }
 
-int job_run(const struct workload *workload, const struct launch *launch, struct launched *launched,
+int job_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
             struct error *err) {
-    struct launch interruptible = *launch;
+    struct launch_options interruptible = *launch;
     interruptible.is_interrupted = interrupted;
     interrupts_catch();
-    int rc = launch_run(workload, &interruptible, launched, err);
+    int rc = launch_run(workload, &interruptible, result, err);
     interrupts_release();
     return rc;
 }
 
-int job_analyze_again(const struct job_request *job, const struct run_options *options, struct summary *summary,
+int job_analyze_again(const struct job *job, const struct run_options *options, struct summary *summary,
                       struct error *err) {
     struct run_options run = options ? *options : (struct run_options){.steps = job->launch.step_options};
     run.terminal = terminal_for_progress();
     if (!workload_runs(&job->workload))
         return run_analyze(job->workload.words, job->workload.count, &run, summary, err);
-    run.choices = job->launched.choices;
-    int rc = run_analyze(&job->launched.folder, 1, &run, summary, err);
-    summary->stop_caution = launched_caution(&job->launched);
+    run.choices = job->result.choices;
+    int rc = run_analyze(&job->result.folder, 1, &run, summary, err);
+    summary->stop_caution = launch_result_caution(&job->result);
     return rc;
 }
 
-int job_analyze(struct job_request *job, const struct run_options *options, struct summary *summary,
-                struct error *err) {
+int job_analyze(struct job *job, const struct run_options *options, struct summary *summary, struct error *err) {
     const struct workload *workload = &job->workload;
     if (workload->kind == WORKLOAD_NONE)
         return error_set(err, "no job given; name a trace or a Python script, or end with `-- COMMAND...`");
@@ -197,15 +195,15 @@ int job_analyze(struct job_request *job, const struct run_options *options, stru
         (access(first, F_OK) < 0 || (strchr(first, '/') && !importer_for(first, err))))
         return error_set(err, "%s is neither a trace nor a Python script; to run it, put `--` before it", first);
     if (workload_runs(workload) &&
-        (job_run(workload, &job->launch, &job->launched, err) < 0 || launched_check(&job->launched, err) < 0))
+        (job_run(workload, &job->launch, &job->result, err) < 0 || launch_result_check(&job->result, err) < 0))
         return -1;
     return job_analyze_again(job, options, summary, err);
 }
 
-int job_analyze_short_of_memory(struct job_request *job, const struct run_options *options, struct summary *summary,
-                                struct error *err) {
+int job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct summary *summary,
+                             struct error *err) {
     int rc = job_analyze(job, options, summary, err);
-    if (rc == 0 || job->launched.ending != ENDED_BADLY || !job->launched.has_trace ||
+    if (rc == 0 || job->result.outcome != JOB_FAILED || !job->result.has_trace ||
         job_analyze_again(job, options, summary, &(struct error){0}) < 0)
         return rc;
     array_each(pool, &summary->memory) {
@@ -215,7 +213,7 @@ int job_analyze_short_of_memory(struct job_request *job, const struct run_option
     return rc;
 }
 
-void job_request_free(struct job_request *job) {
-    launched_free(&job->launched);
+void job_free(struct job *job) {
+    launch_result_free(&job->result);
     arena_free(&job->arena);
 }

@@ -9,16 +9,16 @@
  * script's text holds too is refused, unless a `--` follows. */
 #pragma once
 
-#include "cli/output.h"
 #include "cli/selection_options.h"
 #include "job/launch.h"
+#include "render/output.h"
 
-/* Start from JOB_DEFAULTS, and end with job_request_free. */
-struct job_request {
+/* Start from JOB_DEFAULTS, and end with job_free. */
+struct job {
     struct workload workload;
-    struct launch launch;     /* a command may add to it: environment, hook, watch, is_quiet */
-    struct launched launched; /* by job_analyze */
-    bool has_steps;           /* --steps was given */
+    struct launch_options launch; /* a command may add to it: environment, hook, watch, is_quiet */
+    struct launch_result result;  /* by job_analyze */
+    bool has_steps;               /* --steps was given */
     struct arena arena;
 };
 
@@ -27,10 +27,10 @@ struct job_request {
         .launch = {.steps = (step_count), .timeout_ns = INT64_C(300000000000) } \
     }
 
-option_parser option_steps;  /* struct job_request: a count, or "all" */
-option_parser option_warmup; /* struct launch */
+option_parser option_steps;  /* struct job: a count, or "all" */
+option_parser option_warmup; /* struct launch_options */
 
-/* Rows for a command whose request has a `struct job_request job`, and whose FIELD gives a field's offset. The
+/* Rows for a command whose request has a `struct job job`, and whose FIELD gives a field's offset. The
  * argument is the default of --steps, as text. */
 // clang-format off
 #define JOB_OPTIONS(default_steps) \
@@ -51,23 +51,25 @@ option_parser option_warmup; /* struct launch */
 
 /* Instead of options_parse. `job` lies within `request`. With no JOB the workload's kind is WORKLOAD_NONE; and any
  * operands but a script are taken for traces unchecked, so a command may read them otherwise. */
-int job_options_parse(const struct option_table *table, void *request, struct job_request *job, int argc, char **argv,
+int job_options_parse(const struct option_table *table, void *request, struct job *job, int argc, char **argv,
                       struct error *err);
 
-/* The usual way from a JOB to a summary. It runs a script or command once, as job_run and launched_check do, and then
- * analyses all of its trace, or the traces that were given. `options` may be NULL. The caller frees the summary. */
-int job_analyze(struct job_request *job, const struct run_options *options, struct summary *summary, struct error *err);
+/* The usual way from a JOB to a summary. It runs a script or command once, as job_run and launch_result_check do, and
+ * then analyses all of its trace, or the traces that were given. `options` may be NULL. The caller frees the summary.
+ */
+int job_analyze(struct job *job, const struct run_options *options, struct summary *summary, struct error *err);
 
 /* The same, but a job that died for want of GPU memory is analysed too: for the commands that can help with that. */
-int job_analyze_short_of_memory(struct job_request *job, const struct run_options *options, struct summary *summary,
-                                struct error *err);
+int job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct summary *summary,
+                             struct error *err);
 
 /* Analyses the same traces once more, as with a selection or a visitor. */
-int job_analyze_again(const struct job_request *job, const struct run_options *options, struct summary *summary,
+int job_analyze_again(const struct job *job, const struct run_options *options, struct summary *summary,
                       struct error *err);
 
 /* launch_run, with Ctrl-C stopping the job rather than this program: for commands that run a job several times. They
- * call launch_announce first, and start no more runs after one has ENDED_INTERRUPTED. */
-int job_run(const struct workload *workload, const struct launch *launch, struct launched *launched, struct error *err);
+ * call launch_announce first, and start no more runs after one has JOB_INTERRUPTED. */
+int job_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
+            struct error *err);
 
-void job_request_free(struct job_request *job);
+void job_free(struct job *job);

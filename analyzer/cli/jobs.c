@@ -7,87 +7,89 @@
 #include "job/segments.h"
 #include "report/sections.h"
 
-int jobs_add_named(job_list *jobs, char **pids, int count, struct error *err) {
+int targets_add_named(target_list *targets, char **pids, int count, struct error *err) {
     for (int i = 0; i < count; i++) {
         size_t pid;
         if (option_count(&pid, pids[i]) || pid > INT_MAX)
             return error_set(err, "'%s' is not a pid; `zernel ps` lists the processes that can be traced", pids[i]);
-        if (jobs_add(jobs, (pid_t)pid, err) < 0)
+        if (targets_add(targets, (pid_t)pid, err) < 0)
             return -1;
     }
     return 0;
 }
 
-int jobs_choose(job_list *jobs, char **pids, int count, bool wants_all, struct error *err) {
+int targets_choose(target_list *targets, char **pids, int count, bool wants_all, struct error *err) {
     if (wants_all == (count > 0))
         return error_set(err, "give %spids or --all; `zernel ps` lists the processes that can be traced",
                          wants_all ? "either " : "");
     if (wants_all)
-        jobs_add_preloaded(jobs, true);
-    if (jobs_add_named(jobs, pids, count, err) < 0)
+        targets_add_preloaded(targets, true);
+    if (targets_add_named(targets, pids, count, err) < 0)
         return -1;
-    if (!jobs->count)
+    if (!targets->count)
         return error_set(err,
                          "none of your processes has the shim and has used CUDA; start one as `" HOW_TO_PRELOAD "`");
-    array_each(job, jobs) {
-        if (job_check_shim(job, err) < 0)
+    array_each(target, targets) {
+        if (target_check_shim(target, err) < 0)
             return -1;
     }
-    jobs_ask(jobs, NULL, CONTROL_STATUS, 0);
-    return jobs_check(jobs, err);
+    targets_send(targets, NULL, CONTROL_STATUS, 0);
+    return targets_check(targets, err);
 }
 
-bool job_is_recording(const struct job *job) {
-    return job->reply.recording;
+bool target_is_recording(const struct target *target) {
+    return target->reply.recording;
 }
 
-bool job_is_dormant(const struct job *job) {
-    return !job->reply.recording;
+bool target_is_dormant(const struct target *target) {
+    return !target->reply.recording;
 }
 
-int jobs_check_state(const job_list *jobs, bool (*is_as_wanted)(const struct job *job), struct error *err) {
-    if (jobs_check(jobs, err) < 0)
+int targets_check_state(const target_list *targets, bool (*is_as_wanted)(const struct target *target),
+                        struct error *err) {
+    if (targets_check(targets, err) < 0)
         return -1;
-    array_each(job, jobs) {
-        if (!is_as_wanted(job))
-            return error_set(err, "process %d: %s", job->pid, job->reply.error);
+    array_each(target, targets) {
+        if (!is_as_wanted(target))
+            return error_set(err, "process %d: %s", target->pid, target->reply.error);
     }
     return 0;
 }
 
 /* CUPTI keeps a whole buffer back while one kernel in it is unfinished, so the first flush leaves out the newest work.
  */
-void jobs_flush(job_list *jobs, bool (*wanted)(const struct job *job)) {
-    jobs_ask(jobs, wanted, CONTROL_FLUSH, 0);
+void targets_flush(target_list *targets, bool (*wanted)(const struct target *target)) {
+    targets_send(targets, wanted, CONTROL_FLUSH, 0);
     clock_sleep(200 * MILLISECOND);
-    jobs_ask(jobs, wanted, CONTROL_FLUSH, 0);
+    targets_send(targets, wanted, CONTROL_FLUSH, 0);
 }
 
-static const char *state_of(const struct job *job) {
-    if (!job->writer)
-        return job->has_shim ? "no-cuda" : "no-shim";
-    if (job->has_failed)
-        return job_is_suspended(job) ? "suspended" : "unreachable";
-    return job->reply.recording ? "recording" : "dormant";
+static const char *state_of(const struct target *target) {
+    if (!target->writer)
+        return target->has_shim ? "no-cuda" : "no-shim";
+    if (target->has_failed)
+        return target_is_suspended(target) ? "suspended" : "unreachable";
+    return target->reply.recording ? "recording" : "dormant";
 }
 
-static void add_job(struct report *report, struct table *table, struct job *job) {
-    const struct control_message *reply = &job->reply;
-    bool is_recording = !job->has_failed && reply->recording;
+static void add_target(struct report *report, struct table *table, struct target *target) {
+    const struct control_message *reply = &target->reply;
+    bool is_recording = !target->has_failed && reply->recording;
     struct figure age = units_duration(clock_ns(CLOCK_REALTIME) - MAX(reply->started_ns, 0));
-    table_add_row(table, NUMBER(job->pid), TEXT(user_name(&report->arena, job->user)),
-                  NUMBER(reply->answered && reply->rank >= 0 ? reply->rank : UNKNOWN), TEXT(state_of(job)),
+    table_add_row(table, NUMBER(target->pid), TEXT(user_name(&report->arena, target->user)),
+                  NUMBER(reply->answered && reply->rank >= 0 ? reply->rank : UNKNOWN), TEXT(state_of(target)),
                   NUMBER(reply->started_ns ?: UNKNOWN),
-                  TEXT(is_recording ? arena_strdup(&report->arena, age.text) : NULL), TEXT(segments_in_words(job)),
-                  TEXT(*reply->no_device_times ? reply->no_device_times : NULL), TEXT(job->command));
-    if (job->has_failed)
-        array_push(&report->cautions, arena_printf(&report->arena, "The %s.", job->failure.message));
+                  TEXT(is_recording ? arena_strdup(&report->arena, age.text) : NULL),
+                  TEXT(segments_display_path(target)), TEXT(*reply->no_device_times ? reply->no_device_times : NULL),
+                  TEXT(target->command));
+    if (target->has_failed)
+        array_push(&report->cautions, arena_printf(&report->arena, "The %s.", target->failure.message));
     else if (is_recording && *reply->no_device_times)
         array_push(&report->cautions,
-                   arena_printf(&report->arena, "Process %d has %s.", job->pid, reply->no_device_times));
+                   arena_printf(&report->arena, "Process %d has %s.", target->pid, reply->no_device_times));
 }
 
-int jobs_write_table(job_list *jobs, const char *sentence, const struct output *output, struct error *err) {
+int targets_write_table(target_list *targets, const char *sentence, const struct output *output, struct error *err) {
     static const struct column columns[] = {
         {"pid", "Pid", .type = COLUMN_ID},
         {"user", "User", .type = COLUMN_TEXT, .expendable = 2},
@@ -105,9 +107,9 @@ int jobs_write_table(job_list *jobs, const char *sentence, const struct output *
         array_push(&report.headline, sentence);
     /* With the shim in a base image every shell has it, so those that use CUDA go first. */
     for (int uses_cuda = 1; uses_cuda >= 0; uses_cuda--) {
-        array_each(job, jobs) {
-            if ((job->writer != 0) == uses_cuda)
-                add_job(&report, table, job);
+        array_each(target, targets) {
+            if ((target->writer != 0) == uses_cuda)
+                add_target(&report, table, target);
         }
     }
     int rc = output_write(output, &report, err);
@@ -115,19 +117,20 @@ int jobs_write_table(job_list *jobs, const char *sentence, const struct output *
     return rc;
 }
 
-void jobs_name_traces(job_list *jobs) {
-    array_each(job, jobs) {
-        const char *trace = segments_in_words(job);
+void targets_name_traces(target_list *targets) {
+    array_each(target, targets) {
+        const char *trace = segments_display_path(target);
         if (trace)
-            fprintf(stderr, "zernel: the trace of process %d is %s\n", job->pid, text_printable(&job->arena, trace));
+            fprintf(stderr, "zernel: the trace of process %d is %s\n", target->pid,
+                    text_printable(&target->arena, trace));
     }
 }
 
-int jobs_hold_files(job_list *jobs, struct run_options *options, struct error *err) {
-    array_each(job, jobs) {
-        if (segments_hold(job, err) < 0)
+int targets_open_files(target_list *targets, struct run_options *options, struct error *err) {
+    array_each(target, targets) {
+        if (segments_open(target, err) < 0)
             return -1;
-        job_find_binaries(job, &options->symbols);
+        target_find_binaries(target, &options->symbols);
     }
     return 0;
 }
@@ -152,17 +155,17 @@ static int analyze_last(const path_list *paths, struct interval recent, struct r
     return 0;
 }
 
-int jobs_write_report(job_list *jobs, struct interval recent, struct run_options *options, const struct output *output,
-                      struct error *err) {
+int targets_write_report(target_list *targets, struct interval recent, struct run_options *options,
+                         const struct output *output, struct error *err) {
     path_list paths = {0};
     struct summary summary = {0};
     struct report report = {0};
     int64_t last_ns = recent.end_ns - recent.start_ns;
     bool was_quiet = false;
     int rc = 0;
-    array_each(job, jobs) {
-        rc = rc ?: segments_list(job, &paths, err);
-        options->is_live |= last_ns && job_is_recording(job) && job_is_alive(job);
+    array_each(target, targets) {
+        rc = rc ?: segments_list(target, &paths, err);
+        options->is_live |= last_ns && target_is_recording(target) && target_is_alive(target);
     }
     options->terminal = terminal_for_progress();
     if (rc == 0)

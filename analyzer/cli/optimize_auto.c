@@ -1,15 +1,15 @@
 #include "base/temporary.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/trial.h"
-#include "job/stage.h"
+#include "job/setup.h"
 #include "report/diff/diff.h"
 #include "tune/auto/wrapper.h"
+#include "tune/data_pipeline/loader_trial.h"
 
 enum { MAX_RUNS = 3 };
 
 struct request {
-    struct job_request job;
+    struct job job;
     struct output output;
     const char *path;
     bool keeps_numerics, verifies, replaces, wants_help;
@@ -59,16 +59,15 @@ static void add_remedies(struct report *report, const struct wrapper *wrapper) {
     struct table *fixes = report_add_table(report, fix_columns, .key = "fixes", .title = "Fixes", .shape = TABLE_CARDS);
     struct table *left = report_add_table(report, left_columns, .key = "left_out", .title = "Left out",
                                           .footnote = "`zernel optimize scan` gives the fix for each.");
-    array_each(remedy, &wrapper->remedies) {
-        const struct finding *finding = remedy->finding;
-        if (remedy->left_out)
-            table_add_row(left, TEXT(finding->id), TEXT(remedy->left_out));
+    array_each(fix, &wrapper->fixes) {
+        const struct finding *finding = fix->finding;
+        if (fix->left_out)
+            table_add_row(left, TEXT(finding->id), TEXT(fix->left_out));
         else
             table_add_row(fixes, TEXT(finding->id),
                           TEXT(arena_printf(&report->arena, "%s (%s)%s", finding->title, finding->id,
-                                            remedy->was_hidden ? ", as shows once the input keeps up" : "")),
-                          TEXT(finding->evidence), TEXT(remedy->code), NUMBER(remedy->numerics != NULL),
-                          TEXT(remedy->numerics));
+                                            fix->was_hidden ? ", as shows once the input keeps up" : "")),
+                          TEXT(finding->evidence), TEXT(fix->code), NUMBER(fix->numerics != NULL), TEXT(fix->numerics));
     }
 }
 
@@ -76,15 +75,15 @@ static void describe(struct report *report, const struct request *request, const
     static const struct column columns[] = {{"path", NULL, .type = COLUMN_PATH}, {"script", NULL, .type = COLUMN_PATH}};
     const char *script = request->job.workload.words[0];
     size_t count = wrapper->fix_count, changing = 0;
-    array_each(remedy, &wrapper->remedies) {
-        changing += !remedy->left_out && remedy->numerics;
+    array_each(fix, &wrapper->fixes) {
+        changing += !fix->left_out && fix->numerics;
     }
     if (count)
         SAY(report, "Wrote %s, with %zu fix%s. Run it in place of %s, with the same arguments.", request->path, count,
             count == 1 ? "" : "es", script);
     else
         SAY(report, "Wrote nothing: the trace of %s %s.", script,
-            wrapper->remedies.count ? "has no finding left that a wrapper can fix" : "has no findings");
+            wrapper->fixes.count ? "has no finding left that a wrapper can fix" : "has no findings");
     if (changing)
         SAY(report, "Fixes that change numerics: %zu, which --keep-numerics would leave out.", changing);
     table_add_row(report_add_table(report, columns, .key = "wrapper", .shape = TABLE_RECORD),
@@ -97,9 +96,9 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
     static const struct column columns[] = {{"id", NULL, .type = COLUMN_TEXT}};
     struct table *table = report_add_table(report, columns, .key = "remaining");
     const char *list = NULL;
-    array_each(remedy, &wrapper->remedies) {
-        const char *id = remedy->finding->id;
-        if (remedy->left_out || !summary_finding(wrapped, id))
+    array_each(fix, &wrapper->fixes) {
+        const char *id = fix->finding->id;
+        if (fix->left_out || !summary_finding(wrapped, id))
             continue;
         table_add_row(table, TEXT(id));
         list = list ? arena_printf(&report->arena, "%s, %s", list, id) : id;
@@ -107,7 +106,7 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
     SAY(report, "Findings that the wrapper still had in its trial, despite their fix: %s.", list ?: "none");
 }
 
-static int write_report(struct request *request, const struct wrapper *wrapper, const struct trial *tried,
+static int write_report(struct request *request, const struct wrapper *wrapper, const struct loader_trial *tried,
                         struct error *err) {
     struct diff diff = {.run_noise = DEFAULT_RUN_NOISE};
     struct report report = {0};
@@ -133,28 +132,29 @@ static int write_report(struct request *request, const struct wrapper *wrapper, 
     return rc;
 }
 
-static int plan(struct wrapper *wrapper, struct trial *fed, const struct job_request *job, struct error *err) {
+static int plan(struct wrapper *wrapper, struct loader_trial *with_workers, const struct job *job, struct error *err) {
     wrapper_plan(wrapper);
     if (!wrapper->workers)
         return 0;
-    struct loader_settings settings = {wrapper->workers, DEFAULT_PREFETCH, .pinned = true, .is_checked = true};
-    bool has_failed = trial_run(fed, job, &job->workload, &settings, err) < 0;
-    if (fed->was_interrupted)
+    struct loader_settings settings = {wrapper->workers, DEFAULT_PREFETCH, .pinned = true, .uses_load_ahead = true};
+    bool has_failed = loader_trial_run(with_workers, job, &job->workload, &settings, err) < 0;
+    if (with_workers->was_interrupted)
         return -1;
     if (has_failed)
         wrapper->workers_failure = arena_printf(&wrapper->arena, "With workers, %s.", err->message);
-    else if (fed->workers_stop && summary_finding(&fed->summary, "input-stall"))
-        wrapper->workers_failure = fed->workers_stop;
+    else if (with_workers->workers_stop && summary_finding(&with_workers->summary, "input-stall"))
+        wrapper->workers_failure = with_workers->workers_stop;
     else
-        wrapper->fed = &fed->summary;
+        wrapper->with_workers = &with_workers->summary;
     wrapper_plan(wrapper);
     return 0;
 }
 
 /* Runs the wrapper from a temporary folder, so that one which fails replaces no file of the user's. */
-static int run_wrapper(const struct request *request, struct wrapper *wrapper, struct trial *tried, struct error *err) {
-    struct job_request job = request->job;
-    const char *folder = stage_make_folder(&tried->arena, NULL, NULL, err);
+static int run_wrapper(const struct request *request, struct wrapper *wrapper, struct loader_trial *tried,
+                       struct error *err) {
+    struct job job = request->job;
+    const char *folder = setup_make_folder(&tried->arena, NULL, NULL, err);
     if (!folder)
         return -1;
     const char **words = arena_alloc(&tried->arena, job.workload.count * sizeof *words);
@@ -163,22 +163,22 @@ static int run_wrapper(const struct request *request, struct wrapper *wrapper, s
     job.launch.is_quiet = !request->verifies;
     fputs("zernel: trying the wrapper\n", stderr);
     int rc = wrapper_write(wrapper, words[0], request->job.workload.words[0], false, err);
-    rc = rc ?: trial_run(tried, &job, &job.workload, NULL, err);
+    rc = rc ?: loader_trial_run(tried, &job, &job.workload, NULL, err);
     temporary_remove(folder);
     return rc;
 }
 
 /* Leaves only fixes that have run together. Of them autocast changes most, so it is the first to go after a failure. */
-static int try_wrapper(const struct request *request, struct wrapper *wrapper, struct trial *tried, int runs_left,
-                       struct error *err) {
+static int try_wrapper(const struct request *request, struct wrapper *wrapper, struct loader_trial *tried,
+                       int runs_left, struct error *err) {
     while (wrapper->fix_count && run_wrapper(request, wrapper, tried, err) < 0) {
         if (tried->was_interrupted)
             return -1;
         const char *reason = arena_printf(&wrapper->arena, "In a trial of the wrapper, %s.", err->message);
         if (--runs_left == 0 || !wrapper_leave_out(wrapper, "no-mixed-precision", reason))
             wrapper_leave_out(wrapper, NULL, reason);
-        trial_free(tried);
-        *tried = (struct trial){0};
+        loader_trial_free(tried);
+        *tried = (struct loader_trial){0};
     }
     if (tried->tf32_stop)
         wrapper_leave_out(wrapper, "fp32-matmul", tried->tf32_stop);
@@ -197,19 +197,19 @@ static int serve(struct request *request, struct error *err) {
         return -1;
     launch_announce(workload, MAX_RUNS, true);
 
-    struct trial trial = {0}, fed = {0}, tried = {0};
-    int rc = trial_run(&trial, &request->job, workload, NULL, err);
-    struct wrapper wrapper = {&trial.summary, trial.loading, trial.choices, trial.has_optimizer,
+    struct loader_trial trial = {0}, with_workers = {0}, tried = {0};
+    int rc = loader_trial_run(&trial, &request->job, workload, NULL, err);
+    struct wrapper wrapper = {&trial.summary, trial.stats, trial.choices, trial.has_optimizer,
                               .keeps_numerics = request->keeps_numerics};
-    rc = rc ?: plan(&wrapper, &fed, &request->job, err);
+    rc = rc ?: plan(&wrapper, &with_workers, &request->job, err);
     rc = rc ?: try_wrapper(request, &wrapper, &tried, MAX_RUNS - (wrapper.workers ? 2 : 1), err);
     if (rc == 0 && wrapper.fix_count)
         rc = wrapper_write(&wrapper, request->path, script, request->replaces, err);
     rc = rc ?: write_report(request, &wrapper, &tried, err);
     wrapper_free(&wrapper);
-    trial_free(&tried);
-    trial_free(&fed);
-    trial_free(&trial);
+    loader_trial_free(&tried);
+    loader_trial_free(&with_workers);
+    loader_trial_free(&trial);
     return rc;
 }
 
@@ -217,7 +217,7 @@ static int run(int argc, char **argv, struct error *err) {
     struct request request = {.job = JOB_DEFAULTS(20), .path = "train_optimized.py"};
     int rc = job_options_parse(&options, &request, &request.job, argc, argv, err);
     rc = rc ?: request.wants_help ? print_help() : serve(&request, err);
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }
 

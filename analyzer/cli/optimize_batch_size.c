@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/output.h"
 #include "cli/sizing_options.h"
+#include "render/output.h"
 
 struct request {
     struct sizing_request sizing;

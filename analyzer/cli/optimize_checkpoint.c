@@ -6,7 +6,7 @@
 enum { DEFAULT_BATCH = 8 }; /* as in Hugging Face's Trainer */
 
 struct request {
-    struct job_request job;
+    struct job job;
     struct sizing_request sizing;
     struct output output;
     double target;
@@ -73,7 +73,7 @@ static int judge_job(struct request *request, struct summary *summary, struct re
     struct forward_passes passes = {0};
     struct visitor visitor = forward_passes_visitor(&passes);
     struct run_options run = {.steps = request->job.launch.step_options, .visitor = &visitor};
-    int rc = job_analyze_short_of_memory(&request->job, &run, summary, err);
+    int rc = job_analyze_allowing_oom(&request->job, &run, summary, err);
     if (rc == 0)
         report_checkpoint_job(report, summary, &passes, request->target);
     forward_passes_free(&passes);
@@ -100,7 +100,7 @@ static int run(int argc, char **argv, struct error *err) {
     struct option_table table = options_for(argc, argv);
     int rc = job_options_parse(&table, &request, &request.job, argc, argv, err);
     rc = rc ?: request.wants_help ? print_help() : serve(&request, err);
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }
 

@@ -35,7 +35,7 @@ static int review_machine(const struct advice_request *request, struct error *er
 
 static int judge_job(struct advice_request *request, struct error *err) {
     struct summary summary = {0};
-    int rc = job_analyze_short_of_memory(&request->job, NULL, &summary, err);
+    int rc = job_analyze_allowing_oom(&request->job, NULL, &summary, err);
     if (rc == 0) {
         struct allocator_choice choice = allocator_choose(&summary);
         rc = write_report(&summary, &choice, &request->output, err);

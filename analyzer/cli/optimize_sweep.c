@@ -5,11 +5,11 @@
 #include "base/draft.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/interrupt.h"
 #include "cli/job_options.h"
-#include "cli/sweeper.h"
+#include "job/interrupt.h"
 #include "tune/sweep/grid.h"
 #include "tune/sweep/report.h"
+#include "tune/sweep/runner.h"
 
 #define NEXT_COMMAND "---"
 
@@ -18,7 +18,7 @@ enum { FIRST_BATCH = 8, USUAL_MAX_BATCH = 65536, EXIT_INTERRUPTED = 128 + SIGINT
 typedef ARRAY(struct named_value) value_lists;
 
 struct request {
-    struct job_request job; /* its options carry on from one command to the next */
+    struct job job; /* its options carry on from one command to the next */
     struct output output;
     double headroom;
     bool wants_help;
@@ -155,9 +155,9 @@ static const char *name_of(const struct request *request, struct sweep *sweep, s
     return name;
 }
 
-static int add_command(struct sweeper *sweeper, const struct request *request, struct error *err) {
+static int add_command(struct sweep_runner *runner, const struct request *request, struct error *err) {
     const struct command_options *given = &request->command;
-    struct sweep *sweep = &sweeper->sweep;
+    struct sweep *sweep = &runner->sweep;
     struct swept_command command = {request->job.workload, request->job.launch, .first_series = sweep->series.count};
     if (!workload_runs(&command.workload))
         return error_set(err, "a sweep runs the job, so it needs a Python script or `-- COMMAND...`%s",
@@ -177,15 +177,15 @@ static int add_command(struct sweeper *sweeper, const struct request *request, s
     struct workload filled = workload_filled(&command.workload, first, first_batch, &sweep->arena);
     if (!workload_command(&filled, &sweep->arena, err))
         return -1;
-    const char *words = workload_in_words(&command.workload, &sweep->arena);
+    const char *words = workload_text(&command.workload, &sweep->arena);
     command.end_series = sweep->series.count;
-    array_push(&sweeper->commands, command);
+    array_push(&runner->commands, command);
     array_push(&sweep->commands, (struct named_value){name, words + (text_starts_with(words, "-- ") ? 3 : 0)});
     return 0;
 }
 
 /* Each command's arguments are parsed by themselves, with the separator standing in for argv[0]. */
-static int parse(struct request *request, struct sweeper *sweeper, int argc, char **argv, struct error *err) {
+static int parse(struct request *request, struct sweep_runner *runner, int argc, char **argv, struct error *err) {
     for (int first = 0, end = 1; first < argc; first = end++) {
         while (end < argc && strcmp(argv[end], NEXT_COMMAND) != 0)
             end++;
@@ -193,7 +193,7 @@ static int parse(struct request *request, struct sweeper *sweeper, int argc, cha
         optind = 0;
         spell_out(end - first, argv + first, &request->job.arena);
         int rc = job_options_parse(&options, request, &request->job, end - first, argv + first, err);
-        rc = rc ?: request->wants_help ? 0 : add_command(sweeper, request, err);
+        rc = rc ?: request->wants_help ? 0 : add_command(runner, request, err);
         array_free(&request->command.lists);
         request->command = (struct command_options){0};
         if (rc < 0 || request->wants_help)
@@ -202,24 +202,24 @@ static int parse(struct request *request, struct sweeper *sweeper, int argc, cha
     return 0;
 }
 
-static int check_file(const struct request *request, struct sweeper *sweeper, struct error *err) {
+static int check_file(const struct request *request, struct sweep_runner *runner, struct error *err) {
     struct stat status;
     const char *path = request->output.path;
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "%s is not a plain file, so it cannot be saved anew after each run", path);
-    sweeper->saved = (struct output){path ? request->output.render : NULL, .path = path};
-    sweeper->saved.render = sweeper->saved.render ?: render_markdown;
-    return draft_check(path ?: sweeper_unused_name(sweeper), true, err);
+    runner->saved = (struct output){path ? request->output.render : NULL, .path = path};
+    runner->saved.render = runner->saved.render ?: render_markdown;
+    return draft_check(path ?: sweep_runner_unused_name(runner), true, err);
 }
 
-static int serve(const struct request *request, struct sweeper *sweeper, struct error *err) {
-    sweeper->sweep.headroom = request->headroom;
-    if (check_file(request, sweeper, err) < 0 || sweeper_run(sweeper, err) < 0)
+static int serve(const struct request *request, struct sweep_runner *runner, struct error *err) {
+    runner->sweep.headroom = request->headroom;
+    if (check_file(request, runner, err) < 0 || sweep_runner_run(runner, err) < 0)
         return -1;
     struct report report = {0};
     struct output shown = {.render = request->output.path ? NULL : request->output.render};
-    fprintf(stderr, "zernel: the report is saved in %s\n", text_printable(&report.arena, sweeper->saved.path));
-    report_sweep(&report, &sweeper->sweep);
+    fprintf(stderr, "zernel: the report is saved in %s\n", text_printable(&report.arena, runner->saved.path));
+    report_sweep(&report, &runner->sweep);
     int rc = output_write(&shown, &report, err);
     report_free(&report);
     return rc ?: interrupted() ? EXIT_INTERRUPTED : 0;
@@ -227,11 +227,11 @@ static int serve(const struct request *request, struct sweeper *sweeper, struct 
 
 static int run(int argc, char **argv, struct error *err) {
     struct request request = {.job = JOB_DEFAULTS(10), .headroom = 0.1};
-    struct sweeper sweeper = {0};
-    int rc = parse(&request, &sweeper, argc, argv, err);
-    rc = rc ?: request.wants_help ? print_help() : serve(&request, &sweeper, err);
-    sweeper_free(&sweeper);
-    job_request_free(&request.job);
+    struct sweep_runner runner = {0};
+    int rc = parse(&request, &runner, argc, argv, err);
+    rc = rc ?: request.wants_help ? print_help() : serve(&request, &runner, err);
+    sweep_runner_free(&runner);
+    job_free(&request.job);
     return rc;
 }
 

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "job/stage.h"
+#include "job/setup.h"
 
 static const struct option_row rows[] = {
     {.help = "Options"},
@@ -32,7 +32,7 @@ static int run(int argc, char **argv, struct error *err) {
         return error_set(err, "unexpected argument '%s'; see `zernel path --help`", argv[first]);
 
     struct arena arena = {0};
-    const char *shim = stage_find_shim(&arena, err);
+    const char *shim = setup_find_shim(&arena, err);
     if (shim)
         puts(shim);
     arena_free(&arena);

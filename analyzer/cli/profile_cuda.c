@@ -1,10 +1,10 @@
 #include "cli/command.h"
 #include "cli/job_options.h"
-#include "cli/output.h"
+#include "render/output.h"
 #include "report/view.h"
 
 struct request {
-    struct job_request job;
+    struct job job;
     struct output output;
     const char *sort;
     bool wants_help;
@@ -54,7 +54,7 @@ static int run(int argc, char **argv, struct error *err) {
     struct request request = {.job = JOB_DEFAULTS(10)};
     int rc = job_options_parse(&options, &request, &request.job, argc, argv, err);
     rc = rc ?: request.wants_help ? print_help() : serve(&request, err);
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }
 

@@ -12,7 +12,7 @@
 enum { USUAL_TOP = 10, MAX_BITS = 64 };
 
 struct request {
-    struct job_request job;
+    struct job job;
     struct output output;
     struct decoding decoding;
     const char *model;
@@ -71,7 +71,7 @@ static int check(struct request *request, struct error *err) {
 }
 
 /* The words end in NULL. Counters make a launch very slow, so only the first of each grid and block is measured. */
-static const char **ncu_command(struct job_request *job, const char *pattern, struct error *err) {
+static const char **ncu_command(struct job *job, const char *pattern, struct error *err) {
     const char *regex = arena_printf(&job->arena, "regex:%s", pattern);
     const char *own[] = {"ncu",
                          "--set",
@@ -166,7 +166,7 @@ static int run(int argc, char **argv, struct error *err) {
     struct request request = {.job = JOB_DEFAULTS(10)};
     int rc = job_options_parse(&options, &request, &request.job, argc, argv, err);
     rc = rc ?: request.wants_help ? print_help() : serve(&request, err);
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }
 

@@ -4,14 +4,14 @@
 #include "cli/command.h"
 #include "cli/job_options.h"
 #include "export/export.h"
+#include "job/profile/torch_memory.h"
 #include "job/saved.h"
-#include "job/stage.h"
+#include "job/setup.h"
 #include "job/steady.h"
-#include "job/torch_memory.h"
 #include "report/sections.h"
 
 struct request {
-    struct job_request job;
+    struct job job;
     struct output output;
     bool wants_help;
 };
@@ -38,18 +38,18 @@ static int print_help(void) {
 }
 
 /* The steps to report on, as a number list; NULL for the whole trace. */
-static const char *choose_steps(struct job_request *job, const struct summary *whole, struct steady_steps *steady) {
-    bool is_cut = workload_runs(&job->workload) && job->launched.ending != ENDED_WELL;
+static const char *choose_steps(struct job *job, const struct summary *whole, struct steady_steps *steady) {
+    bool is_cut = workload_runs(&job->workload) && job->result.outcome != JOB_SUCCEEDED;
     *steady = steady_steps_of(whole, &job->launch, is_cut);
     bool is_limited = job->launch.steps || job->launch.has_warmup;
     return steady->count && is_limited ? arena_printf(&job->arena, "%u-%u", steady->first, steady->last) : NULL;
 }
 
-static int save_timeline(struct job_request *job, const struct run_options *run, struct profiled_run *profiled,
+static int save_timeline(struct job *job, const struct run_options *run, struct profiled_run *profiled,
                          struct error *err) {
     const struct workload *workload = &job->workload;
-    profiled->trace = job->launched.folder;
-    const char *folder = profiled->trace ?: stage_make_folder(&job->arena, job->launch.save, "trace", err);
+    profiled->trace = job->result.folder;
+    const char *folder = profiled->trace ?: setup_make_folder(&job->arena, job->launch.save, "trace", err);
     if (!folder)
         return -1;
     profiled->timeline = arena_printf(&job->arena, "%s/" SAVED_TIMELINE, folder);
@@ -62,13 +62,13 @@ static int save_timeline(struct job_request *job, const struct run_options *run,
     return draft_close(&draft, rc, err);
 }
 
-static void say_shortfall(struct report *report, const struct job_request *job, size_t steps) {
+static void say_shortfall(struct report *report, const struct job *job, size_t steps) {
     if (steps >= job->launch.steps && (steps || !job->launch.has_warmup))
         return;
-    const char *why = !workload_runs(&job->workload)              ? "The trace ends"
-                      : job->launched.ending == ENDED_INTERRUPTED ? "The job was interrupted"
-                      : job->launched.ending == ENDED_TIMED_OUT   ? "The job timed out"
-                                                                  : "The job ended";
+    const char *why = !workload_runs(&job->workload)           ? "The trace ends"
+                      : job->result.outcome == JOB_INTERRUPTED ? "The job was interrupted"
+                      : job->result.outcome == JOB_TIMED_OUT   ? "The job timed out"
+                                                               : "The job ended";
     if (steps)
         CAUTION(report, "%s after %zu of the %zu steady steps asked for.", why, steps, job->launch.steps);
     else
@@ -76,7 +76,7 @@ static void say_shortfall(struct report *report, const struct job_request *job, 
 }
 
 static int serve(struct request *request, struct error *err) {
-    struct job_request *job = &request->job;
+    struct job *job = &request->job;
     if (job->workload.kind == WORKLOAD_TRACE && !job->has_steps)
         job->launch.steps = 0;
     job->launch.save = job->launch.save ?: SAVED_RUNS_FOLDER;
@@ -114,7 +114,7 @@ static int run(int argc, char **argv, struct error *err) {
     struct request request = {.job = JOB_DEFAULTS(10)};
     int rc = job_options_parse(&options, &request, &request.job, argc, argv, err);
     rc = rc ?: request.wants_help ? print_help() : serve(&request, err);
-    job_request_free(&request.job);
+    job_free(&request.job);
     return rc;
 }
 

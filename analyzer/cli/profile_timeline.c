@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/interrupt.h"
-#include "cli/output.h"
 #include "cli/selection_options.h"
+#include "job/interrupt.h"
 #include "job/nvml.h"
 #include "job/workload.h"
+#include "render/output.h"
 #include "report/profile/seconds.h"
 #include "report/sections.h"
 

@@ -27,24 +27,24 @@ static int print_help(void) {
     return 0;
 }
 
-static int serve(struct request *request, job_list *jobs, char **pids, int count, struct error *err) {
+static int serve(struct request *request, target_list *targets, char **pids, int count, struct error *err) {
     if (!count)
-        jobs_add_preloaded(jobs, false);
-    if (jobs_add_named(jobs, pids, count, err) < 0)
+        targets_add_preloaded(targets, false);
+    if (targets_add_named(targets, pids, count, err) < 0)
         return -1;
-    jobs_ask(jobs, NULL, CONTROL_STATUS, 0);
+    targets_send(targets, NULL, CONTROL_STATUS, 0);
     const char *none = "None of your processes has the shim. Start one as `" HOW_TO_PRELOAD "`.";
-    return jobs_write_table(jobs, jobs->count ? NULL : none, &request->output, err);
+    return targets_write_table(targets, targets->count ? NULL : none, &request->output, err);
 }
 
 static int run(int argc, char **argv, struct error *err) {
     struct request request = {0};
     int first = options_parse(&options, &request, argc, argv, err);
-    job_list jobs = {0};
+    target_list targets = {0};
     int rc = first < 0            ? -1
              : request.wants_help ? print_help()
-                                  : serve(&request, &jobs, argv + first, argc - first, err);
-    jobs_free(&jobs);
+                                  : serve(&request, &targets, argv + first, argc - first, err);
+    targets_free(&targets);
     return rc;
 }
 

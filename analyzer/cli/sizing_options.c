@@ -78,7 +78,7 @@ int sizing_prepare(const struct sizing_request *request, const char *model, stru
 
     sizing->batch = (int64_t)request->batch;
     sizing->capacity_bytes = request->capacity_bytes;
-    sizing->recipe = (struct recipe){
+    sizing->setup = (struct model_setup){
         .config = config,
         .optimizer = request->optimizer ?: optimizer_named("adamw"),
         .seq_len = (int64_t)request->seq_len ?: MIN(DEFAULT_SEQ_LEN, config->positions ?: DEFAULT_SEQ_LEN),
@@ -87,8 +87,8 @@ int sizing_prepare(const struct sizing_request *request, const char *model, stru
         .amp = request->amp,
         .inference = request->inference,
     };
-    sizing->recipe.checkpointed = request->checkpointing ? recipe_blocks(&sizing->recipe) : 0;
-    if (recipe_check(&sizing->recipe, sizing->batch, err) < 0)
+    sizing->setup.checkpointed = request->checkpointing ? model_setup_blocks(&sizing->setup) : 0;
+    if (model_setup_check(&sizing->setup, sizing->batch, err) < 0)
         return -1;
     return sizing->capacity_bytes ? 0 : read_gpu(request->gpu ?: "0", sizing, arena, err);
 }

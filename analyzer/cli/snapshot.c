@@ -35,32 +35,32 @@ static int print_help(void) {
     return 0;
 }
 
-static int serve(struct request *request, job_list *jobs, char **pids, int count, struct error *err) {
-    if (output_check(&request->output, err) < 0 || jobs_choose(jobs, pids, count, request->wants_all, err) < 0)
+static int serve(struct request *request, target_list *targets, char **pids, int count, struct error *err) {
+    if (output_check(&request->output, err) < 0 || targets_choose(targets, pids, count, request->wants_all, err) < 0)
         return -1;
-    array_each(job, jobs) {
-        if (job_is_dormant(job))
+    array_each(target, targets) {
+        if (target_is_dormant(target))
             return error_set(err,
                              "process %d is dormant, so there is nothing to look back on; `zernel attach %d` "
                              "records the next seconds",
-                             job->pid, job->pid);
+                             target->pid, target->pid);
     }
     int64_t now_ns = clock_ns(CLOCK_REALTIME);
-    jobs_flush(jobs, NULL);
-    if (jobs_check(jobs, err) < 0 || jobs_hold_files(jobs, &request->run, err) < 0)
+    targets_flush(targets, NULL);
+    if (targets_check(targets, err) < 0 || targets_open_files(targets, &request->run, err) < 0)
         return -1;
-    return jobs_write_report(jobs, (struct interval){MAX(now_ns - request->last_ns, 0), now_ns}, &request->run,
-                             &request->output, err);
+    return targets_write_report(targets, (struct interval){MAX(now_ns - request->last_ns, 0), now_ns}, &request->run,
+                                &request->output, err);
 }
 
 static int run(int argc, char **argv, struct error *err) {
     struct request request = {.last_ns = 10 * SECOND};
     int first = options_parse(&options, &request, argc, argv, err);
-    job_list jobs = {0};
+    target_list targets = {0};
     int rc = first < 0            ? -1
              : request.wants_help ? print_help()
-                                  : serve(&request, &jobs, argv + first, argc - first, err);
-    jobs_free(&jobs);
+                                  : serve(&request, &targets, argv + first, argc - first, err);
+    targets_free(&targets);
     symbol_files_free(&request.run.symbols);
     return rc;
 }

@@ -28,22 +28,23 @@ static int print_help(void) {
     return 0;
 }
 
-static int serve(struct request *request, job_list *jobs, char **pids, int count, struct error *err) {
-    if (jobs_choose(jobs, pids, count, request->wants_all, err) < 0)
+static int serve(struct request *request, target_list *targets, char **pids, int count, struct error *err) {
+    if (targets_choose(targets, pids, count, request->wants_all, err) < 0)
         return -1;
-    jobs_ask(jobs, job_is_recording, CONTROL_STOP, 0);
-    jobs_name_traces(jobs);
-    return jobs_check_state(jobs, job_is_dormant, err) ?: jobs_write_table(jobs, NULL, &request->output, err);
+    targets_send(targets, target_is_recording, CONTROL_STOP, 0);
+    targets_name_traces(targets);
+    return targets_check_state(targets, target_is_dormant, err)
+               ?: targets_write_table(targets, NULL, &request->output, err);
 }
 
 static int run(int argc, char **argv, struct error *err) {
     struct request request = {0};
     int first = options_parse(&options, &request, argc, argv, err);
-    job_list jobs = {0};
+    target_list targets = {0};
     int rc = first < 0            ? -1
              : request.wants_help ? print_help()
-                                  : serve(&request, &jobs, argv + first, argc - first, err);
-    jobs_free(&jobs);
+                                  : serve(&request, &targets, argv + first, argc - first, err);
+    targets_free(&targets);
     return rc;
 }
 

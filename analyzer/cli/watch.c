@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "base/draft.h"
 #include "cli/command.h"
-#include "cli/interrupt.h"
-#include "cli/screen.h"
 #include "cli/selection_options.h"
 #include "export/prometheus.h"
+#include "job/interrupt.h"
+#include "render/screen.h"
 #include "report/live_status.h"
 
 struct request {

@@ -10,15 +10,15 @@
 #include "base/temporary.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "job/control.h"
 #include "job/notes.h"
 #include "job/patches.h"
-#include "job/request.h"
-#include "job/stage.h"
+#include "job/process_tree.h"
+#include "job/setup.h"
 #include "job/steady.h"
-#include "job/tree.h"
 
 /* Looks take no more than a fifth of one core, so that they hardly disturb the job that they measure. */
-static const int64_t LOOK_NS = 250 * MILLISECOND, REST_PER_LOOK = 4;
+static const int64_t MIN_POLL_INTERVAL_NS = 250 * MILLISECOND, SLEEP_TO_POLL_RATIO = 4;
 /* A rank with no steps may be late, or on another machine, or one that never makes any. */
 static const int64_t LATE_RANK_NS = 10 * SECOND;
 /* The shim writes twice a second. */
@@ -27,25 +27,26 @@ static const int64_t WHOLE_TRACE_NS = SECOND * 3600 * 24 * 365;
 
 typedef ARRAY(const char *) setting_list;
 
-static int gather_settings(setting_list *settings, const struct launch *launch, const char *shim,
-                           struct launched *launched, struct error *err) {
-    struct arena *arena = &launched->arena;
+static int gather_settings(setting_list *settings, const struct launch_options *launch, const char *shim,
+                           struct launch_result *result, struct error *err) {
+    struct arena *arena = &result->arena;
     char folder[PATH_MAX]; /* in full, as the job may change its own */
-    if (!realpath(launched->folder, folder))
-        return error_set(err, "cannot use the folder %s: %s", launched->folder, strerror(errno));
-    array_push(settings, stage_put_first(arena, "LD_PRELOAD", shim));
+    if (!realpath(result->folder, folder))
+        return error_set(err, "cannot use the folder %s: %s", result->folder, strerror(errno));
+    array_push(settings, setup_prepend_to_variable(arena, "LD_PRELOAD", shim));
     array_push(settings, arena_printf(arena, "ZERNEL_OUTPUT=%s/" TRACE_DEFAULT_NAME, folder));
     array_push(settings, arena_printf(arena, "ZERNEL_JOB_FOLDER=%s", folder));
     array_push(settings, arena_printf(arena, "ZERNEL_RUN=%s", folder));
     array_push(settings, "ZERNEL_START");
     array_push(settings, "ZERNEL_DELAY");
     array_push(settings, "ZERNEL_DURATION");
-    if (launch->steps || launch->watch) /* or what it has printed may be lost when it is stopped */
+    if (launch->steps || launch->on_progress) /* or what it has printed may be lost when it is stopped */
         array_push(settings, "PYTHONUNBUFFERED=1");
     const char *hook = patches_join(arena, PATCH_WATCH_OPTIMIZERS | PATCH_WATCH_PRECISION | PATCH_AFTER_TORCH, "",
                                     "after_import_of_torch(lambda: (watch_optimizers(), watch_precision()))\n");
-    if (launch->steps || launch->watch || launch->hook)
-        array_push(settings, stage_hook(arena, folder, arena_printf(arena, "%s%s", launch->hook ?: "", hook), err));
+    if (launch->steps || launch->on_progress || launch->hook)
+        array_push(settings,
+                   setup_install_hook(arena, folder, arena_printf(arena, "%s%s", launch->hook ?: "", hook), err));
     if (!*array_last(settings))
         return -1;
     for (const char *const *setting = launch->environment; setting && *setting; setting++)
@@ -54,45 +55,45 @@ static int gather_settings(setting_list *settings, const struct launch *launch, 
     return 0;
 }
 
-static int start_quietly(struct tree *tree, const char *const *command, const char *const *settings,
-                         struct launched *launched, struct error *err) {
-    launched->log = arena_printf(&launched->arena, "%s/job.log", launched->folder);
-    int log = open(launched->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+static int start_quietly(struct process_tree *tree, const char *const *command, const char *const *settings,
+                         struct launch_result *result, struct error *err) {
+    result->log = arena_printf(&result->arena, "%s/job.log", result->folder);
+    int log = open(result->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (log < 0)
-        return error_set(err, "cannot write %s: %s", launched->log, strerror(errno));
+        return error_set(err, "cannot write %s: %s", result->log, strerror(errno));
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    int rc = tree_start(tree, command, settings, (int[]){nothing, log, log}, err);
+    int rc = process_tree_start(tree, command, settings, (int[]){nothing, log, log}, err);
     close(nothing);
     close(log);
     return rc;
 }
 
-static int start(struct tree *tree, const struct workload *workload, const struct launch *launch,
-                 struct launched *launched, struct error *err) {
-    struct arena *arena = &launched->arena;
+static int start(struct process_tree *tree, const struct workload *workload, const struct launch_options *launch,
+                 struct launch_result *result, struct error *err) {
+    struct arena *arena = &result->arena;
     const char **command = workload_command(workload, arena, err);
-    const char *shim = command ? stage_find_shim(arena, err) : NULL;
+    const char *shim = command ? setup_find_shim(arena, err) : NULL;
     /* A command may bring its own GPU, as srun does. */
-    if (!shim || (workload->kind == WORKLOAD_SCRIPT && stage_check_gpu(err) < 0))
+    if (!shim || (workload->kind == WORKLOAD_SCRIPT && setup_check_gpu(err) < 0))
         return -1;
     const char *program = basename(workload->words[0]);
-    launched->name = arena_strdup(arena, program);
-    launched->folder =
-        stage_make_folder(arena, launch->save, arena_strndup(arena, program, strcspn(program, ".")), err);
+    result->name = arena_strdup(arena, program);
+    result->folder = setup_make_folder(arena, launch->save, arena_strndup(arena, program, strcspn(program, ".")), err);
     setting_list settings = {0};
-    int rc = launched->folder ? gather_settings(&settings, launch, shim, launched, err) : -1;
+    int rc = result->folder ? gather_settings(&settings, launch, shim, result, err) : -1;
     if (rc == 0 && launch->is_quiet) {
-        rc = start_quietly(tree, command, settings.items, launched, err);
+        rc = start_quietly(tree, command, settings.items, result, err);
     } else if (rc == 0) {
-        fprintf(stderr, "zernel: tracing %s\n", text_printable(arena, workload_in_words(workload, arena)));
-        rc = tree_start(tree, command, settings.items, (int[]){STDIN_FILENO, STDERR_FILENO, STDERR_FILENO}, err);
+        fprintf(stderr, "zernel: tracing %s\n", text_printable(arena, workload_text(workload, arena)));
+        rc =
+            process_tree_start(tree, command, settings.items, (int[]){STDIN_FILENO, STDERR_FILENO, STDERR_FILENO}, err);
     }
     array_free(&settings);
     return rc;
 }
 
 /* When things happened, from the job's start; 0 if they have not. */
-struct milestones {
+struct step_times {
     int64_t stepped_ns;    /* the latest step that counts, or of the optimizer's first two */
     int64_t updated_ns[2]; /* those two */
 };
@@ -105,109 +106,109 @@ static enum optimizer_seen optimizer_of(const char *folder, bool is_in_trace) {
 
 /* Until the trace shows the optimizer, a validation or the micro-batches of one step can pass for steps. It never shows
  * one that runs on the CPU or within a graph, so it is given the time of one more step. */
-static bool awaits_training(const struct launch *launch, const struct launched *launched,
-                            const struct steady_steps *steady, struct milestones *times) {
+static bool awaits_training(const struct launch_options *launch, const struct launch_result *result,
+                            const struct steady_steps *steady, struct step_times *times) {
     static const char *const update_notes[] = {"optimizer 1", "optimizer 2"};
-    if (!notes_have(launched->folder, "optimizer 0"))
+    if (!notes_have(result->folder, "optimizer 0"))
         return launch->expects_training && !steady->has_update;
     for (size_t i = 0; i < COUNT_OF(update_notes); i++)
-        if (!times->updated_ns[i] && notes_have(launched->folder, update_notes[i]))
-            times->stepped_ns = times->updated_ns[i] = launched->elapsed_ns;
+        if (!times->updated_ns[i] && notes_have(result->folder, update_notes[i]))
+            times->stepped_ns = times->updated_ns[i] = result->elapsed_ns;
     int64_t shown_ns = times->updated_ns[1] + (times->updated_ns[1] - times->updated_ns[0]) + TRACE_LAG_NS;
-    return !times->updated_ns[1] || (!steady->has_update && launched->elapsed_ns < shown_ns);
+    return !times->updated_ns[1] || (!steady->has_update && result->elapsed_ns < shown_ns);
 }
 
 /* Returns whether the job has done enough. Steps that do not train must be there in two looks running, since a
  * model's layers, as they are set up, can pass for steps until the real ones begin. */
-static bool look(struct follower *follower, const struct launch *launch, struct launched *launched,
-                 struct milestones *times) {
+static bool poll_trace(struct follower *follower, const struct launch_options *launch, struct launch_result *result,
+                       struct step_times *times) {
     struct live_status status = {0};
     struct error ignored;
     bool is_read = follower_look(follower, &status, &ignored) == 0;
     struct steady_steps steady = steady_steps_of(&status.summary, launch, true);
-    launched->optimizer = optimizer_of(launched->folder, steady.has_update);
-    if (awaits_training(launch, launched, &steady, times))
+    result->optimizer = optimizer_of(result->folder, steady.has_update);
+    if (awaits_training(launch, result, &steady, times))
         steady.count = 0;
-    bool was_reached = launched->steps == steady.count;
+    bool was_reached = result->steps == steady.count;
     bool is_enough = launch->steps && steady.count == launch->steps &&
-                     (steady.lacks_ranks ? was_reached && launched->elapsed_ns - times->stepped_ns > LATE_RANK_NS
+                     (steady.lacks_ranks ? was_reached && result->elapsed_ns - times->stepped_ns > LATE_RANK_NS
                                          : was_reached || steady.is_training);
-    launched->steps = steady.count;
-    struct launch_progress progress = {launched->elapsed_ns, is_read ? &status.summary : NULL, steady.count};
-    is_enough |= launch->watch && launch->watch(launch->user_data, &progress);
+    result->steps = steady.count;
+    struct launch_progress progress = {result->elapsed_ns, is_read ? &status.summary : NULL, steady.count};
+    is_enough |= launch->on_progress && launch->on_progress(launch->user_data, &progress);
     live_status_free(&status);
     return is_enough;
 }
 
-static enum ending attend(struct tree *tree, struct follower *follower, const struct launch *launch,
-                          struct launched *launched) {
-    int64_t began_ns = clock_ns(CLOCK_MONOTONIC), look_ns = 0;
-    struct milestones times = {0};
+static enum job_outcome monitor(struct process_tree *tree, struct follower *follower,
+                                const struct launch_options *launch, struct launch_result *result) {
+    int64_t began_ns = clock_ns(CLOCK_MONOTONIC), poll_ns = 0;
+    struct step_times times = {0};
     for (;;) {
-        bool has_ended = tree_wait(tree, MAX(LOOK_NS, REST_PER_LOOK * look_ns));
-        launched->elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
+        bool has_ended = process_tree_wait(tree, MAX(MIN_POLL_INTERVAL_NS, SLEEP_TO_POLL_RATIO * poll_ns));
+        result->elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
         if (launch->is_interrupted && launch->is_interrupted())
-            return ENDED_INTERRUPTED;
+            return JOB_INTERRUPTED;
         if (has_ended)
-            return tree->status ? ENDED_BADLY : ENDED_WELL;
+            return tree->status ? JOB_FAILED : JOB_SUCCEEDED;
 
-        size_t steps = launched->steps;
+        size_t steps = result->steps;
         int64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-        if ((launch->steps || launch->watch) && look(follower, launch, launched, &times))
-            return ENDED_ENOUGH;
-        look_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
-        times.stepped_ns = launched->steps != steps ? launched->elapsed_ns : times.stepped_ns;
-        if (launch->steps && launch->timeout_ns && launched->elapsed_ns - times.stepped_ns > launch->timeout_ns)
-            return launched->steps == launch->steps ? ENDED_ENOUGH : ENDED_TIMED_OUT;
+        if ((launch->steps || launch->on_progress) && poll_trace(follower, launch, result, &times))
+            return JOB_STOPPED;
+        poll_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
+        times.stepped_ns = result->steps != steps ? result->elapsed_ns : times.stepped_ns;
+        if (launch->steps && launch->timeout_ns && result->elapsed_ns - times.stepped_ns > launch->timeout_ns)
+            return result->steps == launch->steps ? JOB_STOPPED : JOB_TIMED_OUT;
     }
 }
 
 /* A shim that does not answer leaves a trace that says that it is unfinished, which is then the truth. */
-static void finish_traces(const struct tree *tree) {
+static void finish_traces(const struct process_tree *tree) {
     pid_list pids = {0};
-    job_list jobs = {0};
+    target_list targets = {0};
     struct error ignored;
-    tree_list(tree, &pids);
+    process_tree_list(tree, &pids);
     array_each(pid, &pids) {
-        jobs_add(&jobs, *pid, &ignored);
+        targets_add(&targets, *pid, &ignored);
     }
-    jobs_ask(&jobs, NULL, CONTROL_STOP, 0);
-    jobs_free(&jobs);
+    targets_send(&targets, NULL, CONTROL_STOP, 0);
+    targets_free(&targets);
     array_free(&pids);
 }
 
-int launch_run(const struct workload *workload, const struct launch *launch, struct launched *launched,
+int launch_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
                struct error *err) {
-    struct tree tree;
-    if (start(&tree, workload, launch, launched, err) < 0)
+    struct process_tree tree;
+    if (start(&tree, workload, launch, result, err) < 0)
         return -1;
-    struct follower follower = {launched->folder,
+    struct follower follower = {result->folder,
                                 .options = {.selection.last_ns = WHOLE_TRACE_NS, .steps = launch->step_options}};
-    launched->ending = attend(&tree, &follower, launch, launched);
+    result->outcome = monitor(&tree, &follower, launch, result);
     follower_free(&follower);
     finish_traces(&tree);
     if (!launch->is_quiet && !tree.has_ended)
-        fprintf(stderr, "zernel: stopping the job after %zu steady step%s%s\n", launched->steps,
-                launched->steps == 1 ? "" : "s",
+        fprintf(stderr, "zernel: stopping the job after %zu steady step%s%s\n", result->steps,
+                result->steps == 1 ? "" : "s",
                 workload->kind == WORKLOAD_COMMAND ? "; a launcher may complain of the signal" : "");
-    tree_end(&tree);
-    launched->optimizer = optimizer_of(launched->folder, launched->optimizer == OPTIMIZER_STEPPED);
-    launched->choices = (struct precision_choices){
-        .wants_fp32 = notes_have(launched->folder, "fp32"),
-        .has_own = notes_have(launched->folder, "own precision"),
-        .turns_tf32_off = notes_have(launched->folder, "tf32 off"),
+    process_tree_end(&tree);
+    result->optimizer = optimizer_of(result->folder, result->optimizer == OPTIMIZER_STEPPED);
+    result->choices = (struct precision_choices){
+        .wants_fp32 = notes_have(result->folder, "fp32"),
+        .has_own = notes_have(result->folder, "own precision"),
+        .turns_tf32_off = notes_have(result->folder, "tf32 off"),
     };
-    stage_remove_hook(launched->folder);
+    setup_remove_hook(result->folder);
 
-    launched->status = tree.status;
-    launched->timeout_ns = launch->timeout_ns;
-    launched->has_trace = access(arena_printf(&launched->arena, "%s/" TRACE_FOLDER, launched->folder), F_OK) == 0;
-    launched->is_kept = launch->save && launched->has_trace;
+    result->status = tree.status;
+    result->timeout_ns = launch->timeout_ns;
+    result->has_trace = access(arena_printf(&result->arena, "%s/" TRACE_FOLDER, result->folder), F_OK) == 0;
+    result->is_kept = launch->save && result->has_trace;
     return 0;
 }
 
 /* ": " and the last line that a quiet job printed, which usually names the cause; or "". */
-static const char *last_words(struct arena *arena, const char *log) {
+static const char *last_log_line(struct arena *arena, const char *log) {
     char text[400] = "";
     FILE *file = log ? fopen(log, "re") : NULL;
     if (!file)
@@ -221,55 +222,55 @@ static const char *last_words(struct arena *arena, const char *log) {
     return length ? arena_printf(arena, ": %s", newline ? newline + 1 : text) : "";
 }
 
-static int explain(const struct launched *launched, struct arena *arena, struct error *err) {
-    const char *name = launched->name;
-    const char *kept = launched->is_kept ? arena_printf(arena, "; its trace is in %s", launched->folder) : "";
-    if (launched->ending == ENDED_INTERRUPTED && !launched->has_trace)
+static int check_result(const struct launch_result *result, struct arena *arena, struct error *err) {
+    const char *name = result->name;
+    const char *kept = result->is_kept ? arena_printf(arena, "; its trace is in %s", result->folder) : "";
+    if (result->outcome == JOB_INTERRUPTED && !result->has_trace)
         return error_set(err, "interrupted before %s had used the GPU", name);
     struct error no_gpu;
     const char *why =
-        !launched->has_trace && stage_check_gpu(&no_gpu) < 0 ? arena_printf(arena, "; %s", no_gpu.message) : NULL;
-    if (launched->ending == ENDED_BADLY && WIFSIGNALED(launched->status))
-        return error_set(err, "the job failed: %s was ended by signal %d (%s)%s%s", name, WTERMSIG(launched->status),
-                         strsignal(WTERMSIG(launched->status)), last_words(arena, launched->log), why ?: kept);
-    if (launched->ending == ENDED_BADLY)
-        return error_set(err, "the job failed: %s exited with status %d%s%s", name, WEXITSTATUS(launched->status),
-                         last_words(arena, launched->log), why ?: kept);
-    if (launched->ending == ENDED_TIMED_OUT && launched->optimizer == OPTIMIZER_BUILT)
+        !result->has_trace && setup_check_gpu(&no_gpu) < 0 ? arena_printf(arena, "; %s", no_gpu.message) : NULL;
+    if (result->outcome == JOB_FAILED && WIFSIGNALED(result->status))
+        return error_set(err, "the job failed: %s was ended by signal %d (%s)%s%s", name, WTERMSIG(result->status),
+                         strsignal(WTERMSIG(result->status)), last_log_line(arena, result->log), why ?: kept);
+    if (result->outcome == JOB_FAILED)
+        return error_set(err, "the job failed: %s exited with status %d%s%s", name, WEXITSTATUS(result->status),
+                         last_log_line(arena, result->log), why ?: kept);
+    if (result->outcome == JOB_TIMED_OUT && result->optimizer == OPTIMIZER_BUILT)
         return error_set(err,
                          "timed out: the job built an optimizer, but did not train in %s; raise --timeout, or let it "
                          "finish with --steps all%s",
-                         units_duration(launched->timeout_ns).text, kept);
-    if (launched->ending == ENDED_TIMED_OUT && !launched->steps)
-        return error_set(err, "timed out: no steps appeared in %s%s%s", units_duration(launched->timeout_ns).text,
-                         launched->has_trace ? "" : ", and the job had not used CUDA",
+                         units_duration(result->timeout_ns).text, kept);
+    if (result->outcome == JOB_TIMED_OUT && !result->steps)
+        return error_set(err, "timed out: no steps appeared in %s%s%s", units_duration(result->timeout_ns).text,
+                         result->has_trace ? "" : ", and the job had not used CUDA",
                          why ?: arena_printf(arena, "; raise --timeout, or let it finish with --steps all%s", kept));
-    if (!launched->has_trace)
+    if (!result->has_trace)
         return error_set(err, "%s never used CUDA, so there is nothing to report%s", name, why ?: "");
     return 0;
 }
 
-int launched_check(const struct launched *launched, struct error *err) {
+int launch_result_check(const struct launch_result *result, struct error *err) {
     struct arena arena = {0};
-    int rc = explain(launched, &arena, err);
+    int rc = check_result(result, &arena, err);
     arena_free(&arena);
     return rc;
 }
 
-const char *launched_caution(const struct launched *launched) {
-    if (launched->ending == ENDED_WELL || launched->ending == ENDED_BADLY || launched->optimizer == OPTIMIZER_STEPPED)
+const char *launch_result_caution(const struct launch_result *result) {
+    if (result->outcome == JOB_SUCCEEDED || result->outcome == JOB_FAILED || result->optimizer == OPTIMIZER_STEPPED)
         return NULL;
-    return launched->optimizer == OPTIMIZER_BUILT
+    return result->optimizer == OPTIMIZER_BUILT
                ? "The job was stopped before its optimizer had made a step, so this does not cover training."
                : "No optimizer was seen before the job was stopped. If it trains later, this does not cover "
                  "that: use --steps all.";
 }
 
-void launched_free(struct launched *launched) {
-    if (launched->folder && !launched->is_kept)
-        temporary_remove(launched->folder);
-    arena_free(&launched->arena);
-    *launched = (struct launched){0};
+void launch_result_free(struct launch_result *result) {
+    if (result->folder && !result->is_kept)
+        temporary_remove(result->folder);
+    arena_free(&result->arena);
+    *result = (struct launch_result){0};
 }
 
 void launch_announce(const struct workload *workload, size_t runs, bool at_most) {
@@ -277,7 +278,7 @@ void launch_announce(const struct workload *workload, size_t runs, bool at_most)
     fprintf(stderr,
             "zernel: this runs `%s` %s%zu time%s. Its side effects, such as writing checkpoints and logs, repeat with "
             "each run.\n",
-            text_printable(&arena, workload_in_words(workload, &arena)), at_most ? "up to " : "", runs,
+            text_printable(&arena, workload_text(workload, &arena)), at_most ? "up to " : "", runs,
             runs == 1 ? "" : "s");
     arena_free(&arena);
 }

@@ -17,7 +17,7 @@ struct launch_progress {
 };
 
 /* Zeroed, the job runs to its end and its trace is temporary. */
-struct launch {
+struct launch_options {
     size_t steps;       /* stop after this many steady steps; 0 lets it finish. See enum optimizer_seen */
     int64_t timeout_ns; /* with `steps`: stop when no step has come for this long; 0 waits for ever */
     bool has_warmup;    /* if so, the first `warmup` steps are not steady; else the analysis decides */
@@ -37,26 +37,26 @@ struct launch {
      * With any, even "", and for a job that may be stopped, its optimizers and its choices of precision are watched. */
     const char *hook;
 
-    bool (*watch)(void *user_data, const struct launch_progress *progress); /* optional; true stops the job */
+    bool (*on_progress)(void *user_data, const struct launch_progress *progress); /* optional; true stops the job */
     void *user_data;
     bool (*is_interrupted)(void); /* optional; true stops the job */
 };
 
-enum ending {
-    ENDED_WELL,        /* by itself, with status 0 */
-    ENDED_BADLY,       /* by itself, with another status or by a signal */
-    ENDED_ENOUGH,      /* stopped: it had made its steps, or `watch` said so */
-    ENDED_TIMED_OUT,   /* stopped: no step came in time */
-    ENDED_INTERRUPTED, /* stopped: Ctrl-C */
+enum job_outcome {
+    JOB_SUCCEEDED,   /* by itself, with status 0 */
+    JOB_FAILED,      /* by itself, with another status or by a signal */
+    JOB_STOPPED,     /* stopped: it had made its steps, or `watch` said so */
+    JOB_TIMED_OUT,   /* stopped: no step came in time */
+    JOB_INTERRUPTED, /* stopped: Ctrl-C */
 };
 
 /* A job that has built an optimizer is not stopped before that has stepped twice, since the second step is the first
  * with its state in memory. Until then no step counts. A hook sees PyTorch's optimizers, and the trace shows others. */
 enum optimizer_seen { OPTIMIZER_UNSEEN, OPTIMIZER_BUILT, OPTIMIZER_STEPPED };
 
-struct launched {
-    enum ending ending;
-    int status; /* for ENDED_BADLY: as from waitpid */
+struct launch_result {
+    enum job_outcome outcome;
+    int status; /* for JOB_FAILED: as from waitpid */
     int64_t elapsed_ns;
     const char *folder; /* give this to run_analyze */
     bool has_trace;     /* false if no process of the job used CUDA */
@@ -71,19 +71,20 @@ struct launched {
 };
 
 /* Fills in a zeroed `launched`, which the caller frees either way. Fails only if the job could not be started: a
- * missing script, Python or shim, or no GPU for a script. How it ended is for the caller, or launched_check, to judge.
+ * missing script, Python or shim, or no GPU for a script. How it ended is for the caller, or launch_result_check, to
+ * judge.
  */
-int launch_run(const struct workload *workload, const struct launch *launch, struct launched *launched,
+int launch_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
                struct error *err);
 
 /* Fails, with the cause, if the job failed, never used a GPU, or was stopped before it had made a step. */
-int launched_check(const struct launched *launched, struct error *err);
+int launch_result_check(const struct launch_result *result, struct error *err);
 
 /* A sentence for the report if the job was stopped before any optimizer had stepped; else NULL. */
-const char *launched_caution(const struct launched *launched);
+const char *launch_result_caution(const struct launch_result *result);
 
 /* Deletes the folder too, unless it was to be saved and holds a trace. Leaves it zeroed. */
-void launched_free(struct launched *launched);
+void launch_result_free(struct launch_result *result);
 
 /* Says on standard error, before the first of them, that the job will be run so many times and that its side effects
  * repeat. `at_most` is for a search, which may need fewer. */

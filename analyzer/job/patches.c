@@ -9,7 +9,7 @@
 EMBED(note, "analyzer/job/patches/note.py");
 EMBED(stopping, "analyzer/job/patches/stopping.py");
 EMBED(tensor_methods, "analyzer/job/patches/tensor_methods.py");
-EMBED(digest, "analyzer/job/patches/digest.py");
+EMBED(checksum, "analyzer/job/patches/checksum.py");
 EMBED(loading_check, "analyzer/job/patches/loading_check.py");
 EMBED(load_ahead, "analyzer/job/patches/load_ahead.py");
 EMBED(pinned_copies, "analyzer/job/patches/pinned_copies.py");
@@ -35,8 +35,8 @@ static const struct {
     {PATCH_NOTE, note, 0},
     {PATCH_STOPPING, stopping, PATCH_NOTE},
     {PATCH_TENSOR_METHODS, tensor_methods, 0},
-    {PATCH_DIGEST, digest, 0},
-    {PATCH_LOADING_CHECK, loading_check, PATCH_DIGEST},
+    {PATCH_CHECKSUM, checksum, 0},
+    {PATCH_LOADING_CHECK, loading_check, PATCH_CHECKSUM},
     {PATCH_LOAD_AHEAD, load_ahead, PATCH_LOADING_CHECK | PATCH_STOPPING},
     {PATCH_PINNED_COPIES, pinned_copies, PATCH_TENSOR_METHODS},
     {PATCH_PIN_BATCHES, pin_batches, PATCH_PINNED_COPIES},

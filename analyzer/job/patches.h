@@ -9,7 +9,7 @@ enum patch {
     PATCH_NOTE = 1 << 0,
     PATCH_STOPPING = 1 << 1,
     PATCH_TENSOR_METHODS = 1 << 2,
-    PATCH_DIGEST = 1 << 3,
+    PATCH_CHECKSUM = 1 << 3,
     PATCH_LOADING_CHECK = 1 << 4,
     PATCH_LOAD_AHEAD = 1 << 5,
     PATCH_PINNED_COPIES = 1 << 6,

@@ -1,16 +1,16 @@
 /* The files of the recording that a job's last reply names, wherever it runs. */
 #pragma once
 
-#include "job/job.h"
+#include "job/target.h"
 
 typedef ARRAY(const char *) path_list;
 
 /* Opens their folder, which then stays within reach even if the job ends and its mount namespace with it. */
-int segments_hold(struct job *job, struct error *err);
+int segments_open(struct target *target, struct error *err);
 
 /* Adds those that there are now in the held folder. The paths last as long as the job. */
-int segments_list(struct job *job, path_list *paths, struct error *err);
+int segments_list(struct target *target, path_list *paths, struct error *err);
 
 /* What a person should give `zernel analyze` for that recording: the trace's name if it leads there, else a pattern.
  * NULL if there has been no recording. */
-const char *segments_in_words(struct job *job);
+const char *segments_display_path(struct target *target);

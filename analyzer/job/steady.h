@@ -12,20 +12,20 @@ struct steady_steps {
 };
 
 /* Goes through a timeline's steady steps. In a run that trains, only its training steps count, for the warm-up too. */
-struct steady_walk {
+struct steady_iterator {
     const struct device_timeline *timeline;
-    const struct launch *launch;
+    const struct launch_options *launch;
     bool is_cut, only_training, has_trained;
     size_t position, counted;
 };
 
-struct steady_walk steady_walk_start(const struct summary *summary, const struct device_timeline *timeline,
-                                     const struct launch *launch, bool is_cut);
+struct steady_iterator steady_iterator_start(const struct summary *summary, const struct device_timeline *timeline,
+                                             const struct launch_options *launch, bool is_cut);
 
 /* NULL after the last. */
-const struct step_summary *steady_walk_next(struct steady_walk *walk);
+const struct step_summary *steady_iterator_next(struct steady_iterator *iterator);
 
 /* Those after the warm-up, and no more than `launch->steps` if that is set, in the process that has made the fewest.
  * Processes with no steps at all, or none that train in a run that does, are passed over. The last step of a trace that
  * `is_cut` may be partial, and is too. */
-struct steady_steps steady_steps_of(const struct summary *summary, const struct launch *launch, bool is_cut);
+struct steady_steps steady_steps_of(const struct summary *summary, const struct launch_options *launch, bool is_cut);

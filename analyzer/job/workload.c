@@ -78,7 +78,7 @@ const char *shell_quoted(struct arena *arena, const char *word) {
     return quoted;
 }
 
-const char *workload_in_words(const struct workload *workload, struct arena *arena) {
+const char *workload_text(const struct workload *workload, struct arena *arena) {
     const char *text = workload->kind == WORKLOAD_COMMAND ? "--" : "";
     for (size_t i = 0; i < workload->count; i++)
         text = arena_printf(arena, "%s%s%s", text, *text ? " " : "", shell_quoted(arena, workload->words[i]));

@@ -34,7 +34,7 @@ const char *program_find(struct arena *arena, const char *name);
 const char *workload_python(const struct workload *workload, struct arena *arena);
 
 /* As it could be typed into a shell after `zernel profile run`: "train.py --lr 0.1", or "-- ./train 'a b'". */
-const char *workload_in_words(const struct workload *workload, struct arena *arena);
+const char *workload_text(const struct workload *workload, struct arena *arena);
 
 /* The word itself, or else in single quotes. */
 const char *shell_quoted(struct arena *arena, const char *word);

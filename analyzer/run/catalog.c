@@ -62,17 +62,17 @@ static const struct run_info *run_of_link(const struct catalog *catalog, const s
 }
 
 /* One that failed before it could work has taken the trace's name. */
-static bool stands_for_job(const struct catalog_entry *entry) {
+static bool counts_as_job(const struct catalog_entry *entry) {
     return run_is_job(entry->member.run) || (!entry->is_stored && !entry->member.run->leader->is_launcher);
 }
 
 static void want_latest_runs(struct catalog *catalog, struct idmap *runs) {
     ARRAY(const struct catalog_entry *) latest = {0}; /* by folder */
     array_each(entry, &catalog->entries) {
-        if (entry->request != ASKS_LATEST_RUN)
+        if (entry->scope != SCOPE_LATEST_RUN)
             continue;
         const struct catalog_entry **best = array_at(&latest, entry->folder);
-        if (!*best || (COMPARE(stands_for_job(entry), stands_for_job(*best))
+        if (!*best || (COMPARE(counts_as_job(entry), counts_as_job(*best))
                            ?: run_compare(entry->member.run, (*best)->member.run)) > 0)
             *best = entry;
     }
@@ -85,7 +85,7 @@ static void want_latest_runs(struct catalog *catalog, struct idmap *runs) {
 
 static void want_named_runs(struct catalog *catalog, bool is_following, struct idmap *runs) {
     array_each(entry, &catalog->entries) {
-        if (entry->request != ASKS_PEERS)
+        if (entry->scope != SCOPE_GROUP)
             continue;
         if (!is_shims_link(catalog, entry)) {
             entry->member.recording->group->is_marked = true;
@@ -123,7 +123,7 @@ void catalog_choose(struct catalog *catalog, bool is_following) {
     want_latest_runs(catalog, &runs);
     runs_mark_helpers(members.items, members.count);
     array_each(entry, &catalog->entries) {
-        entry->wanted = entry->request == ASKS_SEGMENT || (is_following && entry->request == ASKS_LATEST_RUN) ||
+        entry->wanted = entry->scope == SCOPE_SEGMENT || (is_following && entry->scope == SCOPE_LATEST_RUN) ||
                         entry->member.recording->is_marked || idmap_get(&runs, (uintptr_t)entry->member.run);
     }
     leave_out_launchers(catalog);

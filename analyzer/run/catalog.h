@@ -5,11 +5,11 @@
 #include "runs/runs.h"
 
 /* What the user's naming of a file, or of its folder, asks for. */
-enum asking {
-    ASKS_NOTHING,    /* it was only found, in the trace.d/ beside a file that was named */
-    ASKS_SEGMENT,    /* itself alone */
-    ASKS_PEERS,      /* its group and their helpers: for all but a helper, its run */
-    ASKS_LATEST_RUN, /* of its folder */
+enum requested_scope {
+    SCOPE_NONE,       /* it was only found, in the trace.d/ beside a file that was named */
+    SCOPE_SEGMENT,    /* itself alone */
+    SCOPE_GROUP,      /* its group and their helpers: for all but a helper, its run */
+    SCOPE_LATEST_RUN, /* of its folder */
 };
 
 struct catalog_entry {
@@ -18,7 +18,7 @@ struct catalog_entry {
     int64_t size_bytes;
     ino_t inode;
     uint32_t folder; /* the same for those that one folder or file has brought */
-    enum asking request;
+    enum requested_scope scope;
     bool is_stored; /* it lies in a trace.d/ */
     bool named;     /* by the user, so it must be sound */
     bool wanted;    /* by catalog_choose */

@@ -12,41 +12,41 @@
 #include "import/zernel/zernel.h"
 #include "run/run_notes.h"
 
-enum { MAX_STRAYS_NAMED = 3 };
+enum { MAX_SKIPPED_NAMED = 3 };
 
 struct search {
     struct discovery *discovery;
     struct arena *arena;
     struct catalog catalog;
     struct strtab seen; /* files of other formats, and folders, by device and inode */
-    size_t strays;
-    const char *first_stray;
+    size_t skipped;
+    const char *first_skipped;
 };
 
 typedef ARRAY(const char *) path_list;
 
 #define ADD_NOTE(search, ...) array_push(&(search)->discovery->notes, arena_printf((search)->arena, __VA_ARGS__))
 
-static void add_stray(struct search *search, const struct error *why) {
-    search->first_stray = search->first_stray ?: arena_strdup(search->arena, why->message);
-    if (++search->strays <= MAX_STRAYS_NAMED)
+static void note_skipped(struct search *search, const struct error *why) {
+    search->first_skipped = search->first_skipped ?: arena_strdup(search->arena, why->message);
+    if (++search->skipped <= MAX_SKIPPED_NAMED)
         ADD_NOTE(search, "Skipped %s.", why->message);
 }
 
-enum time_category { USE_FOLDER, USE_SEGMENTS, USE_NEIGHBOURS, USE_FILE };
+enum path_role { PATH_FOLDER, PATH_REQUESTED_SEGMENTS, PATH_NEARBY_SEGMENTS, PATH_FILE };
 
 /* Gives the same id each time that one file is put to one use, or 0 if it is not there. */
-static uint32_t use_id(struct search *search, const char *path, enum time_category use) {
+static uint32_t path_id(struct search *search, const char *path, enum path_role role) {
     struct stat status;
     if (stat(*path ? path : ".", &status) < 0)
         return 0;
-    const uint64_t key[] = {status.st_dev, status.st_ino, use};
+    const uint64_t key[] = {status.st_dev, status.st_ino, role};
     return strtab_intern(&search->seen, (const char *)key, sizeof key);
 }
 
-static bool is_new(struct search *search, const char *path, enum time_category use) {
+static bool is_new(struct search *search, const char *path, enum path_role role) {
     size_t known = search->seen.texts.count;
-    return use_id(search, path, use) > known;
+    return path_id(search, path, role) > known;
 }
 
 static bool is_named_like_other_format(const char *name) {
@@ -86,38 +86,38 @@ static int list_folder(struct search *search, const char *folder, path_list *pat
 }
 
 /* `usual` has the fields that all of them share. */
-static void add_segments(struct search *search, const path_list *paths, const struct catalog_entry *usual) {
+static void add_segments(struct search *search, const path_list *paths, const struct catalog_entry *shared) {
     array_each(path, paths) {
         struct error why;
         if (is_named_like_other_format(*path))
             continue;
         struct catalog_entry *entry = catalog_add(&search->catalog, *path, &why);
         if (!entry) {
-            add_stray(search, &why);
+            note_skipped(search, &why);
             continue;
         }
-        entry->folder = usual->folder;
-        entry->request = usual->request;
-        entry->is_stored = usual->is_stored;
+        entry->folder = shared->folder;
+        entry->scope = shared->scope;
+        entry->is_stored = shared->is_stored;
     }
 }
 
 /* Returns the id that the entries of that trace.d/ have. */
-static uint32_t add_trace_folder(struct search *search, const char *folder, enum asking request) {
-    enum time_category use = request == ASKS_NOTHING ? USE_NEIGHBOURS : USE_SEGMENTS;
-    bool is_unread = is_new(search, folder, use);
-    struct catalog_entry usual = {.folder = use_id(search, folder, use), .request = request, .is_stored = true};
+static uint32_t add_trace_folder(struct search *search, const char *folder, enum requested_scope scope) {
+    enum path_role role = scope == SCOPE_NONE ? PATH_NEARBY_SEGMENTS : PATH_REQUESTED_SEGMENTS;
+    bool is_unread = is_new(search, folder, role);
+    struct catalog_entry shared = {.folder = path_id(search, folder, role), .scope = scope, .is_stored = true};
     path_list paths = {0};
     struct error why;
     if (is_unread && list_folder(search, folder, &paths, &why) < 0)
-        add_stray(search, &why);
-    add_segments(search, &paths, &usual);
+        note_skipped(search, &why);
+    add_segments(search, &paths, &shared);
     array_free(&paths);
-    return usual.folder;
+    return shared.folder;
 }
 
 static int add_other_format(struct search *search, const char *path, bool named, struct error *err) {
-    if (!is_new(search, path, USE_FILE))
+    if (!is_new(search, path, PATH_FILE))
         return 0;
     const char **paths = arena_alloc(search->arena, sizeof *paths);
     *paths = path;
@@ -173,34 +173,34 @@ static void add_other_formats(struct search *search, const path_list *paths, boo
     array_each(path, paths) {
         struct error why;
         if (is_own_json(*path) == takes_own && add_other_format(search, *path, false, &why) < 0)
-            add_stray(search, &why);
+            note_skipped(search, &why);
     }
 }
 
 static int add_folder(struct search *search, const char *folder, struct error *err) {
     path_list paths = {0};
-    if (!is_new(search, folder, USE_FOLDER))
+    if (!is_new(search, folder, PATH_FOLDER))
         return 0;
     if (list_folder(search, folder, &paths, err) < 0)
         return -1;
     size_t known_segments = search->catalog.entries.count;
     size_t known_processes = search->discovery->processes.count;
     path_list others = take_other_formats(&paths);
-    struct catalog_entry usual = {
-        .folder = add_trace_folder(search, join_path(search, folder, TRACE_FOLDER), ASKS_LATEST_RUN)
-                      ?: use_id(search, folder, USE_FOLDER),
-        .request = ASKS_LATEST_RUN,
+    struct catalog_entry shared = {
+        .folder = add_trace_folder(search, join_path(search, folder, TRACE_FOLDER), SCOPE_LATEST_RUN)
+                      ?: path_id(search, folder, PATH_FOLDER),
+        .scope = SCOPE_LATEST_RUN,
         .is_stored = is_in_trace_folder(join_path(search, folder, ".")),
     };
-    add_segments(search, &paths, &usual);
+    add_segments(search, &paths, &shared);
     array_free(&paths);
 
     /* JSON beside Zernel's own traces is the job's settings, or a second recording of the same work. */
-    bool has_segments = search->catalog.entries.count > known_segments, has_rivals = false;
+    bool has_segments = search->catalog.entries.count > known_segments, has_other_traces = false;
     array_each(path, &others) {
-        has_rivals = has_rivals || (has_segments && !is_own_json(*path));
+        has_other_traces = has_other_traces || (has_segments && !is_own_json(*path));
     }
-    if (has_rivals)
+    if (has_other_traces)
         ADD_NOTE(search, "%s has Zernel traces, so its traces of other formats were not read.", folder);
     if (!has_segments)
         add_other_formats(search, &others, false);
@@ -209,8 +209,8 @@ static int add_folder(struct search *search, const char *folder, struct error *e
     array_free(&others);
     if (has_segments || search->discovery->processes.count > known_processes)
         return 0;
-    if (search->first_stray)
-        return error_set(err, "%s", search->first_stray);
+    if (search->first_skipped)
+        return error_set(err, "%s", search->first_skipped);
     return error_set(
         err, "%s: there are no traces (*.zst, *" PACK_SUFFIX ", *.json[.gz], *.sqlite[.gz]) in this folder", folder);
 }
@@ -248,12 +248,12 @@ static int add_file(struct search *search, const char *path, struct error *err) 
         return add_other_format(search, path, true, err);
 
     bool is_stored = is_in_trace_folder(path);
-    uint32_t folder = is_stored ? 0 : add_trace_folder(search, trace_folder_of(search, path), ASKS_NOTHING);
+    uint32_t folder = is_stored ? 0 : add_trace_folder(search, trace_folder_of(search, path), SCOPE_NONE);
     struct catalog_entry *entry = catalog_add(&search->catalog, path, err);
     if (!entry)
         return -1;
     entry->folder = folder;
-    entry->request = is_stored ? ASKS_SEGMENT : ASKS_PEERS;
+    entry->scope = is_stored ? SCOPE_SEGMENT : SCOPE_GROUP;
     entry->is_stored = is_stored;
     entry->named = true;
     return 0;
@@ -265,11 +265,11 @@ static bool add_recording(struct search *search, const char *path) {
     if (!is_in_trace_folder(path) ||
         !identity_from_name(&named, arena_printf(search->arena, "%s.0.zst", basename(path))))
         return false;
-    add_trace_folder(search, basename(path) == path ? "." : folder_of(search, path), ASKS_NOTHING);
+    add_trace_folder(search, basename(path) == path ? "." : folder_of(search, path), SCOPE_NONE);
     bool is_found = false;
     array_each(entry, &search->catalog.entries) {
-        if (entry->request == ASKS_NOTHING && identity_compare_recordings(&entry->member.identity, &named) == 0) {
-            entry->request = ASKS_PEERS;
+        if (entry->scope == SCOPE_NONE && identity_compare_recordings(&entry->member.identity, &named) == 0) {
+            entry->scope = SCOPE_GROUP;
             entry->named = is_found = true;
         }
     }
@@ -289,12 +289,12 @@ static void gather_processes(struct search *search) {
     const char **paths = arena_alloc(search->arena, search->catalog.entries.count * sizeof *paths);
     struct file_place *places = arena_alloc(search->arena, search->catalog.entries.count * sizeof *places);
     const struct run_member *last = NULL;
-    held_make_room(&discovery->held, count_wanted(&search->catalog));
+    open_segments_reserve(&discovery->segments, count_wanted(&search->catalog));
     array_each(entry, &search->catalog.entries) {
         const struct run_member *member = &entry->member;
         bool continues = last && last->recording == member->recording;
         bool is_repeat = continues && last->identity.segment == member->identity.segment;
-        if (!entry->wanted || is_repeat || !held_add(&discovery->held, entry, places))
+        if (!entry->wanted || is_repeat || !open_segments_add(&discovery->segments, entry, places))
             continue;
         if (!continues) {
             struct identity *identity = arena_alloc(search->arena, sizeof *identity);
@@ -331,8 +331,8 @@ static int search_paths(struct search *search, const char *const *paths, size_t 
         return error_set(err, "%s: the trace was deleted as it was being opened", paths[0]);
 
     run_notes_add(search->discovery, &search->catalog);
-    if (search->strays > MAX_STRAYS_NAMED)
-        ADD_NOTE(search, "Other files that were skipped: %zu.", search->strays - MAX_STRAYS_NAMED);
+    if (search->skipped > MAX_SKIPPED_NAMED)
+        ADD_NOTE(search, "Other files that were skipped: %zu.", search->skipped - MAX_SKIPPED_NAMED);
     return 0;
 }
 
@@ -348,6 +348,6 @@ void discovery_free(struct discovery *discovery) {
     array_free(&discovery->processes);
     array_free(&discovery->notes);
     array_free(&discovery->losses);
-    held_free(&discovery->held);
+    open_segments_free(&discovery->segments);
     arena_free(&discovery->arena);
 }

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "import/importer.h"
-#include "run/held.h"
+#include "run/open_segments.h"
 
 struct found_process {
     const char **paths; /* its segments, in order */
@@ -31,7 +31,7 @@ struct discovery {
     ARRAY(const char *) notes, losses; /* for the report */
     bool is_following;                 /* set by the caller: see catalog_choose */
     bool has_several_hosts;            /* as far as Zernel's own traces tell */
-    struct held_files held;
+    struct open_segments segments;
     struct arena arena;
 };
 

@@ -6,41 +6,42 @@
 #include "run/discover.h"
 
 /* A segment, in a file of its own or in a pack. */
-struct piece {
+struct segment_id {
     uint64_t key; /* of its first chunk, which names the process and the segment */
     struct file_place place;
 };
 
-struct side {
+struct run_files {
     struct discovery discovery;
-    ARRAY(struct piece) pieces; /* by key */
-    ARRAY(const char *) files;  /* of other formats */
+    ARRAY(struct segment_id) segments; /* by key */
+    ARRAY(const char *) files;         /* of other formats */
 };
 
-static int open_piece(struct segment *file, const struct file_place *place) {
+static int open_segment(struct segment *file, const struct file_place *place) {
     struct input input = {(const char *const[]){""}, 1, .places = place};
     return segment_open_nth(file, &input, 0, &(struct error){0});
 }
 
 /* Damage is left for the analysis to report. */
-static void add_piece(struct side *side, const struct file_place *place) {
+static void add_segment(struct run_files *run, const struct file_place *place) {
     struct segment file = {0};
     struct chunk first;
     struct error ignored;
-    if (open_piece(&file, place) == 0 && segment_chunk_at(&file, 0, &first, &ignored) == CHUNK_WHOLE &&
+    if (open_segment(&file, place) == 0 && segment_chunk_at(&file, 0, &first, &ignored) == CHUNK_WHOLE &&
         segment_load(&file, &first, &ignored) == 0)
-        array_push(&side->pieces, (struct piece){identity_key_add(0, file.content.items, file.content.count), *place});
+        array_push(&run->segments,
+                   (struct segment_id){identity_key_add(0, file.content.items, file.content.count), *place});
     segment_close(&file);
 }
 
-static int compare_pieces(const void *left, const void *right) {
-    return COMPARE(((const struct piece *)left)->key, ((const struct piece *)right)->key);
+static int compare_segments(const void *left, const void *right) {
+    return COMPARE(((const struct segment_id *)left)->key, ((const struct segment_id *)right)->key);
 }
 
-static int side_open(struct side *side, const char *path, struct error *err) {
+static int run_files_open(struct run_files *run, const char *path, struct error *err) {
     place_list places = {0};
-    int rc = discover(&side->discovery, &path, 1, err);
-    array_each(process, &side->discovery.processes) {
+    int rc = discover(&run->discovery, &path, 1, err);
+    array_each(process, &run->discovery.processes) {
         for (size_t i = 0; process->places && i < process->path_count; i++)
             array_push(&places, process->places[i]);
         if (rc < 0 || process->places)
@@ -48,41 +49,42 @@ static int side_open(struct side *side, const char *path, struct error *err) {
         if (importer_for(process->paths[0], err) == &pack_importer)
             rc = pack_list_segments(process->paths[0], process->part, &places, err);
         else
-            array_push(&side->files, process->paths[0]);
+            array_push(&run->files, process->paths[0]);
     }
     array_each(place, &places) {
-        add_piece(side, place);
+        add_segment(run, place);
     }
-    array_sort(&side->pieces, compare_pieces);
+    array_sort(&run->segments, compare_segments);
     array_free(&places);
     return rc;
 }
 
-static void side_close(struct side *side) {
-    array_free(&side->pieces);
-    array_free(&side->files);
-    discovery_free(&side->discovery);
+static void run_files_close(struct run_files *run) {
+    array_free(&run->segments);
+    array_free(&run->files);
+    discovery_free(&run->discovery);
 }
 
 /* A copy that was taken while the job ran is the start of its original. */
-static bool one_begins_other(const struct piece *a, const struct piece *b) {
+static bool is_prefix_of_other(const struct segment_id *a, const struct segment_id *b) {
     char ends[2][4096];
     struct segment file = {0};
     int64_t common_bytes = MIN(a->place.size_bytes, b->place.size_bytes);
     size_t size = (size_t)MIN(common_bytes, (int64_t)sizeof *ends);
     int rc = 0;
     for (int i = 0; i < 2 && rc == 0; i++)
-        rc = open_piece(&file, &(i ? b : a)->place)
+        rc = open_segment(&file, &(i ? b : a)->place)
                  ?: segment_read(&file, ends[i], size, common_bytes - (int64_t)size, &(struct error){0});
     segment_close(&file);
     return rc == 0 && memcmp(ends[0], ends[1], size) == 0;
 }
 
-static bool sides_overlap(const struct side *a, const struct side *b) {
-    array_each(piece, &a->pieces) {
-        const struct piece *other =
-            b->pieces.count ? bsearch(piece, b->pieces.items, b->pieces.count, sizeof *piece, compare_pieces) : NULL;
-        if (other && one_begins_other(piece, other))
+static bool runs_overlap(const struct run_files *a, const struct run_files *b) {
+    array_each(segment, &a->segments) {
+        const struct segment_id *other = b->segments.count ? bsearch(segment, b->segments.items, b->segments.count,
+                                                                     sizeof *segment, compare_segments)
+                                                           : NULL;
+        if (other && is_prefix_of_other(segment, other))
             return true;
     }
     array_each(file, &a->files) {
@@ -94,26 +96,26 @@ static bool sides_overlap(const struct side *a, const struct side *b) {
     return false;
 }
 
-static int check_pair(const struct side *run, const char *path, const char *other_path, struct error *err) {
-    struct side other = {0};
-    int rc = side_open(&other, other_path, err);
-    if (rc == 0 && sides_overlap(run, &other))
+static int check_pair(const struct run_files *run, const char *path, const char *other_path, struct error *err) {
+    struct run_files other = {0};
+    int rc = run_files_open(&other, other_path, err);
+    if (rc == 0 && runs_overlap(run, &other))
         rc = error_set(err,
                        "%s and %s are not two runs: both hold the same trace of a process. Copy, rename or pack the "
                        "trace after each job has ended, and check that the second was traced",
                        path, other_path);
-    side_close(&other);
+    run_files_close(&other);
     return rc;
 }
 
-int runs_check_apart(const char *const *paths, size_t count, struct error *err) {
+int runs_check_distinct(const char *const *paths, size_t count, struct error *err) {
     int rc = 0;
     for (size_t i = 0; i + 1 < count && rc == 0; i++) {
-        struct side run = {0};
-        rc = side_open(&run, paths[i], err);
+        struct run_files run = {0};
+        rc = run_files_open(&run, paths[i], err);
         for (size_t k = i + 1; k < count && rc == 0; k++)
             rc = check_pair(&run, paths[i], paths[k], err);
-        side_close(&run);
+        run_files_close(&run);
     }
     return rc;
 }

@@ -7,4 +7,4 @@
 
 /* Each path stands for one run. Fails if two of them have a segment in common, in whole or in part, packed or not and
  * under any name, or a file of another format. */
-int runs_check_apart(const char *const *paths, size_t count, struct error *err);
+int runs_check_distinct(const char *const *paths, size_t count, struct error *err);

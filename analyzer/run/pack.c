@@ -7,7 +7,7 @@
 struct packing {
     const struct symbol_files *symbols;
     FILE *out;
-    struct strtab *lacking;
+    struct strtab *missing_binaries;
     struct segment file;
     record_list records;
 };
@@ -39,7 +39,7 @@ static int add_names(struct packing *packing, const struct input *input, bool is
     trace_init(&trace);
     void *reader = zernel_importer.open(input, &trace, err);
     if (reader) {
-        packed_names_write(&trace, &packing->records, packing->lacking);
+        packed_names_write(&trace, &packing->records, packing->missing_binaries);
         zernel_importer.close(reader);
     }
     trace_free(&trace);
@@ -80,11 +80,11 @@ static int check_run(const struct discovery *run, struct error *err) {
     return 0;
 }
 
-int pack_write(const struct discovery *run, const struct symbol_files *symbols, FILE *out, struct strtab *lacking,
-               struct error *err) {
+int pack_write(const struct discovery *run, const struct symbol_files *symbols, FILE *out,
+               struct strtab *missing_binaries, struct error *err) {
     if (check_run(run, err) < 0)
         return -1;
-    struct packing packing = {.symbols = symbols, .out = out, .lacking = lacking};
+    struct packing packing = {.symbols = symbols, .out = out, .missing_binaries = missing_binaries};
     records_add(&packing.records, "processes", DECIMAL(run->processes.count));
     array_each(note, &run->notes) {
         records_add(&packing.records, "note", *note);

@@ -50,7 +50,7 @@ static int by_latest_run(const void *left, const void *right) {
                        (*(const struct catalog_entry *const *)left)->member.run);
 }
 
-static void note_passed_over(struct discovery *discovery, const struct catalog *catalog) {
+static void note_other_runs(struct discovery *discovery, const struct catalog *catalog) {
     entry_list others = {0}; /* for each, a file of its leader's */
     array_each(entry, &catalog->entries) {
         const struct run_info *run = entry->member.run;
@@ -156,7 +156,7 @@ static uint64_t rank_key(const struct identity *identity, int64_t rank) {
 }
 
 /* Whether the report lacks a rank that some other process with its job's id has. */
-static bool passes_over_ranks(const struct catalog *catalog) {
+static bool omits_ranks(const struct catalog *catalog) {
     struct idmap present = {0}; /* each rank, and as -1 its job */
     array_each(entry, &catalog->entries) {
         const struct identity *identity = &entry->member.identity;
@@ -182,7 +182,7 @@ static void note_missing_processes(struct discovery *discovery, const struct cat
         const struct run_member *recording = entry->member.recording;
         if (!entry->wanted)
             continue;
-        known = MAX(known, entry->request == ASKS_SEGMENT ? 0 : recording->identity.run_processes);
+        known = MAX(known, entry->scope == SCOPE_SEGMENT ? 0 : recording->identity.run_processes);
         present += recording->identity.worked_ns && recording != last;
         last = recording;
     }
@@ -201,8 +201,8 @@ void run_notes_add(struct discovery *discovery, const struct catalog *catalog) {
                  catalog->outdated_link);
     note_merged(discovery, catalog);
     note_loosely_joined(discovery, catalog);
-    note_passed_over(discovery, catalog);
-    if (passes_over_ranks(catalog))
+    note_other_runs(discovery, catalog);
+    if (omits_ranks(catalog))
         ADD_NOTE(discovery,
                  "Ranks that are missing here have traces with this job's id in " TRACE_FOLDER
                  ", but those may be another job's, so they were not read. If the hosts' clocks differ, or two jobs "

@@ -15,9 +15,12 @@ def is_stock_layer(module: Any) -> bool:
 
     cuDNN's recurrent layers use float16 whatever is asked for, and some losses and the adaptive softmax fail.
     """
-    homes = type(module).__module__, getattr(module.forward, "__globals__", {}).get("__name__", "")
+    packages = type(module).__module__, getattr(module.forward, "__globals__", {}).get("__name__", "")
     return (
-        all(home.startswith("torch.nn.modules.") and not home.endswith(("rnn", "loss", "adaptive")) for home in homes)
+        all(
+            package.startswith("torch.nn.modules.") and not package.endswith(("rnn", "loss", "adaptive"))
+            for package in packages
+        )
         and not has_hooks(module)
         and all(
             getattr(value, "__module__", None) in ("torch.nn.functional", "torch._C._nn")

@@ -38,14 +38,14 @@ class FutureBatches:
                 os.dup2(unusable, descriptor)
 
     def __getitem__(self, position: int) -> Pickled:
-        """The reason not to use it, if any; the digests of its indices and, for the first, of itself; and the batch."""
+        """The reason not to use it, if any; the checksums of its indices and, for the first, of itself; and the batch."""
         check = self.check
         try:
             indices = next(itertools.islice(self.order, position - self.next_position, None))
             self.next_position = position + 1
             batch = check.load(lambda: self.fetcher.fetch(indices))
-            digests = check.digest(indices, "An index"), None if position else check.digest(batch, "A batch")
-            return Pickled((check.reason, *digests, batch))
+            checksums = check.checksum(indices, "An index"), None if position else check.checksum(batch, "A batch")
+            return Pickled((check.reason, *checksums, batch))
         except Exception as error:  # past the end too, but then nobody asks for it
             return Pickled((f"Loading failed in a worker ({error!r}).", None, None, None))
 
@@ -86,8 +86,8 @@ class FetcherAhead:
         import torch
 
         check = self.check
-        check.digest(self.loader._index_sampler, "The sampler")
-        expected = check.digest(batch, "A batch")
+        check.checksum(self.loader._index_sampler, "The sampler")
+        expected = check.checksum(batch, "A batch")
         if check.reason:
             return
         try:
@@ -107,23 +107,23 @@ class FetcherAhead:
                 )
                 self.batches = iter(ahead)
         except Exception as error:
-            check.refuse(check.STATE, f"Workers could not start ({error!r}).")
+            check.add_risk(check.STATE, f"Workers could not start ({error!r}).")
             return
         self.take(indices, expected)
 
     def take(self, indices: Any, expected: object = None) -> Any:
         check = self.check
-        check.look()
+        check.check_unchanged()
         try:
-            reason, their_indices, digest, batch = next(self.batches)
+            reason, their_indices, checksum, batch = next(self.batches)
         except Exception as error:
             reason, batch = f"The workers failed ({error!r}).", None
         if reason:
-            check.refuse(check.STATE, reason)
-        elif their_indices != check.digest(indices, "An index"):
-            check.refuse(check.STATE, "The sampler's order cannot be known in advance.")
-        elif digest != expected:
-            check.refuse(check.STATE, "The same indices gave other samples in a worker.")
+            check.add_risk(check.STATE, reason)
+        elif their_indices != check.checksum(indices, "An index"):
+            check.add_risk(check.STATE, "The sampler's order cannot be known in advance.")
+        elif checksum != expected:
+            check.add_risk(check.STATE, "The same indices gave other samples in a worker.")
         return batch
 
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from digest import Digest
+from checksum import Checksum
 
 
 def open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
@@ -21,49 +21,51 @@ def open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
 class LoadingCheck:
     """Follows one pass over a dataset, for signs that its samples would be others if another process loaded them."""
 
-    NONE, SIZE, RANDOM, UNSEEN, STATE = range(5)  # as enum obstacle
+    NONE, SIZE, RANDOM, UNSEEN, STATE = range(5)  # as enum worker_risk
 
     def __init__(self, fetcher: Any) -> None:
-        self.subject = fetcher.dataset, fetcher.collate_fn
-        self.obstacle, self.reason, self.state, self.cost_s = self.NONE, "", -1, float("inf")
+        self.checked = fetcher.dataset, fetcher.collate_fn
+        self.risk, self.reason, self.state, self.cost_s = self.NONE, "", -1, float("inf")
 
-    def refuse(self, obstacle: int, reason: str) -> None:
-        if obstacle > self.obstacle:
-            self.obstacle, self.reason = obstacle, reason
+    def add_risk(self, risk: int, reason: str) -> None:
+        if risk > self.risk:
+            self.risk, self.reason = risk, reason
 
-    def digest(self, thing: object, name: str) -> int:
+    def checksum(self, thing: object, name: str) -> int:
         try:
-            digest = Digest(thing)
+            checksum = Checksum(thing)
         except Exception as error:
-            self.refuse(self.STATE, f"{name} has state that cannot be checked or copied ({error}).")
+            self.add_risk(self.STATE, f"{name} has state that cannot be checked or copied ({error}).")
             return -1
-        if not digest.is_whole:
-            self.refuse(self.SIZE, f"{name} holds too much to be checked for changes at every batch.")
-        if digest.unseen:
-            self.refuse(self.UNSEEN, f"{name} uses {digest.unseen}, whose state cannot be checked.")
-        return digest.value
+        if not checksum.is_whole:
+            self.add_risk(self.SIZE, f"{name} holds too much to be checked for changes at every batch.")
+        if checksum.unseen:
+            self.add_risk(self.UNSEEN, f"{name} uses {checksum.unseen}, whose state cannot be checked.")
+        return checksum.value
 
-    def look(self, reason: str = "The script changes the dataset during an epoch, which workers would miss.") -> None:
+    def check_unchanged(
+        self, reason: str = "The script changes the dataset during an epoch, which workers would miss."
+    ) -> None:
         start_s = time.thread_time()
-        earlier, self.state = self.state, self.digest(self.subject, "The dataset")
+        earlier, self.state = self.state, self.checksum(self.checked, "The dataset")
         self.cost_s = min(self.cost_s, time.thread_time() - start_s)
         if earlier not in (-1, self.state):
-            self.refuse(self.STATE, reason)
+            self.add_risk(self.STATE, reason)
 
     def load(self, fetch: Callable[[], object]) -> Any:
-        self.look()
+        self.check_unchanged()
         generators, offsets, start_s = self.generators(), self.offsets(), time.monotonic()
         batch = fetch()
         self.load_s = time.monotonic() - start_s
         if self.generators() != generators:
-            self.refuse(self.RANDOM, "The dataset draws random numbers, and workers would draw others.")
-        self.look(
+            self.add_risk(self.RANDOM, "The dataset draws random numbers, and workers would draw others.")
+        self.check_unchanged(
             "Loading changes state, such as a generator, a counter or a cache, and each worker would have its own."
         )
         if any(offsets.get(file, offset) != offset for file, offset in self.offsets().items()):
-            self.refuse(self.STATE, "The dataset reads from an open file, whose position workers would share.")
+            self.add_risk(self.STATE, "The dataset reads from an open file, whose position workers would share.")
         if self.cost_s > max(0.005, self.load_s / 2):
-            self.refuse(self.SIZE, "The dataset holds too much to be checked for changes at every batch.")
+            self.add_risk(self.SIZE, "The dataset holds too much to be checked for changes at every batch.")
         return batch
 
     @staticmethod

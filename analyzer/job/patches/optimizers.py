@@ -16,7 +16,7 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
         is_plain = type(other) in (torch.Tensor, torch.nn.Parameter) and other.layout == torch.strided
         return is_plain and (other.device, other.dtype, other.stride()) == (p.device, p.dtype, p.stride())
 
-    def can_fuse(params: list[Any], companions: list[list[Any]], options: dict[str, Any]) -> bool:
+    def can_fuse(params: list[Any], other_lists: list[list[Any]], options: dict[str, Any]) -> bool:
         """The kernel walks through memory, so a parameter, its gradient and its state must be laid out alike."""
         if options.get("differentiable") or any(map(torch.is_tensor, options.values())):
             return False
@@ -26,12 +26,12 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
             and p.is_floating_point()
             and all(is_alike(p, other) for other in (p, *others))
             and any(p.is_contiguous(memory_format=layout) for layout in formats)
-            for p, *others in zip(params, *filter(None, companions))
+            for p, *others in zip(params, *filter(None, other_lists))
         )
 
     def zernel_fused_adam(update: Callable[..., None], params: list[Any], *lists: list[Any], **options: Any) -> None:
-        *companions, steps = lists
-        if not params or not can_fuse(params, companions, options):
+        *other_lists, steps = lists
+        if not params or not can_fuse(params, other_lists, options):
             return update(params, *lists, **options)
         options.update(fused=True, foreach=False)
         if options["capturable"]:
@@ -39,7 +39,7 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
         copies: list[Any] = []  # the kernel reads the counts of steps on the GPU
         for (device, count), run in itertools.groupby(zip(params, steps), lambda two: (two[0].device, two[1].item())):
             copies += torch.full((len(list(run)),), count, dtype=torch.float32, device=device).unbind()
-        update(params, *companions, copies, **options)
+        update(params, *other_lists, copies, **options)
         torch._foreach_add_(steps, 1)
 
     def zernel_fused_sgd(

@@ -25,7 +25,7 @@ def pin_batches() -> None:
         return tree_map(zernel_pin, batch)
 
     get_iterator, loop = DataLoader._get_iterator, pinning._pin_memory_loop
-    careful_loop = types.FunctionType(loop.__code__, {**loop.__globals__, "pin_memory": pinned})
+    pinning_loop = types.FunctionType(loop.__code__, {**loop.__globals__, "pin_memory": pinned})
 
     def get_pinning_iterator(loader: Any) -> Any:
         if loader.pin_memory or not torch.cuda.is_initialized():  # or pinning would start CUDA, perhaps on another GPU
@@ -35,7 +35,7 @@ def pin_batches() -> None:
             fetcher = batches._dataset_fetcher
             batches._dataset_fetcher = types.SimpleNamespace(fetch=lambda indices: pinned(fetcher.fetch(indices)))
             return batches
-        loader.pin_memory, pinning._pin_memory_loop = True, careful_loop
+        loader.pin_memory, pinning._pin_memory_loop = True, pinning_loop
         try:
             return get_iterator(loader)
         finally:

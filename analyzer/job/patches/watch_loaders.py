@@ -6,7 +6,7 @@ from note import note
 
 
 def watch_loaders() -> None:
-    """Notes each pass over a DataLoader and each batch, in whichever process loads it, for tune/data_pipeline/loading.c."""
+    """Notes each pass over a DataLoader and each batch, in whichever process loads it, for tune/data_pipeline/loader_stats.c."""
     from torch.utils.data import DataLoader, IterableDataset
     from torch.utils.data._utils.fetch import _MapDatasetFetcher
 
@@ -29,9 +29,9 @@ def watch_loaders() -> None:
 
         is_first = "check" not in vars(fetcher)
         check = fetcher.check = LoadingCheck(fetcher) if is_first else fetcher.check
-        is_cheap = check.cost_s < 0.002 and check.obstacle < check.STATE  # or checking would distort the step
+        is_cheap = check.cost_s < 0.002 and check.risk < check.STATE  # or checking would distort the step
         batch = check.load(fetch_timed) if is_first or is_cheap else fetch_timed()
-        note("batch", *times_ns, check.obstacle, check.reason)
+        note("batch", *times_ns, check.risk, check.reason)
         return batch
 
     DataLoader.__iter__, _MapDatasetFetcher.fetch = iterate_watched, fetch_watched

@@ -75,7 +75,7 @@ static void show_only(struct report *report, const char *const *names, size_t co
         tables[i]->on_request = true;
 }
 
-static void lengthen(struct report *report, const char *key, size_t rows) {
+static void set_overview_rows(struct report *report, const char *key, size_t rows) {
     array_each(table, &report->tables) {
         if ((*table)->key && strcmp((*table)->key, key) == 0) {
             (*table)->overview_rows = rows;
@@ -114,7 +114,7 @@ void report_profile_run(struct report *report, const struct profiled_run *run) {
     const char *names[] = {"waterfall",      by_time,         by_memory,  "memory",
                            "pytorch_memory", "out_of_memory", "findings", "notes"};
     show_only(report, names, COUNT_OF(names));
-    lengthen(report, by_time, TIME_ROWS);
-    lengthen(report, by_memory, MEMORY_ROWS);
-    lengthen(report, "findings", SIZE_MAX);
+    set_overview_rows(report, by_time, TIME_ROWS);
+    set_overview_rows(report, by_memory, MEMORY_ROWS);
+    set_overview_rows(report, "findings", SIZE_MAX);
 }

@@ -5,22 +5,22 @@
 
 static const double UNDER_USED = 0.7;
 
-struct spread {
+struct reading_stats {
     struct mean mean;
     double least, most;
 };
 
-#define SPREAD(gpu, reading) spread_of(gpu, offsetof(struct second, reading))
+#define STATS(gpu, reading) stats_of(gpu, offsetof(struct second, reading))
 
-static struct spread spread_of(const struct gpu_seconds *gpu, size_t offset) {
-    struct spread spread = {.least = NAN, .most = NAN};
+static struct reading_stats stats_of(const struct gpu_seconds *gpu, size_t offset) {
+    struct reading_stats stats = {.least = NAN, .most = NAN};
     array_each(second, &gpu->seconds) {
         struct mean mean = *(const struct mean *)((const char *)second + offset);
-        mean_add(&spread.mean, mean_of(mean), (int64_t)mean.weight);
-        spread.least = fmin(spread.least, mean_of(mean));
-        spread.most = fmax(spread.most, mean_of(mean));
+        mean_add(&stats.mean, mean_of(mean), (int64_t)mean.weight);
+        stats.least = fmin(stats.least, mean_of(mean));
+        stats.most = fmax(stats.most, mean_of(mean));
     }
-    return spread;
+    return stats;
 }
 
 static union cell whole(double value) {
@@ -49,7 +49,7 @@ static const char *gpu_brief(struct report *report, const struct summary *summar
     NUMBER((gpu)->process ? (gpu)->process->rank : UNKNOWN), NUMBER((gpu)->process ? (gpu)->process->pid : UNKNOWN), NUMBER((gpu)->device)
 // clang-format on
 
-static void list_seconds(struct report *report, const gpu_seconds_list *gpus) {
+static void add_seconds_json(struct report *report, const gpu_seconds_list *gpus) {
     static const struct column columns[] = {
         GPU_COLUMNS,
         {"second", NULL, .type = COLUMN_ID},
@@ -67,7 +67,7 @@ static void list_seconds(struct report *report, const gpu_seconds_list *gpus) {
     }
 }
 
-static void draw_seconds(struct report *report, const struct summary *summary, const struct gpu_seconds *gpu) {
+static void add_seconds_text(struct report *report, const struct summary *summary, const struct gpu_seconds *gpu) {
     static const struct column columns[] = {
         {NULL, "Second", .type = COLUMN_ID},
         {NULL, "", .type = COLUMN_DRAWING},
@@ -88,7 +88,7 @@ static void draw_seconds(struct report *report, const struct summary *summary, c
     }
 }
 
-static void list_spreads(struct report *report, const gpu_seconds_list *gpus) {
+static void add_gpu_stats_json(struct report *report, const gpu_seconds_list *gpus) {
     static const struct column columns[] = {
         GPU_COLUMNS,
         {"name", NULL, .type = COLUMN_TEXT},
@@ -106,17 +106,15 @@ static void list_spreads(struct report *report, const gpu_seconds_list *gpus) {
     };
     struct table *table = report_add_table(report, columns, .key = "gpus");
     array_each(gpu, gpus) {
-        struct spread category = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes),
-                      watts = SPREAD(gpu, power_w);
+        struct reading_stats use = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes), watts = STATS(gpu, power_w);
         table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
-                      REAL(mean_of(category.mean)), REAL(category.least), REAL(category.most),
-                      whole(mean_of(bytes.mean)), whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)),
-                      whole(watts.least), whole(watts.most),
-                      NUMBER(isnan(category.least) ? UNKNOWN : mean_of(category.mean) < UNDER_USED));
+                      REAL(mean_of(use.mean)), REAL(use.least), REAL(use.most), whole(mean_of(bytes.mean)),
+                      whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)), whole(watts.least),
+                      whole(watts.most), NUMBER(isnan(use.least) ? UNKNOWN : mean_of(use.mean) < UNDER_USED));
     }
 }
 
-static void show_spreads(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
+static void add_gpu_stats_text(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
     static const struct column columns[] = {
         {NULL, "", .type = COLUMN_TEXT},
         {NULL, "", .type = COLUMN_TEXT},
@@ -127,21 +125,20 @@ static void show_spreads(struct report *report, const gpu_seconds_list *gpus, co
     struct table *table = report_add_table(report, columns, .title = "Over all seconds",
                                            .footnote = "In use means only that some work was running.");
     array_each(gpu, gpus) {
-        struct spread category = SPREAD(gpu, utilization), bytes = SPREAD(gpu, used_bytes),
-                      watts = SPREAD(gpu, power_w);
-        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(category.mean)),
+        struct reading_stats use = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes), watts = STATS(gpu, power_w);
+        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(use.mean)),
                       whole(mean_of(bytes.mean)), whole(mean_of(watts.mean)));
-        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(category.least), whole(bytes.least), whole(watts.least));
-        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(category.most), whole(bytes.most), whole(watts.most));
+        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(use.least), whole(bytes.least), whole(watts.least));
+        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(use.most), whole(bytes.most), whole(watts.most));
     }
 }
 
-static void point_onward(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
+static void suggest_next_command(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
     const struct gpu_seconds *worst = NULL;
     double least = UNDER_USED;
     int count = 0;
     array_each(gpu, gpus) {
-        double mean = mean_of(SPREAD(gpu, utilization).mean);
+        double mean = mean_of(STATS(gpu, utilization).mean);
         count += mean < UNDER_USED;
         worst = mean < least ? gpu : worst;
         least = fmin(least, mean);
@@ -158,12 +155,12 @@ void report_seconds(struct report *report, const gpu_seconds_list *gpus, const s
     array_each(gpu, gpus) {
         report->simulated |= gpu_is_simulated(gpu->name) || (gpu->process && gpu->process->simulated);
         if (has_bars)
-            draw_seconds(report, summary, gpu);
+            add_seconds_text(report, summary, gpu);
     }
     if (report->simulated)
         CAUTION(report, "Simulated GPU: the figures in this report are modelled, not measured.");
-    list_seconds(report, gpus);
-    list_spreads(report, gpus);
-    show_spreads(report, gpus, summary);
-    point_onward(report, gpus, summary);
+    add_seconds_json(report, gpus);
+    add_gpu_stats_json(report, gpus);
+    add_gpu_stats_text(report, gpus, summary);
+    suggest_next_command(report, gpus, summary);
 }

@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "job/patches.h"
-#include "tune/data_pipeline/loading.h"
+#include "tune/data_pipeline/loader_stats.h"
 
 /* What becomes of one finding. */
-struct remedy {
+struct wrapper_fix {
     const struct finding *finding;
     const char *code;     /* lines of the wrapper; NULL if it has none for this finding */
     const char *numerics; /* how that changes results, or NULL */
@@ -18,19 +18,19 @@ struct remedy {
 /* Set the first five fields, and zero the rest. It borrows from the summaries. */
 struct wrapper {
     const struct summary *summary;
-    struct loading loading;
+    struct loader_stats stats;
     struct precision_choices choices;
     bool has_optimizer;
     bool keeps_numerics;
 
     /* While the GPU waits for input, a faster step saves nothing, and so its faults are not findings. If the plan has
      * `workers`, run the job with them, set these, and plan again. */
-    const struct summary *fed;
+    const struct summary *with_workers;
     const char *workers_failure; /* a sentence on why they are no use, or NULL */
 
     int64_t workers;
-    ARRAY(struct remedy) remedies; /* one for each finding, in their order */
-    size_t fix_count;              /* those not left out */
+    ARRAY(struct wrapper_fix) fixes; /* one for each finding, in their order */
+    size_t fix_count;                /* those not left out */
     struct arena arena;
 };
 

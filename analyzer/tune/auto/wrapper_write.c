@@ -34,11 +34,11 @@ static const char *script_from(struct arena *arena, const char *path, const char
                         basename(arena_strdup(arena, script)));
 }
 
-static const char *with_remedy(struct arena *arena, const char *text, const struct remedy *remedy, const char *indent) {
-    const char *mark =
-        remedy->numerics ? arena_printf(arena, "%s# CHANGES NUMERICS: %s\n", indent, remedy->numerics) : "";
-    text = arena_printf(arena, "%s\n%s# %s (%s).\n%s", text, indent, remedy->finding->title, remedy->finding->id, mark);
-    for (char *rest = arena_strdup(arena, remedy->code), *line; (line = strsep(&rest, "\n"));)
+static const char *append_fix(struct arena *arena, const char *text, const struct wrapper_fix *fix,
+                              const char *indent) {
+    const char *mark = fix->numerics ? arena_printf(arena, "%s# CHANGES NUMERICS: %s\n", indent, fix->numerics) : "";
+    text = arena_printf(arena, "%s\n%s# %s (%s).\n%s", text, indent, fix->finding->title, fix->finding->id, mark);
+    for (char *rest = arena_strdup(arena, fix->code), *line; (line = strsep(&rest, "\n"));)
         text = arena_printf(arena, "%s%s%s\n", text, indent, line);
     return text;
 }
@@ -47,14 +47,14 @@ static const char *compose(struct wrapper *wrapper, const char *script) {
     struct arena *arena = &wrapper->arena;
     unsigned used = PATCH_RUN_SCRIPT;
     const char *before = "", *after = ""; /* the import of torch */
-    array_each(remedy, &wrapper->remedies) {
-        if (remedy->left_out)
+    array_each(fix, &wrapper->fixes) {
+        if (fix->left_out)
             continue;
-        used |= remedy->patches;
-        if (remedy->patches == PATCH_ALLOCATOR)
-            before = with_remedy(arena, before, remedy, "");
+        used |= fix->patches;
+        if (fix->patches == PATCH_ALLOCATOR)
+            before = append_fix(arena, before, fix, "");
         else
-            after = with_remedy(arena, after, remedy, "    ");
+            after = append_fix(arena, after, fix, "    ");
     }
     const char *first = arena_printf(arena, "SCRIPT = %s\n", python_path(arena, script));
     const char *last = before + (*before == '\n');

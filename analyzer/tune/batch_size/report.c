@@ -29,7 +29,7 @@ static void add_sizes(struct report *report, const struct sizing *sizing, struct
     };
     struct table *table = report_add_table(report, columns, .key = "batch_sizes", .title = "Batch sizes");
     for (size_t i = 0; i < COUNT_OF(choices) && choices[i].batch; i++) {
-        struct footprint footprint = footprint_of(&sizing->recipe, choices[i].batch, sizing->capacity_bytes);
+        struct footprint footprint = footprint_of(&sizing->setup, choices[i].batch, sizing->capacity_bytes);
         table_add_row(table, TEXT(choices[i].name), NUMBER(choices[i].batch), PEAK_CELLS(footprint),
                       TEXT(choices[i].meaning));
     }
@@ -67,7 +67,7 @@ static void add_parts(struct report *report, const struct sizing *sizing, int64_
     };
     struct table *table = report_add_table(report, columns, .key = "parts",
                                            .title = WORDS(report, "Memory at a batch of %s", units_count(batch).text),
-                                           .footnote = sizing_assumptions(report, &sizing->recipe));
+                                           .footnote = sizing_assumptions(report, &sizing->setup));
     for (size_t part = 0; part < COUNT_OF(names); part++) {
         int64_t bytes = part < PART_COUNT    ? footprint->at_peak_bytes[part]
                         : part == PART_COUNT ? footprint->reserved_bytes - footprint->allocated_bytes
@@ -86,11 +86,11 @@ struct alternatives {
 };
 
 /* Returns its largest batch. */
-static int64_t try(struct alternatives *alternatives, const char *options, struct recipe recipe) {
-    if (recipe_check(&recipe, alternatives->batch, &(struct error){0}) < 0)
+static int64_t add_alternative(struct alternatives *alternatives, const char *options, struct model_setup setup) {
+    if (model_setup_check(&setup, alternatives->batch, &(struct error){0}) < 0)
         return 0;
-    int64_t capacity_bytes = alternatives->sizing->capacity_bytes, largest = largest_batch(&recipe, capacity_bytes);
-    struct footprint footprint = footprint_of(&recipe, alternatives->batch, capacity_bytes);
+    int64_t capacity_bytes = alternatives->sizing->capacity_bytes, largest = largest_batch(&setup, capacity_bytes);
+    struct footprint footprint = footprint_of(&setup, alternatives->batch, capacity_bytes);
     table_add_row(alternatives->table, NUMBER(largest), PEAK_CELLS(footprint), TEXT(options));
     if (footprint.needed_bytes <= capacity_bytes && !alternatives->first_that_fits)
         alternatives->first_that_fits = options;
@@ -98,36 +98,36 @@ static int64_t try(struct alternatives *alternatives, const char *options, struc
 }
 
 /* A copy of a recipe with some fields changed: `CHANGED(*recipe, it.amp = true)`. */
-#define CHANGED(original, ...)         \
-    ({                                 \
-        struct recipe it = (original); \
-        __VA_ARGS__;                   \
-        it;                            \
+#define CHANGED(original, ...)              \
+    ({                                      \
+        struct model_setup it = (original); \
+        __VA_ARGS__;                        \
+        it;                                 \
     })
 
 /* Those that change the results least come first. */
-static void try_others(struct report *report, struct alternatives *all) {
-    struct recipe now = all->sizing->recipe;
-    int64_t blocks = recipe_blocks(&now), rank = now.lora_rank ?: USUAL_LORA_RANK;
+static void add_other_alternatives(struct report *report, struct alternatives *all) {
+    struct model_setup now = all->sizing->setup;
+    int64_t blocks = model_setup_blocks(&now), rank = now.lora_rank ?: USUAL_LORA_RANK;
     if (!now.inference && now.optimizer->copies_all && !now.lora_rank)
-        try(all, "--optimizer adamw-fused", CHANGED(now, it.optimizer = optimizer_named("adamw-fused")));
+        add_alternative(all, "--optimizer adamw-fused", CHANGED(now, it.optimizer = optimizer_named("adamw-fused")));
     if (!now.inference && !now.checkpointed)
-        try(all, "--checkpointing", CHANGED(now, it.checkpointed = blocks));
+        add_alternative(all, "--checkpointing", CHANGED(now, it.checkpointed = blocks));
     if (!now.inference && now.optimizer->states == 2 && !now.optimizer->state_size && !now.lora_rank)
-        try(all, "--optimizer adamw-8bit", CHANGED(now, it.optimizer = optimizer_named("adamw-8bit")));
+        add_alternative(all, "--optimizer adamw-8bit", CHANGED(now, it.optimizer = optimizer_named("adamw-8bit")));
     for (int64_t bits = now.weight_bits / 2; bits >= 4; bits /= 2)
-        try(all, WORDS(report, "--weight-bits %ld", bits), CHANGED(now, it.weight_bits = bits));
+        add_alternative(all, WORDS(report, "--weight-bits %ld", bits), CHANGED(now, it.weight_bits = bits));
     if (!model_takes_images(now.config) && now.seq_len > 1)
-        try(all, WORDS(report, "--seq-len %ld", now.seq_len / 2), CHANGED(now, it.seq_len /= 2));
+        add_alternative(all, WORDS(report, "--seq-len %ld", now.seq_len / 2), CHANGED(now, it.seq_len /= 2));
     for (int64_t bits = 16; bits >= 4 && !now.inference && !now.lora_rank; bits /= 4)
-        try(all, WORDS(report, "--lora %ld --weight-bits %ld --checkpointing", rank, bits),
-            CHANGED(now, it.lora_rank = rank, it.weight_bits = bits, it.checkpointed = blocks));
+        add_alternative(all, WORDS(report, "--lora %ld --weight-bits %ld --checkpointing", rank, bits),
+                        CHANGED(now, it.lora_rank = rank, it.weight_bits = bits, it.checkpointed = blocks));
 }
 
-static void say_ways_out(struct report *report, const struct alternatives *alternatives, int64_t largest,
-                         const struct footprint *footprint) {
+static void say_how_to_fit(struct report *report, const struct alternatives *alternatives, int64_t largest,
+                           const struct footprint *footprint) {
     const struct sizing *sizing = alternatives->sizing;
-    if (largest && !sizing->recipe.inference)
+    if (largest && !sizing->setup.inference)
         SAY(report, "Accumulating gradients over smaller batches gives the same step.");
     if (alternatives->first_that_fits)
         SAY(report, "It fits with %s.", alternatives->first_that_fits);
@@ -136,7 +136,7 @@ static void say_ways_out(struct report *report, const struct alternatives *alter
     int64_t room_bytes = sizing->capacity_bytes - CONTEXT_BYTES - most[PART_ACTIVATIONS];
     if (!largest && room_bytes > 0)
         SAY(report, "Sharded by %s, it would take at least %ld such GPUs.",
-            sizing->recipe.inference ? "tensor parallelism" : "FSDP or ZeRO-3",
+            sizing->setup.inference ? "tensor parallelism" : "FSDP or ZeRO-3",
             MAX(howmany(shared_bytes, room_bytes), 2));
 }
 
@@ -147,23 +147,23 @@ static void add_alternatives(struct report *report, const struct sizing *sizing,
         PEAK_COLUMNS("Allocated", "Needed"),
         {"options", "With", .type = COLUMN_TEXT},
     };
-    bool fits = footprint->needed_bytes <= sizing->capacity_bytes, amp = sizing->recipe.amp;
+    bool fits = footprint->needed_bytes <= sizing->capacity_bytes, amp = sizing->setup.amp;
     const char *title =
         WORDS(report, "%s, at a batch of %s", fits ? "Other options" : "Ways out", units_count(batch).text);
     struct alternatives alternatives = {
         sizing, batch, .table = report_add_table(report, columns, .key = "alternatives", .title = title)};
-    int64_t other = try(&alternatives, amp ? "no --amp" : "--amp", CHANGED(sizing->recipe, it.amp = !amp));
+    int64_t other = add_alternative(&alternatives, amp ? "no --amp" : "--amp", CHANGED(sizing->setup, it.amp = !amp));
     if (other || largest)
         SAY(report, "%s --amp, the largest batch would be %s.", amp ? "Without" : "With", units_count(other).text);
-    try_others(report, &alternatives);
+    add_other_alternatives(report, &alternatives);
     if (!fits)
-        say_ways_out(report, &alternatives, largest, footprint);
+        say_how_to_fit(report, &alternatives, largest, footprint);
 }
 
 void report_batch_size(struct report *report, const struct sizing *sizing) {
-    struct batch_sizes sizes = batch_sizes_for(&sizing->recipe, sizing->capacity_bytes);
+    struct batch_sizes sizes = batch_sizes_for(&sizing->setup, sizing->capacity_bytes);
     int64_t batch = sizing->batch ?: sizes.recommended ?: 1;
-    struct footprint footprint = footprint_of(&sizing->recipe, batch, sizing->capacity_bytes);
+    struct footprint footprint = footprint_of(&sizing->setup, batch, sizing->capacity_bytes);
     int64_t shortfall_bytes = footprint.needed_bytes - sizing->capacity_bytes;
     const char *capacity = capacity_in_words(report, sizing);
 

@@ -40,14 +40,14 @@ void report_checkpoint_verdict(struct report *report, const struct checkpoint_ve
 }
 
 static struct footprint with_blocks(const struct sizing *sizing, int64_t blocks, int64_t target_bytes) {
-    struct recipe recipe = sizing->recipe;
-    recipe.checkpointed = blocks;
-    return footprint_of(&recipe, sizing->batch, target_bytes);
+    struct model_setup setup = sizing->setup;
+    setup.checkpointed = blocks;
+    return footprint_of(&setup, sizing->batch, target_bytes);
 }
 
 /* For a model that misses the target with none, and meets it with all. */
 static int64_t fewest_blocks(const struct sizing *sizing, int64_t target_bytes) {
-    int64_t low = 0, high = recipe_blocks(&sizing->recipe);
+    int64_t low = 0, high = model_setup_blocks(&sizing->setup);
     while (high - low > 1) {
         int64_t middle = (low + high) / 2;
         *(with_blocks(sizing, middle, target_bytes).needed_bytes <= target_bytes ? &high : &low) = middle;
@@ -64,25 +64,26 @@ static void add_choices(struct report *report, const struct sizing *sizing, int6
         {"cost_share", "More arithmetic", .type = COLUMN_SHARE},
         {"largest", "Largest batch in the target", .type = COLUMN_COUNT},
     };
-    struct recipe recipe = sizing->recipe;
+    struct model_setup setup = sizing->setup;
     struct table *table = report_add_table(
         report, columns, .key = "choices",
         .title = WORDS(report, "Blocks checkpointed, at a batch of %s", units_count(sizing->batch).text),
-        .footnote = sizing_assumptions(report, &recipe));
-    const int64_t counts[] = {0, fewest, recipe_blocks(&recipe)};
+        .footnote = sizing_assumptions(report, &setup));
+    const int64_t counts[] = {0, fewest, model_setup_blocks(&setup)};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         if (i && counts[i] == counts[i - 1])
             continue;
-        recipe.checkpointed = counts[i];
-        struct footprint footprint = footprint_of(&recipe, sizing->batch, target_bytes);
+        setup.checkpointed = counts[i];
+        struct footprint footprint = footprint_of(&setup, sizing->batch, target_bytes);
         table_add_row(table, NUMBER(counts[i]), NUMBER(footprint.allocated_bytes), NUMBER(footprint.needed_bytes),
                       REAL(share_of(footprint.needed_bytes, sizing->capacity_bytes)), REAL(footprint.recomputed_share),
-                      NUMBER(largest_batch(&recipe, target_bytes)));
+                      NUMBER(largest_batch(&setup, target_bytes)));
     }
 }
 
 void report_checkpoint_model(struct report *report, const struct sizing *sizing, double target) {
-    int64_t target_bytes = (int64_t)(target * (double)sizing->capacity_bytes), blocks = recipe_blocks(&sizing->recipe);
+    int64_t target_bytes = (int64_t)(target * (double)sizing->capacity_bytes),
+            blocks = model_setup_blocks(&sizing->setup);
     struct footprint none = with_blocks(sizing, 0, target_bytes), all = with_blocks(sizing, blocks, target_bytes);
     struct checkpoint_verdict verdict = {
         .in_use = UNKNOWN,

@@ -51,10 +51,10 @@ static size_t first_round(const struct loader_search *search) {
 }
 
 bool loader_search_next(const struct loader_search *search, struct loader_settings *settings) {
-    struct worker_counts counts = worker_counts_for(search->entries[0].summary, &search->loading);
+    struct worker_counts counts = worker_counts_for(search->entries[0].summary, &search->stats);
     struct loader_settings best = leader_among(search, first_round(search))->settings;
-    int64_t own = search->loading.settings.workers, top = MIN(2 * counts.enough, counts.most);
-    bool can_add = !loading_why_no_workers(&search->loading);
+    int64_t own = search->stats.settings.workers, top = MIN(2 * counts.enough, counts.most);
+    bool can_add = !why_workers_are_unsafe(&search->stats);
     const struct loader_settings candidates[MAX_ENTRIES - 1] = {
         {can_add ? (top + 3) / 4 : own, DEFAULT_PREFETCH, .pinned = true},
         {can_add ? (top + 1) / 2 : own, DEFAULT_PREFETCH, .pinned = true},
@@ -64,7 +64,7 @@ bool loader_search_next(const struct loader_search *search, struct loader_settin
     };
     for (size_t i = 0; i < COUNT_OF(candidates) && search->count < MAX_ENTRIES; i++) {
         *settings = candidates[i];
-        settings->persistent = search->loading.settings.persistent;
+        settings->persistent = search->stats.settings.persistent;
         if (!was_tried(search, *settings))
             return true;
     }

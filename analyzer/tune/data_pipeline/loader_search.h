@@ -3,7 +3,7 @@
 
 #include "diff/diff.h"
 #include "report/report.h"
-#include "tune/data_pipeline/loading.h"
+#include "tune/data_pipeline/loader_stats.h"
 
 enum { MAX_ENTRIES = 6 };
 
@@ -15,7 +15,7 @@ struct entry {
 
 /* The first entry is the job as it is. It borrows from them all. */
 struct loader_search {
-    struct loading loading; /* of the first */
+    struct loader_stats stats; /* of the first */
     struct entry entries[MAX_ENTRIES];
     size_t count;
 };

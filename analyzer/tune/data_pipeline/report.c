@@ -9,13 +9,13 @@ static void add_stall(struct report *report, const struct loader_search *search)
         {"cpus", NULL, .type = COLUMN_RATE},
     };
     const struct summary *summary = search->entries[0].summary;
-    const struct loading *loading = &search->loading;
+    const struct loader_stats *stats = &search->stats;
     const struct finding *finding = summary_finding(summary, "input-stall");
     const struct site *site = finding ? finding->site : NULL;
     struct stall stall = stall_of(summary);
-    int64_t batch_ns = loading->batches ? loading->load_ns / loading->batches : UNKNOWN;
-    int64_t cpu_ns = loading->batches ? loading->cpu_ns / loading->batches : UNKNOWN;
-    double cpus = worker_counts_for(summary, loading).cpus;
+    int64_t batch_ns = stats->batches ? stats->load_ns / stats->batches : UNKNOWN;
+    int64_t cpu_ns = stats->batches ? stats->cpu_ns / stats->batches : UNKNOWN;
+    double cpus = worker_counts_for(summary, stats).cpus;
     table_add_row(report_add_table(report, columns, .key = "input_stall", .shape = TABLE_RECORD),
                   NUMBER(finding != NULL), NUMBER(stall.step_ns), NUMBER(stall.wait_ns),
                   TEXT(site ? site->label : NULL), NUMBER(batch_ns), NUMBER(cpu_ns), REAL(cpus));
@@ -28,7 +28,7 @@ static void add_stall(struct report *report, const struct loader_search *search)
         SAY(report, "%s", finding->evidence);
     else
         SAY(report, "The input stall is unknown, since the trace has no steps with device times.");
-    if (loading->batches)
+    if (stats->batches)
         SAY(report, "A batch takes %s to load, %s of it on a CPU%s.", units_duration(batch_ns).text,
             units_duration(cpu_ns).text,
             isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
@@ -75,7 +75,7 @@ static void add_entries(struct report *report, const struct loader_search *searc
     struct table *table = report_add_table(
         report, columns, .key = "trials", .title = search->count > 1 ? "DataLoader settings" : NULL,
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
-    for (size_t i = 0; search->loading.passes && i < search->count; i++) {
+    for (size_t i = 0; search->stats.passes && i < search->count; i++) {
         const struct entry *entry = &search->entries[i];
         struct stall stall = entry->summary ? stall_of(entry->summary) : (struct stall){UNKNOWN, UNKNOWN};
         struct step_change change = entry_change(search->entries, entry);
@@ -104,13 +104,13 @@ static void add_winner(struct report *report, const struct loader_search *search
     SAY(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),
         signed_share(report, mean.low), signed_share(report, mean.high));
     SAY(report, "%s", code);
-    if (winner->settings.workers == search->loading.settings.workers)
+    if (winner->settings.workers == search->stats.settings.workers)
         return;
-    if (search->loading.obstacle == OBSTACLE_RANDOM)
+    if (search->stats.risk == RISK_RANDOM)
         SAY(report, "The dataset draws random numbers, and will draw others with these workers.");
-    else if (search->loading.obstacle == OBSTACLE_UNSEEN)
+    else if (search->stats.risk == RISK_UNSEEN)
         SAY(report, "%s Each worker has its own copy of that, and any random numbers will be others.",
-            search->loading.reason);
+            search->stats.reason);
 }
 
 void loader_search_report(struct report *report, const struct loader_search *search, bool can_rerun) {
@@ -122,12 +122,12 @@ void loader_search_report(struct report *report, const struct loader_search *sea
         SAY(report, "%s", finding->advice);
     if (!can_rerun)
         SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
-    else if (!search->loading.passes)
+    else if (!search->stats.passes)
         SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
     else if (stall_of(summary).step_ns == UNKNOWN)
         SAY(report, "With no steps to compare, no settings were tried.");
-    else if (loading_why_no_workers(&search->loading))
-        SAY(report, "No workers were added. %s", loading_why_no_workers(&search->loading));
+    else if (why_workers_are_unsafe(&search->stats))
+        SAY(report, "No workers were added. %s", why_workers_are_unsafe(&search->stats));
     if (search->count > 1 && !winner)
         SAY(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
     add_entries(report, search, winner);

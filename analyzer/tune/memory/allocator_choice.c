@@ -7,9 +7,9 @@
 /* Growth or slack matters once it is this much of the peak, and this much of the GPU. */
 static const double MIN_PEAK_SHARE = 0.1, MIN_CAPACITY_SHARE = 0.02;
 /* Training has the GPU to itself and repeats its sizes, so a cache that grows does no harm below this. */
-static const double ROOMY_SHARE = 0.5;
+static const double MAX_HARMLESS_SHARE = 0.5;
 
-const char *allocator_remedy(const struct allocator_setup *setup) {
+const char *allocator_missing_setting(const struct allocator_setup *setup) {
     if (allocator_can_expand(setup))
         return allocator_has(setup, ALLOCATOR_EXPANDABLE) ? NULL : ALLOCATOR_EXPANDABLE;
     bool can_limit = setup->pytorch_version >= PYTORCH_WITH_MAX_SPLIT && !allocator_has(setup, ALLOCATOR_ASYNC);
@@ -37,7 +37,7 @@ struct allocator_choice allocator_review(struct allocator_setup setup, struct ar
 }
 
 /* PyTorch tries once more before it gives up, so running out comes with a retry that rescued nothing. */
-static int64_t rescues(const struct memory_summary *pool) {
+static int64_t successful_retries(const struct memory_summary *pool) {
     return MAX(pool->retries, pool->out_of_memory) - pool->out_of_memory;
 }
 
@@ -47,15 +47,15 @@ static double fullness(const struct memory_summary *pool) {
                : 0;
 }
 
-static int compare_trouble(const struct memory_summary *a, const struct memory_summary *b) {
-    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(rescues(a), rescues(b))
+static int compare_memory_pressure(const struct memory_summary *a, const struct memory_summary *b) {
+    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(successful_retries(a), successful_retries(b))
                                                                 ?: COMPARE(fullness(a), fullness(b));
 }
 
 static const struct memory_summary *worst_pool(const struct summary *summary) {
     const struct memory_summary *worst = NULL;
     array_each(pool, &summary->memory) {
-        if (pool->kind != POOL_PINNED && (!worst || compare_trouble(pool, worst) > 0))
+        if (pool->kind != POOL_PINNED && (!worst || compare_memory_pressure(pool, worst) > 0))
             worst = pool;
     }
     return worst;
@@ -79,16 +79,17 @@ static bool maps_segments(const struct summary *summary, const struct memory_sum
     return false;
 }
 
-static bool is_much(const struct memory_summary *pool, int64_t bytes) {
+static bool is_significant(const struct memory_summary *pool, int64_t bytes) {
     return (double)bytes > MIN_PEAK_SHARE * (double)pool->peak_bytes &&
            (double)bytes > MIN_CAPACITY_SHARE * (double)pool->capacity_bytes;
 }
 
-static bool diagnose(struct allocator_choice *choice, const char *symptom, const char *evidence, const char *no_cure) {
+static bool diagnose(struct allocator_choice *choice, const char *symptom, const char *evidence,
+                     const char *why_no_setting_helps) {
     choice->symptom = symptom;
     choice->evidence = evidence;
-    choice->advice = no_cure;
-    return !no_cure;
+    choice->advice = why_no_setting_helps;
+    return !why_no_setting_helps;
 }
 
 /* Returns whether the symptom, if there is one, may come from fragmentation. */
@@ -104,28 +105,28 @@ static bool find_symptom(const struct evidence *evidence, const struct memory_su
     if (ran_out && pool_should_have_fitted(pool))
         return diagnose(choice, "out-of-memory", ran_out->evidence,
                         "No setting helps: another process seems to hold the rest of the GPU.");
-    if (grows && trains && !rescues(pool))
+    if (grows && trains && !successful_retries(pool))
         return diagnose(choice, "leak", grows->evidence,
                         "No setting helps with tensors that are kept: find those first.");
     if (ran_out)
         return diagnose(choice, "out-of-memory", ran_out->evidence, NULL);
-    if (rescues(pool))
+    if (successful_retries(pool))
         return diagnose(choice, "retries",
                         PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
-                               pool_location(evidence, pool), units_count(rescues(pool)).text),
+                               pool_location(evidence, pool), units_count(successful_retries(pool)).text),
                         NULL);
     if (thrashes)
         return diagnose(choice, "thrash", thrashes->evidence,
                         PHRASE(evidence, "No setting helps. %s", thrashes->advice));
 
-    bool is_tight = !trains || fullness(pool) > ROOMY_SHARE;
-    if (is_tight && pool->kind == POOL_DEVICE && pool->growth.steps && is_much(pool, pool->growth.bytes))
+    bool is_tight = !trains || fullness(pool) > MAX_HARMLESS_SHARE;
+    if (is_tight && pool->kind == POOL_DEVICE && pool->growth.steps && is_significant(pool, pool->growth.bytes))
         return diagnose(choice, "growing-cache",
                         PHRASE(evidence, "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
                                units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
                         NULL);
     if (is_tight && pool->kind == POOL_TENSORS && pool->peak_reserved_bytes != UNKNOWN &&
-        is_much(pool, pool->peak_reserved_bytes - pool->peak_bytes))
+        is_significant(pool, pool->peak_reserved_bytes - pool->peak_bytes))
         return diagnose(choice, "slack",
                         PHRASE(evidence, "The cache reserved %s for tensors that never took more than %s.",
                                units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
@@ -133,18 +134,18 @@ static bool find_symptom(const struct evidence *evidence, const struct memory_su
     return false;
 }
 
-static void prescribe(const struct evidence *evidence, const struct memory_summary *pool,
-                      struct allocator_choice *choice) {
-    const char *remedy = maps_segments(evidence->summary, pool) ? NULL : allocator_remedy(&choice->setup);
+static void choose_setting(const struct evidence *evidence, const struct memory_summary *pool,
+                           struct allocator_choice *choice) {
+    const char *fix = maps_segments(evidence->summary, pool) ? NULL : allocator_missing_setting(&choice->setup);
     const char *otherwise = evidence_trains(evidence)
                                 ? "use a smaller batch with gradient accumulation, or recompute activations"
                                 : "run under torch.inference_mode(), pad requests to a few sizes, or batch fewer";
-    bool expands = remedy && strcmp(remedy, ALLOCATOR_EXPANDABLE) == 0;
+    bool expands = fix && strcmp(fix, ALLOCATOR_EXPANDABLE) == 0;
     if (platform_uses(&evidence->platform, FRAMEWORK_VLLM)) {
         choice->advice = "vLLM sizes its own cache: give it a lower --gpu-memory-utilization or --max-num-seqs.";
-    } else if (expands || (remedy && pool->failures)) {
-        choice->setting = remedy;
-        choice->code = allocator_export(&choice->setup, remedy, evidence->arena);
+    } else if (expands || (fix && pool->failures)) {
+        choice->setting = fix;
+        choice->code = allocator_export(&choice->setup, fix, evidence->arena);
         choice->advice =
             PHRASE(evidence, "%s If that is not enough, %s.",
                    expands ? "Let segments grow, so that freed memory can serve other sizes."
@@ -174,7 +175,7 @@ struct allocator_choice allocator_choose(struct summary *summary) {
     if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH))
         choice = allocator_review(allocator_setup_of(evidence), &summary->arena);
     if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
-        prescribe(evidence, pool, &choice);
+        choose_setting(evidence, pool, &choice);
     choice.workload = workload_of(evidence);
     rule_evaluation_free(&evaluation);
     return choice;

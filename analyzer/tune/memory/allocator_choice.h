@@ -21,4 +21,4 @@ struct allocator_choice allocator_choose(struct summary *summary);
 struct allocator_choice allocator_review(struct allocator_setup setup, struct arena *arena);
 
 /* The setting against fragmentation that this setup lacks and could have; or NULL. */
-const char *allocator_remedy(const struct allocator_setup *setup);
+const char *allocator_missing_setting(const struct allocator_setup *setup);

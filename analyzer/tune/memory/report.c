@@ -41,11 +41,11 @@ static void add_change(struct report *report, const struct allocator_choice *cho
 
 /* What a trace would have to show. */
 static void add_cases(struct report *report, const struct allocator_setup *setup) {
-    const char *remedy = allocator_remedy(setup);
-    const char *code = remedy ? allocator_export(setup, remedy, &report->arena) : NULL;
+    const char *fix = allocator_missing_setting(setup);
+    const char *code = fix ? allocator_export(setup, fix, &report->arena) : NULL;
     struct table *table =
         report_add_table(report, card_columns, .key = "cases", .title = "When a setting helps", .shape = TABLE_CARDS);
-    if (!remedy)
+    if (!fix)
         return;
     table_add_row(table, TEXT("Training"), TEXT("It runs out of memory, or allocations succeed only when tried again."),
                   TEXT("Set this. A job whose memory is level after warm-up needs nothing."), TEXT(code));

@@ -7,7 +7,7 @@
 
 enum { FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
 
-static const double MIN_MASKED_SHARE = 0.1; /* of kernel time */
+static const double MIN_KERNEL_SHARE = 0.1; /* of kernel time */
 
 /* Twice the peak at best. Scaling and casting both inputs takes some of that back, or at worst more than all. */
 static const struct scale IN_FP8 = {0.5F, 0.75F, 1.1F};
@@ -74,15 +74,15 @@ static void check_fp16(const struct evidence *evidence, struct proposal *out) {
         autocast_suggest(evidence, false, evidence_trains(evidence), out);
 }
 
-static const struct rule *rule_for(enum offer_kind kind, enum loss_scaling scaling) {
+static const struct rule *rule_for(enum precision_option_kind kind, enum loss_scaling scaling) {
     static const struct rule fp16 = {"no-mixed-precision", check_fp16}, fp8 = {"fp8", check_fp8};
     static const struct rule scaler = {"fp16-gradients", check_scaler}, bf16 = {"fp16-gradients", check_bf16_gradients};
     switch (kind) {
-    case OFFER_TF32:
+    case USE_TF32:
         return &rule_fp32_matmul;
-    case OFFER_BF16:
+    case USE_BF16:
         return scaling == SCALING_NOT_NEEDED ? &rule_no_mixed_precision : &bf16;
-    case OFFER_FP16:
+    case USE_FP16:
         return scaling == SCALING_MISSING ? &scaler : &fp16;
     default:
         return &fp8;
@@ -94,51 +94,52 @@ static double share_of_kernels(const struct rule_evaluation *evaluation, const s
     return (double)MAX(finding->involved_ns, 0) / (double)MAX(window_per_step(window, window_kernel_ns(window)), 1);
 }
 
-static void list_offers(const struct rule_evaluation *evaluation, struct precision_choice *choice) {
+static void list_options(const struct rule_evaluation *evaluation, struct precision_choice *choice) {
     const struct platform *platform = &choice->platform;
     struct peak_ratios peaks = platform_peak_ratios(platform);
-    struct precision_offer *offers = choice->offers;
-    offers[OFFER_TF32] = (struct precision_offer){PRECISION_TF32, has_bf16(platform), .peak_ratio = peaks.tf32};
-    offers[OFFER_BF16] = (struct precision_offer){PRECISION_BF16, has_bf16(platform), .peak_ratio = peaks.half};
-    offers[OFFER_FP16] = (struct precision_offer){PRECISION_FP16, peaks.half > 1, .peak_ratio = peaks.half};
-    offers[OFFER_FP8] = (struct precision_offer){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
+    struct precision_option *options = choice->options;
+    options[USE_TF32] = (struct precision_option){PRECISION_TF32, has_bf16(platform), .peak_ratio = peaks.tf32};
+    options[USE_BF16] = (struct precision_option){PRECISION_BF16, has_bf16(platform), .peak_ratio = peaks.half};
+    options[USE_FP16] = (struct precision_option){PRECISION_FP16, peaks.half > 1, .peak_ratio = peaks.half};
+    options[USE_FP8] = (struct precision_option){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
                                                  .peak_ratio = FP8_OVER_HALF * peaks.half};
     struct precision_choices chosen = evaluation->evidence.summary->choices;
-    offers[OFFER_TF32].is_overruled = chosen.wants_fp32;
-    offers[OFFER_BF16].is_overruled = offers[OFFER_FP16].is_overruled = chosen.turns_tf32_off;
-    for (enum offer_kind kind = 0; kind < OFFER_COUNT; kind++) {
-        struct precision_offer *offer = &offers[kind];
-        offer->finding = (struct finding){.saving = {UNKNOWN, UNKNOWN, UNKNOWN}, .out_of_ns = UNKNOWN};
-        if (!offer->exists)
+    options[USE_TF32].is_overruled = chosen.wants_fp32;
+    options[USE_BF16].is_overruled = options[USE_FP16].is_overruled = chosen.turns_tf32_off;
+    for (enum precision_option_kind kind = 0; kind < USE_COUNT; kind++) {
+        struct precision_option *option = &options[kind];
+        option->finding = (struct finding){.saving = {UNKNOWN, UNKNOWN, UNKNOWN}, .out_of_ns = UNKNOWN};
+        if (!option->exists)
             continue;
-        offer->finding = rule_evaluation_try(evaluation, rule_for(kind, choice->scaling));
-        const struct finding *finding = &offer->finding;
+        option->finding = rule_evaluation_try(evaluation, rule_for(kind, choice->scaling));
+        const struct finding *finding = &option->finding;
         int64_t worth_ns = finding->saving.ns != UNKNOWN ? finding->saving.ns : finding->involved_ns;
-        offer->is_worthwhile = finding_is_significant(evaluation, finding, worth_ns);
-        offer->is_masked = !offer->is_worthwhile && share_of_kernels(evaluation, finding) > MIN_MASKED_SHARE;
-        if (offer->is_masked && (!choice->deferred || offer->peak_ratio > choice->deferred->peak_ratio))
-            choice->deferred = offer;
-        if (!choice->best || offer->peak_ratio > choice->best->peak_ratio)
-            choice->best = offer;
+        option->is_worthwhile = finding_is_significant(evaluation, finding, worth_ns);
+        option->is_off_critical_path =
+            !option->is_worthwhile && share_of_kernels(evaluation, finding) > MIN_KERNEL_SHARE;
+        if (option->is_off_critical_path && (!choice->deferred || option->peak_ratio > choice->deferred->peak_ratio))
+            choice->deferred = option;
+        if (!choice->best || option->peak_ratio > choice->best->peak_ratio)
+            choice->best = option;
     }
 }
 
 /* With no saving to go by, the one that speeds up the most time by the most. */
-static double merit(const struct precision_offer *offer) {
-    const struct finding *finding = &offer->finding;
+static double expected_saving_ns(const struct precision_option *option) {
+    const struct finding *finding = &option->finding;
     return finding->saving.ns != UNKNOWN ? (double)finding->saving.ns
-                                         : (double)finding->involved_ns * (1 - 1 / offer->peak_ratio);
+                                         : (double)finding->involved_ns * (1 - 1 / option->peak_ratio);
 }
 
 /* Right gradients come before speed. A tie goes to the earlier offer, and so to BF16 over FP16. */
-static const struct precision_offer *recommend(const struct precision_choice *choice) {
-    const struct precision_offer *offers = choice->offers, *chosen = NULL;
-    for (const struct precision_offer *offer = offers; offer < offers + OFFER_COUNT; offer++)
-        if (offer->is_worthwhile && (!chosen || merit(offer) > merit(chosen)))
-            chosen = offer;
-    if (choice->scaling != SCALING_NOT_NEEDED && offers[OFFER_BF16].exists)
-        return &offers[OFFER_BF16];
-    return choice->scaling == SCALING_MISSING && offers[OFFER_FP16].exists ? &offers[OFFER_FP16] : chosen;
+static const struct precision_option *recommend(const struct precision_choice *choice) {
+    const struct precision_option *options = choice->options, *chosen = NULL;
+    for (const struct precision_option *option = options; option < options + USE_COUNT; option++)
+        if (option->is_worthwhile && (!chosen || expected_saving_ns(option) > expected_saving_ns(chosen)))
+            chosen = option;
+    if (choice->scaling != SCALING_NOT_NEEDED && options[USE_BF16].exists)
+        return &options[USE_BF16];
+    return choice->scaling == SCALING_MISSING && options[USE_FP16].exists ? &options[USE_FP16] : chosen;
 }
 
 void precision_choose(struct summary *summary, struct precision_choice *choice) {
@@ -154,7 +155,7 @@ void precision_choose(struct summary *summary, struct precision_choice *choice) 
         .declined = evaluation.declined,
         .scaling = loss_scaling_of(&evaluation.evidence),
     };
-    list_offers(&evaluation, choice);
+    list_options(&evaluation, choice);
     choice->recommended = recommend(choice);
     rule_evaluation_free(&evaluation);
 }

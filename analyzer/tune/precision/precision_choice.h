@@ -5,26 +5,26 @@
 #include "findings/shared/loss_scaling.h"
 
 /* From the least change to the results to the most. */
-enum offer_kind { OFFER_TF32, OFFER_BF16, OFFER_FP16, OFFER_FP8, OFFER_COUNT };
+enum precision_option_kind { USE_TF32, USE_BF16, USE_FP16, USE_FP8, USE_COUNT };
 
-struct precision_offer {
+struct precision_option {
     enum precision precision;
     bool exists;            /* on this GPU */
     double peak_ratio;      /* over FP32 */
     struct finding finding; /* `id` is NULL if it would change nothing */
     bool is_overruled;      /* by a precision that the job chose itself */
     bool is_worthwhile;
-    bool is_masked; /* it would speed up much of the step's work, but not the step */
+    bool is_off_critical_path; /* it would speed up much of the step's work, but not the step */
 };
 
 struct precision_choice {
     struct platform platform;
     const char *declined; /* why replay is not trusted, or NULL */
     enum loss_scaling scaling;
-    struct precision_offer offers[OFFER_COUNT];
-    const struct precision_offer *best;        /* the fastest that exists; NULL if none does */
-    const struct precision_offer *recommended; /* NULL to stay as it is */
-    const struct precision_offer *deferred;    /* the fastest that is masked, or NULL */
+    struct precision_option options[USE_COUNT];
+    const struct precision_option *best;        /* the fastest that exists; NULL if none does */
+    const struct precision_option *recommended; /* NULL to stay as it is */
+    const struct precision_option *deferred;    /* the fastest that is masked, or NULL */
 };
 
 /* Judges the process with the busiest GPU, of which the summary must have one. The text is the summary's. */

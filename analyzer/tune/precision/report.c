@@ -6,16 +6,16 @@
 
 struct precision_total {
     enum precision precision;
-    int64_t count, total_ns, heavy_ns;
+    int64_t count, total_ns, tensor_work_ns;
 };
 
 struct mix {
     struct precision_total totals[PRECISION_COUNT]; /* largest first */
-    int64_t total_ns, heavy_ns;
+    int64_t total_ns, tensor_work_ns;
     bool is_steady;
 };
 
-static const char *capitals(struct report *report, enum precision precision) {
+static const char *upper_case_name(struct report *report, enum precision precision) {
     char *name = arena_strdup(&report->arena, precision_name(precision));
     for (char *at = name; *at; at++)
         *at = (char)toupper(*at);
@@ -36,16 +36,16 @@ static struct mix mix_of(const struct summary *summary) {
     array_each(kernel, &summary->kernels) {
         struct precision_total *total = &mix.totals[kernel->precision];
         int64_t ns = mix.is_steady ? kernel->steady_ns : kernel->durations.total;
-        bool is_heavy = kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION ||
-                        kernel->category == CATEGORY_ATTENTION;
+        bool is_tensor_work = kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION ||
+                              kernel->category == CATEGORY_ATTENTION;
         if (kernel->category == CATEGORY_COMMUNICATION)
             continue;
         total->precision = kernel->precision;
         total->count += mix.is_steady ? kernel->steady_count : kernel->count;
         accumulate(&total->total_ns, ns);
-        accumulate(&total->heavy_ns, is_heavy ? ns : 0);
+        accumulate(&total->tensor_work_ns, is_tensor_work ? ns : 0);
         accumulate(&mix.total_ns, ns);
-        accumulate(&mix.heavy_ns, is_heavy ? ns : 0);
+        accumulate(&mix.tensor_work_ns, is_tensor_work ? ns : 0);
     }
     qsort(mix.totals, PRECISION_COUNT, sizeof *mix.totals, by_time);
     return mix;
@@ -55,7 +55,7 @@ static struct mix mix_of(const struct summary *summary) {
 static const struct precision_total *main_total(const struct mix *mix) {
     const struct precision_total *main = NULL;
     for (const struct precision_total *total = mix->totals; total < mix->totals + PRECISION_COUNT; total++)
-        if (total->precision != PRECISION_UNKNOWN && total->heavy_ns > (main ? main->heavy_ns : 0))
+        if (total->precision != PRECISION_UNKNOWN && total->tensor_work_ns > (main ? main->tensor_work_ns : 0))
             main = total;
     return main;
 }
@@ -75,36 +75,36 @@ static void add_mix(struct report *report, const struct mix *mix) {
         double share = share_of(total->total_ns, mix->total_ns);
         if (total->count)
             table_add_row(table, TEXT(precision_name(total->precision)),
-                          TEXT(total->precision ? capitals(report, total->precision) : "not named"),
+                          TEXT(total->precision ? upper_case_name(report, total->precision) : "not named"),
                           NUMBER(mix->total_ns ? total->total_ns : UNKNOWN), REAL(share), REAL(share),
-                          NUMBER(total->count), NUMBER(mix->total_ns ? total->heavy_ns : UNKNOWN));
+                          NUMBER(total->count), NUMBER(mix->total_ns ? total->tensor_work_ns : UNKNOWN));
     }
     table->footnote =
         arena_printf(&report->arena, "These are %s, without communication. Types are told from their names.",
                      mix->is_steady ? "the kernels of the steady steps" : "all the kernels");
 }
 
-static const char *outcome_in_words(struct report *report, const struct precision_offer *offer,
+static const char *outcome_in_words(struct report *report, const struct precision_option *option,
                                     const struct precision_total *main) {
-    if (!offer->exists)
+    if (!option->exists)
         return "not on this GPU";
-    if (offer->is_worthwhile)
-        return worth_in_words(report, &offer->finding);
-    if (offer->is_masked)
+    if (option->is_worthwhile)
+        return worth_in_words(report, &option->finding);
+    if (option->is_off_critical_path)
         return "saves little, as the step waits for something else";
-    if (offer->finding.id && offer->finding.involved_ns == UNKNOWN)
-        return offer->precision == PRECISION_FP16 ? "in use, and needs a scaler" : "as fast as FP16";
-    if (main && main->precision == offer->precision)
+    if (option->finding.id && option->finding.involved_ns == UNKNOWN)
+        return option->precision == PRECISION_FP16 ? "in use, and needs a scaler" : "as fast as FP16";
+    if (main && main->precision == option->precision)
         return "in use";
-    if (offer->is_overruled)
+    if (option->is_overruled)
         return "not offered, as the job chose its precision";
-    if (offer->precision == PRECISION_FP8 && main && main->precision >= PRECISION_TF32)
+    if (option->precision == PRECISION_FP8 && main && main->precision >= PRECISION_TF32)
         return "take BF16 first";
-    return offer->peak_ratio > 1 ? "nothing to speed up" : "no faster on this GPU";
+    return option->peak_ratio > 1 ? "nothing to speed up" : "no faster on this GPU";
 }
 
-static void add_offers(struct report *report, const struct precision_choice *choice,
-                       const struct precision_total *main) {
+static void add_options(struct report *report, const struct precision_choice *choice,
+                        const struct precision_total *main) {
     static const struct column columns[] = {
         {"precision", NULL, .type = COLUMN_TEXT},         {NULL, "Precision", .type = COLUMN_TEXT},
         {"available", NULL, .type = COLUMN_FLAG},         {"peak_ratio", NULL, .type = COLUMN_SHARE},
@@ -115,14 +115,14 @@ static void add_offers(struct report *report, const struct precision_choice *cho
     };
     struct table *table = report_add_table(report, columns, .key = "offers");
     table->title = choice->platform.capability ? "What this GPU offers" : NULL;
-    for (const struct precision_offer *offer = choice->offers; offer < choice->offers + OFFER_COUNT; offer++) {
-        const struct finding *finding = &offer->finding;
-        table_add_row(table, TEXT(precision_name(offer->precision)), TEXT(capitals(report, offer->precision)),
-                      NUMBER(choice->platform.capability ? offer->exists : UNKNOWN),
-                      REAL(offer->exists ? offer->peak_ratio : NAN),
-                      TEXT(offer->exists ? arena_printf(&report->arena, "%gx", offer->peak_ratio) : ""),
+    for (const struct precision_option *option = choice->options; option < choice->options + USE_COUNT; option++) {
+        const struct finding *finding = &option->finding;
+        table_add_row(table, TEXT(precision_name(option->precision)), TEXT(upper_case_name(report, option->precision)),
+                      NUMBER(choice->platform.capability ? option->exists : UNKNOWN),
+                      REAL(option->exists ? option->peak_ratio : NAN),
+                      TEXT(option->exists ? arena_printf(&report->arena, "%gx", option->peak_ratio) : ""),
                       NUMBER(finding->saving.ns), NUMBER(finding->saving.low_ns), NUMBER(finding->saving.high_ns),
-                      NUMBER(finding->out_of_ns), TEXT(finding->code), TEXT(outcome_in_words(report, offer, main)));
+                      NUMBER(finding->out_of_ns), TEXT(finding->code), TEXT(outcome_in_words(report, option, main)));
     }
     table->footnote = choice->declined
                           ? arena_printf(&report->arena, "Replay predicts no savings, since %s.", choice->declined)
@@ -130,10 +130,10 @@ static void add_offers(struct report *report, const struct precision_choice *cho
 }
 
 static void add_card(struct report *report, struct table *table, const char *role,
-                     const struct precision_offer *offer) {
-    const struct finding *finding = &offer->finding;
-    table_add_row(table, TEXT(arena_printf(&report->arena, "%s: %s", role, capitals(report, offer->precision))),
-                  TEXT(offer->is_worthwhile ? worth_in_words(report, finding) : NULL),
+                     const struct precision_option *option) {
+    const struct finding *finding = &option->finding;
+    table_add_row(table, TEXT(arena_printf(&report->arena, "%s: %s", role, upper_case_name(report, option->precision))),
+                  TEXT(option->is_worthwhile ? worth_in_words(report, finding) : NULL),
                   TEXT(finding->site ? site_brief(report, finding->site) : NULL), TEXT(finding->evidence),
                   TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics));
 }
@@ -151,10 +151,11 @@ static void add_cards(struct report *report, const struct precision_choice *choi
         add_card(report, table, "Recommended", choice->recommended);
     else if (choice->deferred)
         add_card(report, table, "Once the step waits for the GPU", choice->deferred);
-    for (const struct precision_offer *offer = choice->offers; offer < choice->offers + OFFER_COUNT; offer++) {
-        bool is_shown = offer->precision == PRECISION_FP16 ? choice->scaling == SCALING_MISSING : offer->is_worthwhile;
-        if (is_shown && offer->finding.id && offer != choice->recommended)
-            add_card(report, table, "Or", offer);
+    for (const struct precision_option *option = choice->options; option < choice->options + USE_COUNT; option++) {
+        bool is_shown =
+            option->precision == PRECISION_FP16 ? choice->scaling == SCALING_MISSING : option->is_worthwhile;
+        if (is_shown && option->finding.id && option != choice->recommended)
+            add_card(report, table, "Or", option);
     }
 }
 
@@ -170,7 +171,7 @@ static void add_verdict(struct report *report, const struct precision_choice *ch
                                            [SCALING_PRESENT] = "present",
                                            [SCALING_MISSING] = "missing",
                                            [SCALING_UNKNOWN] = NULL};
-    const struct precision_offer *chosen = choice->recommended;
+    const struct precision_option *chosen = choice->recommended;
     struct table *table = report_add_table(report, columns, .key = "precision", .shape = TABLE_RECORD);
     table_add_row(table, TEXT(main ? precision_name(main->precision) : NULL),
                   TEXT(choice->best ? precision_name(choice->best->precision) : NULL),
@@ -180,7 +181,7 @@ static void add_verdict(struct report *report, const struct precision_choice *ch
 }
 
 static void say_choice(struct report *report, const struct precision_choice *choice) {
-    const struct precision_offer *chosen = choice->recommended;
+    const struct precision_option *chosen = choice->recommended;
     const char *gpu = choice->platform.device->name ?: "This GPU";
     if (!choice->platform.capability)
         SAY(report, "The trace does not say which GPU it ran on, so there is no telling what that offers.");
@@ -188,20 +189,20 @@ static void say_choice(struct report *report, const struct precision_choice *cho
         SAY(report, "%s has no tensor cores, so no other precision is faster.", gpu);
     else
         SAY(report, "Of TF32, BF16, FP16 and FP8, the fastest that %s offers is %s, at %g times its FP32 peak.", gpu,
-            capitals(report, choice->best->precision), choice->best->peak_ratio);
+            upper_case_name(report, choice->best->precision), choice->best->peak_ratio);
 
     const char *worth = chosen ? worth_in_words(report, &chosen->finding) : NULL;
     if (worth && chosen->finding.saving.ns == UNKNOWN)
         SAY(report, "Try %s. Its saving cannot be predicted here, but the work that it speeds up %s.",
-            capitals(report, chosen->precision), worth);
+            upper_case_name(report, chosen->precision), worth);
     else if (worth)
-        SAY(report, "Use %s: it %s.", capitals(report, chosen->precision), worth);
+        SAY(report, "Use %s: it %s.", upper_case_name(report, chosen->precision), worth);
     else if (chosen)
         SAY(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
                                                         : "Add a loss scaler: this GPU has no BF16.");
     else if (choice->deferred)
         SAY(report, "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
-    else if (choice->offers[OFFER_TF32].is_overruled || choice->offers[OFFER_BF16].is_overruled)
+    else if (choice->options[USE_TF32].is_overruled || choice->options[USE_BF16].is_overruled)
         SAY(report, "The job chose its own precision, and no change that keeps to that would save enough to measure.");
     else if (choice->best)
         SAY(report, "No change of precision would save enough to measure.");
@@ -216,8 +217,9 @@ void report_precision(struct report *report, const struct summary *summary, cons
                         "checks them for overflow. Small ones may be rounding to zero.");
     if (main)
         SAY(report, "Matmuls, convolutions and attention take %s of kernel time, and %s of that is %s.",
-            units_share(share_of(mix.heavy_ns, mix.total_ns)).text,
-            units_share(share_of(main->heavy_ns, mix.heavy_ns)).text, capitals(report, main->precision));
+            units_share(share_of(mix.tensor_work_ns, mix.total_ns)).text,
+            units_share(share_of(main->tensor_work_ns, mix.tensor_work_ns)).text,
+            upper_case_name(report, main->precision));
     if (choice->scaling == SCALING_PRESENT)
         SAY(report, "Gradients are FP16, with loss scaling.");
     else if (choice->scaling == SCALING_UNKNOWN)
@@ -225,6 +227,6 @@ void report_precision(struct report *report, const struct summary *summary, cons
     say_choice(report, choice);
     add_verdict(report, choice, main);
     add_mix(report, &mix);
-    add_offers(report, choice, main);
+    add_options(report, choice, main);
     add_cards(report, choice);
 }

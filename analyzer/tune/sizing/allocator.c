@@ -41,7 +41,7 @@ static uint32_t add_block(struct allocator *allocator, struct block block) {
 }
 
 /* The first place in its pool whose block does not come before this one. */
-static size_t place_of(const struct allocator *allocator, const struct block *key) {
+static size_t lower_bound(const struct allocator *allocator, const struct block *key) {
     const block_list *pool = &allocator->pools[key->is_small];
     size_t low = 0, high = pool->count;
     while (low < high) {
@@ -59,7 +59,7 @@ static void set_free(struct allocator *allocator, uint32_t index, bool is_free) 
     struct block *block = block_at(allocator, index);
     block_list *pool = &allocator->pools[block->is_small];
     array_reserve(pool, pool->count + 1);
-    uint32_t *place = pool->items + place_of(allocator, block), *end = pool->items + pool->count;
+    uint32_t *place = pool->items + lower_bound(allocator, block), *end = pool->items + pool->count;
     block->is_free = is_free;
     if (is_free) {
         memmove(place + 1, place, (size_t)(end - place) * sizeof *place);
@@ -97,10 +97,10 @@ static uint32_t add_segment(struct allocator *allocator, int64_t wanted) {
     return add_block(allocator, (struct block){bytes, allocator->next_address, .is_small = wanted <= MAX_SMALL});
 }
 
-static uint32_t take(struct allocator *allocator, int64_t bytes) {
+static uint32_t allocate_block(struct allocator *allocator, int64_t bytes) {
     struct block wanted = {bytes, INT64_MIN, .is_small = bytes <= MAX_SMALL};
     const block_list *pool = &allocator->pools[wanted.is_small];
-    size_t place = place_of(allocator, &wanted);
+    size_t place = lower_bound(allocator, &wanted);
     uint32_t index = place < pool->count ? pool->items[place] : add_segment(allocator, bytes);
     if (block_at(allocator, index)->is_free)
         set_free(allocator, index, false);
@@ -117,35 +117,35 @@ static uint32_t take(struct allocator *allocator, int64_t bytes) {
     return index;
 }
 
-static void absorb_next(struct allocator *allocator, uint32_t index) {
+static void merge_with_next(struct allocator *allocator, uint32_t index) {
     struct block *block = block_at(allocator, index), *next = block_at(allocator, block->after);
     block->bytes += next->bytes;
     block->after = next->after;
     block_at(allocator, block->after)->before = index;
 }
 
-static void give_back(struct allocator *allocator, uint32_t index) {
+static void free_block(struct allocator *allocator, uint32_t index) {
     uint32_t before = block_at(allocator, index)->before, after = block_at(allocator, index)->after;
     if (block_at(allocator, after)->is_free) {
         set_free(allocator, after, false);
-        absorb_next(allocator, index);
+        merge_with_next(allocator, index);
     }
     if (block_at(allocator, before)->is_free) {
         set_free(allocator, before, false);
-        absorb_next(allocator, index = before);
+        merge_with_next(allocator, index = before);
     }
     set_free(allocator, index, true);
 }
 
-int64_t allocator_peak(const memory_log *log, int64_t limit_bytes) {
+int64_t allocator_peak(const block_log *log, int64_t limit_bytes) {
     struct allocator allocator = {.limit_bytes = limit_bytes};
     int64_t peak_bytes = 0;
     array_each(event, log) {
         uint32_t *block = array_at(&allocator.by_id, event->id);
         if (event->bytes > 0)
-            *block = take(&allocator, event->bytes);
+            *block = allocate_block(&allocator, event->bytes);
         else
-            give_back(&allocator, *block);
+            free_block(&allocator, *block);
         peak_bytes = MAX(peak_bytes, allocator.reserved_bytes);
     }
     array_free(&allocator.blocks);

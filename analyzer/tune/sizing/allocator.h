@@ -7,13 +7,13 @@
 
 enum { MIN_BLOCK_BYTES = 512 };
 
-struct memory_event {
+struct block_event {
     uint32_t id;
     int64_t bytes; /* a multiple of MIN_BLOCK_BYTES; below 0, it is freed */
 };
 
-typedef ARRAY(struct memory_event) memory_log;
+typedef ARRAY(struct block_event) block_log;
 
 /* The most that it reserves. Before it passes the limit it gives back what it can; a result past the limit means that
  * PyTorch would have run out of memory. */
-int64_t allocator_peak(const memory_log *log, int64_t limit_bytes);
+int64_t allocator_peak(const block_log *log, int64_t limit_bytes);

@@ -24,8 +24,8 @@ const struct optimizer *optimizer_named(const char *name) {
     return NULL;
 }
 
-int64_t recipe_blocks(const struct recipe *recipe) {
-    const struct model_config *config = recipe->config;
+int64_t model_setup_blocks(const struct model_setup *setup) {
+    const struct model_config *config = setup->config;
     if (config->kind != MODEL_RESNET)
         return config->layers + config->decoder_layers;
     int64_t blocks = 0;
@@ -35,41 +35,41 @@ int64_t recipe_blocks(const struct recipe *recipe) {
 }
 
 static tensor new_input(struct tape *tape) {
-    const struct model_config *config = tape->recipe->config;
+    const struct model_config *config = tape->setup->config;
     if (!model_takes_images(config))
-        return tape_new(tape, tape->batch * tape->recipe->seq_len, LONG, PART_ACTIVATIONS);
+        return tape_new(tape, tape->batch * tape->setup->seq_len, LONG, PART_ACTIVATIONS);
     return tape_new(tape, tape->batch * config->channels * config->image_size * config->image_size, weight_size(tape),
                     PART_ACTIVATIONS);
 }
 
 /* Returns the loss, or 0 in inference. */
 static tensor forward(struct tape *tape, tensor input) {
-    const struct model_config *config = tape->recipe->config;
+    const struct model_config *config = tape->setup->config;
     tape->next_parameter = 0, tape->blocks_called = 0;
     tape_share(tape, input);
     tensor logits = config->kind == MODEL_RESNET ? resnet_forward(tape, input) : transformer_forward(tape, input);
     array_push(&tape->outputs, logits);
-    if (tape->recipe->inference)
+    if (tape->setup->inference)
         return 0;
     tape_share(tape, logits);
     return op_cross_entropy(tape, config->kind == MODEL_DECODER ? op_cast(tape, logits, FLOAT) : logits);
 }
 
 static void update(struct tape *tape, bool is_first) {
-    const struct optimizer *optimizer = tape->recipe->optimizer;
+    const struct optimizer *optimizer = tape->setup->optimizer;
     tensor_list trained = {0}, temporaries = {0};
     array_each(parameter, &tape->parameters) {
-        if (facts(tape, *parameter)->gradient)
+        if (info_of(tape, *parameter)->gradient)
             array_push(&trained, *parameter);
     }
     array_each(parameter, &trained) {
-        struct tensor_facts like = *facts(tape, *parameter);
+        struct tensor_info like = *info_of(tape, *parameter);
         for (int i = 0; is_first && i < optimizer->states; i++)
             tape_new(tape, like.elements, optimizer->state_size ?: like.size, PART_OPTIMIZER);
         tape->footprint.trained_parameters += is_first ? like.elements : 0;
     }
     array_each(parameter, &trained) {
-        struct tensor_facts like = *facts(tape, *parameter);
+        struct tensor_info like = *info_of(tape, *parameter);
         if (optimizer->copies_all)
             array_push(&temporaries, tape_new(tape, like.elements, like.size, PART_TEMPORARIES));
         if (optimizer->factored)
@@ -78,10 +78,10 @@ static void update(struct tape *tape, bool is_first) {
     tape_drop_all(tape, &temporaries);
 
     array_each(parameter, &trained) {
-        if (tape->recipe->hoards)
+        if (tape->setup->keeps_outputs)
             break;
-        tape_drop(tape, facts(tape, *parameter)->gradient);
-        facts(tape, *parameter)->gradient = 0;
+        tape_drop(tape, info_of(tape, *parameter)->gradient);
+        info_of(tape, *parameter)->gradient = 0;
     }
     array_free(&trained);
 }
@@ -92,7 +92,7 @@ static void step(struct tape *tape, tensor input, bool is_first) {
     tape_new(tape, is_first ? CUBLAS_WORKSPACE_BYTES : 0, 1, PART_TEMPORARIES);
     tensor loss = forward(tape, input);
     tape_drop_all(tape, &earlier);
-    if (!tape->recipe->hoards)
+    if (!tape->setup->keeps_outputs)
         tape_drop_all(tape, &tape->outputs);
     tape_drop_all(tape, &tape->casts);
     if (!loss)
@@ -102,13 +102,13 @@ static void step(struct tape *tape, tensor input, bool is_first) {
     update(tape, is_first);
 }
 
-struct footprint footprint_of(const struct recipe *recipe, int64_t batch, int64_t capacity_bytes) {
-    struct tape tape = {.recipe = recipe, .batch = batch, .building = true};
+struct footprint footprint_of(const struct model_setup *setup, int64_t batch, int64_t capacity_bytes) {
+    struct tape tape = {.setup = setup, .batch = batch, .building = true};
     forward(&tape, new_input(&tape));
     tape_drop_all(&tape, &tape.outputs);
     tape_drop_all(&tape, &tape.casts);
 
-    tape.building = false, tape.recording = !recipe->inference, tape.flops = 0;
+    tape.building = false, tape.recording = !setup->inference, tape.flops = 0;
     tensor input = new_input(&tape);
     for (int i = 0; i < STEPS; i++)
         step(&tape, input, i == 0);

@@ -22,7 +22,7 @@ struct optimizer {
 const struct optimizer *optimizer_named(const char *name);
 #define OPTIMIZER_NAMES "adamw, adamw-fused, adamw-8bit, adam, adafactor, sgd or sgd-momentum"
 
-struct recipe {
+struct model_setup {
     const struct model_config *config;
     const struct optimizer *optimizer;
     int64_t seq_len;      /* not used for images */
@@ -30,7 +30,7 @@ struct recipe {
     int64_t lora_rank;    /* above 0, only adapters on the layers' matrices are trained */
     int64_t checkpointed; /* how many of the blocks, from the first */
     bool amp, inference;
-    bool hoards; /* the loop keeps the last step's outputs and gradients, as one that accumulates them does */
+    bool keeps_outputs; /* the loop keeps the last step's outputs and gradients, as one that accumulates them does */
 };
 
 /* The temporaries are cuBLAS's workspaces, the optimiser's, and autocast's copies of the weights. */
@@ -46,16 +46,16 @@ struct footprint {
 };
 
 /* Refuses what the network cannot do, or is past the limits. The others take only what this has passed. */
-int recipe_check(const struct recipe *recipe, int64_t batch, struct error *err);
+int model_setup_check(const struct model_setup *setup, int64_t batch, struct error *err);
 
 /* The blocks that can be checkpointed. */
-int64_t recipe_blocks(const struct recipe *recipe);
+int64_t model_setup_blocks(const struct model_setup *setup);
 
 /* The capacity matters because the allocator gives back its cache before it fails. */
-struct footprint footprint_of(const struct recipe *recipe, int64_t batch, int64_t capacity_bytes);
+struct footprint footprint_of(const struct model_setup *setup, int64_t batch, int64_t capacity_bytes);
 
 /* A batch that fits where the next does not, or the limit on batches; 0 if not even one sample does. */
-int64_t largest_batch(const struct recipe *recipe, int64_t capacity_bytes);
+int64_t largest_batch(const struct model_setup *setup, int64_t capacity_bytes);
 
 struct batch_sizes {
     int64_t largest, recommended, safe; /* 0 where there is none */
@@ -67,4 +67,4 @@ struct batch_sizes {
 #define RECOMMENDED_SHARE 0.9
 #define SAFE_SHARE 0.85
 
-struct batch_sizes batch_sizes_for(const struct recipe *recipe, int64_t capacity_bytes);
+struct batch_sizes batch_sizes_for(const struct model_setup *setup, int64_t capacity_bytes);

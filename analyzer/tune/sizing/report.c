@@ -14,14 +14,14 @@ static const char *head_in_words(struct report *report, const struct model_confi
                                            : "next-token head";
 }
 
-static const char *recipe_in_words(struct report *report, const struct recipe *recipe) {
-    const struct model_config *config = recipe->config;
+static const char *model_setup_in_words(struct report *report, const struct model_setup *setup) {
+    const struct model_config *config = setup->config;
     return WORDS(report, "%s, %ld-bit weights%s%s%s, %s",
                  model_takes_images(config) ? WORDS(report, "%ld x %ld pixels", config->image_size, config->image_size)
-                                            : WORDS(report, "%s tokens", units_count(recipe->seq_len).text),
-                 recipe->weight_bits, recipe->amp ? ", autocast" : "", recipe->checkpointed ? ", checkpointing" : "",
-                 recipe->lora_rank ? WORDS(report, ", LoRA of rank %ld", recipe->lora_rank) : "",
-                 recipe->inference ? "inference" : recipe->optimizer->name);
+                                            : WORDS(report, "%s tokens", units_count(setup->seq_len).text),
+                 setup->weight_bits, setup->amp ? ", autocast" : "", setup->checkpointed ? ", checkpointing" : "",
+                 setup->lora_rank ? WORDS(report, ", LoRA of rank %ld", setup->lora_rank) : "",
+                 setup->inference ? "inference" : setup->optimizer->name);
 }
 
 void report_model(struct report *report, const struct sizing *sizing, const struct footprint *footprint) {
@@ -34,18 +34,18 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
         {"gpu", .type = COLUMN_TEXT},         {"capacity_bytes", .type = COLUMN_BYTES},
     };
     const struct model_config *config = &sizing->config;
-    const struct recipe *recipe = &sizing->recipe;
+    const struct model_setup *setup = &sizing->setup;
     const char *name = WORDS(report, "%s", config->name);
     int64_t parameters = model_count(config).total;
     table_add_row(report_add_table(report, columns, .key = "model", .shape = TABLE_RECORD), TEXT(name),
                   TEXT(config->family), NUMBER(parameters), NUMBER(footprint->trained_parameters),
-                  NUMBER(recipe_blocks(recipe)), NUMBER(config->hidden),
-                  NUMBER(model_takes_images(config) ? UNKNOWN : recipe->seq_len), NUMBER(recipe->weight_bits),
-                  NUMBER(recipe->amp), TEXT(recipe->inference ? NULL : recipe->optimizer->name), TEXT(sizing->gpu),
+                  NUMBER(model_setup_blocks(setup)), NUMBER(config->hidden),
+                  NUMBER(model_takes_images(config) ? UNKNOWN : setup->seq_len), NUMBER(setup->weight_bits),
+                  NUMBER(setup->amp), TEXT(setup->inference ? NULL : setup->optimizer->name), TEXT(sizing->gpu),
                   NUMBER(sizing->capacity_bytes));
 
     SAY(report, "Estimated for %s (%s parameters, %ld %s blocks, %s): %s.", name, units_count(parameters).text,
-        recipe_blocks(recipe), config->family, head_in_words(report, config), recipe_in_words(report, recipe));
+        model_setup_blocks(setup), config->family, head_in_words(report, config), model_setup_in_words(report, setup));
     if (config->approximate)
         CAUTION(report, "This architecture is not modelled exactly: it is sized as a %s of the same dimensions.",
                 config->family);
@@ -54,11 +54,11 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
                 units_bytes(sizing->others_bytes).text, sizing->gpu);
 }
 
-const char *sizing_assumptions(struct report *report, const struct recipe *recipe) {
+const char *sizing_assumptions(struct report *report, const struct model_setup *setup) {
     return WORDS(report,
                  "Allocated is torch.cuda.max_memory_allocated(). Needed is what PyTorch reserves, and %s for the CUDA "
                  "context. Assumed: transformers' eager-mode model with SDPA on one GPU, and %s.",
                  units_bytes(CONTEXT_BYTES).text,
-                 recipe->inference ? "a forward pass that returns all logits and its key-value cache"
-                                   : "a loop that keeps only the loss, and calls zero_grad after each step");
+                 setup->inference ? "a forward pass that returns all logits and its key-value cache"
+                                  : "a loop that keeps only the loss, and calls zero_grad after each step");
 }

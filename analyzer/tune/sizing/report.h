@@ -6,8 +6,8 @@
 
 struct sizing {
     struct model_config config;
-    struct recipe recipe; /* of that network */
-    int64_t batch;        /* 0 if none was asked for */
+    struct model_setup setup; /* of that network */
+    int64_t batch;            /* 0 if none was asked for */
     int64_t capacity_bytes;
     const char *gpu;      /* NULL if the capacity was given as a figure */
     int64_t others_bytes; /* in use on that GPU, and left out of the capacity */
@@ -24,4 +24,4 @@ const char *capacity_in_words(struct report *report, const struct sizing *sizing
 void report_model(struct report *report, const struct sizing *sizing, const struct footprint *footprint);
 
 /* Says what the figures assume. */
-const char *sizing_assumptions(struct report *report, const struct recipe *recipe);
+const char *sizing_assumptions(struct report *report, const struct model_setup *setup);

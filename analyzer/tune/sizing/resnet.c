@@ -23,7 +23,7 @@ static tensor relu(struct tape *tape, tensor x) {
 
 /* The first block of each stage after the first halves the image, in its 3x3 convolution. */
 static tensor block(struct tape *tape, tensor input, int64_t index) {
-    const struct model_config *config = tape->recipe->config;
+    const struct model_config *config = tape->setup->config;
     int stage = 0;
     while (index >= config->depths[stage])
         index -= config->depths[stage++];
@@ -48,13 +48,13 @@ static tensor block(struct tape *tape, tensor input, int64_t index) {
 }
 
 tensor resnet_forward(struct tape *tape, tensor input) {
-    const struct model_config *config = tape->recipe->config;
+    const struct model_config *config = tape->setup->config;
     int64_t side = halved(config->image_size, 2), pooled = tape->batch * config->hidden * side * side;
     tensor x = relu(tape, convolve(tape, input, config->channels, config->hidden, 7, halved(config->image_size, 1)));
     tensor stem = tape_run(tape, (struct operation){{x}, pooled, .saves = {true}, .saved_bytes = pooled * LONG});
 
     x = tape_share(tape, stem);
-    for (int64_t index = 0; index < recipe_blocks(tape->recipe); index++)
+    for (int64_t index = 0; index < model_setup_blocks(tape->setup); index++)
         x = tape_call(tape, block, x, index);
     tape_drop(tape, stem);
 

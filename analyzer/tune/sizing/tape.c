@@ -17,10 +17,10 @@ struct node {
 
 static void account(struct tape *tape, tensor owner, int64_t bytes) {
     struct footprint *footprint = &tape->footprint;
-    enum memory_part part = facts(tape, owner)->part;
+    enum memory_part part = info_of(tape, owner)->part;
     if (!bytes)
         return;
-    array_push(&tape->log, (struct memory_event){owner, bytes});
+    array_push(&tape->log, (struct block_event){owner, bytes});
     tape->held_bytes[part] += bytes;
     footprint->largest_tensor_bytes = MAX(footprint->largest_tensor_bytes, bytes);
     footprint->most_bytes[part] = MAX(footprint->most_bytes[part], tape->held_bytes[part]);
@@ -39,14 +39,14 @@ tensor tape_new(struct tape *tape, int64_t elements, int size, enum memory_part 
         return 0;
     tensor x = (tensor)MAX(tape->tensors.count, 1);
     int64_t bytes = tape->building && part != PART_WEIGHTS ? 0 : MIN(elements * size, MAX_TENSOR_BYTES);
-    *array_at(&tape->tensors, x) = (struct tensor_facts){
+    *array_at(&tape->tensors, x) = (struct tensor_info){
         elements, size, .owner = x, .references = 1, .part = part, .bytes = roundup(bytes, MIN_BLOCK_BYTES)};
-    account(tape, x, facts(tape, x)->bytes);
+    account(tape, x, info_of(tape, x)->bytes);
     return x;
 }
 
-static struct tensor_facts *storage(const struct tape *tape, tensor x) {
-    return facts(tape, facts(tape, x)->owner);
+static struct tensor_info *storage(const struct tape *tape, tensor x) {
+    return info_of(tape, info_of(tape, x)->owner);
 }
 
 tensor tape_share(struct tape *tape, tensor x) {
@@ -57,7 +57,7 @@ tensor tape_share(struct tape *tape, tensor x) {
 
 void tape_drop(struct tape *tape, tensor x) {
     if (x && --storage(tape, x)->references == 0)
-        account(tape, facts(tape, x)->owner, -storage(tape, x)->bytes);
+        account(tape, info_of(tape, x)->owner, -storage(tape, x)->bytes);
 }
 
 void tape_drop_all(struct tape *tape, tensor_list *list) {
@@ -70,32 +70,33 @@ void tape_drop_all(struct tape *tape, tensor_list *list) {
 tensor tape_parameter(struct tape *tape, int64_t elements, int size, bool trained) {
     if (tape->next_parameter == tape->parameters.count) {
         tensor parameter = tape_new(tape, elements, size, PART_WEIGHTS);
-        facts(tape, parameter)->is_parameter = true;
-        facts(tape, parameter)->needs_gradient = trained;
+        info_of(tape, parameter)->is_parameter = true;
+        info_of(tape, parameter)->needs_gradient = trained;
         array_push(&tape->parameters, parameter);
     }
     return tape_share(tape, tape->parameters.items[tape->next_parameter++]);
 }
 
 static tensor new_view(struct tape *tape, tensor of, int64_t elements) {
-    array_push(&tape->tensors, (struct tensor_facts){elements, facts(tape, of)->size, .owner = facts(tape, of)->owner});
+    array_push(&tape->tensors,
+               (struct tensor_info){elements, info_of(tape, of)->size, .owner = info_of(tape, of)->owner});
     return tape_share(tape, (tensor)tape->tensors.count - 1);
 }
 
 tensor tape_run(struct tape *tape, struct operation operation) {
     const tensor *in = operation.in;
-    int64_t elements = operation.elements ?: facts(tape, in[0])->elements;
+    int64_t elements = operation.elements ?: info_of(tape, in[0])->elements;
     tensor scratch = tape_new(tape, operation.forward_bytes, 1, PART_ACTIVATIONS);
-    bool copies_weight = facts(tape, in[0])->is_parameter && !operation.elements;
+    bool copies_weight = info_of(tape, in[0])->is_parameter && !operation.elements;
     enum memory_part part = copies_weight ? PART_TEMPORARIES : PART_ACTIVATIONS;
     tensor out = operation.is_view ? new_view(tape, in[0], elements)
-                                   : tape_new(tape, elements, operation.size ?: facts(tape, in[0])->size, part);
+                                   : tape_new(tape, elements, operation.size ?: info_of(tape, in[0])->size, part);
     tape_drop(tape, scratch);
     tape->flops += operation.flops;
 
     for (int i = 0; i < MAX_INPUTS; i++)
-        facts(tape, out)->needs_gradient |= tape->recording && facts(tape, in[i])->needs_gradient;
-    if (facts(tape, out)->needs_gradient) {
+        info_of(tape, out)->needs_gradient |= tape->recording && info_of(tape, in[i])->needs_gradient;
+    if (info_of(tape, out)->needs_gradient) {
         struct node node = {.operation = operation, .out = out};
         for (int i = 0; i < MAX_INPUTS; i++)
             node.saved[i] = operation.saves[i] ? tape_share(tape, in[i]) : 0;
@@ -109,7 +110,7 @@ tensor tape_run(struct tape *tape, struct operation operation) {
 }
 
 tensor tape_call(struct tape *tape, block_function *block, tensor x, int64_t index) {
-    if (!tape->recording || tape->blocks_called++ >= tape->recipe->checkpointed)
+    if (!tape->recording || tape->blocks_called++ >= tape->setup->checkpointed)
         return block(tape, x, index);
 
     struct node node = {
@@ -120,30 +121,30 @@ tensor tape_call(struct tape *tape, block_function *block, tensor x, int64_t ind
     };
     tape->recording = false;
     node.out = block(tape, x, index);
-    tape->recording = facts(tape, node.out)->needs_gradient = true;
+    tape->recording = info_of(tape, node.out)->needs_gradient = true;
     array_push(&tape->nodes, node);
     return node.out;
 }
 
 /* A sum is made in place if either term has no other owner. */
 static void add_gradient(struct tape *tape, tensor x, tensor gradient) {
-    tensor earlier = facts(tape, x)->gradient, sum = gradient;
+    tensor earlier = info_of(tape, x)->gradient, sum = gradient;
     if (earlier) {
         sum = storage(tape, earlier)->references == 1 ? tape_share(tape, earlier)
               : storage(tape, gradient)->references == 1
                   ? tape_share(tape, gradient)
-                  : tape_new(tape, facts(tape, x)->elements, facts(tape, x)->size, PART_ACTIVATIONS);
+                  : tape_new(tape, info_of(tape, x)->elements, info_of(tape, x)->size, PART_ACTIVATIONS);
         tape_drop(tape, earlier);
         tape_drop(tape, gradient);
     }
-    facts(tape, x)->gradient = sum;
+    info_of(tape, x)->gradient = sum;
 }
 
 static void differentiate(struct tape *tape, const struct operation *operation, tensor out_gradient) {
-    struct tensor_facts out = *facts(tape, out_gradient);
+    struct tensor_info out = *info_of(tape, out_gradient);
     tensor scratch = tape_new(tape, operation->backward_bytes, 1, PART_ACTIVATIONS), gradients[MAX_INPUTS] = {0};
     for (int i = 0; i < MAX_INPUTS; i++) {
-        struct tensor_facts in = *facts(tape, operation->in[i]);
+        struct tensor_info in = *info_of(tape, operation->in[i]);
         if (!in.needs_gradient)
             continue;
         bool passes =
@@ -167,7 +168,7 @@ static void recompute(struct tape *tape, const struct node *node, tensor out_gra
     tensor out = node->block(tape, tape_share(tape, node->saved[0]), node->index);
     tape->encoded = tape->bias = 0;
     tape_drop_all(tape, &tape->casts);
-    facts(tape, out)->gradient = out_gradient;
+    info_of(tape, out)->gradient = out_gradient;
     tape_drop(tape, out);
     tape->recomputed_flops += tape->flops - flops;
     tape->flops = flops;
@@ -179,7 +180,7 @@ void tape_backward(struct tape *tape, tensor loss) {
     tape_drop(tape, loss);
     while (tape->nodes.count) {
         struct node node = tape->nodes.items[--tape->nodes.count];
-        tensor gradient = facts(tape, node.out)->gradient;
+        tensor gradient = info_of(tape, node.out)->gradient;
         if (gradient && node.block)
             recompute(tape, &node, gradient);
         else if (gradient)

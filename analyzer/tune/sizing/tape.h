@@ -13,7 +13,7 @@ enum { MAX_INPUTS = 4 };
 typedef uint32_t tensor;
 typedef ARRAY(tensor) tensor_list;
 
-struct tensor_facts {
+struct tensor_info {
     int64_t elements;
     int size;
     bool needs_gradient, is_parameter;
@@ -42,7 +42,7 @@ struct tape;
 typedef tensor block_function(struct tape *tape, tensor x, int64_t index);
 
 struct tape {
-    const struct recipe *recipe;
+    const struct model_setup *setup;
     int64_t batch;
     bool building;  /* a first pass, in which only parameters take memory */
     bool recording; /* torch.is_grad_enabled() */
@@ -54,16 +54,16 @@ struct tape {
     tensor encoded, bias;  /* an encoder's output and a stack's position bias, which every block reads */
     int64_t blocks_called; /* in this pass */
 
-    ARRAY(struct tensor_facts) tensors;
+    ARRAY(struct tensor_info) tensors;
     ARRAY(struct node) nodes;
-    memory_log log;
+    block_log log;
     int64_t held_bytes[PART_COUNT];
     struct footprint footprint; /* its figures about allocated memory */
     double flops, recomputed_flops;
 };
 
 /* Good until the next tensor is made. */
-static inline struct tensor_facts *facts(const struct tape *tape, tensor x) {
+static inline struct tensor_info *info_of(const struct tape *tape, tensor x) {
     return &tape->tensors.items[x];
 }
 

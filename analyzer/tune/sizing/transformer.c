@@ -3,16 +3,16 @@
 #include "tune/sizing/operators.h"
 
 static const struct model_config *model_of(const struct tape *tape) {
-    return tape->recipe->config;
+    return tape->setup->config;
 }
 
 static int64_t length_of(const struct tape *tape) {
-    return model_takes_images(model_of(tape)) ? model_image_tokens(model_of(tape)) : tape->recipe->seq_len;
+    return model_takes_images(model_of(tape)) ? model_image_tokens(model_of(tape)) : tape->setup->seq_len;
 }
 
 /* The cache copies what it is given. A model with checkpointing on has none. */
 static tensor cache(struct tape *tape, tensor x, bool decodes) {
-    if (!decodes || !model_of(tape)->caches || tape->recipe->checkpointed)
+    if (!decodes || !model_of(tape)->caches || tape->setup->checkpointed)
         return x;
     x = op_copy(tape, x);
     array_push(&tape->outputs, tape_share(tape, x));
@@ -53,7 +53,7 @@ static tensor attention(struct tape *tape, tensor x, tensor source, tensor bias,
 static tensor mlp(struct tape *tape, tensor x) {
     const struct model_config *config = model_of(tape);
     int64_t hidden = config->hidden, width = config->mlp, experts = config->experts;
-    int64_t elements = facts(tape, x)->elements;
+    int64_t elements = info_of(tape, x)->elements;
     if (experts > 1) { /* a copy of each token goes to each of its experts */
         tensor routes = op_matmul(tape, tape_share(tape, x), op_weight(tape, hidden * experts), hidden, experts, false);
         x = tape_run(tape, (struct operation){{x, routes}, .elements = elements * config->active_experts});
@@ -91,7 +91,7 @@ static tensor layer(struct tape *tape, tensor input, int64_t index) {
     tensor bias = tape->bias ? op_copy(tape, tape_share(tape, tape->bias)) : 0;
     tensor x = rejoin(tape, tape_share(tape, input), attention(tape, normed, normed, bias, decodes));
     if (tape->encoded) {
-        tensor zeros = tape_new(tape, facts(tape, tape->bias)->elements, weight_size(tape), PART_ACTIVATIONS);
+        tensor zeros = tape_new(tape, info_of(tape, tape->bias)->elements, weight_size(tape), PART_ACTIVATIONS);
         x = rejoin(tape, x, attention(tape, branch_off(tape, x), tape->encoded, zeros, true));
     }
     x = rejoin(tape, x, mlp(tape, shared ?: branch_off(tape, config->parallel ? input : x)));

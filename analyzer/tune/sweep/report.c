@@ -2,8 +2,8 @@
 
 #include "report/sections.h"
 
-static const char *const VERDICTS[] = {
-    [VERDICT_FITS] = "ok", [VERDICT_OUT_OF_MEMORY] = "out of memory", [VERDICT_FAILED] = "failed"};
+static const char *const STATUS_NAMES[] = {
+    [TRIAL_FITS] = "ok", [TRIAL_OUT_OF_MEMORY] = "out of memory", [TRIAL_FAILED] = "failed"};
 
 static const char *rate_in_words(const struct trial *trial, struct arena *arena) {
     double rate = trial_throughput(trial);
@@ -13,9 +13,9 @@ static const char *rate_in_words(const struct trial *trial, struct arena *arena)
 }
 
 const char *trial_in_words(const struct trial *trial, struct arena *arena) {
-    if (trial->verdict != VERDICT_FITS)
-        return trial->verdict == VERDICT_FAILED ? trial->remark
-                                                : arena_printf(arena, "out of memory: it %s", trial->remark);
+    if (trial->status != TRIAL_FITS)
+        return trial->status == TRIAL_FAILED ? trial->remark
+                                             : arena_printf(arena, "out of memory: it %s", trial->remark);
     return arena_printf(arena, "%s %s/s, %s %s, peak %s", rate_in_words(trial, arena) ?: "unknown",
                         trial->batch != UNKNOWN ? "samples"
                         : trial->steps          ? "steps"
@@ -56,18 +56,18 @@ static union cell figure(struct report *report, bool is_known, struct figure wor
 
 static void add_run(struct report *report, struct table *table, const struct sweep *sweep, const struct series *series,
                     const struct trial *trial, bool is_best) {
-    bool fits = trial->verdict == VERDICT_FITS;
+    bool fits = trial->status == TRIAL_FITS;
     double headroom = fits ? trial_headroom(trial) : NAN;
-    const char *result = is_best ? "recommended" : VERDICTS[trial->verdict];
+    const char *result = is_best ? "recommended" : STATUS_NAMES[trial->status];
     if (fits && !trial_fits(trial, series))
         result = "made no optimizer step, so it is not compared";
     else if (fits && !trial->steps)
         result = arena_printf(&report->arena, "%s; no steps, so timed as a whole", result);
-    if (trial->verdict == VERDICT_FAILED)
+    if (trial->status == TRIAL_FAILED)
         result = trial->remark;
     else if (trial->remark)
         result = arena_printf(&report->arena, "%s: %s", result, trial->remark);
-    table_add_row(table, SERIES_CELLS(report, sweep, series), NUMBER(trial->batch), TEXT(VERDICTS[trial->verdict]),
+    table_add_row(table, SERIES_CELLS(report, sweep, series), NUMBER(trial->batch), TEXT(STATUS_NAMES[trial->status]),
                   NUMBER(is_best), NUMBER(fits ? trial->steps : UNKNOWN), REAL(trial_throughput(trial)),
                   TEXT(rate_in_words(trial, &report->arena) ?: ""), NUMBER(trial->median_ns),
                   figure(report, fits, units_duration(trial->median_ns)), NUMBER(trial->p95_ns),
@@ -191,7 +191,7 @@ void report_sweep(struct report *report, const struct sweep *sweep) {
         is_complete &= !series_next(series);
         runs += series->trials.count;
         array_each(trial, &series->trials) {
-            failures += trial->verdict == VERDICT_FAILED;
+            failures += trial->status == TRIAL_FAILED;
         }
     }
     report->simulated = sweep->simulated;

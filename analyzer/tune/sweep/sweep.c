@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* The largest batch that fits is at least `fits`, and below `too_large` unless that is 0. */
-struct bracket {
+struct batch_bounds {
     int64_t fits, too_large;
     bool has_failure;
 };
@@ -17,20 +17,20 @@ bool series_trains(const struct series *series) {
 }
 
 bool trial_fits(const struct trial *trial, const struct series *series) {
-    return trial->verdict == VERDICT_FITS && (trial->has_trained || !series_trains(series));
+    return trial->status == TRIAL_FITS && (trial->has_trained || !series_trains(series));
 }
 
-static struct bracket bracket_of(const struct series *series) {
-    struct bracket bracket = {0};
+static struct batch_bounds bounds_of(const struct series *series) {
+    struct batch_bounds bounds = {0};
     array_each(trial, &series->trials) {
-        bracket.fits = trial_fits(trial, series) ? MAX(bracket.fits, trial->batch) : bracket.fits;
-        bracket.has_failure |= trial->verdict != VERDICT_OUT_OF_MEMORY && !trial_fits(trial, series);
+        bounds.fits = trial_fits(trial, series) ? MAX(bounds.fits, trial->batch) : bounds.fits;
+        bounds.has_failure |= trial->status != TRIAL_OUT_OF_MEMORY && !trial_fits(trial, series);
     }
     array_each(trial, &series->trials) {
-        if (trial->verdict == VERDICT_OUT_OF_MEMORY && trial->batch > bracket.fits)
-            bracket.too_large = MIN(bracket.too_large ?: INT64_MAX, trial->batch);
+        if (trial->status == TRIAL_OUT_OF_MEMORY && trial->batch > bounds.fits)
+            bounds.too_large = MIN(bounds.too_large ?: INT64_MAX, trial->batch);
     }
-    return bracket;
+    return bounds;
 }
 
 int64_t series_next(const struct series *series) {
@@ -38,16 +38,16 @@ int64_t series_next(const struct series *series) {
     int64_t listed = done < series->batches.count ? series->batches.items[done] : 0;
     if (!series->max_batch)
         return listed;
-    struct bracket bracket = bracket_of(series);
+    struct batch_bounds bounds = bounds_of(series);
     /* A failure of another kind says nothing of memory, so there is no telling which way to go from it. */
-    if (bracket.has_failure)
-        return bracket.too_large ? 0 : listed;
-    if (bracket.too_large)
-        return bracket.too_large - bracket.fits > 1 ? (bracket.fits + bracket.too_large) / 2 : 0;
-    return listed ?: bracket.fits < series->max_batch ? MIN(2 * bracket.fits, series->max_batch) : 0;
+    if (bounds.has_failure)
+        return bounds.too_large ? 0 : listed;
+    if (bounds.too_large)
+        return bounds.too_large - bounds.fits > 1 ? (bounds.fits + bounds.too_large) / 2 : 0;
+    return listed ?: bounds.fits < series->max_batch ? MIN(2 * bounds.fits, series->max_batch) : 0;
 }
 
-static size_t halvings(int64_t gap) {
+static size_t bisection_steps(int64_t gap) {
     return gap > 1 ? (size_t)(64 - __builtin_clzll((uint64_t)gap - 1)) : 0;
 }
 
@@ -56,16 +56,16 @@ size_t series_most_runs(const struct series *series) {
     for (int64_t fits = 0; series->max_batch && (runs < series->batches.count || fits < series->max_batch);) {
         int64_t batch = runs < series->batches.count ? series->batches.items[runs] : MIN(2 * fits, series->max_batch);
         runs++;
-        most = MAX(most, runs + halvings(batch - fits));
+        most = MAX(most, runs + bisection_steps(batch - fits));
         fits = batch;
     }
     return most;
 }
 
 int64_t series_largest(const struct series *series, bool *is_exact) {
-    struct bracket bracket = bracket_of(series);
-    *is_exact = bracket.too_large == bracket.fits + 1;
-    return bracket.fits;
+    struct batch_bounds bounds = bounds_of(series);
+    *is_exact = bounds.too_large == bounds.fits + 1;
+    return bounds.fits;
 }
 
 double trial_throughput(const struct trial *trial) {

@@ -3,12 +3,12 @@
 
 #include "analysis/summary.h"
 
-enum verdict { VERDICT_FITS, VERDICT_OUT_OF_MEMORY, VERDICT_FAILED };
+enum trial_status { TRIAL_FITS, TRIAL_OUT_OF_MEMORY, TRIAL_FAILED };
 
 /* One run. Figures that its trace does not give are UNKNOWN. */
 struct trial {
     int64_t batch; /* UNKNOWN if the command takes none */
-    enum verdict verdict;
+    enum trial_status status;
     const char *remark; /* why it failed, or what else the reader should know; or NULL */
     const char *folder; /* of its trace, if that is kept */
     bool recovered;     /* it went on with less memory than it asked for, so may not have done the same work */

@@ -19,9 +19,9 @@ static bool is_same_gpu(const struct device_summary *a, const struct device_summ
 }
 
 /* Processes that share a GPU are taken to peak together. NVML also sees contexts and other jobs, but only at times. */
-static struct gpu_load load_of(const struct summary *summary, const struct memory_summary *own) {
+static struct gpu_memory gpu_memory_of(const struct summary *summary, const struct memory_summary *own) {
     const struct device_summary *device = device_of(summary, own->process, own->device);
-    struct gpu_load load = {.capacity_bytes = own->capacity_bytes};
+    struct gpu_memory load = {.capacity_bytes = own->capacity_bytes};
     array_each(pool, &summary->memory) {
         if (pool == own ||
             (pool->kind == POOL_DEVICE && is_same_gpu(device, device_of(summary, pool->process, pool->device)))) {
@@ -38,13 +38,13 @@ static struct gpu_load load_of(const struct summary *summary, const struct memor
     return load;
 }
 
-struct gpu_load fullest_gpu(const struct summary *summary) {
-    struct gpu_load fullest = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+struct gpu_memory fullest_gpu(const struct summary *summary) {
+    struct gpu_memory fullest = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
     double most = -1;
     array_each(pool, &summary->memory) {
         if (pool->kind != POOL_DEVICE)
             continue;
-        struct gpu_load load = load_of(summary, pool);
+        struct gpu_memory load = gpu_memory_of(summary, pool);
         double share = load.capacity_bytes > 0 ? (double)load.used_bytes / (double)load.capacity_bytes : 0;
         fullest = share > most ? load : fullest;
         most = fmax(most, share);
@@ -53,9 +53,9 @@ struct gpu_load fullest_gpu(const struct summary *summary) {
 }
 
 /* Of the kind of step that takes most of the time, so that prefill and decode are not mixed. */
-static struct histogram steady_durations(struct steady_walk walk) {
+static struct histogram steady_durations(struct steady_iterator iterator) {
     struct histogram kinds[STEP_KIND_COUNT] = {0}, main = {0};
-    for (const struct step_summary *step; (step = steady_walk_next(&walk));)
+    for (const struct step_summary *step; (step = steady_iterator_next(&iterator));)
         histogram_add(&kinds[step->kind], step->duration_ns);
     for (struct histogram *kind = kinds; kind < kinds + STEP_KIND_COUNT; kind++) {
         struct histogram lesser = kind->total > main.total ? main : *kind;
@@ -65,9 +65,10 @@ static struct histogram steady_durations(struct steady_walk walk) {
     return main;
 }
 
-static void measure_time(const struct summary *summary, const struct launch *launch, bool is_cut, struct trial *trial) {
+static void measure_time(const struct summary *summary, const struct launch_options *launch, bool is_cut,
+                         struct trial *trial) {
     array_each(timeline, &summary->timing.timelines) {
-        struct histogram durations = steady_durations(steady_walk_start(summary, timeline, launch, is_cut));
+        struct histogram durations = steady_durations(steady_iterator_start(summary, timeline, launch, is_cut));
         if (durations.count && histogram_mean(&durations) > trial->mean_ns) {
             trial->steps = durations.count;
             trial->mean_ns = histogram_mean(&durations);
@@ -83,32 +84,32 @@ static void measure_time(const struct summary *summary, const struct launch *lau
 }
 
 /* What followed an allocation that failed and was not rescued by trying again. From the least grave to the most. */
-enum shortage { SHORTAGE_NONE, SHORTAGE_AT_SET_UP, SHORTAGE_IN_STEPS, SHORTAGE_FATAL };
+enum oom_severity { OOM_NONE, OOM_AT_SET_UP, OOM_IN_STEPS, OOM_FATAL };
 
-static enum shortage shortage_of(const struct memory_summary *pool, bool is_stopped) {
+static enum oom_severity oom_severity_of(const struct memory_summary *pool, bool is_stopped) {
     const struct memory_failure *failure = &pool->last_failure;
     /* A job that retries all the time may have been stopped between a failure and its rescue. */
     if (!pool->out_of_memory || (is_stopped && pool->out_of_memory == 1 && pool->retries > 1 && !failure->recovered))
-        return SHORTAGE_NONE;
+        return OOM_NONE;
     if (memory_ran_out_for_good(pool))
-        return SHORTAGE_FATAL;
-    return failure->steps_before ? SHORTAGE_IN_STEPS : SHORTAGE_AT_SET_UP;
+        return OOM_FATAL;
+    return failure->steps_before ? OOM_IN_STEPS : OOM_AT_SET_UP;
 }
 
-static void judge_memory(struct sweep *sweep, const struct summary *summary, bool is_stopped, struct trial *trial) {
-    static const char *const sequels[] = {[SHORTAGE_AT_SET_UP] = ", and made do with less, so it is not compared",
-                                          [SHORTAGE_IN_STEPS] = ", and went on without it",
-                                          [SHORTAGE_FATAL] = ""};
+static void evaluate_memory(struct sweep *sweep, const struct summary *summary, bool is_stopped, struct trial *trial) {
+    static const char *const consequences[] = {[OOM_AT_SET_UP] = ", and made do with less, so it is not compared",
+                                               [OOM_IN_STEPS] = ", and went on without it",
+                                               [OOM_FATAL] = ""};
     const struct memory_summary *failed = NULL;
-    enum shortage shortage = SHORTAGE_NONE;
+    enum oom_severity severity = OOM_NONE;
     int64_t retries = 0;
     array_each(pool, &summary->memory) {
-        enum shortage own = shortage_of(pool, is_stopped);
-        failed = own > shortage ? pool : failed;
-        shortage = MAX(shortage, own);
+        enum oom_severity own = oom_severity_of(pool, is_stopped);
+        failed = own > severity ? pool : failed;
+        severity = MAX(severity, own);
         retries += MAX(pool->retries, 0);
     }
-    if (trial->verdict == VERDICT_FAILED && shortage != SHORTAGE_FATAL)
+    if (trial->status == TRIAL_FAILED && severity != OOM_FATAL)
         return;
     if (!failed) {
         if (retries)
@@ -117,17 +118,17 @@ static void judge_memory(struct sweep *sweep, const struct summary *summary, boo
         return;
     }
     const struct memory_failure *failure = &failed->last_failure;
-    trial->recovered = shortage == SHORTAGE_AT_SET_UP;
-    trial->verdict = trial->recovered ? VERDICT_FITS : VERDICT_OUT_OF_MEMORY;
+    trial->recovered = severity == OOM_AT_SET_UP;
+    trial->status = trial->recovered ? TRIAL_FITS : TRIAL_OUT_OF_MEMORY;
     trial->remark =
         arena_printf(&sweep->arena, "was refused %s%s%s while it held %s%s", failure->is_partial ? "at least " : "",
                      units_bytes(failure->request_bytes).text, failed->kind == POOL_PINNED ? " of pinned memory" : "",
-                     units_bytes(failure->held_bytes).text, sequels[shortage]);
+                     units_bytes(failure->held_bytes).text, consequences[severity]);
 }
 
 struct trial trial_failed(struct sweep *sweep, const char *why) {
     return (struct trial){
-        .verdict = VERDICT_FAILED,
+        .status = TRIAL_FAILED,
         .remark = arena_strdup(&sweep->arena, why),
         .mean_ns = UNKNOWN,
         .median_ns = UNKNOWN,
@@ -138,34 +139,34 @@ struct trial trial_failed(struct sweep *sweep, const char *why) {
     };
 }
 
-struct trial trial_judge(struct sweep *sweep, const struct launch *launch, const struct launched *launched) {
+struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch,
+                            const struct launch_result *result) {
     struct error failure = {"the job stopped making steps"}, unread;
-    bool has_failed = launched_check(launched, &failure) < 0 || launched->ending == ENDED_TIMED_OUT;
+    bool has_failed = launch_result_check(result, &failure) < 0 || result->outcome == JOB_TIMED_OUT;
     struct summary summary = {0};
     struct run_options options = {.steps = launch->step_options};
-    if (!launched->has_trace || run_analyze(&launched->folder, 1, &options, &summary, &unread) < 0) {
+    if (!result->has_trace || run_analyze(&result->folder, 1, &options, &summary, &unread) < 0) {
         summary_free(&summary);
         return trial_failed(sweep, has_failed ? failure.message : unread.message);
     }
 
     struct trial trial = trial_failed(sweep, failure.message);
     if (!has_failed) {
-        trial.verdict = VERDICT_FITS;
+        trial.status = TRIAL_FITS;
         trial.remark = NULL;
     }
-    judge_memory(sweep, &summary, launched->ending == ENDED_ENOUGH, &trial);
-    if (trial.verdict == VERDICT_FITS)
-        measure_time(&summary, launch, launched->ending == ENDED_ENOUGH, &trial);
+    evaluate_memory(sweep, &summary, result->outcome == JOB_STOPPED, &trial);
+    if (trial.status == TRIAL_FITS)
+        measure_time(&summary, launch, result->outcome == JOB_STOPPED, &trial);
     bool has_update = steady_steps_of(&summary, launch, false).has_update;
-    trial.has_trained =
-        launched->optimizer == OPTIMIZER_STEPPED || (launched->optimizer == OPTIMIZER_UNSEEN && has_update);
-    trial.has_optimizer = trial.has_trained || launched->optimizer == OPTIMIZER_BUILT;
-    trial.was_stopped = launched->ending == ENDED_ENOUGH;
-    struct gpu_load load = fullest_gpu(&summary);
+    trial.has_trained = result->optimizer == OPTIMIZER_STEPPED || (result->optimizer == OPTIMIZER_UNSEEN && has_update);
+    trial.has_optimizer = trial.has_trained || result->optimizer == OPTIMIZER_BUILT;
+    trial.was_stopped = result->outcome == JOB_STOPPED;
+    struct gpu_memory load = fullest_gpu(&summary);
     trial.peak_bytes = load.peak_bytes;
     trial.used_bytes = load.used_bytes;
     trial.capacity_bytes = load.capacity_bytes;
-    trial.folder = launched->is_kept ? arena_strdup(&sweep->arena, launched->folder) : NULL;
+    trial.folder = result->is_kept ? arena_strdup(&sweep->arena, result->folder) : NULL;
     array_each(process, &summary.processes) {
         sweep->simulated |= (*process)->simulated;
     }

@@ -8,12 +8,13 @@
 struct trial trial_failed(struct sweep *sweep, const char *why);
 
 /* The batch is left for the caller to fill in. */
-struct trial trial_judge(struct sweep *sweep, const struct launch *launch, const struct launched *launched);
+struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch,
+                            const struct launch_result *result);
 
 /* What the job holds of one GPU, over all its processes. */
-struct gpu_load {
+struct gpu_memory {
     int64_t live_bytes, peak_bytes, used_bytes, capacity_bytes; /* see struct trial */
 };
 
 /* That of the GPU with the least room at its peak; all UNKNOWN if nothing was allocated on any. */
-struct gpu_load fullest_gpu(const struct summary *summary);
+struct gpu_memory fullest_gpu(const struct summary *summary);

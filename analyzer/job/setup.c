@@ -1,4 +1,4 @@
-#include "job/stage.h"
+#include "job/setup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,7 +18,7 @@
 
 EMBED(sitecustomize, "analyzer/job/sitecustomize.py");
 
-const char *stage_find_shim(struct arena *arena, struct error *err) {
+const char *setup_find_shim(struct arena *arena, struct error *err) {
     /* The last is for the builds in build/sanitize and the like. */
     static const char *const places[] = {".", "../lib", ".."};
     char folder[PATH_MAX] = "/", shim[PATH_MAX];
@@ -48,7 +48,7 @@ static int try_driver(void) {
     return !status ? GPU_USABLE : status == NO_DEVICE ? GPU_NO_DEVICE : GPU_BROKEN;
 }
 
-int stage_check_gpu(struct error *err) {
+int setup_check_gpu(struct error *err) {
     pid_t child = fork();
     if (child == 0)
         _exit(try_driver());
@@ -69,7 +69,7 @@ static void make_parents(struct arena *arena, const char *path) {
         mkdir(arena_strndup(arena, path, (size_t)(slash - path)), 0777);
 }
 
-const char *stage_make_folder(struct arena *arena, const char *parent, const char *name, struct error *err) {
+const char *setup_make_folder(struct arena *arena, const char *parent, const char *name, struct error *err) {
     if (!parent) {
         parent = *(getenv("TMPDIR") ?: "") ? getenv("TMPDIR") : "/tmp";
         char *folder = mkdtemp(arena_printf(arena, "%s/zernel-XXXXXX", parent));
@@ -99,7 +99,7 @@ static int write_text(const char *path, const char *text, struct error *err) {
     return draft_close(&draft, 0, err);
 }
 
-const char *stage_hook(struct arena *arena, const char *folder, const char *source, struct error *err) {
+const char *setup_install_hook(struct arena *arena, const char *folder, const char *source, struct error *err) {
     const char *hooks = arena_printf(arena, "%s/hook", folder);
     if (strchr(hooks, ':')) {
         error_set(err, "PYTHONPATH cannot hold a path with a colon; choose another folder than %s", folder);
@@ -109,16 +109,16 @@ const char *stage_hook(struct arena *arena, const char *folder, const char *sour
     if (write_text(arena_printf(arena, "%s/sitecustomize.py", hooks), sitecustomize, err) < 0 ||
         write_text(arena_printf(arena, "%s/zernel_hook.py", hooks), source, err) < 0)
         return NULL;
-    return stage_put_first(arena, "PYTHONPATH", hooks);
+    return setup_prepend_to_variable(arena, "PYTHONPATH", hooks);
 }
 
-void stage_remove_hook(const char *folder) {
+void setup_remove_hook(const char *folder) {
     struct arena arena = {0};
     temporary_remove(arena_printf(&arena, "%s/hook", folder));
     arena_free(&arena);
 }
 
-const char *stage_put_first(struct arena *arena, const char *name, const char *entry) {
+const char *setup_prepend_to_variable(struct arena *arena, const char *name, const char *entry) {
     const char *rest = getenv(name) ?: "";
     return arena_printf(arena, "%s=%s%s%s", name, entry, *rest ? ":" : "", rest);
 }

@@ -12,25 +12,25 @@
 #include "base/array.h"
 #include "base/error.h"
 
-struct tree {
-    pid_t keeper;
-    int news;       /* the keeper writes the command's status here */
-    bool has_ended; /* the command itself, whatever it has left running */
-    int status;     /* then: as from waitpid */
+struct process_tree {
+    pid_t supervisor;
+    int status_pipe; /* the keeper writes the command's status here */
+    bool has_ended;  /* the command itself, whatever it has left running */
+    int status;      /* then: as from waitpid */
 };
 
 typedef ARRAY(pid_t) pid_list;
 
 /* `settings` change the environment: "NAME=value", or "NAME" to remove one. Both lists end in NULL. `streams` become
  * the command's standard input, output and error. Call it from the main thread. */
-int tree_start(struct tree *tree, const char *const *command, const char *const *settings, const int streams[3],
-               struct error *err);
+int process_tree_start(struct process_tree *tree, const char *const *command, const char *const *settings,
+                       const int streams[3], struct error *err);
 
 /* Returns `has_ended`, as soon as that is true, a signal is caught or the time has passed. */
-bool tree_wait(struct tree *tree, int64_t ns);
+bool process_tree_wait(struct process_tree *tree, int64_t ns);
 
 /* Adds the processes that there are now, parents first. */
-void tree_list(const struct tree *tree, pid_list *pids);
+void process_tree_list(const struct process_tree *tree, pid_list *pids);
 
 /* Sends them all SIGTERM, and SIGKILL to those that linger. Returns when none is left. */
-void tree_end(struct tree *tree);
+void process_tree_end(struct process_tree *tree);

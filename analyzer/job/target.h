@@ -13,7 +13,7 @@
 
 #define HOW_TO_PRELOAD "LD_PRELOAD=libzernel_trace.so ZERNEL_START=dormant COMMAND"
 
-struct job {
+struct target {
     pid_t pid;
     pid_t inner_pid; /* in its own namespace, whose inode follows */
     ino_t pid_namespace;
@@ -36,25 +36,25 @@ struct job {
     const char *segments_path;
 };
 
-typedef ARRAY(struct job) job_list;
+typedef ARRAY(struct target) target_list;
 
 /* Adds the process, unless it is there already. Fails if there is none, or it is not this user's to control. */
-int jobs_add(job_list *jobs, pid_t pid, struct error *err);
+int targets_add(target_list *targets, pid_t pid, struct error *err);
 
 /* Adds every other process that has the shim and that this user may control. */
-void jobs_add_preloaded(job_list *jobs, bool must_use_cuda);
+void targets_add_preloaded(target_list *targets, bool must_use_cuda);
 
-void jobs_free(job_list *jobs);
+void targets_free(target_list *targets);
 
 /* Fails, saying what to do, unless it has a shim that is running. */
-int job_check_shim(const struct job *job, struct error *err);
+int target_check_shim(const struct target *target, struct error *err);
 
 /* Whether the shim that was found still runs, and whether it is stopped by a signal or a debugger. */
-bool job_is_alive(const struct job *job);
-bool job_is_suspended(const struct job *job);
+bool target_is_alive(const struct target *target);
+bool target_is_suspended(const struct target *target);
 
 /* Adds those of its binaries that are not at the same path here. They can be read until the job is freed. */
-void job_find_binaries(const struct job *job, struct symbol_files *symbols);
+void target_find_binaries(const struct target *target, struct symbol_files *symbols);
 
 /* A user's name, or else number. */
 const char *user_name(struct arena *arena, uid_t user);

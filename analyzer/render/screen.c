@@ -1,4 +1,4 @@
-#include "cli/screen.h"
+#include "render/screen.h"
 
 #include <poll.h>
 #include <signal.h>

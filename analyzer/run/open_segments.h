@@ -4,15 +4,15 @@
 
 #include "run/catalog.h"
 
-struct held_files {
+struct open_segments {
     ARRAY(int) descriptors;
-    size_t room;
+    size_t capacity;
 };
 
 /* Raises the limit on descriptors if it is too low for so many, as far as it can go. */
-void held_make_room(struct held_files *held, size_t count);
+void open_segments_reserve(struct open_segments *segments, size_t count);
 
 /* False if the entry's file has gone since it was looked at. Where there is no room, the place goes by the path. */
-bool held_add(struct held_files *held, const struct catalog_entry *entry, struct file_place *place);
+bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_place *place);
 
-void held_free(struct held_files *held);
+void open_segments_free(struct open_segments *segments);

@@ -10,33 +10,33 @@ enum { MAX_WORKERS = 32, DEFAULT_PREFETCH = 2 };
 struct loader_settings {
     int64_t workers, prefetch; /* batches for each worker */
     bool pinned, persistent;   /* persistence is the job's own, and is never changed */
-    bool is_checked;           /* the workers are the wrapper's, which stop if they would change the data */
+    bool uses_load_ahead;      /* the workers are the wrapper's, which stop if they would change the data */
 };
 
 /* Why a dataset may not give the same samples in workers, from the least grave. See patches/loading_check.py. */
-enum obstacle { OBSTACLE_NONE, OBSTACLE_SIZE, OBSTACLE_RANDOM, OBSTACLE_UNSEEN, OBSTACLE_STATE };
+enum worker_risk { RISK_NONE, RISK_SIZE, RISK_RANDOM, RISK_UNSEEN, RISK_STATE };
 
-struct loading {
+struct loader_stats {
     int64_t passes, iterable_passes;  /* over any DataLoader, and over those of an IterableDataset */
     struct loader_settings settings;  /* of the one with the most workers, an IterableDataset's coming last */
     int64_t batches, load_ns, cpu_ns; /* none are counted for an IterableDataset */
-    int64_t clear_batches;            /* those with no obstacle */
-    enum obstacle obstacle;           /* the gravest of any DataLoader */
+    int64_t safe_batches;             /* those with no obstacle */
+    enum worker_risk risk;            /* the gravest of any DataLoader */
     char reason[MAX_NOTE_BYTES];      /* a sentence on that */
 };
 
-/* For `struct launch`. With no settings it only watches. */
-const char *loading_hook(struct arena *arena, const struct loader_settings *settings);
+/* For `struct launch_options`. With no settings it only watches. */
+const char *loader_hook(struct arena *arena, const struct loader_settings *settings);
 
 /* What the hook has noted in a job's folder so far. */
-struct loading loading_read(const char *folder);
+struct loader_stats loader_stats_read(const char *folder);
 
-static inline bool loading_has_map(const struct loading *loading) {
-    return loading->passes > loading->iterable_passes;
+static inline bool has_map_style_dataset(const struct loader_stats *stats) {
+    return stats->passes > stats->iterable_passes;
 }
 
 /* A sentence on why a DataLoader's own `num_workers` must stay as it is; NULL if it may change. */
-const char *loading_why_no_workers(const struct loading *loading);
+const char *why_workers_are_unsafe(const struct loader_stats *stats);
 
 /* "num_workers=4, pin_memory=True, ...", as DataLoader takes them. */
 const char *loader_arguments(struct arena *arena, const struct loader_settings *settings);
@@ -54,4 +54,4 @@ struct worker_counts {
     int64_t enough; /* to keep the GPU fed, with a margin, or else `most` */
 };
 
-struct worker_counts worker_counts_for(const struct summary *summary, const struct loading *loading);
+struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats);

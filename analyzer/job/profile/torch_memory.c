@@ -1,8 +1,8 @@
-#include "job/torch_memory.h"
+#include "job/profile/torch_memory.h"
 
 #include "base/embed.h"
 
-EMBED(hook, "analyzer/job/torch_memory.py");
+EMBED(hook, "analyzer/job/profile/torch_memory.py");
 
 const char *torch_memory_hook(void) {
     return hook;

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "render/output.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "job/checkup.h"
+#include "job/diagnostics.h"
 
 #include <dlfcn.h>
 
@@ -7,26 +7,26 @@
 #include "base/units.h"
 #include "format/requirements.h"
 #include "job/probe.h"
-#include "job/stage.h"
+#include "job/setup.h"
 
 /* The first context on a large machine can take many seconds. */
 static const int64_t PROBE_TIMEOUT_NS = 60 * SECOND;
 
-#define WORDS(...) arena_printf(&checkup->arena, __VA_ARGS__)
+#define WORDS(...) arena_printf(&diagnostics->arena, __VA_ARGS__)
 #define CHECK(...) ((struct check){.status = __VA_ARGS__})
 
-static struct check check_shim(struct checkup *checkup) {
+static struct check check_shim(struct diagnostics *diagnostics) {
     struct error err;
-    checkup->shim = stage_find_shim(&checkup->arena, &err);
-    if (!checkup->shim)
+    diagnostics->shim = setup_find_shim(&diagnostics->arena, &err);
+    if (!diagnostics->shim)
         return CHECK(
             CHECK_FAILED, WORDS("%s", err.message),
             "Install Zernel again, in a folder with no space or colon in its path, and keep bin/ beside lib/.");
-    return CHECK(CHECK_OK, checkup->shim);
+    return CHECK(CHECK_OK, diagnostics->shim);
 }
 
-static struct check check_driver(struct checkup *checkup) {
-    const struct environment *machine = &checkup->machine;
+static struct check check_driver(struct diagnostics *diagnostics) {
+    const struct environment *machine = &diagnostics->machine;
     if (!machine->cuda)
         return CHECK(CHECK_FAILED, machine->no_gpu ?: "it does not give its version",
                      "Install NVIDIA's driver, 525 or later. Start a container with `--gpus all`, and keep a toolkit's "
@@ -40,8 +40,8 @@ static struct check check_driver(struct checkup *checkup) {
     return CHECK(CHECK_OK, found);
 }
 
-static struct check check_gpu(struct checkup *checkup) {
-    const struct environment *machine = &checkup->machine;
+static struct check check_gpu(struct diagnostics *diagnostics) {
+    const struct environment *machine = &diagnostics->machine;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (machine->gpus.count)
         return CHECK(CHECK_OK, WORDS("%s%s", machine->gpus.items->name ?: "one with no name",
@@ -59,25 +59,26 @@ static bool is_overdue(void *user_data __attribute__((unused)), const struct lau
     return progress->elapsed_ns > PROBE_TIMEOUT_NS;
 }
 
-static int trace_probe(struct checkup *checkup, struct launched *launched, struct error *err) {
-    struct workload probe = probe_workload(checkup->machine.python ? checkup->python : NULL, &checkup->arena);
-    struct launch launch = {.is_quiet = true, .watch = is_overdue};
-    if (checkup->launch(&probe, &launch, launched, err) < 0)
+static int trace_probe(struct diagnostics *diagnostics, struct launch_result *result, struct error *err) {
+    struct workload probe =
+        probe_workload(diagnostics->machine.python ? diagnostics->python : NULL, &diagnostics->arena);
+    struct launch_options launch = {.is_quiet = true, .on_progress = is_overdue};
+    if (diagnostics->launch(&probe, &launch, result, err) < 0)
         return -1;
-    if (launched->ending == ENDED_ENOUGH || launched->ending == ENDED_INTERRUPTED)
-        return error_set(err, "one memset had not finished after %s", units_duration(launched->elapsed_ns).text);
-    return launched_check(launched, err)
-               ?: run_analyze(&launched->folder, 1, &(struct run_options){0}, &checkup->probe, err);
+    if (result->outcome == JOB_STOPPED || result->outcome == JOB_INTERRUPTED)
+        return error_set(err, "one memset had not finished after %s", units_duration(result->elapsed_ns).text);
+    return launch_result_check(result, err)
+               ?: run_analyze(&result->folder, 1, &(struct run_options){0}, &diagnostics->probe, err);
 }
 
-static struct check check_tracing(struct checkup *checkup) {
-    if (!checkup->shim || !checkup->machine.gpus.count)
-        return CHECK(CHECK_SKIPPED, checkup->shim ? "needs a GPU" : "needs the shim");
-    struct launched launched = {0};
+static struct check check_tracing(struct diagnostics *diagnostics) {
+    if (!diagnostics->shim || !diagnostics->machine.gpus.count)
+        return CHECK(CHECK_SKIPPED, diagnostics->shim ? "needs a GPU" : "needs the shim");
+    struct launch_result result = {0};
     struct error err;
-    checkup->is_traced = trace_probe(checkup, &launched, &err) == 0;
-    launched_free(&launched);
-    if (!checkup->is_traced)
+    diagnostics->is_traced = trace_probe(diagnostics, &result, &err) == 0;
+    launch_result_free(&result);
+    if (!diagnostics->is_traced)
         return CHECK(CHECK_FAILED, WORDS("%s", err.message),
                      "See that TMPDIR can be written, and that `zernel doctor --probe`, the same job without the shim, "
                      "works. If not, the GPU may be full or in exclusive use: see nvidia-smi.");
@@ -92,7 +93,7 @@ static const char *injected_tool(void) {
     return NULL;
 }
 
-static const char *cupti_remedy(const char *reason) {
+static const char *cupti_fix(const char *reason) {
     if (injected_tool() || strstr(reason, "another profiler"))
         return "CUPTI serves one tool at a time. Run the job outside the other profiler or debugger.";
     if (*(getenv("ZERNEL_CUPTI") ?: ""))
@@ -103,7 +104,7 @@ static const char *cupti_remedy(const char *reason) {
 }
 
 /* CUPTI counted its releases up to 12.9, and has spelt them out since: 130200 is 13.2. */
-static const char *cupti_version(struct checkup *checkup, const struct process_summary *process) {
+static const char *cupti_version(struct diagnostics *diagnostics, const struct process_summary *process) {
     long number = 0;
     array_each(version, &process->versions) {
         number = strcmp(version->name, "cupti") == 0 ? strtol(version->value, NULL, 10) : number;
@@ -112,38 +113,38 @@ static const char *cupti_version(struct checkup *checkup, const struct process_s
                           : WORDS("%ld.%ld", number / 10000, number / 100 % 100);
 }
 
-static struct check check_cupti(struct checkup *checkup) {
-    if (!checkup->is_traced)
+static struct check check_cupti(struct diagnostics *diagnostics) {
+    if (!diagnostics->is_traced)
         return CHECK(CHECK_SKIPPED, "needs a traced job");
-    const struct process_summary *process = checkup->probe.processes.items[0];
+    const struct process_summary *process = diagnostics->probe.processes.items[0];
     const char *reason = process->no_device_times;
-    if (!reason && !checkup->probe.memsets.timed_count)
+    if (!reason && !diagnostics->probe.memsets.timed_count)
         reason = "it started, but did not time a memset";
     if (reason)
-        return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_remedy(reason));
-    return CHECK(CHECK_OK, WORDS("%s, and it timed work on the GPU", cupti_version(checkup, process)));
+        return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_fix(reason));
+    return CHECK(CHECK_OK, WORDS("%s, and it timed work on the GPU", cupti_version(diagnostics, process)));
 }
 
 /* Only the shim can tell a free-threaded build from an ordinary one. */
-static bool lacked_python_stacks(const struct checkup *checkup) {
+static bool lacked_python_stacks(const struct diagnostics *diagnostics) {
     bool lacked = false;
-    if (checkup->is_traced) {
-        array_each(note, &checkup->probe.processes.items[0]->notes) {
+    if (diagnostics->is_traced) {
+        array_each(note, &diagnostics->probe.processes.items[0]->notes) {
             lacked |= text_starts_with(note->text, "No Python stacks");
         }
     }
     return lacked;
 }
 
-static struct check check_python(struct checkup *checkup) {
-    const struct environment *machine = &checkup->machine;
-    if (!checkup->python)
+static struct check check_python(struct diagnostics *diagnostics) {
+    const struct environment *machine = &diagnostics->machine;
+    if (!diagnostics->python)
         return CHECK(CHECK_OK, "none on the PATH; only Python jobs need one");
     if (!machine->python)
-        return CHECK(CHECK_WARNING, WORDS("%s does not run, or is older than 3.8", checkup->python),
+        return CHECK(CHECK_WARNING, WORDS("%s does not run, or is older than 3.8", diagnostics->python),
                      "Name the job's Python with --python.");
     long minor = text_starts_with(machine->python, "3.") ? strtol(machine->python + 2, NULL, 10) : 0;
-    if (minor < OLDEST_PYTHON_MINOR || minor > NEWEST_PYTHON_MINOR || lacked_python_stacks(checkup))
+    if (minor < OLDEST_PYTHON_MINOR || minor > NEWEST_PYTHON_MINOR || lacked_python_stacks(diagnostics))
         return CHECK(CHECK_WARNING, WORDS("%s; with this build, traces will lack Python stacks", machine->python),
                      WORDS("Use CPython 3.%d to 3.%d, and not a free-threaded build.", OLDEST_PYTHON_MINOR,
                            NEWEST_PYTHON_MINOR));
@@ -151,7 +152,7 @@ static struct check check_python(struct checkup *checkup) {
                  machine->pytorch ? WORDS("%s, with PyTorch %s", machine->python, machine->pytorch) : machine->python);
 }
 
-static struct check check_rivals(struct checkup *checkup) {
+static struct check check_other_tools(struct diagnostics *diagnostics) {
     const char *variable = injected_tool(), *nvtx = getenv("NVTX_INJECTION64_PATH");
     if (variable)
         return CHECK(CHECK_FAILED, WORDS("%s is set, so the shim leaves CUPTI to that tool", variable),
@@ -165,27 +166,31 @@ static struct check check_rivals(struct checkup *checkup) {
 /* In order: each may use what those before it have found. */
 static const struct {
     const char *name;
-    struct check (*run)(struct checkup *checkup);
+    struct check (*run)(struct diagnostics *diagnostics);
 } CHECKS[] = {
-    {"Shim", check_shim},          {"Driver", check_driver}, {"GPU", check_gpu},
-    {"Tracing", check_tracing},    {"CUPTI", check_cupti},   {"Python", check_python},
-    {"Other tools", check_rivals},
+    {"Shim", check_shim},
+    {"Driver", check_driver},
+    {"GPU", check_gpu},
+    {"Tracing", check_tracing},
+    {"CUPTI", check_cupti},
+    {"Python", check_python},
+    {"Other tools", check_other_tools},
 };
 
-void checkup_run(struct checkup *checkup) {
-    struct workload script = {.kind = WORKLOAD_SCRIPT, .python = checkup->python};
-    checkup->python = workload_python(&script, &checkup->arena);
-    environment_of_machine(&checkup->machine, &script);
+void diagnostics_run(struct diagnostics *diagnostics) {
+    struct workload script = {.kind = WORKLOAD_SCRIPT, .python = diagnostics->python};
+    diagnostics->python = workload_python(&script, &diagnostics->arena);
+    environment_of_machine(&diagnostics->machine, &script);
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
-        struct check check = CHECKS[i].run(checkup);
+        struct check check = CHECKS[i].run(diagnostics);
         check.name = CHECKS[i].name;
-        array_push(&checkup->checks, check);
+        array_push(&diagnostics->checks, check);
     }
 }
 
-void checkup_free(struct checkup *checkup) {
-    array_free(&checkup->checks);
-    environment_free(&checkup->machine);
-    summary_free(&checkup->probe);
-    arena_free(&checkup->arena);
+void diagnostics_free(struct diagnostics *diagnostics) {
+    array_free(&diagnostics->checks);
+    environment_free(&diagnostics->machine);
+    summary_free(&diagnostics->probe);
+    arena_free(&diagnostics->arena);
 }

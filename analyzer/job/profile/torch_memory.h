@@ -3,7 +3,7 @@
 
 #include "report/profile/profile_run.h"
 
-/* For struct launch. */
+/* For struct launch_options. */
 const char *torch_memory_hook(void);
 
 /* Adds what the summary's processes left in the run's folder. */

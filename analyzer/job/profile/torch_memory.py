@@ -41,7 +41,7 @@ def follow(cuda: Any) -> None:
     atexit.register(ending.set)
 
 
-class Lookout:
+class TorchCudaFinder:
     """Is asked about every import, and so notices torch.cuda without importing it."""
 
     has_seen = False
@@ -53,4 +53,4 @@ class Lookout:
             cuda._lazy_call(lambda: follow(cuda))
 
 
-sys.meta_path.insert(0, Lookout())
+sys.meta_path.insert(0, TorchCudaFinder())

@@ -1,4 +1,4 @@
-#include "job/job.h"
+#include "job/target.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,24 +22,24 @@ static size_t read_text(int folder, const char *name, char *text, size_t size) {
     return (size_t)length;
 }
 
-static FILE *open_stream(const struct job *job, const char *name) {
-    int descriptor = openat(job->folder, name, O_RDONLY | O_CLOEXEC);
+static FILE *open_stream(const struct target *target, const char *name) {
+    int descriptor = openat(target->folder, name, O_RDONLY | O_CLOEXEC);
     return descriptor < 0 ? NULL : fdopen(descriptor, "r");
 }
 
 /* The last pid on the NStgid line is that of the innermost namespace, and the second Uid is the effective one. */
-static void read_status(struct job *job) {
-    FILE *status = open_stream(job, "status");
+static void read_status(struct target *target) {
+    FILE *status = open_stream(target, "status");
     char *line = NULL, *rest;
     for (size_t size = 0; status && getline(&line, &size, status) > 0;) {
         const char *values = strchr(line, '\t');
         if (text_starts_with(line, "Tgid:\t"))
-            job->pid = job->inner_pid = (pid_t)strtol(values, NULL, 10);
+            target->pid = target->inner_pid = (pid_t)strtol(values, NULL, 10);
         if (text_starts_with(line, "NStgid:\t"))
-            job->inner_pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+            target->inner_pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
         if (text_starts_with(line, "Uid:\t")) {
             strtoul(values, &rest, 10);
-            job->user = (uid_t)strtoul(rest, NULL, 10);
+            target->user = (uid_t)strtoul(rest, NULL, 10);
         }
     }
     free(line);
@@ -47,23 +47,24 @@ static void read_status(struct job *job) {
         fclose(status);
 }
 
-static void read_command(struct job *job) {
+static void read_command(struct target *target) {
     char text[1024];
-    size_t length = read_text(job->folder, "cmdline", text, sizeof text);
+    size_t length = read_text(target->folder, "cmdline", text, sizeof text);
     while (length && !text[length - 1])
         length--;
     for (size_t i = 0; i < length; i++)
         text[i] = text[i] && text[i] != '\n' ? text[i] : ' ';
-    job->command = arena_strdup(&job->arena, text);
+    target->command = arena_strdup(&target->arena, text);
 }
 
-static pid_t find_writer(const struct job *job) {
+static pid_t find_writer(const struct target *target) {
     struct dirent **threads = NULL;
     pid_t writer = 0;
-    for (int count = scandirat(job->folder, "task", &threads, NULL, NULL); count-- > 0; free(threads[count])) {
+    for (int count = scandirat(target->folder, "task", &threads, NULL, NULL); count-- > 0; free(threads[count])) {
         char path[sizeof "task//comm" + sizeof threads[count]->d_name], name[32];
         snprintf(path, sizeof path, "task/%s/comm", threads[count]->d_name);
-        if (!writer && read_text(job->folder, path, name, sizeof name) && strcmp(name, CONTROL_THREAD_NAME "\n") == 0)
+        if (!writer && read_text(target->folder, path, name, sizeof name) &&
+            strcmp(name, CONTROL_THREAD_NAME "\n") == 0)
             writer = (pid_t)strtol(threads[count]->d_name, NULL, 10);
     }
     free(threads);
@@ -71,8 +72,8 @@ static pid_t find_writer(const struct job *job) {
 }
 
 /* The files that it runs code from. */
-static void list_binaries(const struct job *job, struct strtab *paths) {
-    FILE *maps = open_stream(job, "maps");
+static void list_binaries(const struct target *target, struct strtab *paths) {
+    FILE *maps = open_stream(target, "maps");
     char *line = NULL;
     for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
         const char *path = strchr(line, '/');
@@ -84,10 +85,10 @@ static void list_binaries(const struct job *job, struct strtab *paths) {
         fclose(maps);
 }
 
-static bool maps_shim(const struct job *job) {
+static bool maps_shim(const struct target *target) {
     struct strtab paths = {0};
     bool found = false;
-    list_binaries(job, &paths);
+    list_binaries(target, &paths);
     array_each(path, &paths.texts) {
         found |= text_starts_with(basename(*path), "libzernel_trace.so");
     }
@@ -100,114 +101,114 @@ const char *user_name(struct arena *arena, uid_t user) {
     return entry ? arena_strdup(arena, entry->pw_name) : arena_printf(arena, "%u", user);
 }
 
-static int job_open(struct job *job, pid_t pid, struct error *err) {
-    *job = (struct job){.root = -1, .segments_folder = -1};
-    job->folder = open(arena_printf(&job->arena, "/proc/%d", pid), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    read_status(job);
-    if (!job->pid)
+static int target_open(struct target *target, pid_t pid, struct error *err) {
+    *target = (struct target){.root = -1, .segments_folder = -1};
+    target->folder = open(arena_printf(&target->arena, "/proc/%d", pid), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    read_status(target);
+    if (!target->pid)
         return error_set(err, "there is no process %d; `zernel ps` lists those that can be traced", pid);
-    if (geteuid() != 0 && geteuid() != job->user)
+    if (geteuid() != 0 && geteuid() != target->user)
         return error_set(err, "process %d belongs to user %s, and only that user and root may control it", pid,
-                         user_name(&job->arena, job->user));
+                         user_name(&target->arena, target->user));
 
     struct stat pid_namespace;
-    job->root = openat(job->folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (job->root < 0 || fstatat(job->folder, "ns/pid", &pid_namespace, 0) < 0)
+    target->root = openat(target->folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (target->root < 0 || fstatat(target->folder, "ns/pid", &pid_namespace, 0) < 0)
         return errno == ENOENT ? error_set(err, "process %d has ended", pid)
                                : error_set(err,
                                            "cannot look into /proc/%d: %s; run as the user and group that "
                                            "started it, or as root with CAP_SYS_PTRACE",
                                            pid, strerror(errno));
-    job->pid_namespace = pid_namespace.st_ino;
-    read_command(job);
-    job->writer = find_writer(job);
-    job->has_shim = job->writer || maps_shim(job);
+    target->pid_namespace = pid_namespace.st_ino;
+    read_command(target);
+    target->writer = find_writer(target);
+    target->has_shim = target->writer || maps_shim(target);
     return 0;
 }
 
-static void job_close(struct job *job) {
-    const int descriptors[] = {job->folder, job->root, job->segments_folder};
+static void target_close(struct target *target) {
+    const int descriptors[] = {target->folder, target->root, target->segments_folder};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    arena_free(&job->arena);
+    arena_free(&target->arena);
 }
 
-int jobs_add(job_list *jobs, pid_t pid, struct error *err) {
-    struct job job;
-    int rc = job_open(&job, pid, err);
+int targets_add(target_list *targets, pid_t pid, struct error *err) {
+    struct target target;
+    int rc = target_open(&target, pid, err);
     bool is_new = rc == 0;
-    array_each(other, jobs) {
-        is_new &= other->pid != job.pid;
+    array_each(other, targets) {
+        is_new &= other->pid != target.pid;
     }
     if (is_new)
-        array_push(jobs, job);
+        array_push(targets, target);
     else
-        job_close(&job);
+        target_close(&target);
     return rc;
 }
 
-void jobs_add_preloaded(job_list *jobs, bool must_use_cuda) {
+void targets_add_preloaded(target_list *targets, bool must_use_cuda) {
     struct dirent **entries = NULL;
     int count = scandir("/proc", &entries, NULL, versionsort);
     for (int i = 0; i < count; free(entries[i++])) {
         pid_t pid = (pid_t)strtol(entries[i]->d_name, NULL, 10);
-        struct job job;
+        struct target target;
         struct error ignored;
         if (pid <= 0 || pid == getpid())
             continue;
-        if (job_open(&job, pid, &ignored) == 0 && (must_use_cuda ? job.writer : job.has_shim))
-            array_push(jobs, job);
+        if (target_open(&target, pid, &ignored) == 0 && (must_use_cuda ? target.writer : target.has_shim))
+            array_push(targets, target);
         else
-            job_close(&job);
+            target_close(&target);
     }
     free(entries);
 }
 
-void jobs_free(job_list *jobs) {
-    array_each(job, jobs) {
-        job_close(job);
+void targets_free(target_list *targets) {
+    array_each(target, targets) {
+        target_close(target);
     }
-    array_free(jobs);
+    array_free(targets);
 }
 
-int job_check_shim(const struct job *job, struct error *err) {
-    if (!job->has_shim)
+int target_check_shim(const struct target *target, struct error *err) {
+    if (!target->has_shim)
         return error_set(err,
                          "process %d was started without the shim, which cannot be added later; start it as "
                          "`" HOW_TO_PRELOAD "`",
-                         job->pid);
-    if (!job->writer)
+                         target->pid);
+    if (!target->writer)
         return error_set(err,
                          "process %d has the shim, but has not used CUDA yet; try again when it has, or, if it is "
                          "a launcher, find its workers with `zernel ps`",
-                         job->pid);
+                         target->pid);
     return 0;
 }
 
 /* The letter that ps shows, or 0 if the thread has gone. */
-static char writer_state(const struct job *job) {
+static char writer_state(const struct target *target) {
     char path[32], text[128];
-    snprintf(path, sizeof path, "task/%d/stat", job->writer);
-    read_text(job->folder, path, text, sizeof text);
+    snprintf(path, sizeof path, "task/%d/stat", target->writer);
+    read_text(target->folder, path, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end && name_end[1] ? name_end[2] : '\0';
 }
 
-bool job_is_alive(const struct job *job) {
-    return !strchr("ZX", writer_state(job));
+bool target_is_alive(const struct target *target) {
+    return !strchr("ZX", writer_state(target));
 }
 
-bool job_is_suspended(const struct job *job) {
-    char state = writer_state(job);
+bool target_is_suspended(const struct target *target) {
+    char state = writer_state(target);
     return state == 'T' || state == 't';
 }
 
-void job_find_binaries(const struct job *job, struct symbol_files *symbols) {
+void target_find_binaries(const struct target *target, struct symbol_files *symbols) {
     struct strtab paths = {0};
-    list_binaries(job, &paths);
+    list_binaries(target, &paths);
     array_each(path, &paths.texts) {
-        const char *theirs = arena_printf(&paths.arena, "/proc/self/fd/%d%s", job->root, *path);
+        const char *theirs = arena_printf(&paths.arena, "/proc/self/fd/%d%s", target->root, *path);
         struct stat here, there;
         if (stat(theirs, &there) == 0 && S_ISREG(there.st_mode) &&
             (stat(*path, &here) < 0 || here.st_dev != there.st_dev || here.st_ino != there.st_ino))

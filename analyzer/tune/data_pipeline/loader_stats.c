@@ -1,4 +1,4 @@
-#include "tune/data_pipeline/loading.h"
+#include "tune/data_pipeline/loader_stats.h"
 
 #include <stdio.h>
 
@@ -14,32 +14,32 @@ const char *loader_arguments(struct arena *arena, const struct loader_settings *
 }
 
 static const char *tuning_call(struct arena *arena, const struct loader_settings *settings) {
-    if (settings->is_checked)
+    if (settings->uses_load_ahead)
         return arena_printf(arena, "load_ahead(%ld), pin_batches(), ", settings->workers);
     return arena_printf(arena, "tune_loaders(num_workers=%ld, pin_memory=%s, prefetch_factor=%ld), ", settings->workers,
                         settings->pinned ? "True" : "False", settings->prefetch);
 }
 
-const char *loading_hook(struct arena *arena, const struct loader_settings *settings) {
+const char *loader_hook(struct arena *arena, const struct loader_settings *settings) {
     unsigned used = PATCH_LOAD_AHEAD | PATCH_PIN_BATCHES | PATCH_TUNE_LOADERS | PATCH_WATCH_LOADERS | PATCH_AFTER_TORCH;
     return patches_join(arena, used, "",
                         arena_printf(arena, "after_import_of_torch(lambda: (%swatch_loaders()))\n",
                                      settings ? tuning_call(arena, settings) : ""));
 }
 
-const char *loading_why_no_workers(const struct loading *loading) {
-    if (!loading_has_map(loading))
+const char *why_workers_are_unsafe(const struct loader_stats *stats) {
+    if (!has_map_style_dataset(stats))
         return "Its data is an IterableDataset, which each further worker may repeat.";
-    return loading->obstacle == OBSTACLE_STATE ? loading->reason : NULL;
+    return stats->risk == RISK_STATE ? stats->reason : NULL;
 }
 
-static void add_pass(struct loading *loading, bool is_iterable, struct loader_settings settings) {
-    bool is_first_of_kind = is_iterable ? !loading->passes : !loading_has_map(loading);
-    bool is_outranked = is_iterable && loading_has_map(loading);
-    if (is_first_of_kind || (!is_outranked && settings.workers > loading->settings.workers))
-        loading->settings = settings;
-    loading->passes++;
-    loading->iterable_passes += is_iterable;
+static void add_pass(struct loader_stats *stats, bool is_iterable, struct loader_settings settings) {
+    bool is_first_of_kind = is_iterable ? !stats->passes : !has_map_style_dataset(stats);
+    bool is_outranked = is_iterable && has_map_style_dataset(stats);
+    if (is_first_of_kind || (!is_outranked && settings.workers > stats->settings.workers))
+        stats->settings = settings;
+    stats->passes++;
+    stats->iterable_passes += is_iterable;
 }
 
 static char *read_numbers(char *text, int64_t *numbers, size_t count) {
@@ -48,42 +48,42 @@ static char *read_numbers(char *text, int64_t *numbers, size_t count) {
     return text + strspn(text, " ");
 }
 
-static void add_batch(struct loading *loading, char *text) {
+static void add_batch(struct loader_stats *stats, char *text) {
     int64_t numbers[3];
     const char *reason = read_numbers(text, numbers, COUNT_OF(numbers));
-    loading->batches++;
-    accumulate(&loading->load_ns, numbers[0]);
-    accumulate(&loading->cpu_ns, numbers[1]);
-    loading->clear_batches += numbers[2] == OBSTACLE_NONE;
-    if (numbers[2] > loading->obstacle) {
-        loading->obstacle = (enum obstacle)numbers[2];
-        snprintf(loading->reason, sizeof loading->reason, "%s", reason);
+    stats->batches++;
+    accumulate(&stats->load_ns, numbers[0]);
+    accumulate(&stats->cpu_ns, numbers[1]);
+    stats->safe_batches += numbers[2] == RISK_NONE;
+    if (numbers[2] > stats->risk) {
+        stats->risk = (enum worker_risk)numbers[2];
+        snprintf(stats->reason, sizeof stats->reason, "%s", reason);
     }
 }
 
 /* The lines are those of patches/watch_loaders.py. */
-static void add_note(struct loading *loading, char *line) {
+static void add_note(struct loader_stats *stats, char *line) {
     line[strcspn(line, "\n")] = '\0';
     char *rest = line + strcspn(line, " ");
     if (text_starts_with(line, "loader ")) {
         int64_t numbers[5];
         read_numbers(rest, numbers, COUNT_OF(numbers));
-        add_pass(loading, numbers[0],
+        add_pass(stats, numbers[0],
                  (struct loader_settings){
                      .workers = numbers[1], .pinned = numbers[2], .persistent = numbers[3], .prefetch = numbers[4]});
     } else if (text_starts_with(line, "batch ")) {
-        add_batch(loading, rest);
+        add_batch(stats, rest);
     }
 }
 
-struct loading loading_read(const char *folder) {
-    struct loading loading = {0};
+struct loader_stats loader_stats_read(const char *folder) {
+    struct loader_stats stats = {0};
     FILE *notes = notes_open(folder);
     for (char line[MAX_NOTE_BYTES]; notes && fgets(line, sizeof line, notes);)
-        add_note(&loading, line);
+        add_note(&stats, line);
     if (notes)
         fclose(notes);
-    return loading;
+    return stats;
 }
 
 struct stall stall_of(const struct summary *summary) {
@@ -114,17 +114,17 @@ static double cpus_for_each(const struct summary *summary) {
     return cpus;
 }
 
-struct worker_counts worker_counts_for(const struct summary *summary, const struct loading *loading) {
+struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats) {
     static const double MARGIN = 2; /* since batches vary, and other fixes shorten the step */
     double cpus = cpus_for_each(summary);
-    double cpu_share = loading->load_ns > 0 ? (double)MAX(loading->cpu_ns, 1) / (double)loading->load_ns : 1;
+    double cpu_share = stats->load_ns > 0 ? (double)MAX(stats->cpu_ns, 1) / (double)stats->load_ns : 1;
     double most = fmax(1, fmin(floor((isnan(cpus) ? 1 : cpus) / fmin(cpu_share, 1)), MAX_WORKERS));
 
     struct stall stall = stall_of(summary);
-    double batch_ns = (double)loading->load_ns / (double)MAX(loading->batches, 1), enough = most;
+    double batch_ns = (double)stats->load_ns / (double)MAX(stats->batches, 1), enough = most;
     if (stall.wait_ns != UNKNOWN && stall.step_ns > stall.wait_ns) {
         /* A step may take several batches. Whoever keeps the GPU waiting works for all of that time, at least. */
-        double work_ns = fmax(batch_ns, (double)stall.wait_ns * (double)MAX(loading->settings.workers, 1));
+        double work_ns = fmax(batch_ns, (double)stall.wait_ns * (double)MAX(stats->settings.workers, 1));
         enough = fmax(2, ceil(MARGIN * work_ns / (double)(stall.step_ns - stall.wait_ns)));
     }
     return (struct worker_counts){cpus, (int64_t)most, (int64_t)fmin(enough, most)};

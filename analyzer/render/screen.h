@@ -1,7 +1,7 @@
 /* Standard output as a screen that is drawn again and again, as top's is. */
 #pragma once
 
-#include "cli/output.h"
+#include "render/output.h"
 
 /* Whether standard output is a terminal that can do this. */
 bool screen_is_possible(void);

@@ -14,12 +14,12 @@ enum check_status {
 struct check {
     enum check_status status;
     const char *found;
-    const char *remedy; /* for a warning or a failure */
+    const char *fix; /* for a warning or a failure */
     const char *name;
 };
 
 /* The caller sets the first two, and zeroes the rest. */
-struct checkup {
+struct diagnostics {
     const char *python;             /* as in a workload */
     __typeof__(launch_run) *launch; /* launch_run, or that with Ctrl-C seen to */
 
@@ -32,5 +32,5 @@ struct checkup {
 };
 
 /* Starts CUDA in this process, and a short job under the shim. */
-void checkup_run(struct checkup *checkup);
-void checkup_free(struct checkup *checkup);
+void diagnostics_run(struct diagnostics *diagnostics);
+void diagnostics_free(struct diagnostics *diagnostics);

@@ -1,4 +1,4 @@
-#include "job/request.h"
+#include "job/control.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +9,10 @@
 #include "base/clock.h"
 
 /* The shim looks ten times a second, but can spend five seconds waiting for CUPTI on someone else's request. */
-static const int64_t POLL_NS = 5 * MILLISECOND, PICK_UP_NS = 10 * SECOND, ANSWER_NS = 30 * SECOND;
+static const int64_t POLL_NS = 5 * MILLISECOND, CLAIM_TIMEOUT_NS = 10 * SECOND, ANSWER_TIMEOUT_NS = 30 * SECOND;
 
 struct exchange {
-    struct job *job; /* NULL once it is over */
+    struct target *target; /* NULL once it is over */
     char path[64];
     const char *name;
     int folder, file; /* the file is -1 until its name is free */
@@ -21,17 +21,18 @@ struct exchange {
 enum { FAILED = -1, ANSWERED, WAITING };
 
 #define FAIL(exchange, format, ...) \
-    error_set(&(exchange)->job->failure, "process %d " format, (exchange)->job->pid __VA_OPT__(, ) __VA_ARGS__)
+    error_set(&(exchange)->target->failure, "process %d " format, (exchange)->target->pid __VA_OPT__(, ) __VA_ARGS__)
 
 /* Links are not followed: in a container's file system they could lead root anywhere in this one. */
 static int begin(struct exchange *exchange) {
-    const struct job *job = exchange->job;
+    const struct target *target = exchange->target;
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    if (job_is_suspended(job))
+    if (target_is_suspended(target))
         return FAIL(exchange, "is suspended, so its shim cannot answer; let it continue first");
-    snprintf(exchange->path, sizeof exchange->path, CONTROL_PATH_FORMAT, (uintmax_t)job->pid_namespace, job->inner_pid);
+    snprintf(exchange->path, sizeof exchange->path, CONTROL_PATH_FORMAT, (uintmax_t)target->pid_namespace,
+             target->inner_pid);
     exchange->name = basename(exchange->path);
-    int devices = openat(job->root, "dev", flags);
+    int devices = openat(target->root, "dev", flags);
     exchange->folder = devices < 0 ? -1 : openat(devices, "shm", flags);
     int rc = exchange->folder < 0 ? FAIL(exchange, "cannot be reached: its /dev/shm: %s", strerror(errno)) : WAITING;
     if (devices >= 0)
@@ -40,32 +41,32 @@ static int begin(struct exchange *exchange) {
 }
 
 /* Root's request is root's own for a moment, before it is handed to the job's user. */
-static int queue_behind(struct exchange *exchange) {
+static int wait_for_other_request(struct exchange *exchange) {
     struct stat other;
     if (fstatat(exchange->folder, exchange->name, &other, AT_SYMLINK_NOFOLLOW) < 0)
         return WAITING;
-    if (other.st_uid != exchange->job->user && other.st_uid != 0)
+    if (other.st_uid != exchange->target->user && other.st_uid != 0)
         return FAIL(exchange,
                     "cannot be reached: user %s has taken the name %s, by which it is controlled; it "
                     "ignores that file, which that user or root must remove",
-                    user_name(&exchange->job->arena, other.st_uid), exchange->path);
-    bool is_abandoned = clock_ns(CLOCK_REALTIME) - timespec_ns(other.st_mtim) > PICK_UP_NS;
+                    user_name(&exchange->target->arena, other.st_uid), exchange->path);
+    bool is_abandoned = clock_ns(CLOCK_REALTIME) - timespec_ns(other.st_mtim) > CLAIM_TIMEOUT_NS;
     if (is_abandoned && unlinkat(exchange->folder, exchange->name, 0) < 0 && errno != ENOENT)
         return FAIL(exchange, "cannot be reached: %s is in the way: %s", exchange->path, strerror(errno));
     return WAITING;
 }
 
 /* The whole message is written, so that the reply needs no more room. The shim takes it once it is its user's. */
-static int post(struct exchange *exchange, const struct control_message *request) {
+static int write_request(struct exchange *exchange, const struct control_message *request) {
     struct control_message message = *request;
     if (message.command == CONTROL_STOP)
-        message.released_hold = exchange->job->hold_until_ns;
+        message.released_hold = exchange->target->hold_until_ns;
     exchange->file = openat(exchange->folder, exchange->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (exchange->file < 0 && errno == EEXIST)
-        return queue_behind(exchange);
+        return wait_for_other_request(exchange);
     errno = exchange->file < 0 ? errno : ENOSPC; /* for a short write */
     if (exchange->file < 0 || write(exchange->file, &message, sizeof message) != sizeof message ||
-        fchmod(exchange->file, S_IRUSR | S_IWUSR) < 0 || fchown(exchange->file, exchange->job->user, (gid_t)-1) < 0)
+        fchmod(exchange->file, S_IRUSR | S_IWUSR) < 0 || fchown(exchange->file, exchange->target->user, (gid_t)-1) < 0)
         return FAIL(exchange, "cannot be reached: cannot write %s: %s", exchange->path, strerror(errno));
     return WAITING;
 }
@@ -78,68 +79,69 @@ static bool read_reply(const struct exchange *exchange) {
             return false;
     message.error[sizeof message.error - 1] = message.no_device_times[sizeof message.no_device_times - 1] = '\0';
     message.segment[sizeof message.segment - 1] = message.output[sizeof message.output - 1] = '\0';
-    exchange->job->reply = message;
+    exchange->target->reply = message;
     return true;
 }
 
-static bool is_untaken(const struct exchange *exchange) {
+static bool is_unclaimed(const struct exchange *exchange) {
     struct stat file;
     return fstat(exchange->file, &file) == 0 && file.st_nlink > 0;
 }
 
 static int advance(struct exchange *exchange, const struct control_message *request, int64_t waited_ns) {
-    bool was_alive = job_is_alive(exchange->job);
+    bool was_alive = target_is_alive(exchange->target);
     if (exchange->file >= 0 && read_reply(exchange))
         return ANSWERED;
     if (!was_alive)
         return FAIL(exchange, "has ended");
-    if (waited_ns > (exchange->file < 0 || is_untaken(exchange) ? PICK_UP_NS : ANSWER_NS))
+    if (waited_ns > (exchange->file < 0 || is_unclaimed(exchange) ? CLAIM_TIMEOUT_NS : ANSWER_TIMEOUT_NS))
         return FAIL(exchange, "did not answer within %ld s; it may be frozen, or its trace's file system stalled",
                     waited_ns / SECOND);
-    return exchange->file < 0 ? post(exchange, request) : WAITING;
+    return exchange->file < 0 ? write_request(exchange, request) : WAITING;
 }
 
 /* Returns whether the exchange goes on. */
-static bool settle(struct exchange *exchange, int progress) {
+static bool finish_unless_waiting(struct exchange *exchange, int progress) {
     if (progress == WAITING)
         return true;
-    if (is_untaken(exchange))
+    if (is_unclaimed(exchange))
         unlinkat(exchange->folder, exchange->name, 0);
     if (exchange->file >= 0)
         close(exchange->file);
     if (exchange->folder >= 0)
         close(exchange->folder);
-    exchange->job->has_failed = progress == FAILED;
-    exchange->job = NULL;
+    exchange->target->has_failed = progress == FAILED;
+    exchange->target = NULL;
     return false;
 }
 
-void jobs_ask(job_list *jobs, bool (*wanted)(const struct job *job), enum control_command command,
-              int64_t duration_ns) {
-    const struct control_message request = {CONTROL_MAGIC, command, clock_ns(CLOCK_REALTIME) + PICK_UP_NS,
+void targets_send(target_list *targets, bool (*wanted)(const struct target *target), enum control_command command,
+                  int64_t duration_ns) {
+    const struct control_message request = {CONTROL_MAGIC, command, clock_ns(CLOCK_REALTIME) + CLAIM_TIMEOUT_NS,
                                             .duration_ns = duration_ns};
     ARRAY(struct exchange) exchanges = {0};
-    array_each(job, jobs) {
-        if (job->writer && (!wanted || wanted(job)))
-            array_push(&exchanges, (struct exchange){job, .folder = -1, .file = -1});
+    array_each(target, targets) {
+        if (target->writer && (!wanted || wanted(target)))
+            array_push(&exchanges, (struct exchange){target, .folder = -1, .file = -1});
     }
     size_t open = 0;
     array_each(exchange, &exchanges) {
-        open += settle(exchange, begin(exchange));
+        open += finish_unless_waiting(exchange, begin(exchange));
     }
     for (int64_t began_ns = clock_ns(CLOCK_MONOTONIC); open; clock_sleep(POLL_NS)) {
         array_each(exchange, &exchanges) {
-            if (exchange->job)
-                open -= !settle(exchange, advance(exchange, &request, clock_ns(CLOCK_MONOTONIC) - began_ns));
+            if (exchange->target)
+                open -=
+                    !finish_unless_waiting(exchange, advance(exchange, &request, clock_ns(CLOCK_MONOTONIC) - began_ns));
         }
     }
     array_free(&exchanges);
 }
 
-int jobs_check(const job_list *jobs, struct error *err) {
-    array_each(job, jobs) {
-        if (job->has_failed) {
-            *err = job->failure;
+int targets_check(const target_list *targets, struct error *err) {
+    array_each(target, targets) {
+        if (target->has_failed) {
+            *err = target->failure;
             return -1;
         }
     }

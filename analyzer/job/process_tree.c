@@ -1,4 +1,4 @@
-#include "job/tree.h"
+#include "job/process_tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,7 +14,7 @@
 
 static const int64_t GRACE_NS = 3 * SECOND, KILL_NS = 30 * SECOND, POLL_NS = 10 * MILLISECOND;
 
-struct kinship {
+struct process_entry {
     pid_t pid, parent;
 };
 
@@ -31,12 +31,12 @@ static pid_t parent_of(pid_t pid) {
 }
 
 static void list_descendants(pid_t root, pid_list *pids) {
-    ARRAY(struct kinship) all = {0};
+    ARRAY(struct process_entry) all = {0};
     DIR *proc = opendir("/proc");
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0)
-            array_push(&all, (struct kinship){pid, parent_of(pid)});
+            array_push(&all, (struct process_entry){pid, parent_of(pid)});
     }
     if (proc)
         closedir(proc);
@@ -61,11 +61,11 @@ static void signal_descendants(int number) {
 }
 
 /* Returns whether any child is left. */
-static bool reap(pid_t command, int news) {
+static bool reap(pid_t command, int status_pipe) {
     int status;
     pid_t pid;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-        if (pid == command && write(news, &status, sizeof status) < 0)
+        if (pid == command && write(status_pipe, &status, sizeof status) < 0)
             break;
     return pid >= 0;
 }
@@ -93,8 +93,8 @@ static _Noreturn void execute(const char *const *command, const char *const *set
 }
 
 /* SIGTERM, from the program or for its death, ends the tree. The keeper takes no other signal but SIGCHLD. */
-static _Noreturn void keep(pid_t program, int news, const sigset_t *mask, const char *const *command,
-                           const char *const *settings, const int streams[3]) {
+static _Noreturn void supervise(pid_t program, int status_pipe, const sigset_t *mask, const char *const *command,
+                                const char *const *settings, const int streams[3]) {
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -108,14 +108,14 @@ static _Noreturn void keep(pid_t program, int news, const sigset_t *mask, const 
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     sigaddset(&awaited, SIGTERM);
-    while (reap(child, news) && sigwaitinfo(&awaited, NULL) != SIGTERM) {
+    while (reap(child, status_pipe) && sigwaitinfo(&awaited, NULL) != SIGTERM) {
     }
     end_descendants();
     _exit(0);
 }
 
-int tree_start(struct tree *tree, const char *const *command, const char *const *settings, const int streams[3],
-               struct error *err) {
+int process_tree_start(struct process_tree *tree, const char *const *command, const char *const *settings,
+                       const int streams[3], struct error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, "cannot start the job: %s", strerror(errno));
@@ -123,10 +123,10 @@ int tree_start(struct tree *tree, const char *const *command, const char *const 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);
     pid_t program = getpid();
-    *tree = (struct tree){.keeper = fork(), .news = ends[0]};
-    if (tree->keeper == 0)
-        keep(program, ends[1], &mask, command, settings, streams);
-    int rc = tree->keeper < 0 ? error_set(err, "cannot start the job: %s", strerror(errno)) : 0;
+    *tree = (struct process_tree){.supervisor = fork(), .status_pipe = ends[0]};
+    if (tree->supervisor == 0)
+        supervise(program, ends[1], &mask, command, settings, streams);
+    int rc = tree->supervisor < 0 ? error_set(err, "cannot start the job: %s", strerror(errno)) : 0;
     sigprocmask(SIG_SETMASK, &mask, NULL);
     close(ends[1]);
     if (rc < 0)
@@ -134,21 +134,21 @@ int tree_start(struct tree *tree, const char *const *command, const char *const 
     return rc;
 }
 
-bool tree_wait(struct tree *tree, int64_t ns) {
-    if (!tree->has_ended && poll(&(struct pollfd){tree->news, POLLIN, 0}, 1, (int)(ns / MILLISECOND)) > 0) {
+bool process_tree_wait(struct process_tree *tree, int64_t ns) {
+    if (!tree->has_ended && poll(&(struct pollfd){tree->status_pipe, POLLIN, 0}, 1, (int)(ns / MILLISECOND)) > 0) {
         tree->has_ended = true;
-        if (read(tree->news, &tree->status, sizeof tree->status) != sizeof tree->status)
+        if (read(tree->status_pipe, &tree->status, sizeof tree->status) != sizeof tree->status)
             tree->status = W_EXITCODE(0, SIGKILL); /* as the keeper must have been */
     }
     return tree->has_ended;
 }
 
-void tree_list(const struct tree *tree, pid_list *pids) {
-    list_descendants(tree->keeper, pids);
+void process_tree_list(const struct process_tree *tree, pid_list *pids) {
+    list_descendants(tree->supervisor, pids);
 }
 
-void tree_end(struct tree *tree) {
-    kill(tree->keeper, SIGTERM);
-    TEMP_FAILURE_RETRY(waitpid(tree->keeper, NULL, 0));
-    close(tree->news);
+void process_tree_end(struct process_tree *tree) {
+    kill(tree->supervisor, SIGTERM);
+    TEMP_FAILURE_RETRY(waitpid(tree->supervisor, NULL, 0));
+    close(tree->status_pipe);
 }

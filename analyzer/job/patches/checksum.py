@@ -58,7 +58,7 @@ def pickles_itself(kind: type) -> bool:
     )
 
 
-class Digest(pickle.Pickler):
+class Checksum(pickle.Pickler):
     """A checksum of an object and of all that it can reach, through the user's classes, closures and globals too.
 
     Raises an exception for what has state that cannot be read, such as an open file. `unseen` names something that was
@@ -104,7 +104,7 @@ class Digest(pickle.Pickler):
             return [thing.fget if isinstance(thing, property) else thing.func]
         if isinstance(thing, types.ModuleType):
             origin = self.visit(thing.__name__)
-            return self.members_of(thing) if origin == "own" else self.evident_state(origin, vars(thing))
+            return self.members_of(thing) if origin == "own" else self.visible_state(origin, vars(thing))
         if isinstance(thing, type):
             return None if thing is tuple else self.parts_of_class(thing)
         return self.parts_of_instance(thing)
@@ -116,7 +116,7 @@ class Digest(pickle.Pickler):
         return origin
 
     @staticmethod
-    def evident_state(origin: str, namespace: dict[str, Any]) -> object:
+    def visible_state(origin: str, namespace: dict[str, Any]) -> object:
         """The generators and files of a package or its object. The rest has caches and locks that mean nothing."""
         if origin != "other":
             return []
@@ -129,7 +129,7 @@ class Digest(pickle.Pickler):
         namespace = function.__globals__
         origin = self.visit(namespace.get("__name__") or "__main__")
         if origin != "own":
-            return id(function.__code__), function.__closure__, self.evident_state(origin, namespace)
+            return id(function.__code__), function.__closure__, self.visible_state(origin, namespace)
         used = []
         for name, is_import in names_used(function.__code__):
             if is_import:  # if it is relative, it is found through the function's package
@@ -176,7 +176,7 @@ class Digest(pickle.Pickler):
             _, arguments, *state = thing.__reduce_ex__(5)
             return self.classes[kind], attributes, [part for part in arguments if part is not kind], state
         if origin == "other":
-            return self.evident_state(origin, attributes)
+            return self.visible_state(origin, attributes)
         for base in kind.__mro__:  # the collector lists all that these hold, but not the state of native types
             is_listed = base in (object, tuple, list, Generic, abc.ABC) or base.__module__.startswith("torch.")
             if not is_listed and origin_of(base.__module__) == "known":

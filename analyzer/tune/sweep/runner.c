@@ -1,11 +1,11 @@
-#include "cli/sweeper.h"
+#include "tune/sweep/runner.h"
 
 #include <sys/stat.h>
 
 #include "base/draft.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/interrupt.h"
+#include "job/interrupt.h"
 #include "tune/sweep/grid.h"
 #include "tune/sweep/report.h"
 #include "tune/sweep/trial.h"
@@ -13,12 +13,12 @@
 #define CLEAR_LINE "\r\033[K"
 
 /* A terminal gets one line that is redrawn. A log gets a line whenever the peak has grown by a tenth of the GPU. */
-struct meter {
+struct memory_display {
     FILE *terminal;
     int64_t logged_bytes;
 };
 
-static void draw_bar(FILE *out, struct gpu_load load) {
+static void draw_bar(FILE *out, struct gpu_memory load) {
     enum { CELLS = 16 };
     for (int cell = 0; cell < CELLS; cell++) {
         double bytes = (cell + 0.5) / CELLS * (double)load.capacity_bytes;
@@ -28,85 +28,85 @@ static void draw_bar(FILE *out, struct gpu_load load) {
 }
 
 static bool show_memory(void *user_data, const struct launch_progress *progress) {
-    struct meter *meter = user_data;
-    struct gpu_load load = fullest_gpu(progress->summary ?: &(struct summary){0});
-    if (meter->terminal)
+    struct memory_display *display = user_data;
+    struct gpu_memory load = fullest_gpu(progress->summary ?: &(struct summary){0});
+    if (display->terminal)
         fputs(CLEAR_LINE, stderr);
     if (load.peak_bytes == UNKNOWN) {
-        if (meter->terminal)
+        if (display->terminal)
             fprintf(stderr, "  no GPU memory yet, after %s", units_duration(progress->elapsed_ns).text);
         return false;
     }
-    if (!meter->terminal && meter->logged_bytes &&
-        load.peak_bytes - meter->logged_bytes <= MAX(load.capacity_bytes / 10, 0))
+    if (!display->terminal && display->logged_bytes &&
+        load.peak_bytes - display->logged_bytes <= MAX(load.capacity_bytes / 10, 0))
         return false;
-    meter->logged_bytes = MAX(load.peak_bytes, 1);
+    display->logged_bytes = MAX(load.peak_bytes, 1);
     fputs("  ", stderr);
-    if (meter->terminal && load.capacity_bytes > 0)
+    if (display->terminal && load.capacity_bytes > 0)
         draw_bar(stderr, load);
     fprintf(stderr, "%s of %s, peak %s, step %zu%s", units_bytes(load.live_bytes).text,
             units_bytes(load.capacity_bytes).text, units_bytes(load.peak_bytes).text, progress->steps,
-            meter->terminal ? "" : "\n");
+            display->terminal ? "" : "\n");
     return false;
 }
 
 /* A run that is interrupted leaves no trial. */
 static void run_once(struct sweep *sweep, const struct swept_command *command, struct series *series, int64_t batch) {
     struct arena arena = {0};
-    struct meter meter = {terminal_for_progress(), 0};
+    struct memory_display display = {terminal_for_progress(), 0};
     struct workload workload = workload_filled(&command->workload, series, batch, &arena);
-    struct launch launch = command->launch;
+    struct launch_options launch = command->launch;
     launch.is_quiet = true;
     launch.expects_training = series_trains(series);
-    launch.watch = show_memory;
-    launch.user_data = &meter;
+    launch.on_progress = show_memory;
+    launch.user_data = &display;
     launch.is_interrupted = interrupted;
     fprintf(stderr, "%s\n", text_printable(&arena, series_label(sweep, series, batch, &arena)));
 
-    struct launched launched = {0};
+    struct launch_result result = {0};
     struct error err;
-    int rc = launch_run(&workload, &launch, &launched, &err);
-    fputs(meter.terminal ? CLEAR_LINE : "", stderr);
-    if (rc < 0 || launched.ending != ENDED_INTERRUPTED) {
-        struct trial trial = rc < 0 ? trial_failed(sweep, err.message) : trial_judge(sweep, &launch, &launched);
+    int rc = launch_run(&workload, &launch, &result, &err);
+    fputs(display.terminal ? CLEAR_LINE : "", stderr);
+    if (rc < 0 || result.outcome != JOB_INTERRUPTED) {
+        struct trial trial = rc < 0 ? trial_failed(sweep, err.message) : trial_evaluate(sweep, &launch, &result);
         trial.batch = batch;
         array_push(&series->trials, trial);
         fprintf(stderr, "  %s\n", text_printable(&arena, trial_in_words(&trial, &arena)));
     }
-    launched_free(&launched);
+    launch_result_free(&result);
     arena_free(&arena);
 }
 
-const char *sweeper_unused_name(struct sweeper *sweeper) {
+const char *sweep_runner_unused_name(struct sweep_runner *runner) {
     struct stat status;
     const char *path = "sweep.md";
     for (unsigned number = 2; lstat(path, &status) == 0; number++)
-        path = arena_printf(&sweeper->sweep.arena, "sweep-%u.md", number);
+        path = arena_printf(&runner->sweep.arena, "sweep-%u.md", number);
     return path;
 }
 
 /* The name is chosen as late as this, since another sweep may be running in the same folder. */
-static int save(struct sweeper *sweeper, struct error *err) {
-    bool replaces = sweeper->saved.path;
-    sweeper->saved.path = sweeper->saved.path ?: sweeper_unused_name(sweeper);
+static int save(struct sweep_runner *runner, struct error *err) {
+    bool replaces = runner->saved.path;
+    runner->saved.path = runner->saved.path ?: sweep_runner_unused_name(runner);
     struct draft draft;
-    if (draft_open(&draft, sweeper->saved.path, replaces, err) < 0)
+    if (draft_open(&draft, runner->saved.path, replaces, err) < 0)
         return -1;
     struct report report = {0};
-    struct render_options look = output_look(&sweeper->saved, draft.file);
-    report_sweep(&report, &sweeper->sweep);
-    sweeper->saved.render(&report, &look, draft.file);
+    struct render_options look = output_look(&runner->saved, draft.file);
+    report_sweep(&report, &runner->sweep);
+    runner->saved.render(&report, &look, draft.file);
     report_free(&report);
-    sweeper->has_saved = true;
+    runner->has_saved = true;
     return draft_close(&draft, 0, err);
 }
 
-static int run_series(struct sweeper *sweeper, const struct swept_command *command, struct series *series,
+static int run_series(struct sweep_runner *runner, const struct swept_command *command, struct series *series,
                       struct error *err) {
     for (int64_t batch; !interrupted() && (batch = series_next(series));) {
-        run_once(&sweeper->sweep, command, series, batch);
-        bool tells = series->trials.count && array_last(&series->trials)->verdict != VERDICT_FAILED;
-        if ((tells || sweeper->has_saved) && save(sweeper, err) < 0)
+        run_once(&runner->sweep, command, series, batch);
+        bool tells = series->trials.count && array_last(&series->trials)->status != TRIAL_FAILED;
+        if ((tells || runner->has_saved) && save(runner, err) < 0)
             return -1;
     }
     return 0;
@@ -118,26 +118,26 @@ static void announce(const struct sweep *sweep, const struct swept_command *comm
                     first->max_batch);
 }
 
-int sweeper_run(struct sweeper *sweeper, struct error *err) {
-    struct sweep *sweep = &sweeper->sweep;
-    array_each(command, &sweeper->commands) {
+int sweep_runner_run(struct sweep_runner *runner, struct error *err) {
+    struct sweep *sweep = &runner->sweep;
+    array_each(command, &runner->commands) {
         announce(sweep, command);
     }
     int rc = 0;
     interrupts_catch();
-    array_each(command, &sweeper->commands) {
+    array_each(command, &runner->commands) {
         for (size_t i = command->first_series; rc == 0 && i < command->end_series; i++)
-            rc = run_series(sweeper, command, &sweep->series.items[i], err);
+            rc = run_series(runner, command, &sweep->series.items[i], err);
     }
     interrupts_release();
-    if (rc < 0 || sweeper->has_saved)
+    if (rc < 0 || runner->has_saved)
         return rc;
     const struct series *first = sweep->series.items;
     return first->trials.count ? error_set(err, "no run succeeded; at first, %s", first->trials.items->remark)
                                : error_set(err, "interrupted before any run had ended");
 }
 
-void sweeper_free(struct sweeper *sweeper) {
-    sweep_free(&sweeper->sweep);
-    array_free(&sweeper->commands);
+void sweep_runner_free(struct sweep_runner *runner) {
+    sweep_free(&runner->sweep);
+    array_free(&runner->commands);
 }

@@ -1,0 +1,37 @@
+#include "run/open_segments.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+enum { LIMIT_DIVISOR = 4 }; /* of the limit: diff holds two runs, and reading takes descriptors of its own */
+
+void open_segments_reserve(struct open_segments *segments, size_t count) {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    struct rlimit wanted = {MAX(files.rlim_cur, MIN(LIMIT_DIVISOR * count, files.rlim_max)), files.rlim_max};
+    segments->capacity = (setrlimit(RLIMIT_NOFILE, &wanted) == 0 ? wanted : files).rlim_cur / LIMIT_DIVISOR;
+}
+
+bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_place *place) {
+    *place = (struct file_place){.path = entry->path, .size_bytes = entry->size_bytes};
+    if (segments->descriptors.count == segments->capacity)
+        return true;
+    struct stat status;
+    place->path = NULL;
+    place->descriptor = open(entry->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (place->descriptor < 0)
+        return false;
+    array_push(&segments->descriptors, place->descriptor);
+    return fstat(place->descriptor, &status) == 0 && status.st_ino == entry->inode;
+}
+
+void open_segments_free(struct open_segments *segments) {
+    array_each(descriptor, &segments->descriptors) {
+        close(*descriptor);
+    }
+    array_free(&segments->descriptors);
+}
