@@ -1,191 +1,42 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "base/inputs.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "job/clean.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "job/saved.h"
-#include "render/output.h"
-#include "report/sections.h"
-#include "run/run_notes.h"
-#include "runs/store.h"
 
 enum { EXIT_NOT_ALL_DELETED = 1 };
 
-struct request {
-    struct output output;
-    size_t keep;
-    int64_t older_than_ns;
-    bool is_dry_run, wants_help;
-};
-
-#define FIELD(name) .offset = offsetof(struct request, name)
+static struct clean_options options = {.keep = 1};
 
 static const struct option_row rows[] = {
     {.help = "Options"},
     {"keep", "N", "keep the N latest runs that have ended\n(default 1); 0 takes trace.zst too", option_whole,
-     FIELD(keep)},
+     .field = &options.keep},
     {"older-than", "TIME", "keep those that ended less than TIME ago,\nsuch as 12h or 7d", option_duration,
-     FIELD(older_than_ns)},
-    {"dry-run", NULL, "list the runs, and delete nothing", option_flag, FIELD(is_dry_run), 'n'},
-    {"format", "FORMAT", "text (the default), json, markdown or html", option_format, FIELD(output.render)},
-    {"help", NULL, "show this help", option_flag, FIELD(wants_help), 'h'},
+     .field = &options.older_than_ns},
+    {"dry-run", NULL, "list the runs, and delete nothing", option_flag, .field = &options.is_dry_run, .letter = 'n'},
+    FORMAT_OPTION,
+    HELP_OPTION,
 };
 
-static const struct option_table options = {"clean", rows, COUNT_OF(rows)};
-
-static int print_help(void) {
-    puts("Usage: zernel clean [OPTION]... [FOLDER]...\n\n"
-         "Deletes old runs from the trace.d/ and the " SAVED_RUNS_FOLDER "/ in each FOLDER, by default\n"
-         "this one. It keeps the latest run of each, any that may still be running, any\n"
-         "that you have renamed, linked or copied beside trace.d/, other users' runs, and\n"
-         "every file that is not a trace.\n\n"
-         "Example: zernel clean --keep 3 --older-than 7d /scratch/traces");
-    options_print_help(&options);
-    return 0;
-}
-
-struct cleaning {
-    const struct request *request;
-    struct report report;
-    struct table *table;
-    size_t deleted, kept, failed;
-    int64_t deleted_bytes, kept_bytes;
-};
-
-/* Runs that are counted together for --keep: those of one trace.d/, or of all the folders in one zernel-runs/. */
-struct series {
-    bool is_saved;
-    size_t later; /* the jobs so far that have ended */
-};
-
-/* A script may clean up between the processes of its run. */
-static bool is_own_run(const struct run_info *run) {
-    identity_key own = identity_key_of(getenv("ZERNEL_RUN") ?: "");
-    return own && run->leader->identity.run == own;
-}
-
-/* NULL if it may go. */
-static const char *why_kept(const struct request *request, const struct series *series, const char *parent,
-                            const struct stored_run *stored) {
-    const struct run_info *run = stored->run;
-    if (!run_is_over(run))
-        return run->is_running ? "may be running" : "its parent is running";
-    if (is_own_run(run))
-        return "ZERNEL_RUN names it";
-    if (stored->is_named || (series->is_saved && saved_folder_is_renamed(parent, run)))
-        return "has another name";
-    if (stored->is_foreign)
-        return "another user's";
-    if (request->keep &&
-        ((stored->is_linked && !series->is_saved) || (series->later < request->keep && run_has_worked(run))))
-        return "latest";
-    return request->older_than_ns && stored->modified_ns > clock_ns(CLOCK_REALTIME) - request->older_than_ns ? "recent"
-                                                                                                             : NULL;
-}
-
-static const char *path_in(struct arena *arena, const char *folder, const char *name) {
-    return strcmp(folder, ".") == 0 ? name : arena_printf(arena, "%s/%s", folder, name);
-}
-
-static void clean_run(struct cleaning *cleaning, const struct series *series, const char *parent,
-                      const struct store *store, const struct stored_run *stored) {
-    struct arena *arena = &cleaning->report.arena;
-    const struct run_info *run = stored->run;
-    const char *path = run_path(arena, path_in(arena, parent, TRACE_FOLDER), run);
-    const char *kept = why_kept(cleaning->request, series, parent, stored);
-    int64_t timeline_bytes = 0;
-    const char *timeline =
-        series->is_saved && stored->is_linked ? saved_timeline(arena, parent, &timeline_bytes) : NULL;
-    int64_t size_bytes = (int64_t)stored->size_bytes + timeline_bytes;
-    bool deletes = !kept && !cleaning->request->is_dry_run;
-    if (deletes && (!store_delete(store, stored) || (timeline && unlink(timeline) != 0)) && errno != ENOENT) {
-        CAUTION(&cleaning->report, "Cannot delete %s: %s.", path, strerror(errno));
-        kept = "cannot be deleted";
-        cleaning->failed++;
-    }
-    *(kept ? &cleaning->kept : &cleaning->deleted) += 1;
-    *(kept ? &cleaning->kept_bytes : &cleaning->deleted_bytes) += size_bytes;
-    table_add_row(cleaning->table, NUMBER(run->last_seen_ns), TEXT(run_end_in_words(arena, run)), NUMBER(size_bytes),
-                  NUMBER((int64_t)run->processes), TEXT(kept), NUMBER(deletes && !kept),
-                  TEXT(arena_strdup(arena, run->leader->identity.program)), TEXT(path));
-}
-
-/* The folder may be named by its trace.d/ too. That may be a symbolic link, whose ".." is elsewhere. */
-static const char *parent_of(struct arena *arena, const char *name) {
-    if (strcmp(basename(arena_strdup(arena, name)), TRACE_FOLDER) == 0)
-        return dirname(arena_strdup(arena, name));
-    return is_in_trace_folder(arena_printf(arena, "%s/.", name)) ? arena_printf(arena, "%s/..", name) : name;
-}
-
-static int clean_store(struct cleaning *cleaning, struct series *series, const char *parent, struct error *err) {
-    struct store store = {.trace = TRACE_DEFAULT_NAME, .user = geteuid() ?: (uid_t)-1};
-    int rc = 0;
-    if (!store_open(&store, AT_FDCWD, parent) && (store.parent < 0 || errno != ENOENT))
-        rc = errno == ENOTDIR && is_regular_file(parent)
-                 ? error_set(err, "%s is a file; give the folder that holds " TRACE_FOLDER "/", parent)
-                 : error_set(err, "cannot read %s: %m",
-                             store.parent < 0 ? parent : path_in(&cleaning->report.arena, parent, TRACE_FOLDER));
-    for (size_t i = store.run_count; i-- > 0;) {
-        const struct stored_run *stored = &store.runs[i];
-        clean_run(cleaning, series, parent, &store, stored);
-        series->later += run_has_worked(stored->run) && run_is_over(stored->run);
-    }
-    store_close(&store);
-    return rc;
-}
-
-static int clean_folder(struct cleaning *cleaning, const char *name, struct error *err) {
-    struct arena *arena = &cleaning->report.arena;
-    const char *parent = parent_of(arena, name);
-    int rc = clean_store(cleaning, &(struct series){0}, parent, err);
-    bool holds_saved = is_same_file(name, arena_printf(arena, "%s/../" SAVED_RUNS_FOLDER, name));
-    saved_list folders = saved_folders_list(arena, holds_saved ? name : path_in(arena, name, SAVED_RUNS_FOLDER));
-    struct series saved = {.is_saved = true};
-    array_each(folder, &folders) {
-        rc = rc ?: clean_store(cleaning, &saved, folder->path, err);
-    }
-    array_free(&folders);
-    return rc;
-}
-
-static int clean(const struct request *request, char *const *folders, int count, struct error *err) {
-    static const struct column columns[] = {
-        {"last_seen_ns", NULL, .type = COLUMN_DURATION},
-        {NULL, "Last seen", .type = COLUMN_TEXT},
-        {"bytes", "Size", .type = COLUMN_BYTES},
-        {"processes", "Processes", .type = COLUMN_COUNT, .expendable = 2},
-        {"kept", "Kept", .type = COLUMN_TEXT},
-        {"deleted", NULL, .type = COLUMN_FLAG},
-        {"program", "Program", .type = COLUMN_TEXT, .expendable = 1},
-        {"path", "Run", .type = COLUMN_PATH},
-    };
-    struct cleaning cleaning = {.request = request};
-    cleaning.table = report_add_table(&cleaning.report, columns, .key = "runs", .title = "Runs");
+static int run(struct request *request, struct error *err) {
+    const char *const *folders = request->operand_count ? request->operands : (const char *const[]){"."};
+    struct clean_totals totals;
+    int rc = clean_folders(&options, folders, request->operand_count ?: 1, &request->report, &totals, err);
     /* One bad folder must not hide what was deleted from those before it. */
-    int rc = 0;
-    for (int i = 0; i < count && rc == 0; i++)
-        rc = clean_folder(&cleaning, folders[i], err);
-    SAY(&cleaning.report, "%s %zu run%s (%s), and %s %zu (%s).", request->is_dry_run ? "Would delete" : "Deleted",
-        cleaning.deleted, cleaning.deleted == 1 ? "" : "s", units_bytes(cleaning.deleted_bytes).text,
-        request->is_dry_run ? "keep" : "kept", cleaning.kept, units_bytes(cleaning.kept_bytes).text);
-    if (rc == 0 || cleaning.deleted)
-        rc |= output_write(&request->output, &cleaning.report, err);
-    report_free(&cleaning.report);
-    return rc ?: cleaning.failed ? EXIT_NOT_ALL_DELETED : 0;
+    if (rc == 0 || totals.deleted)
+        rc |= output_write(&request->output, &request->report, err);
+    return rc ?: totals.failed ? EXIT_NOT_ALL_DELETED : 0;
 }
 
-static int run(int argc, char **argv, struct error *err) {
-    struct request request = {.keep = 1};
-    int first = options_parse(&options, &request, argc, argv, err);
-    if (first < 0 || request.wants_help)
-        return first < 0 ? -1 : print_help();
-    return first < argc ? clean(&request, argv + first, argc - first, err) : clean(&request, (char *[]){"."}, 1, err);
-}
-
-const struct command clean_command = {"clean", "delete old runs from a folder of traces", run};
+const struct command clean_command = {
+    .name = "clean",
+    .purpose = "delete old runs from a folder of traces",
+    .usage = "Usage: zernel clean [OPTION]... [FOLDER]...\n\n"
+             "Deletes old runs from the trace.d/ and the " SAVED_RUNS_FOLDER "/ in each FOLDER, by default\n"
+             "this one. It keeps the latest run of each, any that may still be running, any\n"
+             "that you have renamed, linked or copied beside trace.d/, other users' runs, and\n"
+             "every file that is not a trace.\n\n"
+             "Example: zernel clean --keep 3 --older-than 7d /scratch/traces",
+    .options = {rows, COUNT_OF(rows)},
+    .run = run,
+};

@@ -1,23 +1,16 @@
 #include "report/diff/diff.h"
-
-#include "base/alloc.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
-#include "render/output.h"
 #include "report/figures/figures.h"
+#include "run/discover.h"
 #include "run/overlap.h"
 
 enum { EXIT_GATE_FAILED = 1 };
 
-typedef ARRAY(const char *) path_list;
-
-struct request {
-    struct run_options run;
-    struct output output;
-    path_list paths[SIDE_COUNT]; /* the first of each is left for A or B itself */
+static struct {
     double fail_above, noise;
-    bool wants_help;
-};
+    path_list reruns[SIDE_COUNT];
+} options = {.fail_above = NAN, .noise = DEFAULT_RUN_NOISE};
 
 /* The sign is required, since 0.05 could as well mean 5% as 0.05%. */
 static const char *parse_percentage(void *field, const char *value) {
@@ -32,107 +25,67 @@ static const char *parse_rerun(void *field, const char *value) {
     return NULL;
 }
 
-#define FIELD(name) .offset = offsetof(struct request, name)
-
 static const struct option_row rows[] = {
     {.help = "The comparison"},
     {"fail-above", "PERCENT", "exit with 1 if B is slower by more than this,\nand beyond the noise", parse_percentage,
-     FIELD(fail_above)},
+     .field = &options.fail_above},
     {"noise", "PERCENT", "how much like runs differ, as a standard\ndeviation (default 1.5%)", parse_percentage,
-     FIELD(noise)},
+     .field = &options.noise},
     {"rerun-a", "TRACE", "another run of A, to measure the noise between\nruns; may be repeated", parse_rerun,
-     FIELD(paths[SIDE_A])},
-    {"rerun-b", "TRACE", "the same for B", parse_rerun, FIELD(paths[SIDE_B])},
+     .field = &options.reruns[SIDE_A]},
+    {"rerun-b", "TRACE", "the same for B", parse_rerun, .field = &options.reruns[SIDE_B]},
 
     {.help = "What is shown"},
-    OUTPUT_OPTIONS,
+    REPORT_OPTIONS,
     SELECTION_OPTIONS,
 
     {.help = "Other"},
-    {"symbols", "DIR", SYMBOLS_HELP, option_symbols, FIELD(run.symbols)},
-    {"threads", "N", "how many cores to keep busy (default: all)", option_count, FIELD(run.threads)},
-    {"help", NULL, "show this help", option_flag, FIELD(wants_help), 'h'},
+    SYMBOLS_OPTION,
+    THREADS_OPTION,
+    HELP_OPTION,
 };
 
-static const struct option_table options = {"diff", rows, COUNT_OF(rows)};
-
-static int print_help(void) {
-    puts("Usage: zernel diff [OPTION]... A B\n\n"
-         "Says how the step time changed from run A to run B, whether that is more than\n"
-         "noise, and what explains it. Each is a trace that `zernel analyze` reads, or a\n"
-         "folder of them. A selection applies to both.");
-    options_print_help(&options);
-    return 0;
-}
-
-static int compare(const struct request *request, struct diff *diff, struct error *err) {
-    struct report report = {0};
-    diff_compare(diff);
-    report_build_diff(&report, diff, request->fail_above);
-    if (output_is_page(&request->output))
-        report_add_diff_figures(&report, diff);
-    int rc = output_write(&request->output, &report, err);
-    report_free(&report);
-    if (rc < 0 || isnan(request->fail_above))
-        return rc;
-    return diff_regression(diff, request->fail_above) ? EXIT_GATE_FAILED : 0;
-}
-
-static int check_distinct(const struct request *request, struct error *err) {
-    path_list all = {0};
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        array_append(&all, &request->paths[side]);
-    int rc = runs_check_distinct(all.items, all.count, err);
-    array_free(&all);
-    return rc;
-}
-
-static int read_and_compare(const struct request *request, struct error *err) {
-    size_t count = request->paths[SIDE_A].count + request->paths[SIDE_B].count;
-    struct summary *summaries = xcalloc(count, sizeof *summaries), *next = summaries;
-    struct diff diff = {.run_noise = request->noise};
-    int rc = 0;
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        array_each(path, &request->paths[side]) {
-            rc = rc ?: run_analyze(path, 1, &request->run, next, err);
-            array_push(&diff.runs[side], next++);
-        }
-    }
-    rc = rc ?: compare(request, &diff, err);
-    diff_free(&diff);
-    for (size_t i = 0; i < count; i++)
-        summary_free(&summaries[i]);
-    free(summaries);
-    return rc;
-}
-
-static int serve(struct request *request, int argc, char **argv, struct error *err) {
-    int first = options_parse(&options, request, argc, argv, err);
-    if (first < 0)
-        return -1;
-    if (request->wants_help)
-        return print_help();
-    if (argc - first != SIDE_COUNT)
-        return error_set(err, "diff takes two traces, not %d; %s", argc - first,
-                         argc - first < SIDE_COUNT
-                             ? "try `zernel diff before.zst after.zst`"
-                             : "give a run's ranks as one folder, and reruns with --rerun-a and --rerun-b");
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        request->paths[side].items[0] = argv[first + (int)side];
+static int compare(struct request *request, struct diff *diff, const path_list *paths, struct error *err) {
     request->run.terminal = terminal_for_progress();
     request->run.wants_timeline = output_is_page(&request->output);
-    return output_check(&request->output, err) ?: selection_check(&request->run, err) ?: check_distinct(request, err) ?: read_and_compare(request, err);
+    for (size_t i = 0; i < paths->count; i++) {
+        struct summary *summary = job_new_summary(&request->job);
+        if (run_analyze(&paths->items[i], 1, &request->run, summary, err) < 0)
+            return -1;
+        array_push(&diff->runs[i <= options.reruns[SIDE_A].count ? SIDE_A : SIDE_B], summary);
+    }
+    diff_compare(diff);
+    report_build_diff(&request->report, diff, options.fail_above);
+    if (output_is_page(&request->output))
+        report_add_diff_figures(&request->report, diff);
+    return !isnan(options.fail_above) && diff_regression(diff, options.fail_above) ? EXIT_GATE_FAILED : 0;
 }
 
-static int diff(int argc, char **argv, struct error *err) {
-    struct request request = {.fail_above = NAN, .noise = DEFAULT_RUN_NOISE};
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        array_push(&request.paths[side], NULL);
-    int rc = serve(&request, argc, argv, err);
-    for (enum side side = 0; side < SIDE_COUNT; side++)
-        array_free(&request.paths[side]);
-    symbol_files_free(&request.run.symbols);
-    return rc;
+static int build_report(struct request *request, struct error *err) {
+    if (request->operand_count != SIDE_COUNT)
+        return error_set(err, "diff takes two traces, not %zu; %s", request->operand_count,
+                         request->operand_count < SIDE_COUNT
+                             ? "try `zernel diff before.zst after.zst`"
+                             : "give a run's ranks as one folder, and reruns with --rerun-a and --rerun-b");
+    path_list paths = {0}; /* A and its reruns, then B and its reruns */
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        array_push(&paths, request->operands[side]);
+        array_append(&paths, &options.reruns[side]);
+    }
+    struct diff diff = {.run_noise = options.noise};
+    int status = runs_check_distinct(paths.items, paths.count, err) < 0 ? -1 : compare(request, &diff, &paths, err);
+    diff_free(&diff);
+    array_free(&paths);
+    return status;
 }
 
-const struct command diff_command = {"diff", "compare two runs, and explain the change", diff};
+const struct command diff_command = {
+    .name = "diff",
+    .purpose = "compare two runs, and explain the change",
+    .usage = "Usage: zernel diff [OPTION]... A B\n\n"
+             "Says how the step time changed from run A to run B, whether that is more than\n"
+             "noise, and what explains it. Each is a trace that `zernel analyze` reads, or a\n"
+             "folder of them. A selection applies to both.",
+    .options = {rows, COUNT_OF(rows)},
+    .build_report = build_report,
+};

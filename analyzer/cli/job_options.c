@@ -1,11 +1,9 @@
 #include "cli/job_options.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 #include "base/inputs.h"
 #include "base/text.h"
-#include "job/interrupt.h"
 
 const char *option_steps(void *field, const char *value) {
     struct job *job = field;
@@ -25,7 +23,7 @@ const char *option_warmup(void *field, const char *value) {
 static const struct option_row *row_for(const struct option_table *table, const char *word, bool may_be_short) {
     const struct option_row *nearest = NULL;
     size_t length = strncmp(word, "--", 2) == 0 ? strcspn(word + 2, "=") : 0;
-    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
+    array_each(row, table) {
         if (row->letter && word[0] == '-' && word[1] == row->letter && !word[2])
             return row;
         if (!row->name || !length || strncmp(row->name, word + 2, length) != 0)
@@ -126,14 +124,14 @@ static struct arguments split(const struct option_table *table, struct job *job,
         char *next = i + 1 < argc ? argv[i + 1] : NULL;
         bool in_script = workload->kind == WORKLOAD_SCRIPT;
         const struct option_row *row = arguments.has_dashes ? NULL : row_for(table, word, !in_script);
-        if (in_script && row && (given[row - table->rows] || has_placeholder(row, word, next ?: "")))
+        if (in_script && row && (given[row - table->items] || has_placeholder(row, word, next ?: "")))
             row = NULL;
         if (!arguments.has_dashes && strcmp(word, "--") == 0) {
             arguments.has_dashes = true;
         } else if (in_script ? row != NULL : !arguments.has_dashes && word[0] == '-' && word[1]) {
             i += take_option(&arguments, row, in_script ? words[0] : NULL, (char *[]){argv[i], next}) - 1;
             if (row)
-                given[row - table->rows] = true;
+                given[row - table->items] = true;
         } else {
             if (!workload->count) {
                 arguments.before_job = arguments.own_count;
@@ -155,65 +153,12 @@ static void add_inputs(const struct workload *workload) {
     }
 }
 
-int job_options_parse(const struct option_table *table, void *request, struct job *job, int argc, char **argv,
+int job_options_parse(const struct command *command, struct request *request, int argc, char **argv,
                       struct error *err) {
-    struct arguments arguments = split(table, job, argc, argv);
-    if (job->workload.kind == WORKLOAD_SCRIPT && check_taken(table->command, job, &arguments, err) < 0)
+    struct job *job = &request->job;
+    struct arguments arguments = split(&command->options, job, argc, argv);
+    if (job->workload.kind == WORKLOAD_SCRIPT && check_taken(command->name, job, &arguments, err) < 0)
         return -1;
     add_inputs(&job->workload);
-    return options_parse(table, request, arguments.own_count, arguments.own, err) < 0 ? -1 : 0;
-}
-
-int job_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
-            struct error *err) {
-    struct launch_options interruptible = *launch;
-    interruptible.is_interrupted = interrupted;
-    interrupts_catch();
-    int rc = launch_run(workload, &interruptible, result, err);
-    interrupts_release();
-    return rc;
-}
-
-int job_analyze_again(const struct job *job, const struct run_options *options, struct summary *summary,
-                      struct error *err) {
-    struct run_options run = options ? *options : (struct run_options){.steps = job->launch.step_options};
-    run.terminal = terminal_for_progress();
-    if (!workload_runs(&job->workload))
-        return run_analyze(job->workload.words, job->workload.count, &run, summary, err);
-    run.choices = job->result.choices;
-    int rc = run_analyze(&job->result.folder, 1, &run, summary, err);
-    summary->stop_caution = launch_result_caution(&job->result);
-    return rc;
-}
-
-int job_analyze(struct job *job, const struct run_options *options, struct summary *summary, struct error *err) {
-    const struct workload *workload = &job->workload;
-    if (workload->kind == WORKLOAD_NONE)
-        return error_set(err, "no job given; name a trace or a Python script, or end with `-- COMMAND...`");
-    const char *first = workload->words[0];
-    if (workload->kind == WORKLOAD_TRACE && program_find(&job->arena, first) &&
-        (access(first, F_OK) < 0 || (strchr(first, '/') && !importer_for(first, err))))
-        return error_set(err, "%s is neither a trace nor a Python script; to run it, put `--` before it", first);
-    if (workload_runs(workload) &&
-        (job_run(workload, &job->launch, &job->result, err) < 0 || launch_result_check(&job->result, err) < 0))
-        return -1;
-    return job_analyze_again(job, options, summary, err);
-}
-
-int job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct summary *summary,
-                             struct error *err) {
-    int rc = job_analyze(job, options, summary, err);
-    if (rc == 0 || job->result.outcome != JOB_FAILED || !job->result.has_trace ||
-        job_analyze_again(job, options, summary, &(struct error){0}) < 0)
-        return rc;
-    array_each(pool, &summary->memory) {
-        if (pool->kind != POOL_PINNED && memory_ran_out_for_good(pool))
-            return 0;
-    }
-    return rc;
-}
-
-void job_free(struct job *job) {
-    launch_result_free(&job->result);
-    arena_free(&job->arena);
+    return options_parse(command, request, arguments.own_count, arguments.own, err);
 }

@@ -2,13 +2,9 @@
 
 #include <assert.h>
 #include <getopt.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/inputs.h"
-#include "symbols/native/symbol_files.h"
+#include "cli/command.h"
 
 enum { MAX_OPTIONS = 64, FIRST_CODE = 256, HELP_COLUMN = 28 };
 
@@ -46,52 +42,68 @@ const char *option_whole(void *field, const char *value) {
     return strcmp(value, "0") != 0 && option_count(field, value) ? "a whole number" : NULL;
 }
 
+const char *option_format(void *field, const char *value) {
+    return (*(renderer **)field = renderer_named(value)) ? NULL : "text, json, markdown or html";
+}
+
+double parse_share(const char *text) {
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || end[*end == '%'])
+        return NAN;
+    return *end == '%' ? number / 100 : number;
+}
+
 /* What getopt_long returns for a row. */
 static int code_of(const struct option_table *table, size_t index) {
-    return table->rows[index].letter ?: FIRST_CODE + (int)index;
+    return table->items[index].letter ?: FIRST_CODE + (int)index;
 }
 
 static const struct option_row *row_with_code(const struct option_table *table, int code) {
     for (size_t i = 0; i < table->count; i++)
         if (code_of(table, i) == code)
-            return &table->rows[i];
+            return &table->items[i];
     return NULL;
 }
 
-static int refuse(const struct option_table *table, int code, const char *argument, struct error *err) {
+static int report_bad_option(const struct command *command, int code, const char *argument, struct error *err) {
     if (code == ':')
         return error_set(err, "%s needs a value", argument);
-    const struct option_row *row = row_with_code(table, optopt);
+    const struct option_row *row = row_with_code(&command->options, optopt);
     if (row)
         return error_set(err, "--%s takes no value", row->name);
     if (optopt)
-        return error_set(err, "unknown option '-%c'; see `zernel %s --help`", optopt, table->command);
-    return error_set(err, "unknown option '%s'; see `zernel %s --help`", argument, table->command);
+        return error_set(err, "unknown option '-%c'; see `zernel %s --help`", optopt, command->name);
+    return error_set(err, "unknown option '%s'; see `zernel %s --help`", argument, command->name);
 }
 
-int options_parse(const struct option_table *table, void *request, int argc, char **argv, struct error *err) {
+int options_parse(const struct command *command, struct request *request, int argc, char **argv, struct error *err) {
+    const struct option_table *table = &command->options;
     assert(table->count <= MAX_OPTIONS);
     struct option names[MAX_OPTIONS + 1] = {0}, *name = names;
     char letters[2 * MAX_OPTIONS + 2] = ":", *letter = letters + 1;
     for (size_t i = 0; i < table->count; i++) {
-        const struct option_row *row = &table->rows[i];
+        const struct option_row *row = &table->items[i];
         if (row->name)
             *name++ = (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(table, i)};
         if (row->letter)
             letter += sprintf(letter, "%c%s", row->letter, row->value ? ":" : "");
     }
 
+    optind = 0; /* a sweep parses several command lines */
     for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         const struct option_row *row = row_with_code(table, code);
         if (!row)
-            return refuse(table, code, argv[optind - 1], err);
-        const char *needed = row->parse((char *)request + row->offset, optarg);
+            return report_bad_option(command, code, argv[optind - 1], err);
+        const char *needed = row->parse(row->field ?: (char *)request + row->offset, optarg);
         if (needed)
             return error_set(err, "--%s needs %s, not '%s'", row->name, needed, optarg);
     }
     for (int i = optind; i < argc; i++)
         inputs_add(argv[i]);
-    return optind;
+    request->operands = (const char *const *)argv + optind;
+    request->operand_count = (size_t)(argc - optind);
+    return 0;
 }
 
 static void print_row(const struct option_row *row) {
@@ -105,7 +117,7 @@ static void print_row(const struct option_row *row) {
 }
 
 void options_print_help(const struct option_table *table) {
-    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
+    array_each(row, table) {
         if (row->name)
             print_row(row);
         else

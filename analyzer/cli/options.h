@@ -1,5 +1,4 @@
-/* A command's options as one table, which drives both parsing and --help. Adding an option means one row, and one
- * field in the struct that the command gathers its request in. */
+/* A command's options as one table, which drives both parsing and --help. */
 #pragma once
 
 #include <stddef.h>
@@ -14,29 +13,33 @@ struct option_row {
     const char *value; /* what the help calls it; NULL if the option takes none */
     const char *help;
     option_parser *parse;
-    size_t offset; /* of the field in the request */
+    void *field;   /* the command's own variable; NULL if the value goes in `struct request` */
+    size_t offset; /* of its field there: see REQUEST */
     char letter;   /* optional */
 };
 
 struct option_table {
-    const char *command;
-    const struct option_row *rows;
+    const struct option_row *items;
     size_t count;
 };
 
-option_parser option_flag;   /* bool */
-option_parser option_text;   /* const char * */
-option_parser option_output; /* const char *, which is NULL for "-" */
-option_parser option_file;   /* const char *, other than "-" */
-option_parser option_count;  /* size_t, above 0 */
-option_parser option_whole;  /* size_t */
+/* Each comment gives the type of the field. */
+option_parser option_flag;    /* bool */
+option_parser option_text;    /* const char * */
+option_parser option_output;  /* const char *, which is NULL for "-" */
+option_parser option_file;    /* const char *, other than "-" */
+option_parser option_count;   /* size_t, above 0 */
+option_parser option_whole;   /* size_t */
+option_parser option_format;  /* renderer * */
+option_parser option_symbols; /* struct symbol_files, which each use adds to */
 
-/* Each use adds to a struct symbol_files, which the command frees. */
-option_parser option_symbols;
-#define SYMBOLS_HELP "look under DIR too for the job's binaries and\ndebug files, by build id; may be repeated"
+/* Reads "0.85" or "85%". Returns NAN for any other text. */
+double parse_share(const char *text);
 
-/* Moves the other arguments to the end of argv, and returns the index of the first of them, or -1. They count as
- * inputs, which no output may replace. */
-int options_parse(const struct option_table *table, void *request, int argc, char **argv, struct error *err);
+struct command;
+struct request;
+
+/* Stores the options, and sets the request's operands. Those count as inputs, which no output may replace. */
+int options_parse(const struct command *command, struct request *request, int argc, char **argv, struct error *err);
 
 void options_print_help(const struct option_table *table);

@@ -1,11 +1,6 @@
 #include "cli/selection_options.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/number_list.h"
-#include "base/numbers.h"
-#include "model/events.h"
 
 static const struct {
     const char *name;

@@ -115,8 +115,7 @@ static bool finish_unless_waiting(struct exchange *exchange, int progress) {
     return false;
 }
 
-void targets_send(target_list *targets, bool (*wanted)(const struct target *target), enum control_command command,
-                  int64_t duration_ns) {
+void targets_send(target_list *targets, target_test *wanted, enum control_command command, int64_t duration_ns) {
     const struct control_message request = {CONTROL_MAGIC, command, clock_ns(CLOCK_REALTIME) + CLAIM_TIMEOUT_NS,
                                             .duration_ns = duration_ns};
     ARRAY(struct exchange) exchanges = {0};
@@ -146,4 +145,30 @@ int targets_check(const target_list *targets, struct error *err) {
         }
     }
     return 0;
+}
+
+bool target_is_recording(const struct target *target) {
+    return target->reply.recording;
+}
+
+bool target_is_dormant(const struct target *target) {
+    return !target->reply.recording;
+}
+
+int targets_check_state(const target_list *targets, target_test *is_as_wanted, struct error *err) {
+    if (targets_check(targets, err) < 0)
+        return -1;
+    array_each(target, targets) {
+        if (!is_as_wanted(target))
+            return error_set(err, "process %d: %s", target->pid, target->reply.error);
+    }
+    return 0;
+}
+
+/* CUPTI keeps a whole buffer back while one kernel in it is unfinished, so the first flush leaves out the newest work.
+ */
+void targets_flush(target_list *targets, target_test *wanted) {
+    targets_send(targets, wanted, CONTROL_FLUSH, 0);
+    clock_sleep(200 * MILLISECOND);
+    targets_send(targets, wanted, CONTROL_FLUSH, 0);
 }

@@ -1,23 +1,45 @@
 #include "job/diagnostics.h"
 
-#include <dlfcn.h>
-
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/units.h"
+
 #include "format/requirements.h"
 #include "job/probe.h"
 #include "job/setup.h"
+#include "report/sections.h"
 
 /* The first context on a large machine can take many seconds. */
 static const int64_t PROBE_TIMEOUT_NS = 60 * SECOND;
 
-#define WORDS(...) arena_printf(&diagnostics->arena, __VA_ARGS__)
+enum check_status {
+    CHECK_OK,
+    CHECK_WARNING, /* a trace would lack something, but have GPU times */
+    CHECK_FAILED,
+    CHECK_SKIPPED, /* as an earlier one failed */
+};
+
+struct check {
+    enum check_status status;
+    const char *found;
+    const char *fix; /* for a warning or a failure */
+};
+
+/* What the checks have found so far. */
+struct diagnostics {
+    const char *python; /* NULL if there is none */
+    const struct environment *machine;
+    struct summary *probe; /* of the job in probe.h, if that was traced */
+    struct arena *arena;
+    const char *shim; /* NULL if it is missing */
+    bool is_traced;
+};
+
+#define WORDS(...) arena_printf(diagnostics->arena, __VA_ARGS__)
 #define CHECK(...) ((struct check){.status = __VA_ARGS__})
 
 static struct check check_shim(struct diagnostics *diagnostics) {
     struct error err;
-    diagnostics->shim = setup_find_shim(&diagnostics->arena, &err);
+    diagnostics->shim = setup_find_shim(diagnostics->arena, &err);
     if (!diagnostics->shim)
         return CHECK(
             CHECK_FAILED, WORDS("%s", err.message),
@@ -26,7 +48,7 @@ static struct check check_shim(struct diagnostics *diagnostics) {
 }
 
 static struct check check_driver(struct diagnostics *diagnostics) {
-    const struct environment *machine = &diagnostics->machine;
+    const struct environment *machine = diagnostics->machine;
     if (!machine->cuda)
         return CHECK(CHECK_FAILED, machine->no_gpu ?: "it does not give its version",
                      "Install NVIDIA's driver, 525 or later. Start a container with `--gpus all`, and keep a toolkit's "
@@ -41,7 +63,7 @@ static struct check check_driver(struct diagnostics *diagnostics) {
 }
 
 static struct check check_gpu(struct diagnostics *diagnostics) {
-    const struct environment *machine = &diagnostics->machine;
+    const struct environment *machine = diagnostics->machine;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (machine->gpus.count)
         return CHECK(CHECK_OK, WORDS("%s%s", machine->gpus.items->name ?: "one with no name",
@@ -61,18 +83,18 @@ static bool is_overdue(void *user_data __attribute__((unused)), const struct lau
 
 static int trace_probe(struct diagnostics *diagnostics, struct launch_result *result, struct error *err) {
     struct workload probe =
-        probe_workload(diagnostics->machine.python ? diagnostics->python : NULL, &diagnostics->arena);
+        probe_workload(diagnostics->machine->python ? diagnostics->python : NULL, diagnostics->arena);
     struct launch_options launch = {.is_quiet = true, .on_progress = is_overdue};
-    if (diagnostics->launch(&probe, &launch, result, err) < 0)
+    if (launch_run(&probe, &launch, result, err) < 0)
         return -1;
     if (result->outcome == JOB_STOPPED || result->outcome == JOB_INTERRUPTED)
         return error_set(err, "one memset had not finished after %s", units_duration(result->elapsed_ns).text);
     return launch_result_check(result, err)
-               ?: run_analyze(&result->folder, 1, &(struct run_options){0}, &diagnostics->probe, err);
+               ?: run_analyze(&result->folder, 1, &(struct run_options){0}, diagnostics->probe, err);
 }
 
 static struct check check_tracing(struct diagnostics *diagnostics) {
-    if (!diagnostics->shim || !diagnostics->machine.gpus.count)
+    if (!diagnostics->shim || !diagnostics->machine->gpus.count)
         return CHECK(CHECK_SKIPPED, diagnostics->shim ? "needs a GPU" : "needs the shim");
     struct launch_result result = {0};
     struct error err;
@@ -116,9 +138,9 @@ static const char *cupti_version(struct diagnostics *diagnostics, const struct p
 static struct check check_cupti(struct diagnostics *diagnostics) {
     if (!diagnostics->is_traced)
         return CHECK(CHECK_SKIPPED, "needs a traced job");
-    const struct process_summary *process = diagnostics->probe.processes.items[0];
+    const struct process_summary *process = diagnostics->probe->processes.items[0];
     const char *reason = process->no_device_times;
-    if (!reason && !diagnostics->probe.memsets.timed_count)
+    if (!reason && !diagnostics->probe->memsets.timed_count)
         reason = "it started, but did not time a memset";
     if (reason)
         return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_fix(reason));
@@ -129,7 +151,7 @@ static struct check check_cupti(struct diagnostics *diagnostics) {
 static bool lacked_python_stacks(const struct diagnostics *diagnostics) {
     bool lacked = false;
     if (diagnostics->is_traced) {
-        array_each(note, &diagnostics->probe.processes.items[0]->notes) {
+        array_each(note, &diagnostics->probe->processes.items[0]->notes) {
             lacked |= text_starts_with(note->text, "No Python stacks");
         }
     }
@@ -137,7 +159,7 @@ static bool lacked_python_stacks(const struct diagnostics *diagnostics) {
 }
 
 static struct check check_python(struct diagnostics *diagnostics) {
-    const struct environment *machine = &diagnostics->machine;
+    const struct environment *machine = diagnostics->machine;
     if (!diagnostics->python)
         return CHECK(CHECK_OK, "none on the PATH; only Python jobs need one");
     if (!machine->python)
@@ -163,7 +185,7 @@ static struct check check_other_tools(struct diagnostics *diagnostics) {
     return CHECK(CHECK_OK, "none is injected");
 }
 
-/* In order: each may use what those before it have found. */
+/* To add a check, write a function and add a row. Each may use what those before it have found. */
 static const struct {
     const char *name;
     struct check (*run)(struct diagnostics *diagnostics);
@@ -177,20 +199,35 @@ static const struct {
     {"Other tools", check_other_tools},
 };
 
-void diagnostics_run(struct diagnostics *diagnostics) {
-    struct workload script = {.kind = WORKLOAD_SCRIPT, .python = diagnostics->python};
-    diagnostics->python = workload_python(&script, &diagnostics->arena);
-    environment_of_machine(&diagnostics->machine, &script);
+bool diagnostics_run(struct job *job, struct report *report) {
+    static const char *const statuses[] = {
+        [CHECK_OK] = "ok", [CHECK_WARNING] = "warning", [CHECK_FAILED] = "failed", [CHECK_SKIPPED] = "skipped"};
+    static const struct column columns[] = {
+        {"name", "Check", .type = COLUMN_TEXT},
+        {"status", "Status", .type = COLUMN_TEXT},
+        {"remedy", NULL, .type = COLUMN_TEXT},
+        {"found", "Found", .type = COLUMN_PROSE},
+    };
+    static const struct column fix_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
+                                                {NULL, "Remedy", .type = COLUMN_PROSE}};
+    struct diagnostics diagnostics = {workload_python(&job->workload, &job->arena), job_environment(job, NULL),
+                                      job_new_summary(job), .arena = &job->arena};
+    report_machine_cautions(report, diagnostics.machine);
+    struct table *checks = report_add_table(report, columns, .key = "checks", .title = "Checks");
+    struct table *fixes = report_add_table(report, fix_columns, .title = "What to do");
+    bool has_failed = false;
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
-        struct check check = CHECKS[i].run(diagnostics);
-        check.name = CHECKS[i].name;
-        array_push(&diagnostics->checks, check);
+        struct check check = CHECKS[i].run(&diagnostics);
+        has_failed |= check.status == CHECK_FAILED;
+        table_add_row(checks, TEXT(CHECKS[i].name), TEXT(statuses[check.status]), TEXT(check.fix), TEXT(check.found));
+        if (check.fix)
+            table_add_row(fixes, TEXT(CHECKS[i].name), TEXT(check.fix));
     }
-}
-
-void diagnostics_free(struct diagnostics *diagnostics) {
-    array_free(&diagnostics->checks);
-    environment_free(&diagnostics->machine);
-    summary_free(&diagnostics->probe);
-    arena_free(&diagnostics->arena);
+    if (!diagnostics.is_traced)
+        SAY(report, "Jobs cannot be traced here. Traces from other machines can still be read.");
+    else if (has_failed)
+        SAY(report, "Jobs can be traced here, but without GPU times.");
+    else
+        SAY(report, "Jobs can be traced here: LD_PRELOAD=$(zernel path) python train.py");
+    return !has_failed;
 }

@@ -8,6 +8,7 @@
 #include "job/nvml.h"
 #include "job/topology.h"
 #include "knowledge/gpu.h"
+#include "report/sections.h"
 
 EMBED(versions_source, "analyzer/job/versions.py");
 
@@ -85,7 +86,7 @@ static const char *read_gpus(struct environment *environment) {
 
 static void read_versions(struct environment *environment, const struct workload *workload) {
     struct arena *arena = &environment->arena;
-    const char *python = workload_python(workload ?: &(struct workload){0}, arena);
+    const char *python = workload_python(workload, arena);
     if (!python)
         return;
     const char *command =
@@ -204,6 +205,12 @@ const char *environment_variable(const struct environment *environment, const ch
 const char *environment_allocator(const struct environment *environment) {
     return environment_variable(environment, "PYTORCH_CUDA_ALLOC_CONF")
                ?: environment_variable(environment, "PYTORCH_ALLOC_CONF");
+}
+
+void report_machine_cautions(struct report *report, const struct environment *machine) {
+    report->simulated = machine->is_simulated;
+    if (report->simulated)
+        CAUTION(report, "Simulated GPU: it is a model, not hardware.");
 }
 
 void environment_free(struct environment *environment) {

@@ -2,8 +2,8 @@
  * which holds less. What is not known is NULL, UNKNOWN or NAN. */
 #pragma once
 
-#include "analysis/summary.h"
 #include "job/workload.h"
+#include "report/report.h"
 
 struct environment_gpu {
     const struct process_summary *process; /* the one that used it, in a trace; else NULL */
@@ -43,7 +43,7 @@ struct environment {
 };
 
 /* Each fills in a zeroed environment. The first starts CUDA in this process, though no context, and asks the
- * workload's Python, if it has one, for its versions without importing torch. `workload` may be NULL. */
+ * workload's Python, if it has one, for its versions without importing torch.  */
 void environment_of_machine(struct environment *environment, const struct workload *workload);
 void environment_of_trace(struct environment *environment, const struct summary *summary);
 
@@ -52,5 +52,8 @@ const char *environment_variable(const struct environment *environment, const ch
 
 /* The settings of PyTorch's allocator, under either name; NULL if there are none. */
 const char *environment_allocator(const struct environment *environment);
+
+/* Marks a report on this machine as simulated, if its GPU is. */
+void report_machine_cautions(struct report *report, const struct environment *machine);
 
 void environment_free(struct environment *environment);

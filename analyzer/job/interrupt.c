@@ -7,13 +7,16 @@
 
 static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
 static struct sigaction before[COUNT_OF(SIGNALS)];
-static volatile sig_atomic_t has_come;
+static int depth;
+static volatile sig_atomic_t was_interrupted;
 
 static void remember(int number __attribute__((unused))) {
-    has_come = true;
+    was_interrupted = true;
 }
 
 void interrupts_catch(void) {
+    if (depth++)
+        return;
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         sigaction(SIGNALS[i], NULL, &before[i]);
         if (SIGNALS[i] != SIGHUP || before[i].sa_handler != SIG_IGN) /* as nohup leaves it */
@@ -22,10 +25,12 @@ void interrupts_catch(void) {
 }
 
 bool interrupted(void) {
-    return has_come;
+    return was_interrupted;
 }
 
 void interrupts_release(void) {
+    if (--depth)
+        return;
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
         sigaction(SIGNALS[i], &before[i], NULL);
 }

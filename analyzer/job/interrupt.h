@@ -1,11 +1,10 @@
-/* Ctrl-C, SIGTERM and a hang-up, for commands that have something to finish first. */
+/* Catches Ctrl-C, SIGTERM and SIGHUP, for commands that have something to finish first. */
 #pragma once
 
 #include <stdbool.h>
 
-/* From here on such a signal only cuts a sleep short, and is remembered. */
+/* Between these two calls, such a signal only cuts a sleep short and sets a flag. The calls may be nested. */
 void interrupts_catch(void);
-bool interrupted(void);
-
-/* From here on it ends the program again. */
 void interrupts_release(void);
+
+bool interrupted(void);

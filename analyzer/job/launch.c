@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "job/control.h"
+#include "job/interrupt.h"
 #include "job/notes.h"
 #include "job/patches.h"
 #include "job/process_tree.h"
@@ -147,7 +148,7 @@ static enum job_outcome monitor(struct process_tree *tree, struct follower *foll
     for (;;) {
         bool has_ended = process_tree_wait(tree, MAX(MIN_POLL_INTERVAL_NS, SLEEP_TO_POLL_RATIO * poll_ns));
         result->elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
-        if (launch->is_interrupted && launch->is_interrupted())
+        if (interrupted())
             return JOB_INTERRUPTED;
         if (has_ended)
             return tree->status ? JOB_FAILED : JOB_SUCCEEDED;
@@ -177,8 +178,8 @@ static void finish_traces(const struct process_tree *tree) {
     array_free(&pids);
 }
 
-int launch_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
-               struct error *err) {
+static int run_to_end(const struct workload *workload, const struct launch_options *launch,
+                      struct launch_result *result, struct error *err) {
     struct process_tree tree;
     if (start(&tree, workload, launch, result, err) < 0)
         return -1;
@@ -205,6 +206,14 @@ int launch_run(const struct workload *workload, const struct launch_options *lau
     result->has_trace = access(arena_printf(&result->arena, "%s/" TRACE_FOLDER, result->folder), F_OK) == 0;
     result->is_kept = launch->save && result->has_trace;
     return 0;
+}
+
+int launch_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
+               struct error *err) {
+    interrupts_catch();
+    int rc = run_to_end(workload, launch, result, err);
+    interrupts_release();
+    return rc;
 }
 
 /* ": " and the last line that a quiet job printed, which usually names the cause; or "". */

@@ -1,5 +1,5 @@
-/* Runs the user's job under the shim, into a folder of its own, until it ends or has made enough steps. Commands reach
- * it through job_run or job_analyze in cli/job_options.h, which add Ctrl-C.
+/* Runs the user's job under the shim, into a folder of its own, until it ends or has made enough steps. Ctrl-C stops
+ * the job and not this program. Most commands use it through job_analyze in job.h.
  *
  * The shim goes first in LD_PRELOAD, before what is there already. The job's standard output goes to standard error,
  * so a report is never mixed with it. To stop a job, its shims are asked to finish their traces, and then its whole
@@ -39,7 +39,6 @@ struct launch_options {
 
     bool (*on_progress)(void *user_data, const struct launch_progress *progress); /* optional; true stops the job */
     void *user_data;
-    bool (*is_interrupted)(void); /* optional; true stops the job */
 };
 
 enum job_outcome {

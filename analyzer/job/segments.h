@@ -2,8 +2,7 @@
 #pragma once
 
 #include "job/target.h"
-
-typedef ARRAY(const char *) path_list;
+#include "run/discover.h"
 
 /* Opens their folder, which then stays within reach even if the job ends and its mount namespace with it. */
 int segments_open(struct target *target, struct error *err);

@@ -28,14 +28,14 @@ static int64_t items_in(const char *variable) {
     return count;
 }
 
-struct task task_find(bool on_node) {
+struct task_index task_index_find(bool on_node) {
     for (const struct launcher *launcher = launchers; launcher < launchers + COUNT_OF(launchers); launcher++) {
         int64_t index = number_in(on_node ? launcher->node_index : launcher->index);
         int64_t count = number_in(launcher->count);
         if (on_node && count > 0)
             count = launcher->node_list ? items_in(launcher->node_list) : number_in(launcher->node_count);
         if (index >= 0 && index < count)
-            return (struct task){(size_t)index, (size_t)count};
+            return (struct task_index){(size_t)index, (size_t)count};
     }
-    return (struct task){0, 1};
+    return (struct task_index){0, 1};
 }

@@ -7,12 +7,8 @@
 
 enum { DEFAULT_WIDTH = 100, MIN_WIDTH = 60, MAX_WIDTH = 160 };
 
-const char *option_format(void *field, const char *value) {
-    return (*(renderer **)field = renderer_named(value)) ? NULL : "text, json, markdown or html";
-}
-
 int output_check(const struct output *output, struct error *err) {
-    return output->path ? draft_check(output->path, true, err) : 0;
+    return output->path ? draft_check(output->path, !output->is_new_file, err) : 0;
 }
 
 static int width_of(FILE *out) {
@@ -23,7 +19,7 @@ static int width_of(FILE *out) {
     return width > 0 ? (int)MAX(MIN_WIDTH, MIN(width, MAX_WIDTH)) : DEFAULT_WIDTH;
 }
 
-struct render_options output_look(const struct output *output, FILE *out) {
+struct render_options output_render_options(const struct output *output, FILE *out) {
     return (struct render_options){
         .top = output->top,
         .width = width_of(out),
@@ -33,10 +29,10 @@ struct render_options output_look(const struct output *output, FILE *out) {
 
 int output_write(const struct output *output, const struct report *report, struct error *err) {
     struct draft draft = {stdout, .name = "standard output"};
-    if (output->path && draft_open(&draft, output->path, true, err) < 0)
+    if (output->path && draft_open(&draft, output->path, !output->is_new_file, err) < 0)
         return -1;
-    struct render_options look = output_look(output, draft.file);
-    (output->render ?: render_text)(report, &look, draft.file);
+    struct render_options options = output_render_options(output, draft.file);
+    (output->render ?: render_text)(report, &options, draft.file);
     return draft_close(&draft, 0, err);
 }
 

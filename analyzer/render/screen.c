@@ -56,11 +56,11 @@ void screen_end(void) {
     leave();
 }
 
-static char *render(const struct report *report, const struct render_options *look, int *lines) {
+static char *render(const struct report *report, const struct render_options *options, int *lines) {
     char *text;
     size_t size;
     FILE *out = must_have(open_memstream(&text, &size));
-    render_text(report, look, out);
+    render_text(report, options, out);
     fclose(out);
     *lines = 0;
     for (const char *at = must_have(text); *at; at++)
@@ -72,12 +72,12 @@ void screen_draw(const struct report *report, size_t top) {
     struct winsize window = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
     int height = window.ws_row ?: 24, lines;
-    struct render_options look = output_look(&(struct output){.top = MIN(top, (size_t)height)}, stdout);
-    char *text = render(report, &look, &lines);
-    while (lines > height && look.top > 1) {
+    struct render_options options = output_render_options(&(struct output){.top = MIN(top, (size_t)height)}, stdout);
+    char *text = render(report, &options, &lines);
+    while (lines > height && options.top > 1) {
         free(text);
-        look.top--;
-        text = render(report, &look, &lines);
+        options.top--;
+        text = render(report, &options, &lines);
     }
 
     fputs(HOME, stdout);

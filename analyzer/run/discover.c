@@ -23,8 +23,6 @@ struct search {
     const char *first_skipped;
 };
 
-typedef ARRAY(const char *) path_list;
-
 #define ADD_NOTE(search, ...) array_push(&(search)->discovery->notes, arena_printf((search)->arena, __VA_ARGS__))
 
 static void note_skipped(struct search *search, const struct error *why) {
@@ -342,6 +340,15 @@ int discover(struct discovery *discovery, const char *const *paths, size_t path_
     catalog_free(&search.catalog);
     strtab_free(&search.seen);
     return rc;
+}
+
+void discovery_print_notes(struct discovery *discovery) {
+    array_each(note, &discovery->notes) {
+        fprintf(stderr, "zernel: %s\n", text_printable(&discovery->arena, *note));
+    }
+    array_each(loss, &discovery->losses) {
+        fprintf(stderr, "zernel: %s\n", text_printable(&discovery->arena, *loss));
+    }
 }
 
 void discovery_free(struct discovery *discovery) {

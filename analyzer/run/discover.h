@@ -13,6 +13,8 @@
 #include "import/importer.h"
 #include "run/open_segments.h"
 
+typedef ARRAY(const char *) path_list;
+
 struct found_process {
     const char **paths; /* its segments, in order */
     size_t path_count;
@@ -37,6 +39,9 @@ struct discovery {
 
 /* Fills in a zeroed discovery with at least one process, or fails. The caller frees it either way. */
 int discover(struct discovery *discovery, const char *const *paths, size_t path_count, struct error *err);
+
+/* Prints its notes and losses on standard error, for a command that writes no report. */
+void discovery_print_notes(struct discovery *discovery);
 
 void discovery_free(struct discovery *discovery);
 

@@ -1,5 +1,10 @@
 #include "run/pack.h"
 
+#include <sys/stat.h>
+
+#include "base/draft.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "import/pack/names.h"
 #include "import/pack/pack.h"
 #include "import/zernel/zernel.h"
@@ -80,8 +85,8 @@ static int check_run(const struct discovery *run, struct error *err) {
     return 0;
 }
 
-int pack_write(const struct discovery *run, const struct symbol_files *symbols, FILE *out,
-               struct strtab *missing_binaries, struct error *err) {
+static int pack_write(const struct discovery *run, const struct symbol_files *symbols, FILE *out,
+                      struct strtab *missing_binaries, struct error *err) {
     if (check_run(run, err) < 0)
         return -1;
     struct packing packing = {.symbols = symbols, .out = out, .missing_binaries = missing_binaries};
@@ -98,5 +103,39 @@ int pack_write(const struct discovery *run, const struct symbol_files *symbols, 
     }
     segment_close(&packing.file);
     array_free(&packing.records);
+    return rc;
+}
+
+static void print_outcome(struct discovery *run, const char *path, int64_t size_bytes,
+                          const struct strtab *missing_binaries) {
+    discovery_print_notes(run);
+    array_each(binary, &missing_binaries->texts) {
+        fprintf(stderr, "zernel: %s, so its frames have no names; --symbols DIR finds it elsewhere\n",
+                text_printable(&run->arena, *binary));
+    }
+    size_t processes = run->processes.count;
+    printf("Packed %zu process%s into %s (%s).\n", processes, processes == 1 ? "" : "es",
+           text_printable(&run->arena, path), units_bytes(size_bytes).text);
+}
+
+int pack_save(struct discovery *run, const struct symbol_files *symbols, const char *path, struct error *err) {
+    bool replaces = path;
+    path = path ?: DEFAULT_PACK;
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(err, "cannot write %s: it is not a regular file", path);
+    struct draft draft;
+    if (draft_open(&draft, path, replaces, err) < 0)
+        return -1;
+    array_each(process, &run->processes) {
+        draft_keep_private(&draft, process->paths[process->path_count - 1]);
+    }
+    struct strtab missing_binaries = {0};
+    int rc = pack_write(run, symbols, draft.file, &missing_binaries, err);
+    int64_t size_bytes = ftello(draft.file);
+    rc = draft_close(&draft, rc, err);
+    if (rc == 0)
+        print_outcome(run, path, size_bytes, &missing_binaries);
+    strtab_free(&missing_binaries);
     return rc;
 }

@@ -19,7 +19,8 @@ static void add_operator_memory(struct report *report, const struct operator_mem
                                          "Tensors that fit in the cache take nothing.");
     array_each(row, &memory->operators) {
         table_add_row(table, NUMBER(row->bytes), REAL(share_of(row->bytes, memory->all_bytes)),
-                      NUMBER(row->allocations), NUMBER(row->largest_bytes), TEXT(row->name));
+                      NUMBER(row->allocations), NUMBER(row->largest_bytes),
+                      TEXT(arena_strdup(&report->arena, row->name)));
     }
 }
 

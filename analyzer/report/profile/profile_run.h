@@ -20,5 +20,5 @@ struct profiled_run {
     const char *trace, *timeline; /* where they were saved; the first is NULL if it was given */
 };
 
-/* Fills in a zeroed report, which borrows from all of that. */
+/* Fills in a zeroed report, which borrows from the summaries and the paths. */
 void report_profile_run(struct report *report, const struct profiled_run *run);

@@ -1,9 +1,9 @@
 /* The wrapper that `zernel optimize auto` writes: which findings it can fix from outside the script, and its text. */
 #pragma once
 
-#include "base/error.h"
 #include "job/patches.h"
-#include "tune/data_pipeline/loader_stats.h"
+#include "tune/data_pipeline/loader_trial.h"
+#include "tune/tune.h"
 
 /* What becomes of one finding. */
 struct wrapper_fix {
@@ -15,13 +15,11 @@ struct wrapper_fix {
     unsigned patches;     /* which the line calls */
 };
 
-/* Set the first five fields, and zero the rest. It borrows from the summaries. */
+/* Set the first three fields, and zero the rest. The caller frees `fixes`. */
 struct wrapper {
-    const struct summary *summary;
-    struct loader_stats stats;
-    struct precision_choices choices;
-    bool has_optimizer;
-    bool keeps_numerics;
+    const struct loader_trial *original; /* the run of the script as it is */
+    const struct auto_options *options;
+    struct arena *arena;
 
     /* While the GPU waits for input, a faster step saves nothing, and so its faults are not findings. If the plan has
      * `workers`, run the job with them, set these, and plan again. */
@@ -31,7 +29,6 @@ struct wrapper {
     int64_t workers;
     ARRAY(struct wrapper_fix) fixes; /* one for each finding, in their order */
     size_t fix_count;                /* those not left out */
-    struct arena arena;
 };
 
 void wrapper_plan(struct wrapper *wrapper);
@@ -43,4 +40,6 @@ bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reas
 int wrapper_check_path(const char *path, const char *script, bool replaces, struct error *err);
 int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err);
 
-void wrapper_free(struct wrapper *wrapper);
+/* `wrapped` is the summary of the wrapper's own trial. `has_traces` says whether the runs' traces were saved. */
+void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
+                    const struct summary *wrapped, bool has_traces);

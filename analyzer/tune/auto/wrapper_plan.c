@@ -18,12 +18,12 @@ static double expected_speedup(const struct wrapper *wrapper) {
             finding->saving.ns > 0 && finding->out_of_ns > 0)
             saved += (double)finding->saving.ns / (double)finding->out_of_ns;
     }
-    return wrapper->keeps_numerics ? 1 : 1 / (1 - fmin(saved, MAX_SAVED_SHARE));
+    return wrapper->options->keeps_numerics ? 1 : 1 / (1 - fmin(saved, MAX_SAVED_SHARE));
 }
 
 static void add_workers(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    const struct loader_stats *stats = &wrapper->stats;
-    struct worker_counts counts = worker_counts_for(wrapper->summary, stats);
+    const struct loader_stats *stats = &wrapper->original->stats;
+    struct worker_counts counts = worker_counts_for(wrapper->original->summary, stats);
     int64_t workers =
         MIN(llround((double)counts.enough * (wrapper->with_workers ? expected_speedup(wrapper) : 1)), counts.most);
     if (!stats->passes) {
@@ -31,21 +31,21 @@ static void add_workers(struct wrapper *wrapper, struct wrapper_fix *fix) {
     } else if (!has_map_style_dataset(stats)) {
         fix->left_out = why_workers_are_unsafe(stats);
     } else if (stats->batches && !stats->safe_batches) {
-        fix->left_out = stats->reason;
+        fix->left_out = arena_strdup(wrapper->arena, stats->reason);
     } else if (stats->settings.workers) {
         fix->left_out = "The script chose its own workers, and another count may give other samples. "
                         "`zernel optimize data-pipeline` tries some.";
     } else if (wrapper->workers_failure) {
         fix->left_out = wrapper->workers_failure;
     } else {
-        fix->code = arena_printf(&wrapper->arena, "load_ahead(workers=%ld)\npin_batches()", workers);
+        fix->code = arena_printf(wrapper->arena, "load_ahead(workers=%ld)\npin_batches()", workers);
         fix->numerics = NULL;
         wrapper->workers = workers;
     }
 }
 
 static void pin_batches(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    if (wrapper->stats.passes && !wrapper->stats.settings.pinned)
+    if (wrapper->original->stats.passes && !wrapper->original->stats.settings.pinned)
         fix->code = "pin_batches()";
 }
 
@@ -55,20 +55,20 @@ static void fuse_optimizer(struct wrapper *wrapper __attribute__((unused)), stru
 }
 
 static void allow_tf32(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    if (wrapper->choices.wants_fp32)
+    if (wrapper->original->choices.wants_fp32)
         fix->left_out = "The job asks for full FP32 in places, and TF32 would reach those too.";
     else if (suggests(fix, "allow_tf32 set_float32_matmul_precision tf32=True"))
         fix->code = "allow_tf32()";
 }
 
 static void use_autocast(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    if (wrapper->choices.has_own)
+    if (wrapper->original->choices.has_own)
         fix->left_out = "The script chooses its own precision, with autocast or by turning TF32 off.";
     else if (!fix->finding->code)
         fix->left_out = fix->finding->advice;
     else if (suggests(fix, "torch.bfloat16 bf16=True"))
         fix->code = "autocast_models(torch.bfloat16)";
-    else if (wrapper->has_optimizer || suggests(fix, "GradScaler fp16=True"))
+    else if (wrapper->original->has_optimizer || suggests(fix, "GradScaler fp16=True"))
         fix->left_out = "This GPU has no bfloat16, and training in float16 needs a GradScaler in the script.";
     else if (suggests(fix, "torch.float16"))
         fix->code = "autocast_models(torch.float16)";
@@ -110,7 +110,7 @@ static void plan_for(struct wrapper *wrapper, const struct finding *finding, boo
     }
     if (!fix.code)
         fix.left_out = fix.left_out ?: "A wrapper cannot fix it.";
-    else if (fix.numerics && wrapper->keeps_numerics)
+    else if (fix.numerics && wrapper->options->keeps_numerics)
         fix.left_out = "It would change numerics.";
     wrapper->fix_count += !fix.left_out;
     array_push(&wrapper->fixes, fix);
@@ -118,7 +118,7 @@ static void plan_for(struct wrapper *wrapper, const struct finding *finding, boo
 
 void wrapper_plan(struct wrapper *wrapper) {
     wrapper->fixes.count = wrapper->fix_count = 0;
-    array_each(finding, &wrapper->summary->advice.findings) {
+    array_each(finding, &wrapper->original->summary->advice.findings) {
         plan_for(wrapper, finding, false);
     }
     for (size_t i = 0; wrapper->with_workers && i < wrapper->with_workers->advice.findings.count; i++)
@@ -130,13 +130,8 @@ bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reas
     array_each(fix, &wrapper->fixes) {
         if (fix->left_out || (id && strcmp(fix->finding->id, id) != 0))
             continue;
-        fix->left_out = arena_strdup(&wrapper->arena, reason);
+        fix->left_out = arena_strdup(wrapper->arena, reason);
         wrapper->fix_count--;
     }
     return wrapper->fix_count < count;
-}
-
-void wrapper_free(struct wrapper *wrapper) {
-    array_free(&wrapper->fixes);
-    arena_free(&wrapper->arena);
 }

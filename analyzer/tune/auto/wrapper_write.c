@@ -44,7 +44,7 @@ static const char *append_fix(struct arena *arena, const char *text, const struc
 }
 
 static const char *compose(struct wrapper *wrapper, const char *script) {
-    struct arena *arena = &wrapper->arena;
+    struct arena *arena = wrapper->arena;
     unsigned used = PATCH_RUN_SCRIPT;
     const char *before = "", *after = ""; /* the import of torch */
     array_each(fix, &wrapper->fixes) {
@@ -82,7 +82,7 @@ int wrapper_check_path(const char *path, const char *script, bool replaces, stru
 int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err) {
     if (wrapper_check_path(path, script, replaces, err) < 0)
         return -1;
-    const char *way = script_from(&wrapper->arena, path, script);
+    const char *way = script_from(wrapper->arena, path, script);
     if (!way)
         return error_set(err, "cannot find %s again: %m", script);
     struct draft draft;

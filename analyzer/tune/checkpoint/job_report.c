@@ -3,6 +3,7 @@
 #include "findings/shared/repeats.h"
 #include "knowledge/frame_trait.h"
 #include "report/sections.h"
+#include "tune/checkpoint/forward_pass.h"
 #include "tune/checkpoint/report.h"
 
 /* A block's input, which checkpointing keeps, as a share of all that the block saves: from a transformer's with
@@ -138,8 +139,8 @@ static void say_need(struct report *report, const struct checkpoint_verdict *ver
         units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
 }
 
-void report_checkpoint_job(struct report *report, const struct summary *summary, const struct forward_passes *passes,
-                           double target) {
+static void report_checkpoint_job(struct report *report, const struct summary *summary,
+                                  const struct forward_passes *passes, double target) {
     const struct memory_summary *memory = fullest(summary);
     const struct process_summary *process = memory ? memory->process : summary->processes.items[0];
     struct pass_times times = time_passes(&process->kept.windows[WINDOW_TYPICAL]);
@@ -184,4 +185,15 @@ void report_checkpoint_job(struct report *report, const struct summary *summary,
     report_checkpoint_verdict(report, &verdict);
     if (verdict.in_use != true)
         report_checkpoint_code(report, 0);
+}
+
+int optimize_checkpoint(struct job *job, double target, struct report *report, struct error *err) {
+    struct forward_passes passes = {0};
+    struct visitor visitor = forward_passes_visitor(&passes);
+    struct run_options run = {.steps = job->launch.step_options, .visitor = &visitor};
+    const struct summary *summary = job_analyze_allowing_oom(job, &run, err);
+    if (summary)
+        report_checkpoint_job(report, summary, &passes, target);
+    forward_passes_free(&passes);
+    return summary ? 0 : -1;
 }

@@ -1,14 +1,13 @@
 /* `zernel optimize checkpoint`. The target is a share of the GPU's memory. */
 #pragma once
 
-#include "tune/checkpoint/forward_pass.h"
+#include "job/job.h"
 #include "tune/sizing/report.h"
 
 void report_checkpoint_model(struct report *report, const struct sizing *sizing, double target);
 
 /* Judges the process that comes nearest to filling its GPU. */
-void report_checkpoint_job(struct report *report, const struct summary *summary, const struct forward_passes *passes,
-                           double target);
+int optimize_checkpoint(struct job *job, double target, struct report *report, struct error *err);
 
 /* What the two have in common, as the `checkpoint` table. Any may be UNKNOWN, or NAN. */
 struct checkpoint_verdict {

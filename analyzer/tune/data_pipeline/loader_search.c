@@ -1,6 +1,6 @@
 #include "tune/data_pipeline/loader_search.h"
 
-struct step_change entry_change(const struct entry *from, const struct entry *to) {
+struct step_change trial_change(const struct loader_trial *from, const struct loader_trial *to) {
     struct step_change change = {.by[STATISTIC_MEAN] = {UNKNOWN, UNKNOWN, NAN, NAN, NAN}};
     if (!from->summary || !to->summary)
         return change;
@@ -14,26 +14,26 @@ struct step_change entry_change(const struct entry *from, const struct entry *to
     return change;
 }
 
-static bool beats(const struct entry *entry, const struct entry *other) {
-    return entry_change(other, entry).verdict == VERDICT_FASTER;
+static bool beats(const struct loader_trial *trial, const struct loader_trial *other) {
+    return trial_change(other, trial).verdict == VERDICT_FASTER;
 }
 
 /* An entry displaces the leader only by beating it, and so the fewest workers and the plainest settings win a tie. */
-static const struct entry *leader_among(const struct loader_search *search, size_t count) {
-    const struct entry *first = search->entries, *leader = first;
-    for (const struct entry *entry = first + 1; entry < first + count; entry++)
-        leader = beats(entry, leader) && beats(entry, first) ? entry : leader;
-    return leader;
+static const struct loader_trial *best_among(const struct loader_search *search, size_t count) {
+    const struct loader_trial *first = search->trials, *best = first;
+    for (const struct loader_trial *trial = first + 1; trial < first + count; trial++)
+        best = beats(trial, best) && beats(trial, first) ? trial : best;
+    return best;
 }
 
-const struct entry *loader_search_winner(const struct loader_search *search) {
-    const struct entry *leader = leader_among(search, search->count);
-    return leader == search->entries ? NULL : leader;
+const struct loader_trial *loader_search_winner(const struct loader_search *search) {
+    const struct loader_trial *best = best_among(search, search->count);
+    return best == search->trials ? NULL : best;
 }
 
 static bool was_tried(const struct loader_search *search, struct loader_settings settings) {
-    for (const struct entry *entry = search->entries; entry < search->entries + search->count; entry++) {
-        struct loader_settings other = entry->settings;
+    for (const struct loader_trial *trial = search->trials; trial < search->trials + search->count; trial++) {
+        struct loader_settings other = trial->settings;
         if (other.workers == settings.workers && other.pinned == settings.pinned &&
             (!other.workers || other.prefetch == settings.prefetch))
             return true;
@@ -42,31 +42,49 @@ static bool was_tried(const struct loader_search *search, struct loader_settings
 }
 
 /* The entries that lead the list and differ only in their workers. */
-static size_t first_round(const struct loader_search *search) {
+static size_t count_worker_trials(const struct loader_search *search) {
     size_t count = 1;
-    while (count < search->count && search->entries[count].settings.pinned &&
-           search->entries[count].settings.prefetch == DEFAULT_PREFETCH)
+    while (count < search->count && search->trials[count].settings.pinned &&
+           search->trials[count].settings.prefetch == DEFAULT_PREFETCH)
         count++;
     return count;
 }
 
-bool loader_search_next(const struct loader_search *search, struct loader_settings *settings) {
-    struct worker_counts counts = worker_counts_for(search->entries[0].summary, &search->stats);
-    struct loader_settings best = leader_among(search, first_round(search))->settings;
-    int64_t own = search->stats.settings.workers, top = MIN(2 * counts.enough, counts.most);
-    bool can_add = !why_workers_are_unsafe(&search->stats);
-    const struct loader_settings candidates[MAX_ENTRIES - 1] = {
+/* Returns false when there is nothing more to try. */
+static bool next_settings(const struct loader_search *search, struct loader_settings *settings) {
+    struct worker_counts counts = worker_counts_for(search->trials[0].summary, &search->trials[0].stats);
+    struct loader_settings best = best_among(search, count_worker_trials(search))->settings;
+    int64_t own = search->trials[0].stats.settings.workers, top = MIN(2 * counts.enough, counts.most);
+    bool can_add = !why_workers_are_unsafe(&search->trials[0].stats);
+    const struct loader_settings candidates[MAX_TRIALS - 1] = {
         {can_add ? (top + 3) / 4 : own, DEFAULT_PREFETCH, .pinned = true},
         {can_add ? (top + 1) / 2 : own, DEFAULT_PREFETCH, .pinned = true},
         {can_add ? top : own, DEFAULT_PREFETCH, .pinned = true},
         {best.workers, best.prefetch, .pinned = false},
         {best.workers, 2 * (int64_t)DEFAULT_PREFETCH, .pinned = true},
     };
-    for (size_t i = 0; i < COUNT_OF(candidates) && search->count < MAX_ENTRIES; i++) {
+    for (size_t i = 0; i < COUNT_OF(candidates) && search->count < MAX_TRIALS; i++) {
         *settings = candidates[i];
-        settings->persistent = search->stats.settings.persistent;
+        settings->persistent = search->trials[0].stats.settings.persistent;
         if (!was_tried(search, *settings))
             return true;
     }
     return false;
+}
+
+int loader_search_run(struct loader_search *search, struct job *job, struct error *err) {
+    if (!workload_command(&job->workload, &job->arena, err))
+        return -1;
+    launch_announce(&job->workload, MAX_TRIALS, true);
+    struct loader_trial *trial = search->trials;
+    if (loader_trial_run(trial, job, &job->workload, NULL, err) < 0)
+        return -1;
+    search->count = 1;
+    if (!trial->stats.passes || stall_of(trial->summary).step_ns == UNKNOWN)
+        return 0;
+    for (struct loader_settings next; !trial->was_interrupted && next_settings(search, &next);) {
+        trial = &search->trials[search->count++];
+        loader_trial_run(trial, job, &job->workload, &next, &(struct error){0}); /* the report shows a failure */
+    }
+    return 0;
 }

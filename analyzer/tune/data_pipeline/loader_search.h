@@ -1,32 +1,22 @@
-/* Runs of one job under several DataLoader settings: which to try next, which wins, and the report of it. */
+/* Runs of one job under several DataLoader settings, and which of them is best. */
 #pragma once
 
 #include "diff/diff.h"
-#include "report/report.h"
-#include "tune/data_pipeline/loader_stats.h"
+#include "tune/data_pipeline/loader_trial.h"
 
-enum { MAX_ENTRIES = 6 };
+enum { MAX_TRIALS = 6 };
 
-struct entry {
-    struct loader_settings settings;
-    const struct summary *summary; /* NULL if it failed */
-    const char *failure;
-};
-
-/* The first entry is the job as it is. It borrows from them all. */
+/* The first trial is the job as it is. */
 struct loader_search {
-    struct loader_stats stats; /* of the first */
-    struct entry entries[MAX_ENTRIES];
+    struct loader_trial trials[MAX_TRIALS];
     size_t count;
 };
 
-/* Counts of workers come first, and then variations on the best. Returns false when there is nothing more to try. */
-bool loader_search_next(const struct loader_search *search, struct loader_settings *settings);
+/* Runs the job as it is, then with several counts of workers, and then with variations on the best of those. */
+int loader_search_run(struct loader_search *search, struct job *job, struct error *err);
 
-/* From one to the other. The verdict is unknown if either failed, or has too few steps. */
-struct step_change entry_change(const struct entry *from, const struct entry *to);
+/* The change in step time from one trial to another. Its verdict is unknown if either failed or has too few steps. */
+struct step_change trial_change(const struct loader_trial *from, const struct loader_trial *to);
 
-/* Of those that are faster than the first beyond the noise, the earliest that none beats in that way; or NULL. */
-const struct entry *loader_search_winner(const struct loader_search *search);
-
-void loader_search_report(struct report *report, const struct loader_search *search, bool can_rerun);
+/* The earliest trial that is faster than the first beyond the noise, and that no other beats; or NULL. */
+const struct loader_trial *loader_search_winner(const struct loader_search *search);

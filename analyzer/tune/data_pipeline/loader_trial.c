@@ -1,6 +1,7 @@
 #include "tune/data_pipeline/loader_trial.h"
 
 #include "job/steady.h"
+#include "render/output.h"
 
 enum { MAX_PREFETCHED = 1000 };
 
@@ -24,64 +25,76 @@ static bool has_enough(void *user_data, const struct launch_progress *progress) 
     return had_enough && condition->had_enough;
 }
 
-static int analyze(struct loader_trial *trial, const struct launch_options *launch, const struct launch_result *result,
-                   size_t steps, struct error *err) {
+/* Fills in the summary from the steps after the prefetched batches. */
+static int analyze(struct job *job, const struct launch_options *launch, const struct launch_result *result,
+                   size_t prefetched, struct summary *summary, struct error *err) {
     struct run_options options = {.steps = launch->step_options, .terminal = terminal_for_progress()};
-    if (run_analyze(&result->folder, 1, &options, &trial->summary, err) < 0)
+    if (run_analyze(&result->folder, 1, &options, summary, err) < 0)
         return -1;
-    struct steady_steps steady = steady_steps_of(&trial->summary, launch, result->outcome != JOB_SUCCEEDED);
+    struct steady_steps steady = steady_steps_of(summary, launch, result->outcome != JOB_SUCCEEDED);
     if (!steady.count)
         return 0;
     /* A job that ended early still gives the later half of its steps. */
+    size_t steps = job->launch.steps;
     size_t spare = MAX(steady.count / 2, steps && steady.count > steps ? steady.count - steps : 0);
-    size_t first = steady.first + MIN(prefetched_batches(&trial->stats), spare);
+    size_t first = steady.first + MIN(prefetched, spare);
     options.selection.steps =
-        arena_printf(&trial->arena, "%zu-%zu", first, steps ? MIN(first + steps - 1, steady.last) : steady.last);
-    summary_free(&trial->summary);
-    trial->summary = (struct summary){0};
-    int rc = run_analyze(&result->folder, 1, &options, &trial->summary, err);
-    trial->summary.selection = (struct selection){0}; /* the user made none, so a report is not to warn of one */
+        arena_printf(&job->arena, "%zu-%zu", first, steps ? MIN(first + steps - 1, steady.last) : steady.last);
+    summary_free(summary);
+    *summary = (struct summary){0};
+    int rc = run_analyze(&result->folder, 1, &options, summary, err);
+    summary->selection = (struct selection){0}; /* the user selected nothing, so the report must not say so */
     return rc;
 }
 
-int loader_trial_run(struct loader_trial *trial, const struct job *job, const struct workload *workload,
+static int read_result(struct loader_trial *trial, struct job *job, const struct launch_options *launch,
+                       const struct launch_result *result, struct error *err) {
+    trial->was_interrupted = result->outcome == JOB_INTERRUPTED;
+    if (trial->was_interrupted)
+        return error_set(err, "interrupted");
+    if (launch_result_check(result, err) < 0)
+        return -1;
+    trial->stats = loader_stats_read(result->folder);
+    trial->choices = result->choices;
+    trial->workers_stop = notes_find(&job->arena, result->folder, "stopped input-stall ");
+    trial->tf32_stop = notes_find(&job->arena, result->folder, "stopped fp32-matmul ");
+    trial->autocast_stop = notes_find(&job->arena, result->folder, "stopped no-mixed-precision ");
+    trial->has_optimizer = result->optimizer != OPTIMIZER_UNSEEN;
+    struct summary *summary = job_new_summary(job);
+    int rc = analyze(job, launch, result, prefetched_batches(&trial->stats), summary, err);
+    summary->stop_caution = launch_result_caution(result);
+    trial->summary = summary;
+    return rc;
+}
+
+int loader_trial_run(struct loader_trial *trial, struct job *job, const struct workload *workload,
                      const struct loader_settings *settings, struct error *err) {
     struct launch_result result = {0};
     struct launch_options launch = job->launch;
     struct stop_condition condition = {&result, .steps = launch.steps};
-    launch.hook = loader_hook(&trial->arena, settings);
+    launch.hook = loader_hook(&job->arena, settings);
     launch.is_quiet |= settings != NULL;
     if (settings && settings->uses_load_ahead)
         fprintf(stderr, "zernel: trying %ld workers\n", settings->workers);
     else if (settings)
-        fprintf(stderr, "zernel: trying %s\n", loader_arguments(&trial->arena, settings));
+        fprintf(stderr, "zernel: trying %s\n", loader_arguments(&job->arena, settings));
     if (launch.steps) {
         launch.steps += MAX_PREFETCHED;
         launch.on_progress = has_enough;
         launch.user_data = &condition;
     }
-    int rc = job_run(workload, &launch, &result, err);
-    trial->was_interrupted = result.outcome == JOB_INTERRUPTED;
-    rc = rc ?: trial->was_interrupted ? error_set(err, "interrupted") : launch_result_check(&result, err);
-    if (rc == 0) {
-        trial->stats = loader_stats_read(result.folder);
-        trial->choices = result.choices;
-        trial->workers_stop = notes_find(&trial->arena, result.folder, "stopped input-stall ");
-        trial->tf32_stop = notes_find(&trial->arena, result.folder, "stopped fp32-matmul ");
-        trial->autocast_stop = notes_find(&trial->arena, result.folder, "stopped no-mixed-precision ");
-        trial->has_optimizer = result.optimizer != OPTIMIZER_UNSEEN;
-        rc = analyze(trial, &launch, &result, condition.steps, err);
-        trial->summary.stop_caution = launch_result_caution(&result);
-    }
-    struct loader_settings taken = trial->stats.settings;
-    if (rc == 0 && settings && !settings->uses_load_ahead &&
-        (taken.workers != settings->workers || taken.pinned != settings->pinned))
-        rc = error_set(err, "its DataLoader did not take these settings");
+    *trial = (struct loader_trial){0};
+    int rc = launch_run(workload, &launch, &result, err) < 0 ? -1 : read_result(trial, job, &launch, &result, err);
     launch_result_free(&result);
-    return rc;
-}
 
-void loader_trial_free(struct loader_trial *trial) {
-    summary_free(&trial->summary);
-    arena_free(&trial->arena);
+    struct loader_settings actual = trial->stats.settings;
+    trial->settings = settings ? *settings : actual;
+    if (rc == 0 && settings && !settings->uses_load_ahead &&
+        (actual.workers != settings->workers || actual.pinned != settings->pinned))
+        rc = error_set(err, "its DataLoader did not take these settings");
+    if (rc < 0) {
+        trial->summary = NULL;
+        trial->failure = arena_strdup(&job->arena, err->message);
+    }
+    return rc;
 }

@@ -1,5 +1,6 @@
 #include "report/diff/diff.h"
 #include "tune/data_pipeline/loader_search.h"
+#include "tune/tune.h"
 
 static void add_stall(struct report *report, const struct loader_search *search) {
     static const struct column columns[] = {
@@ -8,8 +9,8 @@ static void add_stall(struct report *report, const struct loader_search *search)
         {"batch_ns", NULL, .type = COLUMN_DURATION}, {"batch_cpu_ns", NULL, .type = COLUMN_DURATION},
         {"cpus", NULL, .type = COLUMN_RATE},
     };
-    const struct summary *summary = search->entries[0].summary;
-    const struct loader_stats *stats = &search->stats;
+    const struct summary *summary = search->trials[0].summary;
+    const struct loader_stats *stats = &search->trials[0].stats;
     const struct finding *finding = summary_finding(summary, "input-stall");
     const struct site *site = finding ? finding->site : NULL;
     struct stall stall = stall_of(summary);
@@ -34,19 +35,19 @@ static void add_stall(struct report *report, const struct loader_search *search)
             isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
 }
 
-static const char *outcome_of(const struct loader_search *search, const struct entry *entry, const struct entry *winner,
-                              enum verdict verdict) {
+static const char *outcome_of(const struct loader_search *search, const struct loader_trial *trial,
+                              const struct loader_trial *winner, enum verdict verdict) {
     static const char *const words[] = {[VERDICT_UNKNOWN] = "too few steps",
                                         [VERDICT_UNCHANGED] = "within the noise",
                                         [VERDICT_FASTER] = "faster",
                                         [VERDICT_SLOWER] = "slower"};
-    if (entry == search->entries)
+    if (trial == search->trials)
         return "as it is";
-    if (entry == winner)
+    if (trial == winner)
         return "winner";
-    if (entry->failure)
+    if (trial->failure)
         return "failed";
-    bool ties = winner && verdict == VERDICT_FASTER && entry_change(winner, entry).verdict == VERDICT_UNCHANGED;
+    bool ties = winner && verdict == VERDICT_FASTER && trial_change(winner, trial).verdict == VERDICT_UNCHANGED;
     return ties ? "tied" : words[verdict];
 }
 
@@ -59,7 +60,7 @@ static const char *outcome_of(const struct loader_search *search, const struct e
     NUMBER((settings).workers), NUMBER((settings).pinned), NUMBER((settings).persistent), \
         NUMBER((settings).workers ? (settings).prefetch : UNKNOWN)
 
-static void add_entries(struct report *report, const struct loader_search *search, const struct entry *winner) {
+static void add_trials(struct report *report, const struct loader_search *search, const struct loader_trial *winner) {
     static const struct column columns[] = {
         SETTING_COLUMNS,
         {NULL, "Prefetch", .type = COLUMN_FIGURE},
@@ -75,22 +76,22 @@ static void add_entries(struct report *report, const struct loader_search *searc
     struct table *table = report_add_table(
         report, columns, .key = "trials", .title = search->count > 1 ? "DataLoader settings" : NULL,
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
-    for (size_t i = 0; search->stats.passes && i < search->count; i++) {
-        const struct entry *entry = &search->entries[i];
-        struct stall stall = entry->summary ? stall_of(entry->summary) : (struct stall){UNKNOWN, UNKNOWN};
-        struct step_change change = entry_change(search->entries, entry);
+    for (size_t i = 0; search->trials[0].stats.passes && i < search->count; i++) {
+        const struct loader_trial *trial = &search->trials[i];
+        struct stall stall = trial->summary ? stall_of(trial->summary) : (struct stall){UNKNOWN, UNKNOWN};
+        struct step_change change = trial_change(search->trials, trial);
         struct change mean = i ? change.by[STATISTIC_MEAN] : (struct change){.share = NAN, .low = NAN, .high = NAN};
-        const char *prefetch = arena_printf(&report->arena, "%ld", entry->settings.prefetch);
-        table_add_row(table, SETTING_CELLS(entry->settings), TEXT(entry->settings.workers ? prefetch : ""),
+        const char *prefetch = arena_printf(&report->arena, "%ld", trial->settings.prefetch);
+        table_add_row(table, SETTING_CELLS(trial->settings), TEXT(trial->settings.workers ? prefetch : ""),
                       NUMBER(stall.step_ns), NUMBER(stall.wait_ns), REAL(mean.share), REAL(mean.low), REAL(mean.high),
-                      TEXT(signed_share(report, mean.share) ?: ""), TEXT(entry->failure),
-                      TEXT(outcome_of(search, entry, winner, change.verdict)));
-        if (entry->failure)
-            CAUTION(report, "With %s: %s.", loader_arguments(&report->arena, &entry->settings), entry->failure);
+                      TEXT(signed_share(report, mean.share) ?: ""), TEXT(trial->failure),
+                      TEXT(outcome_of(search, trial, winner, change.verdict)));
+        if (trial->failure)
+            CAUTION(report, "With %s: %s.", loader_arguments(&report->arena, &trial->settings), trial->failure);
     }
 }
 
-static void add_winner(struct report *report, const struct loader_search *search, const struct entry *winner) {
+static void add_winner(struct report *report, const struct loader_search *search, const struct loader_trial *winner) {
     static const struct column columns[] = {SETTING_COLUMNS, {"code", NULL, .type = COLUMN_CODE}};
     struct table *table = report_add_table(report, columns, .key = "winner", .shape = TABLE_RECORD);
     if (!winner) {
@@ -100,37 +101,48 @@ static void add_winner(struct report *report, const struct loader_search *search
     const char *code =
         arena_printf(&report->arena, "DataLoader(..., %s)", loader_arguments(&report->arena, &winner->settings));
     table_add_row(table, SETTING_CELLS(winner->settings), TEXT(code));
-    struct change mean = entry_change(search->entries, winner).by[STATISTIC_MEAN];
+    struct change mean = trial_change(search->trials, winner).by[STATISTIC_MEAN];
     SAY(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),
         signed_share(report, mean.low), signed_share(report, mean.high));
     SAY(report, "%s", code);
-    if (winner->settings.workers == search->stats.settings.workers)
+    if (winner->settings.workers == search->trials[0].stats.settings.workers)
         return;
-    if (search->stats.risk == RISK_RANDOM)
+    if (search->trials[0].stats.risk == RISK_RANDOM)
         SAY(report, "The dataset draws random numbers, and will draw others with these workers.");
-    else if (search->stats.risk == RISK_UNSEEN)
+    else if (search->trials[0].stats.risk == RISK_UNSEEN)
         SAY(report, "%s Each worker has its own copy of that, and any random numbers will be others.",
-            search->stats.reason);
+            search->trials[0].stats.reason);
 }
 
-void loader_search_report(struct report *report, const struct loader_search *search, bool can_rerun) {
-    const struct summary *summary = search->entries[0].summary;
+static void report_search(struct report *report, const struct loader_search *search, bool can_rerun) {
+    const struct summary *summary = search->trials[0].summary;
     const struct finding *finding = summary_finding(summary, "input-stall");
-    const struct entry *winner = loader_search_winner(search);
+    const struct loader_trial *winner = loader_search_winner(search);
     add_stall(report, search);
     if (!can_rerun && finding)
         SAY(report, "%s", finding->advice);
     if (!can_rerun)
         SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
-    else if (!search->stats.passes)
+    else if (!search->trials[0].stats.passes)
         SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
     else if (stall_of(summary).step_ns == UNKNOWN)
         SAY(report, "With no steps to compare, no settings were tried.");
-    else if (why_workers_are_unsafe(&search->stats))
-        SAY(report, "No workers were added. %s", why_workers_are_unsafe(&search->stats));
+    else if (why_workers_are_unsafe(&search->trials[0].stats))
+        SAY(report, "No workers were added. %s", why_workers_are_unsafe(&search->trials[0].stats));
     if (search->count > 1 && !winner)
         SAY(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
-    add_entries(report, search, winner);
+    add_trials(report, search, winner);
     add_winner(report, search, winner);
     report_health(report, summary);
+}
+
+int optimize_data_pipeline(struct job *job, struct report *report, struct error *err) {
+    struct loader_search search = {.count = 1};
+    bool can_rerun = workload_runs(&job->workload);
+    if (!can_rerun)
+        search.trials[0].summary = job_analyze(job, NULL, err);
+    if (can_rerun ? loader_search_run(&search, job, err) < 0 : !search.trials[0].summary)
+        return -1;
+    report_search(report, &search, can_rerun);
+    return 0;
 }

@@ -1,6 +1,7 @@
-#include "tune/memory/report.h"
-
 #include "report/memory.h"
+
+#include "tune/memory/allocator_choice.h"
+#include "tune/tune.h"
 
 static const char *version_in_words(struct report *report, int version) {
     return version ? arena_printf(&report->arena, "%d.%d", version / 100, version % 100) : NULL;
@@ -80,7 +81,9 @@ static void say_setup(struct report *report, const struct allocator_choice *choi
             *settings ? "holds " : "is not seen to be set", settings);
 }
 
-void report_allocator(struct report *report, const struct summary *summary, const struct allocator_choice *choice) {
+/* With no job, the summary is NULL. */
+static void report_allocator(struct report *report, const struct summary *summary,
+                             const struct allocator_choice *choice) {
     say_choice(report, summary, choice);
     say_setup(report, choice);
     add_change(report, choice);
@@ -93,4 +96,25 @@ void report_allocator(struct report *report, const struct summary *summary, cons
     say_memory(report, summary);
     report_findings_among(report, summary, "out-of-memory allocator-thrash memory-growth");
     report_memory(report, summary);
+}
+
+static struct allocator_choice review_machine(struct job *job) {
+    const struct environment *machine = job_environment(job, NULL);
+    struct allocator_setup setup = {
+        .pytorch_version = version_number(machine->pytorch ?: ""),
+        .old_value = environment_variable(machine, ALLOCATOR_OLD_NAME),
+        .new_value = environment_variable(machine, ALLOCATOR_NEW_NAME),
+        .no_caching = environment_variable(machine, ALLOCATOR_NO_CACHING),
+    };
+    return allocator_review(setup, &job->arena);
+}
+
+int optimize_memory(struct job *job, struct report *report, struct error *err) {
+    bool has_job = job->workload.kind != WORKLOAD_NONE;
+    struct summary *summary = has_job ? job_analyze_allowing_oom(job, NULL, err) : NULL;
+    if (has_job && !summary)
+        return -1;
+    struct allocator_choice choice = has_job ? allocator_choose(summary) : review_machine(job);
+    report_allocator(report, summary, &choice);
+    return 0;
 }

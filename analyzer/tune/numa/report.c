@@ -1,9 +1,8 @@
-#include "tune/numa/report.h"
-
 #include "base/number_list.h"
 #include "findings/rule.h"
 #include "findings/rules/numa.h"
 #include "report/sections.h"
+#include "tune/tune.h"
 
 /* Where a process may run, as seen from its GPU. */
 enum placement { PLACEMENT_UNKNOWN, PLACEMENT_LOCAL, PLACEMENT_UNBOUND, PLACEMENT_REMOTE, PLACEMENT_COUNT };
@@ -104,7 +103,15 @@ static void say_placement(struct report *report, const struct environment *envir
             counts[PLACEMENT_UNBOUND], gpus);
 }
 
-void numa_report(struct report *report, const struct environment *environment, const struct summary *summary) {
+int optimize_numa(struct job *job, struct report *report, struct error *err) {
+    /* A process's CPUs are known only from samples, which a short run would otherwise lack. */
+    static const char *const frequent_samples[] = {"ZERNEL_TELEMETRY=100ms", NULL};
+    job->launch.environment = frequent_samples;
+    bool has_job = job->workload.kind != WORKLOAD_NONE;
+    const struct summary *summary = has_job ? job_analyze(job, NULL, err) : job_new_summary(job);
+    if (!summary)
+        return -1;
+    const struct environment *environment = job_environment(job, has_job ? summary : NULL);
     report_cautions(report, summary);
     report->simulated |= environment->is_simulated;
     say_placement(report, environment);
@@ -112,4 +119,5 @@ void numa_report(struct report *report, const struct environment *environment, c
     add_gpus(report, environment, summary);
     add_bindings(report, environment, summary);
     report_findings_among(report, summary, "numa");
+    return 0;
 }

@@ -1,8 +1,8 @@
-#include "tune/precision/report.h"
-
 #include <ctype.h>
 
 #include "report/sections.h"
+#include "tune/precision/precision_choice.h"
+#include "tune/tune.h"
 
 struct precision_total {
     enum precision precision;
@@ -208,7 +208,8 @@ static void say_choice(struct report *report, const struct precision_choice *cho
         SAY(report, "No change of precision would save enough to measure.");
 }
 
-void report_precision(struct report *report, const struct summary *summary, const struct precision_choice *choice) {
+static void report_precision(struct report *report, const struct summary *summary,
+                             const struct precision_choice *choice) {
     struct mix mix = mix_of(summary);
     const struct precision_total *main = main_total(&mix);
     report_cautions(report, summary);
@@ -229,4 +230,16 @@ void report_precision(struct report *report, const struct summary *summary, cons
     add_mix(report, &mix);
     add_options(report, choice, main);
     add_cards(report, choice);
+}
+
+int optimize_precision(struct job *job, struct report *report, struct error *err) {
+    struct summary *summary = job_analyze(job, NULL, err);
+    if (!summary)
+        return -1;
+    if (!summary->devices.count || !summary->kernels.count)
+        return error_set(err, "the job ran no kernels, so it has no precision to judge");
+    struct precision_choice choice;
+    precision_choose(summary, &choice);
+    report_precision(report, summary, &choice);
+    return 0;
 }

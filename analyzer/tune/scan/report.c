@@ -1,7 +1,8 @@
-#include "tune/scan/report.h"
-
+#include "job/nvml.h"
 #include "knowledge/gpu.h"
 #include "report/sections.h"
+#include "report/view.h"
+#include "tune/tune.h"
 
 #define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 
@@ -139,9 +140,35 @@ static void add_lists(struct report *report, const struct environment *environme
     }
 }
 
-void report_environment(struct report *report, const struct environment *environment, const struct summary *summary) {
+/* The summary is that of the environment's trace, or NULL. */
+static void report_environment(struct report *report, const struct environment *environment,
+                               const struct summary *summary) {
     report->section = "environment";
     add_gpus(report, environment, summary);
     add_settings(report, environment, summary);
     add_lists(report, environment);
+}
+
+int optimize_scan(struct job *job, struct report *report, struct error *err) {
+    if (job->workload.kind == WORKLOAD_NONE) {
+        const struct environment *machine = job_environment(job, NULL);
+        report_machine_cautions(report, machine);
+        report_environment(report, machine, NULL);
+        report->closing = "Give a trace, a script or `-- COMMAND` for findings too.";
+        return 0;
+    }
+    const struct summary *summary = job_analyze(job, NULL, err);
+    if (!summary)
+        return -1;
+    struct environment *environment = job_environment(job, summary);
+    if (job->workload.kind == WORKLOAD_SCRIPT) /* a script ran on this machine, but a command may not have */
+        environment->driver = nvml_driver_version(&environment->arena);
+    report_build(report, summary);
+    if (report_keep_sections(report, "headline,findings", err) < 0)
+        return -1;
+    if (precision_choices_note(summary->choices))
+        SAY(report, "%s", precision_choices_note(summary->choices));
+    report->closing = NULL;
+    report_environment(report, environment, summary);
+    return 0;
 }

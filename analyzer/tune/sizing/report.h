@@ -4,6 +4,15 @@
 #include "report/report.h"
 #include "tune/sizing/footprint.h"
 
+/* How the user says that a model is run, and on what. A field is 0 if its option was not given. */
+struct sizing_request {
+    size_t batch, seq_len, image_size, labels, lora_rank, weight_bits;
+    const struct optimizer *optimizer;
+    bool amp, checkpointing, inference;
+    const char *gpu;
+    int64_t capacity_bytes;
+};
+
 struct sizing {
     struct model_config config;
     struct model_setup setup; /* of that network */
@@ -12,6 +21,13 @@ struct sizing {
     const char *gpu;      /* NULL if the capacity was given as a figure */
     int64_t others_bytes; /* in use on that GPU, and left out of the capacity */
 };
+
+/* Whether any of the options was given. */
+bool sizing_is_requested(const struct sizing_request *request);
+
+/* Fills in the sizing, which must then not move. The GPU's name goes in the arena. */
+int sizing_prepare(const struct sizing_request *request, const char *model, struct sizing *sizing, struct arena *arena,
+                   struct error *err);
 
 #define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 

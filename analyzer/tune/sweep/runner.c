@@ -12,6 +12,75 @@
 
 #define CLEAR_LINE "\r\033[K"
 
+enum { FIRST_BATCH = 8, DEFAULT_MAX_BATCH = 65536 };
+
+struct swept_command {
+    struct workload workload; /* with its {names} still in it */
+    struct launch_options launch;
+    size_t first_series, end_series;
+};
+
+static int fill_grid(struct value_grid *grid, const struct sweep_command_options *options, struct arena *arena,
+                     struct error *err) {
+    array_each(list, &options->lists) {
+        if (value_grid_add(grid, arena_strndup(arena, list->name, strcspn(list->name, "=")), list->value, arena, err) <
+            0)
+            return -1;
+    }
+    if (options->max_batch && !options->finds_max)
+        return error_set(err, "--max-batch needs --find-max");
+    if (options->max_batch > MAX_BATCH)
+        return error_set(err, "--max-batch can be no more than %d", MAX_BATCH);
+    if (options->finds_max && !grid->batches.count)
+        array_push(&grid->batches, (int64_t)MIN(FIRST_BATCH, options->max_batch ?: FIRST_BATCH));
+    return 0;
+}
+
+/* The user's name for it; or else its script's or program's, with a number if another command has that too. */
+static const char *command_name(const struct workload *workload, const char *given, struct sweep *sweep,
+                                struct error *err) {
+    bool runs_script = workload->count > 1 && is_python_script(workload->words[1]) && workload->kind != WORKLOAD_SCRIPT;
+    const char *name = given ?: basename(workload->words[runs_script]);
+    array_each(other, &sweep->commands) {
+        if (strcmp(other->name, name) != 0)
+            continue;
+        if (!given)
+            return arena_printf(&sweep->arena, "%s (%zu)", name, sweep->commands.count + 1);
+        error_set(err, "two commands have the name '%s'", name);
+        return NULL;
+    }
+    return name;
+}
+
+int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const struct sweep_command_options *options,
+                     struct error *err) {
+    struct sweep *sweep = &runner->sweep;
+    struct swept_command command = {job->workload, job->launch, .first_series = sweep->series.count};
+    if (!workload_runs(&command.workload))
+        return error_set(err, "a sweep runs the job, so it needs a Python script or `-- COMMAND...`%s",
+                         command.workload.count ? ", and not a trace" : "");
+    const char *name = command_name(&job->workload, options->name, sweep, err);
+    int64_t max_batch = options->finds_max ? (int64_t)(options->max_batch ?: DEFAULT_MAX_BATCH) : 0;
+    struct value_grid grid = {0};
+    int rc = name ? fill_grid(&grid, options, &sweep->arena, err) : -1;
+    rc = rc ?: value_grid_expand(&grid, &command.workload, name, max_batch, sweep, err);
+    int64_t first_batch = grid.batches.count ? grid.batches.items[0] : UNKNOWN;
+    value_grid_free(&grid);
+    if (rc < 0)
+        return -1;
+
+    /* A slip in the last command is found before the first has run. */
+    const struct series *first = &sweep->series.items[command.first_series];
+    struct workload filled = workload_filled(&command.workload, first, first_batch, &sweep->arena);
+    if (!workload_command(&filled, &sweep->arena, err))
+        return -1;
+    const char *words = workload_text(&command.workload, &sweep->arena);
+    command.end_series = sweep->series.count;
+    array_push(&runner->commands, command);
+    array_push(&sweep->commands, (struct named_value){name, words + (text_starts_with(words, "-- ") ? 3 : 0)});
+    return 0;
+}
+
 /* A terminal gets one line that is redrawn. A log gets a line whenever the peak has grown by a tenth of the GPU. */
 struct memory_display {
     FILE *terminal;
@@ -60,7 +129,6 @@ static void run_once(struct sweep *sweep, const struct swept_command *command, s
     launch.expects_training = series_trains(series);
     launch.on_progress = show_memory;
     launch.user_data = &display;
-    launch.is_interrupted = interrupted;
     fprintf(stderr, "%s\n", text_printable(&arena, series_label(sweep, series, batch, &arena)));
 
     struct launch_result result = {0};
@@ -77,7 +145,8 @@ static void run_once(struct sweep *sweep, const struct swept_command *command, s
     arena_free(&arena);
 }
 
-const char *sweep_runner_unused_name(struct sweep_runner *runner) {
+/* Returns sweep.md, or sweep-2.md and so on if that exists: an earlier sweep may have taken hours. */
+static const char *unused_name(struct sweep_runner *runner) {
     struct stat status;
     const char *path = "sweep.md";
     for (unsigned number = 2; lstat(path, &status) == 0; number++)
@@ -85,20 +154,24 @@ const char *sweep_runner_unused_name(struct sweep_runner *runner) {
     return path;
 }
 
-/* The name is chosen as late as this, since another sweep may be running in the same folder. */
+static int check_file(struct sweep_runner *runner, struct error *err) {
+    struct stat status;
+    const char *path = runner->saved.path;
+    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(err, "%s is not a plain file, so it cannot be saved anew after each run", path);
+    return draft_check(path ?: unused_name(runner), true, err);
+}
+
+/* The name is chosen only at the first save, since another sweep may be running in the same folder. */
 static int save(struct sweep_runner *runner, struct error *err) {
-    bool replaces = runner->saved.path;
-    runner->saved.path = runner->saved.path ?: sweep_runner_unused_name(runner);
-    struct draft draft;
-    if (draft_open(&draft, runner->saved.path, replaces, err) < 0)
-        return -1;
+    runner->saved.is_new_file = !runner->saved.path;
+    runner->saved.path = runner->saved.path ?: unused_name(runner);
     struct report report = {0};
-    struct render_options look = output_look(&runner->saved, draft.file);
     report_sweep(&report, &runner->sweep);
-    runner->saved.render(&report, &look, draft.file);
+    int rc = output_write(&runner->saved, &report, err);
     report_free(&report);
     runner->has_saved = true;
-    return draft_close(&draft, 0, err);
+    return rc;
 }
 
 static int run_series(struct sweep_runner *runner, const struct swept_command *command, struct series *series,
@@ -119,6 +192,8 @@ static void announce(const struct sweep *sweep, const struct swept_command *comm
 }
 
 int sweep_runner_run(struct sweep_runner *runner, struct error *err) {
+    if (check_file(runner, err) < 0)
+        return -1;
     struct sweep *sweep = &runner->sweep;
     array_each(command, &runner->commands) {
         announce(sweep, command);

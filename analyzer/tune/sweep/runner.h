@@ -1,25 +1,30 @@
 /* Carries out a sweep: one run after another, with its memory shown live and the report saved as each ends. */
 #pragma once
 
-#include "job/launch.h"
+#include "job/job.h"
 #include "render/output.h"
 #include "tune/sweep/sweep.h"
 
-struct swept_command {
-    struct workload workload; /* with its {names} still in it */
-    struct launch_options launch;
-    size_t first_series, end_series;
+typedef ARRAY(struct named_value) value_lists;
+
+/* The options that apply to one command of a sweep. */
+struct sweep_command_options {
+    const char *name;
+    value_lists lists; /* a name may be followed by "=" and its values */
+    bool finds_max;
+    size_t max_batch;
 };
 
 struct sweep_runner {
     struct sweep sweep;
     ARRAY(struct swept_command) commands;
-    struct output saved; /* a file that each run's results replace; with no path, a new one */
+    struct output saved; /* the file that is written again after each run; with no path, a new sweep.md */
     bool has_saved;
 };
 
-/* sweep.md, or the first of sweep-2.md and so on that does not exist: an earlier sweep may have taken hours. */
-const char *sweep_runner_unused_name(struct sweep_runner *runner);
+/* Adds the job as a command. Fails if its options and its {names} do not agree, or it cannot be run. */
+int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const struct sweep_command_options *options,
+                     struct error *err);
 
 /* Returns early after Ctrl-C. Fails if no run tells anything about the job's speed or memory, or saving fails. */
 int sweep_runner_run(struct sweep_runner *runner, struct error *err);

@@ -1,0 +1,141 @@
+#include "job/clean.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/inputs.h"
+#include "job/saved.h"
+#include "report/sections.h"
+#include "run/run_notes.h"
+#include "runs/store.h"
+
+struct cleaning {
+    const struct clean_options *options;
+    struct report *report;
+    struct table *table;
+    struct clean_totals totals;
+};
+
+/* Runs that are counted together for --keep: those of one trace.d/, or of all the folders in one zernel-runs/. */
+struct series {
+    bool is_saved;
+    size_t later; /* the jobs so far that have ended */
+};
+
+/* A script may clean up between the processes of its run. */
+static bool is_own_run(const struct run_info *run) {
+    identity_key own = identity_key_of(getenv("ZERNEL_RUN") ?: "");
+    return own && run->leader->identity.run == own;
+}
+
+/* NULL if it may go. */
+static const char *why_kept(const struct clean_options *options, const struct series *series, const char *parent,
+                            const struct stored_run *stored) {
+    const struct run_info *run = stored->run;
+    if (!run_is_over(run))
+        return run->is_running ? "may be running" : "its parent is running";
+    if (is_own_run(run))
+        return "ZERNEL_RUN names it";
+    if (stored->is_named || (series->is_saved && saved_folder_is_renamed(parent, run)))
+        return "has another name";
+    if (stored->is_foreign)
+        return "another user's";
+    if (options->keep &&
+        ((stored->is_linked && !series->is_saved) || (series->later < options->keep && run_has_worked(run))))
+        return "latest";
+    return options->older_than_ns && stored->modified_ns > clock_ns(CLOCK_REALTIME) - options->older_than_ns ? "recent"
+                                                                                                             : NULL;
+}
+
+static const char *path_in(struct arena *arena, const char *folder, const char *name) {
+    return strcmp(folder, ".") == 0 ? name : arena_printf(arena, "%s/%s", folder, name);
+}
+
+static void clean_run(struct cleaning *cleaning, const struct series *series, const char *parent,
+                      const struct store *store, const struct stored_run *stored) {
+    struct arena *arena = &cleaning->report->arena;
+    const struct run_info *run = stored->run;
+    const char *path = run_path(arena, path_in(arena, parent, TRACE_FOLDER), run);
+    const char *kept = why_kept(cleaning->options, series, parent, stored);
+    int64_t timeline_bytes = 0;
+    const char *timeline =
+        series->is_saved && stored->is_linked ? saved_timeline(arena, parent, &timeline_bytes) : NULL;
+    int64_t size_bytes = (int64_t)stored->size_bytes + timeline_bytes;
+    bool deletes = !kept && !cleaning->options->is_dry_run;
+    if (deletes && (!store_delete(store, stored) || (timeline && unlink(timeline) != 0)) && errno != ENOENT) {
+        CAUTION(cleaning->report, "Cannot delete %s: %s.", path, strerror(errno));
+        kept = "cannot be deleted";
+        cleaning->totals.failed++;
+    }
+    struct clean_totals *totals = &cleaning->totals;
+    *(kept ? &totals->kept : &totals->deleted) += 1;
+    *(kept ? &totals->kept_bytes : &totals->deleted_bytes) += size_bytes;
+    table_add_row(cleaning->table, NUMBER(run->last_seen_ns), TEXT(run_end_in_words(arena, run)), NUMBER(size_bytes),
+                  NUMBER((int64_t)run->processes), TEXT(kept), NUMBER(deletes && !kept),
+                  TEXT(arena_strdup(arena, run->leader->identity.program)), TEXT(path));
+}
+
+/* The folder may be named by its trace.d/ too. That may be a symbolic link, whose ".." is elsewhere. */
+static const char *parent_of(struct arena *arena, const char *name) {
+    if (strcmp(basename(arena_strdup(arena, name)), TRACE_FOLDER) == 0)
+        return dirname(arena_strdup(arena, name));
+    return is_in_trace_folder(arena_printf(arena, "%s/.", name)) ? arena_printf(arena, "%s/..", name) : name;
+}
+
+static int clean_store(struct cleaning *cleaning, struct series *series, const char *parent, struct error *err) {
+    struct store store = {.trace = TRACE_DEFAULT_NAME, .user = geteuid() ?: (uid_t)-1};
+    int rc = 0;
+    if (!store_open(&store, AT_FDCWD, parent) && (store.parent < 0 || errno != ENOENT))
+        rc = errno == ENOTDIR && is_regular_file(parent)
+                 ? error_set(err, "%s is a file; give the folder that holds " TRACE_FOLDER "/", parent)
+                 : error_set(err, "cannot read %s: %m",
+                             store.parent < 0 ? parent : path_in(&cleaning->report->arena, parent, TRACE_FOLDER));
+    for (size_t i = store.run_count; i-- > 0;) {
+        const struct stored_run *stored = &store.runs[i];
+        clean_run(cleaning, series, parent, &store, stored);
+        series->later += run_has_worked(stored->run) && run_is_over(stored->run);
+    }
+    store_close(&store);
+    return rc;
+}
+
+static int clean_folder(struct cleaning *cleaning, const char *name, struct error *err) {
+    struct arena *arena = &cleaning->report->arena;
+    const char *parent = parent_of(arena, name);
+    int rc = clean_store(cleaning, &(struct series){0}, parent, err);
+    bool holds_saved = is_same_file(name, arena_printf(arena, "%s/../" SAVED_RUNS_FOLDER, name));
+    saved_list folders = saved_folders_list(arena, holds_saved ? name : path_in(arena, name, SAVED_RUNS_FOLDER));
+    struct series saved = {.is_saved = true};
+    array_each(folder, &folders) {
+        rc = rc ?: clean_store(cleaning, &saved, folder->path, err);
+    }
+    array_free(&folders);
+    return rc;
+}
+
+int clean_folders(const struct clean_options *options, const char *const *folders, size_t count, struct report *report,
+                  struct clean_totals *totals, struct error *err) {
+    static const struct column columns[] = {
+        {"last_seen_ns", NULL, .type = COLUMN_DURATION},
+        {NULL, "Last seen", .type = COLUMN_TEXT},
+        {"bytes", "Size", .type = COLUMN_BYTES},
+        {"processes", "Processes", .type = COLUMN_COUNT, .expendable = 2},
+        {"kept", "Kept", .type = COLUMN_TEXT},
+        {"deleted", NULL, .type = COLUMN_FLAG},
+        {"program", "Program", .type = COLUMN_TEXT, .expendable = 1},
+        {"path", "Run", .type = COLUMN_PATH},
+    };
+    struct cleaning cleaning = {options, .report = report};
+    cleaning.table = report_add_table(report, columns, .key = "runs", .title = "Runs");
+    int rc = 0;
+    for (size_t i = 0; i < count && rc == 0; i++)
+        rc = clean_folder(&cleaning, folders[i], err);
+    *totals = cleaning.totals;
+    SAY(report, "%s %zu run%s (%s), and %s %zu (%s).", options->is_dry_run ? "Would delete" : "Deleted",
+        totals->deleted, totals->deleted == 1 ? "" : "s", units_bytes(totals->deleted_bytes).text,
+        options->is_dry_run ? "keep" : "kept", totals->kept, units_bytes(totals->kept_bytes).text);
+    return rc;
+}

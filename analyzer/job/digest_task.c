@@ -1,0 +1,131 @@
+#include "job/digest_task.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/draft.h"
+#include "base/idmap.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "digest/digest.h"
+#include "job/task.h"
+
+/* "rank3.node7.4242.1760000000.zdigest". A restarted container has the host and pid that it had before, so the last
+ * part is when it began. An import may say nothing of itself, and has a hash of its path there. */
+static const char *digest_name(struct arena *arena, const struct process_summary *process, int64_t started_ns) {
+    char *name = arena_printf(arena, "%s%s%s.%lu" DIGEST_SUFFIX,
+                              process->rank == UNKNOWN ? "unranked" : arena_printf(arena, "rank%ld", process->rank),
+                              process->host ? arena_printf(arena, ".%.64s", process->host) : "",
+                              process->pid == UNKNOWN ? "" : arena_printf(arena, ".%ld", process->pid),
+                              started_ns ? (uLong)started_ns / 1000000000
+                                         : crc32_z(0, (const Bytef *)process->path, strlen(process->path)));
+    for (char *letter = name; *letter; letter++)
+        *letter = isalnum((unsigned char)*letter) || strchr(".-", *letter) ? *letter : '_';
+    return name;
+}
+
+static const char *folder_of(const struct digest_task *task) {
+    return task->folder ?: DEFAULT_DIGEST_FOLDER;
+}
+
+static int save(struct digest_task *task, struct summary *summary, int64_t started_ns, struct error *err) {
+    const char *folder = folder_of(task);
+    if (mkdir(folder, 0777) < 0 && errno != EEXIST)
+        return error_set(err, "cannot make the folder %s: %m", folder);
+    const char *name = digest_name(&summary->arena, summary->processes.items[0], started_ns);
+    const char *path = arena_printf(&summary->arena, "%s/%s", folder, name);
+    if (!task->folder && access(path, F_OK) == 0)
+        return error_set(err, "%s exists; give `-o " DEFAULT_DIGEST_FOLDER "` to replace it, or name another folder",
+                         path);
+    struct draft draft;
+    if (draft_open(&draft, path, task->folder != NULL, err) < 0)
+        return -1;
+    int rc = digest_write(summary, draft.file, err);
+    task->written_bytes += ftello(draft.file);
+    task->written++;
+    return draft_close(&draft, rc, err);
+}
+
+/* A process that was only found is passed over if it cannot be read: a task that fails makes the launcher end all. */
+static int digest_process(struct digest_task *task, struct discovery *run, size_t index,
+                          const struct run_options *options, struct error *err) {
+    struct summary summary = {0};
+    int rc = run_analyze_alone(run, index, options, &summary, err);
+    if (rc == 0) {
+        const struct identity *identity = run->processes.items[index].identity;
+        rc = save(task, &summary, identity ? identity->started_ns : 0, err);
+    } else if (!run->processes.items[index].named && run->processes.count > 1) {
+        fprintf(stderr, "zernel: left out %s\n", text_printable(&run->arena, err->message));
+        rc = 0;
+    }
+    summary_free(&summary);
+    return rc;
+}
+
+static uint64_t start_key(long pid, long started_s) {
+    return idmap_pair((uint32_t)pid, (uint32_t)started_s);
+}
+
+/* Whether a digest, by its name, has the place of one of the run's processes and is none of them. Those of other
+ * nodes may be there too, so a place is a rank, or for a process with none a host. */
+static bool is_of_other_run(const char *name, const struct idmap *starts, const struct strtab *places) {
+    const char *host = strchr(name, '.'), *numbers = name + strlen(name);
+    for (int dots = 0; numbers && dots < 3; dots++)
+        numbers = memrchr(name, '.', (size_t)(numbers - name));
+    long pid, started_s;
+    return numbers && numbers > host && text_ends_with(name, DIGEST_SUFFIX) &&
+           sscanf(numbers, ".%ld.%ld", &pid, &started_s) == 2 && !idmap_get(starts, start_key(pid, started_s)) &&
+           (strtab_find(places, name, (size_t)(host - name)) || strtab_find(places, host, (size_t)(numbers - host)));
+}
+
+/* The digests in a folder make one report, and cannot say which run they are from. */
+static int check_folder(const char *folder, struct discovery *run, struct error *err) {
+    struct idmap starts = {0};
+    struct strtab places = {0};
+    array_each(process, &run->processes) {
+        const struct identity *identity = process->identity;
+        if (!identity)
+            continue;
+        *idmap_slot(&starts, start_key(identity->pid, identity->started_ns / SECOND)) = true;
+        strtab_id(&places, identity->rank < 0 ? arena_printf(&run->arena, ".%s", identity->host)
+                                              : arena_printf(&run->arena, "rank%ld", identity->rank));
+    }
+    int rc = 0;
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; rc == 0 && listing && (entry = readdir(listing));)
+        if (is_of_other_run(entry->d_name, &starts, &places))
+            rc = error_set(err, "%s holds %s, which is from another run; give -o a folder for this one", folder,
+                           entry->d_name);
+    if (listing)
+        closedir(listing);
+    idmap_free(&starts);
+    strtab_free(&places);
+    return rc;
+}
+
+int digest_task_run(struct digest_task *task, struct discovery *run, const struct run_options *options,
+                    struct error *err) {
+    if (check_folder(folder_of(task), run, err) < 0)
+        return -1;
+    /* Traces from one host may lie on that node's own disk, where the tasks of other nodes cannot take their share. */
+    struct task_index share = task_index_find(task->is_local || !run->has_several_hosts);
+    if (share.index == 0)
+        discovery_print_notes(run);
+
+    for (size_t i = share.index; i < run->processes.count; i += share.count)
+        if (digest_process(task, run, i, options, err) < 0)
+            return -1;
+    if (!task->written && share.count == 1)
+        return error_set(err, "no process could be read, so there are no digests");
+    if (share.count > 1)
+        printf("Task %zu of %zu: ", share.index, share.count);
+    printf("Digested %zu of %zu process%s into %s (%s).\n", task->written, run->processes.count,
+           run->processes.count == 1 ? "" : "es", text_printable(&run->arena, folder_of(task)),
+           units_bytes(task->written_bytes).text);
+    return 0;
+}

@@ -1,0 +1,78 @@
+#include "base/draft.h"
+#include "export/export.h"
+#include "job/profile/profile.h"
+#include "job/profile/torch_memory.h"
+#include "job/saved.h"
+#include "job/setup.h"
+#include "job/steady.h"
+#include "report/sections.h"
+
+/* The steps to report on, as a number list; NULL for the whole trace. */
+static const char *choose_steps(struct job *job, const struct summary *whole, struct steady_steps *steady) {
+    bool is_cut = workload_runs(&job->workload) && job->result.outcome != JOB_SUCCEEDED;
+    *steady = steady_steps_of(whole, &job->launch, is_cut);
+    bool is_limited = job->launch.steps || job->launch.has_warmup;
+    return steady->count && is_limited ? arena_printf(&job->arena, "%u-%u", steady->first, steady->last) : NULL;
+}
+
+static int save_timeline(struct job *job, const struct run_options *run, struct profiled_run *profiled,
+                         struct error *err) {
+    const struct workload *workload = &job->workload;
+    profiled->trace = job->result.folder;
+    const char *folder = profiled->trace ?: setup_make_folder(&job->arena, job->launch.save, "trace", err);
+    if (!folder)
+        return -1;
+    profiled->timeline = arena_printf(&job->arena, "%s/" SAVED_TIMELINE, folder);
+    struct draft draft;
+    if (draft_open(&draft, profiled->timeline, false, err) < 0)
+        return -1;
+    struct export export = {.out = draft.file, .path = draft.path};
+    int rc = export_run(&chrome_exporter, &export, profiled->trace ? &profiled->trace : workload->words,
+                        profiled->trace ? 1 : workload->count, *run, NULL, err);
+    return draft_close(&draft, rc, err);
+}
+
+static void say_shortfall(struct report *report, const struct job *job, size_t steps) {
+    if (steps >= job->launch.steps && (steps || !job->launch.has_warmup))
+        return;
+    const char *why = !workload_runs(&job->workload)           ? "The trace ends"
+                      : job->result.outcome == JOB_INTERRUPTED ? "The job was interrupted"
+                      : job->result.outcome == JOB_TIMED_OUT   ? "The job timed out"
+                                                               : "The job ended";
+    if (steps)
+        CAUTION(report, "%s after %zu of the %zu steady steps asked for.", why, steps, job->launch.steps);
+    else
+        CAUTION(report, "%s with no steady steps, so this covers all of it.", why);
+}
+
+static int analyze_and_report(struct job *job, struct profiled_run *profiled, struct report *report,
+                              struct error *err) {
+    struct visitor visitor = operator_memory_visitor(&profiled->operator_memory);
+    struct run_options run = {.steps = job->launch.step_options, .visitor = &visitor};
+    profiled->whole = job_analyze(job, &run, err);
+    if (!profiled->whole)
+        return -1;
+    struct steady_steps steady;
+    run.visitor = NULL;
+    run.selection.steps = choose_steps(job, profiled->whole, &steady);
+    profiled->steady = run.selection.steps ? job_analyze_again(job, &run, err) : profiled->whole;
+    if (!profiled->steady || save_timeline(job, &run, profiled, err) < 0)
+        return -1;
+    operator_memory_sort(&profiled->operator_memory);
+    torch_memory_read(profiled->trace ?: job->workload.words[0], profiled->whole, &profiled->torch_memory);
+    report_profile_run(report, profiled);
+    say_shortfall(report, job, steady.count);
+    return 0;
+}
+
+int profile_run(struct job *job, struct report *report, struct error *err) {
+    if (job->workload.kind == WORKLOAD_TRACE && !job->has_steps)
+        job->launch.steps = 0;
+    job->launch.save = job->launch.save ?: SAVED_RUNS_FOLDER;
+    job->launch.hook = torch_memory_hook();
+    struct profiled_run profiled = {0};
+    int rc = analyze_and_report(job, &profiled, report, err);
+    operator_memory_free(&profiled.operator_memory);
+    array_free(&profiled.torch_memory);
+    return rc;
+}
