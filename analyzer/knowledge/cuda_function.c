@@ -1,52 +1,33 @@
 #include "knowledge/cuda_function.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "base/text.h"
 
-/* The first fragment found in the name decides. */
+/* The first row with a word that is in the name decides. */
 static const struct {
-    const char *fragment;
     enum call_kind kind;
+    const char *words;
 } call_kinds[] = {
-    {"GraphLaunch", CALL_GRAPH_LAUNCH},
-    {"Graph", CALL_OTHER},
-    {"LaunchKernel", CALL_LAUNCH},
-    {"LaunchCooperativeKernel", CALL_LAUNCH},
-    {"Memcpy", CALL_COPY},
-    {"Memset", CALL_MEMSET},
-    {"Malloc", CALL_ALLOCATE},
-    {"MemAlloc", CALL_ALLOCATE},
-    {"HostAlloc", CALL_ALLOCATE},
-    {"HostRegister", CALL_ALLOCATE},
-    {"MemCreate", CALL_ALLOCATE},
-    {"Free", CALL_FREE},
-    {"HostUnregister", CALL_FREE},
-    {"MemRelease", CALL_FREE},
-    {"Synchronize", CALL_SYNC},
-    {"EventQuery", CALL_QUERY},
-    {"StreamQuery", CALL_QUERY},
-    {"MemGetInfo", CALL_QUERY},
-    {"GetDeviceProperties", CALL_QUERY},
-    {"EventRecord", CALL_EVENT_RECORD},
-    {"RecordEvent", CALL_EVENT_RECORD},
-    {"WriteValue", CALL_EVENT_RECORD},
-    {"SignalExternalSemaphores", CALL_EVENT_RECORD},
-    {"WaitEvent", CALL_STREAM_WAIT},
-    {"WaitValue", CALL_VALUE_WAIT},
-    {"WaitExternalSemaphores", CALL_VALUE_WAIT},
-    {"BatchMemOp", CALL_VALUE_WAIT},
-    {"LaunchHostFunc", CALL_HOST_FUNCTION},
-    {"StreamAddCallback", CALL_HOST_FUNCTION},
-    {"Prefetch", CALL_PREFETCH},
-    {"ModuleLoad", CALL_MODULE_LOAD},
-    {"LibraryLoad", CALL_MODULE_LOAD},
+    {CALL_GRAPH_LAUNCH, "GraphLaunch"},
+    {CALL_OTHER, "Graph"},
+    {CALL_LAUNCH, "LaunchKernel LaunchCooperativeKernel"},
+    {CALL_COPY, "Memcpy"},
+    {CALL_MEMSET, "Memset"},
+    {CALL_ALLOCATE, "Malloc MemAlloc HostAlloc HostRegister MemCreate"},
+    {CALL_FREE, "Free HostUnregister MemRelease"},
+    {CALL_SYNC, "Synchronize"},
+    {CALL_QUERY, "EventQuery StreamQuery MemGetInfo GetDeviceProperties"},
+    {CALL_EVENT_RECORD, "EventRecord RecordEvent WriteValue SignalExternalSemaphores"},
+    {CALL_STREAM_WAIT, "WaitEvent"},
+    {CALL_VALUE_WAIT, "WaitValue WaitExternalSemaphores BatchMemOp"},
+    {CALL_HOST_FUNCTION, "LaunchHostFunc StreamAddCallback"},
+    {CALL_PREFETCH, "Prefetch"},
+    {CALL_MODULE_LOAD, "ModuleLoad LibraryLoad"},
 };
 
 enum call_kind call_kind_of(const char *api_name) {
     for (size_t i = 0; i < COUNT_OF(call_kinds); i++)
-        if (strstr(api_name, call_kinds[i].fragment))
+        if (text_contains_any(api_name, call_kinds[i].words))
             return call_kinds[i].kind;
     return CALL_OTHER;
 }

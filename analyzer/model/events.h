@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/numbers.h"
+
 #define EVENT_VALUE_MAX (INT64_MAX / 2)
 
 /* Where in the program something was asked for. */
@@ -164,6 +166,17 @@ struct op {
 /* The time by which to look up an op's step. */
 static inline int64_t op_submitted_ns(const struct op *op) {
     return op->flags & OP_HAS_CALL ? op->call.start_ns : op->start_ns;
+}
+
+static inline bool op_is_host_copy(const struct op *op) {
+    return op->kind == OP_COPY && (op->direction == DIRECTION_HTOD || op->direction == DIRECTION_DTOH);
+}
+
+/* Moves the end of a union of ops past one more, which must start no earlier than they do. Returns the time added. */
+static inline int64_t op_extend_union(int64_t *end_ns, const struct op *op) {
+    int64_t from_ns = MAX(op->start_ns, *end_ns);
+    *end_ns = MAX(*end_ns, op->end_ns);
+    return MAX(op->end_ns - from_ns, 0);
 }
 
 enum memory_action { MEMORY_ALLOCATE, MEMORY_FREE, MEMORY_FAIL };

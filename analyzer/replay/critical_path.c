@@ -43,12 +43,11 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
 
 static void add_time(struct walk *walk, uint32_t instant, int64_t ns) {
     struct path_part part = part_before(walk->schedule, instant);
-    uint32_t *position = idmap_slot(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name);
-    if (!*position) {
+    uint32_t row =
+        idmap_row(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name, walk->path->count);
+    if (row == walk->path->count)
         array_push(walk->path, part);
-        *position = (uint32_t)walk->path->count;
-    }
-    accumulate(&walk->path->items[*position - 1].ns, ns);
+    accumulate(&walk->path->items[row].ns, ns);
 }
 
 /* A cause may come after its effect, as when a kernel starts before its launch returns; that time counts once. */

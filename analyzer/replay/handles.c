@@ -8,9 +8,7 @@ static const struct pending_ops *find(const struct handles *handles, const struc
 }
 
 static struct pending_ops *add(struct handles *handles, struct idmap *map, uint64_t identity) {
-    uint32_t *id = idmap_slot(map, identity);
-    *id = *id ?: (uint32_t)handles->pending.count + 1;
-    return array_at(&handles->pending, *id - 1);
+    return array_at(&handles->pending, idmap_row(map, identity, handles->pending.count));
 }
 
 void handles_launch(struct handles *handles, const struct call *call, uint32_t op) {

@@ -125,7 +125,7 @@ static void link_sync(struct builder *builder, const struct call *call, struct c
 /* Copies in one direction share an engine. */
 static int64_t await_engine(struct builder *builder, uint32_t index) {
     const struct op *op = &builder->ops[index];
-    if (op->kind != OP_COPY || (op->direction != DIRECTION_HTOD && op->direction != DIRECTION_DTOH))
+    if (!op_is_host_copy(op))
         return 0;
     uint32_t *last = idmap_slot(&builder->last_copies, idmap_pair((uint32_t)op->device, op->direction));
     uint32_t before = *last - 1;
@@ -152,12 +152,11 @@ static int64_t follow_handles(struct builder *builder, uint32_t index) {
 static void link_op(struct builder *builder, uint32_t index) {
     const struct op *op = &builder->ops[index];
     struct op_node *node = &builder->graph->ops[index];
-    uint32_t *id = idmap_slot(&builder->stream_ids, idmap_pair((uint32_t)op->device, op->stream));
-    if (!*id) {
+    uint32_t row =
+        idmap_row(&builder->stream_ids, idmap_pair((uint32_t)op->device, op->stream), builder->streams.count);
+    if (row == builder->streams.count)
         array_push(&builder->streams, (struct stream){.last_op = NO_INDEX});
-        *id = (uint32_t)builder->streams.count;
-    }
-    struct stream *stream = array_at(&builder->streams, *id - 1);
+    struct stream *stream = array_at(&builder->streams, row);
     node->previous = stream->last_op;
 
     int64_t ready_ns = await_engine(builder, index), named_ns = follow_handles(builder, index);

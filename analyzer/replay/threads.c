@@ -26,18 +26,16 @@ void graph_link_threads(struct graph *graph) {
     const struct call *calls = window->events.calls.items;
     struct idmap ids = {0};
     ARRAY(struct thread) threads = {0};
-    uint32_t submissions = 0, submitter = 0; /* the id of the thread that made the last */
+    uint32_t submissions = 0, submitter = NO_INDEX; /* the thread that made the last submission */
     for (uint32_t i = 0; i < window->events.calls.count; i++) {
-        uint32_t *id = idmap_slot(&ids, calls[i].thread);
-        if (!*id) {
+        uint32_t thread = idmap_row(&ids, calls[i].thread, threads.count);
+        if (thread == threads.count)
             array_push(&threads, (struct thread){.last = NO_INDEX});
-            *id = (uint32_t)threads.count;
-        }
-        struct thread *own = array_at(&threads, *id - 1);
+        struct thread *own = array_at(&threads, thread);
         struct call_node *node = &graph->calls[i];
         node->previous = node->predecessor = own->last;
-        if (submitter && submitter != *id) {
-            uint32_t other = threads.items[submitter - 1].last;
+        if (submitter != NO_INDEX && submitter != thread) {
+            uint32_t other = threads.items[submitter].last;
             uint32_t missed = own->last == NO_INDEX ? SWITCH_SUBMISSIONS : submissions - own->submissions;
             node->predecessor = waited_for_thread(&calls[i], &calls[other], missed) ? other : node->predecessor;
         }
@@ -45,7 +43,7 @@ void graph_link_threads(struct graph *graph) {
             calls[i].start_ns - (node->predecessor == NO_INDEX ? graph->origin_ns : calls[node->predecessor].end_ns);
         if (call_submits_work(&calls[i])) {
             submissions++;
-            submitter = *id;
+            submitter = thread;
         }
         *own = (struct thread){i, submissions};
     }

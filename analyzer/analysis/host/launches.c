@@ -53,13 +53,13 @@ static void fold_op(struct state *state, const struct op *op) {
 }
 
 static void follow_queue(struct state *state, const struct op *op) {
-    uint32_t *position = idmap_slot(&state->streams, (uint64_t)op->device << 32 | op->stream);
-    *position = *position ?: (uint32_t)state->last_timed_ns.count + 1;
-    int64_t *last_ns = array_at(&state->last_timed_ns, *position - 1);
+    uint32_t stream =
+        idmap_row(&state->streams, idmap_pair((uint32_t)op->device, op->stream), state->last_timed_ns.count);
+    int64_t *last_ns = array_at(&state->last_timed_ns, stream);
     if (!(op->flags & OP_UNTIMED))
         *last_ns = MAX(*last_ns, op_submitted_ns(op));
     else if (state->untimed.count < MAX_QUEUED_OPS)
-        array_push(&state->untimed, (struct untimed_op){*position - 1, op_submitted_ns(op)});
+        array_push(&state->untimed, (struct untimed_op){stream, op_submitted_ns(op)});
 }
 
 /* An op that had yet to run when the recording was stopped is not lost: it is just after the end. One that a later op

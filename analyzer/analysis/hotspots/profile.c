@@ -86,13 +86,11 @@ static void fold(void *user_data, struct analysis_context *context, const struct
         uint32_t stack = op->flags & OP_HAS_CALL ? site_stack(op->call.origin) : 0;
         bool is_kernel = op->kind == OP_KERNEL;
         uint32_t name = is_kernel ? op->name : (uint32_t)(op->kind * DIRECTION_COUNT + op->direction);
-        uint32_t *id = idmap_slot(&state->tally_ids[is_kernel], idmap_pair(stack, name));
-        if (!*id) {
-            array_push(&state->tallies, (struct op_tally){.stack = stack, .op = *op});
-            *id = (uint32_t)state->tallies.count;
-        }
-        state->tallies.items[*id - 1].count++;
-        accumulate(&state->tallies.items[*id - 1].total_ns, op->end_ns - op->start_ns);
+        struct op_tally *tally = array_at(
+            &state->tallies, idmap_row(&state->tally_ids[is_kernel], idmap_pair(stack, name), state->tallies.count));
+        if (!tally->count++)
+            *tally = (struct op_tally){stack, *op, .count = 1};
+        accumulate(&tally->total_ns, op->end_ns - op->start_ns);
     }
 }
 

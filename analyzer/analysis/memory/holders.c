@@ -7,27 +7,23 @@ static uint32_t pool_of(struct memory_holders *memory, const struct memory_event
                           : event->kind == MEMORY_TENSOR ? POOL_TENSORS
                                                          : POOL_DEVICE;
     int32_t device = kind == POOL_PINNED ? 0 : event->device;
-    uint32_t *id = idmap_slot(&memory->pool_ids, idmap_pair(kind, (uint32_t)device));
-    if (!*id) {
-        *id = (uint32_t)memory->pools.count + 1;
-        struct memory_summary *totals = &array_at(&memory->pools, *id - 1)->totals;
-        totals->kind = kind;
-        totals->device = device;
-        totals->peak_time_ns = totals->largest_failure_bytes = UNKNOWN;
-    }
-    return *id - 1;
+    uint32_t index = idmap_row(&memory->pool_ids, idmap_pair(kind, (uint32_t)device), memory->pools.count);
+    if (index == memory->pools.count)
+        array_push(
+            &memory->pools,
+            (struct pool){
+                .totals = {.kind = kind, .device = device, .peak_time_ns = UNKNOWN, .largest_failure_bytes = UNKNOWN}});
+    return index;
 }
 
 uint32_t holders_find(struct memory_holders *memory, const struct memory_event *event) {
     uint32_t pool = pool_of(memory, event), stack = site_stack(event->origin);
     if (!stack && event->flags & MEMORY_EARLIER)
         stack = STACK_EARLIER;
-    uint32_t *id = idmap_slot(&memory->holder_ids, idmap_pair(pool, stack));
-    if (!*id) {
+    uint32_t index = idmap_row(&memory->holder_ids, idmap_pair(pool, stack), memory->holders.count);
+    if (index == memory->holders.count)
         array_push(&memory->holders, (struct holder){.pool = pool, .stack = stack});
-        *id = (uint32_t)memory->holders.count;
-    }
-    return *id - 1;
+    return index;
 }
 
 void holder_update_snapshots(const struct memory_holders *memory, struct holder *holder) {

@@ -16,6 +16,7 @@ struct pending_failure {
 /* What is followed of one pool, beside the accounts. */
 struct pool_history {
     struct pending_failure pending;
+    struct idmap site_rows;  /* only while finishing */
     uint32_t failure_stack;  /* of the last failure that was not retried */
     int64_t next_success_ns; /* of the first allocation since that failure; 0 if there is none */
     bool failure_is_b;       /* which of the two snapshots is that failure's */
@@ -147,36 +148,9 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     }
 }
 
-static int by_site(const void *left, const void *right) {
-    const struct holder_summary *a = left, *b = right;
-    return strcmp(a->site->label, b->site->label);
-}
-
 static int largest_first(const void *left, const void *right) {
     const struct holder_summary *a = left, *b = right;
-    return COMPARE(b->at_peak_bytes, a->at_peak_bytes) ?: COMPARE(b->live_bytes, a->live_bytes) ?: by_site(a, b);
-}
-
-/* Many stacks have the same site. */
-static void merge_holders(struct memory_summary *memory) {
-    array_sort(&memory->holders, by_site);
-    size_t kept = 0;
-    array_each(holder, &memory->holders) {
-        struct holder_summary *last = kept ? &memory->holders.items[kept - 1] : NULL;
-        if (!last || last->site != holder->site) {
-            memory->holders.items[kept++] = *holder;
-            continue;
-        }
-        accumulate(&last->at_peak_bytes, holder->at_peak_bytes);
-        accumulate(&last->at_failure_bytes, holder->at_failure_bytes);
-        accumulate(&last->grown_bytes, holder->grown_bytes);
-        accumulate(&last->live_bytes, holder->live_bytes);
-        last->live_allocations += holder->live_allocations;
-        last->allocations += holder->allocations;
-        last->retries += holder->retries;
-    }
-    memory->holders.count = kept;
-    array_sort(&memory->holders, largest_first);
+    return COMPARE(b->at_peak_bytes, a->at_peak_bytes) ?: COMPARE(b->live_bytes, a->live_bytes) ?: strcmp(a->site->label, b->site->label);
 }
 
 static const struct site *site_of_holder(struct analysis_context *context, uint32_t stack) {
@@ -184,26 +158,29 @@ static const struct site *site_of_holder(struct analysis_context *context, uint3
     return stack == STACK_EARLIER ? &earlier : site_of(context, stack);
 }
 
+/* Many stacks have the same site, and share its row. */
 static void add_holder(struct state *state, struct analysis_context *context, struct holder *holder) {
     holder_update_snapshots(&state->memory, holder);
     struct memory_summary *totals = &state->memory.pools.items[holder->pool].totals;
     totals->allocations += holder->allocations;
     totals->live_allocations += holder->live_allocations;
-    struct holder_summary row = {
-        .site = site_of_holder(context, holder->stack),
-        .at_peak_bytes = holder->bytes_at[SNAPSHOT_PEAK],
-        .at_failure_bytes = holder->bytes_at[failure_snapshot(state->histories.items[holder->pool].failure_is_b)],
-        .grown_bytes = holder->bytes_at[SNAPSHOT_LAST_STEP],
-        .allocations = holder->allocations,
-        .retries = holder->retries,
-        .live_bytes = holder->live_bytes,
-        .live_allocations = holder->live_allocations,
-    };
-    accumulate(&row.grown_bytes, -holder->bytes_at[SNAPSHOT_FIRST_STEP]);
-    array_push(&totals->holders, row);
+    struct pool_history *history = &state->histories.items[holder->pool];
+    const struct site *site = site_of_holder(context, holder->stack);
+    struct holder_summary *row =
+        array_at(&totals->holders, idmap_row(&history->site_rows, (uintptr_t)site, totals->holders.count));
+    row->site = site;
+    accumulate(&row->at_peak_bytes, holder->bytes_at[SNAPSHOT_PEAK]);
+    accumulate(&row->at_failure_bytes, holder->bytes_at[failure_snapshot(history->failure_is_b)]);
+    accumulate(&row->grown_bytes, holder->bytes_at[SNAPSHOT_LAST_STEP]);
+    accumulate(&row->grown_bytes, -holder->bytes_at[SNAPSHOT_FIRST_STEP]);
+    accumulate(&row->live_bytes, holder->live_bytes);
+    row->live_allocations += holder->live_allocations;
+    row->allocations += holder->allocations;
+    row->retries += holder->retries;
     if (totals->kind != POOL_PINNED)
         profile_add(context, holder->stack == STACK_EARLIER ? 0 : holder->stack,
-                    totals->kind == POOL_TENSORS ? "tensors" : "device memory", WEIGHT_PEAK_BYTES, row.at_peak_bytes);
+                    totals->kind == POOL_TENSORS ? "tensors" : "device memory", WEIGHT_PEAK_BYTES,
+                    holder->bytes_at[SNAPSHOT_PEAK]);
 }
 
 /* Whether the last third of the steps added at least half of its share. */
@@ -244,7 +221,8 @@ static void add_pool(const struct state *state, struct analysis_context *context
         describe_failure(state, context, history, &memory.last_failure);
     memory.growth = growth_of(history, state->steady_steps);
     usage_curve_set(&memory.usage, state->last_ns, memory.live_bytes);
-    merge_holders(&memory);
+    array_sort(&memory.holders, largest_first);
+    idmap_free(&state->histories.items[index].site_rows);
     array_push(&context->summary->memory, memory);
 }
 

@@ -1,5 +1,5 @@
-#include "analysis/ranks/clocks.h"
-
+/* The ranks of a collective finish it together, so the times that they give for its end differ as their clocks do. */
+#include "analysis/ranks/matching.h"
 #include "base/alloc.h"
 #include "base/median.h"
 

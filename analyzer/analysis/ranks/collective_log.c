@@ -264,9 +264,8 @@ static void subtract_overlap(struct collective_log *log, struct device_log *devi
 static void add_work(struct collective_log *log, struct device_log *device, const struct op *op) {
     struct prior_work *prior_work = prior_work_of(log, device, op);
     add_idle(prior_work, device, op);
-    add_within_range(&prior_work->busy_ns, MAX(op->end_ns - MAX(op->start_ns, device->work_end_ns), 0));
+    add_within_range(&prior_work->busy_ns, op_extend_union(&device->work_end_ns, op));
     prior_work->done_ns = MAX(prior_work->done_ns, op->end_ns);
-    device->work_end_ns = MAX(device->work_end_ns, op->end_ns);
     if (op->kind == OP_KERNEL) {
         double blocks = (double)op->grid[0] * op->grid[1] * op->grid[2];
         add_within_range(&prior_work->blocks, (int64_t)MAX(MIN(blocks, (double)UINT32_MAX), 1));

@@ -1,6 +1,5 @@
 #include "analysis/ranks/matching.h"
 
-#include "analysis/ranks/clocks.h"
 #include "base/median.h"
 
 /* Where a series of some process sits. */

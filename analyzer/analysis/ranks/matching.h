@@ -55,6 +55,10 @@ struct matching {
 void matching_make(struct matching *matching, struct summary *summary);
 void matching_free(struct matching *matching);
 
+/* A part of matching_make, before the matches are sorted. It sets the clocks of members and processes. Matches that
+ * were made by order alone lose their times if no clock offset makes them overlap. */
+void clocks_estimate(struct matching *matching, struct summary *summary);
+
 static inline size_t match_size(const struct match *match) {
     return match->comm_group->members.count;
 }

@@ -1,6 +1,5 @@
-#include "analysis/steps/classify.h"
-
-#include "analysis/steps/roles.h"
+/* Works out what can be said of a step only once all of them are known. */
+#include "analysis/steps/steps.h"
 #include "base/histogram.h"
 
 enum { MAX_WARM_UP_STEPS = 20 };

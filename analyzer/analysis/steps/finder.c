@@ -4,7 +4,6 @@
 
 #include <fnmatch.h>
 
-#include "analysis/steps/classify.h"
 #include "analysis/steps/split.h"
 #include "base/alloc.h"
 #include "knowledge/operator_name.h"
@@ -113,10 +112,8 @@ static bool names_step(const char *name, const char *wanted) {
 
 static bool is_mark(struct step_finder *finder, const struct range *range) {
     int8_t *marks = array_at(&finder->marks_step, range->name);
-    if (!*marks)
-        *marks = names_step(trace_text(finder->trace, range->name), finder->steps.options.range ?: PROFILER_STEP_RANGE)
-                     ? 1
-                     : -1;
+    const char *wanted = finder->steps.options.range ?: PROFILER_STEP_RANGE;
+    *marks = *marks ?: names_step(trace_text(finder->trace, range->name), wanted) ? 1 : -1;
     return *marks > 0 && range->end_ns > range->start_ns;
 }
 

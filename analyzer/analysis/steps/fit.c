@@ -86,12 +86,6 @@ static void count_in(int32_t *counts, struct token_span span, int32_t each) {
     }
 }
 
-static void clear(int32_t *counts, struct token_span span) {
-    array_each(token, &span) {
-        counts[token->family] = 0;
-    }
-}
-
 /* How many of the wanted tokens two spans hold between them. */
 static size_t count_wanted(struct family_counts *counts, struct token_span first, struct token_span second) {
     size_t common = 0;
@@ -101,8 +95,8 @@ static size_t count_wanted(struct family_counts *counts, struct token_span first
     array_each(token, &second) {
         common += ++counts->used[token->family] <= counts->wanted[token->family];
     }
-    clear(counts->used, first);
-    clear(counts->used, second);
+    count_in(counts->used, first, -1);
+    count_in(counts->used, second, -1);
     return common;
 }
 
@@ -145,7 +139,7 @@ struct fit fit_measure(struct token_span span, struct anchors anchors, struct fa
     fit.launches = span_count(fit.cycle, ROLE_KERNEL | ROLE_GRAPH);
     count_in(counts->wanted, fit.cycle, 1);
     measure_coverage(&fit, span, counts);
-    clear(counts->wanted, fit.cycle);
+    count_in(counts->wanted, fit.cycle, -1);
     return fit;
 }
 
@@ -156,7 +150,8 @@ struct extra_work fit_extra_work(const struct fit *outer, const struct fit *inne
         held += *anchor >= from && *anchor < to;
     }
     /* The anchor may occur in the extra work too. */
-    count_in(counts->wanted, inner->cycle, MIN(held, (int32_t)(outer->cycle.count / inner->cycle.count)));
+    held = MIN(held, (int32_t)(outer->cycle.count / inner->cycle.count));
+    count_in(counts->wanted, inner->cycle, held);
 
     struct extra_work extra = {0};
     array_each(token, &outer->cycle) {
@@ -166,7 +161,7 @@ struct extra_work fit_extra_work(const struct fit *outer, const struct fit *inne
         extra.tokens++;
         extra.kernels += (token->roles & ROLE_KERNEL) != 0;
     }
-    clear(counts->used, outer->cycle);
-    clear(counts->wanted, inner->cycle);
+    count_in(counts->used, outer->cycle, -1);
+    count_in(counts->wanted, inner->cycle, -held);
     return extra;
 }

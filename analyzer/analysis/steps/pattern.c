@@ -221,9 +221,7 @@ static void find_any(struct pattern *pattern, struct token_span span, uint32_t a
     pattern->end_role = 0;
     pattern->anchors.count = 0;
     if (step) {
-        array_each(anchor, &step->anchors) {
-            array_push(&pattern->anchors, *anchor);
-        }
+        array_append(&pattern->anchors, &step->anchors);
         pattern->typical = step->typical;
     }
     array_each(fit, &search.fits) {

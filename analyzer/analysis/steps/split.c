@@ -60,11 +60,16 @@ static size_t find_boundary(const struct splitter *splitter, size_t anchor, size
     return awaits && (!upload || paused < upload) ? paused : upload ?: after_wait;
 }
 
+static size_t first_model_token(const struct splitter *splitter, size_t limit) {
+    size_t index = 0;
+    while (index < limit && !(roles_at(splitter, index) & ROLE_MODEL))
+        index++;
+    return index;
+}
+
 /* Passes that never meet the host start where the first of them did. */
 static size_t start_of_pass(const struct splitter *splitter, size_t anchor, size_t limit) {
-    size_t first_anchor = splitter->pattern.anchors.items[0], model = 0;
-    while (model < first_anchor && !(roles_at(splitter, model) & ROLE_MODEL))
-        model++;
+    size_t first_anchor = splitter->pattern.anchors.items[0], model = first_model_token(splitter, first_anchor);
     return limit - MIN(first_anchor - model, limit - anchor - 1);
 }
 
@@ -115,9 +120,7 @@ static void measure_typical_step(struct splitter *splitter) {
 
 /* A prefill is not like the typical step, so it is taken to start with the last upload before its model does. */
 static size_t start_of_sampling(const struct splitter *splitter, size_t anchor) {
-    size_t model = 0;
-    while (model < anchor && !(roles_at(splitter, model) & ROLE_MODEL))
-        model++;
+    size_t model = first_model_token(splitter, anchor);
     size_t earliest = model - MIN(model, MAX_PREAMBLE), start = model;
     while (start > earliest && !(roles_at(splitter, start) & ROLE_UPLOAD))
         start--;

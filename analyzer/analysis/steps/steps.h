@@ -20,3 +20,6 @@ struct slice_sink step_finder_sink(struct step_finder *finder);
 
 /* Frees the finder. The caller frees the steps. */
 struct steps step_finder_finish(struct step_finder *finder);
+
+/* A part of finishing. It marks each step's kind, warm-up and waits for requests, and closes the gaps between steps. */
+void steps_classify(struct steps *steps);

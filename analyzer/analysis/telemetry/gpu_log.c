@@ -10,13 +10,6 @@ enum {
 /* The kernels that can be compared must make up this much of those that have a place. */
 static const double MIN_COMPARED_SHARE = 0.25;
 
-/* How much an op adds to a union that reaches so far. */
-static int64_t extend(int64_t *end_ns, const struct op *op) {
-    int64_t added_ns = MAX(op->end_ns - MAX(op->start_ns, *end_ns), 0);
-    *end_ns = MAX(*end_ns, op->end_ns);
-    return added_ns;
-}
-
 static void tally_kernel(struct gpu_log *log, const struct op *op) {
     uint64_t blocks = (uint64_t)op->grid[0] * op->grid[1] * op->grid[2];
     uint64_t identity = hash_step((uint64_t)op->name << 40, blocks);
@@ -33,7 +26,7 @@ static void tally_kernel(struct gpu_log *log, const struct op *op) {
 static void tally_transfer(struct gpu_log *log, const struct op *op) {
     /* A kernel that starts during the copy hides the rest of it, and gives that back below. */
     log->copy_end_ns = MAX(log->copy_end_ns, log->compute_end_ns);
-    log->totals.exposed_transfer_ns += extend(&log->copy_end_ns, op);
+    log->totals.exposed_transfer_ns += op_extend_union(&log->copy_end_ns, op);
     if (op->host_memory == HOST_MEMORY_PINNED && op->bytes >= MIN_RATED_BYTES) {
         accumulate(&log->totals.pinned_bytes, op->bytes);
         accumulate(&log->totals.pinned_ns, op->end_ns - op->start_ns);
@@ -55,7 +48,7 @@ void gpu_log_op(struct gpu_log *log, const struct op *op, bool is_steady, bool c
         int64_t from_ns = MAX(op->start_ns, log->compute_end_ns);
         log->totals.exposed_transfer_ns -= MAX(MIN(op->end_ns, log->copy_end_ns) - from_ns, 0);
         log->first_start_ns = log->first_start_ns ?: op->start_ns;
-        log->compute_ns += extend(&log->compute_end_ns, op);
+        log->compute_ns += op_extend_union(&log->compute_end_ns, op);
         tally_kernel(log, op);
     } else if (op_is_host_copy(op)) {
         tally_transfer(log, op);

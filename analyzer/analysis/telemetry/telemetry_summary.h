@@ -17,10 +17,6 @@ struct state_summary {
     double slowdown;       /* their time over that of the same kernels when clear; NAN if too few ran in both */
 };
 
-static inline bool op_is_host_copy(const struct op *op) {
-    return op->kind == OP_COPY && (op->direction == DIRECTION_HTOD || op->direction == DIRECTION_DTOH);
-}
-
 struct gpu_telemetry {
     const struct process_summary *process;
     int32_t device;

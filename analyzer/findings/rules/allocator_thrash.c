@@ -17,7 +17,7 @@ static bool manages_memory(const struct window *window, size_t call) {
 }
 
 struct churn {
-    int64_t frees, allocations, pinned, own_ns;
+    int64_t frees, allocations, pinned, retries, own_ns;
     int64_t cycles;       /* an allocation after a free, with work launched since the last such */
     int64_t pinned_steps; /* in which host memory was pinned */
     const struct site *site;
@@ -33,6 +33,7 @@ static struct churn measure(const struct evidence *evidence) {
         const struct call *call = &window->events.calls.items[i];
         const struct call_facts *facts = &window->calls[i];
         worked |= facts->op_count > 0;
+        churn.retries += call->kind == CALL_ALLOCATE && call->status != 0;
         if (!facts->counted || !manages_memory(window, i))
             continue;
         accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
@@ -55,36 +56,26 @@ static struct churn measure(const struct evidence *evidence) {
     return churn;
 }
 
-static int64_t count_retries(const struct evidence *evidence) {
-    int64_t retries = 0;
-    array_each(call, &evidence->window->events.calls) {
-        retries += call->kind == CALL_ALLOCATE && call->status != 0;
-    }
-    return retries;
-}
-
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct churn churn = measure(evidence);
     bool cycles = churn.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
     bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, (int64_t)window->counted_steps / 2);
-    if ((!cycles && !keeps_pinning) ||
-        strcmp(evidence_variable(evidence, "PYTORCH_NO_CUDA_MEMORY_CACHING") ?: "", "1") == 0)
+    if ((!cycles && !keeps_pinning) || strcmp(evidence_variable(evidence, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
         return;
     for (size_t i = 0; i < window->events.calls.count; i++)
         if (manages_memory(window, i))
             edit(&out->edits, EDIT_DROP_CALL, i);
 
-    int64_t retries = count_retries(evidence);
     out->title = "Memory is freed and allocated again and again";
     out->site = churn.site;
     out->involved_ns = window_per_step(window, churn.own_ns);
-    out->evidence =
-        PHRASE(evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
-               units_count(churn.frees).text, units_count(churn.allocations).text,
-               window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->counted_steps) : "",
-               units_duration(out->involved_ns).text, evidence_period(evidence),
-               retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(retries).text) : "");
+    out->evidence = PHRASE(
+        evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
+        units_count(churn.frees).text, units_count(churn.allocations).text,
+        window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->counted_steps) : "",
+        units_duration(out->involved_ns).text, evidence_period(evidence),
+        churn.retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(churn.retries).text) : "");
     out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",
                              "cudaMallocAsync(&buffer, bytes, stream);\ncudaFreeAsync(buffer, stream);"};
     if (2 * churn.pinned > churn.allocations) {
@@ -93,7 +84,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         out->pytorch =
             (struct fix){"Reuse one pinned tensor of the largest size. Wait for its last copy before refilling it.",
                          "staging = torch.empty(largest, pin_memory=True)  # once"};
-    } else if (retries) {
+    } else if (churn.retries) {
         out->pytorch = allocator_fix(evidence, "The GPU is nearly full, so PyTorch empties its cache and tries again. "
                                                "Lower the peak, as with smaller micro-batches and more accumulation.");
     } else {

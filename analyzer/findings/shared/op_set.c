@@ -2,20 +2,10 @@
 
 enum { MAX_SYNC_GAP_NS = 100000, MAX_CALLS_BETWEEN = 8 };
 
-/* The length of the union of intervals that come in order of their starts. */
-struct cover {
-    int64_t end_ns, total_ns;
-};
-
-static void cover_add(struct cover *cover, const struct op *op) {
-    cover->total_ns += MAX(op->end_ns - MAX(op->start_ns, cover->end_ns), 0);
-    cover->end_ns = MAX(cover->end_ns, op->end_ns);
-}
-
 struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs) {
     const struct window *window = evidence->window;
     struct op_set set = {0};
-    struct cover compute = {0}, either = {0};
+    int64_t compute_end_ns = 0, either_end_ns = 0;
     struct site_tally sites = {0};
     for (size_t i = 0; evidence->platform.device && i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
@@ -23,22 +13,21 @@ struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs) {
         if (op->device != evidence->platform.device->id)
             continue;
         if (facts->kernel && facts->kernel->category != CATEGORY_COMMUNICATION) {
-            cover_add(&compute, op);
-            cover_add(&either, op);
+            set.exposed_ns += op_extend_union(&either_end_ns, op) - op_extend_union(&compute_end_ns, op);
         } else if (facts->counted && belongs(op, facts)) {
-            cover_add(&either, op);
+            set.exposed_ns += op_extend_union(&either_end_ns, op);
             set.count++;
             accumulate(&set.bytes, op->bytes);
             accumulate(&set.total_ns, op->end_ns - op->start_ns);
             site_tally_add(&sites, facts->site, op->end_ns - op->start_ns);
         }
     }
-    set.exposed_ns = either.total_ns - compute.total_ns;
     set.site = site_tally_finish(&sites);
     return set;
 }
 
-uint32_t sync_after(const struct evidence *evidence, uint32_t call) {
+/* PyTorch's blocking copy is a copy and then a sync. This finds the sync right after a call, or gives NO_INDEX. */
+static uint32_t sync_after(const struct evidence *evidence, uint32_t call) {
     const struct window *window = evidence->window;
     const struct call *calls = window->events.calls.items;
     for (uint32_t next = call + 1; next < window->events.calls.count && next - call <= MAX_CALLS_BETWEEN; next++) {

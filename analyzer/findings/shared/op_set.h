@@ -18,9 +18,6 @@ static inline bool op_crosses_bus(const struct op_facts *facts) {
     return facts->roles & (ROLE_UPLOAD | ROLE_DOWNLOAD);
 }
 
-/* PyTorch makes a blocking copy of two calls. This is the second: the sync right after this call, or NO_INDEX. */
-uint32_t sync_after(const struct evidence *evidence, uint32_t call);
-
 /* Lets the call that made a copy return at once. */
 void unblock_copy(const struct evidence *evidence, uint32_t op, struct edits *edits);
 
