@@ -100,14 +100,14 @@ $(addprefix $(WORKLOAD_DIR)/,runtime_calls libruntime_user.so) $(RUNTIME_VARIANT
 $(WORKLOAD_DIR)/libawkward.so $(WORKLOAD_DIR)/small_stack: WORKLOAD_LIBS = -lcudart
 
 # Other profilers, against each major version of CUPTI.
-workloads: $(WORKLOAD_DIR)/libcupti_rival-12.so
-$(WORKLOAD_DIR)/libcupti_rival.so: WORKLOAD_LIBS = -l:libcupti.so.13
-$(WORKLOAD_DIR)/libcupti_rival-12.so: tests/workloads/libcupti_rival.c | $(BUILD)/simgpu/cupti-12.1/libcupti.so.12 \
+workloads: $(WORKLOAD_DIR)/libcupti_client-12.so
+$(WORKLOAD_DIR)/libcupti_client.so: WORKLOAD_LIBS = -l:libcupti.so.13
+$(WORKLOAD_DIR)/libcupti_client-12.so: tests/workloads/libcupti_client.c | $(BUILD)/simgpu/cupti-12.1/libcupti.so.12 \
                                       $(WORKLOAD_DIR) $(DRIVER_STUB)
 	$(WORKLOAD_C) -DSONAME='"libcupti.so.12"' -shared -fPIC $(WORKLOAD_LINK) $(firstword $|)
 
 # Parts of the shim by themselves.
 LIMITED_PARTS := $(patsubst %,$(BUILD)/preload/%.c.o,intercept/kernels $(addprefix sources/cupti_,buffers clock defects) \
-                 $(addprefix record/,allocations descriptors facts health libraries lock map names pages queue worker))
+                 $(addprefix record/,allocations descriptors facts health libraries lock map intern pages queue worker))
 $(WORKLOAD_DIR)/shim_limits: $(LIMITED_PARTS)
 $(WORKLOAD_DIR)/shim_limits: WORKLOAD_LIBS = $(LIMITED_PARTS)

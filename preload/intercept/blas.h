@@ -2,7 +2,7 @@
 #ifndef ZERNEL_INTERCEPT_BLAS_H
 #define ZERNEL_INTERCEPT_BLAS_H
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "hook.h"
 #include "library_target.h"
 

@@ -17,7 +17,7 @@ static bool is_shared(layout_getter *get, cublasLtMatrixLayout_t layout) {
 /* All zeros if the library will not say. */
 static struct trace_gemm describe(int major, const void *matmul, cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
                                   cublasLtMatrixLayout_t d) {
-    layout_getter *get = library_target_beside(major == 12 ? &getter_12 : &getter_13, matmul);
+    layout_getter *get = library_target_in_same_library(major == 12 ? &getter_12 : &getter_13, matmul);
     uint64_t m, n, a_rows, a_columns;
     uint32_t a_type, b_type, d_type;
     int32_t batch;

@@ -1,6 +1,6 @@
 #include "call.h"
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/queue.h"
 #include "../sources/cupti_source.h"
 #include "../sources/driver.h"
@@ -61,12 +61,12 @@ void call_begin_outermost(const struct api *api) {
         polling_end();
     outermost.kinds_made |= 1u << api->kind;
     /* A call with no id repeats the last one, which costs the trace nothing. */
-    uint64_t filler = outermost.row.correlation, likely_device = outermost.row.device;
+    uint64_t previous_correlation = outermost.row.correlation, likely_device = outermost.row.device;
     outermost.api = api;
     clear(&outermost.row);
     outermost.row.kind = api->kind;
     outermost.row.flags = api->flags;
-    outermost.row.correlation = filler;
+    outermost.row.correlation = previous_correlation;
     outermost.row.device = likely_device;
     struct queue *queue = session_is_open() ? queue_self() : NULL;
     if (queue)
@@ -79,21 +79,21 @@ void call_begin_outermost(const struct api *api) {
         STORE(queue->pending.start_ns, start_ns);
 }
 
-void call_begin_unlike(struct call *call, const struct api *api) {
+void call_begin_other_kind(struct call *call, const struct api *api) {
     call->row = memset(&call->discarded, 0, sizeof call->discarded);
     outermost.row.flags |= api->kind == TRACE_CALL_MODULE_LOAD ? TRACE_CALL_LOADED : 0;
 }
 
 static void prepare_hooks(void) {
     lookup_resolve_linked();
-    cupti_source_set_callback(coverage_observe, coverage_is_work);
+    cupti_source_set_callback(coverage_callback, coverage_is_work);
 }
 
 /* For the call that began before the trace did. Its success shows that CUDA is in use. */
-bool call_adopt(bool ok) {
+bool call_attach_to_session(bool ok) {
     if (ok) {
         session_open(prepare_hooks);
-        nvtx_catch_up();
+        nvtx_record_early_ranges();
     }
     struct queue *queue = session_is_open() ? queue_self() : NULL;
     if (queue)
@@ -123,8 +123,8 @@ static void submit(struct trace_call *row) {
     if (UNLIKELY(outermost.in_library) && row->kind == TRACE_CALL_LAUNCH)
         join_library(row);
     QUEUE_PUSH(queue, TRACE_CALLS, row);
-    if (UNLIKELY(!LOAD(session_has_worked)) && TRACE_CALL_IS_WORK(row->kind))
-        session_begin_work();
+    if (UNLIKELY(!LOAD(session_has_gpu_work)) && TRACE_CALL_IS_WORK(row->kind))
+        session_note_gpu_work();
 }
 
 void call_end_outermost(void) {

@@ -57,8 +57,8 @@ extern HIDDEN atomic_bool graphs_hold_collectives;
 /* The parts that are not inline. */
 void call_before_teardown(void);
 void call_begin_outermost(const struct api *api);
-void call_begin_unlike(struct call *call, const struct api *api);
-bool call_adopt(bool ok);
+void call_begin_other_kind(struct call *call, const struct api *api);
+bool call_attach_to_session(bool ok);
 void call_end_outermost(void);
 void call_resume_timing(bool is_outermost);
 void call_pause_timing(bool is_outermost);
@@ -76,7 +76,7 @@ static ALWAYS_INLINE struct call_frame call_begin(struct call *call, const struc
     if (frame.is_outermost)
         call_begin_outermost(api);
     else if (UNLIKELY(api->kind != outermost.row.kind))
-        call_begin_unlike(call, api);
+        call_begin_other_kind(call, api);
     else
         outermost.row.flags |= api->flags & TRACE_CALL_COOPERATIVE;
     return frame;
@@ -95,7 +95,7 @@ static ALWAYS_INLINE bool call_returned(struct call *call, struct call_frame *fr
     frame->saved_errno = *outermost.errno_at;
     call->status = status;
     call->ok = status == 0;
-    if (UNLIKELY(!outermost.row.thread) && !call_adopt(call->ok))
+    if (UNLIKELY(!outermost.row.thread) && !call_attach_to_session(call->ok))
         return false;
     bool is_innermost = !(outermost.kinds_described >> api->kind & 1);
     outermost.kinds_described |= 1u << api->kind;

@@ -1,7 +1,7 @@
 #include "collectives.h"
 
 #include "../record/buffer.h"
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/queue.h"
 #include "../stack/native.h"
 #include "../stack/python.h"
@@ -110,7 +110,7 @@ void nccl_expect_communicator(ncclComm_t *handle, uint64_t id) {
 
 /* NCCL launches for each communicator of a group on one of the streams that its calls named. Where a large group takes
  * several kernels, it does not say which call went into which, so all go with the first. */
-static const struct collective *first_served_by(const struct trace_call *launch) {
+static const struct collective *first_call_of_launch(const struct trace_call *launch) {
     const struct collective *on_device = NULL;
     bool continues = false;
     EACH_CALL(call) {
@@ -124,7 +124,7 @@ static const struct collective *first_served_by(const struct trace_call *launch)
     return continues ? NULL : on_device;
 }
 
-static void serve_communicator(ncclComm_t handle, trace_reading correlation, uint64_t kernel_index) {
+static void assign_launch(ncclComm_t handle, trace_reading correlation, uint64_t kernel_index) {
     EACH_CALL(call) {
         if (call->handle != handle)
             continue;
@@ -140,23 +140,23 @@ void collectives_join_launch(struct trace_call *launch) {
     /* The kernel that scales a lone rank's input is not among NCCL's by its name, which is how the analyzer counts. */
     const char *name = string_text(launch->kernel);
     uint64_t kernel_index = is_captured && (!*name || strstr(name, "nccl")) ? graphs_count_kernel(launch->device) : 0;
-    const struct collective *first = first_served_by(launch);
+    const struct collective *first = first_call_of_launch(launch);
     if (first)
-        serve_communicator(first->handle,
-                           launch->flags & TRACE_CALL_CORRELATED && !is_captured ? launch->correlation + 1 : 0,
-                           kernel_index);
+        assign_launch(first->handle,
+                      launch->flags & TRACE_CALL_CORRELATED && !is_captured ? launch->correlation + 1 : 0,
+                      kernel_index);
 }
 
 /* A communicator that does not block launches from a thread of NCCL's own. It usually takes one kernel. */
 static void count_unseen_kernels(void) {
     EACH_CALL(call) {
         if (!call->is_launched && collective_is_captured(call))
-            serve_communicator(call->handle, 0, graphs_count_kernel(call->row.device));
+            assign_launch(call->handle, 0, graphs_count_kernel(call->row.device));
     }
 }
 
 /* A call that NCCL refused is none that another rank could meet. */
-static void take_back(size_t from_bytes) {
+static void mark_failed(size_t from_bytes) {
     EACH_FROM(struct collective, call, group.calls, from_bytes) {
         if (call->row.sequence)
             communicator_count(call->handle, &call->row, -1);
@@ -167,7 +167,7 @@ static void take_back(size_t from_bytes) {
 
 void nccl_discard_group(void) {
     if (group.depth == 1)
-        take_back(0);
+        mark_failed(0);
 }
 
 static void end_group(bool ok) {
@@ -192,7 +192,7 @@ void nccl_leave(ncclResult_t status, int depth_change) {
     int saved_errno = errno;
     bool ok = status == ncclSuccess || status == ncclInProgress;
     if (!ok) {
-        take_back(group.calls_before);
+        mark_failed(group.calls_before);
         group.expected.size = group.expected_before;
     }
     group.depth += depth_change;

@@ -1,6 +1,6 @@
 #include "coverage.h"
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/pages.h"
 #include "../session/session.h"
 #include "../sources/cupti_buffers.h"
@@ -78,12 +78,12 @@ static COLD void observe_missed(const CUpti_CallbackData *data) {
         call_correlate(data->correlationId);
 }
 
-void CUPTIAPI coverage_observe(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *untyped) {
+void CUPTIAPI coverage_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *untyped) {
     (void)unused;
     const CUpti_CallbackData *data = untyped;
     if (UNLIKELY(domain != CUPTI_CB_DOMAIN_DRIVER_API)) {
         if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR)
-            watchdog_hear_fatal_error();
+            watchdog_note_fatal_error();
         return;
     }
     bool is_entry = data->callbackSite == CUPTI_API_ENTER;

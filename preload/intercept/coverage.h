@@ -9,6 +9,6 @@
 /* By the driver function's name, with or without suffixes. */
 bool coverage_is_work(const char *function);
 
-void CUPTIAPI coverage_observe(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
+void CUPTIAPI coverage_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
 
 #endif

@@ -71,7 +71,7 @@ void describe_launch_attributes(struct call *call, const CUlaunchAttribute *attr
             call->row->flags |= TRACE_CALL_COOPERATIVE;
 }
 
-void describe_copy(struct call *call, struct place to, struct place from, uint64_t bytes) {
+void describe_copy(struct call *call, struct memory_place to, struct memory_place from, uint64_t bytes) {
     struct trace_call *row = call->row;
     bool is_first = !row->size;
     row->destination = is_first || row->destination == to.kind ? to.kind : TRACE_PLACE_UNKNOWN;

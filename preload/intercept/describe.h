@@ -25,11 +25,11 @@ void describe_launch(struct call *call, void *kernel, unsigned x, unsigned y, un
 /* The Ex launches are made cooperative by an attribute, which the driver and the runtime lay out alike. */
 void describe_launch_attributes(struct call *call, const CUlaunchAttribute *attributes, unsigned count);
 
-#define AT(address) driver_place_of((uintptr_t)(address))
-#define ARRAY ((struct place){TRACE_PLACE_ARRAY, 0})
+#define PLACE_OF(address) driver_place_of((uintptr_t)(address))
+#define ARRAY ((struct memory_place){TRACE_PLACE_ARRAY, 0})
 
 /* Once for each copy of a batch. */
-void describe_copy(struct call *call, struct place to, struct place from, uint64_t bytes);
+void describe_copy(struct call *call, struct memory_place to, struct memory_place from, uint64_t bytes);
 
 static inline void describe_memset(struct call *call, uint64_t bytes, CUstream stream) {
     call->row->size += bytes;

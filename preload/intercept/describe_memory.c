@@ -9,7 +9,7 @@
 #include "kernels.h"
 
 static struct map created_contexts; /* under the tables' lock */
-static THREAD_LOCAL bool last_ran_out;
+static THREAD_LOCAL bool last_was_out_of_memory;
 
 static struct trace_memory memory_event(void) {
     const struct trace_call *owner = &outermost.row;
@@ -48,10 +48,10 @@ void describe_allocation(struct call *call, enum trace_memory_kind kind, uint64_
         QUEUE_PUSH(queue_self(), TRACE_MEMORY, &row);
     }
     /* Many programs abort when memory runs out. A rescue is saved too, lest a later crash be blamed on memory. */
-    bool ran_out = call->status == TRACE_OUT_OF_MEMORY;
-    if (ran_out || last_ran_out)
+    bool is_out_of_memory = call->status == TRACE_OUT_OF_MEMORY;
+    if (is_out_of_memory || last_was_out_of_memory)
         session_save();
-    last_ran_out = ran_out;
+    last_was_out_of_memory = is_out_of_memory;
 }
 
 /* A captured allocation happens at each launch of its graph, out of sight. */
@@ -60,7 +60,7 @@ void describe_pool_allocation(struct call *call, uint64_t address, uint64_t byte
     if (call->row->flags & TRACE_CALL_CAPTURED)
         call->row->size += bytes;
     else
-        describe_allocation(call, TRACE_MEMORY_POOL, address, bytes, address ? AT(address).device : 0);
+        describe_allocation(call, TRACE_MEMORY_POOL, address, bytes, address ? PLACE_OF(address).device : 0);
 }
 
 void describe_free(struct call *call, uint64_t address) {
@@ -109,7 +109,7 @@ static void end_context(struct call *call, uint64_t key) {
         return;
     struct trace_memory free = memory_event();
     allocations_free_context(&free, key);
-    kernels_forget(NULL);
+    kernels_invalidate(NULL);
     lock_tables();
     map_remove(&created_contexts, key);
     unlock_tables();

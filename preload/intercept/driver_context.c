@@ -39,7 +39,7 @@ DRIVER_HOOK(cuProfilerStop, , 4000, OTHER, 0, (), (), describe_profiler(call, TR
 
 /* PyTorch asks this on entering a backward pass, which may well be that thread's only call there. */
 UNRECORDED_HOOK(cuDevicePrimaryCtxGetState, , 7000, (CUdevice device, unsigned *flags, int *active),
-                (device, flags, active), python_notice_backward())
+                (device, flags, active), python_note_backward())
 
 #define SWAP_ANSWER                                            \
     if (name && answer && *answer && !session_is_opening_here) \

@@ -10,8 +10,8 @@ __typeof__(cuMemcpyWithAttributesAsync) cuMemcpyWithAttributesAsync_ptsz;
 __typeof__(cuMemcpy3DWithAttributesAsync) cuMemcpy3DWithAttributesAsync_ptsz;
 #endif
 
-static struct place side(CUmemorytype type, const void *host, CUdeviceptr device) {
-    return type == CU_MEMORYTYPE_ARRAY ? ARRAY : type == CU_MEMORYTYPE_HOST ? AT(host) : AT(device);
+static struct memory_place side(CUmemorytype type, const void *host, CUdeviceptr device) {
+    return type == CU_MEMORYTYPE_ARRAY ? ARRAY : type == CU_MEMORYTYPE_HOST ? PLACE_OF(host) : PLACE_OF(device);
 }
 
 /* The 2D, 3D and peer structs name these fields alike. */
@@ -24,12 +24,12 @@ static struct place side(CUmemorytype type, const void *host, CUdeviceptr device
 static void describe_batch(struct call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
                            size_t count) {
     for (size_t i = 0; call->ok && i < count; i++)
-        describe_copy(call, AT(to[i]), AT(from[i]), sizes[i]);
+        describe_copy(call, PLACE_OF(to[i]), PLACE_OF(from[i]), sizes[i]);
 }
 
-static struct place operand(const CUmemcpy3DOperand *operand, size_t *element_bytes) {
+static struct memory_place operand(const CUmemcpy3DOperand *operand, size_t *element_bytes) {
     if (operand->type != CU_MEMCPY_OPERAND_TYPE_ARRAY)
-        return AT(operand->op.ptr.ptr);
+        return PLACE_OF(operand->op.ptr.ptr);
     *element_bytes = driver_element_bytes(operand->op.array.array);
     return ARRAY;
 }
@@ -38,7 +38,7 @@ static struct place operand(const CUmemcpy3DOperand *operand, size_t *element_by
 static void describe_3d_batch(struct call *call, const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count) {
     for (const CUDA_MEMCPY3D_BATCH_OP *copy = copies; call->ok && copy < copies + count; copy++) {
         size_t element_bytes = 1;
-        struct place to = operand(&copy->dst, &element_bytes), from = operand(&copy->src, &element_bytes);
+        struct memory_place to = operand(&copy->dst, &element_bytes), from = operand(&copy->src, &element_bytes);
         describe_copy(call, to, from, copy->extent.width * copy->extent.height * copy->extent.depth * element_bytes);
     }
 }
@@ -62,25 +62,25 @@ static void describe_3d_batch(struct call *call, const CUDA_MEMCPY3D_BATCH_OP *c
 
 /* clang-format off */
 COPY(cuMemcpy, , 4000, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 COPY(cuMemcpyHtoD, _v2, 3020, (CUdeviceptr to, const void *from, size_t bytes), (to, from, bytes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 COPY(cuMemcpyDtoH, _v2, 3020, (void *to, CUdeviceptr from, size_t bytes), (to, from, bytes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 COPY(cuMemcpyDtoD, _v2, 3020, (CUdeviceptr to, CUdeviceptr from, size_t bytes), (to, from, bytes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 COPY(cuMemcpyPeer, , 4000, (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes),
     (to, to_context, from, from_context, bytes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 
 COPY(cuMemcpyHtoA, _v2, 3020, (CUarray to, size_t offset, const void *from, size_t bytes), (to, offset, from, bytes),
-    describe_copy(call, ARRAY, AT(from), bytes))
+    describe_copy(call, ARRAY, PLACE_OF(from), bytes))
 COPY(cuMemcpyAtoH, _v2, 3020, (void *to, CUarray from, size_t offset, size_t bytes), (to, from, offset, bytes),
-    describe_copy(call, AT(to), ARRAY, bytes))
+    describe_copy(call, PLACE_OF(to), ARRAY, bytes))
 BLOCKING_COPY(cuMemcpyDtoA, _v2, 3020, (CUarray to, size_t offset, CUdeviceptr from, size_t bytes), (to, offset, from, bytes),
-    describe_copy(call, ARRAY, AT(from), bytes))
+    describe_copy(call, ARRAY, PLACE_OF(from), bytes))
 BLOCKING_COPY(cuMemcpyAtoD, _v2, 3020, (CUdeviceptr to, CUarray from, size_t offset, size_t bytes), (to, from, offset, bytes),
-    describe_copy(call, AT(to), ARRAY, bytes))
+    describe_copy(call, PLACE_OF(to), ARRAY, bytes))
 BLOCKING_COPY(cuMemcpyAtoA, _v2, 3020, (CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t bytes),
     (to, to_offset, from, from_offset, bytes),
     describe_copy(call, ARRAY, ARRAY, bytes))
@@ -108,7 +108,7 @@ ASYNC_COPY(cuMemcpy3DBatchAsync, _v2, 13000,
     describe_3d_batch(call, copies, count))
 ASYNC_COPY(cuMemcpyWithAttributesAsync, , 13020,
     (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes *attributes), (to, from, bytes, attributes),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 ASYNC_COPY(cuMemcpy3DWithAttributesAsync, , 13020, (CUDA_MEMCPY3D_BATCH_OP *copy, unsigned long long flags), (copy, flags),
     describe_3d_batch(call, copy, 1))
 

@@ -48,7 +48,7 @@
 
 /* For a call that is no event and leaves no row. The statements run if it succeeded. */
 #define UNRECORDED_HOOK(name, abi, version, params, args, ...)                                      \
-    static bool body_##name##abi##_is_asleep(void) {                                                \
+    static bool body_##name##abi##_is_pass_through(void) {                                          \
         return false;                                                                               \
     }                                                                                               \
     static CUresult body_##name##abi(CUresult(*real) params, enum trace_stream unused AND params) { \

@@ -1,7 +1,7 @@
 /* Driver hooks: loading code, and learning kernels' names. */
 #include "driver_hook.h"
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../session/session.h"
 #include "kernels.h"
 
@@ -11,7 +11,7 @@
 #define JIT_ARGS jit, jit_values, jit_count, options, values, count
 
 #define NAMING_HOOK(name, version, params, args, ...) \
-    UNRECORDED_HOOK(name, , version, params, args, if (session_is_open()) kernel_learn(__VA_ARGS__))
+    UNRECORDED_HOOK(name, , version, params, args, if (session_is_open()) kernel_set_name(__VA_ARGS__))
 
 /* clang-format off */
 LOAD_HOOK(cuModuleLoad, 2000, (CUmodule *module, const char *path), (module, path))
@@ -22,8 +22,8 @@ LOAD_HOOK(cuModuleLoadDataEx, 2010, (CUmodule *module, const void *image, unsign
 LOAD_HOOK(cuLibraryLoadData, 12000, (CUlibrary *library, const void *image, JIT_PARAMS), (library, image, JIT_ARGS))
 LOAD_HOOK(cuLibraryLoadFromFile, 12000, (CUlibrary *library, const char *path, JIT_PARAMS), (library, path, JIT_ARGS))
 
-DRIVER_HOOK(cuModuleUnload, , 2000, MODULE_UNLOAD, 0, (CUmodule module), (module), if (call->ok) kernels_forget(module))
-DRIVER_HOOK(cuLibraryUnload, , 12000, MODULE_UNLOAD, 0, (CUlibrary library), (library), if (call->ok) kernels_forget(library))
+DRIVER_HOOK(cuModuleUnload, , 2000, MODULE_UNLOAD, 0, (CUmodule module), (module), if (call->ok) kernels_invalidate(module))
+DRIVER_HOOK(cuLibraryUnload, , 12000, MODULE_UNLOAD, 0, (CUlibrary library), (library), if (call->ok) kernels_invalidate(library))
 
 NAMING_HOOK(cuModuleGetFunction, 2000, (CUfunction *function, CUmodule module, const char *name), (function, module, name),
     *function, module, string_intern(name))

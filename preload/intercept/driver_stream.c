@@ -15,8 +15,8 @@ CUresult cuLaunchHostFunc_v2_ptsz(CUstream, CUhostFn, void *, unsigned);
 #define HOST_FUNCTION_HOOK(name, abi, version, timed, params, args)                                   \
     HOOK_BODY(CUresult, queue_##name##abi, #name, HOST_FUNCTION, 0, params, args,                     \
               describe_object(call, function == timed ? data : NULL), describe_stream(call, stream))  \
-    static ALWAYS_INLINE bool body_##name##abi##_is_asleep(void) {                                    \
-        return queue_##name##abi##_is_asleep();                                                       \
+    static ALWAYS_INLINE bool body_##name##abi##_is_pass_through(void) {                              \
+        return queue_##name##abi##_is_pass_through();                                                 \
     }                                                                                                 \
     static CUresult body_##name##abi(CUresult(*real) params, enum trace_stream stream_0 AND params) { \
         void *wrapped = host_function_wrap(function, data, stream ?: (CUstream)(uintptr_t)stream_0);  \

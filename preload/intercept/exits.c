@@ -20,7 +20,7 @@
     EXPORT int name params;                             \
     GLIBC_HOOK(name);                                   \
     int name params {                                   \
-        session_interrupt();                            \
+        session_before_abrupt_exit();                   \
         errno = ENOSYS;                                 \
         int result = REAL(name) ? REAL(name) args : -1; \
         session_resume();                               \
@@ -30,8 +30,8 @@
 /* clang-format off */
 EXIT_HOOK(exit, session_before_exit)
 EXIT_HOOK(quick_exit, session_before_exit)
-EXIT_HOOK(_exit, session_interrupt)
-EXIT_HOOK(_Exit, session_interrupt)
+EXIT_HOOK(_exit, session_before_abrupt_exit)
+EXIT_HOOK(_Exit, session_before_abrupt_exit)
 
 EXEC_HOOK(execv, (const char *path, char *const argv[]), (path, argv))
 EXEC_HOOK(execvp, (const char *file, char *const argv[]), (file, argv))

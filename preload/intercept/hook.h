@@ -18,7 +18,7 @@
 /* What a dormant shim still follows: the memory, captures, kernels and contexts that a later recording will meet,
  * the waits, in case it finds the job hung in one, graphs, if they advance a communicator's count, and NCCL's launches,
  * which may be going into one. */
-#define IS_FOLLOWED_WHEN_DORMANT(kind)                                                                                 \
+#define IS_TRACKED_WHEN_DORMANT(kind)                                                                                  \
     (kind == TRACE_CALL_ALLOCATE || kind == TRACE_CALL_FREE || kind == TRACE_CALL_MAP || kind == TRACE_CALL_CAPTURE || \
      kind == TRACE_CALL_MODULE_UNLOAD || kind == TRACE_CALL_SETUP || kind == TRACE_CALL_TEARDOWN ||                    \
      kind == TRACE_CALL_DEVICE_SYNC || kind == TRACE_CALL_STREAM_SYNC || kind == TRACE_CALL_EVENT_SYNC ||              \
@@ -27,12 +27,12 @@
 
 /* Defines `enter`, which is what an entry point does once `real` can be had. The work is in a function with the same
  * arguments, so that a dormant shim passes a call on with a test and a jump, before any frame is built. */
-#define HOOK_ENTRY(result_type, enter, body, real, stream, params, args)                    \
-    __attribute__((noinline)) static result_type enter##_awake params {                     \
-        return body((result_type(*) params)real, stream AND args);                          \
-    }                                                                                       \
-    static ALWAYS_INLINE result_type enter params {                                         \
-        return body##_is_asleep() ? ((result_type(*) params)real)args : enter##_awake args; \
+#define HOOK_ENTRY(result_type, enter, body, real, stream, params, args)                           \
+    __attribute__((noinline)) static result_type enter##_traced params {                           \
+        return body((result_type(*) params)real, stream AND args);                                 \
+    }                                                                                              \
+    static ALWAYS_INLINE result_type enter params {                                                \
+        return body##_is_pass_through() ? ((result_type(*) params)real)args : enter##_traced args; \
     }
 
 /* The last arguments are statements that describe the call, and may use `call` and the parameters.
@@ -54,8 +54,8 @@
                                                                enum trace_stream stream_0 AND params) {                \
         return body##_inline(real, stream_0 AND args);                                                                 \
     }                                                                                                                  \
-    static ALWAYS_INLINE bool body##_is_asleep(void) {                                                                 \
-        return LOAD(dormant) && !IS_FOLLOWED_WHEN_DORMANT(TRACE_CALL_##kind);                                          \
+    static ALWAYS_INLINE bool body##_is_pass_through(void) {                                                           \
+        return LOAD(dormant) && !IS_TRACKED_WHEN_DORMANT(TRACE_CALL_##kind);                                           \
     }                                                                                                                  \
     static ALWAYS_INLINE result_type body(result_type(*real) params, enum trace_stream stream_0 AND params) {          \
         if (UNLIKELY(session_ignores_calls()))                                                                         \

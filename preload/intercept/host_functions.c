@@ -1,6 +1,6 @@
 #include "host_functions.h"
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/queue.h"
 #include "../sources/driver.h"
 #include "../stack/native.h"
@@ -50,7 +50,7 @@ static void begin(struct host_function *wrapped) {
     wrapped->row.thread = queue ? queue->thread.thread : 0;
     wrapped->row.start_ns = quick_clock_now();
     if (queue)
-        queue_announce(queue, &wrapped->row);
+        queue_set_pending(queue, &wrapped->row);
     errno = saved_errno;
 }
 

@@ -1,13 +1,13 @@
 #include "kernels.h"
 
 #include "../record/common.h"
+#include "../record/intern.h"
 #include "../record/lock.h"
 #include "../record/map.h"
-#include "../record/names.h"
 #include "../sources/cupti_buffers.h"
 #include "../sources/driver.h"
 
-enum { RECENT_SETS = 1 << 12, MAX_KERNELS = 1 << 18, FORGOTTEN = UINT32_MAX };
+enum { RECENT_SETS = 1 << 12, MAX_KERNELS = 1 << 18, UNKNOWN_NAME = UINT32_MAX };
 
 /* Never freed, so that threads can hold one without the lock. */
 struct kernel {
@@ -23,7 +23,7 @@ static struct kernel *entry_for(void *handle) {
     struct kernel *kernel = map_find(&kernels, (uintptr_t)handle);
     if (kernel || kernels.count == MAX_KERNELS)
         return kernel;
-    return map_put(&kernels, &(struct kernel){(uintptr_t)handle, NULL, FORGOTTEN}, sizeof *kernel);
+    return map_put(&kernels, &(struct kernel){(uintptr_t)handle, NULL, UNKNOWN_NAME}, sizeof *kernel);
 }
 
 static struct kernel *_Atomic *set_of(void *handle) {
@@ -42,43 +42,43 @@ static COLD uint32_t look_up(void *handle, bool is_valid) {
         STORE(set[0], kernel);
     }
     uint32_t name = LOAD(kernel->name);
-    if (name == FORGOTTEN && is_valid)
+    if (name == UNKNOWN_NAME && is_valid)
         STORE(kernel->name, name = string_intern(driver_kernel_name(handle)));
-    return name == FORGOTTEN ? 0 : name;
+    return name == UNKNOWN_NAME ? 0 : name;
 }
 
 uint32_t kernel_name(void *handle, bool is_valid) {
     struct kernel *_Atomic *set = set_of(handle);
     for (int way = 0; way < 2; way++) {
         struct kernel *kernel = LOAD(set[way]);
-        uint32_t name = kernel && kernel->handle == (uintptr_t)handle ? LOAD(kernel->name) : FORGOTTEN;
-        if (name != FORGOTTEN)
+        uint32_t name = kernel && kernel->handle == (uintptr_t)handle ? LOAD(kernel->name) : UNKNOWN_NAME;
+        if (name != UNKNOWN_NAME)
             return name;
     }
     return look_up(handle, is_valid);
 }
 
-void kernel_learn(void *handle, const void *owner, uint32_t name) {
+void kernel_set_name(void *handle, const void *owner, uint32_t name) {
     lock_tables();
     struct kernel *kernel = entry_for(handle);
     if (kernel) {
         kernel->owner = owner;
-        STORE(kernel->name, name ? name : FORGOTTEN);
+        STORE(kernel->name, name ? name : UNKNOWN_NAME);
     }
     unlock_tables();
 }
 
-static void forget_one(void *entry, void *owner) {
+static void invalidate_one(void *entry, void *owner) {
     struct kernel *kernel = entry;
     if (owner && kernel->owner && kernel->owner != owner)
         return;
     kernel->owner = NULL;
-    STORE(kernel->name, FORGOTTEN);
+    STORE(kernel->name, UNKNOWN_NAME);
 }
 
-void kernels_forget(const void *owner) {
+void kernels_invalidate(const void *owner) {
     cupti_note_unload();
     lock_tables();
-    map_each(&kernels, forget_one, (void *)owner);
+    map_each(&kernels, invalidate_one, (void *)owner);
     unlock_tables();
 }

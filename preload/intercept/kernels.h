@@ -10,9 +10,9 @@
 uint32_t kernel_name(void *kernel, bool is_valid);
 
 /* The job has fetched `kernel` from `owner`, a module or a library. */
-void kernel_learn(void *kernel, const void *owner, uint32_t name);
+void kernel_set_name(void *kernel, const void *owner, uint32_t name);
 
 /* Handles are reused. This forgets those of `owner`, and all whose owner is unknown; with NULL, all of them. */
-void kernels_forget(const void *owner);
+void kernels_invalidate(const void *owner);
 
 #endif

@@ -1,7 +1,7 @@
 #include "library_target.h"
 
+#include "../record/large_stack.h"
 #include "../record/libraries.h"
-#include "../record/stack_room.h"
 #include "imports.h"
 
 #include <dlfcn.h>
@@ -101,7 +101,7 @@ static void use_globals(const struct resolution *in) {
     }
 }
 
-static void remember(struct library_target *target, uintptr_t start, uintptr_t end, void *function) {
+static void cache_store(struct library_target *target, uintptr_t start, uintptr_t end, void *function) {
     for (struct local_target *known = LOAD(target->locals); known; known = known->next) {
         if (known->start == start && known->end == end) {
             STORE(known->function, function);
@@ -139,13 +139,13 @@ static void resolve(void *argument) {
         in->function = caller && caller->uses_symbol ? find_bound(in, caller) : find_for_indirect_caller(in, caller);
         in->function = in->function ? in->function : find_in_any_copy(in);
         if (pinned(in->function))
-            remember(in->target, caller ? caller->start : address, caller ? caller->end : address + 1, in->function);
+            cache_store(in->target, caller ? caller->start : address, caller ? caller->end : address + 1, in->function);
     }
     imports_free(&in->objects);
     dlerror();
 }
 
-static void *recall(const struct library_target *target, const void *caller) {
+static void *cache_find(const struct library_target *target, const void *caller) {
     for (const struct local_target *local = LOAD(target->locals); local; local = local->next)
         if ((uintptr_t)caller >= local->start && (uintptr_t)caller < local->end && LOAD(local->function))
             return LOAD(local->function);
@@ -153,12 +153,12 @@ static void *recall(const struct library_target *target, const void *caller) {
 }
 
 void *library_target_find(struct library_target *target, const void *caller) {
-    void *function = LOAD(target->global) ? target->global : recall(target, caller);
+    void *function = LOAD(target->global) ? target->global : cache_find(target, caller);
     if (function)
         return function;
     int saved_errno = errno;
     struct resolution resolution = {.target = target, .caller = caller};
-    with_stack_room(resolve, &resolution);
+    with_large_stack(resolve, &resolution);
     errno = saved_errno;
     return resolution.function;
 }
@@ -172,18 +172,18 @@ void library_targets_forget_unloaded(void) {
     }
 }
 
-static void *find_beside(const struct library_target *target, const void *function) {
+static void *find_in_same_library(const struct library_target *target, const void *function) {
     Dl_info library;
     void *found = dladdr(function, &library) ? find_from(target, library.dli_fname) : NULL;
     return found ? found : find_global(target);
 }
 
-void *library_target_beside(struct library_target *target, const void *function) {
-    void *found = recall(target, function);
+void *library_target_in_same_library(struct library_target *target, const void *function) {
+    void *found = cache_find(target, function);
     if (found)
         return found;
-    if ((found = find_beside(target, function)))
-        remember(target, (uintptr_t)function, (uintptr_t)function + 1, found);
+    if ((found = find_in_same_library(target, function)))
+        cache_store(target, (uintptr_t)function, (uintptr_t)function + 1, found);
     dlerror();
     return found;
 }
@@ -196,7 +196,7 @@ void *library_swap(const char *symbol, void *answer) {
         if (strcmp(hook->target->symbol, symbol) != 0)
             continue;
         void *first = NULL;
-        bool is_ours = find_beside(hook->target, answer) == answer &&
+        bool is_ours = find_in_same_library(hook->target, answer) == answer &&
                        (atomic_compare_exchange_strong(&hook->looked_up, &first, answer) || first == answer);
         if (is_ours)
             pinned(answer);

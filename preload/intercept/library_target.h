@@ -24,7 +24,7 @@ struct library_target {
 void *library_target_find(struct library_target *target, const void *caller);
 
 /* The target in the copy that `function` is from. Use a target for this or for the above, and not for both. */
-void *library_target_beside(struct library_target *target, const void *function);
+void *library_target_in_same_library(struct library_target *target, const void *function);
 
 /* After dlclose has unloaded something. */
 void library_targets_forget_unloaded(void);

@@ -6,7 +6,7 @@
 #include "../sources/driver.h"
 #include "glibc_hook.h"
 #include "library_target.h"
-#include "rivals.h"
+#include "other_cupti_clients.h"
 #include "weak_references.h"
 
 #include <cudaTypedefs.h>
@@ -69,7 +69,8 @@ __attribute__((destructor)) static void warn_if_bypassed(void) {
         return;
     CUresult state = driver_open();
     if (state == CUDA_SUCCESS || state == CUDA_ERROR_DEINITIALIZED)
-        say("nothing was traced: this program reached CUDA past the hooks; put libzernel_trace.so first in LD_PRELOAD, "
+        print_warning(
+            "nothing was traced: this program reached CUDA past the hooks; put libzernel_trace.so first in LD_PRELOAD, "
             "and do not open CUDA's libraries with RTLD_DEEPBIND");
 }
 
@@ -89,7 +90,7 @@ static void *swap_symbol(void *handle, const char *symbol, const void *caller) {
         return swap_library(handle, symbol);
     if (strncmp(symbol, "nccl", strlen("nccl")) == 0)
         return library_is_the_shim((uintptr_t)caller) ? NULL : swap_library(handle, symbol);
-    rivals_notice_lookup(symbol, caller);
+    other_cupti_clients_note_lookup(symbol, caller);
     EACH_HOOK(hook) {
         if (strcmp(hook->symbol, symbol) != 0)
             continue;
@@ -118,10 +119,10 @@ static void *filter(void *handle, const char *symbol, bool is_nvidias, const voi
 }
 
 /* Whoever asks for RTLD_NEXT is an interposer behind a hook, so the call has been seen already. */
-RUNS_EARLY struct lookup_verdict lookup_filter(void *handle, const char *symbol, const void *caller) {
+RUNS_EARLY struct lookup_result lookup_filter(void *handle, const char *symbol, const void *caller) {
     bool is_nvidias = symbol && ((symbol[0] == 'c' && symbol[1] == 'u') || (symbol[0] == 'n' && symbol[1] == 'c'));
     bool may_be_hooked = symbol && handle != RTLD_NEXT && (handle != RTLD_DEFAULT || is_nvidias);
-    return (struct lookup_verdict){may_be_hooked ? filter(handle, symbol, is_nvidias, caller) : NULL, next_dlsym()};
+    return (struct lookup_result){may_be_hooked ? filter(handle, symbol, is_nvidias, caller) : NULL, next_dlsym()};
 }
 
 /* Today's drivers answer with their exported functions, but do not promise to. */

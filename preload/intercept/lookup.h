@@ -35,10 +35,10 @@ void *lookup_swap(const char *name, void *answer);
 bool lookup_is_shim_preloaded(void);
 
 /* For dlsym.S: the answer, or else the function to pass the question to. It may run before any constructor. */
-struct lookup_verdict {
+struct lookup_result {
     void *answer;
     void *next;
 };
-struct lookup_verdict lookup_filter(void *handle, const char *symbol, const void *caller);
+struct lookup_result lookup_filter(void *handle, const char *symbol, const void *caller);
 
 #endif

@@ -1,6 +1,6 @@
 #include "nvtx.h"
 
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/pages.h"
 #include "../record/queue.h"
 #include "../record/quick_clock.h"
@@ -36,7 +36,7 @@ static void push_row(struct trace_range row, const char *text) {
     queue_push_with_text(queue, TRACE_RANGES, &row, sizeof row, text, row.text_bytes);
 }
 
-void nvtx_catch_up(void) {
+void nvtx_record_early_ranges(void) {
     if (!early || !session_is_recording())
         return;
     for (unsigned i = 0; i < early->depth; i++) {
@@ -44,8 +44,8 @@ void nvtx_catch_up(void) {
         struct range *range = &early->open[i < MAX_EARLY_DEPTH ? i : MAX_EARLY_DEPTH - 1];
         if (i >= MAX_EARLY_DEPTH)
             range->row.text_bytes = 0;
-        if ((int64_t)range->row.time_ns < schedule_awoke_ns())
-            range->row.time_ns = schedule_awoke_ns();
+        if ((int64_t)range->row.time_ns < schedule_resumed_ns())
+            range->row.time_ns = schedule_resumed_ns();
         push_row(range->row, range->text);
     }
     early->depth = 0;
@@ -69,7 +69,7 @@ static void record(enum trace_range_action action, nvtxDomainHandle_t domain, ui
     struct trace_range row = {
         strnlen(text, MAX_NAME_BYTES), quick_clock_now(), action, 0, (uintptr_t)domain % MAX_STRINGS, id};
     if (session_is_recording()) {
-        nvtx_catch_up();
+        nvtx_record_early_ranges();
         push_row(row, text);
     } else {
         keep_for_later(row, text);
@@ -94,7 +94,7 @@ static const char *message_of(const nvtxEventAttributes_t *event, char *room) {
     case NVTX_MESSAGE_TYPE_UNICODE:
         return narrow(event->message.unicode, room);
     case NVTX_MESSAGE_TYPE_REGISTERED:
-        return label_text((uintptr_t)event->message.registered);
+        return registered_string_text((uintptr_t)event->message.registered);
     default:
         return NULL;
     }
@@ -127,7 +127,7 @@ static void end(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
 }
 
 static void *register_text(const char *text) {
-    return text ? (void *)(uintptr_t)label_intern(text, strnlen(text, MAX_NAME_BYTES)) : NULL;
+    return text ? (void *)(uintptr_t)registered_string_intern(text, strnlen(text, MAX_NAME_BYTES)) : NULL;
 }
 
 /* XLA takes a handle for its domain to mean that a profiler is attached. It then builds a description of every

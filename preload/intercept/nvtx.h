@@ -4,6 +4,6 @@
 #define ZERNEL_INTERCEPT_NVTX_H
 
 /* Records the ranges that this thread opened before the trace began. */
-void nvtx_catch_up(void);
+void nvtx_record_early_ranges(void);
 
 #endif

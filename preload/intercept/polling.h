@@ -16,27 +16,27 @@ struct query {
 };
 
 /* After a query that began at `start_ns`, or that has a row of its own if that is 0. It keeps errno. */
-void polling_follow(const struct query *query, unsigned status, int64_t start_ns);
+void polling_track(const struct query *query, unsigned status, int64_t start_ns);
 
 /* The thread has gone on to another call. */
 void polling_end(void);
 
 /* As HOOK_BODY, for a function with one parameter, `handle`. `what` is EVENT or STREAM. */
-#define QUERY_BODY(result_type, body, name, flags, what, params)                                                     \
-    HOOK_BODY(result_type, body##_first, name, QUERY, flags, params, (handle), DESCRIBE_##what(call, handle))        \
-    static ALWAYS_INLINE bool body##_is_asleep(void) {                                                               \
-        return body##_first_is_asleep() || outermost.api;                                                            \
-    }                                                                                                                \
-    static result_type body(result_type(*real) params, enum trace_stream stream_0 AND params) {                      \
-        static _Atomic uint32_t name_id;                                                                             \
-        static const struct api api = {name, TRACE_CALL_QUERY, flags, &name_id};                                     \
-        int64_t start_ns = outermost.is_polling ? quick_clock_now() : 0;                                             \
-        outermost.api = start_ns ? &api : NULL; /* so that the driver's hook beneath the runtime's passes it on */   \
-        result_type result = start_ns ? real(handle) : body##_first(real, stream_0, handle);                         \
-        outermost.api = NULL;                                                                                        \
-        polling_follow(&(struct query){&api, name " loop", TRACE_CALL_##what##_SYNC, NAME_##what(handle, stream_0)}, \
-                       result, start_ns);                                                                            \
-        return result;                                                                                               \
+#define QUERY_BODY(result_type, body, name, flags, what, params)                                                    \
+    HOOK_BODY(result_type, body##_first, name, QUERY, flags, params, (handle), DESCRIBE_##what(call, handle))       \
+    static ALWAYS_INLINE bool body##_is_pass_through(void) {                                                        \
+        return body##_first_is_pass_through() || outermost.api;                                                     \
+    }                                                                                                               \
+    static result_type body(result_type(*real) params, enum trace_stream stream_0 AND params) {                     \
+        static _Atomic uint32_t name_id;                                                                            \
+        static const struct api api = {name, TRACE_CALL_QUERY, flags, &name_id};                                    \
+        int64_t start_ns = outermost.is_polling ? quick_clock_now() : 0;                                            \
+        outermost.api = start_ns ? &api : NULL; /* so that the driver's hook beneath the runtime's passes it on */  \
+        result_type result = start_ns ? real(handle) : body##_first(real, stream_0, handle);                        \
+        outermost.api = NULL;                                                                                       \
+        polling_track(&(struct query){&api, name " loop", TRACE_CALL_##what##_SYNC, NAME_##what(handle, stream_0)}, \
+                      result, start_ns);                                                                            \
+        return result;                                                                                              \
     }
 #define DESCRIBE_EVENT describe_object
 #define DESCRIBE_STREAM describe_stream

@@ -1,7 +1,7 @@
 /* Tells the writer when the job gives up root or takes it back: see record/owner.h.
  * These may run in a child of vfork. */
+#include "../record/destination.h"
 #include "../record/owner.h"
-#include "../record/place.h"
 #include "../record/process.h"
 #include "../record/writer.h"
 #include "../session/session.h"
@@ -24,7 +24,7 @@ static bool is_traced(void) {
 static void before_change(uid_t user) {
     if (!is_traced() || user == (uid_t)-1)
         return;
-    if (geteuid() == 0 ? user != 0 && owner_expect(user) : user == 0 && place.is_temporary)
+    if (geteuid() == 0 ? user != 0 && owner_expect(user) : user == 0 && destination.is_temporary)
         wait_for_writer();
 }
 

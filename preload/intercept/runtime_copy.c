@@ -1,7 +1,7 @@
 /* Runtime hooks: copies and memsets. Where the bytes take more than the arguments to tell, the driver hook tells. */
 #include "runtime_hook.h"
 
-#define SYMBOL ((struct place){TRACE_PLACE_DEVICE, 0})
+#define SYMBOL ((struct memory_place){TRACE_PLACE_DEVICE, 0})
 #define KIND enum cudaMemcpyKind kind
 
 #define BLOCKING_COPY(name, params, args, description) \
@@ -24,40 +24,40 @@
 
 /* clang-format off */
 COPY(cudaMemcpy, (void *to, const void *from, size_t bytes, KIND), (to, from, bytes, kind),
-    describe_copy(call, AT(to), AT(from), bytes))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 COPY(cudaMemcpy2D, (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, KIND),
     (to, to_pitch, from, from_pitch, width, height, kind),
-    describe_copy(call, AT(to), AT(from), width * height))
+    describe_copy(call, PLACE_OF(to), PLACE_OF(from), width * height))
 COPY(cudaMemcpy3D, (const struct cudaMemcpy3DParms *copy), (copy), )
 COPY(cudaMemcpy3DPeer, (const struct cudaMemcpy3DPeerParms *copy), (copy), )
 COPY(cudaMemcpyToSymbol, (const void *to, const void *from, size_t bytes, size_t offset, KIND), (to, from, bytes, offset, kind),
-    describe_copy(call, SYMBOL, AT(from), bytes))
+    describe_copy(call, SYMBOL, PLACE_OF(from), bytes))
 COPY(cudaMemcpyFromSymbol, (void *to, const void *from, size_t bytes, size_t offset, KIND), (to, from, bytes, offset, kind),
-    describe_copy(call, AT(to), SYMBOL, bytes))
+    describe_copy(call, PLACE_OF(to), SYMBOL, bytes))
 
 /* These two have no per-thread form. */
 RUNTIME_HOOK(cudaMemcpyPeer, COPY, BLOCKING,
     (void *to, int to_device, const void *from, int from_device, size_t bytes), (to, to_device, from, from_device, bytes),
-    describe_stream(call, NULL), describe_copy(call, AT(to), AT(from), bytes))
+    describe_stream(call, NULL), describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 RUNTIME_HOOK(cudaMemcpyPeerAsync, COPY, 0,
     (void *to, int to_device, const void *from, int from_device, size_t bytes, cudaStream_t stream),
     (to, to_device, from, from_device, bytes, stream),
-    describe_stream(call, stream), describe_copy(call, AT(to), AT(from), bytes))
+    describe_stream(call, stream), describe_copy(call, PLACE_OF(to), PLACE_OF(from), bytes))
 
 COPY(cudaMemcpyToArray, (cudaArray_t to, size_t x, size_t y, const void *from, size_t bytes, KIND), (to, x, y, from, bytes, kind),
-    describe_copy(call, ARRAY, AT(from), bytes))
+    describe_copy(call, ARRAY, PLACE_OF(from), bytes))
 COPY(cudaMemcpyFromArray, (void *to, cudaArray_const_t from, size_t x, size_t y, size_t bytes, KIND), (to, from, x, y, bytes, kind),
-    describe_copy(call, AT(to), ARRAY, bytes))
+    describe_copy(call, PLACE_OF(to), ARRAY, bytes))
 BLOCKING_COPY(cudaMemcpyArrayToArray,
     (cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y, size_t bytes, KIND),
     (to, to_x, to_y, from, x, y, bytes, kind),
     describe_copy(call, ARRAY, ARRAY, bytes))
 COPY(cudaMemcpy2DToArray, (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height, KIND),
     (to, x, y, from, pitch, width, height, kind),
-    describe_copy(call, ARRAY, AT(from), width * height))
+    describe_copy(call, ARRAY, PLACE_OF(from), width * height))
 COPY(cudaMemcpy2DFromArray, (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width, size_t height, KIND),
     (to, pitch, from, x, y, width, height, kind),
-    describe_copy(call, AT(to), ARRAY, width * height))
+    describe_copy(call, PLACE_OF(to), ARRAY, width * height))
 BLOCKING_COPY(cudaMemcpy2DArrayToArray,
     (cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t x, size_t y, size_t width, size_t height, KIND),
     (to, to_x, to_y, from, x, y, width, height, kind),

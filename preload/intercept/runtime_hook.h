@@ -25,7 +25,7 @@
         cudaError_t(*real) params = library_target_find(&target_##major##_##symbol, caller);                        \
         if (!real)                                                                                                  \
             return cudaErrorSharedObjectSymbolNotFound;                                                             \
-        return body##_is_asleep() ? real args : body(real, stream AND args);                                        \
+        return body##_is_pass_through() ? real args : body(real, stream AND args);                                  \
     }                                                                                                               \
     HOOK_ENTRY(cudaError_t, enter_##major##_##symbol, body, LOAD(target_##major##_##symbol.global), stream, params, \
                args)                                                                                                \

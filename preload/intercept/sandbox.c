@@ -44,7 +44,7 @@ RUNS_EARLY static long call_kernel(long number, const long *arguments) {
 }
 
 /* Libraries probe for seccomp with requests that must fail: no program, or flags for the strict mode. */
-RUNS_EARLY static void notice(long number, const long *arguments) {
+RUNS_EARLY static void check_for_seccomp(long number, const long *arguments) {
     bool is_prctl = number == SYS_prctl && (int)arguments[0] == PR_SET_SECCOMP;
     if (number != SYS_seccomp && !is_prctl)
         return;
@@ -65,7 +65,7 @@ RUNS_EARLY EXPORT long syscall(long number, ...) {
     for (int i = 0; i < MAX_ARGUMENTS; i++)
         a[i] = va_arg(list, long);
     va_end(list);
-    notice(number, a);
+    check_for_seccomp(number, a);
     __typeof__(&syscall) real = LOAD(hook_syscall.real);
     return real ? real(number, a[0], a[1], a[2], a[3], a[4], a[5]) : call_kernel(number, a);
 }
@@ -77,7 +77,7 @@ RUNS_EARLY EXPORT int prctl(int option, ...) {
     for (int i = 1; i < MAX_ARGUMENTS - 1; i++)
         a[i] = va_arg(list, long);
     va_end(list);
-    notice(SYS_prctl, a);
+    check_for_seccomp(SYS_prctl, a);
     __typeof__(&prctl) real = LOAD(hook_prctl.real);
     return real ? real(option, a[1], a[2], a[3], a[4]) : (int)call_kernel(SYS_prctl, a);
 }

@@ -46,7 +46,7 @@ static const bool IS_UNUSED[SYSTEM_CALLS] = {
 };
 
 /* What the accumulator holds on the way to an instruction. Jumps go only forward, so one pass follows every path. */
-struct arrival {
+struct accumulator_state {
     bool is_reached, is_known;
     uint32_t value;
 };
@@ -54,13 +54,13 @@ struct arrival {
 struct analysis {
     const struct sock_filter *program;
     size_t length;
-    struct arrival *arrivals;
+    struct accumulator_state *states;
 };
 
-static void arrive(const struct analysis *analysis, size_t index, struct arrival from) {
+static void propagate(const struct analysis *analysis, size_t index, struct accumulator_state from) {
     if (index >= analysis->length) /* the kernel will refuse it */
         return;
-    struct arrival *to = &analysis->arrivals[index];
+    struct accumulator_state *to = &analysis->states[index];
     from.is_known &= !to->is_reached || (to->is_known && to->value == from.value);
     *to = from;
 }
@@ -70,11 +70,11 @@ static bool is_fatal(const struct sock_filter *instruction) {
     return BPF_RVAL(instruction->code) != BPF_K || action == SECCOMP_RET_KILL || action == SECCOMP_RET_TRAP;
 }
 
-static void follow_jump(const struct analysis *analysis, size_t index, struct arrival here) {
+static void follow_jump(const struct analysis *analysis, size_t index, struct accumulator_state here) {
     const struct sock_filter *jump = &analysis->program[index];
     unsigned test = BPF_OP(jump->code);
     if (test == BPF_JA) {
-        arrive(analysis, index + 1 + jump->k, here);
+        propagate(analysis, index + 1 + jump->k, here);
         return;
     }
     bool is_decided = here.is_known && BPF_SRC(jump->code) == BPF_K;
@@ -83,17 +83,17 @@ static void follow_jump(const struct analysis *analysis, size_t index, struct ar
                  : test == BPF_JGE ? here.value >= jump->k
                                    : (here.value & jump->k) != 0;
     if (!is_decided || holds)
-        arrive(analysis, index + 1 + jump->jt, here);
+        propagate(analysis, index + 1 + jump->jt, here);
     if (!is_decided || !holds)
-        arrive(analysis, index + 1 + jump->jf, here);
+        propagate(analysis, index + 1 + jump->jf, here);
 }
 
 static bool may_kill_for(const struct analysis *analysis, uint32_t number) {
     for (size_t index = 0; index < analysis->length; index++)
-        analysis->arrivals[index] = (struct arrival){.is_reached = index == 0};
+        analysis->states[index] = (struct accumulator_state){.is_reached = index == 0};
     for (size_t index = 0; index < analysis->length; index++) {
         const struct sock_filter *instruction = &analysis->program[index];
-        struct arrival here = analysis->arrivals[index];
+        struct accumulator_state here = analysis->states[index];
         if (!here.is_reached)
             continue;
         if (BPF_CLASS(instruction->code) == BPF_JMP) {
@@ -102,8 +102,9 @@ static bool may_kill_for(const struct analysis *analysis, uint32_t number) {
             bool loads = instruction->code == (BPF_LD | BPF_W | BPF_ABS);
             bool is_number = loads && instruction->k == offsetof(struct seccomp_data, nr);
             bool is_architecture = loads && instruction->k == offsetof(struct seccomp_data, arch);
-            arrive(analysis, index + 1,
-                   (struct arrival){true, is_number || is_architecture, is_number ? number : OWN_ARCHITECTURE});
+            propagate(
+                analysis, index + 1,
+                (struct accumulator_state){true, is_number || is_architecture, is_number ? number : OWN_ARCHITECTURE});
         } else if (is_fatal(instruction)) {
             return true;
         }
@@ -112,10 +113,10 @@ static bool may_kill_for(const struct analysis *analysis, uint32_t number) {
 }
 
 bool seccomp_filter_may_kill(const struct sock_filter *program, size_t length) {
-    struct analysis analysis = {program, length, calloc(length + 1, sizeof(struct arrival))};
-    bool may_kill = !analysis.arrivals;
+    struct analysis analysis = {program, length, calloc(length + 1, sizeof(struct accumulator_state))};
+    bool may_kill = !analysis.states;
     for (uint32_t number = 0; number < SYSTEM_CALLS && !may_kill; number++)
         may_kill = !IS_UNUSED[number] && may_kill_for(&analysis, number);
-    free(analysis.arrivals);
+    free(analysis.states);
     return may_kill;
 }

@@ -16,7 +16,7 @@ struct allocation {
 };
 
 /* An address, a handle or a mapping. It is separate because physical memory can outlive its handle's value. */
-struct alias {
+struct reference {
     uint64_t key;
     struct allocation *allocation;
     uint64_t size_bytes;
@@ -29,14 +29,14 @@ static struct {
     uint64_t devices_used; /* a bit for each ordinal */
 } live;
 
-static void post(const struct trace_memory *row) {
+static void queue_change(const struct trace_memory *row) {
     if (live.changes.size == MAX_CHANGES * sizeof *row || !buffer_append(&live.changes, row, sizeof *row))
         health.dropped_rows++;
 }
 
 static struct allocation *find(const struct map *map, uint64_t key) {
-    const struct alias *alias = map_find(map, key);
-    return alias ? alias->allocation : NULL;
+    const struct reference *reference = map_find(map, key);
+    return reference ? reference->allocation : NULL;
 }
 
 static void end(struct allocation *allocation, const struct trace_memory *free) {
@@ -46,7 +46,7 @@ static void end(struct allocation *allocation, const struct trace_memory *free) 
     row.thread = free->thread;
     row.python_stack = free->python_stack;
     row.native_stack = free->native_stack;
-    post(&row);
+    queue_change(&row);
     if (row.kind != TRACE_MEMORY_PHYSICAL)
         map_remove(&live.by_address, row.address);
     map_remove(&live.by_id, row.id);
@@ -58,7 +58,7 @@ static void end_if_unreferenced(struct allocation *allocation, const struct trac
 }
 
 /* The driver has reused a key, so its free is still on the way here from another thread, or was never seen. */
-static void displace(struct allocation *previous, int64_t reused_ns) {
+static void free_stale(struct allocation *previous, int64_t reused_ns) {
     previous->handles = 0;
     end_if_unreferenced(previous, &(struct trace_memory){.time_ns = reused_ns - 1});
 }
@@ -69,7 +69,7 @@ void allocation_add(struct trace_memory row, uint64_t context) {
     lock_tables();
     struct allocation *previous = find(keys, row.address);
     if (previous)
-        displace(previous, row.time_ns);
+        free_stale(previous, row.time_ns);
     map_remove(keys, row.address);
 
     row.action = TRACE_MEMORY_ALLOCATE;
@@ -77,10 +77,10 @@ void allocation_add(struct trace_memory row, uint64_t context) {
     if (row.device - 1 < 64 && row.kind < TRACE_MEMORY_PINNED)
         live.devices_used |= UINT64_C(1) << (row.device - 1);
     struct allocation fresh = {row.id, row, context, .handles = is_physical};
-    struct alias alias = {row.address, live.by_id.count < MAX_LIVE ? map_put(&live.by_id, &fresh, sizeof fresh) : NULL,
-                          0};
-    if (alias.allocation && map_put(keys, &alias, sizeof alias)) {
-        post(&row);
+    struct reference reference = {row.address,
+                                  live.by_id.count < MAX_LIVE ? map_put(&live.by_id, &fresh, sizeof fresh) : NULL, 0};
+    if (reference.allocation && map_put(keys, &reference, sizeof reference)) {
+        queue_change(&row);
     } else {
         map_remove(&live.by_id, row.id);
         health.dropped_rows++;
@@ -131,7 +131,7 @@ void allocations_free_context(const struct trace_memory *free_row, uint64_t cont
 void physical_map(uint64_t handle, uint64_t address, uint64_t size_bytes) {
     lock_tables();
     /* Memory imported from another process has no allocation here, but an unmap must still step over it. */
-    struct alias mapping = {address, find(&live.by_handle, handle), size_bytes};
+    struct reference mapping = {address, find(&live.by_handle, handle), size_bytes};
     if (live.by_mapping.count == MAX_LIVE || !map_put(&live.by_mapping, &mapping, sizeof mapping))
         health.dropped_rows++;
     else if (mapping.allocation)
@@ -139,26 +139,26 @@ void physical_map(uint64_t handle, uint64_t address, uint64_t size_bytes) {
     unlock_tables();
 }
 
-struct revival {
+struct handle_search {
     uint64_t handle;
     struct allocation *allocation;
 };
 
 static void select_by_handle(void *entry, void *argument) {
     struct allocation *allocation = entry;
-    struct revival *revival = argument;
-    if (allocation->row.kind == TRACE_MEMORY_PHYSICAL && allocation->row.address == revival->handle)
-        revival->allocation = allocation;
+    struct handle_search *handle_search = argument;
+    if (allocation->row.kind == TRACE_MEMORY_PHYSICAL && allocation->row.address == handle_search->handle)
+        handle_search->allocation = allocation;
 }
 
 void physical_retain(uint64_t handle) {
     lock_tables();
-    struct revival revival = {handle, find(&live.by_handle, handle)};
-    if (!revival.allocation)
-        map_each(&live.by_id, select_by_handle, &revival);
-    struct alias alias = {handle, revival.allocation, 0};
-    if (alias.allocation && map_put(&live.by_handle, &alias, sizeof alias))
-        alias.allocation->handles++;
+    struct handle_search handle_search = {handle, find(&live.by_handle, handle)};
+    if (!handle_search.allocation)
+        map_each(&live.by_id, select_by_handle, &handle_search);
+    struct reference reference = {handle, handle_search.allocation, 0};
+    if (reference.allocation && map_put(&live.by_handle, &reference, sizeof reference))
+        reference.allocation->handles++;
     unlock_tables();
 }
 
@@ -175,7 +175,7 @@ void physical_release(const struct trace_memory *free, uint64_t handle) {
 /* One call may undo several mappings that lie end to end. */
 void physical_unmap(const struct trace_memory *free, uint64_t address, uint64_t size_bytes) {
     lock_tables();
-    const struct alias *mapping;
+    const struct reference *mapping;
     for (uint64_t at = address; at - address < size_bytes && (mapping = map_find(&live.by_mapping, at));) {
         struct allocation *allocation = mapping->allocation;
         at += mapping->size_bytes;
@@ -198,13 +198,13 @@ void allocations_each(void (*visit)(const struct trace_memory *allocation)) {
     unlock_tables();
 }
 
-void allocations_drain(void (*take)(const struct trace_memory *change)) {
+void allocations_drain(void (*consume)(const struct trace_memory *change)) {
     lock_tables();
     struct buffer changes = live.changes;
     live.changes = (struct buffer){0};
     unlock_tables();
     for (size_t at = 0; at < changes.size; at += sizeof(struct trace_memory))
-        take((const struct trace_memory *)(changes.bytes + at));
+        consume((const struct trace_memory *)(changes.bytes + at));
     free(changes.bytes);
 }
 
@@ -215,6 +215,6 @@ uint64_t allocations_devices_used(void) {
     return devices;
 }
 
-void allocations_forget(void) {
+void allocations_reset(void) {
     memset(&live, 0, sizeof live);
 }

@@ -23,11 +23,11 @@ void physical_unmap(const struct trace_memory *free, uint64_t address, uint64_t 
 void allocations_each(void (*visit)(const struct trace_memory *allocation));
 
 /* For the writer only: hands over the changes, in order. */
-void allocations_drain(void (*take)(const struct trace_memory *change));
+void allocations_drain(void (*consume)(const struct trace_memory *change));
 
 /* A bit for each of the first 64 ordinals that has ever had an allocation. */
 uint64_t allocations_devices_used(void);
 
-void allocations_forget(void);
+void allocations_reset(void);
 
 #endif

@@ -2,20 +2,20 @@
 
 #include "chunk.h"
 #include "common.h"
-#include "names.h"
+#include "intern.h"
 #include "shapes.h"
 
 /* About 8,000 launches: longer chunks barely compress better, and fall out of cache. */
 enum { FULL_BYTES = 5 << 19 };
 
-struct span {
+struct time_range {
     int64_t first_ns, last_ns;
 };
-static const struct span NO_SPAN = {INT64_MAX, INT64_MIN};
+static const struct time_range EMPTY_RANGE = {INT64_MAX, INT64_MIN};
 
 static struct {
     struct table tables[TRACE_TABLE_END];
-    struct span state_span, events_span;
+    struct time_range state_range, events_range;
     int64_t progress_ns;
     size_t size_bytes;
     bool has_events;
@@ -58,15 +58,15 @@ static void define_frame(uint32_t id) {
                                                   frame->module, frame->address});
 }
 
-static void cover(enum trace_table table, const uint64_t *cells) {
+static void extend_time_range(enum trace_table table, const uint64_t *cells) {
     const struct trace_schema *schema = &trace_schemas[table];
     if (table == TRACE_MEMORY && ((const struct trace_memory *)cells)->action == TRACE_MEMORY_RESTATE)
         return;
     const uint64_t *time = cells + __builtin_ctz(schema->time);
     int64_t start_ns = time[0], end_ns = time[0] + (schema->has_duration ? time[1] : 0);
-    struct span *span = TRACE_IS_EVENTS(table) ? &batch.events_span : &batch.state_span;
-    span->first_ns = start_ns < span->first_ns ? start_ns : span->first_ns;
-    span->last_ns = end_ns > span->last_ns ? end_ns : span->last_ns;
+    struct time_range *time_range = TRACE_IS_EVENTS(table) ? &batch.events_range : &batch.state_range;
+    time_range->first_ns = start_ns < time_range->first_ns ? start_ns : time_range->first_ns;
+    time_range->last_ns = end_ns > time_range->last_ns ? end_ns : time_range->last_ns;
 }
 
 static void add(enum trace_table table, const void *row) {
@@ -79,7 +79,7 @@ static void add(enum trace_table table, const void *row) {
         if (UNLIKELY(is_first_use(defined.frames, cells[__builtin_ctz(left)])))
             define_frame(cells[__builtin_ctz(left)]);
     if (schema->time)
-        cover(table, cells);
+        extend_time_range(table, cells);
     batch.has_events |= TRACE_IS_EVENTS(table);
     append(&batch.tables[table].rows, cells, schema->columns * sizeof *cells);
     if (schema->has_text)
@@ -102,7 +102,7 @@ static void add_call(struct trace_call call) {
     if (call.kind != TRACE_CALL_QUERY)
         note_progress((int64_t)(call.start_ns + call.duration_ns));
     call.object = shape_number_handle(call.object);
-    const struct trace_call *shape = shape_take_from_call(&call);
+    const struct trace_call *shape = shape_extract_from_call(&call);
     if (UNLIKELY(!shape)) {
         define_gemm_of(&call);
     } else if (UNLIKELY(is_first_use(defined.call_shapes, call.shape))) {
@@ -114,7 +114,7 @@ static void add_call(struct trace_call call) {
 
 static void add_op(struct trace_op op) {
     note_progress((int64_t)(op.start_ns + op.duration_ns));
-    const struct trace_op *shape = shape_take_from_op(&op);
+    const struct trace_op *shape = shape_extract_from_op(&op);
     if (UNLIKELY(is_first_use(defined.op_shapes, op.shape)))
         add(TRACE_OP_SHAPES, shape);
     add(TRACE_OPS, &op);
@@ -155,15 +155,15 @@ bool batch_is_full(void) {
 }
 
 struct op_key {
-    uint64_t lane;
+    uint64_t stream_key;
     uint64_t start_ns;
     const struct trace_op *op;
 };
 
 static int compare_ops(const void *left, const void *right) {
     const struct op_key *a = left, *b = right;
-    if (a->lane != b->lane)
-        return a->lane < b->lane ? -1 : 1;
+    if (a->stream_key != b->stream_key)
+        return a->stream_key < b->stream_key ? -1 : 1;
     if (a->start_ns != b->start_ns)
         return a->start_ns < b->start_ns ? -1 : 1;
     return (a->op > b->op) - (a->op < b->op);
@@ -193,10 +193,10 @@ static void sort_ops(void) {
     batch.sorted_ops = unsorted;
 }
 
-static bool encode(enum trace_chunk_kind kind, uint32_t flags, struct span *span) {
+static bool encode(enum trace_chunk_kind kind, uint32_t flags, struct time_range *time_range) {
     struct trace_chunk_header header = {
-        .kind = kind, .flags = flags, .first_ns = span->first_ns, .last_ns = span->last_ns};
-    *span = NO_SPAN;
+        .kind = kind, .flags = flags, .first_ns = time_range->first_ns, .last_ns = time_range->last_ns};
+    *time_range = EMPTY_RANGE;
     return chunk_encode(&batch.encoded, header, batch.tables);
 }
 
@@ -205,8 +205,8 @@ const struct buffer *batch_encode(uint32_t flags) {
     batch.has_events = false;
     batch.size_bytes = batch.encoded.size = 0;
     sort_ops();
-    bool ok = !batch.out_of_memory && encode(TRACE_CHUNK_STATE, has_events ? 0 : flags, &batch.state_span) &&
-              (!has_events || encode(TRACE_CHUNK_EVENTS, flags, &batch.events_span));
+    bool ok = !batch.out_of_memory && encode(TRACE_CHUNK_STATE, has_events ? 0 : flags, &batch.state_range) &&
+              (!has_events || encode(TRACE_CHUNK_EVENTS, flags, &batch.events_range));
     return ok ? &batch.encoded : NULL;
 }
 
@@ -216,7 +216,7 @@ void batch_begin_segment(void) {
 
 void batch_reset(void) {
     memset(&batch, 0, sizeof batch);
-    batch.state_span = batch.events_span = NO_SPAN;
-    chunk_forget();
-    shapes_forget();
+    batch.state_range = batch.events_range = EMPTY_RANGE;
+    chunk_reset();
+    shapes_reset();
 }

@@ -165,6 +165,6 @@ bool chunk_encode(struct buffer *out, struct trace_chunk_header header, struct t
     return true;
 }
 
-void chunk_forget(void) {
+void chunk_reset(void) {
     memset(&work, 0, sizeof work);
 }

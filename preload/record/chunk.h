@@ -16,6 +16,6 @@ struct table {
 bool chunk_encode(struct buffer *out, struct trace_chunk_header header, struct table *tables);
 
 /* In a forked child, where the compressor may have been caught at work. */
-void chunk_forget(void);
+void chunk_reset(void);
 
 #endif

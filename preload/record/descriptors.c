@@ -17,22 +17,22 @@ int close_range(unsigned first, unsigned last, int flags);
 #pragma weak close_range
 enum { UNSHARE_FIRST = 2 };
 
-enum { RUN = 2 };
+enum { REQUEST_RUN = 2 };
 
-static THREAD_LOCAL bool is_separate;
-static bool may_separate;
+static THREAD_LOCAL bool is_unshared;
+static bool may_unshare;
 static struct stat first_stderr;
 static struct {
     void (*run)(void *argument);
     void *argument;
 } request;
 
-static void serve(uint32_t wishes) {
-    if (wishes & RUN)
+static void run_request(uint32_t requests) {
+    if (requests & REQUEST_RUN)
         request.run(request.argument);
 }
 
-static struct worker proxy = {.name = "zernel-proxy", .period_ns = 3600 * SECOND, .turn = serve};
+static struct worker proxy = {.name = "zernel-proxy", .period_ns = 3600 * SECOND, .iterate = run_request};
 
 /* Copies that stayed open would keep the job's pipes and sockets from ending. Closing them ends none of its locks. */
 static void close_copies(void) {
@@ -51,36 +51,36 @@ static void close_copies(void) {
 
 /* A preload that follows the job's descriptors, as DAOS's and Darshan do, would take ours for the job's. */
 void descriptors_prepare(void) {
-    may_separate = library_is_glibc(close);
+    may_unshare = library_is_glibc(close);
 }
 
-void descriptors_separate(void) {
-    if (!may_separate || worker_start(&proxy) != 0)
+void descriptors_unshare(void) {
+    if (!may_unshare || worker_start(&proxy) != 0)
         return;
     /* The first needs Linux 5.9, and containers often forbid the second. */
-    is_separate = close_range && close_range(0, ~0U, UNSHARE_FIRST) == 0;
-    if (!is_separate && (is_separate = unshare(CLONE_FILES) == 0))
+    is_unshared = close_range && close_range(0, ~0U, UNSHARE_FIRST) == 0;
+    if (!is_unshared && (is_unshared = unshare(CLONE_FILES) == 0))
         close_copies();
     /* What the C library prints on this thread must not land in a trace. */
-    for (int number = STDIN_FILENO; is_separate && number <= STDERR_FILENO; number++)
+    for (int number = STDIN_FILENO; is_unshared && number <= STDERR_FILENO; number++)
         open("/", O_PATH);
 }
 
 void with_job_descriptors(void (*run)(void *argument), void *argument) {
-    if (!is_separate) {
+    if (!is_unshared) {
         run(argument);
         return;
     }
     request.run = run;
     request.argument = argument;
-    worker_ask(&proxy, RUN, INT64_MAX / 2);
+    worker_request(&proxy, REQUEST_RUN, INT64_MAX / 2);
 }
 
 void descriptors_note_stderr(void) {
     fstat(STDERR_FILENO, &first_stderr);
 }
 
-bool descriptors_have_stderr(void) {
+bool descriptors_is_stderr_unchanged(void) {
     struct stat now;
     return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino;
 }

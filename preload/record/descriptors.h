@@ -9,7 +9,7 @@
 void descriptors_prepare(void);
 
 /* Gives the calling thread an empty table of its own, where the system allows. For one thread of a process. */
-void descriptors_separate(void);
+void descriptors_unshare(void);
 
 /* Calls `run` on a thread that has the job's table, and waits for it. Threads that it starts have that table too. */
 void with_job_descriptors(void (*run)(void *argument), void *argument);
@@ -18,6 +18,6 @@ void with_job_descriptors(void (*run)(void *argument), void *argument);
 void descriptors_note_stderr(void);
 
 /* Whether descriptor 2 is still that file. Any other may be one of the job's that happened to get the number. */
-bool descriptors_have_stderr(void);
+bool descriptors_is_stderr_unchanged(void);
 
 #endif

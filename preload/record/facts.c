@@ -2,9 +2,9 @@
 
 #include "descriptors.h"
 #include "health.h"
+#include "intern.h"
 #include "lock.h"
 #include "map.h"
-#include "names.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -23,9 +23,9 @@ struct latest {
 
 static struct map latest; /* under the tables' lock */
 static atomic_int fact_rows;
-static struct kept_row *_Atomic first;
-static struct kept_row *last;
-static const struct constant_fact *_Atomic waiting;
+static struct persistent_row *_Atomic first;
+static struct persistent_row *last;
+static const struct constant_fact *_Atomic deferred;
 
 static void free_text(char **text) {
     free(*text);
@@ -40,8 +40,8 @@ static void free_text(char **text) {
         text = NULL;                                \
     va_end(arguments)
 
-void facts_keep(enum trace_table table, const void *row, size_t row_bytes) {
-    struct kept_row *kept = calloc(1, sizeof *kept + row_bytes);
+void persistent_row_add(enum trace_table table, const void *row, size_t row_bytes) {
+    struct persistent_row *kept = calloc(1, sizeof *kept + row_bytes);
     if (!kept)
         return;
     kept->table = table;
@@ -55,7 +55,7 @@ void facts_keep(enum trace_table table, const void *row, size_t row_bytes) {
     unlock_tables();
 }
 
-const struct kept_row *facts_next(const struct kept_row *row) {
+const struct persistent_row *persistent_row_next(const struct persistent_row *row) {
     return row ? LOAD(row->next) : LOAD(first);
 }
 
@@ -81,16 +81,16 @@ bool fact_set(const char *key, const char *format, ...) {
         return false;
     }
     fact_rows++;
-    facts_keep(TRACE_FACTS, &fact, sizeof fact);
+    persistent_row_add(TRACE_FACTS, &fact, sizeof fact);
     return true;
 }
 
 void fact_set_later(const struct constant_fact *fact) {
-    waiting = fact;
+    deferred = fact;
 }
 
-void facts_catch_up(void) {
-    const struct constant_fact *fact = atomic_exchange(&waiting, NULL);
+void facts_apply_deferred(void) {
+    const struct constant_fact *fact = atomic_exchange(&deferred, NULL);
     if (fact)
         fact_set(fact->key, "%s", fact->value);
 }
@@ -100,13 +100,13 @@ void fact_warn(const char *topic, const char *format, ...) {
     snprintf(key, sizeof key, "note.%s", topic);
     FORMAT(text, format);
     if (text && fact_set(key, "%s", text))
-        say("%s", text);
+        print_warning("%s", text);
 }
 
 /* Straight to the descriptor, as the job owns the stdio stream and its lock; and a closed pipe or a file at its size
  * limit must not kill it. */
 static void write_line(void *text) {
-    if (!descriptors_have_stderr())
+    if (!descriptors_is_stderr_unchanged())
         return;
     sigset_t fatal, saved, pending;
     sigemptyset(&fatal);
@@ -124,15 +124,15 @@ static void write_line(void *text) {
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
 }
 
-void say(const char *format, ...) {
+void print_warning(const char *format, ...) {
     FORMAT(text, format);
     if (text)
         with_job_descriptors(write_line, text);
 }
 
-void facts_forget(void) {
+void facts_reset(void) {
     first = last = NULL;
     latest = (struct map){0};
     fact_rows = 0;
-    waiting = NULL;
+    deferred = NULL;
 }

@@ -5,13 +5,13 @@
 #include "../format/trace_tables.h"
 #include "common.h"
 
-struct kept_row {
-    struct kept_row *_Atomic next;
+struct persistent_row {
+    struct persistent_row *_Atomic next;
     enum trace_table table;
     uint64_t cells[];
 };
 
-void facts_keep(enum trace_table table, const void *row, size_t row_bytes);
+void persistent_row_add(enum trace_table table, const void *row, size_t row_bytes);
 
 /* Does nothing if the key already has this value. Returns whether it was news. */
 PRINTF_LIKE(2) bool fact_set(const char *key, const char *format, ...);
@@ -21,7 +21,7 @@ struct constant_fact {
     const char *key, *value;
 };
 void fact_set_later(const struct constant_fact *fact);
-void facts_catch_up(void);
+void facts_apply_deferred(void);
 
 /* "" if there is none. */
 const char *fact_get(const char *key);
@@ -30,11 +30,11 @@ const char *fact_get(const char *key);
 PRINTF_LIKE(2) void fact_warn(const char *topic, const char *format, ...);
 
 /* One line on stderr, for when there is no trace to hold a note. */
-PRINTF_LIKE(1) void say(const char *format, ...);
+PRINTF_LIKE(1) void print_warning(const char *format, ...);
 
 /* The row after `row`, or the first for NULL. Takes no lock. */
-const struct kept_row *facts_next(const struct kept_row *row);
+const struct persistent_row *persistent_row_next(const struct persistent_row *row);
 
-void facts_forget(void);
+void facts_reset(void);
 
 #endif

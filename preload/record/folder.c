@@ -66,13 +66,13 @@ static bool have_one_inode(struct folder_id a, struct folder_id b) {
 }
 
 bool folder_id_equals(struct folder_id a, struct folder_id b) {
-    return have_one_inode(a, b) && (a.born_ns == b.born_ns || !a.born_ns || !b.born_ns);
+    return have_one_inode(a, b) && (a.created_ns == b.created_ns || !a.created_ns || !b.created_ns);
 }
 
-void folder_take(struct folder *folder, int descriptor, const char *path) {
+void folder_track(struct folder *folder, int descriptor, const char *path) {
     if (!realpath(path, folder->path))
         path_set(folder->path, "%s", path);
-    path_set(folder->route, "%s", folder->path);
+    path_set(folder->reachable_path, "%s", folder->path);
     folder->id = folder_id_read(descriptor, "");
 }
 
@@ -93,7 +93,7 @@ static int open_if_same(struct folder *folder, const char *path) {
         return -1;
     }
     folder->id = id;
-    memmove(folder->route, path, strlen(path) + 1);
+    memmove(folder->reachable_path, path, strlen(path) + 1);
     return descriptor;
 }
 
@@ -103,26 +103,26 @@ int folder_open_in_place(struct folder *folder) {
 
 struct search {
     const struct folder *folder;
-    const char *witness;
+    const char *marker_file;
     int lookups_left;
     path_t found;
 };
 
-static bool holds(const char *folder, const char *name) {
+static bool contains(const char *folder, const char *name) {
     path_t path;
     struct stat status;
     return path_set(path, "%s/%s", folder, name) && lstat(path, &status) == 0;
 }
 
 /* Any parent may be what was moved, so this tries each ending of the old path below a candidate, the empty one too. */
-static bool is_below(struct search *search, const char *candidate, const char *endings) {
-    for (const char *ending = strchrnul(endings, '/');; ending = strchrnul(ending + 1, '/')) {
+static bool is_below(struct search *search, const char *candidate, const char *suffixes) {
+    for (const char *suffix = strchrnul(suffixes, '/');; suffix = strchrnul(suffix + 1, '/')) {
         search->lookups_left--;
-        if (path_set(search->found, "%s%s", *ending && !strcmp(candidate, "/") ? "" : candidate, ending) &&
+        if (path_set(search->found, "%s%s", *suffix && !strcmp(candidate, "/") ? "" : candidate, suffix) &&
             folder_id_equals(folder_id_read(AT_FDCWD, search->found), search->folder->id) &&
-            (!search->witness || holds(search->found, search->witness)))
+            (!search->marker_file || contains(search->found, search->marker_file)))
             return true;
-        if (!*ending)
+        if (!*suffix)
             return false;
     }
 }
@@ -138,11 +138,11 @@ static bool is_around_working_folder(struct search *search) {
 }
 
 /* Tries the folders that are `depth` below a path. No rename leaves its file system. */
-static bool is_at_depth(struct search *search, const char *path, int depth, const char *endings) {
+static bool is_at_depth(struct search *search, const char *path, int depth, const char *suffixes) {
     if (--search->lookups_left < 0 || folder_id_read(AT_FDCWD, path).device != search->folder->id.device)
         return false;
     if (!depth)
-        return is_below(search, path, endings);
+        return is_below(search, path, suffixes);
     DIR *listing = opendir(path);
     if (!listing)
         return false;
@@ -154,7 +154,7 @@ static bool is_at_depth(struct search *search, const char *path, int depth, cons
         search->lookups_left -= count % ENTRIES_PER_LOOKUP == 0;
         is_found = (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
                    strcmp(name, "..") != 0 && path_set(child, "%s/%s", path[1] ? path : "", name) &&
-                   is_at_depth(search, child, depth - 1, endings);
+                   is_at_depth(search, child, depth - 1, suffixes);
     }
     closedir(listing);
     return is_found;
@@ -176,18 +176,18 @@ static bool find(struct search *search, bool has_left_its_path) {
            (has_left_its_path && (is_below_a_parent(search, 1, 1) || is_below_a_parent(search, 2, MAX_DEPTH)));
 }
 
-int folder_open(struct folder *folder, const char *witness) {
+int folder_open(struct folder *folder, const char *marker_file) {
     int descriptor = folder_open_in_place(folder), error = errno;
     if (descriptor >= 0 || !folder->id.inode)
         return descriptor;
-    struct search search = {folder, witness, .lookups_left = MAX_LOOKUPS};
+    struct search search = {folder, marker_file, .lookups_left = MAX_LOOKUPS};
     if (find(&search, error != EACCES)) {
         if (*search.found == '/')
             path_set(folder->path, "%s", search.found);
         return open_if_same(folder, search.found);
     }
     /* Some file systems give a folder a new number when they mount it or look it up again. */
-    if (witness && holds(folder->path, witness)) {
+    if (marker_file && contains(folder->path, marker_file)) {
         folder->id = (struct folder_id){0};
         return folder_open_in_place(folder);
     }

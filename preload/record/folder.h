@@ -20,7 +20,7 @@ bool path_is_within(const char *path, const char *folder);
 
 struct folder_id {
     uint64_t device, inode; /* 0 if unknown */
-    int64_t born_ns;        /* likewise; a new folder often gets the inode of one that was just deleted */
+    int64_t created_ns;     /* likewise; a new folder often gets the inode of one that was just deleted */
 };
 
 /* Names it as openat does, or by `at` alone if the path is "". It asks no file server that it need not. */
@@ -29,17 +29,18 @@ bool folder_id_equals(struct folder_id a, struct folder_id b);
 
 struct folder {
     struct folder_id id;
-    path_t path;  /* where it was last seen */
-    path_t route; /* the same, or else a path from the working folder, which can lead where none from the root does */
+    path_t path;           /* where it was last seen */
+    path_t reachable_path; /* the same, or else a path from the working folder, which can lead where none from the root
+                              does */
 };
 
 /* Begins to follow a folder that was just opened by that path. */
-void folder_take(struct folder *folder, int descriptor, const char *path);
+void folder_track(struct folder *folder, int descriptor, const char *path);
 
 /* Returns an O_PATH descriptor for the caller to close, or -1 with errno set. If the folder has left its path, this
- * looks near there and around the working folder, and updates the paths. `witness` is optional: a file that only this
- * folder can hold, which must be there for it to count as moved. */
-int folder_open(struct folder *folder, const char *witness);
+ * looks near there and around the working folder, and updates the paths. `marker_file` is optional: a file that only
+ * this folder can hold, which must be there for it to count as moved. */
+int folder_open(struct folder *folder, const char *marker_file);
 
 /* The same with no search. */
 int folder_open_in_place(struct folder *folder);

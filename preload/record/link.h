@@ -6,14 +6,14 @@
 #include <stdint.h>
 
 /* How far a process goes to have the name. Each includes those before it. */
-enum link_claim {
-    LINK_KEEP,    /* follows on from one of its own segments */
+enum link_policy {
+    LINK_IF_OWN,  /* follows on from one of its own segments */
     LINK_IF_FREE, /* there is no such name */
     LINK_IF_OLD,  /* it leads to a segment that was last written before the recording began */
     LINK_ALWAYS,
 };
 
 /* Points the name at the current segment. Failing that, the segment is still a good trace. */
-void link_update(enum link_claim claim, int64_t started_ns);
+void link_update(enum link_policy policy, int64_t started_ns);
 
 #endif

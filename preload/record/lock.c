@@ -10,7 +10,7 @@ static pthread_mutex_t tables = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t loader = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t forks = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool is_library_stuck;
-static THREAD_LOCAL bool fork_holds_loader, fork_has_its_turn;
+static THREAD_LOCAL bool fork_holds_loader, fork_holds_rwlock;
 
 void lock_tables(void) {
     pthread_mutex_lock(&tables);
@@ -28,11 +28,11 @@ void unlock_loader(void) {
     pthread_mutex_unlock(&loader);
 }
 
-void hold_forks(void) {
+void block_forks(void) {
     pthread_rwlock_rdlock(&forks);
 }
 
-void release_forks(void) {
+void unblock_forks(void) {
     pthread_rwlock_unlock(&forks);
     is_library_stuck = false;
 }
@@ -53,7 +53,7 @@ static bool wait_for_libraries(void) {
 /* The loader's holder may be waiting for a thread of the job that is inside dl_iterate_phdr, and that one for the GIL,
  * which the forking thread has. Then glibc's lock is not taken on our account, and there is no reason to wait. */
 void lock_for_fork(void) {
-    fork_has_its_turn = wait_for_libraries();
+    fork_holds_rwlock = wait_for_libraries();
     struct timespec deadline = deadline_in(LOADER_WAIT_NS);
     fork_holds_loader = pthread_mutex_timedlock(&loader, &deadline) == 0;
     lock_tables();
@@ -63,7 +63,7 @@ void unlock_after_fork(void) {
     unlock_tables();
     if (fork_holds_loader)
         unlock_loader();
-    if (fork_has_its_turn)
+    if (fork_holds_rwlock)
         pthread_rwlock_unlock(&forks);
 }
 

@@ -13,8 +13,8 @@ void unlock_loader(void);
 
 /* Around a call that the shim makes unasked to dlopen, NVML or CUPTI's start. A child forked in the midst of one would
  * find that library locked or half loaded. A fork waits half a second at most. Take this before either mutex. */
-void hold_forks(void);
-void release_forks(void);
+void block_forks(void);
+void unblock_forks(void);
 
 /* For pthread_atfork. */
 void lock_for_fork(void);

@@ -1,9 +1,9 @@
 #include "output.h"
 
 #include "../format/trace_chunk.h"
+#include "destination.h"
 #include "facts.h"
 #include "owner.h"
-#include "place.h"
 #include "process.h"
 #include "retention.h"
 #include "settings.h"
@@ -22,7 +22,7 @@
 static int64_t started_ns;
 static uint64_t written_bytes, reserved_bytes; /* of the segment */
 static unsigned segment_index;
-static int64_t worked[2]; /* the last two segments with events, newest first, or -1 */
+static int64_t segments_with_events[2]; /* the last two segments with events, newest first, or -1 */
 static ino_t segment_inode;
 static struct folder_id made_in; /* the folder in which this process has made trace.d/ */
 static uid_t user, segment_user; /* the process's when it last looked, and when it began the segment */
@@ -36,7 +36,7 @@ void output_fail(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(failure, sizeof failure, format, arguments);
     va_end(arguments);
-    say("%s", failure);
+    print_warning("%s", failure);
 }
 
 const char *output_last_failure(void) {
@@ -44,7 +44,8 @@ const char *output_last_failure(void) {
 }
 
 static bool has_made_folder(void) {
-    return made_in.inode && made_in.inode == place.folder->id.inode && made_in.device == place.folder->id.device;
+    return made_in.inode && made_in.inode == destination.folder->id.inode &&
+           made_in.device == destination.folder->id.device;
 }
 
 /* Closes the folder. */
@@ -58,7 +59,7 @@ static bool create_in(int folder) {
     path_t name;
     path_set(name, TRACE_FOLDER "/%s.%d.%" PRId64 ".%u.zst", host, process.pid, started_ns, segment_index);
     int folder_error = mkdirat(folder, TRACE_FOLDER, 0777) == 0 ? 0 : errno;
-    made_in = folder_error ? made_in : place.folder->id;
+    made_in = folder_error ? made_in : destination.folder->id;
     int segment = path_open(folder, name, O_WRONLY | O_CREAT | O_EXCL);
     int error = errno == ENOENT && folder_error && folder_error != EEXIST ? folder_error : errno;
     if (segment >= 0) {
@@ -66,8 +67,8 @@ static bool create_in(int folder) {
         fstat(segment, &status);
         segment_inode = status.st_ino;
         segment_user = geteuid();
-        path_set(place.segment, "%s", name);
-        has_had_other_user |= owner_give(folder, segment, has_made_folder());
+        path_set(destination.segment, "%s", name);
+        has_had_other_user |= owner_transfer(folder, segment, has_made_folder());
         close(segment);
     }
     close(folder);
@@ -86,7 +87,7 @@ static bool may_try_again(int *tries) {
 
 /* $TMPDIR has a folder for each user, and root must not go on in another's. */
 static bool is_in_others_folder(void) {
-    return place.is_temporary && segment_user != 0 && geteuid() == 0;
+    return destination.is_temporary && segment_user != 0 && geteuid() == 0;
 }
 
 static bool is_temporary_within(const char *folder) {
@@ -103,20 +104,22 @@ static const char *why_not_written(int error, bool was_there) {
 
 /* A recording moves only if it has lost the right to its folder, as by giving up root, or that is being emptied. */
 static bool create_somewhere(void) {
-    bool is_afresh = !segment_index || is_in_others_folder();
+    bool needs_new_folder = !segment_index || is_in_others_folder();
     int tries = 0;
     do {
-        if (create_in(is_afresh ? place_open_wanted() : was_deleted ? place_open_after_deletion() : place_open()))
+        if (create_in(needs_new_folder ? destination_open_configured()
+                      : was_deleted    ? destination_open_after_deletion()
+                                       : destination_open()))
             return true;
     } while (may_try_again(&tries));
     int error = errno;
-    const char *why = why_not_written(error, !is_afresh || !settings.output);
+    const char *why = why_not_written(error, !needs_new_folder || !settings.output);
     path_t wanted;
-    path_set(wanted, "%s", is_afresh ? place_wanted() : place.folder->path);
-    bool may_move = is_afresh || error == EACCES || (error == ECANCELED && !is_temporary_within(wanted));
-    if (!settings.output && may_move && create_in(place_open_temporary())) {
+    path_set(wanted, "%s", needs_new_folder ? destination_configured_path() : destination.folder->path);
+    bool may_move = needs_new_folder || error == EACCES || (error == ECANCELED && !is_temporary_within(wanted));
+    if (!settings.output && may_move && create_in(destination_open_temporary())) {
         fact_warn("output", "cannot write to %s (%s), so the trace %s %s/%s", wanted, why,
-                  segment_index ? "goes on in" : "is", place.folder->path, place.trace);
+                  segment_index ? "goes on in" : "is", destination.folder->path, destination.trace);
         return true;
     }
     output_fail("%s: cannot write a trace to %s: %s; set ZERNEL_OUTPUT to a writable folder that stays",
@@ -129,7 +132,7 @@ static void make_room(size_t count) {
     if (written_bytes + count <= reserved_bytes)
         return;
     reserved_bytes = written_bytes + count + (written_bytes ? 0 : settings.segment_bytes) + settings.segment_bytes / 4;
-    retention_enforce(reserved_bytes, worked);
+    retention_enforce(reserved_bytes, segments_with_events);
 }
 
 /* The room that is left for the job's own files: 5% of the disk, from 1 to 10 GiB, but at most half of a small one. */
@@ -158,16 +161,17 @@ bool output_disk_is_low(void) {
     output_fail(
         "%s: the disk that holds %s is down to %" PRIu64 " MiB, and the last %" PRIu64
         " MiB are left for the job; `zernel clean FOLDER` deletes old runs, and ZERNEL_MIN_FREE sets that limit",
-        written_bytes ? "tracing stopped" : "not tracing", place.folder->path, free_bytes >> 20, least_bytes >> 20);
+        written_bytes ? "tracing stopped" : "not tracing", destination.folder->path, free_bytes >> 20,
+        least_bytes >> 20);
     fact_set("note.disk", "%s", failure);
     return true;
 }
 
 static void delete_segment(void) {
-    int folder = place_open();
+    int folder = destination_open();
     if (folder < 0)
         return;
-    unlinkat(folder, place.segment, 0);
+    unlinkat(folder, destination.segment, 0);
     close(folder);
 }
 
@@ -177,31 +181,31 @@ bool output_create_segment(int64_t new_started_ns, unsigned index) {
     written_bytes = reserved_bytes = 0;
     segment_index = index;
     if (!index) { /* those losses were an earlier recording's */
-        worked[0] = worked[1] = -1;
+        segments_with_events[0] = segments_with_events[1] = -1;
         fact_set("note.deleted", "%s", "");
         fact_set("note.disk", "%s", "");
         fact_set("note.output", "%s", "");
     }
     if (!create_somewhere())
         return false;
-    fact_set("output", "%s", place.trace);
+    fact_set("output", "%s", destination.trace);
     make_room(1);
     if (!index && output_disk_is_low()) {
         delete_segment();
         return false;
     }
-    if (index && was_deleted && !place.is_temporary)
+    if (index && was_deleted && !destination.is_temporary)
         fact_warn("deleted",
                   "a segment was deleted or moved while it was being written, so the trace goes on in a new one");
     was_deleted = false;
     return true;
 }
 
-void output_note_work(void) {
-    if (worked[0] == segment_index)
+void output_note_events(void) {
+    if (segments_with_events[0] == segment_index)
         return;
-    worked[1] = worked[0];
-    worked[0] = segment_index;
+    segments_with_events[1] = segments_with_events[0];
+    segments_with_events[0] = segment_index;
 }
 
 /* Not every file system keeps a file's number, but the size is no proof against someone who could put another there. */
@@ -212,7 +216,7 @@ static bool is_the_segment(int descriptor) {
 }
 
 static int open_segment_in(int folder) {
-    int segment = path_open(folder, place.segment, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+    int segment = path_open(folder, destination.segment, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
     if (segment < 0 || is_the_segment(segment))
         return segment;
     close(segment);
@@ -221,7 +225,7 @@ static int open_segment_in(int folder) {
 }
 
 static int open_segment(void) {
-    int folder = place_open();
+    int folder = destination_open();
     if (folder < 0)
         return -1;
     int segment = open_segment_in(folder), error = errno;
@@ -260,27 +264,28 @@ enum output_result output_append(const void *bytes, size_t count) {
     was_deleted = errno == ENOENT || errno == ESTALE || errno == ENOTDIR;
     if (written_bytes && (was_deleted || errno == EACCES))
         return OUTPUT_LOST;
-    output_fail("tracing stopped: cannot write %s/%s: %s", place.folder->path, place.segment, strerror(errno));
+    output_fail("tracing stopped: cannot write %s/%s: %s", destination.folder->path, destination.segment,
+                strerror(errno));
     if (!written_bytes)
         delete_segment();
     return OUTPUT_FAILED;
 }
 
-static void hand_over(void) {
-    int folder = place_open(), segment = open_segment_in(folder);
-    has_had_other_user |= owner_give(folder, segment, has_made_folder());
+static void transfer_ownership(void) {
+    int folder = destination_open(), segment = open_segment_in(folder);
+    has_had_other_user |= owner_transfer(folder, segment, has_made_folder());
     if (segment >= 0)
         close(segment);
     if (folder >= 0)
         close(folder);
 }
 
-bool output_follow_user(void) {
-    if (!*place.segment)
+bool output_check_user_change(void) {
+    if (!*destination.segment)
         return false;
-    owner_take_back();
-    if (owner_must_give())
-        hand_over();
+    owner_restore_root();
+    if (owner_must_transfer())
+        transfer_ownership();
     uid_t last_user = user;
     user = geteuid();
     if (user && !last_user)
@@ -290,8 +295,8 @@ bool output_follow_user(void) {
 }
 
 void output_find_segment(path_t path) {
-    int folder = place_open();
+    int folder = destination_open();
     if (folder >= 0)
         close(folder);
-    path_set(path, "%s/%s", place.folder->route, place.segment);
+    path_set(path, "%s/%s", destination.folder->reachable_path, destination.segment);
 }

@@ -17,11 +17,11 @@ enum output_result output_append(const void *bytes, size_t count);
 bool output_disk_is_low(void);
 
 /* The current segment holds events, and not just signs of life. The cap spares the last two that do. */
-void output_note_work(void);
+void output_note_events(void);
 
 /* Hands the files over, or takes them back: see owner.h. Returns whether the process has changed its user, which may
  * have put the segment out of reach. */
-bool output_follow_user(void);
+bool output_check_user_change(void);
 
 /* Where the newest segment is now, or was last. */
 void output_find_segment(path_t path);

@@ -11,13 +11,13 @@
 bool owner_expect(uid_t user);
 
 /* Takes back what another user has, if the process is root and does not expect to be that user. */
-void owner_take_back(void);
+void owner_restore_root(void);
 
 /* Whether the process is about to give up root, and has not yet given its files away. */
-bool owner_must_give(void);
+bool owner_must_transfer(void);
 
 /* Gives the open segment to the expected user, if there is one. `folder` holds trace.d/, which may hold other runs that
  * are not that user's to delete, so it goes too only if this process made it. Returns whether there is one. */
-bool owner_give(int folder, int segment, bool has_made_folder);
+bool owner_transfer(int folder, int segment, bool has_made_folder);
 
 #endif

@@ -5,15 +5,15 @@
 #include <string.h>
 #include <sys/mman.h>
 
-struct holding {
-    struct holding *next;
+struct thread_mapping {
+    struct thread_mapping *next;
     void *slot;
     size_t size_bytes;
-    void (*retire)(void *memory);
+    void (*on_thread_exit)(void *memory);
     _Alignas(64) char memory[];
 };
 
-static pthread_key_t holdings;
+static pthread_key_t mappings_key;
 static int key_error;
 
 /* In a job that has called mlockall, memory that can be read is all made resident at once. So it is unlocked first. */
@@ -32,29 +32,29 @@ void *pages_reserve(size_t size_bytes) {
 }
 
 static void release_all(void *first) {
-    for (struct holding *holding = first, *next; holding; holding = next) {
-        next = holding->next;
-        if (holding->retire)
-            holding->retire(holding->memory);
-        memset(holding->slot, 0, sizeof(void *));
-        munmap(holding, holding->size_bytes);
+    for (struct thread_mapping *thread_mapping = first, *next; thread_mapping; thread_mapping = next) {
+        next = thread_mapping->next;
+        if (thread_mapping->on_thread_exit)
+            thread_mapping->on_thread_exit(thread_mapping->memory);
+        memset(thread_mapping->slot, 0, sizeof(void *));
+        munmap(thread_mapping, thread_mapping->size_bytes);
     }
 }
 
 static void create_key(void) {
-    key_error = pthread_key_create(&holdings, release_all);
+    key_error = pthread_key_create(&mappings_key, release_all);
 }
 
-void *pages_for_thread(void *slot, size_t size_bytes, void (*retire)(void *memory)) {
+void *pages_for_thread(void *slot, size_t size_bytes, void (*on_thread_exit)(void *memory)) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
-    size_bytes += sizeof(struct holding);
-    struct holding *holding = key_error ? NULL : pages_reserve(size_bytes);
-    if (!holding)
+    size_bytes += sizeof(struct thread_mapping);
+    struct thread_mapping *thread_mapping = key_error ? NULL : pages_reserve(size_bytes);
+    if (!thread_mapping)
         return NULL;
-    *holding = (struct holding){pthread_getspecific(holdings), slot, size_bytes, retire};
-    pthread_setspecific(holdings, holding);
-    void *memory = holding->memory;
+    *thread_mapping = (struct thread_mapping){pthread_getspecific(mappings_key), slot, size_bytes, on_thread_exit};
+    pthread_setspecific(mappings_key, thread_mapping);
+    void *memory = thread_mapping->memory;
     memcpy(slot, &memory, sizeof memory);
     return memory;
 }

@@ -2,9 +2,9 @@
 
 #include "../format/ranks.h"
 #include "../runs/store.h"
+#include "destination.h"
 #include "facts.h"
 #include "lock.h"
-#include "place.h"
 #include "process.h"
 
 #include <string.h>
@@ -54,7 +54,7 @@ static struct {
 
 static bool may_be_of_peer(const char *name, const struct stat *status) {
     struct identity named;
-    if (strcmp(name, basename(place.segment)) == 0)
+    if (strcmp(name, basename(destination.segment)) == 0)
         return true;
     return identity_from_name(&named, name) && strcmp(named.host, search.own.host) == 0 &&
            identity_compare_recordings(&named, &search.own) != 0 &&
@@ -74,18 +74,18 @@ static uint64_t count_run(const struct store *store) {
 
 uint64_t peers_count(void) {
     search.segments = 0;
-    if (process.world_size > 1 || !identity_from_name(&search.own, basename(place.segment)))
+    if (process.world_size > 1 || !identity_from_name(&search.own, basename(destination.segment)))
         return 0;
-    int folder = place_open();
+    int folder = destination_open();
     if (folder < 0)
         return 0;
-    struct store store = {.trace = place.trace, .wants = may_be_of_peer};
+    struct store store = {.trace = destination.trace, .wants = may_be_of_peer};
     uint64_t count = store_open(&store, folder, ".") ? count_run(&store) : 0;
     store_close(&store);
     close(folder);
     return count > 1 ? count : 0;
 }
 
-void peers_forget(void) {
+void peers_reset(void) {
     memset(&joined, 0, sizeof joined);
 }

@@ -19,6 +19,6 @@ long peers_own_rank(void);
 uint64_t peers_count(void);
 
 /* In a forked child. */
-void peers_forget(void);
+void peers_reset(void);
 
 #endif

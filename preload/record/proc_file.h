@@ -16,7 +16,7 @@ trace_reading reading_at(const char *text, int nth);
 trace_reading reading_named(const char *text, const char *key);
 
 /* How much a counter has grown. */
-static inline trace_reading reading_growth(trace_reading before, trace_reading now) {
+static inline trace_reading reading_delta(trace_reading before, trace_reading now) {
     return before && now >= before ? now - before + 1 : 0;
 }
 

@@ -84,7 +84,7 @@ static const char *script_of(int argc, char **argv) {
 
 void process_begin(void) {
     process_forked();
-    process.origin = process.pid;
+    process.main_pid = process.pid;
     if (!getcwd(process.directory, sizeof process.directory))
         memcpy(process.directory, ".", sizeof ".");
     process.directory_id = folder_id_read(AT_FDCWD, "");
@@ -111,14 +111,14 @@ static bool is_spawned_worker(int argc, char **argv) {
 void process_note_arguments(int argc, char **argv) {
     note_script(argc, argv);
     if (is_spawned_worker(argc, argv))
-        process.origin = getppid();
+        process.main_pid = getppid();
 }
 
 /* A spawned worker runs the script of the program that spawned it. */
-static void note_script_of_origin(void) {
+static void note_script_of_main_process(void) {
     enum { MAX_WORDS = 16 };
     char text[1024], *argv[MAX_WORDS + 1] = {0};
-    snprintf(text, sizeof text, "/proc/%d/cmdline", process.origin);
+    snprintf(text, sizeof text, "/proc/%d/cmdline", process.main_pid);
     FILE *file = fopen(text, "re");
     if (!file)
         return;
@@ -134,7 +134,7 @@ static void note_script_of_origin(void) {
 void process_forked(void) {
     process.pid = getpid();
     process.started_ns = clock_read(CLOCK_REALTIME);
-    peers_forget();
+    peers_reset();
 }
 
 /* The number in `variable`, recorded as the fact `key`; -1 if there is none. */
@@ -172,29 +172,29 @@ static void describe_rank(void) {
 }
 
 /* The process and its ancestors, each as its pid and its start. */
-static void describe_lineage(void) {
-    char lineage[MAX_LINEAGE * 32] = "";
+static void describe_ancestry(void) {
+    char ancestry[MAX_ANCESTRY * 32] = "";
     struct pid_status status = {.start_ticks = process.started_ns};
     bool is_known = pid_status_read(process.pid, &status);
     snprintf(process.key, sizeof process.key, "%s.%d.%" PRId64, process.host, process.pid, status.start_ticks);
     pid_t pid = process.pid;
-    for (int i = 0; i < MAX_LINEAGE && (i == 0 || is_known); i++) {
-        snprintf(lineage + strlen(lineage), sizeof lineage - strlen(lineage), "%s%d.%" PRId64, i ? " " : "", pid,
+    for (int i = 0; i < MAX_ANCESTRY && (i == 0 || is_known); i++) {
+        snprintf(ancestry + strlen(ancestry), sizeof ancestry - strlen(ancestry), "%s%d.%" PRId64, i ? " " : "", pid,
                  status.start_ticks);
         pid = status.parent;
         is_known = pid_status_read(pid, &status);
     }
-    fact_set("lineage", "%s", lineage);
+    fact_set("lineage", "%s", ancestry);
 }
 
 /* A raylet starts the workers of several jobs, and tells each which it belongs to. */
-static void describe_family(void) {
+static void describe_worker_pool(void) {
     const char *raylet = environment_get("RAY_RAYLET_PID"), *job = environment_get("RAY_JOB_ID");
     if (raylet && job) {
         fact_set("family", "ray:%s:%s", raylet, job);
-    } else if (process.origin != process.pid) {
-        fact_set("family", "%d", process.origin);
-        note_script_of_origin();
+    } else if (process.main_pid != process.pid) {
+        fact_set("family", "%d", process.main_pid);
+        note_script_of_main_process();
     }
 }
 
@@ -211,8 +211,8 @@ void process_describe(void) {
     fact_set("host", "%s", process.host);
     fact_set("pid", "%d", process.pid);
     fact_set("pid_space", "%s", pid_space_read().text);
-    describe_lineage();
-    describe_family();
+    describe_ancestry();
+    describe_worker_pool();
     fact_set("run", "%s", settings.run ?: "");
     fact_set("parent", "%d", getppid());
     fact_set("process_group", "%d", getpgrp());

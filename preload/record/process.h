@@ -18,7 +18,7 @@ struct process {
     char host[HOST_NAME_MAX + 1];
     char key[HOST_NAME_MAX + 48]; /* the same across an exec, and for no other process */
     long rank, world_size;        /* from its launcher, or -1 */
-    pid_t origin;                 /* its own pid, or that of the program that forked or spawned it as a worker */
+    pid_t main_pid;               /* its own pid, or that of the program that forked or spawned it as a worker */
     _Atomic bool has_failed;      /* it is exiting with a status other than 0 */
     _Atomic bool has_opened_ipc;
     _Atomic bool is_sandboxed; /* a system call of ours could kill it */

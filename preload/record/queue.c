@@ -1,8 +1,8 @@
 #include "queue.h"
 
 #include "health.h"
+#include "intern.h"
 #include "lock.h"
-#include "names.h"
 #include "pages.h"
 
 #include <stdlib.h>
@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 enum {
-    POOL_BLOCKS = 2048,    /* 32 MiB: about 100,000 launches with their device records */
-    BLOCKS_PER_NUDGE = 32, /* small enough that the blocks stay in cache */
-    MAX_QUEUES = 1 << 16,  /* threads can come and go for as long as the writer is stalled */
+    POOL_BLOCKS = 2048,     /* 32 MiB: about 100,000 launches with their device records */
+    BLOCKS_PER_WAKEUP = 32, /* small enough that the blocks stay in cache */
+    MAX_QUEUES = 1 << 16,   /* threads can come and go for as long as the writer is stalled */
     CACHE_LINE_BYTES = 64,
 };
 
@@ -43,14 +43,14 @@ static struct queue_block *pool_grow(void) {
     return block;
 }
 
-static struct queue_block *pool_take(bool *should_nudge) {
+static struct queue_block *pool_take(bool *should_wake_reader) {
     lock_tables();
     struct queue_block *block = pool.spare;
     if (block)
         pool.spare = LOAD(block->next);
     else
         block = pool_grow();
-    *should_nudge = block && ++pool.taken % BLOCKS_PER_NUDGE == 0;
+    *should_wake_reader = block && ++pool.taken % BLOCKS_PER_WAKEUP == 0;
     unlock_tables();
     return block;
 }
@@ -63,20 +63,20 @@ static void pool_give(struct queue_block *block) {
 }
 
 /* The queue outlives its thread, until the writer has emptied it. */
-static void retire(void *unused) {
+static void on_thread_exit(void *unused) {
     (void)unused;
     if (!queue_of_thread)
         return;
     living_threads--;
-    STORE(queue_of_thread->retired, true);
+    STORE(queue_of_thread->has_thread_exited, true);
     queue_of_thread = NULL;
 }
 
 struct queue *queue_create(void) {
-    static THREAD_LOCAL void *retirement;
+    static THREAD_LOCAL void *exit_notifier;
     size_t size_bytes = (sizeof(struct queue) + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
     struct queue *queue = queue_count < MAX_QUEUES ? aligned_alloc(CACHE_LINE_BYTES, size_bytes) : NULL;
-    if (!queue || !(retirement || pages_for_thread(&retirement, 0, retire))) {
+    if (!queue || !(exit_notifier || pages_for_thread(&exit_notifier, 0, on_thread_exit))) {
         free(queue);
         return NULL;
     }
@@ -94,8 +94,8 @@ struct queue *queue_create(void) {
 }
 
 bool queue_extend(struct queue *queue) {
-    bool should_nudge = false;
-    struct queue_block *block = queue ? pool_take(&should_nudge) : NULL;
+    bool should_wake_reader = false;
+    struct queue_block *block = queue ? pool_take(&should_wake_reader) : NULL;
     if (!block) {
         health.dropped_rows++;
         return false;
@@ -105,8 +105,8 @@ bool queue_extend(struct queue *queue) {
     STORE(*(queue->tail ? &queue->tail->next : &queue->head), block);
     queue->tail = block;
     queue->room_bytes = QUEUE_BLOCK_BYTES;
-    if (should_nudge && reader)
-        worker_ask(reader, 0, 0);
+    if (should_wake_reader && reader)
+        worker_request(reader, 0, 0);
     return true;
 }
 
@@ -114,7 +114,7 @@ void queues_set_reader(struct worker *new_reader) {
     reader = new_reader;
 }
 
-void queues_forget(void) {
+void queues_reset(void) {
     reader = NULL;
     queues = queue_of_thread = NULL;
     queue_count = 0;
@@ -127,9 +127,9 @@ struct queue *queues_first(void) {
     return queues;
 }
 
-static void drain(struct queue *queue, void (*take)(struct queue *, enum trace_table, const void *)) {
+static void drain(struct queue *queue, void (*consume)(struct queue *, enum trace_table, const void *)) {
     /* Bounded, or a thread that outruns the writer would keep it from the others for ever. */
-    for (int turn = 0; turn < POOL_BLOCKS; turn++) {
+    for (int iteration = 0; iteration < POOL_BLOCKS; iteration++) {
         struct queue_block *block = LOAD(queue->head);
         if (!block)
             return;
@@ -138,7 +138,7 @@ static void drain(struct queue *queue, void (*take)(struct queue *, enum trace_t
         size_t used_bytes = LOAD(block->used_bytes), read_bytes = queue->read_bytes;
         while (read_bytes < used_bytes) {
             const struct queue_entry *entry = (const struct queue_entry *)(block->bytes + read_bytes);
-            take(queue, entry->table, entry + 1);
+            consume(queue, entry->table, entry + 1);
             read_bytes += entry->size_bytes;
         }
         queue->read_bytes = next ? 0 : read_bytes;
@@ -167,12 +167,12 @@ static void discard(struct queue *queue, struct queue *previous) {
     free(queue);
 }
 
-void queues_drain(void (*take)(struct queue *, enum trace_table, const void *)) {
+void queues_drain(void (*consume)(struct queue *, enum trace_table, const void *)) {
     for (struct queue *queue = queues, *previous = NULL, *next; queue; queue = next) {
-        bool retired = LOAD(queue->retired);
+        bool has_thread_exited = LOAD(queue->has_thread_exited);
         next = queue->next;
-        drain(queue, take);
-        if (retired)
+        drain(queue, consume);
+        if (has_thread_exited)
             discard(queue, previous);
         else
             previous = queue;

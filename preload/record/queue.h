@@ -37,13 +37,13 @@ struct queue {
     struct queue_block *tail;
     size_t room_bytes;
     struct queue_block *_Atomic head; /* the thread sets the first; from there it is the writer's */
-    atomic_bool retired;
+    atomic_bool has_thread_exited;
     bool is_of_worker; /* the thread is the shim's own */
 
     /* The writer's own. */
     struct queue *next;
     size_t read_bytes;
-    uint32_t named_in;               /* the last segment that has the thread's row, counted from 1 */
+    uint32_t named_in_segment;       /* the last segment that has the thread's row, counted from 1 */
     struct buffer begun_collectives; /* the rows of those that have not ended */
 };
 
@@ -73,7 +73,7 @@ static inline void queue_push_with_text(struct queue *queue, enum trace_table ta
 #define QUEUE_PUSH(queue, table, row) queue_push_with_text(queue, table, row, sizeof *(row), "", 0)
 
 /* Shows the writer a call in progress, until `pending.start_ns` is cleared. */
-static inline void queue_announce(struct queue *queue, const struct trace_call *row) {
+static inline void queue_set_pending(struct queue *queue, const struct trace_call *row) {
     STORE(queue->pending.flags, row->flags);
     STORE(queue->pending.kind, row->kind);
     STORE(queue->pending.api, row->api);
@@ -86,10 +86,10 @@ static inline void queue_announce(struct queue *queue, const struct trace_call *
 void queues_set_reader(struct worker *reader);
 
 /* In a forked child. */
-void queues_forget(void);
+void queues_reset(void);
 
 /* For the reader only: hands over every waiting row, and frees the queues of threads that have ended. */
-void queues_drain(void (*take)(struct queue *queue, enum trace_table table, const void *row));
+void queues_drain(void (*consume)(struct queue *queue, enum trace_table table, const void *row));
 struct queue *queues_first(void);
 
 #endif

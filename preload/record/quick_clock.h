@@ -7,20 +7,20 @@
 #include "common.h"
 
 extern THREAD_LOCAL struct quick_clock {
-    uint64_t anchor_ticks;
-    int64_t anchor_ns;
-    uint64_t reach_ticks; /* how long the anchor holds; 0 while the rate is in doubt */
+    uint64_t base_ticks;
+    int64_t base_ns;
+    uint64_t valid_ticks; /* how long the anchor holds; 0 while the rate is in doubt */
     uint64_t rate;        /* nanoseconds in 2^32 ticks */
     int64_t last_ns;
 
     /* Where the rate was last measured. */
-    uint64_t lap_ticks;
-    int64_t lap_ns;
+    uint64_t calibrated_ticks;
+    int64_t calibrated_ns;
     bool is_steady;
 } quick_clock;
 
 void quick_clock_start(void);
-int64_t quick_clock_anchor(void);
+int64_t quick_clock_resync(void);
 
 static inline uint64_t quick_clock_ticks(void) {
 #ifdef __x86_64__
@@ -31,10 +31,10 @@ static inline uint64_t quick_clock_ticks(void) {
 }
 
 static ALWAYS_INLINE int64_t quick_clock_now(void) {
-    uint64_t ticks = quick_clock_ticks() - quick_clock.anchor_ticks;
-    int64_t now_ns = UNLIKELY(ticks >= quick_clock.reach_ticks)
-                         ? quick_clock_anchor()
-                         : quick_clock.anchor_ns + (int64_t)(ticks * quick_clock.rate >> 32);
+    uint64_t ticks = quick_clock_ticks() - quick_clock.base_ticks;
+    int64_t now_ns = UNLIKELY(ticks >= quick_clock.valid_ticks)
+                         ? quick_clock_resync()
+                         : quick_clock.base_ns + (int64_t)(ticks * quick_clock.rate >> 32);
     return quick_clock.last_ns = now_ns > quick_clock.last_ns ? now_ns : quick_clock.last_ns;
 }
 

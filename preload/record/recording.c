@@ -5,9 +5,9 @@
 #include "batch.h"
 #include "facts.h"
 #include "health.h"
+#include "intern.h"
 #include "libraries.h"
 #include "link.h"
-#include "names.h"
 #include "output.h"
 #include "peers.h"
 #include "process.h"
@@ -32,19 +32,19 @@ static struct {
     unsigned serial; /* of the segment, among all that the process has had */
     uint64_t segment_bytes;
     uint64_t restated_bytes;
-    const struct kept_row *last_fact;
+    const struct persistent_row *last_fact;
     uint64_t libraries_generation;
     int64_t appended_ns;
     bool had_pending;
 } recording;
 
 static void name_thread(struct queue *queue) {
-    queue->named_in = recording.serial;
+    queue->named_in_segment = recording.serial;
     batch_add(TRACE_THREADS, &queue->thread);
 }
 
 static void add_new_facts(void) {
-    for (const struct kept_row *row; (row = facts_next(recording.last_fact)); recording.last_fact = row)
+    for (const struct persistent_row *row; (row = persistent_row_next(recording.last_fact)); recording.last_fact = row)
         batch_add(row->table, row->cells);
 }
 
@@ -64,7 +64,7 @@ static bool add_pending_call(struct queue *queue, int64_t now_ns) {
     bool has_expired = call.flags & TRACE_CALL_LOOP && now_ns > LOAD(pending->expires_ns);
     if (!start_ns || has_expired || now_ns - start_ns < MIN_PENDING_NS || LOAD(pending->start_ns) != start_ns)
         return false;
-    if (queue->named_in != recording.serial)
+    if (queue->named_in_segment != recording.serial)
         name_thread(queue);
     batch_add(TRACE_PENDING, &call);
     return true;
@@ -116,7 +116,7 @@ static void add_status(void) {
 static enum output_result write_batch(uint32_t flags) {
     add_status();
     if (batch_has_events())
-        output_note_work();
+        output_note_events();
     const struct buffer *chunks = batch_encode(flags);
     if (!chunks) {
         output_fail("tracing stopped: out of memory");
@@ -137,9 +137,10 @@ static void restate_allocation(const struct trace_memory *allocation) {
 static void add_identity(void) {
     int64_t now_ns = clock_now();
     const struct trace_fact facts[] = {
-        {now_ns, string_borrow(0, "segment"), string_borrow(1, "%u", recording.segments)},
-        {now_ns, string_borrow(2, "started_ns"), string_borrow(3, "%" PRId64, recording.started_ns)},
-        {now_ns, string_borrow(4, "process"), string_borrow(5, "%s", process_fact_of(recording.started_ns).text)},
+        {now_ns, string_set_reserved(0, "segment"), string_set_reserved(1, "%u", recording.segments)},
+        {now_ns, string_set_reserved(2, "started_ns"), string_set_reserved(3, "%" PRId64, recording.started_ns)},
+        {now_ns, string_set_reserved(4, "process"),
+         string_set_reserved(5, "%s", process_fact_of(recording.started_ns).text)},
     };
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         batch_add(TRACE_FACTS, &facts[i]);
@@ -148,12 +149,12 @@ static void add_identity(void) {
 /* A process that only counts the GPUs, as a launcher does, must not take the name from a job. Nor should a thousand
  * ranks all take it. But a job may die before it works, and a node may have no rank 0. One that ends with no
  * launch has at most allocated for the jobs that ran meanwhile. */
-static void claim_name(bool is_ending) {
-    bool leads = peers_own_rank() <= 0, has_worked = recording.worked_ns > (is_ending ? 1 : 0);
-    enum link_claim claim = leads ? LINK_IF_FREE : LINK_KEEP;
+static void update_link(bool is_ending) {
+    bool is_rank_0_or_unranked = peers_own_rank() <= 0, has_worked = recording.worked_ns > (is_ending ? 1 : 0);
+    enum link_policy policy = is_rank_0_or_unranked ? LINK_IF_FREE : LINK_IF_OWN;
     if (recording.worked_ns || process.has_failed)
-        claim = has_worked && leads ? LINK_ALWAYS : LINK_IF_OLD;
-    link_update(claim, recording.started_ns);
+        policy = has_worked && is_rank_0_or_unranked ? LINK_ALWAYS : LINK_IF_OLD;
+    link_update(policy, recording.started_ns);
 }
 
 static bool begin_segment(void) {
@@ -175,7 +176,7 @@ static bool begin_segment(void) {
     if (recording.segments > 1)
         link_update(LINK_IF_FREE, recording.started_ns);
     else
-        claim_name(false);
+        update_link(false);
     return true;
 }
 
@@ -209,30 +210,30 @@ bool recording_begin(bool is_from_the_start) {
     recording.is_from_the_start = is_from_the_start;
     recording.started_ns = is_from_the_start ? process.started_ns : clock_read(CLOCK_REALTIME);
     recording.segments = recording.run_processes = recording.has_counted_peers = 0;
-    recording_keep_calls(0, INT64_MAX);
+    recording_set_call_window(0, INT64_MAX);
     recording.is_on = begin_segment();
     if (!recording.is_on)
         recording_end();
     return recording.is_on;
 }
 
-void recording_keep_calls(int64_t from_ns, int64_t until_ns) {
+void recording_set_call_window(int64_t from_ns, int64_t until_ns) {
     recording.calls_from_ns = from_ns;
     recording.calls_until_ns = until_ns;
 }
 
-static bool is_kept(int64_t start_ns) {
+static bool is_in_call_window(int64_t start_ns) {
     return start_ns >= recording.calls_from_ns && start_ns < recording.calls_until_ns;
 }
 
 /* A thread's collectives end together, with their group. Those that have begun are followed while dormant too. */
-static bool take_collective(struct queue *queue, enum trace_table table, const struct trace_collective *row) {
+static bool track_collective(struct queue *queue, enum trace_table table, const struct trace_collective *row) {
     enum { MAX_BEGUN_BYTES = 4096 * sizeof *row };
     if (table == TRACE_COLLECTIVES)
         queue->begun_collectives.size = 0;
     else if (queue->begun_collectives.size < MAX_BEGUN_BYTES)
         buffer_append(&queue->begun_collectives, row, sizeof *row);
-    return table == TRACE_COLLECTIVES && is_kept(row->start_ns);
+    return table == TRACE_COLLECTIVES && is_in_call_window(row->start_ns);
 }
 
 static void note_launch(const struct trace_call *call) {
@@ -246,13 +247,13 @@ static bool is_about_own_thread(const struct queue *queue, enum trace_table tabl
     return column && cells[__builtin_ctz(column)] == queue->thread.thread;
 }
 
-void recording_take(struct queue *queue, enum trace_table table, const void *row) {
+void recording_add(struct queue *queue, enum trace_table table, const void *row) {
     if (UNLIKELY(table == TRACE_COLLECTIVES || table == TRACE_PENDING_COLLECTIVES) &&
-        !take_collective(queue, table, row))
+        !track_collective(queue, table, row))
         return;
-    if (!recording.is_on || (table == TRACE_CALLS && !is_kept(((const struct trace_call *)row)->start_ns)))
+    if (!recording.is_on || (table == TRACE_CALLS && !is_in_call_window(((const struct trace_call *)row)->start_ns)))
         return;
-    if (UNLIKELY(queue->named_in != recording.serial) && is_about_own_thread(queue, table, row))
+    if (UNLIKELY(queue->named_in_segment != recording.serial) && is_about_own_thread(queue, table, row))
         name_thread(queue);
     if (table == TRACE_CALLS)
         note_launch(row);
@@ -261,7 +262,7 @@ void recording_take(struct queue *queue, enum trace_table table, const void *row
         append(0);
 }
 
-void recording_take_memory(const struct trace_memory *row) {
+void recording_add_memory(const struct trace_memory *row) {
     if (!recording.is_on)
         return;
     batch_add(TRACE_MEMORY, row);
@@ -279,15 +280,15 @@ static void count_peers(void) {
 }
 
 /* A write that finds the segment out of reach is lost, so one is tried before more rows are taken. */
-void recording_follow_user(void) {
-    if (output_follow_user() && recording.is_on) {
+void recording_check_user_change(void) {
+    if (output_check_user_change() && recording.is_on) {
         recording.appended_ns -= TRACE_HEARTBEAT_NS;
         append(0);
     }
 }
 
 void recording_append(bool is_final) {
-    facts_catch_up();
+    facts_apply_deferred();
     if (!recording.is_on)
         return;
     uint64_t generation = libraries_generation();
@@ -297,7 +298,7 @@ void recording_append(bool is_final) {
     append(is_final ? TRACE_CHUNK_FINAL : 0);
     if (!is_final)
         return;
-    claim_name(true);
+    update_link(true);
     if (recording.is_on)
         count_peers();
 }
@@ -307,10 +308,10 @@ void recording_end(void) {
     dormant = true;
 }
 
-void recording_claim_name(void) {
+void recording_note_gpu_work(void) {
     recording.worked_ns = recording.worked_ns ?: 1;
     if (recording.is_on || recording.has_failed)
-        claim_name(false);
+        update_link(false);
 }
 
 bool recording_is_on(void) {

@@ -10,20 +10,20 @@ bool recording_begin(bool is_from_the_start);
 
 /* Leaves out the calls that begin at other times. A dormant shim follows some calls and not others, and those alone
  * would look like a job that had stopped launching. */
-void recording_keep_calls(int64_t from_ns, int64_t until_ns);
+void recording_set_call_window(int64_t from_ns, int64_t until_ns);
 
 /* Ignored when there is no recording. */
-void recording_take(struct queue *queue, enum trace_table table, const void *row);
-void recording_take_memory(const struct trace_memory *row);
+void recording_add(struct queue *queue, enum trace_table table, const void *row);
+void recording_add_memory(const struct trace_memory *row);
 void recording_append(bool is_final);
 
 /* Call it before taking rows, in case the process has changed its user. */
-void recording_follow_user(void);
+void recording_check_user_change(void);
 
 void recording_end(void);
 
 /* The process has begun to work, so this recording and all later ones take the trace's name, and again as they end. */
-void recording_claim_name(void);
+void recording_note_gpu_work(void);
 
 bool recording_is_on(void);
 

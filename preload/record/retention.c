@@ -3,8 +3,8 @@
 #include "../format/trace_chunk.h"
 #include "../runs/store.h"
 #include "buffer.h"
+#include "destination.h"
 #include "facts.h"
-#include "place.h"
 #include "process.h"
 #include "settings.h"
 
@@ -29,7 +29,7 @@ struct usage {
     uint64_t own_bytes, others_bytes;
 };
 
-static uint64_t room_taken(const struct stat *file) {
+static uint64_t file_charged_bytes(const struct stat *file) {
     uint64_t least_bytes = settings.max_bytes / MAX_FILES > BLOCK_BYTES ? settings.max_bytes / MAX_FILES : BLOCK_BYTES;
     return (uint64_t)file->st_size > least_bytes ? (uint64_t)file->st_size : least_bytes;
 }
@@ -38,7 +38,7 @@ static uint64_t room_taken(const struct stat *file) {
 static void measure(int parent, DIR *folder, const struct identity *current, struct usage *usage) {
     struct stat trace = {0}, file;
     struct identity named;
-    fstatat(parent, place.trace, &trace, 0);
+    fstatat(parent, destination.trace, &trace, 0);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (!identity_from_name(&named, entry->d_name))
             continue;
@@ -46,7 +46,8 @@ static void measure(int parent, DIR *folder, const struct identity *current, str
         if ((is_own ? named.segment == current->segment : !settings.prunes_runs) ||
             fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        struct old_segment old = {"", named.segment, room_taken(&file), .is_linked = file.st_ino == trace.st_ino};
+        struct old_segment old = {"", named.segment, file_charged_bytes(&file),
+                                  .is_linked = file.st_ino == trace.st_ino};
         memcpy(old.name, entry->d_name, strlen(entry->d_name) + 1);
         if (!is_own)
             usage->others_bytes += old.size_bytes;
@@ -60,14 +61,14 @@ static int compare_indexes(const void *left, const void *right) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void delete_own_segments(int folder, struct usage *usage, const int64_t spared[2], uint64_t allowed_bytes) {
+static void delete_own_segments(int folder, struct usage *usage, const int64_t protected[2], uint64_t allowed_bytes) {
     struct old_segment *segments = (struct old_segment *)usage->own.bytes;
     size_t count = usage->own.size / sizeof *segments;
     qsort(segments, count, sizeof *segments, compare_indexes);
-    for (int takes_spared = 0; takes_spared <= 1; takes_spared++) {
+    for (int deletes_protected = 0; deletes_protected <= 1; deletes_protected++) {
         for (const struct old_segment *old = segments; old < segments + count; old++) {
-            bool is_spared = old->index == spared[0] || old->index == spared[1];
-            if (usage->own_bytes <= allowed_bytes || is_spared != takes_spared || old->is_linked)
+            bool is_protected = old->index == protected[0] || old->index == protected[1];
+            if (usage->own_bytes <= allowed_bytes || is_protected != deletes_protected || old->is_linked)
                 continue;
             usage->own_bytes -= old->size_bytes;
             if (unlinkat(folder, old->name, 0) == 0)
@@ -80,12 +81,12 @@ static void delete_own_segments(int folder, struct usage *usage, const int64_t s
 }
 
 /* A run that was still writing when this recording began has a cap of its own. */
-static uint64_t room_counted(const struct stored_run *stored, int64_t started_ns) {
-    if (!stored_run_may_go(stored) || stored->modified_ns >= started_ns)
+static uint64_t run_charged_bytes(const struct stored_run *stored, int64_t started_ns) {
+    if (!stored_run_is_deletable(stored) || stored->modified_ns >= started_ns)
         return 0;
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < stored->file_count; i++)
-        total_bytes += stored->files[i]->is_beside ? 0 : room_taken(&stored->files[i]->status);
+        total_bytes += stored->files[i]->is_outside_folder ? 0 : file_charged_bytes(&stored->files[i]->status);
     return total_bytes;
 }
 
@@ -94,12 +95,12 @@ static void delete_oldest_runs(const struct store *store, int64_t started_ns, ui
     uint64_t total_bytes = 0, freed_bytes = 0;
     size_t deleted = 0;
     for (const struct stored_run *stored = store->runs; stored < end; stored++) {
-        total_bytes += room_counted(stored, started_ns);
+        total_bytes += run_charged_bytes(stored, started_ns);
         if (run_has_worked(stored->run) && run_is_over(stored->run) && stored->modified_ns < started_ns)
             latest = stored;
     }
     for (const struct stored_run *stored = store->runs; stored < end && total_bytes > allowed_bytes; stored++) {
-        uint64_t counted_bytes = room_counted(stored, started_ns);
+        uint64_t counted_bytes = run_charged_bytes(stored, started_ns);
         if (!counted_bytes || stored == latest || stored->is_linked)
             continue;
         total_bytes -= counted_bytes;
@@ -109,8 +110,8 @@ static void delete_oldest_runs(const struct store *store, int64_t started_ns, ui
         }
     }
     if (deleted)
-        say("deleted %zu old run%s (%ju KiB) from %s/" TRACE_FOLDER ", to keep within ZERNEL_MAX_SIZE", deleted,
-            deleted == 1 ? "" : "s", (uintmax_t)freed_bytes >> 10, place.folder->path);
+        print_warning("deleted %zu old run%s (%ju KiB) from %s/" TRACE_FOLDER ", to keep within ZERNEL_MAX_SIZE",
+                      deleted, deleted == 1 ? "" : "s", (uintmax_t)freed_bytes >> 10, destination.folder->path);
 }
 
 /* The first chunk is not yet written, and without it the earlier parts of this run would pass for other runs. */
@@ -128,17 +129,17 @@ static bool identify_own(struct identity *own, const struct identity *named) {
 static void prune_runs(int parent, const struct identity *current, uint64_t allowed_bytes) {
     struct stat segment;
     struct identity own;
-    if (fstatat(parent, place.segment, &segment, 0) != 0 || !identify_own(&own, current))
+    if (fstatat(parent, destination.segment, &segment, 0) != 0 || !identify_own(&own, current))
         return;
-    struct store store = {.trace = place.trace, .user = segment.st_uid, .own = &own};
+    struct store store = {.trace = destination.trace, .user = segment.st_uid, .own = &own};
     if (store_open(&store, parent, "."))
         delete_oldest_runs(&store, current->started_ns, allowed_bytes);
     store_close(&store);
 }
 
-static void enforce_in(int parent, uint64_t allowed_bytes, const int64_t spared[2]) {
+static void enforce_in(int parent, uint64_t allowed_bytes, const int64_t protected[2]) {
     struct identity current;
-    if (!identity_from_name(&current, basename(place.segment)))
+    if (!identity_from_name(&current, basename(destination.segment)))
         return;
     int descriptor = openat(parent, TRACE_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (descriptor < 0)
@@ -153,15 +154,15 @@ static void enforce_in(int parent, uint64_t allowed_bytes, const int64_t spared[
     if (usage.others_bytes && usage.own_bytes + usage.others_bytes > allowed_bytes)
         prune_runs(parent, &current, allowed_bytes > usage.own_bytes ? allowed_bytes - usage.own_bytes : 0);
     if (usage.own_bytes > allowed_bytes)
-        delete_own_segments(descriptor, &usage, spared, allowed_bytes);
+        delete_own_segments(descriptor, &usage, protected, allowed_bytes);
     free(usage.own.bytes);
     closedir(folder);
 }
 
-void retention_enforce(uint64_t reserved_bytes, const int64_t spared[2]) {
-    int parent = place_open();
+void retention_enforce(uint64_t reserved_bytes, const int64_t protected[2]) {
+    int parent = destination_open();
     if (parent < 0)
         return;
-    enforce_in(parent, settings.max_bytes > reserved_bytes ? settings.max_bytes - reserved_bytes : 0, spared);
+    enforce_in(parent, settings.max_bytes > reserved_bytes ? settings.max_bytes - reserved_bytes : 0, protected);
     close(parent);
 }

@@ -5,8 +5,8 @@
 
 #include <stdint.h>
 
-/* Makes room for the current segment to grow to `reserved_bytes`. The segments in `spared` go last, so that a long
+/* Makes room for the current segment to grow to `reserved_bytes`. The segments in `protected` go last, so that a long
  * hang keeps what led to it. */
-void retention_enforce(uint64_t reserved_bytes, const int64_t spared[2]);
+void retention_enforce(uint64_t reserved_bytes, const int64_t protected[2]);
 
 #endif

@@ -43,7 +43,7 @@ __attribute__((always_inline)) static inline const void *intern(struct dictionar
     return added;
 }
 
-const struct trace_call *shape_take_from_call(struct trace_call *row) {
+const struct trace_call *shape_extract_from_call(struct trace_call *row) {
     struct trace_call own = {.start_ns = row->start_ns,
                              .duration_ns = row->duration_ns,
                              .thread = row->thread,
@@ -60,7 +60,7 @@ const struct trace_call *shape_take_from_call(struct trace_call *row) {
 }
 
 /* The stream stays in the row, which is sorted by it. */
-const struct trace_op *shape_take_from_op(struct trace_op *row) {
+const struct trace_op *shape_extract_from_op(struct trace_op *row) {
     struct trace_op own = {.start_ns = row->start_ns,
                            .duration_ns = row->duration_ns,
                            .correlation = row->correlation,
@@ -83,6 +83,6 @@ uint64_t shape_number_handle(uint64_t handle) {
     return known ? known[1] : handle;
 }
 
-void shapes_forget(void) {
+void shapes_reset(void) {
     calls = ops = handles = (struct dictionary){0};
 }

@@ -9,12 +9,12 @@
 enum { MAX_SHAPES = 1 << 15 };
 
 /* Each moves the repeating columns out of `row`, and returns the shape that now holds them, or NULL. */
-const struct trace_call *shape_take_from_call(struct trace_call *row);
-const struct trace_op *shape_take_from_op(struct trace_op *row);
+const struct trace_call *shape_extract_from_call(struct trace_call *row);
+const struct trace_op *shape_extract_from_op(struct trace_op *row);
 
 /* A small number in place of a handle, which only has to tell events and graphs apart. */
 uint64_t shape_number_handle(uint64_t handle);
 
-void shapes_forget(void);
+void shapes_reset(void);
 
 #endif

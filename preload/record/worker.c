@@ -32,23 +32,23 @@ static void *run(void *argument) {
     for (int64_t due_ns = 0, cpu_ns = 0;;) {
         while (process.is_sandboxed)
             wait_for_change(&worker->has_name, true, 3600 * SECOND);
-        uint32_t asked = worker->asked;
-        uint32_t wishes = atomic_exchange(&worker->wishes, 0);
+        uint32_t request_count = worker->request_count;
+        uint32_t requests = atomic_exchange(&worker->requests, 0);
         int64_t now_ns = clock_now();
         if (now_ns >= due_ns) {
-            wishes |= WORKER_DUE;
+            requests |= WORKER_PERIOD_ELAPSED;
             due_ns = now_ns + worker->period_ns;
         }
         race_detector_pause();
-        worker->turn(wishes);
+        worker->iterate(requests);
         race_detector_resume();
 
         int64_t spent_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
         cpu_ns += spent_ns;
         health.threads_cpu_ns += spent_ns;
-        worker->served = asked;
-        wake_all(&worker->served);
-        wait_for_change(&worker->asked, asked, due_ns - clock_now());
+        worker->completed_count = request_count;
+        wake_all(&worker->completed_count);
+        wait_for_change(&worker->request_count, request_count, due_ns - clock_now());
     }
     return NULL;
 }
@@ -73,7 +73,7 @@ bool worker_is_library_thread(void) {
 }
 
 int worker_start(struct worker *worker) {
-    worker->wishes = worker->asked = worker->served = worker->has_name = 0;
+    worker->requests = worker->request_count = worker->completed_count = worker->has_name = 0;
     sigset_t saved = worker_block_signals();
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, worker);
@@ -85,16 +85,16 @@ int worker_start(struct worker *worker) {
     return pthread_detach(thread);
 }
 
-bool worker_ask(struct worker *worker, uint32_t wishes, int64_t timeout_ns) {
-    worker->wishes |= wishes;
-    uint32_t ticket = ++worker->asked;
-    wake_all(&worker->asked);
+bool worker_request(struct worker *worker, uint32_t requests, int64_t timeout_ns) {
+    worker->requests |= requests;
+    uint32_t sequence = ++worker->request_count;
+    wake_all(&worker->request_count);
     for (int64_t deadline_ns = clock_now() + timeout_ns;; timeout_ns = deadline_ns - clock_now()) {
-        uint32_t served = worker->served;
-        if ((int32_t)(served - ticket) >= 0)
+        uint32_t completed_count = worker->completed_count;
+        if ((int32_t)(completed_count - sequence) >= 0)
             return true;
         if (timeout_ns <= 0)
             return false;
-        wait_for_change(&worker->served, served, timeout_ns);
+        wait_for_change(&worker->completed_count, completed_count, timeout_ns);
     }
 }

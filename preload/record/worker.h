@@ -8,16 +8,16 @@
 #include <signal.h>
 
 /* Wishes are bits, which each worker defines above this one. */
-enum { WORKER_DUE = 1 };
+enum { WORKER_PERIOD_ELAPSED = 1 };
 
 struct worker {
     const char *name;
     int64_t period_ns;
-    void (*turn)(uint32_t wishes);
+    void (*iterate)(uint32_t requests);
 
-    _Atomic uint32_t wishes;
-    _Atomic uint32_t asked;
-    _Atomic uint32_t served, has_name;
+    _Atomic uint32_t requests;
+    _Atomic uint32_t request_count;
+    _Atomic uint32_t completed_count, has_name;
 };
 
 /* Whether the calling thread is a worker. */
@@ -34,6 +34,6 @@ bool worker_is_library_thread(void);
 int worker_start(struct worker *worker);
 
 /* Asks for a turn. Waits up to `timeout_ns` for it to end, and returns whether it has. */
-bool worker_ask(struct worker *worker, uint32_t wishes, int64_t timeout_ns);
+bool worker_request(struct worker *worker, uint32_t requests, int64_t timeout_ns);
 
 #endif

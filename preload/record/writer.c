@@ -6,7 +6,7 @@
 #include "queue.h"
 #include "recording.h"
 
-enum { CLAIM_NAME = 2, FINISH = 4, SAVE = 8, TICKS_PER_APPEND = 5 };
+enum { REQUEST_NOTE_GPU_WORK = 2, REQUEST_FINISH = 4, REQUEST_SAVE = 8, TICKS_PER_APPEND = 5 };
 
 static void (*on_tick)(void);
 static unsigned ticks;
@@ -14,9 +14,9 @@ static atomic_bool finishing;
 static atomic_bool is_overdue; /* someone gave up waiting for the turn that is still in progress */
 
 static void drain(void) {
-    recording_follow_user();
-    queues_drain(recording_take);
-    allocations_drain(recording_take_memory);
+    recording_check_user_change();
+    queues_drain(recording_add);
+    allocations_drain(recording_add_memory);
 }
 
 void writer_flush(bool is_final) {
@@ -26,25 +26,26 @@ void writer_flush(bool is_final) {
         recording_end();
 }
 
-static void turn(uint32_t wishes) {
+static void iterate(uint32_t requests) {
     if (!ticks)
-        descriptors_separate();
+        descriptors_unshare();
     /* The first tick may begin a recording, which must have the rows that are waiting. */
-    if (wishes & WORKER_DUE && (!finishing || !ticks)) {
+    if (requests & WORKER_PERIOD_ELAPSED && (!finishing || !ticks)) {
         ticks++;
         on_tick();
     }
-    if (wishes & CLAIM_NAME)
-        recording_claim_name();
-    if (finishing && !(wishes & FINISH))
+    if (requests & REQUEST_NOTE_GPU_WORK)
+        recording_note_gpu_work();
+    if (finishing && !(requests & REQUEST_FINISH))
         return;
     drain();
-    if (wishes & (FINISH | SAVE) || (wishes & WORKER_DUE && ticks % TICKS_PER_APPEND == 0))
-        recording_append(wishes & FINISH);
+    if (requests & (REQUEST_FINISH | REQUEST_SAVE) ||
+        (requests & WORKER_PERIOD_ELAPSED && ticks % TICKS_PER_APPEND == 0))
+        recording_append(requests & REQUEST_FINISH);
     is_overdue = false;
 }
 
-static struct worker worker = {.name = CONTROL_THREAD_NAME, .period_ns = 100 * MILLISECOND, .turn = turn};
+static struct worker worker = {.name = CONTROL_THREAD_NAME, .period_ns = 100 * MILLISECOND, .iterate = iterate};
 
 int writer_start(void (*tick)(void)) {
     on_tick = tick;
@@ -56,18 +57,18 @@ int writer_start(void (*tick)(void)) {
     return error;
 }
 
-void writer_claim_name(void) {
-    worker_ask(&worker, CLAIM_NAME, 0);
+void writer_note_gpu_work(void) {
+    worker_request(&worker, REQUEST_NOTE_GPU_WORK, 0);
 }
 
 void writer_save(int64_t timeout_ns) {
-    worker_ask(&worker, SAVE, timeout_ns);
+    worker_request(&worker, REQUEST_SAVE, timeout_ns);
 }
 
 /* A search of PATH fails one exec after another, and a stalled file system must not delay each. */
 void writer_finish(int64_t timeout_ns) {
     finishing = true;
-    if (!worker_ask(&worker, FINISH, is_overdue ? 0 : timeout_ns))
+    if (!worker_request(&worker, REQUEST_FINISH, is_overdue ? 0 : timeout_ns))
         is_overdue = true;
 }
 

@@ -10,7 +10,7 @@
 int writer_start(void (*tick)(void));
 
 /* The process has done real work, so the trace's name should lead here. */
-void writer_claim_name(void);
+void writer_note_gpu_work(void);
 
 /* Writes all that is queued, and carries on. */
 void writer_save(int64_t timeout_ns);

@@ -146,18 +146,18 @@ static int64_t start_ticks_of(const char *process, const char *host) {
     return 0;
 }
 
-static void take_relatives(struct identity *identity, struct reader *reader) {
+static void take_ancestry(struct identity *identity, struct reader *reader) {
     /* A pid means something only on its host, and in its namespace. */
-    identity_key place = key_of(identity->pid_space, reader->facts[FACT_host]);
-    identity->workers_family = key_of(place, reader->facts[FACT_pid]);
+    identity_key pid_scope = key_of(identity->pid_space, reader->facts[FACT_host]);
+    identity->own_worker_pool = key_of(pid_scope, reader->facts[FACT_pid]);
     /* Release 0.1.0 recorded no relatives but the process group. */
-    bool has_lineage = *reader->facts[FACT_lineage];
-    identity->family = has_lineage
-                           ? key_of(place, reader->facts[FACT_family])
-                           : key_of(identity_key_of(reader->facts[FACT_host]), reader->facts[FACT_process_group]);
+    bool has_ancestry = *reader->facts[FACT_lineage];
+    identity->worker_pool = has_ancestry
+                                ? key_of(pid_scope, reader->facts[FACT_family])
+                                : key_of(identity_key_of(reader->facts[FACT_host]), reader->facts[FACT_process_group]);
     char *rest = reader->facts[FACT_lineage];
-    for (int i = 0; i < MAX_LINEAGE && rest; i++)
-        identity->lineage[i] = key_of(place, strsep(&rest, " "));
+    for (int i = 0; i < MAX_ANCESTRY && rest; i++)
+        identity->ancestry[i] = key_of(pid_scope, strsep(&rest, " "));
 }
 
 static void take_facts(struct identity *identity, struct reader *reader) {
@@ -180,7 +180,7 @@ static void take_facts(struct identity *identity, struct reader *reader) {
     };
     snprintf(identity->host, sizeof identity->host, "%.*s", (int)sizeof identity->host - 1, facts[FACT_host]);
     snprintf(identity->program, sizeof identity->program, "%.*s", (int)sizeof identity->program - 1, program);
-    take_relatives(identity, reader);
+    take_ancestry(identity, reader);
 }
 
 /* Zeroed if there is none to be found. Damage is left for whoever reads the whole file. */
@@ -250,7 +250,7 @@ static const char *read_identity(struct identity *identity, struct reader *reade
     struct trace_status status = read_last_status(reader, &identity->has_ended);
     take_status(identity, &status);
     /* Release 0.1.0 recorded neither a lineage nor when it worked. A later segment may follow the last of the work. */
-    if (!identity->lineage[0] && (identity->segment > 0 || may_hold_work(reader)))
+    if (!identity->ancestry[0] && (identity->segment > 0 || may_hold_work(reader)))
         identity->worked_ns = MAX(identity->last_seen_ns, 1);
     return NULL;
 }

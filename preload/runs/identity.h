@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_LINEAGE = 8 };
+enum { MAX_ANCESTRY = 8 };
 
 /* A key is a hash of facts, which is 0 where they are absent. docs/trace-format.md says what the facts mean. */
 typedef uint64_t identity_key;
@@ -29,9 +29,9 @@ struct identity {
     bool is_torchrun, has_opened_ipc;
 
     identity_key output, process, pid_space, job, run;
-    identity_key lineage[MAX_LINEAGE]; /* the process itself, its parent, and so on */
-    identity_key family;               /* of a worker that a program has forked or spawned */
-    identity_key workers_family;       /* the one that this process's own workers have */
+    identity_key ancestry[MAX_ANCESTRY]; /* the process itself, its parent, and so on */
+    identity_key worker_pool;            /* of a worker that a program has forked or spawned */
+    identity_key own_worker_pool;        /* the one that this process's own workers have */
 
     uint64_t communicator, last_communicator;
     int64_t communicator_size;

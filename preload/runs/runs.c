@@ -1,6 +1,6 @@
 #include "runs.h"
 
-#include "bonds.h"
+#include "grouping.h"
 #include "pids.h"
 
 #include <stdlib.h>
@@ -48,34 +48,34 @@ static void join_helpers(struct run_member **recordings, size_t count) {
 }
 
 /* A process that can be seen is running however silent it is: it may be suspended. */
-static bool is_running(const struct run_member *recording, identity_key pid_space, int64_t heard_since_ns) {
+static bool is_running(const struct run_member *recording, identity_key pid_space, int64_t alive_since_ns) {
     const struct identity *identity = &recording->identity;
     if (identity->has_ended)
         return false;
     if (pid_space && identity->pid_space == pid_space)
         return pid_is_alive(identity->pid, identity->start_ticks);
-    return MAX(recording->modified_ns, identity->last_seen_ns) >= heard_since_ns;
+    return MAX(recording->modified_ns, identity->last_seen_ns) >= alive_since_ns;
 }
 
-static bool leads_better(const struct run_member *a, const struct run_member *b) {
+static bool is_better_leader(const struct run_member *a, const struct run_member *b) {
     return (ORDER(!a->identity.worked_ns, !b->identity.worked_ns)
                 ?: ORDER(a->is_launcher, b->is_launcher)
                 ?: ORDER(!!a->owner, !!b->owner) ?: ORDER((uint64_t)a->identity.rank, (uint64_t)b->identity.rank)) < 0;
 }
 
-static void describe_runs(struct run_member **recordings, size_t count, int64_t silence_ns) {
+static void describe_runs(struct run_member **recordings, size_t count, int64_t heartbeat_timeout_ns) {
     identity_key pid_space = identity_key_of(pid_space_read().text);
-    int64_t heard_since_ns = time(NULL) * INT64_C(1000000000) - silence_ns;
+    int64_t alive_since_ns = time(NULL) * INT64_C(1000000000) - heartbeat_timeout_ns;
     for (size_t i = 0; i < count; i++) {
         struct run_member *recording = recordings[i];
         struct run_info *run = recording->run = &root_of(recording)->own_run;
-        run->leader = !run->leader || leads_better(recording, run->leader) ? recording : run->leader;
+        run->leader = !run->leader || is_better_leader(recording, run->leader) ? recording : run->leader;
         run->processes++;
         uint64_t communicator = recording->identity.communicator;
         run->communicator = run->communicator ?: communicator;
         run->has_subgroups |= communicator && communicator != run->communicator;
         run->last_seen_ns = MAX(run->last_seen_ns, recording->identity.last_seen_ns);
-        recording->is_running = is_running(recording, pid_space, heard_since_ns);
+        recording->is_running = is_running(recording, pid_space, alive_since_ns);
         run->is_running |= recording->is_running;
     }
 }
@@ -90,26 +90,26 @@ static bool find_live_ancestors(struct run_member **recordings, size_t count) {
     if (!live)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (recordings[i]->is_running && recordings[i]->identity.lineage[0])
-            live[live_count++] = recordings[i]->identity.lineage[0];
+        if (recordings[i]->is_running && recordings[i]->identity.ancestry[0])
+            live[live_count++] = recordings[i]->identity.ancestry[0];
     qsort(live, live_count, sizeof *live, compare_keys);
     for (size_t i = 0; i < count; i++)
-        for (int up = 1; up < MAX_LINEAGE; up++)
-            if (bsearch(&recordings[i]->identity.lineage[up], live, live_count, sizeof *live, compare_keys))
+        for (int up = 1; up < MAX_ANCESTRY; up++)
+            if (bsearch(&recordings[i]->identity.ancestry[up], live, live_count, sizeof *live, compare_keys))
                 recordings[i]->run->has_live_ancestor = true;
     free(live);
     return true;
 }
 
-bool runs_find(struct run_member **members, size_t count, int64_t silence_ns) {
+bool runs_find(struct run_member **members, size_t count, int64_t heartbeat_timeout_ns) {
     if (!count)
         return true;
     struct run_member **recordings = calloc(count, sizeof(struct run_member *));
     size_t found = recordings ? find_recordings(members, count, recordings) : 0;
-    bool ok = found && bonds_find(recordings, found);
+    bool ok = found && grouping_find_groups(recordings, found);
     if (ok) {
         join_helpers(recordings, found);
-        describe_runs(recordings, found, silence_ns);
+        describe_runs(recordings, found, heartbeat_timeout_ns);
         ok = find_live_ancestors(recordings, found);
         for (size_t i = 0; i < count; i++)
             members[i]->run = members[i]->recording->run;
@@ -121,7 +121,7 @@ bool runs_find(struct run_member **members, size_t count, int64_t silence_ns) {
 void runs_mark_helpers(struct run_member **members, size_t count) {
     /* Each round reaches at least one further generation. */
     bool has_spread = true;
-    for (int round = 0; has_spread && round <= MAX_LINEAGE; round++) {
+    for (int round = 0; has_spread && round <= MAX_ANCESTRY; round++) {
         has_spread = false;
         for (size_t i = 0; i < count; i++) {
             struct run_member *recording = members[i]->recording;

@@ -37,7 +37,7 @@ struct run_member {
 
 /* Sorts the list by recording and segment, and fills in its members. A process that cannot be seen from here counts
  * as running until it has been silent for so long. False if memory ran out. */
-bool runs_find(struct run_member **members, size_t count, int64_t silence_ns);
+bool runs_find(struct run_member **members, size_t count, int64_t heartbeat_timeout_ns);
 
 /* Spreads `is_marked` from each `group` that has it to all of that group, and on to their helpers. */
 void runs_mark_helpers(struct run_member **members, size_t count);

@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 /* A live process writes every few seconds, but one that we cannot see may be suspended or cut off. */
-static const int64_t SILENCE_NS = 3600 * INT64_C(1000000000);
+static const int64_t HEARTBEAT_TIMEOUT_NS = 3600 * INT64_C(1000000000);
 
 static struct stored_file *file_at(const struct store *store, size_t index) {
     return (struct stored_file *)store->members[index];
@@ -21,7 +21,7 @@ static struct stored_file *file_at(const struct store *store, size_t index) {
 static bool identify(const struct store *store, struct stored_file *file, int folder) {
     struct identity *identity = &file->member.identity;
     if (!file->status.st_size) {
-        bool is_segment = !file->is_beside && identity_from_name(identity, file->name);
+        bool is_segment = !file->is_outside_folder && identity_from_name(identity, file->name);
         if (is_segment && store->own && identity_compare_recordings(identity, store->own) == 0)
             *identity = *store->own;
         identity->segment = -1;
@@ -53,19 +53,20 @@ static bool add_file(struct store *store, const struct stored_file *file) {
 }
 
 /* Symbolic links are followed only beside trace.d/, where one may be the trace's name. */
-static bool add_files(struct store *store, int folder, bool is_beside) {
+static bool add_files(struct store *store, int folder, bool is_outside_folder) {
     struct dirent **entries = NULL;
     int count = scandirat(folder, ".", &entries, NULL, NULL);
     bool ok = count >= 0;
     for (int i = 0; i < count; free(entries[i++])) {
-        struct stored_file file = {.is_beside = is_beside};
+        struct stored_file file = {.is_outside_folder = is_outside_folder};
         snprintf(file.name, sizeof file.name, "%s", entries[i]->d_name);
-        bool may_be_trace = !is_beside || strstr(file.name, ".zst") || strcmp(file.name, store->trace) == 0;
-        if (!may_be_trace || fstatat(folder, file.name, &file.status, is_beside ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
+        bool may_be_trace = !is_outside_folder || strstr(file.name, ".zst") || strcmp(file.name, store->trace) == 0;
+        if (!may_be_trace ||
+            fstatat(folder, file.name, &file.status, is_outside_folder ? 0 : AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISREG(file.status.st_mode) || (store->wants && !store->wants(file.name, &file.status)) ||
             !identify(store, &file, folder))
             continue;
-        if (!is_beside)
+        if (!is_outside_folder)
             file.member.modified_ns = file.status.st_mtim.tv_sec * INT64_C(1000000000) + file.status.st_mtim.tv_nsec;
         ok = ok && add_file(store, &file);
     }
@@ -74,12 +75,12 @@ static bool add_files(struct store *store, int folder, bool is_beside) {
 }
 
 static bool is_trace_name(const struct store *store, const struct stored_file *file) {
-    return file->is_beside && strcmp(file->name, store->trace) == 0;
+    return file->is_outside_folder && strcmp(file->name, store->trace) == 0;
 }
 
 static bool has_own_name(const struct stored_file *file) {
     struct identity named;
-    return !file->is_beside && identity_from_name(&named, file->name) &&
+    return !file->is_outside_folder && identity_from_name(&named, file->name) &&
            named.started_ns == file->member.identity.started_ns && named.pid == file->member.identity.pid;
 }
 
@@ -97,7 +98,7 @@ static void describe_run(const struct store *store, struct stored_run *stored) {
         has_segment_of_trace |= is_trace;
         stored->is_named |= !has_own_name(file) || file->status.st_nlink > 1u + is_trace;
         stored->is_foreign |= store->user != (uid_t)-1 && file->status.st_uid != store->user;
-        stored->size_bytes += file->is_beside ? 0 : (uint64_t)file->status.st_size;
+        stored->size_bytes += file->is_outside_folder ? 0 : (uint64_t)file->status.st_size;
         stored->modified_ns = MAX(stored->modified_ns, file->member.modified_ns);
     }
     /* Then the name is the user's copy, and not the shim's link. */
@@ -111,7 +112,7 @@ static int compare_by_run(const void *left, const void *right) {
 static bool list_runs(struct store *store) {
     if (!store->member_count)
         return true;
-    if (!runs_find(store->members, store->member_count, SILENCE_NS) ||
+    if (!runs_find(store->members, store->member_count, HEARTBEAT_TIMEOUT_NS) ||
         !(store->runs = calloc(store->member_count, sizeof *store->runs)))
         return false;
     qsort(store->members, store->member_count, sizeof(struct run_member *), compare_by_run);
@@ -147,9 +148,9 @@ void store_close(struct store *store) {
 
 /* A job that has just begun may have taken the trace's name since it was read. */
 static int delete_file(const struct store *store, const struct stored_file *file) {
-    int folder = file->is_beside ? store->parent : store->folder;
+    int folder = file->is_outside_folder ? store->parent : store->folder;
     struct stat now;
-    if (file->is_beside && fstatat(folder, file->name, &now, 0) == 0 && now.st_ino != file->status.st_ino)
+    if (file->is_outside_folder && fstatat(folder, file->name, &now, 0) == 0 && now.st_ino != file->status.st_ino)
         return 0;
     return unlinkat(folder, file->name, 0) == 0 ? 0 : errno;
 }

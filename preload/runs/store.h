@@ -11,7 +11,7 @@ struct stored_file {
     struct run_member member;
     char name[NAME_MAX + 1];
     struct stat status;
-    bool is_beside; /* it lies beside trace.d/, as trace.zst and copies of it do */
+    bool is_outside_folder; /* it lies beside trace.d/, as trace.zst and copies of it do */
 };
 
 struct stored_run {
@@ -43,7 +43,7 @@ struct store {
 bool store_open(struct store *store, int at, const char *parent);
 void store_close(struct store *store);
 
-static inline bool stored_run_may_go(const struct stored_run *stored) {
+static inline bool stored_run_is_deletable(const struct stored_run *stored) {
     return run_is_over(stored->run) && !stored->is_named && !stored->is_foreign;
 }
 

@@ -22,7 +22,7 @@ static bool is_request(const struct stat *file) {
            !(file->st_mode & (S_IRWXG | S_IRWXO)) && file->st_size >= (off_t)offsetof(struct control_message, answered);
 }
 
-static bool take(int descriptor, struct control_message *message) {
+static bool read_request(int descriptor, struct control_message *message) {
     const ssize_t request_bytes = offsetof(struct control_message, answered);
     return read(descriptor, message, request_bytes) == request_bytes && message->magic == CONTROL_MAGIC &&
            unlink(path) == 0 && clock_read(CLOCK_REALTIME) <= message->expires_ns;
@@ -39,7 +39,7 @@ static bool is_still_open(int descriptor, const struct stat *file) {
     return fstat(descriptor, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino;
 }
 
-void control_poll(void (*serve)(struct control_message *message)) {
+void control_poll(void (*handle)(struct control_message *message)) {
     struct stat file;
     if (lstat(path, &file) != 0 || !is_request(&file))
         return;
@@ -47,8 +47,8 @@ void control_poll(void (*serve)(struct control_message *message)) {
     if (descriptor < 0)
         return;
     struct control_message message = {0};
-    if (fstat(descriptor, &file) == 0 && is_request(&file) && take(descriptor, &message)) {
-        serve(&message);
+    if (fstat(descriptor, &file) == 0 && is_request(&file) && read_request(descriptor, &message)) {
+        handle(&message);
         /* That can take seconds, in which the job may have closed the descriptor and reused its number. */
         if (!is_still_open(descriptor, &file))
             return;

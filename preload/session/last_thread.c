@@ -58,7 +58,7 @@ static void start_exit(void *has_started) {
     *(bool *)has_started = pthread_create(&thread, NULL, exit_as_last, NULL) == 0;
 }
 
-void last_thread_watch(void) {
+void last_thread_check(void) {
     static unsigned ticks;
     static bool is_exiting;
     if (!is_exiting && ++ticks % TICKS_PER_LOOK == 0 && are_only_ours_left())

@@ -3,6 +3,6 @@
 #define ZERNEL_SESSION_LAST_THREAD_H
 
 /* For the writer's ticks. Exits as glibc would have, if the job has no thread left. */
-void last_thread_watch(void);
+void last_thread_check(void);
 
 #endif

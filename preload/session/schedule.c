@@ -19,38 +19,38 @@
 static const int64_t NEVER = INT64_MAX;
 static const int64_t SOURCE_WAIT_NS = 5 * SECOND;
 
-enum { MAX_HOLDS = 64 };
+enum { MAX_LEASES = 64 };
 
 static struct {
     bool is_from_the_start;
     bool are_sources_on;
     int64_t start_at_ns, stopped_ns;
-    int64_t holds_until_ns[MAX_HOLDS]; /* the recording goes on until the last of them; 0 where there is none */
+    int64_t leases_until_ns[MAX_LEASES]; /* the recording goes on until the last of them; 0 where there is none */
 } schedule;
 
-static _Atomic int64_t awoke_ns;
+static _Atomic int64_t resumed_ns;
 
-int64_t schedule_awoke_ns(void) {
-    return awoke_ns;
+int64_t schedule_resumed_ns(void) {
+    return resumed_ns;
 }
 
 /* With a duration of 0 the hold has no end. If there is no room, it replaces the one that ends first. */
-static int64_t hold(int64_t duration_ns) {
-    int64_t *first = schedule.holds_until_ns;
-    for (int64_t *until_ns = first; until_ns < schedule.holds_until_ns + MAX_HOLDS; until_ns++)
+static int64_t add_lease(int64_t duration_ns) {
+    int64_t *first = schedule.leases_until_ns;
+    for (int64_t *until_ns = first; until_ns < schedule.leases_until_ns + MAX_LEASES; until_ns++)
         first = *until_ns < *first ? until_ns : first;
     return *first = duration_ns > 0 && duration_ns < NEVER / 2 ? clock_now() + duration_ns : NEVER;
 }
 
 /* Gives up a hold, or none for 0. Returns whether another still keeps the recording on. */
-static bool is_held_without(int64_t released_ns) {
-    bool is_held = false;
+static bool has_lease_besides(int64_t released_ns) {
+    bool has_lease = false;
     int64_t now_ns = clock_now();
-    for (int64_t *until_ns = schedule.holds_until_ns; until_ns < schedule.holds_until_ns + MAX_HOLDS; until_ns++) {
+    for (int64_t *until_ns = schedule.leases_until_ns; until_ns < schedule.leases_until_ns + MAX_LEASES; until_ns++) {
         *until_ns = *until_ns == released_ns ? 0 : *until_ns;
-        is_held |= *until_ns > now_ns;
+        has_lease |= *until_ns > now_ns;
     }
-    return is_held;
+    return has_lease;
 }
 
 /* The sources start before the hooks and stop after them, so that every recorded launch has its kernel. */
@@ -64,8 +64,8 @@ static bool start(void) {
         return false;
     schedule.are_sources_on = true;
     sources_start();
-    awoke_ns = clock_now();
-    recording_keep_calls(awoke_ns, NEVER);
+    resumed_ns = clock_now();
+    recording_set_call_window(resumed_ns, NEVER);
     dormant = false;
     return true;
 }
@@ -73,15 +73,15 @@ static bool start(void) {
 static void stop(void) {
     dormant = true;
     schedule.stopped_ns = clock_now();
-    memset(schedule.holds_until_ns, 0, sizeof schedule.holds_until_ns);
-    recording_keep_calls(awoke_ns, schedule.stopped_ns);
+    memset(schedule.leases_until_ns, 0, sizeof schedule.leases_until_ns);
+    recording_set_call_window(resumed_ns, schedule.stopped_ns);
     schedule.are_sources_on = false;
     sources_stop(SOURCE_WAIT_NS);
     fact_set("stopped", "yes");
     writer_flush(true);
 }
 
-static const char *obey(struct control_message *request) {
+static const char *execute(struct control_message *request) {
     bool is_on = recording_is_on();
     switch (request->command) {
     case CONTROL_STATUS:
@@ -91,7 +91,7 @@ static const char *obey(struct control_message *request) {
             return "it is recording already";
         if (!is_on && !start())
             return output_last_failure();
-        request->hold_until_ns = hold(request->duration_ns);
+        request->hold_until_ns = add_lease(request->duration_ns);
         return "";
     case CONTROL_STOP:
     case CONTROL_FLUSH:
@@ -100,7 +100,7 @@ static const char *obey(struct control_message *request) {
         if (request->command == CONTROL_FLUSH) {
             sources_flush(SOURCE_FLUSH_FINISHED, SOURCE_WAIT_NS);
             writer_flush(false);
-        } else if (!request->released_hold || !is_held_without(request->released_hold)) {
+        } else if (!request->released_hold || !has_lease_besides(request->released_hold)) {
             stop();
         }
         return "";
@@ -109,8 +109,8 @@ static const char *obey(struct control_message *request) {
     }
 }
 
-static void serve(struct control_message *message) {
-    snprintf(message->error, sizeof message->error, "%s", obey(message));
+static void handle_request(struct control_message *message) {
+    snprintf(message->error, sizeof message->error, "%s", execute(message));
     message->recording = recording_is_on();
     message->rank = peers_own_rank();
     message->stopped_ns = schedule.stopped_ns;
@@ -128,13 +128,13 @@ static void tick(void) {
         sources_start();
     }
     /* A recording that could not be written has ended by itself. */
-    if (schedule.are_sources_on && (!is_held_without(0) || !recording_is_on()))
+    if (schedule.are_sources_on && (!has_lease_besides(0) || !recording_is_on()))
         stop();
     if (clock_now() >= schedule.start_at_ns && start())
-        hold(settings.duration_ns);
-    control_poll(serve);
+        add_lease(settings.duration_ns);
+    control_poll(handle_request);
     sources_tick();
-    last_thread_watch();
+    last_thread_check();
 }
 
 static void note_exit_status(int status, void *unused __attribute__((unused))) {
@@ -146,10 +146,10 @@ int schedule_start(void) {
     schedule = (__typeof__(schedule)){.is_from_the_start = is_now, .are_sources_on = is_now};
     schedule.start_at_ns = settings.delay_ns ? clock_now() + settings.delay_ns : NEVER;
     if (is_now)
-        hold(settings.duration_ns);
+        add_lease(settings.duration_ns);
     on_exit(note_exit_status, NULL);
     dormant = !is_now;
-    awoke_ns = 0;
+    resumed_ns = 0;
     control_open();
     sources_open();
     int error = writer_start(tick);

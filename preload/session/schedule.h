@@ -9,6 +9,6 @@
 int schedule_start(void);
 
 /* When the shim last woke from being dormant, or 0. For any thread. */
-int64_t schedule_awoke_ns(void);
+int64_t schedule_resumed_ns(void);
 
 #endif

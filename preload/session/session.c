@@ -2,15 +2,15 @@
 
 #include "../record/allocations.h"
 #include "../record/descriptors.h"
-#include "../record/ending.h"
+#include "../record/exit_order.h"
 #include "../record/facts.h"
 #include "../record/health.h"
+#include "../record/large_stack.h"
 #include "../record/lock.h"
 #include "../record/process.h"
 #include "../record/queue.h"
 #include "../record/quick_clock.h"
 #include "../record/settings.h"
-#include "../record/stack_room.h"
 #include "../record/writer.h"
 #include "../sources/driver.h"
 #include "../stack/native.h"
@@ -26,46 +26,46 @@
 
 /* A job that calls _exit or exec is in a hurry, or in a signal handler. One that calls exit has CUDA to tear down
  * anyway, and if it was short, nearly all of its trace is still to be written. */
-static const int64_t INTERRUPT_WAIT_NS = SECOND, INTERRUPT_SOURCE_WAIT_NS = 600 * MILLISECOND;
+static const int64_t ABRUPT_WAIT_NS = SECOND, ABRUPT_SOURCE_WAIT_NS = 600 * MILLISECOND;
 static const int64_t EXIT_WAIT_NS = 2 * SECOND; /* for CUPTI, and as long again for the writer */
 
 static const char SANDBOX_WARNING[] =
     "tracing stopped: the job set a seccomp filter that could kill it for writing the trace";
 
-atomic_bool session_has_worked;
+atomic_bool session_has_gpu_work;
 THREAD_LOCAL bool session_is_opening_here;
 
 static bool was_forked, has_threads;
-static atomic_bool is_rushed; /* several threads are exiting, so the process may end at any moment */
+static atomic_bool is_exit_imminent; /* several threads are exiting, so the process may end at any moment */
 
 /* The pid is asked for each time, since vfork runs no handlers. */
-static bool is_ours(void) {
+static bool is_open_in_this_process(void) {
     return session_is_open() && has_threads && getpid() == process.pid;
 }
 
-static void finish_in_haste(void) {
-    if (is_rushed)
+static void finish_quickly(void) {
+    if (is_exit_imminent)
         return;
-    int64_t deadline_ns = clock_now() + INTERRUPT_WAIT_NS;
-    sources_flush(SOURCE_FLUSH_EVERYTHING, INTERRUPT_SOURCE_WAIT_NS);
+    int64_t deadline_ns = clock_now() + ABRUPT_WAIT_NS;
+    sources_flush(SOURCE_FLUSH_EVERYTHING, ABRUPT_SOURCE_WAIT_NS);
     writer_finish(deadline_ns - clock_now());
 }
 
-void session_interrupt(void) {
-    if (is_ours())
-        ending_take_turn(finish_in_haste);
+void session_before_abrupt_exit(void) {
+    if (is_open_in_this_process())
+        exit_order_run(finish_quickly);
 }
 
 void session_save(void) {
     static _Atomic int64_t first_ns, waited_ns;
-    if (!is_ours() || dormant)
+    if (!is_open_in_this_process() || dormant)
         return;
     int saved_errno = errno;
     int64_t start_ns = clock_now();
     first_ns = first_ns ?: start_ns;
-    int64_t allowed_ns = INTERRUPT_WAIT_NS + (start_ns - first_ns) / 100 - waited_ns;
+    int64_t allowed_ns = ABRUPT_WAIT_NS + (start_ns - first_ns) / 100 - waited_ns;
     if (allowed_ns > 0) {
-        writer_save(allowed_ns < INTERRUPT_WAIT_NS ? allowed_ns : INTERRUPT_WAIT_NS);
+        writer_save(allowed_ns < ABRUPT_WAIT_NS ? allowed_ns : ABRUPT_WAIT_NS);
         waited_ns += clock_now() - start_ns;
     }
     errno = saved_errno;
@@ -74,7 +74,7 @@ void session_save(void) {
 /* This runs several times in one exit, and all share the writer's allowance. */
 static void finish(int64_t source_timeout_ns) {
     static _Atomic int64_t waited_ns;
-    if (!is_ours() || is_rushed)
+    if (!is_open_in_this_process() || is_exit_imminent)
         return;
     sources_close(source_timeout_ns);
     int64_t start_ns = clock_now();
@@ -82,22 +82,22 @@ static void finish(int64_t source_timeout_ns) {
     waited_ns += clock_now() - start_ns;
 }
 
-static void finish_for_all(void) {
+static void finish_for_concurrent_exit(void) {
     finish(EXIT_WAIT_NS);
-    is_rushed = true;
+    is_exit_imminent = true;
 }
 
 void session_before_exit(void) {
-    if (is_ours() && ending_begin())
-        ending_take_turn(finish_for_all);
+    if (is_open_in_this_process() && exit_order_begin())
+        exit_order_run(finish_for_concurrent_exit);
 }
 
 void session_before_sandbox(void) {
-    if (is_ours()) {
+    if (is_open_in_this_process()) {
         if (!atomic_exchange(&dormant, true)) {
             fact_set("stopped", "yes");
             fact_set("loss.sandbox", "%s", SANDBOX_WARNING);
-            say("%s", SANDBOX_WARNING);
+            print_warning("%s", SANDBOX_WARNING);
         }
         sources_stop(EXIT_WAIT_NS);
         finish(EXIT_WAIT_NS);
@@ -110,16 +110,16 @@ void session_before_sandbox(void) {
 }
 
 void session_resume(void) {
-    if (!is_ours() || is_rushed)
+    if (!is_open_in_this_process() || is_exit_imminent)
         return;
     writer_resume();
-    ending_cancel();
+    exit_order_reset();
 }
 
 /* Destructors may still call CUDA after this, so the writer goes on. */
 static void at_exit(void) {
     static atomic_bool has_run;
-    if (!is_ours() || is_rushed || atomic_exchange(&has_run, true))
+    if (!is_open_in_this_process() || is_exit_imminent || atomic_exchange(&has_run, true))
         return;
     finish(EXIT_WAIT_NS);
     writer_resume();
@@ -138,13 +138,13 @@ static void open_here(void (*prepare_hooks)(void)) {
     native_stacks_start();
     int error = schedule_start();
     if (error) {
-        say("not tracing: cannot start a thread: %s", strerror(error));
+        print_warning("not tracing: cannot start a thread: %s", strerror(error));
         return;
     }
     has_threads = true;
     /* Handlers run in reverse, so this one runs while CUDA and CUPTI are still whole. */
-    ending_at_exit(at_exit);
-    at_quick_exit(session_interrupt);
+    exit_order_at_exit(at_exit);
+    at_quick_exit(session_before_abrupt_exit);
 }
 
 /* Not a lock, and with one allowance for all: the opener loads libraries, and this thread may be in a constructor,
@@ -178,7 +178,7 @@ void session_open(void (*prepare_hooks)(void)) {
     if (atomic_compare_exchange_strong(&session_state, &expected, SESSION_OPENING)) {
         session_is_opening_here = true;
         struct opening opening = {.prepare_hooks = prepare_hooks};
-        with_stack_room(open_if_in_use, &opening);
+        with_large_stack(open_if_in_use, &opening);
         dlerror(); /* Triton takes an error left by our searches for its own */
         session_is_opening_here = false;
         session_state = opening.is_cuda_in_use ? SESSION_OPENED : SESSION_WAITING;
@@ -188,28 +188,28 @@ void session_open(void (*prepare_hooks)(void)) {
     pthread_setcancelstate(cancel_state, NULL);
 }
 
-void session_begin_work(void) {
-    if (atomic_exchange(&session_has_worked, true))
+void session_note_gpu_work(void) {
+    if (atomic_exchange(&session_has_gpu_work, true))
         return;
-    writer_claim_name();
+    writer_note_gpu_work();
     /* Again: CUDA and CUPTI may have added handlers of their own with the first context. */
-    ending_at_exit(at_exit);
+    exit_order_at_exit(at_exit);
 }
 
 void session_before_teardown(void) {
-    if (is_ours())
+    if (is_open_in_this_process())
         sources_flush(SOURCE_FLUSH_FINISHED, SECOND);
 }
 
 /* The rows in hand are the parent's to write. */
-static void forget_parents_session(void) {
+static void reset_inherited_session(void) {
     session_state = SESSION_WAITING;
-    dormant = session_has_worked = is_rushed = has_threads = false;
+    dormant = session_has_gpu_work = is_exit_imminent = has_threads = false;
     health_reset();
-    queues_forget();
-    allocations_forget();
+    queues_reset();
+    allocations_reset();
     sources_fork();
-    native_stacks_forbid();
+    native_stacks_disable_after_fork();
 }
 
 static void after_fork_in_child(void) {
@@ -217,12 +217,12 @@ static void after_fork_in_child(void) {
     unlock_in_child();
     if (process.is_sandboxed)
         return;
-    ending_cancel();
+    exit_order_reset();
     was_forked = true;
     process_forked();
-    facts_forget();
+    facts_reset();
     if (session_state != SESSION_WAITING)
-        forget_parents_session();
+        reset_inherited_session();
     errno = saved_errno;
 }
 
@@ -252,11 +252,11 @@ __attribute__((constructor)) static void at_load(int argc, char **argv) {
     errno = saved_errno;
 }
 
-static void finish_for_good(void) {
+static void finish_at_unload(void) {
     finish(0);
 }
 
 __attribute__((destructor)) static void at_unload(void) {
-    if (is_ours())
-        ending_take_turn(finish_for_good);
+    if (is_open_in_this_process())
+        exit_order_run(finish_at_unload);
 }

@@ -5,7 +5,7 @@
 
 #include "../record/session_state.h"
 
-extern HIDDEN atomic_bool session_has_worked;
+extern HIDDEN atomic_bool session_has_gpu_work;
 extern THREAD_LOCAL bool session_is_opening_here;
 
 /* Call it when a CUDA call has succeeded. The first thread to do so opens the session, and runs `prepare_hooks` before
@@ -18,8 +18,8 @@ static inline bool session_ignores_calls(void) {
 }
 
 /* The process has allocated or launched, so it is more than a launcher that counted the GPUs. This sets
- * session_has_worked. */
-void session_begin_work(void);
+ * session_has_gpu_work. */
+void session_note_gpu_work(void);
 
 /* Whether this process was not forked, and has never opened a session. */
 bool session_is_unused(void);
@@ -39,7 +39,7 @@ void session_before_exit(void);
 
 /* For _exit and exec: finishes the trace, within a second. It takes no lock, and does nothing in a
  * child of vfork. */
-void session_interrupt(void);
+void session_before_abrupt_exit(void);
 void session_resume(void);
 
 #endif

@@ -1,9 +1,9 @@
 #include "cupti_buffers.h"
 
 #include "../record/facts.h"
+#include "../record/intern.h"
 #include "../record/lock.h"
 #include "../record/map.h"
-#include "../record/names.h"
 #include "../record/queue.h"
 #include "../record/race_detector.h"
 #include "cupti_clock.h"
@@ -16,10 +16,10 @@
 enum {
     BUFFER_BYTES = 128 << 10, /* small, about 600 kernels, since one unfinished kernel holds its whole buffer back */
     MAX_SPARE_BUFFERS = 32,   /* what a burst needed beyond these is freed */
-    NAME_GUESSES = 1 << 12,
+    NAME_CACHE_SIZE = 1 << 12,
 };
 
-struct cupti_traffic cupti_traffic;
+struct cupti_buffer_state cupti_buffer_state;
 
 /* Under the tables' lock. Buffers are from malloc: a client that takes over gets those that are out, and may free them.
  */
@@ -30,17 +30,17 @@ static struct {
 } buffers;
 
 static struct {
-    _Atomic enum cupti_keeping keeping;
+    _Atomic enum cupti_op_filter mode;
     _Atomic uint32_t first_unrecorded; /* a correlation id, or 0 */
     _Atomic int64_t since_ns;
     atomic_bool has_unloaded;
 } filter;
 
-void cupti_keep(enum cupti_keeping keeping) {
+void cupti_set_op_filter(enum cupti_op_filter mode) {
     filter.first_unrecorded = 0;
-    if (keeping != KEEP_RECORDED_OPS)
-        filter.since_ns = keeping == KEEP_LATER_OPS ? clock_now() : 0;
-    filter.keeping = keeping;
+    if (mode != KEEP_RECORDED_OPS)
+        filter.since_ns = mode == KEEP_LATER_OPS ? clock_now() : 0;
+    filter.mode = mode;
 }
 
 void cupti_note_unrecorded_call(uint32_t correlation) {
@@ -52,37 +52,37 @@ void cupti_note_unload(void) {
 }
 
 static bool passes_filter(const struct trace_op *op) {
-    uint32_t end = LOAD(filter.keeping) == KEEP_RECORDED_OPS ? filter.first_unrecorded : 0;
-    return LOAD(filter.keeping) != KEEP_NO_OPS && op->start_ns + op->duration_ns >= (uint64_t)LOAD(filter.since_ns) &&
+    uint32_t end = LOAD(filter.mode) == KEEP_RECORDED_OPS ? filter.first_unrecorded : 0;
+    return LOAD(filter.mode) != KEEP_NO_OPS && op->start_ns + op->duration_ns >= (uint64_t)LOAD(filter.since_ns) &&
            (!end || (int32_t)((uint32_t)op->correlation - end) < 0);
 }
 
-static uint8_t *take_out(void) {
+static uint8_t *allocate_buffer(void) {
     lock_tables();
     uint8_t *bytes = buffers.spare_count ? buffers.spare[--buffers.spare_count] : malloc(BUFFER_BYTES);
     if (bytes && !map_put(&buffers.lent, &(uint64_t){(uintptr_t)bytes}, sizeof(uint64_t))) {
         free(bytes);
         bytes = NULL;
     }
-    cupti_traffic.buffers_lent = buffers.lent.count;
+    cupti_buffer_state.buffers_lent = buffers.lent.count;
     unlock_tables();
     return bytes;
 }
 
 void CUPTIAPI cupti_buffer_lend(uint8_t **bytes, size_t *size_bytes, size_t *max_records) {
-    bool is_willing = cupti_traffic.is_wanted && cupti_traffic.buffers_lent < CUPTI_MAX_BUFFERS_LENT;
-    *bytes = is_willing || cupti_has(CUPTI_REFUSAL_CRASHES) ? take_out() : NULL;
+    bool has_capacity = cupti_buffer_state.is_wanted && cupti_buffer_state.buffers_lent < CUPTI_MAX_BUFFERS_LENT;
+    *bytes = has_capacity || cupti_has_defect(CUPTI_REFUSAL_CRASHES) ? allocate_buffer() : NULL;
     *size_bytes = *bytes ? BUFFER_BYTES : 0;
     *max_records = 0;
 }
 
 /* A buffer that another client lent is not ours to reuse. */
-static void take_back(uint8_t *bytes) {
+static void recycle_buffer(uint8_t *bytes) {
     lock_tables();
     bool is_ours = map_find(&buffers.lent, (uintptr_t)bytes);
     bool is_kept = is_ours && buffers.spare_count < MAX_SPARE_BUFFERS;
     map_remove(&buffers.lent, (uintptr_t)bytes);
-    cupti_traffic.buffers_lent = buffers.lent.count;
+    cupti_buffer_state.buffers_lent = buffers.lent.count;
     if (is_kept)
         buffers.spare[buffers.spare_count++] = bytes;
     unlock_tables();
@@ -92,33 +92,33 @@ static void take_back(uint8_t *bytes) {
 
 /* CUPTI shares one pointer among a kernel's records, but may reuse it for another name. */
 static uint32_t intern_name(const char *name) {
-    static _Atomic uint32_t guesses[NAME_GUESSES];
-    _Atomic uint32_t *guess = &guesses[hash_add(0, (uintptr_t)name) % NAME_GUESSES];
-    uint32_t id = LOAD(*guess);
+    static _Atomic uint32_t name_cache[NAME_CACHE_SIZE];
+    _Atomic uint32_t *cached = &name_cache[hash_add(0, (uintptr_t)name) % NAME_CACHE_SIZE];
+    uint32_t id = LOAD(*cached);
     if (!name || strcmp(string_text(id), name) != 0)
-        STORE(*guess, id = string_intern(name));
+        STORE(*cached, id = string_intern(name));
     return id;
 }
 
 /* One buffer, being emptied. */
-struct haul {
+struct parser {
     struct cupti_clock clock;
     struct queue *queue;
     uint64_t ops, untimed_in_a_row;
     bool has_graphs;
 };
 
-static inline void push_op(struct haul *haul, struct trace_op *op, uint64_t start, uint64_t end) {
-    cupti_clock_place(&haul->clock, op, start, end);
-    haul->ops++;
-    haul->untimed_in_a_row = op->flags & TRACE_OP_UNTIMED ? haul->untimed_in_a_row + 1 : 0;
+static inline void push_op(struct parser *parser, struct trace_op *op, uint64_t start, uint64_t end) {
+    cupti_clock_convert(&parser->clock, op, start, end);
+    parser->ops++;
+    parser->untimed_in_a_row = op->flags & TRACE_OP_UNTIMED ? parser->untimed_in_a_row + 1 : 0;
     if (passes_filter(op))
-        QUEUE_PUSH(haul->queue, TRACE_OPS, op);
+        QUEUE_PUSH(parser->queue, TRACE_OPS, op);
 }
 
 /* The records name these fields alike, but keep them in different places. */
-#define PUSH_OP(record, haul, ...)                                     \
-    push_op(haul,                                                      \
+#define PUSH_OP(record, parser, ...)                                   \
+    push_op(parser,                                                    \
             &(struct trace_op){.correlation = (record)->correlationId, \
                                .cupti_device = (record)->deviceId,     \
                                .context = (record)->contextId,         \
@@ -131,84 +131,84 @@ static inline void push_op(struct haul *haul, struct trace_op *op, uint64_t star
     .kind = TRACE_OP_COPY, .bytes = (copy)->bytes, .direction = (copy)->copyKind, .source = (copy)->srcKind, \
     .destination = (copy)->dstKind
 
-static void take_kernel(const struct cupti_kernel *kernel, struct haul *haul) {
-    bool is_in_doubt = LOAD(filter.has_unloaded) && cupti_has(CUPTI_NAMES_GO_STALE);
-    PUSH_OP(kernel, haul, .kind = TRACE_OP_KERNEL, .flags = is_in_doubt ? TRACE_OP_NAME_IN_DOUBT : 0,
+static void parse_kernel(const struct cupti_kernel *kernel, struct parser *parser) {
+    bool is_in_doubt = LOAD(filter.has_unloaded) && cupti_has_defect(CUPTI_NAMES_GO_STALE);
+    PUSH_OP(kernel, parser, .kind = TRACE_OP_KERNEL, .flags = is_in_doubt ? TRACE_OP_NAME_IN_DOUBT : 0,
             .kernel = intern_name(kernel->name), .grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
             .block = {kernel->blockX, kernel->blockY, kernel->blockZ}, .registers = kernel->registersPerThread,
             .static_shared_bytes = kernel->staticSharedMemory, .dynamic_shared_bytes = kernel->dynamicSharedMemory);
 }
 
-static void take_copy(const struct cupti_memcpy *copy, struct haul *haul) {
-    PUSH_OP(copy, haul, COPY_FIELDS(copy));
+static void parse_copy(const struct cupti_memcpy *copy, struct parser *parser) {
+    PUSH_OP(copy, parser, COPY_FIELDS(copy));
 }
 
-static void take_peer_copy(const struct cupti_peer_memcpy *copy, struct haul *haul) {
-    PUSH_OP(copy, haul, COPY_FIELDS(copy));
+static void parse_peer_copy(const struct cupti_peer_memcpy *copy, struct parser *parser) {
+    PUSH_OP(copy, parser, COPY_FIELDS(copy));
 }
 
-static void take_memset(const struct cupti_memset *set, struct haul *haul) {
-    PUSH_OP(set, haul, .kind = TRACE_OP_MEMSET, .bytes = set->bytes, .destination = set->memoryKind);
+static void parse_memset(const struct cupti_memset *set, struct parser *parser) {
+    PUSH_OP(set, parser, .kind = TRACE_OP_MEMSET, .bytes = set->bytes, .destination = set->memoryKind);
 }
 
-static void take_graph(const struct cupti_graph *graph, struct haul *haul) {
-    if (!haul->has_graphs)
+static void parse_graph(const struct cupti_graph *graph, struct parser *parser) {
+    if (!parser->has_graphs)
         fact_set("note.graphs", "each graph launch was timed as one kernel (ZERNEL_GRAPHS=whole), so the kernels, "
                                 "copies, communication and gaps inside it are not seen, and all count as compute");
-    haul->has_graphs = true;
-    PUSH_OP(graph, haul, .kind = TRACE_OP_KERNEL, .kernel = intern_name(TRACE_WHOLE_GRAPH_NAME));
+    parser->has_graphs = true;
+    PUSH_OP(graph, parser, .kind = TRACE_OP_KERNEL, .kernel = intern_name(TRACE_WHOLE_GRAPH_NAME));
 }
 
 /* CUDA knows a MIG instance by the instance's own UUID. */
-static void take_device(const struct cupti_device *device) {
+static void parse_device(const struct cupti_device *device) {
     const uint8_t *uuid = device->isMigEnabled ? device->migUuid : device->uuid;
     struct trace_cupti_device row = {device->id, string_intern_hex(uuid, sizeof device->uuid)};
     /* Each recording gets these again. */
-    for (const struct kept_row *kept = facts_next(NULL); kept; kept = facts_next(kept))
+    for (const struct persistent_row *kept = persistent_row_next(NULL); kept; kept = persistent_row_next(kept))
         if (kept->table == TRACE_CUPTI_DEVICES && memcmp(kept->cells, &row, sizeof row) == 0)
             return;
     if (device->isCudaVisible)
-        facts_keep(TRACE_CUPTI_DEVICES, &row, sizeof row);
+        persistent_row_add(TRACE_CUPTI_DEVICES, &row, sizeof row);
 }
 
-static void take_records(uint8_t *bytes, size_t valid_bytes) {
-    struct haul haul = {cupti_clock_check(), queue_self(), 0, cupti_traffic.untimed_in_a_row, false};
+static void parse_records(uint8_t *bytes, size_t valid_bytes) {
+    struct parser parser = {cupti_clock_check(), queue_self(), 0, cupti_buffer_state.untimed_in_a_row, false};
     CUpti_Activity *record = NULL;
     while (cupti.cuptiActivityGetNextRecord(bytes, valid_bytes, &record) == CUPTI_SUCCESS) {
         const void *fields = record;
         switch (record->kind) {
         case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-            take_kernel(fields, &haul);
+            parse_kernel(fields, &parser);
             break;
         case CUPTI_ACTIVITY_KIND_MEMCPY:
-            take_copy(fields, &haul);
+            parse_copy(fields, &parser);
             break;
         case CUPTI_ACTIVITY_KIND_MEMCPY2:
-            take_peer_copy(fields, &haul);
+            parse_peer_copy(fields, &parser);
             break;
         case CUPTI_ACTIVITY_KIND_MEMSET:
-            take_memset(fields, &haul);
+            parse_memset(fields, &parser);
             break;
         case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-            take_graph(fields, &haul);
+            parse_graph(fields, &parser);
             break;
         case CUPTI_ACTIVITY_KIND_DEVICE:
-            take_device(fields);
+            parse_device(fields);
             break;
         default:
             break;
         }
     }
-    cupti_traffic.ops += haul.ops;
-    cupti_traffic.untimed_in_a_row = haul.untimed_in_a_row;
+    cupti_buffer_state.ops += parser.ops;
+    cupti_buffer_state.untimed_in_a_row = parser.untimed_in_a_row;
 }
 
 static void count_thread_cpu(void) {
     static THREAD_LOCAL int64_t counted_ns;
-    if (!cupti_has(CUPTI_CPU_USE_GROWS) || !worker_is_library_thread())
+    if (!cupti_has_defect(CUPTI_CPU_USE_GROWS) || !worker_is_library_thread())
         return;
     int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    cupti_traffic.thread_cpu_ns += cpu_ns - counted_ns;
+    cupti_buffer_state.thread_cpu_ns += cpu_ns - counted_ns;
     counted_ns = cpu_ns;
 }
 
@@ -216,9 +216,9 @@ void CUPTIAPI cupti_buffer_return(CUcontext context, uint32_t stream, uint8_t *b
                                   size_t valid_bytes) {
     (void)context, (void)stream, (void)size_bytes;
     race_detector_pause();
-    if (valid_bytes && cupti_traffic.is_wanted)
-        take_records(bytes, valid_bytes);
+    if (valid_bytes && cupti_buffer_state.is_wanted)
+        parse_records(bytes, valid_bytes);
     race_detector_resume();
-    take_back(bytes);
+    recycle_buffer(bytes);
     count_thread_cpu();
 }

@@ -11,19 +11,19 @@
 enum { CUPTI_MAX_BUFFERS_LENT = 2048 };
 
 /* For the watchdog. */
-extern struct cupti_traffic {
+extern struct cupti_buffer_state {
     _Atomic uint64_t buffers_lent;
     _Atomic uint64_t ops, dropped;
     _Atomic uint64_t untimed_in_a_row;
     _Atomic int64_t thread_cpu_ns; /* of the threads that CUPTI started, as they return buffers */
     atomic_bool is_wanted;         /* CUPTI has no way to unregister the two, so at other times they take nothing */
-} cupti_traffic;
+} cupti_buffer_state;
 
 /* Which ops become rows, while CUPTI goes on making records after a recording. One that begins then keeps those that
  * had not ended yet. One that is ending keeps those of its own calls, which come before the first call that is reported
  * as unrecorded. */
-enum cupti_keeping { KEEP_ALL_OPS, KEEP_LATER_OPS, KEEP_RECORDED_OPS, KEEP_NO_OPS };
-void cupti_keep(enum cupti_keeping keeping);
+enum cupti_op_filter { KEEP_ALL_OPS, KEEP_LATER_OPS, KEEP_RECORDED_OPS, KEEP_NO_OPS };
+void cupti_set_op_filter(enum cupti_op_filter mode);
 void cupti_note_unrecorded_call(uint32_t correlation);
 
 /* The job has unloaded some kernels. */

@@ -17,6 +17,6 @@ struct cupti_clock {
 struct cupti_clock cupti_clock_check(void);
 
 /* Sets the op's times, or flags it as untimed. */
-void cupti_clock_place(const struct cupti_clock *clock, struct trace_op *op, uint64_t start, uint64_t end);
+void cupti_clock_convert(const struct cupti_clock *clock, struct trace_op *op, uint64_t start, uint64_t end);
 
 #endif

@@ -23,6 +23,6 @@ static const uint32_t FIXED_IN[] = {
     [CUPTI_DEVICE_MEMORY_GROWS] = UINT32_MAX,
 };
 
-bool cupti_has(enum cupti_defect defect) {
+bool cupti_has_defect(enum cupti_defect defect) {
     return cupti.version < FIXED_IN[defect];
 }

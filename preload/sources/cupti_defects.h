@@ -16,6 +16,6 @@ enum cupti_defect {
 };
 
 /* The library must be open. */
-bool cupti_has(enum cupti_defect defect);
+bool cupti_has_defect(enum cupti_defect defect);
 
 #endif

@@ -8,11 +8,11 @@
 #include <stdbool.h>
 
 /* Call it before the source is opened. The arguments are as for subscription_begin(). */
-void cupti_source_set_callback(CUpti_CallbackFunc observer, bool (*is_wanted)(const char *function));
+void cupti_source_set_callback(CUpti_CallbackFunc callback, bool (*is_wanted)(const char *function));
 
-/* Releases CUPTI to another client, for the rest of the process. `sign` is a constant string: the function that
+/* Releases CUPTI to another client, for the rest of the process. `trigger` is a constant string: the function that
  * `library` is about to call or, if `library` is NULL, the environment variable that shows another tool. It may be
  * called before the source is opened, and on any thread. */
-void cupti_source_yield(const char *library, const char *sign);
+void cupti_source_yield(const char *library, const char *trigger);
 
 #endif

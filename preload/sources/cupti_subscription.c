@@ -46,13 +46,13 @@ static bool succeeded(CUptiResult result, const char *function) {
 #define SUCCEEDS(function, ...) succeeded(CUPTI(function)(__VA_ARGS__), #function)
 
 static bool has_whole_graphs(void) {
-    return settings.whole_graphs && !cupti_has(CUPTI_GRAPH_TRACE_CRASHES);
+    return settings.whole_graphs && !cupti_has_defect(CUPTI_GRAPH_TRACE_CRASHES);
 }
 
 /* Not the kind KERNEL, which would run kernels one at a time. */
 static bool enable_records(void) {
     cupti_clock_check();
-    cupti_keep(has_kernels_on ? KEEP_LATER_OPS : KEEP_ALL_OPS);
+    cupti_set_op_filter(has_kernels_on ? KEEP_LATER_OPS : KEEP_ALL_OPS);
     has_others_on = true;
     if ((!atomic_exchange(&has_kernels_on, true) &&
          !SUCCEEDS(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) ||
@@ -103,16 +103,16 @@ static void set_device_buffers(size_t count) {
 static void limit_device_buffers(void) {
     size_t count = 0;
     CUPTI(cuptiActivityGetAttribute)(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT, &(size_t){sizeof count}, &count);
-    usual_device_buffers = cupti_has(CUPTI_DEVICE_MEMORY_GROWS) ? count : 0;
+    usual_device_buffers = cupti_has_defect(CUPTI_DEVICE_MEMORY_GROWS) ? count : 0;
     if (usual_device_buffers)
         set_device_buffers(MAX_DEVICE_BUFFERS);
 }
 
-bool subscription_begin(CUpti_CallbackFunc observer, bool (*is_wanted)(const char *function)) {
+bool subscription_begin(CUpti_CallbackFunc callback, bool (*is_wanted)(const char *function)) {
     /* Subscribing comes first, as it is how CUPTI's clients learn of each other. */
-    if (!SUCCEEDS(cuptiSubscribe, &subscriber, observer, NULL))
+    if (!SUCCEEDS(cuptiSubscribe, &subscriber, callback, NULL))
         return false;
-    is_subscribed = cupti_traffic.is_wanted = true;
+    is_subscribed = cupti_buffer_state.is_wanted = true;
     wants_callback = is_wanted;
     limit_device_buffers();
     /* CUPTI 12.1 refuses this one. */
@@ -136,16 +136,16 @@ bool subscription_flush(enum flush_extent extent) {
     static uint64_t ops_after_last;
     /* Often, so that a step of the wall clock is pinned down closely. */
     cupti_clock_check();
-    bool is_skipped =
-        extent == FLUSH_UNLESS_RISKY && cupti_has(CUPTI_FLUSH_CRASHES) && cupti_traffic.ops != ops_after_last;
+    bool is_skipped = extent == FLUSH_UNLESS_RISKY && cupti_has_defect(CUPTI_FLUSH_CRASHES) &&
+                      cupti_buffer_state.ops != ops_after_last;
     uint32_t flags = extent == FLUSH_EVERYTHING ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0;
     bool ok = is_skipped || CUPTI(cuptiActivityFlushAll)(flags) == CUPTI_SUCCESS;
-    ops_after_last = cupti_traffic.ops;
+    ops_after_last = cupti_buffer_state.ops;
     /* Reading the count resets it, and after a long flush it may be another client's. */
     size_t dropped = 0;
     if (is_subscribed && CUPTI(cuptiActivityGetNumDroppedRecords)(NULL, 0, &dropped) == CUPTI_SUCCESS) {
         health.dropped_by_cupti += dropped;
-        cupti_traffic.dropped += dropped;
+        cupti_buffer_state.dropped += dropped;
     }
     return ok;
 }
@@ -156,20 +156,20 @@ void subscription_disable(void) {
 }
 
 void subscription_begin_pause(void) {
-    cupti_keep(KEEP_RECORDED_OPS);
-    if (!cupti_has(CUPTI_DISABLING_DEADLOCKS))
+    cupti_set_op_filter(KEEP_RECORDED_OPS);
+    if (!cupti_has_defect(CUPTI_DISABLING_DEADLOCKS))
         disable_kernels();
     disable_others();
 }
 
 bool subscription_pause(void) {
-    cupti_keep(KEEP_NO_OPS);
+    cupti_set_op_filter(KEEP_NO_OPS);
     switch_callbacks(false);
     return has_kernels_on;
 }
 
 void subscription_end(void) {
-    cupti_traffic.is_wanted = false;
+    cupti_buffer_state.is_wanted = false;
     if (!atomic_exchange(&is_subscribed, false))
         return;
     if (usual_device_buffers)
@@ -179,5 +179,5 @@ void subscription_end(void) {
 
 void subscription_abandon(void) {
     is_abandoned = true;
-    cupti_traffic.is_wanted = false;
+    cupti_buffer_state.is_wanted = false;
 }

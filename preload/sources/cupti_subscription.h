@@ -6,9 +6,9 @@
 #include <cupti.h>
 #include <stdbool.h>
 
-/* `observer` is called on entry to and exit from each driver function that `is_wanted`, by its name. Warns on failure.
+/* `callback` is called on entry to and exit from each driver function that `is_wanted`, by its name. Warns on failure.
  */
-bool subscription_begin(CUpti_CallbackFunc observer, bool (*is_wanted)(const char *function));
+bool subscription_begin(CUpti_CallbackFunc callback, bool (*is_wanted)(const char *function));
 
 enum flush_extent {
     FLUSH_UNLESS_RISKY, /* as FLUSH_FINISHED, but not if that could crash while CUPTI is returning full buffers anyway

@@ -8,9 +8,9 @@
 void watchdog_reset(void);
 
 /* CUPTI has said that it failed in the background. For any thread. */
-void watchdog_hear_fatal_error(void);
+void watchdog_note_fatal_error(void);
 
 /* After each regular flush, with the CPU time that it took. Returns why CUPTI should be turned off, or NULL. */
-const char *watchdog_judge(bool flush_succeeded, int64_t flush_cpu_ns);
+const char *watchdog_check_flush(bool flush_succeeded, int64_t flush_cpu_ns);
 
 #endif

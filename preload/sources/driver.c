@@ -1,7 +1,7 @@
 #include "driver.h"
 
 #include "../record/facts.h"
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/proc_file.h"
 #include "source.h"
 
@@ -114,7 +114,7 @@ static void describe_device(int ordinal) {
         .integrated = ATTRIBUTE(INTEGRATED),
     };
     find_numa_node(&row, pci_address);
-    facts_keep(TRACE_DEVICES, &row, sizeof row);
+    persistent_row_add(TRACE_DEVICES, &row, sizeof row);
 }
 
 int driver_major(void) {
@@ -155,19 +155,19 @@ bool driver_is_capturing(CUstream stream) {
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-struct place driver_place_of(uint64_t address) {
+struct memory_place driver_place_of(uint64_t address) {
     unsigned type = 0, is_managed = 0;
     int ordinal = -1;
     CUpointer_attribute which[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
     /* Unlike its singular form, this one succeeds for memory that CUDA has never heard of, and gives zeros. */
     if (real.cuPointerGetAttributes(COUNT_OF(which), which, (void *[]){&type, &is_managed, &ordinal}, address))
-        return (struct place){TRACE_PLACE_UNKNOWN, 0};
+        return (struct memory_place){TRACE_PLACE_UNKNOWN, 0};
     if (is_managed)
-        return (struct place){TRACE_PLACE_MANAGED, 0};
+        return (struct memory_place){TRACE_PLACE_MANAGED, 0};
     if (!type || type == CU_MEMORYTYPE_HOST)
-        return (struct place){type ? TRACE_PLACE_PINNED : TRACE_PLACE_PAGEABLE, 0};
-    return (struct place){TRACE_PLACE_DEVICE, ordinal >= 0 ? ordinal + 1 : 0};
+        return (struct memory_place){type ? TRACE_PLACE_PINNED : TRACE_PLACE_PAGEABLE, 0};
+    return (struct memory_place){TRACE_PLACE_DEVICE, ordinal >= 0 ? ordinal + 1 : 0};
 }
 
 size_t driver_element_bytes(CUarray array) {

@@ -24,11 +24,11 @@ int driver_major(void);
 /* Devices are given as in the trace: the ordinal + 1, or 0 if unknown. */
 uint64_t driver_current_device(void);
 
-struct place {
+struct memory_place {
     enum trace_place kind;
     uint64_t device; /* of device memory */
 };
-struct place driver_place_of(uint64_t address);
+struct memory_place driver_place_of(uint64_t address);
 
 uint64_t driver_current_context(void);
 bool driver_primary_is_active(CUdevice device);

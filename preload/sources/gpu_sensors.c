@@ -2,7 +2,7 @@
 
 #include "../record/allocations.h"
 #include "../record/facts.h"
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/process.h"
 #include "../record/queue.h"
 #include "../record/session_state.h"
@@ -18,18 +18,18 @@ enum { MAX_GPUS = 64, MAX_PROCESSES = 128, UUID_DIGITS = 32, MAX_PID = 1 << 22, 
 
 static struct { NVML_FUNCTIONS(DECLARE) } nvml;
 
-#define ASK(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NVML_SUCCESS)
+#define SUCCEEDS(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NVML_SUCCESS)
 
 /* The reading from a function whose last parameter is for its answer. */
-#define READ(function, ...)                                             \
-    ({                                                                  \
-        unsigned answer;                                                \
-        ASK(function, __VA_ARGS__, &answer) ? (uint64_t)answer + 1 : 0; \
+#define READ(function, ...)                                                  \
+    ({                                                                       \
+        unsigned answer;                                                     \
+        SUCCEEDS(function, __VA_ARGS__, &answer) ? (uint64_t)answer + 1 : 0; \
     })
 
 static struct gpu {
     const char *uuid;
-    bool was_sought;
+    bool was_looked_up;
     /* The same but under MIG, where an instance has its own memory and processes, and shares the board's sensors. */
     nvmlDevice_t instance, board;
     struct trace_gpu_sample fixed; /* the readings that cannot change */
@@ -50,7 +50,7 @@ bool gpu_sensors_open(void) {
     if (status != NVML_SUCCESS)
         return NO_SAMPLES("NVML did not start: %s", nvml.nvmlErrorString(status));
 
-    for (const struct kept_row *row = facts_next(NULL); row; row = facts_next(row)) {
+    for (const struct persistent_row *row = persistent_row_next(NULL); row; row = persistent_row_next(row)) {
         const struct trace_device *device = (const struct trace_device *)row->cells;
         if (row->table == TRACE_DEVICES && device->ordinal < MAX_GPUS) {
             gpus[device->ordinal] = (struct gpu){string_text(device->uuid), .fixed.ordinal = device->ordinal};
@@ -64,12 +64,12 @@ static bool find_handle(const char *prefix, const char *uuid, nvmlDevice_t *hand
     char name[64];
     snprintf(name, sizeof name, "%s-%.8s-%.4s-%.4s-%.4s-%.12s", prefix, uuid, uuid + 8, uuid + 12, uuid + 16,
              uuid + 20);
-    return ASK(nvmlDeviceGetHandleByUUID, name, handle);
+    return SUCCEEDS(nvmlDeviceGetHandleByUUID, name, handle);
 }
 
 static void find(struct gpu *gpu) {
     nvmlDevice_t handle, board;
-    gpu->was_sought = true;
+    gpu->was_looked_up = true;
     if (strlen(gpu->uuid) != UUID_DIGITS)
         return;
     if (!find_handle("GPU", gpu->uuid, &handle) && !find_handle("MIG", gpu->uuid, &handle)) {
@@ -77,7 +77,7 @@ static void find(struct gpu *gpu) {
         return;
     }
     gpu->instance = handle;
-    gpu->board = ASK(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, handle, &board) ? board : handle;
+    gpu->board = SUCCEEDS(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, handle, &board) ? board : handle;
     gpu->fixed.default_power_limit_mw = READ(nvmlDeviceGetPowerManagementDefaultLimit, gpu->board);
     gpu->fixed.max_clock_mhz = READ(nvmlDeviceGetMaxClockInfo, gpu->board, NVML_CLOCK_SM);
     gpu->fixed.max_pcie_generation = READ(nvmlDeviceGetMaxPcieLinkGeneration, gpu->board);
@@ -116,11 +116,11 @@ static void read_processes(nvmlDevice_t device, struct trace_gpu_sample *sample)
 static void read_sensors(nvmlDevice_t board, struct trace_gpu_sample *sample) {
     unsigned long long reasons;
     nvmlUtilization_t percents;
-    if (ASK(nvmlDeviceGetCurrentClocksThrottleReasons, board, &reasons))
+    if (SUCCEEDS(nvmlDeviceGetCurrentClocksThrottleReasons, board, &reasons))
         sample->clock_reasons = reasons + 1;
     sample->clock_mhz = READ(nvmlDeviceGetClockInfo, board, NVML_CLOCK_SM);
     sample->memory_clock_mhz = READ(nvmlDeviceGetClockInfo, board, NVML_CLOCK_MEM);
-    if (ASK(nvmlDeviceGetUtilizationRates, board, &percents)) {
+    if (SUCCEEDS(nvmlDeviceGetUtilizationRates, board, &percents)) {
         sample->utilization_percent = percents.gpu + 1;
         sample->memory_utilization_percent = percents.memory + 1;
     }
@@ -137,7 +137,7 @@ static void sample_gpu(const struct gpu *gpu, int64_t period_ns) {
     sample.time_ns = clock_now();
     sample.period_ns = period_ns;
     read_sensors(gpu->board, &sample);
-    if (ASK(nvmlDeviceGetMemoryInfo_v2, gpu->instance, &memory))
+    if (SUCCEEDS(nvmlDeviceGetMemoryInfo_v2, gpu->instance, &memory))
         sample.used_bytes = memory.used + 1;
     read_processes(gpu->instance, &sample);
     if (!dormant)
@@ -148,7 +148,7 @@ static void sample_gpu(const struct gpu *gpu, int64_t period_ns) {
 void gpu_sensors_sample(int64_t period_ns) {
     for (uint64_t left = gpu_count == 1 ? 1 : allocations_devices_used(); left; left &= left - 1) {
         struct gpu *gpu = &gpus[__builtin_ctzll(left)];
-        if (gpu->uuid && !gpu->was_sought)
+        if (gpu->uuid && !gpu->was_looked_up)
             find(gpu);
         if (gpu->board)
             sample_gpu(gpu, period_ns);

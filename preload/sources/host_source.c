@@ -1,6 +1,6 @@
 /* Samples what Linux says of the process: its CPU time, its threads' waits for a CPU, its quota and its affinity. It
  * all runs on the writer thread. */
-#include "../record/names.h"
+#include "../record/intern.h"
 #include "../record/proc_file.h"
 #include "../record/process.h"
 #include "../record/queue.h"
@@ -80,8 +80,8 @@ static void start(void) {
 
 static void sample_thread(const struct thread_counters *thread, int64_t now_ns) {
     for (const struct thread_counters *before = last.threads; before < last.threads + last.thread_count; before++) {
-        trace_reading running_ns = reading_growth(before->running_ns, thread->running_ns),
-                      waiting_ns = reading_growth(before->waiting_ns, thread->waiting_ns);
+        trace_reading running_ns = reading_delta(before->running_ns, thread->running_ns),
+                      waiting_ns = reading_delta(before->waiting_ns, thread->waiting_ns);
         if (before->id != thread->id || running_ns <= 1 || !waiting_ns)
             continue;
         struct trace_thread_sample sample = {now_ns, now_ns - last.time_ns, thread->id, running_ns - 1, waiting_ns - 1};
@@ -105,12 +105,12 @@ static void tick(void) {
         .time_ns = now.time_ns,
         .period_ns = now.time_ns - last.time_ns,
         .allowed_cpus = allowed_cpus(),
-        .cpu_ns = reading_growth(last.cpu_ns, now.cpu_ns),
-        .involuntary_switches = reading_growth(last.involuntary_switches, now.involuntary_switches),
+        .cpu_ns = reading_delta(last.cpu_ns, now.cpu_ns),
+        .involuntary_switches = reading_delta(last.involuntary_switches, now.involuntary_switches),
         .quota_millicpus = now.cgroup.quota_millicpus,
-        .quota_periods = reading_growth(last.cgroup.periods, now.cgroup.periods),
-        .throttled_periods = reading_growth(last.cgroup.throttled_periods, now.cgroup.throttled_periods),
-        .throttled_ns = reading_growth(last.cgroup.throttled_ns, now.cgroup.throttled_ns),
+        .quota_periods = reading_delta(last.cgroup.periods, now.cgroup.periods),
+        .throttled_periods = reading_delta(last.cgroup.throttled_periods, now.cgroup.throttled_periods),
+        .throttled_ns = reading_delta(last.cgroup.throttled_ns, now.cgroup.throttled_ns),
     };
     QUEUE_PUSH(queue_self(), TRACE_HOST_SAMPLES, &sample);
     last = now;

@@ -31,24 +31,24 @@ static struct worker worker;
 /* At exit NVML's destructors are about to run, and must not find the sampling thread inside it. */
 static void end_sampling(void) {
     if (!atomic_exchange(&sampler.has_ended, true) && sampler.is_busy && sampler.thread_pid == getpid())
-        worker_ask(&worker, 0, EXIT_WAIT_NS);
+        worker_request(&worker, 0, EXIT_WAIT_NS);
 }
 
-static void turn(uint32_t wishes) {
+static void iterate(uint32_t requests) {
     static bool is_open;
-    if (!(wishes & REQUEST_SAMPLE))
+    if (!(requests & REQUEST_SAMPLE))
         return;
-    hold_forks();
+    block_forks();
     /* This exit handler is added after any that NVML has just added, so it runs before them. */
     if (!sampler.has_ended && !is_open && !(is_open = gpu_sensors_open() && atexit(end_sampling) == 0))
         sampler.has_ended = true;
     if (!sampler.has_ended)
         gpu_sensors_sample(sampler.period_ns);
-    release_forks();
+    unblock_forks();
     sampler.is_busy = false;
 }
 
-static struct worker worker = {.name = "zernel-nvml", .period_ns = 3600 * SECOND, .turn = turn};
+static struct worker worker = {.name = "zernel-nvml", .period_ns = 3600 * SECOND, .iterate = iterate};
 
 /* The thread needs the job's descriptor table, as NVML's descriptors serve the whole process. */
 static void start_worker(void *error) {
@@ -79,7 +79,7 @@ static void tick(void) {
     }
     sampler.missed_samples = 0;
     sampler.period_ns = period_ns;
-    worker_ask(&worker, REQUEST_SAMPLE, 0);
+    worker_request(&worker, REQUEST_SAMPLE, 0);
 }
 
 static void close_source(int64_t timeout_ns) {

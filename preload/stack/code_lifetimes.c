@@ -8,27 +8,27 @@ static const uintptr_t SEVERAL = 1;
 _Atomic uint32_t code_generations[CODE_SLOTS];
 
 /* Without this, code that a job compiles and drops in each step would cost the other code in its slot a fresh look. */
-static _Atomic uintptr_t watched[CODE_SLOTS];
+static _Atomic uintptr_t tracked[CODE_SLOTS];
 
 static destructor *_Atomic real_dealloc;
 
 static void dealloc(void *code) {
     size_t slot = code_slot(code);
     uintptr_t found = (uintptr_t)code;
-    if (atomic_compare_exchange_strong(&watched[slot], &found, 0) || found == SEVERAL)
+    if (atomic_compare_exchange_strong(&tracked[slot], &found, 0) || found == SEVERAL)
         code_generations[slot]++;
     real_dealloc(code);
 }
 
-static void follow_type_of(const char *code) {
+static void hook_dealloc(const char *code) {
     destructor *_Atomic *field = (void *)(*(char *const *)(code + OBJECT_TYPE) + TYPE_DEALLOC);
     if (atomic_compare_exchange_strong(&real_dealloc, &(destructor *){NULL}, LOAD(*field)))
         STORE(*field, dealloc);
 }
 
-void code_watch(const void *code) {
-    follow_type_of(code);
-    _Atomic uintptr_t *slot = &watched[code_slot(code)];
+void code_track(const void *code) {
+    hook_dealloc(code);
+    _Atomic uintptr_t *slot = &tracked[code_slot(code)];
     uintptr_t found = 0;
     if (!atomic_compare_exchange_strong(slot, &found, (uintptr_t)code) && found != (uintptr_t)code)
         *slot = SEVERAL;

@@ -11,7 +11,7 @@ extern HIDDEN _Atomic uint32_t code_generations[CODE_SLOTS];
 
 /* Something about this code object is being remembered. The first call puts a function of ours in front of the type's
  * tp_dealloc, for good. */
-void code_watch(const void *code);
+void code_track(const void *code);
 
 static inline size_t code_slot(const void *code) {
     return (uintptr_t)code / 64 % CODE_SLOTS;

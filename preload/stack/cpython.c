@@ -18,7 +18,7 @@ struct layout {
     uint8_t instruction_scale; /* the instruction is an int to multiply by this, or else a pointer */
     uint8_t code_bytecode, code_file, code_name, code_qualified_name;
     uint8_t ascii_text, wide_text;
-    bool runs_other_things; /* a frame may hold something other than code, or a tagged pointer */
+    bool has_non_code_frames; /* a frame may hold something other than code, or a tagged pointer */
 };
 
 /* clang-format off */
@@ -56,7 +56,7 @@ static struct {
     int (*holds_gil)(void);
     const void *(*main_interpreter)(void);
     const void *(*newest_interpreter)(void);
-    atomic_bool has_noted_others;
+    atomic_bool has_noted_subinterpreters;
     const void *(*first_thread)(const void *interpreter);
     const void *(*next_thread)(const void *state);
     const char *code_type;
@@ -97,7 +97,7 @@ bool cpython_open(void) {
     return true;
 }
 
-bool cpython_keeps_others_waiting(void) {
+bool cpython_may_block_others_on_gil(void) {
     const char *own = python.layout.state_frame && python.is_initialized() ? python.thread_state() : NULL;
     return own && python.holds_gil() &&
            (python.first_thread(python.main_interpreter()) != own || python.next_thread(own));
@@ -114,7 +114,7 @@ static ALWAYS_INLINE const char *innermost_frame(const struct layout *layout) {
 static ALWAYS_INLINE const char *code_of(const char *frame, const struct layout *layout) {
     if (layout->frame_owner && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_HIDDEN_OWNER)
         return NULL;
-    if (!layout->runs_other_things)
+    if (!layout->has_non_code_frames)
         return FIELD(char *, frame, layout->frame_code);
     const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAG_BITS);
     return code && FIELD(void *, code, OBJECT_TYPE) == python.code_type ? code : NULL;
@@ -143,7 +143,7 @@ static ALWAYS_INLINE bool hash_frames(uint64_t *hash, const struct layout *layou
 /* Before 3.12 a thread can find only its first state, and the lists of the others change under a lock. */
 void cpython_note_other_interpreters(void) {
     if (python.minor < 12 && python.newest_interpreter() != python.main_interpreter() &&
-        !atomic_exchange(&python.has_noted_others, true))
+        !atomic_exchange(&python.has_noted_subinterpreters, true))
         fact_set("note.interpreters", "the job has sub-interpreters, whose lines are not seen before Python 3.12");
 }
 
@@ -205,7 +205,7 @@ static uint32_t intern_str(const char *string) {
 }
 
 struct frame cpython_describe(const struct python_frame *frame) {
-    code_watch(frame->code);
+    code_track(frame->code);
     int line = python.line_of(frame->code, frame->offset);
     return (struct frame){
         .function = intern_str(FIELD(char *, frame->code, python.layout.code_qualified_name)),

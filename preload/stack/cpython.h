@@ -3,7 +3,7 @@
 #ifndef ZERNEL_STACK_CPYTHON_H
 #define ZERNEL_STACK_CPYTHON_H
 
-#include "../record/names.h"
+#include "../record/intern.h"
 
 #include <stdbool.h>
 
@@ -30,7 +30,7 @@ int cpython_walk(struct python_frame *frames, int capacity);
 bool cpython_is_backward(const struct python_frame *frame);
 
 /* Whether this thread holds the GIL while other Python threads exist. */
-bool cpython_keeps_others_waiting(void);
+bool cpython_may_block_others_on_gil(void);
 
 /* Interns the function's and the file's names, and finds the line. Slow. */
 struct frame cpython_describe(const struct python_frame *frame);

@@ -158,50 +158,50 @@ struct interpreter {
     uintptr_t location;
     struct frame_rule rule, initial, remembered[MAX_REMEMBERED];
     unsigned depth;
-    struct frame_place ignored;
+    struct frame_location ignored;
 };
 
 static enum frame_base base_of(uint64_t number) {
     return number == STACK_POINTER ? BASE_STACK_POINTER : number == FRAME_POINTER ? BASE_FRAME_POINTER : BASE_UNKNOWN;
 }
 
-static struct frame_place *place_of(struct interpreter *state, struct frame_rule *rule, uint64_t number) {
+static struct frame_location *location_of(struct interpreter *state, struct frame_rule *rule, uint64_t number) {
     if (number == state->cie.return_register)
         return &rule->return_address;
     return number == FRAME_POINTER ? &rule->frame_pointer : &state->ignored;
 }
 
 /* Compilers write just one form for functions that make calls: a register plus an offset, perhaps then loaded. */
-static struct frame_place read_expression(struct cursor *program, bool is_loaded) {
+static struct frame_location read_expression(struct cursor *program, bool is_loaded) {
     struct cursor expression = take(program, read_leb128(program, false));
-    struct frame_place place = {.base = base_of(read_fixed(&expression, 1) - DW_OP_breg0)};
-    place.offset = read_leb128(&expression, true);
+    struct frame_location slot_location = {.base = base_of(read_fixed(&expression, 1) - DW_OP_breg0)};
+    slot_location.offset = read_leb128(&expression, true);
     bool is_known = (!is_loaded || read_fixed(&expression, 1) == DW_OP_deref) && expression.at == expression.end;
-    return is_known && !expression.has_failed ? place : (struct frame_place){0};
+    return is_known && !expression.has_failed ? slot_location : (struct frame_location){0};
 }
 
 static bool execute_for_register(struct interpreter *state, struct cursor *program, unsigned code, uint64_t number) {
-    struct frame_place *place = place_of(state, &state->rule, number);
+    struct frame_location *slot_location = location_of(state, &state->rule, number);
     switch (code) {
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
-        *place = (struct frame_place){BASE_CFA,
-                                      read_leb128(program, code != DW_CFA_offset_extended) * state->cie.data_scale};
+        *slot_location = (struct frame_location){BASE_CFA, read_leb128(program, code != DW_CFA_offset_extended) *
+                                                               state->cie.data_scale};
         return true;
     case DW_CFA_restore_extended:
-        *place = *place_of(state, &state->initial, number);
+        *slot_location = *location_of(state, &state->initial, number);
         return true;
     case DW_CFA_same_value:
-        place->base = BASE_UNCHANGED;
+        slot_location->base = BASE_UNCHANGED;
         return true;
     case DW_CFA_expression:
-        *place = read_expression(program, false);
+        *slot_location = read_expression(program, false);
         return true;
     case DW_CFA_register:
         read_leb128(program, false);
         /* fall through */
     case DW_CFA_undefined:
-        place->base = BASE_UNKNOWN;
+        slot_location->base = BASE_UNKNOWN;
         return true;
     default:
         return false;

@@ -18,16 +18,16 @@ struct eh_frame {
 /* The CFA, or canonical frame address, is the caller's stack pointer. */
 enum frame_base { BASE_UNKNOWN, BASE_UNCHANGED, BASE_STACK_POINTER, BASE_FRAME_POINTER, BASE_CFA };
 
-struct frame_place {
+struct frame_location {
     enum frame_base base;
     int64_t offset;
 };
 
 /* How to get from a frame to its caller's. */
 struct frame_rule {
-    struct frame_place cfa;
+    struct frame_location cfa;
     bool is_cfa_saved; /* `cfa` says where it is stored, as in a frame that was realigned */
-    struct frame_place return_address, frame_pointer; /* where each is stored */
+    struct frame_location return_address, frame_pointer; /* where each is stored */
 };
 
 /* Where the header says that .eh_frame begins, or 0. */

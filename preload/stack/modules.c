@@ -1,8 +1,8 @@
 #include "modules.h"
 
 #include "../record/facts.h"
+#include "../record/intern.h"
 #include "../record/libraries.h"
-#include "../record/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,13 +54,13 @@ static uint32_t module_id(const struct dl_phdr_info *object) {
     if (path && !module.build_id)
         describe_file(path);
     free(path);
-    for (const struct kept_row *row = facts_next(NULL); row; row = facts_next(row)) {
+    for (const struct persistent_row *row = persistent_row_next(NULL); row; row = persistent_row_next(row)) {
         const struct trace_module *known = (const struct trace_module *)row->cells;
         if (row->table == TRACE_MODULES && known->path == module.path && known->build_id == module.build_id)
             return known->id;
         module.id += row->table == TRACE_MODULES;
     }
-    facts_keep(TRACE_MODULES, &module, sizeof module);
+    persistent_row_add(TRACE_MODULES, &module, sizeof module);
     return module.id;
 }
 

@@ -2,10 +2,10 @@
 
 #include "../record/facts.h"
 #include "../record/health.h"
+#include "../record/large_stack.h"
 #include "../record/libraries.h"
 #include "../record/pages.h"
 #include "../record/settings.h"
-#include "../record/stack_room.h"
 #include "cpython.h"
 #include "unwind.h"
 
@@ -13,12 +13,12 @@
 
 enum {
     SITE_BUCKETS = 1 << 12,
-    GUESS_SETS = 1 << 13,
+    PREDICTION_SETS = 1 << 13,
     ARENA_WORDS = 1 << 18,
     MAX_TRIES = 1024,  /* checking more sites than this would cost more than unwinding */
     BUDGET_SHARE = 50, /* unwinding may take one part in this many of a thread's time */
 };
-static const int64_t MAX_CREDIT_NS = 500 * MILLISECOND; /* enough to learn a large model's first step */
+static const int64_t MAX_BURST_NS = 500 * MILLISECOND; /* enough to learn a large model's first step */
 
 /* Marks a site with a slot outside its thread's stack, as in a coroutine. That memory may be gone by the next call. */
 static const uintptr_t OFF_STACK = 1;
@@ -34,28 +34,28 @@ struct site {
 
 struct thread_cache {
     uint32_t previous;
-    uint32_t unloads_heard; /* libraries_unloads, when the sites were last known to hold */
+    uint32_t unloads_seen; /* libraries_unloads, when the sites were last known to hold */
     uint32_t used_words;
     uint64_t unloads;
-    int64_t solvent_at_ns; /* when the time spent unwinding will have been earned back */
+    int64_t budget_restored_ns; /* when the time spent unwinding will have been earned back */
     struct unwound unwound;
     uint32_t buckets[SITE_BUCKETS]; /* by `bottom` */
-    uint32_t guesses[GUESS_SETS][2];
+    uint32_t predictions[PREDICTION_SETS][2];
     uint64_t arena[ARENA_WORDS];
 };
 
 atomic_bool native_stacks_enabled;
-static bool forbidden;
+static bool is_disabled_by_fork;
 static THREAD_LOCAL struct thread_cache *cache;
 
 void native_stacks_start(void) {
-    if (forbidden)
+    if (is_disabled_by_fork)
         fact_set("note.native_stacks", "no native stacks: the process was forked after its parent had used CUDA");
-    native_stacks_enabled = !forbidden && settings.native_stacks;
+    native_stacks_enabled = !is_disabled_by_fork && settings.native_stacks;
 }
 
-void native_stacks_forbid(void) {
-    forbidden = true;
+void native_stacks_disable_after_fork(void) {
+    is_disabled_by_fork = true;
     native_stacks_enabled = false;
 }
 
@@ -67,15 +67,15 @@ static uint32_t *bucket_of(uintptr_t bottom) {
     return &cache->buckets[hash_add(0, bottom) % SITE_BUCKETS];
 }
 
-READS_RAW_STACK static ALWAYS_INLINE bool slots_hold(const struct site *site, uintptr_t bottom) {
+READS_RAW_STACK static ALWAYS_INLINE bool slots_match(const struct site *site, uintptr_t bottom) {
     for (const struct stack_slot *slot = site->slots, *end = slot + site->slot_count; slot < end; slot++)
         if (*(const uint32_t *)(bottom + slot->offset) != slot->value)
             return false;
     return true;
 }
 
-READS_RAW_STACK static bool is_here(uint32_t offset, uintptr_t bottom) {
-    return site_at(offset)->bottom == bottom && slots_hold(site_at(offset), bottom);
+READS_RAW_STACK static bool site_matches(uint32_t offset, uintptr_t bottom) {
+    return site_at(offset)->bottom == bottom && slots_match(site_at(offset), bottom);
 }
 
 static uintptr_t highest_slot(uintptr_t bottom, const struct stack_slot *slots, size_t count) {
@@ -85,22 +85,22 @@ static uintptr_t highest_slot(uintptr_t bottom, const struct stack_slot *slots, 
     return bottom + highest;
 }
 
-READS_RAW_STACK static bool is_here_off_stack(const struct site *site, uintptr_t bottom) {
+READS_RAW_STACK static bool site_matches_off_stack(const struct site *site, uintptr_t bottom) {
     return site->bottom == (bottom | OFF_STACK) &&
-           unwind_can_read(bottom, highest_slot(bottom, site->slots, site->slot_count)) && slots_hold(site, bottom);
+           unwind_can_read(bottom, highest_slot(bottom, site->slots, site->slot_count)) && slots_match(site, bottom);
 }
 
 static uint32_t site_search(uintptr_t bottom) {
     uint32_t offset = *bucket_of(bottom);
     for (int tries = 0; offset && tries < MAX_TRIES; offset = site_at(offset)->next, tries++)
-        if (is_here(offset, bottom) || is_here_off_stack(site_at(offset), bottom))
+        if (site_matches(offset, bottom) || site_matches_off_stack(site_at(offset), bottom))
             return offset;
     return 0;
 }
 
-static void forget_sites(void) {
+static void clear_sites(void) {
     memset(cache->buckets, 0, sizeof cache->buckets);
-    memset(cache->guesses, 0, sizeof cache->guesses);
+    memset(cache->predictions, 0, sizeof cache->predictions);
     cache->used_words = 0;
 }
 
@@ -108,9 +108,10 @@ static uint32_t site_add(uintptr_t bottom, const struct unwound *unwound) {
     size_t slots_bytes = unwound->slot_count * sizeof *unwound->slots;
     size_t words = (sizeof(struct site) + slots_bytes) / sizeof *cache->arena;
     if (cache->used_words + words >= ARENA_WORDS)
-        forget_sites();
+        clear_sites();
     uint32_t offset = cache->used_words + 1, *bucket = bucket_of(bottom);
-    bool is_on_stack = stack_holds(bottom) && stack_holds(highest_slot(bottom, unwound->slots, unwound->slot_count));
+    bool is_on_stack = thread_stack_contains(bottom) &&
+                       thread_stack_contains(highest_slot(bottom, unwound->slots, unwound->slot_count));
     *site_at(offset) =
         (struct site){is_on_stack ? bottom : bottom | OFF_STACK, *bucket, unwound->stack, unwound->slot_count};
     memcpy(site_at(offset)->slots, unwound->slots, slots_bytes);
@@ -125,28 +126,29 @@ static void unwind_from(void *start) {
 static uint32_t site_by_unwinding(struct registers start) {
     int64_t start_ns = clock_now();
     /* Unwinding waits for dl_iterate_phdr, in which threadpoolctl and ctypes wait for the GIL. */
-    if (cache->solvent_at_ns - start_ns > MAX_CREDIT_NS * BUDGET_SHARE || cpython_keeps_others_waiting()) {
+    if (cache->budget_restored_ns - start_ns > MAX_BURST_NS * BUDGET_SHARE || cpython_may_block_others_on_gil()) {
         health.skipped_stacks++;
         return 0;
     }
-    cache->unloads_heard = libraries_unloads;
-    with_stack_room(unwind_from, &start);
+    cache->unloads_seen = libraries_unloads;
+    with_large_stack(unwind_from, &start);
     if (cache->unwound.unloads != cache->unloads && cache->used_words)
-        forget_sites();
+        clear_sites();
     cache->unloads = cache->unwound.unloads;
     uint32_t offset = site_add(start.stack_pointer, &cache->unwound);
 
     int64_t spent_ns = clock_now() - start_ns;
-    cache->solvent_at_ns =
-        (cache->solvent_at_ns > start_ns ? cache->solvent_at_ns : start_ns) + spent_ns * BUDGET_SHARE;
+    cache->budget_restored_ns =
+        (cache->budget_restored_ns > start_ns ? cache->budget_restored_ns : start_ns) + spent_ns * BUDGET_SHARE;
     health.unwinding_ns += spent_ns;
     return offset;
 }
 
-static COLD uint32_t site_unguessed(uint32_t second_guess, uintptr_t instruction, uintptr_t bottom, uintptr_t frame) {
+static COLD uint32_t site_after_misprediction(uint32_t second_prediction, uintptr_t instruction, uintptr_t bottom,
+                                              uintptr_t frame) {
     uint32_t offset = 0;
-    if (cache->unloads_heard == LOAD(libraries_unloads))
-        offset = is_here(second_guess, bottom) ? second_guess : site_search(bottom);
+    if (cache->unloads_seen == LOAD(libraries_unloads))
+        offset = site_matches(second_prediction, bottom) ? second_prediction : site_search(bottom);
     return offset ? offset : site_by_unwinding((struct registers){instruction, bottom, frame});
 }
 
@@ -155,14 +157,15 @@ uint32_t native_stack_find(uint64_t hint) {
         return 0;
     struct registers here = registers_here();
     uintptr_t bottom = here.stack_pointer;
-    uint32_t *guess = cache->guesses[hash_add(hint + bottom, (uint64_t)cache->previous << 40) % GUESS_SETS];
-    if (UNLIKELY(cache->unloads_heard != LOAD(libraries_unloads) || !is_here(guess[0], bottom))) {
-        uint32_t offset = site_unguessed(guess[1], here.instruction, bottom, here.frame_pointer);
+    uint32_t *prediction =
+        cache->predictions[hash_add(hint + bottom, (uint64_t)cache->previous << 40) % PREDICTION_SETS];
+    if (UNLIKELY(cache->unloads_seen != LOAD(libraries_unloads) || !site_matches(prediction[0], bottom))) {
+        uint32_t offset = site_after_misprediction(prediction[1], here.instruction, bottom, here.frame_pointer);
         if (!offset)
             return cache->previous = 0;
-        guess[1] = guess[0];
-        guess[0] = offset;
+        prediction[1] = prediction[0];
+        prediction[0] = offset;
     }
-    cache->previous = guess[0];
-    return site_at(guess[0])->stack;
+    cache->previous = prediction[0];
+    return site_at(prediction[0])->stack;
 }

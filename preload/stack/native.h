@@ -14,7 +14,7 @@ extern HIDDEN atomic_bool native_stacks_enabled;
 void native_stacks_start(void);
 
 /* In a child forked after the start, where a vanished thread may hold the loader's lock. */
-void native_stacks_forbid(void);
+void native_stacks_disable_after_fork(void);
 
 uint32_t native_stack_find(uint64_t hint);
 

@@ -19,35 +19,35 @@ struct known_stack {
 struct thread_cache {
     struct known_stack sets[CACHE_SETS][CACHE_WAYS];
     struct python_frame frames[CPYTHON_MAX_DEPTH]; /* here, as the job's thread may have little stack to spare */
-    uint32_t offered;                              /* what this thread last put in waiting_stack */
-    bool is_worker;
+    uint32_t published_stack;                      /* what this thread last put in backward_stack */
+    bool is_autograd_thread;
 };
 
 atomic_bool python_stacks_enabled;
-static _Atomic uint32_t waiting_stack;
+static _Atomic uint32_t backward_stack;
 static THREAD_LOCAL struct thread_cache *cache;
 
 void python_stacks_start(void) {
-    waiting_stack = 0;
+    backward_stack = 0;
     python_stacks_enabled = cpython_open() && settings.python_stacks;
 }
 
-static void withdraw(void *memory) {
+static void clear_backward_stack(void *memory) {
     struct thread_cache *own = memory;
-    atomic_compare_exchange_strong(&waiting_stack, &own->offered, 0);
-    own->offered = 0;
+    atomic_compare_exchange_strong(&backward_stack, &own->published_stack, 0);
+    own->published_stack = 0;
 }
 
 static COLD bool cache_create(void) {
-    if (!pages_for_thread(&cache, sizeof *cache, withdraw))
+    if (!pages_for_thread(&cache, sizeof *cache, clear_backward_stack))
         return false;
     char name[16] = "";
     prctl(PR_GET_NAME, name);
-    cache->is_worker = strncmp(name, "pt_autograd", strlen("pt_autograd")) == 0;
+    cache->is_autograd_thread = strncmp(name, "pt_autograd", strlen("pt_autograd")) == 0;
     return true;
 }
 
-static COLD struct known_stack learn(uint64_t hash, uint32_t root) {
+static COLD struct known_stack intern_stack(uint64_t hash, uint32_t root) {
     cpython_note_other_interpreters();
     struct known_stack stack = {hash, root, false};
     for (int depth = cpython_walk(cache->frames, CPYTHON_MAX_DEPTH); depth--;) {
@@ -66,31 +66,31 @@ static struct known_stack look_up(uint64_t hash, uint32_t root) {
         if (set[way].hash == hash)
             return set[way];
     memmove(set + 1, set, (CACHE_WAYS - 1) * sizeof *set);
-    return set[0] = learn(hash, root);
+    return set[0] = intern_stack(hash, root);
 }
 
 struct python_stack python_stack_find(void) {
     if (UNLIKELY(!cache) && !cache_create())
         return (struct python_stack){0};
-    uint32_t root = cache->is_worker ? LOAD(waiting_stack) : 0;
+    uint32_t root = cache->is_autograd_thread ? LOAD(backward_stack) : 0;
     uint64_t hash = hash_add(0, root);
     bool has_frames = cpython_hash(&hash);
     struct known_stack stack = has_frames ? look_up(hash, root) : (struct known_stack){0};
 
-    if (stack.in_backward && !cache->is_worker)
-        STORE(waiting_stack, cache->offered = stack.id);
-    else if (UNLIKELY(cache->offered))
-        withdraw(cache);
+    if (stack.in_backward && !cache->is_autograd_thread)
+        STORE(backward_stack, cache->published_stack = stack.id);
+    else if (UNLIKELY(cache->published_stack))
+        clear_backward_stack(cache);
 
     /* Older PyTorch does not name its threads, but they show themselves by having no frames. */
     if (!has_frames) {
-        stack.id = root = LOAD(waiting_stack);
-        cache->is_worker |= root != 0;
+        stack.id = root = LOAD(backward_stack);
+        cache->is_autograd_thread |= root != 0;
     }
     return (struct python_stack){stack.id, root != 0};
 }
 
-void python_notice_backward(void) {
+void python_note_backward(void) {
     struct python_frame innermost;
     if (LOAD(python_stacks_enabled) && cpython_walk(&innermost, 1) && cpython_is_backward(&innermost))
         python_stack_find();

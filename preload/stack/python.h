@@ -22,6 +22,6 @@ static inline struct python_stack python_stack(void) {
 }
 
 /* Notes where this thread is, if it is entering a backward pass. Otherwise it looks at one frame only. */
-void python_notice_backward(void);
+void python_note_backward(void);
 
 #endif

@@ -1,8 +1,8 @@
 #include "unwind.h"
 
+#include "../record/intern.h"
 #include "../record/libraries.h"
 #include "../record/lock.h"
-#include "../record/names.h"
 #include "modules.h"
 
 #include <errno.h>
@@ -42,7 +42,7 @@ bool unwind_can_read(uintptr_t stack_pointer, uintptr_t slot) {
 }
 
 /* Reads a word that the rest of the walk will depend on. */
-READS_RAW_STACK static bool depend_on(struct walk *walk, uintptr_t slot, uintptr_t *word) {
+READS_RAW_STACK static bool read_slot(struct walk *walk, uintptr_t slot, uintptr_t *word) {
     struct unwound *result = walk->result;
     if (!slot || !is_on_stack(walk, slot) || result->slot_count == UNWIND_MAX_SLOTS)
         return false;
@@ -52,17 +52,17 @@ READS_RAW_STACK static bool depend_on(struct walk *walk, uintptr_t slot, uintptr
 }
 
 /* 0 if it is unknown. Most code uses the frame pointer's register for anything, so it is noted only where it counts. */
-static uintptr_t address_of(struct walk *walk, struct frame_place place, uintptr_t cfa) {
-    switch (place.base) {
+static uintptr_t address_of(struct walk *walk, struct frame_location slot_location, uintptr_t cfa) {
+    switch (slot_location.base) {
     case BASE_STACK_POINTER:
-        return walk->at.stack_pointer + place.offset;
+        return walk->at.stack_pointer + slot_location.offset;
     case BASE_CFA:
-        return cfa + place.offset;
+        return cfa + slot_location.offset;
     case BASE_FRAME_POINTER:
-        if (walk->frame_pointer_slot && !depend_on(walk, walk->frame_pointer_slot, &walk->at.frame_pointer))
+        if (walk->frame_pointer_slot && !read_slot(walk, walk->frame_pointer_slot, &walk->at.frame_pointer))
             return 0;
         walk->frame_pointer_slot = 0;
-        return walk->at.frame_pointer ? walk->at.frame_pointer + place.offset : 0;
+        return walk->at.frame_pointer ? walk->at.frame_pointer + slot_location.offset : 0;
     default:
         return 0;
     }
@@ -84,8 +84,8 @@ static bool step_out(struct walk *walk, const struct module *module) {
     if (!eh_frame_find_rule(&module->tables, walk->at.instruction - 1, &rule))
         return false;
     uintptr_t cfa = address_of(walk, rule.cfa, 0), return_address;
-    if ((rule.is_cfa_saved && !depend_on(walk, cfa, &cfa)) || cfa <= walk->at.stack_pointer ||
-        !depend_on(walk, address_of(walk, rule.return_address, cfa), &return_address))
+    if ((rule.is_cfa_saved && !read_slot(walk, cfa, &cfa)) || cfa <= walk->at.stack_pointer ||
+        !read_slot(walk, address_of(walk, rule.return_address, cfa), &return_address))
         return false;
     if (rule.frame_pointer.base != BASE_UNCHANGED) {
         walk->frame_pointer_slot = address_of(walk, rule.frame_pointer, cfa);

@@ -121,7 +121,7 @@ def test_device_buffers_are_limited_until_another_profiler_takes_over(tmp_path):
             return count.value
         cuda.work(1)
         print(limit())
-        ctypes.CDLL("{support.workload("libcupti_rival.so")}").rival_start(b"proton")
+        ctypes.CDLL("{support.workload("libcupti_client.so")}").client_start(b"proton")
         print(limit())
     """
     assert audit.run_job(tmp_path, source).stdout.split() == ["24", "250"]

@@ -122,12 +122,12 @@ def test_the_kernels_own_counters_show_a_thread_that_shares_its_cpu(tmp_path):
         os.sched_setaffinity(0, [{cpu}])
         counters = lambda: [int(word) for word in open("/proc/self/schedstat").read().split()[:2]]
         before = counters()
-        rival = subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        competitor = subprocess.Popen(["sh", "-c", "while :; do :; done"])
         try:
             while counters()[1] - before[1] < 200e6:
                 pass
         finally:
-            rival.kill()
+            competitor.kill()
         after, ended_ns = counters(), time.monotonic_ns()
         until(lambda trace: trace.host_samples[-1]["time_ns"] > ended_ns)
         open("counters", "w").write(" ".join(map(str, before + after + counters())))

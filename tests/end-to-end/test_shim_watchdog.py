@@ -58,15 +58,15 @@ FAULTS = {
 ENDINGS = ["sys.exit(7)", "os._exit(7)", "os.execv('/bin/sh', ['sh', '-c', 'exit 7'])"]
 
 OVERTAKEN = f"""
-rival = ctypes.CDLL("{support.BUILD}/workloads/libcupti_rival.so")
+client = ctypes.CDLL("{support.BUILD}/workloads/libcupti_client.so")
 cuda.work(10, "before")
 while not collector_sleeps():
     time.sleep(0.01)
-rival.rival_start(b"proton")
+client.client_start(b"proton")
 cuda.work(50, "during")
 flush(), flush()
 cuda.work(50, "during")
-rival.rival_stop()
+client.client_stop()
 """
 
 SLOW_START = """

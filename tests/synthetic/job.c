@@ -10,7 +10,7 @@
 #include "machine.h"
 #include "record/batch.h"
 #include "record/common.h"
-#include "record/names.h"
+#include "record/intern.h"
 
 enum {
     KERNELS = 480,

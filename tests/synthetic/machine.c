@@ -7,7 +7,7 @@
 #include "format/trace_chunk.h"
 #include "record/batch.h"
 #include "record/common.h"
-#include "record/names.h"
+#include "record/intern.h"
 
 enum { QUEUE_DEPTH = 1024, FIRST_PID = 4000, BYTES_PER_NS = 12 };
 

@@ -1,14 +1,14 @@
 /* Fills one of the shim's own tables past its limit, and prints what became of the excess. It is linked with the shim's
  * objects and has no writer, as the simulated GPU would take minutes to hand out so many handles. */
-#include "../../preload/sources/cupti_buffers.h"
-#include "../../preload/sources/cupti_library.h"
 #include "../../preload/intercept/kernels.h"
 #include "../../preload/record/allocations.h"
 #include "../../preload/record/facts.h"
 #include "../../preload/record/health.h"
-#include "../../preload/record/names.h"
+#include "../../preload/record/intern.h"
 #include "../../preload/record/process.h"
 #include "../../preload/record/queue.h"
+#include "../../preload/sources/cupti_buffers.h"
+#include "../../preload/sources/cupti_library.h"
 
 #include <malloc.h>
 #include <stdio.h>
@@ -82,7 +82,7 @@ static void facts(long count) {
 static void buffers(long count) {
     uint8_t **lent = calloc(count, sizeof *lent);
     size_t size_bytes, max_records, lent_bytes = 0;
-    cupti_traffic.is_wanted = true;
+    cupti_buffer_state.is_wanted = true;
     for (long i = 0; i < count; i++) {
         cupti_buffer_lend(&lent[i], &size_bytes, &max_records);
         lent_bytes += size_bytes;

@@ -1,4 +1,4 @@
-#include "place.h"
+#include "destination.h"
 
 #include "../format/trace_chunk.h"
 #include "process.h"
@@ -14,13 +14,13 @@
 #include <unistd.h>
 
 /* The folder that the job started in, and the one that is used instead. */
-static struct folder start, elsewhere;
+static struct folder start_folder, other_folder;
 
 /* Where that other one was at first. */
 static struct folder parent;
 static char name_in_parent[NAME_MAX + 1];
 
-struct place place = {.folder = &start};
+struct destination destination = {.folder = &start_folder};
 
 static int close_keeping_errno(int descriptor, int result) {
     int error = errno;
@@ -31,11 +31,11 @@ static int close_keeping_errno(int descriptor, int result) {
 }
 
 static int open_start(void) {
-    if (!*start.path) {
-        start.id = process.directory_id;
-        path_set(start.path, "%s", process.directory);
+    if (!*start_folder.path) {
+        start_folder.id = process.directory_id;
+        path_set(start_folder.path, "%s", process.directory);
     }
-    return folder_open(&start, NULL);
+    return folder_open(&start_folder, NULL);
 }
 
 /* Returns why the first that is missing could not be made, or 0. */
@@ -53,60 +53,62 @@ static int make_folders(int at, const char *path) {
 }
 
 static void note_parent(void) {
-    const char *name = basename(elsewhere.path);
+    const char *name = basename(other_folder.path);
     snprintf(name_in_parent, sizeof name_in_parent, "%s", name);
-    path_set(parent.path, "%.*s.", (int)(name - elsewhere.path), elsewhere.path);
+    path_set(parent.path, "%.*s.", (int)(name - other_folder.path), other_folder.path);
     parent.id = folder_id_read(AT_FDCWD, parent.path);
 }
 
 /* A relative path counts from the job's first folder, which `at` has open. An absolute one was not meant for a root
  * that the job has changed to since, unless it is there too. */
-static int settle(int at, const char *path, const char *trace) {
+static int choose_folder(int at, const char *path, const char *trace) {
     bool is_absolute = *path == '/';
     bool may_make = !is_absolute || folder_id_equals(process.root_id, folder_id_read(AT_FDCWD, "/"));
     int error = may_make ? make_folders(at, path) : 0;
     int descriptor = path_open(at, path, O_PATH | O_DIRECTORY);
     path_t whole;
-    if (descriptor < 0 || !path_set(whole, "%s%s%s", is_absolute ? "" : start.route, is_absolute ? "" : "/", path)) {
+    if (descriptor < 0 ||
+        !path_set(whole, "%s%s%s", is_absolute ? "" : start_folder.reachable_path, is_absolute ? "" : "/", path)) {
         errno = error ?: errno;
         return close_keeping_errno(descriptor, -1);
     }
-    folder_take(&elsewhere, descriptor, whole);
+    folder_track(&other_folder, descriptor, whole);
     note_parent();
-    place.folder = &elsewhere;
-    snprintf(place.trace, sizeof place.trace, "%s", trace);
+    destination.folder = &other_folder;
+    snprintf(destination.trace, sizeof destination.trace, "%s", trace);
     return descriptor;
 }
 
 /* ZERNEL_OUTPUT is the trace's name if it is a file already, or ends in .zst. Folders have dots in their names too. */
-static int settle_named(int at, const char *output) {
+static int choose_configured_folder(int at, const char *output) {
     struct stat status;
     bool exists = fstatat(at, output, &status, 0) == 0;
     if (!exists && errno == ENAMETOOLONG)
         return -1;
     if (exists ? S_ISDIR(status.st_mode) : strcmp(strrchr(output, '.') ?: "", ".zst") != 0)
-        return settle(at, output, TRACE_DEFAULT_NAME);
+        return choose_folder(at, output, TRACE_DEFAULT_NAME);
     path_t folder;
     errno = ENOTDIR;
     if ((exists && !S_ISREG(status.st_mode)) || !path_set(folder, "%.*s.", (int)(basename(output) - output), output))
         return -1;
-    return settle(at, folder, basename(output));
+    return choose_folder(at, folder, basename(output));
 }
 
-int place_open_wanted(void) {
-    place.is_temporary = false;
+int destination_open_configured(void) {
+    destination.is_temporary = false;
     if (settings.output && *settings.output == '/')
-        return settle_named(AT_FDCWD, settings.output);
+        return choose_configured_folder(AT_FDCWD, settings.output);
     int descriptor = open_start();
     if (settings.output)
-        return descriptor < 0 ? -1 : close_keeping_errno(descriptor, settle_named(descriptor, settings.output));
-    place.folder = &start;
-    snprintf(place.trace, sizeof place.trace, TRACE_DEFAULT_NAME);
+        return descriptor < 0 ? -1
+                              : close_keeping_errno(descriptor, choose_configured_folder(descriptor, settings.output));
+    destination.folder = &start_folder;
+    snprintf(destination.trace, sizeof destination.trace, TRACE_DEFAULT_NAME);
     return descriptor;
 }
 
-const char *place_wanted(void) {
-    return settings.output ?: start.path;
+const char *destination_configured_path(void) {
+    return settings.output ?: start_folder.path;
 }
 
 /* Where everyone may write, as in /tmp, each user gets a folder that nobody else can have prepared. */
@@ -117,7 +119,7 @@ static bool make_own_folder(path_t own, const char *shared) {
     return lstat(own, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
 }
 
-int place_open_temporary(void) {
+int destination_open_temporary(void) {
     path_t temporary, own;
     struct stat status;
     if (!realpath(settings.temporary_folder, temporary) || stat(temporary, &status) != 0)
@@ -125,12 +127,12 @@ int place_open_temporary(void) {
     bool is_shared = status.st_mode & S_IWOTH;
     if (is_shared && !make_own_folder(own, temporary))
         return -1;
-    place.is_temporary = true;
-    return settle(AT_FDCWD, is_shared ? own : temporary, TRACE_DEFAULT_NAME);
+    destination.is_temporary = true;
+    return choose_folder(AT_FDCWD, is_shared ? own : temporary, TRACE_DEFAULT_NAME);
 }
 
-int place_open(void) {
-    return folder_open(place.folder, place.segment);
+int destination_open(void) {
+    return folder_open(destination.folder, destination.segment);
 }
 
 /* Removing a tree takes a descriptor of each folder on the way down. The writer's own table is not the one listed. */
@@ -147,7 +149,7 @@ static bool job_has_open_above(const char *path) {
 }
 
 /* Another process of the job may have been first to make it. */
-static int make_again(void) {
+static int recreate_folder(void) {
     path_t path;
     struct stat status;
     int at = folder_open_in_place(&parent);
@@ -156,18 +158,18 @@ static int make_again(void) {
     bool is_ours = mkdirat(at, name_in_parent, 0777) == 0 || (errno == EEXIST && fstatat(at, path, &status, 0) == 0);
     int descriptor = is_ours ? path_open(at, name_in_parent, O_PATH | O_DIRECTORY) : -1;
     if (descriptor >= 0 && path_set(path, "%s/%s", parent.path, name_in_parent))
-        folder_take(&elsewhere, descriptor, path);
+        folder_track(&other_folder, descriptor, path);
     return close_keeping_errno(at, descriptor);
 }
 
-int place_open_after_deletion(void) {
-    bool is_the_jobs = !settings.output || folder_id_equals(place.folder->id, process.directory_id);
-    if (is_the_jobs || job_has_open_above(place.folder->path)) {
-        int descriptor = folder_open_in_place(place.folder);
+int destination_open_after_deletion(void) {
+    bool is_the_jobs = !settings.output || folder_id_equals(destination.folder->id, process.directory_id);
+    if (is_the_jobs || job_has_open_above(destination.folder->path)) {
+        int descriptor = folder_open_in_place(destination.folder);
         errno = descriptor < 0 ? ENOENT : ECANCELED;
         return close_keeping_errno(descriptor, -1);
     }
     usleep(100000); /* a folder is closed just before it is removed */
-    int descriptor = folder_open_in_place(place.folder);
-    return descriptor >= 0 ? descriptor : make_again();
+    int descriptor = folder_open_in_place(destination.folder);
+    return descriptor >= 0 ? descriptor : recreate_folder();
 }

@@ -1,7 +1,7 @@
 /* Gives each distinct string, frame and GEMM a small id for the life of the process. Adding takes the tables' lock;
  * reading by id takes none, as entries never move. The tables are bounded: once full they count the loss and give 0. */
-#ifndef ZERNEL_RECORD_NAMES_H
-#define ZERNEL_RECORD_NAMES_H
+#ifndef ZERNEL_RECORD_INTERN_H
+#define ZERNEL_RECORD_INTERN_H
 
 #include "../format/trace_tables.h"
 
@@ -26,14 +26,14 @@ uint32_t string_intern_bytes(const char *text, size_t length);
 uint32_t string_intern_hex(const void *bytes, size_t count);
 
 /* For the writer only: one of a few ids that are always there, with a new text. Use each once a segment. */
-__attribute__((format(printf, 2, 3))) uint32_t string_borrow(unsigned slot, const char *format, ...);
+__attribute__((format(printf, 2, 3))) uint32_t string_set_reserved(unsigned slot, const char *format, ...);
 
 const char *string_text(uint32_t id);
 
 /* Texts that the job registers for later use. A compiler may register very many and use none, so they have a table
  * apart, and one that did not fit is counted as lost only when its text is asked for. No id is 0. */
-uint32_t label_intern(const char *text, size_t length);
-const char *label_text(uintptr_t id);
+uint32_t registered_string_intern(const char *text, size_t length);
+const char *registered_string_text(uintptr_t id);
 
 uint32_t frame_intern(const struct frame *frame);
 const struct frame *frame_get(uint32_t id);

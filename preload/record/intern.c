@@ -1,4 +1,4 @@
-#include "names.h"
+#include "intern.h"
 
 #include "health.h"
 #include "lock.h"
@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum { BUCKETS = 1 << 15, MAX_TEXT_BYTES = 24 << 20, MAX_HEX_BYTES = 64 };
-enum { MAX_LABELS = 1 << 18, MAX_LABEL_BYTES = 16 << 20 };
-enum { BORROWED_IDS = 6, FIRST_BORROWED_ID = MAX_STRINGS - BORROWED_IDS };
+enum { MAX_REGISTERED_STRINGS = 1 << 18, MAX_REGISTERED_BYTES = 16 << 20 };
+enum { RESERVED_IDS = 6, FIRST_RESERVED_ID = MAX_STRINGS - RESERVED_IDS };
 
 /* Strings, labels, frames and GEMMs are all just bytes to a table. */
 struct entry {
@@ -29,11 +29,11 @@ struct table {
     char *bytes;
 };
 
-static struct table strings = {.max_ids = FIRST_BORROWED_ID, .max_bytes = MAX_TEXT_BYTES};
-static struct table labels = {.max_ids = MAX_LABELS, .max_bytes = MAX_LABEL_BYTES};
+static struct table strings = {.max_ids = FIRST_RESERVED_ID, .max_bytes = MAX_TEXT_BYTES};
+static struct table registered_strings = {.max_ids = MAX_REGISTERED_STRINGS, .max_bytes = MAX_REGISTERED_BYTES};
 static struct table frames = {.max_ids = MAX_FRAMES, .max_bytes = MAX_FRAMES * sizeof(struct frame)};
 static struct table gemms = {.max_ids = MAX_GEMMS, .max_bytes = MAX_GEMMS * sizeof(struct trace_gemm)};
-static char borrowed[BORROWED_IDS][160];
+static char reserved[RESERVED_IDS][160];
 
 static uint64_t hash_bytes(const char *bytes, size_t length) {
     uint64_t hash = length, word;
@@ -103,28 +103,30 @@ uint32_t string_intern_hex(const void *bytes, size_t count) {
     return string_intern_bytes(hex, length);
 }
 
-uint32_t string_borrow(unsigned slot, const char *format, ...) {
+uint32_t string_set_reserved(unsigned slot, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(borrowed[slot], sizeof borrowed[slot], format, arguments);
+    vsnprintf(reserved[slot], sizeof reserved[slot], format, arguments);
     va_end(arguments);
-    return FIRST_BORROWED_ID + slot;
+    return FIRST_RESERVED_ID + slot;
 }
 
 const char *string_text(uint32_t id) {
-    if (id >= FIRST_BORROWED_ID)
-        return borrowed[id - FIRST_BORROWED_ID];
+    if (id >= FIRST_RESERVED_ID)
+        return reserved[id - FIRST_RESERVED_ID];
     return id ? strings.bytes + strings.entries[id].offset : "";
 }
 
-uint32_t label_intern(const char *text, size_t length) {
-    return try_to_intern(&labels, text, length, length + 1) ?: MAX_LABELS;
+uint32_t registered_string_intern(const char *text, size_t length) {
+    return try_to_intern(&registered_strings, text, length, length + 1) ?: MAX_REGISTERED_STRINGS;
 }
 
-const char *label_text(uintptr_t id) {
-    if (id >= MAX_LABELS)
+const char *registered_string_text(uintptr_t id) {
+    if (id >= MAX_REGISTERED_STRINGS)
         health.lost_names++;
-    return id && id < MAX_LABELS && labels.bytes ? labels.bytes + labels.entries[id].offset : "";
+    return id && id < MAX_REGISTERED_STRINGS && registered_strings.bytes
+               ? registered_strings.bytes + registered_strings.entries[id].offset
+               : "";
 }
 
 uint32_t frame_intern(const struct frame *frame) {

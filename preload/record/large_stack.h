@@ -1,15 +1,15 @@
 /* Lends a large stack to the shim's slow paths. The job's thread may have as little as 16 KiB, or be in a coroutine,
  * and the loader, CUPTI and printf need more than the job's own call would have. */
-#ifndef ZERNEL_RECORD_STACK_ROOM_H
-#define ZERNEL_RECORD_STACK_ROOM_H
+#ifndef ZERNEL_RECORD_LARGE_STACK_H
+#define ZERNEL_RECORD_LARGE_STACK_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Whether the address is in the stack that the calling thread was made with. */
-bool stack_holds(uintptr_t address);
+bool thread_stack_contains(uintptr_t address);
 
 /* Calls `run` on this thread, and on its own stack if that is known to have room. May change errno. */
-void with_stack_room(void (*run)(void *argument), void *argument);
+void with_large_stack(void (*run)(void *argument), void *argument);
 
 #endif

@@ -13,15 +13,15 @@ import tracefile
 PROFILERS = ["old-kineto", "new-kineto", "xla", "proton"]
 
 
-def run_with_rival(folder, source, env=None, version="13.0"):
-    """The source may use libcupti_rival as `rival`. It counts the kernels called `during`."""
-    library = support.workload("libcupti_rival-12.so" if version < "13" else "libcupti_rival.so")
-    prologue = f"\n        import ctypes; rival = ctypes.CDLL('{library}')"
+def run_with_other_client(folder, source, env=None, version="13.0"):
+    """The source may use libcupti_client as `client`. It counts the kernels called `during`."""
+    library = support.workload("libcupti_client-12.so" if version < "13" else "libcupti_client.so")
+    prologue = f"\n        import ctypes; client = ctypes.CDLL('{library}')"
     env = {"SIMGPU_CUPTI": "allow-finalize", "SIMGPU_CUPTI_VERSION": version} | (env or {})
     return audit.run_job(folder, prologue + source, env=env, timeout=60)
 
 
-def assert_rival_got(traced, profiler, *counts):
+def assert_other_client_got(traced, profiler, *counts):
     """All of each session's kernels, with their times, and a callback for each if it subscribes."""
     expected = [{"kernels": n, "launches": n * (profiler != "new-kineto"), "foreign_buffers": 0} for n in counts]
     assert (list(map(json.loads, traced.stdout.splitlines())), traced.stderr) == (expected, "")
@@ -33,13 +33,13 @@ def test_a_profiler_that_starts_after_us_gets_everything(tmp_path, profiler, ver
     source = f"""
         cuda.work(700, "before")
         for launches in (900, 30):
-            rival.rival_start(b"{profiler}")
+            client.client_start(b"{profiler}")
             cuda.work(launches, "during")
-            rival.rival_stop()
+            client.client_stop()
             cuda.work(5, "after")
     """
-    traced = run_with_rival(tmp_path, source, {"SIMGPU_KERNEL_NS": 1000}, version)
-    assert_rival_got(traced, profiler, 900, 30)
+    traced = run_with_other_client(tmp_path, source, {"SIMGPU_KERNEL_NS": 1000}, version)
+    assert_other_client_got(traced, profiler, 900, 30)
 
     segment, entries = audit.read(traced)
     before = [entry for entry in entries if entry.name == "before"]
@@ -47,7 +47,7 @@ def test_a_profiler_that_starts_after_us_gets_everything(tmp_path, profiler, ver
     audit.check_ops(segment, before)
     report = traced.report()
     assert (report["health"]["complete"], report["health"]["launches_without_op"]) == (False, 940)
-    assert re.search(r"left to another profiler \(libcupti_rival\S+ asked for cupti", str(report["notes"]))
+    assert re.search(r"left to another profiler \(libcupti_client\S+ asked for cupti", str(report["notes"]))
     assert report["launch"]["max_queue_depth"] <= 700, "later launches are not known to be queued"
     span_ns = before[-1].end - before[0].start
     assert report["devices"][0]["span_ns"] == span_ns
@@ -64,12 +64,12 @@ def assert_host_alone(traced, reason):
 @pytest.mark.parametrize("profiler", PROFILERS)
 def test_a_profiler_that_starts_before_us_gets_everything(tmp_path, profiler):
     source = f"""
-        rival.rival_start(b"{profiler}")
+        client.client_start(b"{profiler}")
         cuda.work(900, "during")
-        rival.rival_stop()
+        client.client_stop()
     """
-    traced = run_with_rival(tmp_path, source)
-    assert_rival_got(traced, profiler, 900)
+    traced = run_with_other_client(tmp_path, source)
+    assert_other_client_got(traced, profiler, 900)
     assert_host_alone(traced, "left to another profiler")
 
 
@@ -77,13 +77,13 @@ def test_a_profiler_that_starts_before_us_gets_everything(tmp_path, profiler):
 def test_an_injected_profiler_gets_everything_whenever_it_starts(tmp_path, is_delayed):
     source = f"""
         cuda.work(10, "before")
-        {"rival.rival_start(b'nsight')" * is_delayed}
+        {"client.client_start(b'nsight')" * is_delayed}
         cuda.work(900, "during")
-        rival.rival_stop()
+        client.client_stop()
     """
-    env = {"CUDA_INJECTION64_PATH": support.workload("libcupti_rival.so"), "RIVAL": None if is_delayed else "nsight"}
-    traced = run_with_rival(tmp_path, source, env)
-    assert_rival_got(traced, "nsight", 900)
+    env = {"CUDA_INJECTION64_PATH": support.workload("libcupti_client.so"), "CUPTI_CLIENT": None if is_delayed else "nsight"}
+    traced = run_with_other_client(tmp_path, source, env)
+    assert_other_client_got(traced, "nsight", 900)
     assert_host_alone(traced, "CUDA_INJECTION64_PATH is set")
 
 
@@ -98,47 +98,47 @@ def test_the_hand_over_works_while_other_threads_launch(tmp_path, profiler, vers
         done, threads = False, [threading.Thread(target=keep_launching) for _ in range(2)]
         cuda.work(1, "before")
         [thread.start() for thread in threads]
-        rival.rival_start(b"{profiler}")
+        client.client_start(b"{profiler}")
         cuda.work(200, "during")
         done = True
         [thread.join() for thread in threads]
-        rival.rival_stop()
+        client.client_stop()
     """
     env = {"SIMGPU_LEDGER": None}
-    assert json.loads(run_with_rival(tmp_path, source, env, version).stdout)["kernels"] == 200
+    assert json.loads(run_with_other_client(tmp_path, source, env, version).stdout)["kernels"] == 200
 
 
 def test_a_dormant_shim_that_wakes_leaves_cupti_with_the_profiler(tmp_path):
     source = """
         cuda.use_device()
-        rival.rival_start(b"new-kineto")
+        client.client_start(b"new-kineto")
         cuda.work(20, "during")
         while not os.path.exists("trace.d"):
             time.sleep(0.02)
         cuda.work(20, "during")
-        rival.rival_stop()
+        client.client_stop()
     """
-    assert_rival_got(run_with_rival(tmp_path, source, {"ZERNEL_DELAY": "200ms"}), "new-kineto", 40)
+    assert_other_client_got(run_with_other_client(tmp_path, source, {"ZERNEL_DELAY": "200ms"}), "new-kineto", 40)
 
 
 def test_work_that_is_running_at_the_hand_over_is_not_waited_for(tmp_path):
     source = """
         cuda.use_device()
         cuda.launch(cuda.kernel("endless"))
-        rival.rival_start(b"xla")
+        client.client_start(b"xla")
         os._exit(0)
     """
-    report = run_with_rival(tmp_path, source, {"SIMGPU_KERNEL_NS": 600 * 10**9}).report()
+    report = run_with_other_client(tmp_path, source, {"SIMGPU_KERNEL_NS": 600 * 10**9}).report()
     assert (report["health"]["untimed_ops"], report["devices"][0]["idle_ns"]) == (1, None)
 
 
 def test_asking_for_cuptis_version_is_no_claim_to_it(tmp_path):
     source = """
         cuda.work(5)
-        rival.rival_check_version()
+        client.client_check_version()
         cuda.work(5)
     """
-    traced = run_with_rival(tmp_path, source)
+    traced = run_with_other_client(tmp_path, source)
     audit.check_ops(*audit.read(traced))
     assert traced.report()["health"]["complete"]
 

@@ -1,4 +1,4 @@
-#include "stack_room.h"
+#include "large_stack.h"
 
 #include "common.h"
 #include "pages.h"
@@ -27,12 +27,12 @@ static size_t bytes_below(uintptr_t address) {
     return address - (uintptr_t)start < size_bytes ? address - (uintptr_t)start : 0;
 }
 
-bool stack_holds(uintptr_t address) {
+bool thread_stack_contains(uintptr_t address) {
     return bytes_below(address);
 }
 
 /* Stacks are changed only at need, since garbage collectors and sanitizers expect a thread to stay on its own. */
-void with_stack_room(void (*run)(void *argument), void *argument) {
+void with_large_stack(void (*run)(void *argument), void *argument) {
     bool is_short = !process.is_sandboxed && bytes_below((uintptr_t)__builtin_frame_address(0)) < NEEDED_BYTES;
     struct spare_stack *spare = is_short ? pages_reserve(sizeof *spare) : NULL;
     if (!spare) {

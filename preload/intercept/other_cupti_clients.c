@@ -1,4 +1,4 @@
-#include "rivals.h"
+#include "other_cupti_clients.h"
 
 #include "../record/libraries.h"
 #include "../sources/cupti_source.h"
@@ -48,7 +48,7 @@ IN_BOTH(HOOK_12)
 IN_BOTH(HOOK_13)
 SINCE_13(HOOK_13)
 
-void rivals_notice_lookup(const char *symbol, const void *caller) {
+void other_cupti_clients_note_lookup(const char *symbol, const void *caller) {
 #define NAME(symbol) #symbol,
     static const char *const FUNCTIONS[] = {IN_BOTH(NAME) SINCE_13(NAME)};
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++)

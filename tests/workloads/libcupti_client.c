@@ -1,12 +1,12 @@
 /* Other profilers, each making the CUPTI calls that the real one makes, in its order and by its route. A job calls
- * rival_start and rival_stop, which prints how many kernels the profiler got. Any error from CUPTI is fatal.
+ * client_start and client_stop, which prints how many kernels the profiler got. Any error from CUPTI is fatal.
  *
  *     old-kineto, new-kineto  linked; they count in ticks of their own, and only the old one subscribes
  *     xla                     opens libcupti, and looks up each function when it first needs it
  *     proton                  the same; it enables kernels before it has buffers, and frees whichever it is given
  *     nsight                  has a copy of CUPTI that no hook sees, which dlvsym stands for
  *
- * Injected by the driver, it starts the one that RIVAL names, if that is set. */
+ * Injected by the driver, it starts the one that CUPTI_CLIENT names, if that is set. */
 #include <cupti.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -79,11 +79,11 @@ static uint64_t ticks(void) {
 }
 
 /* What JAX does whenever it starts, whether or not it will profile. */
-void rival_check_version(void) {
+void client_check_version(void) {
     CALL(cuptiGetVersion, &(uint32_t){0});
 }
 
-void rival_start(const char *name) {
+void client_start(const char *name) {
     snprintf(profiler, sizeof profiler, "%s", name);
     if (!is("new-kineto") && !subscriber)
         CALL(cuptiSubscribe, &subscriber, observe, NULL);
@@ -100,7 +100,7 @@ void rival_start(const char *name) {
         CALL(cuptiActivityEnable, KINDS[i]);
 }
 
-void rival_stop(void) {
+void client_stop(void) {
     for (size_t i = 0; i < sizeof KINDS / sizeof *KINDS; i++)
         CALL(cuptiActivityDisable, KINDS[i]);
     CALL(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -116,7 +116,7 @@ void rival_stop(void) {
 }
 
 int InitializeInjection(void) {
-    if (getenv("RIVAL"))
-        rival_start(getenv("RIVAL"));
+    if (getenv("CUPTI_CLIENT"))
+        client_start(getenv("CUPTI_CLIENT"));
     return 1;
 }

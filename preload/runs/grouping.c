@@ -1,4 +1,4 @@
-#include "bonds.h"
+#include "grouping.h"
 
 #include "../format/trace_chunk.h"
 
@@ -12,7 +12,7 @@
 typedef identity_key key_function(const struct identity *identity);
 
 /* Recordings that have the same key are one group if their lives overlap, directly or through others. */
-struct bond {
+struct join_rule {
     key_function *key;
     key_function *other_key; /* optional: a second of the same kind */
     int64_t slack_ns;        /* how far apart lives may be instead */
@@ -23,7 +23,7 @@ struct bond {
 };
 
 /* A recording, under one of its keys. */
-struct link {
+struct keyed_recording {
     identity_key key;
     int64_t started_ns;
     struct run_member *recording;
@@ -45,8 +45,8 @@ static identity_key process(const struct identity *identity) {
     return combine(identity->process, identity->output);
 }
 
-static identity_key family(const struct identity *identity) {
-    return combine(identity->family, identity->output);
+static identity_key worker_pool(const struct identity *identity) {
+    return combine(identity->worker_pool, identity->output);
 }
 
 static identity_key communicator(const struct identity *identity) {
@@ -76,7 +76,7 @@ static identity_key job(const struct identity *identity) {
 }
 
 static identity_key job_and_parent(const struct identity *identity) {
-    return identity->lineage[1] ? combine(job(identity), identity->lineage[1]) : 0;
+    return identity->ancestry[1] ? combine(job(identity), identity->ancestry[1]) : 0;
 }
 
 static identity_key job_and_host(const struct identity *identity) {
@@ -87,18 +87,18 @@ static identity_key job_and_program(const struct identity *identity) {
     return combine_text(job(identity), identity->program);
 }
 
-static const struct bond SURE_BONDS[] = {
+static const struct join_rule CERTAIN_RULES[] = {
     {declared_run, .slack_ns = ANY_TIME},
     {process, .slack_ns = ANY_TIME},
     {communicator, .other_key = last_communicator},
 };
 
 /* The ranks of one job have this, but so have the trials of a sweep. */
-static const struct bond FAMILY_BOND = {.key = family};
+static const struct join_rule WORKER_POOL_RULE = {.key = worker_pool};
 
 /* The narrowest goes first, so that it can join what a wider one finds ambiguous. The last two are for a run that was
  * shorter than its hosts' clocks differ. */
-static const struct bond LIKELY_BONDS[] = {
+static const struct join_rule LIKELY_RULES[] = {
     {job_and_parent, .unique = rank},
     {job_and_host, .unique = rank},
     {job_and_program, .unique = rank},
@@ -114,43 +114,44 @@ static struct run_member *group_of(struct run_member *recording) {
     return recording;
 }
 
-static int compare_links(const void *left, const void *right) {
-    const struct link *a = left, *b = right;
+static int compare_entries(const void *left, const void *right) {
+    const struct keyed_recording *a = left, *b = right;
     return ORDER(a->key, b->key) ?: ORDER(a->started_ns, b->started_ns);
 }
 
 /* All the ranks of a job make the same communicator of the whole job first. This changes the links' keys. */
-static bool can_be_one_job(struct link *links, size_t count, key_function *unique) {
+static bool can_be_one_job(struct keyed_recording *entries, size_t count, key_function *unique) {
     uint64_t world = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct identity *identity = &links[i].recording->identity;
-        links[i].key = unique(identity);
+        const struct identity *identity = &entries[i].recording->identity;
+        entries[i].key = unique(identity);
         if (!identity->communicator || identity->communicator_size != identity->world_size)
             continue;
         if (world && world != identity->communicator)
             return false;
         world = identity->communicator;
     }
-    qsort(links, count, sizeof *links, compare_links);
+    qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 1; i < count; i++)
-        if (links[i].key && links[i].key == links[i - 1].key &&
-            group_of(links[i].recording) != group_of(links[i - 1].recording))
+        if (entries[i].key && entries[i].key == entries[i - 1].key &&
+            group_of(entries[i].recording) != group_of(entries[i - 1].recording))
             return false;
     return true;
 }
 
-static void join_overlapping(const struct bond *bond, struct link *links, size_t count) {
-    qsort(links, count, sizeof *links, compare_links);
+static void join_overlapping(const struct join_rule *join_rule, struct keyed_recording *entries, size_t count) {
+    qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        int64_t until_ns = links[first].recording->identity.last_seen_ns;
-        for (; end < count && links[end].key == links[first].key && links[end].started_ns - bond->slack_ns <= until_ns;
+        int64_t until_ns = entries[first].recording->identity.last_seen_ns;
+        for (; end < count && entries[end].key == entries[first].key &&
+               entries[end].started_ns - join_rule->slack_ns <= until_ns;
              end++)
-            until_ns = MAX(until_ns, links[end].recording->identity.last_seen_ns);
-        if (bond->unique && !can_be_one_job(links + first, end - first, bond->unique))
+            until_ns = MAX(until_ns, entries[end].recording->identity.last_seen_ns);
+        if (join_rule->unique && !can_be_one_job(entries + first, end - first, join_rule->unique))
             continue;
-        struct run_member *group = group_of(links[first].recording);
+        struct run_member *group = group_of(entries[first].recording);
         for (size_t i = first + 1; i < end; i++)
-            group_of(links[i].recording)->group = group;
+            group_of(entries[i].recording)->group = group;
     }
 }
 
@@ -161,62 +162,63 @@ static bool is_in_scope(const struct run_member *recording, enum scope scope) {
     return scope == EVERYONE || (is_rank && (scope == ALL_RANKS || recording->identity.worked_ns));
 }
 
-static void add_link(struct link *links, size_t *count, identity_key key, struct run_member *recording) {
+static void add_entry(struct keyed_recording *entries, size_t *count, identity_key key, struct run_member *recording) {
     if (key)
-        links[(*count)++] = (struct link){key, recording->identity.started_ns, recording};
+        entries[(*count)++] = (struct keyed_recording){key, recording->identity.started_ns, recording};
 }
 
-static void apply(const struct bond *bond, enum scope scope, struct run_member **recordings, size_t count,
-                  struct link *links) {
-    size_t linked = 0;
+static void apply(const struct join_rule *join_rule, enum scope scope, struct run_member **recordings, size_t count,
+                  struct keyed_recording *entries) {
+    size_t entry_count = 0;
     for (size_t i = 0; i < count; i++) {
         const struct identity *identity = &recordings[i]->identity;
         if (!is_in_scope(recordings[i], scope))
             continue;
-        add_link(links, &linked, bond->key(identity), recordings[i]);
-        add_link(links, &linked, bond->other_key ? bond->other_key(identity) : 0, recordings[i]);
+        add_entry(entries, &entry_count, join_rule->key(identity), recordings[i]);
+        add_entry(entries, &entry_count, join_rule->other_key ? join_rule->other_key(identity) : 0, recordings[i]);
     }
-    join_overlapping(bond, links, linked);
+    join_overlapping(join_rule, entries, entry_count);
 }
 
 /* The last recording of that process to begin before the descendant was last seen, if it was still there when the
  * descendant began. */
-static struct run_member *find_ancestor(const struct link *links, size_t count, identity_key key,
+static struct run_member *find_ancestor(const struct keyed_recording *entries, size_t count, identity_key key,
                                         const struct identity *descendant) {
     size_t low = 0;
     for (size_t high = count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (compare_links(&links[middle], &(struct link){key, .started_ns = descendant->last_seen_ns}) <= 0)
+        if (compare_entries(&entries[middle], &(struct keyed_recording){key, .started_ns = descendant->last_seen_ns}) <=
+            0)
             low = middle + 1;
         else
             high = middle;
     }
-    if (!low || links[low - 1].key != key)
+    if (!low || entries[low - 1].key != key)
         return NULL;
-    const struct identity *ancestor = &links[low - 1].recording->identity;
+    const struct identity *ancestor = &entries[low - 1].recording->identity;
     int64_t lag_ns = ancestor->has_ended ? 0 : 2 * TRACE_HEARTBEAT_NS;
-    return descendant->started_ns - lag_ns <= ancestor->last_seen_ns ? links[low - 1].recording : NULL;
+    return descendant->started_ns - lag_ns <= ancestor->last_seen_ns ? entries[low - 1].recording : NULL;
 }
 
 /* A program that only starts jobs and waits for them does not own them. */
 static bool owns(const struct identity *ancestor, const struct identity *descendant) {
     return ancestor->output == descendant->output &&
-           (ancestor->worked_ns >= descendant->started_ns || ancestor->workers_family == descendant->family ||
+           (ancestor->worked_ns >= descendant->started_ns || ancestor->own_worker_pool == descendant->worker_pool ||
             descendant->has_opened_ipc);
 }
 
-static void find_owners(struct run_member **recordings, size_t count, struct link *links) {
-    size_t linked = 0;
+static void find_owners(struct run_member **recordings, size_t count, struct keyed_recording *entries) {
+    size_t entry_count = 0;
     for (size_t i = 0; i < count; i++) {
         recordings[i]->is_launcher = recordings[i]->identity.is_torchrun;
-        add_link(links, &linked, recordings[i]->identity.lineage[0], recordings[i]);
+        add_entry(entries, &entry_count, recordings[i]->identity.ancestry[0], recordings[i]);
     }
-    qsort(links, linked, sizeof *links, compare_links);
+    qsort(entries, entry_count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++) {
         struct run_member *recording = recordings[i];
         const struct identity *identity = &recording->identity;
-        for (int up = 1; up < MAX_LINEAGE && !recording->owner; up++) {
-            struct run_member *ancestor = find_ancestor(links, linked, identity->lineage[up], identity);
+        for (int up = 1; up < MAX_ANCESTRY && !recording->owner; up++) {
+            struct run_member *ancestor = find_ancestor(entries, entry_count, identity->ancestry[up], identity);
             if (ancestor && !ancestor->identity.worked_ns) {
                 ancestor->is_launcher = true;
             } else if (ancestor) {
@@ -228,30 +230,31 @@ static void find_owners(struct run_member **recordings, size_t count, struct lin
     }
 }
 
-static void find_groups(struct run_member **recordings, size_t count, struct link *links, bool joins_families) {
+static void find_groups(struct run_member **recordings, size_t count, struct keyed_recording *entries,
+                        bool joins_worker_pools) {
     for (size_t i = 0; i < count; i++)
         recordings[i]->group = recordings[i];
-    if (joins_families)
-        apply(&FAMILY_BOND, EVERYONE, recordings, count, links);
-    for (size_t i = 0; i < sizeof SURE_BONDS / sizeof *SURE_BONDS; i++)
-        apply(&SURE_BONDS[i], EVERYONE, recordings, count, links);
+    if (joins_worker_pools)
+        apply(&WORKER_POOL_RULE, EVERYONE, recordings, count, entries);
+    for (size_t i = 0; i < sizeof CERTAIN_RULES / sizeof *CERTAIN_RULES; i++)
+        apply(&CERTAIN_RULES[i], EVERYONE, recordings, count, entries);
     /* A process that only counted the GPUs may have the rank of one that worked, and must not make it ambiguous. */
     for (enum scope scope = WORKING_RANKS; scope <= ALL_RANKS; scope++)
-        for (size_t i = 0; i < sizeof LIKELY_BONDS / sizeof *LIKELY_BONDS; i++)
-            apply(&LIKELY_BONDS[i], scope, recordings, count, links);
+        for (size_t i = 0; i < sizeof LIKELY_RULES / sizeof *LIKELY_RULES; i++)
+            apply(&LIKELY_RULES[i], scope, recordings, count, entries);
     for (size_t i = 0; i < count; i++)
         recordings[i]->group = group_of(recordings[i]);
 }
 
-bool bonds_find(struct run_member **recordings, size_t count) {
-    struct link *links = calloc(2 * count, sizeof *links);
-    if (!links)
+bool grouping_find_groups(struct run_member **recordings, size_t count) {
+    struct keyed_recording *entries = calloc(2 * count, sizeof *entries);
+    if (!entries)
         return false;
-    find_owners(recordings, count, links);
-    find_groups(recordings, count, links, false);
+    find_owners(recordings, count, entries);
+    find_groups(recordings, count, entries, false);
     for (size_t i = 0; i < count; i++)
         recordings[i]->team = recordings[i]->group;
-    find_groups(recordings, count, links, true);
-    free(links);
+    find_groups(recordings, count, entries, true);
+    free(entries);
     return true;
 }
