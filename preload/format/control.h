@@ -1,16 +1,16 @@
-/* How `zernel` steers a running shim: through a file, so with no signal, socket or descriptor held in the job.
+/* How `zernel` controls a running shim. The two share a file, so the job needs no signal, socket or open descriptor.
  *
  * The controller creates the request file exclusively, with mode 0600 and owned by the job's user, writes one message,
- * and keeps it open. The shim looks ten times a second, from the moment that the job uses CUDA. It takes the file only
- * if it is its own user's, unlinks it, acts, and writes the message back with the reply filled in; `answered` goes
- * last. A controller that gives up unlinks the file itself. Fields are only ever appended. */
+ * and keeps the file open. Once the job uses CUDA, the shim checks for the file ten times a second. If the file belongs
+ * to its own user, the shim unlinks it, carries out the request, and writes the message back with the reply filled in.
+ * It writes `answered` last. A controller that gives up unlinks the file itself. Fields are only ever appended. */
 #ifndef ZERNEL_FORMAT_CONTROL_H
 #define ZERNEL_FORMAT_CONTROL_H
 
 #include <stdint.h>
 
-/* Takes the inode of /proc/PID/ns/pid, as uintmax_t, and the pid within that namespace: containers can share the
- * folder. It is writable even where the root file system is not. */
+/* The arguments are the inode of /proc/PID/ns/pid, as uintmax_t, and the pid within that namespace. Both are needed
+ * because containers can share /dev/shm. That folder is writable even where the root file system is not. */
 #define CONTROL_PATH_FORMAT "/dev/shm/zernel.%ju.%d"
 #define CONTROL_MAGIC 0x4C54435Au           /* "ZCTL" */
 #define CONTROL_THREAD_NAME "zernel-writer" /* a process can answer once it has this thread */
@@ -27,10 +27,10 @@ struct control_message {
     uint32_t command;
     int64_t expires_ns; /* CLOCK_REALTIME; a request found after this is dropped, as its controller has gone */
     union {
-        /* For START, unless it is 0: a hold, which keeps the recording on for this long. One that only holds keep on
-         * stops by itself after the last. */
+        /* For START, a value other than 0 takes a lease, which keeps the recording on for this long. A recording that
+         * was begun with a lease stops by itself when its last lease expires. */
         int64_t duration_ns;
-        /* For STOP, unless it is 0: gives up the hold with this `hold_until_ns`, and leaves any others. */
+        /* For STOP, a value other than 0 releases only the lease with this `lease_until_ns`. */
         int64_t released_hold;
     };
 
@@ -42,8 +42,8 @@ struct control_message {
     char no_device_times[512]; /* why CUPTI is not, or was not, recording; else empty */
     char segment[4096];        /* the newest segment of that recording, as the job names it; else empty */
     char output[256];          /* the name of the link beside that segment's folder, such as trace.zst; else empty */
-    int64_t hold_until_ns;     /* the job's CLOCK_MONOTONIC, for the hold that this request took; else 0 */
-    int64_t stopped_ns;        /* likewise, for the last recording to stop; else 0 */
+    int64_t hold_until_ns;     /* on the job's CLOCK_MONOTONIC, if this request took a lease; else 0 */
+    int64_t stopped_ns;        /* on the same clock, when the last recording stopped; else 0 */
 };
 
 #endif

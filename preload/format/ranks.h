@@ -1,4 +1,4 @@
-/* Which rank a process has, where both its launcher and NCCL give it one. */
+/* Chooses a process's rank when both its launcher and NCCL give it one. */
 #ifndef ZERNEL_FORMAT_RANKS_H
 #define ZERNEL_FORMAT_RANKS_H
 
@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-/* The launcher's holds, unless it counts only one process. A worker that a rank has spawned inherits that rank, so
- * there a larger communicator knows better. */
+/* The launcher's rank is used, unless the launcher knows of only one process. A worker process inherits the rank of the
+ * process that spawned it, so a worker in a larger communicator takes the communicator's rank too. */
 static inline bool trace_takes_communicator_rank(const struct trace_status *status, int64_t world_size,
                                                  bool is_worker) {
     return status->communicator_rank &&

@@ -100,7 +100,7 @@ __attribute__((always_inline)) static inline void decode_cells(struct coded_colu
     column->base = base;
 }
 
-/* Writes `count` values, `stride` apart. For a gap, the values of the next column must already lie beside them. */
+/* Writes `count` values, `stride` apart. A column with the gap coding needs the next column to be decoded already. */
 static void decode_column(struct coded_column *column, size_t plane_bytes, size_t count, uint64_t *values,
                           size_t stride) {
     if (column->width == 1)
@@ -123,7 +123,8 @@ bool table_decode_batch(struct chunk_table *table, size_t row_columns) {
     if (table->next_row == 0)
         memset(table->batch, 0, count * (row_columns + 1) * sizeof *table->batch);
 
-    /* Last column first, for the sake of gaps. Rows have a spare cell, as our last column may be a gap one day. */
+    /* The last column is decoded first, since a gap depends on the column after it. Each row has a spare cell, in case
+     * a later version codes our last column as a gap. */
     for (size_t i = columns; i-- > 0;) {
         struct coded_column *column = &table->columns[i];
         bool unchanged = table->next_row > 0 && column->width == 0 && column->coding != TRACE_CODING_GAP;

@@ -11,7 +11,7 @@ enum { TABLE_BATCH_ROWS = 128 }; /* a batch stays in the first-level cache */
 
 struct coded_column {
     const uint8_t *planes;
-    uint64_t base; /* for the codings that run on, the value that the next row starts from */
+    uint64_t base; /* for the delta and gap codings, the value that the next row starts from */
     uint8_t coding, width;
 };
 
@@ -19,9 +19,9 @@ struct chunk_table {
     enum trace_table type;
     const char *fault; /* once set, says why the chunk is bad, and ends all reading */
 
-    const uint8_t *rest, *end; /* of the chunk */
+    const uint8_t *rest, *end; /* the part of the chunk after this table */
     size_t chunk_rows;
-    const uint8_t *text; /* what is left of it; it ends at `rest` */
+    const uint8_t *text; /* the table's unread text, which ends at `rest` */
     size_t rows, next_row, column_count;
     struct coded_column columns[TABLE_MAX_COLUMNS];
     uint64_t batch[TABLE_BATCH_ROWS * TABLE_MAX_COLUMNS];
@@ -40,7 +40,7 @@ bool table_next(struct chunk_table *table);
 /* The text of the current row, which is not terminated; NULL, after a fault, if the table does not hold that much. */
 const char *table_text(struct chunk_table *table, uint64_t size);
 
-/* Keeps the first fault. */
+/* Records why the chunk is bad, unless an earlier fault is recorded. */
 static inline void table_fault(struct chunk_table *table, const char *why) {
     table->fault = table->fault ?: why;
 }

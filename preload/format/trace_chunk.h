@@ -1,4 +1,4 @@
-/* The framing of a trace segment: chunks that hold tables that hold columns. docs/trace-format.md is the prose.
+/* The framing of a trace segment: chunks that hold tables that hold columns. docs/trace-format.md describes it.
  * Everything is little-endian. Fields are only ever appended; the version rises when that is not enough. */
 #ifndef ZERNEL_FORMAT_TRACE_CHUNK_H
 #define ZERNEL_FORMAT_TRACE_CHUNK_H
@@ -16,7 +16,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and 
 #define TRACE_FOLDER "trace.d"
 #define TRACE_DEFAULT_NAME "trace.zst"
 
-/* An idle process still writes this often, since runs are told apart by when their processes lived. */
+/* An idle process still writes this often, since grouping processes into runs needs to know when each was alive. */
 #define TRACE_HEARTBEAT_NS INT64_C(10000000000)
 
 /* A reader may refuse anything larger. */

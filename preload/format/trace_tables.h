@@ -16,7 +16,7 @@ typedef uint64_t trace_frame_id; /* a stack is the id of its innermost frame */
 typedef uint64_t trace_shape_id;
 #define TRACE_MAX_SHAPE_ID (1u << 16)
 
-/* A figure that may be unknown: its value + 1, or else 0. */
+/* A value that may be unknown. It is stored as the value + 1, and 0 means unknown. */
 typedef uint64_t trace_reading;
 
 #define TRACE_COLUMNS(row) (sizeof(row) / sizeof(uint64_t))
@@ -123,7 +123,7 @@ struct trace_frame {
     uint64_t address; /* a return address, as an ELF virtual address of the module; absolute with no module */
 };
 
-/* Something true of the process, as text. A later row replaces an earlier one with the same key. */
+/* A key and a value that describe the process. A later row replaces an earlier one with the same key. */
 struct trace_fact {
     uint64_t time_ns;
     trace_string_id key;
@@ -133,7 +133,7 @@ struct trace_fact {
 /* The fact `binary.PATH`: the size of a file and the second in which it was modified, each as intmax_t. */
 #define TRACE_FILE_STAMP_FORMAT "%jd %jd"
 
-/* The one reason in the fact `note.device_times` that is no fault. */
+/* The text of the fact `note.device_times` when the user turned CUPTI off. Any other text there reports a fault. */
 #define TRACE_CUPTI_TURNED_OFF "ZERNEL_CUPTI is off"
 
 struct trace_device {
@@ -157,7 +157,7 @@ struct trace_device {
     uint64_t reserved_shared_bytes_per_block;
     uint64_t integrated; /* shares its memory with the host */
     trace_reading numa_node;
-    trace_string_id local_cpus; /* those of that node, as the kernel lists them: "0-15,32-47" */
+    trace_string_id local_cpus; /* the CPUs of that node, as Linux lists them: "0-15,32-47" */
 };
 
 struct trace_cupti_device {
@@ -166,7 +166,7 @@ struct trace_cupti_device {
 };
 
 struct trace_thread {
-    uint64_t thread; /* the kernel's id */
+    uint64_t thread; /* the thread id that Linux gives it */
     trace_string_id name;
 };
 
@@ -177,8 +177,8 @@ enum trace_memory_action {
     TRACE_MEMORY_RESTATE = 4, /* live when this segment began; the time is that of its allocation */
 };
 
-/* The one status, in the driver and the runtime alike, of a failure that is a shortage. Libraries also allocate to
- * learn what a machine supports, and are refused with others. */
+/* The status that means "out of memory", in both the driver and the runtime. An allocation that fails with another
+ * status is no shortage: libraries also allocate to find out what a machine supports. */
 #define TRACE_OUT_OF_MEMORY 2
 
 enum trace_memory_kind {
@@ -204,28 +204,28 @@ struct trace_memory {
     trace_frame_id native_stack;
 };
 
-/* One for each time the writer appended. Counts are totals since the process began. */
+/* The writer adds one of these rows to each append. Counts are totals since the recording began. */
 struct trace_status {
     uint64_t time_ns;
     uint64_t realtime_ns;     /* CLOCK_REALTIME at time_ns */
     uint64_t cupti_offset_ns; /* what was last added to CUPTI's times; signed */
-    uint64_t dropped_rows;    /* by the shim, for want of room */
+    uint64_t dropped_rows;    /* rows that the shim had no room for */
     uint64_t dropped_by_cupti;
     uint64_t skipped_stacks; /* native stacks not taken, to stay within the time budget */
     uint64_t lost_names;     /* strings and frames written as 0, since their tables were full */
     uint64_t threads_cpu_ns; /* of the shim's own threads */
     uint64_t unwinding_ns;   /* on the job's threads */
-    uint64_t progress_ns;    /* when an op last ended, or a call other than a query */
+    uint64_t progress_ns;    /* when an op, or a call other than a query, last ended */
     uint64_t hooks_ns;       /* on the job's threads too, estimated from a sample of their calls */
 
-    /* What tells its run from others, and is not yet known when a segment begins. */
-    uint64_t worked_ns;              /* when it last launched; else 1 if it has allocated or launched unrecorded */
-    uint64_t communicator;           /* the first of the largest that it has joined with other ranks */
-    trace_reading communicator_rank; /* unknown if it has several */
+    /* The rest helps to group processes into runs, and is not yet known when a segment begins. */
+    uint64_t worked_ns;              /* the time of the last launch; 1 if it only allocated or launched unrecorded */
+    uint64_t communicator;           /* the largest that it has joined, and the first of that size */
+    trace_reading communicator_rank; /* unknown if it holds several ranks */
     uint64_t communicator_size;
     uint64_t last_communicator;
-    uint64_t run_processes;  /* at its end: those of its run that it saw working, if there were others */
-    uint64_t has_opened_ipc; /* memory that another process shares */
+    uint64_t run_processes;  /* set at its end: the processes of its run that used a GPU, if several */
+    uint64_t has_opened_ipc; /* it has opened memory that another process shares */
 };
 
 enum trace_call_kind {
@@ -248,25 +248,25 @@ enum trace_call_kind {
     TRACE_CALL_INSTANTIATE = 16,   /* or updates or uploads; object: the executable graph */
     TRACE_CALL_SETUP = 17,         /* initialises the driver or a context */
     TRACE_CALL_TEARDOWN = 18,      /* destroys, resets or releases a context */
-    TRACE_CALL_QUERY = 19,         /* asks, and changes nothing; object: the event, if any */
+    TRACE_CALL_QUERY = 19,         /* only reads state; object: the event, if any */
     TRACE_CALL_HOST_FUNCTION = 20, /* queues one, or a stream callback; object: that of its run, if it is timed */
-    TRACE_CALL_HOST_RUN = 21,      /* no call, but the run of that function on the driver's thread */
+    TRACE_CALL_HOST_RUN = 21,      /* the run of that function on the driver's thread */
     TRACE_CALL_VALUE_WAIT = 22,    /* a stream waits for a value or a semaphore; object: its address or handle */
     TRACE_CALL_VALUE_WRITE = 23,   /* a stream writes or signals one; object: likewise */
     TRACE_CALL_PREFETCH = 24,      /* of managed memory */
 };
 
-/* A process that makes such a call is more than one that counted the GPUs. */
+/* A process that makes such a call uses the GPU, unlike a launcher that only counts the GPUs. */
 #define TRACE_CALL_IS_WORK(kind) \
     ((kind) == TRACE_CALL_LAUNCH || (kind) == TRACE_CALL_GRAPH_LAUNCH || (kind) == TRACE_CALL_ALLOCATE)
 
 #define TRACE_HOST_RUN_NAME "(host function)"
 
 enum trace_call_flag {
-    TRACE_CALL_CORRELATED = 1 << 0, /* `correlation` holds CUPTI's id; without this flag it is filler */
+    TRACE_CALL_CORRELATED = 1 << 0, /* `correlation` holds CUPTI's id; without this flag it means nothing */
     TRACE_CALL_CAPTURED = 1 << 1,   /* went into a graph, and ran nothing */
     TRACE_CALL_MISSED = 1 << 2,     /* seen by CUPTI but by no hook: a gap in coverage */
-    TRACE_CALL_LOADED = 1 << 3,     /* loaded a module on the way */
+    TRACE_CALL_LOADED = 1 << 3,     /* loaded a module during the call */
     TRACE_CALL_INHERITED = 1 << 4,  /* its Python stack begins with that of the thread waiting in backward() */
     TRACE_CALL_RUNTIME = 1 << 5,    /* a runtime call: `status` is a cudaError_t, not a CUresult */
     TRACE_CALL_PEER = 1 << 6,       /* a copy between two devices */
@@ -277,7 +277,7 @@ enum trace_call_flag {
     TRACE_CALL_LOOP = 1 << 11,       /* many queries of one event or stream, as one row */
 };
 
-/* Where a copy's bytes lie. The numbers are CUPTI's, so calls and ops agree. */
+/* The kind of memory that a copy reads or writes. The numbers are CUPTI's, so calls and ops agree. */
 enum trace_place {
     TRACE_PLACE_UNKNOWN = 0, /* also a batch of mixed copies */
     TRACE_PLACE_PAGEABLE = 1,
@@ -289,7 +289,7 @@ enum trace_place {
     TRACE_PLACE_MANAGED_STATIC = 7,
 };
 
-/* Other streams are their handles. */
+/* The default streams have these numbers. Any other stream is recorded as its handle. */
 enum trace_stream {
     TRACE_STREAM_LEGACY = 1,     /* one to a device */
     TRACE_STREAM_PER_THREAD = 2, /* one to a thread and device */
@@ -405,9 +405,8 @@ enum trace_direction {
 };
 
 enum trace_op_flag {
-    TRACE_OP_UNTIMED = 1 << 0, /* CUPTI gave no valid times; start_ns is only when the shim learnt of it */
-    TRACE_OP_NAME_IN_DOUBT =
-        1 << 1, /* it may be that of an unloaded kernel, so the call's is better, if there is one */
+    TRACE_OP_UNTIMED = 1 << 0,       /* CUPTI gave no valid times; start_ns is only when the shim learnt of it */
+    TRACE_OP_NAME_IN_DOUBT = 1 << 1, /* the name may be an unloaded kernel's, so prefer that of the launch */
 };
 
 /* A graph launch that was timed as a whole is one kernel of this name. */
@@ -449,7 +448,7 @@ enum trace_range_action {
 #define TRACE_PROFILER_RANGE_NAME "cudaProfiler"
 #define TRACE_PROFILER_RANGE_ID UINT64_MAX
 
-/* NVTX. The name is the row's text and not a string id, since jobs make up new ones without end. */
+/* An NVTX event. Its name is the row's text and not a string id, since a job may use any number of different names. */
 struct trace_range {
     uint64_t text_bytes;
     uint64_t time_ns;
@@ -490,7 +489,7 @@ struct trace_gpu_sample {
     trace_reading max_pcie_generation; /* that this GPU can have in this slot */
     trace_reading max_pcie_width;
     trace_reading other_processes;
-    trace_reading other_bytes; /* that those hold */
+    trace_reading other_bytes; /* the memory that those processes hold */
 };
 
 /* How a thread that calls CUDA spent the period that ends at time_ns. One that slept throughout has no row. */
@@ -509,7 +508,7 @@ struct trace_host_sample {
     trace_string_id allowed_cpus; /* the main thread's affinity, as a list */
     trace_reading cpu_ns;
     trace_reading involuntary_switches;
-    trace_reading quota_millicpus; /* the tightest in sight; a value of 0 means that there is none */
+    trace_reading quota_millicpus; /* the tightest visible quota; a value of 0 means that there is none */
     trace_reading quota_periods;   /* those in which that cgroup ran */
     trace_reading throttled_periods;
     trace_reading throttled_ns; /* summed over CPUs, so it can exceed the period */

@@ -1,4 +1,4 @@
-/* Hooks on cuBLAS: its real matrix products, with sizes of 32 and of 64 bits. */
+/* Hooks on cuBLAS's matrix products of real numbers, with sizes of 32 and of 64 bits. */
 #include "blas_hook.h"
 
 /* A stride of 0 makes one matrix serve the whole batch. */

@@ -1,4 +1,5 @@
-/* The hook on cuBLASLt. Its sizes lie in opaque layouts, which the same copy of the library is asked about. */
+/* The hook on cuBLASLt. A product's sizes are in opaque layouts, so the hook reads them through the same copy of the
+ * library. */
 #include "blas_hook.h"
 
 LIBRARY_TARGET(getter_12, cublasLtMatrixLayoutGetAttribute, "libcublasLt", 12);
@@ -14,7 +15,7 @@ static bool is_shared(layout_getter *get, cublasLtMatrixLayout_t layout) {
     return GET(layout, STRIDED_BATCH_OFFSET, stride) && !stride;
 }
 
-/* All zeros if the library will not say. */
+/* Returns all zeros if the library does not give the sizes. */
 static struct trace_gemm describe(int major, const void *matmul, cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
                                   cublasLtMatrixLayout_t d) {
     layout_getter *get = library_target_in_same_library(major == 12 ? &getter_12 : &getter_13, matmul);

@@ -22,7 +22,7 @@ static ALWAYS_INLINE uint32_t name_of(const struct api *api) {
     return LOAD(*api->name_id);
 }
 
-/* Who is calling, and from where. The writer gets it at once, in case the call never returns. */
+/* Records the calling thread and its stacks. The writer can see them at once, in case the call never returns. */
 static ALWAYS_INLINE void identify(struct queue *queue, const struct api *api) {
     struct trace_call *row = &outermost.row;
     uint32_t name = name_of(api);
@@ -46,7 +46,7 @@ void call_before_teardown(void) {
     errno = saved_errno;
 }
 
-/* In halves, since gcc would clear the whole with a string instruction, which is slow to start. */
+/* The row is cleared in halves, since gcc would clear the whole with a string instruction, which is slow to start. */
 static ALWAYS_INLINE void clear(struct trace_call *row) {
     memset(row, 0, sizeof *row / 2);
     memset((char *)row + sizeof *row / 2, 0, sizeof *row / 2);
@@ -60,7 +60,7 @@ void call_begin_outermost(const struct api *api) {
     if (UNLIKELY(outermost.is_polling))
         polling_end();
     outermost.kinds_made |= 1u << api->kind;
-    /* A call with no id repeats the last one, which costs the trace nothing. */
+    /* A call that gets no correlation id repeats the previous one, which compresses to nothing. */
     uint64_t previous_correlation = outermost.row.correlation, likely_device = outermost.row.device;
     outermost.api = api;
     clear(&outermost.row);
@@ -89,7 +89,7 @@ static void prepare_hooks(void) {
     cupti_source_set_callback(coverage_callback, coverage_is_work);
 }
 
-/* For the call that began before the trace did. Its success shows that CUDA is in use. */
+/* Handles a call that began before the session was open. If it succeeded, CUDA is in use, so the session is opened. */
 bool call_attach_to_session(bool ok) {
     if (ok) {
         session_open(prepare_hooks);

@@ -1,6 +1,6 @@
-/* The life of one hooked call. Hooks nest, as when the runtime calls the driver: the outermost owns the clock and the
- * row, and the innermost of the same kind describes what the call did. hook.h has the body that uses this.
- * What is inline here is the whole of a nested hook's work, and folds to a few instructions as `api` is constant. */
+/* Records one hooked call. Hooks nest, as when the runtime calls the driver. The outermost hook times the call and owns
+ * its row, and the innermost hook of the same kind describes what the call did. hook.h has the body that uses this. The
+ * inline code here is all that a nested hook does, and compiles to a few instructions because `api` is constant. */
 #ifndef ZERNEL_INTERCEPT_CALL_H
 #define ZERNEL_INTERCEPT_CALL_H
 
@@ -25,26 +25,26 @@ struct call {
     struct trace_call discarded; /* the row of a nested call of another kind */
 };
 
-/* What a hook keeps for itself. No describing function sees it, so it can stay in registers. */
+/* A hook's private state. It is not passed to the describe functions, so it can stay in registers. */
 struct call_frame {
     bool is_outermost;
     uint32_t kinds_described_before;
     int saved_errno;
 };
 
-/* Its row lives here and not on the stack, where a longjmp would leave it dangling. */
+/* The outermost call's row is thread-local and not on the stack, where a longjmp would leave it dangling. */
 extern THREAD_LOCAL struct outermost_call {
     const struct api *api; /* NULL between calls */
     uint32_t kinds_described;
     uint32_t gemm_launches;
-    uint32_t kinds_made; /* by this thread, ever */
+    uint32_t kinds_made; /* a bit for each kind of call that this thread has ever made */
     bool is_polling;     /* its last call was a query; see polling.h */
     union {
         struct {
             uint32_t gemm;    /* the product that the thread is within, or 0; see blas.h */
             uint32_t in_nccl; /* see collectives.h */
         };
-        uint64_t in_library; /* so that other launches pay for one test */
+        uint64_t in_library; /* both at once, so that other launches need only one test */
     };
     struct hook_cost cost;
     int *errno_at;
@@ -64,7 +64,7 @@ void call_resume_timing(bool is_outermost);
 void call_pause_timing(bool is_outermost);
 void call_alias(uint32_t correlation);
 
-/* Only for a call that the session does not ignore. */
+/* The caller must first check session_ignores_calls(). */
 static ALWAYS_INLINE struct call_frame call_begin(struct call *call, const struct api *api,
                                                   enum trace_stream default_stream) {
     if (api->kind == TRACE_CALL_TEARDOWN)
@@ -87,7 +87,7 @@ static ALWAYS_INLINE bool call_returned(struct call *call, struct call_frame *fr
                                         unsigned status) {
     if (frame->is_outermost) {
         outermost.row.duration_ns = quick_clock_now() - outermost.row.start_ns;
-        if (UNLIKELY(status)) /* a fresh store would stall the copy of the row */
+        if (UNLIKELY(status)) /* an unconditional store would stall the copy of the row */
             outermost.row.status = status;
     }
     if (UNLIKELY(outermost.cost.is_timing))
@@ -112,7 +112,7 @@ static ALWAYS_INLINE void call_end(const struct call_frame *frame) {
     *outermost.errno_at = frame->saved_errno;
 }
 
-/* For CUPTI, which reports each launch, copy and memset on the thread that makes it. */
+/* These are for CUPTI's callback, which reports each launch, copy and memset on the thread that makes it. */
 static inline bool call_in_progress(void) {
     return outermost.api;
 }

@@ -7,7 +7,7 @@
 #include "call.h"
 #include "communicators.h"
 
-/* The end of a graph is not hooked, so an entry lasts until its handle is used again. */
+/* Destroying a graph is not hooked, so an entry lasts until its handle is used again. */
 enum { MAX_KEPT_BYTES = 64 << 20 };
 
 struct graph {

@@ -28,7 +28,7 @@ static THREAD_LOCAL struct group {
     for (type *item = (type *)((list).bytes + (offset)); (char *)item < (list).bytes + (list).size; item++)
 #define EACH_CALL(call) EACH_FROM(struct collective, call, group.calls, 0)
 
-/* By ncclDataType_t. */
+/* This is indexed by ncclDataType_t. */
 static const struct {
     const char *name;
     unsigned size_bytes;
@@ -51,7 +51,7 @@ bool nccl_enter(void) {
     return true;
 }
 
-/* The count of these is what one rank gives to or gets from each. */
+/* For these kinds, `count` is what one rank sends to or receives from each rank. */
 static bool counts_per_rank(enum trace_collective_kind kind) {
     return kind == TRACE_COLLECTIVE_ALL_GATHER || kind == TRACE_COLLECTIVE_REDUCE_SCATTER ||
            kind == TRACE_COLLECTIVE_ALL_TO_ALL || kind == TRACE_COLLECTIVE_GATHER || kind == TRACE_COLLECTIVE_SCATTER;
@@ -137,7 +137,8 @@ static void assign_launch(ncclComm_t handle, trace_reading correlation, uint64_t
 void collectives_join_launch(struct trace_call *launch) {
     launch->flags |= TRACE_CALL_IN_NCCL;
     bool is_captured = launch->flags & TRACE_CALL_CAPTURED;
-    /* The kernel that scales a lone rank's input is not among NCCL's by its name, which is how the analyzer counts. */
+    /* The analyzer counts the kernels that have NCCL's names, so this skips others, such as the one that scales the
+     * input of a single rank. */
     const char *name = string_text(launch->kernel);
     uint64_t kernel_index = is_captured && (!*name || strstr(name, "nccl")) ? graphs_count_kernel(launch->device) : 0;
     const struct collective *first = first_call_of_launch(launch);
@@ -147,7 +148,8 @@ void collectives_join_launch(struct trace_call *launch) {
                       kernel_index);
 }
 
-/* A communicator that does not block launches from a thread of NCCL's own. It usually takes one kernel. */
+/* A non-blocking communicator launches from a thread of NCCL's own, so no launch is seen. It is assumed to use one
+ * kernel. */
 static void count_unseen_kernels(void) {
     EACH_CALL(call) {
         if (!call->is_launched && collective_is_captured(call))
@@ -155,7 +157,7 @@ static void count_unseen_kernels(void) {
     }
 }
 
-/* A call that NCCL refused is none that another rank could meet. */
+/* A call that NCCL refused matches no call on another rank, so it gives up its sequence number. */
 static void mark_failed(size_t from_bytes) {
     EACH_FROM(struct collective, call, group.calls, from_bytes) {
         if (call->row.sequence)

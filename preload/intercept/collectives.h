@@ -1,6 +1,6 @@
-/* The life of a call to NCCL. It is announced to the writer as it begins, in case it never returns, and its row is
- * written when its group ends, for only then does NCCL launch its kernel. A call outside any group is a group of one.
- * These keep errno. */
+/* Records calls to NCCL. The writer is told as a call begins, in case it never returns. Its row is written when its
+ * group ends, since only then does NCCL launch its kernel. A call outside any group is a group of one. These functions
+ * keep errno. */
 #ifndef ZERNEL_INTERCEPT_COLLECTIVES_H
 #define ZERNEL_INTERCEPT_COLLECTIVES_H
 
@@ -25,7 +25,7 @@ struct collective {
     bool is_launched;
 };
 
-/* A lone rank's collective is a copy at most, and NCCL drops an empty one. */
+/* With a single rank a collective is at most a copy, and NCCL drops an empty collective. */
 static inline bool collective_needs_kernel(const struct collective *call) {
     return (call->row.size - 1 != 1 && call->row.bytes - 1 != 0) || call->row.kind >= TRACE_COLLECTIVE_SEND;
 }
@@ -36,21 +36,21 @@ static inline bool collective_is_captured(const struct collective *call) {
            !(call->row.flags & TRACE_COLLECTIVE_FAILED);
 }
 
-/* Around each hooked function. NCCL calls its own, and for those `enter` is false and `leave` must not follow.
- * `depth_change` is 1 for ncclGroupStart, and -1 for the end of a group. */
+/* Call these around each hooked function. nccl_enter returns false when NCCL calls its own functions, and nccl_leave
+ * must not follow then. `depth_change` is 1 for ncclGroupStart, and -1 for the end of a group. */
 bool nccl_enter(void);
 void nccl_leave(ncclResult_t status, int depth_change);
 
-/* Between the two. `function` is the real one. */
+/* Call this between those two. `function` is NCCL's real function. */
 void collective_begin(struct collective_request request, const void *function);
 
-/* A communicator that is made within a group has no handle until that ends. */
+/* Notes a communicator that is being made. Within a group, it has no handle until the group ends. */
 void nccl_expect_communicator(ncclComm_t *handle, uint64_t id);
 
 /* The group ends without running anything. */
 void nccl_discard_group(void);
 
-/* For a launch that this thread makes from within NCCL. */
+/* Matches a launch that this thread makes from within NCCL with the calls that it carries. */
 void collectives_join_launch(struct trace_call *launch);
 
 /* Gives the row to the writer. */

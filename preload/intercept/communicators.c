@@ -13,7 +13,7 @@
 struct communicator {
     uint64_t handle;
     uint64_t id;
-    trace_reading rank, size, device; /* asked for at the first call, by when NCCL has finished making it */
+    trace_reading rank, size, device; /* queried at the first call, when NCCL has finished making it */
     uint64_t splits;
     struct map counts;
 };
@@ -50,7 +50,7 @@ uint64_t communicator_id_of_own(void) {
     return hash_add(hash_add(clock_read(CLOCK_REALTIME), getpid()), syscall(SYS_gettid));
 }
 
-/* Every rank of the parent takes part in each split, if only to stay out of the result. */
+/* Every rank of the parent takes part in each split, even one that joins no result, so all count the same splits. */
 uint64_t communicator_id_of_split(ncclComm_t parent, int color) {
     lock_tables();
     struct communicator *known = find(parent);
@@ -59,7 +59,8 @@ uint64_t communicator_id_of_split(ncclComm_t parent, int color) {
     return id;
 }
 
-/* The ranks that join share nothing with those that have the parent, which need not be given the unique id. */
+/* The id comes from the parent, whose ranks need not be given the unique id. The ranks that join have no parent, so
+ * they get no id. */
 uint64_t communicator_id_of_grown(ncclComm_t parent, int size) {
     return communicator_id_of_split(parent, size);
 }

@@ -4,8 +4,8 @@
 #include "collective_graphs.h"
 #include "kernels.h"
 
-/* Capture spreads from stream to stream through events, so only the driver knows. It is asked while any is under way.
- */
+/* Counts the captures that are under way. A capture spreads to other streams through events, so while there is one, the
+ * driver is asked about each stream. */
 static atomic_int captures;
 
 static CUstream named_stream(const struct call *call, CUstream stream) {
@@ -37,7 +37,7 @@ void describe_capture_begin(struct call *call, CUstream stream) {
 void describe_capture_end(struct call *call, CUstream stream, CUgraph *graph) {
     call->row->stream = (uintptr_t)named_stream(call, stream);
     call->row->object = graph ? RESULT(graph) : 0;
-    /* A spoilt capture ends too. The runtime has the same numbers for these errors. */
+    /* A capture that failed ends too. The runtime has the same numbers for these errors. */
     bool has_ended = call->ok || call->status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
                      call->status == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     if (has_ended && captures > 0)

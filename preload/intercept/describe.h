@@ -28,7 +28,7 @@ void describe_launch_attributes(struct call *call, const CUlaunchAttribute *attr
 #define PLACE_OF(address) driver_place_of((uintptr_t)(address))
 #define ARRAY ((struct memory_place){TRACE_PLACE_ARRAY, 0})
 
-/* Once for each copy of a batch. */
+/* Call this once for each copy of a batch. */
 void describe_copy(struct call *call, struct memory_place to, struct memory_place from, uint64_t bytes);
 
 static inline void describe_memset(struct call *call, uint64_t bytes, CUstream stream) {

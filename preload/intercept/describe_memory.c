@@ -19,7 +19,7 @@ static struct trace_memory memory_event(void) {
                                  .native_stack = owner->native_stack};
 }
 
-/* A primary context goes by its device, as that is how it is reset and released. */
+/* A primary context is identified by its device, since the calls that reset and release it take a device. */
 static uint64_t current_context(void) {
     uint64_t context = driver_current_context();
     lock_tables();
@@ -47,14 +47,15 @@ void describe_allocation(struct call *call, enum trace_memory_kind kind, uint64_
         row.status = call->status;
         QUEUE_PUSH(queue_self(), TRACE_MEMORY, &row);
     }
-    /* Many programs abort when memory runs out. A rescue is saved too, lest a later crash be blamed on memory. */
+    /* Many programs abort when memory runs out, so the trace is saved. It is saved after the next allocation too, so
+     * that a job that recovers and crashes later is not reported as out of memory. */
     bool is_out_of_memory = call->status == TRACE_OUT_OF_MEMORY;
     if (is_out_of_memory || last_was_out_of_memory)
         session_save();
     last_was_out_of_memory = is_out_of_memory;
 }
 
-/* A captured allocation happens at each launch of its graph, out of sight. */
+/* A captured allocation happens at each launch of its graph, where no hook sees it. */
 void describe_pool_allocation(struct call *call, uint64_t address, uint64_t bytes, CUstream stream) {
     describe_stream(call, stream);
     if (call->row->flags & TRACE_CALL_CAPTURED)
@@ -70,7 +71,7 @@ void describe_free(struct call *call, uint64_t address) {
 }
 
 void describe_create(struct call *call, uint64_t handle, size_t bytes, const CUmemAllocationProp *properties) {
-    /* Physical memory on the host is rare, and better counted nowhere than against a device. */
+    /* Physical memory on the host is rare. It is left uncounted, so that it is not charged to a device. */
     if (properties && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         describe_allocation(call, TRACE_MEMORY_PHYSICAL, handle, bytes, properties->location.id + 1);
     else

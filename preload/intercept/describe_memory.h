@@ -19,7 +19,7 @@ void describe_unmap(struct call *call, uint64_t address, size_t bytes);
 
 void describe_ipc_open(const struct call *call);
 
-/* A context takes its memory with it. */
+/* These track contexts, since destroying one frees its memory. */
 void describe_context_begin(struct call *call, const CUcontext *context);
 void describe_context_end(struct call *call, CUcontext context);
 void describe_primary_end(struct call *call, uint64_t device);

@@ -37,7 +37,7 @@ DRIVER_HOOK(cuProfilerStart, , 4000, OTHER, 0, (), (), describe_profiler(call, T
 DRIVER_HOOK(cuProfilerStop, , 4000, OTHER, 0, (), (), describe_profiler(call, TRACE_RANGE_END))
 /* clang-format on */
 
-/* PyTorch asks this on entering a backward pass, which may well be that thread's only call there. */
+/* PyTorch calls this on entering a backward pass, and it may be that thread's only CUDA call during the pass. */
 UNRECORDED_HOOK(cuDevicePrimaryCtxGetState, , 7000, (CUdevice device, unsigned *flags, int *active),
                 (device, flags, active), python_note_backward())
 

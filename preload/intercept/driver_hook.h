@@ -46,7 +46,7 @@
     HOOK_BODY(CUresult, body_##name##abi, #name, kind, flags, params, args, __VA_ARGS__)   \
     DRIVER_STREAM_ENTRIES(name, abi, version, per_thread, params, args)
 
-/* For a call that is no event and leaves no row. The statements run if it succeeded. */
+/* Hooks a call that leaves no row in the trace. The statements run if it succeeded. */
 #define UNRECORDED_HOOK(name, abi, version, params, args, ...)                                      \
     static bool body_##name##abi##_is_pass_through(void) {                                          \
         return false;                                                                               \

@@ -70,7 +70,7 @@ DRIVER_HOOK(cuMemSetAccess, , 10020, MAP, 0,
     call->row->size = bytes)
 DRIVER_HOOK(cuMemPoolTrimTo, , 11020, MAP, 0, (CUmemoryPool pool, size_t kept_bytes), (pool, kept_bytes), )
 
-/* The memory stays its exporter's, so these change no figure of this process. */
+/* IPC memory belongs to the process that exported it, so these record no allocation. */
 DRIVER_HOOK(cuIpcOpenMemHandle, , 4010, MAP, 0,
     (CUdeviceptr *address, CUipcMemHandle handle, unsigned flags), (address, handle, flags), describe_ipc_open(call))
 DRIVER_HOOK(cuIpcOpenMemHandle, _v2, 11000, MAP, 0,

@@ -1,4 +1,4 @@
-/* Driver hooks: what holds a stream up without being a kernel, a copy or a memset. */
+/* Driver hooks: work on a stream other than kernels, copies and memsets. */
 #include "driver_hook.h"
 
 #include "describe.h"
@@ -36,7 +36,7 @@ CUresult cuLaunchHostFunc_v2_ptsz(CUstream, CUhostFn, void *, unsigned);
 #define VALUE_HOOKS(name, version, kind, type) \
     VALUE_HOOK(name, , version, kind, type) VALUE_HOOK(name, _v2, 11070, kind, type)
 
-/* A batch is known by its first wait, or else by its last write. */
+/* A batch is recorded as its first wait, or else as its last write. */
 static void describe_batch(struct call *call, const CUstreamBatchMemOpParams *batch, unsigned count) {
     for (unsigned i = 0; call->ok && i < count; i++) {
         CUstreamBatchMemOpType type = batch[i].operation;

@@ -1,10 +1,10 @@
-/* Driver hooks: waiting, asking, and the events that order streams. */
+/* Driver hooks: synchronization, queries, and the events that order streams. */
 #include "driver_hook.h"
 
 #include "describe.h"
 #include "polling.h"
 
-/* These name no stream, since they apply to all of a context's. */
+/* These record no stream, since they apply to all the streams of a context. */
 #define CONTEXT_EVENT_HOOK(name, version, kind, context_type)                                      \
     DRIVER_HOOK(name, , version, kind, 0, (context_type context, CUevent event), (context, event), \
                 describe_object(call, event))

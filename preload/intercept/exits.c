@@ -1,5 +1,5 @@
-/* The ways out of a program. Most run no exit handlers, and may be taken in a signal handler or a child of vfork.
- * glibc's exec functions call each other directly, so each needs its own hook. */
+/* Hooks on the functions that end or replace a program. Most run no exit handlers, and may be called in a signal
+ * handler or a child of vfork. glibc's exec functions call each other directly, so each needs its own hook. */
 #include "../session/session.h"
 #include "glibc_hook.h"
 

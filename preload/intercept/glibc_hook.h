@@ -1,7 +1,7 @@
 /* Hooks on glibc's own functions. GLIBC_HOOK(name) goes before the definition, which calls REAL(name).
  *
- * The functions behind them are found at load time, as dlsym takes a lock, and these may be called in a signal handler
- * or a child of vfork. Only the constructor of a library that is initialised earlier can get in first. */
+ * The real functions are looked up at load time, as dlsym takes a lock and a hook may be called in a signal handler or
+ * a child of vfork. Only the constructor of a library that is initialised earlier can call a hook before that. */
 #ifndef ZERNEL_INTERCEPT_GLIBC_HOOK_H
 #define ZERNEL_INTERCEPT_GLIBC_HOOK_H
 

@@ -1,4 +1,4 @@
-/* What driver and runtime hooks share: one body to a function, however many entry points lead to it. */
+/* What driver and runtime hooks share. Each hooked function has one body, however many entry points lead to it. */
 #ifndef ZERNEL_INTERCEPT_HOOK_H
 #define ZERNEL_INTERCEPT_HOOK_H
 
@@ -15,9 +15,9 @@
 #define BLOCKING TRACE_CALL_BLOCKING
 #define COOPERATIVE TRACE_CALL_COOPERATIVE
 
-/* What a dormant shim still follows: the memory, captures, kernels and contexts that a later recording will meet,
- * the waits, in case it finds the job hung in one, graphs, if they advance a communicator's count, and NCCL's launches,
- * which may be going into one. */
+/* A dormant shim still tracks the memory, captures, kernels and contexts that a later recording will refer to. It
+ * tracks waits, in case a recording finds the job hung in one. It tracks graphs that hold collectives, which advance a
+ * communicator's count, and NCCL's launches, which may be captured into such a graph. */
 #define IS_TRACKED_WHEN_DORMANT(kind)                                                                                  \
     (kind == TRACE_CALL_ALLOCATE || kind == TRACE_CALL_FREE || kind == TRACE_CALL_MAP || kind == TRACE_CALL_CAPTURE || \
      kind == TRACE_CALL_MODULE_UNLOAD || kind == TRACE_CALL_SETUP || kind == TRACE_CALL_TEARDOWN ||                    \
@@ -25,8 +25,8 @@
      kind == TRACE_CALL_OTHER || (kind == TRACE_CALL_LAUNCH && outermost.in_nccl) ||                                   \
      ((kind == TRACE_CALL_GRAPH_LAUNCH || kind == TRACE_CALL_INSTANTIATE) && LOAD(graphs_hold_collectives)))
 
-/* Defines `enter`, which is what an entry point does once `real` can be had. The work is in a function with the same
- * arguments, so that a dormant shim passes a call on with a test and a jump, before any frame is built. */
+/* Defines `enter`, which an entry point calls once `real` is known. The work is in a separate function with the same
+ * arguments, so that a dormant shim passes a call on with a test and a jump, and builds no stack frame. */
 #define HOOK_ENTRY(result_type, enter, body, real, stream, params, args)                           \
     __attribute__((noinline)) static result_type enter##_traced params {                           \
         return body((result_type(*) params)real, stream AND args);                                 \
@@ -35,8 +35,8 @@
         return body##_is_pass_through() ? ((result_type(*) params)real)args : enter##_traced args; \
     }
 
-/* The last arguments are statements that describe the call, and may use `call` and the parameters.
- * A launch's work is part of each entry point, which spares copying its many arguments. The rest share one copy. */
+/* The last arguments are statements that describe the call, and may use `call` and the parameters. A launch's body is
+ * inlined into each entry point, to avoid copying its many arguments. Other calls share one copy of their body. */
 #define HOOK_BODY(result_type, body, name, kind, flags, params, args, ...)                                             \
     static ALWAYS_INLINE result_type body##_inline(result_type(*real) params, enum trace_stream stream_0 AND params) { \
         static _Atomic uint32_t name_id;                                                                               \

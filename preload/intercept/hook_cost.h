@@ -1,5 +1,6 @@
-/* Estimates the time that hooks add to the job's threads. Timing every call would add half as much again, so about one
- * in 32 is timed, at random, and stands for those until the next. Each thread has its own `struct hook_cost`. */
+/* Estimates the time that hooks add to the job's threads. Timing every call would raise that cost by half, so about one
+ * call in 32 is timed, at random, and represents the calls until the next. Each thread has its own `struct
+ * hook_cost`. */
 #ifndef ZERNEL_INTERCEPT_HOOK_COST_H
 #define ZERNEL_INTERCEPT_HOOK_COST_H
 
@@ -9,7 +10,7 @@
 struct hook_cost {
     uint32_t calls_left; /* before the next that is timed */
     bool is_timing;
-    uint64_t spent_ns; /* in this call, less the time at which the part under way began */
+    uint64_t spent_ns; /* the time spent in this call; while timing, minus the time of resuming */
 };
 
 static ALWAYS_INLINE void hook_cost_resume(struct hook_cost *cost, int64_t now_ns) {
@@ -25,7 +26,7 @@ static ALWAYS_INLINE void hook_cost_begin_call(struct hook_cost *cost) {
         cost->spent_ns = -(uint64_t)quick_clock_now();
 }
 
-/* Only if the call is being timed. A long one was interrupted, or did something for the first time. */
+/* Call it only if the call is being timed. A long one is ignored, as it was interrupted or did one-time work. */
 static inline void hook_cost_end_call(struct hook_cost *cost, int64_t now_ns) {
     const uint64_t longest_ns = 20 * MICROSECOND, spent_ns = cost->spent_ns + now_ns;
     cost->calls_left = hash_add(0, now_ns) % 64;

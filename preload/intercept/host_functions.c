@@ -28,7 +28,8 @@ static void describe(struct trace_call *row, CUstream stream) {
     };
 }
 
-/* The driver is always asked about a capture, since one that the hooks had missed would keep freed memory. */
+/* The driver is always asked whether the stream is capturing. A capture that the hooks had missed would otherwise keep
+ * a pointer to the wrapper after it is freed. */
 void *host_function_wrap(void *function, void *data, CUstream stream) {
     if (!function || !session_is_recording())
         return NULL;
@@ -43,7 +44,7 @@ void *host_function_wrap(void *function, void *data, CUstream stream) {
     return wrapped;
 }
 
-/* The rest runs on the driver's thread, where no CUDA call is allowed. */
+/* The functions from here on run on the driver's thread, where no CUDA call is allowed. */
 static void begin(struct host_function *wrapped) {
     int saved_errno = errno;
     struct queue *queue = queue_self();

@@ -8,8 +8,8 @@
 
 #include <cuda.h>
 
-/* What to give CUDA as the data of one of the two functions below, or NULL to give it the job's own function.
- * It is freed once that has run, so the caller frees it only if CUDA refuses it. This keeps errno. */
+/* Returns the data to give CUDA with one of the two functions below, or NULL if CUDA should get the job's own function.
+ * The data is freed once the function has run, so the caller frees it only if CUDA refuses it. This keeps errno. */
 void *host_function_wrap(void *function, void *data, CUstream stream);
 
 void timed_host_function(void *data);

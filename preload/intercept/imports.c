@@ -43,7 +43,7 @@ static void note_import(struct scan *scan, struct loaded_object *object, const c
         object->bound_to = (uintptr_t)function;
 }
 
-/* An object that is needed is loaded after the first that needs it, and with that one. */
+/* A dependency is loaded by the same dlopen as the first object that needs it, and is listed after that object. */
 static void note_dependency(struct scan *scan, const struct loaded_object *dependent, const char *name) {
     EACH_OBJECT(object, &scan->objects) {
         if (strcmp(basename(object->path), basename(name)) != 0)

@@ -11,10 +11,10 @@ struct loaded_object {
     char *path;              /* "" for the program */
     const char *opened_path; /* of the object whose dlopen loaded this one, which may be itself */
     uintptr_t start, end;
-    bool is_copy;       /* of the library */
+    bool is_copy;       /* it is a copy of the library */
     bool uses_library;  /* it refers to some function of it */
-    bool uses_symbol;   /* it refers to the one that was asked about */
-    uintptr_t bound_to; /* a function of a copy that the loader has given it, or 0 */
+    bool uses_symbol;   /* it refers to the symbol that was asked about */
+    uintptr_t bound_to; /* a function in the copy that the loader bound it to, or 0 */
 };
 
 /* In the order of loading. */

@@ -9,7 +9,7 @@
 
 enum { RECENT_SETS = 1 << 12, MAX_KERNELS = 1 << 18, UNKNOWN_NAME = UINT32_MAX };
 
-/* Never freed, so that threads can hold one without the lock. */
+/* Entries are never freed, so that threads can use one without the lock. */
 struct kernel {
     uint64_t handle;
     const void *owner;

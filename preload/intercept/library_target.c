@@ -11,14 +11,14 @@
 
 DECLARE_SECTION(struct library_target, library_targets);
 
-/* The answer for one calling object. Entries are never removed, so other threads can read them without a lock. */
+/* The function for one calling object. Entries are never removed, so other threads can read them without a lock. */
 struct local_target {
     struct local_target *next;
     uintptr_t start, end;
     void *_Atomic function; /* NULL once that object has been unloaded */
 };
 
-/* We keep the pointer, so its library must stay. */
+/* The shim keeps the pointer, so this keeps the function's library loaded. */
 static void *pinned(void *function) {
     Dl_info library;
     if (function && dladdr(function, &library))
@@ -26,7 +26,8 @@ static void *pinned(void *function) {
     return function;
 }
 
-/* The loader would let an unversioned function from another preload win, but dlvsym passes over those. */
+/* The loader would prefer an unversioned function from another preload, but dlvsym skips those, so dlsym is tried
+ * first. */
 static void *find_global(const struct library_target *target) {
     void *first = dlsym(RTLD_NEXT, target->symbol);
     bool is_final = !*target->version || (first && !library_is_at(first, target->library));
@@ -54,8 +55,8 @@ struct resolution {
     const struct loaded_object *global_object;
 };
 
-/* The loader binds an object as it loads it: to what is global by then, or else to what came with the same dlopen.
- * Its other functions show how that went. Where they do not, the order of loading must tell. */
+/* The loader binds an object as it loads it: to what is global by then, or else to what came with the same dlopen. The
+ * object's unhooked imports show which it chose. If it has none, the choice is inferred from the order of loading. */
 static void *find_bound(const struct resolution *in, const struct loaded_object *user) {
     bool is_global_older = in->global_object && in->global_object < user;
     const struct loaded_object *copy = imports_object_at(&in->objects, (const void *)user->bound_to);
@@ -76,8 +77,9 @@ static bool is_global_for_all(const struct resolution *in) {
     return in->global;
 }
 
-/* After a tail call, or one through a pointer, the return address is not in the object whose reference was used. That
- * is one of those that refer to the function, and likeliest one that is bound as the caller would be. */
+/* After a tail call, or a call through a pointer, the return address is not in the object whose reference was used.
+ * That object is one of those that refer to the function, and most likely one that is bound to the same copy as the
+ * caller. */
 static void *find_for_indirect_caller(const struct resolution *in, const struct loaded_object *caller) {
     void *likeliest = caller ? find_bound(in, caller) : in->global, *first = NULL;
     EACH_OBJECT(object, &in->objects) {
@@ -89,8 +91,9 @@ static void *find_for_indirect_caller(const struct resolution *in, const struct 
     return first ? first : likeliest;
 }
 
-/* All at once, since dlsym waits for any dlopen, and a later first call may come from a thread that one waits for.
- * What another preload defines says nothing of the library's other functions. */
+/* All the library's targets are resolved at once. dlsym waits for any dlopen in progress, and a later first call may
+ * come from a thread that the dlopen is waiting for. This is skipped if the function is another preload's, which says
+ * nothing of the library's other functions. */
 static void use_globals(const struct resolution *in) {
     STORE(in->target->global, in->global);
     if (!in->global_object || !in->global_object->is_copy)
@@ -116,7 +119,7 @@ static void cache_store(struct library_target *target, uintptr_t start, uintptr_
         continue;
 }
 
-/* The loader would have found something, or the caller could not have been loaded. */
+/* This is the last resort. Some copy must have the function, or the caller could not have been loaded. */
 static void *find_in_any_copy(const struct resolution *in) {
     void *function = NULL;
     EACH_OBJECT(object, &in->objects) {
@@ -190,7 +193,8 @@ void *library_target_in_same_library(struct library_target *target, const void *
 
 DECLARE_SECTION(struct library_hook, library_hooks);
 
-/* The answer tells which major it is of. A hook stands for one function, so a second copy's goes unhooked. */
+/* The function that dlsym found shows which major version the hook must be for. A hook wraps only one function, so that
+ * of a second copy of the library is not hooked. */
 void *library_swap(const char *symbol, void *answer) {
     EACH_IN_SECTION(struct library_hook, hook, library_hooks) {
         if (strcmp(hook->target->symbol, symbol) != 0)

@@ -1,5 +1,5 @@
-/* Finds the function that a hook on a library stands in front of: the one that the loader would have given
- * the caller. A process can hold several copies of the runtime, each knowing only its own kernels. Thread-safe. */
+/* Finds the real function behind a hook on a library, which is the one that the loader would have given the caller. A
+ * process can hold several copies of the runtime, and each knows only its own kernels. Thread-safe. */
 #ifndef ZERNEL_INTERCEPT_LIBRARY_TARGET_H
 #define ZERNEL_INTERCEPT_LIBRARY_TARGET_H
 
@@ -10,7 +10,7 @@ struct library_target {
     const char *library;                 /* how its file's name begins */
     const char *version;                 /* "" if it has none */
     void *_Atomic global;                /* set if the loader gives every caller this one */
-    struct local_target *_Atomic locals; /* failing that, one for each calling library */
+    struct local_target *_Atomic locals; /* otherwise, one for each calling library */
 };
 
 #define TARGET_OF_VERSION(variable, symbol, library, version)                        \
@@ -23,17 +23,18 @@ struct library_target {
 /* NULL if there is none. */
 void *library_target_find(struct library_target *target, const void *caller);
 
-/* The target in the copy that `function` is from. Use a target for this or for the above, and not for both. */
+/* Finds the target in the copy of the library that holds `function`. Use a target with this or with
+ * library_target_find, and not with both. */
 void *library_target_in_same_library(struct library_target *target, const void *function);
 
-/* After dlclose has unloaded something. */
+/* Call it after dlclose has unloaded an object. */
 void library_targets_forget_unloaded(void);
 
-/* For callers that open the library themselves. */
+/* A hook for callers that open the library themselves, and use dlsym. */
 struct library_hook {
     struct library_target *target;
     void *wrapper;           /* what dlsym hands out */
-    void *_Atomic looked_up; /* and what that stands for */
+    void *_Atomic looked_up; /* the real function that the wrapper calls */
 };
 
 #define LIBRARY_HOOK(variable, target, wrapper)                    \

@@ -28,7 +28,7 @@ typedef void *dlsym_function(void *handle, const char *symbol);
 
 static atomic_bool has_been_used;
 
-/* dlvsym finds glibc's own, which then finds the next in line: another preload may hook dlsym too. */
+/* dlvsym finds glibc's own dlsym, which then finds the next one, since another preload may hook dlsym too. */
 RUNS_EARLY static dlsym_function *next_dlsym(void) {
     static dlsym_function *_Atomic next;
     if (!LOAD(next)) {
@@ -45,11 +45,13 @@ static void *driver_function(struct driver_hook *hook) {
     return LOAD(hook->by_dlsym.real);
 }
 
-/* All at once, since dlsym waits for any dlopen, and a later first call may come from a thread that one waits for. */
+/* All hooks are resolved at once. dlsym waits for any dlopen in progress, and a later first call may come from a thread
+ * that the dlopen is waiting for. */
 void lookup_resolve_linked(void) {
     int saved_errno = errno;
     EACH_HOOK(hook) {
-        /* Asking for the driver's first also keeps it loaded. RTLD_NEXT misses one that was opened locally. */
+        /* The driver is asked first, which also keeps it loaded. RTLD_NEXT misses a driver that was opened with
+         * RTLD_LOCAL. */
         void *driver = driver_function(hook), *next = next_dlsym()(RTLD_NEXT, hook->symbol);
         STORE(hook->linked, next ? next : driver);
     }
@@ -74,7 +76,7 @@ __attribute__((destructor)) static void warn_if_bypassed(void) {
             "and do not open CUDA's libraries with RTLD_DEEPBIND");
 }
 
-/* CUPTI finds the driver as any library does, but its calls are not the job's. */
+/* CUPTI looks up the driver's functions as any library does, but its calls are not the job's. */
 static bool is_the_jobs(const void *caller) {
     return !session_is_opening_here && !library_is_at(caller, "libcupti");
 }
@@ -103,7 +105,7 @@ static void *swap_symbol(void *handle, const char *symbol, const void *caller) {
     return NULL;
 }
 
-/* ctypes.CDLL("libc.so.6") asks glibc itself. */
+/* ctypes.CDLL("libc.so.6") looks functions up in glibc directly, which would bypass the hooks. */
 static void *swap_glibc(void *handle, const char *symbol) {
     const struct glibc_hook *hook = glibc_hook_named(symbol);
     return hook && library_is_glibc(hook->real) && next_dlsym()(handle, symbol) == hook->real ? hook->hook : NULL;
@@ -118,14 +120,15 @@ static void *filter(void *handle, const char *symbol, bool is_nvidias, const voi
     return answer;
 }
 
-/* Whoever asks for RTLD_NEXT is an interposer behind a hook, so the call has been seen already. */
+/* A caller that asks for RTLD_NEXT is another interposer behind a hook, so its calls have been recorded already. */
 RUNS_EARLY struct lookup_result lookup_filter(void *handle, const char *symbol, const void *caller) {
     bool is_nvidias = symbol && ((symbol[0] == 'c' && symbol[1] == 'u') || (symbol[0] == 'n' && symbol[1] == 'c'));
     bool may_be_hooked = symbol && handle != RTLD_NEXT && (handle != RTLD_DEFAULT || is_nvidias);
     return (struct lookup_result){may_be_hooked ? filter(handle, symbol, is_nvidias, caller) : NULL, next_dlsym()};
 }
 
-/* Today's drivers answer with their exported functions, but do not promise to. */
+/* Today's drivers answer with their exported functions, but do not promise to. So this asks the driver which function
+ * it gives for the hook's version. */
 static bool is_answer_for(const struct driver_hook *hook, void *answer) {
     PFN_cuGetProcAddress_v12000 ask = next_dlsym()(driver_library(), "cuGetProcAddress_v2");
     cuuint64_t flags =
@@ -158,7 +161,8 @@ void *lookup_swap(const char *name, void *answer) {
     if (is_known_name)
         dlerror();
     errno = saved_errno;
-    /* A second answer for one function comes from a layer that has wrapped the first, and so our hook. */
+    /* A different second answer for one function comes from a preload that has wrapped the first, which is the hook
+     * already. */
     void *first = NULL;
     bool is_ours = hook && (atomic_compare_exchange_strong(&hook->by_query.real, &first, answer) || first == answer);
     return is_ours ? hook->by_query.wrapper : answer;

@@ -1,5 +1,5 @@
-/* How callers get the driver hooks. The driver answers each look-up, by dlsym or cuGetProcAddress, and the answer is
- * swapped only if it is the very function that a hook stands for. Anything else passes through. */
+/* Hands the driver hooks to callers that use dlsym or cuGetProcAddress. The driver answers each look-up, and the answer
+ * is replaced only if it is the very function that a hook wraps. Anything else passes through. */
 #ifndef ZERNEL_INTERCEPT_LOOKUP_H
 #define ZERNEL_INTERCEPT_LOOKUP_H
 
@@ -8,10 +8,11 @@
 /* One for each function that the driver exports and the shim hooks. */
 struct driver_hook {
     const char *symbol; /* cuMemcpyHtoD_v2_ptds */
-    const char *name;   /* cuMemcpyHtoD, which with the next two is what to ask cuGetProcAddress for */
+    const char *name;   /* cuMemcpyHtoD; this and the next two are cuGetProcAddress's arguments */
     int version;
     bool per_thread;
-    /* Each route keeps the function that it would have led to, since another preload may be on one and not the rest. */
+    /* Each way of finding the function keeps its own real function, since another preload may intercept only one of
+     * them. */
     struct route {
         void *wrapper;
         void *_Atomic real;
@@ -21,7 +22,7 @@ struct driver_hook {
 
 void lookup_resolve_linked(void);
 
-/* NULL if there is no driver, which a weak reference can lead to. */
+/* Returns NULL if there is no driver, which can happen when a caller has only a weak reference to it. */
 static inline void *lookup_linked(struct driver_hook *hook) {
     if (UNLIKELY(!LOAD(hook->linked)))
         lookup_resolve_linked();
@@ -34,7 +35,7 @@ void *lookup_swap(const char *name, void *answer);
 /* False in a child that dropped LD_PRELOAD, which still inherits the variable by which NVTX loads the shim. */
 bool lookup_is_shim_preloaded(void);
 
-/* For dlsym.S: the answer, or else the function to pass the question to. It may run before any constructor. */
+/* lookup_filter gives dlsym.S the answer, or else the next dlsym to ask. It may run before any constructor. */
 struct lookup_result {
     void *answer;
     void *next;

@@ -24,7 +24,7 @@ struct range {
     char text[MAX_NAME_BYTES];
 };
 
-/* A range round the whole of main() opens before the recording does. */
+/* The ranges that a thread opened before the recording began, such as one around the whole of main(). */
 static THREAD_LOCAL struct {
     unsigned depth;
     struct range open[MAX_EARLY_DEPTH];

@@ -20,7 +20,7 @@
     X(cuptiFinalize)
 #define SINCE_13(X) X(cuptiSubscribe_v2) X(cuptiActivityEnable_v2) X(cuptiActivityRegisterCallbacks_v2)
 
-/* The shim's own look-ups, and CUPTI's calls to itself, are no rival's. */
+/* The shim's own look-ups, and CUPTI's calls to itself, do not come from another client. */
 static void yield_to(const void *caller, const char *function) {
     int saved_errno = errno;
     Dl_info library;

@@ -15,8 +15,8 @@ enum { MAX_POLLED = 8, MIN_LOOP_QUERIES = 4 };
 /* A query this long is worth a row, and so is a loop that slept between fewer than MIN_LOOP_QUERIES queries. */
 static const int64_t SLOW_NS = 100 * MICROSECOND;
 
-/* The longest pause within a loop. A thread that submits no work may be a watchdog, which looks at the same events
- * every so often and waits for none of them. */
+/* The longest pause within a loop. It is shorter on a thread that submits no work, since that may be a watchdog, which
+ * checks the same events every so often without waiting for them. */
 static const int64_t MAX_PAUSE_NS = 2 * SECOND, MAX_BACKGROUND_PAUSE_NS = 5 * MILLISECOND;
 
 /* An event or stream that was not ready. */
@@ -52,8 +52,8 @@ static const char *module_path(uint32_t id) {
     return "";
 }
 
-/* PyTorch's allocators ask about their oldest event at every allocation, and carry on whatever the answer. Python's
- * own queries and waits do not pass through an operator. */
+/* PyTorch's allocators query their oldest event at every allocation, and carry on whatever the answer, so that is no
+ * wait. They run inside an operator, which Python's own queries and waits do not. */
 static bool is_in_pytorch_operator(uint32_t stack) {
     static THREAD_LOCAL uint32_t last_stack;
     static THREAD_LOCAL bool last_answer;
@@ -128,7 +128,7 @@ static void remove_polled(struct polled *polled) {
     clear_pending();
 }
 
-/* NULL unless the same line was refused the same thing a moment ago. */
+/* Returns NULL unless the same line has just found the same event or stream not ready. */
 static struct polled *find(const struct query *query, uint32_t python, int64_t now_ns) {
     for (size_t i = thread_polls->count; i-- > 0;) {
         struct polled *polled = &thread_polls->items[i];
@@ -142,7 +142,7 @@ static struct polled *find(const struct query *query, uint32_t python, int64_t n
 }
 
 /* A native stack costs more than a Python one, so with Python it is taken only once there is a loop. A compiler may
- * give a loop's first query an address of its own, so the second one's counts. */
+ * give a loop's first query an address of its own, so the second query's stack is used. */
 static void on_not_ready(struct polled *polled, int64_t now_ns) {
     polled->last_ns = now_ns;
     if (++polled->not_ready_count == 2 || (polled->not_ready_count == 1 && !polled->python.id))
@@ -197,7 +197,7 @@ void polling_track(const struct query *query, unsigned status, int64_t start_ns)
     errno = saved_errno;
 }
 
-/* A loop that gave up took its time, but waited for nothing in the end. */
+/* A loop that ended before its event was ready is recorded as a query, and not as a wait. */
 void polling_end(void) {
     outermost.is_polling = false;
     for (; thread_polls && thread_polls->count; thread_polls->count--) {

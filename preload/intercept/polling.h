@@ -15,10 +15,10 @@ struct query {
     uint64_t event, stream; /* one of the two is set */
 };
 
-/* After a query that began at `start_ns`, or that has a row of its own if that is 0. It keeps errno. */
+/* Call it after a query that began at `start_ns`. That is 0 if the query has a row of its own. It keeps errno. */
 void polling_track(const struct query *query, unsigned status, int64_t start_ns);
 
-/* The thread has gone on to another call. */
+/* Call it when the thread makes a call other than a query. */
 void polling_end(void);
 
 /* As HOOK_BODY, for a function with one parameter, `handle`. `what` is EVENT or STREAM. */

@@ -20,7 +20,7 @@ static bool is_traced(void) {
     return session_is_open() && getpid() == process.pid;
 }
 
-/* Root does not write in the folder that another user has in $TMPDIR, so what is due there is written first. */
+/* Root must not write in another user's folder in $TMPDIR, so the queued rows are written before root returns. */
 static void before_change(uid_t user) {
     if (!is_traced() || user == (uid_t)-1)
         return;

@@ -1,4 +1,5 @@
-/* Runtime hooks: copies and memsets. Where the bytes take more than the arguments to tell, the driver hook tells. */
+/* Runtime hooks: copies and memsets. Where the arguments alone do not give the size, the driver hook describes the
+ * copy. */
 #include "runtime_hook.h"
 
 #define SYMBOL ((struct memory_place){TRACE_PLACE_DEVICE, 0})

@@ -18,7 +18,7 @@
 #define RUNTIME_BODY(body, name, kind, flags, params, args, ...) \
     HOOK_BODY(cudaError_t, body, name, kind, (flags) | TRACE_CALL_RUNTIME, params, args, __VA_ARGS__)
 
-/* Finding the target has a function of its own, which keeps a frame out of the usual path. */
+/* The target is found in a separate function, so that the usual path needs no stack frame. */
 #define RUNTIME_ENTRY(body, symbol, major, stream, params, args)                                                    \
     LIBRARY_TARGET(target_##major##_##symbol, symbol, "libcudart", major);                                          \
     __attribute__((noinline)) static cudaError_t find_##major##_##symbol(const void *caller AND params) {           \

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 RUNTIME_STREAM_HOOK(cudaLaunchKernel, _ptsz, LAUNCH, 0, LAUNCH_PARAMS, LAUNCH_ARGS, DESCRIBE_GRID(grid, stream))
-/* What nvcc makes of <<<>>>. Only the kernel's handle is of another kind. */
+/* nvcc compiles <<<>>> to this function. It differs only in the type of the kernel's handle. */
 RUNTIME_ENTRIES(body_cudaLaunchKernel, __cudaLaunchKernel, _ptsz, 12, LAUNCH_PARAMS, LAUNCH_ARGS)
 RUNTIME_ENTRIES(body_cudaLaunchKernel, __cudaLaunchKernel, _ptsz, 13, LAUNCH_PARAMS, LAUNCH_ARGS)
 RUNTIME_STREAM_HOOK(cudaLaunchCooperativeKernel, _ptsz, LAUNCH, COOPERATIVE, LAUNCH_PARAMS, LAUNCH_ARGS,

@@ -16,7 +16,7 @@ enum { MAX_ARGUMENTS = 6, MAX_ERRNO = 4095 };
 GLIBC_HOOK(syscall);
 GLIBC_HOOK(prctl);
 
-/* Allocators make system calls as they start, when dlsym could call back into them. */
+/* Makes the system call directly. Allocators make system calls as they start, when dlsym could call back into them. */
 RUNS_EARLY static long call_kernel(long number, const long *arguments) {
 #ifdef __x86_64__
     register long fourth __asm__("r10") = arguments[3], fifth __asm__("r8") = arguments[4],

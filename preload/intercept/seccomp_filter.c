@@ -14,7 +14,7 @@
 
 enum { SYSTEM_CALLS = 512 };
 
-/* What filters often forbid, and the shim never does. */
+/* The system calls that filters often forbid, and the shim never makes. */
 static const bool IS_UNUSED[SYSTEM_CALLS] = {
     [SYS_accept] = true,
     [SYS_accept4] = true,
@@ -66,7 +66,8 @@ static void propagate(const struct analysis *analysis, size_t index, struct accu
 }
 
 static bool is_fatal(const struct sock_filter *instruction) {
-    uint32_t action = instruction->k & SECCOMP_RET_ACTION; /* without the bit that makes a kill the whole process's */
+    /* This mask treats killing the process like killing the thread. */
+    uint32_t action = instruction->k & SECCOMP_RET_ACTION;
     return BPF_RVAL(instruction->code) != BPF_K || action == SECCOMP_RET_KILL || action == SECCOMP_RET_TRAP;
 }
 

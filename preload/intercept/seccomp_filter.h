@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* It errs towards true: any argument is possible, and so is any call that the shim is not known to leave alone. */
+/* It errs towards true: it assumes that any argument is possible, and any call that the shim is not known to avoid. */
 bool seccomp_filter_may_kill(const struct sock_filter *program, size_t length);
 
 #endif

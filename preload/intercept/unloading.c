@@ -1,5 +1,5 @@
-/* The next library that is loaded often takes the place of one that was unloaded, so what the shim knows of addresses
- * must not outlive that. */
+/* A library is often loaded at the address of one that was unloaded, so an unload must invalidate the cached
+ * addresses. */
 #include "../record/libraries.h"
 #include "glibc_hook.h"
 #include "library_target.h"
@@ -7,8 +7,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-/* A handle is the object's link map. Most calls only lower a count. dladdr takes no lock that dlclose has not just
- * taken, as dl_iterate_phdr would. */
+/* A handle is the object's link map. Most calls only lower a reference count, so dladdr checks whether the object has
+ * gone. Unlike dl_iterate_phdr, it takes only a lock that dlclose has just taken. */
 GLIBC_HOOK(dlclose);
 EXPORT int dlclose(void *handle) {
     const void *inside = ((const struct link_map *)handle)->l_ld;

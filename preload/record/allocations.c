@@ -15,7 +15,8 @@ struct allocation {
     unsigned handles, mappings; /* of physical memory */
 };
 
-/* An address, a handle or a mapping. It is separate because physical memory can outlive its handle's value. */
+/* Maps an address, a handle or a mapping to its allocation. It is kept apart from the allocation because physical
+ * memory can outlive its handle. */
 struct reference {
     uint64_t key;
     struct allocation *allocation;
@@ -57,7 +58,8 @@ static void end_if_unreferenced(struct allocation *allocation, const struct trac
         end(allocation, free);
 }
 
-/* The driver has reused a key, so its free is still on the way here from another thread, or was never seen. */
+/* The driver has reused an address or handle. So the earlier allocation was freed, but the hook on another thread has
+ * not reported that yet, or the free was never seen. */
 static void free_stale(struct allocation *previous, int64_t reused_ns) {
     previous->handles = 0;
     end_if_unreferenced(previous, &(struct trace_memory){.time_ns = reused_ns - 1});
@@ -88,7 +90,7 @@ void allocation_add(struct trace_memory row, uint64_t context) {
     unlock_tables();
 }
 
-/* What was allocated after a free began is a successor at the same key, and not its target. */
+/* An allocation that was made after a free began has reused the address or handle, and is not the one being freed. */
 static struct allocation *find_older(const struct map *map, uint64_t key, const struct trace_memory *free) {
     struct allocation *allocation = find(map, key);
     return allocation && allocation->row.time_ns <= free->time_ns ? allocation : NULL;

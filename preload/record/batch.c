@@ -5,7 +5,7 @@
 #include "intern.h"
 #include "shapes.h"
 
-/* About 8,000 launches: longer chunks barely compress better, and fall out of cache. */
+/* A full batch holds about 8,000 launches. Longer chunks barely compress better, and do not fit in the cache. */
 enum { FULL_BYTES = 5 << 19 };
 
 struct time_range {
@@ -120,7 +120,7 @@ static void add_op(struct trace_op op) {
     add(TRACE_OPS, &op);
 }
 
-/* Samples are no reason to append: those of an idle process wait for its heartbeat. */
+/* Samples do not count towards the batch's size, so an idle process writes them only with its next heartbeat. */
 static void add_sample(enum trace_table table, const void *row) {
     size_t size_bytes = batch.size_bytes;
     add(table, row);
@@ -169,7 +169,8 @@ static int compare_ops(const void *left, const void *right) {
     return (a->op > b->op) - (a->op < b->op);
 }
 
-/* CUPTI delivers in any order. Stream by stream, the gaps between ops are small and their names repeat. */
+/* CUPTI delivers ops in any order. Sorted by stream and time they compress better, as gaps are small and names
+ * repeat. */
 static void sort_ops(void) {
     struct buffer *rows = &batch.tables[TRACE_OPS].rows;
     const struct trace_op *ops = (const struct trace_op *)rows->bytes;

@@ -1,15 +1,15 @@
-/* The rows that the next append will hold. A row brings in the strings, frames and shape it needs, unless the segment
- * has them already. For the writer thread only. */
+/* Collects the rows of the next append. Adding a row also adds the strings, frames and shape that it refers to, unless
+ * the segment has them already. For the writer thread only. */
 #ifndef ZERNEL_RECORD_BATCH_H
 #define ZERNEL_RECORD_BATCH_H
 
 #include "../format/trace_tables.h"
 #include "buffer.h"
 
-/* Any text lies right after the row. Takes no lock. */
+/* If the table has text, the text must follow the row in memory. This takes no lock. */
 void batch_add(enum trace_table table, const void *row);
 
-/* As in struct trace_status, over all the rows that have been added. */
+/* Gives `progress_ns` of struct trace_status, over all the rows that have been added. */
 int64_t batch_progress_ns(void);
 
 bool batch_is_empty(void);
@@ -20,10 +20,10 @@ bool batch_is_full(void);
  * The bytes are good until the next call. NULL if memory ran out. */
 const struct buffer *batch_encode(uint32_t flags);
 
-/* Nothing is defined in a new segment. */
+/* A new segment must define its strings, frames and shapes again. */
 void batch_begin_segment(void);
 
-/* Starts afresh, without trusting what a parent process left. */
+/* Clears all state without freeing it, since a fork may have caught the parent's writer changing it. */
 void batch_reset(void);
 
 #endif

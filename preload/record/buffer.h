@@ -1,4 +1,4 @@
-/* A growing run of bytes, for the writer. */
+/* A growable array of bytes. */
 #ifndef ZERNEL_RECORD_BUFFER_H
 #define ZERNEL_RECORD_BUFFER_H
 

@@ -10,7 +10,7 @@ enum {
 static struct {
     ZSTD_CCtx *compressor;
     struct buffer raw;
-    struct buffer cuts; /* size_t offsets into raw, where a zstd block should end */
+    struct buffer cuts; /* size_t offsets into `raw`, at which a zstd block should end */
 } work;
 
 struct column {
@@ -65,7 +65,7 @@ static void fill_planes(const uint64_t *rows, size_t count, size_t stride, const
     }
 }
 
-/* A zstd block has one entropy table, and planes differ widely, so each gets a block. */
+/* A zstd block has one entropy table, and byte planes differ widely, so each plane gets its own block. */
 static bool cut_here(size_t plane_bytes) {
     return plane_bytes < MIN_OWN_BLOCK_BYTES || buffer_append(&work.cuts, &work.raw.size, sizeof work.raw.size);
 }
@@ -127,7 +127,8 @@ static bool compress_to(struct buffer *out, ZSTD_inBuffer *in, size_t end, ZSTD_
     return true;
 }
 
-/* Timing noise dominates, so effort gains only 4%. A small chunk comes from a slow job, which leaves time for it. */
+/* The data is mostly timing noise, so a higher level gains only 4%. A small chunk comes from a slow job, which leaves
+ * the writer time for that level. */
 static int compression_level(void) {
     return work.raw.size <= 128 << 10 ? 7 : 1;
 }

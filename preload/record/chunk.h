@@ -15,7 +15,7 @@ struct table {
  * flags and times. Returns false if memory ran out. */
 bool chunk_encode(struct buffer *out, struct trace_chunk_header header, struct table *tables);
 
-/* In a forked child, where the compressor may have been caught at work. */
+/* Drops the compressor in a forked child, since the parent may have been using it at the fork. */
 void chunk_reset(void);
 
 #endif

@@ -10,14 +10,15 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
-/* Initial-exec needs no call and no allocation. Keep these few and small: the space is fixed at start-up. */
+/* The initial-exec model needs no call and no allocation. Keep these variables few and small, as their space is fixed
+ * at start-up. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 /* Keeps a rare path, and the registers that it needs, out of its hot caller. */
 #define COLD __attribute__((cold, noinline))
-/* A preloaded sanitizer calls some hooks before it is ready to check anything. */
+/* Marks a hook that a preloaded sanitizer may call before the sanitizer is ready to check anything. */
 #define RUNS_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
-/* On a variable's declaration, it saves a load through the offset table. */
+/* On a variable's declaration, this saves a load through the global offset table. */
 #define HIDDEN __attribute__((visibility("hidden")))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -44,7 +45,7 @@ static inline int64_t clock_now(void) {
     return clock_read(CLOCK_MONOTONIC);
 }
 
-/* Neither may be likely to be 0. */
+/* The result is 0 if either argument is 0, so the caller must make that unlikely. */
 static inline uint64_t hash_mix(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);

@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Only where glibc has it: a service's seccomp filter that is older than this call would kill the job for it. */
+/* close_range is called only if glibc has it. An older system may have a seccomp filter that does not know the call,
+ * and would kill the job for it. */
 #if !__GLIBC_PREREQ(2, 34)
 int close_range(unsigned first, unsigned last, int flags);
 #endif
@@ -34,7 +35,8 @@ static void run_request(uint32_t requests) {
 
 static struct worker proxy = {.name = "zernel-proxy", .period_ns = 3600 * SECOND, .iterate = run_request};
 
-/* Copies that stayed open would keep the job's pipes and sockets from ending. Closing them ends none of its locks. */
+/* Closes this thread's copies of the job's descriptors, which would keep the job's pipes and sockets open. The job's
+ * file locks are not affected. */
 static void close_copies(void) {
     close(STDIN_FILENO); /* so that the folder can be opened, even at the limit */
     DIR *folder = opendir("/proc/thread-self/fd");
@@ -49,7 +51,7 @@ static void close_copies(void) {
     closedir(folder);
 }
 
-/* A preload that follows the job's descriptors, as DAOS's and Darshan do, would take ours for the job's. */
+/* A preload that tracks the job's descriptors, as DAOS's and Darshan do, would mistake the shim's for the job's. */
 void descriptors_prepare(void) {
     may_unshare = library_is_glibc(close);
 }
@@ -57,11 +59,11 @@ void descriptors_prepare(void) {
 void descriptors_unshare(void) {
     if (!may_unshare || worker_start(&proxy) != 0)
         return;
-    /* The first needs Linux 5.9, and containers often forbid the second. */
+    /* close_range needs Linux 5.9, and containers often forbid unshare. */
     is_unshared = close_range && close_range(0, ~0U, UNSHARE_FIRST) == 0;
     if (!is_unshared && (is_unshared = unshare(CLONE_FILES) == 0))
         close_copies();
-    /* What the C library prints on this thread must not land in a trace. */
+    /* Descriptors 0 to 2 are filled, so that what the C library prints on this thread cannot land in a trace. */
     for (int number = STDIN_FILENO; is_unshared && number <= STDERR_FILENO; number++)
         open("/", O_PATH);
 }

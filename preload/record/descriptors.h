@@ -5,19 +5,21 @@
 
 #include <stdbool.h>
 
-/* Before the next, and on the job's own thread, which may be holding up the loader. */
+/* Call this before descriptors_unshare, and on the job's own thread, which may hold the loader's lock. */
 void descriptors_prepare(void);
 
-/* Gives the calling thread an empty table of its own, where the system allows. For one thread of a process. */
+/* Gives the calling thread an empty descriptor table of its own, where the system allows. Only one thread may call
+ * it. */
 void descriptors_unshare(void);
 
 /* Calls `run` on a thread that has the job's table, and waits for it. Threads that it starts have that table too. */
 void with_job_descriptors(void (*run)(void *argument), void *argument);
 
-/* Descriptor 2 is what the job means by stderr, as at load time. */
+/* Remembers the file that descriptor 2 now refers to as the job's stderr. */
 void descriptors_note_stderr(void);
 
-/* Whether descriptor 2 is still that file. Any other may be one of the job's that happened to get the number. */
+/* Whether descriptor 2 is still that file. If not, it may be a data file of the job's that happened to get the
+ * number. */
 bool descriptors_is_stderr_unchanged(void);
 
 #endif

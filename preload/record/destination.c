@@ -13,10 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The folder that the job started in, and the one that is used instead. */
+/* The folder that the job started in, and the folder that is used instead of it, if any. */
 static struct folder start_folder, other_folder;
 
-/* Where that other one was at first. */
+/* The parent and the name that `other_folder` first had, so that it can be made again. */
 static struct folder parent;
 static char name_in_parent[NAME_MAX + 1];
 
@@ -38,7 +38,7 @@ static int open_start(void) {
     return folder_open(&start_folder, NULL);
 }
 
-/* Returns why the first that is missing could not be made, or 0. */
+/* Makes each missing folder of the path. Returns the errno value of the first that could not be made, or 0. */
 static int make_folders(int at, const char *path) {
     int error = 0;
     for (const char *end = path; *end;) {
@@ -59,8 +59,8 @@ static void note_parent(void) {
     parent.id = folder_id_read(AT_FDCWD, parent.path);
 }
 
-/* A relative path counts from the job's first folder, which `at` has open. An absolute one was not meant for a root
- * that the job has changed to since, unless it is there too. */
+/* A relative path starts from the job's first folder, which `at` has open. If the job has changed its root, an absolute
+ * path is used only if it exists there, since it was meant for the old root. */
 static int choose_folder(int at, const char *path, const char *trace) {
     bool is_absolute = *path == '/';
     bool may_make = !is_absolute || folder_id_equals(process.root_id, folder_id_read(AT_FDCWD, "/"));
@@ -79,7 +79,7 @@ static int choose_folder(int at, const char *path, const char *trace) {
     return descriptor;
 }
 
-/* ZERNEL_OUTPUT is the trace's name if it is a file already, or ends in .zst. Folders have dots in their names too. */
+/* ZERNEL_OUTPUT names the trace if it is an existing file or ends in .zst, and otherwise names a folder. */
 static int choose_configured_folder(int at, const char *output) {
     struct stat status;
     bool exists = fstatat(at, output, &status, 0) == 0;
@@ -111,7 +111,8 @@ const char *destination_configured_path(void) {
     return settings.output ?: start_folder.path;
 }
 
-/* Where everyone may write, as in /tmp, each user gets a folder that nobody else can have prepared. */
+/* In a folder that everyone may write to, such as /tmp, each user gets a private folder that no one else can have
+ * made. */
 static bool make_own_folder(path_t own, const char *shared) {
     struct stat status;
     if (!path_set(own, "%s/zernel-%d", shared, geteuid()) || (mkdir(own, 0700) != 0 && errno != EEXIST))
@@ -135,7 +136,8 @@ int destination_open(void) {
     return folder_open(destination.folder, destination.segment);
 }
 
-/* Removing a tree takes a descriptor of each folder on the way down. The writer's own table is not the one listed. */
+/* A job that is removing a tree has each folder on the way down open. /proc/self/fd lists the job's descriptors, and
+ * not the writer's own. */
 static bool job_has_open_above(const char *path) {
     DIR *listing = opendir("/proc/self/fd");
     bool has = false;
@@ -148,7 +150,7 @@ static bool job_has_open_above(const char *path) {
     return has;
 }
 
-/* Another process of the job may have been first to make it. */
+/* Another process of the job may have made the folder again already. */
 static int recreate_folder(void) {
     path_t path;
     struct stat status;

@@ -1,5 +1,5 @@
-/* The folder that holds the trace's name and trace.d/. It is followed when it is moved, and nothing is made in another
- * that takes its name. For the writer thread only.
+/* The folder that holds the trace's name and trace.d/. The shim finds it again if it is moved, and writes nothing into
+ * another folder that takes its name. For the writer thread only.
  *
  * Each function that opens it returns an O_PATH descriptor for the caller to close, or -1 with errno set. */
 #ifndef ZERNEL_RECORD_DESTINATION_H
@@ -15,20 +15,20 @@ struct destination {
 };
 extern struct destination destination;
 
-/* Settles on ZERNEL_OUTPUT, whose missing folders it makes, or else on the folder that the job started in. */
+/* Chooses ZERNEL_OUTPUT, whose missing folders it makes, or else the folder that the job started in. */
 int destination_open_configured(void);
 
-/* Settles on $TMPDIR. */
+/* Chooses $TMPDIR. */
 int destination_open_temporary(void);
 
-/* Opens the folder that is settled on. */
+/* Opens the folder that was chosen. */
 int destination_open(void);
 
-/* The same once the segment has been deleted, if trace.d/ may be put back. It fails with ECANCELED if the folder is
- * still there, but whoever is emptying it may be about to remove it. */
+/* Opens it after the segment has been deleted, if it is safe to make trace.d/ again. It fails with ECANCELED if the
+ * folder still exists, but whoever is emptying it may be about to remove it. */
 int destination_open_after_deletion(void);
 
-/* What destination_open_configured looks for, in the user's words. */
+/* The path that destination_open_configured uses, as the user gave it. */
 const char *destination_configured_path(void);
 
 #endif

@@ -4,11 +4,12 @@
 
 #include <stdlib.h>
 
-/* Threads in exit() share out the handlers, and one that finds none of ours left goes on to the end. The hook on exit
- * sees any number of threads, but not main's return or the exits inside err() and error(). */
+/* When several threads are in exit(), each handler runs on only one of them, and a thread that finds none of the shim's
+ * left ends the process. So the handler is registered many times. The hook on exit sees any number of threads, but not
+ * a return from main or the exits inside err() and error(). */
 enum { HANDLER_COPIES = 16 };
 
-/* The lead makes up for the time that the first thread may take to wake. */
+/* Later threads wait a little longer, since the first thread may be slow to wake. */
 static const int64_t MAX_WORK_NS = 5 * SECOND, LATER_THREAD_DELAY_NS = 30 * MILLISECOND;
 
 static THREAD_LOCAL struct exiting_thread {

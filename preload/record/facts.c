@@ -15,7 +15,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_FACT_ROWS = 1 << 16 }; /* a fact that changes takes another, and every segment restates them all */
+enum { MAX_FACT_ROWS = 1 << 16 }; /* each change of a fact adds a row, and every segment repeats them all */
 
 struct latest {
     trace_string_id key, value;
@@ -103,8 +103,8 @@ void fact_warn(const char *topic, const char *format, ...) {
         print_warning("%s", text);
 }
 
-/* Straight to the descriptor, as the job owns the stdio stream and its lock; and a closed pipe or a file at its size
- * limit must not kill it. */
+/* This writes straight to the descriptor, as the job owns the stdio stream and its lock. It blocks the signals by which
+ * a closed pipe or a file at its size limit would kill the job. */
 static void write_line(void *text) {
     if (!descriptors_is_stderr_unchanged())
         return;

@@ -1,4 +1,5 @@
-/* Rows that stay true and that every segment restates: facts, notes, devices and modules. Thread-safe; slow. */
+/* Keeps the persistent rows, which every segment repeats: facts, notes, devices and modules. A fact is a key and a
+ * value that describe the process. Thread-safe, and slow. */
 #ifndef ZERNEL_RECORD_FACTS_H
 #define ZERNEL_RECORD_FACTS_H
 
@@ -13,23 +14,23 @@ struct persistent_row {
 
 void persistent_row_add(enum trace_table table, const void *row, size_t row_bytes);
 
-/* Does nothing if the key already has this value. Returns whether it was news. */
+/* Does nothing if the key already has this value. Returns whether the value changed. */
 PRINTF_LIKE(2) bool fact_set(const char *key, const char *format, ...);
 
-/* The same for a caller that may take no lock. The writer sets the last such fact before it next appends. */
+/* fact_set_later is for a caller that may take no lock. The writer sets the last such fact before its next append. */
 struct constant_fact {
     const char *key, *value;
 };
 void fact_set_later(const struct constant_fact *fact);
 void facts_apply_deferred(void);
 
-/* "" if there is none. */
+/* Returns the fact's value, or "" if it has none. */
 const char *fact_get(const char *key);
 
-/* Records a failure as the fact `note.<topic>`, and says it once on stderr. */
+/* Records a failure as the fact `note.<topic>`, and prints it once on stderr. */
 PRINTF_LIKE(2) void fact_warn(const char *topic, const char *format, ...);
 
-/* One line on stderr, for when there is no trace to hold a note. */
+/* Prints one line on stderr, and records nothing in the trace. */
 PRINTF_LIKE(1) void print_warning(const char *format, ...);
 
 /* The row after `row`, or the first for NULL. Takes no lock. */

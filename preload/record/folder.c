@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* A search costs a shared file system a request for each lookup, and the job may be waiting to exit. */
+/* The search is bounded, as each lookup costs a shared file system a request, and the job may be waiting to exit. */
 enum { MAX_LOOKUPS = 10000, MAX_DEPTH = 3, ENTRIES_PER_LOOKUP = 64 };
 
 bool path_set(path_t path, const char *format, ...) {
@@ -26,7 +26,7 @@ bool path_set(path_t path, const char *format, ...) {
     return fits;
 }
 
-/* Meanwhile rows wait in their queues. */
+/* While the writer retries, rows wait in their queues. */
 int path_open(int at, const char *path, int flags) {
     int descriptor;
     for (int tries = 600; (descriptor = openat(at, path, flags | O_CLOEXEC, 0666)) < 0 && tries; tries--) {
@@ -42,7 +42,7 @@ bool path_is_within(const char *path, const char *folder) {
     return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
 }
 
-/* Leaves the parent of an absolute path. False if there is none. */
+/* Removes the last name from an absolute path. Returns false if the path has no parent. */
 static bool path_shorten(path_t path) {
     char *slash = strrchr(path, '/');
     if (*path != '/' || !path[1])
@@ -76,7 +76,7 @@ void folder_track(struct folder *folder, int descriptor, const char *path) {
     folder->id = folder_id_read(descriptor, "");
 }
 
-/* A folder of a container's image is born again when it is first written to. */
+/* Overlayfs copies a folder of a container's image when it is first written to, which changes its creation time. */
 static bool is_copied_up(const struct folder *folder, int descriptor, struct folder_id id) {
     struct statfs disk;
     return have_one_inode(folder->id, id) && fstatfs(descriptor, &disk) == 0 && disk.f_type == OVERLAYFS_SUPER_MAGIC;
@@ -114,7 +114,8 @@ static bool contains(const char *folder, const char *name) {
     return path_set(path, "%s/%s", folder, name) && lstat(path, &status) == 0;
 }
 
-/* Any parent may be what was moved, so this tries each ending of the old path below a candidate, the empty one too. */
+/* Any ancestor may be the folder that was moved, so this tries each suffix of the old path below the candidate,
+ * including the empty one. */
 static bool is_below(struct search *search, const char *candidate, const char *suffixes) {
     for (const char *suffix = strchrnul(suffixes, '/');; suffix = strchrnul(suffix + 1, '/')) {
         search->lookups_left--;
@@ -127,7 +128,7 @@ static bool is_below(struct search *search, const char *candidate, const char *s
     }
 }
 
-/* The kernel knows where the working folder has gone. After a chroot, or under a mount, only "." may lead to it. */
+/* Linux tracks the working folder when it is moved. After a chroot, or under a mount, only "." may lead to it. */
 static bool is_around_working_folder(struct search *search) {
     path_t path;
     struct stat status;
@@ -137,7 +138,8 @@ static bool is_around_working_folder(struct search *search) {
     return stat(".", &status) == 0 && status.st_nlink && is_below(search, ".", search->folder->path);
 }
 
-/* Tries the folders that are `depth` below a path. No rename leaves its file system. */
+/* Tries the folders that are `depth` levels below a path. A rename cannot leave its file system, so others are
+ * skipped. */
 static bool is_at_depth(struct search *search, const char *path, int depth, const char *suffixes) {
     if (--search->lookups_left < 0 || folder_id_read(AT_FDCWD, path).device != search->folder->id.device)
         return false;
@@ -186,7 +188,7 @@ int folder_open(struct folder *folder, const char *marker_file) {
             path_set(folder->path, "%s", search.found);
         return open_if_same(folder, search.found);
     }
-    /* Some file systems give a folder a new number when they mount it or look it up again. */
+    /* Some file systems give a folder a new inode number when they mount it or look it up again. */
     if (marker_file && contains(folder->path, marker_file)) {
         folder->id = (struct folder_id){0};
         return folder_open_in_place(folder);

@@ -1,4 +1,4 @@
-/* A folder that is known by what it is and not by its path, so that it can be followed when it is moved, and told from
+/* Identifies a folder by its inode and creation time, so that it can be found again when it is moved, and told from
  * another that takes its name. No descriptor is kept, as one would keep the file system from being unmounted. */
 #ifndef ZERNEL_RECORD_FOLDER_H
 #define ZERNEL_RECORD_FOLDER_H
@@ -9,40 +9,39 @@
 
 typedef char path_t[PATH_MAX];
 
-/* False, with errno set, if it does not fit. */
+/* Formats a path. Returns false, with errno set, if it does not fit. */
 PRINTF_LIKE(2) bool path_set(path_t path, const char *format, ...);
 
 /* As openat, but it waits while the job is out of descriptors. */
 int path_open(int at, const char *path, int flags);
 
-/* Whether `path` is that folder or lies in it, going by their texts. */
+/* Whether `path` is that folder or lies in it, judged by the two strings alone. */
 bool path_is_within(const char *path, const char *folder);
 
 struct folder_id {
     uint64_t device, inode; /* 0 if unknown */
-    int64_t created_ns;     /* likewise; a new folder often gets the inode of one that was just deleted */
+    int64_t created_ns;     /* 0 if unknown; needed because a new folder often reuses a deleted one's inode */
 };
 
-/* Names it as openat does, or by `at` alone if the path is "". It asks no file server that it need not. */
+/* The folder is given as for openat, or by `at` alone if the path is "". Cached attributes are used where possible. */
 struct folder_id folder_id_read(int at, const char *path);
 bool folder_id_equals(struct folder_id a, struct folder_id b);
 
 struct folder {
     struct folder_id id;
     path_t path;           /* where it was last seen */
-    path_t reachable_path; /* the same, or else a path from the working folder, which can lead where none from the root
-                              does */
+    path_t reachable_path; /* `path`, or a relative path where no absolute one leads there */
 };
 
-/* Begins to follow a folder that was just opened by that path. */
+/* Begins to track a folder that was just opened by that path. */
 void folder_track(struct folder *folder, int descriptor, const char *path);
 
-/* Returns an O_PATH descriptor for the caller to close, or -1 with errno set. If the folder has left its path, this
- * looks near there and around the working folder, and updates the paths. `marker_file` is optional: a file that only
- * this folder can hold, which must be there for it to count as moved. */
+/* Returns an O_PATH descriptor for the caller to close, or -1 with errno set. If the folder is no longer at its path,
+ * this searches near that path and around the working folder, and updates the paths. `marker_file` is optional: it
+ * names a file that only this folder holds, which a candidate must contain. */
 int folder_open(struct folder *folder, const char *marker_file);
 
-/* The same with no search. */
+/* Like folder_open, but does not search. */
 int folder_open_in_place(struct folder *folder);
 
 #endif

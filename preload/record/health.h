@@ -1,4 +1,5 @@
-/* What the shim has lost and spent in this recording. Any thread adds; the writer copies it into each status row. */
+/* Counts the shim's losses and costs in this recording. Any thread adds to them, and the writer copies them into each
+ * status row. */
 #ifndef ZERNEL_RECORD_HEALTH_H
 #define ZERNEL_RECORD_HEALTH_H
 

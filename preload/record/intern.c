@@ -12,7 +12,7 @@ enum { BUCKETS = 1 << 15, MAX_TEXT_BYTES = 24 << 20, MAX_HEX_BYTES = 64 };
 enum { MAX_REGISTERED_STRINGS = 1 << 18, MAX_REGISTERED_BYTES = 16 << 20 };
 enum { RESERVED_IDS = 6, FIRST_RESERVED_ID = MAX_STRINGS - RESERVED_IDS };
 
-/* Strings, labels, frames and GEMMs are all just bytes to a table. */
+/* A table stores strings, frames and GEMMs alike, as plain bytes. */
 struct entry {
     uint32_t offset;
     uint32_t length;

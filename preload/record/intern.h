@@ -10,7 +10,7 @@
 
 enum { MAX_STRINGS = 1 << 18, MAX_FRAMES = 1 << 19, MAX_GEMMS = 1 << 16 };
 
-/* As struct trace_frame. */
+/* The fields are those of struct trace_frame. */
 struct frame {
     uint64_t address;
     uint32_t module;
@@ -25,20 +25,21 @@ uint32_t string_intern(const char *text);
 uint32_t string_intern_bytes(const char *text, size_t length);
 uint32_t string_intern_hex(const void *bytes, size_t count);
 
-/* For the writer only: one of a few ids that are always there, with a new text. Use each once a segment. */
+/* Sets the text of one of a few reserved ids, which exist even when the table is full. For the writer thread only,
+ * which may use each slot once in a segment. */
 __attribute__((format(printf, 2, 3))) uint32_t string_set_reserved(unsigned slot, const char *format, ...);
 
 const char *string_text(uint32_t id);
 
-/* Texts that the job registers for later use. A compiler may register very many and use none, so they have a table
- * apart, and one that did not fit is counted as lost only when its text is asked for. No id is 0. */
+/* Strings that the job registers with NVTX for later use. A compiler may register very many and use none, so they have
+ * a table of their own. One that did not fit is counted as lost only when its text is asked for. No id is 0. */
 uint32_t registered_string_intern(const char *text, size_t length);
 const char *registered_string_text(uintptr_t id);
 
 uint32_t frame_intern(const struct frame *frame);
 const struct frame *frame_get(uint32_t id);
 
-/* Their own `id` is 0. */
+/* The `id` field of these rows is 0. */
 uint32_t gemm_intern(const struct trace_gemm *gemm);
 const struct trace_gemm *gemm_get(uint32_t id);
 

@@ -15,7 +15,7 @@ struct spare_stack {
     ucontext_t caller, callee;
 };
 
-/* 0 for an address outside the thread's stack. */
+/* Returns the bytes of the thread's stack that lie below an address, or 0 for an address outside that stack. */
 static size_t bytes_below(uintptr_t address) {
     static THREAD_LOCAL void *start;
     static THREAD_LOCAL size_t size_bytes;
@@ -31,7 +31,8 @@ bool thread_stack_contains(uintptr_t address) {
     return bytes_below(address);
 }
 
-/* Stacks are changed only at need, since garbage collectors and sanitizers expect a thread to stay on its own. */
+/* The stack is switched only when necessary, since garbage collectors and sanitizers expect a thread to keep its
+ * own. */
 void with_large_stack(void (*run)(void *argument), void *argument) {
     bool is_short = !process.is_sandboxed && bytes_below((uintptr_t)__builtin_frame_address(0)) < NEEDED_BYTES;
     struct spare_stack *spare = is_short ? pages_reserve(sizeof *spare) : NULL;

@@ -13,7 +13,8 @@ struct search {
     char *path;
 };
 
-/* libcupti_trace_injection.so is one of libcupti's clients. */
+/* The underscore excludes names such as libcupti_trace_injection.so, which is a client of libcupti and not a copy of
+ * it. */
 bool library_is_named(const char *path, const char *prefix) {
     return strncmp(basename(path), prefix, strlen(prefix)) == 0 && basename(path)[strlen(prefix)] != '_';
 }
@@ -48,7 +49,8 @@ const ElfW(Phdr) * library_segment_of_type(const struct dl_phdr_info *object, ui
     return NULL;
 }
 
-/* dladdr takes only the lock that dlsym takes, so a look-up waits for nothing that it would not have waited for. */
+/* dladdr takes only the lock that dlsym takes, so a hooked look-up waits for no lock that it would not wait for
+ * anyway. */
 bool library_is_at(const void *address, const char *prefix) {
     Dl_info object;
     return dladdr(address, &object) && library_is_named(object.dli_fname, prefix);

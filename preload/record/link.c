@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 static struct {
-    pid_t pid; /* a forked child has its parent's */
+    pid_t pid; /* the process that made the link, which in a forked child is the parent */
     ino_t inode;
 } linked;
 
@@ -32,7 +32,7 @@ static bool leads_into_trace_folder(int folder) {
            !memcmp(target, TRACE_FOLDER "/", sizeof target);
 }
 
-/* A trace that has no other name is given one. */
+/* Replacing the link would delete a trace that has no other name, so this gives it one in trace.d/. */
 static const char *preserve_trace(int folder, const struct stat *status) {
     path_t kept;
     if (!path_set(kept, TRACE_FOLDER "/kept.%ju.%jd%09ld.zst", (uintmax_t)status->st_ino,
@@ -48,7 +48,8 @@ static const char *preserve_trace(int folder, const struct stat *status) {
     return NULL;
 }
 
-/* Returns NULL if the name can now be replaced with nothing lost, or else why not. An empty file is from mktemp. */
+/* Returns NULL if the name can now be replaced with nothing lost, or else why not. An empty file, as mktemp makes, may
+ * be replaced. */
 static const char *prepare_to_replace(int folder) {
     int descriptor = openat(folder, destination.trace, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0 && errno == ELOOP)
@@ -59,7 +60,7 @@ static const char *prepare_to_replace(int folder) {
     bool is_file = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
     bool is_trace = is_file && trace_is_segment(descriptor);
     close(descriptor);
-    /* A segment that has just lost the name to another has one link too. */
+    /* A segment also has one link if another process has just replaced the name, so the name is checked again. */
     struct stat named;
     if (is_trace && status.st_nlink == 1 && fstatat(folder, destination.trace, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
         named.st_ino == status.st_ino)
@@ -67,7 +68,7 @@ static const char *prepare_to_replace(int folder) {
     return is_trace || (is_file && !status.st_size) ? NULL : "it is not a Zernel trace";
 }
 
-/* A rename replaces the name in one step, however many processes are at it. */
+/* A rename replaces the name atomically, however many processes try at once. */
 static const char *replace_name(int folder) {
     path_t fresh = "";
     const char *segment = destination.segment;
@@ -82,7 +83,7 @@ static const char *replace_name(int folder) {
 
 static void update_in(int folder, enum link_policy policy, int64_t started_ns) {
     struct stat segment, current;
-    if (fstatat(folder, destination.segment, &segment, 0) != 0) /* a symbolic link to it would spoil the name */
+    if (fstatat(folder, destination.segment, &segment, 0) != 0) /* a symbolic link to a missing segment would dangle */
         return;
     bool exists = fstatat(folder, destination.trace, &current, 0) == 0;
     if (exists ? current.st_ino == segment.st_ino || !should_replace(policy, &current, started_ns)
@@ -91,7 +92,7 @@ static void update_in(int folder, enum link_policy policy, int64_t started_ns) {
     const char *why_not = prepare_to_replace(folder) ?: replace_name(folder);
     if (!why_not)
         linked = (__typeof__(linked)){process.pid, segment.st_ino};
-    else if (!exists || !is_own(&current)) /* any of its segments leads to the whole run */
+    else if (!exists || !is_own(&current)) /* any segment of this process leads to the whole run */
         fact_warn("link", "cannot update %s/%s (%s); give `zernel analyze` the folder %s/" TRACE_FOLDER " instead",
                   destination.folder->path, destination.trace, why_not, destination.folder->path);
 }

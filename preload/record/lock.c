@@ -42,7 +42,7 @@ static struct timespec deadline_in(int64_t wait_ns) {
     return (struct timespec){deadline_ns / SECOND, deadline_ns % SECOND};
 }
 
-/* A library that never returns delays one fork, and not each. */
+/* If a library call never returns, only the first fork waits for it. */
 static bool wait_for_libraries(void) {
     struct timespec deadline = deadline_in(is_library_stuck ? 0 : LIBRARY_WAIT_NS);
     bool is_free = pthread_rwlock_timedwrlock(&forks, &deadline) == 0;
@@ -50,8 +50,9 @@ static bool wait_for_libraries(void) {
     return is_free;
 }
 
-/* The loader's holder may be waiting for a thread of the job that is inside dl_iterate_phdr, and that one for the GIL,
- * which the forking thread has. Then glibc's lock is not taken on our account, and there is no reason to wait. */
+/* The wait for the loader's mutex is limited, to avoid a deadlock. Its holder may be waiting for a thread of the job
+ * that is inside dl_iterate_phdr, and that thread for the GIL, which the forking thread has. In that case the shim does
+ * not hold glibc's lock, so the fork can safely go ahead. */
 void lock_for_fork(void) {
     fork_holds_rwlock = wait_for_libraries();
     struct timespec deadline = deadline_in(LOADER_WAIT_NS);

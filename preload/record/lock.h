@@ -1,5 +1,6 @@
-/* The shim's two mutexes, both for slow paths only. A fork waits for them, so a child finds both free and what they
- * guard whole. Neither is recursive; take the loader's first. Never hold one across a call to CUDA or CUPTI. */
+/* The shim's two mutexes, both for slow paths only. A fork waits for them, so a child finds both free and the data that
+ * they guard consistent. Neither is recursive. Take the loader's mutex first, and never hold one across a call to CUDA
+ * or CUPTI. */
 #ifndef ZERNEL_RECORD_LOCK_H
 #define ZERNEL_RECORD_LOCK_H
 
@@ -7,12 +8,14 @@
 void lock_tables(void);
 void unlock_tables(void);
 
-/* Held around dl_iterate_phdr and unwinding: glibc would leave a child with the loader's own lock taken. */
+/* Hold this around dl_iterate_phdr and unwinding. A fork during those would leave the child with glibc's loader
+ * locked. */
 void lock_loader(void);
 void unlock_loader(void);
 
-/* Around a call that the shim makes unasked to dlopen, NVML or CUPTI's start. A child forked in the midst of one would
- * find that library locked or half loaded. A fork waits half a second at most. Take this before either mutex. */
+/* Use these around the shim's own calls to dlopen and NVML, and around the start of CUPTI. A child that is forked
+ * during one would find that library locked or half loaded. A fork waits half a second at most. Call block_forks before
+ * taking either mutex. */
 void block_forks(void);
 void unblock_forks(void);
 

@@ -20,12 +20,12 @@
 #include <unistd.h>
 
 static int64_t started_ns;
-static uint64_t written_bytes, reserved_bytes; /* of the segment */
+static uint64_t written_bytes, reserved_bytes; /* bytes of the current segment */
 static unsigned segment_index;
 static int64_t segments_with_events[2]; /* the last two segments with events, newest first, or -1 */
 static ino_t segment_inode;
 static struct folder_id made_in; /* the folder in which this process has made trace.d/ */
-static uid_t user, segment_user; /* the process's when it last looked, and when it began the segment */
+static uid_t user, segment_user; /* the process's user at the last check, and when the segment began */
 static bool was_deleted, has_had_other_user;
 static int64_t disk_checked_ns;
 static uint64_t unchecked_bytes;
@@ -48,7 +48,7 @@ static bool has_made_folder(void) {
            made_in.device == destination.folder->id.device;
 }
 
-/* Closes the folder. */
+/* Creates the segment in the open folder, and closes the folder. */
 static bool create_in(int folder) {
     if (folder < 0)
         return false;
@@ -76,7 +76,7 @@ static bool create_in(int folder) {
     return segment >= 0;
 }
 
-/* Waits a little after a refusal, as a job that can become root again is often another user for just a moment. */
+/* Waits a little after EACCES, as a job that can become root again is often another user for just a moment. */
 static bool may_try_again(int *tries) {
     uid_t real, effective, saved;
     if (errno != EACCES || ++*tries > 30 || getresuid(&real, &effective, &saved) != 0 || (real && saved))
@@ -85,7 +85,7 @@ static bool may_try_again(int *tries) {
     return true;
 }
 
-/* $TMPDIR has a folder for each user, and root must not go on in another's. */
+/* $TMPDIR has a folder for each user, and root must not go on writing in another user's. */
 static bool is_in_others_folder(void) {
     return destination.is_temporary && segment_user != 0 && geteuid() == 0;
 }
@@ -95,14 +95,15 @@ static bool is_temporary_within(const char *folder) {
     return realpath(settings.temporary_folder, temporary) && path_is_within(temporary, folder);
 }
 
-/* For a folder that was there before, or else just for its name. */
+/* `was_there` says that the folder existed earlier, so that ENOENT means that it has gone. */
 static const char *why_not_written(int error, bool was_there) {
     if (error == ECANCELED)
         return "it is being emptied";
     return error == ENOENT && was_there ? "it has been deleted, or moved out of sight" : strerror(error);
 }
 
-/* A recording moves only if it has lost the right to its folder, as by giving up root, or that is being emptied. */
+/* A recording moves to $TMPDIR only if it has lost access to its folder, as by giving up root, or if the folder is
+ * being emptied. */
 static bool create_somewhere(void) {
     bool needs_new_folder = !segment_index || is_in_others_folder();
     int tries = 0;
@@ -127,7 +128,8 @@ static bool create_somewhere(void) {
     return false;
 }
 
-/* Before writing, as the disk may be full of earlier runs. Once is usually enough for a segment. */
+/* This runs before a write, as the disk may be full of earlier runs. It reserves enough that once a segment usually
+ * does. */
 static void make_room(size_t count) {
     if (written_bytes + count <= reserved_bytes)
         return;
@@ -144,7 +146,7 @@ static uint64_t least_free_bytes(uint64_t disk_bytes) {
     return share_bytes < least_bytes ? least_bytes : share_bytes < 10 * gib ? share_bytes : 10 * gib;
 }
 
-/* Asking can cost a shared file system a round of its servers, so it is not done for every write. */
+/* The check can cost a shared file system a request to each of its servers, so it is not made for every write. */
 bool output_disk_is_low(void) {
     struct statvfs disk;
     path_t path;
@@ -180,7 +182,7 @@ bool output_create_segment(int64_t new_started_ns, unsigned index) {
     user = index ? user : geteuid();
     written_bytes = reserved_bytes = 0;
     segment_index = index;
-    if (!index) { /* those losses were an earlier recording's */
+    if (!index) { /* any such notes were about an earlier recording */
         segments_with_events[0] = segments_with_events[1] = -1;
         fact_set("note.deleted", "%s", "");
         fact_set("note.disk", "%s", "");
@@ -208,7 +210,8 @@ void output_note_events(void) {
     segments_with_events[0] = segment_index;
 }
 
-/* Not every file system keeps a file's number, but the size is no proof against someone who could put another there. */
+/* Some file systems do not keep inode numbers, so a matching size is accepted too. It is not accepted once another user
+ * has had access, as that user could have put a different file there. */
 static bool is_the_segment(int descriptor) {
     struct stat status;
     return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -234,7 +237,7 @@ static int open_segment(void) {
     return segment;
 }
 
-/* If it fails, what stays is whole chunks, if the file system still allows that much. */
+/* If the write fails, this cuts the file back to its last whole chunk, where the file system allows. */
 static bool write_all(int segment, const char *bytes, size_t count) {
     for (ssize_t written; count && (written = write(segment, bytes, count)) > 0; count -= written)
         bytes += written;

@@ -1,26 +1,27 @@
-/* The trace's segments. No descriptor stays open between calls, since the job may close or reuse any number.
- * For the writer thread only, unless it says otherwise. A failure is said on stderr. */
+/* Creates and appends to the trace's segments. No descriptor stays open between calls, since the job may close or reuse
+ * any number. For the writer thread only. Failures are printed on stderr. */
 #ifndef ZERNEL_RECORD_OUTPUT_H
 #define ZERNEL_RECORD_OUTPUT_H
 
 #include "folder.h"
 
-/* A recording's first segment also settles the folder. */
+/* Creating a recording's first segment also chooses the folder. */
 bool output_create_segment(int64_t started_ns, unsigned index);
 
-/* Deletes old segments first, if the size cap needs that. A segment is lost once it has been deleted or put out of
- * reach, and the trace may then go on in another. */
+/* Appending deletes old segments first, if the size cap requires it. OUTPUT_LOST means that the segment was deleted or
+ * became inaccessible, and the trace may go on in a new one. */
 enum output_result { OUTPUT_WRITTEN, OUTPUT_LOST, OUTPUT_FAILED };
 enum output_result output_append(const void *bytes, size_t count);
 
-/* If so, the recording must end, and a note says why. */
+/* If the disk is low, this records a note that says so, and the caller must end the recording. */
 bool output_disk_is_low(void);
 
-/* The current segment holds events, and not just signs of life. The cap spares the last two that do. */
+/* Notes that the current segment holds events, and not only heartbeats. The size cap deletes the last two such segments
+ * last. */
 void output_note_events(void);
 
-/* Hands the files over, or takes them back: see owner.h. Returns whether the process has changed its user, which may
- * have put the segment out of reach. */
+/* Changes the owner of the files if needed: see owner.h. Returns whether the process has changed its user, which may
+ * have made the segment inaccessible. */
 bool output_check_user_change(void);
 
 /* Where the newest segment is now, or was last. */

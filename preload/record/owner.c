@@ -14,7 +14,7 @@
 static _Atomic uid_t expected;
 
 static struct {
-    uid_t user; /* 0 if root has it all */
+    uid_t user; /* 0 if nothing is transferred */
     struct folder folder;
     bool has_trace_folder;
 } transferred;
@@ -29,7 +29,7 @@ static void restore_root(int folder, const char *path) {
         (void)!fchownat(folder, path, 0, (gid_t)-1, AT_SYMLINK_NOFOLLOW);
 }
 
-/* With those that the process has begun as that user. */
+/* Gives all of this process's segments back to root, including those that it began as the other user. */
 static void restore_segments(int folder) {
     struct identity own, named;
     struct dirent **entries = NULL;

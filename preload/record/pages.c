@@ -16,7 +16,8 @@ struct thread_mapping {
 static pthread_key_t mappings_key;
 static int key_error;
 
-/* In a job that has called mlockall, memory that can be read is all made resident at once. So it is unlocked first. */
+/* If the job has called mlockall, a readable mapping becomes resident at once. So this unlocks the mapping before
+ * making it readable. */
 void *pages_reserve(size_t size_bytes) {
     int saved_errno = errno;
     void *memory = mmap(NULL, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

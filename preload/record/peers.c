@@ -10,12 +10,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The job is waiting to exit, and each segment takes a few reads. */
+/* The count is bounded, as the job is waiting to exit and each segment takes a few reads. */
 enum { MAX_SEGMENTS_READ = 256 };
 
 static struct {
     uint64_t largest, last;
-    int rank, size; /* in the largest; the rank is -1 if the process has several */
+    int rank, size; /* in the largest communicator; the rank is -1 if the process has several */
 } joined;
 
 void peers_join(uint64_t communicator, int rank, int size) {

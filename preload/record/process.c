@@ -16,7 +16,7 @@
 
 struct process process;
 
-/* Whole names only: a prefix such as NCCL_ or TORCH_ could let a secret in. */
+/* Only whole names are listed, since a prefix such as NCCL_ or TORCH_ could match a variable that holds a secret. */
 static const char *const ALLOWED_VARIABLES[] = {
     "CUBLAS_WORKSPACE_CONFIG",
     "CUDA_DEVICE_MAX_CONNECTIONS",
@@ -42,7 +42,7 @@ static const char *const ALLOWED_VARIABLES[] = {
     "TORCH_NCCL_BLOCKING_WAIT",
 };
 
-/* Innermost first: torchrun may itself run under mpirun or srun. */
+/* The innermost launcher comes first, since torchrun may itself run under mpirun or srun. */
 static const struct launcher {
     const char *name, *rank, *world_size, *local_rank;
     const char *job[4];
@@ -56,11 +56,12 @@ static const struct launcher {
      {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "SLURM_JOB_ID"}},
     {"mpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", {"PMIX_NAMESPACE"}},
     {"mpi", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", {"PMI_JOBID", "SLURM_JOB_ID", "SLURM_STEP_ID"}},
-    /* The step's task count: a batch script has SLURM_NTASKS too, but is one process. */
+    /* This uses the step's task count, since a batch script has SLURM_NTASKS too but is one process. */
     {"slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 };
 
-/* Python's script or module. The code after -c and the options' own values are left out. */
+/* Finds the script or module in Python's arguments. It skips the values of options, and never returns the code after
+ * -c. */
 static const char *script_of(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i];
@@ -98,7 +99,8 @@ static void note_script(int argc, char **argv) {
         snprintf(process.script, sizeof process.script, "%s", script);
 }
 
-/* Python's multiprocessing starts its workers and its fork server so, and joblib its workers. */
+/* Recognises the command lines with which multiprocessing starts its workers and fork server, and joblib its
+ * workers. */
 static bool is_spawned_worker(int argc, char **argv) {
     for (int i = 1; i + 1 < argc; i++)
         if ((strcmp(argv[i], "-c") == 0 && (strstr(argv[i + 1], "from multiprocessing.spawn import") ||
@@ -137,7 +139,7 @@ void process_forked(void) {
     peers_reset();
 }
 
-/* The number in `variable`, recorded as the fact `key`; -1 if there is none. */
+/* Records the number in `variable` as the fact `key`, and returns it. Returns -1 if there is none. */
 static long describe_number(const char *key, const char *variable) {
     const char *value = environment_get(variable);
     char *end;
@@ -171,7 +173,7 @@ static void describe_rank(void) {
     }
 }
 
-/* The process and its ancestors, each as its pid and its start. */
+/* Records the process and its ancestors, each as its pid and its start time. */
 static void describe_ancestry(void) {
     char ancestry[MAX_ANCESTRY * 32] = "";
     struct pid_status status = {.start_ticks = process.started_ns};
@@ -187,7 +189,8 @@ static void describe_ancestry(void) {
     fact_set("lineage", "%s", ancestry);
 }
 
-/* A raylet starts the workers of several jobs, and tells each which it belongs to. */
+/* The fact `family` is the same for all the workers of one program. Ray's raylet starts the workers of several jobs, so
+ * there it includes the job's id. */
 static void describe_worker_pool(void) {
     const char *raylet = environment_get("RAY_RAYLET_PID"), *job = environment_get("RAY_JOB_ID");
     if (raylet && job) {

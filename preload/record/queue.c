@@ -128,12 +128,12 @@ struct queue *queues_first(void) {
 }
 
 static void drain(struct queue *queue, void (*consume)(struct queue *, enum trace_table, const void *)) {
-    /* Bounded, or a thread that outruns the writer would keep it from the others for ever. */
+    /* The loop is bounded, or a thread that outruns the writer would keep it from the other queues for ever. */
     for (int iteration = 0; iteration < POOL_BLOCKS; iteration++) {
         struct queue_block *block = LOAD(queue->head);
         if (!block)
             return;
-        /* In this order: once a block has a successor, its length is final. */
+        /* `next` is read first, since a block's length is final once it has a successor. */
         struct queue_block *next = LOAD(block->next);
         size_t used_bytes = LOAD(block->used_bytes), read_bytes = queue->read_bytes;
         while (read_bytes < used_bytes) {
@@ -149,7 +149,7 @@ static void drain(struct queue *queue, void (*consume)(struct queue *, enum trac
     }
 }
 
-/* New queues join at the front, so only a removal there can race with a thread. */
+/* Threads add new queues at the front of the list, so only a removal there can race with them. */
 static void discard(struct queue *queue, struct queue *previous) {
     lock_tables();
     if (queues == queue) {

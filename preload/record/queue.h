@@ -1,6 +1,6 @@
-/* Carries rows from each thread to the writer. A thread's ring is a chain of blocks from one bounded pool, so memory
- * is fixed but for a block a living thread, and stays small while the writer keeps up. Appending takes a lock only once
- * a block, and never waits for the writer: when the pool is empty the row is dropped and counted. */
+/* Carries rows from each thread to the writer. A thread's queue is a chain of blocks from one bounded pool, which grows
+ * only by one block for each living thread, and stays small while the writer keeps up. Appending takes a lock once for
+ * each block, and never waits for the writer. When the pool is empty, the row is dropped and counted. */
 #ifndef ZERNEL_RECORD_QUEUE_H
 #define ZERNEL_RECORD_QUEUE_H
 
@@ -24,11 +24,11 @@ struct queue_entry {
     uint32_t size_bytes; /* includes this header */
 };
 
-/* The call that a thread is inside. The other fields hold while start_ns stays the same and is not 0. */
+/* The call that a thread is inside. The other fields are valid while start_ns stays the same and is not 0. */
 struct queue_pending {
     _Atomic int64_t start_ns;
     _Atomic uint32_t api, kind, flags, python_stack, native_stack;
-    _Atomic int64_t expires_ns; /* of a loop of queries, which the thread may leave without a word */
+    _Atomic int64_t expires_ns; /* when a polling loop is taken to be over, as no call marks its end */
 };
 
 struct queue {
@@ -36,15 +36,15 @@ struct queue {
     struct queue_pending pending;
     struct queue_block *tail;
     size_t room_bytes;
-    struct queue_block *_Atomic head; /* the thread sets the first; from there it is the writer's */
+    struct queue_block *_Atomic head; /* the thread sets this once, and then only the writer moves it */
     atomic_bool has_thread_exited;
     bool is_of_worker; /* the thread is the shim's own */
 
-    /* The writer's own. */
+    /* Only the writer uses the rest. */
     struct queue *next;
     size_t read_bytes;
     uint32_t named_in_segment;       /* the last segment that has the thread's row, counted from 1 */
-    struct buffer begun_collectives; /* the rows of those that have not ended */
+    struct buffer begun_collectives; /* the rows of the collectives that have not ended */
 };
 
 extern THREAD_LOCAL struct queue *queue_of_thread;
@@ -82,13 +82,13 @@ static inline void queue_set_pending(struct queue *queue, const struct trace_cal
     STORE(queue->pending.start_ns, row->start_ns);
 }
 
-/* `reader` will be asked for a turn whenever a backlog builds. */
+/* `reader` is woken whenever a backlog builds up. */
 void queues_set_reader(struct worker *reader);
 
 /* In a forked child. */
 void queues_reset(void);
 
-/* For the reader only: hands over every waiting row, and frees the queues of threads that have ended. */
+/* Passes every waiting row to `consume`, and frees the queues of threads that have ended. For the reader only. */
 void queues_drain(void (*consume)(struct queue *queue, enum trace_table table, const void *row));
 struct queue *queues_first(void);
 

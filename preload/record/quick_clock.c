@@ -16,7 +16,7 @@ THREAD_LOCAL struct quick_clock quick_clock;
 static atomic_bool is_tsc_reliable;
 
 void quick_clock_start(void) {
-    /* Another library, such as libfaketime, may be telling the job a time of its own. */
+    /* Another library, such as libfaketime, may have replaced the clock that the job sees. */
     if (!library_is_glibc(clock_gettime))
         return;
     char name[8] = "";
@@ -27,7 +27,8 @@ void quick_clock_start(void) {
     fclose(file);
 }
 
-/* Two laps in a row must agree, which a suspend, a migration or a change in the clock's slew prevents. */
+/* The rate is trusted only if two measurements in a row agree. They differ after a suspend, a migration or a change in
+ * the clock's slew. */
 static void measure_rate(struct quick_clock *own, uint64_t ticks, int64_t now_ns) {
     uint64_t rate = ticks > own->calibrated_ticks
                         ? ((__uint128_t)(now_ns - own->calibrated_ns) << 32) / (ticks - own->calibrated_ticks)

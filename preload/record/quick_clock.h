@@ -1,6 +1,6 @@
-/* The monotonic clock at a third of its price, for hooks. Each thread reads the real clock at most every 50 µs, and
- * counts the processor's ticks in between. A thread's readings never go back, and are within about 100 ns of the real
- * clock. Where the kernel does not itself keep time by those ticks, every reading is the real clock's. */
+/* Reads the monotonic clock at a third of its usual cost, for hooks. Each thread reads the real clock at most every 50
+ * µs, and counts the processor's ticks in between. A thread's readings never go back, and are within about 100 ns of
+ * the real clock. Where Linux does not itself keep time by those ticks, every reading is the real clock's. */
 #ifndef ZERNEL_RECORD_QUICK_CLOCK_H
 #define ZERNEL_RECORD_QUICK_CLOCK_H
 
@@ -9,11 +9,11 @@
 extern THREAD_LOCAL struct quick_clock {
     uint64_t base_ticks;
     int64_t base_ns;
-    uint64_t valid_ticks; /* how long the anchor holds; 0 while the rate is in doubt */
+    uint64_t valid_ticks; /* how long the base may be used; 0 while the rate is unsteady */
     uint64_t rate;        /* nanoseconds in 2^32 ticks */
     int64_t last_ns;
 
-    /* Where the rate was last measured. */
+    /* When the rate was last measured. */
     uint64_t calibrated_ticks;
     int64_t calibrated_ns;
     bool is_steady;

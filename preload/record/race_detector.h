@@ -1,6 +1,6 @@
 /* In a job that is built with ThreadSanitizer, that tool sees the shim's calls to memcpy and strlen, but not the
- * atomics that order them. It would report races, and change the exit code. So it is told to look away from code that
- * reads what other threads of the shim wrote, unless the shim is itself built for it. */
+ * atomics that order them. It would report races, and change the exit code. So it is paused around code that reads what
+ * other threads of the shim wrote, unless the shim is itself built with it. */
 #ifndef ZERNEL_RECORD_RACE_DETECTOR_H
 #define ZERNEL_RECORD_RACE_DETECTOR_H
 
@@ -12,7 +12,7 @@ enum { IS_BUILT_FOR_RACE_DETECTOR = true };
 enum { IS_BUILT_FOR_RACE_DETECTOR = false };
 #endif
 
-/* These cover writes too. */
+/* Despite their names, these ignore writes too. */
 __attribute__((weak)) void AnnotateIgnoreReadsBegin(const char *file, int line);
 __attribute__((weak)) void AnnotateIgnoreReadsEnd(const char *file, int line);
 

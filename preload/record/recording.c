@@ -22,14 +22,14 @@ static const int64_t MIN_PENDING_NS = 100 * MILLISECOND;
 static struct {
     bool is_on;
     bool is_from_the_start;
-    bool has_failed; /* to write, which can happen before the name is claimed */
+    bool has_failed; /* a write failed, perhaps before the link was made */
     bool has_counted_peers;
     uint64_t run_processes;
     int64_t worked_ns;
     int64_t started_ns;
     int64_t calls_from_ns, calls_until_ns;
     unsigned segments;
-    unsigned serial; /* of the segment, among all that the process has had */
+    unsigned serial; /* numbers the segment among all that the process has had */
     uint64_t segment_bytes;
     uint64_t restated_bytes;
     const struct persistent_row *last_fact;
@@ -132,8 +132,8 @@ static void restate_allocation(const struct trace_memory *allocation) {
     batch_add(TRACE_MEMORY, &row);
 }
 
-/* These are not kept facts, as they would then be restated in other segments too. Nor may they depend on room in the
- * table of strings, or use it up. */
+/* These facts belong to one segment, so they are not persistent rows. They use reserved strings, so they are written
+ * even when the table of strings is full, and never fill it. */
 static void add_identity(void) {
     int64_t now_ns = clock_now();
     const struct trace_fact facts[] = {
@@ -146,9 +146,10 @@ static void add_identity(void) {
         batch_add(TRACE_FACTS, &facts[i]);
 }
 
-/* A process that only counts the GPUs, as a launcher does, must not take the name from a job. Nor should a thousand
- * ranks all take it. But a job may die before it works, and a node may have no rank 0. One that ends with no
- * launch has at most allocated for the jobs that ran meanwhile. */
+/* Chooses when this process takes over the trace's link. A launcher that only counts the GPUs must not take it from a
+ * job, and a thousand ranks should not all take it. But a job may die before it uses the GPU, and a node may have no
+ * rank 0, so those take a link that is stale. A process that ends without a launch has at most allocated memory for
+ * other jobs, so it leaves the link to them. */
 static void update_link(bool is_ending) {
     bool is_rank_0_or_unranked = peers_own_rank() <= 0, has_worked = recording.worked_ns > (is_ending ? 1 : 0);
     enum link_policy policy = is_rank_0_or_unranked ? LINK_IF_FREE : LINK_IF_OWN;
@@ -172,7 +173,7 @@ static bool begin_segment(void) {
     if (write_batch(0) != OUTPUT_WRITTEN)
         return false;
     recording.restated_bytes = recording.segment_bytes;
-    /* A job that has ended meanwhile keeps the name until this one ends. */
+    /* If another job has taken the link meanwhile, it keeps the link until this one ends. */
     if (recording.segments > 1)
         link_update(LINK_IF_FREE, recording.started_ns);
     else
@@ -197,7 +198,7 @@ static void append(uint32_t flags) {
         add_pending_calls(now_ns);
         result = write_batch(TRACE_CHUNK_CONTINUED);
     }
-    /* If the segment is lost, the next one stands alone, and its number shows the loss. */
+    /* If the segment is lost, a new one is begun, and the gap in their numbers shows the loss. */
     bool needs_segment = result == OUTPUT_LOST || (result == OUTPUT_WRITTEN && is_full);
     bool ok =
         needs_segment ? begin_segment() && (!flags || write_batch(flags) == OUTPUT_WRITTEN) : result == OUTPUT_WRITTEN;
@@ -226,7 +227,8 @@ static bool is_in_call_window(int64_t start_ns) {
     return start_ns >= recording.calls_from_ns && start_ns < recording.calls_until_ns;
 }
 
-/* A thread's collectives end together, with their group. Those that have begun are followed while dormant too. */
+/* Tracks the collectives that a thread has begun, even while the shim is dormant. They all end together, with their
+ * group. Returns whether the row should be written. */
 static bool track_collective(struct queue *queue, enum trace_table table, const struct trace_collective *row) {
     enum { MAX_BEGUN_BYTES = 4096 * sizeof *row };
     if (table == TRACE_COLLECTIVES)
@@ -270,7 +272,7 @@ void recording_add_memory(const struct trace_memory *row) {
         append(0);
 }
 
-/* The trace is whole before the count is tried, in case the job will not wait for it. */
+/* The trace is finished before the peers are counted, in case the job exits during the count. */
 static void count_peers(void) {
     if (recording.has_counted_peers || !recording.worked_ns)
         return;
@@ -279,7 +281,7 @@ static void count_peers(void) {
         append(TRACE_CHUNK_FINAL);
 }
 
-/* A write that finds the segment out of reach is lost, so one is tried before more rows are taken. */
+/* The rows of a failed write are lost, so after a change of user a write is tried before more rows are added. */
 void recording_check_user_change(void) {
     if (output_check_user_change() && recording.is_on) {
         recording.appended_ns -= TRACE_HEARTBEAT_NS;

@@ -23,7 +23,7 @@ struct old_segment {
     bool is_linked;
 };
 
-/* What is in trace.d/, but for the current segment. */
+/* The space that trace.d/ uses, apart from the current segment. */
 struct usage {
     struct buffer own; /* struct old_segment */
     uint64_t own_bytes, others_bytes;
@@ -34,7 +34,7 @@ static uint64_t file_charged_bytes(const struct stat *file) {
     return (uint64_t)file->st_size > least_bytes ? (uint64_t)file->st_size : least_bytes;
 }
 
-/* A segment that the user has given a second name is theirs: deleting it would free nothing. */
+/* A segment to which the user has made a hard link is not counted, since deleting it would free nothing. */
 static void measure(int parent, DIR *folder, const struct identity *current, struct usage *usage) {
     struct stat trace = {0}, file;
     struct identity named;
@@ -114,7 +114,8 @@ static void delete_oldest_runs(const struct store *store, int64_t started_ns, ui
                       deleted, deleted == 1 ? "" : "s", (uintmax_t)freed_bytes >> 10, destination.folder->path);
 }
 
-/* The first chunk is not yet written, and without it the earlier parts of this run would pass for other runs. */
+/* The current segment's first chunk is not yet written, so its identity comes from the facts in memory. Without it,
+ * earlier parts of this run would be taken for other runs. */
 static bool identify_own(struct identity *own, const struct identity *named) {
     if (!identity_from_facts(own, fact_get))
         return false;
@@ -125,7 +126,7 @@ static bool identify_own(struct identity *own, const struct identity *named) {
     return true;
 }
 
-/* Under NFS the owner of our files may not be this user. */
+/* The user is taken from the segment's owner, since under NFS that may differ from the process's user. */
 static void prune_runs(int parent, const struct identity *current, uint64_t allowed_bytes) {
     struct stat segment;
     struct identity own;

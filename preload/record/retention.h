@@ -5,8 +5,8 @@
 
 #include <stdint.h>
 
-/* Makes room for the current segment to grow to `reserved_bytes`. The segments in `protected` go last, so that a long
- * hang keeps what led to it. */
+/* Makes room for the current segment to grow to `reserved_bytes`. The segments in `protected` are deleted last, so that
+ * a long hang does not push out the events that led to it. */
 void retention_enforce(uint64_t reserved_bytes, const int64_t protected[2]);
 
 #endif

@@ -27,7 +27,7 @@ static const char *read_text(const char *name) {
     return environment_get(name) ? strdup(environment_get(name)) : NULL;
 }
 
-/* The value's place among `choices`, which are separated by '|'. The first is the default. */
+/* Returns the value's index among `choices`, which are separated by '|'. The first is the default. */
 static int read_choice(const char *name, const char *choices) {
     const char *value = environment_get(name), *choice = choices;
     for (int index = 0; value && *choice; index++) {
@@ -41,7 +41,7 @@ static int read_choice(const char *name, const char *choices) {
     return 0;
 }
 
-/* Digits with perhaps a point, then a unit. strtod would go by the job's locale. */
+/* Parses a decimal number followed by a unit. strtod is not used, as it depends on the job's locale. */
 static int64_t read_amount(const char *name, const struct unit *units, int64_t least, const char *hint,
                            int64_t otherwise) {
     const char *value = environment_get(name), *at = value;
@@ -78,7 +78,7 @@ static void read_telemetry(void) {
     settings.telemetry_ns = is_off ? 0 : read_amount(name, TIMES, 100 * MILLISECOND, hint, SECOND);
 }
 
-/* Whole segments are deleted, so the cap holds several. */
+/* The cap is kept by deleting whole segments, so it must hold several of them. */
 static void read_sizes(void) {
     settings.max_bytes = read_amount("ZERNEL_MAX_SIZE", SIZES, 4 << 20, "a size of at least 4M", 0);
     settings.prunes_runs = settings.max_bytes;

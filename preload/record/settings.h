@@ -1,5 +1,5 @@
-/* The ZERNEL_* variables and the few others that the shim goes by. They are read once, on the job's own thread, when it
- * first uses CUDA: later the job could be changing its environment. */
+/* The ZERNEL_* variables, and the few others that the shim uses. They are read once, on the job's own thread, when it
+ * first uses CUDA. On another thread, reading them could race with the job changing its environment. */
 #ifndef ZERNEL_RECORD_SETTINGS_H
 #define ZERNEL_RECORD_SETTINGS_H
 
@@ -12,10 +12,10 @@ struct settings {
     const char *run; /* or NULL */
     uint64_t max_bytes;
     bool prunes_runs;       /* the user has set that cap */
-    int64_t min_free_bytes; /* or -1, to go by the size of the disk */
+    int64_t min_free_bytes; /* or -1, to derive it from the size of the disk */
     uint64_t segment_bytes;
 
-    bool dormant;        /* until asked */
+    bool dormant;        /* record nothing until asked */
     int64_t delay_ns;    /* from the first use of CUDA */
     int64_t duration_ns; /* 0 for no end */
 

@@ -7,7 +7,7 @@
 
 enum { SLOTS = 2 * MAX_SHAPES };
 
-/* Rows of one width, whose last column is their id. */
+/* A hash set of rows of one width, whose last column is their id. */
 struct dictionary {
     uint16_t *slots;
     uint64_t *rows;
@@ -25,7 +25,7 @@ __attribute__((always_inline)) static inline const void *intern(struct dictionar
             return NULL;
         dictionary->slots = (uint16_t *)(dictionary->rows + MAX_SHAPES * columns);
     }
-    /* The values are small, so turning each a different way keeps them apart. */
+    /* The values are small, so rotating the hash between them keeps their bits from colliding. */
     uint64_t hash = 0;
 #pragma GCC unroll 32
     for (size_t c = 0; c < columns - 1; c++)
@@ -59,7 +59,7 @@ const struct trace_call *shape_extract_from_call(struct trace_call *row) {
     return shape;
 }
 
-/* The stream stays in the row, which is sorted by it. */
+/* The stream stays in the row, since ops are sorted by it. */
 const struct trace_op *shape_extract_from_op(struct trace_op *row) {
     struct trace_op own = {.start_ns = row->start_ns,
                            .duration_ns = row->duration_ns,
@@ -77,7 +77,7 @@ const struct trace_op *shape_extract_from_op(struct trace_op *row) {
     return shape;
 }
 
-/* Handles are addresses, so one that gets no number cannot be taken for one that did. */
+/* A handle that gets no number is kept as it is. It is an address, so it cannot be mistaken for a small number. */
 uint64_t shape_number_handle(uint64_t handle) {
     const uint64_t *known = handle ? intern(&handles, (uint64_t[]){handle, 0}, 2) : NULL;
     return known ? known[1] : handle;

@@ -1,6 +1,6 @@
-/* A job repeats a few thousand calls and ops that differ only in their times. What repeats is a shape, written once a
- * segment, which leaves an id in each event. The tables are bounded; a row that finds no room stays whole.
- * For the writer thread only. */
+/* A job repeats a few thousand calls and ops that differ only in their times. The columns that repeat are a shape,
+ * which is written once in a segment, and each event holds only its id. The tables are bounded, and a row that finds no
+ * room is written whole. For the writer thread only. */
 #ifndef ZERNEL_RECORD_SHAPES_H
 #define ZERNEL_RECORD_SHAPES_H
 
@@ -12,7 +12,7 @@ enum { MAX_SHAPES = 1 << 15 };
 const struct trace_call *shape_extract_from_call(struct trace_call *row);
 const struct trace_op *shape_extract_from_op(struct trace_op *row);
 
-/* A small number in place of a handle, which only has to tell events and graphs apart. */
+/* Replaces a handle by a small number, since the trace only has to tell events and graphs apart. */
 uint64_t shape_number_handle(uint64_t handle);
 
 void shapes_reset(void);

@@ -1,4 +1,4 @@
-/* wcrtomb would go by the job's locale, which is often "C". */
+/* Encodes UTF-8. wcrtomb is not used, as it depends on the job's locale, which is often "C". */
 #ifndef ZERNEL_RECORD_UTF8_H
 #define ZERNEL_RECORD_UTF8_H
 

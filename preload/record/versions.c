@@ -44,7 +44,8 @@ static void describe_library(const struct library *library) {
         fact_set(library->key, "%s", suffix + strlen(".so."));
 }
 
-/* Only the binding is sure to lie in the package's own lib/, and distributions make it a link. */
+/* PyTorch is found by its Python binding, the only library that is sure to lie in the package's own lib/. The path is
+ * not resolved, since distributions make it a link. */
 static void describe_torch(void) {
     char library[PATH_MAX], path[PATH_MAX + 32], line[256], version[64];
     if (!library_find("libtorch_python.", library))

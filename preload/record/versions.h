@@ -1,4 +1,5 @@
-/* Learns the versions of PyTorch and NVIDIA's libraries from their files. Asking them could load or start things. */
+/* Reads the versions of PyTorch and NVIDIA's libraries from their files. Calling the libraries could initialise
+ * them. */
 #ifndef ZERNEL_RECORD_VERSIONS_H
 #define ZERNEL_RECORD_VERSIONS_H
 

@@ -53,7 +53,7 @@ static void *run(void *argument) {
     return NULL;
 }
 
-/* Linux never sends the one that is left out, and no job would block just the others. */
+/* SIGSTKFLT is left unblocked as a marker. Linux never sends it, and no job would block every signal but that one. */
 sigset_t worker_block_signals(void) {
     sigset_t mask, saved;
     sigfillset(&mask);

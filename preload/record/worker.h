@@ -1,5 +1,5 @@
-/* A thread of the shim that takes a turn every period, and sooner when asked. It receives no signals.
- * Asking takes no lock and is safe in a signal handler. */
+/* A background thread of the shim. It calls `iterate` once every period, and sooner on request. It receives no signals,
+ * and runs until the process ends. Making a request takes no lock, and is safe in a signal handler. */
 #ifndef ZERNEL_RECORD_WORKER_H
 #define ZERNEL_RECORD_WORKER_H
 
@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-/* Wishes are bits, which each worker defines above this one. */
+/* Requests are bits. Each worker defines its own above this one, which is set when its period has elapsed. */
 enum { WORKER_PERIOD_ELAPSED = 1 };
 
 struct worker {
@@ -27,13 +27,13 @@ bool worker_is_this_thread(void);
  * inherits that mask, so it takes none of the job's signals, and can be told from the job's threads. */
 sigset_t worker_block_signals(void);
 
-/* Whether the calling thread is such a one. */
+/* Whether a library started the calling thread while that mask was set. */
 bool worker_is_library_thread(void);
 
-/* The first turn is due at once. Returns 0 or an errno value. */
+/* Starts the thread, whose first iteration runs at once. Returns 0 or an errno value. */
 int worker_start(struct worker *worker);
 
-/* Asks for a turn. Waits up to `timeout_ns` for it to end, and returns whether it has. */
+/* Requests an iteration. Waits up to `timeout_ns` for it to end, and returns whether it has. */
 bool worker_request(struct worker *worker, uint32_t requests, int64_t timeout_ns);
 
 #endif

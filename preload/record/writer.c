@@ -11,7 +11,7 @@ enum { REQUEST_NOTE_GPU_WORK = 2, REQUEST_FINISH = 4, REQUEST_SAVE = 8, TICKS_PE
 static void (*on_tick)(void);
 static unsigned ticks;
 static atomic_bool finishing;
-static atomic_bool is_overdue; /* someone gave up waiting for the turn that is still in progress */
+static atomic_bool is_overdue; /* a wait for the current iteration has timed out */
 
 static void drain(void) {
     recording_check_user_change();
@@ -29,7 +29,8 @@ void writer_flush(bool is_final) {
 static void iterate(uint32_t requests) {
     if (!ticks)
         descriptors_unshare();
-    /* The first tick may begin a recording, which must have the rows that are waiting. */
+    /* The tick comes before the queues are drained, since the first tick may begin a recording that needs their
+     * rows. */
     if (requests & WORKER_PERIOD_ELAPSED && (!finishing || !ticks)) {
         ticks++;
         on_tick();
@@ -65,7 +66,7 @@ void writer_save(int64_t timeout_ns) {
     worker_request(&worker, REQUEST_SAVE, timeout_ns);
 }
 
-/* A search of PATH fails one exec after another, and a stalled file system must not delay each. */
+/* A search of PATH makes one failing exec after another, and a stalled file system must not delay each of them. */
 void writer_finish(int64_t timeout_ns) {
     finishing = true;
     if (!worker_request(&worker, REQUEST_FINISH, is_overdue ? 0 : timeout_ns))

@@ -6,19 +6,20 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define MAX_SKEW_NS (300 * INT64_C(1000000000)) /* between the clocks of a job's hosts */
+#define MAX_SKEW_NS (300 * INT64_C(1000000000)) /* the most by which the clocks of a job's hosts may differ */
 #define ANY_TIME INT64_MAX
 
 typedef identity_key key_function(const struct identity *identity);
 
-/* Recordings that have the same key are one group if their lives overlap, directly or through others. */
+/* A rule joins recordings into one group if they have the same key and their lifetimes overlap, directly or through
+ * other recordings. */
 struct join_rule {
     key_function *key;
-    key_function *other_key; /* optional: a second of the same kind */
-    int64_t slack_ns;        /* how far apart lives may be instead */
+    key_function *other_key; /* optional: a second key of the same kind */
+    int64_t slack_ns;        /* the gap between lifetimes that still counts as an overlap */
 
-    /* Optional, for a key that unrelated jobs can share: what one job has only once. If two groups both have it, the
-     * key is in use twice, and joins nothing. */
+    /* Optional, for a key that unrelated jobs can share. It gives a value that occurs only once in a job, such as a
+     * rank. If two groups have the same value, two jobs are using the key, and the rule joins nothing. */
     key_function *unique;
 };
 
@@ -65,7 +66,7 @@ static identity_key rank(const struct identity *identity) {
     return (uint64_t)identity->rank + 1;
 }
 
-/* Ranks that a shell starts by hand have a size, and may have no id. */
+/* Ranks that a shell starts by hand have a world size, but may have no job id. */
 static identity_key sized_job(const struct identity *identity) {
     bool is_rank = identity->rank >= 0 && identity->world_size > 1;
     return is_rank ? identity_key_add(identity->job, &identity->world_size, sizeof identity->world_size) : 0;
@@ -93,11 +94,11 @@ static const struct join_rule CERTAIN_RULES[] = {
     {communicator, .other_key = last_communicator},
 };
 
-/* The ranks of one job have this, but so have the trials of a sweep. */
+/* The ranks of one job share a worker pool, but so do the trials of a sweep. */
 static const struct join_rule WORKER_POOL_RULE = {.key = worker_pool};
 
-/* The narrowest goes first, so that it can join what a wider one finds ambiguous. The last two are for a run that was
- * shorter than its hosts' clocks differ. */
+/* The narrowest rule goes first, so that it can join what a wider one finds ambiguous. The last two are for a run that
+ * was shorter than the difference between its hosts' clocks. */
 static const struct join_rule LIKELY_RULES[] = {
     {job_and_parent, .unique = rank},
     {job_and_host, .unique = rank},
@@ -119,7 +120,8 @@ static int compare_entries(const void *left, const void *right) {
     return ORDER(a->key, b->key) ?: ORDER(a->started_ns, b->started_ns);
 }
 
-/* All the ranks of a job make the same communicator of the whole job first. This changes the links' keys. */
+/* All the ranks of a job first make the same communicator of the whole job, so two such communicators mean two jobs.
+ * This overwrites the entries' keys. */
 static bool can_be_one_job(struct keyed_recording *entries, size_t count, key_function *unique) {
     uint64_t world = 0;
     for (size_t i = 0; i < count; i++) {
@@ -180,8 +182,8 @@ static void apply(const struct join_rule *join_rule, enum scope scope, struct ru
     join_overlapping(join_rule, entries, entry_count);
 }
 
-/* The last recording of that process to begin before the descendant was last seen, if it was still there when the
- * descendant began. */
+/* Finds the last recording of the process with this key that began before the descendant was last seen. Returns NULL if
+ * that process had ended before the descendant began. */
 static struct run_member *find_ancestor(const struct keyed_recording *entries, size_t count, identity_key key,
                                         const struct identity *descendant) {
     size_t low = 0;
@@ -238,7 +240,8 @@ static void find_groups(struct run_member **recordings, size_t count, struct key
         apply(&WORKER_POOL_RULE, EVERYONE, recordings, count, entries);
     for (size_t i = 0; i < sizeof CERTAIN_RULES / sizeof *CERTAIN_RULES; i++)
         apply(&CERTAIN_RULES[i], EVERYONE, recordings, count, entries);
-    /* A process that only counted the GPUs may have the rank of one that worked, and must not make it ambiguous. */
+    /* Ranks that used a GPU are grouped first. A process that only counted the GPUs may have the same rank as one of
+     * them, and must not make the job ambiguous. */
     for (enum scope scope = WORKING_RANKS; scope <= ALL_RANKS; scope++)
         for (size_t i = 0; i < sizeof LIKELY_RULES / sizeof *LIKELY_RULES; i++)
             apply(&LIKELY_RULES[i], scope, recordings, count, entries);

@@ -1,4 +1,4 @@
-/* The evidence that processes work together. */
+/* Groups recordings by the evidence that their processes belong to one job. */
 #ifndef ZERNEL_RUNS_GROUPING_H
 #define ZERNEL_RUNS_GROUPING_H
 
@@ -6,7 +6,7 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Sets each recording's `group`, `team`, `owner` and `is_launcher`. False if memory ran out. */
+/* Sets each recording's `group`, `strict_group`, `owner` and `is_launcher`. Returns false if memory ran out. */
 bool grouping_find_groups(struct run_member **recordings, size_t count);
 
 #endif

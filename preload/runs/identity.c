@@ -11,8 +11,8 @@
 #include <zstd.h>
 
 enum {
-    MAX_CHUNKS_BACK = 64,          /* in search of a status row, which every append has */
-    MAX_SEARCHED_BYTES = 64 << 20, /* of content, in search of work */
+    MAX_CHUNKS_BACK = 64,          /* how far to search for a status row, which every append has */
+    MAX_SEARCHED_BYTES = 64 << 20, /* how much content to search for GPU work */
     MAX_FACT_BYTES = 1024,
     WINDOW_BYTES = 8192,
 };
@@ -150,7 +150,7 @@ static void take_ancestry(struct identity *identity, struct reader *reader) {
     /* A pid means something only on its host, and in its namespace. */
     identity_key pid_scope = key_of(identity->pid_space, reader->facts[FACT_host]);
     identity->own_worker_pool = key_of(pid_scope, reader->facts[FACT_pid]);
-    /* Release 0.1.0 recorded no relatives but the process group. */
+    /* Release 0.1.0 recorded no ancestors, so its process group stands for the worker pool. */
     bool has_ancestry = *reader->facts[FACT_lineage];
     identity->worker_pool = has_ancestry
                                 ? key_of(pid_scope, reader->facts[FACT_family])
@@ -183,7 +183,7 @@ static void take_facts(struct identity *identity, struct reader *reader) {
     take_ancestry(identity, reader);
 }
 
-/* Zeroed if there is none to be found. Damage is left for whoever reads the whole file. */
+/* Returns a zeroed row if none is found. Damage is left for the reader of the whole file to report. */
 static struct trace_status read_last_status(struct reader *reader, bool *has_ended) {
     struct trace_status status = {0};
     int64_t offset = reader->size_bytes;
@@ -225,8 +225,8 @@ static bool chunk_shows_work(struct reader *reader) {
     return table->fault;
 }
 
-/* A job shows work in its first chunks, and a process that only counts the GPUs writes little. What cannot be read, or
- * is too long to read, may hold work. */
+/* A job has GPU work in its first chunks, and a process that only counts the GPUs writes little. So a file that cannot
+ * be read, or is too long to search, is assumed to hold work. */
 static bool may_hold_work(struct reader *reader) {
     const struct trace_chunk_header *header = &reader->header;
     int64_t offset = 0, searched_bytes = 0;
@@ -249,7 +249,8 @@ static const char *read_identity(struct identity *identity, struct reader *reade
         return reader->table.fault ?: "it does not say which process wrote it";
     struct trace_status status = read_last_status(reader, &identity->has_ended);
     take_status(identity, &status);
-    /* Release 0.1.0 recorded neither a lineage nor when it worked. A later segment may follow the last of the work. */
+    /* Release 0.1.0 recorded neither ancestors nor the time of the last launch. A later segment is assumed to have
+     * work, which may be in an earlier one. */
     if (!identity->ancestry[0] && (identity->segment > 0 || may_hold_work(reader)))
         identity->worked_ns = MAX(identity->last_seen_ns, 1);
     return NULL;

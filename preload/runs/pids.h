@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The boot and the pid namespace: the same for processes that see each other's pids. It is "" if unknown. */
+/* Identifies the boot and the pid namespace, so it is the same for processes that see each other's pids. It is "" if
+ * unknown. */
 struct pid_space {
     char text[80];
 };

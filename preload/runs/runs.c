@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <time.h>
 
-/* A copy that was taken while the job ran knows less than the original. */
+/* Of two copies of a segment the later sorts last, since one that was taken while the job ran is incomplete. */
 static int compare_segments(const void *left, const void *right) {
     const struct identity *a = &(*(struct run_member *const *)left)->identity;
     const struct identity *b = &(*(struct run_member *const *)right)->identity;
@@ -47,7 +47,7 @@ static void join_helpers(struct run_member **recordings, size_t count) {
     }
 }
 
-/* A process that can be seen is running however silent it is: it may be suspended. */
+/* A process that is visible in /proc is running however long ago it wrote, since it may be suspended. */
 static bool is_running(const struct run_member *recording, identity_key pid_space, int64_t alive_since_ns) {
     const struct identity *identity = &recording->identity;
     if (identity->has_ended)

@@ -10,14 +10,15 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A live process writes every few seconds, but one that we cannot see may be suspended or cut off. */
+/* A live process writes every few seconds, but one on another host may be suspended or disconnected for a while. */
 static const int64_t HEARTBEAT_TIMEOUT_NS = 3600 * INT64_C(1000000000);
 
 static struct stored_file *file_at(const struct store *store, size_t index) {
     return (struct stored_file *)store->members[index];
 }
 
-/* An empty segment is from a process that is beginning it or was killed then, so any other speaks for its recording. */
+/* An empty segment is from a process that is just beginning it, or was killed then. It gets the index -1, so that any
+ * other segment represents its recording. */
 static bool identify(const struct store *store, struct stored_file *file, int folder) {
     struct identity *identity = &file->member.identity;
     if (!file->status.st_size) {
@@ -101,7 +102,7 @@ static void describe_run(const struct store *store, struct stored_run *stored) {
         stored->size_bytes += file->is_outside_folder ? 0 : (uint64_t)file->status.st_size;
         stored->modified_ns = MAX(stored->modified_ns, file->member.modified_ns);
     }
-    /* Then the name is the user's copy, and not the shim's link. */
+    /* If no segment in trace.d/ is the same file, the trace's name is the user's own copy, and not the shim's link. */
     stored->is_named |= stored->is_linked && !has_segment_of_trace;
 }
 
@@ -122,7 +123,7 @@ static bool list_runs(struct store *store) {
             end++;
         struct stored_run stored = {run, (struct stored_file **)store->members + first, .file_count = end - first};
         describe_run(store, &stored);
-        if (stored.modified_ns) /* or all of it lies beside trace.d/ */
+        if (stored.modified_ns) /* a run with no file in trace.d/ is not stored here */
             store->runs[store->run_count++] = stored;
     }
     return true;

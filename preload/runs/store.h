@@ -1,5 +1,5 @@
-/* The runs that are stored in one trace.d/, and which of them may be deleted. The size cap and `zernel clean` both
- * go by this. A file that is not a segment, or that cannot be read, is never touched. */
+/* The runs that are stored in one trace.d/, and which of them may be deleted. The size cap and `zernel clean` both use
+ * this. A file that is not a segment, or that cannot be read, is never touched. */
 #ifndef ZERNEL_RUNS_STORE_H
 #define ZERNEL_RUNS_STORE_H
 
@@ -22,14 +22,14 @@ struct stored_run {
     int64_t modified_ns;
     bool is_linked;  /* the trace's own name leads to it */
     bool is_named;   /* the user has renamed, linked or copied one of its segments */
-    bool is_foreign; /* another user has a part in it */
+    bool is_foreign; /* one of its files belongs to another user */
 };
 
 /* Set the first four fields, and zero the rest. */
 struct store {
     const char *trace; /* the trace's name, such as trace.zst */
     uid_t user;        /* whose runs may be deleted; (uid_t)-1 for everyone's */
-    bool (*wants)(const char *name, const struct stat *status); /* optional: nothing else is read */
+    bool (*wants)(const char *name, const struct stat *status); /* optional: only the files that it accepts are read */
     const struct identity *own; /* optional: of the caller's own segment, which may still be empty */
 
     struct stored_run *runs; /* the oldest first */
@@ -47,8 +47,8 @@ static inline bool stored_run_is_deletable(const struct stored_run *stored) {
     return run_is_over(stored->run) && !stored->is_named && !stored->is_foreign;
 }
 
-/* Deletes its segments, and the trace's name if that leads to one. If any is left, or another process was quicker,
- * it gives false, and errno says which. */
+/* Deletes the run's segments, and the trace's link if that leads to one. Returns false, with errno set, if any file is
+ * left or another process deleted them first. */
 bool store_delete(const struct store *store, const struct stored_run *stored);
 
 #endif

@@ -16,7 +16,8 @@ void control_open(void) {
     snprintf(path, sizeof path, CONTROL_PATH_FORMAT, (uintmax_t)pid_namespace.st_ino, process.pid);
 }
 
-/* Anyone can create a file in that folder, or a link to one of ours, but only we and root can make one like this. */
+/* Anyone can create a file in /dev/shm, or a hard link to one of this user's. Only this user and root can make a file
+ * that passes these checks. */
 static bool is_request(const struct stat *file) {
     return S_ISREG(file->st_mode) && file->st_uid == geteuid() && file->st_nlink == 1 &&
            !(file->st_mode & (S_IRWXG | S_IRWXO)) && file->st_size >= (off_t)offsetof(struct control_message, answered);
@@ -49,7 +50,7 @@ void control_poll(void (*handle)(struct control_message *message)) {
     struct control_message message = {0};
     if (fstat(descriptor, &file) == 0 && is_request(&file) && read_request(descriptor, &message)) {
         handle(&message);
-        /* That can take seconds, in which the job may have closed the descriptor and reused its number. */
+        /* A request can take seconds, in which the job may have closed the descriptor and reused its number. */
         if (!is_still_open(descriptor, &file))
             return;
         reply(descriptor, &message);

@@ -6,7 +6,7 @@
 
 void control_open(void);
 
-/* If a request is waiting, has `handle` act on it and fill in the reply. */
+/* If a request is waiting, this calls `handle` to carry it out and fill in the reply. */
 void control_poll(void (*handle)(struct control_message *message));
 
 #endif

@@ -19,13 +19,13 @@ static const char *read_state(void) {
     return name_end && name_end[1] ? name_end + 2 : "";
 }
 
-/* 0 if it cannot be read. */
+/* Returns a thread's signal mask, or 0 if it cannot be read. */
 static uint64_t blocked_signals(const char *folder, const char *thread) {
     const char *line = strstr(proc_file_read(&text, "%s/%s/status", folder, thread), "\nSigBlk:");
     return line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
 }
 
-/* See worker_block_signals. */
+/* The shim's threads are recognised by their signal mask: see worker_block_signals. */
 static uint64_t count_own_threads(void) {
     uint64_t own_mask = blocked_signals("/proc", "thread-self"), count = 0;
     DIR *folder = own_mask ? opendir("/proc/self/task") : NULL;
@@ -36,7 +36,8 @@ static uint64_t count_own_threads(void) {
     return count;
 }
 
-/* A listing can miss a thread that comes and goes, but the kernel's count cannot. That includes the main thread. */
+/* A listing of the threads can miss one that comes and goes, so it is compared with the count that Linux keeps. That
+ * count includes the main thread, even after it has ended. */
 static bool are_only_ours_left(void) {
     if (*read_state() != 'Z')
         return false;
@@ -52,7 +53,7 @@ static void *exit_as_last(void *unused) {
     exit(0);
 }
 
-/* On a new thread, since the exit handlers need both the job's descriptors and the shim's threads. */
+/* The exit runs on a new thread, since its handlers need the job's descriptors and wait for the shim's threads. */
 static void start_exit(void *has_started) {
     pthread_t thread;
     *(bool *)has_started = pthread_create(&thread, NULL, exit_as_last, NULL) == 0;

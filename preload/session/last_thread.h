@@ -1,8 +1,9 @@
-/* A process whose main thread calls pthread_exit ends with its last thread, so the shim's must not count. */
+/* If the main thread calls pthread_exit, the process ends with its last thread. The shim's threads must not keep it
+ * alive. */
 #ifndef ZERNEL_SESSION_LAST_THREAD_H
 #define ZERNEL_SESSION_LAST_THREAD_H
 
-/* For the writer's ticks. Exits as glibc would have, if the job has no thread left. */
+/* Call it on each of the writer's ticks. If the job has no thread left, it exits as glibc would have. */
 void last_thread_check(void);
 
 #endif

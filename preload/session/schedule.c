@@ -25,7 +25,7 @@ static struct {
     bool is_from_the_start;
     bool are_sources_on;
     int64_t start_at_ns, stopped_ns;
-    int64_t leases_until_ns[MAX_LEASES]; /* the recording goes on until the last of them; 0 where there is none */
+    int64_t leases_until_ns[MAX_LEASES]; /* the recording goes on until the last expires; 0 is a free slot */
 } schedule;
 
 static _Atomic int64_t resumed_ns;
@@ -34,7 +34,8 @@ int64_t schedule_resumed_ns(void) {
     return resumed_ns;
 }
 
-/* With a duration of 0 the hold has no end. If there is no room, it replaces the one that ends first. */
+/* A lease keeps the recording on for a time, or without end for a duration of 0. If no slot is free, the new lease
+ * replaces the one that expires first. */
 static int64_t add_lease(int64_t duration_ns) {
     int64_t *first = schedule.leases_until_ns;
     for (int64_t *until_ns = first; until_ns < schedule.leases_until_ns + MAX_LEASES; until_ns++)
@@ -42,7 +43,7 @@ static int64_t add_lease(int64_t duration_ns) {
     return *first = duration_ns > 0 && duration_ns < NEVER / 2 ? clock_now() + duration_ns : NEVER;
 }
 
-/* Gives up a hold, or none for 0. Returns whether another still keeps the recording on. */
+/* Releases the lease that expires at `released_ns`, unless that is 0. Returns whether another has yet to expire. */
 static bool has_lease_besides(int64_t released_ns) {
     bool has_lease = false;
     int64_t now_ns = clock_now();

@@ -1,5 +1,5 @@
-/* When the shim records: from the start, after a delay, for a time, or as `zernel` asks. Once started, all of this runs
- * on the writer's thread. */
+/* Decides when the shim records: from the start, after a delay, for a time, or as `zernel` asks. Once started, all of
+ * this runs on the writer thread. */
 #ifndef ZERNEL_SESSION_SCHEDULE_H
 #define ZERNEL_SESSION_SCHEDULE_H
 
@@ -8,7 +8,7 @@
 /* Starts the shim's threads and, unless the settings say otherwise, a recording. Returns 0 or an errno value. */
 int schedule_start(void);
 
-/* When the shim last woke from being dormant, or 0. For any thread. */
+/* Returns when the shim last stopped being dormant, or 0. Any thread may call it. */
 int64_t schedule_resumed_ns(void);
 
 #endif

@@ -24,10 +24,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A job that calls _exit or exec is in a hurry, or in a signal handler. One that calls exit has CUDA to tear down
- * anyway, and if it was short, nearly all of its trace is still to be written. */
+/* A job that calls _exit or exec expects no delay, or is in a signal handler, so it waits less. A job that calls exit
+ * has CUDA to tear down anyway, and if it was short, nearly all of its trace is still to be written. */
 static const int64_t ABRUPT_WAIT_NS = SECOND, ABRUPT_SOURCE_WAIT_NS = 600 * MILLISECOND;
-static const int64_t EXIT_WAIT_NS = 2 * SECOND; /* for CUPTI, and as long again for the writer */
+static const int64_t EXIT_WAIT_NS = 2 * SECOND; /* for each source, and as long again for the writer */
 
 static const char SANDBOX_WARNING[] =
     "tracing stopped: the job set a seccomp filter that could kill it for writing the trace";
@@ -38,7 +38,7 @@ THREAD_LOCAL bool session_is_opening_here;
 static bool was_forked, has_threads;
 static atomic_bool is_exit_imminent; /* several threads are exiting, so the process may end at any moment */
 
-/* The pid is asked for each time, since vfork runs no handlers. */
+/* This calls getpid each time, since a child of vfork runs no fork handlers. */
 static bool is_open_in_this_process(void) {
     return session_is_open() && has_threads && getpid() == process.pid;
 }
@@ -71,7 +71,7 @@ void session_save(void) {
     errno = saved_errno;
 }
 
-/* This runs several times in one exit, and all share the writer's allowance. */
+/* This runs several times in one exit, and all those calls share one timeout for the writer. */
 static void finish(int64_t source_timeout_ns) {
     static _Atomic int64_t waited_ns;
     if (!is_open_in_this_process() || is_exit_imminent)
@@ -142,13 +142,13 @@ static void open_here(void (*prepare_hooks)(void)) {
         return;
     }
     has_threads = true;
-    /* Handlers run in reverse, so this one runs while CUDA and CUPTI are still whole. */
+    /* Exit handlers run in reverse order, so this one runs before CUDA and CUPTI shut down. */
     exit_order_at_exit(at_exit);
     at_quick_exit(session_before_abrupt_exit);
 }
 
-/* Not a lock, and with one allowance for all: the opener loads libraries, and this thread may be in a constructor,
- * holding the loader up. A call that gives up is counted as lost. */
+/* This polls, with one time limit for all threads, because a lock could deadlock: the opening thread loads libraries,
+ * and this one may be in a constructor and hold the loader's lock. A call that gives up is counted as lost. */
 static void wait_for_opener(void) {
     static atomic_int milliseconds_left = 2000;
     while (session_state == SESSION_OPENING && milliseconds_left > 0) {
@@ -179,7 +179,7 @@ void session_open(void (*prepare_hooks)(void)) {
         session_is_opening_here = true;
         struct opening opening = {.prepare_hooks = prepare_hooks};
         with_large_stack(open_if_in_use, &opening);
-        dlerror(); /* Triton takes an error left by our searches for its own */
+        dlerror(); /* Triton would mistake an error left by the shim's searches for its own */
         session_is_opening_here = false;
         session_state = opening.is_cuda_in_use ? SESSION_OPENED : SESSION_WAITING;
     } else {
@@ -192,7 +192,7 @@ void session_note_gpu_work(void) {
     if (atomic_exchange(&session_has_gpu_work, true))
         return;
     writer_note_gpu_work();
-    /* Again: CUDA and CUPTI may have added handlers of their own with the first context. */
+    /* The handler is added again, since CUDA and CUPTI may have added their own with the first context. */
     exit_order_at_exit(at_exit);
 }
 
@@ -201,7 +201,7 @@ void session_before_teardown(void) {
         sources_flush(SOURCE_FLUSH_FINISHED, SECOND);
 }
 
-/* The rows in hand are the parent's to write. */
+/* The queued rows are dropped, since the parent will write them. */
 static void reset_inherited_session(void) {
     session_state = SESSION_WAITING;
     dormant = session_has_gpu_work = is_exit_imminent = has_threads = false;
@@ -232,8 +232,9 @@ static void prepare(void) {
         return;
     process_begin();
     descriptors_note_stderr();
-    /* We allocate under our locks, so a fork must take them before the allocator's. Handlers that were added later run
-     * sooner, and a preloaded allocator adds its own when it is first used. */
+    /* The shim allocates under its locks, so a fork must take those before the allocator's. Fork handlers that were
+     * added later run sooner, and a preloaded allocator adds its own when it is first used. So it is used here
+     * first. */
     void *volatile first_use = malloc(1);
     free(first_use);
     pthread_atfork(lock_for_fork, unlock_after_fork, after_fork_in_child);

@@ -1,5 +1,5 @@
-/* The shim's life within a process: nothing until CUDA is in use, then open until the process ends.
- * A forked child starts again from nothing. */
+/* The shim's life cycle within a process. It does nothing until CUDA is in use, and then has a session open until the
+ * process ends. A forked child starts again with no session. */
 #ifndef ZERNEL_SESSION_SESSION_H
 #define ZERNEL_SESSION_SESSION_H
 
@@ -12,26 +12,26 @@ extern THREAD_LOCAL bool session_is_opening_here;
  * it opens the sources. Other threads wait for it, so that CUPTI sees their work too. */
 void session_open(void (*prepare_hooks)(void));
 
-/* The calls that opening makes are not the job's, and a closed session follows none. */
+/* Calls that the shim makes while it opens the session are not the job's, and a closed session records no calls. */
 static inline bool session_ignores_calls(void) {
     return !session_is_open() && (session_is_opening_here || LOAD(session_state) == SESSION_CLOSED);
 }
 
-/* The process has allocated or launched, so it is more than a launcher that counted the GPUs. This sets
- * session_has_gpu_work. */
+/* Call it when the process first allocates or launches, which shows that it is not just a launcher that counted the
+ * GPUs. It sets session_has_gpu_work. */
 void session_note_gpu_work(void);
 
 /* Whether this process was not forked, and has never opened a session. */
 bool session_is_unused(void);
 
-/* A context may be about to go, and CUPTI's records of it. */
+/* Flushes the sources before a context is destroyed, which would lose CUPTI's records of it. */
 void session_before_teardown(void);
 
-/* The job may be about to abort, which would lose the trace's last half second. This waits until that is written,
- * but in all for no longer than a second and a hundredth of the time since the first call. */
+/* Waits until the queued rows are written, because the job may be about to abort. All these waits together take at most
+ * a second, plus a hundredth of the time since the first. */
 void session_save(void);
 
-/* Finishes the trace, and closes the session for good: the shim makes no more system calls but to sleep. */
+/* Finishes the trace, and closes the session permanently. The shim then makes no system calls except to sleep. */
 void session_before_sandbox(void);
 
 /* For exit and quick_exit: finishes the trace if another thread is ending the process already. */

@@ -8,7 +8,7 @@
 static struct {
     int version; /* 0 if it was not found */
     char folder[PATH_MAX];
-    int mount_length; /* of the start of `folder`; nothing above that can be seen */
+    int mount_length; /* the length of the mount point in `folder`; no cgroup above it is visible */
     struct buffer text;
 } cgroup;
 
@@ -19,7 +19,7 @@ static bool lists_cpu(char *list) {
     return false;
 }
 
-/* Lines are ID:CONTROLLERS:PATH. Where both versions are mounted, a controller that the first has is its alone. */
+/* Lines are ID:CONTROLLERS:PATH. Where both versions are mounted, version 1 is used if it has the cpu controller. */
 static int find_membership(char path[PATH_MAX]) {
     int version = 0;
     char *text = proc_file_read(&cgroup.text, "/proc/self/cgroup");
@@ -70,7 +70,7 @@ static const char *read_file(int folder_length, const char *name) {
     return proc_file_read(&cgroup.text, "%.*s/%s", folder_length, cgroup.folder, name);
 }
 
-/* 0 for none, which the files spell "max" or "-1". */
+/* Returns 0 if there is no quota, which the files spell "max" or "-1". */
 static uint64_t quota_millicpus(int folder_length) {
     const char *text = read_file(folder_length, cgroup.version == 1 ? "cpu.cfs_quota_us" : "cpu.max");
     trace_reading quota = reading_at(text, 0);

@@ -1,4 +1,4 @@
-/* The CPU quota that binds this process, under either version of cgroups. For one thread. */
+/* Reads the CPU quota that limits this process, under either version of cgroups. Not thread-safe. */
 #ifndef ZERNEL_SOURCES_CGROUP_H
 #define ZERNEL_SOURCES_CGROUP_H
 

@@ -15,14 +15,14 @@
 
 enum {
     BUFFER_BYTES = 128 << 10, /* small, about 600 kernels, since one unfinished kernel holds its whole buffer back */
-    MAX_SPARE_BUFFERS = 32,   /* what a burst needed beyond these is freed */
+    MAX_SPARE_BUFFERS = 32,   /* any more than these are freed after a burst */
     NAME_CACHE_SIZE = 1 << 12,
 };
 
 struct cupti_buffer_state cupti_buffer_state;
 
-/* Under the tables' lock. Buffers are from malloc: a client that takes over gets those that are out, and may free them.
- */
+/* The tables' lock guards this. Buffers come from malloc, since a client that takes over CUPTI receives those that are
+ * still lent, and may free them. */
 static struct {
     struct map lent; /* by address */
     uint8_t *spare[MAX_SPARE_BUFFERS];
@@ -100,7 +100,7 @@ static uint32_t intern_name(const char *name) {
     return id;
 }
 
-/* One buffer, being emptied. */
+/* The state of parsing one buffer. */
 struct parser {
     struct cupti_clock clock;
     struct queue *queue;
@@ -163,7 +163,7 @@ static void parse_graph(const struct cupti_graph *graph, struct parser *parser) 
 static void parse_device(const struct cupti_device *device) {
     const uint8_t *uuid = device->isMigEnabled ? device->migUuid : device->uuid;
     struct trace_cupti_device row = {device->id, string_intern_hex(uuid, sizeof device->uuid)};
-    /* Each recording gets these again. */
+    /* CUPTI reports the devices again in each recording. */
     for (const struct persistent_row *kept = persistent_row_next(NULL); kept; kept = persistent_row_next(kept))
         if (kept->table == TRACE_CUPTI_DEVICES && memcmp(kept->cells, &row, sizeof row) == 0)
             return;

@@ -7,21 +7,21 @@
 
 #include <cupti.h>
 
-/* 256 MiB: a million records, twice what a full queue of large graphs holds back. */
+/* These make 256 MiB, or a million records. That is twice what a full queue of large graphs holds back. */
 enum { CUPTI_MAX_BUFFERS_LENT = 2048 };
 
-/* For the watchdog. */
+/* The watchdog reads these counters. */
 extern struct cupti_buffer_state {
     _Atomic uint64_t buffers_lent;
     _Atomic uint64_t ops, dropped;
     _Atomic uint64_t untimed_in_a_row;
-    _Atomic int64_t thread_cpu_ns; /* of the threads that CUPTI started, as they return buffers */
-    atomic_bool is_wanted;         /* CUPTI has no way to unregister the two, so at other times they take nothing */
+    _Atomic int64_t thread_cpu_ns; /* the CPU time of CUPTI's own threads, read as they return buffers */
+    atomic_bool is_wanted;         /* while false, the callbacks take nothing; CUPTI cannot unregister them */
 } cupti_buffer_state;
 
-/* Which ops become rows, while CUPTI goes on making records after a recording. One that begins then keeps those that
- * had not ended yet. One that is ending keeps those of its own calls, which come before the first call that is reported
- * as unrecorded. */
+/* Chooses which ops become rows, since some versions of CUPTI must go on making records between recordings.
+ * KEEP_LATER_OPS is for a recording that begins then, and keeps the ops that have not ended yet. KEEP_RECORDED_OPS is
+ * for one that is ending, and keeps the ops of calls before the first that is noted as unrecorded. */
 enum cupti_op_filter { KEEP_ALL_OPS, KEEP_LATER_OPS, KEEP_RECORDED_OPS, KEEP_NO_OPS };
 void cupti_set_op_filter(enum cupti_op_filter mode);
 void cupti_note_unrecorded_call(uint32_t correlation);

@@ -16,7 +16,7 @@ struct comparison {
     int64_t at_ns, offset_ns, uncertainty_ns;
 };
 
-/* The best of a few, since the thread can be interrupted between the reads. */
+/* Takes the best of a few comparisons, since the thread can be interrupted between the reads. */
 static struct comparison compare(void) {
     struct comparison best = {.uncertainty_ns = INT64_MAX / 2};
     for (int attempt = 0; attempt < 3; attempt++) {
@@ -50,7 +50,8 @@ struct cupti_clock cupti_clock_check(void) {
     return clock;
 }
 
-/* Records from before a step keep arriving after it. The new offset would put them too early, or in the future. */
+/* Records from before a jump of the wall clock keep arriving after it. The new offset would put them too early, or in
+ * the future. */
 static int64_t offset_for(const struct cupti_clock *clock, uint64_t end) {
     int64_t if_later_ns = end + clock->offset_ns, if_earlier_ns = end + clock->earlier_offset_ns;
     bool can_be_later = if_later_ns >= clock->before_step_ns && if_later_ns <= clock->checked_ns + MAX_SKEW_NS;

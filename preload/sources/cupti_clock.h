@@ -1,5 +1,5 @@
-/* Moves CUPTI's times onto the host's monotonic clock. CUPTI follows the wall clock, which runs at the same rate but
- * can be stepped. The offset stays fixed between steps, so durations and gaps stay exact. Thread-safe. */
+/* Converts CUPTI's times to the host's monotonic clock. CUPTI follows the wall clock, which runs at the same rate but
+ * can jump when it is set. The offset stays fixed between jumps, so durations and gaps stay exact. Thread-safe. */
 #ifndef ZERNEL_SOURCES_CUPTI_CLOCK_H
 #define ZERNEL_SOURCES_CUPTI_CLOCK_H
 
@@ -8,7 +8,7 @@
 struct cupti_clock {
     int64_t offset_ns;
     int64_t first_ns, checked_ns; /* the first and the last comparison of the two clocks */
-    /* The last step, if any, fell between these two moments. */
+    /* The last jump, if any, fell between these two moments. */
     int64_t before_step_ns, after_step_ns;
     int64_t earlier_offset_ns;
 };

@@ -21,7 +21,7 @@ static void *open_file(const char *path) {
     return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
-/* The newest that the driver can run. */
+/* Opens the newest libcupti in the folder that the driver can run. */
 static void *open_in(int folder_length, const char *folder, const char *below) {
     void *library = NULL;
     for (int major = NEWEST_CUDA_MAJOR; !library && major >= OLDEST_CUDA_MAJOR; major--) {
@@ -37,7 +37,7 @@ static void *open_in_toolkit(const char *home) {
     return library || !home ? library : open_in(PATH_MAX, home, "/extras/CUPTI/lib64/");
 }
 
-/* conda and the CUDA 13 wheels put the two in one folder; the CUDA 12 wheels have a folder each. */
+/* conda and the CUDA 13 wheels put libcupti in libcudart's folder, while the CUDA 12 wheels have a folder for each. */
 static void *open_beside_runtime(void) {
     char runtime[PATH_MAX];
     if (!library_find("libcudart", runtime))
@@ -47,7 +47,7 @@ static void *open_beside_runtime(void) {
     return library ? library : open_in(length, runtime, "../../cuda_cupti/lib/");
 }
 
-/* Where pip or conda would have put it, in the environment whose bin/ or lib/ holds this file. */
+/* Looks where pip or conda would have put libcupti, in the environment whose bin/ or lib/ holds this file. */
 static void *open_in_environment_of(const char *file) {
     static const char *const PLACES[] = {"lib/python3*/*-packages/nvidia/cu13/lib/",
                                          "lib/python3*/*-packages/nvidia/cuda_cupti/lib/",
@@ -68,15 +68,15 @@ static void *open_in_environment_of(const char *file) {
     return library;
 }
 
-/* The copy that PyTorch will want, should it be imported only after something else has started CUDA. */
+/* Finds the copy that PyTorch will use, in case PyTorch is imported only after something else has started CUDA. */
 static void *open_beside_python(void) {
-    /* As it was run, since a virtual environment's python is a link that leads out of it. */
+    /* The path is not resolved, since a virtual environment's python is a link that leads out of the environment. */
     const char *program =
         strchr(program_invocation_name, '/') ? program_invocation_name : (const char *)getauxval(AT_EXECFN);
     return *fact_get("version.python") ? open_in_environment_of(program) : NULL;
 }
 
-/* From the wheel's `cupti` extra. */
+/* Finds the copy that the `cupti` extra of Zernel's wheel installs. */
 static void *open_beside_shim(void) {
     Dl_info shim;
     return dladdr(open_beside_shim, &shim) ? open_in_environment_of(shim.dli_fname) : NULL;
@@ -111,7 +111,8 @@ bool cupti_library_open(void) {
         return NO_DEVICE_TIMES("this libcupti lacks %s", #name);
     CUPTI_FUNCTIONS(LOOK_UP)
 
-    /* 11.8 gives the same API version as 12.1, and its other clients would not be noticed. */
+    /* The symbol version is checked, since 11.8 has the same API version as 12.1, and the shim would not notice that
+     * version's other clients. */
     int major = dlvsym(library, "cuptiSubscribe", "libcupti.so.13")   ? 13
                 : dlvsym(library, "cuptiSubscribe", "libcupti.so.12") ? 12
                                                                       : 0;

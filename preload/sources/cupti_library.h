@@ -1,4 +1,5 @@
-/* Finds and opens libcupti. It is never linked, so one shim serves every CUDA version, and none. */
+/* Finds and opens libcupti. The shim is not linked to it, so one shim works with every CUDA version, and without
+ * CUDA. */
 #ifndef ZERNEL_SOURCES_CUPTI_LIBRARY_H
 #define ZERNEL_SOURCES_CUPTI_LIBRARY_H
 
@@ -23,7 +24,7 @@
     X(cuptiSubscribe)                    \
     X(cuptiUnsubscribe)
 
-/* cuptiGetVersion counted releases up to 12.9, and has spelt them out since: 130200 is 13.2. */
+/* Up to 12.9, cuptiGetVersion gives a serial number. Since then it encodes the version: 130200 is 13.2. */
 enum { CUPTI_12_1 = 18, CUPTI_14_0 = 140000 };
 
 #define CUPTI_DECLARE(name) __typeof__(&name) name;
@@ -32,7 +33,7 @@ extern struct cupti_functions {
     uint32_t version;
 } cupti;
 
-/* Fills in `cupti`, or says why not. */
+/* Fills in `cupti`. On failure it prints a warning and returns false. */
 bool cupti_library_open(void);
 
 #endif

@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 enum {
-    STUCK_TICKS = 50, /* ticks and not time, which also passes while a job is suspended */
+    STUCK_TICKS = 50, /* counted in ticks, since time also passes while a job is suspended */
     DRAIN_ATTEMPTS = 20,
     DRAIN_INTERVAL_US = 50000,
 };
@@ -41,13 +41,13 @@ static struct {
     atomic_bool has_thread, owns_cupti, is_stuck, is_exiting;
     bool has_used_cupti, was_forked;
     bool was_started_by_open;
-    bool is_paused, gets_no_records; /* holding CUPTI between recordings, and getting no records from it */
+    bool is_paused, gets_no_records; /* between recordings: still subscribed, and also getting no records */
     const char *_Atomic other_client;
-    _Atomic uint32_t iteration_sequence; /* odd during a turn */
-    _Atomic uint32_t timed_out_sequence; /* when a wait for it last ran out */
+    _Atomic uint32_t iteration_sequence; /* odd during an iteration */
+    _Atomic uint32_t timed_out_sequence; /* its value when a wait last timed out */
 } collector;
 
-/* With another layer's dlsym in between, our own look-ups could pass for a rival's. */
+/* If another preload's dlsym is in between, the shim's own look-ups could be mistaken for another client's. */
 static THREAD_LOCAL bool is_opening_here;
 
 #define NOTE(...) fact_set("note.device_times", "no GPU times: " __VA_ARGS__)
@@ -77,17 +77,18 @@ static void subscribe(void) {
         return;
     watchdog_reset();
     collector.is_paused = collector.gets_no_records = false;
-    /* Raised before the second look, so that either we see a rival or it waits for us. */
+    /* This is set before the second check, so that either this thread sees another client or that client waits. */
     collector.owns_cupti = true;
     if (note_other_client() || !subscription_begin(collector.callback, collector.is_wanted)) {
         collector.owns_cupti = false;
         return;
     }
-    /* A start that was only slow is forgiven, along with the watchdog's note on it. */
+    /* The start has succeeded, so any report that it was stuck is withdrawn. */
     collector.is_stuck = false;
     if (!note_other_client())
         fact_set("note.device_times", "%s", "");
-    /* CUPTI may just have added an exit handler, after which it must not be called. This one runs before that. */
+    /* CUPTI may just have added an exit handler, after which it must not be called. A handler added now runs before
+     * it. */
     static bool has_handler;
     if (!has_handler)
         exit_order_at_exit(at_exit);
@@ -109,7 +110,7 @@ static void drain_records(int drain_attempts) {
             break;
         usleep(DRAIN_INTERVAL_US);
     }
-    /* A rival that tired of waiting may be recording by now, and a forced flush would spoil its times. */
+    /* Another client may have stopped waiting and begun to record, and a forced flush would spoil its times. */
     if (collector.owns_cupti)
         subscription_flush(FLUSH_EVERYTHING);
 }
@@ -188,7 +189,7 @@ static void iterate(uint32_t requests) {
 
 static struct worker worker = {.name = "zernel-cupti", .period_ns = 250 * MILLISECOND, .iterate = iterate};
 
-/* Nsight and its like bring a CUPTI of their own, which no hook sees, and may start it at any time. */
+/* Nsight and similar tools bring a CUPTI of their own, which no hook sees, and may start it at any time. */
 static const char *injected_tool(void) {
     static const char *const VARIABLES[] = {INJECTED_TOOL_VARIABLES};
     for (size_t i = 0; i < COUNT_OF(VARIABLES); i++)
@@ -222,7 +223,8 @@ static void open_source(void) {
         unsubscribe(0);
 }
 
-/* The job waits once for a turn that is late, and not at all once it has been kept from exiting. */
+/* Sends a request to the collector's thread, without taking a lock. The job waits only once for an iteration that is
+ * overdue, and sends nothing more after the request to close. */
 static void collector_send(enum collector_request request, int64_t timeout_ns) {
     static const struct constant_fact LATE = {"note.device_times",
                                               "no GPU times: CUPTI did not hand over its last records in time"};
@@ -264,7 +266,7 @@ void cupti_source_yield(const char *library, const char *trigger) {
     for (int64_t deadline_ns = clock_now() + HAND_OVER_NS;
          collector.owns_cupti && !collector.is_stuck && clock_now() < deadline_ns;)
         usleep(500);
-    /* The collector is held up in a flush. This thread is about to call CUPTI anyway, so it can let go for us. */
+    /* The collector may be stuck in a flush. This thread is about to call CUPTI anyway, so it unsubscribes instead. */
     if (atomic_exchange(&collector.owns_cupti, false)) {
         note_other_client();
         subscription_disable();

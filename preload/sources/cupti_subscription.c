@@ -12,7 +12,8 @@
 
 enum { MAX_CALLBACK_ID = 2048 }; /* 13.x has about 900 */
 
-/* Of 3.2 MB and about 100,000 records each: twice what the buffers that we lend can hold. NVIDIA's default is 250. */
+/* A device buffer takes 3.2 MB and holds about 100,000 records. These hold twice as many as the host buffers that the
+ * shim lends. NVIDIA's default is 250. */
 static const size_t MAX_DEVICE_BUFFERS = 24;
 
 static CUpti_SubscriberHandle subscriber;
@@ -49,7 +50,7 @@ static bool has_whole_graphs(void) {
     return settings.whole_graphs && !cupti_has_defect(CUPTI_GRAPH_TRACE_CRASHES);
 }
 
-/* Not the kind KERNEL, which would run kernels one at a time. */
+/* This uses CONCURRENT_KERNEL, since the kind KERNEL would run kernels one at a time. */
 static bool enable_records(void) {
     cupti_clock_check();
     cupti_set_op_filter(has_kernels_on ? KEEP_LATER_OPS : KEEP_ALL_OPS);
@@ -64,7 +65,7 @@ static bool enable_records(void) {
         CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     else if (settings.whole_graphs)
         fact_warn("graphs", "graphs are timed node by node, since ZERNEL_GRAPHS=whole can crash CUPTI before 12.5");
-    /* The devices were found before we started, so their records must be asked for. */
+    /* CUDA found the devices before the shim subscribed, so their records must be asked for. */
     CUPTI(cuptiActivityEnableAndDump)(CUPTI_ACTIVITY_KIND_DEVICE);
     return true;
 }
@@ -86,7 +87,7 @@ static void disable_others(void) {
     CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_DEVICE);
 }
 
-/* By name, so that functions newer than our headers are covered too. */
+/* Callbacks are chosen by name, so that functions newer than the shim's headers are covered too. */
 static void switch_callbacks(bool is_on) {
     for (CUpti_CallbackId id = 1; id < MAX_CALLBACK_ID; id++) {
         const char *name = NULL;
@@ -109,7 +110,7 @@ static void limit_device_buffers(void) {
 }
 
 bool subscription_begin(CUpti_CallbackFunc callback, bool (*is_wanted)(const char *function)) {
-    /* Subscribing comes first, as it is how CUPTI's clients learn of each other. */
+    /* Subscribing comes first, since it fails if another client has CUPTI. */
     if (!SUCCEEDS(cuptiSubscribe, &subscriber, callback, NULL))
         return false;
     is_subscribed = cupti_buffer_state.is_wanted = true;
@@ -134,7 +135,7 @@ bool subscription_resume(void) {
 
 bool subscription_flush(enum flush_extent extent) {
     static uint64_t ops_after_last;
-    /* Often, so that a step of the wall clock is pinned down closely. */
+    /* The clocks are compared at each flush, so that a jump of the wall clock is located closely. */
     cupti_clock_check();
     bool is_skipped = extent == FLUSH_UNLESS_RISKY && cupti_has_defect(CUPTI_FLUSH_CRASHES) &&
                       cupti_buffer_state.ops != ops_after_last;

@@ -1,4 +1,4 @@
-/* Knows the ways in which CUPTI has been seen to go wrong in long runs. For the collector's thread. */
+/* Detects the ways in which CUPTI has been seen to go wrong in long runs. For the collector's thread. */
 #ifndef ZERNEL_SOURCES_CUPTI_WATCHDOG_H
 #define ZERNEL_SOURCES_CUPTI_WATCHDOG_H
 
@@ -7,10 +7,11 @@
 
 void watchdog_reset(void);
 
-/* CUPTI has said that it failed in the background. For any thread. */
+/* CUPTI has reported a fatal error. Any thread may call this. */
 void watchdog_note_fatal_error(void);
 
-/* After each regular flush, with the CPU time that it took. Returns why CUPTI should be turned off, or NULL. */
+/* Call it after each periodic flush, with the CPU time that the flush took. Returns why CUPTI should be turned off, or
+ * NULL. */
 const char *watchdog_check_flush(bool flush_succeeded, int64_t flush_cpu_ns);
 
 #endif

@@ -160,7 +160,7 @@ struct memory_place driver_place_of(uint64_t address) {
     int ordinal = -1;
     CUpointer_attribute which[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    /* Unlike its singular form, this one succeeds for memory that CUDA has never heard of, and gives zeros. */
+    /* Unlike cuPointerGetAttribute, this succeeds for memory that CUDA does not know, and gives zeros. */
     if (real.cuPointerGetAttributes(COUNT_OF(which), which, (void *[]){&type, &is_managed, &ordinal}, address))
         return (struct memory_place){TRACE_PLACE_UNKNOWN, 0};
     if (is_managed)

@@ -1,4 +1,4 @@
-/* What the shim asks the driver. These are the driver's own functions, not hooks, and none of them waits for the
+/* The shim's own queries to the driver. They call the driver's functions and not the hooks, and none waits for the
  * device or disturbs a capture. Only the job's threads call them, and only after driver_open() has succeeded. */
 #ifndef ZERNEL_SOURCES_DRIVER_H
 #define ZERNEL_SOURCES_DRIVER_H
@@ -12,13 +12,13 @@
 #error "The shim is built against CUDA 13's headers, and then serves CUDA 12 too. Run `make setup` to fetch them."
 #endif
 
-/* A handle on libcuda, or NULL if the job has not loaded it. The shim never does. */
+/* Returns a handle on libcuda, or NULL if the job has not loaded it. The shim never loads it. */
 void *driver_library(void);
 
-/* What cuDeviceGetCount returns: success only once the driver has been initialised. */
+/* Looks up the driver's functions. It succeeds only once the job has initialised the driver. */
 CUresult driver_open(void);
 
-/* This alone may be asked on any thread. */
+/* Returns the driver's major CUDA version. Unlike the others, this may be called on any thread. */
 int driver_major(void);
 
 /* Devices are given as in the trace: the ordinal + 1, or 0 if unknown. */

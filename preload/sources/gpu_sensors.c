@@ -20,7 +20,7 @@ static struct { NVML_FUNCTIONS(DECLARE) } nvml;
 
 #define SUCCEEDS(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NVML_SUCCESS)
 
-/* The reading from a function whose last parameter is for its answer. */
+/* Calls a function whose last parameter receives its answer, and gives the answer as a trace_reading. */
 #define READ(function, ...)                                                  \
     ({                                                                       \
         unsigned answer;                                                     \
@@ -30,7 +30,8 @@ static struct { NVML_FUNCTIONS(DECLARE) } nvml;
 static struct gpu {
     const char *uuid;
     bool was_looked_up;
-    /* The same but under MIG, where an instance has its own memory and processes, and shares the board's sensors. */
+    /* These differ only under MIG, where an instance has its own memory and processes but shares the board's
+     * sensors. */
     nvmlDevice_t instance, board;
     struct trace_gpu_sample fixed; /* the readings that cannot change */
 } gpus[MAX_GPUS];
@@ -84,8 +85,8 @@ static void find(struct gpu *gpu) {
     gpu->fixed.max_pcie_width = READ(nvmlDeviceGetMaxPcieLinkWidth, gpu->board);
 }
 
-/* In a container NVML may give the host's pids. One of them is still ours, but which, and so how much memory the others
- * hold, cannot be told. A list that lacks even that one is hidden from us. */
+/* In a container NVML may give the host's pids. One entry is then this process, but it is not known which, so the
+ * others' memory is unknown. If the list is empty, NVML is hiding it. */
 static void read_processes(nvmlDevice_t device, struct trace_gpu_sample *sample) {
     nvmlProcessInfo_t list[2 * MAX_PROCESSES] = {0}; /* with room for longer entries */
     unsigned count = MAX_PROCESSES;
@@ -93,7 +94,7 @@ static void read_processes(nvmlDevice_t device, struct trace_gpu_sample *sample)
         return;
     nvmlReturn_t status = nvml.nvmlDeviceGetComputeRunningProcesses_v3(device, &count, list);
     if (status == NVML_SUCCESS || status == NVML_ERROR_INSUFFICIENT_SIZE)
-        sample->other_processes = count; /* less ours, and plus 1 as a reading */
+        sample->other_processes = count; /* minus 1 for this process, and plus 1 as a trace_reading */
     if (status != NVML_SUCCESS)
         return;
 
@@ -144,7 +145,7 @@ static void sample_gpu(const struct gpu *gpu, int64_t period_ns) {
         QUEUE_PUSH(queue_self(), TRACE_GPU_SAMPLES, &sample);
 }
 
-/* Each of eight ranks may see all eight GPUs, and asking about one wakes it. */
+/* Only GPUs in use are sampled, since each of eight ranks may see all eight GPUs, and a query wakes an idle one. */
 void gpu_sensors_sample(int64_t period_ns) {
     for (uint64_t left = gpu_count == 1 ? 1 : allocations_devices_used(); left; left &= left - 1) {
         struct gpu *gpu = &gpus[__builtin_ctzll(left)];

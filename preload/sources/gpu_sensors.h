@@ -1,5 +1,5 @@
-/* Reads the GPUs through NVML. Any call in it may be slow or never return, so one thread of the shim's own makes them
- * all, and keeps only forks waiting meanwhile. Why there are no samples is the note `nvml`. */
+/* Reads the GPUs' sensors through NVML. Only the thread of nvml_source.c calls this. If there are no samples, the fact
+ * `note.nvml` says why. */
 #ifndef ZERNEL_SOURCES_GPU_SENSORS_H
 #define ZERNEL_SOURCES_GPU_SENSORS_H
 

@@ -14,7 +14,7 @@
 
 enum { MAX_THREADS = 64, MAX_CPUS = 8192 };
 
-/* The totals at one time. */
+/* The counters' totals at one time. */
 static struct counters {
     int64_t time_ns;
     trace_reading cpu_ns, involuntary_switches;
@@ -56,7 +56,8 @@ static void read_thread(struct counters *counters, uint64_t id) {
         (struct thread_counters){id, reading_at(stat, 0), reading_at(stat, 1)};
 }
 
-/* A thread that has called CUDA has a queue. The newest come first, so the main thread is given its place apart. */
+/* Each thread that has called CUDA has a queue. The newest queues come first, so the main thread is read separately, in
+ * case there are more than MAX_THREADS. */
 static void read_counters(struct counters *counters) {
     struct rusage usage;
     counters->time_ns = clock_now();

@@ -1,4 +1,5 @@
-/* The part of NVML that the shim uses, as a CUDA installation need not have nvml.h. A test holds it to that header. */
+/* The part of NVML that the shim uses, as a CUDA installation need not have nvml.h. A test checks it against that
+ * header. */
 #ifndef ZERNEL_SOURCES_NVML_API_H
 #define ZERNEL_SOURCES_NVML_API_H
 

@@ -1,5 +1,5 @@
-/* A source records rows of its own accord, apart from the hooks on CUDA. It is one file here that defines a
- * `const struct source NAME_source`, and one row in the list in session/sources.c.
+/* A source records rows that do not come from the hooks on CUDA. It is one file here that defines a `const struct
+ * source NAME_source`, and one row in the list in session/sources.c.
  *
  * A source writes a row with QUEUE_PUSH(queue_self(), TRACE_NAME, &row), on any thread: the writer's, a thread of its
  * own (see worker.h) or one of the job's. Code that runs outside `tick` first asks session_is_recording(). */

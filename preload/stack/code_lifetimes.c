@@ -7,7 +7,8 @@ static const uintptr_t SEVERAL = 1;
 
 _Atomic uint32_t code_generations[CODE_SLOTS];
 
-/* Without this, code that a job compiles and drops in each step would cost the other code in its slot a fresh look. */
+/* The code object that each slot tracks. Without this, code that a job compiles and frees in each step would invalidate
+ * the cached stacks of other code in the same slot. */
 static _Atomic uintptr_t tracked[CODE_SLOTS];
 
 static destructor *_Atomic real_dealloc;

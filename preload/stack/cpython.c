@@ -15,7 +15,7 @@ struct layout {
     bool has_cframe; /* the thread state points to a C frame, which points to the Python frame */
     uint8_t cframe_frame;
     uint8_t frame_previous, frame_code, frame_instruction, frame_owner;
-    uint8_t instruction_scale; /* the instruction is an int to multiply by this, or else a pointer */
+    uint8_t instruction_scale; /* the instruction field is an int to multiply by this or, if 0, a pointer */
     uint8_t code_bytecode, code_file, code_name, code_qualified_name;
     uint8_t ascii_text, wide_text;
     bool has_non_code_frames; /* a frame may hold something other than code, or a tagged pointer */
@@ -35,7 +35,7 @@ static const struct layout LAYOUTS[] = {
 /* clang-format on */
 _Static_assert(COUNT_OF(LAYOUTS) == NEWEST_PYTHON_MINOR - OLDEST_PYTHON_MINOR + 1, "a row for each version");
 
-/* The same in every version. */
+/* These are the same in every version. */
 enum {
     OBJECT_TYPE = 8,
     OBJECT_LENGTH = 16,
@@ -110,7 +110,7 @@ static ALWAYS_INLINE const char *innermost_frame(const struct layout *layout) {
     return frame && layout->has_cframe ? FIELD(char *, frame, layout->cframe_frame) : frame;
 }
 
-/* NULL for a frame of the interpreter's own. */
+/* Returns the frame's code object, or NULL for one of the interpreter's internal frames. */
 static ALWAYS_INLINE const char *code_of(const char *frame, const struct layout *layout) {
     if (layout->frame_owner && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_HIDDEN_OWNER)
         return NULL;
@@ -140,7 +140,7 @@ static ALWAYS_INLINE bool hash_frames(uint64_t *hash, const struct layout *layou
     return room < CPYTHON_MAX_DEPTH;
 }
 
-/* Before 3.12 a thread can find only its first state, and the lists of the others change under a lock. */
+/* Before 3.12 a thread can find only its first thread state. The lists that hold the others need a lock to read. */
 void cpython_note_other_interpreters(void) {
     if (python.minor < 12 && python.newest_interpreter() != python.main_interpreter() &&
         !atomic_exchange(&python.has_noted_subinterpreters, true))

@@ -1,5 +1,5 @@
-/* Reads CPython's frames without its headers or the GIL. A thread may read its own frames: they, and the code they
- * run, stay put while it is inside a call. */
+/* Reads CPython's frames without its headers or the GIL. A thread may read its own frames, since neither they nor their
+ * code can change while it is inside a call. */
 #ifndef ZERNEL_STACK_CPYTHON_H
 #define ZERNEL_STACK_CPYTHON_H
 
@@ -17,13 +17,14 @@ struct python_frame {
 /* Finds the interpreter, if there is one, and records its version. Returns whether its frames can be read. */
 bool cpython_open(void);
 
-/* Says in the trace if the job has sub-interpreters whose frames cannot be read. */
+/* Records a note if the job has sub-interpreters whose frames cannot be read. */
 void cpython_note_other_interpreters(void);
 
-/* Extends `hash` with all that tells the calling thread's innermost frames apart. False if it has none. Fast. */
+/* Extends `hash` with the code and position of the calling thread's innermost frames. Returns false if it has none.
+ * Fast. */
 bool cpython_hash(uint64_t *hash);
 
-/* The same frames, innermost first, but for those that a traceback would leave out. */
+/* Lists the same frames, innermost first, except those that a traceback would leave out. */
 int cpython_walk(struct python_frame *frames, int capacity);
 
 /* Whether this is one of the functions in which PyTorch waits for its autograd threads. */

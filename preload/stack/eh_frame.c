@@ -13,13 +13,13 @@ enum { FRAME_POINTER = 29, STACK_POINTER = 31 };
 
 enum { MAX_REMEMBERED = 4, FORMAT_BITS = 0x0F, RELATION_BITS = 0x70, OPERAND_BITS = 0x3F };
 
-/* A read past the end gives 0, and marks the cursor. */
+/* A read past the end gives 0, and sets `has_failed`. */
 struct cursor {
     uintptr_t at, end;
     bool has_failed;
 };
 
-/* What the entries of many functions share. */
+/* A common information entry, which holds what the entries of many functions share. */
 struct cie {
     uint64_t code_scale, data_scale, return_register;
     unsigned address_encoding;
@@ -71,7 +71,7 @@ static uint64_t read_address(struct cursor *cursor, unsigned encoding) {
     }
 }
 
-/* The header's table has a row for each function, in order of address. Both numbers count from the header. */
+/* The header's table has a row for each function, in order of address. Both numbers are offsets from the header. */
 struct index_row {
     int32_t function, entry;
 };
@@ -152,7 +152,7 @@ static bool read_cie(struct cursor cursor, struct cie *cie) {
     return !id && (version == 1 || version == 3) && !cursor.has_failed && !data.has_failed;
 }
 
-/* The state of the program that an entry holds. */
+/* The state of the interpreter of an entry's call frame instructions. */
 struct interpreter {
     struct cie cie;
     uintptr_t location;

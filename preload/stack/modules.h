@@ -1,4 +1,5 @@
-/* The loaded objects that stacks have passed through. Hold the loader's lock (see lock.h) around all of these. */
+/* Caches the loaded objects that stacks have passed through. Hold the loader's lock (see lock.h) around all of
+ * these. */
 #ifndef ZERNEL_STACK_MODULES_H
 #define ZERNEL_STACK_MODULES_H
 
@@ -11,7 +12,7 @@ struct module {
     uint32_t id; /* in the trace */
 };
 
-/* Call it before a walk. It forgets every module if any object has been unloaded, and returns how many have been. */
+/* Call it before a walk. It clears the cache if any object has been unloaded, and returns how many have been so far. */
 uint64_t modules_refresh(void);
 
 /* NULL for an address in no object's code. The result lasts until the next call. */

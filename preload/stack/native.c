@@ -18,7 +18,7 @@ enum {
     MAX_TRIES = 1024,  /* checking more sites than this would cost more than unwinding */
     BUDGET_SHARE = 50, /* unwinding may take one part in this many of a thread's time */
 };
-static const int64_t MAX_BURST_NS = 500 * MILLISECOND; /* enough to learn a large model's first step */
+static const int64_t MAX_BURST_NS = 500 * MILLISECOND; /* enough to unwind a large model's whole first step */
 
 /* Marks a site with a slot outside its thread's stack, as in a coroutine. That memory may be gone by the next call. */
 static const uintptr_t OFF_STACK = 1;
@@ -34,10 +34,10 @@ struct site {
 
 struct thread_cache {
     uint32_t previous;
-    uint32_t unloads_seen; /* libraries_unloads, when the sites were last known to hold */
+    uint32_t unloads_seen; /* libraries_unloads, when the sites were last known to be valid */
     uint32_t used_words;
     uint64_t unloads;
-    int64_t budget_restored_ns; /* when the time spent unwinding will have been earned back */
+    int64_t budget_restored_ns; /* when the time spent unwinding will be back within its share */
     struct unwound unwound;
     uint32_t buckets[SITE_BUCKETS]; /* by `bottom` */
     uint32_t predictions[PREDICTION_SETS][2];
@@ -125,7 +125,8 @@ static void unwind_from(void *start) {
 
 static uint32_t site_by_unwinding(struct registers start) {
     int64_t start_ns = clock_now();
-    /* Unwinding waits for dl_iterate_phdr, in which threadpoolctl and ctypes wait for the GIL. */
+    /* Unwinding waits for the lock of dl_iterate_phdr. threadpoolctl and ctypes hold that lock while they wait for the
+     * GIL, so a thread that has the GIL could deadlock. */
     if (cache->budget_restored_ns - start_ns > MAX_BURST_NS * BUDGET_SHARE || cpython_may_block_others_on_gil()) {
         health.skipped_stacks++;
         return 0;

@@ -18,7 +18,7 @@ struct known_stack {
 
 struct thread_cache {
     struct known_stack sets[CACHE_SETS][CACHE_WAYS];
-    struct python_frame frames[CPYTHON_MAX_DEPTH]; /* here, as the job's thread may have little stack to spare */
+    struct python_frame frames[CPYTHON_MAX_DEPTH]; /* not on the stack, of which the job's thread may have little */
     uint32_t published_stack;                      /* what this thread last put in backward_stack */
     bool is_autograd_thread;
 };
@@ -82,7 +82,7 @@ struct python_stack python_stack_find(void) {
     else if (UNLIKELY(cache->published_stack))
         clear_backward_stack(cache);
 
-    /* Older PyTorch does not name its threads, but they show themselves by having no frames. */
+    /* Older PyTorch does not name its autograd threads, so they are recognised by having no Python frames. */
     if (!has_frames) {
         stack.id = root = LOAD(backward_stack);
         cache->is_autograd_thread |= root != 0;

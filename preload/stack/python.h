@@ -21,7 +21,8 @@ static inline struct python_stack python_stack(void) {
     return LOAD(python_stacks_enabled) ? python_stack_find() : (struct python_stack){0};
 }
 
-/* Notes where this thread is, if it is entering a backward pass. Otherwise it looks at one frame only. */
+/* If this thread is entering a backward pass, this records its stack for the autograd threads. Otherwise it reads only
+ * one frame. */
 void python_note_backward(void);
 
 #endif

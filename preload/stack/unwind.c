@@ -18,7 +18,8 @@ struct walk {
     struct unwound *result;
 };
 
-/* The kernel reads the new signal mask before it refuses the request, so this changes nothing and cannot fault. */
+/* Linux reads the new signal mask before it rejects this invalid request, so the call tests the page without changing
+ * anything or faulting. */
 static bool is_readable(uintptr_t page) {
     return syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
 }
@@ -51,7 +52,8 @@ READS_RAW_STACK static bool read_slot(struct walk *walk, uintptr_t slot, uintptr
     return true;
 }
 
-/* 0 if it is unknown. Most code uses the frame pointer's register for anything, so it is noted only where it counts. */
+/* Returns 0 if the address is unknown. Most code uses the frame pointer's register for other values, so its slot is
+ * recorded only if a frame depends on it. */
 static uintptr_t address_of(struct walk *walk, struct frame_location slot_location, uintptr_t cfa) {
     switch (slot_location.base) {
     case BASE_STACK_POINTER:

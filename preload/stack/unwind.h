@@ -1,7 +1,7 @@
-/* The slow side of native stacks: walking one, and noting which of its words the walk depended on.
+/* The slow path of native stacks. It walks a stack, and records which of its words the walk depended on.
  *
- * libunwind would keep a pipe in the job, and libgcc's unwinder follows a bad pointer. Neither says where it found a
- * return address. This walk reads only what the kernel has shown to be readable, and stops where the tables do. */
+ * libunwind would keep a pipe open in the job, and libgcc's unwinder follows bad pointers. Neither says where it found
+ * a return address. This walk reads only what Linux has shown to be readable, and stops where the unwind tables do. */
 #ifndef ZERNEL_STACK_UNWIND_H
 #define ZERNEL_STACK_UNWIND_H
 
@@ -24,7 +24,7 @@ struct stack_slot {
 
 struct unwound {
     uint32_t stack;   /* the id of its innermost frame outside the shim, or 0 */
-    uint64_t unloads; /* of objects, so far. Another object may lie where an unloaded one was. */
+    uint64_t unloads; /* objects unloaded so far; another may lie where one of them was */
     unsigned slot_count;
     struct stack_slot slots[UNWIND_MAX_SLOTS]; /* in the order in which they were read */
 
@@ -35,7 +35,7 @@ struct unwound {
     } frames[UNWIND_MAX_DEPTH];
 };
 
-/* Where the calling function is. That function must be one that makes calls, and gets a frame pointer. */
+/* Returns the calling function's registers. That function must be one that makes calls, and gets a frame pointer. */
 static ALWAYS_INLINE struct registers registers_here(void) {
     struct registers here = {.frame_pointer = (uintptr_t)__builtin_frame_address(0)};
 #ifdef __x86_64__
@@ -50,7 +50,8 @@ static ALWAYS_INLINE struct registers registers_here(void) {
     return here;
 }
 
-/* Whether all from the stack pointer up to that word is readable. It asks the kernel, and may change errno. */
+/* Whether all memory from the stack pointer up to that word is readable. It makes system calls, and may change
+ * errno. */
 bool unwind_can_read(uintptr_t stack_pointer, uintptr_t slot);
 
 /* The frame that `start` describes must be one of this thread's, and still be there. May change errno. */
