@@ -12,7 +12,7 @@ ZERNEL = support.ANALYZER.with_name("zernel")
 PYTHON = "/usr/bin/python3"  # which every user may run
 
 # It runs each line that it is sent, so that the test decides what happens inside a window and what outside.
-PUPPET = """
+SCRIPTED_JOB = """
 import sys
 from tiny_cuda import *
 
@@ -73,7 +73,7 @@ def running(*command, env=None, **options):
             process.kill()
 
 
-class Puppet:
+class ScriptedJob:
     def __init__(self, process, folder):
         self.process, self.folder, self.pid = process, folder, process.pid
 
@@ -95,10 +95,10 @@ class Puppet:
 
 
 @contextlib.contextmanager
-def puppet(folder, prefix=(), first="use_device()", **env):
+def scripted_job(folder, prefix=(), first="use_device()", **env):
     """A job under the shim, which is dormant unless ZERNEL_START says otherwise."""
     usual = {"LD_PRELOAD": support.SHIM, "ZERNEL_START": "dormant", "PYTHONPATH": support.WORKLOAD_SOURCES}
-    with running(*prefix, support.SIMGPU, PYTHON, "-Bc", PUPPET, env=usual | env, cwd=folder) as process:
-        job = Puppet(process, folder)
+    with running(*prefix, support.SIMGPU, PYTHON, "-Bc", SCRIPTED_JOB, env=usual | env, cwd=folder) as process:
+        job = ScriptedJob(process, folder)
         job.do(first)
         yield job

@@ -15,7 +15,7 @@ import support
 import tracefile
 from recordings import by, notes
 from simgpu import ledger
-from steering import PYTHON, ZERNEL, as_user, puppet, running, until, zernel, zernel_json
+from steering import PYTHON, ZERNEL, as_user, running, scripted_job, until, zernel, zernel_json
 
 MIB = 1 << 20
 OWNER, STRANGER = (2_000_000 + 2 * os.getpid() + offset for offset in (0, 1))  # users with no other process
@@ -57,7 +57,7 @@ def needs_root():
 
 
 def test_a_window_has_what_the_job_set_up_while_dormant(tmp_path):
-    with puppet(tmp_path) as job:
+    with scripted_job(tmp_path) as job:
         job.do(f"weights = allocate({64 * MIB}); call('cuMemFree_v2', allocate({512 * MIB})); early = kernel('early')")
         job.do(CAPTURE)
         job.do("launches(1000, 'unseen')")
@@ -87,7 +87,7 @@ def test_a_window_has_what_the_job_set_up_while_dormant(tmp_path):
 
 def test_each_window_is_a_run_and_cupti_is_off_between_them(tmp_path):
     # Had CUPTI recorded anything outside the windows, its ninth op, which it drops, would be in the second.
-    with puppet(tmp_path, SIMGPU_LEDGER=tmp_path / "ledger", SIMGPU_CUPTI_DROP_EVERY=9) as job:
+    with scripted_job(tmp_path, SIMGPU_LEDGER=tmp_path / "ledger", SIMGPU_CUPTI_DROP_EVERY=9) as job:
         job.do("launches(2, 'before')")
         first = attach(job.pid, lambda: job.do("launches(3, 'first')"))
         job.do("launches(2, 'between')")
@@ -108,7 +108,7 @@ def test_each_window_is_a_run_and_cupti_is_off_between_them(tmp_path):
 @pytest.mark.parametrize(("output", "loss"), [("out", "was deleted"), (None, "is being emptied")])
 def test_a_window_does_not_claim_the_losses_of_an_earlier_one(tmp_path, tmp_path_factory, output, loss):
     temporary = tmp_path_factory.mktemp("temporary")
-    with puppet(tmp_path, first="use_device(); allocate(1)", ZERNEL_OUTPUT=output, TMPDIR=temporary) as job:
+    with scripted_job(tmp_path, first="use_device(); allocate(1)", ZERNEL_OUTPUT=output, TMPDIR=temporary) as job:
         zernel("start", job.pid)
         shutil.rmtree(tmp_path / (output or "") / "trace.d")
         zernel("stop", job.pid)
@@ -117,7 +117,7 @@ def test_a_window_does_not_claim_the_losses_of_an_earlier_one(tmp_path, tmp_path
 
 
 def test_a_job_that_is_recording_is_reported_on_and_left_recording(tmp_path):
-    with puppet(tmp_path, ZERNEL_START="now", ZERNEL_SEGMENT_SIZE=1) as job:
+    with scripted_job(tmp_path, ZERNEL_START="now", ZERNEL_SEGMENT_SIZE=1) as job:
         job.do("launches(7, 'earlier')")
         window = attach(job.pid, lambda: job.do("launches(4, 'during')"))
         snapshot = zernel_json("snapshot", job.pid, "--last", "1h")
@@ -143,7 +143,7 @@ def test_overlapping_attaches_do_not_cut_each_other_short(tmp_path, first_to_end
         command.send_signal(signal.SIGINT)
         return kernels(json.loads(command.communicate()[0]))
 
-    with puppet(tmp_path) as job, contextlib.ExitStack() as stack:
+    with scripted_job(tmp_path) as job, contextlib.ExitStack() as stack:
         commands = {"earlier": begin(stack)}
         job.do("launches(1, 'start')")
         commands["later"] = begin(stack)
@@ -159,7 +159,7 @@ def test_overlapping_attaches_do_not_cut_each_other_short(tmp_path, first_to_end
 
 
 def test_an_attach_outlasts_a_timed_recording_and_says_if_it_is_stopped(tmp_path):
-    with puppet(tmp_path) as job:
+    with scripted_job(tmp_path) as job:
         zernel("start", job.pid, "--duration", "1s")
         with running(ZERNEL, "attach", job.pid, "--duration", "1h", "--format", "json") as command:
             assert "recording for" in command.stderr.readline()
@@ -174,14 +174,14 @@ def test_an_attach_outlasts_a_timed_recording_and_says_if_it_is_stopped(tmp_path
 
 
 def test_a_window_finds_the_call_in_which_a_dormant_job_hung(tmp_path):
-    with puppet(tmp_path) as job:
+    with scripted_job(tmp_path) as job:
         job.do("hang()")
         report = zernel_json("attach", job.pid, "--duration", "600ms")
     assert [(call["name"], call["function"]) for call in report["unfinished_calls"]] == [("cuCtxSynchronize", "call")]
 
 
 def test_a_window_closes_without_its_controller_and_outlives_its_job(tmp_path):
-    with puppet(tmp_path) as job:
+    with scripted_job(tmp_path) as job:
         zernel("start", job.pid, "--duration", "1ms")
         until(lambda: job.status()["state"] == "dormant")
         assert "`zernel attach" in refusal("snapshot", job.pid)
@@ -190,9 +190,9 @@ def test_a_window_closes_without_its_controller_and_outlives_its_job(tmp_path):
 
 
 def test_the_environment_can_set_a_delay_and_a_duration(tmp_path):
-    with puppet(tmp_path, ZERNEL_START="now", ZERNEL_DELAY="1h") as job:
+    with scripted_job(tmp_path, ZERNEL_START="now", ZERNEL_DELAY="1h") as job:
         assert job.status()["state"] == "dormant"
-    with puppet(tmp_path, ZERNEL_START="now", ZERNEL_DELAY="0.05s", ZERNEL_DURATION="100ms") as job:
+    with scripted_job(tmp_path, ZERNEL_START="now", ZERNEL_DELAY="0.05s", ZERNEL_DURATION="100ms") as job:
         until(lambda: (row := job.status())["trace"] and row["state"] == "dormant")
         job.do("launches(1)")
         job.finish()
@@ -206,7 +206,7 @@ def test_a_process_that_cannot_be_traced_is_told_why(tmp_path):
     assert "no process 4194305" in refusal("attach", 4194305)
     assert "'12x' is not a pid" in refusal("stop", "12x")
     assert "give pids or --all" in refusal("start")
-    with puppet(tmp_path, first="pass", ZERNEL_OUTPUT="/proc/nowhere") as job:
+    with scripted_job(tmp_path, first="pass", ZERNEL_OUTPUT="/proc/nowhere") as job:
         assert job.status()["state"] == "no-cuda"
         assert "has not used CUDA yet" in refusal("attach", job.pid)
         job.do("use_device()")
@@ -221,7 +221,7 @@ def test_a_process_that_cannot_be_traced_is_told_why(tmp_path):
 
 
 def test_a_request_that_a_killed_controller_left_is_cleared(tmp_path):
-    with puppet(tmp_path) as job:
+    with scripted_job(tmp_path) as job:
         job.request_path.touch(0o600)
         os.utime(job.request_path, (0, 0))
         assert job.status()["state"] == "dormant"
@@ -231,7 +231,7 @@ def test_a_request_that_a_killed_controller_left_is_cleared(tmp_path):
 def owned_job(tmp_path):
     needs_root()
     os.chown(tmp_path, OWNER, OWNER)
-    with puppet(tmp_path, prefix=as_user(OWNER)) as job:
+    with scripted_job(tmp_path, prefix=as_user(OWNER)) as job:
         path = job.request_path
         yield job
         path.unlink(missing_ok=True)
@@ -274,7 +274,7 @@ def test_a_job_in_other_namespaces_is_reached_and_its_files_found(tmp_path):
     enter = f'mount -t tmpfs none /dev/shm && mount -t tmpfs none {tmp_path} && cd {tmp_path} && exec "$@"'
     container = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", enter, "sh"]
     support.require(support.run(*container, PYTHON, "-V", status=None).returncode == 0, "needs to make namespaces")
-    with puppet(tmp_path, prefix=container) as job:
+    with scripted_job(tmp_path, prefix=container) as job:
         pid = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().strip()
         assert kernels(attach(pid, lambda: job.do("launches(2)"))) == {"work": 2}
         (row,) = zernel_json("ps", pid)["processes"]

@@ -25,7 +25,7 @@ __attribute__((constructor)) static void load(void) { OTHER(); }
 void call(int *status) { *status = HOOKED(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0); }
 int jump(void) { return HOOKED(); }
 """
-PLAYER = """
+LOADER_SCRIPT = """
 import ctypes, os, sys
 opened = {}
 for step in sys.argv[1:]:
@@ -64,7 +64,9 @@ class Files:
     def play(self, *steps, others=""):
         """What the calls give, which must be the same with the shim."""
         plain, traced = (
-            support.run(sys.executable, "-Sc", PLAYER, *steps, cwd=self.folder, env={"LD_PRELOAD": preload}).stdout
+            support.run(
+                sys.executable, "-Sc", LOADER_SCRIPT, *steps, cwd=self.folder, env={"LD_PRELOAD": preload}
+            ).stdout
             for preload in (others, f"{support.SHIM} {others}")
         )
         assert traced == plain, steps

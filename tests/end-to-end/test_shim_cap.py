@@ -24,7 +24,7 @@ NO_SUCH_PID = 2**22 + 1  # above the kernel's limit
 PID_SPACE = f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {os.readlink('/proc/self/ns/pid')}"
 
 
-def leave(folder, size_bytes=5 * MIB, age_s=5, flags=0, **facts):
+def write_old_run(folder, size_bytes=5 * MIB, age_s=5, flags=0, **facts):
     """A segment of an earlier run, by default one that was killed on this host a moment ago."""
     usual = {"host": os.uname().nodename, "pid": NO_SUCH_PID, "pid_space": PID_SPACE}
     usual["process"] = f"{facts.get('started_ns')}:{facts.get('pid')}"
@@ -36,13 +36,13 @@ def leave(folder, size_bytes=5 * MIB, age_s=5, flags=0, **facts):
     return path
 
 
-def leave_latest(folder):
+def write_latest_run(folder):
     """A small run after all the others, which is the one that is always kept."""
-    return leave(folder, 1, age_s=2, flags=FINAL, started_ns=1000)
+    return write_old_run(folder, 1, age_s=2, flags=FINAL, started_ns=1000)
 
 
 def run_briefly(folder):
-    """Returns what the shim said."""
+    """Returns the shim's warnings."""
     return support.trace(folder, support.workload("soak"), 1, env=CAP).stderr
 
 
@@ -53,12 +53,12 @@ def clean(folder):
 @pytest.fixture(params=[run_briefly, clean])
 def prune(request, tmp_path):
     """Has the old runs in tmp_path deleted, by the cap or by the command."""
-    leave_latest(tmp_path)
+    write_latest_run(tmp_path)
     return lambda: request.param(tmp_path)
 
 
 def test_by_default_a_job_deletes_no_other_run(tmp_path):
-    runs = [leave(tmp_path, 1, started_ns=run, age_s=LONG_AGO_S) for run in (1, 2, 3)]
+    runs = [write_old_run(tmp_path, 1, started_ns=run, age_s=LONG_AGO_S) for run in (1, 2, 3)]
     for path in runs:
         os.truncate(path, 600 * MIB)  # a hole, which takes no room
         os.utime(path, (time.time() - LONG_AGO_S,) * 2)
@@ -90,7 +90,7 @@ def test_the_oldest_segments_go_and_the_rest_is_right(tmp_path):
 def test_finished_runs_go_whole_and_oldest_first_and_no_more_than_must(tmp_path):
     ranks = [{"pid": NO_SUCH_PID + rank, "rank": rank, "world_size": 2, "job": "J"} for rank in (0, 1)]
     runs = [
-        [leave(tmp_path, 300_000, started_ns=run, segment=index, **rank) for rank in ranks for index in (9, 10)]
+        [write_old_run(tmp_path, 300_000, started_ns=run, segment=index, **rank) for rank in ranks for index in (9, 10)]
         for run in (1, 2, 3, 4)
     ]
     assert run_briefly(tmp_path).startswith("zernel: deleted 2 old runs (")
@@ -98,7 +98,7 @@ def test_finished_runs_go_whole_and_oldest_first_and_no_more_than_must(tmp_path)
 
 
 def test_the_latest_run_stays_however_large(tmp_path):
-    latest = leave(tmp_path)
+    latest = write_old_run(tmp_path)
     assert run_briefly(tmp_path) == "" and latest.exists()
 
 
@@ -118,7 +118,7 @@ def short_kernels(*paths):
 
 
 def test_the_helpers_of_a_job_that_still_runs_stay_and_do_not_pass_for_the_latest_run(tmp_path):
-    latest = leave(tmp_path, flags=FINAL)
+    latest = write_old_run(tmp_path, flags=FINAL)
     source = f"""{BULKY}
     if sys.argv[1:]:
         sys.exit(work(sys.argv[1]))
@@ -146,7 +146,7 @@ def test_a_process_spares_the_earlier_parts_of_its_own_run(tmp_path):
 @pytest.mark.parametrize("name", ["before.zst", "trace.d/before.zst", "elsewhere/before"])
 def test_a_run_that_the_user_has_named_stays_whole(tmp_path, prune, name):
     facts = {"world_size": 2, "job": "J", "flags": FINAL}
-    ranks = [leave(tmp_path, pid=1 + rank, rank=rank, process_group=1 + rank, **facts) for rank in (0, 1)]
+    ranks = [write_old_run(tmp_path, pid=1 + rank, rank=rank, process_group=1 + rank, **facts) for rank in (0, 1)]
     (tmp_path / "elsewhere").mkdir()
     {"before.zst": shutil.copy, "trace.d/before.zst": os.rename, "elsewhere/before": os.link}[name](
         ranks[0], tmp_path / name
@@ -158,7 +158,7 @@ def test_a_run_that_the_user_has_named_stays_whole(tmp_path, prune, name):
 
 def test_a_run_stays_whole_while_one_of_its_ranks_runs(tmp_path, prune):
     ranks = [
-        leave(tmp_path, pid=pid, rank=rank, world_size=2, job="J")
+        write_old_run(tmp_path, pid=pid, rank=rank, world_size=2, job="J")
         for rank, pid in enumerate((NO_SUCH_PID, os.getpid()))
     ]
     prune()
@@ -167,7 +167,7 @@ def test_a_run_stays_whole_while_one_of_its_ranks_runs(tmp_path, prune):
 
 OTHER_HOST = {"host": "elsewhere", "pid_space": "another boot"}
 OTHER_CONTAINER = {"pid_space": "this boot, another namespace"}
-FATES = {
+RUN_STATES = {
     "killed here": (False, {}),
     "running here": (True, {"pid": os.getpid()}),
     "suspended here": (True, {"pid": os.getpid(), "age_s": LONG_AGO_S}),
@@ -186,22 +186,22 @@ FATES = {
 }
 
 
-@pytest.mark.parametrize(("stays", "run"), FATES.values(), ids=FATES)
+@pytest.mark.parametrize(("stays", "run"), RUN_STATES.values(), ids=RUN_STATES)
 def test_only_a_run_that_is_over_is_deleted(tmp_path, prune, stays, run):
-    path = leave(tmp_path, **run)
+    path = write_old_run(tmp_path, **run)
     prune()
     assert path.exists() == stays
 
 
 def test_a_run_that_ran_beside_this_one_has_a_cap_of_its_own(tmp_path):
-    leave_latest(tmp_path)
-    path = leave(tmp_path, age_s=-60, flags=FINAL)
+    write_latest_run(tmp_path)
+    path = write_old_run(tmp_path, age_s=-60, flags=FINAL)
     run_briefly(tmp_path)
     assert path.exists()
 
 
 def test_a_run_that_was_killed_as_it_began_a_segment_is_over(tmp_path, prune):
-    path, empty = leave(tmp_path), leave(tmp_path, segment=1)
+    path, empty = write_old_run(tmp_path), write_old_run(tmp_path, segment=1)
     empty.write_bytes(b"")
     os.utime(empty, (time.time() - 5,) * 2)
     prune()
@@ -210,7 +210,7 @@ def test_a_run_that_was_killed_as_it_began_a_segment_is_over(tmp_path, prune):
 
 def test_a_run_that_died_and_was_never_reaped_is_over(tmp_path, prune):
     with faults.running(tmp_path, support.workload("soak"), 0, 1000, env=CAP) as job:
-        path = leave(tmp_path, pid=job.pid)
+        path = write_old_run(tmp_path, pid=job.pid)
         job.kill()
         os.waitid(os.P_PID, job.pid, os.WEXITED | os.WNOWAIT)
         prune()
@@ -218,7 +218,7 @@ def test_a_run_that_died_and_was_never_reaped_is_over(tmp_path, prune):
 
 
 def test_nothing_but_segments_is_ever_deleted(tmp_path, prune):
-    doomed, copied = (leave(tmp_path, started_ns=run, age_s=LONG_AGO_S) for run in (1, 2))
+    doomed, copied = (write_old_run(tmp_path, started_ns=run, age_s=LONG_AGO_S) for run in (1, 2))
     folder, content = doomed.parent, copied.read_bytes()
     for name in ("kept.12.34.zst", "notes.txt", "host.1.2.zst", "host.1.2.3.zst.bak", "../host.1.2.3.zst"):
         (folder / name).write_bytes(content)
@@ -268,7 +268,7 @@ def test_clean_deletes_the_runs_that_profile_saved_but_for_the_latest_and_the_re
 
 
 def test_clean_sees_the_names_beside_a_folder_that_is_a_symbolic_link(tmp_path):
-    named, old = (leave(tmp_path / "scratch", 1, started_ns=run) for run in (1, 2))
+    named, old = (write_old_run(tmp_path / "scratch", 1, started_ns=run) for run in (1, 2))
     (tmp_path / "trace.d").symlink_to(named.parent)
     (tmp_path / "before.zst").symlink_to(f"trace.d/{named.name}")
     zernel("clean", "--keep", 0, "trace.d/", cwd=tmp_path)
@@ -277,29 +277,29 @@ def test_clean_sees_the_names_beside_a_folder_that_is_a_symbolic_link(tmp_path):
 
 def test_clean_leaves_a_running_job_and_refuses_what_is_no_folder(tmp_path):
     with faults.running(tmp_path, support.workload("soak"), 0, 1000, env={}) as job:
-        faults.wait_for(lambda: has_the_name(tmp_path, job.pid))
+        faults.wait_for(lambda: is_linked_to(tmp_path, job.pid))
         assert [row["kept"] for row in zernel_json("clean", "--keep", 0, tmp_path)["runs"]] == ["may be running"]
     assert "is a file" in zernel("clean", tmp_path / "trace.zst", status=2).stderr
     assert "No such file" in zernel("clean", tmp_path / "absent", status=2).stderr
-    assert has_the_name(tmp_path, job.pid)
+    assert is_linked_to(tmp_path, job.pid)
 
 
 def test_clean_leaves_other_users_runs_and_says_what_it_cannot_delete(tmp_path):
     support.require(os.geteuid() == 0, "needs root, to act as another user")
-    os.chown(leave(tmp_path, 1, flags=FINAL), 65534, 65534)
-    leave_latest(tmp_path)
+    os.chown(write_old_run(tmp_path, 1, flags=FINAL), 65534, 65534)
+    write_latest_run(tmp_path)
     report = zernel_json("clean", "--keep", 0, tmp_path, prefix=as_user(65534), status=1)
     assert [row["kept"] for row in report["runs"]] == ["another user's", "cannot be deleted"]
 
 
 def test_the_last_runs_trace_is_not_turned_into_a_file_that_stays_for_ever(tmp_path):
-    os.link(leave(tmp_path), tmp_path / "trace.zst")
+    os.link(write_old_run(tmp_path), tmp_path / "trace.zst")
     run_briefly(tmp_path)
     run_briefly(tmp_path)
     assert stored_bytes(tmp_path) < MIB
 
 
-def has_the_name(folder, pid):
+def is_linked_to(folder, pid):
     trace = folder / "trace.zst"
     return trace.exists() and any(path.samefile(trace) for path in folder.glob(f"trace.d/*.{pid}.*.zst"))
 
@@ -308,7 +308,7 @@ def test_a_crash_loop_cannot_fill_the_disk(tmp_path):
     """Each run's files are then padded, to spare the time that it would take to write so much."""
     for _ in range(6):
         with faults.running(tmp_path, support.workload("soak"), 0, 1000, env=CAP) as job:
-            faults.wait_for(lambda: has_the_name(tmp_path, job.pid))
+            faults.wait_for(lambda: is_linked_to(tmp_path, job.pid))
         assert stored_bytes(tmp_path) <= 4 * MIB
         with (tmp_path / "trace.zst").open("ab") as file:
             file.write(bytes(MIB))

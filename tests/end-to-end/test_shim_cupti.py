@@ -1,4 +1,4 @@
-"""Device times, from every version of CUPTI and through each of its awkward habits."""
+"""Device times, from every version of CUPTI and in each of its unusual behaviours."""
 
 import re
 import sys
@@ -229,7 +229,9 @@ def test_nvidias_cupti_has_what_the_shim_asks_of_it(version):
     """Every function, and a clean refusal for the callback ids that the shim tries beyond the last."""
     (library,) = (support.cupti(version) / "lib").glob("libcupti.so.??")
     functions = re.findall(r"X\((cupti\w+)\)", (support.REPO / "preload/sources/cupti_library.h").read_text())
-    limit = re.search(r"MAX_CALLBACK_ID = (\d+)", (support.REPO / "preload/sources/cupti_subscription.c").read_text())[1]
+    limit = re.search(r"MAX_CALLBACK_ID = (\d+)", (support.REPO / "preload/sources/cupti_subscription.c").read_text())[
+        1
+    ]
     script = f"""
 import ctypes
 ctypes.CDLL("{support.real_driver()}/libcuda.so.1")

@@ -6,7 +6,7 @@ import audit
 import support
 import tracefile
 from recordings import by, notes
-from steering import puppet, zernel
+from steering import scripted_job, zernel
 
 
 def record(job, work):
@@ -24,7 +24,7 @@ def test_whole_graphs_are_not_asked_of_a_cupti_that_they_can_crash(tmp_path):
 
 
 def test_kernel_records_stay_on_where_turning_them_off_can_deadlock(tmp_path):
-    with puppet(tmp_path, SIMGPU_CUPTI_VERSION="12.9", SIMGPU_CUPTI="disable-hangs", SIMGPU_KERNEL_NS=0) as job:
+    with scripted_job(tmp_path, SIMGPU_CUPTI_VERSION="12.9", SIMGPU_CUPTI="disable-hangs", SIMGPU_KERNEL_NS=0) as job:
         first = record(job, "launches(5, 'first')")
         job.do("launches(2000, 'between')")
         second = record(job, "launches(7, 'second')")
@@ -35,14 +35,14 @@ def test_kernel_records_stay_on_where_turning_them_off_can_deadlock(tmp_path):
 
 
 def test_work_before_the_next_recording_stays_out_though_a_long_kernel_holds_its_buffer(tmp_path):
-    with puppet(tmp_path, SIMGPU_CUPTI_VERSION="12.9") as job:
+    with scripted_job(tmp_path, SIMGPU_CUPTI_VERSION="12.9") as job:
         record(job, "launches(5, 'first')")
         job.do("launches(300, 'between'); spin(1)")
         report = record(job, "launches(7, 'second')")
     assert by(report["kernels"], "name", "count").keys() <= {"second", "spin_kernel"}
 
 
-def test_work_after_such_a_recording_is_not_part_of_it(tmp_path):
+def test_work_after_a_recording_that_leaves_cupti_on_is_not_part_of_it(tmp_path):
     source = """
         cuda.use_device()
         function, end = cuda.kernel(), time.monotonic() + 1.5
@@ -58,7 +58,7 @@ def test_work_after_such_a_recording_is_not_part_of_it(tmp_path):
 
 
 def test_graphs_keep_their_launches_in_a_later_recording(tmp_path):
-    with puppet(tmp_path, SIMGPU_CUPTI="later-graph-ids") as job:
+    with scripted_job(tmp_path, SIMGPU_CUPTI="later-graph-ids") as job:
         job.do("graph = capture(kernel('node'), 4)")
         reports = [record(job, "call('cuGraphLaunch', graph, None); synchronize()") for _ in range(2)]
     assert [report["launch"]["matched_ops"] for report in reports] == [4, 4]
@@ -66,14 +66,14 @@ def test_graphs_keep_their_launches_in_a_later_recording(tmp_path):
 
 
 @pytest.mark.parametrize(("version", "status"), [("13.0", 39), ("13.2", 0)])
-def test_a_cupti_without_those_two_is_let_go_after_a_recording(tmp_path, version, status):
+def test_a_cupti_without_defects_in_stopping_is_released_after_a_recording(tmp_path, version, status):
     # dlvsym gets past the shim, which would otherwise hand CUPTI over.
     subscribe = (
         "dlvsym = ctypes.CDLL(None).dlvsym; dlvsym.restype = c_void_p; "
         "real = dlvsym(c_void_p(ctypes.CDLL('libcupti.so.13')._handle), b'cuptiSubscribe', b'libcupti.so.13'); "
         f"assert ctypes.CFUNCTYPE(ctypes.c_int, *[c_void_p] * 3)(real)(byref(c_void_p()), None, None) == {status}"
     )
-    with puppet(tmp_path, SIMGPU_CUPTI_VERSION=version) as job:
+    with scripted_job(tmp_path, SIMGPU_CUPTI_VERSION=version) as job:
         record(job, "launches(1)")
         job.do(subscribe)
 

@@ -76,7 +76,7 @@ def test_recording_stops_while_the_disk_still_has_room_for_the_job(tmp_path, dis
 
 
 @pytest.mark.parametrize("min_free", [None, 0])
-def test_nor_does_it_begin_on_a_disk_that_is_low(tmp_path, min_free):
+def test_recording_does_not_begin_on_a_disk_that_is_low(tmp_path, min_free):
     traced = soak(tmp_path, 1, env=planted(disk_size=100 * GIB, disk_bytes=GIB) | {"ZERNEL_MIN_FREE": min_free})
     is_traced = min_free == 0
     assert traced.stderr.startswith("zernel: not tracing: the disk") != is_traced
@@ -87,7 +87,7 @@ def test_a_file_size_limit_raises_no_signal(tmp_path):
     assert_stopped_short(soak(tmp_path, 1000, "prlimit", "--fsize=60000", env={}), "File too large")
 
 
-def test_nor_does_a_warning_to_a_log_that_is_at_the_limit(tmp_path):
+def test_a_warning_to_a_log_at_its_size_limit_raises_no_signal(tmp_path):
     command = ["sh", "-c", 'exec prlimit --fsize=0 "$@" 2>log', "sh"]
     assert soak(tmp_path, 10, *command, env={"ZERNEL_STACKS": "misspelt"}).segments == []
 
@@ -109,7 +109,7 @@ def test_a_read_only_folder_that_was_asked_for_turns_tracing_off(tmp_path):
 
 
 # A job that runs one line of its input at a time.
-PUPPET = """
+SCRIPTED_JOB = """
 import os, sys, time, tiny_cuda as cuda
 cuda.work(5, "before")
 cuda.allocate(3000)
@@ -120,12 +120,12 @@ for line in sys.stdin:
 """
 
 
-def puppet(folder, env):
+def scripted_job(folder, env):
     usual = {"PYTHONPATH": support.WORKLOAD_SOURCES, "PYTHONDONTWRITEBYTECODE": 1}
-    return faults.running(folder, sys.executable, "-c", PUPPET, env=usual | INSTANT | env)
+    return faults.running(folder, sys.executable, "-c", SCRIPTED_JOB, env=usual | INSTANT | env)
 
 
-def tell(job, line):
+def run_line(job, line):
     print(line, file=job.stdin, flush=True)
     assert job.stdout.readline() == "done\n"
 
@@ -144,10 +144,10 @@ def wait_for_ops(trace, count):
 @pytest.mark.parametrize("deleted", ["out", "out/trace.d"])
 def test_a_deleted_folder_is_made_again_and_the_loss_stated(tmp_path, deleted):
     trace = tmp_path / "out" / "trace.zst"
-    with puppet(tmp_path, {"ZERNEL_OUTPUT": "out"}) as job:
+    with scripted_job(tmp_path, {"ZERNEL_OUTPUT": "out"}) as job:
         wait_for_ops(trace, 5)
         shutil.rmtree(tmp_path / deleted)
-        tell(job, "cuda.call('cuCtxSynchronize')")
+        run_line(job, "cuda.call('cuCtxSynchronize')")
         wait_for(lambda: list(trace.parent.glob("trace.d/*.1.zst")))
         (warning,) = finish(job, "cuda.work(7, 'after')")
     report = support.analyze(trace)
@@ -159,7 +159,7 @@ def test_a_deleted_folder_is_made_again_and_the_loss_stated(tmp_path, deleted):
 def test_the_jobs_own_folder_is_not_brought_back(tmp_path):
     folder = tmp_path / "scratch"
     folder.mkdir()
-    with puppet(folder, {}) as job:
+    with scripted_job(folder, {}) as job:
         wait_for_ops(folder / "trace.zst", 5)
         shutil.rmtree(folder)
         (warning,) = finish(job, "cuda.work(1)")
@@ -169,18 +169,18 @@ def test_the_jobs_own_folder_is_not_brought_back(tmp_path):
 def stall(job, flag):
     """Returns once the writer is stuck."""
     flag.touch()
-    tell(job, "cuda.work(1)")
+    run_line(job, "cuda.work(1)")
     wait_for(flag.with_suffix(".reached").exists)
 
 
 def test_a_stalled_file_system_costs_counted_records_and_never_holds_the_job(tmp_path):
     flag, launches = tmp_path / "stall", 300_000
-    with puppet(tmp_path, planted(stall=flag)) as job:
+    with scripted_job(tmp_path, planted(stall=flag)) as job:
         wait_for_ops(tmp_path / "trace.zst", 5)
         stall(job, flag)
-        tell(job, f"cuda.work({launches}, 'during')")
-        tell(job, "[cuda.call('cuMemFree_v2', cuda.allocate(5000)) for _ in range(100)]")
-        tell(job, "os.waitpid(os.fork() or os._exit(0), 0)")
+        run_line(job, f"cuda.work({launches}, 'during')")
+        run_line(job, "[cuda.call('cuMemFree_v2', cuda.allocate(5000)) for _ in range(100)]")
+        run_line(job, "os.waitpid(os.fork() or os._exit(0), 0)")
         flag.unlink()
         assert finish(job) == []
     report = support.analyze(tmp_path / "trace.zst")
@@ -201,7 +201,7 @@ FAILING_EXECS = "[ctypes.CDLL(None).execv(b'/no/such', None) for _ in range(1000
 )
 def test_a_job_ends_though_the_file_system_never_answers(tmp_path, ending):
     flag = tmp_path / "stall"
-    with puppet(tmp_path, planted(stall=flag)) as job:
+    with scripted_job(tmp_path, planted(stall=flag)) as job:
         wait_for_ops(tmp_path / "trace.zst", 5)
         stall(job, flag)
         finish(job, ending, status=3)
@@ -211,9 +211,9 @@ def test_a_job_ends_though_the_file_system_never_answers(tmp_path, ending):
 
 def test_a_stall_that_has_passed_does_not_cut_the_exit_short(tmp_path):
     flag = tmp_path / "stall"
-    with puppet(tmp_path, planted(stall=flag)) as job:
+    with scripted_job(tmp_path, planted(stall=flag)) as job:
         stall(job, flag)
-        tell(job, f"import ctypes; {FAILING_EXECS}")
+        run_line(job, f"import ctypes; {FAILING_EXECS}")
         flag.unlink()
         wait_for_ops(tmp_path / "trace.zst", 6)
         finish(job, "cuda.work(20000, 'after')")
@@ -224,25 +224,27 @@ def test_a_stall_that_has_passed_does_not_cut_the_exit_short(tmp_path):
 # Threads and processes.
 
 
-def crowd(folder, scene, status=0):
+def trace_many_threads(folder, scenario, status=0):
     env = INSTANT | audit.with_ledger(folder)
-    traced = support.trace(folder, support.workload("crowd"), scene, env=env, status=status, timeout=faults.PATIENCE_S)
-    assert (traced.stdout, traced.stderr) == (f"{scene}\n", "")
+    traced = support.trace(
+        folder, support.workload("many_threads"), scenario, env=env, status=status, timeout=faults.PATIENCE_S
+    )
+    assert (traced.stdout, traced.stderr) == (f"{scenario}\n", "")
     return traced
 
 
-@pytest.mark.parametrize("scene", ["threads=1000", "forks=600"])
-def test_a_crowd_of_threads_or_children_loses_nothing(tmp_path, scene):
-    traced = crowd(tmp_path, scene)
+@pytest.mark.parametrize("scenario", ["threads=1000", "forks=600"])
+def test_many_threads_or_children_lose_nothing(tmp_path, scenario):
+    traced = trace_many_threads(tmp_path, scenario)
     segment, entries = audit.read(traced)
     audit.check_calls(segment, entries)
     audit.check_ops(segment, entries)
     report = traced.report()
-    assert report["health"]["complete"] and kernels(report).get("brief", 0) == (1000 if "threads" in scene else 0)
+    assert report["health"]["complete"] and kernels(report).get("brief", 0) == (1000 if "threads" in scenario else 0)
 
 
 def test_exit_from_another_thread_keeps_all_that_came_before(tmp_path):
-    segment, entries = audit.read(crowd(tmp_path, "exit", status=7))
+    segment, entries = audit.read(trace_many_threads(tmp_path, "exit", status=7))
     for thread in {entry.thread for entry in entries if entry.ran}:
         made = [entry.correlation for entry in entries if entry.ran and entry.thread == thread]
         kept = [call["correlation"] for call in audit.launches(segment) if call["thread"] == thread]
@@ -251,7 +253,7 @@ def test_exit_from_another_thread_keeps_all_that_came_before(tmp_path):
 
 
 def test_a_fatal_signal_loses_only_the_end(tmp_path):
-    """How much of the end is for `make bench BENCH=kills`."""
+    """`make bench BENCH=kills` measures how much is lost."""
     deaths = faults.kill_at_random(tmp_path, count=10, longest_s=1.5, side_by_side=10)
     assert all(death.ops_still_queued for death in deaths) and any(death.launches_kept for death in deaths)
 
@@ -283,11 +285,13 @@ def test_ops_stay_with_their_calls_while_cuptis_clock_drifts(tmp_path, drift_ppm
 
 @pytest.mark.parametrize("step_s", [-86400, 86400])
 def test_setting_the_wall_clock_changes_no_duration(tmp_path, step_s):
-    with puppet(tmp_path, planted(clock_step=step_s) | {"ZERNEL_SEGMENT_SIZE": 1, "SIMGPU_KERNEL_NS": 1000}) as job:
+    with scripted_job(
+        tmp_path, planted(clock_step=step_s) | {"ZERNEL_SEGMENT_SIZE": 1, "SIMGPU_KERNEL_NS": 1000}
+    ) as job:
         wait_for(lambda: len(list(tmp_path.glob("trace.d/*.zst"))) > 1)
-        tell(job, "import ctypes; ctypes.CDLL(None).faults_step_clock(); cuda.work(1)")
+        run_line(job, "import ctypes; ctypes.CDLL(None).faults_step_clock(); cuda.work(1)")
         earlier = set(tmp_path.glob("trace.d/*.zst"))
-        tell(job, "cuda.work(1)")
+        run_line(job, "cuda.work(1)")
         wait_for(lambda: set(tmp_path.glob("trace.d/*.zst")) > earlier)
         finish(job, "cuda.work(7, 'after')")
     whole = support.analyze(tmp_path / "trace.zst")

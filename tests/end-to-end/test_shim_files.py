@@ -11,7 +11,7 @@ import audit
 import support
 import tracefile
 from recordings import by, notes
-from steering import as_user, puppet, until, zernel_json
+from steering import as_user, scripted_job, until, zernel_json
 from tracefile import CONTINUED, MemoryAction
 
 
@@ -57,7 +57,7 @@ def test_the_name_leads_to_the_latest_run_and_earlier_ones_stay(tmp_path):
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_the_name_leads_to_the_job_that_ended_last(tmp_path, is_killed):
     trace = tmp_path / "trace.zst"
-    with puppet(tmp_path, first="work(1, 'long')", ZERNEL_START="now", ZERNEL_SEGMENT_SIZE=1) as job:
+    with scripted_job(tmp_path, first="work(1, 'long')", ZERNEL_START="now", ZERNEL_SEGMENT_SIZE=1) as job:
         until(lambda: trace.exists() and kernels(trace) == {"long": 1})
         audit.run_job(tmp_path, "cuda.work(1, 'short')")
         job.do("launches(7, 'long')")
@@ -175,13 +175,13 @@ def test_a_job_that_gives_up_root_is_traced_to_its_end(open_folder, drop):
     assert kernels(traced.trace) == {"root": 3, "nobody": 4} and traced.report()["health"]["complete"]
 
 
-def test_and_into_further_segments(open_folder):
+def test_a_job_that_gives_up_root_can_begin_further_segments(open_folder):
     source = f"cuda.work(3, 'root'); os.setuid({NOBODY}); cuda.work(20000, 'nobody')"
     traced = audit.run_job(open_folder, source, env={"SIMGPU_LEDGER": None, "ZERNEL_SEGMENT_SIZE": 1})
     assert kernels(traced.trace) == {"root": 3, "nobody": 20000} and traced.report()["health"]["complete"]
 
 
-def test_and_in_tmpdir_if_its_folder_is_then_out_of_reach(open_folder, tmp_path):
+def test_a_job_that_gives_up_root_goes_on_in_tmpdir_if_it_loses_access(open_folder, tmp_path):
     open_folder.chmod(0o1777)
     tmp_path.chmod(0o700)
     source = f"cuda.work(3, 'root'); os.setuid({NOBODY}); cuda.work(4, 'nobody')"
@@ -227,13 +227,13 @@ def test_a_job_that_is_root_again_has_its_files_back(open_folder, change, mode):
     assert kernels(traced.trace) == {"work": 20003} and traced.report()["health"]["complete"]
 
 
-def test_with_those_that_it_began_as_the_other_user(open_folder):
+def test_root_also_gets_back_the_segments_begun_as_the_other_user(open_folder):
     source = f"cuda.work(3); os.seteuid({NOBODY}); cuda.work(20000); os.seteuid(0)"
     traced = audit.run_job(open_folder, source, env={"SIMGPU_LEDGER": None, "ZERNEL_SEGMENT_SIZE": 1})
     assert len(traced.segments) > 1 and owners(open_folder) == {0} and kernels(traced.trace) == {"work": 20003}
 
 
-def test_and_writes_no_more_in_that_users_folder(open_folder, tmp_path):
+def test_root_writes_no_more_in_the_other_users_folder(open_folder, tmp_path):
     open_folder.chmod(0o1777)
     tmp_path.chmod(0o700)
     theirs = open_folder / f"zernel-{NOBODY}"
@@ -251,7 +251,7 @@ def test_and_writes_no_more_in_that_users_folder(open_folder, tmp_path):
     assert (owners(tmp_path), owners(theirs), kernels(traced.trace)["after"]) == ({0}, {NOBODY}, 4)
 
 
-def test_nor_to_a_file_that_was_put_in_the_place_of_its_segment(open_folder):
+def test_root_does_not_write_to_a_file_that_replaced_its_segment(open_folder):
     source = f"""
         import glob
         cuda.work(3)

@@ -6,7 +6,7 @@ import pytest
 
 import support
 from recordings import by, notes
-from steering import puppet, until, zernel
+from steering import scripted_job, until, zernel
 
 ON = {"ZERNEL_START": "now", "SIMGPU_KERNEL_NS": 0}
 
@@ -28,7 +28,7 @@ def start(tmp_path, current):
 
     def start(first="launches(3)", **options):
         usual = ON | {"TMPDIR": tmp_path / "temporary"}
-        return puppet(current, first=f"import os, shutil, time; use_device(); {first}", **usual | options)
+        return scripted_job(current, first=f"import os, shutil, time; use_device(); {first}", **usual | options)
 
     return start
 
@@ -71,9 +71,9 @@ def test_a_folder_that_is_moved_is_followed(tmp_path, current, start, output, mo
 
 @pytest.mark.parametrize("output", [None, "out"])
 @pytest.mark.parametrize("leave", ["pass", "os.chdir('/')"])
-def test_even_before_the_job_uses_cuda(current, output, leave):
+def test_a_folder_that_is_moved_before_the_job_uses_cuda_is_followed(current, output, leave):
     first = f"import os; os.rename('../current', '../run-001'); os.mkdir('../current'); {leave}; work(3)"
-    with puppet(current, first=first, ZERNEL_OUTPUT=output, **ON) as job:
+    with scripted_job(current, first=first, ZERNEL_OUTPUT=output, **ON) as job:
         job.finish()
     assert kernels(current.with_name("run-001") / (output or "")) == {"work": 3} and os.listdir(current) == []
 
@@ -87,11 +87,11 @@ def test_a_copy_that_takes_its_name_gets_nothing(current, start):
 
 
 @pytest.mark.parametrize("output", [None, ".", "out", "{current}"])
-@pytest.mark.parametrize("fate", ["os.renames(here, '../../a/b/c/d/e')", "shutil.rmtree(here)"], ids=["far", "gone"])
-def test_a_folder_that_cannot_be_found_stops_the_trace(current, start, output, fate):
+@pytest.mark.parametrize("removal", ["os.renames(here, '../../a/b/c/d/e')", "shutil.rmtree(here)"], ids=["far", "gone"])
+def test_a_folder_that_cannot_be_found_stops_the_trace(current, start, output, removal):
     with start(ZERNEL_OUTPUT=output and output.format(current=current)) as job:
         flush(job)
-        job.do(f"here = os.getcwd(); {fate}; os.chdir('/'); os.makedirs(here); launches(4)")
+        job.do(f"here = os.getcwd(); {removal}; os.chdir('/'); os.makedirs(here); launches(4)")
         (warning,) = warnings(job)
     assert warning.startswith("zernel: tracing stopped") and "deleted, or moved out of sight" in warning
     assert os.listdir(current) == []
@@ -99,7 +99,7 @@ def test_a_folder_that_cannot_be_found_stops_the_trace(current, start, output, f
 
 def test_a_new_folder_is_not_taken_for_a_deleted_one_whose_inode_it_has(tmp_path, current):
     first = "import os; here = os.getcwd(); os.chdir('/'); os.rmdir(here); os.mkdir(here); work(3)"
-    with puppet(current, first=first, TMPDIR=tmp_path / "temporary", **ON) as job:
+    with scripted_job(current, first=first, TMPDIR=tmp_path / "temporary", **ON) as job:
         (warning,) = warnings(job)
     assert warning.endswith("temporary/trace.zst") and os.listdir(current) == []
 
@@ -127,7 +127,7 @@ def test_a_folder_that_the_job_empties_stays_empty(tmp_path, current, start, out
     assert kernels(tmp_path / "temporary")["after"] == 5 if goes_on else "tracing stopped" in warning
 
 
-def test_even_if_it_holds_tmpdir_or_zernel_output(current, start):
+def test_an_emptied_folder_stays_empty_if_it_holds_tmpdir_or_zernel_output(current, start):
     (current / "tmp").mkdir()
     for env in {"TMPDIR": current / "tmp"}, {"ZERNEL_OUTPUT": "out"}:
         with start(**env) as job:
@@ -155,20 +155,20 @@ def root():
 
 @pytest.mark.parametrize("jail", ["os.chroot('.'); os.chdir('/')", "os.chroot('..'); os.chdir('/')", "os.chroot(jail)"])
 def test_the_folder_is_followed_through_a_chroot(tmp_path, current, start, root, jail):
-    twin = tmp_path / "jail" / current.relative_to("/")
-    twin.mkdir(parents=True)
+    same_path_in_jail = tmp_path / "jail" / current.relative_to("/")
+    same_path_in_jail.mkdir(parents=True)
     with start() as job:
         flush(job)
         job.do(f"jail = '{tmp_path}/jail'; {jail}; launches(4)")
         job.finish()
-    assert kernels(current / "trace.zst") == {"work": 7} and os.listdir(twin) == []
+    assert kernels(current / "trace.zst") == {"work": 7} and os.listdir(same_path_in_jail) == []
 
 
 @pytest.mark.parametrize("is_named", [False, True])
 @pytest.mark.parametrize("delay", [None, "1s"])
-def test_and_nothing_is_made_in_a_root_that_lacks_it(tmp_path, current, start, root, is_named, delay):
-    twin = tmp_path / "jail" / current.relative_to("/")
-    twin.mkdir(parents=True)
+def test_nothing_is_made_in_a_new_root_that_lacks_the_folder(tmp_path, current, start, root, is_named, delay):
+    same_path_in_jail = tmp_path / "jail" / current.relative_to("/")
+    same_path_in_jail.mkdir(parents=True)
     before = set((tmp_path / "jail").rglob("*"))
     with start(ZERNEL_OUTPUT=current / "out" if is_named else None, ZERNEL_DELAY=delay) as job:
         if not delay:
@@ -206,6 +206,6 @@ def test_a_folder_of_an_image_is_the_same_once_it_has_been_written_to(tmp_path, 
         (tmp_path / name).mkdir(parents=True)
     overlay = "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work image"
     first = "import os; open('log', 'w'); os.chdir('/'); work(3)"
-    with puppet(tmp_path, prefix=mounted(overlay, "cd image/job"), first=first, **ON) as job:
+    with scripted_job(tmp_path, prefix=mounted(overlay, "cd image/job"), first=first, **ON) as job:
         job.finish()
     assert kernels(tmp_path / "upper/job/trace.zst") == {"work": 3}

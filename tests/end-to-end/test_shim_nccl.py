@@ -9,7 +9,7 @@ import support
 import tracefile
 from tracefile import CallFlag, Collective, CollectiveFlag
 
-TOUR = """
+ALL_CALLS = """
     from ctypes import byref, c_size_t, c_void_p
     world = nccl.join()
     half = nccl.split(world, color=RANK % 2, key=-RANK)
@@ -51,9 +51,9 @@ def kernels_of(segment, collective):
 
 
 @pytest.fixture(scope="module")
-def tour(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tour")
-    ranks.run(folder, TOUR, env={"SIMGPU_CLOCK_SKEW_NS": 3 * 10**9})
+def all_calls(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("all_calls")
+    ranks.run(folder, ALL_CALLS, env={"SIMGPU_CLOCK_SKEW_NS": 3 * 10**9})
     return by_rank(folder)
 
 
@@ -89,8 +89,8 @@ def test_collectives_with_options_are_recorded_on_a_communicator_that_grew(tmp_p
     assert first == second != joined == 0
 
 
-def test_a_collective_has_its_size_its_line_and_its_kernel(tour):
-    for rank, segment in enumerate(tour):
+def test_a_collective_has_its_size_its_line_and_its_kernel(all_calls):
+    for rank, segment in enumerate(all_calls):
         first = segment.collectives[0]
         assert (first["kind"], first["bytes"] - 1, first["type"]) == (Collective.ALL_REDUCE, 4000, "fp32")
         assert (first["rank"] - 1, first["size"] - 1, first["sequence"]) == (rank, 4, 1)
@@ -100,46 +100,46 @@ def test_a_collective_has_its_size_its_line_and_its_kernel(tour):
         assert launches and all(call["flags"] & CallFlag.IN_NCCL for call in launches)
 
 
-def test_ranks_agree_on_communicators_however_they_were_made(tour):
-    world, half, scalable = ([segment.collectives[at]["communicator"] for segment in tour] for at in (0, 1, 4))
+def test_ranks_agree_on_communicators_however_they_were_made(all_calls):
+    world, half, scalable = ([segment.collectives[at]["communicator"] for segment in all_calls] for at in (0, 1, 4))
     assert len(set(world)) == len(set(scalable)) == 1
     assert half[:2] == half[2:]
     assert len({0, world[0], scalable[0], *half}) == 5
-    halves = [segment.collectives[1] for segment in tour]
+    halves = [segment.collectives[1] for segment in all_calls]
     assert [(row["rank"] - 1, row["size"] - 1, row["bytes"] - 1) for row in halves] == [(1, 2, 40)] * 2 + [
         (0, 2, 40)
     ] * 2
 
 
-def test_ranks_wait_for_the_last_on_their_devices(tour):
-    kernels = [kernels_of(segment, segment.collectives[0])[0] for segment in tour]
+def test_ranks_wait_for_the_last_on_their_devices(all_calls):
+    kernels = [kernels_of(segment, segment.collectives[0])[0] for segment in all_calls]
     last_ns = max(kernel["start_ns"] for kernel in kernels)
     ends_ns = [kernel["start_ns"] + kernel["duration_ns"] for kernel in kernels]
     assert min(ends_ns) > last_ns - 500_000 and max(ends_ns) - min(ends_ns) < 500_000
-    offsets_s = [(segment.status[0]["realtime_ns"] - segment.status[0]["time_ns"]) / 1e9 for segment in tour]
+    offsets_s = [(segment.status[0]["realtime_ns"] - segment.status[0]["time_ns"]) / 1e9 for segment in all_calls]
     assert [round(offset - offsets_s[0]) for offset in offsets_s] == [0, 3, 6, 9]
 
 
-def test_a_refused_call_takes_no_place_in_the_sequence(tour):
-    refused = tour[0].collectives[2]
+def test_a_refused_call_takes_no_place_in_the_sequence(all_calls):
+    refused = all_calls[0].collectives[2]
     assert (refused["flags"], refused["sequence"], refused["correlation"]) == (CollectiveFlag.FAILED, 0, 0)
 
 
-def test_a_group_has_a_kernel_for_each_communicator(tour):
-    send, all_reduce, receive = group = tour[1].collectives[3:6]
+def test_a_group_has_a_kernel_for_each_communicator(all_calls):
+    send, all_reduce, receive = group = all_calls[1].collectives[3:6]
     assert [(row["flags"], row["sequence"]) for row in group] == [(CollectiveFlag.GROUPED, 1)] * 3
     assert (send["kind"], send["peer"] - 1) == (Collective.SEND, 2)
     assert (receive["kind"], receive["peer"] - 1) == (Collective.RECEIVE, 0)
     assert send["correlation"] == receive["correlation"]
-    assert "SendRecv" in kernels_of(tour[1], send)[0]["kernel"]
-    assert "AllReduce" in kernels_of(tour[1], all_reduce)[0]["kernel"]
+    assert "SendRecv" in kernels_of(all_calls[1], send)[0]["kernel"]
+    assert "AllReduce" in kernels_of(all_calls[1], all_reduce)[0]["kernel"]
 
 
-def test_each_launch_of_a_graph_repeats_its_collectives(tour):
-    captured, replayed = tour[3].collectives[6:8], tour[3].collectives[8:]
+def test_each_launch_of_a_graph_repeats_its_collectives(all_calls):
+    captured, replayed = all_calls[3].collectives[6:8], all_calls[3].collectives[8:]
     assert [(row["flags"], row["sequence"]) for row in captured] == [(CollectiveFlag.CAPTURED, 0)] * 2
     assert [(row["flags"], row["sequence"]) for row in replayed] == [(CollectiveFlag.REPLAYED, n) for n in range(2, 6)]
-    names = [kernels_of(tour[3], row)[row["kernel_index"]]["kernel"].split("_")[2] for row in replayed]
+    names = [kernels_of(all_calls[3], row)[row["kernel_index"]]["kernel"].split("_")[2] for row in replayed]
     assert names == ["AllReduce", "AllGather"] * 2
 
 

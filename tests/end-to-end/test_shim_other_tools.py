@@ -1,4 +1,4 @@
-"""Other tools have right of way: other clients of CUPTI, and other preloads."""
+"""The shim does not disturb other clients of CUPTI, or other preloads."""
 
 import json
 import os
@@ -81,7 +81,10 @@ def test_an_injected_profiler_gets_everything_whenever_it_starts(tmp_path, is_de
         cuda.work(900, "during")
         client.client_stop()
     """
-    env = {"CUDA_INJECTION64_PATH": support.workload("libcupti_client.so"), "CUPTI_CLIENT": None if is_delayed else "nsight"}
+    env = {
+        "CUDA_INJECTION64_PATH": support.workload("libcupti_client.so"),
+        "CUPTI_CLIENT": None if is_delayed else "nsight",
+    }
     traced = run_with_other_client(tmp_path, source, env)
     assert_other_client_got(traced, "nsight", 900)
     assert_host_alone(traced, "CUDA_INJECTION64_PATH is set")
@@ -132,7 +135,7 @@ def test_work_that_is_running_at_the_hand_over_is_not_waited_for(tmp_path):
     assert (report["health"]["untimed_ops"], report["devices"][0]["idle_ns"]) == (1, None)
 
 
-def test_asking_for_cuptis_version_is_no_claim_to_it(tmp_path):
+def test_asking_for_cuptis_version_does_not_make_the_shim_release_it(tmp_path):
     source = """
         cuda.work(5)
         client.client_check_version()
@@ -188,5 +191,5 @@ def test_an_earlier_preload_that_hooks_dlsym_still_sees_its_calls(tmp_path, comm
 
 def test_a_fork_takes_our_locks_before_those_of_an_allocator_that_starts_late(tmp_path):
     launch = f'LD_PRELOAD={support.workload("liblocking_malloc.so")}:$LD_PRELOAD exec "$@"'
-    command = ["sh", "-c", launch, "sh", support.workload("crowd"), "allocating", "forks=60"]
+    command = ["sh", "-c", launch, "sh", support.workload("many_threads"), "allocating", "forks=60"]
     assert support.trace(tmp_path, *command, env={"SIMGPU_KERNEL_NS": 0}, timeout=30).stderr == ""

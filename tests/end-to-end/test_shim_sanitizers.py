@@ -18,7 +18,7 @@ CHECKS = {
 }
 
 
-def sanitized_crowd(folder, build, runtime, scenes, options):
+def sanitized_command(folder, build, runtime, scenarios, options):
     """The command, and its environment."""
     shim = support.BUILD / build / "libzernel_trace.so"
     assert f"__{runtime}_init".encode() in shim.read_bytes()
@@ -33,38 +33,46 @@ def sanitized_crowd(folder, build, runtime, scenes, options):
     # It also takes a library that is loaded where memory has just been unmapped for a race with that memory's user.
     early = "libnvidia-ml.so.1:libcupti.so.13"
     preload = ["sh", "-c", f'LD_PRELOAD={library}:{shim}:$LD_PRELOAD:{early} exec "$@"', "sh"]
-    command = [support.SIMGPU, "setarch", "--addr-no-randomize", *preload, support.workload("crowd"), *scenes, "exit"]
+    command = [
+        support.SIMGPU,
+        "setarch",
+        "--addr-no-randomize",
+        *preload,
+        support.workload("many_threads"),
+        *scenarios,
+        "exit",
+    ]
     return command, BUSY_WRITER | {"ZERNEL_TELEMETRY": "100ms"} | options
 
 
-@pytest.mark.parametrize(("build", "runtime", "scenes", "options"), CHECKS.values(), ids=CHECKS)
-def test_the_shim_is_clean(tmp_path, build, runtime, scenes, options):
-    command, env = sanitized_crowd(tmp_path, build, runtime, scenes, options)
+@pytest.mark.parametrize(("build", "runtime", "scenarios", "options"), CHECKS.values(), ids=CHECKS)
+def test_the_shim_is_clean(tmp_path, build, runtime, scenarios, options):
+    command, env = sanitized_command(tmp_path, build, runtime, scenarios, options)
     result = support.run(*command, cwd=tmp_path, env=env, status=7)
-    assert (result.stdout.split(), result.stderr) == ([*scenes, "exit"], "")
+    assert (result.stdout.split(), result.stderr) == ([*scenarios, "exit"], "")
     kernels = by(support.analyze(tmp_path / "trace.zst")["kernels"], "name", "count")
-    assert kernels["steady"] and kernels.get("brief", 0) == 200 * ("threads=200" in scenes)
+    assert kernels["steady"] and kernels.get("brief", 0) == 200 * ("threads=200" in scenarios)
 
 
 def test_a_job_that_is_built_for_thread_sanitizer_gets_no_report_about_the_shim(tmp_path):
     flags = "-fsanitize=thread", "-g", f"-I{support.CUDA_HOME}/include", f"-L{support.BUILD}/simgpu"
-    support.run("cc", *flags, support.WORKLOAD_SOURCES / "crowd.c", "-lcuda", "-o", tmp_path / "crowd")
+    support.run("cc", *flags, support.WORKLOAD_SOURCES / "many_threads.c", "-lcuda", "-o", tmp_path / "many_threads")
     env = {"SIMGPU_KERNEL_NS": 0, "ZERNEL_TELEMETRY": "100ms", "TSAN_OPTIONS": "atexit_sleep_ms=0"}
-    traced = support.trace(tmp_path, "setarch", "--addr-no-randomize", "./crowd", "threads=200", env=env)
+    traced = support.trace(tmp_path, "setarch", "--addr-no-randomize", "./many_threads", "threads=200", env=env)
     assert traced.stderr == ""
     assert by(traced.report()["kernels"], "name", "count")["brief"] == 200
 
 
 @pytest.mark.parametrize("check", ["memory-forks", "races"])
-def test_so_it_is_while_windows_open_and_close_and_samples_are_taken(tmp_path, check):
+def test_the_shim_is_clean_while_windows_open_and_close_and_samples_are_taken(tmp_path, check):
     build, runtime, _, options = CHECKS[check]
-    scenes = ["wait", "forks=9", "threads=40"] * 2 + ["wait"]
-    command, env = sanitized_crowd(tmp_path, build, runtime, scenes, options)
+    scenarios = ["wait", "forks=9", "threads=40"] * 2 + ["wait"]
+    command, env = sanitized_command(tmp_path, build, runtime, scenarios, options)
     with running(*command, cwd=tmp_path, env=env | {"ZERNEL_START": "dormant"}) as job:
         assert job.stdout.readline() == "wait\n"
-        for turn in "start", "stop":
+        for command_name in "start", "stop":
             print(file=job.stdin, flush=True)
-            zernel(turn, job.pid)
+            zernel(command_name, job.pid)
         zernel("start", job.pid)
         until(lambda: any(row["samples"] for row in zernel_json("snapshot", job.pid)["gpu_telemetry"]))
         assert (job.communicate()[1], job.returncode) == ("", 7)

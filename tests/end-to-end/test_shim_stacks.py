@@ -14,7 +14,7 @@ from recordings import notes
 from tracefile import Call, CallFlag
 
 # Each launch's grid numbers the stack that Python itself reports for it.
-WITNESS = """
+REPORTS_OWN_STACKS = """
     import gc, json, marshal, threading
     cuda.use_device()
     function, expected = cuda.kernel(), []
@@ -68,7 +68,7 @@ WITNESS = """
 
 @pytest.mark.parametrize("version", support.PYTHON_VERSIONS)
 def test_python_stacks_are_those_that_python_reports(tmp_path, version):
-    traced = audit.run_job(tmp_path, WITNESS, python=support.python(version))
+    traced = audit.run_job(tmp_path, REPORTS_OWN_STACKS, python=support.python(version))
     segment, _ = audit.read(traced)
     assert segment.facts["version.python"].startswith(f"{version}.")
     stacks = [[list(frame[:3]) for frame in call["python_stack"]] for call in audit.launches(segment)]
@@ -136,9 +136,9 @@ def assert_as_glibc_finds(traced, segment):
     assert expected and [spell(call["native_stack"]) for call in audit.launches(segment)] == expected
 
 
-@pytest.mark.parametrize("scene", ["frames", "paths", "coroutines"])
-def test_native_stacks_are_those_that_glibc_finds(tmp_path, scene):
-    assert_as_glibc_finds(*odd_stacks(tmp_path, scene))
+@pytest.mark.parametrize("scenario", ["frames", "paths", "coroutines"])
+def test_native_stacks_are_those_that_glibc_finds(tmp_path, scenario):
+    assert_as_glibc_finds(*odd_stacks(tmp_path, scenario))
 
 
 def test_a_plugin_in_the_place_of_a_closed_one_gets_its_own_calls(tmp_path):

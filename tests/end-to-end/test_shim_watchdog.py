@@ -1,4 +1,4 @@
-"""A CUPTI that goes wrong is turned off, and one that only stumbles is not. The jobs all run at once."""
+"""A CUPTI that goes wrong is turned off, and one with only brief faults is not. The jobs all run at once."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -142,10 +142,10 @@ def test_a_flush_that_hangs_does_not_keep_the_job_from_ending(runs, ending):
     assert "did not hand over its last records" in loss_of(report) or "stuck in a call" in loss_of(report)
 
 
-def test_a_profiler_that_starts_while_we_are_stuck_is_left_alone_when_we_wake(runs):
+def test_a_profiler_that_starts_while_a_flush_is_stuck_is_left_alone_when_it_returns(runs):
     assert json.loads(runs["overtaken"].result().stdout) == {"kernels": 100, "launches": 100, "foreign_buffers": 1}
 
 
-def test_a_start_that_was_only_slow_is_forgiven(runs):
+def test_a_start_that_was_only_slow_is_not_reported_as_stuck(runs):
     segment = tracefile.read(runs["slow start"].result().trace)
     assert [op["kernel"] for op in segment.ops].count("after") == 3

@@ -9,7 +9,7 @@ import steering
 import support
 from recordings import by
 from simgpu import ledger
-from steering import puppet, zernel, zernel_json
+from steering import scripted_job, zernel, zernel_json
 from tracefile import Call, CallFlag
 
 STEPS = 20
@@ -157,7 +157,7 @@ def in_progress(folder):
 
 
 def test_a_job_that_polls_a_stuck_kernel_is_stuck_there_until_it_stops(tmp_path):
-    with puppet(tmp_path, ZERNEL_START="now") as job:
+    with scripted_job(tmp_path, ZERNEL_START="now") as job:
         job.do("import os, time; launches(1); spin(600)")
         print(
             "while driver.cuStreamQuery(None) and not os.path.exists('stop'): time.sleep(0.01)",
@@ -170,7 +170,7 @@ def test_a_job_that_polls_a_stuck_kernel_is_stuck_there_until_it_stops(tmp_path)
 
 
 def test_a_stuck_host_function_is_seen_and_queries_do_not_hide_it(tmp_path):
-    with puppet(tmp_path, ZERNEL_START="now") as job:
+    with scripted_job(tmp_path, ZERNEL_START="now") as job:
         job.do(
             "import threading, time; launches(1); stuck = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: time.sleep(600))"
         )

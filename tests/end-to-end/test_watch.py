@@ -14,7 +14,7 @@ import pytest
 
 import support
 from recordings import SECOND, Recording, by
-from steering import ZERNEL, puppet, running, until, zernel, zernel_json
+from steering import ZERNEL, running, scripted_job, until, zernel, zernel_json
 from tracefile import CONTINUED, FINAL, Call
 
 MILLISECOND = 10**6
@@ -119,7 +119,7 @@ def test_a_refresh_reads_no_more_of_a_long_trace_than_of_a_short_one(tmp_path):
 
 
 def test_it_follows_a_job_from_before_its_start_through_segments_and_windows_to_a_hang(tmp_path):
-    with watching(tmp_path, "--last", "1h") as watcher, puppet(tmp_path, ZERNEL_SEGMENT_SIZE=1) as job:
+    with watching(tmp_path, "--last", "1h") as watcher, scripted_job(tmp_path, ZERNEL_SEGMENT_SIZE=1) as job:
         assert "Waiting for a trace" in watcher.frame()["headline"][0]
         job.do("allocate(4096)")
         zernel("start", job.pid)

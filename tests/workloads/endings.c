@@ -1,4 +1,4 @@
-/* Launches 100 kernels, and then ends in an awkward way. Usage: endings SCENE
+/* Launches 100 kernels, and then ends in an awkward way. Usage: endings SCENARIO
  *
  *   exit, _exit, quick_exit, errx   many threads call that at once, with status 3, while main returns the same
  *   overtaken     a thread exits with 3; just after its handlers begin, main returns 0 and another calls _exit(9)
@@ -16,7 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *scene;
+static const char *scenario;
 static CUcontext context;
 static CUfunction function;
 static pthread_barrier_t together;
@@ -24,7 +24,7 @@ static pthread_t thread;
 static atomic_bool is_exiting;
 
 static bool is(const char *name) {
-    return strcmp(scene, name) == 0;
+    return strcmp(scenario, name) == 0;
 }
 
 static void work(void) {
@@ -83,7 +83,7 @@ int main(int argc, char **argv) {
     CUmodule module;
     if (errno || argc != 2)
         return 1;
-    scene = argv[1];
+    scenario = argv[1];
     if (is("watchdog"))
         atexit(tear_down_slowly);
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||

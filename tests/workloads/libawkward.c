@@ -1,4 +1,4 @@
-/* Uses CUDA at the moments that suit a preloaded library least. AWKWARD names the scene, which runs in a constructor.
+/* Uses CUDA at the hardest moments for a preloaded library. AWKWARD names the scenario, which runs in a constructor.
  */
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -27,12 +27,12 @@ static void on_a_thread(void *(*run)(void *), void *argument) {
 }
 
 __attribute__((constructor)) static void play(void) {
-    const char *scene = getenv("AWKWARD") ?: "";
-    if (strcmp(scene, "allocate") == 0)
+    const char *scenario = getenv("AWKWARD") ?: "";
+    if (strcmp(scenario, "allocate") == 0)
         allocate(NULL);
-    if (strcmp(scene, "exit") == 0)
+    if (strcmp(scenario, "exit") == 0)
         exit(allocate(NULL) ? 3 : 1);
     /* Inside dlopen, which holds the loader's lock while this thread waits for the other. */
-    if (strcmp(scene, "thread") == 0)
+    if (strcmp(scenario, "thread") == 0)
         on_a_thread(make_first_calls, allocate(NULL));
 }

@@ -1,4 +1,4 @@
-/* Launches from stacks that are hard to read or to tell apart. Usage: odd_stacks SCENE [PLUGIN...]
+/* Launches from stacks that are hard to read or to tell apart. Usage: odd_stacks SCENARIO [PLUGIN...]
  * Each launch's grid is its number, and it prints the stack that glibc finds, as FILE+OFFSET for each frame. */
 #include <alloca.h>
 #include <cuda.h>
@@ -177,16 +177,16 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*play)(void);
-    } SCENES[] = {{"frames", vary_frames},        {"paths", vary_paths},          {"alignment", vary_alignment},
-                  {"coroutines", run_coroutines}, {"bad-frames", run_bad_frames}, {"fibers", outlive_neighbour}};
+    } SCENARIOS[] = {{"frames", vary_frames},        {"paths", vary_paths},          {"alignment", vary_alignment},
+                     {"coroutines", run_coroutines}, {"bad-frames", run_bad_frames}, {"fibers", outlive_neighbour}};
     CUcontext context;
     CUmodule module;
     if (argc < 2 || cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
         cuModuleLoadData(&module, "image") || cuModuleGetFunction(&function, module, "work") || cuMemAlloc(&memory, 4))
         return 1;
-    for (size_t i = 0; i < sizeof SCENES / sizeof *SCENES; i++)
-        if (strcmp(argv[1], SCENES[i].name) == 0)
-            SCENES[i].play();
+    for (size_t i = 0; i < sizeof SCENARIOS / sizeof *SCENARIOS; i++)
+        if (strcmp(argv[1], SCENARIOS[i].name) == 0)
+            SCENARIOS[i].play();
     run_plugins(argv + 2);
     return cuCtxSynchronize();
 }

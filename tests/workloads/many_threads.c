@@ -1,4 +1,4 @@
-/* Many threads and processes at once. Each argument is a scene, which plays while two threads launch without pause:
+/* Many threads and processes at once. Each argument is a scenario, which runs while two threads launch without pause:
  *
  *   threads=N   short-lived threads, 20 at a time, each with a range, an allocation and one launch of `brief`
  *   forks=N     children from three threads at a time, which leave by exit, _exit and exec
@@ -79,8 +79,8 @@ static void run_together(void *(*part)(void *), int count) {
         check(pthread_join(threads[i], NULL));
 }
 
-static long count_of(const char *scene, const char *prefix) {
-    return strncmp(scene, prefix, strlen(prefix)) == 0 ? strtol(scene + strlen(prefix), NULL, 10) : 0;
+static long count_of(const char *scenario, const char *prefix) {
+    return strncmp(scenario, prefix, strlen(prefix)) == 0 ? strtol(scenario + strlen(prefix), NULL, 10) : 0;
 }
 
 int main(int argc, char **argv) {
@@ -95,17 +95,17 @@ int main(int argc, char **argv) {
     while (launchers_at_work < LAUNCHERS)
         usleep(1000);
 
-    for (char **scene = argv + 1; scene < argv + argc; scene++) {
-        puts(*scene);
+    for (char **scenario = argv + 1; scenario < argv + argc; scenario++) {
+        puts(*scenario);
         fflush(stdout);
-        for (long left = count_of(*scene, "threads="); left > 0; left -= THREADS_A_WAVE)
+        for (long left = count_of(*scenario, "threads="); left > 0; left -= THREADS_A_WAVE)
             run_together(live_briefly, THREADS_A_WAVE);
-        if ((forks_each = count_of(*scene, "forks=") / FORKERS))
+        if ((forks_each = count_of(*scenario, "forks=") / FORKERS))
             run_together(fork_often, FORKERS);
-        is_allocating |= strcmp(*scene, "allocating") == 0;
-        if (strcmp(*scene, "wait") == 0)
+        is_allocating |= strcmp(*scenario, "allocating") == 0;
+        if (strcmp(*scenario, "wait") == 0)
             getchar();
-        if (strcmp(*scene, "exit") == 0)
+        if (strcmp(*scenario, "exit") == 0)
             run_together(end_process, 1);
     }
     is_over = true;
