@@ -8,7 +8,7 @@
 #include "job/target_report.h"
 
 static bool has_hold(const struct target *target) {
-    return target->hold_until_ns && target_is_alive(target);
+    return target->lease_until_ns && target_is_alive(target);
 }
 
 static bool is_still_recording(const struct target *target) {
@@ -24,7 +24,7 @@ static int start_recording(target_list *targets, int64_t duration_ns, struct err
     targets_send(targets, NULL, CONTROL_START, duration_ns);
     array_each(target, targets) {
         target->own_recording_ns = target->reply.started_ns != target->own_recording_ns ? target->reply.started_ns : 0;
-        target->hold_until_ns = target->reply.hold_until_ns;
+        target->lease_until_ns = target->reply.lease_until_ns;
     }
     return targets_check_state(targets, target_is_recording, err);
 }
@@ -50,8 +50,8 @@ static int64_t wait_for_duration(const target_list *targets, int64_t duration_ns
 
 /* How much of the wait was recorded, given that `zernel stop` or a full disk can end a recording at any time. */
 static int64_t time_recorded(const struct target *target, int64_t duration_ns, int64_t waited_ns) {
-    int64_t recorded_ns = target->reply.stopped_ns - (target->hold_until_ns - duration_ns);
-    if (!target->hold_until_ns || recorded_ns < 0 || recorded_ns >= waited_ns)
+    int64_t recorded_ns = target->reply.stopped_ns - (target->lease_until_ns - duration_ns);
+    if (!target->lease_until_ns || recorded_ns < 0 || recorded_ns >= waited_ns)
         return waited_ns;
     fprintf(stderr, "zernel: the recording of process %d was stopped after %s\n", target->pid,
             units_duration(recorded_ns).text);

@@ -39,9 +39,9 @@ static const char *why_kept(const struct clean_options *options, const struct se
         return run->is_running ? "may be running" : "its parent is running";
     if (is_own_run(run))
         return "ZERNEL_RUN names it";
-    if (stored->is_named || (series->is_saved && saved_folder_is_renamed(parent, run)))
+    if (stored->is_user_named || (series->is_saved && saved_folder_is_renamed(parent, run)))
         return "has another name";
-    if (stored->is_foreign)
+    if (stored->has_other_owner)
         return "another user's";
     if (options->keep &&
         ((stored->is_linked && !series->is_saved) || (series->later < options->keep && run_has_worked(run))))

@@ -60,7 +60,7 @@ static int wait_for_other_request(struct exchange *exchange) {
 static int write_request(struct exchange *exchange, const struct control_message *request) {
     struct control_message message = *request;
     if (message.command == CONTROL_STOP)
-        message.released_hold = exchange->target->hold_until_ns;
+        message.released_lease = exchange->target->lease_until_ns;
     exchange->file = openat(exchange->folder, exchange->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (exchange->file < 0 && errno == EEXIST)
         return wait_for_other_request(exchange);

@@ -28,7 +28,7 @@ struct target {
     bool has_failed;
     struct error failure;
     struct control_message reply;
-    int64_t hold_until_ns; /* if set, a STOP only gives up this hold: see format/control.h */
+    int64_t lease_until_ns; /* if set, a STOP only releases this lease: see format/control.h */
 
     /* Of its recording: see segments.h. */
     int64_t own_recording_ns; /* its start, if this command began it; else 0 */

@@ -98,7 +98,7 @@ static entry_list find_loose_teams(const struct catalog *catalog) {
     entry_list teams = {0};
     struct idmap seen = {0}, sibling_counts = {0};
     array_each(entry, &catalog->entries) {
-        if (siblings_key(entry) && (*idmap_slot(&seen, (uintptr_t)entry->member.recording->team))++ == 0) {
+        if (siblings_key(entry) && (*idmap_slot(&seen, (uintptr_t)entry->member.recording->strict_group))++ == 0) {
             ++*idmap_slot(&sibling_counts, siblings_key(entry));
             array_push(&teams, entry);
         }
@@ -121,7 +121,7 @@ static const char *paths_of_team(struct arena *arena, const struct catalog *cata
     size_t count = 0;
     array_each(entry, &catalog->entries) {
         const struct run_member *recording = entry->member.recording;
-        if (!entry->is_stored || recording->team != team || recording == last)
+        if (!entry->is_stored || recording->strict_group != team || recording == last)
             continue;
         last = recording;
         if (++count <= MAX_PATHS_NAMED)
@@ -147,7 +147,7 @@ static void note_loosely_joined(struct discovery *discovery, const struct catalo
                  "This merges %zu parts that may be separate jobs, such as a sweep's trials, as all that joins them is "
                  "the program that started them: %s%s. To see one alone, give its segments; for the first,%s",
                  teams.count, list, teams.count > MAX_PATHS_NAMED ? " and more" : "",
-                 paths_of_team(arena, catalog, teams.items[0]->member.recording->team));
+                 paths_of_team(arena, catalog, teams.items[0]->member.recording->strict_group));
     array_free(&teams);
 }
 

@@ -31,7 +31,7 @@ struct control_message {
          * was begun with a lease stops by itself when its last lease expires. */
         int64_t duration_ns;
         /* For STOP, a value other than 0 releases only the lease with this `lease_until_ns`. */
-        int64_t released_hold;
+        int64_t released_lease;
     };
 
     uint32_t answered;
@@ -42,7 +42,7 @@ struct control_message {
     char no_device_times[512]; /* why CUPTI is not, or was not, recording; else empty */
     char segment[4096];        /* the newest segment of that recording, as the job names it; else empty */
     char output[256];          /* the name of the link beside that segment's folder, such as trace.zst; else empty */
-    int64_t hold_until_ns;     /* on the job's CLOCK_MONOTONIC, if this request took a lease; else 0 */
+    int64_t lease_until_ns;    /* on the job's CLOCK_MONOTONIC, if this request took a lease; else 0 */
     int64_t stopped_ns;        /* on the same clock, when the last recording stopped; else 0 */
 };
 

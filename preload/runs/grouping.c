@@ -256,7 +256,7 @@ bool grouping_find_groups(struct run_member **recordings, size_t count) {
     find_owners(recordings, count, entries);
     find_groups(recordings, count, entries, false);
     for (size_t i = 0; i < count; i++)
-        recordings[i]->team = recordings[i]->group;
+        recordings[i]->strict_group = recordings[i]->group;
     find_groups(recordings, count, entries, true);
     free(entries);
     return true;

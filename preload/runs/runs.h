@@ -21,11 +21,11 @@ struct run_member {
     int64_t modified_ns; /* of its file */
 
     struct run_info *run;
-    struct run_member *recording; /* the newest segment of its recording; only that has the fields below */
-    struct run_member *group;     /* identifies its group: the recordings that work together as equals */
-    struct run_member *team;      /* the same, without the joins that rest only on a shared worker pool */
-    struct run_member *owner;     /* the process whose helper it is, or NULL; a run is a group and its helpers */
-    bool is_launcher;             /* it started other processes, and did no GPU work itself */
+    struct run_member *recording;    /* the newest segment of its recording; only that has the fields below */
+    struct run_member *group;        /* identifies its group: the recordings that work together as equals */
+    struct run_member *strict_group; /* the same, without the joins that rest only on a shared worker pool */
+    struct run_member *owner;        /* the process whose helper it is, or NULL; a run is a group and its helpers */
+    bool is_launcher;                /* it started other processes, and did no GPU work itself */
 
     bool is_marked; /* for the caller, and runs_mark_helpers */
 

@@ -97,13 +97,13 @@ static void describe_run(const struct store *store, struct stored_run *stored) {
         }
         bool is_trace = file->status.st_ino == trace.st_ino && file->status.st_dev == trace.st_dev;
         has_segment_of_trace |= is_trace;
-        stored->is_named |= !has_own_name(file) || file->status.st_nlink > 1u + is_trace;
-        stored->is_foreign |= store->user != (uid_t)-1 && file->status.st_uid != store->user;
+        stored->is_user_named |= !has_own_name(file) || file->status.st_nlink > 1u + is_trace;
+        stored->has_other_owner |= store->user != (uid_t)-1 && file->status.st_uid != store->user;
         stored->size_bytes += file->is_outside_folder ? 0 : (uint64_t)file->status.st_size;
         stored->modified_ns = MAX(stored->modified_ns, file->member.modified_ns);
     }
     /* If no segment in trace.d/ is the same file, the trace's name is the user's own copy, and not the shim's link. */
-    stored->is_named |= stored->is_linked && !has_segment_of_trace;
+    stored->is_user_named |= stored->is_linked && !has_segment_of_trace;
 }
 
 static int compare_by_run(const void *left, const void *right) {

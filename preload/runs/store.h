@@ -20,9 +20,9 @@ struct stored_run {
     size_t file_count;
     uint64_t size_bytes;
     int64_t modified_ns;
-    bool is_linked;  /* the trace's own name leads to it */
-    bool is_named;   /* the user has renamed, linked or copied one of its segments */
-    bool is_foreign; /* one of its files belongs to another user */
+    bool is_linked;       /* the trace's own name leads to it */
+    bool is_user_named;   /* the user has renamed, linked or copied one of its segments */
+    bool has_other_owner; /* one of its files belongs to another user */
 };
 
 /* Set the first four fields, and zero the rest. */
@@ -44,7 +44,7 @@ bool store_open(struct store *store, int at, const char *parent);
 void store_close(struct store *store);
 
 static inline bool stored_run_is_deletable(const struct stored_run *stored) {
-    return run_is_over(stored->run) && !stored->is_named && !stored->is_foreign;
+    return run_is_over(stored->run) && !stored->is_user_named && !stored->has_other_owner;
 }
 
 /* Deletes the run's segments, and the trace's link if that leads to one. Returns false, with errno set, if any file is

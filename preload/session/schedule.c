@@ -92,7 +92,7 @@ static const char *execute(struct control_message *request) {
             return "it is recording already";
         if (!is_on && !start())
             return output_last_failure();
-        request->hold_until_ns = add_lease(request->duration_ns);
+        request->lease_until_ns = add_lease(request->duration_ns);
         return "";
     case CONTROL_STOP:
     case CONTROL_FLUSH:
@@ -101,7 +101,7 @@ static const char *execute(struct control_message *request) {
         if (request->command == CONTROL_FLUSH) {
             sources_flush(SOURCE_FLUSH_FINISHED, SOURCE_WAIT_NS);
             writer_flush(false);
-        } else if (!request->released_hold || !has_lease_besides(request->released_hold)) {
+        } else if (!request->released_lease || !has_lease_besides(request->released_lease)) {
             stop();
         }
         return "";
