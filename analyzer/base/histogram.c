@@ -37,7 +37,7 @@ static void widen(struct histogram *histogram, int bucket) {
     histogram->bucket_count = end - first;
 }
 
-static void fill(struct histogram *histogram, int64_t least, int64_t count) {
+static void add_to_bucket(struct histogram *histogram, int64_t least, int64_t count) {
     int bucket = bucket_of(least);
     if (bucket < histogram->first_bucket || bucket >= histogram->first_bucket + histogram->bucket_count)
         widen(histogram, bucket);
@@ -46,7 +46,7 @@ static void fill(struct histogram *histogram, int64_t least, int64_t count) {
     filled->count += count;
 }
 
-static void tally(struct histogram *histogram, int64_t count, int64_t total, int64_t min, int64_t max) {
+static void add_totals(struct histogram *histogram, int64_t count, int64_t total, int64_t min, int64_t max) {
     histogram->min = histogram->count ? MIN(histogram->min, min) : min;
     histogram->max = histogram->count ? MAX(histogram->max, max) : max;
     histogram->count += count;
@@ -54,8 +54,8 @@ static void tally(struct histogram *histogram, int64_t count, int64_t total, int
 }
 
 void histogram_add(struct histogram *histogram, int64_t value) {
-    fill(histogram, value, 1);
-    tally(histogram, 1, value, value, value);
+    add_to_bucket(histogram, value, 1);
+    add_totals(histogram, 1, value, value, value);
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from) {
@@ -63,8 +63,8 @@ void histogram_merge(struct histogram *into, const struct histogram *from) {
         return;
     for (int i = 0; i < from->bucket_count; i++)
         if (from->buckets[i].count)
-            fill(into, from->buckets[i].least, from->buckets[i].count);
-    tally(into, from->count, from->total, from->min, from->max);
+            add_to_bucket(into, from->buckets[i].least, from->buckets[i].count);
+    add_totals(into, from->count, from->total, from->min, from->max);
 }
 
 int64_t histogram_percentile(const struct histogram *histogram, int percent) {

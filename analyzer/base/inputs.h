@@ -1,4 +1,5 @@
-/* The files that this program reads or runs, so that it writes over none of them: see base/draft.h. Thread-safe. */
+/* The files that this program reads or runs, so that it writes over none of them: see base/output_file.h. Thread-safe.
+ */
 #pragma once
 
 #include <stdbool.h>

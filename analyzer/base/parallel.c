@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 
 /* The lock guards all that follows it. */
-struct crew {
+struct thread_pool {
     const struct ordered_work *work;
     pthread_mutex_t lock;
     pthread_cond_t can_begin, item_ready;
@@ -19,73 +19,73 @@ struct crew {
 };
 
 /* Lets go of the lock meanwhile. Returns false if no item can be begun now. */
-static bool prepare_next(struct crew *crew) {
-    const struct ordered_work *work = crew->work;
-    if (crew->begun >= MIN(crew->end, crew->used + work->slots) ||
-        (work->one_at_a_time && crew->prepared < crew->begun))
+static bool prepare_next(struct thread_pool *pool) {
+    const struct ordered_work *work = pool->work;
+    if (pool->begun >= MIN(pool->end, pool->used + work->slots) ||
+        (work->one_at_a_time && pool->prepared < pool->begun))
         return false;
-    size_t item = crew->begun++;
-    pthread_mutex_unlock(&crew->lock);
+    size_t item = pool->begun++;
+    pthread_mutex_unlock(&pool->lock);
     work->prepare(work->user_data, item);
-    pthread_mutex_lock(&crew->lock);
-    crew->ready[item % work->slots] = true;
-    crew->prepared++;
-    pthread_cond_signal(&crew->item_ready);
+    pthread_mutex_lock(&pool->lock);
+    pool->ready[item % work->slots] = true;
+    pool->prepared++;
+    pthread_cond_signal(&pool->item_ready);
     if (work->one_at_a_time)
-        pthread_cond_signal(&crew->can_begin);
+        pthread_cond_signal(&pool->can_begin);
     return true;
 }
 
-static void *help(void *user_data) {
-    struct crew *crew = user_data;
-    pthread_mutex_lock(&crew->lock);
-    while (crew->begun < crew->end)
-        if (!prepare_next(crew))
-            pthread_cond_wait(&crew->can_begin, &crew->lock);
-    pthread_mutex_unlock(&crew->lock);
+static void *run_worker(void *user_data) {
+    struct thread_pool *pool = user_data;
+    pthread_mutex_lock(&pool->lock);
+    while (pool->begun < pool->end)
+        if (!prepare_next(pool))
+            pthread_cond_wait(&pool->can_begin, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-static int lead(struct crew *crew) {
-    const struct ordered_work *work = crew->work;
+static int run_caller(struct thread_pool *pool) {
+    const struct ordered_work *work = pool->work;
     int rc = 0;
-    pthread_mutex_lock(&crew->lock);
-    while (rc == 0 && crew->used < work->items) {
-        size_t item = crew->used;
-        while (!crew->ready[item % work->slots])
-            if (!prepare_next(crew))
-                pthread_cond_wait(&crew->item_ready, &crew->lock);
-        pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&pool->lock);
+    while (rc == 0 && pool->used < work->items) {
+        size_t item = pool->used;
+        while (!pool->ready[item % work->slots])
+            if (!prepare_next(pool))
+                pthread_cond_wait(&pool->item_ready, &pool->lock);
+        pthread_mutex_unlock(&pool->lock);
         rc = work->use(work->user_data, item);
-        pthread_mutex_lock(&crew->lock);
-        crew->ready[item % work->slots] = false;
-        crew->used++;
-        pthread_cond_signal(&crew->can_begin);
+        pthread_mutex_lock(&pool->lock);
+        pool->ready[item % work->slots] = false;
+        pool->used++;
+        pthread_cond_signal(&pool->can_begin);
     }
-    crew->end = 0;
-    pthread_cond_broadcast(&crew->can_begin);
-    pthread_mutex_unlock(&crew->lock);
+    pool->end = 0;
+    pthread_cond_broadcast(&pool->can_begin);
+    pthread_mutex_unlock(&pool->lock);
     return rc;
 }
 
 int parallel_in_order(const struct ordered_work *work) {
-    struct crew crew = {
+    struct thread_pool pool = {
         .work = work,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .can_begin = PTHREAD_COND_INITIALIZER,
         .item_ready = PTHREAD_COND_INITIALIZER,
         .end = work->items,
-        .ready = xcalloc(work->slots, sizeof *crew.ready),
+        .ready = xcalloc(work->slots, sizeof *pool.ready),
     };
     size_t threads = MIN(work->threads, work->items), started = 0;
-    pthread_t *helpers = xcalloc(threads + 1, sizeof *helpers);
-    while (started + 1 < threads && pthread_create(&helpers[started], NULL, help, &crew) == 0)
+    pthread_t *workers = xcalloc(threads + 1, sizeof *workers);
+    while (started + 1 < threads && pthread_create(&workers[started], NULL, run_worker, &pool) == 0)
         started++;
-    int rc = lead(&crew);
+    int rc = run_caller(&pool);
     while (started)
-        pthread_join(helpers[--started], NULL);
-    free(helpers);
-    free(crew.ready);
+        pthread_join(workers[--started], NULL);
+    free(workers);
+    free(pool.ready);
     return rc;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-enum { MAX_SPANS_SAID = 6, MAX_SPAN_CHARS = 48 };
+enum { MAX_SPANS_SHOWN = 6, MAX_SPAN_CHARS = 48 };
 
 void rank_list_add(struct rank_list *list, int64_t first, int64_t last) {
     bool has_any = list->spans.count;
@@ -33,12 +33,12 @@ const char *rank_list_text(struct arena *arena, const struct rank_list *list) {
 const char *rank_list_in_words(struct arena *arena, const struct rank_list *list) {
     if (!list->spans.count)
         return NULL;
-    size_t said = MIN(list->spans.count, MAX_SPANS_SAID);
-    int64_t unsaid = list->count;
-    for (size_t i = 0; i < said; i++)
-        unsaid -= list->spans.items[i].last - list->spans.items[i].first + 1;
-    return arena_printf(arena, "rank%s %s%s", list->count == 1 ? "" : "s", join(arena, list->spans.items, said, ", "),
-                        unsaid ? arena_printf(arena, " and %s more", units_count(unsaid).text) : "");
+    size_t shown = MIN(list->spans.count, MAX_SPANS_SHOWN);
+    int64_t hidden = list->count;
+    for (size_t i = 0; i < shown; i++)
+        hidden -= list->spans.items[i].last - list->spans.items[i].first + 1;
+    return arena_printf(arena, "rank%s %s%s", list->count == 1 ? "" : "s", join(arena, list->spans.items, shown, ", "),
+                        hidden ? arena_printf(arena, " and %s more", units_count(hidden).text) : "");
 }
 
 void rank_list_free(struct rank_list *list) {

@@ -113,23 +113,23 @@ bool text_contains_any(const char *text, const char *words) {
     return false;
 }
 
-static size_t triple_hash(const char *at) {
-    enum { BITS = 8 * sizeof((struct text_index){0}.triples) };
+static size_t trigram_hash(const char *at) {
+    enum { BITS = 8 * sizeof((struct text_index){0}.trigrams) };
     return XXH3_64bits(at, 3) % BITS;
 }
 
 void text_index_build(struct text_index *index, const char *text) {
     *index = (struct text_index){text, .length = strlen(text)};
     for (size_t i = 0; i + 3 <= index->length; i++) {
-        size_t hash = triple_hash(text + i);
-        index->triples[hash / 64] |= UINT64_C(1) << hash % 64;
+        size_t hash = trigram_hash(text + i);
+        index->trigrams[hash / 64] |= UINT64_C(1) << hash % 64;
     }
 }
 
 static bool may_contain(const struct text_index *index, const char *word, size_t size) {
     for (size_t i = 0; i + 3 <= size; i++) {
-        size_t hash = triple_hash(word + i);
-        if (!(index->triples[hash / 64] >> hash % 64 & 1))
+        size_t hash = trigram_hash(word + i);
+        if (!(index->trigrams[hash / 64] >> hash % 64 & 1))
             return false;
     }
     return true;

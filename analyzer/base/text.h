@@ -30,7 +30,7 @@ bool text_contains_any(const char *text, const char *words);
 struct text_index {
     const char *text;
     size_t length;
-    uint64_t triples[256]; /* a bit for each hash */
+    uint64_t trigrams[256]; /* a bit for each hash */
 };
 
 void text_index_build(struct text_index *index, const char *text);

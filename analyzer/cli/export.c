@@ -1,5 +1,5 @@
 #include "export/export.h"
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
 
@@ -50,17 +50,17 @@ static int run(struct request *request, struct error *err) {
     const char *output = options.output ?: options.exporter->usual_name;
     if (output && strcmp(output, "-") == 0)
         output = NULL;
-    struct draft draft = {stdout, .name = "standard output"};
-    if (output && draft_open(&draft, output, options.output != NULL, err) < 0)
+    struct output_file written = {stdout, .name = "standard output"};
+    if (output && output_file_open(&written, output, options.output != NULL, err) < 0)
         return -1;
     for (size_t i = 0; i < request->operand_count; i++)
-        draft_keep_private(&draft, request->operands[i]);
-    options.export.out = draft.file;
-    options.export.path = draft.path;
+        output_file_keep_private(&written, request->operands[i]);
+    options.export.out = written.file;
+    options.export.path = written.path;
     request->run.terminal = output ? terminal_for_progress() : NULL;
     int rc = export_run(options.exporter, &options.export, request->operands, request->operand_count, request->run,
                         stderr, err);
-    rc = draft_close(&draft, rc, err);
+    rc = output_file_close(&written, rc, err);
     if (rc == 0 && output && !options.output)
         fprintf(stderr, "zernel: wrote %s\n", output);
     return rc;

@@ -3,12 +3,13 @@
 #include "run/discover.h"
 
 /* Ranks that share a clock end a collective this far apart, and moving them would only add error. */
-enum { MIN_OFFSET_NS = 100000, ERRORS = 3 };
+enum { MIN_OFFSET_NS = 100000, MIN_OFFSET_PER_ERROR = 3 };
 
-static int64_t clear_offset_ns(struct clock_summary clock) {
-    bool is_clear = clock.offset_ns != UNKNOWN && llabs(clock.offset_ns) > MIN_OFFSET_NS &&
-                    llabs(clock.offset_ns) / ERRORS > clock.error_ns && llabs(clock.offset_ns) < EVENT_VALUE_MAX / 2;
-    return is_clear ? clock.offset_ns : 0;
+static int64_t significant_offset_ns(struct clock_summary clock) {
+    bool is_significant = clock.offset_ns != UNKNOWN && llabs(clock.offset_ns) > MIN_OFFSET_NS &&
+                          llabs(clock.offset_ns) / MIN_OFFSET_PER_ERROR > clock.error_ns &&
+                          llabs(clock.offset_ns) < EVENT_VALUE_MAX / 2;
+    return is_significant ? clock.offset_ns : 0;
 }
 
 static const char *key_of(struct arena *arena, const struct process_summary *process) {
@@ -20,13 +21,13 @@ static void align(struct alignment *alignment, struct summary *summary) {
     int64_t furthest_ns = 0;
     bool differ = false;
     array_each(process, &summary->processes) {
-        furthest_ns = MAX(furthest_ns, clear_offset_ns((*process)->clock));
-        differ |= clear_offset_ns((*process)->clock) != 0;
+        furthest_ns = MAX(furthest_ns, significant_offset_ns((*process)->clock));
+        differ |= significant_offset_ns((*process)->clock) != 0;
     }
     for (size_t i = 0; differ && i < summary->processes.count; i++) {
         const struct process_summary *process = summary->processes.items[i];
         uint32_t id = strtab_id(&alignment->processes, key_of(&summary->arena, process));
-        *array_at(&alignment->shifts_ns, id) = furthest_ns - clear_offset_ns(process->clock);
+        *array_at(&alignment->shifts_ns, id) = furthest_ns - significant_offset_ns(process->clock);
         alignment->most_ns = MAX(alignment->most_ns, alignment->shifts_ns.items[id]);
     }
 }

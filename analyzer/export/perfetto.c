@@ -5,19 +5,19 @@
 #include "export/tracks.h"
 
 enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
-enum vocabulary { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, VOCABULARY_COUNT };
+enum string_table { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, STRING_TABLE_COUNT };
 
 /* Perfetto pairs an end with the last start, so spans that overlap go on tracks of one name, which it draws as one. */
-enum { MAX_LANES = 256 };
-typedef ARRAY(int64_t) lane_ends;
+enum { MAX_SUBTRACKS = 256 };
+typedef ARRAY(int64_t) subtrack_ends;
 
 struct writer {
     FILE *out;
     struct layout *layout;
     bool has_begun;
     ARRAY(uint8_t) bytes;
-    struct strtab vocabularies[VOCABULARY_COUNT];
-    ARRAY(lane_ends) lanes; /* by track */
+    struct strtab string_tables[STRING_TABLE_COUNT];
+    ARRAY(subtrack_ends) subtracks; /* by track */
 };
 
 static void write_packet(struct writer *writer, Perfetto__Packet *packet) {
@@ -30,8 +30,8 @@ static void write_packet(struct writer *writer, Perfetto__Packet *packet) {
     fwrite_unlocked(writer->bytes.items, perfetto__trace__pack(&trace, writer->bytes.items), 1, writer->out);
 }
 
-static uint64_t intern(struct writer *writer, enum vocabulary vocabulary, const char *text) {
-    struct strtab *known = &writer->vocabularies[vocabulary];
+static uint64_t intern(struct writer *writer, enum string_table table, const char *text) {
+    struct strtab *known = &writer->string_tables[table];
     size_t count = known->texts.count;
     Perfetto__Interned entry = PERFETTO__INTERNED__INIT;
     entry.text = (char *)(*text ? text : "(unnamed)");
@@ -39,7 +39,7 @@ static uint64_t intern(struct writer *writer, enum vocabulary vocabulary, const 
     if (known->texts.count > count) {
         Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
         Perfetto__Interned **fields[] = {&data.category, &data.name, &data.annotation_name, &data.annotation_text};
-        *fields[vocabulary] = &entry;
+        *fields[table] = &entry;
         Perfetto__Packet packet = PERFETTO__PACKET__INIT;
         packet.interned = &data;
         write_packet(writer, &packet);
@@ -66,8 +66,8 @@ static uint64_t group_id(uint32_t group) {
     return 2 * (uint64_t)group + 1;
 }
 
-static uint64_t lane_id(const struct track *track, size_t lane) {
-    return 2 * ((uint64_t)track->id * MAX_LANES + lane);
+static uint64_t subtrack_id(const struct track *track, size_t subtrack) {
+    return 2 * ((uint64_t)track->id * MAX_SUBTRACKS + subtrack);
 }
 
 static void write_group(void *user_data, uint32_t group, const char *name) {
@@ -80,37 +80,37 @@ static void write_group(void *user_data, uint32_t group, const char *name) {
     write_descriptor(user_data, &track);
 }
 
-static void add_lane(struct writer *writer, const struct track *track) {
-    lane_ends *ends = array_at(&writer->lanes, track->id);
+static void add_subtrack(struct writer *writer, const struct track *track) {
+    subtrack_ends *ends = array_at(&writer->subtracks, track->id);
     Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
-    Perfetto__Track lane = PERFETTO__TRACK__INIT;
-    lane.id = lane_id(track, ends->count);
-    lane.name = (char *)track->name;
-    lane.has_parent_id = true;
-    lane.parent_id = group_id(track->group);
-    lane.counter = track->kind == TRACK_COUNTER ? &counter : NULL;
-    write_descriptor(writer, &lane);
+    Perfetto__Track subtrack = PERFETTO__TRACK__INIT;
+    subtrack.id = subtrack_id(track, ends->count);
+    subtrack.name = (char *)track->name;
+    subtrack.has_parent_id = true;
+    subtrack.parent_id = group_id(track->group);
+    subtrack.counter = track->kind == TRACK_COUNTER ? &counter : NULL;
+    write_descriptor(writer, &subtrack);
     array_push(ends, 0);
 }
 
 static void write_track(void *user_data, const struct track *track) {
-    add_lane(user_data, track);
+    add_subtrack(user_data, track);
 }
 
-static uint64_t lane_for(struct writer *writer, const struct span *span) {
-    lane_ends *ends = &writer->lanes.items[span->track->id];
-    size_t lane = 0;
-    while (lane < MIN(ends->count, MAX_LANES - 1) && ends->items[lane] > span->start_ns)
-        lane++;
-    if (lane == ends->count)
-        add_lane(writer, span->track);
-    ends->items[lane] = span->end_ns;
-    return lane_id(span->track, lane);
+static uint64_t subtrack_for(struct writer *writer, const struct span *span) {
+    subtrack_ends *ends = &writer->subtracks.items[span->track->id];
+    size_t subtrack = 0;
+    while (subtrack < MIN(ends->count, MAX_SUBTRACKS - 1) && ends->items[subtrack] > span->start_ns)
+        subtrack++;
+    if (subtrack == ends->count)
+        add_subtrack(writer, span->track);
+    ends->items[subtrack] = span->end_ns;
+    return subtrack_id(span->track, subtrack);
 }
 
-static void annotate(struct writer *writer, Perfetto__Event *event, Perfetto__Annotation *room,
+static void annotate(struct writer *writer, Perfetto__Event *event, Perfetto__Annotation *storage,
                      struct argument argument) {
-    Perfetto__Annotation *annotation = event->annotations[event->n_annotations] = &room[event->n_annotations];
+    Perfetto__Annotation *annotation = event->annotations[event->n_annotations] = &storage[event->n_annotations];
     perfetto__annotation__init(annotation);
     annotation->name_id = intern(writer, ANNOTATION_NAMES, argument.key);
     annotation->has_number = !argument.text;
@@ -124,9 +124,9 @@ static void write_span(void *user_data, const struct span *span) {
     struct writer *writer = user_data;
     Perfetto__Event end = PERFETTO__EVENT__INIT;
     end.type = PERFETTO__EVENT__TYPE__END;
-    end.track_id = lane_for(writer, span);
+    end.track_id = subtrack_for(writer, span);
 
-    Perfetto__Annotation room[MAX_ARGUMENTS + 2], *annotations[COUNT_OF(room)];
+    Perfetto__Annotation storage[MAX_ARGUMENTS + 2], *annotations[COUNT_OF(storage)];
     Perfetto__Event begin = end;
     begin.type = PERFETTO__EVENT__TYPE__BEGIN;
     begin.has_category_id = begin.has_name_id = true;
@@ -136,14 +136,14 @@ static void write_span(void *user_data, const struct span *span) {
     begin.has_terminating_flow_id = (begin.terminating_flow_id = span->flow_in) != 0;
     begin.annotations = annotations;
     for (const struct argument *argument = span->arguments; argument->key; argument++)
-        annotate(writer, &begin, room, *argument);
+        annotate(writer, &begin, storage, *argument);
     const struct op *op = span->op;
     if (op && op->grid[0]) {
         char shape[80];
         snprintf(shape, sizeof shape, "%u, %u, %u", op->grid[0], op->grid[1], op->grid[2]);
-        annotate(writer, &begin, room, (struct argument){"grid", .text = shape});
+        annotate(writer, &begin, storage, (struct argument){"grid", .text = shape});
         snprintf(shape, sizeof shape, "%u, %u, %u", op->block[0], op->block[1], op->block[2]);
-        annotate(writer, &begin, room, (struct argument){"block", .text = shape});
+        annotate(writer, &begin, storage, (struct argument){"block", .text = shape});
     }
     write_event(writer, span->start_ns, &begin);
     write_event(writer, span->end_ns, &end);
@@ -152,7 +152,7 @@ static void write_span(void *user_data, const struct span *span) {
 static void write_counter(void *user_data, const struct track *track, int64_t time_ns, double value) {
     Perfetto__Event event = PERFETTO__EVENT__INIT;
     event.type = PERFETTO__EVENT__TYPE__COUNTER;
-    event.track_id = lane_id(track, 0);
+    event.track_id = subtrack_id(track, 0);
     event.has_counter_value = true;
     event.counter_value = value;
     write_event(user_data, time_ns, &event);
@@ -171,12 +171,12 @@ static int end(struct export *export, const struct summary *summary, const struc
     struct writer *writer = export->state;
     layout_free(writer->layout);
     array_free(&writer->bytes);
-    for (size_t i = 0; i < VOCABULARY_COUNT; i++)
-        strtab_free(&writer->vocabularies[i]);
-    array_each(ends, &writer->lanes) {
+    for (size_t i = 0; i < STRING_TABLE_COUNT; i++)
+        strtab_free(&writer->string_tables[i]);
+    array_each(ends, &writer->subtracks) {
         array_free(ends);
     }
-    array_free(&writer->lanes);
+    array_free(&writer->subtracks);
     free(writer);
     return 0;
 }

@@ -70,10 +70,10 @@ static uint32_t function_of(struct writer *writer, const struct location *locati
 
 /* Each frame of the tree is a location, under the frame's own id. */
 static void write_location(struct writer *writer, uint32_t frame) {
-    const struct location *place = stacks_location(&writer->profile->stacks, frame);
+    const struct location *source = stacks_location(&writer->profile->stacks, frame);
     Pprof__Line line = PPROF__LINE__INIT;
-    line.function_id = function_of(writer, place);
-    line.line = place->line;
+    line.function_id = function_of(writer, source);
+    line.line = source->line;
     Pprof__Location location = PPROF__LOCATION__INIT, *locations = &location;
     location.id = frame;
     location.line = &line;

@@ -1,6 +1,6 @@
 #include "export/prometheus.h"
 
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "report/sections.h"
 
@@ -173,11 +173,11 @@ static void write_page(struct page *page, size_t top) {
 }
 
 int prometheus_write(const struct live_status *status, size_t top, const char *path, struct error *err) {
-    struct draft draft;
-    if (draft_open(&draft, path, true, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, path, true, err) < 0)
         return -1;
-    struct page page = {.status = status, .out = draft.file};
+    struct page page = {.status = status, .out = written.file};
     write_page(&page, top);
     arena_free(&page.arena);
-    return draft_close(&draft, 0, err);
+    return output_file_close(&written, 0, err);
 }

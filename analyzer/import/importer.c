@@ -1,9 +1,9 @@
 #include "import/importer.h"
 
+#include "import/file_reader.h"
 #include "import/kineto/kineto.h"
 #include "import/nsys/nsys.h"
 #include "import/pack/pack.h"
-#include "import/stream.h"
 #include "import/zernel/zernel.h"
 
 static const struct importer *const importers[] = {
@@ -17,7 +17,7 @@ static const struct importer *const importers[] = {
 static const struct {
     size_t offset;
     const char *magic, *advice;
-} wrappers[] = {
+} containers[] = {
     {0, "PK\3\4", "this is a zip archive; extract the trace from it"},
     {257, "ustar", "this is a tar archive; extract the trace from it"},
     {0, "\3757zXZ", "only gzip and zstd are undone; run `unxz` on it"},
@@ -27,27 +27,28 @@ static const struct {
     {0, "version https://git-lfs", "this is a Git LFS pointer; fetch the file with `git lfs pull`"},
 };
 
-static const char *why_foreign(const unsigned char *head, size_t size) {
-    for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
-        size_t length = strlen(wrappers[i].magic);
-        if (size >= wrappers[i].offset + length && memcmp(head + wrappers[i].offset, wrappers[i].magic, length) == 0)
-            return wrappers[i].advice;
+static const char *why_unsupported(const unsigned char *head, size_t size) {
+    for (size_t i = 0; i < COUNT_OF(containers); i++) {
+        size_t length = strlen(containers[i].magic);
+        if (size >= containers[i].offset + length &&
+            memcmp(head + containers[i].offset, containers[i].magic, length) == 0)
+            return containers[i].advice;
     }
     return "not a Zernel trace, a torch.profiler (Kineto) JSON trace or an Nsight Systems SQLite export";
 }
 
 const struct importer *importer_for(const char *path, struct error *err) {
     unsigned char head[4096];
-    struct stream *stream = stream_open(path, err);
-    ssize_t size = stream ? stream_read(stream, head, sizeof head, err) : -1;
-    bool is_empty = stream && !stream_file_bytes(stream), is_wrapped = stream && stream_plain_fd(stream) < 0;
-    stream_close(stream);
+    struct file_reader *file = file_reader_open(path, err);
+    ssize_t size = file ? file_reader_read(file, head, sizeof head, err) : -1;
+    bool is_empty = file && !file_reader_stored_bytes(file), is_compressed = file && file_reader_plain_fd(file) < 0;
+    file_reader_close(file);
     if (size == 0)
         error_set(err, "%s: %s", path, is_empty ? "the file is empty" : "the compressed data is empty or cut off");
     if (size <= 0)
         return NULL;
 
-    if (is_wrapped && zernel_importer.recognizes(head, (size_t)size)) {
+    if (is_compressed && zernel_importer.recognizes(head, (size_t)size)) {
         error_set(err, "%s: this Zernel trace has been compressed a second time; undo that", path);
         return NULL;
     }
@@ -60,7 +61,7 @@ const struct importer *importer_for(const char *path, struct error *err) {
                   "analyse the .sqlite file that it writes",
                   path, path);
     else
-        error_set(err, "%s: %s", path, why_foreign(head, (size_t)size));
+        error_set(err, "%s: %s", path, why_unsupported(head, (size_t)size));
     return NULL;
 }
 

@@ -12,7 +12,7 @@
 #define DIGEST_SIGNATURE "ZRNLDGST"
 
 /* A stretch of a file. */
-struct file_place {
+struct file_region {
     const char *path; /* NULL if it is held open */
     int64_t offset, size_bytes;
     int descriptor;
@@ -22,7 +22,7 @@ struct file_place {
 struct input {
     const char *const *paths; /* its segments, oldest first; the other formats have one file */
     size_t path_count;
-    const struct file_place *places;    /* optional: where each segment lies, and then its path is only a name */
+    const struct file_region *regions;  /* optional: where each segment lies, and then its path is only a name */
     const struct symbol_files *symbols; /* optional */
     int64_t part;                       /* which process, in a format that has several to a file */
     size_t slice_events;                /* about how many events of each kind to put in a slice */
@@ -48,7 +48,7 @@ struct contents {
 struct importer {
     const char *format; /* as the report names it */
 
-    /* Judges a file by its first bytes, as stream.h gives them. `size` is at least 1. */
+    /* Judges a file by its first bytes, as file_reader.h gives them. `size` is at least 1. */
     bool (*recognizes)(const unsigned char *head, size_t size);
 
     /* Only for a format that has several processes to a file: lists them, at least one, or fails. */

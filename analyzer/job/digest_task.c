@@ -8,8 +8,8 @@
 #include <zlib.h>
 
 #include "base/clock.h"
-#include "base/draft.h"
 #include "base/idmap.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "digest/digest.h"
@@ -42,13 +42,13 @@ static int save(struct digest_task *task, struct summary *summary, int64_t start
     if (!task->folder && access(path, F_OK) == 0)
         return error_set(err, "%s exists; give `-o " DEFAULT_DIGEST_FOLDER "` to replace it, or name another folder",
                          path);
-    struct draft draft;
-    if (draft_open(&draft, path, task->folder != NULL, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, path, task->folder != NULL, err) < 0)
         return -1;
-    int rc = digest_write(summary, draft.file, err);
-    task->written_bytes += ftello(draft.file);
+    int rc = digest_write(summary, written.file, err);
+    task->written_bytes += ftello(written.file);
     task->written++;
-    return draft_close(&draft, rc, err);
+    return output_file_close(&written, rc, err);
 }
 
 /* A process that was only found is passed over if it cannot be read: a task that fails makes the launcher end all. */

@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/draft.h"
 #include "base/embed.h"
 #include "base/numbers.h"
+#include "base/output_file.h"
 #include "base/temporary.h"
 
 #define SHIM "libzernel_trace.so"
@@ -92,11 +92,11 @@ const char *setup_make_folder(struct arena *arena, const char *parent, const cha
 }
 
 static int write_text(const char *path, const char *text, struct error *err) {
-    struct draft draft;
-    if (draft_open(&draft, path, false, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, path, false, err) < 0)
         return -1;
-    fputs(text, draft.file);
-    return draft_close(&draft, 0, err);
+    fputs(text, written.file);
+    return output_file_close(&written, 0, err);
 }
 
 const char *setup_install_hook(struct arena *arena, const char *folder, const char *source, struct error *err) {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "export/prometheus.h"
 #include "job/interrupt.h"
 #include "render/screen.h"
@@ -66,7 +66,7 @@ static int check_paths(const struct watch *watch, const char *trace, struct erro
     struct stat status;
     if (watch->prometheus && stat(watch->prometheus, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "cannot write %s: it is not a regular file", watch->prometheus);
-    if (watch->prometheus && draft_check(watch->prometheus, true, err) < 0)
+    if (watch->prometheus && output_file_check(watch->prometheus, true, err) < 0)
         return -1;
     if (stat(trace, &status) < 0 || S_ISDIR(status.st_mode))
         return 0;

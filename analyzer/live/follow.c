@@ -98,16 +98,16 @@ static int search(struct follower *follower, struct error *err) {
     return rc;
 }
 
-static struct followed_process describe(const struct live_edge *edge, const struct process_summary *summary,
+static struct followed_process describe(const struct live_progress *progress, const struct process_summary *summary,
                                         int64_t last_ns) {
-    int64_t silent_ns = MAX(clock_ns(CLOCK_REALTIME) - edge->last_write_ns, 0);
+    int64_t silent_ns = MAX(clock_ns(CLOCK_REALTIME) - progress->last_write_ns, 0);
     struct followed_process process = {
         .summary = summary,
-        .state = edge->has_ended          ? PROCESS_ENDED
+        .state = progress->has_ended      ? PROCESS_ENDED
                  : silent_ns > SILENCE_NS ? PROCESS_SILENT
                                           : PROCESS_RECORDING,
         .silent_ns = silent_ns,
-        .quiet_ns = edge->quiet_ns == UNKNOWN ? UNKNOWN : edge->quiet_ns + silent_ns,
+        .quiet_ns = progress->quiet_ns == UNKNOWN ? UNKNOWN : progress->quiet_ns + silent_ns,
     };
     process.is_current = process.state == PROCESS_RECORDING && process.quiet_ns != UNKNOWN &&
                          process.quiet_ns <= MAX(last_ns, 2 * SECOND);
@@ -139,7 +139,7 @@ int follower_look(struct follower *follower, struct live_status *status, struct 
             continue;
         }
         process_analysis_finish(&tail->analysis, summary);
-        array_push(&status->processes, describe(&tail->edge, *array_last(&summary->processes), status->last_ns));
+        array_push(&status->processes, describe(&tail->progress, *array_last(&summary->processes), status->last_ns));
         follower->tails.items[kept++] = tail;
     }
     follower->tails.count = kept;

@@ -63,8 +63,8 @@ static bool is_needed(const struct tail *tail, const opened_list *newer, const s
 
 static void append(struct tail *tail, const struct opened *segment) {
     array_push(&tail->names, arena_strdup(&tail->arena, segment->name));
-    array_push(&tail->places,
-               (struct file_place){.path = arena_strdup(&tail->arena, path_of(segment->descriptor).text)});
+    array_push(&tail->regions,
+               (struct file_region){.path = arena_strdup(&tail->arena, path_of(segment->descriptor).text)});
     array_push(&tail->descriptors, segment->descriptor);
     tail->identity = segment->identity;
 }
@@ -94,15 +94,15 @@ static void close_before(struct tail *tail, size_t end) {
 }
 
 static void describe_input(struct tail *tail, const struct run_options *options) {
-    for (size_t i = tail->first_open; i < tail->places.count; i++) {
+    for (size_t i = tail->first_open; i < tail->regions.count; i++) {
         struct stat status;
         if (fstat(tail->descriptors.items[i], &status) == 0)
-            tail->places.items[i].size_bytes = status.st_size;
+            tail->regions.items[i].size_bytes = status.st_size;
     }
     tail->analysis.input = (struct input){
         .paths = tail->names.items,
         .path_count = tail->names.count,
-        .places = tail->places.items,
+        .regions = tail->regions.items,
         .symbols = &options->symbols,
         .slice_events = SLICE_EVENTS,
         .threads = 1,
@@ -121,13 +121,13 @@ int tail_fold(struct tail *tail, const struct run_options *options, struct error
         analysis->reader = zernel_importer.open(&analysis->input, &analysis->trace, err);
     }
     if (!analysis->reader ||
-        zernel_catch_up(analysis->reader, time_kept(options->selection.last_ns), &tail->edge, err) < 0)
+        zernel_read_appended(analysis->reader, time_kept(options->selection.last_ns), &tail->progress, err) < 0)
         return -1;
-    close_before(tail, tail->edge.first_segment);
+    close_before(tail, tail->progress.first_segment);
 
     /* With no event to count back from, there may still be memory, or a call that is stuck. */
     tail->options = *options;
-    tail->options.selection.last_ns = tail->edge.quiet_ns == UNKNOWN ? 0 : options->selection.last_ns;
+    tail->options.selection.last_ns = tail->progress.quiet_ns == UNKNOWN ? 0 : options->selection.last_ns;
     analysis->options = &tail->options;
     process_analysis_fold(analysis);
     if (analysis->outcome == OUTCOME_FOLDED)
@@ -140,7 +140,7 @@ void tail_free(struct tail *tail) {
     process_analysis_free(&tail->analysis);
     close_before(tail, tail->descriptors.count);
     array_free(&tail->names);
-    array_free(&tail->places);
+    array_free(&tail->regions);
     array_free(&tail->descriptors);
     arena_free(&tail->arena);
     *tail = (struct tail){0};

@@ -9,11 +9,11 @@
 /* Zeroed, it has no segments. It must not move once it has been folded. */
 struct tail {
     struct identity identity; /* of its newest segment */
-    struct live_edge edge;
+    struct live_progress progress;
     bool has_subgroups; /* see struct input */
 
     ARRAY(const char *) names;
-    ARRAY(struct file_place) places;
+    ARRAY(struct file_region) regions;
     ARRAY(int) descriptors;
     size_t first_open;
     struct arena arena;

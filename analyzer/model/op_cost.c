@@ -5,16 +5,16 @@
 #include "base/numbers.h"
 #include "model/events.h"
 
-uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element input,
-                      struct effort effort) {
-    if (!(effort.flops >= 1 && effort.flops <= EVENT_VALUE_MAX && effort.bytes <= EVENT_VALUE_MAX))
+uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element_type input,
+                      struct op_work work) {
+    if (!(work.flops >= 1 && work.flops <= EVENT_VALUE_MAX && work.bytes <= EVENT_VALUE_MAX))
         return 0;
     struct op_cost cost = {
         .kind = kind,
         .type = input.name,
-        .flops = (int64_t)effort.flops,
-        .masked_flops = (int64_t)effort.masked_flops,
-        .bytes = effort.bytes >= 1 ? (int64_t)effort.bytes : UNKNOWN,
+        .flops = (int64_t)work.flops,
+        .masked_flops = (int64_t)work.masked_flops,
+        .bytes = work.bytes >= 1 ? (int64_t)work.bytes : UNKNOWN,
     };
     char key[512];
     snprintf(key, sizeof key, "%d %s %ld %ld %s", kind, input.name ?: "", cost.flops, cost.bytes, shape);
@@ -36,7 +36,7 @@ uint32_t op_costs_add_matmul(struct op_costs *table, struct matmul matmul) {
     snprintf(shape + length, sizeof shape - (size_t)length, "%.0Lfx%.0Lfx%.0Lf", m, n, k);
     /* With inputs of two widths, the arithmetic is done in the wider. */
     return op_costs_add(table, OP_COST_MATMUL, shape, matmul.a.bits >= matmul.b.bits ? matmul.a : matmul.b,
-                        (struct effort){.flops = 2 * batch * m * n * k, .bytes = is_typed ? bits / 8 : 0});
+                        (struct op_work){.flops = 2 * batch * m * n * k, .bytes = is_typed ? bits / 8 : 0});
 }
 
 const char *op_cost_kind_name(enum op_cost_kind kind) {

@@ -9,7 +9,7 @@
 enum op_cost_kind { OP_COST_MATMUL, OP_COST_CONVOLUTION, OP_COST_ATTENTION };
 
 /* The type of a tensor's elements. Zeroed, it is unknown. */
-struct element {
+struct element_type {
     const char *name; /* static, and as reports spell a precision: "bf16" */
     int bits;
 };
@@ -31,18 +31,18 @@ struct op_costs {
 };
 
 /* Sizes come from a file, so they are multiplied as reals. These hold every integer that an int64_t does. */
-struct effort {
+struct op_work {
     long double flops, masked_flops, bytes; /* no bytes means unknown */
 };
 
 /* Interns. Gives 0 for one that is empty or impossibly large. */
-uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element input,
-                      struct effort effort);
+uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element_type input,
+                      struct op_work work);
 
 /* `batch` times, an m by k matrix and a k by n one. A shared one serves the whole batch. */
 struct matmul {
     long double batch, m, n, k;
-    struct element a, b, c;
+    struct element_type a, b, c;
     bool shared_a, shared_b;
 };
 

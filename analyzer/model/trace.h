@@ -42,11 +42,11 @@ struct health {
     int64_t dropped_records;  /* UNKNOWN until the importer says: not every format counts them */
     int64_t tracer_cpu_ns;    /* or UNKNOWN */
     uint32_t no_device_times; /* set if device work was not recorded at all: the reason, as a phrase */
-    bool was_stopped;        /* the recording was ended on purpose while the job ran on, so work may have been queued */
-    bool has_exited;         /* the process came to its end, and said so */
-    int64_t alive_until_ns;  /* when it last showed that it was there, at work or not; 0 if the format does not say */
-    int64_t launches_parted; /* kernel launches that a selection kept without their ops, less the reverse */
-    int64_t device_times_end_ns; /* if set, no device work was recorded after this; known from the start */
+    bool was_stopped;       /* the recording was ended on purpose while the job ran on, so work may have been queued */
+    bool has_exited;        /* the process came to its end, and said so */
+    int64_t alive_until_ns; /* when it last showed that it was there, at work or not; 0 if the format does not say */
+    int64_t launches_split_from_ops; /* kernel launches that a selection kept without their ops, less the reverse */
+    int64_t device_times_end_ns;     /* if set, no device work was recorded after this; known from the start */
     ARRAY(struct note) notes;
     ARRAY(struct interval)
     losses;                   /* when calls may be missing along with their ops; in order, and known from the start */

@@ -52,7 +52,7 @@ static void count_layers(const struct model_config *config, struct model_parts *
     parts->embeddings = stacks * config->position_buckets * config->heads;
 }
 
-static void count_ends(const struct model_config *config, struct model_parts *parts) {
+static void count_embeddings_and_head(const struct model_config *config, struct model_parts *parts) {
     int64_t hidden = config->hidden;
     if (config->kind == MODEL_VISION_TRANSFORMER)
         parts->embeddings += linear(config->channels * config->patch_size * config->patch_size, hidden, true) +
@@ -72,7 +72,7 @@ struct model_parts model_count(const struct model_config *config) {
         count_resnet(config, &parts);
     } else {
         count_layers(config, &parts);
-        count_ends(config, &parts);
+        count_embeddings_and_head(config, &parts);
     }
     int64_t shared = config->tied && !config->labels ? config->vocabulary * config->hidden : 0;
     parts.total = parts.embeddings + parts.attention + parts.mlp + parts.norms + parts.head - shared;

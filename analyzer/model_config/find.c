@@ -50,7 +50,7 @@ static const struct {
     double below;
     const char *like;
     int64_t layers;
-} builds[] = {
+} typical_shapes[] = {
     {50e6, "gpt2", 6},       {250e6, "gpt2", 12},         {2e9, "gpt2", 24},      {3e9, "gpt2", 32},
     {10e9, "llama-7b", 32},  {20e9, "llama-7b", 40},      {50e9, "llama-7b", 60}, {120e9, "llama-7b", 80},
     {300e9, "llama-7b", 96}, {INFINITY, "llama-7b", 126},
@@ -83,27 +83,27 @@ static double parse_size(const char *text) {
 static int from_size(const char *text, double size, struct model_config *config, struct error *err) {
     if (size < 10e6 || size > 2e12)
         return error_set(err, "a size must be from 10M to 2T parameters, not %s; or give a config.json", text);
-    size_t build = 0;
-    while (size >= builds[build].below)
-        build++;
-    if (from_name(find_named(builds[build].like), config, err) < 0)
+    size_t row = 0;
+    while (size >= typical_shapes[row].below)
+        row++;
+    if (from_name(find_named(typical_shapes[row].like), config, err) < 0)
         return -1;
     snprintf(config->name, sizeof config->name, "%s", text);
-    config->layers = builds[build].layers;
+    config->layers = typical_shapes[row].layers;
     config->positions = 0; /* so that a sequence may be of any length */
 
     struct model_config wider = *config;
-    double mlp_ratio = (double)config->mlp / (double)config->hidden, miss = INFINITY;
+    double mlp_ratio = (double)config->mlp / (double)config->hidden, error = INFINITY;
     for (wider.heads = 1;; wider.heads++) {
         wider.kv_heads = wider.heads;
         wider.hidden = wider.heads * wider.head_size;
         wider.mlp = llround(mlp_ratio * (double)wider.hidden);
-        double next_miss = size - (double)model_count(&wider).total;
-        if (fabs(next_miss) >= fabs(miss))
+        double next_error = size - (double)model_count(&wider).total;
+        if (fabs(next_error) >= fabs(error))
             break;
-        *config = wider, miss = next_miss;
+        *config = wider, error = next_error;
     }
-    double units = miss / (double)model_count(config).mlp * (double)config->mlp;
+    double units = error / (double)model_count(config).mlp * (double)config->mlp;
     config->mlp = MAX(config->hidden, 8 * llround(((double)config->mlp + units) / 8));
     return 0;
 }

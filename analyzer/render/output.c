@@ -3,12 +3,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/draft.h"
+#include "base/output_file.h"
 
 enum { DEFAULT_WIDTH = 100, MIN_WIDTH = 60, MAX_WIDTH = 160 };
 
 int output_check(const struct output *output, struct error *err) {
-    return output->path ? draft_check(output->path, !output->is_new_file, err) : 0;
+    return output->path ? output_file_check(output->path, !output->is_new_file, err) : 0;
 }
 
 static int width_of(FILE *out) {
@@ -28,12 +28,12 @@ struct render_options output_render_options(const struct output *output, FILE *o
 }
 
 int output_write(const struct output *output, const struct report *report, struct error *err) {
-    struct draft draft = {stdout, .name = "standard output"};
-    if (output->path && draft_open(&draft, output->path, !output->is_new_file, err) < 0)
+    struct output_file written = {stdout, .name = "standard output"};
+    if (output->path && output_file_open(&written, output->path, !output->is_new_file, err) < 0)
         return -1;
-    struct render_options options = output_render_options(output, draft.file);
-    (output->render ?: render_text)(report, &options, draft.file);
-    return draft_close(&draft, 0, err);
+    struct render_options options = output_render_options(output, written.file);
+    (output->render ?: render_text)(report, &options, written.file);
+    return output_file_close(&written, 0, err);
 }
 
 FILE *terminal_for_progress(void) {

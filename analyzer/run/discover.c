@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/inputs.h"
 #include "base/text.h"
+#include "import/file_reader.h"
 #include "import/pack/records.h"
-#include "import/stream.h"
 #include "import/zernel/zernel.h"
 #include "run/run_notes.h"
 
@@ -161,9 +161,9 @@ bool is_own_json(const char *path) {
     };
     char head[128] = "";
     struct error ignored;
-    struct stream *stream = stream_open(path, &ignored);
-    bool is_read = stream && stream_read(stream, head, sizeof head - 1, &ignored) > 0;
-    stream_close(stream);
+    struct file_reader *file = file_reader_open(path, &ignored);
+    bool is_read = file && file_reader_read(file, head, sizeof head - 1, &ignored) > 0;
+    file_reader_close(file);
     return is_read && (text_starts_with(head, beginnings[0]) || text_starts_with(head, beginnings[1]));
 }
 
@@ -285,24 +285,24 @@ static size_t count_wanted(const struct catalog *catalog) {
 static void gather_processes(struct search *search) {
     struct discovery *discovery = search->discovery;
     const char **paths = arena_alloc(search->arena, search->catalog.entries.count * sizeof *paths);
-    struct file_place *places = arena_alloc(search->arena, search->catalog.entries.count * sizeof *places);
+    struct file_region *regions = arena_alloc(search->arena, search->catalog.entries.count * sizeof *regions);
     const struct run_member *last = NULL;
     open_segments_reserve(&discovery->segments, count_wanted(&search->catalog));
     array_each(entry, &search->catalog.entries) {
         const struct run_member *member = &entry->member;
         bool continues = last && last->recording == member->recording;
         bool is_repeat = continues && last->identity.segment == member->identity.segment;
-        if (!entry->wanted || is_repeat || !open_segments_add(&discovery->segments, entry, places))
+        if (!entry->wanted || is_repeat || !open_segments_add(&discovery->segments, entry, regions))
             continue;
         if (!continues) {
             struct identity *identity = arena_alloc(search->arena, sizeof *identity);
             *identity = member->recording->identity;
             array_push(&discovery->processes, (struct found_process){.paths = paths,
-                                                                     .places = places,
+                                                                     .regions = regions,
                                                                      .identity = identity,
                                                                      .has_subgroups = member->run->has_subgroups});
         }
-        places++;
+        regions++;
         *paths++ = entry->path;
         array_last(&discovery->processes)->path_count++;
         array_last(&discovery->processes)->named |= entry->named;

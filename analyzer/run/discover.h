@@ -22,7 +22,7 @@ struct found_process {
     bool named;   /* if not, the user did not ask for it by name, and failing to read it should not stop the rest */
 
     /* NULL, or false, for any other format. */
-    struct file_place *places;       /* of the segments */
+    struct file_region *regions;     /* of the segments */
     const struct identity *identity; /* by its newest segment */
     bool has_subgroups;              /* see struct input */
 };

@@ -16,17 +16,17 @@ void open_segments_reserve(struct open_segments *segments, size_t count) {
     segments->capacity = (setrlimit(RLIMIT_NOFILE, &wanted) == 0 ? wanted : files).rlim_cur / LIMIT_DIVISOR;
 }
 
-bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_place *place) {
-    *place = (struct file_place){.path = entry->path, .size_bytes = entry->size_bytes};
+bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_region *region) {
+    *region = (struct file_region){.path = entry->path, .size_bytes = entry->size_bytes};
     if (segments->descriptors.count == segments->capacity)
         return true;
     struct stat status;
-    place->path = NULL;
-    place->descriptor = open(entry->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (place->descriptor < 0)
+    region->path = NULL;
+    region->descriptor = open(entry->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (region->descriptor < 0)
         return false;
-    array_push(&segments->descriptors, place->descriptor);
-    return fstat(place->descriptor, &status) == 0 && status.st_ino == entry->inode;
+    array_push(&segments->descriptors, region->descriptor);
+    return fstat(region->descriptor, &status) == 0 && status.st_ino == entry->inode;
 }
 
 void open_segments_free(struct open_segments *segments) {

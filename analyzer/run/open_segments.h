@@ -13,6 +13,6 @@ struct open_segments {
 void open_segments_reserve(struct open_segments *segments, size_t count);
 
 /* False if the entry's file has gone since it was looked at. Where there is no room, the place goes by the path. */
-bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_place *place);
+bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_region *region);
 
 void open_segments_free(struct open_segments *segments);

@@ -8,7 +8,7 @@
 /* A segment, in a file of its own or in a pack. */
 struct segment_id {
     uint64_t key; /* of its first chunk, which names the process and the segment */
-    struct file_place place;
+    struct file_region region;
 };
 
 struct run_files {
@@ -17,20 +17,20 @@ struct run_files {
     ARRAY(const char *) files;         /* of other formats */
 };
 
-static int open_segment(struct segment *file, const struct file_place *place) {
-    struct input input = {(const char *const[]){""}, 1, .places = place};
+static int open_segment(struct segment *file, const struct file_region *region) {
+    struct input input = {(const char *const[]){""}, 1, .regions = region};
     return segment_open_nth(file, &input, 0, &(struct error){0});
 }
 
 /* Damage is left for the analysis to report. */
-static void add_segment(struct run_files *run, const struct file_place *place) {
+static void add_segment(struct run_files *run, const struct file_region *region) {
     struct segment file = {0};
     struct chunk first;
     struct error ignored;
-    if (open_segment(&file, place) == 0 && segment_chunk_at(&file, 0, &first, &ignored) == CHUNK_WHOLE &&
+    if (open_segment(&file, region) == 0 && segment_chunk_at(&file, 0, &first, &ignored) == CHUNK_WHOLE &&
         segment_load(&file, &first, &ignored) == 0)
         array_push(&run->segments,
-                   (struct segment_id){identity_key_add(0, file.content.items, file.content.count), *place});
+                   (struct segment_id){identity_key_add(0, file.content.items, file.content.count), *region});
     segment_close(&file);
 }
 
@@ -39,23 +39,23 @@ static int compare_segments(const void *left, const void *right) {
 }
 
 static int run_files_open(struct run_files *run, const char *path, struct error *err) {
-    place_list places = {0};
+    region_list regions = {0};
     int rc = discover(&run->discovery, &path, 1, err);
     array_each(process, &run->discovery.processes) {
-        for (size_t i = 0; process->places && i < process->path_count; i++)
-            array_push(&places, process->places[i]);
-        if (rc < 0 || process->places)
+        for (size_t i = 0; process->regions && i < process->path_count; i++)
+            array_push(&regions, process->regions[i]);
+        if (rc < 0 || process->regions)
             continue;
         if (importer_for(process->paths[0], err) == &pack_importer)
-            rc = pack_list_segments(process->paths[0], process->part, &places, err);
+            rc = pack_list_segments(process->paths[0], process->part, &regions, err);
         else
             array_push(&run->files, process->paths[0]);
     }
-    array_each(place, &places) {
-        add_segment(run, place);
+    array_each(region, &regions) {
+        add_segment(run, region);
     }
     array_sort(&run->segments, compare_segments);
-    array_free(&places);
+    array_free(&regions);
     return rc;
 }
 
@@ -69,11 +69,11 @@ static void run_files_close(struct run_files *run) {
 static bool is_prefix_of_other(const struct segment_id *a, const struct segment_id *b) {
     char ends[2][4096];
     struct segment file = {0};
-    int64_t common_bytes = MIN(a->place.size_bytes, b->place.size_bytes);
+    int64_t common_bytes = MIN(a->region.size_bytes, b->region.size_bytes);
     size_t size = (size_t)MIN(common_bytes, (int64_t)sizeof *ends);
     int rc = 0;
     for (int i = 0; i < 2 && rc == 0; i++)
-        rc = open_segment(&file, &(i ? b : a)->place)
+        rc = open_segment(&file, &(i ? b : a)->region)
                  ?: segment_read(&file, ends[i], size, common_bytes - (int64_t)size, &(struct error){0});
     segment_close(&file);
     return rc == 0 && memcmp(ends[0], ends[1], size) == 0;

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/pack/names.h"
@@ -25,12 +25,12 @@ static int write_records(struct packing *packing, int chunk_kind, const char *pa
 }
 
 static int copy_segment(struct packing *packing, const struct input *input, size_t index, struct error *err) {
-    const struct file_place *place = &input->places[index];
+    const struct file_region *region = &input->regions[index];
     char bytes[1 << 16];
     if (segment_open_nth(&packing->file, input, index, err) < 0)
         return -1;
-    for (int64_t offset = 0; offset < place->size_bytes && !ferror(packing->out); offset += (int64_t)sizeof bytes) {
-        size_t size = (size_t)MIN(place->size_bytes - offset, (int64_t)sizeof bytes);
+    for (int64_t offset = 0; offset < region->size_bytes && !ferror(packing->out); offset += (int64_t)sizeof bytes) {
+        size_t size = (size_t)MIN(region->size_bytes - offset, (int64_t)sizeof bytes);
         if (segment_read(&packing->file, bytes, size, offset, err) < 0)
             return -1;
         fwrite(bytes, size, 1, packing->out);
@@ -56,11 +56,11 @@ static int add_process(struct packing *packing, const struct found_process *proc
     struct input input = {
         .paths = process->paths,
         .path_count = process->path_count,
-        .places = process->places,
+        .regions = process->regions,
         .symbols = packing->symbols,
     };
     for (size_t i = 0; i < process->path_count; i++)
-        records_add(&packing->records, "segment", basename(process->paths[i]), DECIMAL(process->places[i].size_bytes));
+        records_add(&packing->records, "segment", basename(process->paths[i]), DECIMAL(process->regions[i].size_bytes));
     if (!process->named)
         records_add(&packing->records, "dispensable");
     if (process->has_subgroups)
@@ -76,7 +76,7 @@ static int check_run(const struct discovery *run, struct error *err) {
     if (run->processes.count > PACK_MAX_PROCESSES)
         return error_set(err, "a pack holds at most %d processes", PACK_MAX_PROCESSES);
     array_each(process, &run->processes) {
-        if (!process->places)
+        if (!process->regions)
             return error_set(err, "%s: %s, so it can be copied as it is", process->paths[0],
                              importer_for(process->paths[0], err) == &pack_importer
                                  ? "this is a pack already"
@@ -124,16 +124,16 @@ int pack_save(struct discovery *run, const struct symbol_files *symbols, const c
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "cannot write %s: it is not a regular file", path);
-    struct draft draft;
-    if (draft_open(&draft, path, replaces, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, path, replaces, err) < 0)
         return -1;
     array_each(process, &run->processes) {
-        draft_keep_private(&draft, process->paths[process->path_count - 1]);
+        output_file_keep_private(&written, process->paths[process->path_count - 1]);
     }
     struct strtab missing_binaries = {0};
-    int rc = pack_write(run, symbols, draft.file, &missing_binaries, err);
-    int64_t size_bytes = ftello(draft.file);
-    rc = draft_close(&draft, rc, err);
+    int rc = pack_write(run, symbols, written.file, &missing_binaries, err);
+    int64_t size_bytes = ftello(written.file);
+    rc = output_file_close(&written, rc, err);
     if (rc == 0)
         print_outcome(run, path, size_bytes, &missing_binaries);
     strtab_free(&missing_binaries);

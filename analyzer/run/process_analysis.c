@@ -57,7 +57,7 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     if (!selection_filters_events(selection))
         return OUTCOME_FOLDED;
 
-    analysis->trace.health.launches_parted = filter.launches_parted;
+    analysis->trace.health.launches_split_from_ops = filter.launches_split_from_ops;
     keep_unfinished_calls_within(&analysis->trace, &analysis->spec);
     if (selection->devices && !filter.device_events) {
         error_set(&analysis->err, "it has no work or memory on that device");
@@ -84,7 +84,7 @@ static enum outcome open_trace(struct process_analysis *analysis) {
     trace_init(&analysis->trace);
     progress_phase(analysis->input.progress, OPENING_SHARE);
     analysis->importer =
-        analysis->input.places ? &zernel_importer : importer_for(analysis->input.paths[0], &analysis->err);
+        analysis->input.regions ? &zernel_importer : importer_for(analysis->input.paths[0], &analysis->err);
     analysis->reader =
         analysis->importer ? analysis->importer->open(&analysis->input, &analysis->trace, &analysis->err) : NULL;
     if (!analysis->reader)
@@ -104,7 +104,7 @@ void process_analysis_fold(struct process_analysis *analysis) {
 
 void process_analysis_finish(struct process_analysis *analysis, struct summary *summary) {
     pass_finish(analysis->pass, summary, analysis->input.paths[0], analysis->importer->format);
-    (*array_last(&summary->processes))->selected = interval_set_hull(&analysis->spec.host);
+    (*array_last(&summary->processes))->selected = interval_set_bounds(&analysis->spec.host);
 }
 
 int process_analysis_visit(struct process_analysis *analysis, struct error *err) {

@@ -47,7 +47,7 @@ static void fold_process(void *user_data, size_t index) {
     analysis->input = (struct input){
         .paths = process->paths,
         .path_count = process->path_count,
-        .places = process->places,
+        .regions = process->regions,
         .part = process->part,
         .symbols = &run->options->symbols,
         .slice_events = run->options->slice_events ?: DEFAULT_SLICE_EVENTS,

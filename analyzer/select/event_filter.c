@@ -7,8 +7,8 @@ enum { MAX_EARLY = 8192 }; /* more than a host can queue; older ones have lost t
 
 struct filtered_device {
     bool known, wanted;
-    const struct interval *stretch; /* of the last op that was kept */
-    int64_t kept_reach_ns, left_out_reach_ns;
+    const struct interval *interval; /* of the last op that was kept */
+    int64_t kept_end_ns, left_out_end_ns;
 };
 
 static struct filtered_device *device_of(struct event_filter *filter, int32_t id) {
@@ -26,12 +26,13 @@ bool filter_keeps_call(const struct filter_spec *spec, int64_t start_ns, int64_t
     return spec->by_launch ? interval_set_at(&spec->host, start_ns) != NULL : overlaps(spec->window, start_ns, end_ns);
 }
 
-static void sift_call(struct event_filter *filter, const struct call *call) {
+static void filter_call(struct event_filter *filter, const struct call *call) {
     const struct filter_spec *spec = filter->spec;
     if (!filter_keeps_call(spec, call->start_ns, call->end_ns))
         return;
     if (call->device && !device_of(filter, call->device - 1)->wanted) {
-        filter->launches_parted -= call->kind == CALL_LAUNCH && call_submits_work(call); /* its op will add one */
+        filter->launches_split_from_ops -=
+            call->kind == CALL_LAUNCH && call_submits_work(call); /* its op will add one */
         return;
     }
     array_push(&filter->kept.calls, *call);
@@ -54,14 +55,14 @@ static void clip(struct op *op, struct interval window) {
 }
 
 /* A gap is not idle time while work that was left out runs, nor before the stretch that ends it has begun. */
-static void mark_resumption(struct filtered_device *device, struct op *op, const struct interval *stretch) {
-    int64_t resumes_ns = MAX(device->left_out_reach_ns, stretch == device->stretch ? 0 : stretch->start_ns);
+static void mark_resumption(struct filtered_device *device, struct op *op, const struct interval *interval) {
+    int64_t resumes_ns = MAX(device->left_out_end_ns, interval == device->interval ? 0 : interval->start_ns);
     resumes_ns = MIN(resumes_ns, op->start_ns);
     /* With nothing before it, selected or not, the device's span starts at this op, as it always does. */
-    if (resumes_ns > device->kept_reach_ns && (device->stretch || device->left_out_reach_ns))
+    if (resumes_ns > device->kept_end_ns && (device->interval || device->left_out_end_ns))
         op->resumes_ns = MAX(op->resumes_ns, resumes_ns);
-    device->stretch = stretch;
-    device->kept_reach_ns = MAX(device->kept_reach_ns, op->end_ns);
+    device->interval = interval;
+    device->kept_end_ns = MAX(device->kept_end_ns, op->end_ns);
 }
 
 static void count_early_kernel(struct event_filter *filter, const struct op *op) {
@@ -70,51 +71,50 @@ static void count_early_kernel(struct event_filter *filter, const struct op *op)
         ++*idmap_slot(&filter->early, op->correlation);
 }
 
-static void sift_op(struct event_filter *filter, const struct op *op) {
+static void filter_op(struct event_filter *filter, const struct op *op) {
     const struct filter_spec *spec = filter->spec;
     struct filtered_device *device = device_of(filter, op->device);
-    const struct interval *stretch = spec->by_launch ? interval_set_at(&spec->host, op_submitted_ns(op)) : NULL;
-    bool kept = device->wanted && (stretch || !spec->by_launch) && overlaps(spec->window, op->start_ns, op->end_ns);
+    const struct interval *interval = spec->by_launch ? interval_set_at(&spec->host, op_submitted_ns(op)) : NULL;
+    bool kept = device->wanted && (interval || !spec->by_launch) && overlaps(spec->window, op->start_ns, op->end_ns);
     bool timed = !(op->flags & OP_UNTIMED);
 
     if (op->flags & OP_HAS_CALL && op->call.kind == CALL_LAUNCH)
-        filter->launches_parted += filter_keeps_call(spec, op->call.start_ns, op->call.end_ns) - kept;
+        filter->launches_split_from_ops += filter_keeps_call(spec, op->call.start_ns, op->call.end_ns) - kept;
     if (timed && op->end_ns > spec->window.end_ns)
         filter->cut_short_ns = MIN(filter->cut_short_ns, op_submitted_ns(op));
     if (!kept) {
         count_early_kernel(filter, op);
-        device->left_out_reach_ns = MAX(device->left_out_reach_ns, timed ? op->end_ns : 0);
+        device->left_out_end_ns = MAX(device->left_out_end_ns, timed ? op->end_ns : 0);
         return;
     }
     filter->device_events++;
     array_push(&filter->kept.ops, *op);
     clip(array_last(&filter->kept.ops), spec->window);
-    if (stretch && timed)
-        mark_resumption(device, array_last(&filter->kept.ops), stretch);
+    if (interval && timed)
+        mark_resumption(device, array_last(&filter->kept.ops), interval);
 }
 
-static void begin_stretches(struct event_filter *filter, int64_t until_ns) {
-    const stretches *host = &filter->spec->host;
-    while (filter->interval_set_begun < host->count && host->items[filter->interval_set_begun].start_ns <= until_ns)
-        live_allocations_restate(&filter->allocations, host->items[filter->interval_set_begun++].start_ns,
-                                 &filter->kept);
+static void begin_intervals(struct event_filter *filter, int64_t until_ns) {
+    const interval_set *host = &filter->spec->host;
+    while (filter->intervals_begun < host->count && host->items[filter->intervals_begun].start_ns <= until_ns)
+        live_allocations_restate(&filter->allocations, host->items[filter->intervals_begun++].start_ns, &filter->kept);
 }
 
 /* A free need not say which device it is on, and does nothing if its block was left out. */
-static void sift_memory(struct event_filter *filter, const struct memory_event *event) {
+static void filter_memory(struct event_filter *filter, const struct memory_event *event) {
     bool on_device = event->action != MEMORY_FREE && event->kind < MEMORY_PINNED;
     if (on_device && !device_of(filter, event->device)->wanted)
         return;
     filter->device_events += on_device;
-    begin_stretches(filter, event->time_ns);
+    begin_intervals(filter, event->time_ns);
     if (interval_set_at(&filter->spec->host, event->time_ns))
-        live_allocations_show(&filter->allocations, event, &filter->kept);
+        live_allocations_keep(&filter->allocations, event, &filter->kept);
     else
-        live_allocations_hide(&filter->allocations, event);
+        live_allocations_skip(&filter->allocations, event);
 }
 
 /* A sample counts for as much of its period as is selected. */
-static void sift_sample(struct event_filter *filter, const struct sample *whole) {
+static void filter_sample(struct event_filter *filter, const struct sample *whole) {
     struct sample sample = *whole;
     sample.counted_ns = interval_set_overlap(&filter->spec->host, (struct interval){sample.start_ns, sample.end_ns});
     if (sample.counted_ns && (sample.kind != SAMPLE_GPU || device_of(filter, (int32_t)sample.source)->wanted))
@@ -122,7 +122,7 @@ static void sift_sample(struct event_filter *filter, const struct sample *whole)
 }
 
 /* One that was called before the window may run in it, and its kernel has no size or sequence without it. */
-static void sift_collective(struct event_filter *filter, const struct collective *whole) {
+static void filter_collective(struct event_filter *filter, const struct collective *whole) {
     struct collective collective = *whole;
     const struct filter_spec *spec = filter->spec;
     bool is_early = collective.start_ns < spec->window.start_ns && collective.correlation && !spec->by_launch &&
@@ -166,10 +166,10 @@ static void pass_on(struct event_filter *filter) {
 
 /* The rule for a stream that has none of its own: an event is kept if it lies wholly in the selected time. */
 static void filter_by_time(struct event_filter *filter, const struct slice *slice) {
-#define KEEP_COVERED(name, type, time, start, end)                             \
-    array_each(event, &slice->name) {                                          \
-        if (interval_set_cover(&filter->spec->host, event->start, event->end)) \
-            array_push(&filter->kept.name, *event);                            \
+#define KEEP_COVERED(name, type, time, start, end)                              \
+    array_each(event, &slice->name) {                                           \
+        if (interval_set_covers(&filter->spec->host, event->start, event->end)) \
+            array_push(&filter->kept.name, *event);                             \
     }
     EVENT_STREAMS(KEEP_COVERED)
 }
@@ -182,28 +182,28 @@ static void filter_by_time(struct event_filter *filter, const struct slice *slic
 static void take(void *user_data, const struct slice *slice) {
     struct event_filter *filter = user_data;
     struct slice rest = *slice;
-    FILTER_LIST(filter, rest.calls, sift_call);
-    FILTER_LIST(filter, rest.collectives, sift_collective);
-    FILTER_LIST(filter, rest.ops, sift_op);
-    FILTER_LIST(filter, rest.memory, sift_memory);
-    FILTER_LIST(filter, rest.samples, sift_sample);
+    FILTER_LIST(filter, rest.calls, filter_call);
+    FILTER_LIST(filter, rest.collectives, filter_collective);
+    FILTER_LIST(filter, rest.ops, filter_op);
+    FILTER_LIST(filter, rest.memory, filter_memory);
+    FILTER_LIST(filter, rest.samples, filter_sample);
     filter_by_time(filter, &rest);
     drop_collectives_that_ran_early(filter);
 
     int64_t last_ns = slice_last_ns(slice);
-    begin_stretches(filter, last_ns);
+    begin_intervals(filter, last_ns);
     /* Every event that was clipped at the window's start now starts at one instant, which must lie in one slice. */
     if (last_ns >= filter->spec->window.start_ns)
         pass_on(filter);
 }
 
 struct slice_sink event_filter_sink(struct event_filter *filter) {
-    filter->hull = interval_set_hull(&filter->spec->host);
-    return (struct slice_sink){take, filter, &filter->hull, filter->next.host_only};
+    filter->bounds = interval_set_bounds(&filter->spec->host);
+    return (struct slice_sink){take, filter, &filter->bounds, filter->next.host_only};
 }
 
 void event_filter_finish(struct event_filter *filter) {
-    begin_stretches(filter, filter->spec->window.start_ns);
+    begin_intervals(filter, filter->spec->window.start_ns);
     pass_on(filter);
     event_lists_free(&filter->kept);
     idmap_free(&filter->early);

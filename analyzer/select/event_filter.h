@@ -10,7 +10,7 @@
 /* A selection, in the times of one process. */
 struct filter_spec {
     struct interval window; /* calls and ops are cut off at its ends */
-    stretches host;         /* within the window: ranges and memory events must lie in these */
+    interval_set host;      /* within the window: ranges and memory events must lie in these */
     bool by_launch;         /* and calls must start in them, and ops be submitted in them, however late they ran */
     const char *devices;    /* a number list */
 };
@@ -24,15 +24,15 @@ struct event_filter {
     struct slice_sink next;
 
     /* What it saw */
-    int64_t events, device_events; /* let through */
-    int64_t launches_parted;       /* see struct health */
-    int64_t cut_short_ns;          /* when the first op that outlasts the window was submitted; start it at INT64_MAX */
+    int64_t events, device_events;   /* let through */
+    int64_t launches_split_from_ops; /* see struct health */
+    int64_t cut_short_ns; /* when the first op that outlasts the window was submitted; start it at INT64_MAX */
 
-    struct interval hull;
+    struct interval bounds;
     struct event_lists kept; /* waiting to be passed on */
     struct idmap early; /* by correlation of a collective called before the window: 1 + its kernels that ran before */
     struct live_allocations allocations;
-    size_t interval_set_begun;
+    size_t intervals_begun;
     ARRAY(struct filtered_device) devices;
 };
 

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-void interval_set_add(stretches *set, struct interval interval) {
+void interval_set_add(interval_set *set, struct interval interval) {
     if (interval.start_ns >= interval.end_ns)
         return;
     for (; set->count && array_last(set)->end_ns >= interval.start_ns; set->count--)
@@ -10,8 +10,8 @@ void interval_set_add(stretches *set, struct interval interval) {
     array_push(set, interval);
 }
 
-void interval_set_intersect(stretches *set, const stretches *other) {
-    stretches both = {0};
+void interval_set_intersect(interval_set *set, const interval_set *other) {
+    interval_set both = {0};
     for (size_t i = 0, j = 0; i < set->count && j < other->count;) {
         struct interval a = set->items[i], b = other->items[j];
         interval_set_add(&both, (struct interval){MAX(a.start_ns, b.start_ns), MIN(a.end_ns, b.end_ns)});
@@ -21,22 +21,22 @@ void interval_set_intersect(stretches *set, const stretches *other) {
     *set = both;
 }
 
-static int compare_time(const void *time, const void *stretch) {
+static int compare_time(const void *time, const void *item) {
     int64_t time_ns = *(const int64_t *)time;
-    const struct interval *interval = stretch;
+    const struct interval *interval = item;
     return time_ns < interval->start_ns ? -1 : time_ns >= interval->end_ns;
 }
 
-const struct interval *interval_set_at(const stretches *set, int64_t time_ns) {
+const struct interval *interval_set_at(const interval_set *set, int64_t time_ns) {
     return set->count ? bsearch(&time_ns, set->items, set->count, sizeof *set->items, compare_time) : NULL;
 }
 
-bool interval_set_cover(const stretches *set, int64_t start_ns, int64_t end_ns) {
-    const struct interval *stretch = interval_set_at(set, start_ns);
-    return stretch && end_ns <= stretch->end_ns;
+bool interval_set_covers(const interval_set *set, int64_t start_ns, int64_t end_ns) {
+    const struct interval *item = interval_set_at(set, start_ns);
+    return item && end_ns <= item->end_ns;
 }
 
-int64_t interval_set_overlap(const stretches *set, struct interval interval) {
+int64_t interval_set_overlap(const interval_set *set, struct interval interval) {
     size_t first = 0;
     for (size_t end = set->count; first < end;) {
         size_t middle = (first + end) / 2;

@@ -7,17 +7,17 @@
 #include "model/slice.h"
 
 struct live_allocations {
-    struct hidden_blocks {
+    struct tracked_blocks {
         ARRAY(struct memory_event) changes; /* since the selection last looked: at most one for an id */
         struct idmap positions;             /* by id: the index + 1 */
-        struct idmap shown;                 /* the ids that were live when it did */
-    } books[2];                             /* by address, and by handle */
+        struct idmap reported;              /* the ids that were live when it did */
+    } by_id_kind[2];                        /* by address, and by handle */
 };
 
 /* Each event goes to one of these, in time order: one that the selection keeps, or one that it leaves out. */
-void live_allocations_show(struct live_allocations *allocations, const struct memory_event *event,
+void live_allocations_keep(struct live_allocations *allocations, const struct memory_event *event,
                            struct event_lists *out);
-void live_allocations_hide(struct live_allocations *allocations, const struct memory_event *event);
+void live_allocations_skip(struct live_allocations *allocations, const struct memory_event *event);
 
 /* Appends what the hidden events came to, frees first, as events at this time with the flag MEMORY_EARLIER. */
 void live_allocations_restate(struct live_allocations *allocations, int64_t time_ns, struct event_lists *out);

@@ -6,7 +6,7 @@
 #include "base/units.h"
 
 /* At 16 bytes each. The limit is stated in docs/report.md. */
-enum { MAX_STRETCHES = 1 << 23 };
+enum { MAX_INTERVALS = 1 << 23 };
 
 static void add_example(struct range_search *search, uint32_t name) {
     for (size_t i = 0; i < COUNT_OF(search->examples); i++) {
@@ -27,7 +27,7 @@ static void search_slice(void *user_data, const struct slice *slice) {
             if (*matches < 0 && range->kind == RANGE_ANNOTATION)
                 add_example(search, range->name);
         }
-        if (*matches > 0 && search->found.count <= MAX_STRETCHES)
+        if (*matches > 0 && search->found.count <= MAX_INTERVALS)
             interval_set_add(&search->found, (struct interval){range->start_ns, range->end_ns});
     }
     search->next.take(search->next.user_data, slice);
@@ -66,13 +66,13 @@ int narrow_to_time(struct filter_spec *spec, const struct selection *selection, 
     return error_set(err, "it was recorded for only %s", units_duration(extent.end_ns - extent.start_ns).text);
 }
 
-static void narrow(struct filter_spec *spec, const stretches *chosen) {
+static void narrow(struct filter_spec *spec, const interval_set *chosen) {
     interval_set_intersect(&spec->host, chosen);
     spec->by_launch = true;
 }
 
 int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const char *list, struct error *err) {
-    stretches chosen = {0};
+    interval_set chosen = {0};
     bool follows = false;
     array_each(step, &steps->list) {
         bool wanted = number_list_holds(list, step->index);
@@ -103,8 +103,8 @@ static int no_such_range(const struct range_search *search, struct error *err) {
 int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err) {
     if (!search->found.count)
         return no_such_range(search, err);
-    if (search->found.count > MAX_STRETCHES)
-        return error_set(err, "it opens that range over %d times; narrow it by time too", MAX_STRETCHES);
+    if (search->found.count > MAX_INTERVALS)
+        return error_set(err, "it opens that range over %d times; narrow it by time too", MAX_INTERVALS);
     narrow(spec, &search->found);
     return spec->host.count ? 0 : error_set(err, "it does not have that range open then");
 }
@@ -120,8 +120,8 @@ void keep_steps_in_window(struct steps *steps, struct interval window, int64_t c
         steps->list.count--;
 }
 
-void keep_steps_within(struct steps *steps, const stretches *host) {
-    array_keep_if(step, &steps->list, interval_set_cover(host, step->start_ns, step->end_ns));
+void keep_steps_within(struct steps *steps, const interval_set *host) {
+    array_keep_if(step, &steps->list, interval_set_covers(host, step->start_ns, step->end_ns));
 }
 
 void keep_unbroken_steps(struct steps *steps, const struct health *health) {

@@ -14,7 +14,7 @@ struct range_search {
 
     struct slice_sink next;
     ARRAY(int8_t) matches; /* by string id: 1 if so, -1 if not, 0 until it is asked */
-    stretches found;
+    interval_set found;
     uint32_t examples[4]; /* other ranges' names */
 };
 
@@ -32,7 +32,7 @@ int narrow_to_range(struct filter_spec *spec, const struct range_search *search,
 
 /* Part of a step would pass for a fast one, so only whole ones are kept. */
 void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns);
-void keep_steps_within(struct steps *steps, const stretches *host);
+void keep_steps_within(struct steps *steps, const interval_set *host);
 
 /* What looks like one step across a missing segment is parts of two. */
 void keep_unbroken_steps(struct steps *steps, const struct health *health);

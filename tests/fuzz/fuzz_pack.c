@@ -8,9 +8,9 @@
 /* Frames the chunks up to the next process's, and lists the segments that they make. */
 static void take_segments(const uint8_t **data, size_t *size, record_list *records, FILE *out) {
     long start = 0;
-    struct bare_chunk chunk;
-    while (*size && **data != PACK_CHUNK_PROCESS && bare_chunk_take(&chunk, data, size)) {
-        bare_chunk_frame(&chunk, out);
+    struct raw_chunk chunk;
+    while (*size && **data != PACK_CHUNK_PROCESS && raw_chunk_take(&chunk, data, size)) {
+        raw_chunk_frame(&chunk, out);
         if (chunk.header.flags) {
             records_add(records, "segment", "ended", DECIMAL(ftell(out) - start));
             start = ftell(out);
@@ -20,7 +20,7 @@ static void take_segments(const uint8_t **data, size_t *size, record_list *recor
         records_add(records, "segment", "unended", DECIMAL(ftell(out) - start));
 }
 
-static void write_process(struct bare_chunk chunk, const uint8_t **data, size_t *size, FILE *out) {
+static void write_process(struct raw_chunk chunk, const uint8_t **data, size_t *size, FILE *out) {
     char *segments;
     size_t segments_size;
     record_list records = {0};
@@ -32,7 +32,7 @@ static void write_process(struct bare_chunk chunk, const uint8_t **data, size_t 
     memcpy(must_have(records.items) + records.count, chunk.content, chunk.size);
     chunk.content = (const uint8_t *)records.items;
     chunk.size += records.count;
-    bare_chunk_frame(&chunk, out);
+    raw_chunk_frame(&chunk, out);
     fwrite(segments, segments_size, 1, out);
     array_free(&records);
     free(segments);
@@ -42,11 +42,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *file;
     size_t file_size;
     FILE *out = must_have(open_memstream(&file, &file_size));
-    for (struct bare_chunk chunk; bare_chunk_take(&chunk, &data, &size);) {
+    for (struct raw_chunk chunk; raw_chunk_take(&chunk, &data, &size);) {
         if (chunk.header.kind == PACK_CHUNK_PROCESS)
             write_process(chunk, &data, &size, out);
         else
-            bare_chunk_frame(&chunk, out);
+            raw_chunk_frame(&chunk, out);
     }
     fclose(out);
     fuzz_analyze(file, file_size);

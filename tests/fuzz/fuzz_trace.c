@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *file;
     size_t file_size;
     FILE *out = must_have(open_memstream(&file, &file_size));
-    for (struct bare_chunk chunk; bare_chunk_take(&chunk, &data, &size);)
-        bare_chunk_frame(&chunk, out);
+    for (struct raw_chunk chunk; raw_chunk_take(&chunk, &data, &size);)
+        raw_chunk_frame(&chunk, out);
     fwrite(data, size, 1, out); /* too little for a chunk, so it stands for a damaged end */
     fclose(out);
     fuzz_analyze(file, file_size);

@@ -142,7 +142,7 @@ void fuzz_merge(const void *bytes, size_t size) {
     free(json);
 }
 
-bool bare_chunk_take(struct bare_chunk *chunk, const uint8_t **data, size_t *size) {
+bool raw_chunk_take(struct raw_chunk *chunk, const uint8_t **data, size_t *size) {
     if (*size < sizeof chunk->header)
         return false;
     memcpy(&chunk->header, *data, sizeof chunk->header);
@@ -153,7 +153,7 @@ bool bare_chunk_take(struct bare_chunk *chunk, const uint8_t **data, size_t *siz
     return true;
 }
 
-void bare_chunk_frame(const struct bare_chunk *chunk, FILE *out) {
+void raw_chunk_frame(const struct raw_chunk *chunk, FILE *out) {
     size_t capacity = ZSTD_compressBound(chunk->size);
     void *frame = xcalloc(capacity, 1);
     struct trace_chunk_header header = {

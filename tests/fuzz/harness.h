@@ -16,20 +16,20 @@ void fuzz_merge(const void *bytes, size_t size);
 
 /* The two targets for Zernel's own files take chunks with no compression and no checksums, which no mutation would get
  * past: this header, then the content. */
-struct __attribute__((packed)) bare_header {
+struct __attribute__((packed)) raw_header {
     uint8_t kind, flags;
     int64_t first_ns, last_ns;
     uint16_t size_bytes;
 };
 
-struct bare_chunk {
-    struct bare_header header;
+struct raw_chunk {
+    struct raw_header header;
     const uint8_t *content;
     size_t size;
 };
 
 /* Takes a chunk off the front of the input. Returns false if there is none. */
-bool bare_chunk_take(struct bare_chunk *chunk, const uint8_t **data, size_t *size);
+bool raw_chunk_take(struct raw_chunk *chunk, const uint8_t **data, size_t *size);
 
 /* Writes it as the format has it. */
-void bare_chunk_frame(const struct bare_chunk *chunk, FILE *out);
+void raw_chunk_frame(const struct raw_chunk *chunk, FILE *out);

@@ -17,14 +17,14 @@ from extremes import KERNELS
 from recordings import Recording
 from tracefile import CONTINUED, FINAL, Call, CallFlag, Frame, Op, RangeAction, pack_chunk, split_chunks
 
-BARE_HEADER = struct.Struct("<BBqqH")
+RAW_HEADER = struct.Struct("<BBqqH")
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1.zst"
 NATIVE = [Frame(module="/absent/job", build_id="abcd", address=address) for address in (16, 32)]
 
 
-def bare(chunks):
+def raw(chunks):
     """As harness.h describes."""
-    headers = [BARE_HEADER.pack(c.kind, c.flags, c.first_ns, c.last_ns, len(c.content)) for c in chunks]
+    headers = [RAW_HEADER.pack(c.kind, c.flags, c.first_ns, c.last_ns, len(c.content)) for c in chunks]
     return b"".join(header + chunk.content for header, chunk in zip(headers, chunks))
 
 
@@ -76,10 +76,10 @@ def segment(steps, flags=FINAL, number=0, marked=False, **facts):
 
 
 def trace_seeds():
-    yield bare(split_chunks(FIXTURE.read_bytes()))
-    yield bare(segment(1, flags=0))
-    yield bare(segment(4, marked=True))
-    yield bare(segment(7))
+    yield raw(split_chunks(FIXTURE.read_bytes()))
+    yield raw(segment(1, flags=0))
+    yield raw(segment(4, marked=True))
+    yield raw(segment(7))
 
 
 def pack_seeds():
@@ -87,8 +87,8 @@ def pack_seeds():
     first = [pack_chunk(4, *frames), *segment(2, CONTINUED, rank=0, world_size=3), *segment(2, number=1)]
     lack = ("lack", "/absent/job", "abcd", "is gone")
     second = [pack_chunk(4, ("dispensable",), lack), *segment(1, number=2, pid=101, rank=1)]
-    yield bare([pack_chunk(3, ("processes", 1)), *second])
-    yield bare([pack_chunk(3, ("processes", 2), ("note", "Skipped one.")), *first, *second])
+    yield raw([pack_chunk(3, ("processes", 1)), *second])
+    yield raw([pack_chunk(3, ("processes", 2), ("note", "Skipped one.")), *first, *second])
 
 
 def kineto_seeds():

@@ -106,7 +106,7 @@ static void finish(void *user_data, struct analysis_context *context) {
     into->missed_calls += from->missed_calls;
     if (!context->trace->health.no_device_times)
         into->launches_without_op +=
-            MAX(from->kernel_calls.count - state->launched_kernels - context->trace->health.launches_parted, 0);
+            MAX(from->kernel_calls.count - state->launched_kernels - context->trace->health.launches_split_from_ops, 0);
 }
 
 static void release(void *user_data) {

@@ -166,13 +166,13 @@ static void collect_complete(struct loader *loader, const struct object *object)
             return;
 
     int64_t start_ns = object_nanoseconds(object, FIELD_TS), duration_ns = object_nanoseconds(object, FIELD_DUR);
-    bool sound = start_ns != UNKNOWN && duration_ns != UNKNOWN && start_ns + duration_ns <= EVENT_VALUE_MAX;
-    if (sound) {
+    bool is_valid = start_ns != UNKNOWN && duration_ns != UNKNOWN && start_ns + duration_ns <= EVENT_VALUE_MAX;
+    if (is_valid) {
         struct event event = {object, object_text(object, FIELD_NAME), start_ns, start_ns + duration_ns};
-        sound = category->add(loader, &event, category->kind);
+        is_valid = category->add(loader, &event, category->kind);
     }
-    loader->known_events += sound;
-    loader->recording->malformed_events += !sound;
+    loader->known_events += is_valid;
+    loader->recording->malformed_events += !is_valid;
 }
 
 static void collect_instant(struct loader *loader, const struct object *object) {

@@ -3,10 +3,10 @@
 #include "import/kineto/loader.h"
 #include "knowledge/nccl_name.h"
 
-static struct element element_named(const char *name) {
+static struct element_type element_named(const char *name) {
     static const struct {
         const char *prefix; /* of a c10::ScalarType; each comes before those that begin it */
-        struct element element;
+        struct element_type element;
     } types[] = {
         {"Float8", {"fp8", 8}}, {"Float4", {"fp4", 8}},   {"Float", {"fp32", 32}}, {"BFloat16", {"bf16", 16}},
         {"Half", {"fp16", 16}}, {"Double", {"fp64", 64}}, {"Long", {"int64", 64}}, {"Int", {"int32", 32}},
@@ -15,7 +15,7 @@ static struct element element_named(const char *name) {
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (text_starts_with(name, types[i].prefix))
             return types[i].element;
-    return (struct element){0};
+    return (struct element_type){0};
 }
 
 /* A process group has the same name, or in older traces the same ranks, on each of its members. This is FNV-1a. */
@@ -38,7 +38,7 @@ void loader_describe_collective(struct loader *loader, const struct object *obje
     const char *name = object_text(object, FIELD_COLLECTIVE);
     if (!*name || strcmp(name, "wait") == 0)
         return;
-    struct element element = element_named(object_text(object, FIELD_ELEMENT_TYPE));
+    struct element_type element = element_named(object_text(object, FIELD_ELEMENT_TYPE));
     int64_t count = MAX(number_below(object, FIELD_IN_ELEMENTS, EVENT_VALUE_MAX / 8),
                         number_below(object, FIELD_OUT_ELEMENTS, EVENT_VALUE_MAX / 8));
     enum collective_kind kind = collective_kind_of(name);
@@ -49,5 +49,5 @@ void loader_describe_collective(struct loader *loader, const struct object *obje
     where.rank = number_below(object, FIELD_GROUP_RANK, INT32_MAX);
     where.size = number_below(object, FIELD_GROUP_SIZE, INT32_MAX) ?: UNKNOWN;
     uint32_t ranks = strtab_id(&loader->trace->strings, object_text(object, FIELD_GROUP_RANKS));
-    array_push(&loader->recording->descriptions, (struct description){where, ranks});
+    array_push(&loader->recording->collective_details, (struct collective_details){where, ranks});
 }

@@ -2,14 +2,14 @@
 
 #include "base/json_reader.h"
 #include "base/numbers.h"
-#include "import/stream.h"
+#include "import/file_reader.h"
 #include "model/bounds.h"
 
 /* The limits are stated in docs/inputs.md. */
 enum { MAX_TOKEN_MIB = 16, MAX_DEPTH = 64 };
 
 /* What an open array or object is. */
-enum place {
+enum container {
     IN_OTHER,
     IN_TOP,
     IN_EVENTS,
@@ -28,7 +28,7 @@ struct key {
     const char *text;
     size_t length;
     enum field field;
-    enum place opens;
+    enum container opens;
 };
 
 #define KEY(literal, ...) \
@@ -111,36 +111,38 @@ static const struct key *const keys_in[IN_DISTRIBUTED + 1] = {
         },
 };
 
-enum { KEY_HASHES = 256 };
+enum { KEY_BUCKETS = 256 };
 
 struct parser {
     const struct object_sink *sink;
     struct object top, inner;
-    enum place places[MAX_DEPTH + 1]; /* by depth; the first is outside the document */
+    enum container containers[MAX_DEPTH + 1]; /* by depth; the first is outside the document */
     int depth;
     struct key key;     /* of the value that comes next; zeroed if it is of no interest */
     int triple_filled;  /* elements seen of the open triple */
     enum field list;    /* the one that is open */
     bool made_progress; /* a token ended in this chunk */
-    uint64_t candidates[COUNT_OF(keys_in)][KEY_HASHES]; /* by place and hash, a bit for each key to compare */
+    uint64_t candidates[COUNT_OF(keys_in)][KEY_BUCKETS]; /* by place and hash, a bit for each key to compare */
 };
 
-static size_t key_hash(const char *text, size_t length) {
-    return length ? ((unsigned char)text[0] * 7 + (unsigned char)text[length - 1] * 3 + length) % KEY_HASHES : 0;
+static size_t key_bucket(const char *text, size_t length) {
+    return length ? ((unsigned char)text[0] * 7 + (unsigned char)text[length - 1] * 3 + length) % KEY_BUCKETS : 0;
 }
 
 static void index_keys(struct parser *parser) {
-    for (size_t place = 0; place < COUNT_OF(keys_in); place++)
-        for (const struct key *key = keys_in[place]; key && key->text; key++)
-            parser->candidates[place][key_hash(key->text, key->length)] |= (uint64_t)1 << (key - keys_in[place]);
+    for (size_t container = 0; container < COUNT_OF(keys_in); container++)
+        for (const struct key *key = keys_in[container]; key && key->text; key++)
+            parser->candidates[container][key_bucket(key->text, key->length)] |= (uint64_t)1
+                                                                                 << (key - keys_in[container]);
 }
 
 static int on_key(void *user_data, const unsigned char *text, size_t length) {
     struct parser *parser = user_data;
     parser->key = (struct key){0};
-    enum place place = parser->places[parser->depth];
-    for (uint64_t left = parser->candidates[place][key_hash((const char *)text, length)]; left; left &= left - 1) {
-        const struct key *key = &keys_in[place][__builtin_ctzll(left)];
+    enum container container = parser->containers[parser->depth];
+    for (uint64_t left = parser->candidates[container][key_bucket((const char *)text, length)]; left;
+         left &= left - 1) {
+        const struct key *key = &keys_in[container][__builtin_ctzll(left)];
         if (key->length == length && memcmp(key->text, text, length) == 0)
             parser->key = *key;
     }
@@ -160,18 +162,18 @@ static void add_to_list(struct parser *parser, const char *text, size_t length, 
 static int on_number(void *user_data, const char *text, size_t length) {
     struct parser *parser = user_data;
     parser->made_progress = true;
-    enum place place = parser->places[parser->depth];
-    if (place == IN_LIST || place == IN_ITEM)
-        add_to_list(parser, text, length, place == IN_LIST ? LIST_ITEM_END : ',');
+    enum container container = parser->containers[parser->depth];
+    if (container == IN_LIST || container == IN_ITEM)
+        add_to_list(parser, text, length, container == IN_LIST ? LIST_ITEM_END : ',');
     int field = parser->key.field;
-    if (!field || (place == IN_TRIPLE && parser->triple_filled == 3))
+    if (!field || (container == IN_TRIPLE && parser->triple_filled == 3))
         return true;
     if (length > MAX_NAME_BYTES)
         return false;
-    if (place == IN_TRIPLE)
+    if (container == IN_TRIPLE)
         field += parser->triple_filled++;
 
-    struct object *object = place == IN_TOP ? &parser->top : &parser->inner;
+    struct object *object = container == IN_TOP ? &parser->top : &parser->inner;
     object->present |= (uint64_t)1 << field;
     array_reserve(&object->values[field], length + 1);
     *(char *)mempcpy(object->values[field].items, text, length) = '\0';
@@ -190,24 +192,24 @@ static void begin_list(struct parser *parser) {
     parser->inner.values[parser->list].count = 0;
 }
 
-static int enter(struct parser *parser, enum place place) {
+static int enter(struct parser *parser, enum container container) {
     if (parser->depth == MAX_DEPTH)
         return false;
-    parser->places[++parser->depth] = place;
+    parser->containers[++parser->depth] = container;
     parser->made_progress = true;
     parser->triple_filled = 0;
-    if (place == IN_LIST)
+    if (container == IN_LIST)
         begin_list(parser);
-    if (place != IN_TRIPLE)
+    if (container != IN_TRIPLE)
         parser->key = (struct key){0};
-    if (place == IN_EVENT || place == IN_DEVICE || place == IN_DISTRIBUTED)
+    if (container == IN_EVENT || container == IN_DEVICE || container == IN_DISTRIBUTED)
         parser->inner.present = 0;
     return true;
 }
 
 static int on_start_map(void *user_data) {
     struct parser *parser = user_data;
-    enum place outer = parser->places[parser->depth], opens = parser->key.opens;
+    enum container outer = parser->containers[parser->depth], opens = parser->key.opens;
     return enter(parser, parser->depth == 0                            ? IN_TOP
                          : outer == IN_EVENTS                          ? IN_EVENT
                          : outer == IN_DEVICES                         ? IN_DEVICE
@@ -217,7 +219,7 @@ static int on_start_map(void *user_data) {
 
 static int on_start_array(void *user_data) {
     struct parser *parser = user_data;
-    enum place outer = parser->places[parser->depth], opens = parser->key.opens;
+    enum container outer = parser->containers[parser->depth], opens = parser->key.opens;
     return enter(parser, parser->depth == 0 ? IN_EVENTS
                          : outer == IN_LIST ? IN_ITEM
                          : opens == IN_EVENTS || opens == IN_DEVICES || opens == IN_TRIPLE || opens == IN_LIST
@@ -228,15 +230,15 @@ static int on_start_array(void *user_data) {
 static int on_end(void *user_data) {
     struct parser *parser = user_data;
     const struct object_sink *sink = parser->sink;
-    enum place place = parser->places[parser->depth--];
+    enum container container = parser->containers[parser->depth--];
     parser->key = (struct key){0};
-    if (place == IN_ITEM)
+    if (container == IN_ITEM)
         add_to_list(parser, "", 0, LIST_ITEM_END);
-    else if (place == IN_EVENT)
+    else if (container == IN_EVENT)
         sink->take(sink->user_data, OBJECT_EVENT, &parser->inner);
-    else if (place == IN_DEVICE)
+    else if (container == IN_DEVICE)
         sink->take(sink->user_data, OBJECT_DEVICE, &parser->inner);
-    else if (place == IN_DISTRIBUTED)
+    else if (container == IN_DISTRIBUTED)
         sink->take(sink->user_data, OBJECT_DISTRIBUTED, &parser->inner);
     return true;
 }
@@ -247,7 +249,7 @@ static int too_large(const char *path, struct error *err) {
     return error_set(err, "%s: over the limit of %d GiB of JSON; record fewer steps", path, MAX_LOADED_GIB);
 }
 
-struct feeding {
+struct feed_state {
     struct parser *parser;
     struct json_reader *json;
     const char *path;
@@ -256,23 +258,23 @@ struct feeding {
 };
 
 static int feed(void *user_data, const unsigned char *chunk, size_t size) {
-    struct feeding *feeding = user_data;
-    const char *path = feeding->path;
-    feeding->parser->made_progress = false;
-    enum json_status status = json_reader_feed(feeding->json, chunk, size, feeding->err);
+    struct feed_state *state = user_data;
+    const char *path = state->path;
+    state->parser->made_progress = false;
+    enum json_status status = json_reader_feed(state->json, chunk, size, state->err);
     if (status == JSON_INVALID)
         return -1;
-    if (status == JSON_STOPPED && feeding->parser->depth < MAX_DEPTH)
-        return error_set(feeding->err, "%s: a name is over the limit of %d MiB", path, MAX_NAME_MIB);
+    if (status == JSON_STOPPED && state->parser->depth < MAX_DEPTH)
+        return error_set(state->err, "%s: a name is over the limit of %d MiB", path, MAX_NAME_MIB);
     if (status == JSON_STOPPED)
-        return error_set(feeding->err, "%s: the JSON is nested over the limit of %d levels", path, MAX_DEPTH);
+        return error_set(state->err, "%s: the JSON is nested over the limit of %d levels", path, MAX_DEPTH);
 
     /* The reader scans an unfinished value again with every chunk, so a huge one would take for ever. */
-    feeding->stalled_bytes = feeding->parser->made_progress ? 0 : feeding->stalled_bytes + (int64_t)size;
-    if (feeding->stalled_bytes >= (int64_t)MAX_TOKEN_MIB << 20)
-        return error_set(feeding->err, "%s: a JSON value is over the limit of %d MiB", path, MAX_TOKEN_MIB);
-    feeding->offset += (int64_t)size;
-    return feeding->offset > MAX_LOADED_BYTES ? too_large(path, feeding->err) : 0;
+    state->stalled_bytes = state->parser->made_progress ? 0 : state->stalled_bytes + (int64_t)size;
+    if (state->stalled_bytes >= (int64_t)MAX_TOKEN_MIB << 20)
+        return error_set(state->err, "%s: a JSON value is over the limit of %d MiB", path, MAX_TOKEN_MIB);
+    state->offset += (int64_t)size;
+    return state->offset > MAX_LOADED_BYTES ? too_large(path, state->err) : 0;
 }
 
 static void object_free(struct object *object) {
@@ -282,18 +284,18 @@ static void object_free(struct object *object) {
 
 int kineto_parse(const struct input *input, const struct object_sink *sink, bool *cut_off, struct error *err) {
     const char *path = input->paths[0];
-    struct stream *stream = stream_open(path, err);
-    if (!stream)
+    struct file_reader *file = file_reader_open(path, err);
+    if (!file)
         return -1;
 
     struct parser parser = {.sink = sink};
     index_keys(&parser);
     struct json_reader *json = json_reader_new(path, &callbacks, &parser);
 
-    struct piece_sink pieces = {feed, &(struct feeding){&parser, json, path, .err = err}};
-    int rc = stream_file_bytes(stream) > MAX_LOADED_BYTES
+    struct piece_sink pieces = {feed, &(struct feed_state){&parser, json, path, .err = err}};
+    int rc = file_reader_stored_bytes(file) > MAX_LOADED_BYTES
                  ? too_large(path, err)
-                 : stream_feed(stream, pieces, input->threads, input->progress, err);
+                 : file_reader_feed(file, pieces, input->threads, input->progress, err);
     if (rc == 0) {
         *cut_off = parser.depth > 0;
         sink->take(sink->user_data, OBJECT_TOP, &parser.top);
@@ -301,6 +303,6 @@ int kineto_parse(const struct input *input, const struct object_sink *sink, bool
     object_free(&parser.top);
     object_free(&parser.inner);
     json_reader_free(json);
-    stream_close(stream);
+    file_reader_close(file);
     return rc;
 }

@@ -45,16 +45,16 @@ static struct sizes values_of(const struct object *object, int input) {
 }
 
 /* False for complex numbers, whose arithmetic is another. */
-static bool element_of(const struct object *object, int input, struct element *element) {
+static bool element_of(const struct object *object, int input, struct element_type *element) {
     static const struct {
         const char *prefix;
-        struct element element;
+        struct element_type element;
     } types[] = {
         {"float", {"fp32", 32}},         {"double", {"fp64", 64}},    {"c10::Half", {"fp16", 16}},
         {"c10::BFloat16", {"bf16", 16}}, {"c10::Float8", {"fp8", 8}}, {"signed", {"int8", 8}},
     };
     const char *name = item_of(object, FIELD_INPUT_TYPES, input);
-    *element = (struct element){0};
+    *element = (struct element_type){0};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (text_starts_with(name, types[i].prefix))
             *element = types[i].element;
@@ -68,34 +68,34 @@ static long double product(const struct sizes *sizes, int from) {
     return result;
 }
 
-static struct words { char text[MAX_RANK * 16 + 1]; } in_words(const struct sizes *sizes) {
-    struct words words = {0};
+static struct sizes_text { char text[MAX_RANK * 16 + 1]; } format_sizes(const struct sizes *sizes) {
+    struct sizes_text result = {0};
     for (int i = 0, length = 0; i < sizes->count; i++)
         length +=
-            snprintf(words.text + length, sizeof words.text - (size_t)length, "%s%.0Lf", i ? "x" : "", sizes->at[i]);
-    return words;
+            snprintf(result.text + length, sizeof result.text - (size_t)length, "%s%.0Lf", i ? "x" : "", sizes->at[i]);
+    return result;
 }
 
-struct recipe {
+struct formula {
     const char *name;
-    uint32_t (*add)(struct op_costs *table, const struct object *object, const struct recipe *recipe);
-    int first;             /* the input that is the left matrix, the image or the queries */
-    int is_causal;         /* the input that says so */
-    struct element output; /* where it is not the inputs' */
+    uint32_t (*add)(struct op_costs *table, const struct object *object, const struct formula *formula);
+    int first;                  /* the input that is the left matrix, the image or the queries */
+    int is_causal;              /* the input that says so */
+    struct element_type output; /* where it is not the inputs' */
 };
 
-static uint32_t add_matmul(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
-    struct sizes a = dims_of(object, recipe->first), b = dims_of(object, recipe->first + 1);
+static uint32_t add_matmul(struct op_costs *table, const struct object *object, const struct formula *formula) {
+    struct sizes a = dims_of(object, formula->first), b = dims_of(object, formula->first + 1);
     struct matmul matmul = {0};
     int row = a.count - 2;
     if (row < 0 || row > 1 || b.count != a.count || a.at[row + 1] != b.at[row] ||
-        !element_of(object, recipe->first, &matmul.a) || !element_of(object, recipe->first + 1, &matmul.b))
+        !element_of(object, formula->first, &matmul.a) || !element_of(object, formula->first + 1, &matmul.b))
         return 0;
     matmul.batch = row ? a.at[0] : 1;
     matmul.m = a.at[row];
     matmul.n = b.at[row + 1];
     matmul.k = b.at[row];
-    matmul.c = recipe->output.name ? recipe->output : matmul.a;
+    matmul.c = formula->output.name ? formula->output : matmul.a;
     return op_costs_add_matmul(table, matmul);
 }
 
@@ -110,64 +110,64 @@ static long double output_size(const struct object *object, const struct sizes *
         long double values[COUNT_OF(lists)];
         for (size_t i = 0; i < COUNT_OF(lists); i++)
             values[i] = lists[i].at[lists[i].count == 1 ? 0 : axis - 2];
-        long double stride = values[0], overhang = values[2] * (filter->at[axis] - 1) + 1 - 2 * values[1];
+        long double stride = values[0], kernel_span = values[2] * (filter->at[axis] - 1) + 1 - 2 * values[1];
         long double length = image->at[axis];
         if (stride < 1 || !lists[1].count || values[2] < 1)
             return 0;
-        size *= MAX(0, transposed ? (length - 1) * stride + overhang + values[3]
-                                  : floorl((length - overhang) / stride) + 1);
+        size *= MAX(0, transposed ? (length - 1) * stride + kernel_span + values[3]
+                                  : floorl((length - kernel_span) / stride) + 1);
     }
     return size;
 }
 
 /* Each gradient takes as many operations as the forward pass, and as many bytes. */
-static uint32_t add_convolution(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
+static uint32_t add_convolution(struct op_costs *table, const struct object *object, const struct formula *formula) {
     enum { TRANSPOSED = 6, BACKWARD_MASK = 10 };
-    bool backward = recipe->first > 0;
-    struct sizes image = dims_of(object, recipe->first), filter = dims_of(object, recipe->first + 1);
+    bool backward = formula->first > 0;
+    struct sizes image = dims_of(object, formula->first), filter = dims_of(object, formula->first + 1);
     struct sizes gradient = dims_of(object, 0), mask = values_of(object, BACKWARD_MASK);
     struct sizes transposed = values_of(object, TRANSPOSED + backward);
-    struct element element;
+    struct element_type element;
     if (image.count < 3 || filter.count != image.count || transposed.count != 1 || filter.at[0] < 1 ||
-        (backward && gradient.count != image.count) || !element_of(object, recipe->first, &element))
+        (backward && gradient.count != image.count) || !element_of(object, formula->first, &element))
         return 0;
     long double outputs = backward ? product(&gradient, 0) : output_size(object, &image, &filter, transposed.at[0]);
     long double passes = backward ? mask.at[0] + mask.at[1] : 1, inputs = product(&image, 0);
     char shape[256];
-    snprintf(shape, sizeof shape, "%s by %s%s", in_words(&image).text, in_words(&filter).text,
+    snprintf(shape, sizeof shape, "%s by %s%s", format_sizes(&image).text, format_sizes(&filter).text,
              backward ? " backward" : "");
-    struct effort effort = {
+    struct op_work work = {
         .flops = outputs ? passes * 2 * (transposed.at[0] ? inputs : outputs) * product(&filter, 1) : 0,
         .bytes = passes * (inputs + product(&filter, 0) + outputs) * element.bits / 8,
     };
-    return op_costs_add(table, OP_COST_CONVOLUTION, shape, element, effort);
+    return op_costs_add(table, OP_COST_CONVOLUTION, shape, element, work);
 }
 
 /* Sizes are batch, heads, tokens and width. Backward works out the scores again, and then four gradients. */
-static uint32_t add_attention(struct op_costs *table, const struct object *object, const struct recipe *recipe) {
-    bool backward = recipe->first > 0;
-    struct sizes queries = dims_of(object, recipe->first), keys = dims_of(object, recipe->first + 1);
-    struct sizes values = dims_of(object, recipe->first + 2), causal = values_of(object, recipe->is_causal);
-    struct element element;
+static uint32_t add_attention(struct op_costs *table, const struct object *object, const struct formula *formula) {
+    bool backward = formula->first > 0;
+    struct sizes queries = dims_of(object, formula->first), keys = dims_of(object, formula->first + 1);
+    struct sizes values = dims_of(object, formula->first + 2), causal = values_of(object, formula->is_causal);
+    struct element_type element;
     /* Where a mask lies on scores that are not square depends on the kernel. */
     if (queries.count != 4 || keys.count != 4 || values.count != 4 || causal.count != 1 || keys.at[2] < 1 ||
-        (causal.at[0] && queries.at[2] != keys.at[2]) || !element_of(object, recipe->first, &element))
+        (causal.at[0] && queries.at[2] != keys.at[2]) || !element_of(object, formula->first, &element))
         return 0;
     long double rows = queries.at[0] * queries.at[1] * queries.at[2], tokens = keys.at[2];
     long double width = backward ? 3 * queries.at[3] + 2 * values.at[3] : queries.at[3] + values.at[3];
     long double elements = product(&queries, 0) + product(&keys, 0) + product(&values, 0) + rows * values.at[3];
     char shape[256];
-    snprintf(shape, sizeof shape, "%s on %.0Lf%s%s", in_words(&queries).text, tokens, causal.at[0] ? " causal" : "",
+    snprintf(shape, sizeof shape, "%s on %.0Lf%s%s", format_sizes(&queries).text, tokens, causal.at[0] ? " causal" : "",
              backward ? " backward" : "");
-    struct effort effort = {
+    struct op_work work = {
         .flops = 2 * rows * tokens * width,
         .masked_flops = causal.at[0] ? rows * (tokens - 1) * width : 0,
         .bytes = (backward ? 2 : 1) * elements * element.bits / 8,
     };
-    return op_costs_add(table, OP_COST_ATTENTION, shape, element, effort);
+    return op_costs_add(table, OP_COST_ATTENTION, shape, element, work);
 }
 
-static const struct recipe recipes[] = {
+static const struct formula formulas[] = {
     {"aten::mm", add_matmul, .first = 0},
     {"aten::addmm", add_matmul, .first = 1},
     {"aten::bmm", add_matmul, .first = 0},
@@ -188,8 +188,8 @@ static const struct recipe recipes[] = {
 uint32_t loader_op_cost(struct loader *loader, const struct object *object, const char *name) {
     if (!*object_text(object, FIELD_INPUT_DIMS))
         return 0;
-    for (size_t i = 0; i < COUNT_OF(recipes); i++)
-        if (strcmp(recipes[i].name, name) == 0)
-            return recipes[i].add(&loader->trace->costs, object, &recipes[i]);
+    for (size_t i = 0; i < COUNT_OF(formulas); i++)
+        if (strcmp(formulas[i].name, name) == 0)
+            return formulas[i].add(&loader->trace->costs, object, &formulas[i]);
     return 0;
 }

@@ -4,47 +4,49 @@
 #include "knowledge/nccl_name.h"
 
 static int by_thread_and_start(const void *left, const void *right) {
-    const struct description *a = left, *b = right;
+    const struct collective_details *a = left, *b = right;
     return COMPARE(a->known.thread, b->known.thread)
                ?: COMPARE(a->known.start_ns, b->known.start_ns) ?: COMPARE(a->known.correlation, b->known.correlation);
 }
 
 /* That of the operator within which the launch was made. */
-static const struct description *description_around(const struct recording *recording, const struct submission *call) {
-    struct description key = {.known = {.thread = call->thread, .start_ns = call->start_ns, .correlation = UINT64_MAX}};
-    size_t low = 0, high = recording->descriptions.count;
+static const struct collective_details *details_around(const struct recording *recording,
+                                                       const struct submission *call) {
+    struct collective_details key = {
+        .known = {.thread = call->thread, .start_ns = call->start_ns, .correlation = UINT64_MAX}};
+    size_t low = 0, high = recording->collective_details.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (by_thread_and_start(&recording->descriptions.items[middle], &key) <= 0)
+        if (by_thread_and_start(&recording->collective_details.items[middle], &key) <= 0)
             low = middle + 1;
         else
             high = middle;
     }
-    const struct description *last = low ? &recording->descriptions.items[low - 1] : NULL;
+    const struct collective_details *last = low ? &recording->collective_details.items[low - 1] : NULL;
     return last && last->known.thread == call->thread && call->start_ns < last->known.end_ns ? last : NULL;
 }
 
 /* The place of a rank in a list such as "[0, 2, 4]". Past the dots of a shortened list there is no telling. */
-static int64_t place_among(const char *ranks, int64_t rank) {
+static int64_t position_among(const char *ranks, int64_t rank) {
     ranks += strspn(ranks, "[ ");
-    for (int64_t place = 0; *ranks >= '0' && *ranks <= '9'; place++) {
+    for (int64_t position = 0; *ranks >= '0' && *ranks <= '9'; position++) {
         char *end;
         if (strtoll(ranks, &end, 10) == rank)
-            return place;
+            return position;
         ranks = end + strspn(end, ", ");
     }
     return UNKNOWN;
 }
 
-static void apply_description(struct collective *collective, const struct description *description,
-                              const struct trace *trace) {
-    const struct collective *known = &description->known;
+static void apply_details(struct collective *collective, const struct collective_details *details,
+                          const struct trace *trace) {
+    const struct collective *known = &details->known;
     collective->communicator = known->communicator;
     collective->bytes = known->bytes;
     collective->type = known->type;
     collective->size = known->size;
     collective->rank =
-        known->rank != UNKNOWN ? known->rank : place_among(trace_text(trace, description->ranks), trace->rank);
+        known->rank != UNKNOWN ? known->rank : position_among(trace_text(trace, details->ranks), trace->rank);
     collective->kind = known->kind ?: collective->kind;
     collective->flags &= ~COLLECTIVE_INFERRED;
 }
@@ -87,9 +89,9 @@ void recording_find_collectives(struct recording *recording) {
     const struct trace *trace = recording->trace;
     struct idmap described = {0}, kernels_seen = {0}; /* by correlation: the index + 1, and a count */
     ARRAY(uint8_t) kinds = {0};                       /* by name: 0 until it is looked at, then the kind + 2, or 1 */
-    array_sort(&recording->descriptions, by_thread_and_start);
-    for (size_t i = 0; i < recording->descriptions.count; i++)
-        *idmap_slot(&described, recording->descriptions.items[i].known.correlation) = (uint32_t)i + 1;
+    array_sort(&recording->collective_details, by_thread_and_start);
+    for (size_t i = 0; i < recording->collective_details.count; i++)
+        *idmap_slot(&described, recording->collective_details.items[i].known.correlation) = (uint32_t)i + 1;
 
     array_each(op, &recording->events.ops) {
         uint8_t *kind = array_at(&kinds, op->name);
@@ -100,15 +102,15 @@ void recording_find_collectives(struct recording *recording) {
         struct collective collective = collective_of_kernel(trace, op, *kind - 2);
         collective.kernel_index = op->correlation ? (*idmap_slot(&kernels_seen, op->correlation))++ : 0;
         uint32_t position = op->correlation ? idmap_get(&described, op->correlation) : 0;
-        const struct description *description = position                  ? &recording->descriptions.items[position - 1]
-                                                : op->flags & OP_HAS_CALL ? description_around(recording, &op->call)
-                                                                          : NULL;
-        if (description)
-            apply_description(&collective, description, trace);
+        const struct collective_details *details = position ? &recording->collective_details.items[position - 1]
+                                                   : op->flags & OP_HAS_CALL ? details_around(recording, &op->call)
+                                                                             : NULL;
+        if (details)
+            apply_details(&collective, details, trace);
         array_push(&recording->events.collectives, collective);
     }
     array_sort(&recording->events.collectives, by_start);
-    array_free(&recording->descriptions);
+    array_free(&recording->collective_details);
     array_free(&kinds);
     idmap_free(&described);
     idmap_free(&kernels_seen);

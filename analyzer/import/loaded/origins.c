@@ -17,8 +17,8 @@ struct thread {
     open_spans python, scope;
     int64_t call_end_ns; /* of the last call that was not inside another */
     bool runs_autograd;
-    const struct span *computing;  /* the last operator that has a computation */
-    ARRAY(struct call *) launches; /* within that */
+    const struct span *costed_operator; /* the last operator that has a computation */
+    ARRAY(struct call *) launches;      /* within that */
 };
 
 struct sweep {
@@ -79,18 +79,18 @@ static uint32_t scope_of_forward(struct sweep *sweep, int64_t time_ns) {
 
 /* Under autocast an operator casts its inputs and calls itself. Only the innermost does the arithmetic. */
 static void open_op_cost(struct thread *thread, const struct span *span) {
-    if (thread->computing && span->start_ns < thread->computing->end_ns) {
+    if (thread->costed_operator && span->start_ns < thread->costed_operator->end_ns) {
         array_each(launch, &thread->launches) {
             (*launch)->cost = 0;
         }
     }
-    thread->computing = span;
+    thread->costed_operator = span;
     thread->launches.count = 0;
 }
 
 /* Which of a call and the one nested in it has the op varies, so both can be the first. */
 static void join_op_cost(struct thread *thread, struct call *call) {
-    call->cost = thread->computing->cost;
+    call->cost = thread->costed_operator->cost;
     if (thread->launches.count <= (call->flags & CALL_NESTED ? 1 : 0))
         call->flags |= CALL_BEGINS_OP_COST;
     array_push(&thread->launches, call);
@@ -114,7 +114,7 @@ static void open_scope(struct sweep *sweep, struct thread *thread, const struct 
     array_push(&thread->scope, (struct open_span){.end_ns = span->end_ns, .frame = frame});
 }
 
-static void place_call(struct sweep *sweep, struct call *call) {
+static void set_call_origin(struct sweep *sweep, struct call *call) {
     struct thread *thread = thread_of(sweep, call->thread);
 
     /* Times may be whole microseconds, and then a call's ends touch its neighbours'. Its middle does not. */
@@ -132,11 +132,11 @@ static void place_call(struct sweep *sweep, struct call *call) {
     else if (call->start_ns < thread->call_end_ns && call->end_ns <= thread->call_end_ns)
         call->flags |= CALL_NESTED;
 
-    if (call->kind == CALL_LAUNCH && thread->computing && middle_ns <= thread->computing->end_ns)
+    if (call->kind == CALL_LAUNCH && thread->costed_operator && middle_ns <= thread->costed_operator->end_ns)
         join_op_cost(thread, call);
 }
 
-static void place_memory_event(struct sweep *sweep, struct memory_event *event) {
+static void set_memory_origin(struct sweep *sweep, struct memory_event *event) {
     if (event->flags & MEMORY_EARLIER)
         return;
     struct thread *thread = thread_of(sweep, event->thread);
@@ -167,9 +167,9 @@ void recording_assign_origins(struct recording *recording) {
             if (next->range)
                 recording->events.ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
         } else if (event_ns <= call_ns) {
-            place_memory_event(&sweep, &recording->events.memory.items[event++]);
+            set_memory_origin(&sweep, &recording->events.memory.items[event++]);
         } else {
-            place_call(&sweep, &recording->events.calls.items[call++]);
+            set_call_origin(&sweep, &recording->events.calls.items[call++]);
         }
     }
 

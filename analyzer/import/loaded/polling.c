@@ -16,7 +16,7 @@ struct thread {
     bool submits_work;
 };
 
-struct folder {
+struct loop_finder {
     struct recording *recording;
     ARRAY(int64_t) op_ends_ns; /* sorted */
 };
@@ -31,22 +31,22 @@ static int against_interval(const void *key, const void *time) {
     return interval->end_ns < time_ns ? -1 : interval->start_ns > time_ns;
 }
 
-static bool saw_an_op_end(const struct folder *folder, const struct call *before, const struct call *last) {
-    struct interval turn = {before->start_ns, last->end_ns};
-    return bsearch(&turn, folder->op_ends_ns.items, folder->op_ends_ns.count, sizeof(int64_t), against_interval);
+static bool saw_an_op_end(const struct loop_finder *finder, const struct call *before, const struct call *last) {
+    struct interval iteration = {before->start_ns, last->end_ns};
+    return bsearch(&iteration, finder->op_ends_ns.items, finder->op_ends_ns.count, sizeof(int64_t), against_interval);
 }
 
 /* The first query becomes the wait, and the others are nested in it. */
-static void end_run(const struct folder *folder, struct thread *thread) {
+static void end_run(const struct loop_finder *finder, struct thread *thread) {
     struct call **run = thread->run.items;
     size_t count = thread->run.count;
     thread->run.count = 0;
     if (count < 2 || run[count - 1]->status)
         return;
     if (run[0]->status != CUDA_NOT_READY &&
-        (count < MIN_QUERIES || !saw_an_op_end(folder, run[count - 2], run[count - 1])))
+        (count < MIN_QUERIES || !saw_an_op_end(finder, run[count - 2], run[count - 1])))
         return;
-    struct trace *trace = folder->recording->trace;
+    struct trace *trace = finder->recording->trace;
     char name[64];
     snprintf(name, sizeof name, "%.50s" POLLING_SUFFIX, trace_text(trace, run[0]->name));
     run[0]->name = strtab_id(&trace->strings, name);
@@ -67,21 +67,21 @@ static bool may_be_polling(const struct trace *trace, const struct call *call) {
 
 static bool continues(const struct thread *thread, const struct call *call) {
     const struct call *first = thread->run.items[0], *last = *array_last(&thread->run);
-    bool has_been_granted = first->status == CUDA_NOT_READY && last->status != CUDA_NOT_READY;
-    bool is_first_refusal = call->status == CUDA_NOT_READY && first->status != CUDA_NOT_READY;
+    bool has_succeeded = first->status == CUDA_NOT_READY && last->status != CUDA_NOT_READY;
+    bool is_first_not_ready = call->status == CUDA_NOT_READY && first->status != CUDA_NOT_READY;
     return call->name == last->name && call->origin.python == last->origin.python &&
            call->origin.scope == last->origin.scope && call->start_ns - last->end_ns <= MAX_PAUSE_NS &&
-           !has_been_granted && !is_first_refusal;
+           !has_succeeded && !is_first_not_ready;
 }
 
-void recording_fold_polling(struct recording *recording) {
-    struct folder folder = {recording, {0}};
+void recording_merge_polling(struct recording *recording) {
+    struct loop_finder finder = {recording, {0}};
     array_each(op, &recording->events.ops) {
-        array_push(&folder.op_ends_ns, op->end_ns);
+        array_push(&finder.op_ends_ns, op->end_ns);
     }
-    if (!folder.op_ends_ns.count)
+    if (!finder.op_ends_ns.count)
         return;
-    array_sort(&folder.op_ends_ns, by_time);
+    array_sort(&finder.op_ends_ns, by_time);
 
     struct idmap ids = {0};
     ARRAY(struct thread) threads = {0};
@@ -94,15 +94,15 @@ void recording_fold_polling(struct recording *recording) {
         thread->submits_work |= call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH || call->kind == CALL_COPY;
         bool polls = thread->submits_work && may_be_polling(recording->trace, call);
         if (thread->run.count && !(polls && continues(thread, call)))
-            end_run(&folder, thread);
+            end_run(&finder, thread);
         if (polls)
             array_push(&thread->run, call);
     }
     array_each(thread, &threads) {
-        end_run(&folder, thread);
+        end_run(&finder, thread);
         array_free(&thread->run);
     }
     array_free(&threads);
-    array_free(&folder.op_ends_ns);
+    array_free(&finder.op_ends_ns);
     idmap_free(&ids);
 }

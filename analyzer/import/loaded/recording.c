@@ -141,7 +141,7 @@ static bool launches_anything(const struct recording *recording) {
     return false;
 }
 
-static void judge_health(const struct recording *recording) {
+static void note_missing_data(const struct recording *recording) {
     struct trace *trace = recording->trace;
     if (recording->malformed_events)
         trace_note(trace, NOTE_LOSS, "Events left out for an impossible time, size or device: %ld.",
@@ -154,14 +154,14 @@ void recording_finish(struct recording *recording) {
     array_sort(&recording->events.calls, calls_by_start);
     array_sort(&recording->events.ops, ops_by_start);
     recording_assign_origins(recording);
-    recording_fold_polling(recording);
+    recording_merge_polling(recording);
     add_profiler_ranges(recording);
     array_sort(&recording->events.ranges, ranges_by_end);
     array_free(&recording->spans);
     flag_captured_calls(recording);
     join_ops_to_calls(recording);
     recording_find_collectives(recording);
-    judge_health(recording);
+    note_missing_data(recording);
 }
 
 int recording_read(void *user_data, const struct slice_sink *sink, struct error *err __attribute__((unused))) {
@@ -181,6 +181,6 @@ void recording_free(void *user_data) {
     struct recording *recording = user_data;
     event_lists_free(&recording->events);
     array_free(&recording->spans);
-    array_free(&recording->descriptions);
+    array_free(&recording->collective_details);
     free(recording);
 }

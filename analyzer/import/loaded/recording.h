@@ -20,7 +20,7 @@ struct span {
 
 /* What a trace says of a collective beyond its kernel. It applies to the kernel that has its correlation, or else to
  * those that were launched within its times on its thread. */
-struct description {
+struct collective_details {
     struct collective known;
     uint32_t ranks; /* those of the job that are in the communicator, as a list */
 };
@@ -30,7 +30,7 @@ struct recording {
     size_t slice_events;
     struct event_lists events; /* the importer must sort the memory events, and no other list */
     ARRAY(struct span) spans;  /* freed by recording_finish, as is the next */
-    ARRAY(struct description) descriptions;
+    ARRAY(struct collective_details) collective_details;
     int64_t malformed_events;
 };
 
@@ -59,7 +59,7 @@ void recording_free(void *recording);
 void recording_assign_origins(struct recording *recording);
 
 /* polling.c, for recording_finish, once calls have their origins. */
-void recording_fold_polling(struct recording *recording);
+void recording_merge_polling(struct recording *recording);
 
 /* collectives.c, for recording_finish, once ops have their calls. */
 void recording_find_collectives(struct recording *recording);

@@ -1,7 +1,7 @@
 /* What NCCL says of its calls. Each is an NVTX range, and its arguments are a binary payload whose layout the export
  * lists. The fields' names are those of NCCL's nvtx_payload_schemas.h. */
 #include "base/text.h"
-#include "import/nsys/export.h"
+#include "import/nsys/loader.h"
 #include "knowledge/nccl_name.h"
 
 enum field { COMMUNICATOR, MESSAGE_BYTES, RANK, SIZE, FIELD_COUNT };
@@ -35,9 +35,9 @@ static uint64_t key_of(uint64_t domain, uint64_t schema, enum field field) {
     return idmap_pair((uint32_t)domain * FIELD_COUNT + field, (uint32_t)schema);
 }
 
-static bool read_layouts(struct export *export, struct reading *reading) {
+static bool read_layouts(struct nsys_loader *loader, struct reading *reading) {
     bool has_messages = false;
-    database_each(export->database, "NVTX_PAYLOAD_SCHEMA_ENTRIES", row, domainId, schemaId, name, offset) {
+    database_each(loader->database, "NVTX_PAYLOAD_SCHEMA_ENTRIES", row, domainId, schemaId, name, offset) {
         int64_t offset = cell_or(row.offset, 0);
         for (enum field field = 0; field < FIELD_COUNT; field++) {
             if (strcmp(row.name.text, fields[field].name) != 0 || offset < 0 || offset >= INT32_MAX)
@@ -63,10 +63,10 @@ static uint64_t field_or(const struct reading *reading, struct cell payload, enu
 }
 
 /* A communicator's size and rank are only in the calls that make and end it. */
-static void read_calls(struct export *export, struct reading *reading) {
-    export_each(export, NVTX_TABLE, "globalTid", row, start, end, globalTid, text, textId, binaryData) {
-        const char *name = *row.text.text ? row.text.text : export_text(export, row.textId);
-        if (!text_starts_with(name, "nccl") || row.start.number < export->earliest_ns ||
+static void read_calls(struct nsys_loader *loader, struct reading *reading) {
+    nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, globalTid, text, textId, binaryData) {
+        const char *name = *row.text.text ? row.text.text : nsys_text(loader, row.textId);
+        if (!text_starts_with(name, "nccl") || row.start.number < loader->earliest_ns ||
             row.end.number < row.start.number || row.end.number > EVENT_VALUE_MAX)
             continue;
         uint64_t communicator = field_or(reading, row.binaryData, COMMUNICATOR, 0);
@@ -108,7 +108,7 @@ static bool counts_per_rank(enum collective_kind kind) {
 }
 
 /* A group launches as it ends. With several communicators there is no telling which kernel is whose. */
-static void describe_group(struct export *export, const struct reading *reading, const struct nccl_call *first,
+static void describe_group(struct nsys_loader *loader, const struct reading *reading, const struct nccl_call *first,
                            const struct nccl_call *last) {
     struct collective group = {0};
     int64_t messages = 0, in_bytes = 0, out_bytes = 0;
@@ -132,13 +132,13 @@ static void describe_group(struct export *export, const struct reading *reading,
     group.rank = number_of(&reading->ranks, group.communicator);
     group.bytes = knows_bytes ? MIN(MAX(in_bytes, out_bytes), EVENT_VALUE_MAX) : UNKNOWN;
     if (messages)
-        array_push(&export->recording->descriptions, (struct description){.known = group});
+        array_push(&loader->recording->collective_details, (struct collective_details){.known = group});
 }
 
-void export_read_collectives(struct export *export) {
+void nsys_read_collectives(struct nsys_loader *loader) {
     struct reading reading = {0};
-    if (read_layouts(export, &reading))
-        read_calls(export, &reading);
+    if (read_layouts(loader, &reading))
+        read_calls(loader, &reading);
     array_sort(&reading.calls, by_thread_and_start);
     const struct nccl_call *first = NULL;
     int64_t depth = 0;
@@ -147,7 +147,7 @@ void export_read_collectives(struct export *export) {
             first = call, depth = 0;
         depth += call->depth_change;
         if (depth == 0)
-            describe_group(export, &reading, first, call);
+            describe_group(loader, &reading, first, call);
     }
     idmap_free(&reading.offsets);
     idmap_free(&reading.ranks);

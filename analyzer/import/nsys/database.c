@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/strtab.h"
-#include "import/stream.h"
+#include "import/file_reader.h"
 #include "model/bounds.h"
 
 /* Pages that point at one another can make a small file yield rows without end, so each table has a budget of
@@ -61,9 +61,9 @@ static int cut_off(const struct database *database) {
 }
 
 /* The header gives the size, so one that is over the limit is refused before anything is decompressed. */
-static int load_image(struct database *database, struct stream *stream) {
+static int load_image(struct database *database, struct file_reader *file) {
     struct header header = {0};
-    ssize_t got = stream_read(stream, &header, sizeof header, database->err);
+    ssize_t got = file_reader_read(file, &header, sizeof header, database->err);
     if (got < (ssize_t)sizeof header)
         return got < 0 ? -1 : cut_off(database);
     int64_t page_bytes = be16toh(header.page_bytes) == 1 ? 1 << 16 : be16toh(header.page_bytes);
@@ -74,8 +74,8 @@ static int load_image(struct database *database, struct stream *stream) {
     if (size < (int64_t)sizeof header)
         return error_set(database->err, "%s: the SQLite file is damaged: its header gives no size", database->path);
 
-    int fd = stream_plain_fd(stream);
-    if (fd >= 0 && stream_file_bytes(stream) < size)
+    int fd = file_reader_plain_fd(file);
+    if (fd >= 0 && file_reader_stored_bytes(file) < size)
         return cut_off(database);
     int flags = MAP_PRIVATE | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
     void *image = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, flags, fd, 0);
@@ -88,11 +88,11 @@ static int load_image(struct database *database, struct stream *stream) {
     void *rest = mempcpy(image, &header, sizeof header);
     if (fd >= 0)
         return 0;
-    got = stream_read(stream, rest, (size_t)size - sizeof header, database->err);
+    got = file_reader_read(file, rest, (size_t)size - sizeof header, database->err);
     if (got < size - (ssize_t)sizeof header)
         return got < 0 ? -1 : cut_off(database);
     char beyond; /* reading on reaches the wrapper's checksum */
-    return stream_read(stream, &beyond, 1, database->err) < 0 ? -1 : 0;
+    return file_reader_read(file, &beyond, 1, database->err) < 0 ? -1 : 0;
 }
 
 static int charge_steps(void *user_data) {
@@ -121,9 +121,9 @@ static void attach_image(struct database *database) {
 struct database *database_open(const char *path, struct error *err) {
     struct database *database = xcalloc(1, sizeof *database);
     *database = (struct database){.path = path, .err = err};
-    struct stream *stream = stream_open(path, err);
-    database->failed = !stream || load_image(database, stream) < 0;
-    stream_close(stream);
+    struct file_reader *file = file_reader_open(path, err);
+    database->failed = !file || load_image(database, file) < 0;
+    file_reader_close(file);
     if (!database->failed)
         attach_image(database);
     if (!database->failed)

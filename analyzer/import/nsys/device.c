@@ -1,4 +1,4 @@
-#include "import/nsys/export.h"
+#include "import/nsys/loader.h"
 #include "model/bounds.h"
 
 /* From ENUM_CUDA_MEM_KIND. Each is one less than CUPTI's own. */
@@ -7,10 +7,11 @@ enum { PAGEABLE, PINNED, DEVICE, CUDA_ARRAY, MANAGED, DEVICE_STATIC, MANAGED_STA
 /* From ENUM_CUDA_DEV_MEM_EVENT_OPER. */
 enum { ALLOCATION, DEALLOCATION };
 
-static bool admits_work(struct export *export, struct cell start, struct cell end, struct cell device, int64_t bytes) {
-    bool sound = device.number >= 0 && device.number <= MAX_DEVICE_ID && bytes >= 0 && bytes <= EVENT_VALUE_MAX;
-    export->recording->malformed_events += !sound;
-    return sound && export_admits(export, start, end);
+static bool check_work(struct nsys_loader *loader, struct cell start, struct cell end, struct cell device,
+                       int64_t bytes) {
+    bool is_valid = device.number >= 0 && device.number <= MAX_DEVICE_ID && bytes >= 0 && bytes <= EVENT_VALUE_MAX;
+    loader->recording->malformed_events += !is_valid;
+    return is_valid && nsys_check_times(loader, start, end);
 }
 
 #define OP_COLUMNS start, end, deviceId, streamId, correlationId, graphId, graphNodeId, bytes
@@ -20,14 +21,14 @@ struct op_cells {
 };
 
 /* Takes a row that starts with OP_COLUMNS. Returns the op for the caller to complete, or NULL if it is malformed. */
-static struct op *add_op(struct export *export, enum op_kind kind, const void *cells) {
+static struct op *add_op(struct nsys_loader *loader, enum op_kind kind, const void *cells) {
     struct op_cells row;
     memcpy(&row, cells, sizeof row);
     int64_t bytes = cell_or(row.bytes, 0);
-    if (!admits_work(export, row.start, row.end, row.deviceId, bytes))
+    if (!check_work(loader, row.start, row.end, row.deviceId, bytes))
         return NULL;
     array_push(
-        &export->recording->events.ops,
+        &loader->recording->events.ops,
         (struct op){
             .start_ns = row.start.number,
             .end_ns = row.end.number,
@@ -38,16 +39,16 @@ static struct op *add_op(struct export *export, enum op_kind kind, const void *c
             .graph = (uint32_t)cell_or(row.graphId, cell_or(row.graphNodeId, 0) >> 32), /* a node's id starts with it */
             .kind = (uint8_t)kind,
         });
-    return array_last(&export->recording->events.ops);
+    return array_last(&loader->recording->events.ops);
 }
 
-static void read_kernels(struct export *export) {
-    export_each(export, KERNEL_TABLE, "globalPid", row, OP_COLUMNS, demangledName, shortName, gridX, gridY, gridZ,
-                blockX, blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory) {
-        struct op *op = add_op(export, OP_KERNEL, &row);
+static void read_kernels(struct nsys_loader *loader) {
+    nsys_each(loader, KERNEL_TABLE, "globalPid", row, OP_COLUMNS, demangledName, shortName, gridX, gridY, gridZ, blockX,
+              blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory) {
+        struct op *op = add_op(loader, OP_KERNEL, &row);
         if (!op)
             continue;
-        op->name = export_name(export, row.demangledName) ?: export_name(export, row.shortName);
+        op->name = nsys_name(loader, row.demangledName) ?: nsys_name(loader, row.shortName);
         const struct cell grid[] = {row.gridX, row.gridY, row.gridZ}, block[] = {row.blockX, row.blockY, row.blockZ};
         for (int axis = 0; axis < 3; axis++) {
             op->grid[axis] = (uint32_t)cell_or(grid[axis], 0);
@@ -58,15 +59,15 @@ static void read_kernels(struct export *export) {
     }
 }
 
-static void read_copies(struct export *export) {
+static void read_copies(struct nsys_loader *loader) {
     /* By ENUM_CUDA_MEMCPY_OPER. */
     static const uint8_t directions[] = {
         DIRECTION_UNKNOWN, DIRECTION_HTOD,     DIRECTION_DTOH,     DIRECTION_HTOA,     DIRECTION_ATOH,
         DIRECTION_ATOA,    DIRECTION_ATOD,     DIRECTION_DTOA,     DIRECTION_DTOD,     DIRECTION_HTOH,
         DIRECTION_PTOP,    DIRECTION_UVM_HTOD, DIRECTION_UVM_DTOH, DIRECTION_UVM_DTOD,
     };
-    export_each(export, COPY_TABLE, "globalPid", row, OP_COLUMNS, copyKind, srcKind, dstKind) {
-        struct op *op = add_op(export, OP_COPY, &row);
+    nsys_each(loader, COPY_TABLE, "globalPid", row, OP_COLUMNS, copyKind, srcKind, dstKind) {
+        struct op *op = add_op(loader, OP_COPY, &row);
         if (!op)
             continue;
         if ((uint64_t)row.copyKind.number < COUNT_OF(directions))
@@ -77,22 +78,22 @@ static void read_copies(struct export *export) {
     }
 }
 
-static void read_memsets(struct export *export) {
-    export_each(export, MEMSET_TABLE, "globalPid", row, OP_COLUMNS) {
-        add_op(export, OP_MEMSET, &row);
+static void read_memsets(struct nsys_loader *loader) {
+    nsys_each(loader, MEMSET_TABLE, "globalPid", row, OP_COLUMNS) {
+        add_op(loader, OP_MEMSET, &row);
     }
 }
 
 /* Nsight's default is to time a graph as a whole. Left out, that time would look idle. */
-static void read_graphs(struct export *export) {
-    size_t others = export->recording->events.ops.count;
-    export_each(export, GRAPH_TABLE, "globalPid", row, OP_COLUMNS) {
-        struct op *op = add_op(export, OP_KERNEL, &row);
+static void read_graphs(struct nsys_loader *loader) {
+    size_t others = loader->recording->events.ops.count;
+    nsys_each(loader, GRAPH_TABLE, "globalPid", row, OP_COLUMNS) {
+        struct op *op = add_op(loader, OP_KERNEL, &row);
         if (op)
-            op->name = strtab_id(&export->trace->strings, "(CUDA graph)");
+            op->name = strtab_id(&loader->trace->strings, "(CUDA graph)");
     }
-    if (export->recording->events.ops.count > others)
-        trace_note(export->trace, NOTE_INFO,
+    if (loader->recording->events.ops.count > others)
+        trace_note(loader->trace, NOTE_INFO,
                    "Each CUDA graph was timed as a whole, and counts as one kernel with no gaps. "
                    "To see inside, record with `nsys profile --cuda-graph-trace=node`.");
 }
@@ -104,14 +105,14 @@ static int by_time(const void *left, const void *right) {
 }
 
 /* With --cuda-memory-usage=true. */
-static void read_memory(struct export *export) {
-    export_each(export, "CUDA_GPU_MEMORY_USAGE_EVENTS", "globalPid", row, start, deviceId, address, bytes, memKind,
-                memoryOperationType, correlationId) {
+static void read_memory(struct nsys_loader *loader) {
+    nsys_each(loader, "CUDA_GPU_MEMORY_USAGE_EVENTS", "globalPid", row, start, deviceId, address, bytes, memKind,
+              memoryOperationType, correlationId) {
         int64_t kind = row.memKind.number, operation = row.memoryOperationType.number;
         if (kind < PINNED || kind > MANAGED_STATIC || (operation != ALLOCATION && operation != DEALLOCATION))
             continue;
         struct cell device = kind == PINNED ? (struct cell){0} : row.deviceId;
-        if (!admits_work(export, row.start, row.start, device, row.bytes.number))
+        if (!check_work(loader, row.start, row.start, device, row.bytes.number))
             continue;
 
         struct memory_event event = {
@@ -124,21 +125,21 @@ static void read_memory(struct export *export) {
                     : kind == MANAGED || kind == MANAGED_STATIC ? MEMORY_MANAGED
                                                                 : MEMORY_DEVICE,
         };
-        struct call *call = export_call(export, row.correlationId);
+        struct call *call = nsys_call(loader, row.correlationId);
         if (call) {
             event.thread = call->thread;
             event.origin = call->origin;
             call->bytes = call->kind == CALL_ALLOCATE ? event.bytes : call->bytes;
         }
-        array_push(&export->recording->events.memory, event);
+        array_push(&loader->recording->events.memory, event);
     }
-    array_sort(&export->recording->events.memory, by_time);
+    array_sort(&loader->recording->events.memory, by_time);
 }
 
-void export_read_device(struct export *export) {
-    read_kernels(export);
-    read_copies(export);
-    read_memsets(export);
-    read_graphs(export);
-    read_memory(export);
+void nsys_read_device(struct nsys_loader *loader) {
+    read_kernels(loader);
+    read_copies(loader);
+    read_memsets(loader);
+    read_graphs(loader);
+    read_memory(loader);
 }

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "import/nsys/export.h"
+#include "import/nsys/loader.h"
 #include "model/bounds.h"
 
 enum { MAX_WARNINGS = 5 };
@@ -9,59 +9,59 @@ enum { MAX_WARNINGS = 5 };
 /* From ENUM_DIAGNOSTIC_SEVERITY_LEVEL. */
 enum { SEVERITY_WARNING = 2, SEVERITY_ERROR = 3 };
 
-static uint32_t intern(struct export *export, const char *text) {
-    return export_intern(export, text, strlen(text));
+static uint32_t intern(struct nsys_loader *loader, const char *text) {
+    return nsys_intern(loader, text, strlen(text));
 }
 
 /* The job's environment is in the export too, secrets and all, and stays there. */
-static void read_identity(struct export *export) {
-    struct trace *trace = export->trace;
-    trace->pid = global_low_bits(export->process) ?: UNKNOWN;
-    export_each(export, "PROCESSES", "globalPid", row, name) {
-        trace->program = intern(export, row.name.text);
+static void read_identity(struct nsys_loader *loader) {
+    struct trace *trace = loader->trace;
+    trace->pid = global_low_bits(loader->process) ?: UNKNOWN;
+    nsys_each(loader, "PROCESSES", "globalPid", row, name) {
+        trace->program = intern(loader, row.name.text);
     }
-    export_each(export, "MPI_RANKS", "globalTid", row, rank) {
+    nsys_each(loader, "MPI_RANKS", "globalTid", row, rank) {
         if (row.rank.number >= 0 && row.rank.number <= INT32_MAX)
             trace->rank = row.rank.number;
     }
-    database_each(export->database, "TARGET_INFO_SYSTEM_ENV", row, name, value) {
+    database_each(loader->database, "TARGET_INFO_SYSTEM_ENV", row, name, value) {
         if (strcmp(row.name.text, "Hostname") == 0) {
-            trace->host = intern(export, row.value.text);
+            trace->host = intern(loader, row.value.text);
         } else if (strcmp(row.name.text, "CudaDriverVersion") == 0) {
-            recording_set_cuda_version(export->recording, "driver", strtol(row.value.text, NULL, 10));
+            recording_set_cuda_version(loader->recording, "driver", strtol(row.value.text, NULL, 10));
         }
     }
     static const char *const tables[] = {"META_DATA_EXPORT", "EXPORT_META_DATA" /* up to 2023 */};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        database_each(export->database, tables[i], row, name, value) {
+        database_each(loader->database, tables[i], row, name, value) {
             if (strcmp(row.name.text, "EXPORT_PRODUCT_VERSION") == 0)
-                recording_set_version(export->recording, "nsys", row.value.text);
+                recording_set_version(loader->recording, "nsys", row.value.text);
         }
     }
 }
 
 /* Ops number devices as CUDA does in their process, and TARGET_INFO_GPU as Nsight does. Only newer exports relate the
  * two, and without that they are taken to be the same. */
-static void read_devices(struct export *export) {
+static void read_devices(struct nsys_loader *loader) {
     struct idmap ordinals = {0}; /* + 1 */
-    bool related = false;
-    database_each(export->database, "TARGET_INFO_CUDA_DEVICE", row, gpuId, cudaId, pid) {
-        if (row.pid.number == export->trace->pid && row.cudaId.number >= 0 && row.cudaId.number <= MAX_DEVICE_ID) {
+    bool has_ordinals = false;
+    database_each(loader->database, "TARGET_INFO_CUDA_DEVICE", row, gpuId, cudaId, pid) {
+        if (row.pid.number == loader->trace->pid && row.cudaId.number >= 0 && row.cudaId.number <= MAX_DEVICE_ID) {
             *idmap_slot(&ordinals, (uint64_t)row.gpuId.number) = (uint32_t)row.cudaId.number + 1;
-            related = true;
+            has_ordinals = true;
         }
     }
-    database_each(export->database, "TARGET_INFO_GPU", row, id, name, uuid, totalMemory, smCount, computeMajor,
+    database_each(loader->database, "TARGET_INFO_GPU", row, id, name, uuid, totalMemory, smCount, computeMajor,
                   computeMinor, clockRate, memoryBandwidth) {
-        int64_t id = related ? (int64_t)idmap_get(&ordinals, (uint64_t)row.id.number) - 1 : row.id.number;
+        int64_t id = has_ordinals ? (int64_t)idmap_get(&ordinals, (uint64_t)row.id.number) - 1 : row.id.number;
         if (id < 0 || id > MAX_DEVICE_ID)
             continue;
-        struct device *device = trace_device(export->trace, (int32_t)id);
-        device->name = intern(export, row.name.text);
+        struct device *device = trace_device(loader->trace, (int32_t)id);
+        device->name = intern(loader, row.name.text);
         if (row.uuid.text[strspn(row.uuid.text, "0-")]) { /* all zeros in 2021 */
             char uuid[64];
             snprintf(uuid, sizeof uuid, "GPU-%s", row.uuid.text);
-            device->uuid = intern(export, uuid);
+            device->uuid = intern(loader, uuid);
         }
         if (row.totalMemory.number > 0 && row.totalMemory.number <= EVENT_VALUE_MAX)
             device->memory_bytes = row.totalMemory.number;
@@ -75,21 +75,21 @@ static void read_devices(struct export *export) {
 }
 
 /* Nsight says in words alone that it lost events. Most of its warnings are about other collectors. */
-static void read_warnings(struct export *export) {
-    size_t limit = export->trace->health.notes.count + MAX_WARNINGS;
-    database_each(export->database, "DIAGNOSTIC_EVENT", row, severity, text, globalPid) {
+static void read_warnings(struct nsys_loader *loader) {
+    size_t limit = loader->trace->health.notes.count + MAX_WARNINGS;
+    database_each(loader->database, "DIAGNOSTIC_EVENT", row, severity, text, globalPid) {
         int64_t process = global_process(row.globalPid);
-        bool is_ours = process == export->process || !global_low_bits(process);
-        bool is_grave = row.severity.number == SEVERITY_WARNING || row.severity.number == SEVERITY_ERROR;
-        if (is_ours && is_grave && text_contains_any(row.text.text, "CUDA CUPTI") &&
-            export->trace->health.notes.count < limit)
-            trace_note(export->trace, text_contains_any(row.text.text, "dropped lost") ? NOTE_LOSS : NOTE_INFO,
+        bool is_ours = process == loader->process || !global_low_bits(process);
+        bool is_serious = row.severity.number == SEVERITY_WARNING || row.severity.number == SEVERITY_ERROR;
+        if (is_ours && is_serious && text_contains_any(row.text.text, "CUDA CUPTI") &&
+            loader->trace->health.notes.count < limit)
+            trace_note(loader->trace, text_contains_any(row.text.text, "dropped lost") ? NOTE_LOSS : NOTE_INFO,
                        "Nsight Systems warned: %s", row.text.text);
     }
 }
 
-void export_read_facts(struct export *export) {
-    read_identity(export);
-    read_devices(export);
-    read_warnings(export);
+void nsys_read_facts(struct nsys_loader *loader) {
+    read_identity(loader);
+    read_devices(loader);
+    read_warnings(loader);
 }

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "import/nsys/export.h"
+#include "import/nsys/loader.h"
 #include "model/bounds.h"
 
 /* From ENUM_NSYS_EVENT_TYPE, which older exports lack. The NVTXT ones were merged in from a text file. */
@@ -12,71 +12,71 @@ enum {
     NVTXT_START_END = 71
 };
 
-struct link {
+struct chain_frame {
     int64_t chain, depth;
     uint32_t location;
 };
 
 static int outermost_first(const void *left, const void *right) {
-    const struct link *a = left, *b = right;
+    const struct chain_frame *a = left, *b = right;
     return COMPARE(a->chain, b->chain) ?: COMPARE(b->depth, a->depth) ?: COMPARE(a->location, b->location);
 }
 
-static uint32_t label_of(struct export *export, struct cell string_id) {
-    return label_id(&export->trace->strings, export_text(export, string_id));
+static uint32_t label_of(struct nsys_loader *loader, struct cell string_id) {
+    return label_id(&loader->trace->strings, nsys_text(loader, string_id));
 }
 
 /* With --cudabacktrace. Nsight has named the frames already, or else gives just their addresses in the process. */
-static void read_stacks(struct export *export) {
-    struct stacks *stacks = &export->trace->stacks;
-    ARRAY(struct link) links = {0};
-    database_each(export->database, "CUDA_CALLCHAINS", row, id, stackDepth, symbol, module, unresolved, originalIP) {
-        struct location location = {.kind = LOCATION_NATIVE, .module = label_of(export, row.module)};
+static void read_stacks(struct nsys_loader *loader) {
+    struct stacks *stacks = &loader->trace->stacks;
+    ARRAY(struct chain_frame) frames = {0};
+    database_each(loader->database, "CUDA_CALLCHAINS", row, id, stackDepth, symbol, module, unresolved, originalIP) {
+        struct location location = {.kind = LOCATION_NATIVE, .module = label_of(loader, row.module)};
         if (cell_or(row.unresolved, false))
             location.offset = (uint64_t)cell_or(row.originalIP, 0);
         else
-            location.function = label_of(export, row.symbol);
+            location.function = label_of(loader, row.symbol);
         if (row.id.number != UNKNOWN)
-            array_push(&links,
-                       (struct link){row.id.number, row.stackDepth.number, stacks_add_location(stacks, location)});
+            array_push(&frames, (struct chain_frame){row.id.number, row.stackDepth.number,
+                                                     stacks_add_location(stacks, location)});
     }
-    array_sort(&links, outermost_first);
-    array_each(link, &links) {
-        uint32_t *stack = idmap_slot(&export->stack_ids, (uint64_t)link->chain);
-        *stack = stacks_add_frame(stacks, *stack, link->location);
+    array_sort(&frames, outermost_first);
+    array_each(frame, &frames) {
+        uint32_t *stack = idmap_slot(&loader->stack_ids, (uint64_t)frame->chain);
+        *stack = stacks_add_frame(stacks, *stack, frame->location);
     }
-    array_free(&links);
+    array_free(&frames);
 }
 
 /* "cudaLaunchKernel_v7000" has the CUDA version that it dates from. The "_v2" of "cuMemAlloc_v2" is its own. */
-static struct call call_named(struct export *export, struct cell string_id) {
-    const char *name = trace_text(export->trace, export_name(export, string_id)), *suffix = strrchr(name, '_');
+static struct call call_named(struct nsys_loader *loader, struct cell string_id) {
+    const char *name = trace_text(loader->trace, nsys_name(loader, string_id)), *suffix = strrchr(name, '_');
     size_t digits = suffix && suffix[1] == 'v' ? strspn(suffix + 2, "0123456789") : 0;
     struct call call = {0};
-    recording_name_call(export->recording, &call, name,
+    recording_name_call(loader->recording, &call, name,
                         digits >= 4 && !suffix[2 + digits] ? (size_t)(suffix - name) : strlen(name));
     return call;
 }
 
-static void read_calls(struct export *export) {
-    struct recording *recording = export->recording;
+static void read_calls(struct nsys_loader *loader) {
+    struct recording *recording = loader->recording;
     struct idmap first_of_name = {0}; /* the index + 1 */
-    export_each(export, CALL_TABLE, "globalTid", row, start, end, globalTid, correlationId, nameId, returnValue,
-                callchainId) {
-        if (!export_admits(export, row.start, row.end))
+    nsys_each(loader, CALL_TABLE, "globalTid", row, start, end, globalTid, correlationId, nameId, returnValue,
+              callchainId) {
+        if (!nsys_check_times(loader, row.start, row.end))
             continue;
         uint32_t *first = idmap_slot(&first_of_name, (uint64_t)row.nameId.number);
-        struct call call = *first ? recording->events.calls.items[*first - 1] : call_named(export, row.nameId);
+        struct call call = *first ? recording->events.calls.items[*first - 1] : call_named(loader, row.nameId);
         call.start_ns = row.start.number;
         call.end_ns = row.end.number;
         call.correlation = cell_correlation(row.correlationId);
-        call.origin.native = idmap_get(&export->stack_ids, (uint64_t)row.callchainId.number);
+        call.origin.native = idmap_get(&loader->stack_ids, (uint64_t)row.callchainId.number);
         call.thread = global_low_bits(row.globalTid.number);
         call.status = (int32_t)cell_or(row.returnValue, 0);
         array_push(&recording->events.calls, call);
         *first = *first ?: (uint32_t)recording->events.calls.count;
 
-        uint32_t *position = idmap_slot(&export->call_positions, call.correlation);
+        uint32_t *position = idmap_slot(&loader->call_positions, call.correlation);
         if (!*position || call.start_ns < recording->events.calls.items[*position - 1].start_ns)
             *position = (uint32_t)recording->events.calls.count;
     }
@@ -89,20 +89,20 @@ static uint64_t identity_of(struct cell id) {
 }
 
 /* What other tables know about the calls. */
-static void describe_calls(struct export *export) {
+static void describe_calls(struct nsys_loader *loader) {
     static const char *const waits[] = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUPTI_ACTIVITY_KIND_CUDA_EVENT"};
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        export_each(export, waits[i], "globalPid", row, correlationId, streamId, eventId) {
-            struct call *call = export_call(export, row.correlationId);
+        nsys_each(loader, waits[i], "globalPid", row, correlationId, streamId, eventId) {
+            struct call *call = nsys_call(loader, row.correlationId);
             if (call) {
                 call->stream = identity_of(row.streamId);
                 call->object = identity_of(row.eventId);
             }
         }
     }
-    export_each(export, "CUPTI_ACTIVITY_KIND_OVERHEAD", "globalTid", row, correlationId, nameId) {
-        struct call *call = export_call(export, row.correlationId);
-        if (call && strstr(export_text(export, row.nameId), "Loading"))
+    nsys_each(loader, "CUPTI_ACTIVITY_KIND_OVERHEAD", "globalTid", row, correlationId, nameId) {
+        struct call *call = nsys_call(loader, row.correlationId);
+        if (call && strstr(nsys_text(loader, row.nameId), "Loading"))
             call->flags |= CALL_LOADED_MODULE;
     }
 }
@@ -114,13 +114,13 @@ static bool starts_pytorch_suffix(const char *text) {
 
 /* PyTorch's emit_nvtx writes "aten::mm, seq = 12, op_id = 345, sizes = ...", so that no two names are alike. It does so
  * for annotations too, but they have no `seq`, and no namespace in lower case. */
-static void name_range(struct export *export, struct range *range, const char *text) {
+static void name_range(struct nsys_loader *loader, struct range *range, const char *text) {
     const char *end = text;
     while (*end && end - text < MAX_LABEL_BYTES && (*end != ',' || !starts_pytorch_suffix(end)))
         end++;
-    range->name = label_intern(&export->trace->strings, text, (size_t)(end - text));
+    range->name = label_intern(&loader->trace->strings, text, (size_t)(end - text));
 
-    size_t namespace = strspn(trace_text(export->trace, range->name), "abcdefghijklmnopqrstuvwxyz0123456789_");
+    size_t namespace = strspn(trace_text(loader->trace, range->name), "abcdefghijklmnopqrstuvwxyz0123456789_");
     bool from_pytorch = starts_pytorch_suffix(end) || text_starts_with(text, "aten::");
     if (range->kind == RANGE_ANNOTATION && from_pytorch &&
         (text_starts_with(end, ", seq = ") || text_starts_with(text + namespace, "::")))
@@ -129,15 +129,15 @@ static void name_range(struct export *export, struct range *range, const char *t
 
 /* As in Zernel's own traces, only pushed ranges name the calls inside them, and one that was never closed does no more
  * than that. */
-static void read_nvtx(struct export *export) {
-    export_each(export, NVTX_TABLE, "globalTid", row, start, end, eventType, globalTid, text, textId) {
+static void read_nvtx(struct nsys_loader *loader) {
+    nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, eventType, globalTid, text, textId) {
         int64_t type = row.eventType.number;
         bool is_mark = type == NVTX_MARK || type == NVTXT_MARK,
              is_pushed = type == NVTX_PUSH_POP || type == NVTXT_PUSH_POP;
         bool is_open = !is_mark && row.end.number == UNKNOWN;
         struct cell end = is_mark || is_open ? row.start : row.end;
         if (!(is_mark || is_pushed || type == NVTX_START_END || type == NVTXT_START_END) ||
-            !export_admits(export, row.start, end))
+            !nsys_check_times(loader, row.start, end))
             continue;
 
         struct range range = {
@@ -146,18 +146,18 @@ static void read_nvtx(struct export *export) {
             .thread = global_low_bits(row.globalTid.number),
             .kind = is_mark ? RANGE_MARK : RANGE_ANNOTATION,
         };
-        name_range(export, &range, *row.text.text ? row.text.text : export_text(export, row.textId));
+        name_range(loader, &range, *row.text.text ? row.text.text : nsys_text(loader, row.textId));
         if (!is_open)
-            array_push(&export->recording->events.ranges, range);
+            array_push(&loader->recording->events.ranges, range);
         if (is_pushed)
-            recording_add_scope(export->recording, &range)->range =
-                is_open ? 0 : (uint32_t) export->recording->events.ranges.count;
+            recording_add_scope(loader->recording, &range)->range =
+                is_open ? 0 : (uint32_t)loader->recording->events.ranges.count;
     }
 }
 
-void export_read_host(struct export *export) {
-    read_stacks(export);
-    read_calls(export);
-    describe_calls(export);
-    read_nvtx(export);
+void nsys_read_host(struct nsys_loader *loader) {
+    read_stacks(loader);
+    read_calls(loader);
+    describe_calls(loader);
+    read_nvtx(loader);
 }

@@ -1,6 +1,6 @@
 #include "import/nsys/nsys.h"
 
-#include "import/nsys/export.h"
+#include "import/nsys/loader.h"
 
 /* Each process is a pass over the whole file. */
 enum { MAX_PROCESSES = 256 };
@@ -69,9 +69,9 @@ static void delay_events(struct recording *recording, int64_t delay_ns) {
     DELAY_ALL(&recording->events.ops, delay_ns)
     DELAY_ALL(&recording->events.ranges, delay_ns)
     DELAY_ALL(&recording->spans, delay_ns)
-    array_each(description, &recording->descriptions) {
-        description->known.start_ns += delay_ns;
-        description->known.end_ns += delay_ns;
+    array_each(details, &recording->collective_details) {
+        details->known.start_ns += delay_ns;
+        details->known.end_ns += delay_ns;
     }
     array_each(event, &recording->events.memory) {
         event->time_ns += delay_ns;
@@ -79,30 +79,31 @@ static void delay_events(struct recording *recording, int64_t delay_ns) {
 }
 
 static void *open_reader(const struct input *input, struct trace *trace, struct error *err) {
-    struct export export = {.database = database_open(input->paths[0], err), .process = input->part, .trace = trace};
-    if (!export.database)
+    struct nsys_loader loader = {
+        .database = database_open(input->paths[0], err), .process = input->part, .trace = trace};
+    if (!loader.database)
         return NULL;
-    export.recording = recording_new(input, trace);
-    export_read_strings(&export);
+    loader.recording = recording_new(input, trace);
+    nsys_read_strings(&loader);
     progress_report(input->progress, 1, 4);
-    export_read_host(&export);
-    export_read_collectives(&export);
+    nsys_read_host(&loader);
+    nsys_read_collectives(&loader);
     progress_report(input->progress, 2, 4);
-    export_read_device(&export);
+    nsys_read_device(&loader);
     progress_report(input->progress, 3, 4);
-    export_read_facts(&export);
-    strtab_free(&export.strings);
-    idmap_free(&export.string_ids);
-    idmap_free(&export.names);
-    idmap_free(&export.stack_ids);
-    idmap_free(&export.call_positions);
-    if (database_close(export.database) < 0) {
-        recording_free(export.recording);
+    nsys_read_facts(&loader);
+    strtab_free(&loader.strings);
+    idmap_free(&loader.string_ids);
+    idmap_free(&loader.names);
+    idmap_free(&loader.stack_ids);
+    idmap_free(&loader.call_positions);
+    if (database_close(loader.database) < 0) {
+        recording_free(loader.recording);
         return NULL;
     }
-    delay_events(export.recording, -export.earliest_ns);
-    recording_finish(export.recording);
-    return export.recording;
+    delay_events(loader.recording, -loader.earliest_ns);
+    recording_finish(loader.recording);
+    return loader.recording;
 }
 
 const struct importer nsys_importer = {

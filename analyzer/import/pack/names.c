@@ -14,19 +14,19 @@ static void write_location(struct trace *trace, uint32_t frame, record_list *rec
     }
 }
 
-void packed_names_write(struct trace *trace, record_list *records, struct strtab *lacking) {
+void packed_names_write(struct trace *trace, record_list *records, struct strtab *missing_binaries) {
     struct idmap locations = {0}, modules = {0};
     for (uint32_t frame = 1; frame < trace->stacks.frames.count; frame++) {
         const struct location *location = stacks_location(&trace->stacks, frame);
         if (location->kind != LOCATION_NATIVE ||
             (*idmap_slot(&locations, trace->stacks.frames.items[frame].location))++)
             continue;
-        const char *why = native_symbolizer_lack(trace, location), *path = trace_text(trace, location->module);
+        const char *why = native_symbolizer_failure(trace, location), *path = trace_text(trace, location->module);
         if (!why) {
             write_location(trace, frame, records);
         } else if (!(*idmap_slot(&modules, idmap_pair(location->module, location->build_id)))++) {
             records_add(records, "lack", path, trace_text(trace, location->build_id), why);
-            strtab_id(lacking, arena_printf(&lacking->arena, "%s %s", path, why));
+            strtab_id(missing_binaries, arena_printf(&missing_binaries->arena, "%s %s", path, why));
         }
     }
     idmap_free(&locations);
@@ -43,22 +43,22 @@ void packed_names_add(struct packed_names *names, const struct record *record) {
     struct location location = {
         .kind = LOCATION_NATIVE, .module = intern(names, record, 0), .build_id = intern(names, record, 1)};
     if (record_is(record, "lack")) {
-        *idmap_slot(&names->lacks, idmap_pair(location.module, location.build_id)) = intern(names, record, 2);
+        *idmap_slot(&names->failures, idmap_pair(location.module, location.build_id)) = intern(names, record, 2);
         return;
     }
 
     location.offset = record_number(record, 2);
-    struct name_run *run =
-        array_at(&names->runs, strtab_intern(&names->addresses, (const char *)&location, sizeof location));
-    if (!run->count)
-        run->first = names->frames.count;
-    if (run->first + run->count != names->frames.count || run->count == MAX_INLINED_FRAMES)
+    struct frame_range *range =
+        array_at(&names->frame_ranges, strtab_intern(&names->addresses, (const char *)&location, sizeof location));
+    if (!range->count)
+        range->first = names->frames.count;
+    if (range->first + range->count != names->frames.count || range->count == MAX_INLINED_FRAMES)
         return;
     location.function = intern(names, record, 3);
     location.file = intern(names, record, 4);
     location.line = (uint32_t)MIN(record_number(record, 5), INT32_MAX);
     array_push(&names->frames, location);
-    run->count++;
+    range->count++;
 }
 
 static size_t name_location(void *user_data, struct location locations[MAX_INLINED_FRAMES]) {
@@ -66,7 +66,7 @@ static size_t name_location(void *user_data, struct location locations[MAX_INLIN
     struct trace *trace = names->trace;
     const struct location unnamed = locations[0];
     uint32_t id = strtab_find(&names->addresses, (const char *)&unnamed, sizeof unnamed);
-    const struct location *packed = id ? &names->frames.items[names->runs.items[id].first] : NULL;
+    const struct location *packed = id ? &names->frames.items[names->frame_ranges.items[id].first] : NULL;
 
     /* The machine that ran the job may have had only stripped binaries. */
     if (!(packed && packed->line) && symbol_files_find(names->symbols, trace_text(trace, unnamed.build_id))) {
@@ -75,12 +75,12 @@ static size_t name_location(void *user_data, struct location locations[MAX_INLIN
             return count;
     }
     if (packed) {
-        memcpy(locations, packed, names->runs.items[id].count * sizeof *packed);
-        return names->runs.items[id].count;
+        memcpy(locations, packed, names->frame_ranges.items[id].count * sizeof *packed);
+        return names->frame_ranges.items[id].count;
     }
-    uint32_t why = idmap_get(&names->lacks, idmap_pair(unnamed.module, unnamed.build_id));
+    uint32_t why = idmap_get(&names->failures, idmap_pair(unnamed.module, unnamed.build_id));
     if (why)
-        native_note_lack(trace, &unnamed, trace_text(trace, why));
+        native_note_failure(trace, &unnamed, trace_text(trace, why));
     return 1;
 }
 
@@ -91,7 +91,7 @@ void packed_names_attach(struct packed_names *names) {
 
 void packed_names_free(struct packed_names *names) {
     strtab_free(&names->addresses);
-    array_free(&names->runs);
+    array_free(&names->frame_ranges);
     array_free(&names->frames);
-    idmap_free(&names->lacks);
+    idmap_free(&names->failures);
 }

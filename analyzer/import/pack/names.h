@@ -8,9 +8,9 @@
 
 /* Names every native location of an open Zernel trace, and adds the records. Each binary that could not be used is
  * added to `lacking` too, as a sentence. */
-void packed_names_write(struct trace *trace, record_list *records, struct strtab *lacking);
+void packed_names_write(struct trace *trace, record_list *records, struct strtab *missing_binaries);
 
-struct name_run {
+struct frame_range {
     size_t first, count; /* in `frames` */
 };
 
@@ -19,10 +19,10 @@ struct packed_names {
     struct trace *trace;
     const struct symbol_files *symbols;
     struct symbolizer native;
-    struct strtab addresses;     /* unnamed locations, by their bytes */
-    ARRAY(struct name_run) runs; /* by the address's id */
+    struct strtab addresses;                /* unnamed locations, by their bytes */
+    ARRAY(struct frame_range) frame_ranges; /* by the address's id */
     ARRAY(struct location) frames;
-    struct idmap lacks; /* by module and build id: the string that says why */
+    struct idmap failures; /* by module and build id: the string that says why */
 };
 
 /* Takes a record if it is about names. */

@@ -5,16 +5,16 @@
 #include "import/zernel/zernel.h"
 
 /* A process's chunk, and the segments that follow it. */
-struct member {
+struct packed_process {
     struct arena arena;
     ARRAY(const char *) paths;
-    place_list places;
+    region_list regions;
     bool dispensable, has_subgroups;
     int64_t end_offset;
 };
 
 struct reader {
-    struct member member;
+    struct packed_process process;
     struct packed_names names;
     struct input input;
     void *segments; /* the Zernel importer's reader */
@@ -27,41 +27,41 @@ static bool recognizes(const unsigned char *head, size_t size) {
 }
 
 /* `names` may be NULL. */
-static int read_member(struct segment *file, int64_t offset, struct member *member, struct packed_names *names,
-                       struct error *err) {
+static int read_process(struct segment *file, int64_t offset, struct packed_process *process,
+                        struct packed_names *names, struct error *err) {
     struct chunk chunk;
     struct record record;
     if (records_load(file, offset, PACK_CHUNK_PROCESS, &chunk, &record, err) < 0)
         return -1;
-    for (member->end_offset = chunk.end_offset; record_next(&record);) {
+    for (process->end_offset = chunk.end_offset; record_next(&record);) {
         if (record_is(&record, "segment")) {
             uint64_t size = record_number(&record, 1);
-            if (size > (uint64_t)(file->size_bytes - member->end_offset))
+            if (size > (uint64_t)(file->size_bytes - process->end_offset))
                 return pack_cut_off(file->path, err);
             if (!size)
                 return segment_damaged(file, offset, "it lists an empty segment", err);
-            array_push(&member->paths, arena_printf(&member->arena, "%s/%s", file->path, record.fields[0]));
-            array_push(&member->places,
-                       (struct file_place){file->path, member->end_offset, .size_bytes = (int64_t)size});
-            member->end_offset += (int64_t)size;
+            array_push(&process->paths, arena_printf(&process->arena, "%s/%s", file->path, record.fields[0]));
+            array_push(&process->regions,
+                       (struct file_region){file->path, process->end_offset, .size_bytes = (int64_t)size});
+            process->end_offset += (int64_t)size;
         } else if (record_is(&record, "dispensable")) {
-            member->dispensable = true;
+            process->dispensable = true;
         } else if (record_is(&record, "subgroups")) {
-            member->has_subgroups = true;
+            process->has_subgroups = true;
         } else if (names) {
             packed_names_add(names, &record);
         }
     }
-    return member->paths.count ? 0 : segment_damaged(file, offset, "it lists no segment", err);
+    return process->paths.count ? 0 : segment_damaged(file, offset, "it lists no segment", err);
 }
 
-static void member_free(struct member *member) {
-    arena_free(&member->arena);
-    array_free(&member->paths);
-    array_free(&member->places);
+static void process_free(struct packed_process *process) {
+    arena_free(&process->arena);
+    array_free(&process->paths);
+    array_free(&process->regions);
 }
 
-static int list_members(struct segment *file, struct contents *contents, struct error *err) {
+static int list_processes(struct segment *file, struct contents *contents, struct error *err) {
     struct chunk chunk;
     struct record record;
     uint64_t count = 0;
@@ -80,11 +80,11 @@ static int list_members(struct segment *file, struct contents *contents, struct 
 
     int64_t offset = chunk.end_offset;
     for (; count > 0; count--) {
-        struct member member = {0};
-        int rc = read_member(file, offset, &member, NULL, err);
-        array_push(&contents->parts, (struct part){offset, member.dispensable});
-        offset = member.end_offset;
-        member_free(&member);
+        struct packed_process process = {0};
+        int rc = read_process(file, offset, &process, NULL, err);
+        array_push(&contents->parts, (struct part){offset, process.dispensable});
+        offset = process.end_offset;
+        process_free(&process);
         if (rc < 0)
             return -1;
     }
@@ -95,17 +95,17 @@ static int list_members(struct segment *file, struct contents *contents, struct 
 
 static int list_contents(const char *path, struct contents *contents, struct error *err) {
     struct segment file = {0};
-    int rc = segment_open(&file, path, err) ?: list_members(&file, contents, err);
+    int rc = segment_open(&file, path, err) ?: list_processes(&file, contents, err);
     segment_close(&file);
     return rc;
 }
 
-int pack_list_segments(const char *path, int64_t part, place_list *places, struct error *err) {
+int pack_list_segments(const char *path, int64_t part, region_list *regions, struct error *err) {
     struct segment file = {0};
-    struct member member = {0};
-    int rc = segment_open(&file, path, err) ?: read_member(&file, part, &member, NULL, err);
-    array_append(places, &member.places);
-    member_free(&member);
+    struct packed_process process = {0};
+    int rc = segment_open(&file, path, err) ?: read_process(&file, part, &process, NULL, err);
+    array_append(regions, &process.regions);
+    process_free(&process);
     segment_close(&file);
     return rc;
 }
@@ -115,7 +115,7 @@ static void close_reader(void *user_data) {
     if (reader->segments)
         zernel_importer.close(reader->segments);
     packed_names_free(&reader->names);
-    member_free(&reader->member);
+    process_free(&reader->process);
     free(reader);
 }
 
@@ -124,13 +124,13 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     *reader = (struct reader){.names = {.trace = trace, .symbols = input->symbols}, .input = *input};
     struct segment file = {0};
     int rc = segment_open(&file, input->paths[0], err)
-                 ?: read_member(&file, input->part, &reader->member, &reader->names, err);
+                 ?: read_process(&file, input->part, &reader->process, &reader->names, err);
     segment_close(&file);
 
-    reader->input.paths = reader->member.paths.items;
-    reader->input.path_count = reader->member.paths.count;
-    reader->input.has_subgroups = reader->member.has_subgroups;
-    reader->input.places = reader->member.places.items;
+    reader->input.paths = reader->process.paths.items;
+    reader->input.path_count = reader->process.paths.count;
+    reader->input.has_subgroups = reader->process.has_subgroups;
+    reader->input.regions = reader->process.regions.items;
     if (rc < 0 || !(reader->segments = zernel_importer.open(&reader->input, trace, err))) {
         close_reader(reader);
         return NULL;

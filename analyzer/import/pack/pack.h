@@ -5,7 +5,7 @@
 
 extern const struct importer pack_importer;
 
-typedef ARRAY(struct file_place) place_list;
+typedef ARRAY(struct file_region) region_list;
 
 /* Adds where the segments of one of its processes lie. They borrow the path. */
-int pack_list_segments(const char *path, int64_t part, place_list *places, struct error *err);
+int pack_list_segments(const char *path, int64_t part, region_list *regions, struct error *err);

@@ -21,12 +21,12 @@ struct join_entry {
 };
 
 static void keep_evicted(struct join *join, const struct join_entry *entry) {
-    size_t index = join->evictedtotal++ % JOIN_EVICTED_CALLS;
+    size_t index = join->evicted_total++ % JOIN_EVICTED_CALLS;
     struct join_entry *oldest = array_at(&join->evicted, index);
-    if (oldest->state != ENTRY_EMPTY && idmap_get(&join->evictedpositions, oldest->id) == index + 1)
-        idmap_take(&join->evictedpositions, oldest->id);
+    if (oldest->state != ENTRY_EMPTY && idmap_get(&join->evicted_positions, oldest->id) == index + 1)
+        idmap_take(&join->evicted_positions, oldest->id);
     *oldest = *entry;
-    *idmap_slot(&join->evictedpositions, entry->id) = (uint32_t)index + 1;
+    *idmap_slot(&join->evicted_positions, entry->id) = (uint32_t)index + 1;
 }
 
 /* Returns the slot for an id, to be filled in. */
@@ -45,7 +45,7 @@ static struct join_entry *find(const struct join *join, uint32_t id) {
     struct join_entry *slot = &join->recent[id % RECENT_CALLS];
     if (slot->state != ENTRY_EMPTY && slot->id == id)
         return slot;
-    uint32_t position = idmap_get(&join->evictedpositions, id);
+    uint32_t position = idmap_get(&join->evicted_positions, id);
     return position ? &join->evicted.items[position - 1] : NULL;
 }
 
@@ -116,6 +116,6 @@ bool join_match(struct join *join, struct op *op) {
 void join_free(struct join *join) {
     free(join->recent);
     array_free(&join->evicted);
-    idmap_free(&join->evictedpositions);
+    idmap_free(&join->evicted_positions);
     *join = (struct join){0};
 }

@@ -17,9 +17,9 @@ enum { JOIN_EVICTED_CALLS = 1 << 18 };
 struct join {
     struct join_entry *recent;
     ARRAY(struct join_entry) evicted; /* a ring, once it is full */
-    size_t evictedtotal;
-    struct idmap evictedpositions; /* by id: the index + 1 */
-    uint64_t latest;               /* the last call's widened id */
+    size_t evicted_total;
+    struct idmap evicted_positions; /* by id: the index + 1 */
+    uint64_t latest;                /* the last call's widened id */
 
     /* Of the calls that should have run something. */
     int64_t kernel_launches, graph_launches, graph_launches_with_op;

@@ -73,12 +73,12 @@ void names_add_frames(struct names *names, struct chunk_table *table) {
 }
 
 /* By cudaDataType. Complex types are left out, as their arithmetic is another. */
-static struct element element_of(uint64_t type) {
-    static const struct element elements[] = {
+static struct element_type element_of(uint64_t type) {
+    static const struct element_type elements[] = {
         [0] = {"fp32", 32},   [1] = {"fp64", 64},  [2] = {"fp16", 16}, [3] = {"int8", 8}, [8] = {"int8", 8},
         [10] = {"int32", 32}, [14] = {"bf16", 16}, [28] = {"fp8", 8},  [29] = {"fp8", 8}, [33] = {"fp4", 4},
     };
-    return type < COUNT_OF(elements) ? elements[type] : (struct element){0};
+    return type < COUNT_OF(elements) ? elements[type] : (struct element_type){0};
 }
 
 void names_add_gemms(struct names *names, struct chunk_table *table) {

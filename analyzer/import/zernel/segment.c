@@ -24,14 +24,14 @@ bool segment_recognizes(const unsigned char *head, size_t size) {
            (size <= at || memcmp(head + at, &signature, MIN(size - at, sizeof signature)) == 0);
 }
 
-static int open_file(struct segment *segment, const char *path, const struct file_place *place, struct error *err) {
+static int open_file(struct segment *segment, const char *path, const struct file_region *region, struct error *err) {
     if (segment->path)
         close(segment->fd);
     segment->path = NULL;
 
     struct stat status;
-    int fd = place->path ? open(place->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) /* a FIFO would wait for a writer */
-                         : fcntl(place->descriptor, F_DUPFD_CLOEXEC, 0);
+    int fd = region->path ? open(region->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) /* a FIFO would wait for a writer */
+                          : fcntl(region->descriptor, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return error_set(err, "%s: %s", path, strerror(errno));
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
@@ -47,17 +47,17 @@ static int open_file(struct segment *segment, const char *path, const struct fil
 }
 
 int segment_open(struct segment *segment, const char *path, struct error *err) {
-    return open_file(segment, path, &(struct file_place){.path = path}, err);
+    return open_file(segment, path, &(struct file_region){.path = path}, err);
 }
 
 int segment_open_nth(struct segment *segment, const struct input *input, size_t index, struct error *err) {
-    if (!input->places)
+    if (!input->regions)
         return segment_open(segment, input->paths[index], err);
-    const struct file_place *place = &input->places[index];
-    if (open_file(segment, input->paths[index], place, err) < 0)
+    const struct file_region *region = &input->regions[index];
+    if (open_file(segment, input->paths[index], region, err) < 0)
         return -1;
-    segment->base_offset = place->offset;
-    segment->size_bytes = place->size_bytes;
+    segment->base_offset = region->offset;
+    segment->size_bytes = region->size_bytes;
     return 0;
 }
 

@@ -231,7 +231,7 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     return reader;
 }
 
-int zernel_catch_up(void *user_data, int64_t keep_ns, struct live_edge *edge, struct error *err) {
+int zernel_read_appended(void *user_data, int64_t keep_ns, struct live_progress *progress, struct error *err) {
     struct reader *reader = user_data;
     struct chunk_index *index = &reader->index;
     /* Every pass says these again, and they may no longer hold. */
@@ -246,7 +246,7 @@ int zernel_catch_up(void *user_data, int64_t keep_ns, struct live_edge *edge, st
     if (drop_old_chunks(index, reader->input, keep_ns, &reader->old_memory, err) < 0)
         return -1;
 
-    *edge = (struct live_edge){
+    *progress = (struct live_progress){
         .has_ended = index->last_chunk.header.flags & TRACE_CHUNK_FINAL,
         .last_write_ns = (int64_t)index->status.realtime_ns,
         .quiet_ns =
@@ -254,7 +254,7 @@ int zernel_catch_up(void *user_data, int64_t keep_ns, struct live_edge *edge, st
         .first_segment = index->last_segment,
     };
     array_each(entry, &index->entries) {
-        edge->first_segment = MIN(edge->first_segment, entry->segment);
+        progress->first_segment = MIN(progress->first_segment, entry->segment);
     }
     return 0;
 }

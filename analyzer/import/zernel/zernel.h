@@ -8,7 +8,7 @@
 extern const struct importer zernel_importer;
 
 /* Where a trace that may still be growing has got to. */
-struct live_edge {
+struct live_progress {
     bool has_ended;
     int64_t last_write_ns; /* by its host's wall clock */
     int64_t quiet_ns;      /* from the last work to the last write; UNKNOWN if there is no event */
@@ -17,4 +17,4 @@ struct live_edge {
 
 /* For a reader of a live input: takes in what has been appended, and forgets the events that ended more than `keep_ns`
  * before the last. So a pass costs the same however long the trace has grown. */
-int zernel_catch_up(void *reader, int64_t keep_ns, struct live_edge *edge, struct error *err);
+int zernel_read_appended(void *reader, int64_t keep_ns, struct live_progress *progress, struct error *err);

@@ -1,4 +1,4 @@
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "export/export.h"
 #include "job/profile/profile.h"
 #include "job/profile/torch_memory.h"
@@ -23,13 +23,13 @@ static int save_timeline(struct job *job, const struct run_options *run, struct 
     if (!folder)
         return -1;
     profiled->timeline = arena_printf(&job->arena, "%s/" SAVED_TIMELINE, folder);
-    struct draft draft;
-    if (draft_open(&draft, profiled->timeline, false, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, profiled->timeline, false, err) < 0)
         return -1;
-    struct export export = {.out = draft.file, .path = draft.path};
+    struct export export = {.out = written.file, .path = written.path};
     int rc = export_run(&chrome_exporter, &export, profiled->trace ? &profiled->trace : workload->words,
                         profiled->trace ? 1 : workload->count, *run, NULL, err);
-    return draft_close(&draft, rc, err);
+    return output_file_close(&written, rc, err);
 }
 
 static void say_shortfall(struct report *report, const struct job *job, size_t steps) {

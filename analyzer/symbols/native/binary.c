@@ -42,7 +42,7 @@ static Elf *more_detailed(Elf *first, Elf *second) {
 
 /* Looks where GDB does: by build id, and by the name in .gnu_debuglink. */
 static Elf *open_debug_file(Elf *elf, const char *path, const char *build_id) {
-    static const struct { const char *root, *subfolder; } places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
+    static const struct { const char *root, *subfolder; } folders[] = {{"", ""}, {"", ".debug/"}, {DEBUG_ROOT, ""}};
 
     char candidate[PATH_MAX];
     if (strlen(build_id) < 4 || strchr(build_id, '/'))
@@ -53,31 +53,32 @@ static Elf *open_debug_file(Elf *elf, const char *path, const char *build_id) {
     GElf_Word checksum;
     const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
     int folder_length = (int)(basename(path) - path);
-    for (size_t i = 0; link && !found && i < sizeof places / sizeof *places; i++) {
-        snprintf(candidate, sizeof candidate, "%s%.*s%s%s", places[i].root, folder_length, path, places[i].subfolder,
+    for (size_t i = 0; link && !found && i < sizeof folders / sizeof *folders; i++) {
+        snprintf(candidate, sizeof candidate, "%s%.*s%s%s", folders[i].root, folder_length, path, folders[i].subfolder,
                  link);
         found = strcmp(candidate, path) != 0 ? open_matching(candidate, build_id) : NULL;
     }
     return found;
 }
 
-static bool is_as_used(const struct stat *file, const struct binary_use *used) {
+static bool is_same_binary(const struct stat *file, const struct binary_identity *identity) {
     char stamp[64];
     snprintf(stamp, sizeof stamp, TRACE_FILE_STAMP_FORMAT, (intmax_t)file->st_size, (intmax_t)file->st_mtime);
-    return timespec_ns(file->st_mtim) <= used->started_ns && (!used->stamp || strcmp(used->stamp, stamp) == 0);
+    return timespec_ns(file->st_mtim) <= identity->started_ns &&
+           (!identity->stamp || strcmp(identity->stamp, stamp) == 0);
 }
 
-struct binary *binary_open(const char *path, const char *build_id, const struct binary_use *used, const char *elsewhere,
-                           const char **why) {
+struct binary *binary_open(const char *path, const char *build_id, const struct binary_identity *identity,
+                           const char *other_path, const char **why) {
     struct stat status;
     Elf *elf = elf_file_open(path, &status);
     *why = elf ? "has changed since it ran" : "cannot be read on this machine";
-    if (elf && (!has_build_id(elf, build_id) || (!*build_id && !is_as_used(&status, used)))) {
+    if (elf && (!has_build_id(elf, build_id) || (!*build_id && !is_same_binary(&status, identity)))) {
         elf_end(elf);
         elf = NULL;
     }
     Elf *debug_elf =
-        more_detailed(open_debug_file(elf, path, build_id), elsewhere ? open_matching(elsewhere, build_id) : NULL);
+        more_detailed(open_debug_file(elf, path, build_id), other_path ? open_matching(other_path, build_id) : NULL);
     if (!elf && !debug_elf)
         return NULL;
 

@@ -132,7 +132,7 @@ static const char *function_name(struct debug_info *info, Dwarf_Die die) {
     return name;
 }
 
-static void set_place(struct source_frame *frame, const char *file, Dwarf_Word line) {
+static void set_source_line(struct source_frame *frame, const char *file, Dwarf_Word line) {
     frame->file = file ?: "";
     frame->line = file && line <= INT32_MAX ? (uint32_t)line : 0;
 }
@@ -141,15 +141,15 @@ static void set_line_at(struct source_frame *frame, struct unit *unit, uint64_t 
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;
     dwarf_lineno(row, &line);
-    set_place(frame, dwarf_linesrc(row, NULL, NULL), (Dwarf_Word)line);
+    set_source_line(frame, dwarf_linesrc(row, NULL, NULL), (Dwarf_Word)line);
 }
 
 /* An inlined function's entry says where it was called from. */
 static void set_call_site(struct source_frame *frame, struct unit *unit, Dwarf_Die *inlined) {
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit->root, &files, NULL);
-    set_place(frame, dwarf_filesrc(files, number_of(inlined, DW_AT_call_file, SIZE_MAX), NULL, NULL),
-              number_of(inlined, DW_AT_call_line, 0));
+    set_source_line(frame, dwarf_filesrc(files, number_of(inlined, DW_AT_call_file, SIZE_MAX), NULL, NULL),
+                    number_of(inlined, DW_AT_call_line, 0));
 }
 
 size_t debug_info_frames(struct debug_info *info, uint64_t address, struct source_frame *frames, size_t capacity) {

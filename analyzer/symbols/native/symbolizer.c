@@ -10,7 +10,7 @@ enum { MAX_BINARIES = 1024 };
 struct module {
     struct binary *binary; /* NULL if it cannot be used */
     struct debug_info *debug_info;
-    const char *lack; /* why not */
+    const char *failure; /* why not */
 };
 
 struct native_symbolizer {
@@ -32,11 +32,11 @@ static const char *stamp_of(const struct trace *trace, uint32_t path) {
 static struct module open_module(const struct native_symbolizer *symbolizer, const struct location *location) {
     const char *path = trace_text(symbolizer->trace, location->module), *why;
     const char *build_id = trace_text(symbolizer->trace, location->build_id);
-    const char *elsewhere = symbol_files_find(symbolizer->symbols, build_id);
-    struct binary_use used = {symbolizer->started_ns, stamp_of(symbolizer->trace, location->module)};
-    struct binary *binary = binary_open(path, build_id, &used, elsewhere, &why);
+    const char *other_path = symbol_files_find(symbolizer->symbols, build_id);
+    struct binary_identity identity = {symbolizer->started_ns, stamp_of(symbolizer->trace, location->module)};
+    struct binary *binary = binary_open(path, build_id, &identity, other_path, &why);
     if (!binary)
-        return (struct module){.lack = why};
+        return (struct module){.failure = why};
     return (struct module){.binary = binary, .debug_info = debug_info_open(binary_debug_elf(binary))};
 }
 
@@ -50,12 +50,12 @@ static const struct module *find_module(struct native_symbolizer *symbolizer, co
     return position ? &symbolizer->modules.items[position - 1] : NULL;
 }
 
-const char *native_symbolizer_lack(struct trace *trace, const struct location *location) {
+const char *native_symbolizer_failure(struct trace *trace, const struct location *location) {
     const struct module *module = find_module(trace->stacks.symbolizer.user_data, location);
-    return module ? module->lack : NULL;
+    return module ? module->failure : NULL;
 }
 
-void native_note_lack(struct trace *trace, const struct location *location, const char *why) {
+void native_note_failure(struct trace *trace, const struct location *location, const char *why) {
     trace_note(trace, NOTE_INFO, "%s %s, so its frames are shown as offsets.%s", trace_text(trace, location->module),
                why, location->build_id ? " --symbols DIR finds it elsewhere." : "");
 }
@@ -72,8 +72,8 @@ static size_t name_location(void *user_data, struct location locations[MAX_INLIN
     struct trace *trace = symbolizer->trace;
     const struct location unnamed = locations[0];
     const struct module *module = find_module(symbolizer, &unnamed);
-    if (module && module->lack)
-        native_note_lack(trace, &unnamed, module->lack);
+    if (module && module->failure)
+        native_note_failure(trace, &unnamed, module->failure);
     if (!module || !module->binary)
         return 1;
 

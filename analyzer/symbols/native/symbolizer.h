@@ -13,10 +13,10 @@ struct native_symbolizer *native_symbolizer_attach(struct trace *trace, int64_t 
                                                    const struct symbol_files *symbols);
 
 /* For a trace that has one attached: why the location's binary cannot be used, as a phrase, or NULL if it can. */
-const char *native_symbolizer_lack(struct trace *trace, const struct location *location);
+const char *native_symbolizer_failure(struct trace *trace, const struct location *location);
 
 /* Adds that to the trace's notes. */
-void native_note_lack(struct trace *trace, const struct location *location, const char *why);
+void native_note_failure(struct trace *trace, const struct location *location, const char *why);
 
 /* Accepts NULL. */
 void native_symbolizer_free(struct native_symbolizer *symbolizer);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/draft.h"
 #include "base/inputs.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "tune/auto/wrapper.h"
 
@@ -76,7 +76,7 @@ int wrapper_check_path(const char *path, const char *script, bool replaces, stru
         return error_set(err, "%s is not a plain file; give -o another name", path);
     if (exists && !replaces)
         return error_set(err, "%s exists; give -o another name, or replace it with --force", path);
-    return draft_check(path, replaces, err);
+    return output_file_check(path, replaces, err);
 }
 
 int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err) {
@@ -85,9 +85,9 @@ int wrapper_write(struct wrapper *wrapper, const char *path, const char *script,
     const char *way = script_from(wrapper->arena, path, script);
     if (!way)
         return error_set(err, "cannot find %s again: %m", script);
-    struct draft draft;
-    if (draft_open(&draft, path, replaces, err) < 0)
+    struct output_file written;
+    if (output_file_open(&written, path, replaces, err) < 0)
         return -1;
-    fputs(compose(wrapper, way), draft.file);
-    return draft_close(&draft, 0, err);
+    fputs(compose(wrapper, way), written.file);
+    return output_file_close(&written, 0, err);
 }

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/draft.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "job/interrupt.h"
@@ -159,7 +159,7 @@ static int check_file(struct sweep_runner *runner, struct error *err) {
     const char *path = runner->saved.path;
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(err, "%s is not a plain file, so it cannot be saved anew after each run", path);
-    return draft_check(path ?: unused_name(runner), true, err);
+    return output_file_check(path ?: unused_name(runner), true, err);
 }
 
 /* The name is chosen only at the first save, since another sweep may be running in the same folder. */

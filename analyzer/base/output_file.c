@@ -1,4 +1,4 @@
-#include "base/draft.h"
+#include "base/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,28 +18,28 @@ static int cannot_write(const char *name, struct error *err) {
 }
 
 /* The path of another file in the same folder. The caller frees it. */
-static char *beside(const char *path, const char *name) {
+static char *sibling_path(const char *path, const char *name) {
     char *other;
     return must_have(asprintf(&other, "%.*s%s", (int)(basename(path) - path), path, name) < 0 ? NULL : other);
 }
 
 static bool folder_is_writable(const char *path) {
-    char *folder = beside(path, ".");
-    bool is = access(folder, W_OK) == 0;
+    char *folder = sibling_path(path, ".");
+    bool is_writable = access(folder, W_OK) == 0;
     free(folder);
-    return is;
+    return is_writable;
 }
 
 static bool holds_segment(const char *path) {
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0)
         return false;
-    bool does = trace_is_segment(descriptor);
+    bool is_segment = trace_is_segment(descriptor);
     close(descriptor);
-    return does;
+    return is_segment;
 }
 
-int draft_check(const char *name, bool replaces, struct error *err) {
+int output_file_check(const char *name, bool replaces, struct error *err) {
     struct stat status;
     if (!replaces && lstat(name, &status) == 0)
         return error_set(err, "%s exists; name it with -o to replace it, or give another name", name);
@@ -83,55 +83,56 @@ static char *rename_target(const char *name) {
 }
 
 /* mkostemps makes the file private, so it is never more open than it will end up. */
-static FILE *open_part(struct draft *draft) {
-    draft->path = beside(draft->target, ".zernel-XXXXXX.part");
-    int descriptor = mkostemps(draft->path, strlen(".part"), O_CLOEXEC);
+static FILE *open_temporary(struct output_file *output) {
+    output->path = sibling_path(output->target, ".zernel-XXXXXX.part");
+    int descriptor = mkostemps(output->path, strlen(".part"), O_CLOEXEC);
     if (descriptor < 0)
         return NULL;
-    temporary_add(draft->path);
+    temporary_add(output->path);
     mode_t mask = umask(0);
     umask(mask);
     struct stat old = {.st_mode = DEFFILEMODE & ~mask};
     /* The group's rights are not for another group. */
-    if (stat(draft->target, &old) == 0 && fchown(descriptor, old.st_uid, old.st_gid) < 0 &&
+    if (stat(output->target, &old) == 0 && fchown(descriptor, old.st_uid, old.st_gid) < 0 &&
         fchown(descriptor, (uid_t)-1, old.st_gid) < 0)
         old.st_mode &= ~(mode_t)S_IRWXG;
     fchmod(descriptor, old.st_mode & ACCESSPERMS);
     return must_have(fdopen(descriptor, "w"));
 }
 
-int draft_open(struct draft *draft, const char *name, bool replaces, struct error *err) {
-    if (draft_check(name, replaces, err) < 0)
+int output_file_open(struct output_file *output, const char *name, bool replaces, struct error *err) {
+    if (output_file_check(name, replaces, err) < 0)
         return -1;
-    *draft = (struct draft){.name = name, .target = rename_target(name), .replaces = replaces};
-    draft->file = draft->target ? open_part(draft) : fopen(name, is_descriptor(name) ? "ae" : "we");
-    if (draft->file)
+    *output = (struct output_file){.name = name, .target = rename_target(name), .replaces = replaces};
+    output->file = output->target ? open_temporary(output) : fopen(name, is_descriptor(name) ? "ae" : "we");
+    if (output->file)
         return 0;
     cannot_write(name, err);
-    free(draft->path);
-    free(draft->target);
+    free(output->path);
+    free(output->target);
     return -1;
 }
 
-void draft_keep_private(const struct draft *draft, const char *source) {
+void output_file_keep_private(const struct output_file *output, const char *source) {
     struct stat own, original;
-    if (draft->path && access(draft->target, F_OK) < 0 && stat(draft->path, &own) == 0 && stat(source, &original) == 0)
-        chmod(draft->path, own.st_mode & (original.st_mode | S_IRWXU) & ACCESSPERMS);
+    if (output->path && access(output->target, F_OK) < 0 && stat(output->path, &own) == 0 &&
+        stat(source, &original) == 0)
+        chmod(output->path, own.st_mode & (original.st_mode | S_IRWXU) & ACCESSPERMS);
 }
 
-int draft_close(struct draft *draft, int rc, struct error *err) {
-    bool failed = ferror(draft->file);
-    failed |= fclose(draft->file) != 0;
+int output_file_close(struct output_file *output, int rc, struct error *err) {
+    bool failed = ferror(output->file);
+    failed |= fclose(output->file) != 0;
     if (rc == 0 && failed)
-        rc = cannot_write(draft->name, err);
-    if (!draft->path)
+        rc = cannot_write(output->name, err);
+    if (!output->path)
         return rc;
     /* The check is made again, since the work may have found further inputs, and taken minutes. */
-    rc = rc ?: draft_check(draft->name, draft->replaces, err);
-    if (rc == 0 && rename(draft->path, draft->target) < 0)
-        rc = cannot_write(draft->name, err);
-    temporary_remove(draft->path);
-    free(draft->path);
-    free(draft->target);
+    rc = rc ?: output_file_check(output->name, output->replaces, err);
+    if (rc == 0 && rename(output->path, output->target) < 0)
+        rc = cannot_write(output->name, err);
+    temporary_remove(output->path);
+    free(output->path);
+    free(output->target);
     return rc;
 }

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-struct draft {
+struct output_file {
     FILE *file;
     const char *name;
     char *path;   /* where it lies meanwhile; NULL if it is written in place, as a pipe or a device is */
@@ -16,14 +16,14 @@ struct draft {
     bool replaces;
 };
 
-/* Fails as draft_open would, so that a command can refuse before long work. */
-int draft_check(const char *name, bool replaces, struct error *err);
+/* Fails as output_file_open would, so that a command can refuse before long work. */
+int output_file_check(const char *name, bool replaces, struct error *err);
 
 /* Only a file that the user has named may be replaced. */
-int draft_open(struct draft *draft, const char *name, bool replaces, struct error *err);
+int output_file_open(struct output_file *output, const char *name, bool replaces, struct error *err);
 
 /* For a copy of all that `source` holds: a new file gives others no right that they lack there. */
-void draft_keep_private(const struct draft *draft, const char *source);
+void output_file_keep_private(const struct output_file *output, const char *source);
 
 /* Keeps the file if `rc` is 0 and all of it was written. Returns `rc`, or -1 if it was not. */
-int draft_close(struct draft *draft, int rc, struct error *err);
+int output_file_close(struct output_file *output, int rc, struct error *err);

@@ -12,7 +12,7 @@
 #define CALL_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME" /* driver calls too */
 #define NVTX_TABLE "NVTX_EVENTS"
 
-struct export {
+struct nsys_loader {
     struct database *database;
     int64_t process;
     struct trace *trace;
@@ -26,17 +26,17 @@ struct export {
 };
 
 /* Loops over the process's rows of a table, where `owner` is the column of its global id. */
-#define export_each(export, table, owner, row, ...) \
-    database_each_of((export)->database, table, owner, (export)->process, row, __VA_ARGS__)
+#define nsys_each(loader, table, owner, row, ...) \
+    database_each_of((loader)->database, table, owner, (loader)->process, row, __VA_ARGS__)
 
 /* cells.c: what cells mean in the model. */
-void export_read_strings(struct export *export);
-const char *export_text(const struct export *export, struct cell string_id);
-uint32_t export_intern(struct export *export, const char *text, size_t length);
-uint32_t export_name(struct export *export, struct cell string_id);
+void nsys_read_strings(struct nsys_loader *loader);
+const char *nsys_text(const struct nsys_loader *loader, struct cell string_id);
+uint32_t nsys_intern(struct nsys_loader *loader, const char *text, size_t length);
+uint32_t nsys_name(struct nsys_loader *loader, struct cell string_id);
 
 /* Whether these can be an event's times. If not, it is counted as malformed. */
-bool export_admits(struct export *export, struct cell start, struct cell end);
+bool nsys_check_times(struct nsys_loader *loader, struct cell start, struct cell end);
 
 static inline int64_t cell_or(struct cell cell, int64_t otherwise) {
     return cell.number == UNKNOWN ? otherwise : cell.number;
@@ -47,10 +47,10 @@ static inline uint64_t cell_correlation(struct cell cell) {
     return (uint64_t)cell_or(cell, -1) + 1;
 }
 
-void export_read_host(struct export *export);        /* host.c: calls, with their stacks, and NVTX */
-void export_read_collectives(struct export *export); /* collectives.c: NCCL's payloads */
-void export_read_device(struct export *export);      /* device.c: ops and memory */
-void export_read_facts(struct export *export);       /* facts.c: the process, its devices, and Nsight's warnings */
+void nsys_read_host(struct nsys_loader *loader);        /* host.c: calls, with their stacks, and NVTX */
+void nsys_read_collectives(struct nsys_loader *loader); /* collectives.c: NCCL's payloads */
+void nsys_read_device(struct nsys_loader *loader);      /* device.c: ops and memory */
+void nsys_read_facts(struct nsys_loader *loader);       /* facts.c: the process, its devices, and Nsight's warnings */
 
 /* The call with this correlation, or NULL. */
-struct call *export_call(const struct export *export, struct cell correlation);
+struct call *nsys_call(const struct nsys_loader *loader, struct cell correlation);

@@ -9,13 +9,13 @@
 #include "base/error.h"
 #include "base/progress.h"
 
-struct stream;
+struct file_reader;
 
 /* Returns NULL on failure. The path must outlive the stream. */
-struct stream *stream_open(const char *path, struct error *err);
+struct file_reader *file_reader_open(const char *path, struct error *err);
 
 /* Fills the buffer unless the data ends first. Returns the number of bytes, or -1. */
-ssize_t stream_read(struct stream *stream, void *bytes, size_t size, struct error *err);
+ssize_t file_reader_read(struct file_reader *file, void *bytes, size_t size, struct error *err);
 
 struct piece_sink {
     int (*take)(void *user_data, const unsigned char *bytes,
@@ -24,14 +24,14 @@ struct piece_sink {
 };
 
 /* Hands the rest of the data to the sink, in pieces of 1 MiB. Given a second thread, it decompresses meanwhile. */
-int stream_feed(struct stream *stream, struct piece_sink sink, size_t threads, struct progress *progress,
-                struct error *err);
+int file_reader_feed(struct file_reader *file, struct piece_sink sink, size_t threads, struct progress *progress,
+                     struct error *err);
 
 /* The file's descriptor if it is not compressed, or else -1. */
-int stream_plain_fd(const struct stream *stream);
+int file_reader_plain_fd(const struct file_reader *file);
 
 /* As it is on disk. */
-int64_t stream_file_bytes(const struct stream *stream);
+int64_t file_reader_stored_bytes(const struct file_reader *file);
 
 /* Accepts NULL. */
-void stream_close(struct stream *stream);
+void file_reader_close(struct file_reader *file);
