@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* From the least the user's to the most. A program that is itself installed has no frame above OWNER_PACKAGE. */
+/* These go from the furthest from the user to the nearest. An installed program has no frame above OWNER_PACKAGE. */
 enum owner {
     OWNER_SYSTEM = 1, /* standard libraries, launchers and generated code */
     OWNER_FRAMEWORK,  /* PyTorch, CUDA and the like */
@@ -11,8 +11,8 @@ enum owner {
     OWNER_USER,
 };
 
-/* What follows site-packages, since an environment may be named for a package that the job does not use; or else the
- * whole path. */
+/* Returns what follows site-packages, or else the whole path. An environment may be named after a package that the job
+ * does not use. */
 const char *path_within_environment(const char *path);
 
 /* Whether a Python function is a decorator or the like, whose name says nothing of what a library is doing. */

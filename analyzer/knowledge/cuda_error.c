@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "knowledge/cuda_function.h"
 
-/* The runtime and the driver number their errors alike. A test holds these against NVIDIA's headers. */
+/* The runtime and the driver give an error the same number. A test checks these against NVIDIA's headers. */
 static const struct cuda_error {
     int32_t status;
     bool is_sticky;

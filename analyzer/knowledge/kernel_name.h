@@ -7,8 +7,8 @@
  * "elementwise<MulFunctor>". Different kernels can share one. */
 const char *symbol_short_name(struct arena *arena, const char *name);
 
-/* A name in a form to search: lower case, with an underscore for all punctuation and at each end. It comes twice, the
- * second time split at camel case, so "ns::applyRoPE" holds "_apply_" and "rope_" alike. */
+/* Prepares a name for search: lower case, with an underscore for all punctuation and at each end. The result has the
+ * name twice, the second time split at camel case, so "ns::applyRoPE" holds both "_apply_" and "rope_". */
 char *symbol_words(struct arena *arena, const char *name);
 
 /* Blanks out a word that would mislead a search. */

@@ -33,5 +33,5 @@ enum role {
     ROLE_FIRST_LAUNCH = 1 << 23,    /* the first launch of its kernel */
     ROLE_SAME_LINE = 1 << 24,       /* an update from the same stack as the one before */
     ROLE_AFTER_CODE_LOAD = 1 << 25, /* code was loaded just before */
-    ROLE_NEW_INPUT = 1 << 26, /* an upload of more than the host last read back, so no mere echo of a sampled token */
+    ROLE_NEW_INPUT = 1 << 26,       /* an upload larger than the last download, so not just a sampled token */
 };

@@ -17,7 +17,7 @@ static struct path_part host_part(const struct window *window, uint32_t call) {
     return (struct path_part){PATH_HOST, .name = name, .short_name = name};
 }
 
-/* What the time that leads up to an instant was spent on. */
+/* Returns the part of the path that the time just before an instant belongs to. */
 static struct path_part part_before(const struct schedule *schedule, uint32_t instant) {
     static const char MEMSET[] = "memset", LATENCY[] = "launch latency", GAPS[] = "gaps between queued ops";
     const struct window *window = schedule->graph->window;

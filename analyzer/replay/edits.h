@@ -7,7 +7,7 @@
 
 #include "base/array.h"
 
-/* What a time is multiplied by: if all goes well, most likely, and if it goes badly. A saving's range comes of it. */
+/* A factor for a time, in the best, the likely and the worst case. These give a saving its range. */
 struct scale {
     float best, likely, worst;
 };
@@ -18,7 +18,7 @@ struct scale {
 enum edit_kind {
     EDIT_SCALE_OP,   /* its duration */
     EDIT_SCALE_CALL, /* the time in it, less any wait for the device */
-    EDIT_SCALE_GAP,  /* the host's own time before the call: since its thread's last call, or since a hand-over */
+    EDIT_SCALE_GAP,  /* the host's own time before the call, since its predecessor returned */
     EDIT_SCALE_HOST, /* every call and gap; the index is not used */
     EDIT_DROP_OP,    /* it does not run, and leaves no gap on its stream; its call stays */
     EDIT_DROP_CALL,  /* it takes no time and waits for nothing, and its ops are dropped; the gap before it stays */
@@ -35,14 +35,14 @@ struct edit {
 
 struct edits {
     ARRAY(struct edit) list;
-    bool compounds; /* its scales multiply those of earlier edits; otherwise, of two speed-ups the greater holds */
+    bool compounds; /* multiply with the scales of earlier edits; otherwise only the greater speed-up applies */
 };
 
 static inline void edit_scale(struct edits *edits, enum edit_kind kind, size_t index, struct scale scale) {
     array_push(&edits->list, (struct edit){kind, (uint32_t)index, scale});
 }
 
-/* For the kinds that scale nothing. */
+/* Adds an edit of a kind that has no scale. */
 static inline void edit(struct edits *edits, enum edit_kind kind, size_t index) {
     edit_scale(edits, kind, index, EXACTLY(1));
 }

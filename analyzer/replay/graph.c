@@ -33,7 +33,7 @@ static bool blocks_its_call(const struct graph *graph, const struct op *op, cons
     return call->flags & CALL_BLOCKING && op->direction != DIRECTION_DTOD;
 }
 
-/* When all that the op waited for had ended. */
+/* Returns when the last of the op's dependencies ended. */
 static int64_t dependencies_end_ns(const struct graph *graph, const struct op_node *node) {
     const struct op *ops = graph->window->events.ops.items;
     int64_t done_ns = node->previous == NO_INDEX ? 0 : ops[node->previous].end_ns;
@@ -55,7 +55,7 @@ static int64_t mean_of(struct mean mean) {
     return mean.count ? mean.total / mean.count : 0;
 }
 
-/* Means rather than medians, since it is their sum that a step is made of. */
+/* These are means rather than medians, since a step's time is the sum of its delays. */
 struct delays {
     struct mean latency[OP_KIND_COUNT], gap[2]; /* gaps outside graphs and inside */
 };
@@ -86,7 +86,7 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
 
     const struct call *call = facts->calls_before ? &window->events.calls.items[facts->calls_before - 1] : NULL;
     if (!call || facts->call == NO_INDEX || in_graph) {
-        /* No constant can say when these are submitted. One that met an idle stream shows it by its start. */
+        /* These ops have no fixed delay after a call. If the stream was idle, the measured start gives it. */
         bool start_shows_delay = op->start_ns - free_ns >= MAX_RESPONSE_NS &&
                                  (!in_graph || !call || op->start_ns < call->end_ns + MAX_RESPONSE_NS);
         node->start_rule = START_IN_CALL;

@@ -1,10 +1,10 @@
-/* What waited for what in one window, and the few constants that stand for the delays between. docs/replay.md gives
- * the model. Everything depends only on what was submitted before it, so one sweep in that order replays it. */
+/* The dependencies among one window's calls and ops, and the constant delays between them. docs/replay.md gives the
+ * model. An event depends only on events that were submitted before it, so one pass in that order replays the graph. */
 #pragma once
 
 #include "analysis/windows/window.h"
 
-/* Some of `graph.awaited`. */
+/* A range of indices into `graph.awaited`. */
 struct waits {
     uint32_t first, count;
 };
@@ -17,13 +17,13 @@ enum blocking {
 
 struct call_node {
     uint32_t previous;    /* on its thread, or NO_INDEX */
-    uint32_t predecessor; /* the call that it follows: that one, or another thread's after a hand-over; or NO_INDEX */
-    int64_t gap_ns;       /* since the leader returned */
+    uint32_t predecessor; /* `previous`, or the call of another thread that this one waited for; or NO_INDEX */
+    int64_t gap_ns;       /* since the predecessor returned */
     int64_t own_ns;       /* in the call, but not waiting for the device; a staged copy's may be negative */
-    uint32_t frees_slot;  /* the op that must end to make room in a full queue, or NO_INDEX */
+    uint32_t frees_slot;  /* the op that must end before it fits in a full launch queue, or NO_INDEX */
     struct waits waits;
     enum blocking blocking;
-    uint32_t hold; /* that it queued, or NO_INDEX */
+    uint32_t hold; /* the stream hold that it queued, or NO_INDEX */
 };
 
 enum start_rule {
@@ -40,11 +40,11 @@ struct op_node {
     int64_t gap_ns; /* after the ops that it waits for; negative where it overlapped the one before */
 };
 
-/* A host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
+/* A hold is a host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
 struct stream_hold_node {
     uint32_t call;
     struct waits waits;
-    int64_t ready_ns, end_ns; /* as measured, or as the first to wait for it shows */
+    int64_t ready_ns, end_ns; /* as measured, or inferred from the first event that waited for it */
     bool is_timed, was_awaited;
 };
 
@@ -53,13 +53,13 @@ struct graph {
     struct call_node *calls; /* one for each of the window's */
     struct op_node *ops;
     ARRAY(struct stream_hold_node) holds;
-    ARRAY(uint32_t) awaited; /* ops, and holds, which are numbered on from the last op */
+    ARRAY(uint32_t) awaited; /* indices of ops; a hold has its index plus the number of ops */
     int64_t origin_ns;       /* when the first event or step began */
 
-    int64_t launch_call_ns; /* a launch that does not wait */
+    int64_t launch_call_ns; /* the duration of a launch that does not wait */
     int64_t latency_ns;     /* from a launch's return to its kernel's start, on an idle device */
     int64_t queued_gap_ns;  /* between two queued ops */
-    int64_t queue_depth;    /* at which launches wait for room; 0 if none did */
+    int64_t queue_depth;    /* at which launches block; 0 if none did */
     bool launches_block;    /* as under CUDA_LAUNCH_BLOCKING */
 };
 
@@ -67,7 +67,7 @@ struct graph {
 void graph_build(struct graph *graph, const struct window *window, int64_t early_launch_ns);
 void graph_free(struct graph *graph);
 
-/* The hold that has this number among the awaited, or NULL if that is an op's. */
+/* The hold that an entry of `awaited` refers to, or NULL if it refers to an op. */
 static inline struct stream_hold_node *graph_hold(const struct graph *graph, uint32_t awaited) {
     size_t ops = graph->window->events.ops.count;
     return awaited < ops ? NULL : &graph->holds.items[awaited - ops];
@@ -83,5 +83,5 @@ void graph_link_threads(struct graph *graph);
 void graph_link_streams(struct graph *graph);
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns);
 
-/* The longest that a device takes to start what is ready, or a host to notice what is done. */
+/* The longest that a device takes to start an op that is ready, or a host to notice that one has ended. */
 enum { MAX_RESPONSE_NS = 20000 };

@@ -17,7 +17,7 @@ void handles_launch(struct handles *handles, const struct call *call, uint32_t o
 }
 
 void handles_record(struct handles *handles, const struct call *call) {
-    if (!call->stream) /* an earlier record no longer says what the event stands for */
+    if (!call->stream) /* the event's earlier record is out of date */
         idmap_take(&handles->events, call->object);
     if (!call->stream || !call->object)
         return;

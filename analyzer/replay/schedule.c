@@ -6,7 +6,7 @@
 
 struct applied_edits {
     float scale, gap_scale;
-    bool dropped, unblocked; /* unblocked, or overlapped */
+    bool dropped, unblocked; /* for an op, `unblocked` means that it moved to a side stream */
 };
 
 enum { SIDE_UPLOAD, SIDE_DOWNLOAD, SIDE_OTHER, SIDE_COUNT };
@@ -114,7 +114,7 @@ static void run_call(struct replay *replay, uint32_t index) {
         run_hold(replay, node->hold);
 }
 
-/* When the host lets the op start. `free` is when its stream and its waits do. */
+/* Returns when the host lets the op start. `free` is when its stream and its dependencies let it. */
 static struct instant host_allows_start(const struct replay *replay, uint32_t index, struct instant free) {
     const struct op_node *node = &replay->graph->ops[index];
     uint32_t call = replay->window->ops[index].calls_before - 1;

@@ -24,7 +24,7 @@ static struct step_span span_of_ops(const struct schedule *schedule) {
     return span.last == NO_INDEX ? (struct step_span){.last = NO_INDEX} : span;
 }
 
-/* Other threads may poll or wait at any time, which says nothing of the step. */
+/* Calls that neither submit nor sync may come from other threads at any time, so they do not extend a step. */
 static bool belongs_to_step(const struct window *window, uint32_t call) {
     return window->calls[call].op_count || window->calls[call].roles & ROLE_SYNC;
 }

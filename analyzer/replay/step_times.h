@@ -1,5 +1,5 @@
-/* How long a schedule's counted steps take. A step ends when its last op or call does, and begins where the one before
- * ended. With no steps, the one lap is the span of the ops. */
+/* Measures a schedule's counted steps. A step ends when its last op or call does, and begins where the one before
+ * ended. A window with no steps has one span, which covers all its ops. */
 #pragma once
 
 #include "replay/schedule.h"
@@ -19,7 +19,7 @@ struct step_times {
 step_span_list schedule_step_spans(const struct schedule *schedule);
 struct step_times schedule_step_times(const struct schedule *schedule);
 
-/* The pace of a replay with these edits. */
+/* Replays the graph with these edits, and measures its steps. */
 struct step_times replay_step_times(const struct graph *graph, const struct edits *const *lists, size_t list_count,
                                     enum scenario scenario);
 

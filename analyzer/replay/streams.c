@@ -1,5 +1,5 @@
-/* The device's side of the graph: which ops each op and each sync waited for. Where the trace does not say which stream
- * or event a wait names, an edge is inferred where a wait was asked for and the times allow it. */
+/* Builds the device's side of the graph: which ops each op and each sync waited for. Where the trace does not say which
+ * stream or event a wait names, an edge is inferred if a wait was asked for and the times allow it. */
 #include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "replay/graph.h"
@@ -8,8 +8,8 @@
 enum { MAX_STREAMS_AWAITED = 64, MAX_CANDIDATES = 16 };
 
 struct stream {
-    uint32_t last_op; /* its last op so far */
-    uint32_t waits;   /* how many with no names had been asked for, on any stream, by then */
+    uint32_t last_op; /* so far */
+    uint32_t waits;   /* the builder's count of waits on unknown events, at that op */
 };
 
 struct builder {
@@ -19,11 +19,11 @@ struct builder {
     struct idmap stream_ids, last_copies;
     ARRAY(struct stream) streams;
     uint32_t waits;
-    uint32_t *by_end;        /* ops */
+    uint32_t *by_end;        /* the ops' indices, in order of their ends */
     bool *linked;            /* by op */
-    uint32_t last_op;        /* to be linked, or NO_INDEX */
+    uint32_t last_op;        /* the last that was linked, or NO_INDEX */
     uint32_t first_unsynced; /* the first hold that no sync of a whole device has waited for */
-    uint32_t *runs;          /* by call: the one that is the run of its host function, + 1 */
+    uint32_t *runs;          /* by call: the index + 1 of the call that is its host function's run */
 };
 
 static void await(struct builder *builder, struct waits *waits, uint32_t op) {
@@ -31,7 +31,7 @@ static void await(struct builder *builder, struct waits *waits, uint32_t op) {
     array_push(&builder->graph->awaited, op);
 }
 
-/* Of the ops submitted so far, the last to end within these times; or NO_INDEX. */
+/* Returns the op that ended last between these times, of those submitted so far; or NO_INDEX. */
 static uint32_t last_to_end(const struct builder *builder, int64_t from_ns, int64_t to_ns) {
     size_t low = 0, high = builder->graph->window->events.ops.count;
     while (low < high) {
@@ -47,7 +47,7 @@ static uint32_t last_to_end(const struct builder *builder, int64_t from_ns, int6
     return NO_INDEX;
 }
 
-/* Awaits each stream that had run dry by this time, but for one. Returns when the last did. */
+/* Adds a wait for each stream that was idle by this time, except `own`. Returns when the last of them ended. */
 static int64_t await_idle_streams(struct builder *builder, struct waits *waits, int64_t by_ns,
                                   const struct stream *own) {
     int64_t done_ns = 0;
@@ -61,7 +61,7 @@ static int64_t await_idle_streams(struct builder *builder, struct waits *waits, 
     return done_ns;
 }
 
-/* Likewise for the ops that the trace names, but for one. */
+/* Adds a wait for each pending op that had ended by this time, except `own`. Returns when the last of them ended. */
 static int64_t await_named(struct builder *builder, struct waits *waits, int64_t by_ns,
                            const struct pending_ops *pending, uint32_t own) {
     int64_t done_ns = 0;
@@ -75,7 +75,7 @@ static int64_t await_named(struct builder *builder, struct waits *waits, int64_t
     return done_ns;
 }
 
-/* Awaits the holds that had ended by this time, for a sync that names no stream. Returns when the last did. */
+/* Adds a wait for each hold that had ended by this time, for a sync with no stream. Returns when the last ended. */
 static int64_t await_holds(struct builder *builder, struct waits *waits, int64_t by_ns) {
     const struct graph *graph = builder->graph;
     int64_t done_ns = 0;
@@ -89,8 +89,7 @@ static int64_t await_holds(struct builder *builder, struct waits *waits, int64_t
     return done_ns;
 }
 
-/* The last of these holds that nothing had waited for yet, or NULL. A delay that nothing else explains is that one's.
- */
+/* Returns the last hold that was not yet marked, or NULL. The caller gives it any delay that has no other cause. */
 static struct stream_hold_node *mark_holds_awaited(const struct builder *builder, struct waits waits) {
     struct stream_hold_node *found = NULL;
     for (uint32_t i = 0; i < waits.count; i++) {
@@ -109,7 +108,7 @@ static void link_sync(struct builder *builder, const struct call *call, struct c
                             : await_idle_streams(builder, &node->waits, call->end_ns, NULL);
     int64_t holds_ns = named ? 0 : await_holds(builder, &node->waits, call->end_ns);
     done_ns = MAX(MAX(done_ns, holds_ns), call->start_ns);
-    /* An event may lie behind the tail of its stream, and the default stream waits for others. */
+    /* An event may precede its stream's last op, and the default stream waits for other streams. */
     uint32_t last = call->kind == CALL_SYNC ? last_to_end(builder, done_ns + 1, call->end_ns) : NO_INDEX;
     if (last != NO_INDEX && call->end_ns - done_ns > MAX_RESPONSE_NS) {
         await(builder, &node->waits, last);

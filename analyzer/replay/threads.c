@@ -1,21 +1,21 @@
-/* The host's side of the graph: which call follows which, and which waited for room in the queue. */
+/* Builds the host's side of the graph: which call follows which, and which waited for a slot in the launch queue. */
 #include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "replay/graph.h"
 
 enum {
-    SWITCH_SUBMISSIONS = 5, /* fewer by another thread may be chance */
+    SWITCH_SUBMISSIONS = 5, /* fewer submissions by another thread may be chance */
     MIN_FULL_DEPTH = 128,   /* CUDA's queue holds about a thousand launches */
     MIN_SLOW_CALLS = 10,
-    SLOW_FACTOR = 3, /* times as long as a launch that found room */
+    SLOW_FACTOR = 3, /* a launch that waited for a slot takes this many times as long as a free one */
 };
 
 struct thread {
-    uint32_t last;        /* call */
+    uint32_t last;        /* its last call */
     uint32_t submissions; /* by all threads, up to that call */
 };
 
-/* A thread that was silent while another submitted work was waiting for it, as Python's does for autograd's. */
+/* A thread that made no call while another submitted work was waiting for it, as Python waits for autograd. */
 static bool waited_for_thread(const struct call *call, const struct call *other, uint32_t submissions) {
     bool inherits = (call->flags | other->flags) & CALL_INHERITED_STACK;
     return other->end_ns <= call->start_ns && submissions >= (inherits ? 1 : SWITCH_SUBMISSIONS);
@@ -57,8 +57,8 @@ static bool takes_slot(const struct graph *graph, size_t call) {
            (graph->window->calls[call].op_count || kind == CALL_EVENT_RECORD || kind == CALL_STREAM_WAIT);
 }
 
-/* The submissions of one window, each by its last op, and for every call how many of them came before it and how many
- * of those had yet to end when it returned. */
+/* The launch queue. It has an entry for each submission, which is the index of its last op. For each call, `before`
+ * counts the entries that preceded it, and `depths` those of them that had not ended when it returned. */
 struct queue {
     ARRAY(uint32_t) entries;
     uint32_t *before, *depths, peak;
@@ -99,7 +99,7 @@ static bool waited_for_slot(const struct graph *graph, const struct queue *queue
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
     size_t count = graph->window->events.calls.count, held = 0;
     struct queue queue = measure_queue(graph->window);
-    /* Where the queue is always full, so is the usual launch held up. */
+    /* If the queue is always full, even the median launch waited, so an early launch gives the free duration. */
     int64_t free_ns = early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
     for (size_t i = 0; i < count; i++)
         held += waited_for_slot(graph, &queue, i, free_ns);

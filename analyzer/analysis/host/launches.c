@@ -1,7 +1,7 @@
-/* What launches cost the host, how long their kernels waited, and how well calls and ops account for each other. */
+/* Measures what launches cost the host and how long kernels waited, and counts calls and ops with no counterpart. */
 #include "analysis/analysis.h"
 
-/* Many times what a device's queues hold. */
+/* This is many times what a device's queues hold. */
 enum { MAX_QUEUED_OPS = 1 << 20 };
 
 struct untimed_op {
@@ -11,11 +11,11 @@ struct untimed_op {
 
 struct state {
     struct launch_summary launch;
-    int64_t launched_kernels; /* ops that a plain launch accounts for */
+    int64_t launched_kernels; /* ops that came from a kernel launch, not a graph */
 
-    /* Only for a recording that was stopped */
-    struct idmap streams;         /* index + 1 */
-    ARRAY(int64_t) last_timed_ns; /* when each one's last timed op was submitted */
+    /* These are kept only for a recording that was stopped. */
+    struct idmap streams;         /* gives the index into `last_timed_ns` */
+    ARRAY(int64_t) last_timed_ns; /* by stream: when its last timed op was submitted */
     ARRAY(struct untimed_op) untimed;
 };
 
@@ -62,8 +62,8 @@ static void follow_queue(struct state *state, const struct op *op) {
         array_push(&state->untimed, (struct untimed_op){stream, op_submitted_ns(op)});
 }
 
-/* An op that had yet to run when the recording was stopped is not lost: it is just after the end. One that a later op
- * of its stream overtook is. */
+/* An untimed op is not lost if it was still queued when the recording stopped. It is lost if a later op of its stream
+ * has times. */
 static int64_t count_queued(const struct state *state) {
     int64_t count = 0;
     array_each(op, &state->untimed) {

@@ -1,4 +1,4 @@
-/* Who the process was, how long it was recorded for, and how sound the recording is. */
+/* Records the process's identity, how long it was recorded for, and the health of its recording. */
 #include "analysis/analysis.h"
 #include "analysis/sites/site.h"
 #include "knowledge/gpu.h"

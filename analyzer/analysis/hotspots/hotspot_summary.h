@@ -1,4 +1,4 @@
-/* Who asked for the device work of a run: by function, by operator and by range. It is a part of struct summary. */
+/* A run's device work, by the function, operator and range that asked for it. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +19,7 @@ static inline bool work_is_empty(const struct work *work) {
 
 void work_add(struct work *into, const struct work *from);
 
-/* For sorting, the most first. */
+/* Orders by GPU time, largest first. */
 int work_compare(const struct work *a, const struct work *b);
 
 /* A function of the user's, or of an installed package. */
@@ -36,7 +36,7 @@ struct operator_summary {
     struct work work;
 };
 
-/* The ranges that have one name and lie within the same others. */
+/* The ranges that have the same name and the same enclosing ranges. */
 struct range_summary {
     const char *name, *path;
     uint32_t parent; /* its index + 1, until sorted */

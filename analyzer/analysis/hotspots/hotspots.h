@@ -23,8 +23,8 @@ void functions_add(struct analysis_context *context, const work_list *by_stack);
 /* operators.c: takes native stacks or scopes, and returns whether there was any operator in them. */
 bool operators_add(struct analysis_context *context, const work_list *by_stack);
 
-/* The operator that one such stack lies in, with no work; its name is NULL if there is none. `names` starts empty, and
- * saves looking at a location twice. */
+/* Returns the operator that a stack lies in, with its work zeroed; the name is NULL if there is none. `names` is a
+ * cache by location, which starts empty. */
 typedef ARRAY(const char *) operator_names;
 struct operator_summary operator_of_stack(struct analysis_context *context, operator_names *names, uint32_t stack);
 

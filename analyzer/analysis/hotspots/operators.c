@@ -25,7 +25,7 @@ static void add(struct summary *summary, struct arena *scratch, const struct ope
     work_add(&row->work, &from->work);
 }
 
-/* Takes the operators of a stack from the inside out. */
+/* Adds the next operator of a stack, going from the inside out. */
 static void add_outer_operator(struct operator_summary *found, const char *name) {
     if (operator_is_wrapper(name, found->backward))
         return;

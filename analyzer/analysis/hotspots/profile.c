@@ -66,7 +66,7 @@ void profile_free(struct profile *profile) {
     array_free(&profile->weights);
 }
 
-/* The analysis: device work by stack and name. The others add their own parts as they finish. */
+/* This analysis adds device work by stack and name. Other analyses add idle time and memory as they finish. */
 struct op_tally {
     uint32_t stack;
     struct op op; /* the first */

@@ -17,7 +17,7 @@ struct profile {
     ARRAY(struct weights) weights; /* by frame, not counting its children; it may stop short of the last frames */
 };
 
-/* As users call it: "gpu" and so on. */
+/* The name that users know it by, such as "gpu". */
 const char *weight_name(enum weight weight);
 
 struct analysis_context;
@@ -26,7 +26,7 @@ struct analysis_context;
 void profile_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
                  int64_t amount);
 
-/* The name of a location of the trace's: a function without its parameters, or else the place in a binary. */
+/* Names a location by its function without parameters, or else by its binary and offset. */
 const char *location_name(struct analysis_context *context, const struct location *location);
 
 void profile_free(struct profile *profile);

@@ -5,7 +5,7 @@
 #include "knowledge/operator_name.h"
 
 enum {
-    MIN_SERIES = 3,        /* of names that differ only in a number and come once each: "step 1", "step 2"... */
+    MIN_SERIES = 3,        /* this many names that differ only in a number, like "step 1", share a row */
     MAX_PATH_BYTES = 1024, /* ranges within a longer path count as part of it */
 };
 
@@ -45,7 +45,7 @@ static const char *shown_name(struct range_names *names, uint32_t name) {
     return *array_at(&names->series_length, pattern) >= MIN_SERIES ? strtab_text(&names->patterns, pattern) : text;
 }
 
-/* Rows go by their index + 1. The result is the parent if the range gets no row of its own. */
+/* Returns the range's row, as an index + 1, or the parent's if the range gets no row of its own. */
 static uint32_t row_within(struct range_names *names, uint32_t parent, uint32_t name) {
     struct analysis_context *context = names->context;
     struct hotspot_summary *hotspots = &context->summary->hotspots;

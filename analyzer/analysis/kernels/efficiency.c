@@ -1,7 +1,7 @@
-/* Kernels by the needs of their blocks and by their computations, for occupancy and the roofline. */
+/* Totals kernels by what their blocks need and by their op cost, for occupancy and the roofline. */
 #include "analysis/analysis.h"
 
-/* Interned as bytes, so it has no padding. */
+/* This is interned as bytes, so it must have no padding. */
 struct variant {
     uint32_t cost, name;
     int32_t device;
@@ -17,7 +17,7 @@ struct tally {
 struct state {
     ARRAY(struct tally) tallies;
     struct strtab variants;
-    uint32_t recent[1 << 12]; /* the ids of tallies, by a cheap hash, which spares most ops the table */
+    uint32_t recent[1 << 12]; /* a cache of tally ids by a cheap hash, so most ops skip `variants` */
 };
 
 static struct tally *tally_of(struct state *state, const struct op *op) {
@@ -87,8 +87,8 @@ static bool does_arithmetic(struct analysis_context *context, const struct tally
     return category_roles(context_category(context, tally->variant.name)) & ROLE_MODEL;
 }
 
-/* Takes the tallies of one computation on one device. A call whose arithmetic the trace lacks must not count, or the
- * rate would be too high. */
+/* Adds the tallies of one op cost on one device. A call whose main kernel is missing from the trace must not count, or
+ * the rate would be too high. */
 static void add_op_cost(struct analysis_context *context, const struct gpu_model *gpu, const struct tally *first,
                         const struct tally *end) {
     struct summary *summary = context->summary;

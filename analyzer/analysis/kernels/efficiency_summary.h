@@ -11,10 +11,10 @@ struct block_summary {
     struct block_needs needs;
     int64_t count, total_ns;
     double blocks;      /* in all their grids */
-    int64_t unknown_ns; /* of launches that are part of no known computation */
+    int64_t unknown_ns; /* of launches that have no op cost */
 };
 
-/* Calls for one computation. Each may launch several kernels, and the time is that of them all. */
+/* The library calls that have one op cost. Each may launch several kernels, and the time is that of them all. */
 struct op_cost_summary {
     const struct gpu_model *gpu;
     const struct kernel_facts *kernel; /* the one that does the arithmetic */

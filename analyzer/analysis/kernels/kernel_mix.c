@@ -28,9 +28,9 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     }
 }
 
-/* Feature hashing: each name goes to one cell, with a sign, so that names which share a cell cancel on average and the
- * angle between two sketches is about that between the full counts. The root keeps the few kernels that every model
- * launches most from deciding it. */
+/* This is feature hashing. Each name goes to one cell, with a sign, so names that share a cell cancel on average, and
+ * the angle between two sketches is about that between the full counts. The square root keeps the most frequent
+ * kernels, which every model has, from deciding the angle. */
 static void sketch(struct kernel_mix *mix, const struct trace *trace, const name_counts *counts) {
     for (uint32_t id = 0; id < counts->count; id++) {
         if (!counts->items[id])

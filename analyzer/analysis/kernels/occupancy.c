@@ -7,13 +7,13 @@
 
 enum { WARP_THREADS = 32, MAX_BLOCK_THREADS = 1024, WARP_REGISTER_UNIT = 256 };
 
-/* The registers are split among the schedulers, and a warp's all come from one share. */
+/* The registers are split among the schedulers, and all of a warp's registers come from one scheduler. */
 static int64_t warps_by_registers(const struct multiprocessor *sm, int64_t registers) {
     int schedulers = sm->capability == 60 ? 2 : 4;
     return sm->kibiregisters * 1024 / schedulers / roundup(registers * WARP_THREADS, WARP_REGISTER_UNIT) * schedulers;
 }
 
-/* From Ampere on, the driver keeps 1 KiB of each block's for itself. */
+/* From Ampere on, the driver reserves 1 KiB of shared memory for each block. */
 static int64_t blocks_by_shared_memory(const struct multiprocessor *sm, int64_t bytes) {
     int64_t taken = sm->capability >= 80 ? roundup(bytes + 1024, 128) : roundup(bytes, 256);
     return taken ? (int64_t)sm->shared_kib * 1024 / taken : INT64_MAX;

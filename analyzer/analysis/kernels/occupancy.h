@@ -13,13 +13,13 @@ enum occupancy_limit {
 
 /* What one block of a launch needs. */
 struct block_needs {
-    uint32_t threads, registers; /* the second is for each thread */
+    uint32_t threads, registers; /* registers for each thread */
     uint32_t shared_bytes;       /* static and dynamic */
 };
 
 struct occupancy {
     int blocks;      /* 0 if unknown: the trace lacks a figure, or the compute capability is new */
-    unsigned limits; /* every enum occupancy_limit that allows no more */
+    unsigned limits; /* each enum occupancy_limit that allows no more blocks */
     double share;    /* of the multiprocessor's warps; or NAN */
 };
 

@@ -35,7 +35,7 @@ void holder_update_snapshots(const struct memory_holders *memory, struct holder 
     }
 }
 
-/* The sign is 1 when the block comes, and -1 when it goes. */
+/* The sign is 1 for an allocation, and -1 for a free. */
 static void change(struct memory_holders *memory, struct block block, int sign, int64_t time_ns) {
     struct holder *holder = &memory->holders.items[block.holder];
     holder_update_snapshots(memory, holder);

@@ -1,16 +1,16 @@
-/* Which stack holds how much of each pool of memory: now, and in a few snapshots. Copying every holder's bytes at each
- * new peak would be quadratic. Instead snapshots are numbered, and a holder saves its bytes just before it first
- * changes after one. Zeroed accounts are empty. */
+/* Tracks how much of each memory pool each stack holds, now and in a few snapshots. Copying every holder's bytes at
+ * each new peak would be quadratic. Instead snapshots are numbered, and a holder saves its bytes just before it first
+ * changes after one. A zeroed table is empty. */
 #pragma once
 
 #include "analysis/memory/memory_summary.h"
 #include "base/idmap.h"
 #include "model/events.h"
 
-/* Stands for the stack of memory that was allocated before the recording, where none was kept. */
+/* Replaces the stack of memory that was allocated before the recording, if none was kept. */
 #define STACK_EARLIER UINT32_MAX
 
-/* There are two for failures, so that one which may yet be retried does not displace one that was not. */
+/* Failures have two snapshots, so that a failure which may yet be retried does not overwrite one that was final. */
 enum snapshot {
     SNAPSHOT_PEAK,
     SNAPSHOT_FIRST_STEP,

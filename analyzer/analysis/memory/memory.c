@@ -5,7 +5,7 @@
 enum { MIN_NEW_HIGHS = 3 };
 
 /* A failure is a retry if its thread's next request in that pool is for the same size, as when PyTorch empties its
- * cache and asks again. Until then it is in doubt. */
+ * cache and asks again. It is pending until that request comes. */
 struct pending_failure {
     struct memory_event event;
     uint32_t holder;
@@ -13,7 +13,7 @@ struct pending_failure {
     bool open;
 };
 
-/* What is followed of one pool, beside the accounts. */
+/* The failures and growth of one pool. */
 struct pool_history {
     struct pending_failure pending;
     struct idmap site_rows;  /* only while finishing */
@@ -21,9 +21,9 @@ struct pool_history {
     int64_t next_success_ns; /* of the first allocation since that failure; 0 if there is none */
     bool failure_is_b;       /* which of the two snapshots is that failure's */
 
-    /* Of its level at the starts of steady steps */
+    /* These describe the bytes in use at the starts of steady steps. */
     int64_t first_bytes, last_bytes, new_highs;
-    struct usage_curve running_max; /* the highest so far; its clock counts steps */
+    struct usage_curve running_max; /* its times are step numbers */
 };
 
 struct state {
@@ -139,7 +139,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     }
     array_each(event, &slice->memory) {
         note_time(state, event->time_ns);
-        if (!(event->flags & MEMORY_EARLIER)) /* what is restated was there when the step began */
+        if (!(event->flags & MEMORY_EARLIER)) /* an earlier allocation was already there when the step began */
             begin_steps_until(state, context->steps, event->time_ns);
         if (event->action == MEMORY_FREE)
             holders_release(&state->memory, event);
@@ -183,7 +183,7 @@ static void add_holder(struct state *state, struct analysis_context *context, st
                     holder->bytes_at[SNAPSHOT_PEAK]);
 }
 
-/* Whether the last third of the steps added at least half of its share. */
+/* Whether memory grew in the last third of the steps at half of its average rate, or more. */
 static bool rose_to_the_end(const struct pool_history *history) {
     const struct usage_curve *running_max = &history->running_max;
     int two_thirds = (running_max->count - 1) * 2 / 3;

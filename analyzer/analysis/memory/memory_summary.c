@@ -1,7 +1,7 @@
 #include "analysis/summary.h"
 
 int64_t memory_significant_growth(const struct memory_summary *memory) {
-    /* A host that pulls ahead holds more and more batches, but only until the queue is full. */
+    /* A host that runs ahead of the GPU holds more and more batches, but only until the queue is full. */
     if (memory->growth.bytes <= window_prefetched_bytes(&memory->process->kept.windows[WINDOW_LAST]))
         return 0;
     int64_t step_bytes = memory->growth.ongoing ? memory->growth.bytes / memory->growth.steps : 0;

@@ -1,4 +1,4 @@
-/* What one process held of one kind of memory, when, and for whom. It is a part of struct summary. */
+/* How much of one kind of memory one process held, when, and at which sites. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,7 +36,7 @@ struct memory_failure {
 struct memory_summary {
     const struct process_summary *process;
     enum pool_kind kind;
-    int32_t device; /* but for POOL_PINNED */
+    int32_t device; /* unused for POOL_PINNED */
     int64_t peak_bytes, peak_time_ns, live_bytes, peak_reserved_bytes, capacity_bytes;
     int64_t allocations, live_allocations;
     struct usage_curve usage;
@@ -55,5 +55,5 @@ static inline bool memory_ran_out_for_good(const struct memory_summary *memory) 
     return memory->out_of_memory && !memory->last_failure.recovered && !memory->last_failure.steps_after;
 }
 
-/* Bytes a step; 0 if it has levelled off, or would take a million steps to fill the device, or 1 TiB of the host. */
+/* Bytes a step. It is 0 if growth has stopped, or would take a million steps to fill the GPU or 1 TiB of host. */
 int64_t memory_significant_growth(const struct memory_summary *memory);

@@ -1,5 +1,5 @@
-/* How high a level stood over time, in a fixed size however long that is: when the bins run out, they double in width.
- * A zeroed curve is empty, and starts at its first point. */
+/* The peaks of a level over time, in a fixed number of bins, which double in width when they run out. A zeroed curve is
+ * empty, and starts at its first point. */
 #pragma once
 
 #include <stdint.h>
@@ -13,5 +13,5 @@ struct usage_curve {
     int64_t peaks[USAGE_BINS];
 };
 
-/* The level is this from now on. Times must not go back. */
+/* Sets the level from this time on. Times must not decrease. */
 void usage_curve_set(struct usage_curve *curve, int64_t time_ns, int64_t level);

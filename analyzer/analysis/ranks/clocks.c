@@ -5,13 +5,13 @@
 
 enum { SLACK_NS = 50000 }; /* the ends of one collective lie some microseconds apart */
 
-/* The root of a broadcast may be done before the others have begun. */
+/* Only some collectives end together: the root of a broadcast may be done before the others have begun. */
 static bool ends_together(const struct match *match, bool barriers_only) {
     enum collective_kind kind = match->is_timed ? match->arrivals[0]->kind : COLLECTIVE_UNKNOWN;
     return collective_is_barrier(kind) || (!barriers_only && collective_is_point_to_point(kind));
 }
 
-/* Returns whether there was anything to go by. */
+/* Sets each member's clock against the first member's. Returns whether any collective could be compared. */
 static bool compare_members(struct matching *matching, struct comm_group *comm_group, bool barriers_only) {
     int64_t *values = matching->values.items;
     ARRAY(const struct arrival **) rows = {0};
@@ -41,7 +41,7 @@ static bool overlaps(const struct match *match) {
     return last_start_ns - SLACK_NS <= first_end_ns;
 }
 
-/* Order misleads if the recordings began at different collectives, or if only some of the ranks meet in each. */
+/* Matching by order fails if the recordings began at different collectives, or only some ranks take part in each. */
 static bool order_holds(const struct matching *matching, const struct comm_group *comm_group) {
     size_t timed = 0, apart = 0;
     array_each(index, &comm_group->matches) {
@@ -60,8 +60,8 @@ static bool counts_agree(const struct comm_group *comm_group) {
     return true;
 }
 
-/* As after a restart, or with a file for each cycle of a profiler. Order cannot tell which of the two met the others.
- * The processes of one rank are together. */
+/* A rank has two processes after a restart, or with a file for each cycle of a profiler. Order cannot then tell which
+ * of them took part. The processes of one rank are adjacent in the list. */
 static bool repeats_rank(const struct matching *matching, const struct comm_group *comm_group) {
     const struct process_summary *last = NULL;
     array_each(member, &comm_group->members) {
@@ -81,7 +81,7 @@ static void reject_order(struct matching *matching, struct comm_group *comm_grou
     matching->has_order_mismatch |= comm_group->has_order_mismatch;
 }
 
-/* Processes whose clocks have been related form a tree, with the first of them at its root. */
+/* Processes with known clock offsets form a union-find tree, with the first of them at its root. */
 struct clock_node {
     uint32_t parent;
     struct clock_summary clock; /* against the parent's */
@@ -136,9 +136,8 @@ static void compare_groups(struct matching *matching, struct clock_node *nodes, 
     }
 }
 
-/* Collectives that hold everyone come first, and of those the numbered ones, since order can be a whole step out.
- * Sends and receives, and what little a short record shares with the rest, only relate the clocks that those leave
- * apart. */
+/* Barrier collectives are compared first, and of those the ones with sequence numbers, since matching by order can be a
+ * whole step out. Sends, receives and groups that have a subgroup only join the clocks that are still apart. */
 void clocks_estimate(struct matching *matching, struct summary *summary) {
     struct clock_node *nodes = xcalloc(summary->processes.count + 1, sizeof *nodes);
     for (uint32_t i = 0; i < summary->processes.count; i++)

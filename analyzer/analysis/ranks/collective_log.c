@@ -7,8 +7,8 @@
 
 enum {
     KEPT_ENTRIES = 8192, /* far more than a record holds, since graph launches can put the host many steps ahead */
-    MAX_SCAN = 64,       /* for the collective that an op leads to */
-    NOT_NCCL = 1,        /* in kind_of_kernel, where the kinds follow it */
+    MAX_SCAN = 64,       /* entries are searched for the collective that follows an op */
+    NOT_NCCL = 1,        /* a value of kind_of_kernel; each collective kind has a higher one */
 };
 
 static void add_to_totals(struct collective_log *log, const struct log_entry *entry) {
@@ -29,7 +29,7 @@ static void add_to_totals(struct collective_log *log, const struct log_entry *en
     add_within_range(&total->exposed_ns, arrival->exposed_ns);
 }
 
-/* NULL if it has been dropped, or is yet to come. */
+/* Returns NULL if the entry has been dropped, or is yet to come. */
 static struct log_entry *entry_numbered(const struct collective_log *log, uint32_t serial) {
     uint32_t index = serial - log->dropped;
     return index < log->list.count ? &log->list.items[index] : NULL;
@@ -48,7 +48,7 @@ static void drop_oldest(struct collective_log *log) {
     memmove(log->list.items, log->list.items + KEPT_ENTRIES, log->list.count * sizeof(struct log_entry));
 }
 
-/* Enters the collective in its series. Pairs of ranks are many, so they may not take all the room. */
+/* Gives the arrival its series and sequence. Pairs of ranks are many, so they may use only half of the series. */
 static void assign_sequence(struct collective_log *log, const struct collective *collective, struct arrival *arrival) {
     bool is_pair = collective->sequence && collective_is_point_to_point(collective->kind),
          sends = collective->kind == COLLECTIVE_SEND;
@@ -128,8 +128,8 @@ static struct log_entry *add_entry(struct collective_log *log, struct analysis_c
     return array_last(&log->list);
 }
 
-/* A group is known by its first collective. Sends and receives come in another order on every rank, so a group of
- * those is only the communicator's next such group. */
+/* An NCCL group is identified by its first collective. Sends and receives come in a different order on every rank, so a
+ * group of those is identified only by its position among the communicator's such groups. */
 static void join_group(struct collective_log *log, struct arrival *group, const struct collective *collective) {
     assign_sequence(log, collective, &(struct arrival){0});
     if (collective_is_point_to_point(group->kind) && group->kind != COLLECTIVE_SEND_RECEIVE) {
@@ -159,7 +159,7 @@ void log_collective(struct collective_log *log, struct analysis_context *context
         add_entry(log, context, collective);
 }
 
-/* Its kind, or -1 if it is not NCCL's. */
+/* Returns the kernel's collective kind, or -1 if it is not NCCL's. */
 static int kind_of_kernel(struct collective_log *log, const struct analysis_context *context, uint32_t name) {
     uint8_t *known = array_at(&log->kind_of_kernel, name);
     if (!*known) {
@@ -178,7 +178,7 @@ static struct device_log *device_of(struct collective_log *log, const struct op 
     return array_last(&log->devices);
 }
 
-/* That of the first collective to be called after the op was submitted, unless it has started. */
+/* An op is prior work for the first collective that is called after the op's submission and has not started. */
 static struct prior_work *prior_work_of(struct collective_log *log, struct device_log *device, const struct op *op) {
     size_t low = 0, high = log->list.count;
     int64_t submitted_ns = op_submitted_ns(op);
@@ -227,7 +227,7 @@ static struct log_entry *entry_for_kernel(struct collective_log *log, struct ana
         collective.device = (uint16_t)(op->device + 1);
         entry = add_entry(log, context, &collective);
     }
-    /* With no call of its own before them, the ops that it follows were put down to none. */
+    /* The collective had no call of its own, so the work before it is still counted on the device. */
     if (!entry->awaits_kernel) {
         add_prior_work(&entry->prior_work, &device->prior_work);
         device->prior_work = (struct prior_work){0};

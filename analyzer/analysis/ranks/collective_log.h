@@ -1,6 +1,5 @@
-/* One process's recent collectives, each joined to its kernel and to the device's work since the one before. Events
- * must be given in one order of time: a collective before an op that starts with it.
- * A zeroed log is empty. */
+/* One process's recent collectives, each joined to its kernel and to the device's work since the one before. Give it
+ * events in order of time, with a collective before an op that starts at the same time. A zeroed log is empty. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -16,7 +15,7 @@ struct prior_work {
 };
 
 struct log_entry {
-    struct arrival arrival; /* all but the lead and the sites */
+    struct arrival arrival; /* without the prior work and the sites */
     struct prior_work prior_work;
     int64_t called_ns, size;
     uint64_t correlation;
@@ -27,8 +26,9 @@ struct log_entry {
 
 struct device_log {
     int32_t device;
-    int64_t end_ns, work_end_ns, compute_end_ns;      /* of all ops; of all but communication; of its kernels */
-    struct prior_work prior_work;                     /* for a collective that has yet to be called */
+    int64_t end_ns, work_end_ns,
+        compute_end_ns;           /* the latest end of any op; of any but communication; of a compute kernel */
+    struct prior_work prior_work; /* for a collective that has yet to be called */
     uint32_t running[RUNNING_AT_ONCE], running_count; /* the latest to start, by serial number */
     int64_t running_until_ns;
 };

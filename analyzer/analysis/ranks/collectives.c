@@ -106,7 +106,7 @@ static const struct log_entry *first_unfinished_collective(const struct collecti
     return NULL;
 }
 
-/* Loading code can take minutes, and is no sign of a hang. A host function holds up those that wait for its stream. */
+/* Loading code can take minutes, and is no sign of a hang. A long host function is the cause of the waits for it. */
 static const struct call *longest_in_progress(const struct trace *trace, int64_t least_ns) {
     const struct call *longest = NULL;
     array_each(call, &trace->unfinished_calls) {
@@ -118,8 +118,8 @@ static const struct call *longest_in_progress(const struct trace *trace, int64_t
     return longest && longest->end_ns - longest->start_ns >= least_ns ? longest : NULL;
 }
 
-/* NCCL can block before it launches, as when it first connects to a peer. A launch that blocks is better known by the
- * collective that it is for. */
+/* NCCL can block before it launches, as when it first connects to a peer. If a launch blocks, its collective is the
+ * more useful name. */
 static struct rank_operation write_blocked(struct writer *writer, int64_t stalled_ns) {
     const struct trace *trace = writer->context->trace;
     const struct collective *collective = trace->unfinished_collectives.items;
@@ -145,7 +145,7 @@ static void write_ending(struct writer *writer, const struct state *state) {
     const struct trace *trace = writer->context->trace;
     struct rank_ending *ending = &writer->record->ending;
     int64_t alive_ns = trace->health.alive_until_ns;
-    /* What a selection leaves out would look like a stall. */
+    /* The events that a selection leaves out would look like a stall. */
     bool knows_end =
         alive_ns && state->tracker.active_ns && !selection_filters_events(&writer->context->summary->selection);
     ending->is_open = alive_ns && !trace->health.has_exited;
@@ -180,7 +180,7 @@ static struct arrival write_arrival(struct writer *writer, const struct log_entr
     return arrival;
 }
 
-/* What the host alone says of each series. */
+/* Completes each series with what the host's own waits and unfinished calls show. */
 static void finish_series(struct state *state, struct analysis_context *context) {
     struct collective_log *log = &state->log;
     const struct trace *trace = context->trace;

@@ -1,4 +1,4 @@
-/* What the ranks' collectives show side by side: the part of the summary that findings/across.h fills in. */
+/* The results of comparing the ranks' collectives. */
 #pragma once
 
 #include "analysis/ranks/rank_record.h"
@@ -36,9 +36,9 @@ struct stall_summary {
 
 struct communication_summary {
     int64_t matched, matched_by_order;
-    bool has_order_mismatch;              /* some that had only their order to go by did not line up */
+    bool has_order_mismatch;              /* some collectives were matched by order, and their times did not agree */
     bool spans_few_steps;                 /* the records filled up within three steps */
     ARRAY(struct size_summary) sizes;     /* longest first */
     ARRAY(struct waiter_summary) waiters; /* those that keep the others waiting first */
-    ARRAY(struct stall_summary) stalls;   /* the odd ones first; empty unless the job hangs */
+    ARRAY(struct stall_summary) stalls;   /* the causes first; empty unless the job hangs */
 };

@@ -7,7 +7,7 @@
 
 static const double MIN_DELAY_SHARE = 0.01; /* of the work before it; less is jitter, which every collective has */
 
-/* What came before a record's first arrival may be all of start-up. */
+/* A record's first arrival is not steady, since its prior work may be all of start-up. */
 bool match_is_steady(const struct matching *matching, const struct match *match) {
     for (size_t i = 0; match->is_timed && i < match_size(match); i++) {
         const struct rank_record *record = &matching->members.items[match_member(match, i)].process->record;
@@ -62,7 +62,7 @@ static void add_delays(struct matching *matching, const struct match *match, str
         bool is_late = ns > MIN_DELAY_SHARE * own_ns;
         if (is_late)
             array_push(delays, (struct delay){match, match_member(match, i), arrival, ns, .excess = *excess});
-        /* Where nobody had to wait for it, it is still behind. */
+        /* Excess time that no collective has waited for yet is carried to the next one. */
         if (collective_is_barrier(arrival->kind) || excess->own_ns <= 2 * MAX(ns, 0))
             *excess = (struct excess){0};
         else if (is_late)
@@ -83,7 +83,7 @@ delay_list delays_find(struct matching *matching) {
     return delays;
 }
 
-/* The replay works on how much sooner than measured things happen, so that it needs no common clock. */
+/* The replay tracks how much sooner than measured each thing happens, so that it needs no common clock. */
 struct time_gained {
     double work_ns;       /* of the member's own work */
     double collective_ns; /* of the end of its last collective */
@@ -97,7 +97,7 @@ static double starts_sooner_by(const struct time_gained *gained, const struct ar
     return since_last_ns < 0 ? ns : MIN(ns, gained->collective_ns + (double)since_last_ns);
 }
 
-/* Only the part that had no compute beside it held a member's own work up. */
+/* Only the exposed part of a collective delays a member's own work. */
 static void replay_match(const struct match *match, struct time_gained *gains) {
     double sooner_ns = INFINITY;
     for (size_t i = 0; i < match_size(match); i++) {
@@ -130,7 +130,7 @@ static double replay(struct matching *matching, const delay_list *delays) {
     return count ? (double)lower_median(matching->values.items, count) : 0;
 }
 
-/* Some of the time that a collective was queued has causes that the records do not show, and that a replay drops. */
+/* Replay also drops queueing time whose cause the records do not show, so a replay with no change is the baseline. */
 double delays_replay(struct matching *matching, const delay_list *delays) {
     return MAX(replay(matching, delays) - replay(matching, &(delay_list){0}), 0);
 }

@@ -1,4 +1,4 @@
-/* Who was late for a collective through their own doing, and what the job would gain if they had not been.
+/* Finds the ranks that were late for a collective by their own fault, and what the job would gain without that.
  *
  * A rank's own time is what its device spent working or idle, outside collectives. So a rank that is late only because
  * it waited for another, in some other group, is not at fault. Warm-up is left out. */
@@ -6,7 +6,7 @@
 
 #include "analysis/ranks/matching.h"
 
-/* A member's own time since it was last level with its peers, beside their median. Sums of any size fit in a real. */
+/* A member's own time since it last caught up with its peers, against their median. Doubles cannot overflow. */
 struct excess {
     double own_ns, busy_ns; /* beyond the median */
     double usual_busy_ns, blocks, usual_blocks;
@@ -27,7 +27,7 @@ typedef ARRAY(struct delay) delay_list;
 
 bool match_is_steady(const struct matching *matching, const struct match *match);
 
-/* In the order of the matches, and of their members. */
+/* Returns the delays in the order of the matches, and then of their members. */
 delay_list delays_find(struct matching *matching);
 
 /* Replays all ranks together, with the chosen delays removed. Returns how much sooner the median rank is done. */

@@ -2,7 +2,7 @@
 
 #include "base/median.h"
 
-/* Where a series of some process sits. */
+/* The group that one series of a process belongs to, and its index among that group's members. */
 struct position {
     uint32_t comm_group, member;
 };
@@ -50,7 +50,7 @@ static void assign_members(struct matching *matching, const struct summary *summ
     strtab_free(&keys);
 }
 
-/* The middle of the collectives that the median member timed. */
+/* Returns the median, over the members, of the middle of their timed sequence numbers. */
 static int64_t middle_sequence(struct matching *matching, const struct comm_group *comm_group) {
     for (size_t i = 0; i < comm_group->members.count; i++) {
         const struct group_member *member = &comm_group->members.items[i];
@@ -60,13 +60,13 @@ static int64_t middle_sequence(struct matching *matching, const struct comm_grou
     return MAX(middle, 1);
 }
 
-/* A match is timed only if all its arrivals are, so one record that was cut short, or has no device times, would spoil
- * every one. The other members get a second group. Returns each series's place in such a group, if it has one. */
+/* A match is timed only if all its arrivals are, so one record that was cut short, or has no device times, would leave
+ * every match untimed. The other members get a subgroup. Returns each series's position in a subgroup, if any. */
 static position_list make_subgroups(struct matching *matching, const position_list *positions) {
     position_list subgroup_positions = {0};
     struct threshold {
         int64_t sequence;
-        uint32_t kept; /* its index, or 0 */
+        uint32_t kept; /* the subgroup's index, or 0 */
     } *thresholds = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *thresholds);
     for (size_t i = 0, count = matching->comm_groups.count; i < count; i++) {
         struct comm_group *comm_group = &matching->comm_groups.items[i];
@@ -94,7 +94,7 @@ static position_list make_subgroups(struct matching *matching, const position_li
     return subgroup_positions;
 }
 
-/* Only the first member's arrivals begin a match, or records that shared nothing would take quadratic room. */
+/* Only the first member's arrivals begin a match. Otherwise records that share nothing would take quadratic memory. */
 static void add_to_matches(struct matching *matching, const struct rank_record *record,
                            const struct position *positions, struct idmap *by_sequence) {
     array_each(arrival, &record->arrivals) {

@@ -1,34 +1,33 @@
-/* Puts each rank's part in a collective beside the others', from the processes' records alone. Nothing here compares
- * one rank's times with another's until the difference of their clocks is known. Time and memory are linear in the
- * number of arrivals. */
+/* Matches the ranks' parts in each collective, from the processes' records alone. Nothing here compares one rank's
+ * times with another's until the offset of their clocks is known. Time and memory are linear in the number of
+ * arrivals. */
 #pragma once
 
 #include "analysis/summary.h"
 
-/* A device of a process. */
+/* A device of a process. It may be a member of several groups. */
 struct member {
     struct process_summary *process;
     uint32_t process_index;
     int32_t device; /* + 1, or 0 if unknown */
 };
 
-/* A member's place in a group. */
+/* A member's part in one group. `member` indexes the matching's members. */
 struct group_member {
     uint32_t member;
     const struct collective_series *series;
     struct clock_summary clock;      /* against the group's first member */
-    int64_t first_timed, last_timed; /* sequences of its arrivals, or 0 */
+    int64_t first_timed, last_timed; /* the range of its timed sequence numbers, or 0 */
 };
 
-/* Those who share a series. */
+/* The members that share one series of collectives. */
 struct comm_group {
     ARRAY(struct group_member) members; /* in the order of the processes */
     ARRAY(uint32_t) matches;            /* in no order; they index `matches` until that is sorted */
     bool lacks_members;
-    bool has_subgroup; /* some members have too few times, so its matches are timed in another group, without them
-                        */
+    bool has_subgroup; /* some members lack times, so its matches are timed in a subgroup without them */
     bool is_subgroup;
-    bool has_order_mismatch; /* it had only order to go by, and that did not hold */
+    bool has_order_mismatch; /* it was matched by order, and the times did not agree */
 };
 
 /* One collective. Its arrivals are in the order of its group's members, and NULL where a record does not have it. */

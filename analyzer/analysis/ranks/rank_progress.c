@@ -12,7 +12,7 @@ static void mark_behind(struct rank_progress *progress, const struct comm_group 
     progress->expected = expected;
 }
 
-/* A rank that has never used a communicator has no member in its group. Who that is shows only if all belong. */
+/* A rank that never used a communicator is missing from its group. It can be named only if all ranks belong. */
 static bool find_absent(const struct matching *matching, const struct comm_group *comm_group, int64_t expected,
                         struct run_progress *run_progress) {
     const struct group_member *member = comm_group->members.items, *end = member + comm_group->members.count;
@@ -48,13 +48,13 @@ static void compare_counts(const struct matching *matching, const struct comm_gr
         struct rank_progress *progress = rank_progress_of(matching, run_progress, member->member);
         const struct collective_series *series = member->series;
         progress->is_ahead |= series->issued > least && series->finished < series->issued;
-        /* The least may only have a short record, so one that has nothing left to wait for is behind as well. */
+        /* The lowest count may be from a short record, so a member with nothing left to wait for is behind too. */
         bool is_idle = series->issued == finished && series->finished == finished;
         if ((series->issued > least && !is_idle) || series->issued == furthest->issued || progress->behind_in)
             continue;
         mark_behind(progress, comm_group, series->issued, furthest->issued);
         progress->finished = finished;
-        /* Its last call was the earlier, so if it had lived as long it would have been silent for longer. */
+        /* It made its last call earlier, so a shorter silence means that its recording ended sooner. */
         if (series->silent_ns != UNKNOWN && furthest->silent_ns > series->silent_ns)
             progress->unseen_ns = furthest->silent_ns - series->silent_ns;
     }
@@ -67,7 +67,7 @@ static bool are_alike(const struct arrival *a, const struct arrival *b) {
     return collective_is_point_to_point(a->kind) || (a->kind == b->kind && (a->bytes == b->bytes || sizes_vary));
 }
 
-/* Boyer and Moore's vote: the member of the majority, if there is one. */
+/* Finds a member whose call is the majority's, if there is a majority, by the Boyer-Moore vote. */
 static size_t usual_member(const struct match *match) {
     size_t usual = 0;
     for (size_t i = 0, margin = 0; i < match_size(match); i++) {
@@ -112,7 +112,7 @@ struct run_progress run_progress_find(const struct matching *matching, const str
     array_each(comm_group, &matching->comm_groups) {
         compare_counts(matching, comm_group, &run_progress);
     }
-    /* After the first collective that differs all are out of step, so only that one tells. */
+    /* After the first collective that differs, the later ones are mismatched too, so only the first is reported. */
     array_each(match, &matching->matches) {
         if (!run_progress.calls_differ && !match->comm_group->members.items[0].series->by_order)
             compare_calls(matching, match, &run_progress);

@@ -32,7 +32,7 @@ static bool total_is_valid(const struct size_total *total) {
            known(total->exposed_ns);
 }
 
-/* A library's site has none of its own. */
+/* A site that is another's library has no library itself. */
 static bool site_is_valid(const struct rank_record *record, const struct rank_site *site) {
     return optional(site->line) && site->label && is_text(record, site->label) && site->kind &&
            is_text(record, site->kind) && is_text(record, site->function) && is_text(record, site->file) &&

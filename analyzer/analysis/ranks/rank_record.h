@@ -13,8 +13,8 @@
 
 enum { RECORD_COLLECTIVES = 1000, RECORD_SERIES = 256, RECORD_SIZES = 256, RECORD_SITES = 128 };
 
-/* Collectives that every member numbers alike: those of a communicator; the sends from one of its ranks to another;
- * or, where no sequence was recorded, those of one kind, in order. */
+/* Collectives that every member numbers in the same way: those of a communicator; the sends from one of its ranks to
+ * another; or, where no sequence was recorded, those of one kind, in order. */
 struct collective_series {
     uint64_t communicator;    /* or 0 */
     int64_t sender, receiver; /* within the communicator; UNKNOWN unless it is a pair's */
@@ -24,7 +24,7 @@ struct collective_series {
     int64_t silent_ns;        /* from its last call until the process was last seen alive; or UNKNOWN */
     int32_t device;           /* + 1, or 0 if unknown */
     uint16_t by_order;        /* 1 if sequences were counted from the start of the recording */
-    uint16_t kind;            /* enum collective_kind, if so */
+    uint16_t kind;            /* enum collective_kind, if by_order is set */
 };
 
 enum arrival_flag {
@@ -41,7 +41,7 @@ struct arrival {
     int64_t queued_ns;        /* how long before its start the work that it follows had been done */
     int64_t exposed_ns;       /* how much of it had no compute beside it */
 
-    /* What the device did for the calls since the collective before */
+    /* The prior work: what the device did for the calls since the collective before. */
     int64_t busy_ns, idle_ns; /* time in other collectives is neither */
     int64_t blocks;           /* launched by those kernels: a measure of work that speed does not affect */
     int64_t gap_ns;           /* the longest that it waited for the host */
@@ -78,7 +78,7 @@ struct rank_operation {
 };
 
 struct rank_ending {
-    int64_t is_open;    /* 1 if the process was alive when last recorded: it runs yet, or was killed */
+    int64_t is_open;    /* 1 if the process was alive when last recorded: it still runs, or was killed */
     int64_t stalled_ns; /* from when it last submitted or finished work to when it was last seen alive; or UNKNOWN */
     int64_t step_ns;    /* its median step, or UNKNOWN */
     struct rank_operation last_finished, first_unfinished;
@@ -102,7 +102,7 @@ _Static_assert(sizeof(struct collective_series) == 64 && sizeof(struct arrival) 
                    sizeof(struct rank_ending) == 96,
                "the layout of a digest changed");
 
-/* For sums that a record holds. */
+/* Adds to a sum in a record, and keeps it within the record's range. */
 static inline void add_within_range(int64_t *total, int64_t value) {
     *total = MIN(*total + value, EVENT_VALUE_MAX);
 }
@@ -117,7 +117,7 @@ static inline const char *rank_record_text(const struct rank_record *record, uin
     return offset ? record->text.items + offset : NULL;
 }
 
-/* Whether a record from a file keeps every promise above. Nothing else checks. */
+/* Whether a record from a file keeps every promise above. No other code checks them. */
 bool rank_record_is_valid(const struct rank_record *record);
 
 void rank_record_free(struct rank_record *record);

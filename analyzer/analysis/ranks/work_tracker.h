@@ -1,5 +1,5 @@
-/* How far a process's work had got when its recording ended. CUPTI holds back finished kernels along with an unfinished
- * one, so a wait that returned counts as much as an op's record. A zeroed tracker has seen nothing. */
+/* Tracks how far a process's work had got when its recording ended. CUPTI holds back finished kernels along with an
+ * unfinished one, so a sync that returned also counts as proof that work ended. A zeroed tracker is empty. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -14,7 +14,7 @@ struct submitted {
 struct work_tracker {
     struct submitted recent[RECENT_SUBMISSIONS]; /* a ring */
     size_t count;
-    struct submitted finished; /* the latest that is known to have */
+    struct submitted finished; /* the latest that is known to have ended */
     int64_t awaited_ns;        /* the host has waited for all that it submitted before this */
     int64_t active_ns;         /* when work was last submitted, finished or waited for */
 };
@@ -22,5 +22,5 @@ struct work_tracker {
 void tracker_add_call(struct work_tracker *tracker, const struct call *call);
 void tracker_add_op(struct work_tracker *tracker, const struct op *op);
 
-/* The one after `finished`, or NULL. */
+/* The submission after `finished`, or NULL. */
 const struct submitted *tracker_first_unfinished(const struct work_tracker *tracker);

@@ -20,7 +20,7 @@ static void classify_kinds(struct steps *steps) {
     }
 }
 
-/* A server is idle only before new work, which differs from the decoding before it. Other pauses are its own. */
+/* A server waits for a request only before a step that differs from the decoding before it. */
 static bool awaited_request(const struct step *step, const struct step *before, int64_t usual_pause_ns,
                             bool is_autoregressive) {
     int64_t pause_ns = step->start_ns - before->end_ns;
@@ -53,7 +53,7 @@ static void classify_pauses(struct steps *steps) {
     }
 }
 
-/* The first step of a kind warms up if it had to allocate or load. Those after it do while they are slow for it too. */
+/* The first step of a kind is warm-up if it allocated or loaded code. Later ones must also be slow, to count. */
 static void classify_warm_up(struct steps *steps, enum step_kind kind) {
     struct histogram durations = {0};
     array_each(step, &steps->list) {

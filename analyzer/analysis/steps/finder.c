@@ -1,5 +1,5 @@
-/* Tokens gather in a window. Each time it fills, it is cut into steps, and the last few are carried into the next
- * window to be cut again with what follows. Windows are counted in tokens, so the slices' cuts do not matter. */
+/* Tokens are collected in a window. Each time it fills, it is split into steps, and the last few are split again with
+ * the next window. A window's size is in tokens, so the result does not depend on where slices are cut. */
 #include "analysis/steps/steps.h"
 
 #include <fnmatch.h>
@@ -16,9 +16,9 @@ struct step_finder {
     struct tokenizer tokenizer;
     ARRAY(struct token) window;
     size_t window_tokens;
-    const struct token *step_end; /* just past the last step, while that is in the window */
-    uint64_t signature;           /* of the last step */
-    ARRAY(int8_t) marks_step;     /* by string id: 1 if so, -1 if not, 0 until it is asked */
+    const struct token *step_end; /* just past the last step's tokens, while they are in the window */
+    uint64_t signature;           /* a hash of the last step's symbols */
+    ARRAY(int8_t) marks_step;     /* by string id: 1 if it names a step, -1 if not, 0 until it is asked */
     struct family_counts counts;
 };
 
@@ -66,7 +66,7 @@ static void add_detected(struct step_finder *finder, struct token_span tokens) {
     finder->step_end = past;
 }
 
-/* Returns how many tokens are done with: at least half of the window. */
+/* Adds the steps in the window. Returns how many tokens can be dropped, which is at least half of them. */
 static size_t detect(struct step_finder *finder, bool is_last) {
     struct token_span window = window_of(finder);
     struct found_steps result = {0};
@@ -101,7 +101,7 @@ static void take_call(struct step_finder *finder, const struct call *call) {
         slide_window(finder);
 }
 
-/* "step" stands for "step 12" and "step#12" too. */
+/* The wanted name "step" matches "step 12" and "step#12" too. */
 static bool names_step(const char *name, const char *wanted) {
     size_t length = strlen(wanted);
     if (strncmp(name, wanted, length) != 0)
@@ -123,7 +123,7 @@ static void take_mark(struct step_finder *finder, const struct range *range) {
         steps->list.count = 0;
     steps->source = STEP_SOURCE_MARKS;
 
-    /* Of two that overlap, the one that ends first stands. Neighbours may overlap a little, by rounding. */
+    /* Of two marks that overlap, the one that ends first is kept. Rounding can make neighbours overlap a little. */
     int64_t free_ns = steps->list.count ? array_last(&steps->list)->end_ns : 0;
     if (steps->list.count &&
         (range->start_ns <= array_last(&steps->list)->start_ns || free_ns - range->start_ns >= range->end_ns - free_ns))

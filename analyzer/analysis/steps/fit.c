@@ -4,9 +4,9 @@ static const double MIN_SIMILARITY = 0.8;
 
 enum {
     SAMPLED_CYCLES = 63,
-    START_UP_TOKENS = 1024, /* a recording of start-up allocates within these */
-    BURST_RATIO = 8,        /* of the pause between bursts to the cycles within one */
-    GRAPH_WEIGHT = 64,      /* a graph launch stands for many kernels */
+    START_UP_TOKENS = 1024, /* a recording that includes start-up allocates within its first tokens */
+    BURST_RATIO = 8,        /* a cycle this many times the median length separates two bursts */
+    GRAPH_WEIGHT = 64,      /* a graph launch counts as this many kernels */
 };
 
 static size_t length_of(struct anchors anchors, size_t cycle) {
@@ -21,7 +21,7 @@ static size_t sample_size(struct anchors anchors) {
     return MIN(anchors.count - 1, SAMPLED_CYCLES);
 }
 
-/* One cycle from each equal part, at a place that varies. */
+/* The sample takes one cycle from each equal part of the span, at a position that varies. */
 static size_t sampled_cycle(struct anchors anchors, size_t nth) {
     size_t cycles = anchors.count - 1, parts = sample_size(anchors);
     size_t from = nth * cycles / parts, to = (nth + 1) * cycles / parts;
@@ -39,7 +39,7 @@ static bool is_usual_length(struct anchors anchors, size_t length) {
     return 2 * same > anchors.count - 1;
 }
 
-/* A sample can fall in with the job's rhythm, so a quartile's length counts if most cycles have it. */
+/* A periodic job can bias the sample, so a quartile replaces its median if most cycles have that length. */
 static size_t median_cycle(struct anchors anchors) {
     uint64_t keyed[SAMPLED_CYCLES];
     size_t count = sample_size(anchors);
@@ -86,7 +86,7 @@ static void count_in(int32_t *counts, struct token_span span, int32_t each) {
     }
 }
 
-/* How many of the wanted tokens two spans hold between them. */
+/* Counts the tokens of two spans that are also in `wanted`, as multisets. */
 static size_t count_wanted(struct family_counts *counts, struct token_span first, struct token_span second) {
     size_t common = 0;
     array_each(token, &first) {
@@ -100,7 +100,7 @@ static size_t count_wanted(struct family_counts *counts, struct token_span first
     return common;
 }
 
-/* The share of the span that the typical cycle accounts for. Its tokens must be the wanted ones. */
+/* Measures the share of the span that the typical cycle explains. `wanted` must hold that cycle's tokens. */
 static void measure_coverage(struct fit *fit, struct token_span span, struct family_counts *counts) {
     static const struct token_span nothing;
     struct anchors anchors = fit->anchors;
@@ -119,7 +119,7 @@ static void measure_coverage(struct fit *fit, struct token_span span, struct fam
     struct token_span before = span_part(span, first - MIN(first, 2 * length), first);
     struct token_span after = span_part(span, last, MIN(span.count, last + 2 * length));
     size_t head = count_wanted(counts, before, nothing), tail = count_wanted(counts, after, nothing);
-    /* One cycle is like itself whatever it is, so then the two ends must make another. */
+    /* The typical cycle always matches itself. If no other does, the two ends of the span must together match it. */
     if (with_step < 2 && !is_most_of(count_wanted(counts, before, after), length, length))
         return;
 

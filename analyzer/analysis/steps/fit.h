@@ -1,4 +1,4 @@
-/* How well cutting a span at some anchors gives like cycles. Long spans are judged by a sample of cycles. */
+/* Measures how similar the cycles are that some anchors divide a span into. A long span is sampled. */
 #pragma once
 
 #include "analysis/steps/pattern.h"
@@ -11,23 +11,23 @@ struct anchors {
 struct fit {
     struct anchors anchors;
     size_t typical;          /* the index of a cycle of median length */
-    struct token_span cycle; /* that one */
-    uint32_t roles;          /* of that one */
-    size_t launches;         /* in that one */
-    double regular;          /* the share of cycles that are like it */
+    struct token_span cycle; /* that typical cycle */
+    uint32_t roles;          /* of the typical cycle */
+    size_t launches;         /* in the typical cycle */
+    double regular;          /* the share of cycles that are similar to it */
     double coverage;         /* the share of the span in such cycles, or in parts of one at either end */
-    double warm_coverage;    /* the same, with start-up left out of account */
+    double warm_coverage;    /* the same, leaving out start-up */
 };
 
-/* Looks only at the cycles' lengths, which is quick and gives an upper bound for `regular`. */
+/* An upper bound for `regular`. It is quick, since it compares only the cycles' lengths. */
 double fit_estimate(struct anchors anchors);
 
-/* Where anchors come in bursts, as an optimizer's kernels do, writes the first of each and returns how many; else 0. */
+/* If anchors come in bursts, as an optimizer's kernels do, writes the first of each. Returns how many it wrote. */
 size_t fit_bursts(struct anchors anchors, uint32_t *firsts);
 
 struct fit fit_measure(struct token_span span, struct anchors anchors, struct family_counts *counts);
 
-/* What the outer fit's cycle has besides the inner cycles that it holds. */
+/* The tokens of the outer fit's cycle that are not part of the inner cycles within it. */
 struct extra_work {
     uint32_t roles;
     size_t tokens, kernels;

@@ -1,4 +1,4 @@
-/* Layers, micro-batches, steps, logging intervals and epochs all repeat. What marks out the step is how it ends: with
+/* Layers, micro-batches, steps, logging intervals and epochs all repeat. The step is recognised by how it ends: with
  * the optimizer, with a sampled token, or else with some other exchange with the host. */
 #include "analysis/steps/pattern.h"
 
@@ -6,16 +6,16 @@
 #include "base/alloc.h"
 
 static const double MIN_COVERAGE = 0.8, NEAR_BEST = 0.1, MAJORITY = 0.5;
-static const double MAX_EXTRA_SHARE = 0.25; /* of a logging interval or an epoch, over its steps */
+static const double MAX_EXTRA_SHARE = 0.25; /* of a logging interval or an epoch that may lie outside its steps */
 static const double CLEARLY_BETTER = 0.3;
 
 enum {
     MAX_TRIES = 512,
     TRIES_PER_COUNT = 16,
     FITS_PER_COUNT = 3,
-    FEW_LAUNCHES = 5,    /* under this, a cycle may be a mere inner loop */
-    MANY_CYCLES = 8,     /* from here on, repetition is no accident */
-    LOGGING_KERNELS = 8, /* computing a figure to print takes fewer */
+    FEW_LAUNCHES = 5,    /* a cycle with fewer may be only an inner loop */
+    MANY_CYCLES = 8,     /* this many repetitions are not chance */
+    LOGGING_KERNELS = 8, /* computing a figure to print takes fewer kernels */
     MAX_UPDATES = 3,     /* by different optimizers, in one step */
     MIN_LAYERS = 3,
     MIN_LAYER_LAUNCHES = 3,
@@ -40,8 +40,8 @@ static struct fit anchor_at_role(struct pattern *pattern, struct token_span span
     return fit;
 }
 
-/* A GAN updates twice a step, after unlike work. So the step is the fewest updates that make like cycles, unless
- * one line makes them all: short epochs are like cycles too. */
+/* A GAN updates twice a step, after different work. So a step has the fewest updates that give similar cycles. If one
+ * line makes all the updates, a step has only one, since short epochs would give similar cycles too. */
 static bool find_training(struct pattern *pattern, struct token_span span, uint32_t roles,
                           struct family_counts *counts) {
     pattern->end_role = ROLE_OPTIMIZER;
@@ -65,7 +65,7 @@ static bool find_training(struct pattern *pattern, struct token_span span, uint3
     return best_group;
 }
 
-/* Prefill and decode steps are unlike, so these cycles need not match. */
+/* Prefill and decode steps differ, so these cycles need not be similar. */
 static bool find_sampling(struct pattern *pattern, struct token_span span, struct family_counts *counts) {
     pattern->end_role = ROLE_SAMPLER;
     struct fit fit = anchor_at_role(pattern, span, ROLE_FIRST_SAMPLER, 1, counts);
@@ -101,7 +101,7 @@ static bool is_step_made_of(const struct fit *outer, const struct fit *inner, st
         return true; /* a step may replay a few graphs in a row */
     bool may_be_logging = extra.roles & ROLE_DOWNLOAD || inner->roles & ROLE_WAIT;
     bool works = extra.roles & ROLE_MODEL || extra.kernels >= (may_be_logging ? LOGGING_KERNELS : 1);
-    /* Much more than a cycle is an evaluation loop or a prefill, unless the cycles hardly meet the host. */
+    /* Far more extra work than one cycle is an evaluation loop or a prefill, if the cycles wait or upload. */
     return works && (extra.tokens < 2 * inner->cycle.count || !(inner->roles & (ROLE_WAIT | ROLE_UPLOAD)));
 }
 
@@ -120,7 +120,7 @@ static bool starts_run(struct token_span span, size_t i) {
     return !i || span.items[i].symbol != span.items[i - 1].symbol || span.items[i].roles & ROLE_GRAPH;
 }
 
-/* A counting sort. */
+/* Groups the tokens' positions by symbol, with a counting sort. */
 static void index_symbols(struct search *search, struct token_span span) {
     ARRAY(uint32_t) ends = {0};
     for (size_t i = 0; i < span.count; i++)
@@ -155,7 +155,7 @@ static int by_period(const void *left, const void *right) {
                ?: COMPARE(b->coverage, a->coverage) ?: COMPARE(a->anchors.items[0], b->anchors.items[0]);
 }
 
-/* Symbols that occur equally often mostly give the same cuts, so a few of them are enough. */
+/* Symbols that occur equally often mostly give the same cycles, so only a few of them are tried. */
 static void fit_symbols(struct search *search, struct token_span span, struct family_counts *counts) {
     size_t count = 0, tried = 0, kept = 0, all_tried = 0;
     array_each(anchors, &search->symbols) {
@@ -195,8 +195,8 @@ static const struct fit *choose_step(const struct search *search, uint32_t all_r
     return chosen;
 }
 
-/* A benchmark may run a model over and over, and never meet the host. Its passes are told from layers by holding
- * layers themselves, and by leaving nothing of the model over in a recording that goes back to start-up. */
+/* A benchmark may run a model repeatedly with no upload or sync. A cycle is a whole pass, not a layer, if it contains
+ * layers itself, and the cycles hold every model kernel of a recording that includes start-up. */
 static const struct fit *choose_pass(const struct search *search, struct token_span span, uint32_t all_roles) {
     size_t model_launches = span_count(span, ROLE_MODEL);
     const struct fit *layer = NULL, *pass = NULL;

@@ -37,7 +37,7 @@ static uint32_t of_copy(enum direction direction, int64_t bytes) {
 static uint32_t with_origin(struct roles *roles, const struct trace *trace, uint32_t own, struct origin origin,
                             uint8_t call_flags) {
     uint32_t scope = of_frame(roles, trace, origin.scope);
-    /* A range cannot show that the optimizer has called back into the model. */
+    /* Only a Python stack shows when the optimizer has called back into the model, so it overrides the ranges. */
     if (origin.python || own & ROLE_MODEL)
         scope &= ~ROLE_OPTIMIZER;
     uint32_t found = own | scope | of_frame(roles, trace, origin.python);

@@ -1,5 +1,5 @@
-/* What a call or an op does for its step, as a set of bits, told from its kind, its kernel's name and its stacks.
- * Each name and frame is read once, so asking is cheap enough for folding. A zeroed table is empty. */
+/* Gives the roles of a call or an op, from its kind, its kernel's name and its stacks. It caches the roles of each name
+ * and frame, so it is cheap enough to call for every event. A zeroed cache is empty. */
 #pragma once
 
 #include "knowledge/role.h"

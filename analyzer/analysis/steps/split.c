@@ -17,10 +17,10 @@ struct splitter {
     struct pattern pattern;
     int depth;
 
-    /* In the typical step */
-    size_t first_token;                /* its first token */
-    size_t micro_batches;              /* how often its first tokens come up to the anchor: once for each micro-batch */
-    size_t before_anchor, from_anchor; /* its tokens before the anchor, and from there on */
+    /* These describe the typical step. */
+    size_t first_token;                /* the index of its first token */
+    size_t micro_batches;              /* how often its first tokens occur before the anchor */
+    size_t before_anchor, from_anchor; /* how many tokens it has on each side of the anchor */
 };
 
 static void split(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts,
@@ -30,7 +30,7 @@ static uint32_t roles_at(const struct splitter *splitter, size_t index) {
     return splitter->span.items[index].roles;
 }
 
-/* Just past the optimizer's or the sampler's last token. `next` is where the model starts again, or the limit. */
+/* Returns the index past the last optimizer or sampler kernel. Sets `next` to where the model resumes, or the limit. */
 static size_t past_end_role(const struct splitter *splitter, size_t anchor, size_t limit, size_t *next) {
     uint32_t end_role = splitter->pattern.end_role;
     size_t past = anchor + 1;
@@ -44,7 +44,7 @@ static size_t past_end_role(const struct splitter *splitter, size_t anchor, size
     return past;
 }
 
-/* Between the closer and the next model kernel, the host reads results, fetches input and uploads it. */
+/* Finds where a step ends. Before the next model kernel, the host reads results, fetches input and uploads it. */
 static size_t find_boundary(const struct splitter *splitter, size_t anchor, size_t limit) {
     size_t next, past = past_end_role(splitter, anchor, limit, &next);
     if (next == splitter->span.count)
@@ -55,7 +55,7 @@ static size_t find_boundary(const struct splitter *splitter, size_t anchor, size
         after_wait = roles_at(splitter, i) & ROLE_WAIT && i < next ? i + 1 : after_wait;
         paused = span_pause_ns(splitter->span, i) > span_pause_ns(splitter->span, paused) ? i : paused;
     }
-    /* A request's wait comes before its upload, if it has one. A training step's pause may be its log line's. */
+    /* A server waits for a request before it uploads. In training, a pause may only be a log line. */
     bool awaits = splitter->pattern.end_role == ROLE_SAMPLER && span_pause_ns(splitter->span, paused) >= LONG_PAUSE_NS;
     return awaits && (!upload || paused < upload) ? paused : upload ?: after_wait;
 }
@@ -67,13 +67,13 @@ static size_t first_model_token(const struct splitter *splitter, size_t limit) {
     return index;
 }
 
-/* Passes that never meet the host start where the first of them did. */
+/* A pass with no upload or sync starts as far before its anchor as the first pass did. */
 static size_t start_of_pass(const struct splitter *splitter, size_t anchor, size_t limit) {
     size_t first_anchor = splitter->pattern.anchors.items[0], model = first_model_token(splitter, first_anchor);
     return limit - MIN(first_anchor - model, limit - anchor - 1);
 }
 
-/* With no closer to go by, a step most likely starts with an upload, after a wait, or both. */
+/* With no optimizer or sampler, a step most likely starts with an upload, after a wait, or both. */
 static size_t likeliest_start(const struct splitter *splitter, size_t anchor, size_t limit) {
     size_t best = limit;
     int best_score = -1;
@@ -106,7 +106,7 @@ static void measure_typical_step(struct splitter *splitter) {
     splitter->first_token =
         (splitter->pattern.end_role ? find_boundary : likeliest_start)(splitter, anchor[0], anchor[1]);
     splitter->before_anchor = anchor[1] - splitter->first_token;
-    /* Micro-batches all start alike, and what comes once a step comes after the last of them. */
+    /* All micro-batches start with the same tokens, and the step starts with the first of them. */
     size_t first = splitter->pattern.end_role ? splitter->first_token : anchor[0] + 1;
     while (first < splitter->first_token &&
            !(roles_at(splitter, first) & ROLE_UPLOAD && starts_like_step(splitter, first)))
@@ -118,7 +118,7 @@ static void measure_typical_step(struct splitter *splitter) {
         splitter->micro_batches += starts_like_step(splitter, i);
 }
 
-/* A prefill is not like the typical step, so it is taken to start with the last upload before its model does. */
+/* A prefill differs from the typical step, so it is taken to start at the last upload before its model runs. */
 static size_t start_of_sampling(const struct splitter *splitter, size_t anchor) {
     size_t model = first_model_token(splitter, anchor);
     size_t earliest = model - MIN(model, MAX_PREAMBLE), start = model;
@@ -139,7 +139,7 @@ static size_t find_start(const struct splitter *splitter, size_t from, size_t an
     return anchor - MIN(splitter->before_anchor, anchor - from);
 }
 
-/* A step may have more micro-batches than the typical one. They are not an evaluation's, since they run backward. */
+/* A step may have more micro-batches than the typical one. Unlike an evaluation's batches, they run backward. */
 static size_t with_earlier_micro_batches(const struct splitter *splitter, size_t from, size_t start) {
     uint32_t roles = 0;
     for (size_t i = start; i-- > from;) {
@@ -162,7 +162,7 @@ static size_t find_end(const struct splitter *splitter, size_t anchor, size_t li
     return limit == splitter->span.count ? MAX(boundary, usual) : boundary;
 }
 
-/* Whether the leftover holds steps of its own. Tuning loops at start-up repeat too, but they take no input. */
+/* Adds any steps in the tokens between two steps. Tuning loops at start-up repeat too, but take no input. */
 static bool split_leftover(const struct splitter *splitter, size_t from, size_t to, bool at_start_up) {
     struct found_steps *result = splitter->result;
     struct token_span leftover = span_part(splitter->span, from, to);

@@ -1,5 +1,5 @@
-/* Cuts a span of tokens into steps. What lies between the steps of one pattern is searched for another, which is
- * how an evaluation loop inside a training run is found. */
+/* Splits a span of tokens into steps. The tokens between the steps of one pattern are searched for another pattern,
+ * which finds an evaluation loop inside a training run. */
 #pragma once
 
 #include "analysis/steps/pattern.h"
@@ -9,5 +9,5 @@ struct found_steps {
     size_t block_repeats;
 };
 
-/* Appends to the cutting. `resumes` says that a step ended just before the span, so that it has no start-up. */
+/* Appends to the result. `resumes` says that a step ended just before the span, so that it has no start-up. */
 void split_into_steps(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts);

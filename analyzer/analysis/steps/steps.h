@@ -6,13 +6,13 @@
 #include "model/slice.h"
 #include "model/steps.h"
 
-/* As a decode step does that keeps its tokens on the device, or uploads the ones that it has just read. */
+/* Whether a step's input is the last step's output, as when decoding keeps its tokens or uploads them back. */
 static inline bool step_is_autoregressive(const struct step *step) {
     return step->roles & ROLE_SAMPLER && !(step->roles & ROLE_NEW_INPUT);
 }
 
-/* The first pass. Feed the sink every slice, of which it reads the calls and ranges, and then finish. Its memory is
- * bounded, and its result does not depend on the cuts. */
+/* Give the sink every slice, and then finish. The finder's memory is bounded, and its result does not depend on where
+ * the slices are cut. */
 struct step_finder;
 
 struct step_finder *step_finder_begin(struct trace *trace, const struct step_options *options);

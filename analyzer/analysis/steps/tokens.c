@@ -13,7 +13,7 @@ enum {
     SYMBOL_KERNEL = SYMBOL_CATEGORY + CATEGORY_COUNT,
 };
 
-/* With padding that varies, so do these kernels' names. */
+/* Libraries choose these kernels by shape, so their names vary when the input's padding does. */
 static bool is_picked_by_shape(enum kernel_category category) {
     return category == CATEGORY_MATMUL || category == CATEGORY_CONVOLUTION || category == CATEGORY_ATTENTION ||
            category == CATEGORY_SOFTMAX || category == CATEGORY_LAYOUT || category == CATEGORY_REDUCTION ||
@@ -43,7 +43,7 @@ static void name_other(const struct call *call, struct token *token) {
     token->symbol = token->roles & ROLE_BATCH ? SYMBOL_BATCH : token->family;
 }
 
-/* The roles that a launch has by what came before it. */
+/* Returns the roles that a launch has because of the launches before it. */
 static uint32_t follow_launch(struct tokenizer *tokenizer, uint32_t roles, uint32_t thread) {
     uint32_t added = tokenizer->last_thread && thread != tokenizer->last_thread ? ROLE_THREAD_SWITCH : 0;
     tokenizer->last_thread = thread;

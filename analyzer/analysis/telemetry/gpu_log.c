@@ -7,7 +7,7 @@ enum {
     MIN_NORMAL_RUNS = 3,
 };
 
-/* The kernels that can be compared must make up this much of those that have a place. */
+/* The kernels that also ran in the normal state must have this share of the time of all that have a slot. */
 static const double MIN_COMPARED_SHARE = 0.25;
 
 static void tally_kernel(struct gpu_log *log, const struct op *op) {
@@ -24,7 +24,7 @@ static void tally_kernel(struct gpu_log *log, const struct op *op) {
 }
 
 static void tally_transfer(struct gpu_log *log, const struct op *op) {
-    /* A kernel that starts during the copy hides the rest of it, and gives that back below. */
+    /* The whole copy counts as exposed here. gpu_log_op subtracts any kernel that starts during it. */
     log->copy_end_ns = MAX(log->copy_end_ns, log->compute_end_ns);
     log->totals.exposed_transfer_ns += op_extend_union(&log->copy_end_ns, op);
     if (op->host_memory == HOST_MEMORY_PINNED && op->bytes >= MIN_RATED_BYTES) {
@@ -65,7 +65,7 @@ static enum gpu_state state_of(const double *readings) {
 void gpu_log_sample(struct gpu_log *log, const struct sample *sample) {
     sample_stats_add(&log->totals.stats, sample);
     enum gpu_state state = state_of(sample->readings);
-    /* After samples were missed, this one says nothing of most of the work in hand. */
+    /* If samples were missed, most of the tallied work ran before this one's period, and is dropped. */
     bool applies = log->first_start_ns >= sample->start_ns - (sample->end_ns - sample->start_ns);
     if (applies && log->compute_ns) {
         struct state_summary *summary = &log->totals.states[state];

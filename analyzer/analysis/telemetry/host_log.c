@@ -28,7 +28,7 @@ void host_log_thread(struct host_log *log, const struct sample *sample) {
 }
 
 static void add_cpu_waits(struct host_telemetry *totals, const double *readings, int64_t span_ns, int64_t late_ns) {
-    /* A thread's waits include the time that its cgroup is stopped. Some kernels do not count them. */
+    /* A thread's wait for a CPU includes the time that its cgroup is throttled. Some Linux kernels do not report it. */
     double throttled = isnan(readings[HOST_THROTTLED]) ? 0 : readings[HOST_THROTTLED];
     double waiting = isnan(readings[HOST_WAITING]) ? throttled : readings[HOST_WAITING];
     int64_t starved_ns = (int64_t)(waiting * (double)late_ns);
@@ -42,13 +42,13 @@ static void add_cpu_waits(struct host_telemetry *totals, const double *readings,
 }
 
 void host_log_sample(struct host_log *log, struct sample sample, int64_t span_ns, int64_t late_ns) {
-    /* Threads that take turns, as forward and backward do, add up. Those that run side by side average out. */
+    /* The waits of alternating threads, like forward and backward, add up. Parallel threads' waits average out. */
     if (log->threads_end_ns == sample.end_ns)
         sample.readings[HOST_WAITING] = log->waiting / MAX(log->running + log->waiting, 1);
     sample_stats_add(&log->totals.stats, &sample);
     log->allowed_cpus = sample.allowed_cpus ?: log->allowed_cpus;
 
-    /* A gap may have begun long before this period, of which alone the sample speaks. */
+    /* A gap may have begun long before this sample's period, and the sample explains only the part within it. */
     int64_t earlier_ns = MIN(MAX(span_ns - (sample.end_ns - sample.start_ns), 0), late_ns);
     accumulate(&log->totals.span_ns, earlier_ns);
     add_cpu_waits(&log->totals, sample.readings, span_ns - earlier_ns, late_ns - earlier_ns);

@@ -1,4 +1,4 @@
-/* Sets the host's samples against the GPUs' idle time. A wait for a CPU does harm only on a thread that launches, and
+/* Relates the host's samples to the GPUs' idle time. A wait for a CPU costs time only on a thread that launches, and
  * only while a GPU has nothing to do. A zeroed log is empty. */
 #pragma once
 
@@ -10,7 +10,7 @@ struct host_log {
     struct host_telemetry totals;
     uint32_t allowed_cpus;
 
-    /* Since the last sample */
+    /* These cover the time since the last sample. */
     uint32_t launchers[MAX_LAUNCHERS], last_launcher;
     size_t launcher_count;
     int64_t threads_end_ns; /* of the period that the next two are for */
@@ -20,5 +20,5 @@ struct host_log {
 void host_log_launcher(struct host_log *log, uint32_t thread);
 void host_log_thread(struct host_log *log, const struct sample *sample);
 
-/* With the busiest device's steady time since the last sample, and the part of it in which the host was late. */
+/* `span_ns` and `late_ns` are as in struct host_telemetry, for the busiest device since the last sample. */
 void host_log_sample(struct host_log *log, struct sample sample, int64_t span_ns, int64_t late_ns);

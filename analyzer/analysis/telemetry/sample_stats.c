@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-/* Short of a second, since a period of one is never exact. */
+/* A point is a little under a second long, since a sampling period of one second is never exact. */
 static const int64_t POINT_NS = 940000000;
 
 static void merge_neighbours(struct sample_stats *stats) {

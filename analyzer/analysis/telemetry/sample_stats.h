@@ -1,5 +1,5 @@
-/* The samples of one source, boiled down: each reading's mean and range, and its course over time. Memory is bounded.
- * Zeroed gauges are empty. */
+/* Statistics of one source's samples: each reading's mean, range and time series. Memory is bounded. Zeroed statistics
+ * are empty. */
 #pragma once
 
 #include <math.h>

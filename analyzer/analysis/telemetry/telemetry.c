@@ -1,4 +1,4 @@
-/* The samples of the GPUs and the host, each set against the work of its period. It costs nothing without samples. */
+/* Relates the samples of the GPUs and the host to the work of their periods. It costs nothing without samples. */
 #include "analysis/analysis.h"
 #include "analysis/telemetry/gpu_log.h"
 #include "analysis/telemetry/host_log.h"
@@ -30,7 +30,7 @@ static void add_host_sample(struct state *state, const struct sample *sample) {
         struct gpu_log *log = *entry;
         if (!log)
             continue;
-        /* The busiest is the one that the job is paced by. */
+        /* The busiest GPU sets the job's speed. */
         if (log->span_ns && (!span_ns || log->span_ns - log->late_ns > span_ns - late_ns)) {
             span_ns = log->span_ns;
             late_ns = log->late_ns;
@@ -63,9 +63,9 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     }
 }
 
-/* NULL unless it is a list. */
+/* Returns a copy of a list of CPUs, or NULL if the text is not a valid list. */
 static const char *keep_cpus(const struct analysis_context *context, uint32_t id) {
-    enum { MAX_LIST_BYTES = 1 << 15 }; /* every other one of 8,192 CPUs takes less */
+    enum { MAX_LIST_BYTES = 1 << 15 }; /* a list of every other one of 8,192 CPUs is shorter */
     const char *list = trace_text(context->trace, id);
     bool is_list = strnlen(list, MAX_LIST_BYTES) < MAX_LIST_BYTES && number_list_is_valid(list);
     return is_list ? summary_keep(context->summary, list) : NULL;

@@ -1,5 +1,5 @@
-/* How the GPUs and hosts fared, and what that did to the work. The gauges cover all that is selected. What is said of
- * work covers only steady steps, or everything where there are no steps, and only the periods that have a sample. */
+/* The state of the GPUs and hosts, and its effect on the work. The statistics cover the whole selection. Figures on
+ * work cover only the sampled periods of steady steps, or of the whole span where there are no steps. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +7,14 @@
 #include "analysis/telemetry/sample_stats.h"
 #include "model/events.h"
 
-/* A GPU at its default power limit is working as it was built to, and so is clear. */
+/* A GPU that is capped at its default power limit works as designed, so its state is normal. */
 enum gpu_state { GPU_NORMAL, GPU_THROTTLED, GPU_SHARED, GPU_STATE_COUNT };
 
 struct state_summary {
     int64_t samples;
     int64_t compute_ns;    /* the union of the kernels that ran in this state, communication aside */
     struct mean clock_mhz; /* while they ran */
-    double slowdown;       /* their time over that of the same kernels when clear; NAN if too few ran in both */
+    double slowdown; /* their time divided by that of the same kernels in GPU_NORMAL; NAN if too few ran in both */
 };
 
 struct gpu_telemetry {
@@ -38,9 +38,9 @@ struct host_telemetry {
 
     int64_t span_ns, late_ns; /* a device's time, and its idle time before the host had submitted the next op */
     int64_t starved_ns;       /* the part of that spent without a CPU, if the waits fell evenly over each period */
-    int64_t most_starved_ns;  /* and if they all fell in it */
+    int64_t most_starved_ns;  /* the same, if the waits all fell in the idle time */
     int64_t throttled_ns;     /* the part of starved_ns that the quota explains */
-    int64_t starved_span_ns;  /* the periods that lost a tenth or more in that way */
+    int64_t starved_span_ns;  /* the periods in which starved_ns was a tenth of the time or more */
 };
 
 struct telemetry_summary {

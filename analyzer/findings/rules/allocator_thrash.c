@@ -38,7 +38,7 @@ static struct churn measure(const struct evidence *evidence) {
             continue;
         accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
         bool pins = call->kind == CALL_ALLOCATE && call_has_trait(window, i, API_PINS);
-        /* Any line may be the next to need memory, so the fault lies with the one that frees. */
+        /* Any line may be the next to need memory, so the finding names the line that frees it. */
         if (call->kind == CALL_FREE || pins)
             site_tally_add(&sites, facts->site, 1);
         churn.frees += call->kind == CALL_FREE;

@@ -1,7 +1,7 @@
-/* The GPU runs dry while the threads that launch are ready to run and have no CPU. */
+/* The GPU is idle while the threads that launch its work are ready to run and have no CPU. */
 #include "findings/rule.h"
 
-/* Every machine is busy now and then, so it takes a large loss that lasts. */
+/* Every machine is busy now and then, so the loss must be large and must last. */
 static const double MIN_LOST_SHARE = 0.1;
 static const int64_t MIN_STARVED_SPAN_NS = INT64_C(3000000000);
 

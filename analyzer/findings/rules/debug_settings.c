@@ -15,7 +15,7 @@ static bool is_set(const struct evidence *evidence, const char *name, const char
     return strcasecmp(evidence_variable(evidence, name) ?: "", value) == 0;
 }
 
-/* Only Zernel's own traces record variables, but any shows launches that last until their kernels end. */
+/* Only Zernel's traces record variables, but any trace shows launches that last until their kernels end. */
 static bool launches_wait(const struct evidence *evidence) {
     int count = 0;
     array_each(op, &evidence->window->events.ops) {
@@ -24,7 +24,7 @@ static bool launches_wait(const struct evidence *evidence) {
     return evidence->graph->launches_block && count >= MIN_LONG_KERNELS;
 }
 
-/* The GPU is idle whenever the host is not waiting for it. */
+/* With these settings the host and the GPU take turns, so all idle time is at stake. */
 static int64_t idle_per_step(const struct evidence *evidence) {
     double all_ns = (double)breakdown_sum(&evidence->breakdown, 0, TIME_CATEGORY_COUNT);
     double idle_ns = (double)breakdown_sum(&evidence->breakdown, FIRST_IDLE, TIME_CATEGORY_COUNT);

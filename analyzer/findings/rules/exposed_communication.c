@@ -4,8 +4,8 @@
 #include "findings/shared/op_set.h"
 
 static const double MIN_EXPOSED_SHARE = 0.05; /* of the step */
-static const double SERIAL_SHARE = 0.8;       /* of the collectives' time: so little is hidden that nothing tries to */
-static const double LAST_BUCKET = 0.1;        /* of their time, which is ready too late to hide */
+static const double SERIAL_SHARE = 0.8;       /* if this much of their time is exposed, the job attempts no overlap */
+static const double LAST_BUCKET = 0.1;        /* the share of their time that is ready too late to hide */
 
 enum { MANY_A_STEP = 50, SMALL_NS = 500000, BUCKET = 16 };
 
@@ -17,19 +17,19 @@ static bool is_collective(const struct op *op __attribute__((unused)), const str
            !(facts->kernel->traits & KERNEL_EXCHANGES);
 }
 
-/* A collective that follows some backward work. `round` counts the micro-batches of its step. */
+/* A collective that follows some backward work in its step. */
 struct reduction {
     uint32_t op, step, micro_batch;
     uint32_t model_kernels;    /* how many of backward's matmuls and convolutions came before it */
-    int64_t backward_ns;       /* how long those had taken, gaps and all */
-    bool after_backward;       /* none comes after it */
-    bool is_last, is_repeated; /* of its round; in a round that is not the step's last */
+    int64_t backward_ns;       /* how long those had taken, with the gaps between them */
+    bool after_backward;       /* no more of them come after it */
+    bool is_last, is_repeated; /* the last of its micro-batch; in a micro-batch before the step's last */
 };
 
 struct reductions {
     ARRAY(struct reduction) list;
     int64_t counted, repeated, total_ns;
-    bool shards, in_forward; /* as FSDP does; as tensor parallelism does */
+    bool shards, in_forward; /* the job shards, as FSDP does; it reduces in forward, as tensor parallelism does */
 };
 
 /* Fills in what depends on the reductions that follow. */
@@ -108,8 +108,8 @@ static const char *skip_repeats(const struct evidence *evidence, const struct re
     return "Gradients are reduced after every micro-batch, though only the last needs it.";
 }
 
-/* The optimizer needs the last one, whatever is done. Replay cannot launch the ones that trail backward any earlier, so
- * they shrink instead to the part that backward would not have hidden. */
+/* The optimizer must wait for the last reduction in any case. Replay cannot launch the reductions after backward any
+ * earlier, so it shrinks them to the part that backward would not have hidden. */
 static void overlap(const struct window *window, const struct reductions *found, struct edits *edits) {
     double all_ns = (double)MAX(window_per_step(window, found->total_ns), 1);
     array_each(reduction, &found->list) {
@@ -132,7 +132,7 @@ static const char *use_buckets(const struct evidence *evidence, const struct red
         uint32_t call = window->ops[reduction->op].call;
         if (i % BUCKET == 0 || reduction->is_last || call == NO_INDEX || op->call.kind != CALL_LAUNCH)
             continue;
-        /* Its launch, and the events and waits that led up to it */
+        /* Scale its launch, and the events and waits that led up to it. */
         do {
             edit_scale(&out->edits, EDIT_SCALE_CALL, call, BUCKETED);
             edit_scale(&out->edits, EDIT_SCALE_GAP, call, BUCKETED);

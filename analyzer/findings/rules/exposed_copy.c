@@ -1,4 +1,4 @@
-/* Large copies of pinned memory could run beside kernels, but have the GPU to themselves. */
+/* Large copies of pinned memory could overlap with kernels, but run alone. */
 #include "findings/shared/op_set.h"
 
 static const double MIN_EXPOSED_SHARE = 0.5; /* with less, the job already overlaps them where it can */

@@ -5,7 +5,7 @@
 
 enum {
     MIN_WAITS_WITHOUT_STEPS = 10,
-    MAX_UPLOADS_A_STEP = 16, /* more are a matter for tiny-copies */
+    MAX_UPLOADS_A_STEP = 16, /* the tiny-copies rule reports more than this */
 };
 
 enum cause { CAUSE_READ, CAUSE_UPLOAD, CAUSE_EXPLICIT, CAUSE_POLL, CAUSE_COUNT, CAUSE_NEEDED = CAUSE_COUNT };
@@ -18,7 +18,7 @@ struct host_wait {
 
 typedef ARRAY(struct host_wait) wait_list;
 
-/* Large copies are the business of the rules on copies. */
+/* The rules on copies report large ones, so this rule leaves them alone. */
 static enum cause cause_of_copy(const struct window *window, uint32_t call) {
     const struct call *copy = &window->events.calls.items[call];
     if (window->calls[call].roles & ROLE_DOWNLOAD)
@@ -41,7 +41,7 @@ static enum cause cause_of(const struct graph *graph, uint32_t call) {
                                                                                       : CAUSE_NEEDED;
 }
 
-/* A step that generates text must see its token, and a server must have its answer. */
+/* A step that generates text needs its token on the host, and a server needs its answer. */
 static bool needs_result(const struct window *window, uint32_t call) {
     const struct call_facts *facts = &window->calls[call];
     const struct step *step = facts->step == NO_INDEX ? NULL : &window->steps.items[facts->step].step;
@@ -50,14 +50,14 @@ static bool needs_result(const struct window *window, uint32_t call) {
            (step && step->kind == STEP_OTHER && step_is_autoregressive(step));
 }
 
-/* From the last to the first. Of several waits in a row, the last is charged with the idle time. */
+/* Lists the avoidable waits, last first. Of several waits in a row, the last is charged with the idle time. */
 static wait_list find_waits(const struct graph *graph) {
     const struct window *window = graph->window;
     wait_list waits = {0};
     size_t next = window->events.ops.count;
     int64_t idle_ns = 0;
-    uint32_t step_with_read = NO_INDEX - 1; /* the step whose last read has been kept */
-    bool is_needed = false;                 /* these waits are that read's */
+    uint32_t step_with_read = NO_INDEX - 1; /* the step whose last read was found to be needed */
+    bool is_needed = false;                 /* the current waits belong to that read */
     for (uint32_t i = (uint32_t)window->events.calls.count; i-- > 0;) {
         for (; next > 0 && window->ops[window->launch_order[next - 1]].calls_before > i + 1; next--) {
             const struct op_facts *op = &window->ops[window->launch_order[next - 1]];
@@ -78,7 +78,7 @@ static wait_list find_waits(const struct graph *graph) {
     return waits;
 }
 
-/* A blocking copy and the sync after it are one stop. */
+/* A blocking copy and the sync after it count as one wait. */
 static bool is_counted(const struct graph *graph, const struct host_wait *wait) {
     uint32_t before = graph->calls[wait->call].previous;
     bool follows_copy = graph->window->calls[wait->call].roles & ROLE_SYNC && before != NO_INDEX &&

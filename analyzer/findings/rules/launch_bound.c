@@ -34,7 +34,7 @@ static bool is_inside_model(const struct evidence *evidence, size_t index) {
             (call->site == before->site && strcmp(call->site->kind, "python") == 0));
 }
 
-/* Each wait ends a graph, and the next costs a launch of its own. A compiled model leaves the optimizer out. */
+/* Each wait ends a graph, and the next graph costs a launch. A compiled model does not capture the optimizer. */
 static const struct site *capture(const struct evidence *evidence, struct edits *edits) {
     const struct window *window = evidence->window;
     struct site_tally sites = {0};

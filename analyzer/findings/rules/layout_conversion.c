@@ -2,7 +2,7 @@
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
 
-/* Some layers, such as a first one with three channels, may still need theirs. */
+/* Some layers, such as a first one with three channels, may still need a conversion. */
 static const struct scale CHANNELS_LAST = {0, 0.1F, 0.5F};
 
 static bool convolves_on_tensor_cores(const struct kernel_facts *kernel) {

@@ -4,7 +4,7 @@
 
 enum { MIN_KERNEL_NS = 20000 }; /* padding gains nothing on a shorter one */
 
-/* The shapes are unknown, hence the width. A 32-bit element is already a quarter of a load. */
+/* The ranges are wide since the shapes are unknown. TF32 gains less, as one element is already a quarter of a load. */
 static const struct scale PADDED_16_BITS = {0.2F, 0.4F, 0.8F}, PADDED_TF32 = {0.4F, 0.65F, 0.9F};
 
 static bool is_misaligned(const struct kernel_facts *kernel) {

@@ -1,4 +1,4 @@
-/* The model's heavy kernels take 32-bit inputs, on a GPU that is faster with 16. */
+/* Matmuls, convolutions and attention take 32-bit inputs, on a GPU that is faster with 16. */
 #include "findings/shared/autocast.h"
 #include "findings/shared/kernel_set.h"
 #include "knowledge/gpu.h"
@@ -7,7 +7,7 @@ static const double MIN_32_BIT_SHARE = 0.8; /* with less, the job has chosen whi
 
 /* Kernels bound by memory move half the bytes at best, and pay for the new casts. */
 static const struct scale MEMORY_BOUND = {0.5F, 0.75F, 1.2F};
-static const struct scale WITH_CASTS = {1.5F, 2, 3}; /* the host's time for each heavy kernel */
+static const struct scale WITH_CASTS = {1.5F, 2, 3}; /* of the host's time for each model kernel */
 
 static bool is_32_bit(const struct kernel_facts *kernel) {
     return kernel->precision == PRECISION_FP32 || kernel->precision == PRECISION_TF32;

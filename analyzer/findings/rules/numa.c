@@ -16,7 +16,7 @@ static double pinned_rate(const struct gpu_telemetry *gpu) {
     return gpu->pinned_ns ? (double)gpu->pinned_bytes / (double)gpu->pinned_ns * 1e9 : NAN;
 }
 
-/* Links that are unknown may well be alike. */
+/* A link whose width or generation is unknown is taken to be the same. */
 static bool has_same_link(const struct gpu_telemetry *one, const struct gpu_telemetry *other) {
     return !islessgreater(reading_max(&one->stats, GPU_PCIE_WIDTH), reading_max(&other->stats, GPU_PCIE_WIDTH)) &&
            !islessgreater(reading_max(&one->stats, GPU_MAX_PCIE_GENERATION),
@@ -70,7 +70,7 @@ static void propose(const struct evidence *evidence, const struct gpu_telemetry 
     out->next = "Transfers shows a higher bandwidth.";
 }
 
-/* The remote GPU that spends longest on copies speaks for the process. */
+/* Of a process's remote GPUs, the finding is about the one that spends longest on copies. */
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct gpu_telemetry *worst = NULL;
     array_each(gpu, &evidence->summary->telemetry.gpus) {

@@ -1,4 +1,4 @@
-/* An allocation failed, and no retry rescued it. */
+/* An allocation failed, and no retry succeeded. */
 #include "findings/shared/allocator.h"
 
 static const char *holder_in_words(const struct evidence *evidence, const struct memory_summary *pool) {

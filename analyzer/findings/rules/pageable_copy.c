@@ -25,7 +25,7 @@ static void pin(const struct evidence *evidence, struct edits *edits) {
             continue;
         double rate = (double)op->bytes / (double)MAX(op->end_ns - op->start_ns, 1);
         edit_scale(edits, EDIT_SCALE_OP, i, SCALE(MIN(rate / link.best, 1), MIN(rate / link.likely, 1), 1));
-        if (window->ops[i].roles & ROLE_UPLOAD) /* whoever downloads most likely needs the result */
+        if (window->ops[i].roles & ROLE_UPLOAD) /* the caller of a download most likely needs the result */
             unblock_copy(evidence, i, edits);
     }
 }

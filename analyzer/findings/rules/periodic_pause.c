@@ -36,7 +36,7 @@ static const struct {
          .worst_scale = 0.8F},
 };
 
-/* Of the slowest step, over the step before or after it that has least. */
+/* How many more bytes the slowest step downloads than the neighbour that downloads least. */
 static int64_t extra_download_bytes(const struct window *worst) {
     ARRAY(int64_t) by_step = {0};
     for (size_t i = 0; i < worst->events.ops.count; i++)
@@ -60,7 +60,7 @@ static const struct site *download_site(const struct window *worst) {
     return site_tally_finish(&sites);
 }
 
-/* A step that computes or communicates more is no pause of this host's. */
+/* A step that is slow because it computes or communicates more is not a pause. */
 static enum cause cause_of(const struct evidence *evidence, const struct slow_step *slow) {
     if (!slow || slow->category == BUSY_COMPUTE || slow->category == BUSY_COMMUNICATION)
         return CAUSE_NONE;
@@ -69,7 +69,7 @@ static enum cause cause_of(const struct evidence *evidence, const struct slow_st
     return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }
 
-/* In steps; 0 if the pauses come at no steady interval, as those of a busy machine do not. */
+/* Returns the period in steps, or 0 if the pauses come at irregular intervals, as on a busy machine. */
 static int64_t period_of(const struct pauses *pauses) {
     const struct pause *list = pauses->list.items;
     struct histogram intervals = {0};
@@ -82,7 +82,7 @@ static int64_t period_of(const struct pauses *pauses) {
     return period > 1 && regular * 100 >= count * MIN_REGULAR_PERCENT ? period : 0;
 }
 
-/* Keeps those that are like the longest few, so that lesser hiccups do not hide their rhythm. */
+/* Drops pauses that are much shorter than the longest few, since they would hide the period. */
 static void keep_longest_pauses(struct pauses *pauses) {
     int64_t longest_ns[MIN_PAUSES] = {0};
     array_each(pause, &pauses->list) {
@@ -101,7 +101,7 @@ static void keep_longest_pauses(struct pauses *pauses) {
     pauses->list.count = kept;
 }
 
-/* Replay is better than subtraction where the typical window holds enough of the pauses. Returns whether it does. */
+/* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
 static bool remove_pauses(const struct evidence *evidence, const struct pauses *pauses, struct scale scale,
                           struct edits *edits) {
     const struct window *window = evidence->window;
@@ -129,7 +129,7 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
         accumulate(&idle_ns, MAX(MIN(pause->idle_excess_ns, pause->excess_ns), 0));
     }
     enum cause cause = cause_of(evidence, slowest);
-    /* A loader whose workers all finish at once stalls every few steps, and that is for input-stall to say. */
+    /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
     if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->counted_steps / 2))
         return;
 

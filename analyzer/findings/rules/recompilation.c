@@ -6,7 +6,7 @@ enum {
     MIN_COMPILE_NS = 20000000, /* less is CUDA loading a library's kernel at its first use */
 };
 
-/* cuDNN's trials: in the slowest step, convolutions that are each followed by a wait, to time them. */
+/* Whether cuDNN is tuning: the slowest step has many convolutions that are each followed by a sync to time them. */
 static bool times_convolutions(const struct window *worst) {
     enum { MIN_TRIALS = 5 };
     int trials = 0;
@@ -58,7 +58,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         last = pause->step;
     }
     array_free(&pauses.list);
-    /* What dies out in the first third of the steps is start-up. */
+    /* Compiling that ends within the first third of the steps is start-up. */
     if (count < MIN_EVENTS || (size_t)(last - evidence->timeline->steps.items) < evidence->timeline->steps.count / 3)
         return;
 

@@ -17,7 +17,7 @@ struct update {
     bool fused;
 };
 
-/* With no stack to tell, plain kernels after backward are taken for the optimizer's. Clipping is not fused with it. */
+/* With no stack, elementwise kernels after backward count as the optimizer's. Clipping cannot be fused with it. */
 static bool updates(const struct window *window, uint32_t index, enum phase phase) {
     const struct op_facts *op = &window->ops[index];
     struct origin origin = window->events.ops.items[index].call.origin;

@@ -12,7 +12,7 @@ static double sm_share_of(const struct op *op, int64_t sm_count) {
     return op->grid[0] ? (double)op->grid[0] * op->grid[1] * op->grid[2] / (double)sm_count : NAN;
 }
 
-/* Small batches are the price of answering soon. */
+/* A job that must answer quickly uses small batches on purpose. */
 static bool latency_is_the_goal(const struct evidence *evidence) {
     uint32_t roles = 0;
     for (size_t i = 0; i < evidence->window->events.ops.count; i++)

@@ -1,7 +1,7 @@
-/* Much of the run goes on getting started: contexts, first allocations, and compiling and loading kernels. */
+/* Much of the run is spent starting: on contexts, first allocations, and compiling and loading kernels. */
 #include "findings/rule.h"
 
-/* Every job has some, so it must be long in itself as well as a large part of the run. */
+/* Every job has a start-up, so it must be long in itself as well as a large part of the run. */
 static const int64_t MIN_BEFORE_STEPS_NS = INT64_C(10000000000), MIN_WITHOUT_STEPS_NS = 1000000000;
 static const double MIN_SHARE_WITH_STEPS = 0.3, MIN_SHARE_WITHOUT_STEPS = 0.5;
 

@@ -12,7 +12,7 @@ struct problem {
     bool is_link;
 };
 
-/* Mending the kernels that ran in one state shortens them all by this much, on average. */
+/* The factor for the mean kernel's time, if the kernels that ran in one state are scaled by `speed`. */
 static double scale_if_fixed(const struct gpu_telemetry *gpu, enum gpu_state state, double speed) {
     double all_ns = 0;
     for (enum gpu_state each = 0; each < GPU_STATE_COUNT; each++)
@@ -20,7 +20,7 @@ static double scale_if_fixed(const struct gpu_telemetry *gpu, enum gpu_state sta
     return 1 - (double)gpu->states[state].compute_ns / all_ns * (1 - speed);
 }
 
-/* A period takes its state from its last instant, so the slowdown that was measured is only roughly the true one. */
+/* A period gets the state that was sampled at its end, so the measured slowdown is only approximate. */
 static struct scale measured_scale(const struct gpu_telemetry *gpu, enum gpu_state state) {
     double likely = scale_if_fixed(gpu, state, 1 / gpu->states[state].slowdown);
     return SCALE(likely, likely, (1 + likely) / 2);
@@ -56,7 +56,7 @@ static struct problem low_clock(const struct evidence *evidence, const struct gp
     if (state->samples < MIN_SAMPLES || !(is_measured ? state->slowdown >= MIN_SLOWDOWN : speed <= MAX_CLOCK_SHARE))
         return (struct problem){0};
 
-    /* With nothing to compare, only the clock is left, and a kernel that waits on memory does not follow it. */
+    /* With no unthrottled runs the estimate comes from the clock, which does not affect memory-bound kernels. */
     double likely_speed = is_measured ? 1 / state->slowdown : (1 + speed) / 2;
     struct problem problem = {
         .involved_ns = (int64_t)((double)state->compute_ns * (1 - likely_speed)),
@@ -95,7 +95,7 @@ static struct problem sharing(const struct evidence *evidence, const struct gpu_
     };
 }
 
-/* A link's generation drops whenever it is idle, and tells nothing. Pageable copies may not fill even a narrow one. */
+/* A link's generation drops whenever it is idle, so only its width counts. Pageable copies may not fill it. */
 static struct problem narrow_link(const struct evidence *evidence, const struct gpu_telemetry *gpu) {
     double width = reading_max(&gpu->stats, GPU_PCIE_WIDTH), max_width = reading_max(&gpu->stats, GPU_MAX_PCIE_WIDTH);
     if (gpu->stats.samples < MIN_SAMPLES || !(width > 0 && width < max_width))

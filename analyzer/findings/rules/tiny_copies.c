@@ -7,13 +7,13 @@ enum {
     MIN_UPLOADS_WITHOUT_STEPS = 200,
     MIN_ROUND_TRIPS = 3,
     MAX_OPS_IN_TRIP = 4,
-    MIN_TRIP_BYTES = 64, /* less is a scalar that the host decides something by */
+    MIN_TRIP_BYTES = 64, /* a smaller value is probably one that the host needs for a decision */
     MAX_OVERHEAD_NS = 50000,
 };
 
 /* Between two such uploads the host does little but get ready for the next. */
 static const struct scale OVERHEAD = {0, 0.1F, 1};
-/* The GPU does the host's work on a round trip's data in some part of the time. */
+/* The GPU does the host's work on a round trip's data in a fraction of the time. */
 static const struct scale ON_DEVICE = {0, 0.1F, 0.5F};
 
 struct tally {
@@ -39,8 +39,8 @@ static bool is_own_copy(const struct window *window, uint32_t op, uint32_t role)
            window->events.ops.items[op].call.kind == CALL_COPY;
 }
 
-/* Leaves one upload in each step to carry the rest: the last of its first run, since the host must have every piece by
- * then. With no steps, those before the first kernel load the data. */
+/* Keeps one upload in each step in place of all: the last of its first run, since the host must have every piece by
+ * then. With no steps, the uploads before the first kernel load the data, and are left alone. */
 static struct tally merge_uploads(const struct evidence *evidence, struct edits *edits) {
     const struct window *window = evidence->window;
     struct tally tally = {0};
@@ -71,7 +71,7 @@ static struct tally merge_uploads(const struct evidence *evidence, struct edits 
     return tally;
 }
 
-/* Of a thread's calls after one and up to another, the one that the host took longest to get to. */
+/* Returns the call with the longest gap before it, among a thread's calls after `after` and up to `last`. */
 static uint32_t longest_gap(const struct evidence *evidence, uint32_t after, uint32_t last) {
     const struct call_node *calls = evidence->graph->calls;
     uint32_t longest = last;
@@ -80,7 +80,7 @@ static uint32_t longest_gap(const struct evidence *evidence, uint32_t after, uin
     return longest;
 }
 
-/* Within one step: the download of a result and the next batch's upload may well be of one size. */
+/* A round trip lies within one step, since a result's download and the next batch's upload may be of one size. */
 static struct tally remove_round_trips(const struct evidence *evidence, struct edits *edits) {
     const struct window *window = evidence->window;
     const struct op *ops = window->events.ops.items;

@@ -1,5 +1,5 @@
-/* Attention as separate kernels: a matmul writes every score to memory, a softmax and its companions pass over them,
- * and a second matmul reads them back. The backward pass has the same shape. */
+/* Attention runs as separate kernels: a matmul writes every score to memory, a softmax and other kernels pass over
+ * them, and a second matmul reads them back. The backward pass has the same shape. */
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
 
@@ -18,8 +18,8 @@ static bool is_batched(const struct window *window, size_t position) {
     return op->grid[2] > 1 || origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
 }
 
-/* The place in launch order of the second matmul, if attention begins at `first`; or else 0. A classifier's softmax
- * leads to a loss or a choice instead, and a router's to a sort. */
+/* Returns the second matmul's position in launch order if attention begins at `first`, or else 0. A classifier's
+ * softmax is followed by a loss or a sampler instead, and a router's by a sort. */
 static size_t attention_end(const struct window *window, size_t first) {
     int softmaxes = 0;
     for (size_t at = first + 1; at < window->events.ops.count && at <= first + MAX_BETWEEN + 1; at++) {

@@ -3,8 +3,8 @@
 
 static const double MIN_KERNEL_SHARE = 0.2;
 
-/* A fused chain takes at least as long as its longest member. This is for the others, of which some will prove to
- * work on other tensors. */
+/* A fused chain takes at least as long as its longest kernel. This scales the others, of which some will prove to work
+ * on other tensors. */
 static const struct scale FUSED = {0, 0.3F, 0.7F};
 static const struct scale FEWER_LAUNCHES = {0, 0.3F, 1};
 

@@ -1,4 +1,4 @@
-/* What the rules on memory share. */
+/* Reads and extends the settings of PyTorch's allocator, for the rules on memory. */
 #pragma once
 
 #include "findings/rule.h"
@@ -25,7 +25,7 @@ bool allocator_has(const struct allocator_setup *setup, const char *setting);
 
 bool allocator_can_expand(const struct allocator_setup *setup);
 
-/* A line of shell that adds a setting to those that there are. */
+/* Returns a shell command that adds a setting to the existing ones. */
 const char *allocator_export(const struct allocator_setup *setup, const char *setting, struct arena *arena);
 
 /* The advice, with the setting for expandable segments unless the job has them or its PyTorch predates them. */

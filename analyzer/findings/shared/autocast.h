@@ -1,4 +1,4 @@
-/* How a job moves to 16 bits. */
+/* The advice for moving a job to 16 bits. */
 #pragma once
 
 #include "findings/rule.h"

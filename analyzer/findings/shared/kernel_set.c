@@ -17,7 +17,7 @@ void kernel_set_add(struct kernel_set *set, const struct window *window, size_t 
         return;
     set->count++;
     accumulate(&set->total_ns, ns);
-    /* All of backward is at one line, and the forward pass shows which layer is meant. */
+    /* All of backward has one site, so it weighs less than the forward pass, whose sites name the layer. */
     site_tally_add(&set->sites, facts->site, facts->roles & ROLE_BACKWARD ? ns / BACKWARD_DISCOUNT : ns);
     if (ns >= set->longest_ns) {
         set->longest_ns = ns;

@@ -22,13 +22,13 @@ static inline int64_t op_duration_ns(const struct window *window, size_t op) {
     return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;
 }
 
-/* Of the counted kernels. */
+/* The total time of the counted kernels. */
 int64_t window_kernel_ns(const struct window *window);
 
 /* Whether two ops were submitted to one stream in one step. */
 bool ops_share_queue(const struct window *window, size_t a, size_t b);
 
-/* The phase of the op at this place in launch order. Ask for each in turn, with a tracker that starts zeroed. */
+/* The phase of the op at this position in launch order. Ask for each in turn, with a tracker that starts zeroed. */
 enum phase launch_phase(const struct window *window, size_t position, struct phase_tracker *tracker);
 
 /* The ratios of the peaks of the process's GPU. */

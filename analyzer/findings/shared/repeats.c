@@ -30,7 +30,7 @@ static uint64_t run_key(const struct window *window, const struct pass_launch *r
     return varied ? key : 0;
 }
 
-/* Only a stretch with a matmul, convolution or attention in it counts, as both passes have like elementwise runs. */
+/* Only a run with a matmul, convolution or attention counts, since both passes have similar elementwise runs. */
 static void keep_runs_with_model_kernels(const struct window *window, pass_launches *launches) {
     for (size_t start = 0, end; start < launches->count; start = end + 1) {
         uint32_t roles = 0;
@@ -41,7 +41,7 @@ static void keep_runs_with_model_kernels(const struct window *window, pass_launc
     }
 }
 
-/* Only counted steps say what forward is: a window can open within a backward pass, which then looks like one. */
+/* Forward runs come only from counted steps, since a window can begin in a backward pass and misread it as forward. */
 static void mark_repeats(const struct window *window, pass_launches *launches) {
     struct idmap forward_runs = {0};
     for (size_t at = 0; at + RUN_LENGTH <= launches->count; at++) {
