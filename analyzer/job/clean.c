@@ -44,7 +44,7 @@ static const char *why_kept(const struct clean_options *options, const struct se
     if (stored->has_other_owner)
         return "another user's";
     if (options->keep &&
-        ((stored->is_linked && !series->is_saved) || (series->later < options->keep && run_has_worked(run))))
+        ((stored->is_linked && !series->is_saved) || (series->later < options->keep && run_has_gpu_work(run))))
         return "latest";
     return options->older_than_ns && stored->modified_ns > clock_ns(CLOCK_REALTIME) - options->older_than_ns ? "recent"
                                                                                                              : NULL;
@@ -96,7 +96,7 @@ static int clean_store(struct cleaning *cleaning, struct series *series, const c
     for (size_t i = store.run_count; i-- > 0;) {
         const struct stored_run *stored = &store.runs[i];
         clean_run(cleaning, series, parent, &store, stored);
-        series->later += run_has_worked(stored->run) && run_is_over(stored->run);
+        series->later += run_has_gpu_work(stored->run) && run_is_over(stored->run);
     }
     store_close(&store);
     return rc;

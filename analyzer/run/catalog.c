@@ -53,7 +53,7 @@ static const struct run_info *run_of_link(const struct catalog *catalog, const s
         if (entry->folder != link->folder || entry->member.identity.output != link->member.identity.output ||
             !run_is_job(run))
             continue;
-        if ((run_was_killed(run) || !run_has_worked(linked)) && run_compare(run, latest) > 0)
+        if ((run_was_killed(run) || !run_has_gpu_work(linked)) && run_compare(run, latest) > 0)
             latest = run;
         if (run->is_running && (!running || run_compare(run, running) > 0))
             running = run;
@@ -94,7 +94,7 @@ static void want_named_runs(struct catalog *catalog, bool is_following, struct i
         const struct run_info *run = run_of_link(catalog, entry, is_following);
         *idmap_slot(runs, (uintptr_t)run) = true;
         entry->named = run == entry->member.run;
-        if (!entry->named && run_has_worked(entry->member.run) && run_was_killed(run))
+        if (!entry->named && run_has_gpu_work(entry->member.run) && run_was_killed(run))
             catalog->outdated_link = entry->path;
     }
 }

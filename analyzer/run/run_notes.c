@@ -88,7 +88,7 @@ static void note_merged(struct discovery *discovery, const struct catalog *catal
 /* The same for one process's helpers, and for the rest of one group. It is 0 for what cannot be a job by itself. */
 static uint64_t siblings_key(const struct catalog_entry *entry) {
     const struct run_member *recording = entry->member.recording;
-    if (!entry->wanted || !recording->identity.worked_ns || recording->identity.has_opened_ipc)
+    if (!entry->wanted || !recording->identity.gpu_work_ns || recording->identity.has_opened_ipc)
         return 0;
     return recording->owner ? (uintptr_t)recording->owner + 1 : (uintptr_t)recording->group;
 }
@@ -183,7 +183,7 @@ static void note_missing_processes(struct discovery *discovery, const struct cat
         if (!entry->wanted)
             continue;
         known = MAX(known, entry->scope == SCOPE_SEGMENT ? 0 : recording->identity.run_processes);
-        present += recording->identity.worked_ns && recording != last;
+        present += recording->identity.gpu_work_ns && recording != last;
         last = recording;
     }
     if (present < known)

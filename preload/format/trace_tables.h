@@ -219,7 +219,7 @@ struct trace_status {
     uint64_t hooks_ns;       /* on the job's threads too, estimated from a sample of their calls */
 
     /* The rest helps to group processes into runs, and is not yet known when a segment begins. */
-    uint64_t worked_ns;              /* the time of the last launch; 1 if it only allocated or launched unrecorded */
+    uint64_t gpu_work_ns;            /* the time of the last launch; 1 if it only allocated or launched unrecorded */
     uint64_t communicator;           /* the largest that it has joined, and the first of that size */
     trace_reading communicator_rank; /* unknown if it holds several ranks */
     uint64_t communicator_size;

@@ -68,7 +68,7 @@ static uint64_t count_run(const struct store *store) {
     runs_mark_helpers(store->members, store->member_count);
     uint64_t count = 0;
     for (size_t i = 0; i < store->member_count; i++)
-        count += store->members[i]->is_marked && store->members[i]->identity.worked_ns;
+        count += store->members[i]->is_marked && store->members[i]->identity.gpu_work_ns;
     return count;
 }
 

@@ -25,7 +25,7 @@ static struct {
     bool has_failed; /* a write failed, perhaps before the link was made */
     bool has_counted_peers;
     uint64_t run_processes;
-    int64_t worked_ns;
+    int64_t gpu_work_ns;
     int64_t started_ns;
     int64_t calls_from_ns, calls_until_ns;
     unsigned segments;
@@ -105,7 +105,7 @@ static void add_status(void) {
         .unwinding_ns = health.unwinding_ns,
         .hooks_ns = health.hooks_ns,
         .progress_ns = batch_progress_ns(),
-        .worked_ns = recording.worked_ns,
+        .gpu_work_ns = recording.gpu_work_ns,
         .run_processes = recording.run_processes,
         .has_opened_ipc = process.has_opened_ipc,
     };
@@ -151,10 +151,10 @@ static void add_identity(void) {
  * rank 0, so those take a link that is stale. A process that ends without a launch has at most allocated memory for
  * other jobs, so it leaves the link to them. */
 static void update_link(bool is_ending) {
-    bool is_rank_0_or_unranked = peers_own_rank() <= 0, has_worked = recording.worked_ns > (is_ending ? 1 : 0);
+    bool is_rank_0_or_unranked = peers_own_rank() <= 0, has_gpu_work = recording.gpu_work_ns > (is_ending ? 1 : 0);
     enum link_policy policy = is_rank_0_or_unranked ? LINK_IF_FREE : LINK_IF_OWN;
-    if (recording.worked_ns || process.has_failed)
-        policy = has_worked && is_rank_0_or_unranked ? LINK_ALWAYS : LINK_IF_OLD;
+    if (recording.gpu_work_ns || process.has_failed)
+        policy = has_gpu_work && is_rank_0_or_unranked ? LINK_ALWAYS : LINK_IF_OLD;
     link_update(policy, recording.started_ns);
 }
 
@@ -240,8 +240,8 @@ static bool track_collective(struct queue *queue, enum trace_table table, const 
 
 static void note_launch(const struct trace_call *call) {
     bool is_launch = call->kind == TRACE_CALL_LAUNCH || call->kind == TRACE_CALL_GRAPH_LAUNCH;
-    if (is_launch && (int64_t)call->start_ns > recording.worked_ns)
-        recording.worked_ns = call->start_ns;
+    if (is_launch && (int64_t)call->start_ns > recording.gpu_work_ns)
+        recording.gpu_work_ns = call->start_ns;
 }
 
 static bool is_about_own_thread(const struct queue *queue, enum trace_table table, const uint64_t *cells) {
@@ -274,7 +274,7 @@ void recording_add_memory(const struct trace_memory *row) {
 
 /* The trace is finished before the peers are counted, in case the job exits during the count. */
 static void count_peers(void) {
-    if (recording.has_counted_peers || !recording.worked_ns)
+    if (recording.has_counted_peers || !recording.gpu_work_ns)
         return;
     recording.has_counted_peers = true;
     if ((recording.run_processes = peers_count()))
@@ -311,7 +311,7 @@ void recording_end(void) {
 }
 
 void recording_note_gpu_work(void) {
-    recording.worked_ns = recording.worked_ns ?: 1;
+    recording.gpu_work_ns = recording.gpu_work_ns ?: 1;
     if (recording.is_on || recording.has_failed)
         update_link(false);
 }

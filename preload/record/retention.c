@@ -96,7 +96,7 @@ static void delete_oldest_runs(const struct store *store, int64_t started_ns, ui
     size_t deleted = 0;
     for (const struct stored_run *stored = store->runs; stored < end; stored++) {
         total_bytes += run_charged_bytes(stored, started_ns);
-        if (run_has_worked(stored->run) && run_is_over(stored->run) && stored->modified_ns < started_ns)
+        if (run_has_gpu_work(stored->run) && run_is_over(stored->run) && stored->modified_ns < started_ns)
             latest = stored;
     }
     for (const struct stored_run *stored = store->runs; stored < end && total_bytes > allowed_bytes; stored++) {

@@ -161,7 +161,7 @@ enum scope { WORKING_RANKS, ALL_RANKS, EVERYONE };
 
 static bool is_in_scope(const struct run_member *recording, enum scope scope) {
     bool is_rank = !recording->is_launcher && !recording->has_inherited_rank;
-    return scope == EVERYONE || (is_rank && (scope == ALL_RANKS || recording->identity.worked_ns));
+    return scope == EVERYONE || (is_rank && (scope == ALL_RANKS || recording->identity.gpu_work_ns));
 }
 
 static void add_entry(struct keyed_recording *entries, size_t *count, identity_key key, struct run_member *recording) {
@@ -205,7 +205,7 @@ static struct run_member *find_ancestor(const struct keyed_recording *entries, s
 /* A program that only starts jobs and waits for them does not own them. */
 static bool owns(const struct identity *ancestor, const struct identity *descendant) {
     return ancestor->output == descendant->output &&
-           (ancestor->worked_ns >= descendant->started_ns || ancestor->own_worker_pool == descendant->worker_pool ||
+           (ancestor->gpu_work_ns >= descendant->started_ns || ancestor->own_worker_pool == descendant->worker_pool ||
             descendant->has_opened_ipc);
 }
 
@@ -221,7 +221,7 @@ static void find_owners(struct run_member **recordings, size_t count, struct key
         const struct identity *identity = &recording->identity;
         for (int up = 1; up < MAX_ANCESTRY && !recording->owner; up++) {
             struct run_member *ancestor = find_ancestor(entries, entry_count, identity->ancestry[up], identity);
-            if (ancestor && !ancestor->identity.worked_ns) {
+            if (ancestor && !ancestor->identity.gpu_work_ns) {
                 ancestor->is_launcher = true;
             } else if (ancestor) {
                 recording->has_inherited_rank |=

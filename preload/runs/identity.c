@@ -206,8 +206,8 @@ static void take_status(struct identity *identity, const struct trace_status *st
     identity->last_communicator = status->last_communicator;
     identity->run_processes = (int64_t)status->run_processes;
     identity->has_opened_ipc = status->has_opened_ipc;
-    if (status->worked_ns)
-        identity->worked_ns = MAX((int64_t)(status->realtime_ns - status->time_ns + status->worked_ns), 1);
+    if (status->gpu_work_ns)
+        identity->gpu_work_ns = MAX((int64_t)(status->realtime_ns - status->time_ns + status->gpu_work_ns), 1);
 }
 
 static bool chunk_shows_work(struct reader *reader) {
@@ -252,7 +252,7 @@ static const char *read_identity(struct identity *identity, struct reader *reade
     /* Release 0.1.0 recorded neither ancestors nor the time of the last launch. A later segment is assumed to have
      * work, which may be in an earlier one. */
     if (!identity->ancestry[0] && (identity->segment > 0 || may_hold_work(reader)))
-        identity->worked_ns = MAX(identity->last_seen_ns, 1);
+        identity->gpu_work_ns = MAX(identity->last_seen_ns, 1);
     return NULL;
 }
 

@@ -25,8 +25,8 @@ struct identity {
 
     /* These times are since the epoch. */
     int64_t started_ns, last_seen_ns;
-    int64_t worked_ns; /* when it last launched; 0 if it has neither launched nor allocated */
-    bool has_ended;    /* it finished its trace, and was not killed */
+    int64_t gpu_work_ns; /* when it last launched; 0 if it has neither launched nor allocated */
+    bool has_ended;      /* it finished its trace, and was not killed */
     bool is_torchrun, has_opened_ipc;
 
     identity_key output, process, pid_space, job, run;

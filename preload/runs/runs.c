@@ -58,7 +58,7 @@ static bool is_running(const struct run_member *recording, identity_key pid_spac
 }
 
 static bool is_better_leader(const struct run_member *a, const struct run_member *b) {
-    return (ORDER(!a->identity.worked_ns, !b->identity.worked_ns)
+    return (ORDER(!a->identity.gpu_work_ns, !b->identity.gpu_work_ns)
                 ?: ORDER(a->is_launcher, b->is_launcher)
                 ?: ORDER(!!a->owner, !!b->owner) ?: ORDER((uint64_t)a->identity.rank, (uint64_t)b->identity.rank)) < 0;
 }
@@ -134,7 +134,7 @@ void runs_mark_helpers(struct run_member **members, size_t count) {
 }
 
 static int64_t time_of(const struct run_info *run) {
-    return run->is_running || !run_has_worked(run) ? run->leader->identity.started_ns : run->last_seen_ns;
+    return run->is_running || !run_has_gpu_work(run) ? run->leader->identity.started_ns : run->last_seen_ns;
 }
 
 int run_compare(const struct run_info *a, const struct run_info *b) {

@@ -42,8 +42,8 @@ bool runs_find(struct run_member **members, size_t count, int64_t heartbeat_time
 /* Spreads `is_marked` from each `group` that has it to all of that group, and on to their helpers. */
 void runs_mark_helpers(struct run_member **members, size_t count);
 
-static inline bool run_has_worked(const struct run_info *run) {
-    return run->leader->identity.worked_ns;
+static inline bool run_has_gpu_work(const struct run_info *run) {
+    return run->leader->identity.gpu_work_ns;
 }
 
 static inline bool run_is_over(const struct run_info *run) {
@@ -56,7 +56,7 @@ static inline bool run_was_killed(const struct run_info *run) {
 
 /* Whether the run is a job, and not a process that only counted the GPUs: it used a GPU, or died before it could. */
 static inline bool run_is_job(const struct run_info *run) {
-    return run_has_worked(run) || (run_was_killed(run) && !run->leader->is_launcher);
+    return run_has_gpu_work(run) || (run_was_killed(run) && !run->leader->is_launcher);
 }
 
 /* Orders runs by when they ended. One that still runs, or that never used a GPU, is ordered by when it began. */

@@ -209,7 +209,7 @@ def process(folder, name, life_s=(0, 10), works=True, status=None, **facts):
     job = Recording(life_s[0], pid=pid, **usual | facts).append()
     if works:
         job.launch(life_s[0] * SECOND + 1, 1, kernel=name)
-    job.status(life_s[1] * SECOND, worked_ns=works and life_s[1] * SECOND, **status or {})
+    job.status(life_s[1] * SECOND, gpu_work_ns=works and life_s[1] * SECOND, **status or {})
     return job.append(FINAL).save(folder)
 
 

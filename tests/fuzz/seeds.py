@@ -70,7 +70,9 @@ def segment(steps, flags=FINAL, number=0, marked=False, **facts):
         if step % 3 == 2:
             job.append()
     if marked:
-        job.status(99_005, worked_ns=90_000, communicator=5, communicator_rank=2, communicator_size=2, run_processes=2)
+        job.status(
+            99_005, gpu_work_ns=90_000, communicator=5, communicator_rank=2, communicator_size=2, run_processes=2
+        )
     job.add("pending", start_ns=99_000, duration_ns=5, api="cuCtxSynchronize", kind=Call.DEVICE_SYNC)
     return job.append(flags).chunks
 
