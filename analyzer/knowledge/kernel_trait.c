@@ -10,7 +10,7 @@
 #include "knowledge/kernel_category.h"
 #include "knowledge/role.h"
 
-static const struct {
+static const struct trait_pattern {
     enum kernel_trait trait;
     const char *words;
     enum { IN_NAME, IN_SHORT_NAME, AT_START } where;
@@ -20,8 +20,7 @@ static const struct {
     {KERNEL_MULTI_TENSOR, "multi_tensor", IN_NAME},
     {KERNEL_FUSED_UPDATE, "Fused triton_", IN_NAME},
     {KERNEL_CHECKS_GRADIENTS, "LpNorm lpnorm amp_", IN_NAME},
-    {KERNEL_LOSS_SCALER, "amp_update_scale non_finite_check_and_unscale ScaleFunctor<",
-     IN_NAME}, /* the last is Apex's */
+    {KERNEL_LOSS_SCALER, "amp_update_scale non_finite_check_and_unscale ScaleFunctor<", IN_NAME},
     {KERNEL_RECURRENT_CELL, "RNN_ LSTM_ GRU_ RNNcell", IN_NAME},
     {KERNEL_TANH, "tanh", IN_NAME},
     {KERNEL_NO_TENSOR_CORES, "sgemm simt ffma", IN_SHORT_NAME},
@@ -52,10 +51,10 @@ static const struct {
 uint32_t kernel_traits(const char *name, const char *short_name) {
     uint32_t found = 0;
     for (size_t i = 0; i < COUNT_OF(trait_patterns); i++) {
-        const char *text = trait_patterns[i].where == IN_SHORT_NAME ? short_name : name;
-        if ((trait_patterns[i].where == AT_START ? text_starts_with_any : text_contains_any)(text,
-                                                                                             trait_patterns[i].words))
-            found |= trait_patterns[i].trait;
+        const struct trait_pattern *row = &trait_patterns[i];
+        const char *text = row->where == IN_SHORT_NAME ? short_name : name;
+        if (row->where == AT_START ? text_starts_with_any(text, row->words) : text_contains_any(text, row->words))
+            found |= row->trait;
     }
     /* Unlike PyTorch's, the multi-tensor kernels of Apex and similar libraries do a whole update. */
     if (found & KERNEL_MULTI_TENSOR && !(found & KERNEL_ATEN))

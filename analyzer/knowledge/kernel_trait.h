@@ -9,7 +9,7 @@ enum kernel_trait {
     KERNEL_MULTI_TENSOR = 1 << 2,
     KERNEL_FUSED_UPDATE = 1 << 3,
     KERNEL_CHECKS_GRADIENTS = 1 << 4, /* takes their norm, or checks them for overflow */
-    KERNEL_LOSS_SCALER = 1 << 5,
+    KERNEL_LOSS_SCALER = 1 << 5,      /* PyTorch's GradScaler, or Apex's */
     KERNEL_RECURRENT_CELL = 1 << 6,
     KERNEL_TANH = 1 << 7,
     KERNEL_NO_TENSOR_CORES = 1 << 8,     /* a matmul on the ordinary FP32 units */

@@ -50,3 +50,18 @@ def test_only_the_json_reader_and_writer_include_yajl():
     sources = [source for part in (*PARTS, "tests") for source in (REPO / part).rglob("*.[ch]")]
     users = {str(source.relative_to(REPO)) for source in sources if "<yajl/" in source.read_text()}
     assert users == {"analyzer/base/json_reader.c", "analyzer/base/json_writer.c"}
+
+
+def test_only_the_tables_in_knowledge_search_for_names():
+    """Analyses and rules ask analyzer/knowledge, so that a new kernel or framework is one row in one place."""
+    argument = r"(?:[^(),]|\((?:[^()]|\([^()]*\))*\))+"
+    search = re.compile(
+        rf'\b(?:strstr|strcasestr|text_contains_any|text_starts_with_any)\({argument},\s*"[^"]*[A-Za-z]'
+    )
+
+    def searchers(*folders):
+        sources = (source for folder in folders for source in (REPO / "analyzer" / folder).rglob("*.[ch]"))
+        return [source.name for source in sources if search.search(source.read_text())]
+
+    assert searchers("knowledge")
+    assert searchers("analysis", "tree", "replay", "findings", "diff", "live", "report") == []

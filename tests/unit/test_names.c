@@ -3,9 +3,11 @@
 #include "base/numbers.h"
 #include "base/symbol_name.h"
 #include "knowledge/code_owner.h"
+#include "knowledge/framework.h"
 #include "knowledge/kernel_category.h"
 #include "knowledge/kernel_name.h"
 #include "knowledge/kernel_precision.h"
+#include "knowledge/kernel_trait.h"
 #include "unit.h"
 
 static const struct {
@@ -153,6 +155,39 @@ TEST(python_files_are_told_apart_by_path) {
             fail_msg("%s has owner %d", files[i].path, owner_of_python_file(files[i].path));
 }
 
+TEST(kernels_get_their_traits) {
+    static const struct {
+        const char *name;
+        uint32_t traits;
+    } cases[] = {
+        {"triton_poi_fused_tanh_0", KERNEL_INDUCTOR | KERNEL_FUSED_UPDATE | KERNEL_TANH},
+        {"void at::native::multi_tensor_apply_kernel<LerpFunctor<float> >()", KERNEL_ATEN | KERNEL_MULTI_TENSOR},
+        {"void multi_tensor_apply_kernel<AdamFunctor<float> >()", KERNEL_MULTI_TENSOR | KERNEL_FUSED_UPDATE},
+        {"ampere_sgemm_128x64_nn", KERNEL_NO_TENSOR_CORES},
+        {"void scale<float>(sgemm_params)", 0},
+        {"cutlass_80_tensorop_s16816gemm_f16_64x64_32x6_nn_align2", KERNEL_MISALIGNED},
+        {"cutlass_80_tensorop_i16832gemm_s8_64x64_64x6_tn_align16", 0},
+    };
+    struct arena arena = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(kernel_traits(cases[i].name, symbol_short_name(&arena, cases[i].name)), cases[i].traits);
+    arena_free(&arena);
+}
+
+static uint32_t frameworks_of(const char *text) {
+    struct strtab strings = {0};
+    strtab_id(&strings, text);
+    uint32_t found = frameworks_in(&strings);
+    strtab_free(&strings);
+    return found;
+}
+
+TEST(a_framework_shows_by_its_files_and_not_by_the_environment) {
+    assert_int_equal(frameworks_of("/venv/site-packages/vllm/engine.py"), FRAMEWORK_PYTORCH | FRAMEWORK_VLLM);
+    assert_int_equal(frameworks_of("/envs/vllm/site-packages/torch/nn/module.py"), FRAMEWORK_PYTORCH);
+    assert_int_equal(frameworks_of("/home/ada/vllm/a.out"), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_get_a_short_name),
@@ -161,6 +196,8 @@ int main(void) {
         cmocka_unit_test(rust_names_lose_their_hashes_and_escapes),
         cmocka_unit_test(names_that_stand_for_endless_text_stay_mangled),
         cmocka_unit_test(python_files_are_told_apart_by_path),
+        cmocka_unit_test(kernels_get_their_traits),
+        cmocka_unit_test(a_framework_shows_by_its_files_and_not_by_the_environment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
