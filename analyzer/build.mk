@@ -62,7 +62,7 @@ $(PROTO_OBJECTS): %.o: %.c
 	$(CC) -I$(BUILD)/generated $(CFLAGS) -c -o $@ $<
 
 # The compiler's lists of dependencies leave out what base/embed.h builds in.
-EMBEDDERS := $(patsubst %.c,%.o,$(shell grep -l '^EMBED\b' $(ANALYZER_SOURCES)))
+EMBEDDERS := $(patsubst %.c,%.o,$(shell grep -l 'base/embed.h' $(ANALYZER_SOURCES)))
 $(foreach folder,$(BUILD) $(addprefix $(BUILD)/,sanitize races fuzz),$(EMBEDDERS:%=$(folder)/%)): $(wildcard analyzer/*/*.py analyzer/*/*/*.py analyzer/render/page/*)
 
 # The same message code serves every build.

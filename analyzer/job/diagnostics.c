@@ -127,10 +127,7 @@ static const char *cupti_fix(const char *reason) {
 
 /* CUPTI counted its releases up to 12.9, and has spelt them out since: 130200 is 13.2. */
 static const char *cupti_version(struct diagnostics *diagnostics, const struct process_summary *process) {
-    long number = 0;
-    array_each(version, &process->versions) {
-        number = strcmp(version->name, "cupti") == 0 ? strtol(version->value, NULL, 10) : number;
-    }
+    long number = strtol(process_version(process, "cupti") ?: "0", NULL, 10);
     return number < 10000 ? WORDS("12 (API version %ld)", number)
                           : WORDS("%ld.%ld", number / 10000, number / 100 % 100);
 }

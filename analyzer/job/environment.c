@@ -5,6 +5,7 @@
 
 #include "base/embed.h"
 #include "base/number_list.h"
+#include "findings/shared/workers.h"
 #include "job/nvml.h"
 #include "job/topology.h"
 #include "knowledge/gpu.h"
@@ -103,14 +104,6 @@ static void read_versions(struct environment *environment, const struct workload
         pclose(answer);
 }
 
-static double usable_cpus(const struct environment *environment) {
-    enum { MAX_CPUS = 8192 };
-    int count = 0;
-    for (int cpu = 0; environment->allowed_cpus && cpu < MAX_CPUS; cpu++)
-        count += number_list_holds(environment->allowed_cpus, cpu);
-    return fmin(count ? (double)count : NAN, environment->quota_cpus);
-}
-
 void environment_of_machine(struct environment *environment, const struct workload *workload) {
     read_versions(environment, workload);
     environment->has_variables = true;
@@ -118,12 +111,12 @@ void environment_of_machine(struct environment *environment, const struct worklo
         if (getenv(VARIABLES[i]))
             array_push(&environment->variables, (struct named_text){VARIABLES[i], getenv(VARIABLES[i])});
     topology_read(environment);
-    environment->usable_cpus = usable_cpus(environment);
+    environment->usable_cpus = usable_cpus(environment->allowed_cpus, environment->quota_cpus);
     environment->no_gpu = read_gpus(environment);
     environment->driver = nvml_driver_version(&environment->arena);
 }
 
-static const char *version_of(const struct process_summary *process, const char *name) {
+const char *process_version(const struct process_summary *process, const char *name) {
     array_each(version, &process->versions) {
         if (version->name && strcmp(version->name, name) == 0)
             return version->value;
@@ -138,14 +131,6 @@ static void add_traced_node(struct environment *environment, const struct enviro
     }
     if (is_new)
         array_push(&environment->nodes, (struct numa_node){gpu->numa_node, UNKNOWN, gpu->local_cpus});
-}
-
-static const struct host_telemetry *host_of(const struct summary *summary, const struct process_summary *process) {
-    array_each(host, &summary->telemetry.hosts) {
-        if (host->process == process)
-            return host;
-    }
-    return NULL;
 }
 
 static void add_traced_gpu(struct environment *environment, const struct summary *summary,
@@ -180,14 +165,14 @@ void environment_of_trace(struct environment *environment, const struct summary 
     *environment = (struct environment){
         .is_from_trace = true,
         .no_gpu = summary->devices.count ? NULL : "the trace holds no work on a GPU",
-        .cuda = version_of(process, "driver"),
-        .python = version_of(process, "python"),
-        .pytorch = version_of(process, "pytorch"),
+        .cuda = process_version(process, "driver"),
+        .python = process_version(process, "python"),
+        .pytorch = process_version(process, "pytorch"),
         .has_variables = process->environment.count || (process->format && strcmp(process->format, "zernel") == 0),
         .allowed_cpus = host ? host->allowed_cpus : NULL,
         .quota_cpus = quota_cpus > 0 ? quota_cpus : NAN,
     };
-    environment->usable_cpus = usable_cpus(environment);
+    environment->usable_cpus = usable_cpus(environment->allowed_cpus, environment->quota_cpus);
     array_append(&environment->variables, &process->environment);
     array_each(device, &summary->devices) {
         add_traced_gpu(environment, summary, device);
@@ -211,6 +196,19 @@ void report_machine_cautions(struct report *report, const struct environment *ma
     report->simulated = machine->is_simulated;
     if (report->simulated)
         CAUTION(report, "Simulated GPU: it is a model, not hardware.");
+}
+
+struct table *report_numa_nodes(struct report *report, const struct environment *environment) {
+    static const struct column columns[] = {
+        {"node", "Node", .type = COLUMN_ID},
+        {"memory_bytes", "Memory", .type = COLUMN_BYTES, .sparse = true},
+        {"cpus", "CPUs", .type = COLUMN_PROSE},
+    };
+    struct table *table = report_add_table(report, columns, .key = "numa_nodes", .title = "NUMA nodes");
+    array_each(node, &environment->nodes) {
+        table_add_row(table, NUMBER(node->id), NUMBER(node->memory_bytes), TEXT(node->cpus));
+    }
+    return table;
 }
 
 void environment_free(struct environment *environment) {

@@ -47,6 +47,9 @@ struct environment {
 void environment_of_machine(struct environment *environment, const struct workload *workload);
 void environment_of_trace(struct environment *environment, const struct summary *summary);
 
+/* The version of "python", "cupti" and so on that a process recorded, or NULL. */
+const char *process_version(const struct process_summary *process, const char *name);
+
 /* NULL if it is not set. */
 const char *environment_variable(const struct environment *environment, const char *name);
 
@@ -55,5 +58,7 @@ const char *environment_allocator(const struct environment *environment);
 
 /* Marks a report on this machine as simulated, if its GPU is. */
 void report_machine_cautions(struct report *report, const struct environment *machine);
+
+struct table *report_numa_nodes(struct report *report, const struct environment *environment);
 
 void environment_free(struct environment *environment);

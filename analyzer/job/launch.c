@@ -43,7 +43,7 @@ static int gather_settings(setting_list *settings, const struct launch_options *
     array_push(settings, "ZERNEL_DURATION");
     if (launch->steps || launch->on_progress) /* or what it has printed may be lost when it is stopped */
         array_push(settings, "PYTHONUNBUFFERED=1");
-    const char *hook = patches_join(arena, PATCH_WATCH_OPTIMIZERS | PATCH_WATCH_PRECISION | PATCH_AFTER_TORCH, "",
+    const char *hook = patches_join(arena, "watch_optimizers watch_precision after_torch", "",
                                     "after_import_of_torch(lambda: (watch_optimizers(), watch_precision()))\n");
     if (launch->steps || launch->on_progress || launch->hook)
         array_push(settings,

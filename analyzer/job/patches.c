@@ -1,79 +1,54 @@
 #include "job/patches.h"
 
-#include <stdbool.h>
-
 #include "base/array.h"
 #include "base/embed.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
-EMBED(note, "analyzer/job/patches/note.py");
-EMBED(stopping, "analyzer/job/patches/stopping.py");
-EMBED(tensor_methods, "analyzer/job/patches/tensor_methods.py");
-EMBED(checksum, "analyzer/job/patches/checksum.py");
-EMBED(loading_check, "analyzer/job/patches/loading_check.py");
-EMBED(load_ahead, "analyzer/job/patches/load_ahead.py");
-EMBED(pinned_copies, "analyzer/job/patches/pinned_copies.py");
-EMBED(pin_batches, "analyzer/job/patches/pin_batches.py");
-EMBED(tune_loaders, "analyzer/job/patches/tune_loaders.py");
-EMBED(optimizers, "analyzer/job/patches/optimizers.py");
-EMBED(precision_choice, "analyzer/job/patches/precision_choice.py");
-EMBED(casts, "analyzer/job/patches/casts.py");
-EMBED(tf32, "analyzer/job/patches/tf32.py");
-EMBED(autocast, "analyzer/job/patches/autocast.py");
-EMBED(allocator, "analyzer/job/patches/allocator.py");
-EMBED(watch_loaders, "analyzer/job/patches/watch_loaders.py");
-EMBED(watch_precision, "analyzer/job/patches/watch_precision.py");
-EMBED(watch_optimizers, "analyzer/job/patches/watch_optimizers.py");
-EMBED(after_torch, "analyzer/job/patches/after_torch.py");
-EMBED(run_script, "analyzer/job/patches/run_script.py");
+/* The files of job/patches. Each comes after those that it imports from. */
+// clang-format off
+#define PATCHES(X) \
+    X(note) X(stopping) X(tensor_methods) X(checksum) X(loading_check) X(load_ahead) X(pinned_copies) X(pin_batches) \
+    X(tune_loaders) X(optimizers) X(precision_choice) X(casts) X(tf32) X(autocast) X(allocator) \
+    X(watch_loaders) X(watch_precision) X(watch_optimizers) X(after_torch) X(run_script)
+// clang-format on
 
-static const struct {
-    enum patch patch;
-    const char *source;
-    unsigned needs;
-} patches[] = {
-    {PATCH_NOTE, note, 0},
-    {PATCH_STOPPING, stopping, PATCH_NOTE},
-    {PATCH_TENSOR_METHODS, tensor_methods, 0},
-    {PATCH_CHECKSUM, checksum, 0},
-    {PATCH_LOADING_CHECK, loading_check, PATCH_CHECKSUM},
-    {PATCH_LOAD_AHEAD, load_ahead, PATCH_LOADING_CHECK | PATCH_STOPPING},
-    {PATCH_PINNED_COPIES, pinned_copies, PATCH_TENSOR_METHODS},
-    {PATCH_PIN_BATCHES, pin_batches, PATCH_PINNED_COPIES},
-    {PATCH_TUNE_LOADERS, tune_loaders, 0},
-    {PATCH_OPTIMIZERS, optimizers, 0},
-    {PATCH_PRECISION_CHOICE, precision_choice, 0},
-    {PATCH_CASTS, casts, PATCH_PRECISION_CHOICE | PATCH_TENSOR_METHODS},
-    {PATCH_TF32, tf32, PATCH_CASTS | PATCH_STOPPING},
-    {PATCH_AUTOCAST, autocast, PATCH_CASTS | PATCH_STOPPING},
-    {PATCH_ALLOCATOR, allocator, 0},
-    {PATCH_WATCH_LOADERS, watch_loaders, PATCH_LOADING_CHECK | PATCH_NOTE},
-    {PATCH_WATCH_PRECISION, watch_precision, PATCH_PRECISION_CHOICE | PATCH_NOTE},
-    {PATCH_WATCH_OPTIMIZERS, watch_optimizers, PATCH_NOTE},
-    {PATCH_AFTER_TORCH, after_torch, 0},
-    {PATCH_RUN_SCRIPT, run_script, 0},
-};
+#define EMBED_PATCH(name) EMBED(name, "analyzer/job/patches/" #name ".py");
+#define PATCH_ROW(name) {#name, name},
+PATCHES(EMBED_PATCH)
+
+static const struct { const char *name, *source; } patches[] = {PATCHES(PATCH_ROW)};
+
+/* Marks the named patches, and those that they import from. */
+static void mark_used(struct arena *arena, const char *names, bool *used) {
+    for (size_t i = COUNT_OF(patches); i-- > 0;) {
+        const char *name = patches[i].name, *import = arena_printf(arena, "\nfrom %s import ", name);
+        used[i] = text_is_among(name, strlen(name), names);
+        for (size_t later = i + 1; later < COUNT_OF(patches); later++)
+            used[i] |= used[later] && strstr(patches[later].source, import);
+    }
+}
 
 /* `import` comes before `from`. */
-static int by_convention(const void *left, const void *right) {
+static int compare_imports(const void *left, const void *right) {
     const char *a = *(const char *const *)left, *b = *(const char *const *)right;
     return COMPARE(*b, *a) ?: strcmp(a, b);
 }
 
-const char *patches_join(struct arena *arena, unsigned used, const char *first, const char *last) {
+const char *patches_join(struct arena *arena, const char *names, const char *first, const char *last) {
     ARRAY(const char *) imports = {0};
     const char *head = "", *functions = "";
-    for (size_t i = COUNT_OF(patches); i-- > 0;)
-        used |= used & patches[i].patch ? patches[i].needs : 0;
+    bool used[COUNT_OF(patches)];
+    mark_used(arena, names, used);
     for (size_t i = 0; i < COUNT_OF(patches); i++) {
-        if (!(used & patches[i].patch))
+        if (!used[i])
             continue;
         const char *line = patches[i].source;
         for (; *line != '\n'; line += strlen(*array_last(&imports)))
             array_push(&imports, arena_strndup(arena, line, strcspn(line, "\n") + 1));
         functions = arena_printf(arena, "%s%s", functions, strstr(patches[i].source, "\n\n\n") + 1);
     }
-    array_sort(&imports, by_convention);
+    array_sort(&imports, compare_imports);
     array_each(line, &imports) {
         if (line == imports.items || strcmp(*line, line[-1]) != 0)
             head = arena_printf(arena, "%s%s", head, *line);

@@ -1,14 +1,12 @@
 /* The GPU runs dry while the host gets the next batch ready: a long stretch of host time that ends in its upload. */
-#include "base/number_list.h"
 #include "findings/rule.h"
+#include "findings/shared/workers.h"
 #include "knowledge/operator_name.h"
 
 enum {
     MIN_STALL_NS = 1000000,
     MIN_STALLS_WITHOUT_STEPS = 5,
     MAX_HICCUPS = 3,
-    MAX_WORKERS = 32,
-    MAX_CPUS = 1024,
 };
 static const double MIN_IDLE_SHARE = 0.02, MAX_HICCUP_SHARE = 0.2;
 
@@ -112,18 +110,11 @@ static bool are_hiccups(const struct evidence *evidence, const struct stalls *st
            (!evidence->timeline || evidence->timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
 }
 
-/* By its affinity and its quota; 0 if the trace does not say. */
+/* Returns 0 if the trace does not say. */
 static int64_t count_cpus(const struct evidence *evidence) {
-    int64_t count = 0;
-    array_each(host, &evidence->summary->telemetry.hosts) {
-        if (host->process != evidence->process || !host->allowed_cpus || !number_list_is_valid(host->allowed_cpus))
-            continue;
-        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-            count += number_list_holds(host->allowed_cpus, cpu);
-        double quota = reading_max(&host->stats, HOST_QUOTA_CPUS);
-        count = quota >= 1 && quota < (double)count ? (int64_t)quota : count;
-    }
-    return count;
+    const struct host_telemetry *host = host_of(evidence->summary, evidence->process);
+    double cpus = host ? usable_cpus(host->allowed_cpus, reading_max(&host->stats, HOST_QUOTA_CPUS)) : NAN;
+    return isnan(cpus) ? 0 : (int64_t)fmin(fmax(cpus, 1), INT32_MAX);
 }
 
 /* A trace does not show what the dataset is, so the code is the command that finds out. */
@@ -139,9 +130,7 @@ static struct fix workers_fix(const struct evidence *evidence, const char *setti
 }
 
 static void set_fixes(const struct evidence *evidence, struct proposal *out, int64_t host_ns, bool has_workers) {
-    /* Twice as many as would just keep up, since batches vary. */
-    int64_t rest_ns = MAX(evidence->step_ns - MAX(host_ns, out->involved_ns), evidence->step_ns / MAX_WORKERS) ?: 1;
-    int64_t workers = 2 * MIN(MAX(host_ns / rest_ns + 1, 2), MAX_WORKERS / 2);
+    int64_t workers = workers_needed(host_ns, evidence->step_ns, MAX(host_ns, out->involved_ns));
     int64_t cpus = count_cpus(evidence);
     if (cpus && workers > cpus) {
         out->evidence = PHRASE(

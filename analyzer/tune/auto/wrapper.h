@@ -12,7 +12,7 @@ struct wrapper_fix {
     const char *numerics; /* how that changes results, or NULL */
     const char *left_out; /* why it is not in the wrapper, or NULL */
     bool was_hidden;      /* by the input stall */
-    unsigned patches;     /* which the line calls */
+    const char *patches;  /* which the line calls */
 };
 
 /* Set the first three fields, and zero the rest. The caller frees `fixes`. */

@@ -85,15 +85,12 @@ static void expand_segments(struct wrapper *wrapper __attribute__((unused)), str
 static const struct {
     const char *id;
     void (*plan)(struct wrapper *wrapper, struct wrapper_fix *fix);
-    unsigned patches;
+    const char *patches;
 } planners[] = {
-    {"input-stall", add_workers, PATCH_LOAD_AHEAD | PATCH_PIN_BATCHES},
-    {"pageable-copy", pin_batches, PATCH_PIN_BATCHES},
-    {"slow-optimizer", fuse_optimizer, PATCH_OPTIMIZERS},
-    {"fp32-matmul", allow_tf32, PATCH_TF32},
-    {"no-mixed-precision", use_autocast, PATCH_AUTOCAST},
-    {"allocator-thrash", expand_segments, PATCH_ALLOCATOR},
-    {"out-of-memory", expand_segments, PATCH_ALLOCATOR},
+    {"input-stall", add_workers, "load_ahead pin_batches"}, {"pageable-copy", pin_batches, "pin_batches"},
+    {"slow-optimizer", fuse_optimizer, "optimizers"},       {"fp32-matmul", allow_tf32, "tf32"},
+    {"no-mixed-precision", use_autocast, "autocast"},       {"allocator-thrash", expand_segments, "allocator"},
+    {"out-of-memory", expand_segments, "allocator"},
 };
 
 static void plan_for(struct wrapper *wrapper, const struct finding *finding, bool was_hidden) {

@@ -45,13 +45,13 @@ static const char *append_fix(struct arena *arena, const char *text, const struc
 
 static const char *compose(struct wrapper *wrapper, const char *script) {
     struct arena *arena = wrapper->arena;
-    unsigned used = PATCH_RUN_SCRIPT;
+    const char *used = "run_script";
     const char *before = "", *after = ""; /* the import of torch */
     array_each(fix, &wrapper->fixes) {
         if (fix->left_out)
             continue;
-        used |= fix->patches;
-        if (fix->patches == PATCH_ALLOCATOR)
+        used = arena_printf(arena, "%s %s", used, fix->patches);
+        if (strcmp(fix->patches, "allocator") == 0)
             before = append_fix(arena, before, fix, "");
         else
             after = append_fix(arena, after, fix, "    ");
@@ -59,7 +59,7 @@ static const char *compose(struct wrapper *wrapper, const char *script) {
     const char *first = arena_printf(arena, "SCRIPT = %s\n", python_path(arena, script));
     const char *last = before + (*before == '\n');
     if (*after) {
-        used |= PATCH_AFTER_TORCH;
+        used = arena_printf(arena, "%s after_torch", used);
         first = arena_printf(arena, "%s\n\ndef apply_fixes() -> None:\n    import torch\n%s", first, after);
         last = arena_printf(arena, "%safter_import_of_torch(apply_fixes)\n", last);
     }

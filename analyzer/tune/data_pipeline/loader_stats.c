@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "findings/shared/workers.h"
 #include "job/environment.h"
 #include "job/patches.h"
 #include "report/timing.h"
@@ -21,7 +22,7 @@ static const char *tuning_call(struct arena *arena, const struct loader_settings
 }
 
 const char *loader_hook(struct arena *arena, const struct loader_settings *settings) {
-    unsigned used = PATCH_LOAD_AHEAD | PATCH_PIN_BATCHES | PATCH_TUNE_LOADERS | PATCH_WATCH_LOADERS | PATCH_AFTER_TORCH;
+    const char *used = "load_ahead pin_batches tune_loaders watch_loaders after_torch";
     return patches_join(arena, used, "",
                         arena_printf(arena, "after_import_of_torch(lambda: (%swatch_loaders()))\n",
                                      settings ? tuning_call(arena, settings) : ""));
@@ -115,7 +116,6 @@ static double cpus_for_each(const struct summary *summary) {
 }
 
 struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats) {
-    static const double MARGIN = 2; /* since batches vary, and other fixes shorten the step */
     double cpus = cpus_for_each(summary);
     double cpu_share = stats->load_ns > 0 ? (double)MAX(stats->cpu_ns, 1) / (double)stats->load_ns : 1;
     double most = fmax(1, fmin(floor((isnan(cpus) ? 1 : cpus) / fmin(cpu_share, 1)), MAX_WORKERS));
@@ -125,7 +125,7 @@ struct worker_counts worker_counts_for(const struct summary *summary, const stru
     if (stall.wait_ns != UNKNOWN && stall.step_ns > stall.wait_ns) {
         /* A step may take several batches. Whoever keeps the GPU waiting works for all of that time, at least. */
         double work_ns = fmax(batch_ns, (double)stall.wait_ns * (double)MAX(stats->settings.workers, 1));
-        enough = fmax(2, ceil(MARGIN * work_ns / (double)(stall.step_ns - stall.wait_ns)));
+        enough = (double)workers_needed((int64_t)fmin(work_ns, 0x1p62), stall.step_ns, stall.wait_ns);
     }
     return (struct worker_counts){cpus, (int64_t)most, (int64_t)fmin(enough, most)};
 }

@@ -5,7 +5,7 @@
 #include "analysis/summary.h"
 #include "job/notes.h"
 
-enum { MAX_WORKERS = 32, DEFAULT_PREFETCH = 2 };
+enum { DEFAULT_PREFETCH = 2 };
 
 struct loader_settings {
     int64_t workers, prefetch; /* batches for each worker */

@@ -61,14 +61,6 @@ static const struct memory_summary *worst_pool(const struct summary *summary) {
     return worst;
 }
 
-static const struct finding *finding_of(const struct summary *summary, const struct rule *rule) {
-    array_each(finding, &summary->advice.findings) {
-        if (strcmp(finding->id, rule->id) == 0)
-            return finding;
-    }
-    return NULL;
-}
-
 /* A script can turn expandable segments on by itself, and then only its calls show them. */
 static bool maps_segments(const struct summary *summary, const struct memory_summary *pool) {
     array_each(call, &summary->calls) {
@@ -95,9 +87,10 @@ static bool diagnose(struct allocator_choice *choice, const char *symptom, const
 /* Returns whether the symptom, if there is one, may come from fragmentation. */
 static bool find_symptom(const struct evidence *evidence, const struct memory_summary *pool,
                          struct allocator_choice *choice) {
-    const struct finding *ran_out = pool->out_of_memory ? finding_of(evidence->summary, &rule_out_of_memory) : NULL;
-    const struct finding *grows = finding_of(evidence->summary, &rule_memory_growth);
-    const struct finding *thrashes = finding_of(evidence->summary, &rule_allocator_thrash);
+    const struct finding *ran_out =
+        pool->out_of_memory ? summary_finding(evidence->summary, rule_out_of_memory.id) : NULL;
+    const struct finding *grows = summary_finding(evidence->summary, rule_memory_growth.id);
+    const struct finding *thrashes = summary_finding(evidence->summary, rule_allocator_thrash.id);
     bool trains = evidence_trains(evidence);
     if (ran_out && pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes)
         return diagnose(choice, "out-of-memory", ran_out->evidence,

@@ -19,19 +19,6 @@ static const char *binding_of(struct report *report, const struct environment_gp
     return gpu->numa_node == UNKNOWN ? NULL : numa_binding(gpu->numa_node, &report->arena);
 }
 
-static void add_nodes(struct report *report, const struct environment *environment) {
-    static const struct column columns[] = {
-        {"node", "Node", .type = COLUMN_ID},
-        {"memory_bytes", "Memory", .type = COLUMN_BYTES, .sparse = true},
-        {"cpus", "CPUs", .type = COLUMN_PROSE},
-    };
-    struct table *table = report_add_table(report, columns, .key = "numa_nodes", .title = "NUMA nodes");
-    array_each(node, &environment->nodes) {
-        table_add_row(table, NUMBER(node->id), NUMBER(node->memory_bytes), TEXT(node->cpus));
-    }
-    table->footnote = environment->is_from_trace ? "A trace tells only of the nodes that its GPUs are on." : NULL;
-}
-
 static void add_gpus(struct report *report, const struct environment *environment, const struct summary *summary) {
     static const char *const placements[PLACEMENT_COUNT] = {NULL, "local", "unbound", "remote"};
     static const struct column columns[] = {
@@ -115,7 +102,8 @@ int optimize_numa(struct job *job, struct report *report, struct error *err) {
     report_cautions(report, summary);
     report->simulated |= environment->is_simulated;
     say_placement(report, environment);
-    add_nodes(report, environment);
+    struct table *nodes = report_numa_nodes(report, environment);
+    nodes->footnote = environment->is_from_trace ? "A trace tells only of the nodes that its GPUs are on." : NULL;
     add_gpus(report, environment, summary);
     add_bindings(report, environment, summary);
     report_findings_among(report, summary, "numa");

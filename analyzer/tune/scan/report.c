@@ -119,24 +119,14 @@ static void add_gpus(struct report *report, const struct environment *environmen
     }
 }
 
-static void add_lists(struct report *report, const struct environment *environment) {
-    static const struct column variable_columns[] = {
+static void add_variables(struct report *report, const struct environment *environment) {
+    static const struct column columns[] = {
         {"name", "Name", .type = COLUMN_TEXT},
         {"value", "Value", .type = COLUMN_PROSE},
     };
-    static const struct column node_columns[] = {
-        {"node", "Node", .type = COLUMN_ID},
-        {"memory_bytes", "Memory", .type = COLUMN_BYTES, .sparse = true},
-        {"cpus", "CPUs", .type = COLUMN_TEXT},
-    };
-    struct table *table = report_add_table(report, variable_columns, .key = "variables", .title = "Variables");
+    struct table *table = report_add_table(report, columns, .key = "variables", .title = "Variables");
     array_each(variable, &environment->variables) {
         table_add_row(table, TEXT(variable->name), TEXT(variable->value));
-    }
-    table = report_add_table(report, node_columns, .key = "numa_nodes",
-                             .title = environment->nodes.count > 1 ? "NUMA nodes" : NULL);
-    array_each(node, &environment->nodes) {
-        table_add_row(table, NUMBER(node->id), NUMBER(node->memory_bytes), TEXT(node->cpus));
     }
 }
 
@@ -146,7 +136,9 @@ static void report_environment(struct report *report, const struct environment *
     report->section = "environment";
     add_gpus(report, environment, summary);
     add_settings(report, environment, summary);
-    add_lists(report, environment);
+    add_variables(report, environment);
+    struct table *nodes = report_numa_nodes(report, environment);
+    nodes->title = environment->nodes.count > 1 ? nodes->title : NULL;
 }
 
 int optimize_scan(struct job *job, struct report *report, struct error *err) {

@@ -101,11 +101,11 @@ static int check_uses(const struct value_grid *grid, const struct workload *work
 }
 
 /* The last axis varies fastest. */
-static const struct named_value *values_at(const struct value_grid *grid, size_t point, struct arena *arena) {
-    struct named_value *values = arena_alloc(arena, (grid->axes.count + 1) * sizeof *values);
+static const struct named_text *values_at(const struct value_grid *grid, size_t point, struct arena *arena) {
+    struct named_text *values = arena_alloc(arena, (grid->axes.count + 1) * sizeof *values);
     for (size_t i = grid->axes.count; i-- > 0; point /= grid->axes.items[i].count) {
         const struct axis *axis = &grid->axes.items[i];
-        values[i] = (struct named_value){axis->name, axis->values[point % axis->count]};
+        values[i] = (struct named_text){axis->name, axis->values[point % axis->count]};
     }
     return values;
 }

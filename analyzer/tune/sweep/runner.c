@@ -77,7 +77,7 @@ int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const s
     const char *words = workload_text(&command.workload, &sweep->arena);
     command.end_series = sweep->series.count;
     array_push(&runner->commands, command);
-    array_push(&sweep->commands, (struct named_value){name, words + (text_starts_with(words, "-- ") ? 3 : 0)});
+    array_push(&sweep->commands, (struct named_text){name, words + (text_starts_with(words, "-- ") ? 3 : 0)});
     return 0;
 }
 

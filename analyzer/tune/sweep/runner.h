@@ -5,7 +5,7 @@
 #include "render/output.h"
 #include "tune/sweep/sweep.h"
 
-typedef ARRAY(struct named_value) value_lists;
+typedef ARRAY(struct named_text) value_lists;
 
 /* The options that apply to one command of a sweep. */
 struct sweep_command_options {

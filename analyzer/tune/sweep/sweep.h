@@ -21,15 +21,11 @@ struct trial {
     int64_t used_bytes;                 /* the peak, or what NVML saw of everything on that GPU if that is more */
 };
 
-struct named_value {
-    const char *name, *value;
-};
-
 /* One command, at one point of the grid of its other values. Only the batch varies within it. */
 struct series {
     const char *name;
     struct {
-        const struct named_value *items;
+        const struct named_text *items;
         size_t count;
     } values;
     struct {
@@ -42,7 +38,7 @@ struct series {
 
 struct sweep {
     struct arena arena;
-    ARRAY(struct named_value) commands; /* each one's name and words */
+    ARRAY(struct named_text) commands; /* each one's name and words */
     ARRAY(struct series) series;
     double headroom; /* the share of a GPU's memory that a recommended batch leaves free */
     bool simulated;
