@@ -12,7 +12,7 @@ static struct {
     path_list reruns[SIDE_COUNT];
 } options = {.fail_above = NAN, .noise = DEFAULT_RUN_NOISE};
 
-/* The sign is required, since 0.05 could as well mean 5% as 0.05%. */
+/* The percent sign is required, since 0.05 could mean either 5% or 0.05%. */
 static const char *parse_percentage(void *field, const char *value) {
     char *end;
     *(double *)field = strtod(value, &end) / 100;

@@ -19,7 +19,7 @@ const char *option_warmup(void *field, const char *value) {
     return option_whole(&launch->warmup, value);
 }
 
-/* The row for "--name", "--name=value" or "-n". Before a script, a name may be cut short, as getopt allows. */
+/* Finds the row for "--name", "--name=value" or "-n". Before a script, a name may be abbreviated, as getopt allows. */
 static const struct option_row *row_for(const struct option_table *table, const char *word, bool may_be_short) {
     const struct option_row *nearest = NULL;
     size_t length = strncmp(word, "--", 2) == 0 ? strcspn(word + 2, "=") : 0;
@@ -52,19 +52,19 @@ static bool is_in_name(char letter) {
 static bool script_mentions(const char *script, const char *word) {
     size_t length = strcspn(word, "="), capacity = 0;
     char *line = NULL;
-    bool does = false;
+    bool is_found = false;
     FILE *file = is_regular_file(script) ? fopen(script, "re") : NULL;
-    while (file && !does && getline(&line, &capacity, file) > 0)
-        for (const char *at = line; !does && (at = strchr(at, '-')); at++)
-            does = strncmp(at, word, length) == 0 && (at == line || !is_in_name(at[-1])) &&
-                   (word[1] == '-' || (at[length] && strchr("'\"", at[length])));
+    while (file && !is_found && getline(&line, &capacity, file) > 0)
+        for (const char *at = line; !is_found && (at = strchr(at, '-')); at++)
+            is_found = strncmp(at, word, length) == 0 && (at == line || !is_in_name(at[-1])) &&
+                       (word[1] == '-' || (at[length] && strchr("'\"", at[length])));
     if (file)
         fclose(file);
     free(line);
-    return does;
+    return is_found;
 }
 
-/* The arguments of a command, of which some have been set aside as its own. */
+/* The arguments that are Zernel's own, as opposed to the job's. */
 struct arguments {
     char **own;
     int own_count, before_job;
@@ -72,9 +72,10 @@ struct arguments {
     int ambiguous_at, ambiguous_count; /* within `own`: the first option that the script may have too, with its value */
 };
 
-/* A script may have options of the same names, and would go without them unnoticed. With a `--`, the user has said
- * where the script's own begin. */
-static int check_taken(const char *command, struct job *job, const struct arguments *arguments, struct error *err) {
+/* A script may have options with the same names as ours, and would silently lose them. That is refused, unless a `--`
+ * shows where the script's own options begin. */
+static int check_ambiguous_options(const char *command, struct job *job, const struct arguments *arguments,
+                                   struct error *err) {
     struct arena *arena = &job->arena;
     const char *script = job->workload.words[0];
     if (arguments->ambiguous_count && !arguments->has_dashes) {
@@ -93,7 +94,7 @@ static int check_taken(const char *command, struct job *job, const struct argume
     return 0;
 }
 
-/* Takes the option at the start of `words`, with its value. Returns how many words that is. */
+/* Takes the option at the start of `words`, with its value. Returns the number of words taken. */
 static int take_option(struct arguments *arguments, const struct option_row *row, const char *script, char **words) {
     int count = row && row->value && !strchr(words[0], '=') && words[1] ? 2 : 1;
     if (script && !arguments->ambiguous_count && script_mentions(script, words[0])) {
@@ -157,7 +158,7 @@ int job_options_parse(const struct command *command, struct request *request, in
                       struct error *err) {
     struct job *job = &request->job;
     struct arguments arguments = split(&command->options, job, argc, argv);
-    if (job->workload.kind == WORKLOAD_SCRIPT && check_taken(command->name, job, &arguments, err) < 0)
+    if (job->workload.kind == WORKLOAD_SCRIPT && check_ambiguous_options(command->name, job, &arguments, err) < 0)
         return -1;
     add_inputs(&job->workload);
     return options_parse(command, request, arguments.own_count, arguments.own, err);

@@ -5,8 +5,8 @@
  *     -- COMMAND [ARGUMENT]...    run as it is
  *
  * The command's own options may follow a script too, if they are spelt in full and have not been given already. All
- * else there is the script's, and so is everything after a `--`. The user is told which were taken. One that the
- * script's text holds too is refused, unless a `--` follows. */
+ * else there is the script's, and so is everything after a `--`. The user is told which were taken. An option that
+ * also appears in the script's source is refused, unless a `--` follows. */
 #pragma once
 
 #include "cli/selection_options.h"

@@ -20,7 +20,7 @@ static const char *parse_batches(void *field, const char *value) {
     return NULL;
 }
 
-/* The name still runs on into its values. */
+/* The name is stored with its "=" and values, which the runner cuts off. */
 static const char *parse_values(void *field, const char *value) {
     const char *equals = strchr(value, '=');
     if (equals)
@@ -60,15 +60,15 @@ static bool is_own_option(const char *name) {
     return false;
 }
 
-static bool is_taken(const char *name, int argc, char **argv) {
+static bool is_placeholder(const char *name, int argc, char **argv) {
     for (int i = 1; i < argc; i++)
-        if (word_takes(argv[i], name))
+        if (word_has_placeholder(argv[i], name))
             return true;
     return false;
 }
 
 /* Turns `--NAME A,B` before the job into `--values=NAME=A,B`, where the job has a {NAME}. */
-static void spell_out(int argc, char **argv, struct arena *arena) {
+static void expand_value_options(int argc, char **argv, struct arena *arena) {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (!text_starts_with(argv[i], "--")) {
             if (is_python_script(argv[i]) && strcmp(argv[i - 1], "--python") != 0)
@@ -76,7 +76,7 @@ static void spell_out(int argc, char **argv, struct arena *arena) {
             continue;
         }
         const char *name = arena_strndup(arena, argv[i] + 2, strcspn(argv[i] + 2, "="));
-        if (is_own_option(name) || !is_taken(name, argc, argv))
+        if (is_own_option(name) || !is_placeholder(name, argc, argv))
             continue;
         if (strchr(argv[i], '=')) {
             argv[i] = arena_printf(arena, "--values=%s", argv[i] + 2);
@@ -93,7 +93,7 @@ static int parse(const struct command *command, struct request *request, int arg
         while (end < argc && strcmp(argv[end], NEXT_COMMAND) != 0)
             end++;
         request->job.workload = (struct workload){.python = request->job.workload.python};
-        spell_out(end - first, argv + first, &request->job.arena);
+        expand_value_options(end - first, argv + first, &request->job.arena);
         int rc = job_options_parse(command, request, end - first, argv + first, err);
         if (rc == 0 && !request->wants_help)
             rc = sweep_runner_add(&runner, &request->job, &options, err);

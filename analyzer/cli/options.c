@@ -54,7 +54,7 @@ double parse_share(const char *text) {
     return *end == '%' ? number / 100 : number;
 }
 
-/* What getopt_long returns for a row. */
+/* Gives the code that getopt_long returns for a row. */
 static int code_of(const struct option_table *table, size_t index) {
     return table->items[index].letter ?: FIRST_CODE + (int)index;
 }

@@ -8,10 +8,10 @@ static const struct {
 } units[] = {{"", 1e9},   {"ns", 1},     {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
              {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
 
-/* Longer ones are cut to this, so that adding one to a time cannot overflow. */
+/* Longer durations are clamped to this, so that adding one to a time cannot overflow. */
 static const int64_t LONGEST_NS = EVENT_VALUE_MAX / 2;
 
-/* Negative if the text is not a duration. */
+/* Returns a negative number if the text is not a duration. */
 static int64_t duration_of(const char *text) {
     char *unit;
     long double number = strtold(text, &unit);

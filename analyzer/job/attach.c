@@ -7,7 +7,7 @@
 #include "job/interrupt.h"
 #include "job/target_report.h"
 
-static bool has_hold(const struct target *target) {
+static bool has_lease(const struct target *target) {
     return target->lease_until_ns && target_is_alive(target);
 }
 
@@ -15,8 +15,8 @@ static bool is_still_recording(const struct target *target) {
     return target_is_recording(target) && target_is_alive(target);
 }
 
-/* Each shim keeps recording for the duration, whatever other commands that are attached to it do, and then stops by
- * itself even if this one is killed. */
+/* Each shim gets a lease: it records for the duration, whatever other attached commands do, and then stops by itself
+ * even if this program is killed. */
 static int start_recording(target_list *targets, int64_t duration_ns, struct error *err) {
     array_each(target, targets) {
         target->own_recording_ns = target->reply.started_ns;
@@ -37,7 +37,7 @@ static bool any_is_alive(const target_list *targets) {
     return false;
 }
 
-/* Returns how long that was. */
+/* Returns how long it waited. */
 static int64_t wait_for_duration(const target_list *targets, int64_t duration_ns) {
     int64_t began_ns = clock_ns(CLOCK_MONOTONIC), waited_ns = 0;
     fprintf(stderr, "zernel: recording for %s; Ctrl-C stops sooner\n", units_duration(duration_ns).text);
@@ -48,7 +48,7 @@ static int64_t wait_for_duration(const target_list *targets, int64_t duration_ns
     return MIN(waited_ns - waited_ns % MILLISECOND + MILLISECOND, duration_ns);
 }
 
-/* How much of the wait was recorded, given that `zernel stop` or a full disk can end a recording at any time. */
+/* Returns how much of the wait was recorded, since `zernel stop` or a full disk can end a recording at any time. */
 static int64_t time_recorded(const struct target *target, int64_t duration_ns, int64_t waited_ns) {
     int64_t recorded_ns = target->reply.stopped_ns - (target->lease_until_ns - duration_ns);
     if (!target->lease_until_ns || recorded_ns < 0 || recorded_ns >= waited_ns)
@@ -58,24 +58,24 @@ static int64_t time_recorded(const struct target *target, int64_t duration_ns, i
     return recorded_ns;
 }
 
-/* A job that has ended or cannot answer has still written something, and the report says what it lacks. Returns the
- * longest time that any recorded. */
+/* A target that has ended or cannot answer has still written something, and the report says what it lacks. Returns the
+ * longest time that any target recorded. */
 static int64_t stop_recording(target_list *targets, int64_t duration_ns, int64_t waited_ns) {
     ARRAY(struct control_message) opened = {0};
     int64_t recorded_ns = 0;
     array_each(target, targets) {
         array_push(&opened, target->reply);
     }
-    targets_send(targets, has_hold, CONTROL_STATUS, 0);
+    targets_send(targets, has_lease, CONTROL_STATUS, 0);
     array_each(target, targets) {
         int64_t own_ns = time_recorded(target, duration_ns, waited_ns);
         recorded_ns = MAX(recorded_ns, own_ns);
     }
-    targets_send(targets, has_hold, CONTROL_STOP, 0);
+    targets_send(targets, has_lease, CONTROL_STOP, 0);
     targets_flush(targets, is_still_recording);
     for (size_t i = 0; i < opened.count; i++) {
         struct target *target = &targets->items[i];
-        if (target->reply.started_ns != opened.items[i].started_ns) /* someone has begun another since */
+        if (target->reply.started_ns != opened.items[i].started_ns) /* another recording has begun since */
             target->reply = opened.items[i];
         if (target->has_failed || !target_is_alive(target))
             fprintf(stderr, "zernel: %s\n",

@@ -12,17 +12,17 @@
 #include "run/run_notes.h"
 #include "runs/store.h"
 
-struct cleaning {
+struct clean_state {
     const struct clean_options *options;
     struct report *report;
     struct table *table;
     struct clean_totals totals;
 };
 
-/* Runs that are counted together for --keep: those of one trace.d/, or of all the folders in one zernel-runs/. */
-struct series {
+/* The runs that --keep counts together: those of one trace.d/, or of all the folders in one zernel-runs/. */
+struct run_set {
     bool is_saved;
-    size_t later; /* the jobs so far that have ended */
+    size_t later; /* how many newer runs have been seen that did work and have ended */
 };
 
 /* A script may clean up between the processes of its run. */
@@ -31,20 +31,20 @@ static bool is_own_run(const struct run_info *run) {
     return own && run->leader->identity.run == own;
 }
 
-/* NULL if it may go. */
-static const char *why_kept(const struct clean_options *options, const struct series *series, const char *parent,
+/* Returns NULL if the run may be deleted. */
+static const char *why_kept(const struct clean_options *options, const struct run_set *set, const char *parent,
                             const struct stored_run *stored) {
     const struct run_info *run = stored->run;
     if (!run_is_over(run))
         return run->is_running ? "may be running" : "its parent is running";
     if (is_own_run(run))
         return "ZERNEL_RUN names it";
-    if (stored->is_user_named || (series->is_saved && saved_folder_is_renamed(parent, run)))
+    if (stored->is_user_named || (set->is_saved && saved_folder_is_renamed(parent, run)))
         return "has another name";
     if (stored->has_other_owner)
         return "another user's";
     if (options->keep &&
-        ((stored->is_linked && !series->is_saved) || (series->later < options->keep && run_has_gpu_work(run))))
+        ((stored->is_linked && !set->is_saved) || (set->later < options->keep && run_has_gpu_work(run))))
         return "latest";
     return options->older_than_ns && stored->modified_ns > clock_ns(CLOCK_REALTIME) - options->older_than_ns ? "recent"
                                                                                                              : NULL;
@@ -54,63 +54,62 @@ static const char *path_in(struct arena *arena, const char *folder, const char *
     return strcmp(folder, ".") == 0 ? name : arena_printf(arena, "%s/%s", folder, name);
 }
 
-static void clean_run(struct cleaning *cleaning, const struct series *series, const char *parent,
+static void clean_run(struct clean_state *state, const struct run_set *set, const char *parent,
                       const struct store *store, const struct stored_run *stored) {
-    struct arena *arena = &cleaning->report->arena;
+    struct arena *arena = &state->report->arena;
     const struct run_info *run = stored->run;
     const char *path = run_path(arena, path_in(arena, parent, TRACE_FOLDER), run);
-    const char *kept = why_kept(cleaning->options, series, parent, stored);
+    const char *kept = why_kept(state->options, set, parent, stored);
     int64_t timeline_bytes = 0;
-    const char *timeline =
-        series->is_saved && stored->is_linked ? saved_timeline(arena, parent, &timeline_bytes) : NULL;
+    const char *timeline = set->is_saved && stored->is_linked ? saved_timeline(arena, parent, &timeline_bytes) : NULL;
     int64_t size_bytes = (int64_t)stored->size_bytes + timeline_bytes;
-    bool deletes = !kept && !cleaning->options->is_dry_run;
+    bool deletes = !kept && !state->options->is_dry_run;
     if (deletes && (!store_delete(store, stored) || (timeline && unlink(timeline) != 0)) && errno != ENOENT) {
-        CAUTION(cleaning->report, "Cannot delete %s: %s.", path, strerror(errno));
+        CAUTION(state->report, "Cannot delete %s: %s.", path, strerror(errno));
         kept = "cannot be deleted";
-        cleaning->totals.failed++;
+        state->totals.failed++;
     }
-    struct clean_totals *totals = &cleaning->totals;
+    struct clean_totals *totals = &state->totals;
     *(kept ? &totals->kept : &totals->deleted) += 1;
     *(kept ? &totals->kept_bytes : &totals->deleted_bytes) += size_bytes;
-    table_add_row(cleaning->table, NUMBER(run->last_seen_ns), TEXT(run_end_in_words(arena, run)), NUMBER(size_bytes),
+    table_add_row(state->table, NUMBER(run->last_seen_ns), TEXT(run_end_in_words(arena, run)), NUMBER(size_bytes),
                   NUMBER((int64_t)run->processes), TEXT(kept), NUMBER(deletes && !kept),
                   TEXT(arena_strdup(arena, run->leader->identity.program)), TEXT(path));
 }
 
-/* The folder may be named by its trace.d/ too. That may be a symbolic link, whose ".." is elsewhere. */
+/* The user may name the trace.d/ itself. That may be a symbolic link, whose ".." is elsewhere. */
 static const char *parent_of(struct arena *arena, const char *name) {
     if (strcmp(basename(arena_strdup(arena, name)), TRACE_FOLDER) == 0)
         return dirname(arena_strdup(arena, name));
     return is_in_trace_folder(arena_printf(arena, "%s/.", name)) ? arena_printf(arena, "%s/..", name) : name;
 }
 
-static int clean_store(struct cleaning *cleaning, struct series *series, const char *parent, struct error *err) {
+static int clean_store(struct clean_state *state, struct run_set *set, const char *parent, struct error *err) {
     struct store store = {.trace = TRACE_DEFAULT_NAME, .user = geteuid() ?: (uid_t)-1};
     int rc = 0;
     if (!store_open(&store, AT_FDCWD, parent) && (store.parent < 0 || errno != ENOENT))
         rc = errno == ENOTDIR && is_regular_file(parent)
                  ? error_set(err, "%s is a file; give the folder that holds " TRACE_FOLDER "/", parent)
                  : error_set(err, "cannot read %s: %m",
-                             store.parent < 0 ? parent : path_in(&cleaning->report->arena, parent, TRACE_FOLDER));
+                             store.parent < 0 ? parent : path_in(&state->report->arena, parent, TRACE_FOLDER));
     for (size_t i = store.run_count; i-- > 0;) {
         const struct stored_run *stored = &store.runs[i];
-        clean_run(cleaning, series, parent, &store, stored);
-        series->later += run_has_gpu_work(stored->run) && run_is_over(stored->run);
+        clean_run(state, set, parent, &store, stored);
+        set->later += run_has_gpu_work(stored->run) && run_is_over(stored->run);
     }
     store_close(&store);
     return rc;
 }
 
-static int clean_folder(struct cleaning *cleaning, const char *name, struct error *err) {
-    struct arena *arena = &cleaning->report->arena;
+static int clean_folder(struct clean_state *state, const char *name, struct error *err) {
+    struct arena *arena = &state->report->arena;
     const char *parent = parent_of(arena, name);
-    int rc = clean_store(cleaning, &(struct series){0}, parent, err);
+    int rc = clean_store(state, &(struct run_set){0}, parent, err);
     bool holds_saved = is_same_file(name, arena_printf(arena, "%s/../" SAVED_RUNS_FOLDER, name));
     saved_list folders = saved_folders_list(arena, holds_saved ? name : path_in(arena, name, SAVED_RUNS_FOLDER));
-    struct series saved = {.is_saved = true};
+    struct run_set saved = {.is_saved = true};
     array_each(folder, &folders) {
-        rc = rc ?: clean_store(cleaning, &saved, folder->path, err);
+        rc = rc ?: clean_store(state, &saved, folder->path, err);
     }
     array_free(&folders);
     return rc;
@@ -128,12 +127,12 @@ int clean_folders(const struct clean_options *options, const char *const *folder
         {"program", "Program", .type = COLUMN_TEXT, .expendable = 1},
         {"path", "Run", .type = COLUMN_PATH},
     };
-    struct cleaning cleaning = {options, .report = report};
-    cleaning.table = report_add_table(report, columns, .key = "runs", .title = "Runs");
+    struct clean_state state = {options, .report = report};
+    state.table = report_add_table(report, columns, .key = "runs", .title = "Runs");
     int rc = 0;
     for (size_t i = 0; i < count && rc == 0; i++)
-        rc = clean_folder(&cleaning, folders[i], err);
-    *totals = cleaning.totals;
+        rc = clean_folder(&state, folders[i], err);
+    *totals = state.totals;
     SAY(report, "%s %zu run%s (%s), and %s %zu (%s).", options->is_dry_run ? "Would delete" : "Deleted",
         totals->deleted, totals->deleted == 1 ? "" : "s", units_bytes(totals->deleted_bytes).text,
         options->is_dry_run ? "keep" : "kept", totals->kept, units_bytes(totals->kept_bytes).text);

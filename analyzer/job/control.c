@@ -8,11 +8,11 @@
 
 #include "base/clock.h"
 
-/* The shim looks ten times a second, but can spend five seconds waiting for CUPTI on someone else's request. */
+/* The shim checks for a request ten times a second, but can spend five seconds waiting for CUPTI on an earlier one. */
 static const int64_t POLL_NS = 5 * MILLISECOND, CLAIM_TIMEOUT_NS = 10 * SECOND, ANSWER_TIMEOUT_NS = 30 * SECOND;
 
 struct exchange {
-    struct target *target; /* NULL once it is over */
+    struct target *target; /* NULL once the exchange is over */
     char path[64];
     const char *name;
     int folder, file; /* the file is -1 until its name is free */
@@ -23,7 +23,7 @@ enum { FAILED = -1, ANSWERED, WAITING };
 #define FAIL(exchange, format, ...) \
     error_set(&(exchange)->target->failure, "process %d " format, (exchange)->target->pid __VA_OPT__(, ) __VA_ARGS__)
 
-/* Links are not followed: in a container's file system they could lead root anywhere in this one. */
+/* Links are not followed, since one in a container's file system could send root anywhere in ours. */
 static int begin(struct exchange *exchange) {
     const struct target *target = exchange->target;
     const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -40,7 +40,8 @@ static int begin(struct exchange *exchange) {
     return rc;
 }
 
-/* Root's request is root's own for a moment, before it is handed to the job's user. */
+/* Another request has the file's name. One that root sends belongs to root for a moment, before the target's user gets
+ * it. */
 static int wait_for_other_request(struct exchange *exchange) {
     struct stat other;
     if (fstatat(exchange->folder, exchange->name, &other, AT_SYMLINK_NOFOLLOW) < 0)
@@ -56,7 +57,8 @@ static int wait_for_other_request(struct exchange *exchange) {
     return WAITING;
 }
 
-/* The whole message is written, so that the reply needs no more room. The shim takes it once it is its user's. */
+/* The whole message is written, so that the reply needs no more space. The shim claims the file once its user owns
+ * it. */
 static int write_request(struct exchange *exchange, const struct control_message *request) {
     struct control_message message = *request;
     if (message.command == CONTROL_STOP)
@@ -73,7 +75,7 @@ static int write_request(struct exchange *exchange, const struct control_message
 
 static bool read_reply(const struct exchange *exchange) {
     struct control_message message = {0};
-    /* Twice, since a read that overlaps the shim's writes may have `answered` without the rest. */
+    /* The reply is read twice, since a read that overlaps the shim's writes may see `answered` without the rest. */
     for (int i = 0; i < 2; i++)
         if (pread(exchange->file, &message, sizeof message, 0) != sizeof message || !message.answered)
             return false;
@@ -165,8 +167,8 @@ int targets_check_state(const target_list *targets, target_test *is_as_wanted, s
     return 0;
 }
 
-/* CUPTI keeps a whole buffer back while one kernel in it is unfinished, so the first flush leaves out the newest work.
- */
+/* It takes two flushes. CUPTI keeps a whole buffer back while one kernel in it is unfinished, so the first leaves out
+ * the newest work. */
 void targets_flush(target_list *targets, target_test *wanted) {
     targets_send(targets, wanted, CONTROL_FLUSH, 0);
     clock_sleep(200 * MILLISECOND);

@@ -15,7 +15,7 @@ enum check_status {
     CHECK_OK,
     CHECK_WARNING, /* a trace would lack something, but have GPU times */
     CHECK_FAILED,
-    CHECK_SKIPPED, /* as an earlier one failed */
+    CHECK_SKIPPED, /* because an earlier check failed */
 };
 
 struct check {
@@ -28,7 +28,7 @@ struct check {
 struct diagnostics {
     const char *python; /* NULL if there is none */
     const struct environment *machine;
-    struct summary *probe; /* of the job in probe.h, if that was traced */
+    struct summary *probe; /* the summary of the job in probe.h, if that was traced */
     struct arena *arena;
     const char *shim; /* NULL if it is missing */
     bool is_traced;
@@ -77,14 +77,14 @@ static struct check check_gpu(struct diagnostics *diagnostics) {
                        "for one. After an upgrade of the driver, reboot.");
 }
 
-static bool is_overdue(void *user_data __attribute__((unused)), const struct launch_progress *progress) {
+static bool has_timed_out(void *user_data __attribute__((unused)), const struct launch_progress *progress) {
     return progress->elapsed_ns > PROBE_TIMEOUT_NS;
 }
 
 static int trace_probe(struct diagnostics *diagnostics, struct launch_result *result, struct error *err) {
     struct workload probe =
         probe_workload(diagnostics->machine->python ? diagnostics->python : NULL, diagnostics->arena);
-    struct launch_options launch = {.is_quiet = true, .on_progress = is_overdue};
+    struct launch_options launch = {.is_quiet = true, .on_progress = has_timed_out};
     if (launch_run(&probe, &launch, result, err) < 0)
         return -1;
     if (result->outcome == JOB_STOPPED || result->outcome == JOB_INTERRUPTED)
@@ -125,7 +125,7 @@ static const char *cupti_fix(const char *reason) {
            "the driver and the GPU.";
 }
 
-/* CUPTI counted its releases up to 12.9, and has spelt them out since: 130200 is 13.2. */
+/* CUPTI numbered its API versions one by one up to CUDA 12.9. Since then it encodes the release: 130200 is 13.2. */
 static const char *cupti_version(struct diagnostics *diagnostics, const struct process_summary *process) {
     long number = strtol(process_version(process, "cupti") ?: "0", NULL, 10);
     return number < 10000 ? WORDS("12 (API version %ld)", number)

@@ -15,8 +15,8 @@
 #include "digest/digest.h"
 #include "job/task.h"
 
-/* "rank3.node7.4242.1760000000.zdigest". A restarted container has the host and pid that it had before, so the last
- * part is when it began. An import may say nothing of itself, and has a hash of its path there. */
+/* A name is like "rank3.node7.4242.1760000000.zdigest". A restarted container keeps its host and pid, so the last
+ * number is the start time. An imported trace may lack one, and gets a hash of its path instead. */
 static const char *digest_name(struct arena *arena, const struct process_summary *process, int64_t started_ns) {
     char *name = arena_printf(arena, "%s%s%s.%lu" DIGEST_SUFFIX,
                               process->rank == UNKNOWN ? "unranked" : arena_printf(arena, "rank%ld", process->rank),
@@ -51,7 +51,8 @@ static int save(struct digest_task *task, struct summary *summary, int64_t start
     return output_file_close(&written, rc, err);
 }
 
-/* A process that was only found is passed over if it cannot be read: a task that fails makes the launcher end all. */
+/* An unreadable process is skipped unless the user named it, because one failed task makes the launcher end them
+ * all. */
 static int digest_process(struct digest_task *task, struct discovery *run, size_t index,
                           const struct run_options *options, struct error *err) {
     struct summary summary = {0};
@@ -71,8 +72,8 @@ static uint64_t start_key(long pid, long started_s) {
     return idmap_pair((uint32_t)pid, (uint32_t)started_s);
 }
 
-/* Whether a digest, by its name, has the place of one of the run's processes and is none of them. Those of other
- * nodes may be there too, so a place is a rank, or for a process with none a host. */
+/* Whether a digest's name has the rank of one of this run's processes, but another pid or start time. For a process
+ * with no rank, the host is compared instead. Other nodes' digests may rightly be in the folder. */
 static bool is_of_other_run(const char *name, const struct idmap *starts, const struct strtab *places) {
     const char *host = strchr(name, '.'), *numbers = name + strlen(name);
     for (int dots = 0; numbers && dots < 3; dots++)
@@ -83,7 +84,7 @@ static bool is_of_other_run(const char *name, const struct idmap *starts, const 
            (strtab_find(places, name, (size_t)(host - name)) || strtab_find(places, host, (size_t)(numbers - host)));
 }
 
-/* The digests in a folder make one report, and cannot say which run they are from. */
+/* All the digests in a folder are merged into one report, so a folder with another run's digests is refused. */
 static int check_folder(const char *folder, struct discovery *run, struct error *err) {
     struct idmap starts = {0};
     struct strtab places = {0};

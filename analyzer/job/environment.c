@@ -65,7 +65,7 @@ static void add_gpu(struct environment *environment, int ordinal) {
     array_push(&environment->gpus, gpu);
 }
 
-/* Returns why there are none, or NULL. */
+/* Returns why there is no GPU, or NULL. */
 static const char *read_gpus(struct environment *environment) {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY);
     if (library) {

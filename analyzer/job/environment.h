@@ -14,7 +14,7 @@ struct environment_gpu {
     int64_t numa_node;
     const char *local_cpus;   /* lists of CPUs are like "0-15,32-47": see base/number_list.h */
     const char *allowed_cpus; /* of that process, or of this one */
-    bool is_remote;           /* those two have no CPU in common */
+    bool is_remote;           /* the two lists have no CPU in common */
 };
 
 struct numa_node {
@@ -22,7 +22,8 @@ struct numa_node {
     const char *cpus;
 };
 
-/* From a trace, all but the GPUs and nodes is that of its first process, and strings are borrowed from the summary. */
+/* From a trace, everything except the GPUs and the nodes describes its first process, and the strings are borrowed
+ * from the summary. */
 struct environment {
     bool is_from_trace, is_simulated;
     ARRAY(struct environment_gpu) gpus;
@@ -32,18 +33,18 @@ struct environment {
     const char *cuda;   /* the newest that the driver supports: "13.0" */
     const char *python, *pytorch;
 
-    bool has_variables;                 /* other profilers' traces do not */
+    bool has_variables;                 /* false for other profilers' traces */
     ARRAY(struct named_text) variables; /* those that bear on speed and memory, and are set */
 
     const char *allowed_cpus;
     double quota_cpus;             /* of its cgroup; NAN if there is none */
-    double usable_cpus;            /* the lesser of those two */
-    ARRAY(struct numa_node) nodes; /* a trace tells only of those that its GPUs are on, and not of their memory */
+    double usable_cpus;            /* the smaller of the allowed CPUs and the quota */
+    ARRAY(struct numa_node) nodes; /* a trace has only the nodes of its GPUs, without their memory */
     struct arena arena;
 };
 
-/* Each fills in a zeroed environment. The first starts CUDA in this process, though no context, and asks the
- * workload's Python, if it has one, for its versions without importing torch.  */
+/* Each fills in a zeroed environment. The first initializes CUDA in this process, without a context, and asks the
+ * workload's Python for its versions without importing torch. */
 void environment_of_machine(struct environment *environment, const struct workload *workload);
 void environment_of_trace(struct environment *environment, const struct summary *summary);
 

@@ -18,9 +18,9 @@
 #include "job/setup.h"
 #include "job/steady.h"
 
-/* Looks take no more than a fifth of one core, so that they hardly disturb the job that they measure. */
+/* Polling takes at most a fifth of one core, so that it hardly disturbs the job that it measures. */
 static const int64_t MIN_POLL_INTERVAL_NS = 250 * MILLISECOND, SLEEP_TO_POLL_RATIO = 4;
-/* A rank with no steps may be late, or on another machine, or one that never makes any. */
+/* How long to wait for a rank that has no steps. It may be late, or on another machine, or never make any. */
 static const int64_t LATE_RANK_NS = 10 * SECOND;
 /* The shim writes twice a second. */
 static const int64_t TRACE_LAG_NS = 2 * SECOND;
@@ -31,7 +31,7 @@ typedef ARRAY(const char *) setting_list;
 static int gather_settings(setting_list *settings, const struct launch_options *launch, const char *shim,
                            struct launch_result *result, struct error *err) {
     struct arena *arena = &result->arena;
-    char folder[PATH_MAX]; /* in full, as the job may change its own */
+    char folder[PATH_MAX]; /* absolute, since the job may change its directory */
     if (!realpath(result->folder, folder))
         return error_set(err, "cannot use the folder %s: %s", result->folder, strerror(errno));
     array_push(settings, setup_prepend_to_variable(arena, "LD_PRELOAD", shim));
@@ -41,7 +41,7 @@ static int gather_settings(setting_list *settings, const struct launch_options *
     array_push(settings, "ZERNEL_START");
     array_push(settings, "ZERNEL_DELAY");
     array_push(settings, "ZERNEL_DURATION");
-    if (launch->steps || launch->on_progress) /* or what it has printed may be lost when it is stopped */
+    if (launch->steps || launch->on_progress) /* otherwise its output may be lost when it is stopped */
         array_push(settings, "PYTHONUNBUFFERED=1");
     const char *hook = patches_join(arena, "watch_optimizers watch_precision after_torch", "",
                                     "after_import_of_torch(lambda: (watch_optimizers(), watch_precision()))\n");
@@ -93,10 +93,10 @@ static int start(struct process_tree *tree, const struct workload *workload, con
     return rc;
 }
 
-/* When things happened, from the job's start; 0 if they have not. */
+/* Times since the job's start; 0 for what has not happened yet. */
 struct step_times {
-    int64_t stepped_ns;    /* the latest step that counts, or of the optimizer's first two */
-    int64_t updated_ns[2]; /* those two */
+    int64_t stepped_ns;    /* of the latest steady step, or of the optimizer's first or second step */
+    int64_t updated_ns[2]; /* of the optimizer's first two steps */
 };
 
 static enum optimizer_seen optimizer_of(const char *folder, bool is_in_trace) {
@@ -105,10 +105,11 @@ static enum optimizer_seen optimizer_of(const char *folder, bool is_in_trace) {
     return is_in_trace ? OPTIMIZER_STEPPED : OPTIMIZER_UNSEEN;
 }
 
-/* Until the trace shows the optimizer, a validation or the micro-batches of one step can pass for steps. It never shows
- * one that runs on the CPU or within a graph, so it is given the time of one more step. */
-static bool awaits_training(const struct launch_options *launch, const struct launch_result *result,
-                            const struct steady_steps *steady, struct step_times *times) {
+/* Until the trace shows the optimizer, a validation pass or the micro-batches of one step can look like steps. The
+ * trace never shows an optimizer that runs on the CPU or inside a graph, so the wait ends one step after the second
+ * update. */
+static bool waits_for_optimizer(const struct launch_options *launch, const struct launch_result *result,
+                                const struct steady_steps *steady, struct step_times *times) {
     static const char *const update_notes[] = {"optimizer 1", "optimizer 2"};
     if (!notes_have(result->folder, "optimizer 0"))
         return launch->expects_training && !steady->has_update;
@@ -119,8 +120,8 @@ static bool awaits_training(const struct launch_options *launch, const struct la
     return !times->updated_ns[1] || (!steady->has_update && result->elapsed_ns < shown_ns);
 }
 
-/* Returns whether the job has done enough. Steps that do not train must be there in two looks running, since a
- * model's layers, as they are set up, can pass for steps until the real ones begin. */
+/* Returns whether the job can be stopped. Steps that do not train must be seen in two polls in a row, since setting up
+ * a model's layers can look like steps until the real ones begin. */
 static bool poll_trace(struct follower *follower, const struct launch_options *launch, struct launch_result *result,
                        struct step_times *times) {
     struct live_status status = {0};
@@ -128,7 +129,7 @@ static bool poll_trace(struct follower *follower, const struct launch_options *l
     bool is_read = follower_look(follower, &status, &ignored) == 0;
     struct steady_steps steady = steady_steps_of(&status.summary, launch, true);
     result->optimizer = optimizer_of(result->folder, steady.has_update);
-    if (awaits_training(launch, result, &steady, times))
+    if (waits_for_optimizer(launch, result, &steady, times))
         steady.count = 0;
     bool was_reached = result->steps == steady.count;
     bool is_enough = launch->steps && steady.count == launch->steps &&
@@ -164,7 +165,7 @@ static enum job_outcome monitor(struct process_tree *tree, struct follower *foll
     }
 }
 
-/* A shim that does not answer leaves a trace that says that it is unfinished, which is then the truth. */
+/* Asks the job's shims to finish their traces. If one does not answer, its trace rightly says that it is unfinished. */
 static void finish_traces(const struct process_tree *tree) {
     pid_list pids = {0};
     target_list targets = {0};
@@ -216,7 +217,7 @@ int launch_run(const struct workload *workload, const struct launch_options *lau
     return rc;
 }
 
-/* ": " and the last line that a quiet job printed, which usually names the cause; or "". */
+/* Returns ": " and the last line that a quiet job printed, which usually names the cause; or "". */
 static const char *last_log_line(struct arena *arena, const char *log) {
     char text[400] = "";
     FILE *file = log ? fopen(log, "re") : NULL;

@@ -3,17 +3,17 @@
  *
  * The shim goes first in LD_PRELOAD, before what is there already. The job's standard output goes to standard error,
  * so a report is never mixed with it. To stop a job, its shims are asked to finish their traces, and then its whole
- * process tree is ended (see tree.h). Nothing of the job is left running on return, however it ended. */
+ * process tree is ended (see process_tree.h). Nothing of the job is left running on return, however it ended. */
 #pragma once
 
 #include "job/workload.h"
 #include "live/follow.h"
 
-/* How things stand, some times a second while the trace is short and less often later. */
+/* The job's progress. It is given a few times a second while the trace is short, and less often later. */
 struct launch_progress {
     int64_t elapsed_ns;
     const struct summary *summary; /* of all the trace so far, with no findings; NULL until there is one */
-    size_t steps;                  /* whole steady ones, of the process that has made the fewest */
+    size_t steps;                  /* complete steady steps, in the process that has made the fewest */
 };
 
 /* Zeroed, the job runs to its end and its trace is temporary. */
@@ -24,7 +24,7 @@ struct launch_options {
     size_t warmup;
     struct step_options step_options;
 
-    bool expects_training; /* wait for it, as for a job that has built an optimizer */
+    bool expects_training; /* wait for training steps, as for a job that has built an optimizer */
 
     const char *save; /* keep the run, in a new folder inside this one */
     bool is_quiet;    /* the job's output goes to job.log in the folder, its input is empty, and nothing is printed */
@@ -32,9 +32,9 @@ struct launch_options {
     /* Changes to the job's environment, ending in NULL: "NAME=value", or "NAME" to remove one. */
     const char *const *environment;
 
-    /* Python source (see base/embed.h) that every Python in the job runs at start-up, before the script and before
-     * torch is imported. It can leave files in $ZERNEL_JOB_FOLDER. A job that is stopped runs no atexit handlers.
-     * With any, even "", and for a job that may be stopped, its optimizers and its choices of precision are watched. */
+    /* Python source that every Python in the job runs at start-up, before the script and before torch is imported. It
+     * can leave files in $ZERNEL_JOB_FOLDER. A job that is stopped runs no atexit handlers. The job's optimizers and
+     * choices of precision are watched if there is a hook, even "", or if the job may be stopped. */
     const char *hook;
 
     bool (*on_progress)(void *user_data, const struct launch_progress *progress); /* optional; true stops the job */
@@ -44,13 +44,14 @@ struct launch_options {
 enum job_outcome {
     JOB_SUCCEEDED,   /* by itself, with status 0 */
     JOB_FAILED,      /* by itself, with another status or by a signal */
-    JOB_STOPPED,     /* stopped: it had made its steps, or `watch` said so */
+    JOB_STOPPED,     /* stopped: it had made its steps, or `on_progress` asked */
     JOB_TIMED_OUT,   /* stopped: no step came in time */
     JOB_INTERRUPTED, /* stopped: Ctrl-C */
 };
 
 /* A job that has built an optimizer is not stopped before that has stepped twice, since the second step is the first
- * with its state in memory. Until then no step counts. A hook sees PyTorch's optimizers, and the trace shows others. */
+ * with the optimizer's state in memory. Until then no step counts. The hook sees PyTorch's optimizers, and the trace
+ * shows others. */
 enum optimizer_seen { OPTIMIZER_UNSEEN, OPTIMIZER_BUILT, OPTIMIZER_STEPPED };
 
 struct launch_result {
@@ -59,7 +60,7 @@ struct launch_result {
     int64_t elapsed_ns;
     const char *folder; /* give this to run_analyze */
     bool has_trace;     /* false if no process of the job used CUDA */
-    size_t steps;       /* the steady ones seen while it ran; a stopped job has made a few more than were asked for */
+    size_t steps;       /* the steady steps seen while it ran; a stopped job has made a few more */
     enum optimizer_seen optimizer;
     struct precision_choices choices;
 
@@ -69,22 +70,20 @@ struct launch_result {
     struct arena arena;
 };
 
-/* Fills in a zeroed `launched`, which the caller frees either way. Fails only if the job could not be started: a
- * missing script, Python or shim, or no GPU for a script. How it ended is for the caller, or launch_result_check, to
- * judge.
- */
+/* Fills in a zeroed result, which the caller frees either way. Fails only if the job could not be started: a missing
+ * script, Python or shim, or no GPU for a script. launch_result_check says whether it ended well. */
 int launch_run(const struct workload *workload, const struct launch_options *launch, struct launch_result *result,
                struct error *err);
 
 /* Fails, with the cause, if the job failed, never used a GPU, or was stopped before it had made a step. */
 int launch_result_check(const struct launch_result *result, struct error *err);
 
-/* A sentence for the report if the job was stopped before any optimizer had stepped; else NULL. */
+/* Returns a caution for the report if the job was stopped before any optimizer had stepped; else NULL. */
 const char *launch_result_caution(const struct launch_result *result);
 
 /* Deletes the folder too, unless it was to be saved and holds a trace. Leaves it zeroed. */
 void launch_result_free(struct launch_result *result);
 
-/* Says on standard error, before the first of them, that the job will be run so many times and that its side effects
- * repeat. `at_most` is for a search, which may need fewer. */
+/* Warns on standard error that the job will be run so many times, and that its side effects repeat.
+ * `at_most` is for a search, which may need fewer. */
 void launch_announce(const struct workload *workload, size_t runs, bool at_most);

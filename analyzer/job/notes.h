@@ -1,4 +1,4 @@
-/* What start-up hooks learn inside the job's Pythons, which a trace does not tell. patches/note.py writes the lines. */
+/* Reads notes.txt, in which start-up hooks record facts about the job that a trace lacks. patches/note.py writes it. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,9 +8,9 @@
 
 enum { MAX_NOTE_BYTES = 2048 };
 
-/* The notes in a job's folder so far, or NULL if there are none. The caller closes the file. */
+/* Opens the notes in a job's folder, or returns NULL if there are none yet. The caller closes the file. */
 FILE *notes_open(const char *folder);
 
-/* The rest of the first that begins with this text, or NULL; and whether there is one. */
+/* notes_find returns the rest of the first line that begins with this text, or NULL. */
 const char *notes_find(struct arena *arena, const char *folder, const char *text);
 bool notes_have(const char *folder, const char *text);

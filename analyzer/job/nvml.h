@@ -16,7 +16,7 @@ struct nvml_reading {
 /* Returns how many GPUs there are, which is at least one, or fails. */
 int nvml_open(struct error *err);
 
-/* After nvml_open. The name may be NULL. */
+/* Call these after nvml_open. The name may be NULL. */
 const char *nvml_name(struct arena *arena, int index);
 struct nvml_reading nvml_read(int index);
 

@@ -1,5 +1,4 @@
-/* The part of NVML that the analyzer uses, as a CUDA installation need not have nvml.h. A test holds it to that header.
- */
+/* The part of NVML that the analyzer uses, since nvml.h may not be installed. A test checks it against that header. */
 #pragma once
 
 #ifndef NVML_API_VERSION

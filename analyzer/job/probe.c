@@ -22,13 +22,13 @@ EMBED(probe_source, "analyzer/job/probe.py");
 
 int probe_run(struct error *err) {
     enum { BYTES = 1 << 20 };
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *user_data = NULL;
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY), *context = NULL;
     uint64_t memory = 0;
     if (!driver)
         return error_set(err, "NVIDIA's driver (libcuda.so.1) is not installed");
     CALL(cuInit, (unsigned), 0);
-    CALL(cuDevicePrimaryCtxRetain, (void **, int), &user_data, 0);
-    CALL(cuCtxSetCurrent, (void *), user_data);
+    CALL(cuDevicePrimaryCtxRetain, (void **, int), &context, 0);
+    CALL(cuCtxSetCurrent, (void *), context);
     CALL(cuMemAlloc_v2, (uint64_t *, size_t), &memory, BYTES);
     CALL(cuMemsetD8_v2, (uint64_t, unsigned char, size_t), memory, 0, BYTES);
     CALL(cuCtxSynchronize, (void));

@@ -6,6 +6,6 @@
 /* Does the work in this process. */
 int probe_run(struct error *err);
 
-/* A command that does it: in this Python, where the shim sees what it would in a script; or with NULL, in this program,
- * as `zernel doctor --probe`. */
+/* Returns a command that does the work. With a Python, the shim sees what it would in a script. With NULL, the command
+ * is `zernel doctor --probe`. */
 struct workload probe_workload(const char *python, struct arena *arena);

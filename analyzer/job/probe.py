@@ -1,4 +1,4 @@
-"""What probe.c does, for a Python to do."""
+"""The same memset as in probe.c, for the job's Python to run."""
 
 import ctypes
 import sys

@@ -18,7 +18,7 @@ struct process_entry {
     pid_t pid, parent;
 };
 
-/* 0 if it has gone. The line is "PID (NAME) STATE PARENT ...", and a name may hold anything. */
+/* Returns 0 if the process has gone. The line is "PID (NAME) STATE PARENT ...", and a name may hold anything. */
 static pid_t parent_of(pid_t pid) {
     char path[32], line[256] = "";
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
@@ -70,7 +70,7 @@ static bool reap(pid_t command, int status_pipe) {
     return pid >= 0;
 }
 
-/* All are held still first, so that none outlives another for long enough to complain of it, or to replace it. */
+/* All the processes are stopped first, so that none sees another die and complains of it or restarts it. */
 static void end_descendants(void) {
     signal_descendants(SIGSTOP);
     signal_descendants(SIGTERM);
@@ -92,7 +92,8 @@ static _Noreturn void execute(const char *const *command, const char *const *set
     _exit(127);
 }
 
-/* SIGTERM, from the program or for its death, ends the tree. The keeper takes no other signal but SIGCHLD. */
+/* The supervisor ends the tree on SIGTERM, which this program sends and which its death sends too. It blocks every
+ * other signal except SIGCHLD. */
 static _Noreturn void supervise(pid_t program, int status_pipe, const sigset_t *mask, const char *const *command,
                                 const char *const *settings, const int streams[3]) {
     setsid();
@@ -138,7 +139,7 @@ bool process_tree_wait(struct process_tree *tree, int64_t ns) {
     if (!tree->has_ended && poll(&(struct pollfd){tree->status_pipe, POLLIN, 0}, 1, (int)(ns / MILLISECOND)) > 0) {
         tree->has_ended = true;
         if (read(tree->status_pipe, &tree->status, sizeof tree->status) != sizeof tree->status)
-            tree->status = W_EXITCODE(0, SIGKILL); /* as the keeper must have been */
+            tree->status = W_EXITCODE(0, SIGKILL); /* the supervisor itself must have been killed */
     }
     return tree->has_ended;
 }

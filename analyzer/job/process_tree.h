@@ -1,8 +1,8 @@
 /* A command and every process that descends from it.
  *
- * A keeper process stands between. It adopts orphans, so a worker that starts a session of its own or outlives its
- * parent is still found, and nothing else ever is. It has its own session, so Ctrl-C reaches only this program; and
- * it ends the tree if this program dies, by whatever signal. */
+ * A supervisor process is the command's parent. It adopts orphans, so it finds a worker that starts its own session or
+ * outlives its parent, and never an unrelated process. It has its own session, so Ctrl-C reaches only this program. It
+ * ends the tree if this program dies. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,9 +14,9 @@
 
 struct process_tree {
     pid_t supervisor;
-    int status_pipe; /* the keeper writes the command's status here */
-    bool has_ended;  /* the command itself, whatever it has left running */
-    int status;      /* then: as from waitpid */
+    int status_pipe; /* the supervisor writes the command's exit status here */
+    bool has_ended;  /* the command has, though its descendants may still run */
+    int status;      /* as from waitpid, once it has ended */
 };
 
 typedef ARRAY(pid_t) pid_list;
@@ -26,11 +26,11 @@ typedef ARRAY(pid_t) pid_list;
 int process_tree_start(struct process_tree *tree, const char *const *command, const char *const *settings,
                        const int streams[3], struct error *err);
 
-/* Returns `has_ended`, as soon as that is true, a signal is caught or the time has passed. */
+/* Waits until the command ends, a signal is caught or the time has passed. Returns `has_ended`. */
 bool process_tree_wait(struct process_tree *tree, int64_t ns);
 
 /* Adds the processes that there are now, parents first. */
 void process_tree_list(const struct process_tree *tree, pid_list *pids);
 
-/* Sends them all SIGTERM, and SIGKILL to those that linger. Returns when none is left. */
+/* Sends SIGTERM to every process, and SIGKILL to those that do not exit. Returns when none is left. */
 void process_tree_end(struct process_tree *tree);

@@ -23,7 +23,7 @@ saved_list saved_folders_list(struct arena *arena, const char *parent) {
         if (*entries[i]->d_name == '.' || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
             stat(arena_printf(arena, "%s/" TRACE_FOLDER, path), &status) != 0)
             continue;
-        /* Without this name, the time stays that of trace.d/. */
+        /* If trace.zst is missing, the time remains that of trace.d/. */
         stat(arena_printf(arena, "%s/" TRACE_DEFAULT_NAME, path), &status);
         array_push(&folders, (struct saved_folder){path, status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec});
     }
@@ -32,7 +32,8 @@ saved_list saved_folders_list(struct arena *arena, const char *parent) {
     return folders;
 }
 
-/* A launch gives its folder's path as ZERNEL_RUN. Release 0.1.0 did not, which leaves only the form of the name. */
+/* A traced run has its folder's path as ZERNEL_RUN. Runs saved by release 0.1.0 do not, so only the form of their name
+ * can be checked. */
 bool saved_folder_is_renamed(const char *folder, const struct run_info *run) {
     char path[PATH_MAX];
     if (run->leader->identity.run)

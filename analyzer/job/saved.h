@@ -20,5 +20,5 @@ saved_list saved_folders_list(struct arena *arena, const char *parent);
 /* Whether the user has renamed or moved the folder since this run was saved in it. */
 bool saved_folder_is_renamed(const char *folder, const struct run_info *run);
 
-/* The timeline that Zernel exported into the folder, or NULL. */
+/* Returns the path of the timeline that Zernel exported into the folder, or NULL. */
 const char *saved_timeline(struct arena *arena, const char *folder, int64_t *size_bytes);

@@ -15,7 +15,7 @@ static char *without_last(struct target *target, const char *text, char separato
     return copy;
 }
 
-/* A path of the job's, as it can be reached from here while the job runs. */
+/* Returns the path by which this program reaches one of the target's files while the target runs. */
 static const char *local_path(struct target *target, const char *path) {
     const char *through_proc =
         arena_printf(&target->arena, "/proc/%d/%s%s", target->pid, *path == '/' ? "root" : "cwd/", path);

@@ -1,15 +1,15 @@
-/* The files of the recording that a job's last reply names, wherever it runs. */
+/* Finds the files of the recording that a target's last reply names, even in a container. */
 #pragma once
 
 #include "job/target.h"
 #include "run/discover.h"
 
-/* Opens their folder, which then stays within reach even if the job ends and its mount namespace with it. */
+/* Opens the recording's folder, so that it can still be read if the target ends and its mount namespace goes. */
 int segments_open(struct target *target, struct error *err);
 
-/* Adds those that there are now in the held folder. The paths last as long as the job. */
+/* Adds the paths of the segments that are in that folder now. They last as long as the target. */
 int segments_list(struct target *target, path_list *paths, struct error *err);
 
-/* What a person should give `zernel analyze` for that recording: the trace's name if it leads there, else a pattern.
+/* Returns what to give `zernel analyze` for the recording: the trace's name if it leads there, else a pattern. Returns
  * NULL if there has been no recording. */
 const char *segments_display_path(struct target *target);

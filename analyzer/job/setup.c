@@ -19,7 +19,7 @@
 EMBED(sitecustomize, "analyzer/job/sitecustomize.py");
 
 const char *setup_find_shim(struct arena *arena, struct error *err) {
-    /* The last is for the builds in build/sanitize and the like. */
+    /* The last place is for the builds in build/sanitize and the like. */
     static const char *const places[] = {".", "../lib", ".."};
     char folder[PATH_MAX] = "/", shim[PATH_MAX];
     if (realpath("/proc/self/exe", folder))

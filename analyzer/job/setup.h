@@ -4,19 +4,20 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* libzernel_trace.so, beside this program or in ../lib; or NULL. */
+/* Finds libzernel_trace.so beside this program or in ../lib. Returns NULL after a failure. */
 const char *setup_find_shim(struct arena *arena, struct error *err);
 
-/* Fails, saying why, unless CUDA starts here and has a device. The driver is tried in a child, and leaves no mark. */
+/* Fails with the reason unless CUDA starts here and has a device. A child process loads the driver, so this one does
+ * not. */
 int setup_check_gpu(struct error *err);
 
 /* Makes a new folder and returns its path: PARENT/NAME-1, or the next that is free. A NULL parent means $TMPDIR,
  * and a temporary folder: see base/temporary.h. */
 const char *setup_make_folder(struct arena *arena, const char *parent, const char *name, struct error *err);
 
-/* Puts a start-up hook into the folder, and returns the setting that makes Python run it; or NULL. */
+/* Writes a start-up hook into the folder, and returns the PYTHONPATH setting that makes Python run it; or NULL. */
 const char *setup_install_hook(struct arena *arena, const char *folder, const char *source, struct error *err);
 void setup_remove_hook(const char *folder);
 
-/* The setting "NAME=entry:...", followed by what the variable holds now. */
+/* Returns "NAME=entry:", followed by what the variable holds now. */
 const char *setup_prepend_to_variable(struct arena *arena, const char *name, const char *entry);

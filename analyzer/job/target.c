@@ -71,7 +71,7 @@ static pid_t find_writer(const struct target *target) {
     return writer;
 }
 
-/* The files that it runs code from. */
+/* Lists the files that the process has mapped as executable. */
 static void list_binaries(const struct target *target, struct strtab *paths) {
     FILE *maps = open_stream(target, "maps");
     char *line = NULL;
@@ -186,7 +186,7 @@ int target_check_shim(const struct target *target, struct error *err) {
     return 0;
 }
 
-/* The letter that ps shows, or 0 if the thread has gone. */
+/* Returns the state letter that ps shows, or 0 if the thread has gone. */
 static char writer_state(const struct target *target) {
     char path[32], text[128];
     snprintf(path, sizeof path, "task/%d/stat", target->writer);

@@ -79,7 +79,7 @@ static int analyze(const path_list *paths, struct selection selection, struct ru
     return run_analyze(paths->items, paths->count, options, summary, err);
 }
 
-/* A job that hangs or idles has nothing in the time asked for, and what it did last is then the best answer. */
+/* A target that hangs or idles has no events in the time asked for. Its last activity is then the best answer. */
 static int analyze_last(const path_list *paths, struct interval recent, struct run_options *options,
                         struct summary *summary, bool *was_quiet, struct error *err) {
     struct selection by_clock = {.from = {MOMENT_ON_CLOCK, recent.start_ns}, .to = {MOMENT_ON_CLOCK, recent.end_ns}};

@@ -6,11 +6,11 @@
 #include "base/numbers.h"
 #include "runs/identity.h"
 
-/* Innermost first: mpirun may itself run under Slurm. A batch script has no step, so it is no task. */
+/* The innermost launcher comes first, since mpirun may itself run under Slurm. A Slurm batch script is not a task. */
 static const struct launcher {
     const char *index, *count;
     const char *node_index, *node_count;
-    const char *node_list; /* the tasks of the node, between commas, where no variable counts them */
+    const char *node_list; /* the node's tasks, separated by commas, if no variable counts them */
 } launchers[] = {
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE", NULL},
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", NULL},

@@ -1,4 +1,4 @@
-/* Which one this process is of the tasks that a cluster's launcher started, as its variables say. */
+/* This process's index among the tasks that mpirun or srun started, from the launcher's variables. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,5 +8,5 @@ struct task_index {
     size_t index, count;
 };
 
-/* Among all tasks, or among those of this node. Where the launcher does not say, or there is none, it is 0 of 1. */
+/* Counts all the tasks, or only this node's. If there is no launcher, or it does not say, the result is 0 of 1. */
 struct task_index task_index_find(bool on_node);

@@ -7,7 +7,7 @@
 
 enum { MAX_NODES = 1024 };
 
-/* What follows `key` and any blanks, on the first line that holds it; NULL if none does. */
+/* Returns what follows `key` and any blanks on the first line that holds it, or NULL. */
 static char *read_after(struct arena *arena, const char *path, const char *key) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
@@ -33,7 +33,7 @@ static const char *if_list(const char *text) {
     return text && number_list_is_valid(text) ? text : NULL;
 }
 
-/* The second version's cpu.max is "QUOTA PERIOD". No quota is spelt "max", or -1 in the first. */
+/* In cgroup v2, cpu.max is "QUOTA PERIOD". No quota is written as "max" there, and as -1 in v1. */
 static double quota_in(struct arena *arena, const char *folder) {
     char *max = read_line(arena, folder, "cpu.max"), *rest;
     double quota = strtod(max ?: read_line(arena, folder, "cpu.cfs_quota_us") ?: "", &rest);
@@ -41,7 +41,7 @@ static double quota_in(struct arena *arena, const char *folder) {
     return quota > 0 && period > 0 ? quota / period : NAN;
 }
 
-/* The tightest on the way up, since a pod's or a job's lies some levels above the process. */
+/* Returns the smallest quota of the cgroup and its ancestors, since a pod's or a job's is set some levels up. */
 static double quota_under(struct arena *arena, const char *mount, const char *key) {
     char *group = read_after(arena, "/proc/self/cgroup", key);
     double tightest = quota_in(arena, mount);

@@ -45,7 +45,7 @@ static int refresh(const struct watch *watch, struct follower *follower, size_t 
 }
 
 static int follow(const struct watch *watch, struct follower *follower, struct error *err) {
-    /* With a count the frames are wanted afterwards, so they are printed in turn. */
+    /* With --count the user wants to read the frames afterwards, so they are printed one after another. */
     bool has_screen = screen_is_possible() && watch->output.render == render_text && !watch->is_quiet && !watch->count;
     interrupts_catch();
     if (has_screen)

@@ -9,7 +9,7 @@
 
 enum workload_kind { WORKLOAD_NONE, WORKLOAD_TRACE, WORKLOAD_SCRIPT, WORKLOAD_COMMAND };
 
-/* It borrows its strings, so a variant, such as one with `{batch}` filled in, is just another value. */
+/* A workload borrows its strings, so a variant, such as one with `{batch}` filled in, is just a copy. */
 struct workload {
     enum workload_kind kind;
     const char *const *words; /* the traces; the script and its arguments; or the command and its arguments */
@@ -21,10 +21,10 @@ static inline bool workload_runs(const struct workload *workload) {
     return workload->kind == WORKLOAD_SCRIPT || workload->kind == WORKLOAD_COMMAND;
 }
 
-/* By its name, or else by its first line. */
+/* Goes by the file's name, or else by its first line. */
 bool is_python_script(const char *path);
 
-/* The words to execute, ending in NULL. Fails if the script, the Python or the program is missing. */
+/* Returns the words to execute, ending in NULL. Fails if the script, the Python or the program is missing. */
 const char **workload_command(const struct workload *workload, struct arena *arena, struct error *err);
 
 /* The file that would be executed for this name, or NULL. */
@@ -33,8 +33,8 @@ const char *program_find(struct arena *arena, const char *name);
 /* The Python that runs scripts, as the user would name it; NULL if there is none. */
 const char *workload_python(const struct workload *workload, struct arena *arena);
 
-/* As it could be typed into a shell after `zernel profile run`: "train.py --lr 0.1", or "-- ./train 'a b'". */
+/* Returns the workload as it would be typed after `zernel profile run`: "train.py --lr 0.1", or "-- ./train 'a b'". */
 const char *workload_text(const struct workload *workload, struct arena *arena);
 
-/* The word itself, or else in single quotes. */
+/* Puts the word in single quotes if a shell needs them. */
 const char *shell_quoted(struct arena *arena, const char *word);

@@ -20,7 +20,7 @@ bool screen_is_possible(void) {
     return isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
 }
 
-/* These two also run in a signal handler. */
+/* enter and leave also run in a signal handler. */
 static bool enter(void) {
     struct termios keys = keyboard;
     keys.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
@@ -35,7 +35,7 @@ static bool leave(void) {
     return write(STDOUT_FILENO, LEAVE, strlen(LEAVE)) > 0;
 }
 
-/* Any handler cuts the wait short, which is all that a change of size needs. */
+/* Any handler cuts screen_wait short, which is all that a resize needs. */
 static void on_signal(int number) {
     if (number != SIGTSTP)
         return;

@@ -6,7 +6,7 @@
 /* Whether standard output is a terminal that can do this. */
 bool screen_is_possible(void);
 
-/* Ending brings back what the terminal showed before, and its settings. */
+/* screen_end restores what the terminal showed before, and its settings. */
 void screen_begin(void);
 void screen_end(void);
 

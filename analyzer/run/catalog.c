@@ -6,7 +6,7 @@
 
 typedef ARRAY(struct run_member *) member_list;
 
-/* The segment's own reader goes first, as it can say best what is wrong with a file. */
+/* The segment reader opens the file first, since it gives the best message for a damaged one. */
 struct catalog_entry *catalog_add(struct catalog *catalog, const char *path, struct error *err) {
     struct segment *file = &catalog->file;
     struct chunk first;
@@ -23,7 +23,7 @@ struct catalog_entry *catalog_add(struct catalog *catalog, const char *path, str
     return array_last(&catalog->entries);
 }
 
-/* A copy that was taken while the job ran is shorter than the original, but it is what the user asked for if named. */
+/* Of the copies of one segment, one that the user named comes first, and then the longest. */
 static int compare_entries(const void *left, const void *right) {
     const struct catalog_entry *a = left, *b = right;
     int order = identity_compare_recordings(&a->member.identity, &b->member.identity)
@@ -43,8 +43,8 @@ static bool is_shims_link(const struct catalog *catalog, const struct catalog_en
     return false;
 }
 
-/* A job moves the link to itself as it ends, unless it is killed. And a launcher may have taken a link that was free.
- */
+/* Finds the run that trace.zst stands for. A job points the link at itself as it ends, but a killed job cannot, and a
+ * launcher may have created the link first. */
 static const struct run_info *run_of_link(const struct catalog *catalog, const struct catalog_entry *link,
                                           bool is_following) {
     const struct run_info *linked = link->member.run, *latest = linked, *running = NULL;
@@ -61,12 +61,12 @@ static const struct run_info *run_of_link(const struct catalog *catalog, const s
     return is_following && running && !latest->is_running ? running : latest;
 }
 
-/* One that failed before it could work has taken the trace's name. */
+/* A process that failed before it did any work counts too, if its file has the trace's name. */
 static bool counts_as_job(const struct catalog_entry *entry) {
     return run_is_job(entry->member.run) || (!entry->is_stored && !entry->member.run->leader->is_launcher);
 }
 
-static void want_latest_runs(struct catalog *catalog, struct idmap *runs) {
+static void select_latest_runs(struct catalog *catalog, struct idmap *runs) {
     ARRAY(const struct catalog_entry *) latest = {0}; /* by folder */
     array_each(entry, &catalog->entries) {
         if (entry->scope != SCOPE_LATEST_RUN)
@@ -83,7 +83,7 @@ static void want_latest_runs(struct catalog *catalog, struct idmap *runs) {
     array_free(&latest);
 }
 
-static void want_named_runs(struct catalog *catalog, bool is_following, struct idmap *runs) {
+static void select_named_runs(struct catalog *catalog, bool is_following, struct idmap *runs) {
     array_each(entry, &catalog->entries) {
         if (entry->scope != SCOPE_GROUP)
             continue;
@@ -99,7 +99,7 @@ static void want_named_runs(struct catalog *catalog, bool is_following, struct i
     }
 }
 
-/* A launcher has nothing to report, and under srun a rank that is not one of the job's. */
+/* A launcher has nothing to report, and under srun it has a rank that is not one of the job's. */
 static void leave_out_launchers(struct catalog *catalog) {
     bool has_worker = false;
     array_each(entry, &catalog->entries) {
@@ -119,8 +119,8 @@ void catalog_choose(struct catalog *catalog, bool is_following) {
     }
     if (!runs_find(members.items, members.count, 3 * TRACE_HEARTBEAT_NS))
         must_have(NULL);
-    want_named_runs(catalog, is_following, &runs);
-    want_latest_runs(catalog, &runs);
+    select_named_runs(catalog, is_following, &runs);
+    select_latest_runs(catalog, &runs);
     runs_mark_helpers(members.items, members.count);
     array_each(entry, &catalog->entries) {
         entry->wanted = entry->scope == SCOPE_SEGMENT || (is_following && entry->scope == SCOPE_LATEST_RUN) ||

@@ -33,7 +33,7 @@ static void note_skipped(struct search *search, const struct error *why) {
 
 enum path_role { PATH_FOLDER, PATH_REQUESTED_SEGMENTS, PATH_NEARBY_SEGMENTS, PATH_FILE };
 
-/* Gives the same id each time that one file is put to one use, or 0 if it is not there. */
+/* Gives the same id each time for one file in one role, or 0 if the file does not exist. */
 static uint32_t path_id(struct search *search, const char *path, enum path_role role) {
     struct stat status;
     if (stat(*path ? path : ".", &status) < 0)
@@ -83,7 +83,7 @@ static int list_folder(struct search *search, const char *folder, path_list *pat
     return 0;
 }
 
-/* `usual` has the fields that all of them share. */
+/* `shared` has the fields that all the new entries get. */
 static void add_segments(struct search *search, const path_list *paths, const struct catalog_entry *shared) {
     array_each(path, paths) {
         struct error why;
@@ -138,7 +138,7 @@ static int add_other_format(struct search *search, const char *path, bool named,
     return rc;
 }
 
-/* Leaves those that may be segments. A .zst can be a pack too, or a wrapper round another format. */
+/* Moves the files of other formats out of `paths`. A .zst can be a segment, a pack, or another format compressed. */
 static path_list take_other_formats(path_list *paths) {
     path_list others = {0};
     size_t kept = 0;
@@ -167,10 +167,10 @@ bool is_own_json(const char *path) {
     return is_read && (text_starts_with(head, beginnings[0]) || text_starts_with(head, beginnings[1]));
 }
 
-static void add_other_formats(struct search *search, const path_list *paths, bool takes_own) {
+static void add_other_formats(struct search *search, const path_list *paths, bool wants_own_exports) {
     array_each(path, paths) {
         struct error why;
-        if (is_own_json(*path) == takes_own && add_other_format(search, *path, false, &why) < 0)
+        if (is_own_json(*path) == wants_own_exports && add_other_format(search, *path, false, &why) < 0)
             note_skipped(search, &why);
     }
 }
@@ -216,12 +216,12 @@ static int add_folder(struct search *search, const char *folder, struct error *e
 bool is_in_trace_folder(const char *path) {
     char *folder = must_have(strndup(path, (size_t)(basename(path) - path)));
     char *real = realpath(*folder ? folder : ".", NULL);
-    /* By its name too, as trace.d may be a symbolic link to another disk. */
-    bool is = (real && strcmp(basename(real), TRACE_FOLDER) == 0) || strcmp(folder, TRACE_FOLDER "/") == 0 ||
-              text_ends_with(folder, "/" TRACE_FOLDER "/");
+    /* The name is checked too, since trace.d may be a symbolic link to another disk. */
+    bool is_inside = (real && strcmp(basename(real), TRACE_FOLDER) == 0) || strcmp(folder, TRACE_FOLDER "/") == 0 ||
+                     text_ends_with(folder, "/" TRACE_FOLDER "/");
     free(folder);
     free(real);
-    return is;
+    return is_inside;
 }
 
 static const char *folder_of(struct search *search, const char *path) {
@@ -257,7 +257,7 @@ static int add_file(struct search *search, const char *path, struct error *err) 
     return 0;
 }
 
-/* trace.d/<host>.<pid>.<start> is no file. Returns whether there is such a recording. */
+/* The path trace.d/<host>.<pid>.<start> names a recording, not a file. Returns whether that recording exists. */
 static bool add_recording(struct search *search, const char *path) {
     struct identity named;
     if (!is_in_trace_folder(path) ||

@@ -7,7 +7,7 @@
  *   any other trace       the processes in it
  *
  * Files are told apart by what they hold, not by name, and each is read once however often it is reached.
- * Segments are held open, and as long as they were when found, until the discovery is freed. */
+ * Segments stay open until the discovery is freed, and are read only up to the size that they had when found. */
 #pragma once
 
 #include "import/importer.h"
@@ -19,11 +19,11 @@ struct found_process {
     const char **paths; /* its segments, in order */
     size_t path_count;
     int64_t part; /* see struct input */
-    bool named;   /* if not, the user did not ask for it by name, and failing to read it should not stop the rest */
+    bool named;   /* by the user; if not, failing to read it must not stop the rest */
 
-    /* NULL, or false, for any other format. */
+    /* These are NULL or false for formats other than Zernel's own. */
     struct file_region *regions;     /* of the segments */
-    const struct identity *identity; /* by its newest segment */
+    const struct identity *identity; /* from its newest segment */
     bool has_subgroups;              /* see struct input */
 };
 

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 
-enum { LIMIT_DIVISOR = 4 }; /* of the limit: diff holds two runs, and reading takes descriptors of its own */
+enum { LIMIT_DIVISOR = 4 }; /* a run may use this fraction of the descriptors: diff opens two, and reading needs more */
 
 void open_segments_reserve(struct open_segments *segments, size_t count) {
     struct rlimit files = {0};

@@ -1,5 +1,5 @@
-/* Keeps a run's segments open while it is read. A running job deletes its oldest and points trace.zst at its newest,
- * and a descriptor outlasts both. Zeroed, it holds nothing. */
+/* Keeps a run's segments open while it is read, because a running job deletes its oldest segment and moves trace.zst
+ * to its newest. Zeroed, it has none. */
 #pragma once
 
 #include "run/catalog.h"
@@ -9,10 +9,10 @@ struct open_segments {
     size_t capacity;
 };
 
-/* Raises the limit on descriptors if it is too low for so many, as far as it can go. */
+/* Raises the limit on descriptors, as far as it can go, if it is too low for so many segments. */
 void open_segments_reserve(struct open_segments *segments, size_t count);
 
-/* False if the entry's file has gone since it was looked at. Where there is no room, the place goes by the path. */
+/* Returns false if the file has gone since it was found. With no descriptor to spare, `region` names it by path. */
 bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_region *region);
 
 void open_segments_free(struct open_segments *segments);

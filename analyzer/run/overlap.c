@@ -65,7 +65,7 @@ static void run_files_close(struct run_files *run) {
     discovery_free(&run->discovery);
 }
 
-/* A copy that was taken while the job ran is the start of its original. */
+/* A copy that was taken while the job ran is a prefix of its original. */
 static bool is_prefix_of_other(const struct segment_id *a, const struct segment_id *b) {
     char ends[2][4096];
     struct segment file = {0};

@@ -1,4 +1,4 @@
-/* Finds runs that were given as different, and are not. */
+/* Detects the same run given twice under different names. */
 #pragma once
 
 #include <stddef.h>

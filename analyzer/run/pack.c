@@ -38,7 +38,8 @@ static int copy_segment(struct packing *packing, const struct input *input, size
     return 0;
 }
 
-/* A process that cannot be read is packed as it is, if it may be done without: its report will then say the same. */
+/* An unreadable process that the user did not name is packed as it is, so that the pack's report gives the same
+ * note. */
 static int add_names(struct packing *packing, const struct input *input, bool is_named, struct error *err) {
     struct trace trace;
     trace_init(&trace);
@@ -51,7 +52,7 @@ static int add_names(struct packing *packing, const struct input *input, bool is
     return reader || !is_named ? 0 : -1;
 }
 
-/* The job may still be running, so each segment's names and bytes are both from the size at which it was found. */
+/* The job may still be running, so each segment is read only up to the size that it had when found. */
 static int add_process(struct packing *packing, const struct found_process *process, struct error *err) {
     struct input input = {
         .paths = process->paths,

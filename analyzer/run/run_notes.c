@@ -51,7 +51,7 @@ static int by_latest_run(const void *left, const void *right) {
 }
 
 static void note_other_runs(struct discovery *discovery, const struct catalog *catalog) {
-    entry_list others = {0}; /* for each, a file of its leader's */
+    entry_list others = {0}; /* one file of each run's leader */
     array_each(entry, &catalog->entries) {
         const struct run_info *run = entry->member.run;
         if (entry->wanted || entry->member.recording != run->leader || !run_is_job(run))
@@ -85,7 +85,8 @@ static void note_merged(struct discovery *discovery, const struct catalog *catal
         ADD_NOTE(discovery, "These processes are from %zu separate runs, whose figures are merged.", count);
 }
 
-/* The same for one process's helpers, and for the rest of one group. It is 0 for what cannot be a job by itself. */
+/* Gives one key to the helpers of one process, and one to the other members of a group. The key is 0 for a process
+ * that cannot be a job by itself. */
 static uint64_t siblings_key(const struct catalog_entry *entry) {
     const struct run_member *recording = entry->member.recording;
     if (!entry->wanted || !recording->identity.gpu_work_ns || recording->identity.has_opened_ipc)
@@ -93,35 +94,37 @@ static uint64_t siblings_key(const struct catalog_entry *entry) {
     return recording->owner ? (uintptr_t)recording->owner + 1 : (uintptr_t)recording->group;
 }
 
-/* Lists a file of each team that has another beside it. A job with one helper does not look like a sweep. */
-static entry_list find_loose_teams(const struct catalog *catalog) {
-    entry_list teams = {0};
+/* Lists one file of each strict group (see runs/runs.h) that has a sibling. A job with just one helper does not
+ * look like a sweep. */
+static entry_list find_sibling_groups(const struct catalog *catalog) {
+    entry_list groups = {0};
     struct idmap seen = {0}, sibling_counts = {0};
     array_each(entry, &catalog->entries) {
         if (siblings_key(entry) && (*idmap_slot(&seen, (uintptr_t)entry->member.recording->strict_group))++ == 0) {
             ++*idmap_slot(&sibling_counts, siblings_key(entry));
-            array_push(&teams, entry);
+            array_push(&groups, entry);
         }
     }
     size_t kept = 0;
-    array_each(team, &teams) {
-        if (idmap_get(&sibling_counts, siblings_key(*team)) > 1)
-            teams.items[kept++] = *team;
+    array_each(group, &groups) {
+        if (idmap_get(&sibling_counts, siblings_key(*group)) > 1)
+            groups.items[kept++] = *group;
     }
-    teams.count = kept;
+    groups.count = kept;
     idmap_free(&seen);
     idmap_free(&sibling_counts);
-    return teams;
+    return groups;
 }
 
-/* The paths that give just that team: a pattern for each of its recordings. */
-static const char *paths_of_team(struct arena *arena, const struct catalog *catalog, const struct run_member *team) {
+/* Returns the paths that select just that strict group: a pattern for each of its recordings. */
+static const char *paths_of_strict_group(struct arena *arena, const struct catalog *catalog,
+                                         const struct run_member *group) {
     const struct run_member *last = NULL;
     const char *list = "";
     size_t count = 0;
     array_each(entry, &catalog->entries) {
         const struct run_member *recording = entry->member.recording;
-        if (!entry->is_stored || recording->strict_group != team || recording == last)
+        if (!entry->is_stored || recording->strict_group != group || recording == last)
             continue;
         last = recording;
         if (++count <= MAX_PATHS_NAMED)
@@ -133,12 +136,12 @@ static const char *paths_of_team(struct arena *arena, const struct catalog *cata
     return count ? list : " its own files, in a folder by themselves";
 }
 
-static void note_loosely_joined(struct discovery *discovery, const struct catalog *catalog) {
+static void note_possibly_separate_jobs(struct discovery *discovery, const struct catalog *catalog) {
     struct arena *arena = &discovery->arena;
-    entry_list teams = find_loose_teams(catalog);
+    entry_list groups = find_sibling_groups(catalog);
     const char *list = NULL;
-    for (size_t i = 0; i < MIN(teams.count, MAX_PATHS_NAMED); i++) {
-        const struct run_member *first = teams.items[i]->member.recording;
+    for (size_t i = 0; i < MIN(groups.count, MAX_PATHS_NAMED); i++) {
+        const struct run_member *first = groups.items[i]->member.recording;
         list = arena_printf(arena, "%s%s%s (pid %" PRId64 ")", list ?: "", list ? ", " : "", program_of(first),
                             first->identity.pid);
     }
@@ -146,9 +149,9 @@ static void note_loosely_joined(struct discovery *discovery, const struct catalo
         ADD_NOTE(discovery,
                  "This merges %zu parts that may be separate jobs, such as a sweep's trials, as all that joins them is "
                  "the program that started them: %s%s. To see one alone, give its segments; for the first,%s",
-                 teams.count, list, teams.count > MAX_PATHS_NAMED ? " and more" : "",
-                 paths_of_team(arena, catalog, teams.items[0]->member.recording->strict_group));
-    array_free(&teams);
+                 groups.count, list, groups.count > MAX_PATHS_NAMED ? " and more" : "",
+                 paths_of_strict_group(arena, catalog, groups.items[0]->member.recording->strict_group));
+    array_free(&groups);
 }
 
 static uint64_t rank_key(const struct identity *identity, int64_t rank) {
@@ -157,7 +160,7 @@ static uint64_t rank_key(const struct identity *identity, int64_t rank) {
 
 /* Whether the report lacks a rank that some other process with its job's id has. */
 static bool omits_ranks(const struct catalog *catalog) {
-    struct idmap present = {0}; /* each rank, and as -1 its job */
+    struct idmap present = {0}; /* each rank, and rank -1 for its job */
     array_each(entry, &catalog->entries) {
         const struct identity *identity = &entry->member.identity;
         if (entry->wanted && identity->job && identity->world_size) {
@@ -165,16 +168,17 @@ static bool omits_ranks(const struct catalog *catalog) {
             *idmap_slot(&present, rank_key(identity, identity->rank)) = true;
         }
     }
-    bool does = false;
+    bool omits = false;
     array_each(entry, &catalog->entries) {
         const struct identity *identity = &entry->member.identity;
-        does |= idmap_get(&present, rank_key(identity, -1)) && !idmap_get(&present, rank_key(identity, identity->rank));
+        omits |=
+            idmap_get(&present, rank_key(identity, -1)) && !idmap_get(&present, rank_key(identity, identity->rank));
     }
     idmap_free(&present);
-    return does;
+    return omits;
 }
 
-/* Segments that are named one by one are meant to be a part. */
+/* A user who names segments one by one means to read only a part of the run, and gets no note. */
 static void note_missing_processes(struct discovery *discovery, const struct catalog *catalog) {
     int64_t present = 0, known = 0;
     const struct run_member *last = NULL;
@@ -200,7 +204,7 @@ void run_notes_add(struct discovery *discovery, const struct catalog *catalog) {
                  "This is the job that ended last. It was killed, so the file %s still holds an earlier one.",
                  catalog->outdated_link);
     note_merged(discovery, catalog);
-    note_loosely_joined(discovery, catalog);
+    note_possibly_separate_jobs(discovery, catalog);
     note_other_runs(discovery, catalog);
     if (omits_ranks(catalog))
         ADD_NOTE(discovery,

@@ -91,7 +91,7 @@ def test_the_safe_size_fits_and_the_largest_is_near_the_limit(judge, estimate, m
     sizes, context_bytes = report["estimate"], report["parts"][-1]["most_bytes"]
     case = {"amp": amp, "limit_bytes": (gib << 30) - context_bytes}
     assert 0 < sizes["safe"] <= sizes["recommended"] <= sizes["largest"]
-    assert judge(model, batch=sizes["safe"], hoards=True, **case)["fits"]
+    assert judge(model, batch=sizes["safe"], keeps_outputs=True, **case)["fits"]
     assert not judge(model, batch=int(1.15 * sizes["largest"]) + 1, **case)["fits"]
 
 

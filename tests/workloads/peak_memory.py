@@ -46,7 +46,7 @@ class Case:
     weight_bits: int = 32
     lora: int = 0
     labels: int = 0
-    hoards: bool = False  # keeps each step's outputs and gradients through the next forward pass
+    keeps_outputs: bool = False  # keeps each step's outputs and gradients through the next forward pass
     limit_bytes: int = 0  # of what the allocator may reserve
 
 
@@ -110,12 +110,12 @@ def run(case: Case) -> int:
         with torch.autocast("cuda", torch.bfloat16, enabled=case.amp), torch.set_grad_enabled(not case.inference):
             outputs = model(**batch)
             loss = outputs.get("loss")
-            if not case.hoards:
+            if not case.keeps_outputs:
                 del outputs
         if not case.inference:
             loss.backward()
             optimizer.step()
-            optimizer.zero_grad(set_to_none=not case.hoards)
+            optimizer.zero_grad(set_to_none=not case.keeps_outputs)
     return sum(weight.numel() for weight in model.parameters())
 
 

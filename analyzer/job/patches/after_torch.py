@@ -4,7 +4,7 @@ from typing import Any
 
 
 def after_import_of_torch(action: Any) -> None:
-    """Leaves it to the script to import torch, so that what it sets before then still counts."""
+    """Calls the action once the script has imported torch, so that what it sets before the import still counts."""
 
     def find_spec(name: str, *where: Any) -> Any:
         if name != "torch":

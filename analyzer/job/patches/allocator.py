@@ -2,7 +2,7 @@ import os
 
 
 def use_expandable_segments(variable: str) -> None:
-    """Keeps the allocator's other settings."""
+    """Adds the setting to the variable, and keeps the allocator's other settings."""
     own = os.environ.get(variable, "")
     if "expandable_segments" not in own:
         os.environ[variable] = f"{own},expandable_segments:True".lstrip(",")

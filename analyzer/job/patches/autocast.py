@@ -1,7 +1,7 @@
 from typing import Any
 
 from casts import on_choice_or_cast
-from stopping import say_stopped
+from stopping import report_fix_stopped
 
 
 def has_hooks(owner: object, prefix: str = "") -> bool:
@@ -10,17 +10,14 @@ def has_hooks(owner: object, prefix: str = "") -> bool:
     )
 
 
-def is_stock_layer(module: Any) -> bool:
-    """Whether a call runs only PyTorch's own code, apart from its children's, and that works under autocast.
+def is_builtin_layer(module: Any) -> bool:
+    """Whether the module itself runs only PyTorch's own code, and that code works under autocast.
 
     cuDNN's recurrent layers use float16 whatever is asked for, and some losses and the adaptive softmax fail.
     """
-    packages = type(module).__module__, getattr(module.forward, "__globals__", {}).get("__name__", "")
+    sources = type(module).__module__, getattr(module.forward, "__globals__", {}).get("__name__", "")
     return (
-        all(
-            package.startswith("torch.nn.modules.") and not package.endswith(("rnn", "loss", "adaptive"))
-            for package in packages
-        )
+        all(name.startswith("torch.nn.modules.") and not name.endswith(("rnn", "loss", "adaptive")) for name in sources)
         and not has_hooks(module)
         and all(
             getattr(value, "__module__", None) in ("torch.nn.functional", "torch._C._nn")
@@ -31,14 +28,14 @@ def is_stock_layer(module: Any) -> bool:
 
 
 def autocast_models(dtype: Any) -> None:
-    """Covers each outermost module that is made only of stock layers, and returns its output to FP32.
+    """Covers each outermost module that is made only of built-in layers, and returns its output to FP32.
 
     So no code of the script's runs under autocast, and every tensor that it sees has the type that it had.
     """
     import torch
     from torch.utils._pytree import tree_flatten, tree_map
 
-    min_lone_weights = 1 << 20  # a smaller layer gains less than the casts around it cost
+    min_single_layer_weights = 1 << 20  # a smaller layer gains less than the casts around it cost
     call, is_on = torch.nn.Module.__call__, True
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
     were_cast: set[int] = set()  # by id, the modules that were covered in their latest forward pass
@@ -47,7 +44,7 @@ def autocast_models(dtype: Any) -> None:
         nonlocal is_on
         if is_on:
             is_on = False
-            say_stopped("no-mixed-precision", "Autocast is off from here on.", reason)
+            report_fix_stopped("no-mixed-precision", "Autocast is off from here on.", reason)
 
     def can_cast(module: Any, inputs: object) -> bool:
         torch.autocast_increment_nesting()
@@ -59,16 +56,16 @@ def autocast_models(dtype: Any) -> None:
             return False
         if dtype == torch.float16 and torch.is_grad_enabled():  # its gradients would need a scaler
             return False
-        if has_hooks(torch.nn.modules.module, "_global") or not all(map(is_stock_layer, module.modules())):
+        if has_hooks(torch.nn.modules.module, "_global") or not all(map(is_builtin_layer, module.modules())):
             return False
         weights = list(module.parameters())
         sizes = [weight.numel() for weight in weights if weight.dim() > 1]
-        return (len(sizes) > 1 or sum(sizes) >= min_lone_weights) and all(
+        return (len(sizes) > 1 or sum(sizes) >= min_single_layer_weights) and all(
             map(is_plain, (*weights, *tree_flatten(inputs)[0]))
         )
 
     def is_plain(value: Any) -> bool:
-        """The script's subclass of Tensor would run its own code, and a tracer's stand-in would record the casts."""
+        """The script's subclass of Tensor would run its own code, and a tracer's proxy would record the casts."""
         if type(value) in (torch.Tensor, torch.nn.Parameter):
             return value.is_cuda and (value.dtype == torch.float32 or not value.is_floating_point())
         return value is None or isinstance(value, int)
@@ -80,7 +77,7 @@ def autocast_models(dtype: Any) -> None:
     def zernel_call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
         if is_compiling():
             return call(module, *args, **kwargs)
-        is_recomputed = torch._C._current_graph_task_id() != -1  # a checkpoint must go as it first did
+        is_recomputed = torch._C._current_graph_task_id() != -1  # a recomputed block must repeat its first choice
         casts = id(module) in were_cast if is_recomputed else can_cast(module, (args, kwargs))
         (were_cast.add if casts else were_cast.discard)(id(module))
         if not casts:

@@ -9,7 +9,7 @@ from tensor_methods import replace_tensor_method
 
 
 def on_choice_or_cast(action: Callable[[bool, bool, str], object]) -> None:
-    """As on_precision_choice, with a sentence on the choice. The script's cast of an activation to FP32 is one too."""
+    """Like on_precision_choice, but gives the action a sentence. Casting an activation to FP32 counts as a choice."""
     import torch
 
     def check_cast(tensor: Any) -> None:

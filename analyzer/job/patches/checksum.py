@@ -28,10 +28,10 @@ def names_used(code: types.CodeType) -> list[tuple[str, bool]]:
 
 @functools.cache
 def origin_of(module_name: str) -> str:
-    """Whose code a module is: "own", which is followed; "known"; or "other", whose state may be anywhere.
+    """Classifies a module: "own" is the user's, and is searched; "known"; or "other", whose state may be anywhere.
 
-    The known keep nothing that bears on a sample, but for the global generators. Python's library is among them, except
-    for the modules that lead to any code at all.
+    Known packages keep no state that affects a sample, except for the global generators. Python's library is known,
+    except for the modules through which any code can be reached.
     """
     package, module = module_name.partition(".")[0], sys.modules.get(module_name)
     if package in ("numpy", "torch", "torchvision", "PIL"):
@@ -81,7 +81,7 @@ class Checksum(pickle.Pickler):
         return NotImplemented if parts is None else (tuple, (), parts)  # as state, the parts may lead back to the thing
 
     def parts_of(self, thing: Any) -> object:
-        """What stands for a thing, or None where its pickle will do."""
+        """Returns the parts to checksum in place of the object, or None if its own pickle will do."""
         torch, numpy, kind = sys.modules["torch"], sys.modules.get("numpy"), type(thing)
         if isinstance(thing, torch.Tensor):
             return self.parts_of_tensor(thing)
@@ -148,7 +148,7 @@ class Checksum(pickle.Pickler):
         )
 
     def parts_of_class(self, kind: type, is_constructed: bool = True) -> object:
-        """Loading may construct a class that it names, but the constructor of an object at hand has run already."""
+        """Loading may construct a class that it names. For an existing object, `__init__` has run and is left out."""
         parts: list[object] = [id(kind)]
         for base in kind.__mro__:
             if self.visit(base.__module__) == "own":
@@ -198,7 +198,7 @@ class Checksum(pickle.Pickler):
 
     @staticmethod
     def members_of(owner: object) -> dict[str, object]:
-        """Without Python's own bookkeeping."""
+        """Returns the members of a class or module, without Python's own bookkeeping."""
         return {
             name: member
             for name, member in vars(owner).items()

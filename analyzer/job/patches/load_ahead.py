@@ -9,11 +9,11 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 from loading_check import LoadingCheck, open_descriptors
-from stopping import say_stopped
+from stopping import report_fix_stopped
 
 
 class Pickled:
-    """Arrives as the value itself. A DataLoader would wait for ever for a value that its queue fails to pickle."""
+    """Pickles a value early, since a DataLoader would wait for ever for one that its queue fails to pickle."""
 
     def __init__(self, value: object) -> None:
         self.data = bytes(ForkingPickler.dumps(value))
@@ -22,8 +22,8 @@ class Pickled:
         return pickle.loads, (self.data,)
 
 
-class FutureBatches:
-    """The rest of a pass, as a forked worker foresees it from its own copies of the sampler and the dataset."""
+class WorkerBatches:
+    """The rest of an epoch's batches, which a forked worker loads from its copies of the sampler and the dataset."""
 
     def __init__(self, fetcher: Any, order: Iterator[Any], check: LoadingCheck) -> None:
         self.fetcher, self.order, self.check, self.next_position = fetcher, order, check, 0
@@ -38,7 +38,7 @@ class FutureBatches:
                 os.dup2(unusable, descriptor)
 
     def __getitem__(self, position: int) -> Pickled:
-        """The reason not to use it, if any; the checksums of its indices and, for the first, of itself; and the batch."""
+        """Returns any reason not to use the batch, checksums of its indices and (if first) its data, and the batch."""
         check = self.check
         try:
             indices = next(itertools.islice(self.order, position - self.next_position, None))
@@ -50,11 +50,11 @@ class FutureBatches:
             return Pickled((f"Loading failed in a worker ({error!r}).", None, None, None))
 
 
-class FetcherAhead:
+class PrefetchingFetcher:
     """Stands in for a DataLoader's fetcher. The script's own sampler still runs, and names each batch that is wanted.
 
     A worker's batch is used only if it has those indices, loading it changed nothing, and the dataset is as the worker
-    saw it. So the first that fails can be loaded here, with the result that it would have had anyway.
+    saw it. So the first batch that fails a check can be loaded here, with the result it would have had anyway.
     """
 
     def __init__(self, loader: Any, order: Iterator[Any], workers: int) -> None:
@@ -78,7 +78,7 @@ class FetcherAhead:
         if not self.check.reason:
             return batch
         self.batches, self.loader.stays_in_process = None, True
-        say_stopped("input-stall", "A DataLoader goes on without workers.", self.check.reason)
+        report_fix_stopped("input-stall", "A DataLoader goes on without workers.", self.check.reason)
         return self.fetcher.fetch(indices) if is_ahead else batch
 
     def start(self, indices: Any, batch: object) -> None:
@@ -94,14 +94,14 @@ class FetcherAhead:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # workers that wait for storage may outnumber the CPUs
                 ahead = torch.utils.data.DataLoader(
-                    FutureBatches(self.fetcher, itertools.chain([indices], self.order), check),
+                    WorkerBatches(self.fetcher, itertools.chain([indices], self.order), check),
                     batch_size=None,
                     sampler=itertools.count(),
                     num_workers=self.workers,
                     collate_fn=lambda result: result,
                     pin_memory=self.loader.pin_memory,
                     timeout=max(60, 100 * check.load_s),  # a fork can inherit a lock that is never released
-                    worker_init_fn=FutureBatches.isolate,
+                    worker_init_fn=WorkerBatches.isolate,
                     multiprocessing_context="fork",  # only a fork can copy a running sampler
                     generator=torch.Generator(),  # or it would draw its seed from the script's
                 )
@@ -138,7 +138,7 @@ def load_ahead(workers: int) -> None:
         if not (
             loader.num_workers or isinstance(loader.dataset, IterableDataset) or "stays_in_process" in vars(loader)
         ):
-            batches._dataset_fetcher = FetcherAhead(loader, batches._sampler_iter, workers)
+            batches._dataset_fetcher = PrefetchingFetcher(loader, batches._sampler_iter, workers)
         return batches
 
     DataLoader._get_iterator = get_iterator_ahead

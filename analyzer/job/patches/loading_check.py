@@ -19,7 +19,7 @@ def open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
 
 
 class LoadingCheck:
-    """Follows one pass over a dataset, for signs that its samples would be others if another process loaded them."""
+    """Watches one epoch over a dataset for signs that a worker process would load different samples."""
 
     NONE, SIZE, RANDOM, UNSEEN, STATE = range(5)  # as enum worker_risk
 
@@ -75,7 +75,7 @@ class LoadingCheck:
 
     @staticmethod
     def offsets() -> dict[tuple[int, int], int]:
-        """Of the files that are open for reading only. Other threads write to logs."""
+        """Returns the position in each file that is open only for reading. Other threads may be writing to logs."""
         found = {}
         for descriptor, status in open_descriptors():
             with contextlib.suppress(OSError):

@@ -12,7 +12,7 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
 
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
 
-    def is_alike(p: Any, other: Any) -> bool:
+    def has_same_layout(p: Any, other: Any) -> bool:
         is_plain = type(other) in (torch.Tensor, torch.nn.Parameter) and other.layout == torch.strided
         return is_plain and (other.device, other.dtype, other.stride()) == (p.device, p.dtype, p.stride())
 
@@ -24,7 +24,7 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
         return all(
             p.device.type == device_type
             and p.is_floating_point()
-            and all(is_alike(p, other) for other in (p, *others))
+            and all(has_same_layout(p, other) for other in (p, *others))
             and any(p.is_contiguous(memory_format=layout) for layout in formats)
             for p, *others in zip(params, *filter(None, other_lists))
         )
@@ -56,8 +56,8 @@ def fuse_optimizers(device_type: str = "cuda") -> None:
 
         @functools.wraps(update)
         def zernel_update(*lists: Any, **options: Any) -> Any:
-            is_unchosen = len(lists) == list_count and options.get("fused", False) is None
-            return fused(update, *lists, **options) if is_unchosen and not is_compiling() else update(*lists, **options)
+            is_default = len(lists) == list_count and options.get("fused", False) is None
+            return fused(update, *lists, **options) if is_default and not is_compiling() else update(*lists, **options)
 
         functions[name] = zernel_update
 

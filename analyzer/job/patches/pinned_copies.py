@@ -7,8 +7,10 @@ from tensor_methods import replace_tensor_method
 
 
 def guard_pinned_copies() -> Callable[[Any], bool]:
-    """A copy is done with pageable memory when it returns, even if it is non-blocking, so a script may then overwrite
-    that. Makes this true of the pinned tensors that are given to the result, which says whether it could.
+    """Returns a function that guards a pinned tensor, and says whether it could.
+
+    A script may overwrite pageable memory as soon as a copy from it returns, even a non-blocking one. A guarded tensor
+    is just as safe to overwrite, because non-blocking copies read a private copy of it.
     """
     import torch
 
@@ -29,32 +31,34 @@ def guard_pinned_copies() -> Callable[[Any], bool]:
         storages = (reference() for reference in guarded.valuerefs())
         return any(0 <= address - storage.data_ptr() < storage.nbytes() for storage in storages if storage is not None)
 
-    def zernel_private(tensor: Any) -> Any:
+    def zernel_copy_if_guarded(tensor: Any) -> Any:
         """PyTorch keeps pinned memory until the copies from it have ended."""
         return torch.empty_like(tensor, device="cpu", pin_memory=True).copy_(tensor) if is_guarded(tensor) else tensor
 
     def zernel_upload(upload: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         is_async = kwargs.get("non_blocking") or any(value is True for value in args)
-        source = zernel_private(tensor) if is_async else tensor
+        source = zernel_copy_if_guarded(tensor) if is_async else tensor
         result = upload(source, *args, **kwargs)
         return tensor if result is source else result
 
     def zernel_copy(copy: Any, tensor: Any, other: Any, non_blocking: bool = False) -> Any:
         is_async = non_blocking and not is_guarded(tensor)
-        return copy(tensor, zernel_private(other) if is_async else other, is_async)
+        return copy(tensor, zernel_copy_if_guarded(other) if is_async else other, is_async)
 
-    def zernel_pin_apart(pin: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        return pin(zernel_private(tensor), *args, **kwargs)  # or the script's pinned copy would be the batch itself
+    def zernel_pin_copy(pin: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        return pin(
+            zernel_copy_if_guarded(tensor), *args, **kwargs
+        )  # or the script's pinned copy would be the batch itself
 
     scatter = torch._C._scatter
 
     @functools.wraps(scatter)
     def zernel_scatter(tensor: Any, *args: Any, **kwargs: Any) -> Any:  # DataParallel's upload never blocks
-        return scatter(zernel_private(tensor), *args, **kwargs)
+        return scatter(zernel_copy_if_guarded(tensor), *args, **kwargs)
 
     for name in ("to", "cuda", "type"):
         replace_tensor_method(name, zernel_upload)
     replace_tensor_method("copy_", zernel_copy)
-    replace_tensor_method("pin_memory", zernel_pin_apart)
+    replace_tensor_method("pin_memory", zernel_pin_copy)
     torch._C._scatter = zernel_scatter
     return guard

@@ -25,7 +25,7 @@ def relaunch_with_fixes(script: str, wrapper: str) -> None:
 
 
 def run_script(path: str) -> None:
-    """Runs it as Python itself would. The path is from this file's folder."""
+    """Runs the script as Python itself would. The path is relative to this file's folder."""
     wrapper = os.path.realpath(__file__)
 
     class Fixes:  # a process that the script spawns unpickles this first, and so has them too

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def replace_tensor_method(name: str, replacement: Callable[..., Any]) -> None:
-    """The replacement is given the method, and then its arguments. Dynamo compiles what it would have without it."""
+    """The replacement is called with the original method and its arguments. Dynamo still compiles the original."""
     import torch
 
     method = getattr(torch.Tensor, name)

@@ -2,11 +2,11 @@ import inspect
 
 from casts import on_choice_or_cast
 from note import note
-from stopping import say_stopped
+from stopping import report_fix_stopped
 
 
 def allow_tf32() -> None:
-    """Until the job asks for full FP32 anywhere. The setting is global, so it cannot spare just that part."""
+    """Allows TF32 until the job asks for full FP32 anywhere. The setting is global, so it is then off everywhere."""
     import torch
     import torch._guards
 
@@ -19,7 +19,7 @@ def allow_tf32() -> None:
         elif is_on and is_fp32:
             is_on = False
             set_tf32(False)
-            say_stopped("fp32-matmul", "TF32 is off from here on.", reason)
+            report_fix_stopped("fp32-matmul", "TF32 is off from here on.", reason)
 
     set_tf32 = inspect.unwrap(torch._C._set_cublas_allow_tf32)
     set_tf32(True)

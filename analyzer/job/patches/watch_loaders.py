@@ -6,7 +6,7 @@ from note import note
 
 
 def watch_loaders() -> None:
-    """Notes each pass over a DataLoader and each batch, in whichever process loads it, for tune/data_pipeline/loader_stats.c."""
+    """Notes each epoch of a DataLoader and each batch, in whichever process loads it, for loader_stats.c."""
     from torch.utils.data import DataLoader, IterableDataset
     from torch.utils.data._utils.fetch import _MapDatasetFetcher
 

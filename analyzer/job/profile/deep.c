@@ -9,7 +9,8 @@
 
 enum { DEFAULT_TOP = 10 };
 
-/* The words end in NULL. Counters make a launch very slow, so only the first of each grid and block is measured. */
+/* Returns words that end in NULL. Hardware counters make a launch very slow, so only the first launch of each grid and
+ * block is measured. */
 static const char **ncu_command(struct job *job, const char *pattern, struct error *err) {
     const char *regex = arena_printf(&job->arena, "regex:%s", pattern);
     // clang-format off
@@ -44,7 +45,7 @@ static void add_command(struct report *report, const char **command, bool has_jo
             TEXT(line));
 }
 
-/* Its output goes to standard error, as the job's does. */
+/* ncu's output goes to standard error, as the job's does. */
 static int run_ncu(const char **command, struct error *err) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

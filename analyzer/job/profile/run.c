@@ -7,7 +7,7 @@
 #include "job/steady.h"
 #include "report/sections.h"
 
-/* The steps to report on, as a number list; NULL for the whole trace. */
+/* Returns the steps to report on as a number list, or NULL for the whole trace. */
 static const char *choose_steps(struct job *job, const struct summary *whole, struct steady_steps *steady) {
     bool is_cut = workload_runs(&job->workload) && job->result.outcome != JOB_SUCCEEDED;
     *steady = steady_steps_of(whole, &job->launch, is_cut);
@@ -32,7 +32,7 @@ static int save_timeline(struct job *job, const struct run_options *run, struct 
     return output_file_close(&written, rc, err);
 }
 
-static void say_shortfall(struct report *report, const struct job *job, size_t steps) {
+static void warn_of_missing_steps(struct report *report, const struct job *job, size_t steps) {
     if (steps >= job->launch.steps && (steps || !job->launch.has_warmup))
         return;
     const char *why = !workload_runs(&job->workload)           ? "The trace ends"
@@ -61,7 +61,7 @@ static int analyze_and_report(struct job *job, struct profiled_run *profiled, st
     operator_memory_sort(&profiled->operator_memory);
     torch_memory_read(profiled->trace ?: job->workload.words[0], profiled->whole, &profiled->torch_memory);
     report_profile_run(report, profiled);
-    say_shortfall(report, job, steady.count);
+    warn_of_missing_steps(report, job, steady.count);
     return 0;
 }
 

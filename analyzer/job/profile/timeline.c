@@ -70,13 +70,13 @@ int profile_timeline_live(size_t limit, bool prints, struct report *report, stru
     return 0;
 }
 
-/* The trace's own cautions, but for the one on a simulated GPU, which is there already. */
+/* Adds the trace's own cautions, except the one about a simulated GPU, which the report has already. */
 static void add_cautions(struct report *report, const struct summary *summary) {
-    struct report audit = {0};
-    report_health(&audit, summary);
-    for (size_t i = audit.simulated; i < audit.cautions.count; i++)
-        CAUTION(report, "%s", audit.cautions.items[i]);
-    report_free(&audit);
+    struct report health = {0};
+    report_health(&health, summary);
+    for (size_t i = health.simulated; i < health.cautions.count; i++)
+        CAUTION(report, "%s", health.cautions.items[i]);
+    report_free(&health);
 }
 
 int profile_timeline(const char *const *paths, size_t count, size_t limit, struct summary *summary,

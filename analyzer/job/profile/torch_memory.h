@@ -1,9 +1,9 @@
-/* PyTorch's own account of its memory, which no trace holds: a start-up hook writes it, and this reads it. */
+/* PyTorch's own memory statistics, which no trace holds. A start-up hook writes them, and this reads them. */
 #pragma once
 
 #include "report/profile/profile_run.h"
 
-/* For struct launch_options. */
+/* Returns the hook for `struct launch_options`. */
 const char *torch_memory_hook(void);
 
 /* Adds what the summary's processes left in the run's folder. */

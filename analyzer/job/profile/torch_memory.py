@@ -1,4 +1,4 @@
-"""Once PyTorch has started CUDA, keeps its allocator's figures in a file, as a job that is stopped has no last word."""
+"""Once PyTorch has started CUDA, keeps its allocator's figures in a file, since a stopped job runs no exit handlers."""
 
 import atexit
 import os
@@ -42,7 +42,7 @@ def follow(cuda: Any) -> None:
 
 
 class TorchCudaFinder:
-    """Is asked about every import, and so notices torch.cuda without importing it."""
+    """Python asks this about every import, so it notices torch.cuda without importing it."""
 
     has_seen = False
 

@@ -15,12 +15,12 @@ struct timed_steps {
     bool assumed; /* the steps were not seen to be decode steps */
 };
 
-/* A batch reaches more experts than one token does. This is how many, if tokens choose at random. */
+/* Returns how many experts a batch reads, if each token chooses its experts at random. */
 static double experts_read(const struct model_config *config, double batch) {
     return (double)config->experts * (1 - pow(1 - (double)config->active_experts / (double)config->experts, batch));
 }
 
-/* In one step on one GPU, or NAN. */
+/* Returns the bytes that the part reads in one step on one GPU, or NAN. */
 static double bytes_of(const struct decoding *decoding, enum part part) {
     const struct model_config *config = &decoding->config;
     struct model_parts parameters = model_count(config);
@@ -56,7 +56,7 @@ static enum part part_of(const struct kernel_facts *kernel) {
                                                     : PART_OTHER;
 }
 
-/* The steps to go by are those seen to decode. If none is known to be of any kind, the user's word is taken. */
+/* Times the decode steps. If no step's kind is known, all are taken to decode, since the user has named a decoder. */
 static enum step_kind kind_to_time(const struct device_timeline *timeline) {
     bool any_known = false;
     array_each(group, &timeline->groups) {
@@ -69,7 +69,7 @@ static int step_by_index(const void *index, const void *step) {
     return COMPARE(*(const uint32_t *)index, ((const struct step_summary *)step)->index);
 }
 
-/* The head is a step's last run of matmul kernels: the final norm parts it from the layers. */
+/* The output head is a step's last run of matmul kernels, since the final norm separates it from the layers. */
 static void add_step(struct timed_steps *timed, const struct window *window, uint32_t step) {
     int64_t head_ns = 0, kernels = 0;
     enum part last = PART_OTHER;
@@ -106,7 +106,7 @@ static struct timed_steps time_timeline(const struct device_summary *device, con
     return timed;
 }
 
-/* Of the first device that has decode steps. */
+/* Times the first device that has decode steps. */
 static struct timed_steps time_steps(const struct summary *summary) {
     array_each(device, &summary->devices) {
         array_each(timeline, &summary->timing.timelines) {

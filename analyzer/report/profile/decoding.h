@@ -5,7 +5,7 @@
 #include "model_config/model_config.h"
 #include "report/report.h"
 
-/* What the user says of the job. Those that are 0 were not given. */
+/* What the user's options say of the job. A field is 0 if its option was not given. */
 struct decoding {
     struct model_config config;
     size_t weight_bits, cache_bits; /* 16 by default */

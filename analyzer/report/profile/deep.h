@@ -4,13 +4,13 @@
 
 #include "report/sections.h"
 
-/* For JSON, and then for people where the run has several models of GPU. */
+/* Two cells with the GPU's name: one for JSON, and one that people see only if the run has several models of GPU. */
 #define GPU_CELLS(summary, gpu) TEXT((gpu)->name), TEXT((summary)->efficiency.gpus.count > 1 ? (gpu)->name : NULL)
 
-/* A sentence, if there is no occupancy to show. */
+/* Adds a sentence if there is no occupancy to show. */
 void say_occupancy(struct report *report, const struct summary *summary);
 
-/* Sentences on how much of the kernels' time has known work, and on what bounds it. */
+/* Adds sentences on how much of the kernels' time has known FLOPs and bytes, and on what bounds it. */
 void say_roofline(struct report *report, const struct summary *summary);
 
 /* Lists the `count` kernels with the most time in work that is unknown, and returns a regular expression that matches

@@ -85,7 +85,7 @@ static void set_overview_rows(struct report *report, const char *key, size_t row
     }
 }
 
-/* From the whole run, which may have more processes than the chosen steps do. */
+/* The memory tables come from the whole run, which may have more processes than the chosen steps do. */
 static void replace_memory(struct report *report, const struct summary *whole) {
     size_t kept = 0;
     array_each(table, &report->tables) {

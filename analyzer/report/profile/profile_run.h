@@ -14,7 +14,7 @@ typedef ARRAY(struct torch_memory) torch_memory_list;
 
 struct profiled_run {
     const struct summary *steady; /* the chosen steps */
-    const struct summary *whole;  /* for memory, most of which is taken before them */
+    const struct summary *whole;  /* for memory, most of which is allocated before those steps */
     struct operator_memory operator_memory;
     torch_memory_list torch_memory;
     const char *trace, *timeline; /* where they were saved; the first is NULL if it was given */

@@ -23,7 +23,7 @@ static struct reading_stats stats_of(const struct gpu_seconds *gpu, size_t offse
     return stats;
 }
 
-static union cell whole(double value) {
+static union cell rounded(double value) {
     return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
 }
 
@@ -61,8 +61,8 @@ static void add_seconds_json(struct report *report, const gpu_seconds_list *gpus
     array_each(gpu, gpus) {
         array_each(second, &gpu->seconds) {
             table_add_row(table, GPU_CELLS(gpu), NUMBER(second - gpu->seconds.items),
-                          REAL(mean_of(second->utilization)), whole(mean_of(second->used_bytes)),
-                          whole(mean_of(second->power_w)));
+                          REAL(mean_of(second->utilization)), rounded(mean_of(second->used_bytes)),
+                          rounded(mean_of(second->power_w)));
         }
     }
 }
@@ -83,8 +83,8 @@ static void add_seconds_text(struct report *report, const struct summary *summar
             "The trace has no samples of its use. This is the job's own work and memory, from its first op.";
     array_each(second, &gpu->seconds) {
         table_add_row(table, NUMBER(second - gpu->seconds.items), TEXT(second_bar(&report->arena, second)),
-                      REAL(mean_of(second->utilization)), whole(mean_of(second->used_bytes)),
-                      whole(mean_of(second->power_w)));
+                      REAL(mean_of(second->utilization)), rounded(mean_of(second->used_bytes)),
+                      rounded(mean_of(second->power_w)));
     }
 }
 
@@ -106,11 +106,13 @@ static void add_gpu_stats_json(struct report *report, const gpu_seconds_list *gp
     };
     struct table *table = report_add_table(report, columns, .key = "gpus");
     array_each(gpu, gpus) {
-        struct reading_stats use = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes), watts = STATS(gpu, power_w);
+        struct reading_stats utilization = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes),
+                             watts = STATS(gpu, power_w);
         table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
-                      REAL(mean_of(use.mean)), REAL(use.least), REAL(use.most), whole(mean_of(bytes.mean)),
-                      whole(bytes.least), whole(bytes.most), whole(mean_of(watts.mean)), whole(watts.least),
-                      whole(watts.most), NUMBER(isnan(use.least) ? UNKNOWN : mean_of(use.mean) < UNDER_USED));
+                      REAL(mean_of(utilization.mean)), REAL(utilization.least), REAL(utilization.most),
+                      rounded(mean_of(bytes.mean)), rounded(bytes.least), rounded(bytes.most),
+                      rounded(mean_of(watts.mean)), rounded(watts.least), rounded(watts.most),
+                      NUMBER(isnan(utilization.least) ? UNKNOWN : mean_of(utilization.mean) < UNDER_USED));
     }
 }
 
@@ -125,11 +127,14 @@ static void add_gpu_stats_text(struct report *report, const gpu_seconds_list *gp
     struct table *table = report_add_table(report, columns, .title = "Over all seconds",
                                            .footnote = "In use means only that some work was running.");
     array_each(gpu, gpus) {
-        struct reading_stats use = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes), watts = STATS(gpu, power_w);
-        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(use.mean)),
-                      whole(mean_of(bytes.mean)), whole(mean_of(watts.mean)));
-        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(use.least), whole(bytes.least), whole(watts.least));
-        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(use.most), whole(bytes.most), whole(watts.most));
+        struct reading_stats utilization = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes),
+                             watts = STATS(gpu, power_w);
+        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(utilization.mean)),
+                      rounded(mean_of(bytes.mean)), rounded(mean_of(watts.mean)));
+        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(utilization.least), rounded(bytes.least),
+                      rounded(watts.least));
+        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(utilization.most), rounded(bytes.most),
+                      rounded(watts.most));
     }
 }
 

@@ -29,7 +29,7 @@ static const char *pattern_of(struct arena *arena, const char *name) {
     return strlen(qualified) > MAX_BYTES ? arena_printf(arena, "%s.*", pattern) : pattern;
 }
 
-/* A graph that was timed whole, or a kernel with no name, has a stand-in in brackets. */
+/* A graph that was timed as a whole, or a kernel with no name, has a placeholder name in brackets. */
 static bool can_be_measured(const struct kernel_facts *kernel) {
     return kernel->category != CATEGORY_COMMUNICATION && !(kernel->name[0] == '(' && !strstr(kernel->name, "::"));
 }

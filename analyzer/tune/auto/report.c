@@ -48,7 +48,8 @@ static void describe(struct report *report, const struct wrapper *wrapper, const
     add_fixes(report, wrapper);
 }
 
-/* The diff cannot tell this of the findings that the input stall hid in the script. */
+/* Lists the findings that remain despite their fix. The diff cannot, for those that the input stall hid in the
+ * script. */
 static void add_remaining(struct report *report, const struct wrapper *wrapper, const struct summary *wrapped) {
     static const struct column columns[] = {{"id", NULL, .type = COLUMN_TEXT}};
     struct table *table = report_add_table(report, columns, .key = "remaining");

@@ -5,14 +5,14 @@
 #include "tune/data_pipeline/loader_trial.h"
 #include "tune/tune.h"
 
-/* What becomes of one finding. */
+/* The wrapper's fix for one finding, or the reason that it has none. */
 struct wrapper_fix {
     const struct finding *finding;
     const char *code;     /* lines of the wrapper; NULL if it has none for this finding */
     const char *numerics; /* how that changes results, or NULL */
     const char *left_out; /* why it is not in the wrapper, or NULL */
-    bool was_hidden;      /* by the input stall */
-    const char *patches;  /* which the line calls */
+    bool was_hidden;      /* the finding appeared only once the input stall was fixed */
+    const char *patches;  /* those that the code calls: see job/patches.h */
 };
 
 /* Set the first three fields, and zero the rest. The caller frees `fixes`. */
@@ -21,10 +21,10 @@ struct wrapper {
     const struct auto_options *options;
     struct arena *arena;
 
-    /* While the GPU waits for input, a faster step saves nothing, and so its faults are not findings. If the plan has
-     * `workers`, run the job with them, set these, and plan again. */
+    /* While the GPU waits for input, a faster step saves nothing, so other problems give no findings. If the plan has
+     * `workers`, run the job with them, set one of these two fields, and plan again. */
     const struct summary *with_workers;
-    const char *workers_failure; /* a sentence on why they are no use, or NULL */
+    const char *workers_failure; /* a sentence on why workers do not help, or NULL */
 
     int64_t workers;
     ARRAY(struct wrapper_fix) fixes; /* one for each finding, in their order */
@@ -33,7 +33,7 @@ struct wrapper {
 
 void wrapper_plan(struct wrapper *wrapper);
 
-/* Takes back the fix for a finding, or with no `id` every fix. Returns whether there was any. */
+/* Removes the fix for a finding, or every fix if `id` is NULL. Returns whether there was any. */
 bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reason);
 
 /* Fails if `path` is the script, cannot be written, or exists and is not to be replaced. */

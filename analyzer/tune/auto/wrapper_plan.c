@@ -1,5 +1,5 @@
-/* From findings to lines of the wrapper. A rule has already matched its code to the GPU and to PyTorch's version, so a
- * remedy applies only where that code is what it would do. */
+/* Turns findings into lines of the wrapper. Each rule has already matched its code to the GPU and to PyTorch's
+ * version, so a fix is used only if it does what that code does. */
 #include <math.h>
 
 #include "base/text.h"
@@ -9,7 +9,7 @@ static bool suggests(const struct wrapper_fix *fix, const char *words) {
     return fix->finding->code && text_contains_any(fix->finding->code, words);
 }
 
-/* How many times as often the step will want a batch, once the wrapper's other fixes have shortened it. */
+/* Returns how many times faster the step will be, and so need batches, after the wrapper's other fixes. */
 static double expected_speedup(const struct wrapper *wrapper) {
     static const double MAX_SAVED_SHARE = 0.8; /* savings overlap, so their sum may be all of the step */
     double saved = 0;
@@ -26,7 +26,7 @@ static void add_workers(struct wrapper *wrapper, struct wrapper_fix *fix) {
     struct worker_counts counts = worker_counts_for(wrapper->original->summary, stats);
     int64_t workers =
         MIN(llround((double)counts.enough * (wrapper->with_workers ? expected_speedup(wrapper) : 1)), counts.most);
-    if (!stats->passes) {
+    if (!stats->epochs) {
         fix->left_out = "The script reads from no DataLoader.";
     } else if (!has_map_style_dataset(stats)) {
         fix->left_out = why_workers_are_unsafe(stats);
@@ -45,7 +45,7 @@ static void add_workers(struct wrapper *wrapper, struct wrapper_fix *fix) {
 }
 
 static void pin_batches(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    if (wrapper->original->stats.passes && !wrapper->original->stats.settings.pinned)
+    if (wrapper->original->stats.epochs && !wrapper->original->stats.settings.pinned)
         fix->code = "pin_batches()";
 }
 
@@ -75,7 +75,7 @@ static void use_autocast(struct wrapper *wrapper, struct wrapper_fix *fix) {
 }
 
 static void expand_segments(struct wrapper *wrapper __attribute__((unused)), struct wrapper_fix *fix) {
-    fix->numerics = NULL; /* the finding's are those of its other advice */
+    fix->numerics = NULL; /* the finding's warning is about its other advice */
     if (suggests(fix, "PYTORCH_ALLOC_CONF"))
         fix->code = "use_expandable_segments(\"PYTORCH_ALLOC_CONF\")";
     else if (suggests(fix, "PYTORCH_CUDA_ALLOC_CONF"))

@@ -17,7 +17,7 @@ static const char *folder_of(struct arena *arena, const char *path) {
     return dirname(arena_strdup(arena, path));
 }
 
-/* With no links in it, and ending in a slash. */
+/* Returns the folder with its links resolved, and ending in a slash. */
 static const char *real_folder_of(struct arena *arena, const char *path) {
     char folder[PATH_MAX];
     if (!realpath(folder_of(arena, path), folder))
@@ -25,7 +25,8 @@ static const char *real_folder_of(struct arena *arena, const char *path) {
     return arena_printf(arena, "%s%s", folder, folder[1] ? "/" : "");
 }
 
-/* From the wrapper's folder if it lies within that, so that the two can be moved together. */
+/* Returns the script's path relative to the wrapper's folder if it lies within that, so that the two can be moved
+ * together. */
 static const char *script_from(struct arena *arena, const char *path, const char *script) {
     const char *here = real_folder_of(arena, path), *there = real_folder_of(arena, script);
     if (!here || !there)
@@ -82,12 +83,12 @@ int wrapper_check_path(const char *path, const char *script, bool replaces, stru
 int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err) {
     if (wrapper_check_path(path, script, replaces, err) < 0)
         return -1;
-    const char *way = script_from(wrapper->arena, path, script);
-    if (!way)
+    const char *script_path = script_from(wrapper->arena, path, script);
+    if (!script_path)
         return error_set(err, "cannot find %s again: %m", script);
     struct output_file written;
     if (output_file_open(&written, path, replaces, err) < 0)
         return -1;
-    fputs(compose(wrapper, way), written.file);
+    fputs(compose(wrapper, script_path), written.file);
     return output_file_close(&written, 0, err);
 }

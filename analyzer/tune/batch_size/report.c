@@ -85,7 +85,7 @@ struct alternatives {
     const char *first_that_fits;
 };
 
-/* Returns its largest batch. */
+/* Adds a row for the setup, and returns its largest batch. */
 static int64_t add_alternative(struct alternatives *alternatives, const char *options, struct model_setup setup) {
     if (model_setup_check(&setup, alternatives->batch, &(struct error){0}) < 0)
         return 0;
@@ -97,7 +97,7 @@ static int64_t add_alternative(struct alternatives *alternatives, const char *op
     return largest;
 }
 
-/* A copy of a recipe with some fields changed: `CHANGED(*recipe, it.amp = true)`. */
+/* Gives a copy of a setup with some fields changed: `CHANGED(setup, it.amp = true)`. */
 #define CHANGED(original, ...)              \
     ({                                      \
         struct model_setup it = (original); \
@@ -105,7 +105,7 @@ static int64_t add_alternative(struct alternatives *alternatives, const char *op
         it;                                 \
     })
 
-/* Those that change the results least come first. */
+/* The alternatives that change the results least come first. */
 static void add_other_alternatives(struct report *report, struct alternatives *all) {
     struct model_setup now = all->sizing->setup;
     int64_t blocks = model_setup_blocks(&now), rank = now.lora_rank ?: USUAL_LORA_RANK;

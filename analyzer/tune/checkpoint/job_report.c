@@ -6,8 +6,8 @@
 #include "tune/checkpoint/forward_pass.h"
 #include "tune/checkpoint/report.h"
 
-/* A block's input, which checkpointing keeps, as a share of all that the block saves: from a transformer's with
- * unfused attention to a ResNet's. */
+/* Checkpointing keeps a block's input. This is its share of all that the block saves, which is lowest in a transformer
+ * with unfused attention and highest in a ResNet. */
 static const double LEAST_KEPT = 0.02, USUAL_KEPT = 0.07, MOST_KEPT = 0.25;
 
 /* If the first pass grew by less than this share of the peak, the cache was warm already and hides the activations. */
@@ -81,8 +81,9 @@ static void say_cost(struct report *report, struct checkpoint_verdict *verdict, 
         units_duration(cost_ns).text, units_share(verdict->cost_share).text);
 }
 
-/* Each block's input stays, and one block at a time is whole. Nor can the peak fall below the optimiser's step, which
- * holds the weights, what was taken after the forward pass, and `copies` more of the weights. */
+/* With checkpointing, each block's input is kept, and one block's activations exist at a time. The peak also cannot
+ * fall below the optimizer's step, which holds the weights, what was allocated after the forward pass, and `copies`
+ * more of the weights. */
 static int64_t gain_bytes(const struct forward_pass *pass, int64_t peak_bytes, double kept, double blocks,
                           double copies) {
     double saved = (double)pass->blocks_end_bytes - (double)pass->start_bytes, weights = (double)pass->start_bytes;

@@ -1,4 +1,4 @@
-/* The verdict on checkpointing, and how it is reached for a model. checkpoint_job.c reaches it from a trace. */
+/* The verdict on checkpointing, and how it is reached for a model. job_report.c reaches it from a trace. */
 #include "tune/checkpoint/report.h"
 
 #include "report/sections.h"
@@ -45,7 +45,7 @@ static struct footprint with_blocks(const struct sizing *sizing, int64_t blocks,
     return footprint_of(&setup, sizing->batch, target_bytes);
 }
 
-/* For a model that misses the target with none, and meets it with all. */
+/* Returns the fewest blocks to checkpoint, for a model that misses the target with none and meets it with all. */
 static int64_t fewest_blocks(const struct sizing *sizing, int64_t target_bytes) {
     int64_t low = 0, high = model_setup_blocks(&sizing->setup);
     while (high - low > 1) {

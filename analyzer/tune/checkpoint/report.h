@@ -9,7 +9,7 @@ void report_checkpoint_model(struct report *report, const struct sizing *sizing,
 /* Judges the process that comes nearest to filling its GPU. */
 int optimize_checkpoint(struct job *job, double target, struct report *report, struct error *err);
 
-/* What the two have in common, as the `checkpoint` table. Any may be UNKNOWN, or NAN. */
+/* The `checkpoint` table, for a model or a job. Any field may be UNKNOWN or NAN. */
 struct checkpoint_verdict {
     int64_t in_use, needed, reaches_target; /* 0 or 1 */
     int64_t capacity_bytes, target_bytes, peak_bytes;
@@ -20,5 +20,5 @@ struct checkpoint_verdict {
 
 void report_checkpoint_verdict(struct report *report, const struct checkpoint_verdict *verdict);
 
-/* The lines to paste, to checkpoint so many blocks from the first, or all if that is 0. */
+/* Adds the code that checkpoints the first so many blocks, or all of them if that is 0. */
 void report_checkpoint_code(struct report *report, int64_t first);

@@ -18,7 +18,7 @@ static bool beats(const struct loader_trial *trial, const struct loader_trial *o
     return trial_change(other, trial).verdict == VERDICT_FASTER;
 }
 
-/* An entry displaces the leader only by beating it, and so the fewest workers and the plainest settings win a tie. */
+/* A trial must beat the best so far to replace it, so the fewest workers and the simplest settings win a tie. */
 static const struct loader_trial *best_among(const struct loader_search *search, size_t count) {
     const struct loader_trial *first = search->trials, *best = first;
     for (const struct loader_trial *trial = first + 1; trial < first + count; trial++)
@@ -41,7 +41,7 @@ static bool was_tried(const struct loader_search *search, struct loader_settings
     return false;
 }
 
-/* The entries that lead the list and differ only in their workers. */
+/* Counts the first trials, which differ only in their workers. */
 static size_t count_worker_trials(const struct loader_search *search) {
     size_t count = 1;
     while (count < search->count && search->trials[count].settings.pinned &&
@@ -80,7 +80,7 @@ int loader_search_run(struct loader_search *search, struct job *job, struct erro
     if (loader_trial_run(trial, job, &job->workload, NULL, err) < 0)
         return -1;
     search->count = 1;
-    if (!trial->stats.passes || stall_of(trial->summary).step_ns == UNKNOWN)
+    if (!trial->stats.epochs || stall_of(trial->summary).step_ns == UNKNOWN)
         return 0;
     for (struct loader_settings next; !trial->was_interrupted && next_settings(search, &next);) {
         trial = &search->trials[search->count++];

@@ -34,13 +34,13 @@ const char *why_workers_are_unsafe(const struct loader_stats *stats) {
     return stats->risk == RISK_STATE ? stats->reason : NULL;
 }
 
-static void add_pass(struct loader_stats *stats, bool is_iterable, struct loader_settings settings) {
-    bool is_first_of_kind = is_iterable ? !stats->passes : !has_map_style_dataset(stats);
-    bool is_outranked = is_iterable && has_map_style_dataset(stats);
-    if (is_first_of_kind || (!is_outranked && settings.workers > stats->settings.workers))
+static void add_epoch(struct loader_stats *stats, bool is_iterable, struct loader_settings settings) {
+    bool is_first_of_kind = is_iterable ? !stats->epochs : !has_map_style_dataset(stats);
+    bool is_ignored = is_iterable && has_map_style_dataset(stats);
+    if (is_first_of_kind || (!is_ignored && settings.workers > stats->settings.workers))
         stats->settings = settings;
-    stats->passes++;
-    stats->iterable_passes += is_iterable;
+    stats->epochs++;
+    stats->iterable_epochs += is_iterable;
 }
 
 static char *read_numbers(char *text, int64_t *numbers, size_t count) {
@@ -69,9 +69,9 @@ static void add_note(struct loader_stats *stats, char *line) {
     if (text_starts_with(line, "loader ")) {
         int64_t numbers[5];
         read_numbers(rest, numbers, COUNT_OF(numbers));
-        add_pass(stats, numbers[0],
-                 (struct loader_settings){
-                     .workers = numbers[1], .pinned = numbers[2], .persistent = numbers[3], .prefetch = numbers[4]});
+        add_epoch(stats, numbers[0],
+                  (struct loader_settings){
+                      .workers = numbers[1], .pinned = numbers[2], .persistent = numbers[3], .prefetch = numbers[4]});
     } else if (text_starts_with(line, "batch ")) {
         add_batch(stats, rest);
     }
@@ -123,7 +123,8 @@ struct worker_counts worker_counts_for(const struct summary *summary, const stru
     struct stall stall = stall_of(summary);
     double batch_ns = (double)stats->load_ns / (double)MAX(stats->batches, 1), enough = most;
     if (stall.wait_ns != UNKNOWN && stall.step_ns > stall.wait_ns) {
-        /* A step may take several batches. Whoever keeps the GPU waiting works for all of that time, at least. */
+        /* A step may take several batches. While the GPU waits, every worker is loading, so the work is at least
+         * that. */
         double work_ns = fmax(batch_ns, (double)stall.wait_ns * (double)MAX(stats->settings.workers, 1));
         enough = (double)workers_needed((int64_t)fmin(work_ns, 0x1p62), stall.step_ns, stall.wait_ns);
     }

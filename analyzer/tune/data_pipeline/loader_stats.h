@@ -1,5 +1,4 @@
-/* How a job's DataLoaders fare, which a trace does not tell: a start-up hook notes it, and can change their settings.
- */
+/* Statistics on a job's DataLoaders, which a trace lacks. A start-up hook notes them, and can change their settings. */
 #pragma once
 
 #include "analysis/summary.h"
@@ -10,32 +9,32 @@ enum { DEFAULT_PREFETCH = 2 };
 struct loader_settings {
     int64_t workers, prefetch; /* batches for each worker */
     bool pinned, persistent;   /* persistence is the job's own, and is never changed */
-    bool uses_load_ahead;      /* the workers are the wrapper's, which stop if they would change the data */
+    bool uses_load_ahead;      /* the workers come from load_ahead.py, and stop if they would change the data */
 };
 
-/* Why a dataset may not give the same samples in workers, from the least grave. See patches/loading_check.py. */
+/* Why a dataset may give other samples in workers, from the least serious to the most. See patches/loading_check.py. */
 enum worker_risk { RISK_NONE, RISK_SIZE, RISK_RANDOM, RISK_UNSEEN, RISK_STATE };
 
 struct loader_stats {
-    int64_t passes, iterable_passes;  /* over any DataLoader, and over those of an IterableDataset */
-    struct loader_settings settings;  /* of the one with the most workers, an IterableDataset's coming last */
+    int64_t epochs, iterable_epochs;  /* started over any DataLoader, and over those of an IterableDataset */
+    struct loader_settings settings;  /* of the DataLoader with the most workers, preferring a map-style dataset */
     int64_t batches, load_ns, cpu_ns; /* none are counted for an IterableDataset */
-    int64_t safe_batches;             /* those with no obstacle */
-    enum worker_risk risk;            /* the gravest of any DataLoader */
-    char reason[MAX_NOTE_BYTES];      /* a sentence on that */
+    int64_t safe_batches;             /* batches loaded with no risk seen */
+    enum worker_risk risk;            /* the most serious of any DataLoader */
+    char reason[MAX_NOTE_BYTES];      /* a sentence on that risk */
 };
 
-/* For `struct launch_options`. With no settings it only watches. */
+/* Returns the hook for `struct launch_options`. With no settings, it only watches the DataLoaders. */
 const char *loader_hook(struct arena *arena, const struct loader_settings *settings);
 
-/* What the hook has noted in a job's folder so far. */
+/* Reads what the hook has noted in a job's folder so far. */
 struct loader_stats loader_stats_read(const char *folder);
 
 static inline bool has_map_style_dataset(const struct loader_stats *stats) {
-    return stats->passes > stats->iterable_passes;
+    return stats->epochs > stats->iterable_epochs;
 }
 
-/* A sentence on why a DataLoader's own `num_workers` must stay as it is; NULL if it may change. */
+/* Returns a sentence on why a DataLoader's `num_workers` must stay as it is, or NULL if it may change. */
 const char *why_workers_are_unsafe(const struct loader_stats *stats);
 
 /* "num_workers=4, pin_memory=True, ...", as DataLoader takes them. */
@@ -50,8 +49,8 @@ struct stall stall_of(const struct summary *summary);
 
 struct worker_counts {
     double cpus;    /* that each process of the job may use; NAN if unknown */
-    int64_t most;   /* that those can keep going, which is more than one each if loading mostly waits */
-    int64_t enough; /* to keep the GPU fed, with a margin, or else `most` */
+    int64_t most;   /* that those CPUs can keep busy, which is more than one each if loading mostly waits */
+    int64_t enough; /* from workers_needed, but no more than `most` */
 };
 
 struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats);

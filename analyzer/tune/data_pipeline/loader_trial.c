@@ -11,13 +11,13 @@ struct stop_condition {
     bool had_enough;
 };
 
-/* The batches that workers may have ready. */
+/* Returns how many batches the workers may have ready. */
 static size_t prefetched_batches(const struct loader_stats *stats) {
     return (size_t)fmin(fmax((double)stats->settings.workers * (double)stats->settings.prefetch, 0), MAX_PREFETCHED);
 }
 
-/* It takes two looks running, since a model's layers, as they are set up, can pass for steps. */
-static bool has_enough(void *user_data, const struct launch_progress *progress) {
+/* The steps must be seen in two polls in a row, since setting up a model's layers can look like steps. */
+static bool has_enough_steps(void *user_data, const struct launch_progress *progress) {
     struct stop_condition *condition = user_data;
     struct loader_stats stats = loader_stats_read(condition->result->folder);
     bool had_enough = condition->had_enough;
@@ -80,7 +80,7 @@ int loader_trial_run(struct loader_trial *trial, struct job *job, const struct w
         fprintf(stderr, "zernel: trying %s\n", loader_arguments(&job->arena, settings));
     if (launch.steps) {
         launch.steps += MAX_PREFETCHED;
-        launch.on_progress = has_enough;
+        launch.on_progress = has_enough_steps;
         launch.user_data = &condition;
     }
     *trial = (struct loader_trial){0};

@@ -2,7 +2,7 @@
 #include "tune/data_pipeline/loader_search.h"
 #include "tune/tune.h"
 
-static void add_stall(struct report *report, const struct loader_search *search) {
+static void add_input_stall(struct report *report, const struct loader_search *search) {
     static const struct column columns[] = {
         {"found", NULL, .type = COLUMN_FLAG},        {"step_ns", NULL, .type = COLUMN_DURATION},
         {"wait_ns", NULL, .type = COLUMN_DURATION},  {"site", NULL, .type = COLUMN_TEXT},
@@ -35,8 +35,8 @@ static void add_stall(struct report *report, const struct loader_search *search)
             isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
 }
 
-static const char *outcome_of(const struct loader_search *search, const struct loader_trial *trial,
-                              const struct loader_trial *winner, enum verdict verdict) {
+static const char *trial_outcome(const struct loader_search *search, const struct loader_trial *trial,
+                                 const struct loader_trial *winner, enum verdict verdict) {
     static const char *const words[] = {[VERDICT_UNKNOWN] = "too few steps",
                                         [VERDICT_UNCHANGED] = "within the noise",
                                         [VERDICT_FASTER] = "faster",
@@ -76,7 +76,7 @@ static void add_trials(struct report *report, const struct loader_search *search
     struct table *table = report_add_table(
         report, columns, .key = "trials", .title = search->count > 1 ? "DataLoader settings" : NULL,
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
-    for (size_t i = 0; search->trials[0].stats.passes && i < search->count; i++) {
+    for (size_t i = 0; search->trials[0].stats.epochs && i < search->count; i++) {
         const struct loader_trial *trial = &search->trials[i];
         struct stall stall = trial->summary ? stall_of(trial->summary) : (struct stall){UNKNOWN, UNKNOWN};
         struct step_change change = trial_change(search->trials, trial);
@@ -85,7 +85,7 @@ static void add_trials(struct report *report, const struct loader_search *search
         table_add_row(table, SETTING_CELLS(trial->settings), TEXT(trial->settings.workers ? prefetch : ""),
                       NUMBER(stall.step_ns), NUMBER(stall.wait_ns), REAL(mean.share), REAL(mean.low), REAL(mean.high),
                       TEXT(signed_share(report, mean.share) ?: ""), TEXT(trial->failure),
-                      TEXT(outcome_of(search, trial, winner, change.verdict)));
+                      TEXT(trial_outcome(search, trial, winner, change.verdict)));
         if (trial->failure)
             CAUTION(report, "With %s: %s.", loader_arguments(&report->arena, &trial->settings), trial->failure);
     }
@@ -118,12 +118,12 @@ static void report_search(struct report *report, const struct loader_search *sea
     const struct summary *summary = search->trials[0].summary;
     const struct finding *finding = summary_finding(summary, "input-stall");
     const struct loader_trial *winner = loader_search_winner(search);
-    add_stall(report, search);
+    add_input_stall(report, search);
     if (!can_rerun && finding)
         SAY(report, "%s", finding->advice);
     if (!can_rerun)
         SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
-    else if (!search->trials[0].stats.passes)
+    else if (!search->trials[0].stats.epochs)
         SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
     else if (stall_of(summary).step_ns == UNKNOWN)
         SAY(report, "With no steps to compare, no settings were tried.");

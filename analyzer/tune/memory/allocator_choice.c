@@ -36,7 +36,7 @@ struct allocator_choice allocator_review(struct allocator_setup setup, struct ar
     return choice;
 }
 
-/* PyTorch tries once more before it gives up, so running out comes with a retry that rescued nothing. */
+/* PyTorch retries once before it gives up, so each out-of-memory error comes with one retry that failed. */
 static int64_t successful_retries(const struct memory_summary *pool) {
     return MAX(pool->retries, pool->out_of_memory) - pool->out_of_memory;
 }

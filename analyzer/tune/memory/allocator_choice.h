@@ -11,14 +11,14 @@ struct allocator_choice {
 
     const char *symptom; /* an id; NULL if there is none */
     const char *evidence, *advice;
-    const char *setting, *code; /* both NULL where no setting would help; only `setting` where one is to be undone */
+    const char *setting, *code; /* both NULL if no setting would help; only `code` is set to undo one */
 };
 
-/* Judges the process whose memory is in the worst state. The text is the summary's. */
+/* Examines the process whose memory is in the worst state. The summary owns the strings. */
 struct allocator_choice allocator_choose(struct summary *summary);
 
 /* With no job, only a mistake in the settings themselves can be seen. */
 struct allocator_choice allocator_review(struct allocator_setup setup, struct arena *arena);
 
-/* The setting against fragmentation that this setup lacks and could have; or NULL. */
+/* Returns the setting against fragmentation that this setup supports and lacks, or NULL. */
 const char *allocator_missing_setting(const struct allocator_setup *setup);

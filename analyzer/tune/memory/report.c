@@ -40,7 +40,7 @@ static void add_change(struct report *report, const struct allocator_choice *cho
                       TEXT(choice->evidence), TEXT(choice->advice), TEXT(choice->code));
 }
 
-/* What a trace would have to show. */
+/* With no job, this lists the cases in which a setting would help. */
 static void add_cases(struct report *report, const struct allocator_setup *setup) {
     const char *fix = allocator_missing_setting(setup);
     const char *code = fix ? allocator_export(setup, fix, &report->arena) : NULL;

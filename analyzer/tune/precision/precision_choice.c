@@ -9,7 +9,8 @@ enum { FP8_OVER_HALF = 2, MIN_FP8_KERNEL_NS = 100000 };
 
 static const double MIN_KERNEL_SHARE = 0.1; /* of kernel time */
 
-/* Twice the peak at best. Scaling and casting both inputs takes some of that back, or at worst more than all. */
+/* FP8 doubles the peak at best. Scaling and casting both inputs costs some of that gain, or at worst more than all of
+ * it. */
 static const struct scale IN_FP8 = {0.5F, 0.75F, 1.1F};
 
 static bool suits_fp8(const struct window *window, size_t op) {
@@ -104,8 +105,8 @@ static void list_options(const struct rule_evaluation *evaluation, struct precis
     options[USE_FP8] = (struct precision_option){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
                                                  .peak_ratio = FP8_OVER_HALF * peaks.half};
     struct precision_choices chosen = evaluation->evidence.summary->choices;
-    options[USE_TF32].is_overruled = chosen.wants_fp32;
-    options[USE_BF16].is_overruled = options[USE_FP16].is_overruled = chosen.turns_tf32_off;
+    options[USE_TF32].is_ruled_out = chosen.wants_fp32;
+    options[USE_BF16].is_ruled_out = options[USE_FP16].is_ruled_out = chosen.turns_tf32_off;
     for (enum precision_option_kind kind = 0; kind < USE_COUNT; kind++) {
         struct precision_option *option = &options[kind];
         option->finding = (struct finding){.saving = {UNKNOWN, UNKNOWN, UNKNOWN}, .out_of_ns = UNKNOWN};
@@ -117,21 +118,21 @@ static void list_options(const struct rule_evaluation *evaluation, struct precis
         option->is_worthwhile = finding_is_significant(evaluation, finding, worth_ns);
         option->is_off_critical_path =
             !option->is_worthwhile && share_of_kernels(evaluation, finding) > MIN_KERNEL_SHARE;
-        if (option->is_off_critical_path && (!choice->deferred || option->peak_ratio > choice->deferred->peak_ratio))
-            choice->deferred = option;
+        if (option->is_off_critical_path && (!choice->for_later || option->peak_ratio > choice->for_later->peak_ratio))
+            choice->for_later = option;
         if (!choice->best || option->peak_ratio > choice->best->peak_ratio)
             choice->best = option;
     }
 }
 
-/* With no saving to go by, the one that speeds up the most time by the most. */
+/* Without a predicted saving, this estimates one from the time involved and the ratio of the peaks. */
 static double expected_saving_ns(const struct precision_option *option) {
     const struct finding *finding = &option->finding;
     return finding->saving.ns != UNKNOWN ? (double)finding->saving.ns
                                          : (double)finding->involved_ns * (1 - 1 / option->peak_ratio);
 }
 
-/* Right gradients come before speed. A tie goes to the earlier offer, and so to BF16 over FP16. */
+/* Correct gradients matter more than speed. A tie goes to the earlier option, and so to BF16 over FP16. */
 static const struct precision_option *recommend(const struct precision_choice *choice) {
     const struct precision_option *options = choice->options, *chosen = NULL;
     for (const struct precision_option *option = options; option < options + USE_COUNT; option++)

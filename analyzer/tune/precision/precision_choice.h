@@ -12,7 +12,7 @@ struct precision_option {
     bool exists;            /* on this GPU */
     double peak_ratio;      /* over FP32 */
     struct finding finding; /* `id` is NULL if it would change nothing */
-    bool is_overruled;      /* by a precision that the job chose itself */
+    bool is_ruled_out;      /* the job chose a precision itself that excludes this one */
     bool is_worthwhile;
     bool is_off_critical_path; /* it would speed up much of the step's work, but not the step */
 };
@@ -24,8 +24,8 @@ struct precision_choice {
     struct precision_option options[USE_COUNT];
     const struct precision_option *best;        /* the fastest that exists; NULL if none does */
     const struct precision_option *recommended; /* NULL to stay as it is */
-    const struct precision_option *deferred;    /* the fastest that is masked, or NULL */
+    const struct precision_option *for_later;   /* the fastest that is off the critical path, or NULL */
 };
 
-/* Judges the process with the busiest GPU, of which the summary must have one. The text is the summary's. */
+/* Examines the process with the busiest GPU; the summary must have a GPU. The summary owns the strings. */
 void precision_choose(struct summary *summary, struct precision_choice *choice);

@@ -9,7 +9,7 @@ struct precision_total {
     int64_t count, total_ns, tensor_work_ns;
 };
 
-struct mix {
+struct precision_mix {
     struct precision_total totals[PRECISION_COUNT]; /* largest first */
     int64_t total_ns, tensor_work_ns;
     bool is_steady;
@@ -28,8 +28,8 @@ static int by_time(const void *left, const void *right) {
 }
 
 /* Warm-up is left out where it can be, since initialising the weights is FP32 work in any job. */
-static struct mix mix_of(const struct summary *summary) {
-    struct mix mix = {0};
+static struct precision_mix mix_of(const struct summary *summary) {
+    struct precision_mix mix = {0};
     array_each(kernel, &summary->kernels) {
         mix.is_steady |= kernel->steady_ns > 0;
     }
@@ -51,8 +51,8 @@ static struct mix mix_of(const struct summary *summary) {
     return mix;
 }
 
-/* That of the most time in matmuls, convolutions and attention; NULL if there are none, or their names do not say. */
-static const struct precision_total *main_total(const struct mix *mix) {
+/* Returns the precision with the most time in matmuls, convolutions and attention, or NULL if none is known. */
+static const struct precision_total *main_total(const struct precision_mix *mix) {
     const struct precision_total *main = NULL;
     for (const struct precision_total *total = mix->totals; total < mix->totals + PRECISION_COUNT; total++)
         if (total->precision != PRECISION_UNKNOWN && total->tensor_work_ns > (main ? main->tensor_work_ns : 0))
@@ -60,7 +60,7 @@ static const struct precision_total *main_total(const struct mix *mix) {
     return main;
 }
 
-static void add_mix(struct report *report, const struct mix *mix) {
+static void add_mix(struct report *report, const struct precision_mix *mix) {
     static const struct column columns[] = {
         {"precision", NULL, .type = COLUMN_TEXT},
         {NULL, "Precision", .type = COLUMN_TEXT},
@@ -96,7 +96,7 @@ static const char *outcome_in_words(struct report *report, const struct precisio
         return option->precision == PRECISION_FP16 ? "in use, and needs a scaler" : "as fast as FP16";
     if (main && main->precision == option->precision)
         return "in use";
-    if (option->is_overruled)
+    if (option->is_ruled_out)
         return "not offered, as the job chose its precision";
     if (option->precision == PRECISION_FP8 && main && main->precision >= PRECISION_TF32)
         return "take BF16 first";
@@ -138,7 +138,7 @@ static void add_card(struct report *report, struct table *table, const char *rol
                   TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics));
 }
 
-/* FP16 is the way out where BF16 will not do, so its code is shown only if it has something to mend. */
+/* FP16 is the fallback for GPUs without BF16, so its code is shown only if a loss scaler is missing. */
 static void add_cards(struct report *report, const struct precision_choice *choice) {
     static const struct column columns[] = {
         {NULL, "Precision", .type = COLUMN_PROSE}, {NULL, "Worth", .type = COLUMN_PROSE},
@@ -149,8 +149,8 @@ static void add_cards(struct report *report, const struct precision_choice *choi
     struct table *table = report_add_table(report, columns, .title = "What to change", .shape = TABLE_CARDS);
     if (choice->recommended)
         add_card(report, table, "Recommended", choice->recommended);
-    else if (choice->deferred)
-        add_card(report, table, "Once the step waits for the GPU", choice->deferred);
+    else if (choice->for_later)
+        add_card(report, table, "Once the step waits for the GPU", choice->for_later);
     for (const struct precision_option *option = choice->options; option < choice->options + USE_COUNT; option++) {
         bool is_shown =
             option->precision == PRECISION_FP16 ? choice->scaling == SCALING_MISSING : option->is_worthwhile;
@@ -200,9 +200,9 @@ static void say_choice(struct report *report, const struct precision_choice *cho
     else if (chosen)
         SAY(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
                                                         : "Add a loss scaler: this GPU has no BF16.");
-    else if (choice->deferred)
+    else if (choice->for_later)
         SAY(report, "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
-    else if (choice->options[USE_TF32].is_overruled || choice->options[USE_BF16].is_overruled)
+    else if (choice->options[USE_TF32].is_ruled_out || choice->options[USE_BF16].is_ruled_out)
         SAY(report, "The job chose its own precision, and no change that keeps to that would save enough to measure.");
     else if (choice->best)
         SAY(report, "No change of precision would save enough to measure.");
@@ -210,7 +210,7 @@ static void say_choice(struct report *report, const struct precision_choice *cho
 
 static void report_precision(struct report *report, const struct summary *summary,
                              const struct precision_choice *choice) {
-    struct mix mix = mix_of(summary);
+    struct precision_mix mix = mix_of(summary);
     const struct precision_total *main = main_total(&mix);
     report_cautions(report, summary);
     if (choice->scaling == SCALING_MISSING)

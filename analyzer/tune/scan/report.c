@@ -10,7 +10,7 @@ static bool is_set_to(const struct environment *environment, const char *name, c
     return strcmp(environment_variable(environment, name) ?: "", value) == 0;
 }
 
-/* What the job's own matmuls and convolutions show; NULL if they do not. */
+/* Says whether the job's matmuls and convolutions used TF32. Returns NULL if none was 32-bit. */
 static const char *tf32_in_kernels(struct report *report, const struct summary *summary) {
     int64_t ns[PRECISION_COUNT] = {0};
     array_each(kernel, &summary->kernels) {

@@ -40,7 +40,7 @@ static uint32_t add_block(struct allocator *allocator, struct block block) {
     return (uint32_t)index;
 }
 
-/* The first place in its pool whose block does not come before this one. */
+/* Returns the first position in the pool whose block does not sort before the key. */
 static size_t lower_bound(const struct allocator *allocator, const struct block *key) {
     const block_list *pool = &allocator->pools[key->is_small];
     size_t low = 0, high = pool->count;

@@ -14,6 +14,6 @@ struct block_event {
 
 typedef ARRAY(struct block_event) block_log;
 
-/* The most that it reserves. Before it passes the limit it gives back what it can; a result past the limit means that
- * PyTorch would have run out of memory. */
+/* Replays the log, and returns the most that the allocator reserves. It empties its cache before it passes the limit,
+ * so a result past the limit means that PyTorch would run out of memory. */
 int64_t allocator_peak(const block_log *log, int64_t limit_bytes);

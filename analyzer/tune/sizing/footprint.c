@@ -4,7 +4,8 @@
 
 enum { STEPS = 3 }; /* the first makes the optimiser's state, and the allocator's cache has settled by the third */
 
-/* cuBLAS has one on each thread that calls it. This is PyTorch's default before Hopper; from then on it is 32 MiB. */
+/* cuBLAS has a workspace on each thread that calls it. This is PyTorch's default before Hopper; from then on it is 32
+ * MiB. */
 enum { CUBLAS_WORKSPACE_BYTES = 4096 * 1024 * 2 + 16 * 1024 * 8 };
 
 static const struct optimizer optimizers[] = {

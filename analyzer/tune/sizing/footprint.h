@@ -1,6 +1,6 @@
-/* What a network takes of a GPU's memory under PyTorch, worked out by rehearsing its steps: every tensor is made and
- * freed in PyTorch's order, and then placed as its caching allocator would. This folder stands on network/.
- * Its time and memory grow with the number of layers, and not with their size. */
+/* Estimates a model's GPU memory under PyTorch by simulating its steps: every tensor is made and freed in PyTorch's
+ * order, and then placed as its caching allocator would. The cost grows with the number of layers, not with their
+ * size. */
 #pragma once
 
 #include "model_config/model_config.h"
@@ -15,7 +15,7 @@ struct optimizer {
     int states;      /* tensors like each parameter */
     int state_size;  /* bytes for each of their elements; 0 for the parameter's own */
     bool copies_all; /* its step makes a temporary for every parameter at once */
-    bool factored;   /* it keeps next to nothing, but makes temporaries for one parameter at a time */
+    bool factored;   /* it keeps almost no state, but makes temporaries for one parameter at a time */
 };
 
 /* NULL if there is none. */
@@ -45,7 +45,8 @@ struct footprint {
     double recomputed_share; /* arithmetic that checkpointing adds, over that of a step without it */
 };
 
-/* Refuses what the network cannot do, or is past the limits. The others take only what this has passed. */
+/* Refuses a setup that the model cannot run, or that is past the limits. The functions below need one that has
+ * passed. */
 int model_setup_check(const struct model_setup *setup, int64_t batch, struct error *err);
 
 /* The blocks that can be checkpointed. */
@@ -54,16 +55,17 @@ int64_t model_setup_blocks(const struct model_setup *setup);
 /* The capacity matters because the allocator gives back its cache before it fails. */
 struct footprint footprint_of(const struct model_setup *setup, int64_t batch, int64_t capacity_bytes);
 
-/* A batch that fits where the next does not, or the limit on batches; 0 if not even one sample does. */
+/* Returns a batch that fits while the next does not, or the limit on batches. Returns 0 if not even one sample fits. */
 int64_t largest_batch(const struct model_setup *setup, int64_t capacity_bytes);
 
 struct batch_sizes {
     int64_t largest, recommended, safe; /* 0 where there is none */
-    bool is_tight;                      /* one sample is recommended only for want of a smaller batch */
+    bool is_tight;                      /* even a batch of 1 exceeds the recommended share */
 };
 
-/* Of the capacity. The safe batch stays within its share even in a loop that hoards. Both also leave room for the
- * largest tensor once more: a small block that lands elsewhere than in the rehearsal can pin a segment of that size. */
+/* These are shares of the capacity. The safe batch stays within its share even with `keeps_outputs`. Both also leave
+ * room for the largest tensor once more, since a small block that is placed otherwise than in the simulation can pin a
+ * segment of that size. */
 #define RECOMMENDED_SHARE 0.9
 #define SAFE_SHARE 0.85
 

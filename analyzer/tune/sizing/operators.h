@@ -23,7 +23,7 @@ tensor op_multiply(struct tape *tape, tensor a, tensor b);
 tensor op_dropout(struct tape *tape, tensor x, bool enabled);
 tensor op_activate(struct tape *tape, tensor x, enum activation activation);
 
-/* The network's own kind: LayerNorm or RMSNorm. */
+/* Applies the model's kind of norm: LayerNorm or RMSNorm. */
 tensor op_norm(struct tape *tape, tensor x, int64_t width);
 
 /* Multiplies rows of `in` elements by a weight, to give rows of `out`. */

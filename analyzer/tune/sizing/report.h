@@ -15,7 +15,7 @@ struct sizing_request {
 
 struct sizing {
     struct model_config config;
-    struct model_setup setup; /* of that network */
+    struct model_setup setup; /* its `config` points at the field above */
     int64_t batch;            /* 0 if none was asked for */
     int64_t capacity_bytes;
     const char *gpu;      /* NULL if the capacity was given as a figure */

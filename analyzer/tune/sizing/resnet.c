@@ -6,7 +6,7 @@ static int64_t halved(int64_t side, int times) {
     return howmany(side, INT64_C(1) << times);
 }
 
-/* With the batch norm that follows it. `side` is the output's. */
+/* A convolution and the batch norm that follows it. `side` is the output's. */
 static tensor convolve(struct tape *tape, tensor x, int64_t in, int64_t out, int64_t kernel, int64_t side) {
     int64_t elements = tape->batch * out * side * side;
     double flops = 2.0 * (double)elements * (double)(in * kernel * kernel);

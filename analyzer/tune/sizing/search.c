@@ -1,4 +1,4 @@
-/* Which recipes make sense, and which batches fit. */
+/* Checks a model's setup, and searches for the batches that fit. */
 #include "base/numbers.h"
 #include "tune/sizing/footprint.h"
 

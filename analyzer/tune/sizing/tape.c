@@ -9,7 +9,7 @@ struct node {
     struct operation operation;
     tensor out, saved[MAX_INPUTS + 2];
 
-    /* If it is a checkpointed block */
+    /* These are set only for a checkpointed block. */
     block_function *block;
     int64_t index;
     size_t first_parameter;

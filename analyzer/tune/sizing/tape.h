@@ -1,6 +1,6 @@
-/* Autograd with the arithmetic left out: tensors are only sizes, and live as long as PyTorch would keep them.
- * A tensor is a counted reference, and 0 is none. Whatever takes one uses that reference up, so pass tape_share(x)
- * to go on using x. A zeroed tape is empty. */
+/* Simulates autograd without the arithmetic: tensors are only sizes, and live as long as PyTorch would keep them. A
+ * `tensor` is a counted reference, and 0 is none. A function that takes one consumes that reference, so pass
+ * tape_share(x) to go on using x. A zeroed tape is empty. */
 #pragma once
 
 #include "base/array.h"
@@ -18,7 +18,7 @@ struct tensor_info {
     int size;
     bool needs_gradient, is_parameter;
     tensor gradient;
-    tensor owner; /* of the storage: itself, unless it is a view. The rest is kept only there. */
+    tensor owner; /* itself, unless it is a view. Only the owner has the fields below. */
     int32_t references;
     enum memory_part part;
     int64_t bytes;
@@ -62,7 +62,7 @@ struct tape {
     double flops, recomputed_flops;
 };
 
-/* Good until the next tensor is made. */
+/* The pointer is valid until the next tensor is made. */
 static inline struct tensor_info *info_of(const struct tape *tape, tensor x) {
     return &tape->tensors.items[x];
 }
@@ -72,7 +72,7 @@ tensor tape_share(struct tape *tape, tensor x);
 void tape_drop(struct tape *tape, tensor x);
 void tape_drop_all(struct tape *tape, tensor_list *list);
 
-/* The network's next parameter. Every pass must ask for them in the same order. */
+/* Returns the model's next parameter. Every pass must ask for them in the same order. */
 tensor tape_parameter(struct tape *tape, int64_t elements, int size, bool trained);
 
 tensor tape_run(struct tape *tape, struct operation operation);

@@ -71,12 +71,12 @@ static tensor mlp(struct tape *tape, tensor x) {
     return experts > 1 ? tape_run(tape, (struct operation){{out}, elements, .saves = {true}}) : out;
 }
 
-static tensor branch_off(struct tape *tape, tensor x) {
+static tensor start_residual(struct tape *tape, tensor x) {
     tape_share(tape, x);
     return model_of(tape)->norms_after ? x : op_norm(tape, x, model_of(tape)->hidden);
 }
 
-static tensor rejoin(struct tape *tape, tensor x, tensor branch) {
+static tensor add_residual(struct tape *tape, tensor x, tensor branch) {
     const struct model_config *config = model_of(tape);
     branch = config->sandwich_norms ? op_norm(tape, branch, config->hidden) : branch;
     x = op_add(tape, x, op_dropout(tape, branch, config->residual_dropout));
@@ -87,14 +87,14 @@ static tensor rejoin(struct tape *tape, tensor x, tensor branch) {
 static tensor layer(struct tape *tape, tensor input, int64_t index) {
     const struct model_config *config = model_of(tape);
     bool decodes = config->kind == MODEL_DECODER || index >= config->layers;
-    tensor normed = branch_off(tape, input), shared = config->shared_norm ? tape_share(tape, normed) : 0;
+    tensor normed = start_residual(tape, input), shared = config->shared_norm ? tape_share(tape, normed) : 0;
     tensor bias = tape->bias ? op_copy(tape, tape_share(tape, tape->bias)) : 0;
-    tensor x = rejoin(tape, tape_share(tape, input), attention(tape, normed, normed, bias, decodes));
+    tensor x = add_residual(tape, tape_share(tape, input), attention(tape, normed, normed, bias, decodes));
     if (tape->encoded) {
         tensor zeros = tape_new(tape, info_of(tape, tape->bias)->elements, weight_size(tape), PART_ACTIVATIONS);
-        x = rejoin(tape, x, attention(tape, branch_off(tape, x), tape->encoded, zeros, true));
+        x = add_residual(tape, x, attention(tape, start_residual(tape, x), tape->encoded, zeros, true));
     }
-    x = rejoin(tape, x, mlp(tape, shared ?: branch_off(tape, config->parallel ? input : x)));
+    x = add_residual(tape, x, mlp(tape, shared ?: start_residual(tape, config->parallel ? input : x)));
     tape_drop(tape, input);
     return x;
 }

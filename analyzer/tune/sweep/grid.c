@@ -7,22 +7,22 @@
 
 #define BATCH "batch"
 
-static char without_dash(char letter) {
+static char dash_to_underscore(char letter) {
     return letter == '-' ? '_' : letter;
 }
 
-/* The length of `{name}` if the text starts with it; else 0. */
-static size_t match(const char *text, const char *name) {
+/* Returns the length of `{name}` if the text starts with it; else 0. */
+static size_t placeholder_length(const char *text, const char *name) {
     size_t length = 0;
     if (*text++ != '{')
         return 0;
-    while (name[length] && without_dash(text[length]) == without_dash(name[length]))
+    while (name[length] && dash_to_underscore(text[length]) == dash_to_underscore(name[length]))
         length++;
     return !name[length] && text[length] == '}' ? length + strlen("{}") : 0;
 }
 
-bool word_takes(const char *word, const char *name) {
-    while (*word && !match(word, name))
+bool word_has_placeholder(const char *word, const char *name) {
+    while (*word && !placeholder_length(word, name))
         word++;
     return *word;
 }
@@ -66,7 +66,7 @@ int value_grid_add(struct value_grid *grid, const char *name, const char *list, 
         return error_set(err, "a value's name has only letters, digits, - and _, unlike '%s'", name);
     bool is_batch = strcmp(name, BATCH) == 0, is_given = is_batch && grid->batches.count;
     array_each(other, &grid->axes) {
-        is_given |= match(arena_printf(arena, "{%s}", other->name), name) > 0;
+        is_given |= placeholder_length(arena_printf(arena, "{%s}", other->name), name) > 0;
     }
     if (is_given)
         return error_set(err, "%s is given twice; list all its values at once, with commas", name);
@@ -79,22 +79,22 @@ int value_grid_add(struct value_grid *grid, const char *name, const char *list, 
     return 0;
 }
 
-static bool takes(const struct workload *workload, const char *name) {
+static bool has_placeholder(const struct workload *workload, const char *name) {
     for (size_t i = 0; i < workload->count; i++)
-        if (word_takes(workload->words[i], name))
+        if (word_has_placeholder(workload->words[i], name))
             return true;
     return false;
 }
 
 static int check_uses(const struct value_grid *grid, const struct workload *workload, struct error *err) {
-    if (takes(workload, BATCH) != (grid->batches.count > 0))
+    if (has_placeholder(workload, BATCH) != (grid->batches.count > 0))
         return error_set(err, grid->batches.count ? "the command has no {batch}, so every run would be the same"
                                                   : "{batch} has no values; give --batch 16,32,64 or --find-max");
     if (!grid->batches.count && !grid->axes.count)
         return error_set(err,
                          "there is nothing to sweep; try `zernel optimize sweep --batch 16,32 -- COMMAND {batch}`");
     array_each(axis, &grid->axes) {
-        if (!takes(workload, axis->name))
+        if (!has_placeholder(workload, axis->name))
             return error_set(err, "the command has no {%s}, so its values would change nothing", axis->name);
     }
     return 0;
@@ -139,13 +139,13 @@ void value_grid_free(struct value_grid *grid) {
 
 /* Writes the value that the text starts with, or else its first character. Returns how much of the text that took. */
 static size_t write_next(const char *text, const struct series *series, int64_t batch, FILE *out) {
-    size_t length = match(text, BATCH);
+    size_t length = placeholder_length(text, BATCH);
     if (length) {
         fprintf(out, "%ld", batch);
         return length;
     }
     array_each(value, &series->values) {
-        length = match(text, value->name);
+        length = placeholder_length(text, value->name);
         if (length) {
             fputs(value->value, out);
             return length;

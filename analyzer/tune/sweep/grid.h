@@ -23,7 +23,7 @@ struct value_grid {
 int value_grid_add(struct value_grid *grid, const char *name, const char *list, struct arena *arena, struct error *err);
 
 /* Whether a word holds `{name}`. */
-bool word_takes(const char *word, const char *name);
+bool word_has_placeholder(const char *word, const char *name);
 
 /* Adds a series for each point of the grid. Fails if the command leaves a value unused, or there are too many. */
 int value_grid_expand(const struct value_grid *grid, const struct workload *workload, const char *name,
@@ -31,6 +31,6 @@ int value_grid_expand(const struct value_grid *grid, const struct workload *work
 
 void value_grid_free(struct value_grid *grid);
 
-/* Braces round any other name stay as they are. */
+/* Returns the workload with its {names} replaced by their values. Braces round any other name stay as they are. */
 struct workload workload_filled(const struct workload *workload, const struct series *series, int64_t batch,
                                 struct arena *arena);

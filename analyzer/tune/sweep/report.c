@@ -41,7 +41,7 @@ static int by_batch(const void *left, const void *right) {
     return COMPARE((*(const struct trial *const *)left)->batch, (*(const struct trial *const *)right)->batch);
 }
 
-static const struct trial **in_order(struct report *report, const struct series *series) {
+static const struct trial **trials_by_batch(struct report *report, const struct series *series) {
     const struct trial **trials = arena_alloc(&report->arena, (series->trials.count + 1) * sizeof(void *));
     for (size_t i = 0; i < series->trials.count; i++)
         trials[i] = &series->trials.items[i];
@@ -106,7 +106,7 @@ static void add_runs(struct report *report, const struct sweep *sweep) {
                     "Peak memory is what the job took from CUDA; Free also allows for what else NVML saw on the GPU.");
     array_each(series, &sweep->series) {
         const struct trial *best = series_recommended(series, sweep->headroom);
-        for (const struct trial **trial = in_order(report, series); *trial; trial++)
+        for (const struct trial **trial = trials_by_batch(report, series); *trial; trial++)
             add_run(report, table, sweep, series, *trial, *trial == best && best->batch != UNKNOWN);
     }
 }

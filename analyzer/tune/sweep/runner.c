@@ -36,7 +36,8 @@ static int fill_grid(struct value_grid *grid, const struct sweep_command_options
     return 0;
 }
 
-/* The user's name for it; or else its script's or program's, with a number if another command has that too. */
+/* Returns the name that the user gave, or else the script's or program's, with a number if another command has that
+ * too. */
 static const char *command_name(const struct workload *workload, const char *given, struct sweep *sweep,
                                 struct error *err) {
     bool runs_script = workload->count > 1 && is_python_script(workload->words[1]) && workload->kind != WORKLOAD_SCRIPT;
@@ -69,7 +70,7 @@ int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const s
     if (rc < 0)
         return -1;
 
-    /* A slip in the last command is found before the first has run. */
+    /* Checking here finds a typo in the last command before the first has run. */
     const struct series *first = &sweep->series.items[command.first_series];
     struct workload filled = workload_filled(&command.workload, first, first_batch, &sweep->arena);
     if (!workload_command(&filled, &sweep->arena, err))
@@ -87,34 +88,34 @@ struct memory_display {
     int64_t logged_bytes;
 };
 
-static void draw_bar(FILE *out, struct gpu_memory load) {
+static void draw_bar(FILE *out, struct gpu_memory memory) {
     enum { CELLS = 16 };
     for (int cell = 0; cell < CELLS; cell++) {
-        double bytes = (cell + 0.5) / CELLS * (double)load.capacity_bytes;
-        fputs((double)load.live_bytes >= bytes ? "█" : (double)load.peak_bytes >= bytes ? "▒" : "░", out);
+        double bytes = (cell + 0.5) / CELLS * (double)memory.capacity_bytes;
+        fputs((double)memory.live_bytes >= bytes ? "█" : (double)memory.peak_bytes >= bytes ? "▒" : "░", out);
     }
     fputc(' ', out);
 }
 
 static bool show_memory(void *user_data, const struct launch_progress *progress) {
     struct memory_display *display = user_data;
-    struct gpu_memory load = fullest_gpu(progress->summary ?: &(struct summary){0});
+    struct gpu_memory memory = fullest_gpu(progress->summary ?: &(struct summary){0});
     if (display->terminal)
         fputs(CLEAR_LINE, stderr);
-    if (load.peak_bytes == UNKNOWN) {
+    if (memory.peak_bytes == UNKNOWN) {
         if (display->terminal)
             fprintf(stderr, "  no GPU memory yet, after %s", units_duration(progress->elapsed_ns).text);
         return false;
     }
     if (!display->terminal && display->logged_bytes &&
-        load.peak_bytes - display->logged_bytes <= MAX(load.capacity_bytes / 10, 0))
+        memory.peak_bytes - display->logged_bytes <= MAX(memory.capacity_bytes / 10, 0))
         return false;
-    display->logged_bytes = MAX(load.peak_bytes, 1);
+    display->logged_bytes = MAX(memory.peak_bytes, 1);
     fputs("  ", stderr);
-    if (display->terminal && load.capacity_bytes > 0)
-        draw_bar(stderr, load);
-    fprintf(stderr, "%s of %s, peak %s, step %zu%s", units_bytes(load.live_bytes).text,
-            units_bytes(load.capacity_bytes).text, units_bytes(load.peak_bytes).text, progress->steps,
+    if (display->terminal && memory.capacity_bytes > 0)
+        draw_bar(stderr, memory);
+    fprintf(stderr, "%s of %s, peak %s, step %zu%s", units_bytes(memory.live_bytes).text,
+            units_bytes(memory.capacity_bytes).text, units_bytes(memory.peak_bytes).text, progress->steps,
             display->terminal ? "" : "\n");
     return false;
 }

@@ -39,7 +39,7 @@ int64_t series_next(const struct series *series) {
     if (!series->max_batch)
         return listed;
     struct batch_bounds bounds = bounds_of(series);
-    /* A failure of another kind says nothing of memory, so there is no telling which way to go from it. */
+    /* A failure of another kind says nothing about memory, so the search cannot go on from it. */
     if (bounds.has_failure)
         return bounds.too_large ? 0 : listed;
     if (bounds.too_large)
@@ -77,7 +77,7 @@ double trial_headroom(const struct trial *trial) {
     return is_known ? fmax(1 - (double)trial->used_bytes / (double)trial->capacity_bytes, 0) : NAN;
 }
 
-/* A step's rate cannot be set against a whole run's, so runs with steps come first. */
+/* A step's rate cannot be compared with a whole run's, so runs with steps come first. */
 static int compare_trials(const struct trial *a, const struct trial *b) {
     return COMPARE(a->steps > 0, b->steps > 0) ?: COMPARE(trial_throughput(a), trial_throughput(b));
 }
@@ -85,8 +85,8 @@ static int compare_trials(const struct trial *a, const struct trial *b) {
 const struct trial *series_recommended(const struct series *series, double headroom) {
     const struct trial *best = NULL;
     array_each(trial, &series->trials) {
-        bool is_sound = trial_fits(trial, series) && !trial->recovered && trial->mean_ns > 0;
-        if (is_sound && trial_headroom(trial) >= headroom && (!best || compare_trials(trial, best) > 0))
+        bool is_comparable = trial_fits(trial, series) && !trial->recovered && trial->mean_ns > 0;
+        if (is_comparable && trial_headroom(trial) >= headroom && (!best || compare_trials(trial, best) > 0))
             best = trial;
     }
     return best;

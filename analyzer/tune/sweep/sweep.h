@@ -12,10 +12,10 @@ struct trial {
     const char *remark; /* why it failed, or what else the reader should know; or NULL */
     const char *folder; /* of its trace, if that is kept */
     bool recovered;     /* it went on with less memory than it asked for, so may not have done the same work */
-    bool has_optimizer, has_trained; /* it built one; and that made a step */
+    bool has_optimizer, has_trained; /* it built an optimizer; that optimizer made a step */
     bool was_stopped;                /* before its own end */
 
-    int64_t steps;                      /* the steady ones measured; with none, the times are of all its GPU work */
+    int64_t steps;                      /* the steady steps measured; with none, the times are of all its GPU work */
     int64_t mean_ns, median_ns, p95_ns; /* of the slowest process */
     int64_t peak_bytes, capacity_bytes; /* on the fullest GPU */
     int64_t used_bytes;                 /* the peak, or what NVML saw of everything on that GPU if that is more */
@@ -51,7 +51,7 @@ size_t series_most_runs(const struct series *series);
 /* The largest batch that fitted, or 0. It is exact if the next one up ran out of memory. */
 int64_t series_largest(const struct series *series, bool *is_exact);
 
-/* Whether any of its runs was seen to have an optimizer. Then only a run that trained shows that its batch fits. */
+/* Whether any run of the series had an optimizer. If so, only a run that trained shows that its batch fits. */
 bool series_trains(const struct series *series);
 bool trial_fits(const struct trial *trial, const struct series *series);
 

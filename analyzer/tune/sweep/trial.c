@@ -21,21 +21,21 @@ static bool is_same_gpu(const struct device_summary *a, const struct device_summ
 /* Processes that share a GPU are taken to peak together. NVML also sees contexts and other jobs, but only at times. */
 static struct gpu_memory gpu_memory_of(const struct summary *summary, const struct memory_summary *own) {
     const struct device_summary *device = device_of(summary, own->process, own->device);
-    struct gpu_memory load = {.capacity_bytes = own->capacity_bytes};
+    struct gpu_memory memory = {.capacity_bytes = own->capacity_bytes};
     array_each(pool, &summary->memory) {
         if (pool == own ||
             (pool->kind == POOL_DEVICE && is_same_gpu(device, device_of(summary, pool->process, pool->device)))) {
-            accumulate(&load.live_bytes, pool->live_bytes);
-            accumulate(&load.peak_bytes, pool->peak_bytes);
+            accumulate(&memory.live_bytes, pool->live_bytes);
+            accumulate(&memory.peak_bytes, pool->peak_bytes);
         }
     }
-    load.used_bytes = load.peak_bytes;
+    memory.used_bytes = memory.peak_bytes;
     array_each(gpu, &summary->telemetry.gpus) {
         double seen_bytes = reading_max(&gpu->stats, GPU_USED_BYTES);
-        if (gpu->process == own->process && gpu->device == own->device && seen_bytes > (double)load.used_bytes)
-            load.used_bytes = (int64_t)fmin(seen_bytes, (double)EVENT_VALUE_MAX);
+        if (gpu->process == own->process && gpu->device == own->device && seen_bytes > (double)memory.used_bytes)
+            memory.used_bytes = (int64_t)fmin(seen_bytes, (double)EVENT_VALUE_MAX);
     }
-    return load;
+    return memory;
 }
 
 struct gpu_memory fullest_gpu(const struct summary *summary) {
@@ -44,9 +44,9 @@ struct gpu_memory fullest_gpu(const struct summary *summary) {
     array_each(pool, &summary->memory) {
         if (pool->kind != POOL_DEVICE)
             continue;
-        struct gpu_memory load = gpu_memory_of(summary, pool);
-        double share = load.capacity_bytes > 0 ? (double)load.used_bytes / (double)load.capacity_bytes : 0;
-        fullest = share > most ? load : fullest;
+        struct gpu_memory memory = gpu_memory_of(summary, pool);
+        double share = memory.capacity_bytes > 0 ? (double)memory.used_bytes / (double)memory.capacity_bytes : 0;
+        fullest = share > most ? memory : fullest;
         most = fmax(most, share);
     }
     return fullest;
@@ -83,12 +83,12 @@ static void measure_time(const struct summary *summary, const struct launch_opti
     }
 }
 
-/* What followed an allocation that failed and was not rescued by trying again. From the least grave to the most. */
+/* What followed an allocation that failed even when retried, from the least serious to the most. */
 enum oom_severity { OOM_NONE, OOM_AT_SET_UP, OOM_IN_STEPS, OOM_FATAL };
 
 static enum oom_severity oom_severity_of(const struct memory_summary *pool, bool is_stopped) {
     const struct memory_failure *failure = &pool->last_failure;
-    /* A job that retries all the time may have been stopped between a failure and its rescue. */
+    /* A job that retries all the time may have been stopped between a failure and its retry. */
     if (!pool->out_of_memory || (is_stopped && pool->out_of_memory == 1 && pool->retries > 1 && !failure->recovered))
         return OOM_NONE;
     if (memory_ran_out_for_good(pool))
@@ -162,10 +162,10 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
     trial.has_trained = result->optimizer == OPTIMIZER_STEPPED || (result->optimizer == OPTIMIZER_UNSEEN && has_update);
     trial.has_optimizer = trial.has_trained || result->optimizer == OPTIMIZER_BUILT;
     trial.was_stopped = result->outcome == JOB_STOPPED;
-    struct gpu_memory load = fullest_gpu(&summary);
-    trial.peak_bytes = load.peak_bytes;
-    trial.used_bytes = load.used_bytes;
-    trial.capacity_bytes = load.capacity_bytes;
+    struct gpu_memory memory = fullest_gpu(&summary);
+    trial.peak_bytes = memory.peak_bytes;
+    trial.used_bytes = memory.used_bytes;
+    trial.capacity_bytes = memory.capacity_bytes;
     trial.folder = result->is_kept ? arena_strdup(&sweep->arena, result->folder) : NULL;
     array_each(process, &summary.processes) {
         sweep->simulated |= (*process)->simulated;

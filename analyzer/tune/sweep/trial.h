@@ -1,10 +1,10 @@
-/* Judges one run of a sweep by its trace and by how it ended. */
+/* Evaluates one run of a sweep from its trace and from how it ended. */
 #pragma once
 
 #include "job/launch.h"
 #include "tune/sweep/sweep.h"
 
-/* A run that could not be started or read. */
+/* Returns the trial for a run that could not be started or read. */
 struct trial trial_failed(struct sweep *sweep, const char *why);
 
 /* The batch is left for the caller to fill in. */
@@ -16,5 +16,5 @@ struct gpu_memory {
     int64_t live_bytes, peak_bytes, used_bytes, capacity_bytes; /* see struct trial */
 };
 
-/* That of the GPU with the least room at its peak; all UNKNOWN if nothing was allocated on any. */
+/* Returns the GPU with the least free memory at its peak. Every field is UNKNOWN if nothing was allocated. */
 struct gpu_memory fullest_gpu(const struct summary *summary);
