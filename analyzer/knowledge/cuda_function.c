@@ -38,7 +38,7 @@ bool api_has_trait(const char *api_name, enum api_trait trait) {
         [API_ASYNC] = "Async",
         [API_USES_POOL] = "Async Pool",
         [API_PINS] = "Host",
-        [API_MAPS_MEMORY] = MAP_MEMORY_FUNCTION " cuMemUnmap cuMemSetAccess",
+        [API_MAPS_MEMORY] = "cuMemMap cuMemUnmap cuMemSetAccess",
         [API_BEGINS_CAPTURE] = "StreamBeginCapture",
         [API_ENDS_CAPTURE] = "StreamEndCapture",
         [API_STARTS_PROFILER] = "ProfilerStart",
