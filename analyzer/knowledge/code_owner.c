@@ -33,7 +33,7 @@ static const char FRAMEWORK_FUNCTIONS[] =
 
 /* A notebook's cell is in angle brackets too, but is the user's. A console script has no suffix, and only calls main.
  */
-static bool is_glue(const char *path) {
+static bool is_generated_or_launcher(const char *path) {
     if (*path == '<')
         return !text_starts_with_any(path, "<ipython-input <stdin> <python-input");
     return !*path || text_contains_any(path, GENERATED) || (strstr(path, "/bin/") && !strchr(basename(path), '.'));
@@ -53,7 +53,7 @@ bool function_is_wrapper(const char *function) {
 }
 
 enum owner owner_of_python_file(const char *path) {
-    if (is_glue(path))
+    if (is_generated_or_launcher(path))
         return OWNER_SYSTEM;
     const char *installed = within_site_packages(path);
     if (!installed && text_contains_any(path, "/lib/python3 /lib64/python3"))

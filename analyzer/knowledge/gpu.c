@@ -123,16 +123,16 @@ static double known(double figure) {
 
 struct peaks peaks_of(const struct gpu_model *gpu) {
     const struct family *family = family_of(gpu->capability, gpu->name);
-    struct datasheet sheet = datasheet_of(gpu);
-    double clock_hz = known(gpu->clock_hz ? (double)gpu->clock_hz : sheet.boost_mhz * 1e6);
+    struct datasheet datasheet = datasheet_of(gpu);
+    double clock_hz = known(gpu->clock_hz ? (double)gpu->clock_hz : datasheet.boost_mhz * 1e6);
     double fp32 = known(2.0 * family->fp32_lanes * gpu->sm_count * clock_hz);
     struct peaks peaks = {
         .clock_hz = clock_hz,
         .bytes_per_second = known(gpu->memory_bytes_per_second ? (double)gpu->memory_bytes_per_second
-                                                               : sheet.gigabytes_per_second * 1e9),
-        .source = gpu->clock_hz     ? "trace"
-                  : sheet.boost_mhz ? "datasheet"
-                                    : NULL,
+                                                               : datasheet.gigabytes_per_second * 1e9),
+        .source = gpu->clock_hz         ? "trace"
+                  : datasheet.boost_mhz ? "datasheet"
+                                        : NULL,
     };
     const double ratios[PRECISION_COUNT] = {
         [PRECISION_FP8] = gpu->capability >= FIRST_WITH_FP8 ? family->ratios.fp8 : 0,

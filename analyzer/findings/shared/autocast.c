@@ -28,12 +28,12 @@ static bool has_recurrent_layer(const struct window *window) {
 }
 
 void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out) {
-    bool scales_anew = trains && !bf16 && !pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER);
+    bool uses_amp_scaler = trains && !bf16 && !pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER);
     out->cuda.advice =
         PHRASE(evidence, "Keep the matrices as %s, and multiply them with cublasGemmEx and CUBLAS_COMPUTE_32F.",
                bf16 ? "CUDA_R_16BF" : "CUDA_R_16F");
     out->pytorch = (struct fix){
-        advice_since(evidence, scales_anew ? PYTORCH_WITH_AMP_SCALER : PYTORCH_WITH_AUTOCAST,
+        advice_since(evidence, uses_amp_scaler ? PYTORCH_WITH_AMP_SCALER : PYTORCH_WITH_AUTOCAST,
                      "Run the forward pass under autocast, and keep what needs FP32 under autocast(enabled=False)."),
         autocast_code(evidence, bf16, trains)};
     out->trainer = (struct fix){"Train in mixed precision.",
