@@ -1,10 +1,6 @@
 #include "import/importer.h"
 
 #include "import/file_reader.h"
-#include "import/kineto/kineto.h"
-#include "import/nsys/nsys.h"
-#include "import/pack/pack.h"
-#include "import/zernel/zernel.h"
 
 static const struct importer *const importers[] = {
     &pack_importer, /* which looks like a segment too */
@@ -29,9 +25,7 @@ static const struct {
 
 static const char *why_unsupported(const unsigned char *head, size_t size) {
     for (size_t i = 0; i < COUNT_OF(containers); i++) {
-        size_t length = strlen(containers[i].magic);
-        if (size >= containers[i].offset + length &&
-            memcmp(head + containers[i].offset, containers[i].magic, length) == 0)
+        if (file_head_has(head, size, containers[i].offset, containers[i].magic))
             return containers[i].advice;
     }
     return "not a Zernel trace, a torch.profiler (Kineto) JSON trace or an Nsight Systems SQLite export";
@@ -55,7 +49,7 @@ const struct importer *importer_for(const char *path, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(importers); i++)
         if (importers[i]->recognizes(head, (size_t)size))
             return importers[i];
-    if (nsys_is_report(head, (size_t)size))
+    if (file_head_has(head, (size_t)size, 0, "NVIDIA Tegra Profiler Report")) /* a .nsys-rep or .qdrep */
         error_set(err,
                   "%s: only Nsight Systems reads its own reports; run `nsys export --type sqlite %s`, and "
                   "analyse the .sqlite file that it writes",

@@ -68,6 +68,13 @@ struct importer {
     void (*close)(void *reader);
 };
 
+extern const struct importer zernel_importer, pack_importer, kineto_importer, nsys_importer;
+
+/* Whether a file's first bytes have this text at this offset. */
+static inline bool file_head_has(const unsigned char *head, size_t size, size_t offset, const char *magic) {
+    return size >= offset + strlen(magic) && memcmp(head + offset, magic, strlen(magic)) == 0;
+}
+
 /* The importer for a file, or NULL if the file is unreadable, empty or of no known format. */
 const struct importer *importer_for(const char *path, struct error *err);
 

@@ -62,24 +62,7 @@ void trace_note(struct trace *trace, enum note_level level, const char *format, 
     array_push(&trace->health.notes, (struct note){.level = level, .text = id});
 }
 
-void trace_add_loss(struct trace *trace, struct interval loss) {
-    while (trace->health.losses.count && loss.start_ns <= array_last(&trace->health.losses)->end_ns) {
-        struct interval last = trace->health.losses.items[--trace->health.losses.count];
-        loss = (struct interval){MIN(loss.start_ns, last.start_ns), MAX(loss.end_ns, last.end_ns)};
-    }
-    if (loss.start_ns < loss.end_ns)
-        array_push(&trace->health.losses, loss);
-}
-
 bool trace_lost_between(const struct trace *trace, int64_t start_ns, int64_t end_ns) {
-    const struct interval *losses = trace->health.losses.items;
-    size_t low = 0, high = trace->health.losses.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (losses[middle].end_ns <= start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < trace->health.losses.count && losses[low].start_ns < end_ns;
+    const struct interval *loss = interval_set_next(&trace->health.losses, start_ns);
+    return loss && loss->start_ns < end_ns;
 }

@@ -48,8 +48,7 @@ struct health {
     int64_t launches_split_from_ops; /* kernel launches that a selection kept without their ops, less the reverse */
     int64_t device_times_end_ns;     /* if set, no device work was recorded after this; known from the start */
     ARRAY(struct note) notes;
-    ARRAY(struct interval)
-    losses;                   /* when calls may be missing along with their ops; in order, and known from the start */
+    interval_set losses;      /* when calls may be missing along with their ops; in order, and known from the start */
     ARRAY(int64_t) breaks_ns; /* when the recording broke off, to resume later; likewise */
 };
 
@@ -85,9 +84,6 @@ void trace_set_property(struct trace *trace, property_list *list, const char *na
 /* Adds a sentence to the report's health section, unless it is already there. */
 void trace_note(struct trace *trace, enum note_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-/* Adds to `health.losses`. One that starts before the last ends is joined to it. */
-void trace_add_loss(struct trace *trace, struct interval loss);
 
 /* Whether any loss overlaps this time. O(log n). */
 bool trace_lost_between(const struct trace *trace, int64_t start_ns, int64_t end_ns);

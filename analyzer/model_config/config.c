@@ -7,7 +7,7 @@
 #include "base/json_reader.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "model_config/families.h"
+#include "model_config/model_config.h"
 
 enum { MAX_LAYERS = 1000, MAX_HEADS = 1 << 12, MAX_WIDTH = 1 << 18, MAX_ROWS = 1 << 24, MAX_EXPERTS = 1 << 12 };
 enum { MAX_TRILLIONS = 10 };

@@ -1,4 +1,5 @@
-#include "model_config/families.h"
+/* What each model_type's code is like, and the defaults of its config class. Adding one means adding a row. */
+#include "model_config/model_config.h"
 
 #include <string.h>
 

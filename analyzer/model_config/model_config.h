@@ -69,6 +69,9 @@ bool model_is_meant(const char *model);
 /* From the text of a config.json. Errors begin with `name`. */
 int model_parse(const char *name, const char *text, struct model_config *config, struct error *err);
 
+/* The defaults for a model_type, or NULL. A dimension of 0 must come from the config, or follow from the others. */
+const struct model_config *model_family(const char *model_type);
+
 struct model_parts model_count(const struct model_config *config);
 
 /* For --help. */

@@ -4,7 +4,6 @@
 
 #include "model/slice.h"
 #include "model/trace.h"
-#include "select/interval_set.h"
 #include "select/live_allocations.h"
 
 /* A selection, in the times of one process. */

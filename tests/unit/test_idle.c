@@ -113,7 +113,7 @@ static void so_is_the_time_in_which_records_were_lost_and_no_other(void **state)
         job_play(&job, 1, "a");
         job.host_ns += 10 * MS;
     }
-    trace_add_loss(&job.sketch->trace, (struct interval){3 * MS, 4 * MS});
+    interval_set_add(&job.sketch->trace.health.losses, (struct interval){3 * MS, 4 * MS});
     const int64_t *category_ns = uses_of(&job);
     assert_in_range(category_ns[IDLE_UNKNOWN], 9 * MS, 10 * MS);
     assert_in_range(category_ns[IDLE_HOST], 9 * MS, 10 * MS);

@@ -188,7 +188,6 @@ static void collect_instant(struct loader *loader, const struct object *object) 
         .address = object_integer(object, FIELD_ADDRESS, UNKNOWN),
         .total_allocated = object_integer(object, FIELD_TOTAL_ALLOCATED, UNKNOWN),
         .thread = thread_of(loader, object),
-        .order = (uint32_t)loader->tensors.count,
         .device = (int32_t)device_id,
         .failed = failed,
     };

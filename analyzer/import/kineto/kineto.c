@@ -1,5 +1,5 @@
-#include "import/kineto/kineto.h"
-
+/* Imports the JSON that torch.profiler (Kineto) writes, plain or compressed, in every layout since 2020. Its events are
+ * unsorted, so a file is loaded whole. */
 #include <ctype.h>
 
 #include "base/json_reader.h"
@@ -25,7 +25,7 @@ static int load(struct loader *loader, const struct input *input, struct error *
         trace_note(trace, NOTE_LOSS,
                    "The file is cut off, and was read as far as it is whole. Its events are not in time order, so "
                    "work may be missing anywhere, and the cause of idle time is unknown.");
-        trace_add_loss(trace, ALL_TIME);
+        interval_set_add(&trace->health.losses, ALL_TIME);
     }
 
     loader_pair_tensors(loader);

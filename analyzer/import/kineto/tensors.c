@@ -1,5 +1,6 @@
 /* Kineto starts recording in the middle of a job, so it frees tensors that it never saw allocated; and in 2021 it gave
  * no addresses. Here each free is paired with its allocation, and what was there before is restated at the start. */
+#include "base/time_sort.h"
 #include "import/kineto/loader.h"
 
 struct device_memory {
@@ -15,11 +16,6 @@ struct pairing {
     uint32_t last_id;
     int64_t start_ns;
 };
-
-static int by_time(const void *left, const void *right) {
-    const struct tensor_event *a = left, *b = right;
-    return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->order, b->order);
-}
 
 static uint32_t restate(struct pairing *pairing, int32_t device, int64_t bytes) {
     array_push(&pairing->earlier, (struct memory_event){
@@ -68,7 +64,7 @@ static void pair(struct pairing *pairing, const struct tensor_event *tensor) {
 void loader_pair_tensors(struct loader *loader) {
     if (!loader->tensors.count)
         return;
-    array_sort(&loader->tensors, by_time);
+    array_sort_by_time(&loader->tensors, time_ns);
     struct pairing pairing = {.start_ns = loader->tensors.items[0].time_ns};
     array_each(tensor, &loader->tensors) {
         pair(&pairing, tensor);
@@ -82,12 +78,8 @@ void loader_pair_tensors(struct loader *loader) {
         trace_note(loader->trace, NOTE_INFO,
                    "This profiler version does not record the memory held before it started, so the peak is too low.");
 
-    array_each(event, &pairing.earlier) {
-        array_push(&loader->recording->events.memory, *event);
-    }
-    array_each(event, &pairing.events) {
-        array_push(&loader->recording->events.memory, *event);
-    }
+    array_append(&loader->recording->events.memory, &pairing.earlier);
+    array_append(&loader->recording->events.memory, &pairing.events);
     array_free(&pairing.devices);
     array_free(&pairing.older);
     array_free(&pairing.earlier);

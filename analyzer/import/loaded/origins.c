@@ -152,24 +152,22 @@ static int outermost_first(const void *left, const void *right) {
 void recording_assign_origins(struct recording *recording) {
     array_sort(&recording->spans, outermost_first);
     struct sweep sweep = {.trace = recording->trace};
+    struct event_lists *events = &recording->events;
     size_t span = 0, call = 0, event = 0;
-    while (span < recording->spans.count || call < recording->events.calls.count ||
-           event < recording->events.memory.count) {
+    while (span < recording->spans.count || call < events->calls.count || event < events->memory.count) {
         int64_t span_ns = span < recording->spans.count ? recording->spans.items[span].start_ns : INT64_MAX;
-        int64_t call_ns =
-            call < recording->events.calls.count ? recording->events.calls.items[call].start_ns : INT64_MAX;
-        int64_t event_ns =
-            event < recording->events.memory.count ? recording->events.memory.items[event].time_ns : INT64_MAX;
+        int64_t call_ns = call < events->calls.count ? events->calls.items[call].start_ns : INT64_MAX;
+        int64_t event_ns = event < events->memory.count ? events->memory.items[event].time_ns : INT64_MAX;
         if (span_ns <= MIN(call_ns, event_ns)) {
             const struct span *next = &recording->spans.items[span++];
             struct thread *thread = thread_of(&sweep, next->thread);
             (next->kind == SPAN_PYTHON ? open_python : open_scope)(&sweep, thread, next);
             if (next->range)
-                recording->events.ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
+                events->ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
         } else if (event_ns <= call_ns) {
-            set_memory_origin(&sweep, &recording->events.memory.items[event++]);
+            set_memory_origin(&sweep, &events->memory.items[event++]);
         } else {
-            set_call_origin(&sweep, &recording->events.calls.items[call++]);
+            set_call_origin(&sweep, &events->calls.items[call++]);
         }
     }
 

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "base/time_sort.h"
 #include "knowledge/cuda_error.h"
 #include "knowledge/cuda_function.h"
 
@@ -21,19 +22,11 @@ struct loop_finder {
     ARRAY(int64_t) op_ends_ns; /* sorted */
 };
 
-static int by_time(const void *a, const void *b) {
-    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
-static int against_interval(const void *key, const void *time) {
-    const struct interval *interval = key;
-    int64_t time_ns = *(const int64_t *)time;
-    return interval->end_ns < time_ns ? -1 : interval->start_ns > time_ns;
-}
-
 static bool saw_an_op_end(const struct loop_finder *finder, const struct call *before, const struct call *last) {
-    struct interval iteration = {before->start_ns, last->end_ns};
-    return bsearch(&iteration, finder->op_ends_ns.items, finder->op_ends_ns.count, sizeof(int64_t), against_interval);
+    const int64_t *ends_ns = finder->op_ends_ns.items;
+    size_t count = finder->op_ends_ns.count,
+           next = time_count_until(ends_ns, count, sizeof *ends_ns, before->start_ns - 1);
+    return next < count && ends_ns[next] <= last->end_ns;
 }
 
 /* The first query becomes the wait, and the others are nested in it. */
@@ -81,7 +74,7 @@ void recording_merge_polling(struct recording *recording) {
     }
     if (!finder.op_ends_ns.count)
         return;
-    array_sort(&finder.op_ends_ns, by_time);
+    time_sort(finder.op_ends_ns.items, finder.op_ends_ns.count, sizeof(int64_t), 0);
 
     struct idmap ids = {0};
     ARRAY(struct thread) threads = {0};

@@ -1,20 +1,11 @@
-#include "import/nsys/nsys.h"
-
+/* Imports the SQLite export of an Nsight Systems report, from 2021 on. It holds every process that was profiled. */
 #include "import/nsys/loader.h"
 
 /* Each process is a pass over the whole file. */
 enum { MAX_PROCESSES = 256 };
 
-static bool starts_with(const unsigned char *head, size_t size, const char *magic) {
-    return size >= strlen(magic) && memcmp(head, magic, strlen(magic)) == 0;
-}
-
 static bool recognizes(const unsigned char *head, size_t size) {
-    return starts_with(head, size, DATABASE_MAGIC);
-}
-
-bool nsys_is_report(const unsigned char *head, size_t size) {
-    return starts_with(head, size, "NVIDIA Tegra Profiler Report");
+    return file_head_has(head, size, 0, DATABASE_MAGIC);
 }
 
 static void add_process(struct database *database, struct contents *contents, struct cell global_id) {

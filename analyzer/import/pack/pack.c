@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "import/pack/names.h"
-#include "import/zernel/zernel.h"
 
 /* A process's chunk, and the segments that follow it. */
 struct packed_process {

@@ -3,8 +3,6 @@
 
 #include "import/importer.h"
 
-extern const struct importer pack_importer;
-
 typedef ARRAY(struct file_region) region_list;
 
 /* Adds where the segments of one of its processes lie. They borrow the path. */

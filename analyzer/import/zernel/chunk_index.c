@@ -29,8 +29,8 @@ static bool expands_too_much(const struct scan *scan) {
 }
 
 static void add_loss(const struct scan *scan, int64_t start_ns, int64_t end_ns) {
-    trace_add_loss(scan->trace,
-                   (struct interval){to_epoch_ns(scan->index, start_ns), to_epoch_ns(scan->index, end_ns)});
+    interval_set_add(&scan->trace->health.losses,
+                     (struct interval){to_epoch_ns(scan->index, start_ns), to_epoch_ns(scan->index, end_ns)});
 }
 
 static void add_status(struct scan *scan, struct chunk_table *table) {

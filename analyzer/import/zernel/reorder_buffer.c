@@ -5,7 +5,7 @@
 /* The clocks of host and device differ, so an op can seem to start before its call. It waits this long for one. */
 static const int64_t MAX_SKEW_NS = 1000000000;
 
-enum { CALLS_AHEAD = 8 }; /* time enough for a fetch from memory */
+enum { PREFETCH_DISTANCE = 8 }; /* time enough for a fetch from memory */
 
 static size_t count_held(const struct reorder_buffer *buffer) {
     struct slice all = event_lists_view(&buffer->events);
@@ -44,7 +44,7 @@ static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) 
     } else if (next_ns == call_ns) {
         struct call *call = &events->calls.items[done->calls++];
         call->origin.scope = scope_of_call(buffer, call);
-        join_prefetch(&buffer->join, call + MIN(CALLS_AHEAD, events->calls.count - done->calls));
+        join_prefetch(&buffer->join, call + MIN(PREFETCH_DISTANCE, events->calls.count - done->calls));
         if (!buffer->host_only)
             join_add_call(&buffer->join, call);
     } else if (next_ns == alias_ns) {
@@ -64,10 +64,11 @@ static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) 
 
 /* Looking further for one op's call would push the next ops' calls out of the join. Each may have aliases there too. */
 static bool is_far_ahead(const struct reorder_buffer *buffer, const struct op *op) {
-    enum { MAX_LEAD = JOIN_EVICTED_CALLS / 4 };
+    enum { MAX_CALLS_AHEAD_OF_OP = JOIN_EVICTED_CALLS / 4 };
 
     size_t done = buffer->done.calls;
-    return done >= MAX_LEAD && buffer->events.calls.items[done - MAX_LEAD].start_ns > op->start_ns;
+    return done >= MAX_CALLS_AHEAD_OF_OP &&
+           buffer->events.calls.items[done - MAX_CALLS_AHEAD_OF_OP].start_ns > op->start_ns;
 }
 
 /* Returns false if the op's call may yet turn up in an unread chunk. */

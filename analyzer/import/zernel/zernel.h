@@ -5,8 +5,6 @@
 
 #include "import/importer.h"
 
-extern const struct importer zernel_importer;
-
 /* Where a trace that may still be growing has got to. */
 struct live_progress {
     bool has_ended;

@@ -1,12 +1,14 @@
-#include "select/interval_set.h"
+#include "model/interval.h"
 
 #include "base/numbers.h"
+#include "base/time_sort.h"
 
 void interval_set_add(interval_set *set, struct interval interval) {
     if (interval.start_ns >= interval.end_ns)
         return;
     for (; set->count && array_last(set)->end_ns >= interval.start_ns; set->count--)
-        interval.start_ns = MIN(interval.start_ns, array_last(set)->start_ns);
+        interval = (struct interval){MIN(interval.start_ns, array_last(set)->start_ns),
+                                     MAX(interval.end_ns, array_last(set)->end_ns)};
     array_push(set, interval);
 }
 
@@ -21,14 +23,14 @@ void interval_set_intersect(interval_set *set, const interval_set *other) {
     *set = both;
 }
 
-static int compare_time(const void *time, const void *item) {
-    int64_t time_ns = *(const int64_t *)time;
-    const struct interval *interval = item;
-    return time_ns < interval->start_ns ? -1 : time_ns >= interval->end_ns;
+const struct interval *interval_set_next(const interval_set *set, int64_t time_ns) {
+    size_t ended = set->count ? time_count_until(&set->items->end_ns, set->count, sizeof *set->items, time_ns) : 0;
+    return ended < set->count ? &set->items[ended] : NULL;
 }
 
 const struct interval *interval_set_at(const interval_set *set, int64_t time_ns) {
-    return set->count ? bsearch(&time_ns, set->items, set->count, sizeof *set->items, compare_time) : NULL;
+    const struct interval *next = interval_set_next(set, time_ns);
+    return next && next->start_ns <= time_ns ? next : NULL;
 }
 
 bool interval_set_covers(const interval_set *set, int64_t start_ns, int64_t end_ns) {
@@ -37,16 +39,9 @@ bool interval_set_covers(const interval_set *set, int64_t start_ns, int64_t end_
 }
 
 int64_t interval_set_overlap(const interval_set *set, struct interval interval) {
-    size_t first = 0;
-    for (size_t end = set->count; first < end;) {
-        size_t middle = (first + end) / 2;
-        if (set->items[middle].end_ns <= interval.start_ns)
-            first = middle + 1;
-        else
-            end = middle;
-    }
     int64_t overlap_ns = 0;
-    for (size_t i = first; i < set->count && set->items[i].start_ns < interval.end_ns; i++)
-        overlap_ns += MIN(set->items[i].end_ns, interval.end_ns) - MAX(set->items[i].start_ns, interval.start_ns);
+    const struct interval *item = interval_set_next(set, interval.start_ns);
+    for (; item && item <= array_last(set) && item->start_ns < interval.end_ns; item++)
+        overlap_ns += MIN(item->end_ns, interval.end_ns) - MAX(item->start_ns, interval.start_ns);
     return overlap_ns;
 }
