@@ -1,5 +1,5 @@
-/* Memory for many small things that die together. A zeroed arena is empty; what it hands out is zeroed, aligned for
- * any type, and stays put until arena_free. Not thread-safe. */
+/* Memory for many small objects that are freed together. A zeroed arena is empty. What it hands out is zeroed, aligned
+ * for any type, and does not move. Not thread-safe. */
 #pragma once
 
 #include <stddef.h>

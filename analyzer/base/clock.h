@@ -17,7 +17,7 @@ static inline int64_t clock_ns(clockid_t clock) {
     return timespec_ns(now);
 }
 
-/* A signal that is caught cuts it short. */
+/* A caught signal ends the sleep early. */
 static inline void clock_sleep(int64_t ns) {
     nanosleep(&(struct timespec){ns / SECOND, ns % SECOND}, NULL);
 }

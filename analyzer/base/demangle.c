@@ -1,4 +1,5 @@
-/* libiberty's demanglers, held to a limit: back-references let a name of a few hundred bytes stand for terabytes. */
+/* Runs libiberty's demanglers with a limit on their output, since a name of a few hundred bytes can expand to
+ * terabytes. */
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
@@ -7,7 +8,7 @@
 #include "base/symbol_name.h"
 #include "base/text.h"
 
-/* Real names pass the demangler's own recursion limit, so that is off. Beyond this length it could run out of stack. */
+/* Real names exceed the demangler's recursion limit, so that is off, and this length bounds its stack instead. */
 enum { MAX_MANGLED_BYTES = 16 << 10, MAX_PLAIN_BYTES = 256 << 10 };
 
 struct output {
@@ -24,7 +25,7 @@ static void append(const char *piece, size_t length, void *user_data) {
     output->text.count += length;
 }
 
-/* The demangler counts up to the number of lifetimes that a Rust type binds, even where it prints nothing. */
+/* The demangler loops once for each lifetime that a Rust type binds, so a huge count would hang it. */
 static bool binds_too_many_lifetimes(const char *name) {
     for (const char *at = name; (at = strchr(at + 1, 'G'));) {
         size_t digits = 0;
@@ -36,7 +37,7 @@ static bool binds_too_many_lifetimes(const char *name) {
     return false;
 }
 
-/* Rust comes first, as its older names are valid C++ too, with a hash and escapes left in. */
+/* Rust is tried first, since its older names are valid C++ too, but would keep their hash and escapes as C++. */
 static bool demangle(const char *name, struct output *output) {
     if (setjmp(output->too_long))
         return false;

@@ -9,7 +9,7 @@
 /* Each power of two is cut into 128 buckets, so values below 256 have one each. Negative values mirror them. */
 enum { OCTAVE_BITS = 7, OCTAVE = 1 << OCTAVE_BITS };
 
-/* A real value stands for the bucket, so that whole microseconds stay whole. */
+/* The least value in a bucket represents it, so that whole microseconds stay whole. */
 struct histogram_bucket {
     int64_t count, least;
 };

@@ -8,15 +8,15 @@
 
 struct histogram {
     int64_t count, total, min, max;
-    struct histogram_bucket *buckets; /* only the stretch that has been used */
+    struct histogram_bucket *buckets; /* only the range that has been used */
     int first_bucket, bucket_count;
 };
 
 void histogram_add(struct histogram *histogram, int64_t value);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
-/* The nearest-rank percentile, so 50 gives the lower median. This and the mean are UNKNOWN when there are no values.
- * One that came from a digest has no buckets, and so only the first and the last percentile. */
+/* Returns the nearest-rank percentile, so 50 gives the lower median. This and the mean are UNKNOWN when there are no
+ * values. A histogram from a digest has no buckets, so it can give only its minimum and maximum. */
 int64_t histogram_percentile(const struct histogram *histogram, int percent);
 int64_t histogram_mean(const struct histogram *histogram);
 

@@ -5,7 +5,7 @@
 
 #include "base/strtab.h"
 
-/* Paths rather than inodes, since an inode is reused once its file has been deleted. */
+/* This holds paths and not inodes, since an inode is reused once its file has been deleted. */
 static struct strtab paths;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

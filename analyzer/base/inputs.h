@@ -1,5 +1,4 @@
-/* The files that this program reads or runs, so that it writes over none of them: see base/output_file.h. Thread-safe.
- */
+/* Lists the files that this program reads or runs, so that base/output_file.h overwrites none of them. Thread-safe. */
 #pragma once
 
 #include <stdbool.h>

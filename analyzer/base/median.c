@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-/* Inline, or an unoptimized build would keep its shuffle, which needs libhts itself. */
+/* The functions are inline, or an unoptimized build would keep the unused shuffle, which needs libhts itself. */
 KSORT_INIT2(number, static inline klib_unused, int64_t, ks_lt_generic) // NOLINT: the library's code
 
 int64_t lower_median(int64_t *values, size_t count) {

@@ -1,4 +1,4 @@
-/* Figures are int64_t, and UNKNOWN stands for one that the trace does not hold. It must never be shown as zero. */
+/* Numbers are int64_t, and UNKNOWN stands for one that the trace does not hold. It must never be shown as zero. */
 #pragma once
 
 #include <stdint.h>

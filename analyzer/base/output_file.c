@@ -63,14 +63,14 @@ static bool is_descriptor(const char *name) {
     return text_starts_with_any(name, "/dev/std /dev/fd/ /proc/");
 }
 
-/* A container may mount a file by itself. */
+/* A container may bind-mount a single file, which a rename cannot replace. */
 static bool is_mount_point(const char *path) {
     enum { MOUNT_ROOT = 0x2000 }; /* STATX_ATTR_MOUNT_ROOT, which the headers of a release's glibc lack */
     struct statx status;
     return statx(AT_FDCWD, path, 0, 0, &status) == 0 && status.stx_attributes & MOUNT_ROOT;
 }
 
-/* The file that a rename would have to replace, or NULL if none can. */
+/* Returns the path to rename the finished file to, or NULL if the file must be written in place. */
 static char *rename_target(const char *name) {
     struct stat status;
     if (lstat(name, &status) < 0)
@@ -82,7 +82,7 @@ static char *rename_target(const char *name) {
     return NULL;
 }
 
-/* mkostemps makes the file private, so it is never more open than it will end up. */
+/* mkostemps makes the file private, so it never has wider permissions than its final ones. */
 static FILE *open_temporary(struct output_file *output) {
     output->path = sibling_path(output->target, ".zernel-XXXXXX.part");
     int descriptor = mkostemps(output->path, strlen(".part"), O_CLOEXEC);
@@ -92,7 +92,7 @@ static FILE *open_temporary(struct output_file *output) {
     mode_t mask = umask(0);
     umask(mask);
     struct stat old = {.st_mode = DEFFILEMODE & ~mask};
-    /* The group's rights are not for another group. */
+    /* If the old file's group cannot be kept, its permissions must not pass to another group. */
     if (stat(output->target, &old) == 0 && fchown(descriptor, old.st_uid, old.st_gid) < 0 &&
         fchown(descriptor, (uid_t)-1, old.st_gid) < 0)
         old.st_mode &= ~(mode_t)S_IRWXG;

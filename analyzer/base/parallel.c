@@ -18,7 +18,7 @@ struct thread_pool {
     bool *ready; /* by slot */
 };
 
-/* Lets go of the lock meanwhile. Returns false if no item can be begun now. */
+/* Releases the lock while it prepares an item. Returns false if no item can be begun now. */
 static bool prepare_next(struct thread_pool *pool) {
     const struct ordered_work *work = pool->work;
     if (pool->begun >= MIN(pool->end, pool->used + work->slots) ||

@@ -13,10 +13,10 @@ struct ordered_work {
     int (*use)(void *user_data,
                size_t item); /* anything but 0 stops; some later items may have been prepared by then */
     void *user_data;
-    bool one_at_a_time; /* preparing goes in order too, and only overlaps with using */
+    bool one_at_a_time; /* items are prepared in order too, so preparing overlaps only with using */
 };
 
-/* Returns what `use` last did, once no thread is at work. Threads that cannot be started are done without. */
+/* Returns the last result of `use`, once every thread has finished. If a thread cannot be started, it uses fewer. */
 int parallel_in_order(const struct ordered_work *work);
 
 /* How many cores this process may run on. */

@@ -13,7 +13,7 @@ struct progress_bar {
     int percent; /* as drawn */
 };
 
-/* For one thread at a time. Set the first two fields. */
+/* A task, which one thread at a time may update. Set the first two fields. */
 struct progress {
     struct progress_bar *bar;
     double weight;
@@ -25,7 +25,7 @@ void progress_bar_begin(struct progress_bar *bar, FILE *out, double total_weight
 /* Leaves the line empty. */
 void progress_bar_end(struct progress_bar *bar);
 
-/* Begins a phase that stands for this share of what is left of the task. One that never reports takes none of it. */
+/* Begins a phase with this share of what is left of the task. A phase that never reports uses none of it. */
 void progress_phase(struct progress *task, double share);
 
 /* Says how far the phase has come. The task may be NULL. */

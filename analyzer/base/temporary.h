@@ -2,7 +2,7 @@
  * may change the list, and only while no other runs. */
 #pragma once
 
-/* Call it first thing. A signal that is ignored, as under nohup, stays so. */
+/* Call this at start-up. A signal that is ignored, as under nohup, stays ignored. */
 void temporaries_remove_on_exit(void);
 
 /* The path is copied. */

@@ -1,5 +1,5 @@
-/* Text from a trace is bytes that anyone may have chosen. These make it safe to show. They need a UTF-8 LC_CTYPE to
- * keep what is not ASCII. Results belong to the arena, or are the input itself where nothing had to change. */
+/* Text from a trace may hold any bytes, and these functions make it safe to show. They need a UTF-8 LC_CTYPE to keep
+ * what is not ASCII. Results belong to the arena, or are the input itself where nothing had to change. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,8 @@
 /* Valid UTF-8, with U+FFFD for each byte that was not. */
 const char *text_valid(struct arena *arena, const char *text);
 
-/* The same, and with U+FFFD for control characters too, so that it can neither steer a terminal nor break a line. */
+/* The same, with U+FFFD for control characters too, so that the text can neither control a terminal nor break a
+ * line. */
 const char *text_printable(struct arena *arena, const char *text);
 
 /* For printable text: the columns that it takes, and the length in bytes of as much as fits in `width` columns. */
@@ -25,8 +26,8 @@ bool text_is_among(const char *text, size_t length, const char *words);
 bool text_starts_with_any(const char *text, const char *words);
 bool text_contains_any(const char *text, const char *words);
 
-/* For searching one text for many words. It notes which runs of three bytes occur, and so rules out nearly every word
- * that is absent without reading the text again. It borrows the text, which must not change. */
+/* An index for searching one text for many words. It records the text's trigrams, and so rules out nearly every absent
+ * word without reading the text again. It borrows the text, which must not change. */
 struct text_index {
     const char *text;
     size_t length;

@@ -1,4 +1,4 @@
-/* Figures for people: three significant digits and a unit. Each returns a small string by value, so a call can sit
+/* Formats a number with three significant digits and a unit. Each returns a small string by value, so a call can sit
  * inside a printf: `units_duration(ns).text`. UNKNOWN and NAN give "unknown". */
 #pragma once
 

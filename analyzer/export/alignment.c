@@ -2,7 +2,7 @@
 
 #include "run/discover.h"
 
-/* Ranks that share a clock end a collective this far apart, and moving them would only add error. */
+/* Ranks that share a clock can end a collective this far apart, so shifting by less would only add error. */
 enum { MIN_OFFSET_NS = 100000, MIN_OFFSET_PER_ERROR = 3 };
 
 static int64_t significant_offset_ns(struct clock_summary clock) {
@@ -16,7 +16,7 @@ static const char *key_of(struct arena *arena, const struct process_summary *pro
     return arena_printf(arena, "%ld %s", process->pid, process->path);
 }
 
-/* All are put on the clock that is furthest ahead, so that no time becomes negative. */
+/* Every rank is put on the clock that is furthest ahead, so that no time becomes negative. */
 static void align(struct alignment *alignment, struct summary *summary) {
     int64_t furthest_ns = 0;
     bool differ = false;

@@ -22,7 +22,7 @@ static void write_text(FILE *out, const char *text) {
     arena_free(&arena);
 }
 
-/* With no cells, the heading. */
+/* Writes the header row if `cells` is NULL. */
 static void write_row(FILE *out, const struct table *table, const union cell *cells) {
     const char *separator = "";
     for (size_t i = 0; i < table->column_count; i++) {
@@ -58,7 +58,7 @@ static const struct table *table_named(const struct report *report, const char *
     return NULL;
 }
 
-/* A report of nothing has every table. */
+/* An empty report has every table, so it gives their names. */
 static int check_table(const char *key, struct error *err) {
     struct report report = {0};
     report_build(&report, &(struct summary){0});

@@ -7,7 +7,8 @@
 enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
 enum string_table { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, STRING_TABLE_COUNT };
 
-/* Perfetto pairs an end with the last start, so spans that overlap go on tracks of one name, which it draws as one. */
+/* Perfetto pairs an end with the latest start, so overlapping spans go on subtracks. It draws those with the same name
+ * as one track. */
 enum { MAX_SUBTRACKS = 256 };
 typedef ARRAY(int64_t) subtrack_ends;
 
@@ -61,7 +62,7 @@ static void write_event(struct writer *writer, int64_t time_ns, Perfetto__Event 
     write_packet(writer, &packet);
 }
 
-/* Groups have the odd ids and lanes the even ones. */
+/* Groups have the odd ids, and subtracks the even ones. */
 static uint64_t group_id(uint32_t group) {
     return 2 * (uint64_t)group + 1;
 }

@@ -17,13 +17,13 @@ struct file_reader {
     const char *path;
     int fd;
     int64_t file_bytes;
-    gzFile gzip; /* which passes on whatever is not gzip */
+    gzFile gzip; /* zlib passes data that is not gzip through unchanged */
     ZSTD_DStream *zstd;
     ZSTD_inBuffer stored;
     unsigned char buffer[];
 };
 
-/* pzstd opens with the first of the skippable frames. Zernel's own files use later ones. */
+/* pzstd starts a file with the first skippable magic number. Zernel's own files use a later one. */
 static bool starts_as_zstd(int fd) {
     uint32_t magic = 0;
     return pread(fd, &magic, sizeof magic, 0) > 0 && (magic == ZSTD_MAGICNUMBER || magic == ZSTD_MAGIC_SKIPPABLE_START);

@@ -1,5 +1,5 @@
-/* A regular file's bytes in order, with gzip or zstd undone. Compressed data that stops early just ends, since a
- * format knows better than its wrapper what is missing. Zernel's own files are not unwrapped. Not thread-safe. */
+/* Reads a regular file in order, decompressing gzip or zstd. Truncated compressed data just ends, since the importer
+ * can better say what is missing. Zernel's own files are given as they are. Not thread-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 
 struct file_reader;
 
-/* Returns NULL on failure. The path must outlive the stream. */
+/* Returns NULL on failure. The path must outlive the reader. */
 struct file_reader *file_reader_open(const char *path, struct error *err);
 
 /* Fills the buffer unless the data ends first. Returns the number of bytes, or -1. */
@@ -30,7 +30,7 @@ int file_reader_feed(struct file_reader *file, struct piece_sink sink, size_t th
 /* The file's descriptor if it is not compressed, or else -1. */
 int file_reader_plain_fd(const struct file_reader *file);
 
-/* As it is on disk. */
+/* Returns the size of the file on disk. */
 int64_t file_reader_stored_bytes(const struct file_reader *file);
 
 /* Accepts NULL. */

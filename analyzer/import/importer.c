@@ -3,13 +3,13 @@
 #include "import/file_reader.h"
 
 static const struct importer *const importers[] = {
-    &pack_importer, /* which looks like a segment too */
+    &pack_importer, /* first, since a pack looks like a segment too */
     &zernel_importer,
     &kineto_importer,
     &nsys_importer,
 };
 
-/* What a trace may have been put into on its way here. */
+/* Files that users pass in place of a trace, and what to tell them. */
 static const struct {
     size_t offset;
     const char *magic, *advice;

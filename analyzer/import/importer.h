@@ -11,9 +11,9 @@
 /* A digest begins with this. It holds no events, so it has no importer: see digest/digest.h. */
 #define DIGEST_SIGNATURE "ZRNLDGST"
 
-/* A stretch of a file. */
+/* A range of bytes in a file. */
 struct file_region {
-    const char *path; /* NULL if it is held open */
+    const char *path; /* NULL if `descriptor` is to be used */
     int64_t offset, size_bytes;
     int descriptor;
 };
@@ -22,43 +22,43 @@ struct file_region {
 struct input {
     const char *const *paths; /* its segments, oldest first; the other formats have one file */
     size_t path_count;
-    const struct file_region *regions;  /* optional: where each segment lies, and then its path is only a name */
+    const struct file_region *regions;  /* optional: where each segment lies; `paths` then only names them */
     const struct symbol_files *symbols; /* optional */
-    int64_t part;                       /* which process, in a format that has several to a file */
+    int64_t part;                       /* the id of the process, in a file that has several */
     size_t slice_events;                /* about how many events of each kind to put in a slice */
     size_t threads;                     /* that reading may use; no event depends on it */
-    bool is_live;                       /* the newest part of a running job's trace: it lacks both ends, and no loss */
-    bool has_subgroups;                 /* its run has no communicator of all the ranks, so none gives a rank */
-    struct progress *progress;          /* optional: for an importer to say how far `open` or `read` has come */
+    bool is_live;              /* the newest part of a running job's trace, so a missing start or end is no loss */
+    bool has_subgroups;        /* no communicator spans all the ranks, so none can give the process's rank */
+    struct progress *progress; /* optional: for an importer to say how far `open` or `read` has come */
 };
 
-/* One process of a file. */
+/* A part is one process in a file. */
 struct part {
     int64_t id;
-    bool dispensable; /* failing to read it should not stop the rest */
+    bool dispensable; /* a failure to read it does not stop the analysis of the others */
 };
 
-/* Zeroed, it is empty. */
+/* What a file holds. A zeroed one is empty. */
 struct contents {
     ARRAY(struct part) parts;
     struct strtab notes;  /* about the run as a whole */
-    struct strtab losses; /* likewise, and each makes the report incomplete */
+    struct strtab losses; /* notes that make the report incomplete */
 };
 
 struct importer {
     const char *format; /* as the report names it */
 
-    /* Judges a file by its first bytes, as file_reader.h gives them. `size` is at least 1. */
+    /* Tells the format from a file's first bytes, after decompression. `size` is at least 1. */
     bool (*recognizes)(const unsigned char *head, size_t size);
 
-    /* Only for a format that has several processes to a file: lists them, at least one, or fails. */
+    /* Set only for a format with several processes to a file. Lists at least one, or fails. */
     int (*list_contents)(const char *path, struct contents *contents, struct error *err);
 
     /* Returns a reader, or NULL on failure. The input and the trace outlive it. */
     void *(*open)(const struct input *input, struct trace *trace, struct error *err);
 
-    /* Feeds every slice to the sink, and leaves the trace whole. It may be called again for another pass, which must
-     * give the same events and leave the same trace. A file that merely stops short is a NOTE_LOSS, not a failure. */
+    /* Feeds every slice to the sink, and completes the trace. It may be called again for another pass, which must give
+     * the same events and the same trace. A file that is merely cut off is a NOTE_LOSS, not a failure. */
     int (*read)(void *reader, const struct slice_sink *sink, struct error *err);
 
     /* Returns the time from the first event to the last. The start is past the end if there are none. */

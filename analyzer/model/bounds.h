@@ -1,4 +1,4 @@
-/* What no importer goes beyond. docs/inputs.md states these, and each format's own. */
+/* The limits that all importers share. docs/inputs.md states these, and each format's own. */
 #pragma once
 
 #include <stddef.h>
@@ -10,7 +10,7 @@ enum {
     MAX_LOADED_GIB = 8, /* of a file that is loaded whole, once it is decompressed */
     MAX_NAME_MIB = 1,   /* the longest real names, of templated kernels, take some tens of KiB */
     MAX_LABEL_BYTES = 4096,
-    MAX_DEVICE_ID = 63, /* each device that a process uses has its own account of every step */
+    MAX_DEVICE_ID = 63, /* the analyses keep figures for every step on each device */
 };
 
 #define MAX_LOADED_BYTES ((int64_t)MAX_LOADED_GIB << 30)

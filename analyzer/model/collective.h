@@ -1,15 +1,14 @@
-/* A call to NCCL that moves data between ranks: a collective, a send or a receive. It is not a `struct call`. The
- * launch that NCCL makes for it is one, and the kernel is an ordinary op.
+/* A call to NCCL that moves data between ranks: a collective, a send or a receive. The kernel launch that NCCL makes
+ * for it is a separate `struct call`, and the kernel is an ordinary op.
  *
- * Across ranks. The calls of one collective have the same communicator and sequence. Sends and receives are counted
- * apart, for each pair of ranks and direction: a's send to b meets b's receive from a that has the same sequence.
- * Counts run from the communicator's creation, recorded or not, so windows that began apart still agree. Where the
- * sequence is 0 there is only order and name to go by.
+ * On every rank, the calls of one collective have the same communicator and sequence. Sends and receives are counted
+ * separately for each pair of ranks and direction, so a's send to b matches b's receive from a with the same sequence.
+ * Counts start when the communicator is created, so recordings that began at different times still agree. Where the
+ * sequence is 0, calls can be matched only by order and kind.
  *
- * To its kernel. The kernel is the op with the same `correlation`. The calls of a group can share one, and a call that
- * needed no kernel, or whose launch is not known, has none. The op lies in the same slice or a later one, if at all:
- * one that never finished was never reported. A graph launch gives all its ops one correlation, so among those that
- * are NCCL's kernels, in order of start, the call's is number `kernel_index`. */
+ * A call's kernel is the op with the same `correlation`. The calls of a group can share a kernel, and a call may have
+ * none. The op lies in the same slice or a later one, and is missing if it never finished. All the ops of a graph
+ * launch have one correlation, and `kernel_index` then counts its NCCL kernels in order of start. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,14 +46,14 @@ struct collective {
     uint64_t communicator;    /* the same on every rank of it, or 0 if unknown */
     uint64_t sequence;        /* from 1, or 0 if unknown */
     uint64_t stream;          /* as in `struct call` */
-    int64_t bytes; /* the larger of a rank's input and output, by which nccl-tests reckons bandwidth; or UNKNOWN */
+    int64_t bytes;            /* the larger of a rank's input and output, as nccl-tests counts it; or UNKNOWN */
     struct origin origin;
     uint32_t thread;
-    uint32_t type;         /* a string: the elements', as in "bf16" */
-    int64_t rank, size;    /* within the communicator, and of it; or UNKNOWN */
+    uint32_t type;         /* the element type as a string, such as "bf16" */
+    int64_t rank, size;    /* this rank in the communicator, and its size; or UNKNOWN */
     int64_t peer;          /* the other rank of a send or receive, or the root, within the communicator; or UNKNOWN */
     uint32_t kernel_index; /* 0 unless it was replayed */
-    uint16_t device;       /* + 1, or 0 if unknown */
+    uint16_t device;       /* the ordinal + 1, or 0 if unknown */
     uint8_t kind;          /* enum collective_kind */
     uint8_t flags;         /* enum collective_flag */
 };
@@ -63,7 +62,7 @@ static inline bool collective_is_point_to_point(enum collective_kind kind) {
     return kind >= COLLECTIVE_SEND;
 }
 
-/* One of which nothing else is known yet. */
+/* Returns a collective of which only the kind is known. */
 static inline struct collective collective_inferred(enum collective_kind kind) {
     return (struct collective){.bytes = UNKNOWN,
                                .rank = UNKNOWN,

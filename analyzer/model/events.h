@@ -1,8 +1,8 @@
-/* What happened in one process, whatever recorded it. Events are plain values: names are ids in the trace's string
- * table, and stacks are frame ids in its tree. An id of 0 means that the trace does not say.
+/* The events of one process, whatever recorded them. They are plain values: names are ids in the trace's string table,
+ * and stacks are frame ids in its tree. An id of 0 means that the trace does not say.
  *
- * Times are nanoseconds on one clock per process, for host and device alike. Importers see to it that every time and
- * byte count lies in [0, EVENT_VALUE_MAX] and that nothing ends before it starts, so differences cannot overflow. */
+ * Times are nanoseconds on one clock per process, for host and device alike. Importers ensure that every time and byte
+ * count lies in [0, EVENT_VALUE_MAX] and that nothing ends before it starts, so differences cannot overflow. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@
 
 #define EVENT_VALUE_MAX (INT64_MAX / 2)
 
-/* Where in the program something was asked for. */
+/* The call stacks from which an event came. */
 struct origin {
     uint32_t python, native;
     uint32_t scope; /* the ranges and operators that were open on the thread, as a stack */
@@ -27,12 +27,12 @@ enum call_kind {
     CALL_ALLOCATE,
     CALL_FREE,
     CALL_SYNC,         /* the host waits for a device, stream or event, in one call or in a loop of queries */
-    CALL_QUERY,        /* asks, and changes nothing */
-    CALL_EVENT_RECORD, /* or a stream's write of a value, which is waited for likewise */
+    CALL_QUERY,        /* asks for a state, and changes nothing */
+    CALL_EVENT_RECORD, /* records an event, or has a stream write a value that others wait for */
     CALL_STREAM_WAIT,
     CALL_MODULE_LOAD,
-    CALL_HOST_FUNCTION, /* queues one; if its run was timed, that has the same `object` */
-    CALL_HOST_RUN,      /* no call, but that run, with the origin of the call that queued it */
+    CALL_HOST_FUNCTION, /* queues a host function; its CALL_HOST_RUN, if any, has the same `object` */
+    CALL_HOST_RUN,      /* the run of that function, with the origin of the call that queued it */
     CALL_VALUE_WAIT,    /* a stream waits for a value in memory, or for a semaphore */
     CALL_PREFETCH,
     CALL_KIND_COUNT,
@@ -42,11 +42,11 @@ enum call_flag {
     CALL_CAPTURED = 1 << 0,        /* recorded into a graph, so it ran nothing */
     CALL_MISSED = 1 << 1,          /* seen by CUPTI but not by the hooks: a gap in coverage */
     CALL_LOADED_MODULE = 1 << 2,   /* its time includes loading code */
-    CALL_INHERITED_STACK = 1 << 3, /* the Python stack is that of the thread that waits for this one */
+    CALL_INHERITED_STACK = 1 << 3, /* an autograd thread's call, with the stack that called backward() */
     CALL_NESTED = 1 << 4,          /* made from inside another recorded call, which already counts its time */
     CALL_BLOCKING = 1 << 5,        /* a copy or memset that is not asynchronous by name */
-    CALL_BEGINS_OP_COST = 1 << 6,  /* the first launch of one call to a library */
-    CALL_IN_NCCL = 1 << 7,         /* a launch for collectives that were recorded themselves */
+    CALL_BEGINS_OP_COST = 1 << 6,  /* the first of the launches that share one op_cost */
+    CALL_IN_NCCL = 1 << 7,         /* a launch inside a recorded call to NCCL */
 };
 
 enum direction {
@@ -70,26 +70,26 @@ enum direction {
 /* The host's side of a copy. */
 enum host_memory { HOST_MEMORY_UNKNOWN, HOST_MEMORY_PAGEABLE, HOST_MEMORY_PINNED, HOST_MEMORY_COUNT };
 
-/* A loop of queries that is one wait has the query's name, and then this. */
+/* A polling loop is one CALL_SYNC, whose name is the query's with this suffix. */
 #define POLLING_SUFFIX " loop"
 
 /* A CUDA call on the host. */
 struct call {
     int64_t start_ns, end_ns;
     uint64_t correlation; /* shared with its ops */
-    uint64_t stream;      /* the host's identity for it, which need not be the number that its ops carry */
-    uint64_t object;      /* the identity of the event, graph or value that it names */
+    uint64_t stream;      /* the host's id for the stream, which may differ from its ops' number */
+    uint64_t object;      /* the id of the CUDA event, graph or value that it names */
     int64_t bytes;        /* copied, set or allocated */
     struct origin origin;
     uint32_t thread;
     uint32_t name;   /* of the API */
     uint32_t kernel; /* the name of the kernel that it launches, mangled or not */
     int32_t status;  /* 0 is success */
-    uint16_t device; /* the one that it was made for, + 1 */
+    uint16_t device; /* the device's ordinal + 1, or 0 if unknown */
     uint8_t kind;    /* enum call_kind */
     uint8_t flags;   /* enum call_flag */
     uint8_t direction, host_memory;
-    uint32_t cost; /* that a launch is part of; see computation.h */
+    uint32_t cost; /* the id of a launch's op_cost, or 0 */
 };
 
 /* Whether the call put work on a device, as opposed to failing, being captured or being part of another call. */
@@ -99,13 +99,13 @@ static inline bool call_submits_work(const struct call *call) {
     return submits && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
 }
 
-/* Whether the call queued something that is no op, and that the stream's later work must wait for. */
+/* Whether the call queued something other than an op, which the stream's later work must wait for. */
 static inline bool call_holds_stream(const struct call *call) {
     bool holds = call->kind == CALL_HOST_FUNCTION || call->kind == CALL_VALUE_WAIT || call->kind == CALL_PREFETCH;
     return holds && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
 }
 
-/* Several times what an interpreter needs to get from one launch to the next. */
+/* The threshold is several times what an interpreter needs to get from one launch to the next. */
 static inline bool call_is_slow(const struct call *call) {
     return call->end_ns - call->start_ns >= 100000;
 }
@@ -139,15 +139,15 @@ enum op_kind { OP_KERNEL, OP_COPY, OP_MEMSET };
 
 enum op_flag {
     OP_HAS_CALL = 1 << 0,      /* `call` is filled in */
-    OP_UNTIMED = 1 << 1,       /* it ran, but nobody knows when: its times are equal and only place it in a slice */
-    OP_NAME_IN_DOUBT = 1 << 2, /* its call's name for the kernel is better, if there is one */
+    OP_UNTIMED = 1 << 1,       /* it ran at an unknown time: its start and end are equal, and only order it */
+    OP_NAME_IN_DOUBT = 1 << 2, /* the call's name for the kernel, if it has one, is more reliable */
 };
 
-/* Work on a device. */
+/* An op is work on a device: a kernel, a copy or a memset. */
 struct op {
     int64_t start_ns, end_ns;
     uint64_t correlation;
-    int64_t resumes_ns;     /* if set, its device's time from the last op's end until then is left out, or lost */
+    int64_t resumes_ns;     /* if set, the device's time from the previous op until then was lost or not selected */
     struct submission call; /* the ops of a graph launch all have the same one */
     int64_t bytes;          /* copies and memsets */
     uint32_t name;          /* kernels; mangled or not */
@@ -160,7 +160,7 @@ struct op {
     uint8_t kind;  /* enum op_kind */
     uint8_t flags; /* enum op_flag */
     uint8_t direction, host_memory;
-    uint32_t cost; /* its call's */
+    uint32_t cost; /* the id of its call's op_cost, or 0 */
 };
 
 /* The time by which to look up an op's step. */
@@ -192,7 +192,7 @@ enum memory_kind {
 };
 
 enum memory_flag {
-    MEMORY_EARLIER = 1 << 0, /* allocated before the recording began, and restated */
+    MEMORY_EARLIER = 1 << 0, /* allocated before the recording or selection, and restated at its start */
 };
 
 /* A free needs only its time and id, and the kind MEMORY_PHYSICAL if the id is a handle. Freeing an id that is not
@@ -214,13 +214,13 @@ struct memory_event {
 
 enum range_kind { RANGE_ANNOTATION, RANGE_MARK, RANGE_OPERATOR };
 
-/* A named stretch of host time. A mark starts and ends at once. */
+/* A named interval of host time. A mark is one with no duration. */
 struct range {
     int64_t start_ns, end_ns;
     uint32_t name;
     uint32_t thread;
     uint8_t kind;   /* enum range_kind */
-    uint32_t scope; /* that of the calls directly inside it; 0 for ranges that do not nest */
+    uint32_t scope; /* the origin.scope of the calls directly inside it; 0 for ranges that do not nest */
 };
 
 /* "HtoD" and so on. */

@@ -1,5 +1,5 @@
-/* What a library was asked to compute, where the trace says: the arithmetic, and the least memory traffic that can do
- * it. The kernels of one such call all name the same computation. Ids are dense, and 0 is none. */
+/* The cost of one call to a library, where the trace gives its shapes: its FLOPs, and the least memory traffic that it
+ * needs. All the kernels of that call have the same cost id. Ids are dense, and 0 is none. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,10 +16,10 @@ struct element_type {
 
 struct op_cost {
     enum op_cost_kind kind;
-    const char *shape;    /* for people; the table keeps a copy */
-    const char *type;     /* the name of the inputs' element */
+    const char *shape;    /* as the report shows it; the table keeps a copy */
+    const char *type;     /* the name of the inputs' element type */
     int64_t flops;        /* a multiply-add is two */
-    int64_t masked_flops; /* of those, what a causal mask lets a kernel skip */
+    int64_t masked_flops; /* the FLOPs that a causal mask lets a kernel skip */
     int64_t bytes;        /* each input read once and each output written once; or UNKNOWN */
 };
 
@@ -30,16 +30,16 @@ struct op_costs {
     struct arena arena;
 };
 
-/* Sizes come from a file, so they are multiplied as reals. These hold every integer that an int64_t does. */
+/* Sizes come from a file and could overflow, so they are multiplied as long doubles, which hold any int64_t. */
 struct op_work {
-    long double flops, masked_flops, bytes; /* no bytes means unknown */
+    long double flops, masked_flops, bytes; /* 0 bytes means unknown */
 };
 
-/* Interns. Gives 0 for one that is empty or impossibly large. */
+/* Returns the same id for the same cost, and 0 for one that is empty or impossibly large. */
 uint32_t op_costs_add(struct op_costs *table, enum op_cost_kind kind, const char *shape, struct element_type input,
                       struct op_work work);
 
-/* `batch` times, an m by k matrix and a k by n one. A shared one serves the whole batch. */
+/* `batch` products of an m by k matrix A and a k by n matrix B. A shared matrix serves the whole batch. */
 struct matmul {
     long double batch, m, n, k;
     struct element_type a, b, c;

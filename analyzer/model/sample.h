@@ -1,5 +1,5 @@
-/* How a GPU, the host or a thread fared over a short period. Every reading is a level and not a count, so it holds for
- * any part of the period, and a mean is weighted by time. */
+/* Sensor readings of a GPU, the host or a thread over a short period. Every reading is a level and not a count, so it
+ * holds for any part of the period, and a mean is weighted by time. */
 #pragma once
 
 #include <stdint.h>
@@ -25,7 +25,7 @@ enum gpu_reading {
     GPU_OTHER_BYTES,
     GPU_POWER_CAPPED, /* these three are 1 while they hold the clock down, and else 0 */
     GPU_TOO_HOT,
-    GPU_BRAKED, /* by the board itself, and not for heat: a weak power supply, say */
+    GPU_BRAKED, /* the board slowed it for a reason other than heat, such as a weak power supply */
     READING_COUNT,
 };
 
@@ -36,7 +36,7 @@ enum host_reading {
     HOST_SWITCHES_PER_SECOND, /* involuntary ones */
     HOST_QUOTA_CPUS,          /* 0 if there is no quota */
     HOST_THROTTLED_PERIODS,   /* the share of the quota's periods in which it ran out */
-    HOST_THROTTLED,           /* the share of time, at most, for which that stopped a thread */
+    HOST_THROTTLED,           /* an upper bound on the share of time for which the quota stopped a thread */
     HOST_WAITING,             /* the share of time that the launching threads waited; the analysis works it out */
 };
 
@@ -46,5 +46,5 @@ struct sample {
     double readings[READING_COUNT]; /* NAN where unknown */
     uint32_t source;                /* the device or thread */
     uint32_t allowed_cpus;          /* of the host: a list such as "0-15,32-47" */
-    uint8_t kind;                   /* enum sample_kind; the threads of a period come before its host */
+    uint8_t kind;                   /* enum sample_kind; a period's thread samples come before its host sample */
 };

@@ -1,5 +1,5 @@
-/* The part of a run that the user asked about. Whatever is set narrows it further, so zeroed it is the whole run.
- * docs/report.md says what each part means. */
+/* The part of a run that the user asked about. Each field that is set narrows it, so a zeroed selection is the whole
+ * run. docs/report.md says what each part means. */
 #pragma once
 
 #include <stdbool.h>

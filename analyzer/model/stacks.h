@@ -31,15 +31,15 @@ enum { MAX_FRAMES = 1024 };
 
 enum { MAX_INLINED_FRAMES = 64 };
 
-/* Fills in what it can of the first location's function (mangled or not), file and line. If that code was inlined, the
- * functions that it was inlined into follow, and the result is the number of them all. It may intern strings, but must
- * not add frames. It is called at most once for a location, and only if the report needs that one. */
+/* `name` fills in what it can of the first location's function (mangled or not), file and line. If that code was
+ * inlined, it appends the functions that it was inlined into. It returns the number of locations. It may intern
+ * strings, but must not add frames. It is called at most once for a location, and only if the report needs that one. */
 struct symbolizer {
     size_t (*name)(void *user_data, struct location locations[MAX_INLINED_FRAMES]);
     void *user_data;
 };
 
-/* What one frame stands for in the source, innermost first: several functions, where the compiler inlined them. */
+/* The source locations of one frame, innermost first. There are several where the compiler inlined functions. */
 struct named_locations {
     const struct location *items;
     size_t count;
@@ -67,12 +67,12 @@ static inline uint32_t stacks_parent(const struct stacks *stacks, uint32_t frame
     return stacks->frames.items[frame].parent;
 }
 
-/* A frame's location as it stands, which is enough to tell its module. */
+/* Returns a frame's location without running the symbolizer, which is enough to tell its module. */
 static inline const struct location *stacks_location(const struct stacks *stacks, uint32_t frame) {
     return &stacks->locations.items[stacks->frames.items[frame].location].location;
 }
 
-/* At least one location, which lasts as long as the tree. This runs the symbolizer if need be, which can read a binary
+/* Returns at least one location, which lasts as long as the tree. This may run the symbolizer, which can read a binary
  * from disk. */
 struct named_locations stacks_named_locations(struct stacks *stacks, uint32_t frame);
 

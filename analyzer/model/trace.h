@@ -1,5 +1,5 @@
-/* All that is known of one process apart from its events: who it was, its devices, how sound the recording is, and
- * the strings and stacks that the events refer to. An importer fills it in as it reads, so it is whole only after the
+/* All that is known of one process apart from its events: its identity, its devices, what the recording lost, and the
+ * strings and stacks that the events refer to. An importer fills it in as it reads, so it is complete only after the
  * last slice. The uint32_t names are string ids, 0 where unknown. Not thread-safe. */
 #pragma once
 
@@ -14,11 +14,11 @@ struct device {
     int32_t id; /* as the process numbers it */
     uint32_t name, uuid;
     int32_t compute_major, compute_minor, sm_count; /* 0 where unknown */
-    int64_t clock_hz, memory_bytes_per_second;      /* at most; 0 where unknown */
+    int64_t clock_hz, memory_bytes_per_second;      /* the peak rates; 0 where unknown */
     int64_t memory_bytes;                           /* or UNKNOWN */
     int64_t peak_reserved_bytes; /* by the framework's allocator, where memory events are tensors; or UNKNOWN */
     uint32_t local_cpus;         /* those of its NUMA node, as a list such as "0-15,32-47" */
-    int32_t numa_node;           /* known only if those are */
+    int32_t numa_node;           /* valid only if local_cpus is set */
 };
 
 /* A version ("pytorch", "2.11.0") or an environment variable. */
@@ -30,7 +30,7 @@ typedef ARRAY(struct property) property_list;
 
 enum note_level {
     NOTE_INFO, /* worth knowing, though nothing that was recorded is missing */
-    NOTE_LOSS, /* part of the recording is missing: a torn file, no clean end, a lost segment */
+    NOTE_LOSS, /* part of the recording is missing, as when a file is cut off */
 };
 
 struct note {
@@ -41,15 +41,15 @@ struct note {
 struct health {
     int64_t dropped_records;  /* UNKNOWN until the importer says: not every format counts them */
     int64_t tracer_cpu_ns;    /* or UNKNOWN */
-    uint32_t no_device_times; /* set if device work was not recorded at all: the reason, as a phrase */
-    bool was_stopped;       /* the recording was ended on purpose while the job ran on, so work may have been queued */
-    bool has_exited;        /* the process came to its end, and said so */
-    int64_t alive_until_ns; /* when it last showed that it was there, at work or not; 0 if the format does not say */
-    int64_t launches_split_from_ops; /* kernel launches that a selection kept without their ops, less the reverse */
-    int64_t device_times_end_ns;     /* if set, no device work was recorded after this; known from the start */
+    uint32_t no_device_times; /* a phrase that says why no device work was recorded, or 0 */
+    bool was_stopped;         /* the recording was stopped while the job ran on, so work may have been queued */
+    bool has_exited;          /* the process recorded its own exit */
+    int64_t alive_until_ns;   /* the time of the process's last write, busy or not; 0 if the format does not say */
+    int64_t launches_split_from_ops; /* launches selected without their ops, minus ops without their launches */
+    int64_t device_times_end_ns;     /* if set, no device work was recorded after this; known before the first slice */
     ARRAY(struct note) notes;
-    interval_set losses;      /* when calls may be missing along with their ops; in order, and known from the start */
-    ARRAY(int64_t) breaks_ns; /* when the recording broke off, to resume later; likewise */
+    interval_set losses;      /* when calls may be missing along with their ops; known before the first slice */
+    ARRAY(int64_t) breaks_ns; /* the start of each gap between segments; known before the first slice */
 };
 
 struct trace {
@@ -63,9 +63,9 @@ struct trace {
     property_list binaries; /* by path, for those with no build id: see TRACE_FILE_STAMP_FORMAT */
     ARRAY(struct device) devices;
     ARRAY(struct call) unfinished_calls; /* in progress at the end, and in no slice; end_ns is when last seen */
-    ARRAY(struct collective) unfinished_collectives; /* likewise: the host was still inside NCCL */
+    ARRAY(struct collective) unfinished_collectives; /* calls to NCCL that were in progress, likewise */
     struct health health;
-    bool has_samples; /* known from the start */
+    bool has_samples; /* known before the first slice */
 };
 
 void trace_init(struct trace *trace);

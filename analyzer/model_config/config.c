@@ -155,7 +155,7 @@ static int read_config(const char *name, const struct json_value *json, struct m
     if (json->type != JSON_OBJECT)
         return error_set(err, "%s is not a Hugging Face config.json: it holds no JSON object", name);
 
-    /* Of a model with several towers, only the language model is described. */
+    /* A multimodal model has several configs, and only the language model's is read. */
     const struct json_value *text_config = look_up(json, "text_config");
     bool is_part = text_config->type == JSON_OBJECT;
     json = is_part ? text_config : json;
@@ -178,7 +178,7 @@ static int read_config(const char *name, const struct json_value *json, struct m
     if (read_labels(name, json, config, err) < 0)
         return -1;
 
-    /* A window that is null, or switched off, is none. */
+    /* A sliding window that is null or switched off overrides the family's default. */
     array_each(member, json) {
         bool is_false = member->type == JSON_BOOL && !member->number;
         if ((strcmp(member->key, "sliding_window") == 0 && member->type == JSON_NULL) ||

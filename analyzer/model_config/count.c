@@ -44,7 +44,7 @@ static void count_layers(const struct model_config *config, struct model_parts *
     parts->mlp = layers * (config->experts * expert + router);
     parts->active_mlp = layers * (config->active_experts * expert + router);
 
-    /* Each stack of layers has one more, at its start or its end. */
+    /* Each stack of layers has one more norm, at its start or its end. */
     int64_t per_layer = config->shared_norm ? 1 : config->sandwich_norms ? 4 : 2;
     int64_t stacks = config->decoder_layers ? 2 : 1;
     parts->norms = (layers * per_layer + config->decoder_layers + stacks) * norm(config, hidden) +

@@ -1,4 +1,4 @@
-/* From what the user typed to a network: a name, a size or a file. */
+/* Finds the model that the user gave as a name, a size or a file. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -45,7 +45,7 @@ static const struct named {
     {"resnet101", "\"model_type\": \"resnet\", \"depths\": [3, 4, 23, 3]"},
 };
 
-/* The usual build of a decoder of each size: GPT-3's depths, and then Llama's. */
+/* The typical depth of a decoder of each size, from GPT-3 and then from Llama. */
 static const struct {
     double below;
     const char *like;
@@ -79,7 +79,7 @@ static double parse_size(const char *text) {
     return number * (!strcasecmp(unit, "M") ? 1e6 : !strcasecmp(unit, "B") ? 1e9 : !strcasecmp(unit, "T") ? 1e12 : NAN);
 }
 
-/* Takes the width that comes nearest, a head at a time, and then lets the MLP make up the difference. */
+/* Adds heads until the parameter count is nearest the size, and then adjusts the MLP's width for the rest. */
 static int from_size(const char *text, double size, struct model_config *config, struct error *err) {
     if (size < 10e6 || size > 2e12)
         return error_set(err, "a size must be from 10M to 2T parameters, not %s; or give a config.json", text);

@@ -1,5 +1,5 @@
-/* A neural network's shape, as Hugging Face's transformers would build it: from a name, a size or a config.json.
- * This folder stands on base/ alone. A network is a plain value, and every dimension in it has been range-checked. */
+/* A neural network's shape, as Hugging Face's transformers would build it from a name, a size or a config.json. This
+ * folder uses only base/. A config is a plain value, and every dimension in it has been range-checked. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ enum model_kind {
     MODEL_RESNET,
 };
 
-/* Grouped by what backward needs of them. */
+/* Activations are grouped by the tensors that they save for backward. */
 enum activation {
     ACTIVATION_KEEPS_INPUT,  /* gelu, silu */
     ACTIVATION_KEEPS_OUTPUT, /* relu */
@@ -27,10 +27,10 @@ enum { RESNET_STAGES = 4 };
 struct model_config {
     char name[96];
     const char *family; /* the model_type whose code it is taken to run */
-    bool approximate;   /* it is only like that family */
+    bool approximate;   /* the model only resembles that family */
     enum model_kind kind;
 
-    int64_t layers, decoder_layers; /* the second is 0 but for MODEL_ENCODER_DECODER */
+    int64_t layers, decoder_layers; /* the second is 0 except in an encoder-decoder */
     int64_t hidden, heads, kv_heads, head_size, mlp;
     int64_t experts, active_experts; /* MLPs in a layer, and those that a token goes through; 1 if it is dense */
     int64_t vocabulary, token_types, position_buckets;
@@ -42,8 +42,8 @@ struct model_config {
 
     enum activation activation;
     bool gated, rms_norm, qk_norm, rotary, fused_qkv, bottleneck;
-    bool norms_after, sandwich_norms; /* else there is one before each half of a layer */
-    bool parallel, shared_norm;       /* attention and the MLP both read the layer's input; through one norm */
+    bool norms_after, sandwich_norms; /* with neither, a norm comes before each half of a layer */
+    bool parallel, shared_norm;       /* attention and the MLP both read the layer's input; they share a norm */
     bool qkv_bias, out_bias, mlp_bias, head_bias, tied;
     bool embedding_dropout, attention_dropout, residual_dropout;
     bool caches; /* a forward pass returns its keys and values */
@@ -56,14 +56,14 @@ struct model_parts {
     int64_t mlp;        /* or a ResNet's convolutions */
     int64_t active_mlp; /* of those, what one token reads */
     int64_t norms;
-    int64_t head;  /* all that it reads, even if that is the embeddings' matrix */
+    int64_t head;  /* includes a matrix that is tied to the embeddings */
     int64_t total; /* with a tied matrix counted once */
 };
 
 /* `model` is a name, a size such as 1.3B, a config.json or its folder. A name or size wins over a file so named. */
 int model_find(const char *model, struct model_config *config, struct error *err);
 
-/* Whether `model` looks meant for model_find, rather than being a script or a trace. */
+/* Whether the argument looks like a model for model_find, and not like a script or a trace. */
 bool model_is_meant(const char *model);
 
 /* From the text of a config.json. Errors begin with `name`. */

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "import/file_reader.h"
 #include "import/pack/records.h"
-#include "import/zernel/zernel.h"
 #include "run/run_notes.h"
 
 enum { MAX_SKIPPED_NAMED = 3 };

@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "import/pack/names.h"
 #include "import/pack/pack.h"
-#include "import/zernel/zernel.h"
 
 struct packing {
     const struct symbol_files *symbols;

@@ -2,7 +2,6 @@
 
 #include "analysis/analysis.h"
 #include "base/number_list.h"
-#include "import/zernel/zernel.h"
 #include "select/narrow.h"
 
 /* Of what is left of the work, for the progress bar. Opening reports only in formats that load whole. */

@@ -3,11 +3,11 @@
 #include "base/number_list.h"
 #include "knowledge/nccl_name.h"
 
-enum { MAX_EARLY = 8192 }; /* more than a host can queue; older ones have lost their kernels */
+enum { MAX_EARLY = 8192 }; /* more collectives than a host can queue; the kernels of older ones were lost */
 
 struct filtered_device {
     bool known, wanted;
-    const struct interval *interval; /* of the last op that was kept */
+    const struct interval *interval; /* the selected interval in which the last kept op was submitted */
     int64_t kept_end_ns, left_out_end_ns;
 };
 
@@ -32,7 +32,7 @@ static void filter_call(struct event_filter *filter, const struct call *call) {
         return;
     if (call->device && !device_of(filter, call->device - 1)->wanted) {
         filter->launches_split_from_ops -=
-            call->kind == CALL_LAUNCH && call_submits_work(call); /* its op will add one */
+            call->kind == CALL_LAUNCH && call_submits_work(call); /* filter_op adds one back */
         return;
     }
     array_push(&filter->kept.calls, *call);
@@ -54,11 +54,11 @@ static void clip(struct op *op, struct interval window) {
     op->end_ns = end_ns;
 }
 
-/* A gap is not idle time while work that was left out runs, nor before the stretch that ends it has begun. */
+/* A gap is not idle time while unselected work runs, nor before the next selected interval has begun. */
 static void mark_resumption(struct filtered_device *device, struct op *op, const struct interval *interval) {
     int64_t resumes_ns = MAX(device->left_out_end_ns, interval == device->interval ? 0 : interval->start_ns);
     resumes_ns = MIN(resumes_ns, op->start_ns);
-    /* With nothing before it, selected or not, the device's span starts at this op, as it always does. */
+    /* If no op came before, selected or not, the device's span starts at this op, as it does with no selection. */
     if (resumes_ns > device->kept_end_ns && (device->interval || device->left_out_end_ns))
         op->resumes_ns = MAX(op->resumes_ns, resumes_ns);
     device->interval = interval;
@@ -100,7 +100,7 @@ static void begin_intervals(struct event_filter *filter, int64_t until_ns) {
         live_allocations_restate(&filter->allocations, host->items[filter->intervals_begun++].start_ns, &filter->kept);
 }
 
-/* A free need not say which device it is on, and does nothing if its block was left out. */
+/* A free need not name its device, so every free passes. It does nothing if its allocation was left out. */
 static void filter_memory(struct event_filter *filter, const struct memory_event *event) {
     bool on_device = event->action != MEMORY_FREE && event->kind < MEMORY_PINNED;
     if (on_device && !device_of(filter, event->device)->wanted)
@@ -121,7 +121,7 @@ static void filter_sample(struct event_filter *filter, const struct sample *whol
         array_push(&filter->kept.samples, sample);
 }
 
-/* One that was called before the window may run in it, and its kernel has no size or sequence without it. */
+/* A collective that was called before the window is kept for now, since its kernel may run in the window. */
 static void filter_collective(struct event_filter *filter, const struct collective *whole) {
     struct collective collective = *whole;
     const struct filter_spec *spec = filter->spec;

@@ -42,7 +42,7 @@ static void restate(struct live_allocations *allocations, struct memory_event ev
 
 void live_allocations_restate(struct live_allocations *allocations, int64_t time_ns, struct event_lists *out) {
     struct tracked_blocks *end = allocations->by_id_kind + COUNT_OF(allocations->by_id_kind);
-    /* Freeing all before allocating any cannot show a peak that never was. */
+    /* Frees go before allocations, so that they cannot show a false peak. */
     for (struct tracked_blocks *blocks = allocations->by_id_kind; blocks < end; blocks++) {
         array_each(change, &blocks->changes) {
             if (idmap_get(&blocks->reported, change->id))

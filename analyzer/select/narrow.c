@@ -5,7 +5,7 @@
 #include "base/number_list.h"
 #include "base/units.h"
 
-/* At 16 bytes each. The limit is stated in docs/report.md. */
+/* Each interval takes 16 bytes. docs/report.md states the limit. */
 enum { MAX_INTERVALS = 1 << 23 };
 
 static void add_example(struct range_search *search, uint32_t name) {
@@ -110,7 +110,7 @@ int narrow_to_range(struct filter_spec *spec, const struct range_search *search,
 }
 
 void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns) {
-    /* Marks are seen only if they are whole. Of a detected step at an end of the window, there is no telling. */
+    /* The filter passes only whole step marks. A detected step at an end of the window may be partial. */
     bool detected = steps->source == STEP_SOURCE_DETECT;
     if (detected && steps->list.count && window.end_ns != INT64_MAX)
         steps->list.count--;

@@ -1,5 +1,5 @@
-/* Works out the times that a selection stands for in one process. A function that would leave no time at all fails,
- * and its error says why, as a clause about "it", the process. */
+/* Works out the times that a selection stands for in one process. A function that would leave no time at all fails, and
+ * its error says why, as a clause in which "it" is the process. */
 #pragma once
 
 #include "base/error.h"
@@ -15,7 +15,7 @@ struct range_search {
     struct slice_sink next;
     ARRAY(int8_t) matches; /* by string id: 1 if so, -1 if not, 0 until it is asked */
     interval_set found;
-    uint32_t examples[4]; /* other ranges' names */
+    uint32_t examples[4]; /* the names of other ranges, for the error message */
 };
 
 /* Hands every slice on to the next sink. */
@@ -26,15 +26,15 @@ void range_search_free(struct range_search *search);
 int narrow_to_time(struct filter_spec *spec, const struct selection *selection, struct interval extent,
                    struct error *err);
 
-/* These narrow the stretches. */
+/* These narrow the spec's host time. */
 int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const char *list, struct error *err);
 int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err);
 
-/* Part of a step would pass for a fast one, so only whole ones are kept. */
+/* These drop partial steps, which would look like fast ones. */
 void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns);
 void keep_steps_within(struct steps *steps, const interval_set *host);
 
-/* What looks like one step across a missing segment is parts of two. */
+/* Drops each step that spans a missing segment, since it is really parts of two. */
 void keep_unbroken_steps(struct steps *steps, const struct health *health);
 
 void keep_unfinished_calls_within(struct trace *trace, const struct filter_spec *spec);

@@ -1,4 +1,4 @@
-/* A pack, as bare chunks. No mutation would keep the sizes of the segments true, so each process's chunk gets its
+/* A pack, as raw chunks. No mutation would keep the sizes of the segments true, so each process's chunk gets its
  * "segment" records here, beside any that it has. */
 #include "base/alloc.h"
 #include "harness.h"

@@ -1,4 +1,4 @@
-/* One segment of a Zernel trace, as bare chunks. */
+/* One segment of a Zernel trace, as raw chunks. */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -37,7 +37,7 @@ static uint64_t correlation_of(const struct object *object) {
     return (uint64_t)(object_integer(object, FIELD_CORRELATION, -1) + 1);
 }
 
-/* From "Memcpy HtoD (Pageable -> Device)". */
+/* Parses a name such as "Memcpy HtoD (Pageable -> Device)". */
 static void describe_copy(struct op *op, const char *name) {
     for (int direction = DIRECTION_UNKNOWN + 1; direction < DIRECTION_COUNT; direction++)
         if (strstr(name, direction_name(direction)))
@@ -138,7 +138,7 @@ static bool add_range(struct loader *loader, const struct event *event, int kind
     return true;
 }
 
-/* Case is ignored. The rest (cuda_sync, gpu_user_annotation, overhead, Trace) only look like GPU work. */
+/* Case is ignored. Other categories (cuda_sync, gpu_user_annotation, overhead, Trace) are not work, and are skipped. */
 static const struct category {
     const char *name;
     bool (*add)(struct loader *loader, const struct event *event, int kind); /* false if malformed */

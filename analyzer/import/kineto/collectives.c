@@ -1,11 +1,12 @@
-/* What PyTorch says of a collective. It is on the operator `record_param_comms`, and since 2024 on the kernel too. */
+/* Reads PyTorch's details of a collective. They are on the operator `record_param_comms`, and since 2024 on the
+ * kernel. */
 #include "base/text.h"
 #include "import/kineto/loader.h"
 #include "knowledge/nccl_name.h"
 
 static struct element_type element_named(const char *name) {
     static const struct {
-        const char *prefix; /* of a c10::ScalarType; each comes before those that begin it */
+        const char *prefix; /* of a c10::ScalarType's name; the first match wins */
         struct element_type element;
     } types[] = {
         {"Float8", {"fp8", 8}}, {"Float4", {"fp4", 8}},   {"Float", {"fp32", 32}}, {"BFloat16", {"bf16", 16}},
@@ -18,7 +19,8 @@ static struct element_type element_named(const char *name) {
     return (struct element_type){0};
 }
 
-/* A process group has the same name, or in older traces the same ranks, on each of its members. This is FNV-1a. */
+/* A process group has the same name, or in older traces the same ranks, on each of its members. Digests store this hash
+ * of them, so it must stay FNV-1a. */
 static uint64_t communicator_of(const struct object *object) {
     const char *name = object_text(object, FIELD_GROUP_NAME), *ranks = object_text(object, FIELD_GROUP_RANKS);
     uint64_t hash = UINT64_C(14695981039346656037);

@@ -23,7 +23,7 @@ int64_t object_integer(const struct object *object, enum field field, int64_t ot
     return end == text || *end || value < -EVENT_VALUE_MAX || value > EVENT_VALUE_MAX ? otherwise : value;
 }
 
-/* Kineto's own spelling, with at most three decimals. This is the hot path, and strtold is slow. */
+/* Parses Kineto's usual format, with at most three decimals. This is the hot path, and strtold is slow. */
 static int64_t plain_nanoseconds(const char *text) {
     uint64_t value = 0;
     int digits = 0;

@@ -8,7 +8,7 @@
 /* The limits are stated in docs/inputs.md. */
 enum { MAX_TOKEN_MIB = 16, MAX_DEPTH = 64 };
 
-/* What an open array or object is. */
+/* The kinds of array and object that the parser can be inside. */
 enum container {
     IN_OTHER,
     IN_TOP,
@@ -23,7 +23,7 @@ enum container {
     IN_DISTRIBUTED
 };
 
-/* A key names a field, or opens a place, or both. */
+/* A key names a field, or opens a container, or both. */
 struct key {
     const char *text;
     size_t length;
@@ -34,7 +34,7 @@ struct key {
 #define KEY(literal, ...) \
     { .text = literal, .length = sizeof(literal) - 1, __VA_ARGS__ }
 
-/* At most 64 keys to a place. */
+/* A container may have at most 64 keys. */
 static const struct key *const keys_in[IN_DISTRIBUTED + 1] = {
     [IN_TOP] =
         (const struct key[]){
@@ -122,9 +122,10 @@ struct parser {
     int triple_filled;  /* elements seen of the open triple */
     enum field list;    /* the one that is open */
     bool made_progress; /* a token ended in this chunk */
-    uint64_t candidates[COUNT_OF(keys_in)][KEY_BUCKETS]; /* by place and hash, a bit for each key to compare */
+    uint64_t candidates[COUNT_OF(keys_in)][KEY_BUCKETS]; /* by container and bucket: a bit for each key to compare */
 };
 
+/* A key's length and two of its letters tell the known keys apart, and are cheaper than hashing it all. */
 static size_t key_bucket(const char *text, size_t length) {
     return length ? ((unsigned char)text[0] * 7 + (unsigned char)text[length - 1] * 3 + length) % KEY_BUCKETS : 0;
 }

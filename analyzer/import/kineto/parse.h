@@ -63,8 +63,8 @@ enum field {
     FIELD_COUNT,
 };
 
-/* In a list, each item is followed by this, and each number in an item that is itself a list by a comma. The end of a
- * very long one is lost. */
+/* A list is stored as text, with this after each item. An item that is itself a list has a comma after each number. A
+ * very long list is truncated. */
 #define LIST_ITEM_END '\n'
 
 /* Values are kept as text, since Kineto writes the same field as a number here and a string there. */

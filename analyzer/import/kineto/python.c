@@ -15,7 +15,7 @@ static uint32_t parse_location(struct trace *trace, const char *text) {
 }
 
 uint32_t loader_python_location(struct loader *loader, const char *text, size_t length) {
-    /* Built-in methods are named with their object's address: there is no end to them, so keep them out. */
+    /* The names of built-in methods include their object's address, so interning them would take unbounded memory. */
     if (!memmem(text, length, "): ", strlen("): ")))
         return 0;
     uint32_t id = strtab_intern(&loader->texts, text, length);

@@ -44,7 +44,7 @@ static struct sizes values_of(const struct object *object, int input) {
     return parse_sizes(item_of(object, FIELD_INPUT_VALUES, input));
 }
 
-/* False for complex numbers, whose arithmetic is another. */
+/* Returns false for complex numbers, whose FLOPs are counted differently. */
 static bool element_of(const struct object *object, int input, struct element_type *element) {
     static const struct {
         const char *prefix;
@@ -80,8 +80,8 @@ struct formula {
     const char *name;
     uint32_t (*add)(struct op_costs *table, const struct object *object, const struct formula *formula);
     int first;                  /* the input that is the left matrix, the image or the queries */
-    int is_causal;              /* the input that says so */
-    struct element_type output; /* where it is not the inputs' */
+    int is_causal;              /* the position of the is_causal input */
+    struct element_type output; /* set if it differs from the inputs' type */
 };
 
 static uint32_t add_matmul(struct op_costs *table, const struct object *object, const struct formula *formula) {
@@ -143,13 +143,13 @@ static uint32_t add_convolution(struct op_costs *table, const struct object *obj
     return op_costs_add(table, OP_COST_CONVOLUTION, shape, element, work);
 }
 
-/* Sizes are batch, heads, tokens and width. Backward works out the scores again, and then four gradients. */
+/* The sizes are batch, heads, tokens and width. Backward computes the scores again, and then four gradients. */
 static uint32_t add_attention(struct op_costs *table, const struct object *object, const struct formula *formula) {
     bool backward = formula->first > 0;
     struct sizes queries = dims_of(object, formula->first), keys = dims_of(object, formula->first + 1);
     struct sizes values = dims_of(object, formula->first + 2), causal = values_of(object, formula->is_causal);
     struct element_type element;
-    /* Where a mask lies on scores that are not square depends on the kernel. */
+    /* If the score matrix is not square, the causal mask's position depends on the kernel, so the cost is unknown. */
     if (queries.count != 4 || keys.count != 4 || values.count != 4 || causal.count != 1 || keys.at[2] < 1 ||
         (causal.at[0] && queries.at[2] != keys.at[2]) || !element_of(object, formula->first, &element))
         return 0;

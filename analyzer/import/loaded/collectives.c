@@ -1,5 +1,5 @@
-/* These formats hold NCCL's kernels rather than its calls, so each kernel gives one collective. What else is known of
- * it comes from the importer's descriptions, and from the range that PyTorch opens around it. */
+/* These formats hold NCCL's kernels and not its calls, so each kernel gives one collective. The rest comes from the
+ * details that the importer found, and from the range that PyTorch opens around the launch. */
 #include "import/loaded/recording.h"
 #include "knowledge/nccl_name.h"
 
@@ -9,7 +9,7 @@ static int by_thread_and_start(const void *left, const void *right) {
                ?: COMPARE(a->known.start_ns, b->known.start_ns) ?: COMPARE(a->known.correlation, b->known.correlation);
 }
 
-/* That of the operator within which the launch was made. */
+/* Returns the details of the operator within which the launch was made, or NULL. */
 static const struct collective_details *details_around(const struct recording *recording,
                                                        const struct submission *call) {
     struct collective_details key = {
@@ -26,7 +26,7 @@ static const struct collective_details *details_around(const struct recording *r
     return last && last->known.thread == call->thread && call->start_ns < last->known.end_ns ? last : NULL;
 }
 
-/* The place of a rank in a list such as "[0, 2, 4]". Past the dots of a shortened list there is no telling. */
+/* Returns the position of a rank in a list such as "[0, 2, 4]". It is UNKNOWN after the "..." of a shortened list. */
 static int64_t position_among(const char *ranks, int64_t rank) {
     ranks += strspn(ranks, "[ ");
     for (int64_t position = 0; *ranks >= '0' && *ranks <= '9'; position++) {
@@ -51,7 +51,7 @@ static void apply_details(struct collective *collective, const struct collective
     collective->flags &= ~COLLECTIVE_INFERRED;
 }
 
-/* An all-to-all runs as sends and receives, so only a range such as "nccl:all_to_all" tells it. */
+/* An all-to-all runs as sends and receives, so only a range such as "nccl:all_to_all" identifies it. */
 static enum collective_kind kind_by_scope(const struct trace *trace, uint32_t scope) {
     enum { MAX_DEPTH = 8 };
     for (int depth = 0; scope && depth < MAX_DEPTH; depth++, scope = stacks_parent(&trace->stacks, scope)) {
@@ -88,7 +88,7 @@ static int by_start(const void *left, const void *right) {
 void recording_find_collectives(struct recording *recording) {
     const struct trace *trace = recording->trace;
     struct idmap described = {0}, kernels_seen = {0}; /* by correlation: the index + 1, and a count */
-    ARRAY(uint8_t) kinds = {0};                       /* by name: 0 until it is looked at, then the kind + 2, or 1 */
+    ARRAY(uint8_t) kinds = {0}; /* by name: 0 if not yet seen, 1 if not NCCL's, else the kind + 2 */
     array_sort(&recording->collective_details, by_thread_and_start);
     for (size_t i = 0; i < recording->collective_details.count; i++)
         *idmap_slot(&described, recording->collective_details.items[i].known.correlation) = (uint32_t)i + 1;

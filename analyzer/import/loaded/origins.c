@@ -1,5 +1,5 @@
-/* One sweep through time, keeping the spans that are open on each thread. Python functions and operators are kept
- * apart, since a range may outlive the function that opened it. */
+/* Gives events their stacks in one sweep through time, keeping the spans that are open on each thread. Python functions
+ * and operators are kept apart, since a range may outlive the function that opened it. */
 #include "import/loaded/recording.h"
 #include "knowledge/cuda_function.h"
 #include "knowledge/frame_trait.h"
@@ -17,8 +17,8 @@ struct thread {
     open_spans python, scope;
     int64_t call_end_ns; /* of the last call that was not inside another */
     bool runs_autograd;
-    const struct span *costed_operator; /* the last operator that has a computation */
-    ARRAY(struct call *) launches;      /* within that */
+    const struct span *costed_operator; /* the last operator that has an op_cost */
+    ARRAY(struct call *) launches;      /* made within that operator */
 };
 
 struct sweep {
@@ -26,7 +26,7 @@ struct sweep {
     ARRAY(struct thread) threads;
     struct idmap thread_ids;
     uint32_t backward; /* the stack that last called backward() */
-    size_t forward;    /* the index + 1 of the last thread to launch a kernel, autograd's aside */
+    size_t forward;    /* the index + 1 of the last thread, other than autograd's, to launch a kernel */
 };
 
 static struct thread *thread_of(struct sweep *sweep, uint32_t tid) {
@@ -43,7 +43,7 @@ static struct open_span innermost(open_spans *spans, int64_t time_ns) {
     return spans->count ? *array_last(spans) : (struct open_span){0};
 }
 
-/* Autograd's threads have no Python of their own: they work for whoever called backward(). */
+/* Autograd's threads have no Python stack of their own, so they get the one that called backward(). */
 static struct open_span python_at(const struct sweep *sweep, struct thread *thread, int64_t time_ns) {
     struct open_span own = innermost(&thread->python, time_ns);
     if (own.frame || !thread->runs_autograd)
@@ -70,7 +70,8 @@ static void open_call_stack(struct sweep *sweep, struct thread *thread, const st
             sweep->backward = frame;
 }
 
-/* They work within that thread's ranges too. It has just launched a kernel, to make the first gradient. */
+/* Autograd's threads also get the ranges of the thread that called backward(). That is the last thread to have launched
+ * a kernel, since backward() launches one to make the first gradient. */
 static uint32_t scope_of_forward(struct sweep *sweep, int64_t time_ns) {
     const struct stacks *stacks = &sweep->trace->stacks;
     uint32_t frame = sweep->forward ? innermost(&sweep->threads.items[sweep->forward - 1].scope, time_ns).frame : 0;
@@ -88,7 +89,7 @@ static void open_op_cost(struct thread *thread, const struct span *span) {
     thread->launches.count = 0;
 }
 
-/* Which of a call and the one nested in it has the op varies, so both can be the first. */
+/* The op may belong to a runtime call or to the driver call nested in it, so both are marked as the first. */
 static void join_op_cost(struct thread *thread, struct call *call) {
     call->cost = thread->costed_operator->cost;
     if (thread->launches.count <= (call->flags & CALL_NESTED ? 1 : 0))
@@ -117,7 +118,7 @@ static void open_scope(struct sweep *sweep, struct thread *thread, const struct 
 static void set_call_origin(struct sweep *sweep, struct call *call) {
     struct thread *thread = thread_of(sweep, call->thread);
 
-    /* Times may be whole microseconds, and then a call's ends touch its neighbours'. Its middle does not. */
+    /* Times may be whole microseconds, so a call's ends can touch a neighbouring span. Its middle cannot. */
     int64_t middle_ns = call->start_ns + (call->end_ns - call->start_ns + 1) / 2;
     struct open_span python = python_at(sweep, thread, middle_ns);
     call->origin.python = python.frame;

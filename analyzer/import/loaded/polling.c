@@ -1,6 +1,6 @@
-/* Folds a polling loop into one wait, as the shim does while it records. These formats do not say which event was
- * asked about, and torch.profiler's does not give the answer. So a loop is a run of queries from one place, on a thread
- * that submits work, during whose last turn some op ended. */
+/* Merges a polling loop into one wait, as the shim does while it records. These formats do not say which event was
+ * queried, and torch.profiler's does not give the result. So a loop is a run of queries from one stack, on a thread
+ * that submits work, during whose last iteration some op ended. */
 #include "import/loaded/recording.h"
 
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include "knowledge/cuda_error.h"
 #include "knowledge/cuda_function.h"
 
-enum { MIN_QUERIES = 4 }; /* where the answers are unknown */
+enum { MIN_QUERIES = 4 }; /* for a format that does not give the results */
 static const int64_t MAX_PAUSE_NS = 2000000000;
 
 struct thread {
@@ -50,7 +50,7 @@ static void end_run(const struct loop_finder *finder, struct thread *thread) {
         run[i]->flags |= CALL_NESTED;
 }
 
-/* PyTorch's allocators ask about an event within operators, and carry on whatever the answer. */
+/* PyTorch's allocators query events within operators, and do not wait for them. */
 static bool may_be_polling(const struct trace *trace, const struct call *call) {
     uint32_t scope = call->origin.scope;
     if (call->kind != CALL_QUERY || (scope && stacks_location(&trace->stacks, scope)->kind == LOCATION_OPERATOR))

@@ -83,7 +83,7 @@ static int64_t last_event_ns(const struct recording *recording) {
     return last_ns;
 }
 
-/* A second start changes nothing, and with no stop the range lasts to the end. */
+/* A second cudaProfilerStart changes nothing, and with no cudaProfilerStop the range lasts to the end. */
 static void add_profiler_ranges(struct recording *recording) {
     struct range range = {.kind = RANGE_ANNOTATION};
     array_each(call, &recording->events.calls) {
@@ -173,7 +173,7 @@ int recording_read(void *user_data, const struct slice_sink *sink, struct error 
 struct interval recording_extent(void *user_data) {
     const struct recording *recording = user_data;
     struct slice whole = event_lists_view(&recording->events);
-    whole.memory.count = 0; /* they do not count in Zernel's own traces either */
+    whole.memory.count = 0; /* memory events do not count in Zernel's own traces either */
     return slice_extent(&whole);
 }
 

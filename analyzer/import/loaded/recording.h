@@ -1,10 +1,10 @@
-/* One process of a format whose events come in no order, and so are loaded whole. The importer fills the lists, and
- * recording_finish makes the model of them. */
+/* A recording is one process of a format whose events come in no order, and so are loaded whole. The importer fills the
+ * lists, and recording_finish sorts and links them. */
 #pragma once
 
 #include "import/importer.h"
 
-/* These formats have no stacks to speak of, only host events that enclose one another on a thread. */
+/* These formats give stacks as spans: host events that enclose one another on a thread. */
 enum span_kind { SPAN_PYTHON, SPAN_ANNOTATION, SPAN_OPERATOR };
 
 struct span {
@@ -13,8 +13,8 @@ struct span {
     uint32_t location;
     uint32_t python; /* an operator's own Python stack, which old Kineto traces have in place of Python events */
     uint32_t order;  /* in the file */
-    uint32_t range;  /* the index + 1 of the range that is to be told its scope, if any */
-    uint32_t cost;   /* an operator's */
+    uint32_t range;  /* the index + 1 of the range that takes this span's scope, or 0 */
+    uint32_t cost;   /* the id of an operator's op_cost */
     enum span_kind kind;
 };
 
@@ -22,7 +22,7 @@ struct span {
  * those that were launched within its times on its thread. */
 struct collective_details {
     struct collective known;
-    uint32_t ranks; /* those of the job that are in the communicator, as a list */
+    uint32_t ranks; /* a string that lists the communicator's global ranks */
 };
 
 struct recording {
@@ -58,8 +58,8 @@ void recording_free(void *recording);
 /* origins.c, for recording_finish: gives each call and memory event the stacks of the spans around it. */
 void recording_assign_origins(struct recording *recording);
 
-/* polling.c, for recording_finish, once calls have their origins. */
+/* polling.c, for recording_finish: merges polling loops into waits, once calls have their origins. */
 void recording_merge_polling(struct recording *recording);
 
-/* collectives.c, for recording_finish, once ops have their calls. */
+/* collectives.c, for recording_finish: makes collectives of NCCL's kernels, once ops have their calls. */
 void recording_find_collectives(struct recording *recording);

@@ -1,10 +1,10 @@
 #include "import/nsys/loader.h"
 #include "model/bounds.h"
 
-/* Times count from the start of recording, and what was in progress then began before it. */
+/* Times count from the start of recording, so an event that was in progress then has a negative start. */
 static const int64_t EARLIEST_NS = -EVENT_VALUE_MAX / 8;
 
-/* The job's console output is among the strings, so one that is too long is cut here and refused only if it is used. */
+/* The job's console output is among the strings, so an overlong string is an error only if it is used as a name. */
 void nsys_read_strings(struct nsys_loader *loader) {
     database_each(loader->database, "StringIds", row, id, value) {
         *idmap_slot(&loader->string_ids, (uint64_t)row.id.number) =

@@ -1,5 +1,5 @@
-/* What NCCL says of its calls. Each is an NVTX range, and its arguments are a binary payload whose layout the export
- * lists. The fields' names are those of NCCL's nvtx_payload_schemas.h. */
+/* Reads the details of NCCL's calls. Each is an NVTX range, and its arguments are a binary payload whose layout the
+ * export lists. The fields' names are those of NCCL's nvtx_payload_schemas.h. */
 #include "base/text.h"
 #include "import/nsys/loader.h"
 #include "knowledge/nccl_name.h"
@@ -26,8 +26,8 @@ struct nccl_call {
 };
 
 struct reading {
-    struct idmap offsets;      /* by key_of: + 1 */
-    struct idmap ranks, sizes; /* by communicator: + 1 */
+    struct idmap offsets;      /* by key_of: the field's offset + 1 */
+    struct idmap ranks, sizes; /* by communicator: the value + 1 */
     ARRAY(struct nccl_call) calls;
 };
 
@@ -62,7 +62,7 @@ static uint64_t field_or(const struct reading *reading, struct cell payload, enu
     return value;
 }
 
-/* A communicator's size and rank are only in the calls that make and end it. */
+/* A communicator's size and rank are only in the calls that create and destroy it. */
 static void read_calls(struct nsys_loader *loader, struct reading *reading) {
     nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, globalTid, text, textId, binaryData) {
         const char *name = *row.text.text ? row.text.text : nsys_text(loader, row.textId);
@@ -74,7 +74,7 @@ static void read_calls(struct nsys_loader *loader, struct reading *reading) {
         uint64_t size = field_or(reading, row.binaryData, SIZE, 0);
         if (communicator && rank < size && size < INT32_MAX) {
             uint32_t *known = idmap_slot(&reading->ranks, communicator);
-            *known = !*known || *known == rank + 1 ? rank + 1 : UINT32_MAX; /* a process may hold several */
+            *known = !*known || *known == rank + 1 ? rank + 1 : UINT32_MAX; /* a process may hold several ranks */
             *idmap_slot(&reading->sizes, communicator) = size + 1;
         }
 
@@ -101,13 +101,13 @@ static int64_t number_of(const struct idmap *numbers, uint64_t communicator) {
     return number && number != UINT32_MAX ? (int64_t)number - 1 : UNKNOWN;
 }
 
-/* The payload of these is what one rank gives to or gets from each. */
+/* For these kinds, the payload's size is what is sent to or received from each rank. */
 static bool counts_per_rank(enum collective_kind kind) {
     return kind == COLLECTIVE_ALL_GATHER || kind == COLLECTIVE_REDUCE_SCATTER || kind == COLLECTIVE_ALL_TO_ALL ||
            kind == COLLECTIVE_GATHER || kind == COLLECTIVE_SCATTER;
 }
 
-/* A group launches as it ends. With several communicators there is no telling which kernel is whose. */
+/* A group launches its kernels when it ends. If it used several communicators, they cannot be told apart. */
 static void describe_group(struct nsys_loader *loader, const struct reading *reading, const struct nccl_call *first,
                            const struct nccl_call *last) {
     struct collective group = {0};

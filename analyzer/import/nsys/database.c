@@ -12,8 +12,8 @@
 #include "import/file_reader.h"
 #include "model/bounds.h"
 
-/* Pages that point at one another can make a small file yield rows without end, so each table has a budget of
- * SQLite's steps and bytes of text. A sound one takes under 2 for each byte of the file. */
+/* Pages that point at one another can make a small file yield endless rows, so each table has a budget of SQLite's
+ * steps and bytes of text. A valid table takes under 2 for each byte of the file. */
 enum { BUDGET_PER_BYTE = 16, STEPS_PER_CHARGE = 1024 };
 
 /* https://www.sqlite.org/fileformat.html#the_database_header */
@@ -91,7 +91,7 @@ static int load_image(struct database *database, struct file_reader *file) {
     got = file_reader_read(file, rest, (size_t)size - sizeof header, database->err);
     if (got < size - (ssize_t)sizeof header)
         return got < 0 ? -1 : cut_off(database);
-    char beyond; /* reading on reaches the wrapper's checksum */
+    char beyond; /* reading past the end makes the decompressor verify its checksum */
     return file_reader_read(file, &beyond, 1, database->err) < 0 ? -1 : 0;
 }
 
@@ -171,7 +171,7 @@ bool database_next(struct database *database, struct cell *cells) {
     return true;
 }
 
-/* Those that are stored rather than computed. A view has none: even listing its columns would expand it. */
+/* Returns a table's stored columns, and no computed ones. A view has none, as even listing them would expand it. */
 static struct strtab stored_columns(struct database *database, const char *table) {
     struct strtab names = {0};
     database->budget = BUDGET_PER_BYTE * database->size_bytes;

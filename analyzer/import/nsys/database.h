@@ -51,7 +51,7 @@ static inline uint32_t global_low_bits(int64_t id) {
     return id & 0xffffff;
 }
 
-/* For the loops. */
+/* Only the loop macros above call these. */
 void database_select(struct database *database, const char *table, const char *columns, const char *owner,
                      int64_t process);
 bool database_next(struct database *database, struct cell *cells);

@@ -27,18 +27,17 @@ static struct op *add_op(struct nsys_loader *loader, enum op_kind kind, const vo
     int64_t bytes = cell_or(row.bytes, 0);
     if (!check_work(loader, row.start, row.end, row.deviceId, bytes))
         return NULL;
-    array_push(
-        &loader->recording->events.ops,
-        (struct op){
-            .start_ns = row.start.number,
-            .end_ns = row.end.number,
-            .correlation = cell_correlation(row.correlationId),
-            .bytes = bytes,
-            .device = (int32_t)row.deviceId.number,
-            .stream = (uint32_t)cell_or(row.streamId, 0),
-            .graph = (uint32_t)cell_or(row.graphId, cell_or(row.graphNodeId, 0) >> 32), /* a node's id starts with it */
-            .kind = (uint8_t)kind,
-        });
+    int64_t graph = cell_or(row.graphId, cell_or(row.graphNodeId, 0) >> 32); /* a node's id starts with its graph's */
+    array_push(&loader->recording->events.ops, (struct op){
+                                                   .start_ns = row.start.number,
+                                                   .end_ns = row.end.number,
+                                                   .correlation = cell_correlation(row.correlationId),
+                                                   .bytes = bytes,
+                                                   .device = (int32_t)row.deviceId.number,
+                                                   .stream = (uint32_t)cell_or(row.streamId, 0),
+                                                   .graph = (uint32_t)graph,
+                                                   .kind = (uint8_t)kind,
+                                               });
     return array_last(&loader->recording->events.ops);
 }
 
@@ -84,7 +83,7 @@ static void read_memsets(struct nsys_loader *loader) {
     }
 }
 
-/* Nsight's default is to time a graph as a whole. Left out, that time would look idle. */
+/* By default Nsight times a graph as a whole. Its time would look idle if it were left out. */
 static void read_graphs(struct nsys_loader *loader) {
     size_t others = loader->recording->events.ops.count;
     nsys_each(loader, GRAPH_TABLE, "globalPid", row, OP_COLUMNS) {
@@ -104,7 +103,7 @@ static int by_time(const void *left, const void *right) {
     return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(b->action, a->action) ?: COMPARE(a->id, b->id) ?: COMPARE(a->bytes, b->bytes);
 }
 
-/* With --cuda-memory-usage=true. */
+/* Nsight records these only with --cuda-memory-usage=true. */
 static void read_memory(struct nsys_loader *loader) {
     nsys_each(loader, "CUDA_GPU_MEMORY_USAGE_EVENTS", "globalPid", row, start, deviceId, address, bytes, memKind,
               memoryOperationType, correlationId) {

@@ -13,7 +13,7 @@ static uint32_t intern(struct nsys_loader *loader, const char *text) {
     return nsys_intern(loader, text, strlen(text));
 }
 
-/* The job's environment is in the export too, secrets and all, and stays there. */
+/* The export also holds the job's environment, which is not read since it may contain secrets. */
 static void read_identity(struct nsys_loader *loader) {
     struct trace *trace = loader->trace;
     trace->pid = global_low_bits(loader->process) ?: UNKNOWN;
@@ -40,10 +40,10 @@ static void read_identity(struct nsys_loader *loader) {
     }
 }
 
-/* Ops number devices as CUDA does in their process, and TARGET_INFO_GPU as Nsight does. Only newer exports relate the
- * two, and without that they are taken to be the same. */
+/* Ops use CUDA's device ordinals, and TARGET_INFO_GPU uses Nsight's ids. Only newer exports map one to the other, and
+ * in older ones they are taken to be the same. */
 static void read_devices(struct nsys_loader *loader) {
-    struct idmap ordinals = {0}; /* + 1 */
+    struct idmap ordinals = {0}; /* by Nsight's id: the ordinal + 1 */
     bool has_ordinals = false;
     database_each(loader->database, "TARGET_INFO_CUDA_DEVICE", row, gpuId, cudaId, pid) {
         if (row.pid.number == loader->trace->pid && row.cudaId.number >= 0 && row.cudaId.number <= MAX_DEVICE_ID) {
@@ -74,7 +74,7 @@ static void read_devices(struct nsys_loader *loader) {
     idmap_free(&ordinals);
 }
 
-/* Nsight says in words alone that it lost events. Most of its warnings are about other collectors. */
+/* Nsight reports lost events only in the text of its warnings, most of which are not about CUDA. */
 static void read_warnings(struct nsys_loader *loader) {
     size_t limit = loader->trace->health.notes.count + MAX_WARNINGS;
     database_each(loader->database, "DIAGNOSTIC_EVENT", row, severity, text, globalPid) {

@@ -26,7 +26,7 @@ static uint32_t label_of(struct nsys_loader *loader, struct cell string_id) {
     return label_id(&loader->trace->strings, nsys_text(loader, string_id));
 }
 
-/* With --cudabacktrace. Nsight has named the frames already, or else gives just their addresses in the process. */
+/* Nsight records stacks only with --cudabacktrace. It gives each frame's name, or else its address in the process. */
 static void read_stacks(struct nsys_loader *loader) {
     struct stacks *stacks = &loader->trace->stacks;
     ARRAY(struct chain_frame) frames = {0};
@@ -48,7 +48,7 @@ static void read_stacks(struct nsys_loader *loader) {
     array_free(&frames);
 }
 
-/* "cudaLaunchKernel_v7000" has the CUDA version that it dates from. The "_v2" of "cuMemAlloc_v2" is its own. */
+/* Removes the CUDA version from a name like "cudaLaunchKernel_v7000", but keeps the "_v2" of "cuMemAlloc_v2". */
 static struct call call_named(struct nsys_loader *loader, struct cell string_id) {
     const char *name = trace_text(loader->trace, nsys_name(loader, string_id)), *suffix = strrchr(name, '_');
     size_t digits = suffix && suffix[1] == 'v' ? strspn(suffix + 2, "0123456789") : 0;
@@ -88,7 +88,7 @@ static uint64_t identity_of(struct cell id) {
     return id.number == UNKNOWN || id.number == UINT32_MAX ? 0 : (uint64_t)id.number;
 }
 
-/* What other tables know about the calls. */
+/* Adds what other tables say about the calls. */
 static void describe_calls(struct nsys_loader *loader) {
     static const char *const waits[] = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUPTI_ACTIVITY_KIND_CUDA_EVENT"};
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
@@ -127,8 +127,8 @@ static void name_range(struct nsys_loader *loader, struct range *range, const ch
         range->kind = RANGE_OPERATOR;
 }
 
-/* As in Zernel's own traces, only pushed ranges name the calls inside them, and one that was never closed does no more
- * than that. */
+/* As in Zernel's own traces, only pushed ranges give the calls inside them a scope. A range that was never closed does
+ * only that, and is not reported. */
 static void read_nvtx(struct nsys_loader *loader) {
     nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, eventType, globalTid, text, textId) {
         int64_t type = row.eventType.number;

@@ -1,4 +1,4 @@
-/* What loading one process of an export needs beside the recording that it fills, and the stages, in the order that
+/* The state of loading one process of an Nsight export into a recording, and the stages of loading, in the order that
  * they run. They report failure through the database. */
 #pragma once
 
@@ -29,13 +29,13 @@ struct nsys_loader {
 #define nsys_each(loader, table, owner, row, ...) \
     database_each_of((loader)->database, table, owner, (loader)->process, row, __VA_ARGS__)
 
-/* cells.c: what cells mean in the model. */
+/* cells.c: converts cells to the model's values. */
 void nsys_read_strings(struct nsys_loader *loader);
 const char *nsys_text(const struct nsys_loader *loader, struct cell string_id);
 uint32_t nsys_intern(struct nsys_loader *loader, const char *text, size_t length);
 uint32_t nsys_name(struct nsys_loader *loader, struct cell string_id);
 
-/* Whether these can be an event's times. If not, it is counted as malformed. */
+/* Whether these can be an event's times. If not, the event is counted as malformed. */
 bool nsys_check_times(struct nsys_loader *loader, struct cell start, struct cell end);
 
 static inline int64_t cell_or(struct cell cell, int64_t otherwise) {

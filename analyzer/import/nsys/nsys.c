@@ -1,7 +1,7 @@
 /* Imports the SQLite export of an Nsight Systems report, from 2021 on. It holds every process that was profiled. */
 #include "import/nsys/loader.h"
 
-/* Each process is a pass over the whole file. */
+/* Each process costs a pass over the whole file. */
 enum { MAX_PROCESSES = 256 };
 
 static bool recognizes(const unsigned char *head, size_t size) {
@@ -22,7 +22,7 @@ static int ascending(const void *left, const void *right) {
     return COMPARE(((const struct part *)left)->id, ((const struct part *)right)->id);
 }
 
-/* Those that used CUDA. If none did, the report needs one all the same, to say so. */
+/* Lists the processes that used CUDA. If none did, it lists one anyway, so that the report can say so. */
 static int list_processes(const char *path, struct contents *contents, struct error *err) {
     struct database *database = database_open(path, err);
     if (!database)

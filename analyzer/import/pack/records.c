@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-/* Real records shrink some tens of times. A small file must not be able to unfold into a lot of work. */
+/* Real records compress some tens of times. A small file must not be able to expand into a lot of work. */
 enum { MAX_RATIO = 1024 };
 
 const char *decimal_text(char text[24], uint64_t number) {

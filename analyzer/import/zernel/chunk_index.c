@@ -16,13 +16,13 @@ struct scan {
     uint32_t segment;
     int64_t events_until_ns;               /* the latest end so far */
     int64_t next_number;                   /* of the segment that should come next */
-    bool ended_whole;                      /* the segment before this one */
+    bool ended_whole;                      /* the previous segment was complete, and says that another follows */
     int64_t stored_bytes, raw_bytes, rows; /* of all state chunks so far */
     int64_t state_first_ns;                /* the earliest time in this segment's state chunks */
     ARRAY(struct index_entry) restating;   /* this segment's chunks that have restated rows */
 };
 
-/* State is kept to the end, so a small file must not be able to unfold into a lot of it. */
+/* What state chunks hold stays in memory, so a small file must not be able to expand into a lot of it. */
 static bool expands_too_much(const struct scan *scan) {
     return scan->rows > (1 << 20) + 16 * scan->stored_bytes ||
            scan->raw_bytes > TRACE_MAX_CHUNK_BYTES + 1024 * scan->stored_bytes;
@@ -53,7 +53,7 @@ static void add_status(struct scan *scan, struct chunk_table *table) {
     }
 }
 
-/* These come before the status row, so they stay on the file's clock until the walk is over. */
+/* Unfinished calls come before the status row that gives the clock, so finish_scan converts their times. */
 static void add_pending(struct scan *scan, struct chunk_table *table) {
     table_each(struct trace_call, row, table) {
         if (scan->trace->unfinished_calls.count < MAX_UNFINISHED_CALLS)
@@ -153,10 +153,10 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
     return 0;
 }
 
-/* A segment that does not carry on from the one before starts afresh, from the allocations that it restates. They
- * are placed just before its own memory rows, some of which may free them. */
+/* After a gap, the live allocations are those that the next segment restates. They are placed just before that
+ * segment's own memory rows, some of which may free them. */
 static void restart_allocations(struct scan *scan) {
-    /* A segment that is still growing may yet gain earlier rows, which a first gap must not come after and free. */
+    /* A growing segment may still gain earlier rows. Its first gap goes at time 0, so that it cannot free them. */
     bool is_first = !scan->segment && !scan->restating.count;
     int64_t time_ns = is_first || scan->state_first_ns == INT64_MAX ? 0 : MAX(scan->state_first_ns, 1) - 1;
     struct index_entry gap = {.first_ns = time_ns, .segment = scan->segment, .kind = INDEXED_GAP};
@@ -168,7 +168,7 @@ static void restart_allocations(struct scan *scan) {
     }
 }
 
-/* From the last status before a missing segment to the first event after it. */
+/* Marks as lost the time from the last status before a missing segment to the first event after it. */
 static void add_gap_loss(const struct scan *scan, int64_t start_ns, size_t first_entry) {
     int64_t end_ns = scan->state_first_ns;
     for (size_t i = first_entry; i < scan->index->entries.count; i++)
@@ -176,7 +176,7 @@ static void add_gap_loss(const struct scan *scan, int64_t start_ns, size_t first
     add_loss(scan, start_ns, MAX(end_ns, start_ns + 1));
 }
 
-/* Returns whether the segment just walked is the one that was due. */
+/* Returns whether the segment just scanned has the expected number, and notes any that are missing. */
 static bool check_number(struct scan *scan, bool accepts_any) {
     struct trace *trace = scan->trace;
     int64_t expected = scan->next_number;
@@ -206,7 +206,7 @@ static void check_ending(const struct scan *scan, const struct chunk *last, bool
                                    : "one of its segments stops short");
 }
 
-/* Goes on from the chunk that the survey has reached, to the last whole one. */
+/* Scans from the last chunk in the index to the last complete chunk of the segment. */
 static enum chunk_status scan_chunks(struct scan *scan, struct error *err) {
     struct chunk chunk, *last = &scan->index->last_chunk;
     enum chunk_status status;
@@ -319,7 +319,7 @@ static int finish_scan(struct scan *scan, const struct input *input, int result)
         trace->health.alive_until_ns = to_epoch_ns(index, (int64_t)index->status.time_ns);
     }
     trace->health.has_exited = index->last_chunk.header.flags & TRACE_CHUNK_FINAL && !trace->health.was_stopped;
-    if (!scan->stored_bytes) /* no new state, so the calls in progress have been moved already */
+    if (!scan->stored_bytes) /* with no new state, the unfinished calls are on the epoch clock already */
         return 0;
     array_each(call, &trace->unfinished_calls) {
         call->start_ns = to_epoch_ns(index, call->start_ns);

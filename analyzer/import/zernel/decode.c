@@ -13,7 +13,7 @@ struct decoding {
     const struct index_entry *entry;
 };
 
-/* The order of reading rests on each chunk's first_ns, so an event before that cannot be let through. */
+/* Chunks are read in order of first_ns, so an event from before that would be out of order, and is a fault. */
 static inline int64_t start_time(const struct decoding *decoding, int64_t time_ns) {
     if (time_ns < decoding->entry->first_ns)
         table_fault(decoding->table, "it has an event from before the time in its header");
@@ -37,7 +37,7 @@ static bool is_same_stream(const struct cupti_stream *a, const struct cupti_stre
     return a->stream == b->stream && a->context == b->context && a->device == b->device;
 }
 
-/* The shim writes ops stream by stream, so a chunk has few lanes. */
+/* The shim writes ops stream by stream, so this list stays short. */
 static uint32_t stream_position(struct batch *batch, const struct cupti_stream *stream) {
     if (!batch->streams.count || !is_same_stream(array_last(&batch->streams), stream))
         array_push(&batch->streams, *stream);
@@ -78,7 +78,7 @@ static void decode_memory(const struct decoding *decoding) {
             decoding->batch->unknown_rows++;
             continue;
         }
-        /* The writer restates what is live as it writes, and the rows that it writes next may be older than that. */
+        /* The shim restates what is live when it opens a segment, but the rows that it writes next may be older. */
         if (restating && event.time_ns > decoding->entry->first_ns)
             event.flags &= ~MEMORY_EARLIER;
         event.time_ns = start_time(decoding, restating ? MAX(decoding->entry->first_ns, event.time_ns) : event.time_ns);
@@ -99,7 +99,7 @@ static void convert_rows(const struct decoding *decoding, row_converter *convert
     }
 }
 
-/* Calls and ops are most of a trace and have shapes, and memory rows may be restated, so these three have own code. */
+/* Calls and ops are the hot path, and memory rows may be restated, so these three do not use a converter. */
 static void decode_table(const struct decoding *decoding) {
     enum trace_table type = decoding->table->type;
     if (type == TRACE_CALLS)

@@ -1,7 +1,6 @@
-/* Turns one chunk into events on the epoch clock. It changes nothing but the batch, so many chunks can be decoded at
- * once. What needs the trace's tables, or the chunks before, is left for whoever takes the batches in order: the names
- * of ranges, and the numbers of devices and streams. A zeroed batch is empty, and one batch can serve for many chunks.
- */
+/* Turns one chunk into a batch of events on the epoch clock. Decoding changes only the batch, so many chunks can be
+ * decoded at once. Naming ranges and numbering devices and streams need shared tables, so zernel.c does those when it
+ * takes the batches in order. A zeroed batch is empty, and a batch can be reused. */
 #pragma once
 
 #include "import/zernel/chunk_index.h"
@@ -18,16 +17,16 @@ struct batch {
     ARRAY(struct cupti_stream) streams;
     ARRAY(struct alias) aliases;
     ARRAY(struct unnamed_nvtx_event) nvtx_events; /* the reorder buffer makes ranges of these */
-    memory_list memory_rows;                      /* and memory events of these */
+    memory_list memory_rows;                      /* and it makes memory events of these */
     int64_t unknown_rows;
 
     struct segment file;
     struct chunk_table table;
 };
 
-enum chunk_part { PART_NONE, PART_RANGES, PART_HOST /* calls too */, PART_ALL };
+enum chunk_part { PART_NONE, PART_RANGES, PART_HOST /* ranges and calls */, PART_ALL };
 
-/* Replaces the batch's events with those at a place. */
+/* Replaces the batch's events with those of an indexed chunk. */
 int batch_decode(struct batch *batch, const struct chunk_index *index, const struct index_entry *entry,
                  const struct input *input, enum chunk_part part, struct error *err);
 

@@ -1,5 +1,5 @@
-/* Calls number devices as CUDA does, and ops as CUPTI does. The model uses CUDA's ordinals throughout, and this finds
- * them by UUID. A zeroed map knows of no device. */
+/* Calls use CUDA's device ordinals, but ops use CUPTI's device ids. The model uses ordinals throughout, and this map
+ * matches the two by UUID. A zeroed map is empty. */
 #pragma once
 
 #include "import/zernel/names.h"
@@ -22,8 +22,8 @@ struct cupti_stream {
     uint32_t device, context, stream;
 };
 
-/* Rewrites a lane's device as its ordinal, and its stream as a number that is unique on that device: CUPTI's own,
- * unless two contexts share that. All device tables must have been added by now. */
+/* Replaces the device with its ordinal, and the stream with a number that is unique on that device. That is CUPTI's own
+ * number, unless two contexts share it. All device tables must have been added by now. */
 void devices_resolve(struct device_map *map, struct trace *trace, struct cupti_stream *stream);
 
 static inline bool device_is_valid(struct chunk_table *table, uint64_t id) {

@@ -12,7 +12,7 @@ static bool identifies_process(const char *key) {
     return strcmp(key, "pid") == 0 || strcmp(key, "started_ns") == 0;
 }
 
-/* A segment that was joined to itself, or to a later one, would count twice. */
+/* A segment that was concatenated with itself, or after a later one, would count twice. */
 static bool repeats_segment(const struct trace *trace, const struct property *known, const struct property *fact) {
     return strcmp(trace_text(trace, fact->name), "segment") == 0 &&
            fact_number(trace_text(trace, fact->value), 0) <= fact_number(trace_text(trace, known->value), -1);
@@ -53,8 +53,7 @@ static const char *after(const char *text, const char *prefix) {
     return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-/* The shim words its notes to follow "zernel: " on stderr. A note may start with a file's name, which keeps its case.
- */
+/* Turns one of the shim's messages into a sentence. One that starts with a file's name keeps its case. */
 static void add_note(struct trace *trace, enum note_level kind, const char *text) {
     bool starts_with_word = text[strspn(text, "abcdefghijklmnopqrstuvwxyz")] == ' ';
     trace_note(trace, kind, "%c%s%s", starts_with_word ? toupper((unsigned char)*text) : *text, text + 1,

@@ -1,5 +1,5 @@
-/* The facts of a process, which are pairs of text, and what they mean to the model. A later fact replaces an earlier
- * one with the same key, so they are gathered first and applied once. A zeroed set is empty. */
+/* A fact is a key and a value, both text, that the shim wrote about its process, such as its rank. A later fact
+ * replaces an earlier one with the same key, so they are gathered first and applied once. A zeroed set is empty. */
 #pragma once
 
 #include "import/zernel/names.h"
@@ -16,7 +16,7 @@ void facts_add(struct facts *facts, const struct names *names, struct chunk_tabl
 /* The value as a string id, or 0. */
 uint32_t facts_get(const struct facts *facts, struct trace *trace, const char *key);
 
-/* Fills in who the process was, its versions and environment, and the shim's notes, except that on device times. */
+/* Fills in the process's identity, versions and environment, and the shim's notes other than that on device times. */
 void facts_apply(const struct facts *facts, struct trace *trace);
 
 /* The shim's reason for lacking device times, as a string id, or 0. */

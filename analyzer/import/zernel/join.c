@@ -9,7 +9,7 @@ enum entry_state {
     ENTRY_EMPTY,
     ENTRY_AWAITED, /* its first op has yet to come */
     ENTRY_OPEN,    /* more ops may come */
-    ENTRY_DONE,    /* none should */
+    ENTRY_DONE,    /* no more ops are expected */
     ENTRY_ALIAS,
 };
 
@@ -49,7 +49,7 @@ static struct join_entry *find(const struct join *join, uint32_t id) {
     return position ? &join->evicted.items[position - 1] : NULL;
 }
 
-/* The 64-bit value with these low bits that lies nearest the last one. */
+/* Returns the 64-bit value with these low 32 bits that is nearest to `latest`. */
 static uint64_t widen(uint64_t latest, uint32_t id) {
     int64_t widened = (int64_t)latest + (int32_t)(id - (uint32_t)latest);
     return widened < 0 ? id : (uint64_t)widened;

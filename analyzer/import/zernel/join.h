@@ -21,15 +21,15 @@ struct join {
     struct idmap evicted_positions; /* by id: the index + 1 */
     uint64_t latest;                /* the last call's widened id */
 
-    /* Of the calls that should have run something. */
+    /* These count only calls that should have run something. */
     int64_t kernel_launches, graph_launches, graph_launches_with_op;
     int64_t count_until_ns; /* if set, calls from then on are not counted, since their ops may not be read */
 };
 
-/* Also rewrites the call's correlation, from the form that call_of_row gives to the model's. */
+/* Also replaces the call's 32-bit correlation, as call_of_row gives it, with the model's 64-bit one. */
 void join_add_call(struct join *join, struct call *call);
 
-/* What that would make of a correlation, for a call that is near in time to the last. */
+/* Widens a correlation in the same way, for an event that is close in time to the last call. */
 uint64_t join_widen_correlation(const struct join *join, uint64_t correlation);
 
 /* Fetches what adding this call will need, as the table is too large to stay in the processor's cache. */

@@ -72,7 +72,7 @@ void names_add_frames(struct names *names, struct chunk_table *table) {
     }
 }
 
-/* By cudaDataType. Complex types are left out, as their arithmetic is another. */
+/* The index is a cudaDataType. Complex types are left out, since their FLOPs are counted differently. */
 static struct element_type element_of(uint64_t type) {
     static const struct element_type elements[] = {
         [0] = {"fp32", 32},   [1] = {"fp64", 64},  [2] = {"fp16", 16}, [3] = {"int8", 8}, [8] = {"int8", 8},

@@ -1,6 +1,6 @@
-/* Translates a process's string, module, frame and GEMM ids into the model's, and holds its shapes. Ids hold across its
- * segments, so one of these serves them all. Using an id that has not been defined is a fault of the table that does
- * it. */
+/* Translates a process's string, module, frame and GEMM ids into the model's, and holds its shapes, which
+ * format/trace_tables.h describes. Ids are valid across all of a process's segments. A table that uses an undefined id
+ * gets a fault, which ends the reading of its chunk. */
 #pragma once
 
 #include "format/table.h"

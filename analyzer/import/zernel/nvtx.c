@@ -77,7 +77,7 @@ static struct nvtx_thread *find_or_add_thread(struct nvtx *nvtx, uint32_t id) {
 
     size_t index = nvtx->threads.count;
     if (index == MAX_THREADS) {
-        /* One with nothing open loses nothing, and there nearly always is one close by. */
+        /* Evicting a thread with no open range loses nothing, and there is nearly always one close by. */
         index = nvtx->next_to_evict++ % MAX_THREADS;
         for (int tries = 0; tries < 64 && nvtx->threads.items[index].open.count; tries++)
             index = nvtx->next_to_evict++ % MAX_THREADS;
@@ -90,7 +90,7 @@ static struct nvtx_thread *find_or_add_thread(struct nvtx *nvtx, uint32_t id) {
     return thread;
 }
 
-/* Domains nest apart, so this need not be the innermost range. Those inside it get new scopes. */
+/* Each NVTX domain has its own stack, so this need not be the innermost range. Those inside it get new scopes. */
 static void remove_open(struct nvtx *nvtx, struct nvtx_thread *thread, size_t index) {
     struct pushed_range *open = thread->open.items;
     for (thread->open.count--; index < thread->open.count; index++) {

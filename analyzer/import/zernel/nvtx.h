@@ -16,7 +16,7 @@ struct nvtx_event {
     enum trace_range_action action;
 };
 
-/* Lasts for all passes. Nothing is added once a limit is reached, so that each pass gets the same answers. */
+/* All passes share the names. Nothing is added once a limit is reached, so that each pass gets the same ids. */
 struct nvtx_names {
     struct trace *trace;
     struct strtab texts;
@@ -24,7 +24,7 @@ struct nvtx_names {
     size_t scope_count;
 };
 
-/* Lasts for one pass. Zeroed but for `names`, it has nothing open. */
+/* The open ranges of one pass. Set `names`, and zero the rest. */
 struct nvtx {
     struct nvtx_names *names;
     ARRAY(struct nvtx_thread) threads;
@@ -34,14 +34,14 @@ struct nvtx {
     struct idmap started_positions;
 };
 
-/* The string id to use for a range's text. */
+/* Returns the string id to use for a range's text. */
 uint32_t nvtx_name(struct nvtx_names *names, const char *text, size_t length);
 void nvtx_names_free(struct nvtx_names *names);
 
 /* Events must come in time order. A range that the event closes is appended to `out`. */
 void nvtx_apply(struct nvtx *nvtx, const struct nvtx_event *event, struct event_lists *out);
 
-/* The thread's pushed ranges, as a stack. */
+/* Returns the thread's open pushed ranges, as a stack. */
 uint32_t nvtx_scope(const struct nvtx *nvtx, uint32_t thread);
 
 void nvtx_free(struct nvtx *nvtx);

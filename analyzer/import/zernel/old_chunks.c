@@ -12,7 +12,7 @@ static int by_time(const void *left, const void *right) {
     return COMPARE(a->time_ns, b->time_ns) ?: by_id(a, b);
 }
 
-/* A free that is alone stays, since threads' rows are written in no fixed order and its allocation may be to come. */
+/* Removes allocations along with their frees. An unmatched free stays, since its allocation may be written later. */
 static void cancel_pairs(memory_list *rows) {
     array_sort(rows, by_id);
     size_t kept = 0;

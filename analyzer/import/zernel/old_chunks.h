@@ -4,7 +4,7 @@
 #include "import/zernel/allocations.h"
 #include "import/zernel/chunk_index.h"
 
-/* Drops the places outside the `keep_ns` before the last event and before the last write, which are far apart in a
- * job that hangs. `carried` gains their memory rows, and loses the allocations that have met their frees. */
+/* Keeps only the chunks within `keep_ns` of the last event or of the last write, which are far apart in a hung job. The
+ * memory rows of the others go to `old_memory`, except for allocations that have been freed. */
 int drop_old_chunks(struct chunk_index *index, const struct input *input, int64_t keep_ns, memory_list *old_memory,
                     struct error *err);

@@ -2,18 +2,18 @@
 
 #include "base/time_sort.h"
 
-/* The clocks of host and device differ, so an op can seem to start before its call. It waits this long for one. */
+/* The host's and the device's clocks differ, so an op can seem to start this long before its call. */
 static const int64_t MAX_SKEW_NS = 1000000000;
 
-enum { PREFETCH_DISTANCE = 8 }; /* time enough for a fetch from memory */
+enum { PREFETCH_DISTANCE = 8 }; /* calls ahead, which is time enough for a fetch from memory */
 
 static size_t count_held(const struct reorder_buffer *buffer) {
     struct slice all = event_lists_view(&buffer->events);
     return slice_event_count(&all) + buffer->aliases.count + buffer->nvtx_events.count + buffer->memory_rows.count;
 }
 
-/* Autograd's threads work within the ranges of the thread that waits for them. That one has just launched a kernel, to
- * make the first gradient. */
+/* A call on an autograd thread gets the ranges of the thread that called backward(). That is the last thread to have
+ * launched a kernel, since backward() launches one to make the first gradient. */
 static uint32_t scope_of_call(struct reorder_buffer *buffer, const struct call *call) {
     uint32_t scope = nvtx_scope(&buffer->nvtx, call->thread);
     if (call->flags & CALL_INHERITED_STACK)
@@ -62,7 +62,7 @@ static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) 
     return true;
 }
 
-/* Looking further for one op's call would push the next ops' calls out of the join. Each may have aliases there too. */
+/* Looking further for one op's call would evict the next ops' calls from the join, which holds their aliases too. */
 static bool is_far_ahead(const struct reorder_buffer *buffer, const struct op *op) {
     enum { MAX_CALLS_AHEAD_OF_OP = JOIN_EVICTED_CALLS / 4 };
 
@@ -82,7 +82,7 @@ static bool find_call(struct reorder_buffer *buffer, struct op *op, int64_t wate
     return true;
 }
 
-/* Across a missing segment, nothing says that a device was idle. Its time resumes with its first op after the hole. */
+/* A missing segment is not idle time, so each device's time resumes with its first op after the gap. */
 static void mark_resumption(struct reorder_buffer *buffer, struct op *op) {
     int64_t gaps = op->resumes_ns;
     op->resumes_ns = 0;
@@ -94,7 +94,7 @@ static void mark_resumption(struct reorder_buffer *buffer, struct op *op) {
     *progress = (struct device_progress){MAX(progress->end_ns, op->end_ns), MAX(progress->gaps, gaps)};
 }
 
-/* Works on all that can be settled, and returns the time before which everything has been. */
+/* Processes what it can before the watermark, and returns the time before which every event is complete. */
 static int64_t process_until(struct reorder_buffer *buffer, int64_t watermark_ns) {
     bool can_wait = count_held(buffer) < MAX_BUFFERED_EVENTS / 2;
     for (; NEXT_NS(buffer->events.ops, buffer->done.ops, start_ns) < watermark_ns;
@@ -111,11 +111,11 @@ static int64_t process_until(struct reorder_buffer *buffer, int64_t watermark_ns
 
 bool reorder_buffer_flush(struct reorder_buffer *buffer, int64_t watermark_ns, size_t slice_events,
                           const struct slice_sink *sink) {
-    /* A release costs time for every event held, so it waits until enough of them are new to pay for it. */
+    /* A flush costs time for every event held, so it is skipped until enough of them are new. */
     if (watermark_ns != INT64_MAX && count_held(buffer) <= buffer->held + buffer->held / 4)
         return true;
 
-    /* Processed events stay in front, since all that came later is at or after an earlier watermark. */
+    /* Processed events stay in front, since they are before an earlier watermark and no new event is. */
     event_lists_sort(&buffer->events);
     array_sort_by_time(&buffer->aliases, time_ns);
     array_sort_by_time(&buffer->nvtx_events, time_ns);

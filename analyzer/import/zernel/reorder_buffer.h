@@ -1,7 +1,6 @@
-/* Events between their chunk and their slice. They are appended in any order; once it is known that nothing earlier
- * can still come, they are sorted, calls get their NVTX scopes, ops get their calls, and all go to the sink.
- * What an event ends up as depends on the events alone, and not on when they were released. One pass uses one timeline;
- * zeroed but for `nvtx.names`, it is empty. */
+/* Holds decoded events, which arrive in any order, until no earlier event can still come. Then it sorts them, gives
+ * calls their NVTX scopes and ops their calls, and passes them to the sink. The result does not depend on when the
+ * buffer is flushed. Each pass has its own buffer: set `nvtx.names`, and zero the rest. */
 #pragma once
 
 #include "import/zernel/allocations.h"
@@ -17,8 +16,8 @@ struct alias {
 };
 
 struct device_progress {
-    int64_t end_ns; /* of the ops so far */
-    int64_t gaps;   /* that lie before them */
+    int64_t end_ns; /* the latest end of the device's ops so far */
+    int64_t gaps;   /* the gaps in the recording before those ops */
 };
 
 struct reorder_buffer {
@@ -29,19 +28,19 @@ struct reorder_buffer {
     struct {
         size_t calls, ops, collectives, aliases, nvtx_events, memory_rows;
     } done;      /* how many at the front of each list have been processed */
-    size_t held; /* after the last release */
+    size_t held; /* the number of events left by the last flush */
 
     struct join join;
     struct nvtx nvtx;
-    uint32_t forward_thread; /* the last to launch a kernel, autograd's aside */
+    uint32_t forward_thread; /* the last thread, other than autograd's, to launch a kernel */
     struct allocations allocations;
     ARRAY(struct device_progress) devices; /* by device */
     int64_t op_count;
     bool host_only; /* no op will come, so calls need not be kept for them */
 };
 
-/* Promises that no event to come starts before `watermark_ns`; INT64_MAX releases everything. Returns false if more
- * than MAX_BUFFERED_EVENTS are left waiting. */
+/* The caller promises that no later event is before `watermark_ns`, and INT64_MAX flushes everything. Returns false if
+ * more than MAX_BUFFERED_EVENTS are left waiting. */
 bool reorder_buffer_flush(struct reorder_buffer *buffer, int64_t watermark_ns, size_t slice_events,
                           const struct slice_sink *sink);
 

@@ -76,7 +76,7 @@ static uint8_t call_flags_of(uint64_t flags) {
            (flags & TRACE_CALL_BLOCKING ? CALL_BLOCKING : 0) | (flags & TRACE_CALL_IN_NCCL ? CALL_IN_NCCL : 0);
 }
 
-/* Gives a row with its shape added in. The shape's id is the last column. Unrolled, the sums stay in registers. */
+/* Adds a row's shape, whose id is its last column, to its other columns. Unrolling keeps the sums in registers. */
 static inline void add_shape(void *whole, const void *row, size_t columns, const void *shapes, size_t count,
                              struct chunk_table *table) {
     static const uint64_t none[TABLE_MAX_COLUMNS];
@@ -134,7 +134,7 @@ bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op
     row = &whole;
     if (row->kind < TRACE_OP_KERNEL || row->kind > TRACE_OP_MEMSET)
         return false;
-    /* The times are CUPTI's, so impossible ones spoil the op and not the trace. */
+    /* The times are CUPTI's, so impossible ones make the op untimed and do not fail the trace. */
     bool timed = !(row->flags & TRACE_OP_UNTIMED) && span_is_valid(row->start_ns, row->duration_ns);
     *op = (struct op){
         .start_ns = (int64_t)row->start_ns,

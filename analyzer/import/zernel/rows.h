@@ -1,13 +1,14 @@
-/* Turns single rows into the model's events, with times still on the file's clock. Impossible values are faults of the
- * table. A kind that only a later version knows is not: the event is generic if it can be, and left out if not. */
+/* Turns rows of calls, ops and memory into events, with times still on the file's clock. An impossible value is a
+ * fault. A kind from a later version is no fault: the event gets a generic kind if there is one, or is left out. */
 #pragma once
 
 #include "import/zernel/devices.h"
 
-/* Set in a call's correlation until the join has seen it, since 0 is an id like any other. */
+/* This bit marks a correlation as present until the join has widened it, since CUPTI's ids include 0. */
 #define HAS_CORRELATION (UINT64_C(1) << 32)
 
-/* The default streams have one name for many streams. Handles are aligned, so these identities cannot meet one. */
+/* A default stream's handle stands for one stream on each device, or each thread, so those are added to it. Real
+ * handles are aligned addresses, which cannot equal the result. */
 static inline uint64_t stream_identity(uint64_t stream, uint64_t device, uint64_t thread) {
     if (stream == TRACE_STREAM_LEGACY)
         return stream | device << 8;
@@ -22,5 +23,5 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
 bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op *row, const struct names *names,
                struct chunk_table *table);
 
-/* Likewise, for a row from names_next_row. */
+/* Takes a row from names_next_row. Returns false for a row to be left out. */
 bool memory_of_row(struct memory_event *event, const struct trace_memory *row, struct chunk_table *table);

@@ -12,8 +12,8 @@ static double at_most(double value, double limit) {
     return value > limit ? limit : value;
 }
 
-/* Adds a sample with no readings yet. A preload that fakes the clock can make it step back, which spoils the sample and
- * not the trace. Then this adds none, and returns NULL. */
+/* Adds a sample with no readings yet. Adds none and returns NULL if the period is impossible, as it is when a preloaded
+ * library makes the clock step back. */
 static struct sample *add_sample(struct batch *batch, enum sample_kind kind, uint64_t time_ns, uint64_t period_ns) {
     if (!period_ns || period_ns > time_ns)
         return NULL;
@@ -81,6 +81,6 @@ void add_host_sample(struct batch *batch, const void *cells) {
     readings[HOST_QUOTA_CPUS] = value_of(row->quota_millicpus) / 1000;
     double periods = value_of(row->quota_periods), throttled = value_of(row->throttled_ns) / period_ns;
     readings[HOST_THROTTLED_PERIODS] = at_most(value_of(row->throttled_periods) / (periods == 0 ? 1 : periods), 1);
-    /* The kernel sums the time over CPUs, and no thread is stopped in a period that did not run out. */
+    /* Linux sums throttled time over CPUs, so it is capped at the share of periods in which the quota ran out. */
     readings[HOST_THROTTLED] = at_most(at_most(throttled, readings[HOST_THROTTLED_PERIODS]), 1);
 }

@@ -14,7 +14,7 @@
 enum {
     HEADER_BYTES = sizeof(struct trace_chunk_header),
     MAX_HEADER_BYTES = 4096,
-    UNCOUNTED_BYTES = offsetof(struct trace_chunk_header, signature), /* by frame_bytes */
+    UNCOUNTED_BYTES = offsetof(struct trace_chunk_header, signature), /* frame_bytes leaves these out */
 };
 
 bool segment_recognizes(const unsigned char *head, size_t size) {

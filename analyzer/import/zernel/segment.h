@@ -14,7 +14,7 @@ struct segment {
     const char *path; /* NULL when closed */
     int fd;
     ino_t inode;
-    int64_t base_offset; /* within the file, which is not 0 in a pack; all other offsets count from here */
+    int64_t base_offset; /* where the segment starts in a pack, or 0; all other offsets count from here */
     int64_t size_bytes;  /* when it was opened; a running job may have added more */
     struct ZSTD_DCtx_s *zstd;
     ARRAY(uint8_t) stored, content;
@@ -48,5 +48,5 @@ enum chunk_status segment_chunk_at(struct segment *segment, int64_t offset, stru
 /* Decompresses a whole chunk into `segment->content`. */
 int segment_load(struct segment *segment, const struct chunk *chunk, struct error *err);
 
-/* Sets the error that every kind of damage gets, and returns -1. */
+/* Sets the error for a damaged chunk, and returns -1. */
 int segment_damaged(const struct segment *segment, int64_t offset, const char *why, struct error *err);

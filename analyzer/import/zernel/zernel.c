@@ -11,8 +11,8 @@
 /* Decoding is a little over half of a pass, and the rest is done in order, so more threads would only wait. */
 enum { MAX_THREADS = 4 };
 
-/* A call and its op can lie far apart, by a long queue or by slow kernels. So a sink that wants only some time gets
- * this much more on either side, in time and in stored bytes (about 35,000 launches). */
+/* A long queue or slow kernels can put an op long after its call. So a sink that wants only an interval gets this much
+ * more on either side, in time and in stored bytes (about 35,000 launches). */
 static const int64_t MARGIN_NS = INT64_C(10) * 1000000000, MARGIN_BYTES = 256 << 10;
 
 struct reader {
@@ -21,8 +21,8 @@ struct reader {
     struct chunk_index index;
     struct nvtx_names range_names;
     struct native_symbolizer *symbolizer;
-    int64_t unseen_before_ns; /* by any pass so far */
-    memory_list old_memory;   /* the memory rows that outlast their retired chunks */
+    int64_t unseen_before_ns; /* no pass so far has read the events before this */
+    memory_list old_memory;   /* the memory rows of the chunks that drop_old_chunks has dropped */
 };
 
 struct slot {
@@ -36,7 +36,7 @@ struct reading {
     struct reader *reader;
     const struct slice_sink *sink;
     struct error *err;
-    struct interval wanted; /* margins and all */
+    struct interval wanted; /* with its margins */
     struct slot *slots;
     size_t slot_count;
     struct reorder_buffer buffer;
@@ -138,7 +138,7 @@ static int add_entry(void *user_data, size_t item) {
     return 0;
 }
 
-/* The analyses count the ops and kernel launches that went unmatched. This says what only the reader can know. */
+/* Notes the losses that only the importer can see. The analyses count the unmatched ops and kernel launches. */
 static void note_missing_data(const struct reading *reading) {
     struct trace *trace = reading->reader->trace;
     const struct join *join = &reading->buffer.join;
@@ -152,7 +152,7 @@ static void note_missing_data(const struct reading *reading) {
                    trace_text(trace, reason));
     } else if (reason) {
         trace->health.no_device_times = reason;
-        /* What the user turned off is not lost. */
+        /* Device times that the user turned off are not a loss. */
         if (has_launches && strcmp(trace_text(trace, reason), TRACE_CUPTI_TURNED_OFF) != 0)
             trace_note(trace, NOTE_LOSS, "Only the host's side was recorded.");
     } else if (!has_ops && has_launches) {
@@ -234,7 +234,7 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
 int zernel_read_appended(void *user_data, int64_t keep_ns, struct live_progress *progress, struct error *err) {
     struct reader *reader = user_data;
     struct chunk_index *index = &reader->index;
-    /* Every pass says these again, and they may no longer hold. */
+    /* The notes may no longer hold, and the next pass adds again those that do. */
     reader->trace->health.notes.count = reader->trace->health.no_device_times = 0;
     if (chunk_index_update(index, reader->input, reader->trace, err) < 0)
         return -1;

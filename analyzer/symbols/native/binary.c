@@ -33,7 +33,7 @@ static Elf *open_matching(const char *path, const char *build_id) {
     return NULL;
 }
 
-/* Closes the other. */
+/* Returns the file with more debug information, and closes the other. */
 static Elf *more_detailed(Elf *first, Elf *second) {
     bool first_wins = elf_file_detail(first) >= elf_file_detail(second);
     elf_end(first_wins ? second : first);

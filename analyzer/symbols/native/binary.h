@@ -8,14 +8,14 @@
 
 struct binary;
 
-/* What a binary that never had a build id is known by. */
+/* Identifies a binary that has no build id. */
 struct binary_identity {
     int64_t started_ns; /* of the process, which the file must be older than */
     const char *stamp;  /* see TRACE_FILE_STAMP_FORMAT; NULL if the trace has none */
 };
 
-/* Returns NULL, and a phrase that says why, unless the file has the given build id, which is in hex. `elsewhere` is
- * NULL, or another copy or a debug file. */
+/* Returns NULL, and a phrase that says why, unless the file has the given build id, which is in hex. `other_path` is
+ * NULL, or names another copy or a debug file. */
 struct binary *binary_open(const char *path, const char *build_id, const struct binary_identity *identity,
                            const char *other_path, const char **why);
 

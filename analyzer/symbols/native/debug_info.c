@@ -13,7 +13,7 @@ enum { MAX_NESTING = 1024 };
 /* The values of spans are indices: into `units` for a unit, and into `functions` for a function. */
 struct unit {
     Dwarf_Die die;  /* has the address ranges and the lines */
-    Dwarf_Die root; /* has the functions: the same, but for split DWARF */
+    Dwarf_Die root; /* has the functions; it is `die` except in split DWARF */
     bool indexed;
     code_spans function_spans;
     ARRAY(Dwarf_Die) functions;
@@ -164,7 +164,7 @@ size_t debug_info_frames(struct debug_info *info, uint64_t address, struct sourc
         return 1;
     }
 
-    /* They are found from the outside in, so they fill the array from its end. */
+    /* Frames are found from the outside in, so they fill the array from its end. */
     Dwarf_Die die = *outermost;
     size_t first = capacity;
     for (bool inlined = true; inlined && first > 0;) {

@@ -1,4 +1,4 @@
-/* Finds which of many stretches of code holds an address. Add them all, sort once, then look up in O(log n). */
+/* Finds which of many address ranges holds an address. Add them all, sort once, then look up in O(log n). */
 #pragma once
 
 #include <stdint.h>

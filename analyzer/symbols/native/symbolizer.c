@@ -10,7 +10,7 @@ enum { MAX_BINARIES = 1024 };
 struct module {
     struct binary *binary; /* NULL if it cannot be used */
     struct debug_info *debug_info;
-    const char *failure; /* why not */
+    const char *failure; /* why it cannot be used */
 };
 
 struct native_symbolizer {

@@ -12,10 +12,10 @@ struct native_symbolizer;
 struct native_symbolizer *native_symbolizer_attach(struct trace *trace, int64_t started_ns,
                                                    const struct symbol_files *symbols);
 
-/* For a trace that has one attached: why the location's binary cannot be used, as a phrase, or NULL if it can. */
+/* Returns why the location's binary cannot be used, as a phrase, or NULL if it can. A symbolizer must be attached. */
 const char *native_symbolizer_failure(struct trace *trace, const struct location *location);
 
-/* Adds that to the trace's notes. */
+/* Adds a note to the trace that a binary could not be used. */
 void native_note_failure(struct trace *trace, const struct location *location, const char *why);
 
 /* Accepts NULL. */
