@@ -6,22 +6,24 @@
     { key, .type = COLUMN_ID }
 #define NAME(key) \
     { key, .type = COLUMN_TEXT }
-#define WHO ID("process"), ID("rank")
-#define WHEN ID("start_ns"), ID("duration_ns")
-#define WHENCE NAME("site"), ID("python_stack"), ID("native_stack")
+#define PROCESS_COLUMNS ID("process"), ID("rank")
+#define TIME_COLUMNS ID("start_ns"), ID("duration_ns")
+#define STACK_COLUMNS NAME("site"), ID("python_stack"), ID("native_stack")
 
 /* clang-format off */
 static const struct column call_columns[] = {
-    WHO, WHEN, ID("thread"), ID("step"), NAME("name"), ID("status"), ID("correlation"), ID("bytes"),
-    {"nested", .type = COLUMN_FLAG}, {"captured", .type = COLUMN_FLAG}, WHENCE};
+    PROCESS_COLUMNS, TIME_COLUMNS, ID("thread"), ID("step"), NAME("name"), ID("status"), ID("correlation"), ID("bytes"),
+    {"nested", .type = COLUMN_FLAG}, {"captured", .type = COLUMN_FLAG}, STACK_COLUMNS};
 static const struct column op_columns[] = {
-    WHO, WHEN, ID("device"), ID("stream"), ID("step"), NAME("kind"), NAME("name"), NAME("short_name"), NAME("category"),
-    ID("correlation"), ID("launched_ns"), ID("bytes"), ID("blocks"), ID("block_threads"), ID("registers"),
-    ID("shared_bytes"), WHENCE};
-static const struct column range_columns[] = {WHO, WHEN, ID("thread"), NAME("kind"), NAME("name")};
+    PROCESS_COLUMNS, TIME_COLUMNS, ID("device"), ID("stream"), ID("step"), NAME("kind"), NAME("name"),
+    NAME("short_name"), NAME("category"), ID("correlation"), ID("launched_ns"), ID("bytes"), ID("blocks"),
+    ID("block_threads"), ID("registers"), ID("shared_bytes"), STACK_COLUMNS};
+static const struct column range_columns[] = {PROCESS_COLUMNS, TIME_COLUMNS, ID("thread"), NAME("kind"), NAME("name")};
 static const struct column memory_columns[] = {
-    WHO, ID("time_ns"), NAME("action"), ID("address"), NAME("kind"), ID("device"), ID("bytes"), WHENCE};
-static const struct column frame_columns[] = {WHO, ID("id"), ID("parent"), NAME("function"), NAME("file"), ID("line")};
+    PROCESS_COLUMNS, ID("time_ns"), NAME("action"), ID("address"), NAME("kind"), ID("device"), ID("bytes"),
+    STACK_COLUMNS};
+static const struct column frame_columns[] = {
+    PROCESS_COLUMNS, ID("id"), ID("parent"), NAME("function"), NAME("file"), ID("line")};
 /* clang-format on */
 
 #define TABLE(name, list) \

@@ -232,11 +232,11 @@ static void take(void *user_data, const struct slice *slice) {
     }
 }
 
-static void add_steps(struct layout *layout, const struct device_timeline *lane) {
-    array_each(step, &lane->steps) {
+static void add_steps(struct layout *layout, const struct device_timeline *timeline) {
+    array_each(step, &timeline->steps) {
         struct track track = {.kind = TRACK_STEPS, .name = "Steps"};
         struct span span = {
-            &track_of(layout, lane->device == UNKNOWN ? HOST : (int32_t)lane->device, track)->track,
+            &track_of(layout, timeline->device == UNKNOWN ? HOST : (int32_t)timeline->device, track)->track,
             step->start_ns,
             step->start_ns + step->duration_ns,
             step->warm_up ? "warm-up" : step_kind_name(step->kind),
