@@ -60,8 +60,8 @@ void live_allocations_restate(struct live_allocations *allocations, int64_t time
 }
 
 void live_allocations_free(struct live_allocations *allocations) {
-    for (struct tracked_blocks *blocks = allocations->by_id_kind;
-         blocks < allocations->by_id_kind + COUNT_OF(allocations->by_id_kind); blocks++) {
+    for (size_t i = 0; i < COUNT_OF(allocations->by_id_kind); i++) {
+        struct tracked_blocks *blocks = &allocations->by_id_kind[i];
         array_free(&blocks->changes);
         idmap_free(&blocks->positions);
         idmap_free(&blocks->reported);

@@ -30,10 +30,7 @@ struct sweep {
 };
 
 static struct thread *thread_of(struct sweep *sweep, uint32_t tid) {
-    uint32_t *id = idmap_slot(&sweep->thread_ids, tid);
-    if (!*id)
-        *id = (uint32_t)sweep->threads.count + 1;
-    return array_at(&sweep->threads, *id - 1);
+    return array_at(&sweep->threads, idmap_row(&sweep->thread_ids, tid, sweep->threads.count));
 }
 
 /* Closes the spans that ended before this time, and returns the innermost one left. */

@@ -81,9 +81,7 @@ void recording_merge_polling(struct recording *recording) {
     array_each(call, &recording->events.calls) {
         if (call->flags & CALL_NESTED)
             continue;
-        uint32_t *id = idmap_slot(&ids, call->thread);
-        *id = *id ?: (uint32_t)threads.count + 1;
-        struct thread *thread = array_at(&threads, *id - 1);
+        struct thread *thread = array_at(&threads, idmap_row(&ids, call->thread, threads.count));
         thread->submits_work |= call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH || call->kind == CALL_COPY;
         bool polls = thread->submits_work && may_be_polling(recording->trace, call);
         if (thread->run.count && !(polls && continues(thread, call)))

@@ -75,18 +75,12 @@ static void flag_captured_calls(struct recording *recording) {
     }
 }
 
-static int64_t last_event_ns(const struct recording *recording) {
-    int64_t last_ns = 0;
-    array_each(call, &recording->events.calls) {
-        last_ns = MAX(last_ns, call->end_ns);
-    }
-    return last_ns;
-}
-
 /* A second cudaProfilerStart changes nothing, and with no cudaProfilerStop the range lasts to the end. */
 static void add_profiler_ranges(struct recording *recording) {
     struct range range = {.kind = RANGE_ANNOTATION};
+    int64_t last_ns = 0;
     array_each(call, &recording->events.calls) {
+        last_ns = MAX(last_ns, call->end_ns);
         const char *name = call->kind == CALL_OTHER && !call->status ? trace_text(recording->trace, call->name) : "";
         if (!range.name && api_has_trait(name, API_STARTS_PROFILER)) {
             range.name = strtab_id(&recording->trace->strings, PROFILER_RANGE_NAME);
@@ -99,7 +93,7 @@ static void add_profiler_ranges(struct recording *recording) {
         }
     }
     if (range.name) {
-        range.end_ns = last_event_ns(recording);
+        range.end_ns = last_ns;
         array_push(&recording->events.ranges, range);
     }
 }

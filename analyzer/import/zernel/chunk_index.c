@@ -92,25 +92,8 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
         scan->rows += (int64_t)table.rows;
         if (expands_too_much(scan))
             table_fault(&table, "it holds far more than a recording of its size could");
+        names_add_table(&index->names, &table);
         switch (table.type) {
-        case TRACE_STRINGS:
-            names_add_strings(&index->names, &table);
-            break;
-        case TRACE_MODULES:
-            names_add_modules(&index->names, &table);
-            break;
-        case TRACE_FRAMES:
-            names_add_frames(&index->names, &table);
-            break;
-        case TRACE_GEMMS:
-            names_add_gemms(&index->names, &table);
-            break;
-        case TRACE_CALL_SHAPES:
-            names_add_call_shapes(&index->names, &table);
-            break;
-        case TRACE_OP_SHAPES:
-            names_add_op_shapes(&index->names, &table);
-            break;
         case TRACE_FACTS:
             facts_add(&index->facts, &index->names, &table);
             break;

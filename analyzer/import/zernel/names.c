@@ -9,7 +9,7 @@ static bool id_is_valid(struct chunk_table *table, uint64_t id) {
     return !table->fault;
 }
 
-void names_add_strings(struct names *names, struct chunk_table *table) {
+static void add_strings(struct names *names, struct chunk_table *table) {
     table_each(struct trace_string, row, table) {
         const char *text = table_text(table, row->text_bytes);
         if (row->text_bytes > MAX_NAME_BYTES)
@@ -27,7 +27,7 @@ static uint32_t label_of(const struct names *names, struct chunk_table *table, t
     return label_id(&names->trace->strings, trace_text(names->trace, names_string(names, table, id)));
 }
 
-void names_add_modules(struct names *names, struct chunk_table *table) {
+static void add_modules(struct names *names, struct chunk_table *table) {
     table_each(struct trace_module, row, table) {
         struct module_name module = {
             .path = label_of(names, table, row->path),
@@ -61,7 +61,7 @@ static struct location location_of(const struct names *names, struct chunk_table
     };
 }
 
-void names_add_frames(struct names *names, struct chunk_table *table) {
+static void add_frames(struct names *names, struct chunk_table *table) {
     struct stacks *stacks = &names->trace->stacks;
     table_each(struct trace_frame, row, table) {
         uint32_t parent = names_stack(names, table, row->parent);
@@ -81,7 +81,7 @@ static struct element_type element_of(uint64_t type) {
     return type < COUNT_OF(elements) ? elements[type] : (struct element_type){0};
 }
 
-void names_add_gemms(struct names *names, struct chunk_table *table) {
+static void add_gemms(struct names *names, struct chunk_table *table) {
     table_each(struct trace_gemm, row, table) {
         struct matmul matmul = {
             .batch = row->batch,
@@ -100,21 +100,25 @@ void names_add_gemms(struct names *names, struct chunk_table *table) {
     }
 }
 
-static bool shape_id_is_valid(struct chunk_table *table, trace_shape_id id) {
-    return id_is_valid(table, id < TRACE_MAX_SHAPE_ID ? id : 0);
-}
-
-void names_add_call_shapes(struct names *names, struct chunk_table *table) {
-    table_each(struct trace_call, row, table) {
-        if (shape_id_is_valid(table, row->shape))
-            *array_at(&names->call_shapes, row->shape) = *row;
+#define ADD_SHAPES(shapes, type, table)                                           \
+    table_each(type, row, table) {                                                \
+        if (id_is_valid(table, row->shape < TRACE_MAX_SHAPE_ID ? row->shape : 0)) \
+            *array_at(shapes, row->shape) = *row;                                 \
     }
-}
 
-void names_add_op_shapes(struct names *names, struct chunk_table *table) {
-    table_each(struct trace_op, row, table) {
-        if (shape_id_is_valid(table, row->shape))
-            *array_at(&names->op_shapes, row->shape) = *row;
+void names_add_table(struct names *names, struct chunk_table *table) {
+    if (table->type == TRACE_STRINGS) {
+        add_strings(names, table);
+    } else if (table->type == TRACE_MODULES) {
+        add_modules(names, table);
+    } else if (table->type == TRACE_FRAMES) {
+        add_frames(names, table);
+    } else if (table->type == TRACE_GEMMS) {
+        add_gemms(names, table);
+    } else if (table->type == TRACE_CALL_SHAPES) {
+        ADD_SHAPES(&names->call_shapes, struct trace_call, table)
+    } else if (table->type == TRACE_OP_SHAPES) {
+        ADD_SHAPES(&names->op_shapes, struct trace_op, table)
     }
 }
 

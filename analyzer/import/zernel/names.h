@@ -22,13 +22,8 @@ struct names {
     ARRAY(struct trace_op) op_shapes;
 };
 
-/* Each takes all the rows of the current table. */
-void names_add_strings(struct names *names, struct chunk_table *table);
-void names_add_modules(struct names *names, struct chunk_table *table);
-void names_add_frames(struct names *names, struct chunk_table *table);
-void names_add_gemms(struct names *names, struct chunk_table *table);
-void names_add_call_shapes(struct names *names, struct chunk_table *table);
-void names_add_op_shapes(struct names *names, struct chunk_table *table);
+/* Takes all the rows of the current table, if it is one that defines ids. */
+void names_add_table(struct names *names, struct chunk_table *table);
 
 /* Copies the table's next row to `row`, with the model's ids in the columns that the schema lists as strings or frames,
  * and checks its time and duration. Returns false at the end, or after a fault. */
