@@ -5,11 +5,16 @@
 #include "knowledge/kernel_name.h"
 
 #define ANALYSIS_ROW(name) &name##_analysis,
-static const struct analysis *const analyses[] = {ANALYSES(ANALYSIS_ROW)};
+static const struct analysis *const standard[] = {ANALYSES(ANALYSIS_ROW)};
 
 struct pass {
     struct analysis_context context;
-    void *states[COUNT_OF(analyses)];
+    struct optional_analysis optional;
+    struct {
+        const struct analysis *analysis;
+        void *state;
+    } list[COUNT_OF(standard) + 1];
+    size_t first, end; /* of those that are running */
 };
 
 enum kernel_category context_category(struct analysis_context *context, uint32_t kernel_name) {
@@ -32,42 +37,43 @@ const struct kernel_facts *context_kernel(struct analysis_context *context, uint
     return *known;
 }
 
-static struct op_names name_copy(struct arena *arena, const struct op *op) {
+const struct kernel_facts *context_op(struct analysis_context *context, const struct op *op) {
+    static const struct kernel_facts memset_facts = {"Memset", .short_name = "Memset"};
     static const char *const memories[] = {
         "", [HOST_MEMORY_PAGEABLE] = " (Pageable)", [HOST_MEMORY_PINNED] = " (Pinned)"};
-    const char *brief = arena_printf(arena, "Memcpy %s", direction_name(op->direction));
-    return (struct op_names){arena_printf(arena, "%s%s", brief, memories[op->host_memory]), brief};
+    if (op->kind != OP_COPY)
+        return op->kind == OP_KERNEL ? context_kernel(context, op->name) : &memset_facts;
+    const struct kernel_facts **known = &context->facts_of_copy[op->direction][op->host_memory];
+    if (!*known) {
+        struct arena *arena = &context->summary->arena;
+        struct kernel_facts *facts = arena_alloc(arena, sizeof *facts);
+        facts->short_name = arena_printf(arena, "Memcpy %s", direction_name(op->direction));
+        facts->name = arena_printf(arena, "%s%s", facts->short_name, memories[op->host_memory]);
+        *known = facts;
+    }
+    return *known;
 }
 
-static struct op_names name_kernel(struct arena *arena, const char *name) {
-    const char *full = symbol_demangle(arena, *name ? name : "(unnamed)");
-    return (struct op_names){full, symbol_short_name(arena, full)};
+static void start(struct pass *pass, const struct analysis *analysis) {
+    pass->list[pass->end].analysis = analysis;
+    pass->list[pass->end++].state = arena_alloc(&pass->context.scratch, analysis->state_size);
 }
 
-struct op_names context_op_names(struct analysis_context *context, const struct op *op) {
-    if (op->kind == OP_MEMSET)
-        return (struct op_names){"Memset", "Memset"};
-    struct op_names *names = op->kind == OP_COPY ? &context->names_of_copy[op->direction][op->host_memory]
-                                                 : array_at(&context->names_of_kernel, op->name);
-    if (!names->full)
-        *names = op->kind == OP_COPY ? name_copy(&context->scratch, op)
-                                     : name_kernel(&context->scratch, trace_text(context->trace, op->name));
-    return *names;
-}
-
-struct pass *pass_begin(struct trace *trace, const struct steps *steps) {
+struct pass *pass_begin(struct trace *trace, const struct steps *steps, struct optional_analysis optional) {
     struct pass *pass = xcalloc(1, sizeof *pass);
-    pass->context.trace = trace;
-    pass->context.steps = steps;
-    for (size_t i = 0; i < COUNT_OF(analyses); i++)
-        pass->states[i] = arena_alloc(&pass->context.scratch, analyses[i]->state_size);
+    pass->context = (struct analysis_context){trace, steps, .optional_result = optional.result};
+    pass->optional = optional;
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        start(pass, standard[i]);
+    if (optional.analysis && !optional.begin_afterwards)
+        start(pass, optional.analysis);
     return pass;
 }
 
 static void fold(void *user_data, const struct slice *slice) {
     struct pass *pass = user_data;
-    for (size_t i = 0; i < COUNT_OF(analyses); i++)
-        analyses[i]->fold(pass->states[i], &pass->context, slice);
+    for (size_t i = pass->first; i < pass->end; i++)
+        pass->list[i].analysis->fold(pass->list[i].state, &pass->context, slice);
 }
 
 struct analysis_context *pass_context(struct pass *pass) {
@@ -78,6 +84,11 @@ struct slice_sink pass_sink(struct pass *pass) {
     return (struct slice_sink){.take = fold, .user_data = pass};
 }
 
+static void finish_running(struct pass *pass) {
+    for (; pass->first < pass->end; pass->first++)
+        pass->list[pass->first].analysis->finish(pass->list[pass->first].state, &pass->context);
+}
+
 void pass_finish(struct pass *pass, struct summary *summary, const char *path, const char *format) {
     struct process_summary *process = arena_alloc(&summary->arena, sizeof *process);
     *process = (struct process_summary){.path = arena_strdup(&summary->arena, path), .format = format};
@@ -85,23 +96,28 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
 
     pass->context.summary = summary;
     pass->context.process = process;
-    for (size_t i = 0; i < COUNT_OF(analyses); i++)
-        analyses[i]->finish(pass->states[i], &pass->context);
+    pass->context.sites = (struct site_finder){pass->context.trace, .table = &summary->site_table};
+    finish_running(pass);
+}
+
+void pass_begin_afterwards(struct pass *pass) {
+    start(pass, pass->optional.analysis);
+    pass->optional.begin_afterwards(&pass->context);
+}
+
+void pass_finish_afterwards(struct pass *pass) {
+    finish_running(pass);
 }
 
 void pass_free(struct pass *pass) {
-    for (size_t i = 0; i < COUNT_OF(analyses); i++)
-        if (analyses[i]->release)
-            analyses[i]->release(pass->states[i]);
+    for (size_t i = 0; i < pass->end; i++)
+        if (pass->list[i].analysis->release)
+            pass->list[i].analysis->release(pass->list[i].state);
     roles_free(&pass->context.roles);
     array_free(&pass->context.category_of_name);
-    array_free(&pass->context.site_of_frame);
-    array_free(&pass->context.names_of_kernel);
     array_free(&pass->context.facts_of_kernel);
     array_free(&pass->context.profile_frames);
-    array_free(&pass->context.slice_idle);
-    idmap_free(&pass->context.owner_of_location);
-    idmap_free(&pass->context.kernel_functions);
+    site_finder_free(&pass->context.sites);
     arena_free(&pass->context.scratch);
     free(pass);
 }

@@ -1,18 +1,15 @@
-/* An analysis folds the slices of one process into its own state, then adds what it found to the run's summary.
+/* An analysis reads the slices of one process into its own state, then adds what it found to the run's summary.
  * Adding one means a file and a row in ANALYSES.
  *
- * Folding is the hot path: it works on ids and flat arrays, never on strings, and its result must not depend on where
- * the slices are cut. It touches nothing but its process, so processes can be folded at once and finished in turn. */
+ * Its `fold` takes each slice, and is the hot path: it works on ids and flat arrays, never on strings, and its result
+ * must not depend on where the slices are cut. It touches nothing but its process, so several processes can be folded
+ * at once. They are then finished one at a time, in order. */
 #pragma once
 
 #include "analysis/steps/steps.h"
 #include "analysis/summary.h"
 #include "model/slice.h"
-
-/* A kernel's demangled and short names; or a copy's, as torch.profiler has them. */
-struct op_names {
-    const char *full, *brief;
-};
+#include "symbols/site_finder.h"
 
 /* What the analyses of one process share. */
 struct analysis_context {
@@ -20,20 +17,18 @@ struct analysis_context {
     const struct steps *steps; /* from the first pass */
     struct arena scratch;      /* lasts as long as the context */
     struct roles roles;
-    ARRAY(uint8_t) category_of_name;                  /* by string id: the category + 1, or 0 until it is asked for */
-    ARRAY(const struct site *) site_of_frame;         /* see site.h */
-    struct idmap owner_of_location, kernel_functions; /* see frames.h */
-    ARRAY(struct op_names) names_of_kernel;           /* by string id */
-    struct op_names names_of_copy[DIRECTION_COUNT][HOST_MEMORY_COUNT];
+    ARRAY(uint8_t) category_of_name;                    /* by string id: the category + 1, or 0 until it is asked for */
     ARRAY(const struct kernel_facts *) facts_of_kernel; /* by string id */
-    bool wants_profile;                                 /* see profile.h */
-    ARRAY(uint32_t) profile_frames;                     /* by frame: the same in the profile, or 0 */
-    bool wants_timeline;
-    idle_log slice_idle; /* for that: the waits that this slice's ops ended, from the timing analysis for the windows */
+    const struct kernel_facts *facts_of_copy[DIRECTION_COUNT][HOST_MEMORY_COUNT];
+    bool wants_profile;             /* see profile.h */
+    ARRAY(uint32_t) profile_frames; /* by frame: the same in the profile, or 0 */
+    bool wants_timeline;            /* the windows keep all their idle time */
+    void *optional_result;          /* see struct optional_analysis */
 
-    /* Set only while finishing */
+    /* These are set only while finishing. */
     struct summary *summary;
     struct process_summary *process;
+    struct site_finder sites;
 };
 
 struct analysis {
@@ -43,11 +38,23 @@ struct analysis {
     void (*release)(void *state); /* optional; runs whether or not the analysis was finished */
 };
 
-/* They finish in this order. Kernels come first, since naming a native site needs their names. */
+/* An analysis that only one command wants. It finishes after all the others, and adds to a result of its own rather
+ * than to the summary. Zeroed, there is none. */
+struct optional_analysis {
+    const struct analysis *analysis;
+    void *result; /* the context passes this on */
+
+    /* An export writes out each event with its site and its step's kind, which are known only at the end. So it sets
+     * this, and is then begun, folded and finished after the others, with the context as it is while finishing. */
+    void (*begin_afterwards)(struct analysis_context *context);
+};
+
+/* They finish in this order. `kernels` comes first, since a native site cannot be found without the kernels' names, and
+ * `kernel_mix` adds to the timelines that `timing` makes. */
 /* clang-format off */
 #define ANALYSES(X) \
     X(kernels) X(devices) X(calls) X(transfers) X(launches) X(failed_launches) X(efficiency) X(hotspots) \
-    X(memory) X(timing) X(kernel_mix) X(telemetry) X(windows) X(profile) X(collectives) X(process)
+    X(memory) X(timing) X(kernel_mix) X(telemetry) X(profile) X(collectives) X(process)
 /* clang-format on */
 
 #define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;
@@ -55,21 +62,27 @@ ANALYSES(DECLARE_ANALYSIS)
 
 enum kernel_category context_category(struct analysis_context *context, uint32_t kernel_name);
 
-/* Only while finishing. The result belongs to the summary. */
+/* These three are only for finishing, and the result belongs to the summary. Copies are named as by torch.profiler. */
+static inline const struct site *site_of(struct analysis_context *context, uint32_t stack) {
+    return site_of_stack(&context->sites, stack);
+}
+
 const struct kernel_facts *context_kernel(struct analysis_context *context, uint32_t kernel_name);
+const struct kernel_facts *context_op(struct analysis_context *context, const struct op *op);
 
-/* They last as long as the context. */
-struct op_names context_op_names(struct analysis_context *context, const struct op *op);
-
-/* Every analysis, at work on one process. */
+/* One reading of a process's events, by every analysis. */
 struct pass;
 
 /* The steps outlive the pass. */
-struct pass *pass_begin(struct trace *trace, const struct steps *steps);
+struct pass *pass_begin(struct trace *trace, const struct steps *steps, struct optional_analysis optional);
 struct analysis_context *pass_context(struct pass *pass);
 struct slice_sink pass_sink(struct pass *pass);
 
-/* After the last slice, and while the trace's symbolizer still works. The path and format say what was read. */
+/* Call this after the last slice, while the trace's symbolizer still works. The path and format say what was read. */
 void pass_finish(struct pass *pass, struct summary *summary, const char *path, const char *format);
+
+/* For a finished pass whose optional analysis has `begin_afterwards`. Feed its sink every slice again between these. */
+void pass_begin_afterwards(struct pass *pass);
+void pass_finish_afterwards(struct pass *pass);
 
 void pass_free(struct pass *pass);

@@ -2,19 +2,6 @@
 
 #include "knowledge/kernel_name.h"
 
-const struct finding *summary_finding(const struct summary *summary, const char *id) {
-    array_each(finding, &summary->advice.findings) {
-        if (strcmp(finding->id, id) == 0)
-            return finding;
-    }
-    return NULL;
-}
-
-const char *summary_emergency(const struct summary *summary) {
-    const struct finding *first = summary->advice.findings.items;
-    return summary->advice.findings.count && first->urgent ? first->title : NULL;
-}
-
 const char *summary_keep(struct summary *summary, const char *text) {
     return text && *text ? arena_strdup(&summary->arena, text) : NULL;
 }
@@ -43,21 +30,8 @@ struct call_summary *summary_call(struct summary *summary, const char *name) {
 }
 
 struct site_summary *summary_site(struct summary *summary, const struct site *site) {
-    uint32_t id = id_of(&summary->site_labels, site->label);
-    struct site_summary *row = array_at(&summary->sites, id - 1);
-    if (!row->site) {
-        struct site *copy = arena_alloc(&summary->arena, sizeof *copy);
-        *copy = (struct site){
-            .label = strtab_text(&summary->site_labels, id),
-            .kind = site->kind,
-            .function = summary_keep(summary, site->function),
-            .file = summary_keep(summary, site->file),
-            .module = summary_keep(summary, site->module),
-            .line = site->line,
-            .library = site->library,
-        };
-        row->site = copy;
-    }
+    struct site_summary *row = array_at(&summary->sites, site->id);
+    row->site = site;
     return row;
 }
 
@@ -133,7 +107,30 @@ static void merge_failed_launches(struct summary *summary) {
     array_sort(list, failures_by_count);
 }
 
-void summary_sort(struct summary *summary) {
+static void keep_record_sites(struct summary *summary, struct process_summary *process) {
+    const struct rank_record *record = &process->record;
+    process->record_sites = arena_alloc(&summary->arena, (record->sites.count + 1) * sizeof(struct site *));
+    array_each(row, &record->sites) {
+        struct site site = {rank_record_text(record, row->label) ?: "",    rank_record_text(record, row->kind),
+                            rank_record_text(record, row->function),       rank_record_text(record, row->file),
+                            rank_record_text(record, row->module),         row->line,
+                            .library = process->record_sites[row->library]};
+        process->record_sites[row - record->sites.items + 1] = site_table_keep(&summary->site_table, site);
+    }
+}
+
+static void link_processes(struct summary *summary) {
+    for (size_t i = 0; i < summary->processes.count; i++) {
+        summary->processes.items[i]->index = i;
+        keep_record_sites(summary, summary->processes.items[i]);
+    }
+    array_each(timeline, &summary->timing.timelines) {
+        struct process_summary *process = summary->processes.items[timeline->process->index];
+        process->main_timeline = timeline_busier(process->main_timeline, timeline);
+    }
+}
+
+void summary_complete(struct summary *summary) {
     array_sort(&summary->processes, processes_by_rank);
     array_sort(&summary->devices, devices_by_rank);
     array_sort(&summary->timing.timelines, timelines_by_rank);
@@ -141,12 +138,15 @@ void summary_sort(struct summary *summary) {
     array_sort(&summary->memory, memory_by_rank);
     array_sort(&summary->telemetry.gpus, gpu_telemetry_by_rank);
     array_sort(&summary->telemetry.hosts, host_telemetry_by_rank);
+    array_keep_if(kernel, &summary->kernels, kernel->count);
     array_sort(&summary->kernels, kernels_by_time);
     array_sort(&summary->calls, calls_by_time);
+    array_keep_if(row, &summary->sites, row->site);
     array_sort(&summary->sites, sites_by_time);
     merge_failed_launches(summary);
     efficiency_summary_sort(&summary->efficiency);
     hotspot_summary_sort(&summary->hotspots);
+    link_processes(summary);
 }
 
 void summary_free(struct summary *summary) {
@@ -172,11 +172,6 @@ void summary_free(struct summary *summary) {
     histogram_free(&summary->launch.delays);
     timing_summary_free(&summary->timing);
     profile_free(&summary->profile);
-    array_free(&summary->advice.findings);
-    array_free(&summary->advice.critical_path);
-    array_free(&summary->communication.sizes);
-    array_free(&summary->communication.waiters);
-    array_free(&summary->communication.stalls);
     telemetry_summary_free(&summary->telemetry);
     array_free(&summary->processes);
     array_free(&summary->notes);
@@ -190,13 +185,6 @@ void summary_free(struct summary *summary) {
     hotspot_summary_free(&summary->hotspots);
     strtab_free(&summary->kernel_names);
     strtab_free(&summary->call_names);
-    strtab_free(&summary->site_labels);
+    site_table_free(&summary->site_table);
     arena_free(&summary->arena);
-}
-
-const char *precision_choices_note(struct precision_choices choices) {
-    if (!choices.wants_fp32)
-        return NULL;
-    return choices.turns_tf32_off ? "The job asks for full FP32, so neither TF32 nor autocast is advised."
-                                  : "The job asks for full FP32 in places, so TF32 is not advised.";
 }

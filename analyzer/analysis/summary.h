@@ -1,14 +1,13 @@
-/* What the analyses found, for a whole run. It outlives the traces, and owns every string that it points to.
+/* What the analyses measured in a whole run. Later stages only read it. It outlives the traces, and owns its strings.
  * Devices and memory have rows per process; the other figures are merged over all of them. A zeroed summary is empty.
  * Figures that the traces do not hold are UNKNOWN, and such strings are NULL. */
 #pragma once
 
-#include "analysis/advice_summary.h"
 #include "analysis/hotspots/hotspot_summary.h"
 #include "analysis/hotspots/profile.h"
 #include "analysis/kernels/efficiency_summary.h"
 #include "analysis/memory/memory_summary.h"
-#include "analysis/ranks/communication_summary.h"
+#include "analysis/ranks/rank_record.h"
 #include "analysis/telemetry/telemetry_summary.h"
 #include "analysis/time/timing_summary.h"
 #include "analysis/windows/window.h"
@@ -18,6 +17,7 @@
 #include "model/interval.h"
 #include "model/selection.h"
 #include "model/trace.h"
+#include "symbols/site.h"
 
 struct named_text {
     const char *name, *value;
@@ -27,19 +27,6 @@ struct process_note {
     enum note_level level;
     const char *text;
 };
-
-/* A place in the program, which may be a line, a function, an operator or a range. */
-struct site {
-    const char *label; /* unique in the summary */
-    const char *kind;  /* "python", "native", "operator", "range", or "none" where there is no stack */
-    const char *function, *file, *module;
-    int64_t line;
-    const struct site *library; /* where a package was at work, if the user's line only called it; else NULL */
-};
-
-static inline bool site_has_stack(const struct site *site) {
-    return strcmp(site->kind, "none") != 0;
-}
 
 struct unfinished_call {
     const char *name;
@@ -62,7 +49,12 @@ struct process_summary {
     ARRAY(struct unfinished_call) unfinished_calls;
     struct kept_windows kept;
     struct rank_record record;
-    struct clock_summary clock;
+
+    /* summary_complete sets these. */
+    size_t index; /* in the summary's list */
+    const struct device_timeline
+        *main_timeline;               /* of its busiest device, or else of its host; NULL if it has neither */
+    const struct site **record_sites; /* by their number in `record`, so the first is NULL */
 };
 
 /* compute + comm_exposed + copy_exposed = busy, and busy + idle = span. */
@@ -103,7 +95,7 @@ struct launch_summary {
     int64_t plain_kernels, short_kernels; /* timed ones from a launch call, and those that ran for less time than it */
     int64_t kernel_ns, graph_kernel_ns;
 
-    /* The audit */
+    /* These say how well calls and ops account for each other. */
     int64_t ops_without_call, launches_without_op, untimed_ops, missed_calls;
     int64_t queued_ops; /* untimed as they had yet to run when the recording was stopped; not among untimed_ops */
 };
@@ -122,22 +114,10 @@ struct site_summary {
     struct work work;
 };
 
-/* What a job that Zernel ran was seen to decide for itself. A trace does not show it. */
-struct precision_choices {
-    bool wants_fp32;     /* somewhere, by autocast(enabled=False) or by turning TF32 off */
-    bool has_own;        /* the script did that, or used autocast */
-    bool turns_tf32_off; /* which speaks for the whole job, while a region keeps its precision inside another */
-};
-
-/* A sentence on the advice that a wish for FP32 rules out, or NULL. */
-const char *precision_choices_note(struct precision_choices choices);
-
 struct summary {
     struct arena arena;
     struct selection selection;
-    struct precision_choices choices; /* no finding goes against them */
-    const char *stop_caution;         /* what a job that Zernel stopped had not yet done; or NULL */
-    bool from_digests;                /* then it has only what digest/digest.h lists */
+    bool from_digests; /* then it has only what digest/digest.h lists */
     ARRAY(struct process_summary *) processes;
     ARRAY(struct process_note) notes; /* on the run as a whole */
     ARRAY(struct device_summary) devices;
@@ -148,34 +128,27 @@ struct summary {
     struct hotspot_summary hotspots;
     struct efficiency_summary efficiency;
     struct timing_summary timing;
-    struct advice_summary advice;
-    struct communication_summary communication;
     struct profile profile;
     size_t window_events; /* the calls and ops in all kept windows */
     struct telemetry_summary telemetry;
 
-    /* Each of these lists is indexed by id - 1 in its table of names, until summary_sort. */
+    /* Until summary_complete, each of these lists is in the order of its table of names or sites. */
     ARRAY(struct kernel_summary) kernels;
     ARRAY(struct call_summary) calls;
     ARRAY(struct site_summary) sites;
-    struct strtab kernel_names, call_names, site_labels;
+    struct strtab kernel_names, call_names;
+    struct site_table site_table;
 };
 
 /* The row with this name, added if it is new. The pointer is good until the next row is added. */
 struct kernel_summary *summary_kernel(struct summary *summary, const char *name);
 struct call_summary *summary_call(struct summary *summary, const char *name);
-struct site_summary *summary_site(struct summary *summary, const struct site *site);
-
-/* NULL if it has none with this id. */
-const struct finding *summary_finding(const struct summary *summary, const char *id);
-
-/* The title of a hang or crash, which matters more than what limited the job until then; or NULL. */
-const char *summary_emergency(const struct summary *summary);
+struct site_summary *summary_site(struct summary *summary, const struct site *site); /* one of its table's */
 
 /* A copy that the summary owns, or NULL for "". */
 const char *summary_keep(struct summary *summary, const char *text);
 
-/* Puts processes, devices and memory in order of rank, and the rest largest first. Nothing can be added after it. */
-void summary_sort(struct summary *summary);
+/* Puts processes, devices and memory in order of rank, and the rest largest first. Nothing can be added afterwards. */
+void summary_complete(struct summary *summary);
 
 void summary_free(struct summary *summary);

@@ -34,13 +34,13 @@ static bool wants_figures(const struct request *request) {
     return output_is_page(&request->output) && strcmp(options.sections ?: "all", "all") == 0;
 }
 
-static int fill_report(struct report *report, const struct summary *summary, const struct request *request,
+static int fill_report(struct report *report, const struct run_result *run, const struct request *request,
                        struct error *err) {
-    report_build(report, summary);
+    report_build(report, run);
     if (options.sections && report_keep_sections(report, options.sections, err) < 0)
         return -1;
     if (wants_figures(request))
-        report_add_figures(report, summary);
+        report_add_figures(report, run);
     else if (!options.sections)
         report_offer_sections(report);
     return options.sort ? report_sort(report, options.sort, err) : 0;
@@ -49,17 +49,17 @@ static int fill_report(struct report *report, const struct summary *summary, con
 /* Tries --section and --sort on an empty report, so that a typo is found before minutes of analysis. */
 static int check_names(const struct request *request, struct error *err) {
     struct report report = {0};
-    int rc = fill_report(&report, &(struct summary){0}, request, err);
+    int rc = fill_report(&report, &(struct run_result){0}, request, err);
     report_free(&report);
     return rc;
 }
 
-static int summarize(const char *const *paths, size_t count, const struct run_options *run, struct summary *summary,
-                     struct error *err) {
-    for (size_t i = 0; i < count; i++)
-        if (digests_lie_at(paths[i]))
-            return digests_merge(paths, count, run, summary, err);
-    return run_analyze(paths, count, run, summary, err);
+static int analyze(struct request *request, struct error *err) {
+    bool has_digests = false;
+    for (size_t i = 0; i < request->operand_count; i++)
+        has_digests |= digests_lie_at(request->operands[i]);
+    return (has_digests ? digests_merge : run_analyze)(request->operands, request->operand_count, &request->run,
+                                                       &request->result, err);
 }
 
 static int build_report(struct request *request, struct error *err) {
@@ -67,9 +67,9 @@ static int build_report(struct request *request, struct error *err) {
         return -1;
     request->run.terminal = terminal_for_progress();
     request->run.wants_profile = request->run.wants_timeline = wants_figures(request);
-    if (summarize(request->operands, request->operand_count, &request->run, &request->summary, err) < 0)
+    if (analyze(request, err) < 0)
         return -1;
-    return fill_report(&request->report, &request->summary, request, err);
+    return fill_report(&request->report, &request->result, request, err);
 }
 
 const struct command analyze_command = {

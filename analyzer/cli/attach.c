@@ -22,7 +22,7 @@ static int build_report(struct request *request, struct error *err) {
         targets_record(&request->targets, duration_ns, &request->run, &recent, err) < 0)
         return -1;
     targets_print_traces(&request->targets);
-    return targets_analyze(&request->targets, recent, &request->run, &request->summary, &request->report, err);
+    return targets_analyze(&request->targets, recent, &request->run, &request->result, &request->report, err);
 }
 
 const struct command attach_command = {

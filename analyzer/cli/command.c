@@ -49,7 +49,7 @@ int command_run(const struct command *command, int argc, char **argv, struct err
     struct request request = {.job.launch = {.steps = command->default_steps, .timeout_ns = DEFAULT_JOB_TIMEOUT_NS}};
     int status = parse(command, &request, argc, argv, err) < 0 ? -1 : execute(command, &request, err);
     report_free(&request.report); /* first, since it borrows from the rest */
-    summary_free(&request.summary);
+    run_result_free(&request.result);
     targets_free(&request.targets);
     job_free(&request.job);
     symbol_files_free(&request.run.symbols);

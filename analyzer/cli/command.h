@@ -20,7 +20,7 @@ struct request {
 
     /* A command may fill these in, and the runner frees them. */
     target_list targets;
-    struct summary summary;
+    struct run_result result;
     struct report report;
 };
 

@@ -49,10 +49,10 @@ static int compare(struct request *request, struct diff *diff, const path_list *
     request->run.terminal = terminal_for_progress();
     request->run.wants_timeline = output_is_page(&request->output);
     for (size_t i = 0; i < paths->count; i++) {
-        struct summary *summary = job_new_summary(&request->job);
-        if (run_analyze(&paths->items[i], 1, &request->run, summary, err) < 0)
+        struct run_result *run = job_new_run(&request->job);
+        if (run_analyze(&paths->items[i], 1, &request->run, run, err) < 0)
             return -1;
-        array_push(&diff->runs[i <= options.reruns[SIDE_A].count ? SIDE_A : SIDE_B], summary);
+        array_push(&diff->runs[i <= options.reruns[SIDE_A].count ? SIDE_A : SIDE_B], run);
     }
     diff_compare(diff);
     report_build_diff(&request->report, diff, options.fail_above);

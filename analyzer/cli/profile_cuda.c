@@ -12,8 +12,8 @@ static const struct option_row rows[] = {
     JOB_OPTIONS("10"),
 };
 
-static int fill_report(struct report *report, const struct summary *summary, struct error *err) {
-    report_build(report, summary);
+static int fill_report(struct report *report, const struct run_result *run, struct error *err) {
+    report_build(report, run);
     if (report_keep_sections(report, "calls,kernels,transfers,health", err) < 0)
         return -1;
     return sort ? report_sort(report, sort, err) : 0;
@@ -22,10 +22,10 @@ static int fill_report(struct report *report, const struct summary *summary, str
 static int build_report(struct request *request, struct error *err) {
     /* Tries --sort on an empty report first, so that a typo is found before the job runs. */
     struct report empty = {0};
-    int rc = fill_report(&empty, &(struct summary){0}, err);
+    int rc = fill_report(&empty, &(struct run_result){0}, err);
     report_free(&empty);
-    const struct summary *summary = rc < 0 ? NULL : job_analyze(&request->job, NULL, err);
-    return summary ? fill_report(&request->report, summary, err) : -1;
+    const struct run_result *run = rc < 0 ? NULL : job_analyze(&request->job, NULL, err);
+    return run ? fill_report(&request->report, run, err) : -1;
 }
 
 const struct command profile_cuda_command = {

@@ -1,8 +1,8 @@
+#include "analysis/telemetry/seconds.h"
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "job/profile/profile.h"
-#include "run/seconds.h"
 
 enum { DEFAULT_LIVE_SECONDS = 30 };
 
@@ -22,7 +22,7 @@ static int build_report(struct request *request, struct error *err) {
         return error_set(err, "--duration can be at most %d s", MAX_SECONDS);
     size_t seconds = (size_t)howmany(duration_ns, SECOND);
     if (request->operand_count)
-        return profile_timeline(request->operands, request->operand_count, seconds ?: MAX_SECONDS, &request->summary,
+        return profile_timeline(request->operands, request->operand_count, seconds ?: MAX_SECONDS, &request->result,
                                 &request->report, err);
     bool prints = !request->output.path && (request->output.render ?: render_text) == render_text;
     return profile_timeline_live(seconds ?: DEFAULT_LIVE_SECONDS, prints, &request->report, err);

@@ -28,7 +28,7 @@ static int build_report(struct request *request, struct error *err) {
     if (targets_check(targets, err) < 0 || targets_open_files(targets, &request->run, err) < 0)
         return -1;
     struct interval recent = {MAX(now_ns - last_ns, 0), now_ns};
-    return targets_analyze(targets, recent, &request->run, &request->summary, &request->report, err);
+    return targets_analyze(targets, recent, &request->run, &request->result, &request->report, err);
 }
 
 const struct command snapshot_command = {

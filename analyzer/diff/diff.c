@@ -5,22 +5,12 @@
 /* Every kind that the gate tests is another chance of a false alarm, so it leaves out those that hardly matter. */
 static const double MIN_GATED_WEIGHT = 0.05;
 
-enum { MIN_STEPS_TO_SPARE_ONE = 3 };
-
 typedef ARRAY(int64_t) duration_list;
-
-const struct step_group *timeline_steady_group(const struct device_timeline *timeline, enum step_kind kind) {
-    array_each(group, &timeline->groups) {
-        if (group->kind == kind && !group->warm_up)
-            return group;
-    }
-    return NULL;
-}
 
 static double time_in_kind(const struct summary *run, enum step_kind kind) {
     double total_ns = 0;
     array_each(timeline, &run->timing.timelines) {
-        const struct step_group *group = timeline_steady_group(timeline, kind);
+        const struct step_group *group = timeline_group(timeline, kind, false);
         total_ns += group ? (double)group->total_ns : 0;
     }
     return total_ns;
@@ -34,25 +24,22 @@ static double weight_of(const struct summary *run, enum step_kind kind) {
     return all_ns ? time_in_kind(run, kind) / all_ns : 0;
 }
 
-static enum step_kind main_kind(const struct summary *run) {
-    enum step_kind main = 0;
-    for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++)
-        main = time_in_kind(run, kind) > time_in_kind(run, main) ? kind : main;
-    return main;
+static enum step_kind main_kind(const struct diff *diff, enum side side) {
+    const struct step_group *group = diff->runs[side].items[0]->tree.step.group;
+    return group ? group->kind : STEP_OTHER;
 }
 
-/* GPUs that work together take their steps together, so theirs are averaged rather than counted as more evidence.
- * A recording's first step may lack its start. */
+/* GPUs that work together take their steps together, so theirs are averaged rather than counted as more evidence. */
 static void list_steps(const struct summary *run, enum step_kind kind, duration_list *durations) {
     struct sum {
         int64_t total_ns, timelines;
     };
     ARRAY(struct sum) by_index = {0};
     array_each(timeline, &run->timing.timelines) {
-        const struct step_group *group = timeline_steady_group(timeline, kind);
-        for (size_t i = group && group->count >= MIN_STEPS_TO_SPARE_ONE; group && i < timeline->steps.count; i++) {
+        const struct step_group *group = timeline_group(timeline, kind, false);
+        for (size_t i = 0; group && i < timeline->steps.count; i++) {
             const struct step_summary *step = &timeline->steps.items[i];
-            if (step->kind != kind || step->warm_up)
+            if (step->kind != kind || step->warm_up || !step_counts_in_mean(group, i))
                 continue;
             struct sum *sum = array_at(&by_index, step->index);
             accumulate(&sum->total_ns, step->duration_ns);
@@ -92,16 +79,17 @@ static enum verdict verdict_of(const struct change *mean, const struct change *m
 }
 
 static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind b_kind) {
-    struct step_change change = {.kinds = {a_kind, b_kind}, .weight = !diff->by_step};
+    struct step_change change = {
+        .kinds = {a_kind, b_kind}, .is_main = a_kind == main_kind(diff, SIDE_A), .weight = !diff->by_step};
     ARRAY(struct estimate) estimates[STATISTIC_COUNT][SIDE_COUNT] = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         change.weight = MAX(change.weight, weight_of(diff_run(diff, side), change.kinds[side]));
         array_each(run, &diff->runs[side]) {
             duration_list durations = {0};
             if (diff->by_step)
-                list_steps(*run, change.kinds[side], &durations);
+                list_steps(&(*run)->summary, change.kinds[side], &durations);
             else
-                list_window(*run, &durations);
+                list_window(&(*run)->summary, &durations);
             change.steps[side] += (int64_t)durations.count;
             for (enum statistic by = 0; durations.count && by < STATISTIC_COUNT; by++)
                 array_push(&estimates[by][side], estimate_of(durations.items, durations.count, by));
@@ -122,20 +110,20 @@ static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind 
         array_push(&diff->changes, change);
 }
 
-static int by_weight(const void *left, const void *right) {
+static int main_kind_first(const void *left, const void *right) {
     const struct step_change *a = left, *b = right;
-    return COMPARE(b->weight, a->weight) ?: COMPARE(a->kinds[SIDE_A], b->kinds[SIDE_A]);
+    return COMPARE(b->is_main, a->is_main) ?: COMPARE(b->weight, a->weight) ?: COMPARE(a->kinds[SIDE_A], b->kinds[SIDE_A]);
 }
 
 void diff_compare(struct diff *diff) {
     const struct summary *a = diff_run(diff, SIDE_A), *b = diff_run(diff, SIDE_B);
-    diff->by_step = weight_of(a, main_kind(a)) && weight_of(b, main_kind(b));
+    diff->by_step = weight_of(a, main_kind(diff, SIDE_A)) && weight_of(b, main_kind(diff, SIDE_B));
     for (enum step_kind kind = 0; diff->by_step && kind < STEP_KIND_COUNT; kind++)
         if (weight_of(a, kind) && weight_of(b, kind))
             add_change(diff, kind, kind);
     if (!diff->changes.count)
-        add_change(diff, main_kind(a), main_kind(b));
-    array_sort(&diff->changes, by_weight);
+        add_change(diff, main_kind(diff, SIDE_A), main_kind(diff, SIDE_B));
+    array_sort(&diff->changes, main_kind_first);
     if (diff->changes.count)
         diff_explain(diff);
 }
@@ -153,8 +141,8 @@ void diff_free(struct diff *diff) {
     for (enum side side = 0; side < SIDE_COUNT; side++)
         array_free(&diff->runs[side]);
     array_free(&diff->changes);
-    array_free(&diff->uses);
-    array_free(&diff->categories);
+    array_free(&diff->time_categories);
+    array_free(&diff->kernel_categories);
     array_free(&diff->kernels);
     array_free(&diff->lines);
 }

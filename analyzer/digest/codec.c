@@ -82,7 +82,7 @@ void code_name(struct codec *codec, const char **name) {
 void code_text(struct codec *codec, const char **text) {
     code_borrowed(codec, text);
     if (*text && !codec->out)
-        *text = arena_strdup(&codec->keeper->arena, *text);
+        *text = arena_strdup(&codec->owner->arena, *text);
 }
 
 void code_word(struct codec *codec, const char **text) {
@@ -95,13 +95,13 @@ static void code_place(struct codec *codec, const struct site **site, const stru
     code_borrowed(codec, &place.label);
     if (!place.label)
         return;
-    code_word(codec, &place.kind);
+    code_name(codec, &place.kind);
     code_borrowed(codec, &place.function);
     code_borrowed(codec, &place.file);
     code_borrowed(codec, &place.module);
     code_number(codec, &place.line);
     if (!codec->out && !codec->failed)
-        *site = summary_site(codec->keeper, &place)->site;
+        *site = site_table_keep(&codec->owner->site_table, place);
 }
 
 void code_site(struct codec *codec, const struct site **site) {

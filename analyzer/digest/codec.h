@@ -5,13 +5,19 @@
 
 #include "digest/digest.h"
 
+enum { MAX_CODED_CATEGORIES = 64 };
+
 struct codec {
     uint32_t version;
     byte_list *out; /* when writing */
+    struct {
+        uint8_t items[MAX_CODED_CATEGORIES];
+        size_t count;
+    } categories; /* what the digest's numbers for time categories stand for */
 
-    /* When reading */
+    /* These are for reading. */
     const uint8_t *next, *end;
-    struct summary *keeper; /* of the texts and sites */
+    struct summary *owner; /* of the texts, sites and kernels that are read */
 
     bool failed;
 };
@@ -47,5 +53,6 @@ size_t code_length(struct codec *codec, size_t count, size_t most);
     X(ops_without_call) X(launches_without_op) X(untimed_ops) X(missed_calls) X(queued_ops)
 // clang-format on
 
-/* The summary of one process. When reading it starts zeroed, and its rows of kernels and calls are only lists. */
-void code_digest(struct codec *codec, struct summary *summary);
+/* Codes the summary and the diagnosis of one process. When reading they start zeroed, and the rows of kernels and calls
+ * are only lists. */
+void code_digest(struct codec *codec, struct summary *summary, struct diagnosis *diagnosis);

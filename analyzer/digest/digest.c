@@ -16,17 +16,45 @@ struct header {
 };
 _Static_assert(sizeof(struct header) == 12, "on-disk layout changed");
 
-/* A view of the summary that has only as much as a digest keeps. The caller frees its list of timelines. */
-static struct summary abridge(const struct summary *summary) {
-    struct summary kept = *summary;
-    kept.timing.idle_sites.count = MIN(kept.timing.idle_sites.count, DIGEST_IDLE_SITES);
-    kept.timing.timelines = (__typeof__(kept.timing.timelines)){0};
-    array_append(&kept.timing.timelines, &summary->timing.timelines);
-    array_each(timeline, &kept.timing.timelines) {
-        if (timeline->steps.count > DIGEST_STEPS) {
-            timeline->steps.items += timeline->steps.count - DIGEST_STEPS;
-            timeline->steps.count = DIGEST_STEPS;
+/* Keeps the kernels and copies, and the sites that have at least this share of the idle time. */
+static struct time_parts abridge_parts(const struct time_parts *parts, const struct time_breakdown *breakdown) {
+    static const double MIN_SITE_SHARE = 0.005;
+    struct time_parts kept = {0};
+    time_parts_add(&kept, parts, 1);
+    array_keep_if(part, &kept.by_site, part->category >= FIRST_IDLE);
+    array_each(part, &kept.by_site) {
+        part->site = part->ns >= MIN_SITE_SHARE * (double)breakdown_sum(breakdown, IDLE_CATEGORIES) ? part->site : NULL;
+    }
+    time_part_list_merge(&kept.by_site);
+    return kept;
+}
+
+/* Returns a copy that has only as much as a digest keeps. Only the main kind of step, or else the span, has parts. */
+static struct timing_summary abridge(const struct timing_summary *timing) {
+    struct timing_summary kept = {0};
+    histogram_merge(&kept.queue_depths, &timing->queue_depths);
+    array_append(&kept.idle_sites, &timing->idle_sites);
+    kept.idle_sites.count = MIN(kept.idle_sites.count, DIGEST_IDLE_SITES);
+    array_each(from, &timing->timelines) {
+        const struct step_group *main = timeline_main_group(from);
+        struct device_timeline to = {from->process,
+                                     from->device,
+                                     from->whole,
+                                     from->steady,
+                                     .source = from->source,
+                                     .block_repeats = from->block_repeats,
+                                     .start_up_ns = from->start_up_ns,
+                                     .mix = from->mix};
+        to.parts = main ? (struct time_parts){0} : abridge_parts(&from->parts, &from->whole);
+        for (size_t i = from->steps.count - MIN(from->steps.count, DIGEST_STEPS); i < from->steps.count; i++)
+            array_push(&to.steps, from->steps.items[i]);
+        array_append(&to.slow_steps, &from->slow_steps);
+        array_each(group, &from->groups) {
+            array_push(&to.groups, *group);
+            array_last(&to.groups)->parts =
+                group == main ? abridge_parts(&group->parts, &group->device) : (struct time_parts){0};
         }
+        array_push(&kept.timelines, to);
     }
     return kept;
 }
@@ -43,16 +71,17 @@ static void write_frame(const byte_list *content, FILE *out) {
     free(frame);
 }
 
-int digest_write(const struct summary *summary, FILE *out, struct error *err) {
+int digest_write(const struct run_result *run, FILE *out, struct error *err) {
     byte_list content = {0};
     struct codec codec = {.version = DIGEST_VERSION, .out = &content};
-    struct summary kept = abridge(summary);
-    code_digest(&codec, &kept);
-    array_free(&kept.timing.timelines);
+    struct run_result kept = *run;
+    kept.summary.timing = abridge(&run->summary.timing);
+    code_digest(&codec, &kept.summary, &kept.diagnosis);
+    timing_summary_free(&kept.summary.timing);
 
     int rc = 0;
     if (codec.failed || content.count > MAX_BYTES) {
-        rc = error_set(err, "%s: it has %s than a digest can hold", summary->processes.items[0]->path,
+        rc = error_set(err, "%s: it has %s than a digest can hold", run->summary.processes.items[0]->path,
                        codec.failed ? "a larger figure" : "more names");
     } else {
         struct header header = {.version = DIGEST_VERSION};

@@ -9,10 +9,10 @@
 
 #define DIGEST_SUFFIX ".zdigest"
 
-enum { DIGEST_VERSION = 2, DIGEST_STEPS = 1000, DIGEST_IDLE_SITES = 16 };
+enum { DIGEST_VERSION = 3, DIGEST_STEPS = 1000, DIGEST_IDLE_SITES = 16 };
 
-/* Writes the sorted summary of a single process. The caller checks `out` for errors. */
-int digest_write(const struct summary *summary, FILE *out, struct error *err);
+/* Writes the result of a single process. The caller checks `out` for errors. */
+int digest_write(const struct run_result *run, FILE *out, struct error *err);
 
 typedef ARRAY(uint8_t) byte_list;
 
@@ -27,4 +27,4 @@ bool digests_lie_at(const char *path);
 
 /* Like run_analyze, for digests and folders of them. Of the options that change a result, it takes only ranks. */
 int digests_merge(const char *const *paths, size_t path_count, const struct run_options *options,
-                  struct summary *summary, struct error *err);
+                  struct run_result *run, struct error *err);

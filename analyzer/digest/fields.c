@@ -3,11 +3,11 @@
 #include "digest/codec.h"
 #include "model/bounds.h"
 
-_Static_assert(TIME_CATEGORY_COUNT == 18 && PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 &&
-                   DIRECTION_COUNT == 14 && HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128,
+_Static_assert(PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 && DIRECTION_COUNT == 14 &&
+                   HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128,
                "the layout of a digest changed");
 
-enum { MAX_LANES = MAX_DEVICE_ID + 1, MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
+enum { MAX_DEVICES = MAX_DEVICE_ID + 1, MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
 
 static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's phases can be added */
 
@@ -21,11 +21,38 @@ static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's ph
 
 #define code_flag(codec, field) code_small(codec, field, 0, 1)
 
-static int use_count(const struct codec *codec) {
-    return codec->version >= 2 ? TIME_CATEGORY_COUNT : IDLE_UNKNOWN + 1;
+/* A digest lists its time categories by name, so a new category changes no format. One that this version does not know
+ * is read as idle time of unknown cause. Before version 3 the list was fixed. */
+static void code_category_names(struct codec *codec) {
+    static const char *const fixed[] = {"compute",       "communication", "copy",    "input",      "host",
+                                        "dispatch",      "launch",        "refill",  "allocation", "module_load",
+                                        "staging",       "stream_wait",   "queued",  "requests",   "unknown",
+                                        "host_function", "slow_call",     "prefetch"};
+    enum { COUNT_IN_VERSION_1 = 15 };
+    codec->categories.count = codec->version == 1   ? COUNT_IN_VERSION_1
+                              : codec->version == 2 ? COUNT_OF(fixed)
+                                                    : code_length(codec, TIME_CATEGORY_COUNT, MAX_CODED_CATEGORIES);
+    for (size_t i = 0; i < codec->categories.count; i++) {
+        const char *name = codec->version < 3 ? fixed[i] : codec->out ? time_category_name(i) : NULL;
+        if (codec->version >= 3)
+            code_name(codec, &name);
+        codec->categories.items[i] = IDLE_UNKNOWN;
+        for (enum time_category category = 0; name && category < TIME_CATEGORY_COUNT; category++)
+            if (strcmp(name, time_category_name(category)) == 0)
+                codec->categories.items[i] = category;
+    }
 }
 
-static void code_sure_site(struct codec *codec, const struct site **site) {
+/* The number after the last category stands for none, which is TIME_CATEGORY_COUNT. */
+static void code_category(struct codec *codec, enum time_category *category, enum time_category least,
+                          enum time_category most) {
+    size_t number = code_length(codec, *category, codec->categories.count);
+    if (!codec->out)
+        *category = number < codec->categories.count ? codec->categories.items[number] : TIME_CATEGORY_COUNT;
+    codec->failed |= *category < least || *category > most;
+}
+
+static void code_required_site(struct codec *codec, const struct site **site) {
     code_site(codec, site);
     codec->failed |= !*site;
 }
@@ -65,7 +92,7 @@ static void code_process(struct codec *codec, struct process_summary *process) {
     code_each(codec, call, &process->unfinished_calls, SIZE_MAX) {
         code_text(codec, &call->name);
         CODE(codec, code_number, &call->thread, &call->elapsed_ns);
-        code_sure_site(codec, &call->site);
+        code_required_site(codec, &call->site);
     }
     code_record(codec, &process->record);
 }
@@ -79,14 +106,55 @@ static void code_device(struct codec *codec, struct device_summary *device) {
          &device->idle_ns, &device->compute_ns, &device->comm_ns, &device->comm_exposed_ns, &device->copy_exposed_ns);
 }
 
-static void code_breakdown(struct codec *codec, struct time_breakdown *usage) {
-    for (int category = 0; category < use_count(codec); category++)
-        code_within(codec, &usage->category_ns[category], 0, MAX_BREAKDOWN_NS);
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        code_within(codec, &usage->busy_ns[phase], 0, MAX_BREAKDOWN_NS);
-        code_within(codec, &usage->idle_ns[phase], 0, MAX_BREAKDOWN_NS);
+static void code_breakdown(struct codec *codec, struct time_breakdown *breakdown) {
+    for (size_t i = 0; i < codec->categories.count; i++) {
+        int64_t *total_ns = &breakdown->category_ns[codec->categories.items[i]], ns = *total_ns;
+        code_within(codec, &ns, 0, MAX_BREAKDOWN_NS);
+        if (!codec->out)
+            *total_ns = MIN(*total_ns + ns, MAX_BREAKDOWN_NS);
     }
-    code_count(codec, &usage->launches);
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        code_within(codec, &breakdown->busy_ns[phase], 0, MAX_BREAKDOWN_NS);
+        code_within(codec, &breakdown->idle_ns[phase], 0, MAX_BREAKDOWN_NS);
+    }
+    code_count(codec, &breakdown->launches);
+}
+
+static void code_op(struct codec *codec, struct time_part *part) {
+    struct kernel_facts op = part->op ? *part->op : (struct kernel_facts){0};
+    if (part->category == BUSY_COPY)
+        CODE(codec, code_word, &op.name, &op.short_name);
+    else
+        code_name(codec, &op.name);
+    if (codec->out || codec->failed)
+        return;
+    if (part->category != BUSY_COPY) {
+        const struct kernel_summary *kernel = summary_kernel(codec->owner, op.name);
+        op = (struct kernel_facts){kernel->name, kernel->short_name, .category = kernel->category};
+    }
+    part->op = memcpy(arena_alloc(&codec->owner->arena, sizeof op), &op, sizeof op);
+}
+
+static void code_part_time(struct codec *codec, struct time_part *part) {
+    int64_t ns = whole_ns(part->ns);
+    code_within(codec, &ns, 0, EVENT_VALUE_MAX);
+    part->ns = codec->out ? part->ns : (double)ns;
+}
+
+/* These are what the time tree needs, if it is built from this process. */
+static void code_parts(struct codec *codec, struct time_parts *parts) {
+    if (codec->version < 3)
+        return;
+    code_each(codec, part, &parts->by_op, SIZE_MAX) {
+        code_category(codec, &part->category, 0, TIME_CATEGORY_COUNT - 1);
+        code_part_time(codec, part);
+        code_op(codec, part);
+    }
+    code_each(codec, part, &parts->by_site, SIZE_MAX) {
+        code_category(codec, &part->category, 0, TIME_CATEGORY_COUNT - 1);
+        code_part_time(codec, part);
+        code_site(codec, &part->site);
+    }
 }
 
 static void code_step(struct codec *codec, struct step_summary *step) {
@@ -107,11 +175,13 @@ static void code_group(struct codec *codec, struct step_group *group) {
     code_bytes(codec, &group->drift, sizeof group->drift);
     code_bytes(codec, &group->tokens_per_second, sizeof group->tokens_per_second);
     CODE(codec, code_breakdown, &group->device, &group->host);
+    code_parts(codec, &group->parts);
 }
 
 static void code_timeline(struct codec *codec, struct device_timeline *timeline) {
     CODE(codec, code_number, &timeline->device, &timeline->block_repeats, &timeline->start_up_ns);
     CODE(codec, code_breakdown, &timeline->whole, &timeline->steady);
+    code_parts(codec, &timeline->parts);
     code_small(codec, &timeline->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
     for (int i = 0; i < MIX_CELLS; i++)
         code_number(codec, &timeline->mix.cells[i]);
@@ -126,9 +196,7 @@ static void code_timeline(struct codec *codec, struct device_timeline *timeline)
         code_within(codec, &slow->median_ns, 0, EVENT_VALUE_MAX);
         code_count(codec, &slow->median_launches);
         code_number(codec, &slow->excess_ns);
-        code_small(codec, &slow->category, 0, use_count(codec));
-        if ((int)slow->category == use_count(codec))
-            slow->category = TIME_CATEGORY_COUNT;
+        code_category(codec, &slow->category, 0, TIME_CATEGORY_COUNT);
         code_small(codec, &slow->phase, 0, PHASE_COUNT - 1);
         code_site(codec, &slow->site);
     }
@@ -152,13 +220,13 @@ static void code_pool(struct codec *codec, struct memory_summary *pool) {
 
     struct memory_failure *failure = &pool->last_failure;
     if (pool->out_of_memory) {
-        code_sure_site(codec, &failure->site);
+        code_required_site(codec, &failure->site);
         CODE(codec, code_number, &failure->time_ns, &failure->request_bytes, &failure->held_bytes,
              &failure->steps_before, &failure->steps_after);
         CODE(codec, code_flag, &failure->is_partial, &failure->recovered);
     }
     code_each(codec, holder, &pool->holders, SIZE_MAX) {
-        code_sure_site(codec, &holder->site);
+        code_required_site(codec, &holder->site);
         CODE(codec, code_number, &holder->at_peak_bytes, &holder->at_failure_bytes, &holder->grown_bytes,
              &holder->allocations, &holder->retries, &holder->live_bytes, &holder->live_allocations);
     }
@@ -193,56 +261,61 @@ static void code_totals(struct codec *codec, struct summary *summary) {
     LAUNCH_TOTALS(CODE_LAUNCH_TOTAL)
 
     code_each(codec, row, &summary->timing.idle_sites, DIGEST_IDLE_SITES) {
-        code_small(codec, &row->cause, FIRST_IDLE, use_count(codec) - 1);
-        code_sure_site(codec, &row->site);
+        code_category(codec, &row->cause, FIRST_IDLE, TIME_CATEGORY_COUNT - 1);
+        code_required_site(codec, &row->site);
         code_count(codec, &row->gaps);
         CODE(codec, code_number, &row->total_ns, &row->steady_ns);
     }
 }
 
-static void code_worth(struct codec *codec, struct finding *finding) {
+static void code_times(struct codec *codec, struct finding *finding) {
     CODE(codec, code_number, &finding->saving.ns, &finding->saving.low_ns, &finding->saving.high_ns,
          &finding->involved_ns, &finding->out_of_ns);
     CODE(codec, code_flag, &finding->per_step, &finding->urgent);
+    if (codec->version >= 3)
+        code_small(codec, &finding->step_kind, 0, STEP_KIND_COUNT - 1);
+    else
+        finding->step_kind = STEP_KIND_COUNT; /* It is the main kind, once that is known. */
 }
 
-static void code_advice(struct codec *codec, struct advice_summary *advice) {
-    code_each(codec, finding, &advice->findings, MAX_FINDINGS) {
+static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
+    code_each(codec, finding, &diagnosis->findings, MAX_FINDINGS) {
         CODE(codec, code_word, &finding->id, &finding->title);
         CODE(codec, code_text, &finding->evidence, &finding->advice, &finding->code, &finding->numerics,
              &finding->next);
         code_site(codec, &finding->site);
-        code_worth(codec, finding);
+        code_times(codec, finding);
     }
-    code_within(codec, &advice->joint.process_count, 0, 1);
-    code_worth(codec, &advice->joint);
+    code_within(codec, &diagnosis->joint.process_count, 0, 1);
+    code_times(codec, &diagnosis->joint);
 }
 
 static void code_failed_launches(struct codec *codec, struct summary *summary) {
     code_each(codec, failure, &summary->failed_launches, SIZE_MAX) {
         code_word(codec, &failure->call);
         code_text(codec, &failure->kernel);
-        code_sure_site(codec, &failure->site);
+        code_required_site(codec, &failure->site);
         code_small(codec, &failure->status, INT32_MIN, INT32_MAX);
         code_count(codec, &failure->count);
     }
 }
 
-void code_digest(struct codec *codec, struct summary *summary) {
+void code_digest(struct codec *codec, struct summary *summary, struct diagnosis *diagnosis) {
+    code_category_names(codec);
     if (!codec->out)
-        array_push(&summary->processes, arena_alloc(&codec->keeper->arena, sizeof(struct process_summary)));
+        array_push(&summary->processes, arena_alloc(&codec->owner->arena, sizeof(struct process_summary)));
     code_process(codec, summary->processes.items[0]);
-    code_each(codec, device, &summary->devices, MAX_LANES) {
+    code_each(codec, device, &summary->devices, MAX_DEVICES) {
         code_device(codec, device);
     }
-    code_each(codec, timeline, &summary->timing.timelines, MAX_LANES) {
+    code_each(codec, timeline, &summary->timing.timelines, MAX_DEVICES) {
         code_timeline(codec, timeline);
     }
-    code_each(codec, pool, &summary->memory, (size_t)POOL_KIND_COUNT * MAX_LANES) {
+    code_each(codec, pool, &summary->memory, (size_t)POOL_KIND_COUNT * MAX_DEVICES) {
         code_pool(codec, pool);
     }
     code_totals(codec, summary);
-    code_advice(codec, &summary->advice);
+    code_findings(codec, diagnosis);
     if (codec->version >= 2)
         code_failed_launches(codec, summary);
 }

@@ -9,8 +9,6 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "digest/codec.h"
-#include "findings/across.h"
-#include "findings/advise.h"
 #include "format/trace_chunk.h"
 #include "import/importer.h"
 
@@ -34,8 +32,8 @@ struct merger {
     ARRAY(struct source) sources;
     struct slot *slots;
     size_t slot_count;
-    struct idmap seen;              /* by fingerprint */
-    ARRAY(struct finding) findings; /* of each process in turn */
+    struct idmap seen;     /* by fingerprint */
+    finding_list findings; /* of each process in turn */
 };
 
 static int is_digest_entry(const struct dirent *entry) {
@@ -147,7 +145,7 @@ static void add_totals(struct summary *summary, const struct summary *part) {
         (from)->count = 0;          \
     } while (0)
 
-static void adopt(struct merger *merger, struct summary *part) {
+static void add_process(struct merger *merger, struct summary *part, struct diagnosis *diagnosis) {
     struct summary *summary = merger->summary;
     struct process_summary *process = part->processes.items[--part->processes.count];
     process->selected = ALL_TIME;
@@ -155,9 +153,9 @@ static void adopt(struct merger *merger, struct summary *part) {
     MOVE_ROWS(&summary->devices, &part->devices, process);
     MOVE_ROWS(&summary->timing.timelines, &part->timing.timelines, process);
     MOVE_ROWS(&summary->memory, &part->memory, process);
-    if (part->advice.joint.process_count)
-        array_push(&part->advice.findings, part->advice.joint);
-    MOVE_ROWS(&merger->findings, &part->advice.findings, process);
+    if (diagnosis->joint.process_count)
+        array_push(&diagnosis->findings, diagnosis->joint);
+    MOVE_ROWS(&merger->findings, &diagnosis->findings, process);
     add_totals(summary, part);
 }
 
@@ -165,14 +163,16 @@ static int decode(struct merger *merger, const char *path, struct slot *slot) {
     if ((*idmap_slot(&merger->seen, slot->fingerprint))++)
         return 0;
     struct summary part = {0};
+    struct diagnosis diagnosis = {0};
     struct codec codec = {.version = slot->version,
                           .next = slot->content.items,
                           .end = slot->content.items + slot->content.count,
-                          .keeper = merger->summary};
-    code_digest(&codec, &part);
+                          .owner = merger->summary};
+    code_digest(&codec, &part, &diagnosis);
     int rc = codec.failed || codec.next != codec.end ? digest_damaged(path, &slot->err) : 0;
     if (rc == 0 && number_list_holds(merger->options->selection.ranks, part.processes.items[0]->rank))
-        adopt(merger, &part);
+        add_process(merger, &part, &diagnosis);
+    diagnosis_free(&diagnosis);
     summary_free(&part);
     return rc;
 }
@@ -217,19 +217,27 @@ static int check_options(const struct run_options *options, struct error *err) {
     return 0;
 }
 
+static enum step_kind main_kind_of(const struct process_summary *process) {
+    const struct step_group *group = process->main_timeline ? timeline_main_group(process->main_timeline) : NULL;
+    return group ? group->kind : STEP_OTHER;
+}
+
 int digests_merge(const char *const *paths, size_t path_count, const struct run_options *options,
-                  struct summary *summary, struct error *err) {
-    struct merger merger = {.options = options, .summary = summary, .err = err};
-    summary->selection = options->selection;
-    summary->from_digests = true;
+                  struct run_result *run, struct error *err) {
+    struct merger merger = {.options = options, .summary = &run->summary, .err = err};
+    run->summary.selection = options->selection;
+    run->summary.from_digests = true;
     int rc = check_options(options, err);
     for (size_t i = 0; i < path_count && rc == 0; i++)
         rc = add_source(&merger, paths[i]);
     rc = rc ?: add_all(&merger);
     if (rc == 0) {
-        summary_sort(summary);
-        advise_from_findings(summary, merger.findings.items, merger.findings.count);
-        advise_across_ranks(summary);
+        run_result_measure(run);
+        array_each(finding, &merger.findings) {
+            if (finding->step_kind == STEP_KIND_COUNT)
+                finding->step_kind = main_kind_of(finding->process);
+        }
+        diagnose_from_findings(&run->diagnosis, run_evidence(run, NULL), &merger.findings);
     }
     array_free(&merger.sources);
     array_free(&merger.findings);

@@ -17,31 +17,33 @@ static const char *key_of(struct arena *arena, const struct process_summary *pro
 }
 
 /* Every rank is put on the clock that is furthest ahead, so that no time becomes negative. */
-static void align(struct alignment *alignment, struct summary *summary) {
+static void align(struct alignment *alignment, struct run_result *run) {
+    struct arena arena = {0};
     int64_t furthest_ns = 0;
     bool differ = false;
-    array_each(process, &summary->processes) {
-        furthest_ns = MAX(furthest_ns, significant_offset_ns((*process)->clock));
-        differ |= significant_offset_ns((*process)->clock) != 0;
+    array_each(process, &run->summary.processes) {
+        furthest_ns = MAX(furthest_ns, significant_offset_ns(run->ranks.matching.clocks[(*process)->index]));
+        differ |= significant_offset_ns(run->ranks.matching.clocks[(*process)->index]) != 0;
     }
-    for (size_t i = 0; differ && i < summary->processes.count; i++) {
-        const struct process_summary *process = summary->processes.items[i];
-        uint32_t id = strtab_id(&alignment->processes, key_of(&summary->arena, process));
-        *array_at(&alignment->shifts_ns, id) = furthest_ns - significant_offset_ns(process->clock);
+    for (size_t i = 0; differ && i < run->summary.processes.count; i++) {
+        const struct process_summary *process = run->summary.processes.items[i];
+        uint32_t id = strtab_id(&alignment->processes, key_of(&arena, process));
+        *array_at(&alignment->shifts_ns, id) = furthest_ns - significant_offset_ns(run->ranks.matching.clocks[i]);
         alignment->most_ns = MAX(alignment->most_ns, alignment->shifts_ns.items[id]);
     }
+    arena_free(&arena);
 }
 
 int alignment_find(struct alignment *alignment, const char *const *paths, size_t path_count, struct run_options options,
                    struct error *err) {
     struct discovery discovery = {0};
-    struct summary summary = {0};
+    struct run_result run = {0};
     int rc = discover(&discovery, paths, path_count, err);
     if (rc == 0 && discovery.processes.count > 1)
-        rc = run_analyze(paths, path_count, &options, &summary, err);
+        rc = run_analyze(paths, path_count, &options, &run, err);
     if (rc == 0)
-        align(alignment, &summary);
-    summary_free(&summary);
+        align(alignment, &run);
+    run_result_free(&run);
     discovery_free(&discovery);
     return rc;
 }

@@ -61,7 +61,7 @@ static const struct table *table_named(const struct report *report, const char *
 /* An empty report has every table, so it gives their names. */
 static int check_table(const char *key, struct error *err) {
     struct report report = {0};
-    report_build(&report, &(struct summary){0});
+    report_build(&report, &(struct run_result){0});
     const char *keys = event_tables[0].key;
     for (size_t i = 1; i < EVENT_TABLE_COUNT; i++)
         keys = arena_printf(&report.arena, "%s, %s", keys, event_tables[i].key);

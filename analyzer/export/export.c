@@ -21,15 +21,15 @@ int export_run(const struct exporter *exporter, struct export *export, const cha
         alignment_free(&export->alignment);
         return -1;
     }
-    struct summary summary = {0};
+    struct run_result run = {0};
     struct report report = {0};
-    int rc = run_analyze(paths, path_count, &options, &summary, err);
+    int rc = run_analyze(paths, path_count, &options, &run, err);
     if (rc == 0)
-        report_build(&report, &summary);
-    rc |= exporter->end(export, rc ? NULL : &summary, rc ? NULL : &report, err);
+        report_build(&report, &run);
+    rc |= exporter->end(export, rc ? NULL : &run.summary, rc ? NULL : &report, err);
     for (size_t i = 0; rc == 0 && warnings && i < report.cautions.count; i++)
         fprintf(warnings, "zernel: %s\n", text_printable(&report.arena, report.cautions.items[i]));
-    array_each(note, &summary.notes) {
+    array_each(note, &run.summary.notes) {
         if (rc == 0 && warnings && note->level == NOTE_INFO) /* such as which runs were passed over */
             fprintf(warnings, "zernel: %s\n", text_printable(&report.arena, note->text));
     }
@@ -38,6 +38,6 @@ int export_run(const struct exporter *exporter, struct export *export, const cha
                 units_duration(export->alignment.most_ns).text);
     alignment_free(&export->alignment);
     report_free(&report);
-    summary_free(&summary);
+    run_result_free(&run);
     return rc;
 }

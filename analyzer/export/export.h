@@ -19,7 +19,8 @@ struct exporter {
     const char *format;
     const char *usual_name; /* for its file; NULL if it is text, which can go to standard output */
 
-    /* Says in `options` what it needs of the run: a visitor, or the profile. It may refuse what was asked. */
+    /* Says in `options` what it needs of the run: an optional analysis, or the profile. It may refuse what was asked.
+     */
     int (*begin)(struct export *export, struct run_options *options, struct error *err);
 
     /* Frees the state. The summary and the report are NULL if the run failed. Write errors stay in `out`. */

@@ -102,11 +102,10 @@ static void write_steps(struct page *page, const char *metric, const char *help,
     }
 }
 
-static double share_of_timeline(const struct page *page, const struct device_timeline *timeline,
-                                enum time_category from, enum time_category to) {
-    return is_current(page, timeline->process) ? share_of(breakdown_sum(&timeline->whole, from, to),
-                                                          breakdown_sum(&timeline->whole, 0, TIME_CATEGORY_COUNT))
-                                               : NAN;
+static double share_of_timeline(const struct page *page, const struct device_timeline *timeline, uint32_t categories) {
+    return is_current(page, timeline->process)
+               ? share_of(breakdown_sum(&timeline->whole, categories), breakdown_sum(&timeline->whole, ALL_CATEGORIES))
+               : NAN;
 }
 
 static void write_usage(struct page *page) {
@@ -114,14 +113,14 @@ static void write_usage(struct page *page) {
     begin(page, "zernel_gpu_busy_ratio", "gauge", "Share of the time in which the GPU ran the process's work.");
     array_each(timeline, &timing->timelines) {
         sample(page, labels_of(page, timeline->process, timeline->device), "",
-               share_of_timeline(page, timeline, 0, FIRST_IDLE));
+               share_of_timeline(page, timeline, BUSY_CATEGORIES));
     }
     begin(page, "zernel_gpu_idle_ratio", "gauge", "Share of the time in which the GPU was idle, by cause.");
     array_each(timeline, &timing->timelines) {
         for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
             sample(page, labels_of(page, timeline->process, timeline->device),
                    label(page, "cause", time_category_name(cause)),
-                   share_of_timeline(page, timeline, cause, cause + 1));
+                   share_of_timeline(page, timeline, CATEGORY_BIT(cause)));
     }
 }
 

@@ -1,7 +1,5 @@
 #include "export/rows.h"
 
-#include "analysis/sites/site.h"
-
 #define ID(key) \
     { key, .type = COLUMN_ID }
 #define NAME(key) \
@@ -66,11 +64,11 @@ static void write_call(struct rows *rows, const struct call *call) {
 static void write_op(struct rows *rows, const struct op *op) {
     static const char *const kinds[] = {[OP_KERNEL] = "kernel", [OP_COPY] = "copy", [OP_MEMSET] = "memset"};
     bool timed = !(op->flags & OP_UNTIMED), has_call = op->flags & OP_HAS_CALL, is_kernel = op->kind == OP_KERNEL;
-    struct op_names names = context_op_names(rows->context, op);
+    const struct kernel_facts *names = context_op(rows->context, op);
     struct origin origin = has_call ? op->call.origin : (struct origin){0};
     WRITE(rows, TABLE_OPS, op_columns, NUMBER_IF(timed, op->start_ns), NUMBER_IF(timed, op->end_ns - op->start_ns),
           NUMBER(op->device), NUMBER(op->stream), step_at(rows, op_submitted_ns(op), &rows->op_cursor),
-          TEXT(kinds[op->kind]), TEXT(names.full), TEXT(names.brief),
+          TEXT(kinds[op->kind]), TEXT(names->name), TEXT(names->short_name),
           TEXT(is_kernel ? category_name(context_category(rows->context, op->name)) : NULL), OPTIONAL(op->correlation),
           NUMBER_IF(has_call, op->call.start_ns), NUMBER_IF(!is_kernel, op->bytes),
           NUMBER_IF(op->grid[0], (uint64_t)op->grid[0] * op->grid[1] * op->grid[2]),
@@ -112,28 +110,28 @@ static void write_frame(struct rows *rows, uint32_t frame) {
     for (size_t i = 0; (rows)->wanted >> (table)&1 && i < (view).count; i++) \
     write(rows, &(view).items[i])
 
-static void take(void *user_data, const struct slice *slice) {
-    struct rows *rows = user_data;
+static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
+    struct rows *rows = context->optional_result;
     WRITE_ALL(rows, TABLE_CALLS, slice->calls, write_call);
     WRITE_ALL(rows, TABLE_OPS, slice->ops, write_op);
     WRITE_ALL(rows, TABLE_RANGES, slice->ranges, write_range);
     WRITE_ALL(rows, TABLE_MEMORY, slice->memory, write_memory);
 }
 
-static void begin_process(void *user_data, struct analysis_context *context) {
-    struct rows *rows = user_data;
+static void begin_process(struct analysis_context *context) {
+    struct rows *rows = context->optional_result;
     rows->context = context;
     rows->call_cursor = rows->op_cursor = 0;
     for (uint32_t frame = 1; rows->wanted >> TABLE_FRAMES & 1 && frame < context->trace->stacks.frames.count; frame++)
         write_frame(rows, frame);
 }
 
-static void end_process(void *user_data) {
-    struct rows *rows = user_data;
+static void end_process(void *state __attribute__((unused)), struct analysis_context *context) {
+    struct rows *rows = context->optional_result;
     rows->process++;
 }
 
 void rows_begin(struct rows *rows, struct run_options *options) {
-    rows->visitor = (struct visitor){begin_process, take, end_process, rows};
-    options->visitor = &rows->visitor;
+    static const struct analysis analysis = {0, fold, end_process, NULL};
+    options->optional = (struct optional_analysis){&analysis, rows, begin_process};
 }

@@ -16,11 +16,10 @@ struct rows {
     void *user_data;
     unsigned wanted; /* a bit for each table */
 
-    struct visitor visitor;
     struct analysis_context *context;
     int64_t process;
     size_t call_cursor, op_cursor;
 };
 
-/* Sets the options' visitor. */
+/* Sets the options' optional analysis. */
 void rows_begin(struct rows *rows, struct run_options *options);

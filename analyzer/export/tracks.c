@@ -1,6 +1,5 @@
 #include "export/tracks.h"
 
-#include "analysis/sites/site.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -28,7 +27,6 @@ struct layout {
     const struct track_format *format;
     void *user_data;
     const struct alignment *alignment;
-    struct visitor visitor;
     uint32_t processes, groups, tracks;
     struct visit visit;
 };
@@ -139,7 +137,7 @@ static void take_op(struct layout *layout, const struct op *op) {
         &stream->track,
         op->start_ns,
         op->end_ns,
-        valid(visit, context_op_names(visit->context, op).full),
+        valid(visit, context_op(visit->context, op)->name),
         categories[op->kind],
         op,
         .arguments = {{"device", .number = op->device}, {"stream", .number = op->stream}},
@@ -213,22 +211,23 @@ static void take_sample(struct layout *layout, const struct sample *sample) {
                         shown[i].name, sample->start_ns, sample->readings[shown[i].reading] * shown[i].scale);
 }
 
-static void take(void *user_data, const struct slice *slice) {
+static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
+    struct layout *layout = context->optional_result;
     array_each(range, &slice->ranges) {
-        take_range(user_data, range);
+        take_range(layout, range);
     }
     array_each(call, &slice->calls) {
-        take_call(user_data, call);
+        take_call(layout, call);
     }
     array_each(op, &slice->ops) {
         if (!(op->flags & OP_UNTIMED))
-            take_op(user_data, op);
+            take_op(layout, op);
     }
     array_each(event, &slice->memory) {
-        take_memory(user_data, event);
+        take_memory(layout, event);
     }
     array_each(sample, &slice->samples) {
-        take_sample(user_data, sample);
+        take_sample(layout, sample);
     }
 }
 
@@ -247,8 +246,8 @@ static void add_steps(struct layout *layout, const struct device_timeline *timel
     }
 }
 
-static void begin_process(void *user_data, struct analysis_context *context) {
-    struct layout *layout = user_data;
+static void begin_process(struct analysis_context *context) {
+    struct layout *layout = context->optional_result;
     layout->visit.context = context;
     layout->visit.shift_ns = alignment_shift_ns(layout->alignment, context->process);
     group_of(layout, HOST);
@@ -258,8 +257,8 @@ static void begin_process(void *user_data, struct analysis_context *context) {
     }
 }
 
-static void end_process(void *user_data) {
-    struct layout *layout = user_data;
+static void end_process(void *state __attribute__((unused)), struct analysis_context *context) {
+    struct layout *layout = context->optional_result;
     struct visit *visit = &layout->visit;
     arena_free(&visit->arena);
     idmap_free(&visit->groups);
@@ -277,8 +276,9 @@ static void end_process(void *user_data) {
 struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
                           struct run_options *options) {
     struct layout *layout = xcalloc(1, sizeof *layout);
-    *layout = (struct layout){format, user_data, alignment, .visitor = {begin_process, take, end_process, layout}};
-    options->visitor = &layout->visitor;
+    *layout = (struct layout){format, user_data, alignment, .processes = 0};
+    static const struct analysis analysis = {0, fold, end_process, NULL};
+    options->optional = (struct optional_analysis){&analysis, layout, begin_process};
     return layout;
 }
 

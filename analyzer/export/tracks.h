@@ -45,7 +45,7 @@ struct track_format {
 
 struct layout;
 
-/* Sets the options' visitor. The alignment outlives the layout. */
+/* Sets the options' optional analysis. The alignment outlives the layout. */
 struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
                           struct run_options *options);
 void layout_free(struct layout *layout);

@@ -1,22 +1,23 @@
-/* Opens a evaluation: what the process runs on, how noisy its steps are, and whether its replay can be trusted. */
+/* Gathers the evidence on one process: what it runs on, which step its window stands for, and whether its replay can be
+ * trusted. */
 #include <math.h>
-#include <stdio.h>
 
 #include "findings/rule_evaluation.h"
 
 static const double MAX_ERROR = 0.05, MAX_UNKNOWN_SHARE = 0.1;
 
-static const struct device_summary *busiest_device(const struct evidence *evidence) {
-    const struct device_summary *busiest = NULL;
+static const struct device_summary *main_device(const struct evidence *evidence) {
+    const struct device_timeline *timeline = evidence->process->main_timeline;
     array_each(device, &evidence->summary->devices) {
-        if (device->process == evidence->process && (!busiest || device->busy_ns > busiest->busy_ns))
-            busiest = device;
+        if (device->process == evidence->process &&
+            (!timeline || timeline->device == UNKNOWN || timeline->device == device->id))
+            return device;
     }
-    return busiest;
+    return NULL;
 }
 
 static struct platform find_platform(const struct evidence *evidence) {
-    struct platform platform = {.device = busiest_device(evidence)};
+    struct platform platform = {.device = main_device(evidence)};
     if (platform.device)
         platform.capability = gpu_capability(platform.device->compute_major, platform.device->compute_minor);
     array_each(version, &evidence->process->versions) {
@@ -29,35 +30,35 @@ static struct platform find_platform(const struct evidence *evidence) {
     return platform;
 }
 
-static const struct device_timeline *find_timeline(const struct evidence *evidence) {
-    const struct device_timeline *found = NULL;
-    const struct device_summary *device = evidence->platform.device;
-    array_each(timeline, &evidence->summary->timing.timelines) {
-        if (timeline->process == evidence->process && (!found || (device && timeline->device == device->id)))
-            found = timeline;
+/* The window holds only some of the steps. If they are longer than the mean step, times shrink with them. If they are
+ * shorter, times grow only as far as the mean step has more GPU work, since a pause elsewhere adds nothing to a saving.
+ */
+static double scale_of_steps(const struct evidence *evidence) {
+    const struct window *window = evidence->window;
+    const struct window_step *kept = window->steps.items;
+    double total_ns = 0, busy_ns = 0, count = 0;
+    array_each(step, &evidence->step.timeline->steps) {
+        while (kept < array_last(&window->steps) && kept->step.index < step->index)
+            kept++;
+        if (kept->step.index == step->index && kept->counted) {
+            total_ns += (double)step->duration_ns;
+            busy_ns += (double)MAX(step->busy_ns, 0);
+            count++;
+        }
     }
-    return found;
+    if (total_ns <= 0)
+        return 1;
+    double more_work =
+        busy_ns > 0 ? count * (double)breakdown_sum(&evidence->step.breakdown, BUSY_CATEGORIES) / busy_ns : 1;
+    return MIN(count * (double)evidence->step.ns / total_ns, MAX(more_work, 1));
 }
 
-/* The median distance from the median step; or, with many steps, how far that leaves the median itself in doubt. */
-static int64_t measure_noise(const struct device_timeline *timeline) {
-    static const double DOUBT =
-        3.6; /* median distances to the root of the count: a 95% interval, if steps are normal */
-    const struct step_group *main = NULL;
-    array_each(group, &timeline->groups) {
-        if (!group->warm_up && (!main || group->total_ns > main->total_ns))
-            main = group;
-    }
-    if (!main)
-        return 0;
-    struct histogram distances = {0};
-    array_each(step, &timeline->steps) {
-        if (step->kind == main->kind && !step->warm_up)
-            histogram_add(&distances, llabs(step->duration_ns - main->p50_ns));
-    }
-    double distance_ns = (double)MAX(histogram_percentile(&distances, 50), 0);
-    histogram_free(&distances);
-    return whole_ns(distance_ns * MIN(1, DOUBT / sqrt((double)MAX(main->count, 1))));
+/* A window with no steps is the whole span, or else a part that stands for the whole. */
+static double window_scale_of(const struct evidence *evidence, int64_t window_ns) {
+    if (evidence->window->steps.count)
+        return evidence->step.group ? scale_of_steps(evidence) : 1;
+    double ratio = window_ns > 0 ? (double)evidence->step.ns / (double)window_ns : 1;
+    return evidence->window->partial ? ratio : MIN(ratio, 1);
 }
 
 static double error_of(int64_t replayed_ns, int64_t measured_ns) {
@@ -74,8 +75,8 @@ static const char *why_declined(const struct rule_evaluation *evaluation) {
         return "there is no GPU work with its calls to replay";
     if (evidence->window->has_holes)
         return "records of that time were lost, or are not selected";
-    double unknown = (double)evidence->breakdown.category_ns[IDLE_UNKNOWN] /
-                     (double)MAX(breakdown_sum(&evidence->breakdown, 0, TIME_CATEGORY_COUNT), 1);
+    double unknown = (double)evidence->step.breakdown.category_ns[IDLE_UNKNOWN] /
+                     (double)MAX(breakdown_sum(&evidence->step.breakdown, ALL_CATEGORIES), 1);
     if (unknown > MAX_UNKNOWN_SHARE)
         return PHRASE(evidence, "the GPU seems idle for no known reason for %s of the time, so records may be missing",
                       units_share(unknown).text);
@@ -86,24 +87,19 @@ static const char *why_declined(const struct rule_evaluation *evaluation) {
     return NULL;
 }
 
-void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *summary,
+void rule_evaluation_begin(struct rule_evaluation *evaluation, struct evidence run,
                            const struct process_summary *process) {
     struct evidence *evidence = &evaluation->evidence;
-    *evidence = (struct evidence){
-        .summary = summary,
-        .process = process,
-        .window = &process->kept.windows[WINDOW_TYPICAL],
-        .graph = &evaluation->graph,
-        .arena = &summary->arena,
-    };
+    *evidence = run;
+    evidence->process = process;
+    evidence->window = &process->kept.windows[WINDOW_TYPICAL];
+    evidence->graph = &evaluation->graph;
     evidence->platform = find_platform(evidence);
-    const struct device_timeline *timeline = evidence->timeline = find_timeline(evidence);
-    if (timeline) {
-        evidence->breakdown = breakdown_sum(&timeline->steady, 0, TIME_CATEGORY_COUNT)
-                                  ? timeline_usual_breakdown(timeline)
-                                  : timeline->whole;
-        evaluation->noise_ns = measure_noise(timeline);
-    }
+    struct main_steps counted = evidence->window->counted;
+    const struct step_group *group = counted.count && process->main_timeline
+                                         ? timeline_group(process->main_timeline, counted.kind, counted.warm_up)
+                                         : NULL;
+    evidence->step = group ? mean_step_of(process, group) : mean_step_of_process(process);
 
     graph_build(&evaluation->graph, evidence->window, process->kept.early_launch_ns);
     struct schedule measured = schedule_measured(&evaluation->graph);
@@ -112,5 +108,5 @@ void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *s
     evaluation->replayed = replay_step_times(&evaluation->graph, NULL, 0, SCENARIO_LIKELY);
     evaluation->declined = why_declined(evaluation);
     evidence->trusted = !evaluation->declined;
-    evidence->step_ns = MAX(evaluation->measured.mean_ns, 0);
+    evidence->window_scale = window_scale_of(evidence, evaluation->measured.mean_ns);
 }

@@ -28,9 +28,16 @@ static size_t gather_fixes(const struct rule_evaluation *evaluation, const struc
     return count;
 }
 
+/* Restates the mean step of a replay for the step that the window stands for. */
+static int64_t for_mean_step(const struct rule_evaluation *evaluation, struct step_times times) {
+    const struct evidence *evidence = &evaluation->evidence;
+    return whole_ns((double)evidence->step.ns +
+                    evidence->window_scale * (double)(times.mean_ns - evaluation->measured.mean_ns));
+}
+
 static void predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
-                    struct advice_summary *advice) {
-    struct replay_summary *replay = &advice->replay;
+                    struct diagnosis *diagnosis) {
+    struct replay_summary *replay = &diagnosis->replay;
     const struct edits *lists[RULE_COUNT + 1];
     struct edits speeds = {0};
     replay->remark = what_ifs_matches_in_words(what_ifs, evaluation->evidence.summary, evaluation->evidence.arena);
@@ -39,11 +46,15 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
     lists[count++] = &speeds;
 
     struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, SCENARIO_LIKELY);
-    critical_path_find(&advice->critical_path, &schedule);
+    critical_path_find(&diagnosis->critical_path, &schedule);
+    array_each(part, &diagnosis->critical_path) {
+        part->ns = whole_ns((double)part->ns * evaluation->evidence.window_scale);
+    }
     if (what_ifs->list.count) {
-        int64_t best_ns = replay_step_times(&evaluation->graph, lists, count, SCENARIO_BEST).median_ns;
-        int64_t worst_ns = replay_step_times(&evaluation->graph, lists, count, SCENARIO_WORST).median_ns;
-        replay->predicted_ns = schedule_step_times(&schedule).median_ns;
+        int64_t best_ns = for_mean_step(evaluation, replay_step_times(&evaluation->graph, lists, count, SCENARIO_BEST));
+        int64_t worst_ns =
+            for_mean_step(evaluation, replay_step_times(&evaluation->graph, lists, count, SCENARIO_WORST));
+        replay->predicted_ns = for_mean_step(evaluation, schedule_step_times(&schedule));
         replay->predicted_low_ns = MIN(best_ns, replay->predicted_ns);
         replay->predicted_high_ns = MAX(worst_ns, replay->predicted_ns);
     }
@@ -52,17 +63,17 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
 }
 
 void rule_evaluation_predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
-                             struct advice_summary *advice) {
+                             struct diagnosis *diagnosis) {
     const struct window *window = evaluation->evidence.window;
-    struct replay_summary *replay = &advice->replay;
-    bool ran = window->events.ops.count && window->events.calls.count;
+    struct replay_summary *replay = &diagnosis->replay;
+    bool ran = window->events.ops.count && window->events.calls.count && evaluation->measured.mean_ns != UNKNOWN;
     *replay = (struct replay_summary){
-        .process = evaluation->evidence.process,
+        .step = evaluation->evidence.step,
         .declined = evaluation->declined,
-        .steps = (int64_t)window->counted_steps,
-        .partial = window->partial,
-        .measured_ns = ran ? evaluation->measured.median_ns : UNKNOWN,
-        .replayed_ns = ran ? evaluation->replayed.median_ns : UNKNOWN,
+        .steps = window->counted.count,
+        .window_ns = ran ? evaluation->measured.mean_ns * MAX(window->counted.count, 1) : UNKNOWN,
+        .measured_ns = ran ? evaluation->evidence.step.ns : UNKNOWN,
+        .replayed_ns = ran ? for_mean_step(evaluation, evaluation->replayed) : UNKNOWN,
         .predicted_ns = UNKNOWN,
         .predicted_low_ns = UNKNOWN,
         .predicted_high_ns = UNKNOWN,
@@ -75,5 +86,5 @@ void rule_evaluation_predict(const struct rule_evaluation *evaluation, const str
             PHRASE(&evaluation->evidence, "%s%s%s", replay->what_if ?: "", replay->what_if ? ", " : "", what_if->text);
     }
     if (!evaluation->declined)
-        predict(evaluation, what_ifs, advice);
+        predict(evaluation, what_ifs, diagnosis);
 }

@@ -1,4 +1,4 @@
-/* Every rule. `X(input_stall)` is `rule_input_stall` in input_stall.c. The order only breaks ties. */
+/* Every rule. `X(input_stall)` is `rule_input_stall` in rules/input_stall.c. */
 #pragma once
 
 #include "findings/rule.h"
@@ -35,7 +35,11 @@
     /* Hardware */ \
     X(throttling) \
     X(cpu_starvation) \
-    X(numa)
+    X(numa) \
+    /* The whole run. Each sees the findings of those before it, so `unexplained` comes last. */ \
+    X(straggler) \
+    X(hang) \
+    X(unexplained)
 // clang-format on
 
 #define DECLARE_RULE(name) extern const struct rule rule_##name;

@@ -1,7 +1,14 @@
 #include "findings/rule.h"
 
+const char *precision_choices_note(struct precision_choices choices) {
+    if (!choices.wants_fp32)
+        return NULL;
+    return choices.turns_tf32_off ? "The job asks for full FP32, so neither TF32 nor autocast is advised."
+                                  : "The job asks for full FP32 in places, so TF32 is not advised.";
+}
+
 const char *evidence_period(const struct evidence *evidence) {
-    return evidence->window->steps.count ? "a step" : "in all";
+    return evidence->step.group ? "a step" : "in all";
 }
 
 const char *evidence_variable(const struct evidence *evidence, const char *name) {
@@ -21,8 +28,8 @@ const char *advice_since(const struct evidence *evidence, int version, const cha
 uint32_t evidence_roles(const struct evidence *evidence) {
     const struct window *window = evidence->window;
     uint32_t roles = 0;
-    for (size_t i = 0; evidence->timeline && i < evidence->timeline->steps.count; i++)
-        roles |= evidence->timeline->steps.items[i].roles;
+    for (size_t i = 0; evidence->step.timeline && i < evidence->step.timeline->steps.count; i++)
+        roles |= evidence->step.timeline->steps.items[i].roles;
     for (size_t i = 0; i < window->events.calls.count; i++)
         roles |= window->calls[i].roles;
     for (size_t i = 0; i < window->events.ops.count; i++)

@@ -1,16 +1,18 @@
-/* A rule reads the evidence about one process, and may propose one finding. It never prints, and does not decide
- * whether a saving is worth a word: it says what its fix would change, as edits to the typical window, and replay
- * does the rest. Findings that several processes share are merged. A new rule is a file here and a row in registry.h.
+/* A rule reads the evidence about one process, or about the whole run, and may propose one finding. It never prints,
+ * and does not decide whether a saving is large enough to report. It describes its fix as edits to the typical window,
+ * and replay does the rest. Findings that several processes share are merged.
  *
  * A proposal becomes a finding if its saving exceeds both 2% of the step and the noise between steps. Where replay is
  * not trusted, or there are no edits, `involved_ns` must do so instead, and no saving is shown. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/ranks/comparison.h"
 #include "base/units.h"
+#include "findings/finding.h"
 #include "knowledge/framework.h"
 #include "replay/edits.h"
 #include "replay/graph.h"
+#include "tree/time_tree.h"
 
 /* What the job runs on, for choosing a fix. */
 struct platform {
@@ -24,20 +26,42 @@ static inline bool platform_uses(const struct platform *platform, enum framework
     return platform->frameworks & framework;
 }
 
-struct evidence {
-    const struct summary *summary; /* of the whole run, sorted; its kernels, calls and transfers are of all processes */
-    const struct process_summary *process;  /* its `excerpt` has the worst and last windows */
-    const struct device_timeline *timeline; /* of its busiest device, or of its host; NULL if it has neither */
-    struct time_breakdown breakdown;        /* of that timeline's steady steps, or of its span where it has none */
-    struct platform platform;
+/* What a job that Zernel ran was seen to decide for itself. A trace does not show this, and no finding goes against it.
+ */
+struct precision_choices {
+    bool wants_fp32;     /* somewhere, by autocast(enabled=False) or by turning TF32 off */
+    bool has_own;        /* the script did that, or used autocast */
+    bool turns_tf32_off; /* which speaks for the whole job, while a region keeps its precision inside another */
+};
 
+/* Returns a sentence on the advice that the job's choice of FP32 rules out, or NULL. */
+const char *precision_choices_note(struct precision_choices choices);
+
+struct evidence {
+    /* These are about the whole run. The summary's kernels, calls and transfers are those of all its processes. */
+    const struct summary *summary;
+    const struct time_tree *tree;
+    const struct rank_comparison *ranks;
+    struct precision_choices choices;
+    struct arena *arena; /* for the proposal's text */
+
+    /* A rule on the whole run gets the reference rank's process and step. */
+    const struct process_summary *process; /* its `kept` has the worst and the last windows */
+    struct mean_step step;                 /* the step that a proposal's times are a part of */
+    const finding_list *found;             /* only for a rule on the whole run: the findings so far */
+
+    /* The rest are only for a rule on one process. */
+    struct platform platform;
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
+    double window_scale;         /* turns a time in the window's mean step into one in `step` */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
     bool trusted;                /* whether replay is */
-    int64_t step_ns;             /* the window's mean step, or its span; 0 if it is empty */
-
-    struct arena *arena; /* for the proposal's text */
 };
+
+/* Turns a total time over the window's counted events into a time in the evidence's step. */
+static inline int64_t evidence_per_step(const struct evidence *evidence, int64_t total_ns) {
+    return whole_ns((double)window_per_step(evidence->window, total_ns) * evidence->window_scale);
+}
 
 /* Code that is pasted as it stands keeps the job's data and algorithm, and any precision that the job chose. It adds
  * arguments to the job's own calls, and does not replace them. Where the trace cannot show that a fix is safe, there is
@@ -57,29 +81,44 @@ struct proposal {
     const char *numerics; /* how results change; NULL if they do not */
     const char *next;     /* what the next trace should show */
 
-    int64_t involved_ns; /* the time at stake in a step (see window_per_step); 0 if it is not about time */
+    int64_t involved_ns; /* the time at stake in a step (see evidence_per_step); 0 if it is not about time */
     struct edits edits;
-    bool frees_host;       /* the fix lets the host run ahead, so it may save more than the time at stake */
-    const char *yields_to; /* the id of a finding with an easier fix, after which this one must still matter */
+    bool frees_host;               /* the fix lets the host run ahead, so it may save more than the time at stake */
+    const char *may_be_symptom_of; /* the id of a finding with an easier fix, after which this one must still matter */
 
-    /* For what replay cannot show */
+    /* These are for what replay cannot show. */
     struct saving saving; /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
     int64_t out_of_ns;    /* if set, the times are not for a step but for the run, and are a part of this */
     bool always;          /* it fires however little time is at stake */
     bool urgent;          /* and comes before all savings, as a crash does */
+
+    /* These are only for a rule on the whole run. */
+    const struct process_summary *process; /* optional: the one that is most to blame */
+    int64_t process_count;                 /* and how many are */
+    const char *replaces;                  /* the id of a finding that is only this one's symptom */
+    stall_list stalls;                     /* where each rank stands, if the job hangs */
 };
 
 struct rule {
     const char *id;
     void (*check)(const struct evidence *evidence, struct proposal *out);
+    uint32_t explains;     /* the avoidable time categories that its finding accounts for; see rules/unexplained.c */
+    bool checks_whole_run; /* once, after the rules on each process, and with no window to edit */
 };
+
+/* The idle time in which the GPU waits for a host that is merely slow to launch. */
+#define LAUNCH_CATEGORIES (CATEGORY_BIT(IDLE_DISPATCH) | CATEGORY_BIT(IDLE_LAUNCH))
+
+/* The idle time in which it waits for the host's own work of any kind. */
+#define HOST_CATEGORIES \
+    (LAUNCH_CATEGORIES | CATEGORY_BIT(IDLE_INPUT) | CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_REFILL))
 
 /* What torch.compile does to results. */
 #define COMPILED_NUMERICS "Compiling changes rounding, and draws other random numbers, as for dropout."
 
 #define PHRASE(evidence, ...) arena_printf((evidence)->arena, __VA_ARGS__)
 
-/* "a step", or "in all" where the window has no steps: for "12.0 ms a step". */
+/* Returns "a step", or "in all" where there are no steps, to follow a figure. */
 const char *evidence_period(const struct evidence *evidence);
 
 /* A variable of the job's environment, or NULL if it was not set or not recorded. */

@@ -1,11 +1,11 @@
 #include "findings/rule_evaluation.h"
 
 static const double MIN_SHARE = 0.02; /* a smaller saving would be lost between one run and the next */
-static const struct saving NO_SAVING = {UNKNOWN, UNKNOWN, UNKNOWN};
 
 static int64_t saved_by(const struct rule_evaluation *evaluation, const struct edits *const *lists, size_t count,
                         enum scenario scenario) {
-    return MAX(evaluation->replayed.mean_ns - replay_step_times(&evaluation->graph, lists, count, scenario).mean_ns, 0);
+    int64_t ns = evaluation->replayed.mean_ns - replay_step_times(&evaluation->graph, lists, count, scenario).mean_ns;
+    return MIN(whole_ns((double)ns * evaluation->evidence.window_scale), evaluation->evidence.step.ns);
 }
 
 static bool has_range(const struct edits *const *lists, size_t count) {
@@ -21,14 +21,16 @@ static bool has_range(const struct edits *const *lists, size_t count) {
 /* The range spans the edits' own, and is widened by the replay's error and the noise between steps. */
 static struct saving with_range(const struct rule_evaluation *evaluation, const struct edits *const *lists,
                                 size_t count, int64_t likely_ns) {
-    int64_t error_ns = MAX(llabs(evaluation->replayed.mean_ns - evaluation->measured.mean_ns), evaluation->noise_ns);
+    const struct evidence *evidence = &evaluation->evidence;
+    double miss_ns = (double)llabs(evaluation->replayed.mean_ns - evaluation->measured.mean_ns);
+    int64_t error_ns = MAX(whole_ns(miss_ns * evidence->window_scale), evidence->step.noise_ns);
     bool varies = has_range(lists, count);
     int64_t low_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_WORST) : likely_ns;
     int64_t high_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_BEST) : likely_ns;
     return (struct saving){
         .ns = likely_ns,
         .low_ns = MAX(MIN(low_ns, likely_ns) - error_ns, 0),
-        .high_ns = MAX(MIN(MAX(high_ns, likely_ns) + error_ns, evaluation->measured.mean_ns), likely_ns),
+        .high_ns = MIN(MAX(high_ns, likely_ns) + error_ns, evidence->step.ns),
     };
 }
 
@@ -40,29 +42,26 @@ static struct fix choose_fix(const struct proposal *proposal, const struct platf
     return platform_uses(platform, FRAMEWORK_PYTORCH) && proposal->pytorch.advice ? proposal->pytorch : proposal->cuda;
 }
 
-static struct finding blank_finding(const struct evidence *evidence) {
-    return (struct finding){
-        .saving = NO_SAVING,
-        .involved_ns = UNKNOWN,
-        .out_of_ns = evidence->step_ns ?: UNKNOWN,
-        .per_step = evidence->window->steps.count,
-        .process = evidence->process,
-        .process_count = 1,
-    };
-}
-
 bool finding_is_significant(const struct rule_evaluation *evaluation, const struct finding *finding, int64_t ns) {
     return finding->out_of_ns > 0 && (double)ns > MIN_SHARE * (double)finding->out_of_ns &&
-           (!finding->per_step || ns > evaluation->noise_ns);
+           (!finding->per_step || ns > evaluation->evidence.step.noise_ns);
 }
 
-static struct finding weigh(const struct rule_evaluation *evaluation, const struct rule *rule,
-                            const struct proposal *proposal) {
+static struct saving capped(struct saving saving, int64_t most_ns) {
+    return (struct saving){MIN(saving.ns, most_ns), MIN(saving.low_ns, most_ns), MIN(saving.high_ns, most_ns)};
+}
+
+struct finding finding_from_proposal(const struct rule_evaluation *evaluation, const struct rule *rule,
+                                     const struct proposal *proposal) {
+    if (!proposal->title)
+        return (struct finding){0};
     const struct edits *edits = &proposal->edits;
-    struct finding finding = blank_finding(&evaluation->evidence);
-    finding.involved_ns = proposal->involved_ns ?: UNKNOWN;
+    struct finding finding = finding_about(&evaluation->evidence.step);
     finding.out_of_ns = proposal->out_of_ns ?: finding.out_of_ns;
     finding.per_step &= !proposal->out_of_ns;
+    finding.involved_ns = MIN(proposal->involved_ns, finding.out_of_ns) ?: UNKNOWN;
+    finding.process = proposal->process ?: finding.process;
+    finding.process_count = MAX(proposal->process_count, 1);
 
     bool replays = edits->list.count && !evaluation->declined,
          estimates = !edits->list.count && proposal->saving.high_ns;
@@ -73,7 +72,9 @@ static struct finding weigh(const struct rule_evaluation *evaluation, const stru
         return (struct finding){0};
 
     struct fix fix = choose_fix(proposal, &evaluation->evidence.platform);
-    finding.saving = replays ? with_range(evaluation, &edits, 1, ns) : estimates ? proposal->saving : NO_SAVING;
+    finding.saving = replays     ? with_range(evaluation, &edits, 1, ns)
+                     : estimates ? capped(proposal->saving, finding.out_of_ns)
+                                 : NO_SAVING;
     finding.id = rule->id;
     finding.title = proposal->title;
     finding.evidence = proposal->evidence;
@@ -92,11 +93,11 @@ static struct finding weigh(const struct rule_evaluation *evaluation, const stru
 }
 
 /* Whether the finding is only another's symptom, and would be gone with it. */
-static bool yields(const struct rule_evaluation *evaluation, size_t rule) {
+static bool is_only_symptom(const struct rule_evaluation *evaluation, size_t rule) {
     const struct proposal *own = &evaluation->proposals[rule];
-    for (size_t other = 0; own->yields_to && !evaluation->declined && other < RULE_COUNT; other++) {
+    for (size_t other = 0; own->may_be_symptom_of && !evaluation->declined && other < RULE_COUNT; other++) {
         const struct finding *cause = &evaluation->findings[other];
-        if (!cause->id || strcmp(cause->id, own->yields_to) != 0)
+        if (!cause->id || strcmp(cause->id, own->may_be_symptom_of) != 0)
             continue;
         const struct edits *both[] = {&evaluation->proposals[other].edits, &own->edits};
         return !finding_is_significant(evaluation, &evaluation->findings[rule],
@@ -108,10 +109,10 @@ static bool yields(const struct rule_evaluation *evaluation, size_t rule) {
 void rule_evaluation_run(struct rule_evaluation *evaluation) {
     for (size_t i = 0; i < RULE_COUNT; i++) {
         struct proposal *proposal = &evaluation->proposals[i];
-        all_rules[i]->check(&evaluation->evidence, proposal);
-        if (proposal->title)
-            evaluation->findings[i] = weigh(evaluation, all_rules[i], proposal);
-        else
+        if (!all_rules[i]->checks_whole_run)
+            all_rules[i]->check(&evaluation->evidence, proposal);
+        evaluation->findings[i] = finding_from_proposal(evaluation, all_rules[i], proposal);
+        if (!proposal->title)
             edits_free(&proposal->edits);
     }
 
@@ -119,7 +120,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
     size_t fix_count = 0;
     struct saving last_saving = NO_SAVING;
     for (size_t i = 0; i < RULE_COUNT; i++) {
-        if (evaluation->findings[i].id && yields(evaluation, i))
+        if (evaluation->findings[i].id && is_only_symptom(evaluation, i))
             evaluation->findings[i] = (struct finding){0};
         if (evaluation->findings[i].id && evaluation->proposals[i].edits.list.count) {
             fixes[fix_count++] = &evaluation->proposals[i].edits;
@@ -127,7 +128,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
         }
     }
     evaluation->fix_count = evaluation->declined ? 0 : fix_count;
-    evaluation->joint = blank_finding(&evaluation->evidence);
+    evaluation->joint = finding_about(&evaluation->evidence.step);
     if (evaluation->fix_count)
         evaluation->joint.saving = fix_count == 1 ? last_saving
                                                   : with_range(evaluation, fixes, fix_count,
@@ -138,7 +139,8 @@ struct finding rule_evaluation_try(const struct rule_evaluation *evaluation, con
     struct proposal proposal = {0};
     rule->check(&evaluation->evidence, &proposal);
     proposal.always = true;
-    struct finding finding = proposal.title ? weigh(evaluation, rule, &proposal) : blank_finding(&evaluation->evidence);
+    struct finding finding =
+        proposal.title ? finding_from_proposal(evaluation, rule, &proposal) : finding_about(&evaluation->evidence.step);
     edits_free(&proposal.edits);
     return finding;
 }

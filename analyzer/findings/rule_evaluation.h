@@ -1,8 +1,8 @@
-/* One process before the rules: its evidence, its replay, and what each rule proposed. */
+/* The inputs and results of running every rule on one process. */
 #pragma once
 
+#include "findings/diagnosis.h"
 #include "findings/registry.h"
-#include "findings/what_if.h"
 #include "replay/step_times.h"
 
 struct rule_evaluation {
@@ -10,7 +10,6 @@ struct rule_evaluation {
     struct graph graph;
     struct step_times measured, replayed;
     const char *declined; /* why replay is not trusted, or NULL */
-    int64_t noise_ns;     /* between steps */
 
     struct proposal proposals[RULE_COUNT];
     struct finding findings[RULE_COUNT]; /* `id` is NULL where the rule did not fire */
@@ -18,12 +17,17 @@ struct rule_evaluation {
     size_t fix_count;                    /* how many those are */
 };
 
-/* Gathers the evidence, and replays the window unchanged. The evaluation starts zeroed, and must not move. */
-void rule_evaluation_begin(struct rule_evaluation *evaluation, struct summary *summary,
+/* Gathers the evidence, and replays the window unchanged. `run` has the fields about the whole run. The evaluation
+ * starts zeroed, and must not move. */
+void rule_evaluation_begin(struct rule_evaluation *evaluation, struct evidence run,
                            const struct process_summary *process);
 
-/* Runs every rule, and weighs what it proposes. */
+/* Runs every rule on one process, and works out what each proposal would save. */
 void rule_evaluation_run(struct rule_evaluation *evaluation);
+
+/* Returns a finding with no `id` if the proposal is empty or too small to report. */
+struct finding finding_from_proposal(const struct rule_evaluation *evaluation, const struct rule *rule,
+                                     const struct proposal *proposal);
 
 /* What one rule would find, however little time is at stake; `id` is NULL if it has nothing to say. The rule need not
  * be in the registry. */
@@ -34,6 +38,6 @@ bool finding_is_significant(const struct rule_evaluation *evaluation, const stru
 
 /* Fills in the replay and the critical path. */
 void rule_evaluation_predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
-                             struct advice_summary *advice);
+                             struct diagnosis *advice);
 
 void rule_evaluation_free(struct rule_evaluation *evaluation);

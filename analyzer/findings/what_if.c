@@ -13,6 +13,8 @@ static const char *parse_fix(struct arena *arena, struct what_if *what_if, const
         return NULL;
     const char *choices = "fix=all, or a finding's id";
     for (; what_if->index < RULE_COUNT; what_if->index++) {
+        if (all_rules[what_if->index]->checks_whole_run)
+            continue;
         if (strcmp(id, all_rules[what_if->index]->id) == 0)
             return NULL;
         choices = arena_printf(arena, "%s%s%s", choices, what_if->index ? ", " : " (", all_rules[what_if->index]->id);

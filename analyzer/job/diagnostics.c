@@ -28,7 +28,7 @@ struct check {
 struct diagnostics {
     const char *python; /* NULL if there is none */
     const struct environment *machine;
-    struct summary *probe; /* the summary of the job in probe.h, if that was traced */
+    struct run_result *probe; /* the summary of the job in probe.h, if that was traced */
     struct arena *arena;
     const char *shim; /* NULL if it is missing */
     bool is_traced;
@@ -135,9 +135,9 @@ static const char *cupti_version(struct diagnostics *diagnostics, const struct p
 static struct check check_cupti(struct diagnostics *diagnostics) {
     if (!diagnostics->is_traced)
         return CHECK(CHECK_SKIPPED, "needs a traced job");
-    const struct process_summary *process = diagnostics->probe->processes.items[0];
+    const struct process_summary *process = diagnostics->probe->summary.processes.items[0];
     const char *reason = process->no_device_times;
-    if (!reason && !diagnostics->probe->memsets.timed_count)
+    if (!reason && !diagnostics->probe->summary.memsets.timed_count)
         reason = "it started, but did not time a memset";
     if (reason)
         return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_fix(reason));
@@ -148,7 +148,7 @@ static struct check check_cupti(struct diagnostics *diagnostics) {
 static bool lacked_python_stacks(const struct diagnostics *diagnostics) {
     bool lacked = false;
     if (diagnostics->is_traced) {
-        array_each(note, &diagnostics->probe->processes.items[0]->notes) {
+        array_each(note, &diagnostics->probe->summary.processes.items[0]->notes) {
             lacked |= text_starts_with(note->text, "No Python stacks");
         }
     }
@@ -208,7 +208,7 @@ bool diagnostics_run(struct job *job, struct report *report) {
     static const struct column fix_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
                                                 {NULL, "Remedy", .type = COLUMN_PROSE}};
     struct diagnostics diagnostics = {workload_python(&job->workload, &job->arena), job_environment(job, NULL),
-                                      job_new_summary(job), .arena = &job->arena};
+                                      job_new_run(job), .arena = &job->arena};
     report_machine_cautions(report, diagnostics.machine);
     struct table *checks = report_add_table(report, columns, .key = "checks", .title = "Checks");
     struct table *fixes = report_add_table(report, fix_columns, .title = "What to do");

@@ -33,19 +33,19 @@ static const char *folder_of(const struct digest_task *task) {
     return task->folder ?: DEFAULT_DIGEST_FOLDER;
 }
 
-static int save(struct digest_task *task, struct summary *summary, int64_t started_ns, struct error *err) {
+static int save(struct digest_task *task, struct run_result *run, int64_t started_ns, struct error *err) {
     const char *folder = folder_of(task);
     if (mkdir(folder, 0777) < 0 && errno != EEXIST)
         return error_set(err, "cannot make the folder %s: %m", folder);
-    const char *name = digest_name(&summary->arena, summary->processes.items[0], started_ns);
-    const char *path = arena_printf(&summary->arena, "%s/%s", folder, name);
+    const char *name = digest_name(&run->summary.arena, run->summary.processes.items[0], started_ns);
+    const char *path = arena_printf(&run->summary.arena, "%s/%s", folder, name);
     if (!task->folder && access(path, F_OK) == 0)
         return error_set(err, "%s exists; give `-o " DEFAULT_DIGEST_FOLDER "` to replace it, or name another folder",
                          path);
     struct output_file written;
     if (output_file_open(&written, path, task->folder != NULL, err) < 0)
         return -1;
-    int rc = digest_write(summary, written.file, err);
+    int rc = digest_write(run, written.file, err);
     task->written_bytes += ftello(written.file);
     task->written++;
     return output_file_close(&written, rc, err);
@@ -55,16 +55,16 @@ static int save(struct digest_task *task, struct summary *summary, int64_t start
  * all. */
 static int digest_process(struct digest_task *task, struct discovery *run, size_t index,
                           const struct run_options *options, struct error *err) {
-    struct summary summary = {0};
-    int rc = run_analyze_alone(run, index, options, &summary, err);
+    struct run_result result = {0};
+    int rc = run_analyze_alone(run, index, options, &result, err);
     if (rc == 0) {
         const struct identity *identity = run->processes.items[index].identity;
-        rc = save(task, &summary, identity ? identity->started_ns : 0, err);
+        rc = save(task, &result, identity ? identity->started_ns : 0, err);
     } else if (!run->processes.items[index].named && run->processes.count > 1) {
         fprintf(stderr, "zernel: left out %s\n", text_printable(&run->arena, err->message));
         rc = 0;
     }
-    summary_free(&summary);
+    run_result_free(&result);
     return rc;
 }
 

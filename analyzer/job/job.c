@@ -4,22 +4,22 @@
 
 #include "render/output.h"
 
-struct summary *job_new_summary(struct job *job) {
-    array_push(&job->summaries, arena_alloc(&job->arena, sizeof(struct summary)));
-    return *array_last(&job->summaries);
+struct run_result *job_new_run(struct job *job) {
+    array_push(&job->runs, arena_alloc(&job->arena, sizeof(struct run_result)));
+    return *array_last(&job->runs);
 }
 
-struct summary *job_analyze_again(struct job *job, const struct run_options *options, struct error *err) {
-    struct run_options run = options ? *options : (struct run_options){.steps = job->launch.step_options};
-    struct summary *summary = job_new_summary(job);
-    run.terminal = terminal_for_progress();
+struct run_result *job_analyze_again(struct job *job, const struct run_options *options, struct error *err) {
+    struct run_options run_options = options ? *options : (struct run_options){.steps = job->launch.step_options};
+    struct run_result *run = job_new_run(job);
+    run_options.terminal = terminal_for_progress();
     if (!workload_runs(&job->workload))
-        return run_analyze(job->workload.words, job->workload.count, &run, summary, err) < 0 ? NULL : summary;
-    run.choices = job->result.choices;
-    if (run_analyze(&job->result.folder, 1, &run, summary, err) < 0)
+        return run_analyze(job->workload.words, job->workload.count, &run_options, run, err) < 0 ? NULL : run;
+    run_options.choices = job->result.choices;
+    if (run_analyze(&job->result.folder, 1, &run_options, run, err) < 0)
         return NULL;
-    summary->stop_caution = launch_result_caution(&job->result);
-    return summary;
+    run->stop_caution = launch_result_caution(&job->result);
+    return run;
 }
 
 static int run_if_needed(struct job *job, struct error *err) {
@@ -35,20 +35,20 @@ static int run_if_needed(struct job *job, struct error *err) {
     return 0;
 }
 
-struct summary *job_analyze(struct job *job, const struct run_options *options, struct error *err) {
+struct run_result *job_analyze(struct job *job, const struct run_options *options, struct error *err) {
     return run_if_needed(job, err) < 0 ? NULL : job_analyze_again(job, options, err);
 }
 
-struct summary *job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct error *err) {
-    struct summary *summary = job_analyze(job, options, err);
-    if (summary || job->result.outcome != JOB_FAILED || !job->result.has_trace)
-        return summary;
-    summary = job_analyze_again(job, options, &(struct error){0});
-    if (!summary)
+struct run_result *job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct error *err) {
+    struct run_result *run = job_analyze(job, options, err);
+    if (run || job->result.outcome != JOB_FAILED || !job->result.has_trace)
+        return run;
+    run = job_analyze_again(job, options, &(struct error){0});
+    if (!run)
         return NULL;
-    array_each(pool, &summary->memory) {
+    array_each(pool, &run->summary.memory) {
         if (pool->kind != POOL_PINNED && memory_ran_out_for_good(pool))
-            return summary;
+            return run;
     }
     return NULL;
 }
@@ -63,10 +63,10 @@ struct environment *job_environment(struct job *job, const struct summary *summa
 
 void job_free(struct job *job) {
     environment_free(&job->environment);
-    array_each(summary, &job->summaries) {
-        summary_free(*summary);
+    array_each(run, &job->runs) {
+        run_result_free(*run);
     }
-    array_free(&job->summaries);
+    array_free(&job->runs);
     launch_result_free(&job->result);
     arena_free(&job->arena);
 }

@@ -1,5 +1,5 @@
-/* The JOB of a `profile` or `optimize` command, and everything that is learned about it. The job owns its summaries and
- * its environment, so a report may borrow from them until job_free. */
+/* The JOB of a `profile` or `optimize` command, and everything that is learned about it. The job owns its runs' results
+ * and its environment, so a report may borrow from them until job_free. */
 #pragma once
 
 #include "job/environment.h"
@@ -11,23 +11,23 @@ struct job {
     bool has_steps;               /* --steps was given */
 
     struct launch_result result; /* of the run that job_analyze made */
-    ARRAY(struct summary *) summaries;
+    ARRAY(struct run_result *) runs;
     struct environment environment;
     struct arena arena;
 };
 
 /* Runs the job once if it is a script or a command, and analyses its whole trace. `options` may be NULL. Returns NULL
  * after a failure. */
-struct summary *job_analyze(struct job *job, const struct run_options *options, struct error *err);
+struct run_result *job_analyze(struct job *job, const struct run_options *options, struct error *err);
 
 /* Does the same, but also accepts a job that failed because it ran out of GPU memory. */
-struct summary *job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct error *err);
+struct run_result *job_analyze_allowing_oom(struct job *job, const struct run_options *options, struct error *err);
 
 /* Analyses the same traces once more without running anything, as for another selection. */
-struct summary *job_analyze_again(struct job *job, const struct run_options *options, struct error *err);
+struct run_result *job_analyze_again(struct job *job, const struct run_options *options, struct error *err);
 
-/* Returns a zeroed summary that the job owns. */
-struct summary *job_new_summary(struct job *job);
+/* Returns a zeroed result that the job owns. */
+struct run_result *job_new_run(struct job *job);
 
 /* Reads the environment from the summary, or from this machine if that is NULL. Call it once. */
 struct environment *job_environment(struct job *job, const struct summary *summary);

@@ -72,26 +72,26 @@ int targets_open_files(target_list *targets, struct run_options *options, struct
 }
 
 static int analyze(const path_list *paths, struct selection selection, struct run_options *options,
-                   struct summary *summary, struct error *err) {
-    summary_free(summary);
-    *summary = (struct summary){0};
+                   struct run_result *run, struct error *err) {
+    run_result_free(run);
+    *run = (struct run_result){0};
     options->selection = selection;
-    return run_analyze(paths->items, paths->count, options, summary, err);
+    return run_analyze(paths->items, paths->count, options, run, err);
 }
 
 /* A target that hangs or idles has no events in the time asked for. Its last activity is then the best answer. */
 static int analyze_last(const path_list *paths, struct interval recent, struct run_options *options,
-                        struct summary *summary, bool *was_quiet, struct error *err) {
+                        struct run_result *run, bool *was_quiet, struct error *err) {
     struct selection by_clock = {.from = {MOMENT_ON_CLOCK, recent.start_ns}, .to = {MOMENT_ON_CLOCK, recent.end_ns}};
     struct selection by_events = {.last_ns = recent.end_ns - recent.start_ns};
-    *was_quiet = analyze(paths, by_clock, options, summary, err) < 0;
-    if (*was_quiet && analyze(paths, by_events, options, summary, err) < 0)
-        return analyze(paths, (struct selection){0}, options, summary, err);
-    summary->selection = by_events;
+    *was_quiet = analyze(paths, by_clock, options, run, err) < 0;
+    if (*was_quiet && analyze(paths, by_events, options, run, err) < 0)
+        return analyze(paths, (struct selection){0}, options, run, err);
+    run->summary.selection = by_events;
     return 0;
 }
 
-int targets_analyze(target_list *targets, struct interval recent, struct run_options *options, struct summary *summary,
+int targets_analyze(target_list *targets, struct interval recent, struct run_options *options, struct run_result *run,
                     struct report *report, struct error *err) {
     path_list paths = {0};
     int64_t last_ns = recent.end_ns - recent.start_ns;
@@ -103,8 +103,8 @@ int targets_analyze(target_list *targets, struct interval recent, struct run_opt
     }
     options->terminal = terminal_for_progress();
     if (rc == 0)
-        rc = last_ns ? analyze_last(&paths, recent, options, summary, &was_quiet, err)
-                     : analyze(&paths, (struct selection){0}, options, summary, err);
+        rc = last_ns ? analyze_last(&paths, recent, options, run, &was_quiet, err)
+                     : analyze(&paths, (struct selection){0}, options, run, err);
     array_free(&paths);
     if (rc < 0)
         return -1;
@@ -112,6 +112,6 @@ int targets_analyze(target_list *targets, struct interval recent, struct run_opt
         CAUTION(report,
                 "No CUDA call or GPU work was recorded in the last %s; this is the time up to the last that was.",
                 units_duration(last_ns).text);
-    report_build(report, summary);
+    report_build(report, run);
     return 0;
 }

@@ -15,5 +15,5 @@ void targets_print_traces(target_list *targets);
 int targets_open_files(target_list *targets, struct run_options *options, struct error *err);
 
 /* Analyses those recordings and builds the report. If `recent` is not empty, it covers only that wall-clock time. */
-int targets_analyze(target_list *targets, struct interval recent, struct run_options *options, struct summary *summary,
+int targets_analyze(target_list *targets, struct interval recent, struct run_options *options, struct run_result *run,
                     struct report *report, struct error *err);

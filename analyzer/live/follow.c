@@ -115,9 +115,8 @@ static struct followed_process describe(const struct live_progress *progress, co
 }
 
 static int by_rank(const void *left, const void *right) {
-    const struct process_summary *a = ((const struct followed_process *)left)->summary,
-                                 *b = ((const struct followed_process *)right)->summary;
-    return COMPARE(a->rank, b->rank) ?: COMPARE(a->pid, b->pid) ?: strcmp(a->path, b->path);
+    const struct followed_process *a = left, *b = right;
+    return COMPARE(a->summary->index, b->summary->index);
 }
 
 int follower_look(struct follower *follower, struct live_status *status, struct error *err) {
@@ -143,9 +142,12 @@ int follower_look(struct follower *follower, struct live_status *status, struct 
         follower->tails.items[kept++] = tail;
     }
     follower->tails.count = kept;
-    summary_sort(summary);
+    summary_complete(summary);
     array_sort(&status->processes, by_rank);
-    return kept ? 0 : -1;
+    if (!kept)
+        return -1;
+    status->tree = time_tree_of_run(summary);
+    return 0;
 }
 
 void follower_free(struct follower *follower) {
@@ -162,6 +164,7 @@ const struct followed_process *live_status_process(const struct live_status *sta
 }
 
 void live_status_free(struct live_status *status) {
+    time_tree_free(&status->tree);
     summary_free(&status->summary);
     array_free(&status->processes);
 }

@@ -23,6 +23,7 @@ struct live_status {
     const char *path;
     int64_t last_ns;
     struct summary summary;
+    struct time_tree tree;
     ARRAY(struct followed_process) processes; /* by rank */
 };
 
@@ -37,11 +38,11 @@ struct follower {
     int64_t searched_ns, changed_ns;
 };
 
-/* Fills in a zeroed glance, with at least one process, or fails. The caller frees it either way, and may look again. */
+/* Fills in a zeroed status, with at least one process, or fails. The caller frees it either way, and may look again. */
 int follower_look(struct follower *follower, struct live_status *status, struct error *err);
 void follower_free(struct follower *follower);
 
-/* NULL if it is not one of the glance's. */
+/* NULL if it is not one of the status's. */
 const struct followed_process *live_status_process(const struct live_status *status,
                                                    const struct process_summary *process);
 void live_status_free(struct live_status *status);

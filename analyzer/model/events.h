@@ -114,6 +114,25 @@ static inline bool call_syncs(const struct call *call) {
     return call->kind == CALL_SYNC && !(call->flags & CALL_NESTED);
 }
 
+/* The driver moves a large copy of pageable memory through a buffer of its own, while the caller waits. */
+static inline bool copy_is_staged(enum host_memory host_memory, int64_t bytes) {
+    return host_memory == HOST_MEMORY_PAGEABLE && bytes >= 64 * 1024;
+}
+
+/* Whether a copy's call waits for the device. The driver waits for pageable memory whatever the call's name says, and
+ * never for a copy within a device. An op may know more of its copy than the call does, so this takes the fields. */
+static inline bool copy_blocks(enum direction direction, enum host_memory host_memory, int64_t bytes, unsigned flags) {
+    if (copy_is_staged(host_memory, bytes) || (host_memory == HOST_MEMORY_PAGEABLE && direction == DIRECTION_DTOH))
+        return true;
+    return flags & CALL_BLOCKING && direction != DIRECTION_DTOD;
+}
+
+/* Whether the call waits for the device. */
+static inline bool call_blocks(const struct call *call) {
+    return call->kind == CALL_COPY ? copy_blocks(call->direction, call->host_memory, call->bytes, call->flags)
+                                   : call_syncs(call);
+}
+
 /* What an op keeps of the call that submitted it, which may lie many slices back. */
 struct submission {
     int64_t start_ns, end_ns;

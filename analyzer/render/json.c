@@ -4,9 +4,18 @@
 
 enum { SCHEMA = 1 };
 
+static void write_list(struct json_writer *json, const char *key, const char *list) {
+    json_begin_array(json, key);
+    for (const char *name = strchr(list, 0) + 1; *name; name = strchr(name, 0) + 1)
+        json_write_string(json, NULL, name);
+    json_end_array(json);
+}
+
 static void write_cell(struct json_writer *json, const char *key, union cell cell, enum column_type type) {
     if (!cell_is_known(cell, type))
         json_write_null(json, key);
+    else if (type == COLUMN_LIST)
+        write_list(json, key, cell.text);
     else if (column_is_text(type))
         json_write_string(json, key, cell.text);
     else if (type == COLUMN_FLAG)

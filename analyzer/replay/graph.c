@@ -22,15 +22,12 @@ static void measure_launches(struct graph *graph) {
     histogram_free(&start_delays);
 }
 
-/* The driver waits for a download to pageable memory, and stages a large upload from it, whatever the call's name. */
 static bool blocks_its_call(const struct graph *graph, const struct op *op, const struct call *call) {
     if (op->start_ns > call->end_ns)
         return false;
     if (op->kind != OP_COPY)
         return graph->launches_block && call->kind == CALL_LAUNCH;
-    if (op->host_memory == HOST_MEMORY_PAGEABLE && (op->direction == DIRECTION_DTOH || op->bytes >= BATCH_BYTES))
-        return true;
-    return call->flags & CALL_BLOCKING && op->direction != DIRECTION_DTOD;
+    return copy_blocks(op->direction, op->host_memory, op->bytes, call->flags);
 }
 
 /* Returns when the last of the op's dependencies ended. */

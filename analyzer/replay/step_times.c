@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-int64_t whole_ns(double ns) {
-    return !(ns > 0) ? 0 : ns >= (double)EVENT_VALUE_MAX ? EVENT_VALUE_MAX : (int64_t)(ns + 0.5);
-}
-
 static void extend(struct step_span *span, const struct schedule *schedule, uint32_t instant) {
     if (schedule->instants[instant].ns > span->end_ns) {
         span->end_ns = schedule->instants[instant].ns;
@@ -29,6 +25,29 @@ static bool belongs_to_step(const struct window *window, uint32_t call) {
     return window->calls[call].op_count || window->calls[call].roles & ROLE_SYNC;
 }
 
+/* Returns how long before a step's first call the host was in no step. `previous` is the call before that one. */
+static double time_between_steps(const struct window *window, uint32_t step, uint32_t previous) {
+    if (step == NO_INDEX || step == 0 || previous == NO_INDEX)
+        return 0;
+    const struct window_step *entry = &window->steps.items[step];
+    return (double)MAX(entry->step.start_ns - MAX(entry[-1].step.end_ns, window->events.calls.items[previous].end_ns),
+                       0);
+}
+
+/* A device's time begins with its first op and ends with its last, and so do the first and last steps of a recording.
+ */
+static struct step_span within_recording(const struct schedule *schedule, struct step_span span, uint32_t step) {
+    const struct window *window = schedule->graph->window;
+    bool is_first = window->has_first_step && step == 0,
+         is_last = window->has_last_step && step + 1 == window->steps.count;
+    struct step_span ops = is_first || is_last ? span_of_ops(schedule) : span;
+    if (ops.last != NO_INDEX && is_first)
+        span.start_ns = MIN(MAX(span.start_ns, ops.start_ns), span.end_ns);
+    if (ops.last != NO_INDEX && is_last && ops.end_ns > span.start_ns && ops.end_ns < span.end_ns)
+        span = (struct step_span){span.start_ns, ops.end_ns, ops.last};
+    return span;
+}
+
 step_span_list schedule_step_spans(const struct schedule *schedule) {
     const struct window *window = schedule->graph->window;
     step_span_list spans = {0};
@@ -36,7 +55,7 @@ step_span_list schedule_step_spans(const struct schedule *schedule) {
         array_push(&spans, span_of_ops(schedule));
 
     struct step_span span = {.last = NO_INDEX};
-    uint32_t open = NO_INDEX, next = 0, count = (uint32_t)window->events.calls.count;
+    uint32_t open = NO_INDEX, previous = NO_INDEX, next = 0, count = (uint32_t)window->events.calls.count;
     for (uint32_t call = 0; window->steps.count; call++) {
         for (; next < window->events.ops.count && window->ops[window->launch_order[next]].calls_before <= call; next++)
             extend(&span, schedule, op_start(schedule->graph, window->launch_order[next]) + 1);
@@ -44,14 +63,15 @@ step_span_list schedule_step_spans(const struct schedule *schedule) {
             continue;
         if (call == count || window->calls[call].step != open) {
             if (open != NO_INDEX && window->steps.items[open].counted)
-                array_push(&spans, span);
+                array_push(&spans, within_recording(schedule, span, open));
             if (call == count)
                 break;
             open = window->calls[call].step;
-            bool waited = open != NO_INDEX && window->steps.items[open].step.awaited;
-            span.start_ns = waited ? MAX(span.end_ns, schedule->instants[call_start(call)].ns) : span.end_ns;
+            double wait_ns = MAX(schedule->instants[call_start(call)].ns - span.end_ns, 0);
+            span.start_ns = span.end_ns + MIN(wait_ns, time_between_steps(window, open, previous));
         }
         extend(&span, schedule, call_start(call) + 1);
+        previous = call;
     }
     return spans;
 }

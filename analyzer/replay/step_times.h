@@ -1,5 +1,6 @@
-/* Measures a schedule's counted steps. A step ends when its last op or call does, and begins where the one before
- * ended. A window with no steps has one span, which covers all its ops. */
+/* How long a schedule's counted steps take, measured as analysis/time/device_time.h does. A step ends when its last op
+ * or call does, and begins where the one before ended, less any time between them. With no steps, this is the span of
+ * the ops. */
 #pragma once
 
 #include "replay/schedule.h"
@@ -19,9 +20,6 @@ struct step_times {
 step_span_list schedule_step_spans(const struct schedule *schedule);
 struct step_times schedule_step_times(const struct schedule *schedule);
 
-/* Replays the graph with these edits, and measures its steps. */
+/* Replays the graph with these edits. */
 struct step_times replay_step_times(const struct graph *graph, const struct edits *const *lists, size_t list_count,
                                     enum scenario scenario);
-
-/* Rounds, and stays within what an event's time may be. */
-int64_t whole_ns(double ns);

@@ -27,7 +27,7 @@ static const char *other_kernels_in_words(struct report *report, const struct su
               : "";
 }
 
-static void report_sizes(struct report *report, const struct summary *summary) {
+static void report_sizes(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"total_ns", "Total", .type = COLUMN_DURATION},
         {"count", "Calls", .type = COLUMN_COUNT, .expendable = 2},
@@ -44,7 +44,7 @@ static void report_sizes(struct report *report, const struct summary *summary) {
         {"ranks", "Ranks", .type = COLUMN_COUNT, .expendable = 3, .sparse = true},
         {"operation", "Operation", .type = COLUMN_TEXT},
     };
-    const struct communication_summary *communication = &summary->communication;
+    const struct rank_comparison *communication = &run->ranks;
     struct table *table = report_add_table(report, columns, .key = "collectives", .title = "Collectives",
                                            .shape = TABLE_RANKING, .overview_rows = MAIN_ROWS);
     array_each(row, &communication->sizes) {
@@ -62,13 +62,13 @@ static void report_sizes(struct report *report, const struct summary *summary) {
     }
     const char *times = communication->matched
                             ? "Wait is for the last rank to arrive; it and Transfer are means of one call."
-                        : communication->has_order_mismatch
+                        : communication->matching.has_order_mismatch
                             ? "The ranks' collectives could not be matched by their order, so times include waiting."
                             : "With no other rank to compare, times include waiting, and bandwidth is a lower bound.";
-    table->footnote = arena_printf(&report->arena, "%s%s", times, other_kernels_in_words(report, summary));
+    table->footnote = arena_printf(&report->arena, "%s%s", times, other_kernels_in_words(report, &run->summary));
 }
 
-static void report_waits(struct report *report, const struct summary *summary) {
+static void report_waits(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         PROCESS_COLUMNS,
         {"device", "GPU", .type = COLUMN_ID, .expendable = 2, .sparse = true},
@@ -80,24 +80,25 @@ static void report_waits(struct report *report, const struct summary *summary) {
         {"clock_offset_ns", "Clock", .type = COLUMN_DURATION, .sparse = true},
         {"clock_error_ns", NULL, .type = COLUMN_DURATION},
     };
-    const struct communication_summary *communication = &summary->communication;
+    const struct rank_comparison *communication = &run->ranks;
     struct table *table = report_add_table(report, columns, .key = "collective_waits", .title = "Who waits for whom",
                                            .shape = TABLE_RANKING, .overview_rows = NODE_ROWS);
     array_each(waiter, &communication->waiters) {
-        table_add_row(table, PROCESS_CELLS(report, summary, waiter->process), NUMBER(waiter->device),
+        table_add_row(table, PROCESS_CELLS(report, &run->summary, waiter->process), NUMBER(waiter->device),
                       NUMBER(waiter->matched), NUMBER(waiter->last_count), NUMBER(waiter->late_ns),
-                      NUMBER(waiter->wait_ns), NUMBER(waiter->transfer_ns), NUMBER(waiter->process->clock.offset_ns),
-                      NUMBER(waiter->process->clock.error_ns));
+                      NUMBER(waiter->wait_ns), NUMBER(waiter->transfer_ns),
+                      NUMBER(run->ranks.matching.clocks[waiter->process->index].offset_ns),
+                      NUMBER(run->ranks.matching.clocks[waiter->process->index].error_ns));
     }
     table->footnote = arena_printf(
         &report->arena, "Collectives matched across ranks: %s%s.%s Clock is how far a rank's is ahead of the first's.",
         units_count(communication->matched).text, communication->matched_by_order ? ", by order and name" : "",
-        communication->has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
+        communication->matching.has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
 }
 
 static const char *operation_brief(struct report *report, const struct stalled_operation *operation) {
     return operation->name && operation->site
-               ? arena_printf(&report->arena, "%s, at %s", operation->name, site_brief(report, operation->site))
+               ? arena_printf(&report->arena, "%s, at %s", operation->name, operation->site->brief)
                : operation->name;
 }
 
@@ -110,7 +111,7 @@ static const char *operation_brief(struct report *report, const struct stalled_o
     TEXT((operation)->name), TEXT((operation)->site ? (operation)->site->label : NULL), TEXT((operation)->stack), \
         TEXT(operation_brief(report, operation))
 
-void report_stalls(struct report *report, const struct summary *summary) {
+void report_stalls(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"ranks", NULL, .type = COLUMN_TEXT},
         {"count", NULL, .type = COLUMN_COUNT},
@@ -127,7 +128,7 @@ void report_stalls(struct report *report, const struct summary *summary) {
         report, columns, .key = "stalls", .title = "Where each rank stands", .shape = TABLE_CARDS,
         .overview_rows = MAIN_ROWS,
         .footnote = "These are the first rank's of each group. Later work may have finished with no record of it.");
-    array_each(stall, &summary->communication.stalls) {
+    array_each(stall, &run->diagnosis.stalls) {
         const char *heading = arena_printf(&report->arena, "%s%s: %s", stall->ranks,
                                            stall->is_cause ? " (the odd one)" : "", stall->state);
         table_add_row(table, TEXT(stall->ranks), NUMBER(stall->count), NUMBER(stall->is_cause), TEXT(stall->state),
@@ -137,7 +138,7 @@ void report_stalls(struct report *report, const struct summary *summary) {
     }
 }
 
-void report_communication(struct report *report, const struct summary *summary) {
-    report_sizes(report, summary);
-    report_waits(report, summary);
+void report_communication(struct report *report, const struct run_result *run) {
+    report_sizes(report, run);
+    report_waits(report, run);
 }

@@ -4,7 +4,7 @@
 #include "report/sections.h"
 
 static const char HELD_SECTIONS[] =
-    "selection headline failed_launches findings stalls ranks steps waterfall devices communication idle "
+    "selection headline failed_launches findings stalls ranks steps waterfall time_tree devices communication idle "
     "categories kernels transfers calls launch memory health processes";
 static const char PARTIAL_TABLES[] = "idle_sites";
 

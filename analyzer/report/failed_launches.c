@@ -20,7 +20,7 @@ void caution_of_failed_launches(struct report *report, const struct summary *sum
         most->count < count ? arena_printf(&report->arena, "For %s of them the error is", units_count(most->count).text)
                             : "The error is",
         error_of(report, most), most->kernel ? ", for the kernel " : ", from ", most->kernel ?: most->call,
-        has_site ? " at " : "", has_site ? site_brief(report, most->site) : "",
+        has_site ? " at " : "", has_site ? most->site->brief : "",
         cuda_error_is_sticky(most->status) ? " An earlier kernel's fault leaves that error." : "");
 }
 
@@ -34,6 +34,6 @@ void report_failed_launches(struct report *report, const struct summary *summary
                                            .overview_rows = MAIN_ROWS, .shape = TABLE_RANKING);
     array_each(failure, &summary->failed_launches) {
         table_add_row(table, NUMBER(failure->count), NUMBER(failure->status), TEXT(error_of(report, failure)),
-                      TEXT(failure->call), TEXT(failure->kernel), SITE_CELLS(report, failure->site));
+                      TEXT(failure->call), TEXT(failure->kernel), SITE_CELLS(failure->site));
     }
 }

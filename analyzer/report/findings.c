@@ -13,13 +13,14 @@ const char *worth_in_words(struct report *report, const struct finding *finding)
     struct figure low = units_duration(saving.low_ns), high = units_duration(saving.high_ns);
     if (saving.ns != UNKNOWN)
         return arena_printf(
-            &report->arena, "saves %s%s (%s%s)", units_duration(saving.ns).text, period_of(finding),
-            units_share(share_of(saving.ns, finding->out_of_ns)).text,
+            &report->arena, "saves %s%s (%s of %s%s)", units_duration(saving.ns).text, period_of(finding),
+            units_share(share_of(saving.ns, finding->out_of_ns)).text, units_duration(finding->out_of_ns).text,
             strcmp(low.text, high.text) ? arena_printf(&report->arena, "; %s to %s", low.text, high.text) : "");
     if (finding->involved_ns == UNKNOWN)
         return NULL;
-    return arena_printf(&report->arena, "involves %s%s (%s)", units_duration(finding->involved_ns).text,
-                        period_of(finding), units_share(share_of(finding->involved_ns, finding->out_of_ns)).text);
+    return arena_printf(&report->arena, "involves %s%s (%s of %s)", units_duration(finding->involved_ns).text,
+                        period_of(finding), units_share(share_of(finding->involved_ns, finding->out_of_ns)).text,
+                        units_duration(finding->out_of_ns).text);
 }
 
 static bool all_have_windows(const struct summary *summary) {
@@ -27,7 +28,7 @@ static bool all_have_windows(const struct summary *summary) {
 }
 
 static const char *where_in_words(struct report *report, const struct summary *summary, const struct finding *finding) {
-    const char *site = finding->site ? site_brief(report, finding->site) : NULL;
+    const char *site = finding->site ? finding->site->brief : NULL;
     const char *process = process_brief(report, summary, finding->process);
     if (!process)
         return site;
@@ -39,18 +40,17 @@ static const char *where_in_words(struct report *report, const struct summary *s
     return site ? arena_printf(&report->arena, "%s; %s", site, process) : process;
 }
 
-void say_findings(struct report *report, const struct summary *summary) {
-    const struct advice_summary *advice = &summary->advice;
-    if (!advice->findings.count && advice->replay.steps && !advice->replay.declined)
+void say_findings(struct report *report, const struct run_result *run) {
+    const struct diagnosis *diagnosis = &run->diagnosis;
+    if (!diagnosis->findings.count && diagnosis->replay.steps && !diagnosis->replay.declined)
         SAY(report, "No findings: none of the known fixes would save enough to measure.");
-    for (size_t i = 0; i < MIN(advice->findings.count, TOP_FINDINGS); i++) {
-        const struct finding *finding = &advice->findings.items[i];
+    for (size_t i = 0; i < MIN(diagnosis->findings.count, TOP_FINDINGS); i++) {
+        const struct finding *finding = &diagnosis->findings.items[i];
         const char *worth = worth_in_words(report, finding);
         const char *lead = !worth ? "" : finding->saving.ns != UNKNOWN ? ": the fix " : ": it ";
-        array_push(&report->headline,
-                   arena_printf(&report->arena, "Finding %zu: %s%s%s%s%s.", i + 1, finding->title,
-                                finding->site ? ", at " : "", finding->site ? site_brief(report, finding->site) : "",
-                                lead, worth ?: ""));
+        array_push(&report->headline, arena_printf(&report->arena, "Finding %zu: %s%s%s%s%s.", i + 1, finding->title,
+                                                   finding->site ? ", at " : "",
+                                                   finding->site ? finding->site->brief : "", lead, worth ?: ""));
     }
 }
 
@@ -58,11 +58,12 @@ void say_findings(struct report *report, const struct summary *summary) {
 #define SAVING_COLUMNS \
     {"saving_ns", NULL, .type = COLUMN_DURATION}, {"saving_low_ns", NULL, .type = COLUMN_DURATION}, \
     {"saving_high_ns", NULL, .type = COLUMN_DURATION}, {"out_of_ns", NULL, .type = COLUMN_DURATION}, \
-    {"per_step", NULL, .type = COLUMN_FLAG}
+    {"per_step", NULL, .type = COLUMN_FLAG}, {"step_kind", NULL, .type = COLUMN_TEXT}
 // clang-format on
 #define SAVING_CELLS(finding)                                                                          \
     NUMBER((finding)->saving.ns), NUMBER((finding)->saving.low_ns), NUMBER((finding)->saving.high_ns), \
-        NUMBER((finding)->out_of_ns), NUMBER((finding)->per_step)
+        NUMBER((finding)->out_of_ns), NUMBER((finding)->per_step),                                     \
+        TEXT((finding)->per_step ? step_kind_name((finding)->step_kind) : NULL)
 
 static void add_joint_saving(struct report *report, const struct finding *joint) {
     static const struct column columns[] = {SAVING_COLUMNS};
@@ -71,7 +72,7 @@ static void add_joint_saving(struct report *report, const struct finding *joint)
     table_add_row(table, SAVING_CELLS(joint->process ? joint : &none));
 }
 
-void report_findings(struct report *report, const struct summary *summary) {
+void report_findings(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"id", NULL, .type = COLUMN_TEXT},
         {"title", NULL, .type = COLUMN_TEXT},
@@ -91,35 +92,36 @@ void report_findings(struct report *report, const struct summary *summary) {
         {"numerics", "Numerics", .type = COLUMN_PROSE},
         {"next", "Expect", .type = COLUMN_PROSE},
     };
-    const struct advice_summary *advice = &summary->advice;
+    const struct diagnosis *diagnosis = &run->diagnosis;
     struct table *table = report_add_table(report, columns, .key = "findings", .title = "Findings",
                                            .shape = TABLE_CARDS, .overview_rows = MAIN_ROWS);
-    array_each(finding, &advice->findings) {
+    array_each(finding, &diagnosis->findings) {
         const struct site *site = finding->site;
         const char *heading =
             arena_printf(&report->arena, "%zu. %s (%s)", table_rows(table) + 1, finding->title, finding->id);
-        table_add_row(
-            table, TEXT(finding->id), TEXT(finding->title), TEXT(heading), SAVING_CELLS(finding),
-            NUMBER(finding->involved_ns), TEXT(worth_in_words(report, finding)), TEXT(site ? site->label : NULL),
-            TEXT(site ? site->file : NULL), NUMBER(site ? site->line : UNKNOWN), NUMBER(finding->process->rank),
-            NUMBER(finding->process_count), TEXT(where_in_words(report, summary, finding)), TEXT(finding->evidence),
-            TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics), TEXT(finding->next));
+        table_add_row(table, TEXT(finding->id), TEXT(finding->title), TEXT(heading), SAVING_CELLS(finding),
+                      NUMBER(finding->involved_ns), TEXT(worth_in_words(report, finding)),
+                      TEXT(site ? site->label : NULL), TEXT(site ? site->file : NULL),
+                      NUMBER(site ? site->line : UNKNOWN), NUMBER(finding->process->rank),
+                      NUMBER(finding->process_count), TEXT(where_in_words(report, &run->summary, finding)),
+                      TEXT(finding->evidence), TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics),
+                      TEXT(finding->next));
     }
-    if (advice->joint.process && advice->findings.count > 1)
+    if (diagnosis->joint.process && diagnosis->findings.count > 1)
         table->footnote = arena_printf(&report->arena, "Savings do not add. Replaying all these fixes together %s.",
-                                       worth_in_words(report, &advice->joint));
-    else if (advice->replay.declined)
-        table->footnote = replay_in_words(report, summary);
-    add_joint_saving(report, &advice->joint);
+                                       worth_in_words(report, &diagnosis->joint));
+    else if (diagnosis->replay.declined)
+        table->footnote = replay_in_words(report, run);
+    add_joint_saving(report, &diagnosis->joint);
 }
 
-void report_findings_among(struct report *report, const struct summary *summary, const char *ids) {
-    struct summary narrowed = *summary;
-    narrowed.advice = (struct advice_summary){.replay = summary->advice.replay};
-    array_each(finding, &summary->advice.findings) {
+void report_findings_among(struct report *report, const struct run_result *run, const char *ids) {
+    struct run_result narrowed = *run;
+    narrowed.diagnosis = (struct diagnosis){.replay = run->diagnosis.replay};
+    array_each(finding, &run->diagnosis.findings) {
         if (text_is_among(finding->id, strlen(finding->id), ids))
-            array_push(&narrowed.advice.findings, *finding);
+            array_push(&narrowed.diagnosis.findings, *finding);
     }
     report_findings(report, &narrowed);
-    array_free(&narrowed.advice.findings);
+    array_free(&narrowed.diagnosis.findings);
 }

@@ -26,22 +26,18 @@ static void say_host_side(struct report *report, const struct summary *summary) 
 }
 
 /* A long start-up can make a busy job look idle. */
-static const char *steps_busy_in_words(struct report *report, const struct summary *summary) {
-    static const double WORTH_SAYING = 0.05;
-
-    struct time_breakdown whole = {0}, steady = {0};
-    array_each(timeline, &summary->timing.timelines) {
-        struct time_breakdown usual = timeline_usual_breakdown(timeline);
-        breakdown_add(&whole, &timeline->whole);
-        breakdown_add(&steady, &usual);
-    }
-    if (!(fabs(breakdown_busy_share(&steady) - breakdown_busy_share(&whole)) >= WORTH_SAYING))
+static const char *steps_busy_in_words(struct report *report, const struct run_result *run) {
+    static const double MIN_DIFFERENCE = 0.05;
+    const struct mean_step *step = &run->tree.step;
+    double share = breakdown_busy_share(&step->breakdown);
+    if (!step->group || !(fabs(share - breakdown_busy_share(&step->timeline->whole)) >= MIN_DIFFERENCE))
         return "";
-    return arena_printf(&report->arena, " (%s in the steps after warm-up)",
-                        units_share(breakdown_busy_share(&steady)).text);
+    return arena_printf(&report->arena, " (%s of %s)", units_share(share).text,
+                        step_in_words(report, &run->summary, step));
 }
 
-static void say_devices(struct report *report, const struct summary *summary) {
+static void say_devices(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
     const struct device_summary *idlest = NULL, *busiest = NULL;
     int count = 0;
     array_each(device, &summary->devices) {
@@ -56,7 +52,7 @@ static void say_devices(struct report *report, const struct summary *summary) {
         return;
     }
     const char *name = device_brief(report, summary, idlest->process, idlest->id);
-    const char *in_steps = steps_busy_in_words(report, summary);
+    const char *in_steps = steps_busy_in_words(report, run);
     const char *least = arena_printf(&report->arena, "%s", units_share(busy_share(idlest)).text);
     const char *most = arena_printf(&report->arena, "%s", units_share(busy_share(busiest)).text);
     const char *range = strcmp(least, most) ? arena_printf(&report->arena, "%s to %s", least, most) : least;
@@ -80,54 +76,55 @@ static const char *groups_in_words(struct report *report, const struct device_ti
                             : group == array_last(&timeline->groups) ? " and "
                                                                      : ", ",
                             units_count(group->count).text, is_plain ? "" : step_kind_name(group->kind),
-                            is_plain ? "" : " ", group->count == 1 ? "" : "s", units_duration(group->p50_ns).text);
+                            is_plain ? "" : " ", group->count == 1 ? "" : "s",
+                            units_duration(step_group_mean_ns(group)).text);
     }
     return text;
 }
 
-static const char *lead_in_words(struct report *report, const struct device_timeline *timeline) {
-    int64_t warm_up_steps = 0, lead_ns = MAX(timeline->start_up_ns, 0);
+static const char *start_up_in_words(struct report *report, const struct device_timeline *timeline) {
+    int64_t warm_up_steps = 0, start_up_ns = MAX(timeline->start_up_ns, 0);
     array_each(group, &timeline->groups) {
         warm_up_steps += group_is_set_apart(timeline, group) ? group->count : 0;
     }
     const char *warm_up =
         arena_printf(&report->arena, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
     /* Less than a step is only the recording starting in the middle of one. */
-    if (lead_ns <= array_last(&timeline->groups)->p50_ns)
+    if (start_up_ns <= array_last(&timeline->groups)->p50_ns)
         return warm_up_steps ? arena_printf(&report->arena, ", after %s", warm_up) : "";
-    return arena_printf(&report->arena, ", after %s of start-up%s%s", units_duration(lead_ns).text,
+    return arena_printf(&report->arena, ", after %s of start-up%s%s", units_duration(start_up_ns).text,
                         warm_up_steps ? " and " : "", warm_up_steps ? warm_up : "");
 }
 
-static void say_steps(struct report *report, const struct summary *summary) {
-    const struct device_timeline *timeline = timeline_in_focus(summary), *any = summary->timing.timelines.items;
-    if (timeline)
-        SAY(report, "%s ran %s%s%s.", summary->timing.timelines.count > 1 ? "The idlest GPU" : "The job",
-            groups_in_words(report, timeline), timeline->steps.count > 1 ? " (median)" : "",
-            lead_in_words(report, timeline));
-    else if (any && selection_filters_events(&summary->selection))
+static void say_steps(struct report *report, const struct run_result *run) {
+    const struct device_timeline *timeline = run->tree.step.timeline;
+    const char *owner = timeline ? timeline_brief(report, &run->summary, timeline) : NULL;
+    if (run->tree.step.group)
+        SAY(report, "%s ran %s%s%s.", owner ? arena_printf(&report->arena, "The reference, %s,", owner) : "The job",
+            groups_in_words(report, timeline), timeline->steps.count > 1 ? " on average" : "",
+            start_up_in_words(report, timeline));
+    else if (timeline && selection_filters_events(&run->summary.selection))
         SAY(report, "The selection holds no whole step, so this covers all of it.");
-    else if (any && any->source == STEP_SOURCE_MARKS)
+    else if (timeline && timeline->source == STEP_SOURCE_MARKS)
         SAY(report, "No range marks a step, so this covers the whole window.");
-    else if (any && any->block_repeats)
+    else if (timeline && timeline->block_repeats)
         SAY(report, "No steps were found, only a block that repeats %s times, so this covers the whole window.",
-            units_count(any->block_repeats).text);
-    else if (any)
+            units_count(timeline->block_repeats).text);
+    else if (timeline)
         SAY(report, "No steps were found, so this covers the whole window.");
 }
 
-void report_headline(struct report *report, const struct summary *summary) {
-    bool is_urgent = summary_emergency(summary);
+void report_headline(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
+    bool is_urgent = diagnosis_emergency(&run->diagnosis);
     if (is_urgent)
-        say_findings(report, summary);
-    const char *limit = limit_in_words(report, summary);
-    if (limit)
-        array_push(&report->headline, limit);
-    say_what_if(report, summary);
+        say_findings(report, run);
+    say_limit(report, summary, &run->tree);
+    say_what_if(report, run);
     if (!is_urgent)
-        say_findings(report, summary);
-    say_devices(report, summary);
-    say_steps(report, summary);
+        say_findings(report, run);
+    say_devices(report, run);
+    say_steps(report, run);
     say_slowest_step(report, summary);
     say_categories(report, summary);
     say_site(report, summary);

@@ -95,14 +95,15 @@ static bool may_hang(const struct summary *summary) {
     return false;
 }
 
-static void add_cautions(struct report *report, const struct summary *summary, const struct audit *audit) {
+static void add_cautions(struct report *report, const struct run_result *run, const struct audit *audit) {
+    const struct summary *summary = &run->summary;
     array_each(process, &summary->processes) {
         report->simulated |= (*process)->simulated;
     }
     if (report->simulated)
         CAUTION(report, SIMULATED_CAUTION);
-    if (summary->stop_caution)
-        CAUTION(report, "%s", summary->stop_caution);
+    if (run->stop_caution)
+        CAUTION(report, "%s", run->stop_caution);
     caution_of_failed_launches(report, summary);
     if (audit->untimed.first)
         CAUTION(report, "No device times%s: %s", aside(report, summary, audit->untimed),
@@ -117,14 +118,14 @@ static void add_cautions(struct report *report, const struct summary *summary, c
                 units_count(audit->unseen_launches).text);
     if (selection_filters_events(&summary->selection) && may_hang(summary))
         CAUTION(report, "The job may hang: a call never returned. To find out, analyse it with no selection.");
-    if (summary->communication.spans_few_steps && !summary_finding(summary, "straggler"))
+    if (run->ranks.spans_few_steps && !run_finding(run, "straggler"))
         CAUTION(report, "Only the last 1,000 collectives are compared, and those span under four steps. A rank that is "
                         "late once a step is not found; compare the ranks' own times.");
 }
 
-void report_cautions(struct report *report, const struct summary *summary) {
-    struct audit audit = audit_of(summary);
-    add_cautions(report, summary, &audit);
+void report_cautions(struct report *report, const struct run_result *run) {
+    struct audit audit = audit_of(&run->summary);
+    add_cautions(report, run, &audit);
 }
 
 static void report_notes(struct report *report, const struct summary *summary) {
@@ -160,12 +161,13 @@ static void report_unfinished_calls(struct report *report, const struct summary 
     array_each(process, &summary->processes) {
         array_each(call, &(*process)->unfinished_calls) {
             table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
-                          NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(report, call->site));
+                          NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(call->site));
         }
     }
 }
 
-void report_health(struct report *report, const struct summary *summary) {
+void report_health(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
     static const struct column columns[] = {
         {"complete", "Complete", .type = COLUMN_FLAG},
         {"dropped_records", "Dropped records", .type = COLUMN_COUNT},
@@ -178,7 +180,7 @@ void report_health(struct report *report, const struct summary *summary) {
         {"tracer_cpu_ns", "The tracer's own CPU time", .type = COLUMN_DURATION, .sparse = true},
     };
     struct audit audit = audit_of(summary);
-    add_cautions(report, summary, &audit);
+    add_cautions(report, run, &audit);
 
     const struct launch_summary *launch = &summary->launch;
     bool recorded = has_device_records(summary);

@@ -64,7 +64,7 @@ void report_launch(struct report *report, const struct summary *summary) {
     array_each(timeline, &summary->timing.timelines) {
         breakdown_add(&whole, &timeline->whole);
     }
-    int64_t span_ns = breakdown_sum(&whole, 0, TIME_CATEGORY_COUNT);
+    int64_t span_ns = breakdown_sum(&whole, ALL_CATEGORIES);
     double graph_share = share_of(launch->graph_kernel_ns, launch->kernel_ns);
     bool recorded = has_device_records(summary);
     struct table *table = report_add_table(report, columns, .key = "launch", .shape = TABLE_RECORD);

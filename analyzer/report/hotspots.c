@@ -38,7 +38,7 @@ void report_sites(struct report *report, const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (work_is_empty(&row->work))
             continue;
-        table_add_row(table, WORK_CELLS(summary, &row->work, all_ns), SITE_CELLS(report, row->site));
+        table_add_row(table, WORK_CELLS(summary, &row->work, all_ns), SITE_CELLS(row->site));
     }
 }
 
@@ -54,7 +54,7 @@ void report_functions(struct report *report, const struct summary *summary) {
     int64_t all_ns = op_time(summary);
     array_each(function, &summary->hotspots.functions) {
         table_add_row(table, NUMBER(gpu_time(summary, &function->self)), WORK_CELLS(summary, &function->total, all_ns),
-                      SITE_CELLS(report, function->site));
+                      SITE_CELLS(function->site));
     }
 }
 
@@ -116,7 +116,7 @@ void say_site(struct report *report, const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (row->work.gpu_ns && row->site->function) {
             array_push(&report->headline,
-                       arena_printf(&report->arena, "%s launched %s of the GPU time.", site_brief(report, row->site),
+                       arena_printf(&report->arena, "%s launched %s of the GPU time.", row->site->brief,
                                     units_share(share_of(row->work.gpu_ns, op_time(summary))).text));
             return;
         }

@@ -3,30 +3,8 @@
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of the idle time */
 
-static const char *const meanings[TIME_CATEGORY_COUNT] = {
-    [IDLE_INPUT] = "the host was getting the next batch",
-    [IDLE_HOST] = "the host did over 1 ms of other work",
-    [IDLE_DISPATCH] = "the host was between two launches",
-    [IDLE_LAUNCH] = "the next launch was under way",
-    [IDLE_REFILL] = "a sync had emptied the queue",
-    [IDLE_ALLOCATION] = "the host was allocating or freeing",
-    [IDLE_MODULE_LOAD] = "CUDA was loading kernels",
-    [IDLE_STAGING] = "CUDA was staging a pageable copy",
-    [IDLE_STREAM_WAIT] = "queued work waited for another stream or a signal",
-    [IDLE_QUEUED] = "the usual gap between queued kernels",
-    [IDLE_REQUESTS] = "there was no request to serve",
-    [IDLE_UNKNOWN] = "records may be missing",
-    [IDLE_HOST_FUNCTION] = "a host function held its stream",
-    [IDLE_SLOW_CALL] = "the host was in another slow CUDA call",
-    [IDLE_PREFETCH] = "a prefetch held its stream",
-};
-
-const char *time_category_meaning(enum time_category category) {
-    return meanings[category];
-}
-
 static bool has_steady_steps(const struct device_timeline *timeline) {
-    return timeline_judged(timeline) == &timeline->steady;
+    return breakdown_sum(&timeline->steady, ALL_CATEGORIES);
 }
 
 static void list_causes(struct report *report, const struct summary *summary) {
@@ -55,10 +33,20 @@ static enum time_category largest_cause(const struct time_breakdown *first, cons
     return top;
 }
 
+/* Returns ", mostly at train.py:7 in main" if one line has half of this much idle time of a cause, and else "". */
+static const char *idle_place_in_words(struct report *report, const struct summary *summary, enum time_category cause,
+                                       int64_t idle_ns, bool steady) {
+    array_each(row, &summary->timing.idle_sites) {
+        if (row->cause == cause && row->site->file && (steady ? row->steady_ns : row->total_ns) > idle_ns / 2)
+            return arena_printf(&report->arena, ", mostly %s %s", site_preposition(cause), row->site->brief);
+    }
+    return "";
+}
+
 static void show_causes(struct report *report, const struct summary *summary, bool has_steps) {
     static const struct column columns[] = {
         {NULL, "Idle", .type = COLUMN_DURATION},
-        {NULL, "Share", .type = COLUMN_SHARE, .sparse = true},
+        {NULL, "Of idle time", .type = COLUMN_SHARE, .sparse = true},
         {NULL, "Whole run", .type = COLUMN_DURATION, .expendable = 1, .sparse = true, .detail = true},
         {NULL, "Cause", .type = COLUMN_TEXT},
         {NULL, "Meaning", .type = COLUMN_PROSE},
@@ -68,10 +56,9 @@ static void show_causes(struct report *report, const struct summary *summary, bo
         breakdown_add(&whole, &timeline->whole);
         breakdown_add(&steady, &timeline->steady);
     }
-    struct table *table = report_add_table(report, columns, .overview_rows = FEW_ROWS, .shape = TABLE_RANKING);
+    struct table *table = report_add_table(report, columns, .on_request = true, .shape = TABLE_RANKING);
     table->title = has_steps ? "Why the GPU was idle in the steps after warm-up" : "Why the GPU was idle";
-    int64_t whole_ns = breakdown_sum(&whole, FIRST_IDLE, TIME_CATEGORY_COUNT),
-            steady_ns = breakdown_sum(&steady, FIRST_IDLE, TIME_CATEGORY_COUNT);
+    int64_t whole_ns = breakdown_sum(&whole, IDLE_CATEGORIES), steady_ns = breakdown_sum(&steady, IDLE_CATEGORIES);
     for (enum time_category cause; whole.category_ns[cause = largest_cause(&steady, &whole)];) {
         int64_t idle_ns = (has_steps ? steady : whole).category_ns[cause];
         double share = share_of(idle_ns, has_steps ? steady_ns : whole_ns);
@@ -79,7 +66,7 @@ static void show_causes(struct report *report, const struct summary *summary, bo
         if (share >= MIN_SHOWN_SHARE || share_of(whole.category_ns[cause], whole_ns) >= MIN_SHOWN_SHARE)
             table_add_row(table, NUMBER(idle_ns), REAL(share), NUMBER(has_steps ? whole.category_ns[cause] : UNKNOWN),
                           TEXT(time_category_in_words(cause)),
-                          TEXT(arena_printf(&report->arena, "%s%s", meanings[cause], place)));
+                          TEXT(arena_printf(&report->arena, "%s%s", time_category_meaning(cause), place)));
         whole.category_ns[cause] = steady.category_ns[cause] = 0;
     }
 }
@@ -99,8 +86,8 @@ static void list_sites(struct report *report, const struct summary *summary, boo
     array_each(row, &summary->timing.idle_sites) {
         table_add_row(table, NUMBER(has_steps ? row->steady_ns : UNKNOWN), NUMBER(row->total_ns), NUMBER(row->gaps),
                       TEXT(time_category_name(row->cause)), TEXT(time_category_in_words(row->cause)),
-                      SITE_CELLS(report, row->site));
-        if (strcmp(row->site->kind, "none") != 0)
+                      SITE_CELLS(row->site));
+        if (site_has_stack(row->site))
             table->title = "Where the GPU waited";
     }
 }

@@ -96,19 +96,9 @@ static void list_stuck_calls(struct report *report, const struct summary *summar
         array_each(call, &(*process)->unfinished_calls) {
             if (call->elapsed_ns >= STUCK_NS)
                 table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
-                              NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(report, call->site));
+                              NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(call->site));
         }
     }
-}
-
-/* The steady steps that took the most time. */
-static const struct step_group *main_group(const struct device_timeline *timeline) {
-    const struct step_group *best = NULL;
-    array_each(group, &timeline->groups) {
-        if (!best || (COMPARE(best->warm_up, group->warm_up) ?: COMPARE(group->total_ns, best->total_ns)) > 0)
-            best = group;
-    }
-    return best;
 }
 
 static void list_timelines(struct report *report, const struct summary *summary) {
@@ -123,9 +113,8 @@ static void list_timelines(struct report *report, const struct summary *summary)
     };
     struct table *table = report_add_table(report, columns, .key = "devices", .title = "GPUs", .shape = TABLE_LIST);
     array_each(timeline, &summary->timing.timelines) {
-        const struct step_group *group = main_group(timeline);
-        double busy = share_of(breakdown_sum(&timeline->whole, 0, FIRST_IDLE),
-                               breakdown_sum(&timeline->whole, 0, TIME_CATEGORY_COUNT));
+        const struct step_group *group = timeline_main_group(timeline);
+        double busy = breakdown_busy_share(&timeline->whole);
         table_add_row(table, TIMELINE_CELLS(timeline, timeline_brief(report, summary, timeline)), REAL(busy),
                       REAL(busy), NUMBER(group ? group->count : 0), NUMBER(group ? group->p50_ns : UNKNOWN),
                       NUMBER(group ? group->p95_ns : UNKNOWN), TEXT(group ? step_kind_name(group->kind) : NULL));
@@ -150,7 +139,7 @@ static void list_memory(struct report *report, const struct summary *summary) {
 static const struct site *main_site(const struct summary *summary, enum time_category cause) {
     array_each(row, &summary->timing.idle_sites) {
         if (row->cause == cause)
-            return strcmp(row->site->kind, "none") != 0 ? row->site : NULL;
+            return site_has_stack(row->site) ? row->site : NULL;
     }
     return NULL;
 }
@@ -168,7 +157,7 @@ static void list_idle(struct report *report, const struct summary *summary) {
     array_each(timeline, &summary->timing.timelines) {
         breakdown_add(&left, &timeline->whole);
     }
-    for (int64_t span_ns = breakdown_sum(&left, 0, TIME_CATEGORY_COUNT);;) {
+    for (int64_t span_ns = breakdown_sum(&left, ALL_CATEGORIES);;) {
         enum time_category top = FIRST_IDLE;
         for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
             top = left.category_ns[cause] > left.category_ns[top] ? cause : top;
@@ -177,7 +166,7 @@ static void list_idle(struct report *report, const struct summary *summary) {
         const struct site *site = main_site(summary, top);
         table_add_row(table, REAL(share_of(left.category_ns[top], span_ns)), TEXT(time_category_name(top)),
                       TEXT(time_category_in_words(top)), TEXT(site ? site->label : NULL),
-                      TEXT(site ? site_brief(report, site) : NULL));
+                      TEXT(site ? site->brief : NULL));
         left.category_ns[top] = 0;
     }
 }
@@ -186,6 +175,8 @@ void report_live_status(struct report *report, const struct live_status *status)
     const struct summary *summary = &status->summary;
     add_cautions(report, status);
     add_headline(report, status);
+    say_limit(report, summary, &status->tree);
+    report_limit(report, &status->tree);
     list_processes(report, status);
     list_stuck_calls(report, summary);
     list_timelines(report, summary);

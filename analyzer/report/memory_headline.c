@@ -32,12 +32,11 @@ static void say_out_of_memory(struct report *report, const struct summary *summa
     const char *capacity = memory->capacity_bytes == UNKNOWN
                                ? ""
                                : arena_printf(&report->arena, " of %s", units_bytes(memory->capacity_bytes).text);
-    const char *holder =
-        top ? arena_printf(&report->arena, ", %s of it by %s", units_bytes(top->at_failure_bytes).text,
-                           top->site == failure->site ? "that same site" : site_brief(report, top->site))
-            : "";
+    const char *holder = top ? arena_printf(&report->arena, ", %s of it by %s", units_bytes(top->at_failure_bytes).text,
+                                            top->site == failure->site ? "that same site" : top->site->brief)
+                             : "";
     SAY(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
-        where(report, summary, memory), site_brief(report, failure->site), failure->is_partial ? "at least " : "",
+        where(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
         units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
 }
 
@@ -50,7 +49,7 @@ static void say_growth(struct report *report, const struct summary *summary, con
                                units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
     if (top)
         SAY(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
-            where(report, summary, memory), units_bytes(step_bytes).text, site_brief(report, top->site), outlook);
+            where(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
 }
 
 void say_memory(struct report *report, const struct summary *summary) {

@@ -57,7 +57,7 @@ void report_memory_sites(struct report *report, const struct summary *summary) {
                       REAL(share_of(holder->at_peak_bytes, memory->peak_bytes)), NUMBER(holder->live_bytes),
                       NUMBER(holder->live_allocations), NUMBER(per_step(memory, holder->grown_bytes)),
                       NUMBER(holder->allocations), NUMBER(memory->retries == UNKNOWN ? UNKNOWN : holder->retries),
-                      SITE_CELLS(report, holder->site));
+                      SITE_CELLS(holder->site));
     }
     array_free(&holdings);
 }
@@ -81,7 +81,7 @@ void report_memory_growth(struct report *report, const struct summary *summary) 
     array_each(holding, &holdings) {
         table_add_row(table, POOL_CELLS(report, summary, holding->memory), NUMBER(holding->bytes),
                       NUMBER(holding->holder->grown_bytes), NUMBER(holding->memory->growth.steps),
-                      SITE_CELLS(report, holding->holder->site));
+                      SITE_CELLS(holding->holder->site));
         if (holding->memory->kind != POOL_TENSORS)
             table->footnote = "Under a caching allocator this is the line that found the cache empty, which may not be "
                               "the one whose tensors are kept.";
@@ -107,7 +107,7 @@ static void report_failure_holders(struct report *report, const struct summary *
     array_each(holding, &holdings) {
         table_add_row(table, POOL_CELLS(report, summary, holding->memory), NUMBER(holding->bytes),
                       REAL(share_of(holding->bytes, holding->memory->last_failure.held_bytes)),
-                      SITE_CELLS(report, holding->holder->site));
+                      SITE_CELLS(holding->holder->site));
     }
     array_free(&holdings);
 }
@@ -131,7 +131,7 @@ void report_out_of_memory(struct report *report, const struct summary *summary) 
             continue;
         table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(failure->request_bytes),
                       NUMBER(failure->is_partial), NUMBER(failure->held_bytes), NUMBER(memory->capacity_bytes),
-                      NUMBER(memory->out_of_memory), NUMBER(failure->time_ns), SITE_CELLS(report, failure->site));
+                      NUMBER(memory->out_of_memory), NUMBER(failure->time_ns), SITE_CELLS(failure->site));
         table->footnote = failure->is_partial
                               ? "This is the last failure. It was for one piece of an allocation that may be larger."
                               : "This is the last failure. CUDA itself and other processes take some of the capacity.";

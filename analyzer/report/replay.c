@@ -1,33 +1,22 @@
 /* The replay's own error, what it predicts, and the critical path. */
-#include "report/sections.h"
+#include "report/timing.h"
 
 static const char *const kind_names[PATH_KIND_COUNT] = {"kernel", "copy", "host", "delay"};
 static const char *const kind_words[PATH_KIND_COUNT] = {"kernels", "copies", "the host", "delays"};
 
-static int64_t sum_path(const struct advice_summary *advice, int64_t kind_ns[PATH_KIND_COUNT]) {
+static int64_t sum_path(const struct diagnosis *diagnosis, int64_t kind_ns[PATH_KIND_COUNT]) {
     int64_t total_ns = 0;
-    array_each(part, &advice->critical_path) {
+    array_each(part, &diagnosis->critical_path) {
         accumulate(&kind_ns[part->kind], part->ns);
         accumulate(&total_ns, part->ns);
     }
     return total_ns;
 }
 
-/* "the median step", "rank 3's span" */
-static const char *subject_in_words(struct report *report, const struct summary *summary) {
-    const struct replay_summary *replay = &summary->advice.replay;
-    const char *process = process_brief(report, summary, replay->process);
-    const char *what = replay->steps > 1 ? "median step"
-                       : replay->steps   ? "step"
-                       : replay->partial ? "replayed stretch"
-                                         : "span";
-    return arena_printf(&report->arena, "%s%s %s", process ?: "the", process ? "'s" : "", what);
-}
-
 /* What would limit the job next, which is why a gain may be smaller than hoped. */
-static const char *next_limit_in_words(struct report *report, const struct advice_summary *advice) {
+static const char *next_limit_in_words(struct report *report, const struct diagnosis *diagnosis) {
     static const double MOST = 0.5;
-    int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(advice, kind_ns);
+    int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(diagnosis, kind_ns);
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
         if (share_of(kind_ns[kind], total_ns) > MOST)
             return arena_printf(&report->arena, " Then %s would be %s of the critical path.", kind_words[kind],
@@ -35,8 +24,8 @@ static const char *next_limit_in_words(struct report *report, const struct advic
     return "";
 }
 
-void say_what_if(struct report *report, const struct summary *summary) {
-    const struct replay_summary *replay = &summary->advice.replay;
+void say_what_if(struct report *report, const struct run_result *run) {
+    const struct replay_summary *replay = &run->diagnosis.replay;
     if (!replay->what_if)
         return;
     if (replay->declined) {
@@ -46,28 +35,29 @@ void say_what_if(struct report *report, const struct summary *summary) {
     struct figure low = units_duration(replay->predicted_low_ns), high = units_duration(replay->predicted_high_ns);
     double speed = (double)MAX(replay->replayed_ns, 1) / (double)MAX(replay->predicted_ns, 1);
     SAY(report, "What if %s: %s would take %s%s instead of %s, which is %.2f times as %s.%s%s", replay->what_if,
-        subject_in_words(report, summary), units_duration(replay->predicted_ns).text,
+        step_in_words(report, &run->summary, &replay->step), units_duration(replay->predicted_ns).text,
         strcmp(low.text, high.text) ? arena_printf(&report->arena, " (%s to %s)", low.text, high.text) : "",
         units_duration(replay->replayed_ns).text, MAX(speed, 1 / speed), speed < 1 ? "slow" : "fast", replay->remark,
-        next_limit_in_words(report, &summary->advice));
+        next_limit_in_words(report, &run->diagnosis));
 }
 
-const char *replay_in_words(struct report *report, const struct summary *summary) {
-    const struct replay_summary *replay = &summary->advice.replay;
+const char *replay_in_words(struct report *report, const struct run_result *run) {
+    const struct replay_summary *replay = &run->diagnosis.replay;
     if (replay->declined)
         return arena_printf(&report->arena, "Replay predicts nothing, since %s.", replay->declined);
     return arena_printf(
         &report->arena, "With nothing changed, replay is within %s of %s.",
         units_share(share_of(llabs(replay->replayed_ns - replay->measured_ns), replay->measured_ns)).text,
-        subject_in_words(report, summary));
+        step_in_words(report, &run->summary, &replay->step));
 }
 
-void report_replay(struct report *report, const struct summary *summary) {
+void report_replay(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"trusted", "Trusted", .type = COLUMN_FLAG},
         {"reason", NULL, .type = COLUMN_TEXT},
         {"rank", "Rank", .type = COLUMN_ID, .sparse = true},
         {"steps", "Steps replayed", .type = COLUMN_COUNT, .sparse = true},
+        {"window_ns", "Recording replayed", .type = COLUMN_DURATION, .detail = true},
         {"measured_ns", "Measured", .type = COLUMN_DURATION},
         {"replayed_ns", "Replayed", .type = COLUMN_DURATION},
         {"what_if", NULL, .type = COLUMN_TEXT},
@@ -78,18 +68,19 @@ void report_replay(struct report *report, const struct summary *summary) {
         {"queued_gap_ns", "Gap between queued ops", .type = COLUMN_DURATION, .detail = true},
         {"full_queue", "Launches in a full queue", .type = COLUMN_COUNT, .sparse = true, .detail = true},
     };
-    const struct replay_summary *replay = &summary->advice.replay;
+    const struct replay_summary *replay = &run->diagnosis.replay;
     struct table *table = report_add_table(report, columns, .key = "replay", .shape = TABLE_RECORD, .on_request = true);
     table_add_row(table, NUMBER(!replay->declined), TEXT(replay->declined),
-                  NUMBER(replay->process ? replay->process->rank : UNKNOWN), NUMBER(replay->steps),
-                  NUMBER(replay->measured_ns), NUMBER(replay->replayed_ns), TEXT(replay->what_if),
-                  NUMBER(replay->predicted_ns), NUMBER(replay->predicted_low_ns), NUMBER(replay->predicted_high_ns),
-                  NUMBER(replay->latency_ns), NUMBER(replay->queued_gap_ns), NUMBER(replay->queue_depth));
-    if (!replay->process || replay->measured_ns == UNKNOWN)
+                  NUMBER(replay->step.process ? replay->step.process->rank : UNKNOWN), NUMBER(replay->steps),
+                  NUMBER(replay->window_ns), NUMBER(replay->measured_ns), NUMBER(replay->replayed_ns),
+                  TEXT(replay->what_if), NUMBER(replay->predicted_ns), NUMBER(replay->predicted_low_ns),
+                  NUMBER(replay->predicted_high_ns), NUMBER(replay->latency_ns), NUMBER(replay->queued_gap_ns),
+                  NUMBER(replay->queue_depth));
+    if (!replay->step.process || replay->measured_ns == UNKNOWN)
         return;
     table->title = "Replay";
-    table->footnote = replay_in_words(report, summary);
-    table->on_request = !replay->declined || summary->advice.findings.count; /* their footnote says why too */
+    table->footnote = replay_in_words(report, run);
+    table->on_request = !replay->declined || run->diagnosis.findings.count; /* their footnote says why too */
 }
 
 static const char *shares_in_words(struct report *report, const int64_t *kind_ns, int64_t total_ns) {
@@ -101,18 +92,18 @@ static const char *shares_in_words(struct report *report, const int64_t *kind_ns
     return text;
 }
 
-void report_critical_path(struct report *report, const struct summary *summary) {
+void report_critical_path(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"total_ns", "Time", .type = COLUMN_DURATION}, {"share", "Share", .type = COLUMN_SHARE},
         {"kind", "Kind", .type = COLUMN_TEXT},         {"name", NULL, .type = COLUMN_TEXT},
         {"site", NULL, .type = COLUMN_TEXT},           {NULL, "What", .type = COLUMN_TEXT},
     };
-    const struct advice_summary *advice = &summary->advice;
-    int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(advice, kind_ns);
+    const struct diagnosis *diagnosis = &run->diagnosis;
+    int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(diagnosis, kind_ns);
     struct table *table =
         report_add_table(report, columns, .key = "critical_path", .shape = TABLE_RANKING, .overview_rows = MAIN_ROWS);
-    array_each(part, &advice->critical_path) {
-        const char *what = part->site                ? site_brief(report, part->site)
+    array_each(part, &diagnosis->critical_path) {
+        const char *what = part->site                ? part->site->brief
                            : part->kind == PATH_HOST ? arena_printf(&report->arena, "in and before %s", part->name)
                                                      : part->short_name;
         table_add_row(table, NUMBER(part->ns), REAL(share_of(part->ns, total_ns)), TEXT(kind_names[part->kind]),
@@ -120,8 +111,8 @@ void report_critical_path(struct report *report, const struct summary *summary) 
     }
     if (!total_ns)
         return;
-    table->title = arena_printf(&report->arena, "Critical path%s%s", advice->replay.steps ? " of a step" : "",
-                                advice->replay.what_if ? ", after the what-if" : "");
+    table->title = arena_printf(&report->arena, "Critical path%s%s", diagnosis->replay.steps ? " of a step" : "",
+                                diagnosis->replay.what_if ? ", after the what-if" : "");
     table->footnote = arena_printf(&report->arena, "%s. %s", shares_in_words(report, kind_ns, total_ns),
-                                   replay_in_words(report, summary));
+                                   replay_in_words(report, run));
 }

@@ -2,11 +2,11 @@
 
 #include <assert.h>
 
-#include "base/symbol_name.h"
 #include "report/sections.h"
 
-void report_build(struct report *report, const struct summary *summary) {
-#define BUILD_SECTION(name) report->section = #name, report_##name(report, summary);
+void report_build(struct report *report, const struct run_result *run) {
+#define BUILD_SECTION(name, input) report->section = #name, report_##name(report, input);
+    const struct summary *summary = &run->summary;
     SECTIONS(BUILD_SECTION)
     report_fold_ranks(report, summary);
     if (summary->from_digests)
@@ -41,41 +41,25 @@ bool cell_is_known(union cell cell, enum column_type type) {
     return column_is_text(type) ? cell.text != NULL : column_is_real(type) ? !isnan(cell.real) : cell.number != UNKNOWN;
 }
 
+const char *report_name_list(struct report *report, const char *const *names, size_t count) {
+    static const char SEPARATOR[] = " > ";
+    size_t size = 2;
+    for (size_t i = 0; i < count; i++)
+        size += 2 * strlen(names[i]) + sizeof SEPARATOR;
+    char *list = arena_alloc(&report->arena, size), *end = list;
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(stpcpy(end, i ? SEPARATOR : ""), names[i]);
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(end + 1, names[i]);
+    return list;
+}
+
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process) {
     if (summary->processes.count == 1)
         return NULL;
     if (process->rank != UNKNOWN)
         return arena_printf(&report->arena, "rank %ld", process->rank);
     return process->pid != UNKNOWN ? arena_printf(&report->arena, "pid %ld", process->pid) : basename(process->path);
-}
-
-/* One folder is enough to tell most files apart. */
-static const char *last_two_components(const char *path) {
-    const char *slash = strrchr(path, '/');
-    const char *before = slash ? memrchr(path, '/', (size_t)(slash - path)) : NULL;
-    return before ? before + 1 : path;
-}
-
-static const char *place_brief(struct report *report, const struct site *site) {
-    const char *function = site->function;
-    if (!function || (!site->file && !site->module))
-        return site->label;
-    if (site->module)
-        function = symbol_qualified_name(&report->arena, function);
-    if (!site->file)
-        return arena_printf(&report->arena, "%s in %s", function, basename(site->module));
-    if (site->line == UNKNOWN)
-        return arena_printf(&report->arena, "%s in %s", function, last_two_components(site->file));
-    return arena_printf(&report->arena, "%s:%ld in %s", last_two_components(site->file), site->line, function);
-}
-
-const char *site_brief(struct report *report, const struct site *site) {
-    if (!site->library)
-        return place_brief(report, site);
-    const char *own = site->file && site->line != UNKNOWN
-                          ? arena_printf(&report->arena, "%s:%ld", basename(site->file), site->line)
-                          : place_brief(report, site);
-    return arena_printf(&report->arena, "%s > %s", own, place_brief(report, site->library));
 }
 
 double share_of(int64_t part, int64_t whole) {

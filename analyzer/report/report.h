@@ -1,11 +1,11 @@
 /* The report as data: a few sentences that give the answer, then tables with typed columns and raw values. Renderers
  * only format and escape, so they cannot disagree, and a new table shows up in all of them.
- * A report borrows strings from its summary, and must be freed first. */
+ * A report borrows strings from its run's result, and must be freed first. */
 #pragma once
 
 #include <math.h>
 
-#include "analysis/summary.h"
+#include "run/result.h"
 
 enum column_type {
     /* text, or NULL */
@@ -14,6 +14,7 @@ enum column_type {
     COLUMN_PROSE,   /* wrapped rather than cut short; only on cards, or as the last column */
     COLUMN_CODE,    /* lines to paste, shown as they are; only on cards */
     COLUMN_DRAWING, /* one symbol to a column; scaled down rather than cut short */
+    COLUMN_LIST,    /* a list of names in JSON, and one text elsewhere: see report_name_list */
     COLUMN_PATH,    /* its end matters more than its start */
     /* number, or UNKNOWN */
     COLUMN_ID,
@@ -90,8 +91,8 @@ struct report {
     const char *closing; /* for people: what is not shown */
 };
 
-/* Fills in a zeroed report from a sorted summary. */
-void report_build(struct report *report, const struct summary *summary);
+/* Fills in a zeroed report from a run's result, which may be empty. */
+void report_build(struct report *report, const struct run_result *run);
 void report_free(struct report *report);
 
 static inline size_t table_rows(const struct table *table) {
@@ -103,3 +104,7 @@ static inline union cell table_cell(const struct table *table, size_t row, size_
 }
 
 bool cell_is_known(union cell cell, enum column_type type);
+
+/* Returns a cell's text for COLUMN_LIST. It reads "a > b", and after its NUL come the names, each with a NUL of its
+ * own, and an empty one. No name may be empty. */
+const char *report_name_list(struct report *report, const char *const *names, size_t count);

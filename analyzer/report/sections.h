@@ -4,40 +4,43 @@
 #include "base/units.h"
 #include "report/report.h"
 
-/* In the order that they are shown. */
+/* The sections are shown in this order. Each reads either the whole result of the run, or only its summary. */
 // clang-format off
 #define SECTIONS(X) \
-    X(selection) \
-    X(headline) \
-    X(failed_launches) \
-    X(findings) \
-    X(stalls) \
-    X(ranks) \
-    X(steps) \
-    X(waterfall) \
-    X(devices) \
-    X(communication) \
-    X(idle) \
-    X(critical_path) \
-    X(replay) \
-    X(sites) \
-    X(functions) \
-    X(ranges) \
-    X(operators) \
-    X(categories) \
-    X(kernels) \
-    X(occupancy) \
-    X(roofline) \
-    X(transfers) \
-    X(calls) \
-    X(launch) \
-    X(memory) \
-    X(telemetry) \
-    X(health) \
-    X(processes)
+    X(selection, summary) \
+    X(headline, run) \
+    X(failed_launches, summary) \
+    X(findings, run) \
+    X(stalls, run) \
+    X(ranks, summary) \
+    X(steps, run) \
+    X(waterfall, run) \
+    X(time_tree, run) \
+    X(devices, summary) \
+    X(communication, run) \
+    X(idle, summary) \
+    X(critical_path, run) \
+    X(replay, run) \
+    X(sites, summary) \
+    X(functions, summary) \
+    X(ranges, summary) \
+    X(operators, summary) \
+    X(categories, summary) \
+    X(kernels, summary) \
+    X(occupancy, summary) \
+    X(roofline, summary) \
+    X(transfers, summary) \
+    X(calls, summary) \
+    X(launch, summary) \
+    X(memory, summary) \
+    X(telemetry, summary) \
+    X(health, run) \
+    X(processes, summary)
 // clang-format on
 
-#define DECLARE_SECTION(name) void report_##name(struct report *report, const struct summary *summary);
+#define SECTION_INPUT_run struct run_result
+#define SECTION_INPUT_summary struct summary
+#define DECLARE_SECTION(name, input) void report_##name(struct report *report, const SECTION_INPUT_##input *(input));
 SECTIONS(DECLARE_SECTION)
 
 #define SAY(report, ...) array_push(&(report)->headline, arena_printf(&(report)->arena, __VA_ARGS__))
@@ -47,7 +50,7 @@ SECTIONS(DECLARE_SECTION)
 #define SIMULATED_CAUTION "Simulated GPU: device times in this report are modelled, not measured."
 
 /* The cautions of report_health, without its tables. */
-void report_cautions(struct report *report, const struct summary *summary);
+void report_cautions(struct report *report, const struct run_result *run);
 
 /* Among those, and in the live view. */
 void caution_of_failed_launches(struct report *report, const struct summary *summary);
@@ -63,8 +66,8 @@ void report_what_digests_lack(struct report *report);
 
 /* Sentences that sections add to the headline. */
 void say_slowest_step(struct report *report, const struct summary *summary);
-void say_what_if(struct report *report, const struct summary *summary);
-void say_findings(struct report *report, const struct summary *summary);
+void say_what_if(struct report *report, const struct run_result *run);
+void say_findings(struct report *report, const struct run_result *run);
 void say_categories(struct report *report, const struct summary *summary);
 void say_site(struct report *report, const struct summary *summary);
 void say_memory(struct report *report, const struct summary *summary);
@@ -95,24 +98,21 @@ void table_add_cells(struct table *table, const union cell *cells, size_t count)
 // clang-format on
 #define PROCESS_CELLS(report, summary, process) \
     NUMBER((process)->rank), NUMBER((process)->pid), TEXT(process_brief(report, summary, process))
-#define SITE_CELLS(report, site)                                                                               \
+#define SITE_CELLS(site)                                                                                       \
     TEXT((site)->label), TEXT((site)->kind), TEXT((site)->function), TEXT((site)->file), NUMBER((site)->line), \
-        TEXT((site)->module), TEXT((site)->library ? (site)->library->label : NULL), TEXT(site_brief(report, site))
+        TEXT((site)->module), TEXT((site)->library ? (site)->library->label : NULL), TEXT((site)->brief)
 
 /* "rank 3" or "pid 1234"; NULL where the run has only one process. */
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process);
 
-/* "saves 57.0 ms a step (32.4%; 47.1 ms to 58.0 ms)", or NULL if it is not about time. */
+/* "saves 57.0 ms a step (32.4% of 176 ms; 47.1 ms to 58.0 ms)", or NULL if it is not about time. */
 const char *worth_in_words(struct report *report, const struct finding *finding);
 
 /* The table of findings, with only these ids, which spaces separate. */
-void report_findings_among(struct report *report, const struct summary *summary, const char *ids);
+void report_findings_among(struct report *report, const struct run_result *run, const char *ids);
 
 /* A sentence on how far replay can be trusted. */
-const char *replay_in_words(struct report *report, const struct summary *summary);
-
-/* A site's label without most of its path, or its function's parameters. */
-const char *site_brief(struct report *report, const struct site *site);
+const char *replay_in_words(struct report *report, const struct run_result *run);
 
 /* NAN unless both are known and the whole is not 0. */
 double share_of(int64_t part, int64_t whole);

@@ -46,7 +46,7 @@ static const char *describe_source(struct report *report, const struct device_ti
                         lacks_tokens ? " For tokens per second, give --prefill-tokens and --decode-tokens." : "");
 }
 
-static void list_groups(struct report *report, const struct summary *summary) {
+static void list_groups(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         TIMELINE_COLUMNS,
         {"kind", NULL, .type = COLUMN_TEXT},
@@ -54,6 +54,7 @@ static void list_groups(struct report *report, const struct summary *summary) {
         {NULL, "Kind", .type = COLUMN_TEXT},
         {"count", "Count", .type = COLUMN_COUNT},
         {"total_ns", NULL, .type = COLUMN_DURATION},
+        {"mean_ns", "Mean", .type = COLUMN_DURATION},
         {"min_ns", "Min", .type = COLUMN_DURATION, .expendable = 4},
         {"p50_ns", "p50", .type = COLUMN_DURATION},
         {"p95_ns", "p95", .type = COLUMN_DURATION, .expendable = 1},
@@ -69,8 +70,8 @@ static void list_groups(struct report *report, const struct summary *summary) {
     struct table *table =
         report_add_table(report, columns, .key = "step_groups", .title = "Steps", .overview_rows = NODE_ROWS);
     bool generates = false, has_tokens = false;
-    array_each(timeline, &summary->timing.timelines) {
-        const char *brief = timeline_brief(report, summary, timeline);
+    array_each(timeline, &run->summary.timing.timelines) {
+        const char *brief = timeline_brief(report, &run->summary, timeline);
         array_each(group, &timeline->groups) {
             double rate = group->tokens_per_second;
             generates |= group->kind == STEP_DECODE;
@@ -78,19 +79,19 @@ static void list_groups(struct report *report, const struct summary *summary) {
             table_add_row(
                 table, TIMELINE_CELLS(timeline, brief), TEXT(step_kind_name(group->kind)), NUMBER(group->warm_up),
                 TEXT(group_in_words(report, group)), NUMBER(group->count), NUMBER(group->total_ns),
-                NUMBER(group->min_ns), NUMBER(group->p50_ns), NUMBER(group->p95_ns), NUMBER(group->p99_ns),
-                NUMBER(group->max_ns), REAL(group->drift),
+                NUMBER(step_group_mean_ns(group)), NUMBER(group->min_ns), NUMBER(group->p50_ns), NUMBER(group->p95_ns),
+                NUMBER(group->p99_ns), NUMBER(group->max_ns), REAL(group->drift),
                 TEXT(isnan(group->drift) ? NULL : arena_printf(&report->arena, "%+.1f%%", 100 * group->drift)),
                 NUMBER(group->host.launches), REAL(rate),
                 TEXT(isnan(rate) ? NULL : arena_printf(&report->arena, rate < 100 ? "%.1f" : "%.0f", rate)),
                 REAL(breakdown_busy_share(&group->device)));
         }
     }
-    const struct device_timeline *focus = timeline_in_focus(summary);
-    table->footnote = focus ? describe_source(report, focus, generates && !has_tokens) : NULL;
+    if (run->tree.step.group)
+        table->footnote = describe_source(report, run->tree.step.timeline, generates && !has_tokens);
 }
 
-static void list_uses(struct report *report, const struct summary *summary) {
+static void list_categories(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         TIMELINE_COLUMNS,
         {"kind", NULL, .type = COLUMN_TEXT},
@@ -121,7 +122,7 @@ static const char *difference_in_words(struct report *report, const struct slow_
             arena_printf(arena, "%s %s", text,
                          slow->category == TIME_CATEGORY_COUNT ? "host time" : time_category_in_words(slow->category));
     if (slow->site)
-        text = arena_printf(arena, "%s at %s", text, site_brief(report, slow->site));
+        text = arena_printf(arena, "%s at %s", text, slow->site->brief);
     else if (slow->phase != PHASE_COMPUTE && slow->category != IDLE_INPUT)
         text = arena_printf(arena, "%s, most in %s", text, phase_in_words(slow->phase));
     if (llabs(slow->step.launches - slow->median_launches) * 20 > slow->median_launches)
@@ -196,10 +197,11 @@ static void list_slow_steps(struct report *report, const struct summary *summary
     array_free(&rows);
 }
 
-void report_steps(struct report *report, const struct summary *summary) {
-    list_groups(report, summary);
+void report_steps(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
+    list_groups(report, run);
     list_slow_steps(report, summary);
-    list_uses(report, summary);
+    list_categories(report, summary);
     list_searches(report, summary);
     list_steps(report, summary);
 }

@@ -17,30 +17,25 @@
 const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline);
 
-/* The steps that are not warm-up, or the whole span where there are none. */
-const struct time_breakdown *timeline_judged(const struct device_timeline *timeline);
-
-/* NAN if it has no device time. */
-double breakdown_busy_share(const struct time_breakdown *usage);
-
-/* The timeline that people are shown when there is room for only one: the idlest of those with steps. NULL if none has.
- */
-const struct device_timeline *timeline_in_focus(const struct summary *summary);
-
 /* Whether it is warm-up, and later steps of its kind follow. Warm-up with none stands in for them. */
 bool group_is_set_apart(const struct device_timeline *timeline, const struct step_group *group);
-
-/* ", mostly at train.py:7 in main" if one line has half of this much idle time of a cause, else "". */
-const char *idle_place_in_words(struct report *report, const struct summary *summary, enum time_category cause,
-                                int64_t idle_ns, bool steady);
-
-/* In words: "input wait". */
-const char *time_category_in_words(enum time_category category);
-const char *time_category_meaning(enum time_category category); /* a clause; NULL for busy time */
-const char *phase_in_words(enum phase phase);
 
 /* "train", or "warm-up" for those steps of it. */
 const char *group_in_words(struct report *report, const struct step_group *group);
 
-/* The report's first sentence, or NULL if the trace cannot tell what the limit is. */
-const char *limit_in_words(struct report *report, const struct summary *summary);
+/* Returns "the mean train step", "the mean step of rank 3" or "the whole window". */
+const char *step_in_words(struct report *report, const struct summary *summary, const struct mean_step *step);
+
+/* Adds the table `limit`. */
+void report_limit(struct report *report, const struct time_tree *tree);
+
+/* Returns what follows the limit's name in the report's first sentence. The tree must have a limit. */
+const char *limit_in_words(struct report *report, const struct summary *summary, const struct time_tree *tree);
+
+/* Adds that sentence to the headline, if the tree has a limit. */
+void say_limit(struct report *report, const struct summary *summary, const struct time_tree *tree);
+
+/* Adds a table that draws the run's time tree as a waterfall. A node is left out if its share of the step is under the
+ * least for its depth. */
+struct table *draw_time_tree(struct report *report, const struct run_result *run,
+                             const double least_shares[MAX_TREE_DEPTH]);

@@ -1,32 +1,72 @@
-/* The mean step, phase by phase, on the host and on the device. Each bar starts where the one above it ends. */
+/* Two views of the time tree's step: by the tree's own nodes, and phase by phase on the host and on the device. Each
+ * bar starts where the one above it ends. */
 #include "report/timing.h"
 
 enum { BAR_CELLS = 24 };
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of a step */
 
-/* One timeline of the drawing. */
-struct pen {
+/* Where the next bar of a column begins. */
+struct bar_cursor {
     int64_t at_ns, full_ns;
 };
 
-/* Draws a run of cells from where the pen is. Rounding its ends, not its length, makes the runs meet. */
-static char *draw(char *end, struct pen *pen, int64_t ns, const char *cell) {
-    int from = (int)(BAR_CELLS * share_of(pen->at_ns, pen->full_ns) + 0.5);
-    pen->at_ns += ns;
-    for (; from < (int)(BAR_CELLS * share_of(pen->at_ns, pen->full_ns) + 0.5); from++)
+/* Draws a run of cells from where the cursor is. Rounding its ends, not its length, makes the runs meet. */
+static char *draw(char *end, struct bar_cursor *cursor, int64_t ns, const char *cell) {
+    int from = (int)(BAR_CELLS * share_of(cursor->at_ns, cursor->full_ns) + 0.5);
+    cursor->at_ns += ns;
+    for (; from < (int)(BAR_CELLS * share_of(cursor->at_ns, cursor->full_ns) + 0.5); from++)
         end = stpcpy(end, cell);
     return end;
 }
 
-static const char *bar(struct report *report, struct pen *pen, int64_t idle_ns, int64_t busy_ns) {
+static const char *bar(struct report *report, struct bar_cursor *cursor, int64_t idle_ns, int64_t busy_ns) {
     char *text = arena_alloc(&report->arena, BAR_CELLS * strlen("█") + 1);
-    struct pen blank = {.full_ns = pen->full_ns};
-    char *end = draw(text, &blank, pen->at_ns, "·");
-    end = draw(draw(end, pen, idle_ns, "░"), pen, busy_ns, "█");
-    blank.at_ns = pen->at_ns;
-    draw(end, &blank, pen->full_ns - pen->at_ns, "·");
+    struct bar_cursor blank = {.full_ns = cursor->full_ns};
+    char *end = draw(text, &blank, cursor->at_ns, "·");
+    end = draw(draw(end, cursor, idle_ns, "░"), cursor, busy_ns, "█");
+    blank.at_ns = cursor->at_ns;
+    draw(end, &blank, cursor->full_ns - cursor->at_ns, "·");
     return text;
+}
+
+static const char *time_node_in_words(struct report *report, const struct time_node *node) {
+    if (node->kind == NODE_PART && node->part.site)
+        return arena_printf(&report->arena, "%s %s", site_preposition(node->part.category), node->label);
+    if (node->kind == NODE_TIME_CATEGORY && node->is_idle)
+        return arena_printf(&report->arena, "%s: %s", node->label, time_category_meaning(node->part.category));
+    return node->label;
+}
+
+struct table *draw_time_tree(struct report *report, const struct run_result *run,
+                             const double least_shares[MAX_TREE_DEPTH]) {
+    static const struct column columns[] = {
+        {NULL, "Time", .type = COLUMN_DURATION},
+        {NULL, "Of it", .type = COLUMN_SHARE},
+        {NULL, "█ busy  ░ idle", .type = COLUMN_DRAWING, .expendable = 1},
+        {NULL, "Part", .type = COLUMN_TEXT},
+    };
+    static const char *const indents[MAX_TREE_DEPTH] = {"", "› ", "› › ", "› › › "};
+    const struct time_tree *tree = &run->tree;
+    struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
+    if (tree->limit.kind)
+        table->title =
+            arena_printf(&report->arena, "Where the time goes in %s: %s",
+                         step_in_words(report, &run->summary, &tree->step), units_duration(tree->step.ns).text);
+    int64_t starts_ns[MAX_TREE_DEPTH + 1] = {0};
+    array_each(node, &tree->nodes) {
+        struct bar_cursor cursor = {starts_ns[node->depth], tree->step.ns};
+        starts_ns[node->depth + 1] = cursor.at_ns;
+        starts_ns[node->depth] += node->ns;
+        double share = share_of(node->ns, tree->step.ns);
+        bool names_nothing = node->kind == NODE_PART && node->part.site && !site_has_stack(node->part.site);
+        if (share >= MAX(least_shares[node->depth], MIN_SHOWN_SHARE) && !names_nothing)
+            table_add_row(
+                table, NUMBER(node->ns), REAL(share),
+                TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
+                TEXT(arena_printf(&report->arena, "%s%s", indents[node->depth], time_node_in_words(report, node))));
+    }
+    return table;
 }
 
 static int64_t length_of(const struct time_breakdown *usage) {
@@ -54,14 +94,15 @@ static void draw_group(struct report *report, const struct summary *summary, con
     bool is_plain = group->kind == STEP_OTHER && !group->warm_up;
     struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
     table->on_request = !is_main;
-    table->title = arena_printf(&report->arena, "The mean %s%sstep%s%s: %s", is_plain ? "" : kind, is_plain ? "" : " ",
-                                brief ? " of " : "", brief ?: "", units_duration(length_of(device) ?: full_ns).text);
+    table->title =
+        arena_printf(&report->arena, "The mean %s%sstep%s%s by phase: %s", is_plain ? "" : kind, is_plain ? "" : " ",
+                     brief ? " of " : "", brief ?: "", units_duration(step_group_mean_ns(group)).text);
 
-    struct pen host_pen = {.full_ns = full_ns}, device_pen = host_pen;
+    struct bar_cursor host_cursor = {.full_ns = full_ns}, device_cursor = host_cursor;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
         int64_t host_ns = host->busy_ns[phase], busy_ns = device->busy_ns[phase], idle_ns = device->idle_ns[phase];
-        const char *host_bar = bar(report, &host_pen, 0, host_ns),
-                   *device_bar = bar(report, &device_pen, idle_ns, busy_ns);
+        const char *host_bar = bar(report, &host_cursor, 0, host_ns),
+                   *device_bar = bar(report, &device_cursor, idle_ns, busy_ns);
         if (share_of(MAX(host_ns, busy_ns + idle_ns), full_ns) >= MIN_SHOWN_SHARE)
             table_add_row(table, TEXT(phase_in_words(phase)), NUMBER(host_ns), TEXT(host_bar), NUMBER(busy_ns),
                           NUMBER(idle_ns), TEXT(timeline->device == UNKNOWN ? NULL : device_bar));
@@ -94,17 +135,16 @@ static void list_phases(struct report *report, const struct summary *summary) {
     }
 }
 
-void report_waterfall(struct report *report, const struct summary *summary) {
-    list_phases(report, summary);
-    const struct device_timeline *timeline = timeline_in_focus(summary);
-    if (!timeline)
+void report_waterfall(struct report *report, const struct run_result *run) {
+    static const double least_shares[MAX_TREE_DEPTH] = {0, 0.02, 0.1, INFINITY};
+    const struct mean_step *step = &run->tree.step;
+    draw_time_tree(report, run, least_shares);
+    list_phases(report, &run->summary);
+    if (!step->group)
         return;
-    int64_t longest_ns = 0;
-    array_each(group, &timeline->groups) {
-        longest_ns = group_is_set_apart(timeline, group) ? longest_ns : MAX(longest_ns, group->total_ns);
-    }
-    array_each(group, &timeline->groups) {
-        if (!group_is_set_apart(timeline, group))
-            draw_group(report, summary, timeline, group, group->total_ns >= longest_ns / 2);
+    draw_group(report, &run->summary, step->timeline, step->group, true);
+    array_each(group, &step->timeline->groups) {
+        if (group != step->group && !group_is_set_apart(step->timeline, group))
+            draw_group(report, &run->summary, step->timeline, group, group->total_ns >= step->group->total_ns / 2);
     }
 }

@@ -46,7 +46,7 @@ static enum outcome first_pass(struct process_analysis *analysis) {
 static enum outcome second_pass(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
     analysis->spec.devices = selection->devices; /* only now, since all devices share their steps */
-    analysis->pass = pass_begin(&analysis->trace, &analysis->steps);
+    analysis->pass = pass_begin(&analysis->trace, &analysis->steps, analysis->options->optional);
     pass_context(analysis->pass)->wants_profile = analysis->options->wants_profile;
     pass_context(analysis->pass)->wants_timeline = analysis->options->wants_timeline;
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = pass_sink(analysis->pass)};
@@ -96,7 +96,13 @@ static enum outcome open_trace(struct process_analysis *analysis) {
 }
 
 void process_analysis_fold(struct process_analysis *analysis) {
-    analysis->outcome = (analysis->reader ? OUTCOME_FOLDED : open_trace(analysis)) ?: set_window(analysis) ?: first_pass(analysis) ?: second_pass(analysis);
+    analysis->outcome = analysis->reader ? OUTCOME_FOLDED : open_trace(analysis);
+    if (analysis->outcome == OUTCOME_FOLDED)
+        analysis->outcome = set_window(analysis);
+    if (analysis->outcome == OUTCOME_FOLDED)
+        analysis->outcome = first_pass(analysis);
+    if (analysis->outcome == OUTCOME_FOLDED)
+        analysis->outcome = second_pass(analysis);
     progress_phase(analysis->input.progress, 1);
     progress_report(analysis->input.progress, 1, 1);
 }
@@ -106,15 +112,13 @@ void process_analysis_finish(struct process_analysis *analysis, struct summary *
     (*array_last(&summary->processes))->selected = interval_set_bounds(&analysis->spec.host);
 }
 
-int process_analysis_visit(struct process_analysis *analysis, struct error *err) {
-    const struct visitor *visitor = analysis->options->visitor;
-    if (!visitor)
+int process_analysis_export(struct process_analysis *analysis, struct error *err) {
+    if (!analysis->options->optional.begin_afterwards)
         return 0;
-    visitor->begin(visitor->user_data, pass_context(analysis->pass));
-    struct event_filter filter = {&analysis->trace, .spec = &analysis->spec,
-                                  .next = {.take = visitor->take, .user_data = visitor->user_data}};
+    pass_begin_afterwards(analysis->pass);
+    struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = pass_sink(analysis->pass)};
     int rc = read_filtered(analysis, &filter, NULL);
-    visitor->end(visitor->user_data);
+    pass_finish_afterwards(analysis->pass);
     if (rc < 0)
         *err = analysis->err;
     return rc;

@@ -1,5 +1,5 @@
 /* The work on one process: opening it, finding its steps, working out what the selection means for it, and folding
- * that. A study touches nothing outside itself until it is finished, so many can be under way at once. */
+ * that. It touches nothing outside itself until it is finished, so many can be under way at once. */
 #pragma once
 
 #include "import/importer.h"
@@ -31,14 +31,14 @@ struct process_analysis {
     struct pass *pass;
 };
 
-/* Opens the input, unless the study has a reader already. */
+/* Opens the input, unless it has a reader already. */
 void process_analysis_fold(struct process_analysis *analysis);
 
-/* Adds a folded study to the summary. */
+/* Adds a folded process to the summary. */
 void process_analysis_finish(struct process_analysis *analysis, struct summary *summary);
 
-/* Reads a finished study once more, for the visitor if there is one. */
-int process_analysis_visit(struct process_analysis *analysis, struct error *err);
+/* Gives the events of a finished process to the export, if the optional analysis is one. */
+int process_analysis_export(struct process_analysis *analysis, struct error *err);
 
 /* Leaves it zeroed. */
 void process_analysis_free(struct process_analysis *analysis);

@@ -4,8 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/parallel.h"
-#include "findings/across.h"
-#include "findings/advise.h"
 #include "run/discover.h"
 #include "run/process_analysis.h"
 
@@ -14,7 +12,7 @@ enum {
     LONG_WORK_BYTES = 2 << 20,  /* less is done too soon for a progress bar to be read */
 };
 
-struct run {
+struct batch {
     const struct discovery *discovery;
     const struct run_options *options;
     struct summary *summary;
@@ -39,20 +37,20 @@ static double weight_of(const struct found_process *process) {
 }
 
 static void fold_process(void *user_data, size_t index) {
-    struct run *run = user_data;
-    const struct found_process *process = &run->discovery->processes.items[index];
-    struct progress progress = {.bar = &run->bar, .weight = weight_of(process)};
-    struct process_analysis *analysis = &run->analyses[index % run->slots];
-    analysis->options = run->options;
+    struct batch *batch = user_data;
+    const struct found_process *process = &batch->discovery->processes.items[index];
+    struct progress progress = {.bar = &batch->bar, .weight = weight_of(process)};
+    struct process_analysis *analysis = &batch->analyses[index % batch->slots];
+    analysis->options = batch->options;
     analysis->input = (struct input){
         .paths = process->paths,
         .path_count = process->path_count,
         .regions = process->regions,
         .part = process->part,
-        .symbols = &run->options->symbols,
-        .slice_events = run->options->slice_events ?: DEFAULT_SLICE_EVENTS,
-        .threads = run->threads_each,
-        .is_live = run->options->is_live,
+        .symbols = &batch->options->symbols,
+        .slice_events = batch->options->slice_events ?: DEFAULT_SLICE_EVENTS,
+        .threads = batch->threads_each,
+        .is_live = batch->options->is_live,
         .has_subgroups = process->has_subgroups,
         .progress = &progress,
     };
@@ -65,113 +63,114 @@ static void add_note(struct summary *summary, enum note_level level, const char 
 }
 
 /* Keeps the error for the case that no process is left. */
-static void leave_out(struct run *run, const struct process_analysis *analysis) {
-    struct arena *arena = &run->summary->arena;
+static void leave_out(struct batch *batch, const struct process_analysis *analysis) {
+    struct arena *arena = &batch->summary->arena;
     int64_t rank = analysis->trace.rank;
-    const char *name = rank == UNKNOWN || run->discovery->processes.count == 1 ? analysis->input.paths[0]
-                                                                               : arena_printf(arena, "rank %ld", rank);
+    const char *name = rank == UNKNOWN || batch->discovery->processes.count == 1
+                           ? analysis->input.paths[0]
+                           : arena_printf(arena, "rank %ld", rank);
     if (analysis->outcome == OUTCOME_FAILED)
-        add_note(run->summary, NOTE_LOSS, arena_printf(arena, "Left out %s.", analysis->err.message));
+        add_note(batch->summary, NOTE_LOSS, arena_printf(arena, "Left out %s.", analysis->err.message));
     if (analysis->outcome == OUTCOME_EMPTY)
-        add_note(run->summary, NOTE_INFO,
+        add_note(batch->summary, NOTE_INFO,
                  arena_printf(arena, "The selection holds nothing of %s: %s.", name, analysis->err.message));
 
     if (analysis->outcome == OUTCOME_OTHER_RANK && rank != UNKNOWN) {
-        run->lowest_rank = MIN(run->lowest_rank, rank);
-        run->highest_rank = MAX(run->highest_rank, rank);
+        batch->lowest_rank = MIN(batch->lowest_rank, rank);
+        batch->highest_rank = MAX(batch->highest_rank, rank);
     }
-    if (run->nearest && analysis->outcome >= run->nearest)
+    if (batch->nearest && analysis->outcome >= batch->nearest)
         return;
-    run->nearest = analysis->outcome;
+    batch->nearest = analysis->outcome;
     if (analysis->outcome == OUTCOME_FAILED)
-        *run->err = analysis->err;
+        *batch->err = analysis->err;
     else
-        error_set(run->err, "the selection holds nothing of %s: %s", name, analysis->err.message);
+        error_set(batch->err, "the selection holds nothing of %s: %s", name, analysis->err.message);
 }
 
 /* A process that was found rather than named may fail without spoiling the rest, so long as one is left. */
 static int finish_process(void *user_data, size_t index) {
-    struct run *run = user_data;
-    struct process_analysis *analysis = &run->analyses[index % run->slots];
-    if (analysis->outcome == OUTCOME_FAILED && run->discovery->processes.items[index].named) {
-        *run->err = analysis->err;
+    struct batch *batch = user_data;
+    struct process_analysis *analysis = &batch->analyses[index % batch->slots];
+    if (analysis->outcome == OUTCOME_FAILED && batch->discovery->processes.items[index].named) {
+        *batch->err = analysis->err;
         return -1;
     }
     int rc = 0;
     if (analysis->outcome == OUTCOME_FOLDED) {
-        process_analysis_finish(analysis, run->summary);
-        rc = process_analysis_visit(analysis, run->err);
+        process_analysis_finish(analysis, batch->summary);
+        rc = process_analysis_export(analysis, batch->err);
     } else {
-        leave_out(run, analysis);
+        leave_out(batch, analysis);
     }
     process_analysis_free(analysis);
     return rc;
 }
 
-static int nothing_left(const struct run *run) {
-    if (run->nearest == OUTCOME_OTHER_RANK && run->lowest_rank < run->highest_rank)
-        return error_set(run->err, "no process has rank %s; the ranks here run from %ld to %ld",
-                         run->options->selection.ranks, run->lowest_rank, run->highest_rank);
+static int nothing_left(const struct batch *batch) {
+    if (batch->nearest == OUTCOME_OTHER_RANK && batch->lowest_rank < batch->highest_rank)
+        return error_set(batch->err, "no process has rank %s; the ranks here run from %ld to %ld",
+                         batch->options->selection.ranks, batch->lowest_rank, batch->highest_rank);
     return -1;
 }
 
-static int analyze_processes(struct run *run) {
-    size_t count = run->discovery->processes.count, threads = run->options->threads ?: parallel_cores();
+static int analyze_processes(struct batch *batch) {
+    size_t count = batch->discovery->processes.count, threads = batch->options->threads ?: parallel_cores();
     double weight = 0;
-    array_each(process, &run->discovery->processes) {
+    array_each(process, &batch->discovery->processes) {
         weight += weight_of(process);
     }
     /* Processes differ in size, so each gets a second thread even if there are enough of them for every core. */
-    run->threads_each = MAX(threads / count, MIN(threads, 2));
-    run->slots = MIN(count, threads + (threads > 1));
-    run->analyses = xcalloc(run->slots, sizeof *run->analyses);
+    batch->threads_each = MAX(threads / count, MIN(threads, 2));
+    batch->slots = MIN(count, threads + (threads > 1));
+    batch->analyses = xcalloc(batch->slots, sizeof *batch->analyses);
 
-    progress_bar_begin(&run->bar, weight >= LONG_WORK_BYTES ? run->options->terminal : NULL, weight);
+    progress_bar_begin(&batch->bar, weight >= LONG_WORK_BYTES ? batch->options->terminal : NULL, weight);
     int rc = parallel_in_order(
-        &(struct ordered_work){count, threads, run->slots, fold_process, finish_process, .user_data = run});
-    progress_bar_end(&run->bar);
+        &(struct ordered_work){count, threads, batch->slots, fold_process, finish_process, .user_data = batch});
+    progress_bar_end(&batch->bar);
 
-    for (size_t i = 0; i < run->slots; i++)
-        process_analysis_free(&run->analyses[i]);
-    free(run->analyses);
-    return rc == 0 && !run->summary->processes.count ? nothing_left(run) : rc;
+    for (size_t i = 0; i < batch->slots; i++)
+        process_analysis_free(&batch->analyses[i]);
+    free(batch->analyses);
+    return rc == 0 && !batch->summary->processes.count ? nothing_left(batch) : rc;
 }
 
-int run_analyze(const char *const *paths, size_t path_count, const struct run_options *options, struct summary *summary,
+int run_analyze(const char *const *paths, size_t path_count, const struct run_options *options, struct run_result *run,
                 struct error *err) {
     struct discovery discovery = {0};
-    summary->selection = options->selection;
-    summary->choices = options->choices;
+    run->summary.selection = options->selection;
+    run->choices = options->choices;
     int rc = discover(&discovery, paths, path_count, err);
     if (rc == 0) {
         array_each(loss, &discovery.losses) {
-            add_note(summary, NOTE_LOSS, *loss);
+            add_note(&run->summary, NOTE_LOSS, *loss);
         }
         array_each(note, &discovery.notes) {
-            add_note(summary, NOTE_INFO, *note);
+            add_note(&run->summary, NOTE_INFO, *note);
         }
         if (precision_choices_note(options->choices))
-            add_note(summary, NOTE_INFO, precision_choices_note(options->choices));
-        rc = analyze_processes(&(struct run){&discovery, options, summary, err, .lowest_rank = INT64_MAX});
+            add_note(&run->summary, NOTE_INFO, precision_choices_note(options->choices));
+        rc = analyze_processes(&(struct batch){&discovery, options, &run->summary, err, .lowest_rank = INT64_MAX});
     }
     if (rc == 0) {
-        summary_sort(summary);
-        rc = what_ifs_check(&options->what_ifs, summary, err);
+        run_result_measure(run);
+        rc = what_ifs_check(&options->what_ifs, &run->summary, err);
     }
-    if (rc == 0) {
-        advise(summary, &options->what_ifs);
-        advise_across_ranks(summary);
-    }
+    if (rc == 0)
+        diagnose(&run->diagnosis, run_evidence(run, NULL), &options->what_ifs);
     discovery_free(&discovery);
     return rc;
 }
 
 int run_analyze_alone(const struct discovery *discovery, size_t index, const struct run_options *options,
-                      struct summary *summary, struct error *err) {
+                      struct run_result *run, struct error *err) {
     struct discovery alone = {.processes = {discovery->processes.items + index, 1, 1}};
-    if (analyze_processes(&(struct run){&alone, options, summary, err, .lowest_rank = INT64_MAX}) < 0)
+    if (analyze_processes(&(struct batch){&alone, options, &run->summary, err, .lowest_rank = INT64_MAX}) < 0)
         return -1;
-    summary_sort(summary);
-    advise(summary, &options->what_ifs);
+    run_result_measure(run);
+    struct evidence evidence = run_evidence(run, NULL);
+    evidence.ranks = NULL;
+    diagnose(&run->diagnosis, evidence, &options->what_ifs);
     return 0;
 }

@@ -59,7 +59,7 @@ def test_a_hold_keeps_its_length_whatever_else_is_made_faster(tmp_path, kind, ca
     assert idle(report)[cause] == STEPS * 10 * MS
     assert [(row["line"], row["total_ns"]) for row in report["idle_sites"][:1]] == [(2, STEPS * 10 * MS)]
     assert report["critical_path"][0]["site"].startswith("train.py:2 ")
-    assert report["findings"] == []
+    assert [(row["id"], row["line"]) for row in report["findings"]] == [("unexplained", 2)]
     measured = report["replay"]["measured_ns"]
     assert predicted(path, "kernels=2x") == pytest.approx(measured * 12 / 14, rel=0.01)
     assert predicted(path, "host=100x") == pytest.approx(measured, rel=0.01)

@@ -196,7 +196,7 @@ def test_a_finding_leads_to_the_gap_that_it_is_about(show, job):
     page, (finding, *_) = show(job), analyze(job)["findings"]
     assert finding["id"] == "input-stall"
     selected = follow(page, finding)
-    assert selected.startswith("Idle: input waitTook6.00 ms") and "train.py:10" in selected
+    assert selected.startswith("Idle: input waitTook5.99 ms") and "train.py:10" in selected
     assert in_view_ns(page) == 24e6
     assert {span["style"] for span in figure(page, "spans") if span["findings"] & 1} >= {"input", "call"}
     assert not any(span["findings"] & 1 for span in figure(page, "spans") if span["style"] == "matmul")

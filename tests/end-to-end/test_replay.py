@@ -98,7 +98,7 @@ def test_a_long_run_with_no_steps_is_judged_on_a_bounded_stretch(tmp_path):
     job = synthetic(tmp_path / "job.zst", 1_000_000)
     one, two = (analyze("--step-source", "marks", "--step-range", "none", "--threads", n, job) for n in (1, 2))
     assert one["replay"]["trusted"] and one["replay"]["steps"] == 0
-    assert one["replay"]["measured_ns"] < 0.3 * one["devices"][0]["span_ns"]
+    assert one["replay"]["window_ns"] < 0.3 * one["devices"][0]["span_ns"]
     assert (one["replay"], one["findings"]) == (two["replay"], two["findings"])
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+from collections import Counter
 
 import pytest
 import zstandard
@@ -35,6 +36,22 @@ def ranks_in(folder):
     return sorted(int(path.name.split(".")[0].removeprefix("rank")) for path in folder.iterdir())
 
 
+def assert_same_tree(merged, full):
+    """A digest joins its smallest kernels and sites as "(other)", and stores whole nanoseconds."""
+
+    def by_category(leaves):
+        totals = Counter()
+        for leaf in leaves:
+            totals[tuple(leaf["path"][:2])] += leaf["total_ns"]
+        return totals
+
+    assert by_category(merged) == by_category(full)
+    full_ns = {tuple(leaf["path"]): leaf["total_ns"] for leaf in full}
+    named = {tuple(leaf["path"]): leaf["total_ns"] for leaf in merged if leaf["path"][-1] != "(other)"}
+    assert named == pytest.approx({path: full_ns[path] for path in named}, rel=1e-4, abs=5)
+    assert sum(named.values()) > 0.95 * sum(full_ns.values())
+
+
 def assert_says_the_same_or_nothing(merged, full):
     """Only whole tables and percentiles may be unknown, and nothing may differ."""
     assert merged.keys() == full.keys()
@@ -48,6 +65,8 @@ def assert_says_the_same_or_nothing(merged, full):
             for row, full_row in pairs:
                 differing = {name: value for name, value in row.items() if value != full_row[name]}
                 assert all(value is None and name.startswith(("p9", "median")) for name, value in differing.items())
+        elif key == "time_tree":
+            assert_same_tree(merged[key], full[key])
         elif merged[key] is not None:
             assert merged[key] == full[key], key
     unknown = {key for key, value in merged.items() if value is None}
@@ -120,7 +139,7 @@ def test_what_needs_events_is_refused(job, digests):
         (lambda data: data[:10], "damaged or cut off"),
         (lambda data: data[:-1], "damaged or cut off"),
         (lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:], "damaged or cut off"),
-        (lambda data: data[:8] + b"\3" + data[9:], "of version 3, and this zernel reads up to 2"),
+        (lambda data: data[:8] + b"\4" + data[9:], "of version 4, and this zernel reads up to 3"),
         (lambda data: b"hello, world", "not a digest"),
     ],
 )

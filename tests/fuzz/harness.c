@@ -92,27 +92,36 @@ static void check_texts(const struct report *report, int width) {
     }
 }
 
+static void check_time_tree(const struct run_result *run) {
+    int64_t leaves_ns = 0;
+    array_each(node, &run->tree.nodes) {
+        accumulate(&leaves_ns, time_node_is_leaf(&run->tree, node) ? node->ns : 0);
+    }
+    require(leaves_ns == run->tree.step.ns, "the time tree's leaves sum to the step");
+}
+
 /* Returns the JSON report, or NULL if the file is refused. The other formats are tried too if there is a width. */
 static char *analyze(__typeof__(run_analyze) *summarize, const char *path, const struct run_options *options,
                      int width) {
-    struct summary summary = {0};
+    struct run_result run = {0};
     struct error err = {""};
     char *json = NULL;
-    if (summarize(&path, 1, options, &summary, &err) == 0) {
-        if (!summary.from_digests)
-            check_devices(&summary);
-        check_records(&summary);
+    if (summarize(&path, 1, options, &run, &err) == 0) {
+        if (!run.summary.from_digests)
+            check_devices(&run.summary);
+        check_records(&run.summary);
+        check_time_tree(&run);
         struct report report = {0};
-        report_build(&report, &summary);
+        report_build(&report, &run);
         json = rendered(&report, render_json, 0);
         if (width) {
-            report_add_figures(&report, &summary);
+            report_add_figures(&report, &run);
             check_texts(&report, width);
         }
         report_free(&report);
     }
     require(json || *err.message, "a refusal has a message");
-    summary_free(&summary);
+    run_result_free(&run);
     return json;
 }
 

@@ -68,14 +68,14 @@ void job_play(struct job *job, int times, const char *words) {
 }
 
 const struct device_timeline *job_timeline(const struct job *job) {
-    return job->sketch->summary.timing.timelines.items;
+    return job->sketch->run.summary.timing.timelines.items;
 }
 
 const char *job_kinds(struct job *job) {
     const struct summary *summary = sketch_analyze(job->sketch, 100);
     if (!summary->timing.timelines.count)
         return "";
-    char *kinds = arena_alloc(&job->sketch->summary.arena, job_timeline(job)->steps.count + 1), *end = kinds;
+    char *kinds = arena_alloc(&job->sketch->run.summary.arena, job_timeline(job)->steps.count + 1), *end = kinds;
     array_each(step, &job_timeline(job)->steps) {
         char letter = *step_kind_name(step->kind);
         *end++ = (char)(step->warm_up ? toupper(letter) : letter);

@@ -2,7 +2,6 @@
 
 #include "analysis/analysis.h"
 #include "base/alloc.h"
-#include "findings/advise.h"
 #include "knowledge/cuda_function.h"
 #include "render/render.h"
 
@@ -14,7 +13,7 @@ int sketch_set_up(void **state) {
 
 int sketch_tear_down(void **state) {
     struct sketch *sketch = *state;
-    summary_free(&sketch->summary);
+    run_result_free(&sketch->run);
     trace_free(&sketch->trace);
     what_ifs_free(&sketch->what_ifs);
     array_free(&sketch->calls);
@@ -84,33 +83,38 @@ const struct summary *sketch_analyze(struct sketch *sketch, size_t slice_events)
         .memory = {sketch->memory.items, sketch->memory.count},
         .ranges = {sketch->ranges.items, sketch->ranges.count},
     };
-    summary_free(&sketch->summary);
-    sketch->summary = (struct summary){0};
+    run_result_free(&sketch->run);
+    sketch->run = (struct run_result){0};
 
     struct step_finder *finder = step_finder_begin(&sketch->trace, &sketch->step_options);
     struct slice_sink sink = step_finder_sink(finder);
     slice_feed(whole, slice_events, &sink);
     struct steps steps = step_finder_finish(finder);
 
-    struct pass *pass = pass_begin(&sketch->trace, &steps);
+    struct pass *pass = pass_begin(&sketch->trace, &steps, (struct optional_analysis){0});
     sink = pass_sink(pass);
     slice_feed(whole, slice_events, &sink);
-    pass_finish(pass, &sketch->summary, "sketch", "sketch");
+    pass_finish(pass, &sketch->run.summary, "sketch", "sketch");
     pass_free(pass);
     steps_free(&steps);
-    summary_sort(&sketch->summary);
-    advise(&sketch->summary, &sketch->what_ifs);
-    return &sketch->summary;
+    run_result_measure(&sketch->run);
+    diagnose(&sketch->run.diagnosis, run_evidence(&sketch->run, NULL), &sketch->what_ifs);
+    return &sketch->run.summary;
 }
 
-char *json_of(const struct summary *summary) {
+char *json_of(const struct run_result *run) {
     char *json;
     size_t size;
     FILE *out = must_have(open_memstream(&json, &size));
     struct report report = {0};
-    report_build(&report, summary);
+    report_build(&report, run);
     render_json(&report, NULL, out);
     report_free(&report);
     fclose(out);
     return json;
+}
+
+char *sketch_json(struct sketch *sketch, size_t slice_events) {
+    sketch_analyze(sketch, slice_events);
+    return json_of(&sketch->run);
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "analysis/steps/steps.h"
-#include "analysis/summary.h"
-#include "findings/what_if.h"
 #include "model/slice.h"
+#include "run/result.h"
 
 struct sketch {
     struct trace trace;
@@ -14,7 +13,7 @@ struct sketch {
     ARRAY(struct range) ranges; /* add these in order of their ends */
     struct step_options step_options;
     struct what_ifs what_ifs;
-    struct summary summary;
+    struct run_result run;
 };
 
 /* cmocka's set-up and tear-down: the test's state is a sketch. */
@@ -39,4 +38,7 @@ struct memory_event *sketch_memory(struct sketch *sketch, enum memory_action act
 const struct summary *sketch_analyze(struct sketch *sketch, size_t slice_events);
 
 /* The whole JSON report, which the caller frees. */
-char *json_of(const struct summary *summary);
+char *json_of(const struct run_result *run);
+
+/* Analyses the sketch afresh, and returns that. */
+char *sketch_json(struct sketch *sketch, size_t slice_events);

@@ -48,7 +48,7 @@ static void launches_and_ops_account_for_each_other(void **state) {
     assert_int_equal(launch->launches_without_op, 1);
     assert_int_equal(launch->delays.min, -2);
     assert_int_equal(histogram_percentile(&launch->delays, 50), 5);
-    assert_int_equal(sketch->summary.calls.items[0].failed, 1);
+    assert_int_equal(sketch->run.summary.calls.items[0].failed, 1);
 }
 
 static void without_device_records_calls_give_counts_and_times_stay_unknown(void **state) {
@@ -66,7 +66,7 @@ static void without_device_records_calls_give_counts_and_times_stay_unknown(void
     assert_int_equal(summary->kernels.items[0].count, 1);
     assert_int_equal(summary->transfers[DIRECTION_HTOD][HOST_MEMORY_UNKNOWN].bytes, 4096);
 
-    char *json = json_of(summary);
+    char *json = json_of(&sketch->run);
     assert_non_null(strstr(json, "\"simulated\": true"));
     assert_non_null(strstr(json, "No device times: CUPTI was turned off"));
     assert_non_null(strstr(json, "\"kernels\": [\n    {\n      \"total_ns\": null"));

@@ -112,10 +112,10 @@ static char *check_sketch(struct sketch *sketch, void (*add)(struct sketch *, ui
     uint64_t seed = first_seed;
     sketch->calls.count = sketch->ops.count = sketch->memory.count = sketch->ranges.count = 0;
     add(sketch, &seed);
-    char *uncut = json_of(sketch_analyze(sketch, SIZE_MAX));
+    char *uncut = sketch_json(sketch, SIZE_MAX);
     for (int64_t bound = 1; bound < EVENTS; bound *= 4) {
         size_t slice_events = 1 + (size_t)random_below(&seed, bound);
-        char *cut = json_of(sketch_analyze(sketch, slice_events));
+        char *cut = sketch_json(sketch, slice_events);
         if (strcmp(cut, uncut) != 0)
             fail_msg("seed %lu differs in slices of %zu", first_seed, slice_events);
         free(cut);
@@ -140,7 +140,7 @@ static void random_traces_give_the_same_report_wherever_they_are_cut(void **stat
     struct sketch *sketch = *state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         free(check_sketch(sketch, add_random_events, seed));
-        assert_int_equal(sketch->summary.devices.items[1].busy_ns, busy_time(sketch, 1));
+        assert_int_equal(sketch->run.summary.devices.items[1].busy_ns, busy_time(sketch, 1));
     }
 }
 
@@ -153,12 +153,12 @@ static void so_do_random_jobs_with_steps(void **state) {
 }
 
 static char *report_on(const char *path, struct selection selection, size_t slice_events) {
-    struct summary summary = {0};
+    struct run_result run = {0};
     struct error err;
-    if (run_analyze(&path, 1, &(struct run_options){selection, .slice_events = slice_events}, &summary, &err))
+    if (run_analyze(&path, 1, &(struct run_options){selection, .slice_events = slice_events}, &run, &err))
         fail_msg("%s", err.message);
-    char *json = json_of(&summary);
-    summary_free(&summary);
+    char *json = json_of(&run);
+    run_result_free(&run);
     return json;
 }
 

@@ -38,7 +38,7 @@ static double normal(uint64_t *seed) {
     return radius * cos(2 * M_PI * uniform(seed));
 }
 
-static void make_run(struct summary *run, const struct world *world, double step_ns, uint64_t *seed) {
+static void make_run(struct run_result *run, const struct world *world, double step_ns, uint64_t *seed) {
     struct device_timeline timeline = {.device = UNKNOWN};
     struct step_group group = {.count = world->steps};
     double level_ns = step_ns * exp(world->run_noise * normal(seed)), wander = normal(seed);
@@ -49,7 +49,8 @@ static void make_run(struct summary *run, const struct world *world, double step
         group.total_ns += (int64_t)ns;
     }
     array_push(&timeline.groups, group);
-    array_push(&run->timing.timelines, timeline);
+    array_push(&run->summary.timing.timelines, timeline);
+    run->tree.step.group = timeline.groups.items;
 }
 
 struct rates {
@@ -62,7 +63,7 @@ static struct rates rates_in(const struct world *world, double change) {
     uint64_t seed = 4;
     struct rates rates = {0};
     for (int pair = 0; pair < PAIRS; pair++) {
-        struct summary runs[SIDE_COUNT][MAX_RUNS] = {0};
+        struct run_result runs[SIDE_COUNT][MAX_RUNS] = {0};
         struct diff diff = {.run_noise = DEFAULT_RUN_NOISE};
         for (enum side side = 0; side < SIDE_COUNT; side++) {
             for (int i = 0; i < world->runs; i++) {
@@ -76,7 +77,7 @@ static struct rates rates_in(const struct world *world, double change) {
         rates.covered += (mean->low <= change && change <= mean->high) / (double)PAIRS;
         diff_free(&diff);
         for (int i = 0; i < SIDE_COUNT * MAX_RUNS; i++)
-            summary_free(&runs[i / MAX_RUNS][i % MAX_RUNS]);
+            run_result_free(&runs[i / MAX_RUNS][i % MAX_RUNS]);
     }
     print_message("%-24s change %+3.0f%%: gate fails %5.1f%%, interval holds it %5.1f%%\n", world->name, 100 * change,
                   100 * rates.failed, 100 * rates.covered);

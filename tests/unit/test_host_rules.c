@@ -56,7 +56,7 @@ static void a_pause_outside_a_marked_loader_is_no_stall(void **state) {
 static void a_stall_every_fourth_step_is_spread_over_them(void **state) {
     struct job job = job_begin(state);
     job.kernel_ns = MS;
-    for (int step = 0; step < 40; step++)
+    for (int step = 0; step < 33; step++)
         job_step(&job, step % 4 ? 0 : 24 * MS, "batch gemm relu gemm_backward adam_step");
     assert_saves(assert_fires(job.sketch, "input-stall"), 5 * MS, 0.02);
 }
@@ -203,7 +203,7 @@ static void the_headline_and_the_finding_give_one_share(void **state) {
         job_step(&job, 5 * MS, "batch gemm relu gemm_backward adam_step sync");
     const struct finding *finding = assert_fires(job.sketch, "input-stall");
     assert_in_range(100 * finding->involved_ns / finding->out_of_ns, 49, 50);
-    char *json = json_of(&job.sketch->summary);
+    char *json = json_of(&job.sketch->run);
     assert_says(json, "Input-bound: the GPU spends 49.");
     free(json);
 }

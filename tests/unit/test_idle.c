@@ -8,7 +8,7 @@ static const int64_t *uses_of(struct job *job) {
 }
 
 static int64_t line_of(const struct job *job, enum time_category cause) {
-    array_each(row, &job->sketch->summary.timing.idle_sites) {
+    array_each(row, &job->sketch->run.summary.timing.idle_sites) {
         if (row->cause == cause)
             return row->site->line;
     }
@@ -21,8 +21,8 @@ static void a_busy_device_exposes_no_launch_time(void **state) {
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_QUEUED], 9 * US);
     assert_int_equal(category_ns[IDLE_LAUNCH], 0);
-    assert_int_equal(job.sketch->summary.launch.short_kernels, 0);
-    assert_int_equal(job.sketch->summary.timing.queue_depths.max, 6);
+    assert_int_equal(job.sketch->run.summary.launch.short_kernels, 0);
+    assert_int_equal(job.sketch->run.summary.timing.queue_depths.max, 6);
 }
 
 static void a_late_host_splits_a_gap_at_its_call(void **state) {
@@ -32,8 +32,8 @@ static void a_late_host_splits_a_gap_at_its_call(void **state) {
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_DISPATCH], 10 * 500);
     assert_int_equal(category_ns[IDLE_LAUNCH], 10 * 5 * US);
-    assert_int_equal(job.sketch->summary.launch.short_kernels, 11);
-    assert_int_equal(job.sketch->summary.timing.queue_depths.max, 0);
+    assert_int_equal(job.sketch->run.summary.launch.short_kernels, 11);
+    assert_int_equal(job.sketch->run.summary.timing.queue_depths.max, 0);
 }
 
 static void the_refill_after_a_sync_is_put_at_the_sync(void **state) {
@@ -140,7 +140,7 @@ static void add_random_work(struct job *job, uint64_t *seed) {
 }
 
 static void check_sums(const struct device_timeline *timeline, const struct device_summary *device) {
-    assert_int_equal(breakdown_sum(&timeline->whole, FIRST_IDLE, TIME_CATEGORY_COUNT), device->idle_ns);
+    assert_int_equal(breakdown_sum(&timeline->whole, IDLE_CATEGORIES), device->idle_ns);
     assert_int_equal(timeline->whole.category_ns[BUSY_COMPUTE], device->compute_ns);
     assert_int_equal(timeline->whole.category_ns[BUSY_COMMUNICATION], device->comm_exposed_ns);
     assert_int_equal(timeline->whole.category_ns[BUSY_COPY], device->copy_exposed_ns);

@@ -50,11 +50,11 @@ static void frequent_pauses_are_replayed(void **state) {
     assert_silent(job.sketch, "recompilation");
 }
 
-static void rare_pauses_are_counted_over_the_run(void **state) {
+static void rare_pauses_are_shared_among_the_steps(void **state) {
     const struct finding *finding =
         assert_fires(train(state, 4, "....................s...................").sketch, "periodic-pause");
-    assert_false(finding->per_step);
-    assert_saves(finding, 4 * 50 * MS, 0.02);
+    assert_true(finding->per_step);
+    assert_saves(finding, 4 * 50 * MS / 159, 0.02);
     assert_says(finding->code, "async_save");
 }
 
@@ -75,7 +75,7 @@ static void two_pauses_or_irregular_ones_are_no_rhythm(void **state) {
 static void late_module_loads_are_recompilation(void **state) {
     struct job job = train(state, 1, "c....c....c....c....");
     const struct finding *finding = assert_fires(job.sketch, "recompilation");
-    assert_saves(finding, 3 * 50 * MS, 0.02);
+    assert_saves(finding, 3 * 50 * MS / 19, 0.02);
     assert_says(finding->advice, "TORCH_LOGS=recompiles");
     assert_silent(job.sketch, "periodic-pause");
 }
@@ -205,7 +205,7 @@ static void running_out_comes_first(void **state) {
     grow(&job, 20);
     request(&job, MEMORY_FAIL, 15 * GIB);
     const struct finding *finding = assert_fires(job.sketch, "out-of-memory");
-    assert_ptr_equal(finding, job.sketch->summary.advice.findings.items);
+    assert_ptr_equal(finding, job.sketch->run.diagnosis.findings.items);
     assert_says(finding->evidence, "15.0 GiB failed on GPU 0 while this process held 1.95 GiB of 16.0 GiB");
     assert_says(finding->advice, "smaller batch");
 
@@ -259,7 +259,7 @@ static void batches_that_wait_in_the_queue_are_no_leak(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SKETCH_TEST(frequent_pauses_are_replayed),
-        SKETCH_TEST(rare_pauses_are_counted_over_the_run),
+        SKETCH_TEST(rare_pauses_are_shared_among_the_steps),
         SKETCH_TEST(a_pause_at_each_epoch_is_not_given_workers_that_miss_changes),
         SKETCH_TEST(two_pauses_or_irregular_ones_are_no_rhythm),
         SKETCH_TEST(late_module_loads_are_recompilation),

@@ -8,7 +8,8 @@ static const struct replay_summary *replay_of(struct sketch *sketch, const char 
     sketch->what_ifs = (struct what_ifs){0};
     if (what_if)
         assert_null(what_ifs_add(&sketch->what_ifs, what_if));
-    return &sketch_analyze(sketch, 7)->advice.replay;
+    sketch_analyze(sketch, 7);
+    return &sketch->run.diagnosis.replay;
 }
 
 static void assert_predicts(struct sketch *sketch, const char *what_if, int64_t expected_ns) {
@@ -45,7 +46,7 @@ static void the_critical_path_is_as_long_as_the_step(void **state) {
     for (uint64_t seed = 1; seed <= 10; seed++) {
         struct sketch *sketch = play_random_job(state, seed, 1);
         int64_t step_ns = replay_of(sketch, NULL)->replayed_ns, path_ns = 0;
-        array_each(part, &sketch->summary.advice.critical_path) {
+        array_each(part, &sketch->run.diagnosis.critical_path) {
             path_ns += part->ns;
         }
         assert_in_range(path_ns, step_ns - step_ns / 100, step_ns + step_ns / 100);
@@ -74,7 +75,7 @@ static void what_ifs_pick_their_part_and_combine(void **state) {
 static void the_critical_path_names_lines_and_kernels(void **state) {
     struct sketch *sketch = two_kernels_a_pause_and_a_copy(state);
     replay_of(sketch, "matmul=0.8x");
-    const struct path_part *parts = sketch->summary.advice.critical_path.items;
+    const struct path_part *parts = sketch->run.diagnosis.critical_path.items;
     assert_int_equal(parts[0].site->line, 5);
     assert_string_equal(parts[1].name, "volta_sgemm_nn");
     assert_int_equal(parts[1].ns, 5 * MS);
@@ -104,7 +105,7 @@ static void launches_that_waited_for_room_speed_up_with_the_kernels(void **state
         job_mark_step(&job, start_ns);
     }
     assert_predicts(job.sketch, "kernels=3x", LAUNCHES * 34L * US);
-    assert_in_range(job.sketch->summary.advice.replay.queue_depth, DEPTH - 1, DEPTH);
+    assert_in_range(job.sketch->run.diagnosis.replay.queue_depth, DEPTH - 1, DEPTH);
 }
 
 static void launch_on(struct sketch *sketch, uint32_t stream, const char *name, int64_t at_ns, int64_t start_ns,
@@ -147,7 +148,7 @@ static void with_kernels_missing_there_is_only_the_time_involved(void **state) {
         array_last(&job.sketch->ranges)->end_ns = job.host_ns;
     }
     assert_says(replay_of(job.sketch, "kernels=2x")->declined, "records may be missing");
-    assert_int_equal(job.sketch->summary.advice.replay.predicted_ns, UNKNOWN);
+    assert_int_equal(job.sketch->run.diagnosis.replay.predicted_ns, UNKNOWN);
     const struct finding *finding = assert_fires(job.sketch, "input-stall");
     assert_int_equal(finding->saving.ns, UNKNOWN);
     assert_in_range(finding->involved_ns, 9 * MS, 11 * MS);
@@ -174,7 +175,7 @@ static void savings_do_not_add(void **state) {
         job_step(&job, 2L * MS, "batch gemm relu gemm_backward adam_step sync");
     assert_saves(assert_fires(job.sketch, "hidden-sync"), 2L * MS, 0.02);
     assert_saves(assert_fires(job.sketch, "input-stall"), 2L * MS, 0.02);
-    assert_in_range(job.sketch->summary.advice.joint.saving.ns, 2 * MS, 3 * MS + 100 * US); /* the copy may go too */
+    assert_in_range(job.sketch->run.diagnosis.joint.saving.ns, 2 * MS, 3 * MS + 100 * US); /* the copy may go too */
 }
 
 static void windows_hold_the_middle_the_worst_and_the_last_steps(void **state) {
@@ -204,7 +205,7 @@ static void work_queued_before_the_recording_is_no_part_of_its_step(void **state
     job.kernel_ns = MS;
     job_step(&job, 0, "sync a b c d sync");
     assert_predicts(job.sketch, "kernels=0.5x", 8L * MS);
-    assert_in_range(job.sketch->summary.advice.replay.measured_ns, 4 * MS, 4 * MS + 50 * US);
+    assert_in_range(job.sketch->run.diagnosis.replay.measured_ns, 4 * MS, 4 * MS + 50 * US);
 }
 
 int main(void) {

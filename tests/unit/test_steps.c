@@ -152,11 +152,11 @@ static void steps_are_the_same_however_small_the_window(void **state) {
         job_play(&job, 300, "malloc batch");
         job_play(&job, 200, steps[i]);
         job.sketch->step_options.window_tokens = 0;
-        char *whole = json_of(sketch_analyze(job.sketch, 100));
+        char *whole = sketch_json(job.sketch, 100);
         assert_int_equal(job_timeline(&job)->steps.count, 200);
         for (size_t tokens = 400; tokens < 2000; tokens += 311) {
             job.sketch->step_options.window_tokens = tokens;
-            char *windowed = json_of(sketch_analyze(job.sketch, 100));
+            char *windowed = sketch_json(job.sketch, 100);
             assert_int_equal(job_timeline(&job)->steps.count, 200);
             assert_string_equal(windowed, whole);
             free(windowed);

@@ -35,19 +35,19 @@ struct outcome {
 static struct outcome analyze(const uint8_t *bytes, size_t size) {
     assert_int_equal(ftruncate(scratch.fd, 0), 0);
     assert_int_equal(pwrite(scratch.fd, bytes, size, 0), size);
-    struct summary summary = {0};
+    struct run_result run = {0};
     struct error err;
     struct outcome outcome = {0};
-    outcome.read = run_analyze((const char *[]){scratch.path}, 1, &(struct run_options){0}, &summary, &err) == 0;
+    outcome.read = run_analyze((const char *[]){scratch.path}, 1, &(struct run_options){0}, &run, &err) == 0;
     if (outcome.read) {
-        char *json = json_of(&summary);
+        char *json = json_of(&run);
         outcome.complete = strstr(json, "\"complete\": true") != NULL;
-        outcome.calls = summary.processes.items[0]->calls;
+        outcome.calls = run.summary.processes.items[0]->calls;
         free(json);
     } else {
         assert_memory_equal(err.message, scratch.path, strlen(scratch.path));
     }
-    summary_free(&summary);
+    run_result_free(&run);
     return outcome;
 }
 

@@ -1,11 +1,11 @@
 #include "verdict.h"
 
 static const struct finding *judge(struct sketch *sketch, const char *id) {
-    char *finely_cut = json_of(sketch_analyze(sketch, 3)), *whole = json_of(sketch_analyze(sketch, 1 << 20));
+    char *finely_cut = sketch_json(sketch, 3), *whole = sketch_json(sketch, 1 << 20);
     assert_string_equal(finely_cut, whole);
     free(finely_cut);
     free(whole);
-    array_each(finding, &sketch->summary.advice.findings) {
+    array_each(finding, &sketch->run.diagnosis.findings) {
         if (strcmp(finding->id, id) == 0)
             return finding;
     }
@@ -15,7 +15,7 @@ static const struct finding *judge(struct sketch *sketch, const char *id) {
 const struct finding *assert_fires(struct sketch *sketch, const char *id) {
     const struct finding *finding = judge(sketch, id);
     if (!finding) {
-        fail_msg("%s did not fire; replay: %s", id, sketch->summary.advice.replay.declined ?: "trusted");
+        fail_msg("%s did not fire; replay: %s", id, sketch->run.diagnosis.replay.declined ?: "trusted");
         abort();
     }
     assert_non_null(finding->evidence);

@@ -1,6 +1,5 @@
 /* The launches that CUDA refused, by error, kernel and stack. A program that does not check carries on without them. */
 #include "analysis/analysis.h"
-#include "analysis/sites/site.h"
 
 struct key {
     uint32_t name, kernel, stack;

@@ -1,6 +1,5 @@
 /* Records the process's identity, how long it was recorded for, and the health of its recording. */
 #include "analysis/analysis.h"
-#include "analysis/sites/site.h"
 #include "knowledge/gpu.h"
 
 struct state {

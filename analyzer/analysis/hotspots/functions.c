@@ -1,14 +1,13 @@
 /* Device work by function, in Python or native code: what each launched itself, and with all that it called. */
 #include "analysis/hotspots/hotspots.h"
-#include "analysis/sites/frames.h"
-#include "analysis/sites/site.h"
+#include "symbols/frames.h"
 
 /* Returns the function's index in the summary. */
 static uint32_t function_at(struct analysis_context *context, struct idmap *known, const struct location *location) {
     uint32_t *id = idmap_slot(known, (uintptr_t)location);
     if (!*id) {
         struct hotspot_summary *hotspots = &context->summary->hotspots;
-        const struct site *site = site_of_function(context, location);
+        const struct site *site = site_of_function(&context->sites, location);
         *id = strtab_id(&hotspots->function_keys, site->label);
         array_at(&hotspots->functions, *id - 1)->site = site;
     }
@@ -23,7 +22,7 @@ void functions_add(struct analysis_context *context, const work_list *by_stack) 
         if (work_is_empty(work))
             continue;
         bool innermost = true;
-        for (struct frame_walk walk = frame_walk(context, stack); frame_walk_next(&walk);) {
+        for (struct frame_walk walk = frame_walk(&context->sites, stack); frame_walk_next(&walk);) {
             if (walk.owner < OWNER_PACKAGE || !walk.location->function)
                 continue;
             uint32_t index = function_at(context, &known, walk.location);

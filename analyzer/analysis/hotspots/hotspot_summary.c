@@ -1,8 +1,6 @@
 #include "analysis/summary.h"
 
 void work_add(struct work *into, const struct work *from) {
-    into->steady_ops += from->steady_ops;
-    accumulate(&into->steady_gpu_ns, from->steady_gpu_ns);
     into->calls += from->calls;
     into->ops += from->ops;
     into->timed_ops += from->timed_ops;

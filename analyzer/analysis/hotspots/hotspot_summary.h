@@ -10,7 +10,6 @@
 struct work {
     int64_t calls, call_ns;
     int64_t ops, timed_ops, gpu_ns;
-    int64_t steady_ops, steady_gpu_ns; /* in steps that are not warm-up */
 };
 
 static inline bool work_is_empty(const struct work *work) {

@@ -1,12 +1,9 @@
 #include "analysis/hotspots/hotspots.h"
 
-#include "analysis/sites/site.h"
-
 struct state {
     work_list by_site_stack, by_native, by_scope;
     struct work without_call;
     struct range_tallies ranges;
-    size_t step_cursor;
 };
 
 static inline void tally_call(struct work *work, const struct call *call) {
@@ -14,10 +11,8 @@ static inline void tally_call(struct work *work, const struct call *call) {
     accumulate(&work->call_ns, call->end_ns - call->start_ns);
 }
 
-static inline void tally_op(struct work *work, const struct op *op, bool steady) {
+static inline void tally_op(struct work *work, const struct op *op) {
     work->ops++;
-    work->steady_ops += steady;
-    accumulate(&work->steady_gpu_ns, steady ? op->end_ns - op->start_ns : 0);
     work->timed_ops += !(op->flags & OP_UNTIMED);
     accumulate(&work->gpu_ns, op->end_ns - op->start_ns);
 }
@@ -30,7 +25,7 @@ static void tally_range(struct range_tallies *tallies, const struct range *range
     ++*array_at(&tallies->count_by_name, range->name);
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (!call_submits_work(call))
@@ -41,15 +36,14 @@ static void fold(void *user_data, struct analysis_context *context, const struct
             tally_call(array_at(&state->by_scope, call->origin.scope), call);
     }
     array_each(op, &slice->ops) {
-        bool steady = op_is_steady(context->steps, op, &state->step_cursor);
         if (!(op->flags & OP_HAS_CALL)) {
-            tally_op(&state->without_call, op, steady);
+            tally_op(&state->without_call, op);
             continue;
         }
-        tally_op(array_at(&state->by_site_stack, site_stack(op->call.origin)), op, steady);
-        tally_op(array_at(&state->by_native, op->call.origin.native), op, steady);
+        tally_op(array_at(&state->by_site_stack, site_stack(op->call.origin)), op);
+        tally_op(array_at(&state->by_native, op->call.origin.native), op);
         if (op->call.origin.scope)
-            tally_op(array_at(&state->by_scope, op->call.origin.scope), op, steady);
+            tally_op(array_at(&state->by_scope, op->call.origin.scope), op);
     }
     array_each(range, &slice->ranges) {
         if (range->kind == RANGE_ANNOTATION)
@@ -68,7 +62,7 @@ static void finish(void *user_data, struct analysis_context *context) {
         if (!work_is_empty(&state->by_site_stack.items[stack]))
             add_work(context, site_of(context, stack), &state->by_site_stack.items[stack]);
     if (state->without_call.ops)
-        add_work(context, &no_call, &state->without_call);
+        add_work(context, site_table_keep(context->sites.table, no_call), &state->without_call);
 
     functions_add(context, &state->by_site_stack);
     if (!operators_add(context, &state->by_native))

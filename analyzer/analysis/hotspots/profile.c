@@ -1,8 +1,8 @@
 #include "analysis/hotspots/profile.h"
 
-#include "analysis/sites/frames.h"
-#include "analysis/sites/site.h"
+#include "analysis/analysis.h"
 #include "base/symbol_name.h"
+#include "symbols/frames.h"
 
 const char *weight_name(enum weight weight) {
     static const char *const names[] = {
@@ -97,7 +97,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
 static void finish(void *user_data, struct analysis_context *context) {
     const struct state *state = user_data;
     array_each(tally, &state->tallies) {
-        const char *label = context_op_names(context, &tally->op).brief;
+        const char *label = context_op(context, &tally->op)->short_name;
         profile_add(context, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
         profile_add(context, tally->stack, label, WEIGHT_OPS, tally->count);
     }

@@ -1,7 +1,7 @@
 /* Kernels by name. Where device work was not recorded, the launch calls still say which ran and how often. */
 #include "analysis/analysis.h"
-#include "analysis/sites/frames.h"
 #include "base/symbol_name.h"
+#include "symbols/frames.h"
 
 struct tally {
     int64_t ops, attempts, launches, steady_ops, steady_ns;
@@ -43,7 +43,7 @@ static void finish(void *user_data, struct analysis_context *context) {
         if (!tally->ops && !tally->attempts)
             continue;
         const char *name = symbol_demangle(&context->scratch, trace_text(context->trace, id));
-        frames_ignore_kernel(context, name);
+        frames_ignore_kernel(&context->sites, name);
 
         int64_t count = context->trace->health.no_device_times ? tally->launches : tally->ops;
         if (count) {

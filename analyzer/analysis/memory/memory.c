@@ -1,6 +1,6 @@
 /* Memory over time: the peak and who held it, growth from step to step, retries, and running out. */
+#include "analysis/analysis.h"
 #include "analysis/memory/holders.h"
-#include "analysis/sites/site.h"
 
 enum { MIN_NEW_HIGHS = 3 };
 
@@ -155,7 +155,7 @@ static int largest_first(const void *left, const void *right) {
 
 static const struct site *site_of_holder(struct analysis_context *context, uint32_t stack) {
     static const struct site earlier = {.label = "(allocated before the recording)", .kind = "none", .line = UNKNOWN};
-    return stack == STACK_EARLIER ? &earlier : site_of(context, stack);
+    return stack == STACK_EARLIER ? site_table_keep(context->sites.table, earlier) : site_of(context, stack);
 }
 
 /* Many stacks have the same site, and share its row. */

@@ -106,9 +106,9 @@ static struct clock_node root_of(struct clock_node *nodes, uint32_t process) {
 
 static void join_clocks(struct clock_node *nodes, const struct matching *matching,
                         const struct comm_group *comm_group) {
-    uint32_t first = matching->members.items[comm_group->members.items[0].member].process_index;
+    uint32_t first = matching->members.items[comm_group->members.items[0].member].process->index;
     array_each(member, &comm_group->members) {
-        uint32_t process = matching->members.items[member->member].process_index;
+        uint32_t process = matching->members.items[member->member].process->index;
         struct clock_node a = root_of(nodes, first), b = root_of(nodes, process);
         struct clock_summary between = add_clocks(add_clocks(member->clock, a.clock, 1), b.clock, -1);
         if (a.parent < b.parent)
@@ -138,7 +138,7 @@ static void compare_groups(struct matching *matching, struct clock_node *nodes, 
 
 /* Barrier collectives are compared first, and of those the ones with sequence numbers, since matching by order can be a
  * whole step out. Sends, receives and groups that have a subgroup only join the clocks that are still apart. */
-void clocks_estimate(struct matching *matching, struct summary *summary) {
+void clocks_estimate(struct matching *matching, const struct summary *summary) {
     struct clock_node *nodes = xcalloc(summary->processes.count + 1, sizeof *nodes);
     for (uint32_t i = 0; i < summary->processes.count; i++)
         nodes[i].parent = i;
@@ -146,8 +146,8 @@ void clocks_estimate(struct matching *matching, struct summary *summary) {
         compare_groups(matching, nodes, barriers_only, false);
         compare_groups(matching, nodes, barriers_only, true);
     }
+    matching->clocks = arena_alloc(&matching->arena, (summary->processes.count + 1) * sizeof *matching->clocks);
     for (uint32_t i = 0; i < summary->processes.count; i++)
-        summary->processes.items[i]->clock =
-            nodes[i].is_known ? root_of(nodes, i).clock : (struct clock_summary){UNKNOWN, UNKNOWN};
+        matching->clocks[i] = nodes[i].is_known ? root_of(nodes, i).clock : (struct clock_summary){UNKNOWN, UNKNOWN};
     free(nodes);
 }

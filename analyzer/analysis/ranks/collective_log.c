@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "analysis/sites/site.h"
 #include "knowledge/nccl_name.h"
 
 enum {

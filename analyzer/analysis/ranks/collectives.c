@@ -1,11 +1,10 @@
 /* Fills in the process's struct rank_record. */
 #include "analysis/ranks/collective_log.h"
 #include "analysis/ranks/work_tracker.h"
-#include "analysis/sites/frames.h"
-#include "analysis/sites/site.h"
 #include "base/median.h"
 #include "base/symbol_name.h"
 #include "knowledge/kernel_name.h"
+#include "symbols/frames.h"
 
 enum { STACK_FRAMES = 16, MAX_TEXT_BYTES = 2048 };
 
@@ -75,8 +74,9 @@ static uint16_t write_site(struct writer *writer, uint32_t stack) {
 static uint32_t write_stack(struct writer *writer, uint32_t stack) {
     struct analysis_context *context = writer->context;
     const char *lines = NULL;
-    for (struct frame_walk walk = frame_walk(context, stack); walk.depth < STACK_FRAMES && frame_walk_next(&walk);) {
-        const char *label = location_label(context, walk.location);
+    for (struct frame_walk walk = frame_walk(&context->sites, stack);
+         walk.depth < STACK_FRAMES && frame_walk_next(&walk);) {
+        const char *label = location_label(&context->sites, walk.location);
         lines = lines ? arena_printf(&context->scratch, "%s\n%s", lines, label) : label;
     }
     return write_text(writer->record, lines);

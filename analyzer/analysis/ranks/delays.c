@@ -41,7 +41,7 @@ static bool are_peers(const struct matching *matching, const struct match *match
     })
 
 /* With an even number of ranks, the medians are those of the quicker half. */
-static void add_delays(struct matching *matching, const struct match *match, struct excess *excesses,
+static void add_delays(const struct matching *matching, const struct match *match, struct excess *excesses,
                        delay_list *delays) {
     double own_ns = MEDIAN_OF(matching, match, lower_median, arrival->busy_ns + arrival->idle_ns);
     double busy_ns = MEDIAN_OF(matching, match, lower_median, arrival->busy_ns);
@@ -72,7 +72,7 @@ static void add_delays(struct matching *matching, const struct match *match, str
     }
 }
 
-delay_list delays_find(struct matching *matching) {
+delay_list delays_find(const struct matching *matching) {
     delay_list delays = {0};
     struct excess *excesses = xcalloc(matching->members.count + 1, sizeof *excesses);
     array_each(match, &matching->matches) {
@@ -114,7 +114,7 @@ static void replay_match(const struct match *match, struct time_gained *gains) {
     }
 }
 
-static double replay(struct matching *matching, const delay_list *delays) {
+static double replay(const struct matching *matching, const delay_list *delays) {
     struct time_gained *gains = xcalloc(matching->members.count + 1, sizeof *gains);
     size_t next = 0, count = 0;
     array_each(match, &matching->matches) {
@@ -131,6 +131,6 @@ static double replay(struct matching *matching, const delay_list *delays) {
 }
 
 /* Replay also drops queueing time whose cause the records do not show, so a replay with no change is the baseline. */
-double delays_replay(struct matching *matching, const delay_list *delays) {
+double delays_replay(const struct matching *matching, const delay_list *delays) {
     return MAX(replay(matching, delays) - replay(matching, &(delay_list){0}), 0);
 }

@@ -28,7 +28,7 @@ typedef ARRAY(struct delay) delay_list;
 bool match_is_steady(const struct matching *matching, const struct match *match);
 
 /* Returns the delays in the order of the matches, and then of their members. */
-delay_list delays_find(struct matching *matching);
+delay_list delays_find(const struct matching *matching);
 
 /* Replays all ranks together, with the chosen delays removed. Returns how much sooner the median rank is done. */
-double delays_replay(struct matching *matching, const delay_list *delays);
+double delays_replay(const struct matching *matching, const delay_list *delays);

@@ -26,14 +26,14 @@ static uint32_t member_for(struct matching *matching, struct member wanted) {
 static void assign_members(struct matching *matching, const struct summary *summary, position_list *positions) {
     struct strtab keys = {0};
     for (uint32_t i = 0; i < summary->processes.count; i++) {
-        struct process_summary *process = summary->processes.items[i];
+        const struct process_summary *process = summary->processes.items[i];
         size_t first_position = positions->count;
         array_each(series, &process->record.series_list) {
             struct collective_series key = *series;
             key.issued = key.finished = key.silent_ns = key.device = 0;
             uint32_t index = strtab_intern(&keys, (const char *)&key, sizeof key) - 1;
             struct comm_group *comm_group = array_at(&matching->comm_groups, index);
-            uint32_t member = member_for(matching, (struct member){process, i, series->device});
+            uint32_t member = member_for(matching, (struct member){process, series->device});
             array_push(positions, (struct position){index, (uint32_t)comm_group->members.count});
             array_push(&comm_group->members, (struct group_member){member, series, .clock = {UNKNOWN, UNKNOWN}});
             int64_t size = series->size == UNKNOWN ? process->world_size : series->size;
@@ -139,7 +139,7 @@ static int by_end(const void *left, const void *right) {
 
 static void put_in_order(struct matching *matching) {
     array_each(match, &matching->matches) {
-        int64_t offset_ns = matching->members.items[match_member(match, 0)].process->clock.offset_ns;
+        int64_t offset_ns = matching->clocks[matching->members.items[match_member(match, 0)].process->index].offset_ns;
         match->end_ns = match->is_timed ? match->arrivals[0]->end_ns : INT64_MAX;
         if (match->is_timed && offset_ns != UNKNOWN)
             accumulate(&match->end_ns, -offset_ns);
@@ -147,7 +147,7 @@ static void put_in_order(struct matching *matching) {
     array_sort(&matching->matches, by_end);
 }
 
-void matching_make(struct matching *matching, struct summary *summary) {
+void matching_make(struct matching *matching, const struct summary *summary) {
     position_list positions = {0};
     assign_members(matching, summary, &positions);
     array_reserve(&matching->values, positions.count + RECORD_COLLECTIVES);

@@ -5,10 +5,14 @@
 
 #include "analysis/summary.h"
 
+/* How far a clock is ahead of another. */
+struct clock_summary {
+    int64_t offset_ns, error_ns; /* or UNKNOWN */
+};
+
 /* A device of a process. It may be a member of several groups. */
 struct member {
-    struct process_summary *process;
-    uint32_t process_index;
+    const struct process_summary *process;
     int32_t device; /* + 1, or 0 if unknown */
 };
 
@@ -46,17 +50,19 @@ struct matching {
     ARRAY(struct member) members;
     ARRAY(struct comm_group) comm_groups;
     ARRAY(struct match) matches; /* in the order that they ended, those with no times last */
-    ARRAY(int64_t) values;       /* scratch, with room for any group's members or matches */
+    struct clock_summary
+        *clocks;           /* by process, against the lowest rank that it shares collectives with, directly or not */
+    ARRAY(int64_t) values; /* scratch, with room for any group's members or matches */
     bool has_order_mismatch;
 };
 
-/* Fills in a zeroed matching, which points into the summary, and sets each process's `clock`. */
-void matching_make(struct matching *matching, struct summary *summary);
+/* Fills in a zeroed matching, which points into the summary. */
+void matching_make(struct matching *matching, const struct summary *summary);
 void matching_free(struct matching *matching);
 
 /* A part of matching_make, before the matches are sorted. It sets the clocks of members and processes. Matches that
  * were made by order alone lose their times if no clock offset makes them overlap. */
-void clocks_estimate(struct matching *matching, struct summary *summary);
+void clocks_estimate(struct matching *matching, const struct summary *summary);
 
 static inline size_t match_size(const struct match *match) {
     return match->comm_group->members.count;

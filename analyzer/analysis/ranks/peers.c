@@ -25,15 +25,6 @@ static bool work_alike(const struct device_timeline *a, const struct device_time
     return norms > 0 ? dot(&a->mix, &b->mix) >= MIN_LIKENESS * sqrt(norms) : !memcmp(&a->mix, &b->mix, sizeof a->mix);
 }
 
-static const struct step_group *main_group(const struct device_timeline *timeline) {
-    const struct step_group *main = NULL;
-    array_each(group, &timeline->groups) {
-        if (!main || (COMPARE(main->warm_up, group->warm_up) ?: COMPARE(group->total_ns, main->total_ns)) > 0)
-            main = group;
-    }
-    return main;
-}
-
 static void assign_roles(struct peers *peers, const struct summary *summary) {
     const struct device_timeline *founders[MAX_TRIED];
     size_t tried = 0;
@@ -54,18 +45,18 @@ static void assign_roles(struct peers *peers, const struct summary *summary) {
 }
 
 static void measure_time(struct peer *peer, bool per_step) {
-    const struct step_group *group = per_step ? main_group(peer->timeline) : NULL;
+    const struct step_group *group = per_step ? timeline_main_group(peer->timeline) : NULL;
     const struct time_breakdown *usage = group ? &group->device : &peer->timeline->whole;
     int64_t *values = peer->values;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         values[measure] = UNKNOWN;
     if (peer->timeline->device == UNKNOWN) {
-        values[MEASURE_TIME] = group ? group->total_ns / MAX(group->count, 1) : UNKNOWN;
+        values[MEASURE_TIME] = group ? step_group_mean_ns(group) : UNKNOWN;
         return;
     }
-    values[MEASURE_TIME] = breakdown_sum(usage, 0, TIME_CATEGORY_COUNT);
+    values[MEASURE_TIME] = breakdown_sum(usage, ALL_CATEGORIES);
     values[MEASURE_COMPUTE] = usage->category_ns[BUSY_COMPUTE];
-    values[MEASURE_IDLE] = breakdown_sum(usage, FIRST_IDLE, TIME_CATEGORY_COUNT);
+    values[MEASURE_IDLE] = breakdown_sum(usage, IDLE_CATEGORIES);
     values[MEASURE_COMM] = usage->category_ns[BUSY_COMMUNICATION];
     values[MEASURE_OPS] = usage->launches;
 }

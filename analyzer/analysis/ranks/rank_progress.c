@@ -2,7 +2,7 @@
 
 static struct rank_progress *rank_progress_of(const struct matching *matching, struct run_progress *run_progress,
                                               uint32_t member) {
-    return &run_progress->list.items[matching->members.items[member].process_index];
+    return &run_progress->list.items[matching->members.items[member].process->index];
 }
 
 static void mark_behind(struct rank_progress *progress, const struct comm_group *comm_group, int64_t issued,

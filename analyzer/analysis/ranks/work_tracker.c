@@ -1,11 +1,9 @@
 #include "analysis/ranks/work_tracker.h"
 
-#include "analysis/sites/site.h"
-
 /* An event may have been recorded long before, so a wait for one says little. */
 static bool awaits_work(const struct call *call) {
-    bool downloads = call->kind == CALL_COPY && call->direction == DIRECTION_DTOH && call->flags & CALL_BLOCKING;
-    return call->status == 0 && (downloads || (call_syncs(call) && !call->object));
+    bool follows_all_work = call->kind == CALL_COPY ? call->direction == DIRECTION_DTOH : !call->object;
+    return call->status == 0 && call_blocks(call) && follows_all_work;
 }
 
 void tracker_add_call(struct work_tracker *tracker, const struct call *call) {

@@ -48,7 +48,8 @@ static void classify_pauses(struct steps *steps) {
         list[i].awaited =
             awaited_request(&list[i], &list[i - 1], usual_ns, autoregressive_steps * 2 > steps->list.count);
         list[i].follows &= !list[i].awaited;
-        if (list[i].follows && steps->source == STEP_SOURCE_DETECT)
+        /* A job's marks may leave its loader out, but the wait for a batch is part of the step that uses it. */
+        if (list[i].follows && (steps->source == STEP_SOURCE_DETECT || list[i].roles & ROLE_BATCH))
             list[i].start_ns = list[i - 1].end_ns;
     }
 }

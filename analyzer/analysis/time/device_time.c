@@ -3,9 +3,16 @@
 enum {
     DRAINED_NS = 10000, /* a gap this long is not one between queued kernels */
     MAX_LEAD_NS = 100000000,
+    FEW_BATCHES = 2,
 };
 
 static const struct step no_step;
+
+static void add_busy_part(struct device_time *time, enum time_category category, struct running_op op, int64_t ns,
+                          uint32_t count) {
+    part_log_add(&time->parts, category, op.stack, ns, count);
+    part_log_add(&time->parts, PART_OP_COLUMNS + category, op.id, ns, count);
+}
 
 static void assign_busy_time(struct device_time *time, int64_t until_ns) {
     for (enum time_category category = 0; category < FIRST_IDLE; category++) {
@@ -13,12 +20,13 @@ static void assign_busy_time(struct device_time *time, int64_t until_ns) {
         if (ns > 0) {
             time->detail.breakdown.category_ns[category] += ns;
             time->detail.breakdown.busy_ns[time->busy[category].phase] += ns;
+            add_busy_part(time, category, time->busy[category], ns, 0);
             time->clock_ns += ns;
         }
     }
 }
 
-/* Uses up the gap's parts as far as this time. `phase` is that of the op that ends the gap. */
+/* Takes the gap's parts as far as this time. `phase` is that of the op that ends the gap. */
 static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t until_ns, enum phase phase) {
     struct step_detail *detail = &time->detail;
     for (struct gap_part *part = gap->items; part < gap->items + gap->count; part++) {
@@ -34,25 +42,25 @@ static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t 
         if (ns > detail->longest_idle.ns)
             detail->longest_idle = (__typeof__(detail->longest_idle)){ns, part->cause, part->stack};
 
-        struct idle_tally *tally = array_at(&time->by_stack[part->cause], part->stack);
         bool same_as_next = part + 1 < gap->items + gap->count && part[1].cause == part->cause;
-        tally->gaps += !part->ns && !same_as_next;
-        tally->total_ns += ns;
-        tally->steady_ns += time->step && !time->step->warm_up ? ns : 0;
+        part_log_add(&time->parts, part->cause, part->stack, ns, !part->ns && !same_as_next);
     }
 }
 
-/* Ends the open step, or the time outside steps, at the timeline's clock. */
+/* Ends the step in progress, or the time outside steps, at the clock. `next` is NULL for time outside steps. */
 static void begin_step(struct device_time *time, const struct steps *steps, const struct step *next) {
     const struct time_breakdown *breakdown = &time->detail.breakdown;
+    uint32_t size = (uint32_t)MIN(time->blocks.norm ?: time->blocks.pointwise, UINT32_MAX);
+    uint32_t bucket = part_log_end_step(&time->parts, time->step, !time->step_log.entries.count, size);
     breakdown_add(&time->whole, breakdown);
     if (time->step) {
         if (!time->step->warm_up)
             breakdown_add(&time->steady, breakdown);
         struct step_entry entry = {
-            .summary = {time->step_start_ns, breakdown_sum(breakdown, 0, TIME_CATEGORY_COUNT),
-                        breakdown_sum(breakdown, 0, FIRST_IDLE), .index = (uint32_t)(time->step - steps->list.items)},
-            .size = (uint32_t)MIN(time->blocks.norm ?: time->blocks.pointwise, UINT32_MAX),
+            .summary = {time->step_start_ns, breakdown_sum(breakdown, ALL_CATEGORIES),
+                        breakdown_sum(breakdown, BUSY_CATEGORIES), .index = (uint32_t)(time->step - steps->list.items)},
+            .size = size,
+            .bucket = bucket,
         };
         step_log_add(&time->step_log, steps, entry, &time->detail);
     }
@@ -81,8 +89,8 @@ static void update_main_stream(struct device_time *time, const struct op *op) {
     time->lead_ns = MIN(llabs(time->lead_ns), MAX_LEAD_NS);
 }
 
-/* Whether an op from a later place shows that the device has got there. A host that runs ahead may prefetch for the
- * next step on a side stream, while the device is still deep in this one. */
+/* Whether an op of a later step shows that the device has reached that step. A host that runs ahead may prefetch for
+ * the next step on a side stream, while the device is still deep in this one. */
 static bool has_moved_on(const struct device_time *time, const struct op *op) {
     if (op->stream == time->main_stream || !time->lead_ns || (time->step && time->own_ops >= time->step->launches))
         return true;
@@ -90,8 +98,8 @@ static bool has_moved_on(const struct device_time *time, const struct op *op) {
     return drained && (!time->step || time->shares_host);
 }
 
-/* Returns whether the op takes the timeline to a new place, and if so sets the step that this is, or NULL. An op with
- * no call is placed by when it ran, if the device has caught up with the host. */
+/* Returns whether the op moves the device on to another step or to the time between two, and if so sets `step` to that
+ * step or to NULL. An op with no call goes by when it ran, if the device has caught up with the host. */
 static bool find_position(struct device_time *time, const struct steps *steps, const struct host_history *host,
                           const struct op *op, const struct step **step) {
     if (!(op->flags & OP_HAS_CALL) && (!time->step || host->started < host->submitted))
@@ -107,23 +115,32 @@ static bool find_position(struct device_time *time, const struct steps *steps, c
     return true;
 }
 
-/* A job's marks may leave its loader out. Before the first step, the host is starting up rather than loading. */
-static bool awaits_batch(const struct device_time *time, const struct steps *steps, const struct step *step,
-                         uint32_t roles) {
+/* Whether an upload is that of a batch, which makes the host's time before it input wait. Before the first step, the
+ * host is starting up rather than loading. With no steps, a large upload may as well be of weights, so it takes a
+ * marked loader, or a model that has been fed like this a few times already. */
+static bool uploads_batch(const struct device_time *time, const struct steps *steps, const struct host_history *host,
+                          const struct step *step, uint32_t roles) {
+    if (!steps->list.count)
+        return roles & ROLE_BATCH && time->ran_model_since_batch &&
+               (host->marks_loader || time->batches >= FEW_BATCHES) &&
+               !(roles & (ROLE_BACKWARD | ROLE_OPTIMIZER | ROLE_GENERATION));
     bool has_begun = time->step || time->step_log.entries.count || (step && step->index > 0);
     if (!step)
         return has_begun && roles & ROLE_BATCH && time->cursor < steps->list.count;
-    return (has_begun || steps->source == STEP_SOURCE_MARKS) && phase_takes_input(&time->phases, step, roles);
+    return (has_begun || steps->source == STEP_SOURCE_MARKS) &&
+           (host->marks_loader || phase_takes_input(&time->phases, step, roles));
 }
 
 static void add_busy_op(struct device_time *time, const struct op *op, uint32_t roles, enum phase phase) {
     enum time_category category = op->kind != OP_KERNEL        ? BUSY_COPY
                                   : roles & ROLE_COMMUNICATION ? BUSY_COMMUNICATION
                                                                : BUSY_COMPUTE;
-    if (op->end_ns > time->busy[category].end_ns) {
-        time->busy[category].end_ns = op->end_ns;
-        time->busy[category].phase = phase;
-    }
+    struct running_op running = {op->end_ns, phase, part_op_id(op), site_stack(op->call.origin)};
+    if (op->end_ns > time->busy[category].end_ns)
+        time->busy[category] = running;
+    add_busy_part(time, category, running, 0, 1);
+    time->batches += time->ran_model_since_batch && roles & ROLE_BATCH;
+    time->ran_model_since_batch = roles & ROLE_MODEL || (time->ran_model_since_batch && !(roles & ROLE_BATCH));
     if (category == BUSY_COMPUTE) {
         update_main_stream(time, op);
         measure_size(time, op, roles);
@@ -134,10 +151,13 @@ static void add_busy_op(struct device_time *time, const struct op *op, uint32_t 
 static void log_gap(const struct device_time *time, const struct gap *gap, const struct op *op) {
     int64_t at_ns = time->history.end_ns;
     for (const struct gap_part *part = gap->items; part < gap->items + gap->count; at_ns += part++->ns)
-        array_push(
-            time->log,
-            (struct idle_stretch){
-                {at_ns, at_ns + part->ns}, op_submitted_ns(op), time->device, part->cause, .stack = part->stack});
+        if (time->logged_causes & CATEGORY_BIT(part->cause))
+            array_push(time->idle, (struct idle_stretch){{at_ns, at_ns + part->ns},
+                                                         op_submitted_ns(op),
+                                                         op->start_ns,
+                                                         time->device,
+                                                         part->cause,
+                                                         .stack = part->stack});
 }
 
 void device_time_add(struct device_time *time, const struct steps *steps, struct host_history *host,
@@ -155,15 +175,14 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
         time->phases = (struct phase_tracker){0};
     if (changes_step && step && step->awaited)
         gap_context.awaited = (struct interval){time->step ? time->step->end_ns : 0, step->start_ns};
-    gap_context.awaits_batch = roles & ROLE_UPLOAD && awaits_batch(time, steps, step, roles);
+    gap_context.uploads_batch = roles & ROLE_UPLOAD && uploads_batch(time, steps, host, step, roles);
     enum phase phase = phase_follow(&time->phases, step ?: &no_step, roles, op->call.thread);
 
     struct gap gap;
     gap.count = 0;
     if (op->start_ns > time->history.end_ns)
         idle_explain(&gap, host, &time->history, op, &gap_context);
-    if (time->log)
-        log_gap(time, &gap, op);
+    log_gap(time, &gap, op);
     if (changes_step && time->step) {
         assign_idle_time(time, &gap, time->step->end_ns, closing);
         begin_step(time, steps, NULL);
@@ -184,6 +203,5 @@ void device_time_close(struct device_time *time, const struct steps *steps) {
 
 void device_time_free(struct device_time *time) {
     step_log_free(&time->step_log);
-    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
-        array_free(&time->by_stack[category]);
+    part_log_free(&time->parts);
 }

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/sites/site.h"
+#include "base/alloc.h"
+#include "base/median.h"
 
 enum {
     MIN_DRIFT_STEPS = 10,
@@ -15,6 +16,7 @@ typedef ARRAY(int64_t) number_list;
 
 struct grouping {
     struct analysis_context *context;
+    const struct device_time *device;
     const struct step_log *step_log;
     const uint8_t *kinds;
     struct step_group group;
@@ -29,7 +31,7 @@ static const struct step_summary *step_of(const struct step_log *step_log, const
     return &step_log->entries.items[detail->entry].summary;
 }
 
-/* A book numbers steps by their place among those selected, and the report as the user does. */
+/* A log numbers steps by their place among those selected, while the report numbers them as the user does. */
 static struct step_summary with_final_index(const struct grouping *grouping, struct step_summary step) {
     step.kind = grouping->kinds[step.index];
     step.roles = grouping->context->steps->list.items[step.index].roles;
@@ -41,16 +43,9 @@ static int by_value(const void *left, const void *right) {
     return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-/* Nearest rank. */
+/* Uses the nearest rank. */
 static int64_t percentile(const int64_t *sorted, size_t count, size_t percent) {
     return sorted[(count * percent + 99) / 100 - 1];
-}
-
-static int64_t sort_for_median(int64_t *numbers, size_t count) {
-    if (!count)
-        return 0;
-    qsort(numbers, count, sizeof *numbers, by_value);
-    return percentile(numbers, count, 50);
 }
 
 /* The recording's first step may lack its start, such as the wait for its input. So it counts, but sets no trend. */
@@ -58,11 +53,11 @@ static void measure_durations(struct grouping *grouping) {
     struct step_group *group = &grouping->group;
     int64_t *durations = grouping->numbers.items;
     size_t count = grouping->numbers.count, third = (count - 1) / 3;
-    int64_t early_ns = sort_for_median(durations + 1, third),
-            late_ns = sort_for_median(durations + count - third, third);
-    group->drift = count >= MIN_DRIFT_STEPS && early_ns ? (double)late_ns / (double)early_ns - 1 : NAN;
+    int64_t early_ns = lower_median(durations + 1, third), late_ns = lower_median(durations + count - third, third);
+    group->drift = count >= MIN_DRIFT_STEPS && early_ns > 0 ? (double)late_ns / (double)early_ns - 1 : NAN;
     group->count = (int64_t)count;
-    group->p50_ns = sort_for_median(durations, count);
+    qsort(durations, count, sizeof *durations, by_value);
+    group->p50_ns = percentile(durations, count, 50);
     group->p95_ns = percentile(durations, count, 95);
     group->p99_ns = percentile(durations, count, 99);
     group->min_ns = durations[0];
@@ -83,8 +78,7 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
     struct time_breakdown mean = {0};
     int64_t count = 0;
     array_each(detail, &step_log->sample) {
-        bool may_lack_start = detail->entry == 0 && grouping->group.count >= MIN_SLOW_STEPS;
-        if (is_member(grouping, step_of(step_log, detail)) && !may_lack_start) {
+        if (is_member(grouping, step_of(step_log, detail)) && step_counts_in_mean(&grouping->group, detail->entry)) {
             breakdown_add(&mean, &detail->breakdown);
             count++;
         }
@@ -100,14 +94,30 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
     return mean;
 }
 
-#define MEDIAN_OF(grouping, field)                                             \
-    ({                                                                         \
-        (grouping)->numbers.count = 0;                                         \
-        array_each(detail_, &(grouping)->step_log->sample) {                   \
-            if (is_member(grouping, step_of((grouping)->step_log, detail_)))   \
-                array_push(&(grouping)->numbers, detail_->breakdown.field);    \
-        }                                                                      \
-        sort_for_median((grouping)->numbers.items, (grouping)->numbers.count); \
+static struct time_parts mean_parts(const struct grouping *grouping) {
+    const struct part_log *log = &grouping->device->parts;
+    double *weights = xcalloc(log->buckets.count, sizeof *weights), count = 0;
+    for (size_t i = 0; i < grouping->step_log->entries.count; i++) {
+        const struct step_entry *entry = &grouping->step_log->entries.items[i];
+        bool counts = is_member(grouping, &entry->summary) && step_counts_in_mean(&grouping->group, i);
+        weights[entry->bucket] += counts;
+        count += counts;
+    }
+    for (size_t i = 0; i < log->buckets.count; i++)
+        weights[i] /= count * log->buckets.items[i].steps;
+    struct time_parts parts = part_log_sum(log, grouping->context, weights);
+    free(weights);
+    return parts;
+}
+
+#define MEDIAN_OF(grouping, field)                                                                          \
+    ({                                                                                                      \
+        (grouping)->numbers.count = 0;                                                                      \
+        array_each(detail_, &(grouping)->step_log->sample) {                                                \
+            if (is_member(grouping, step_of((grouping)->step_log, detail_)))                                \
+                array_push(&(grouping)->numbers, detail_->breakdown.field);                                 \
+        }                                                                                                   \
+        (grouping)->numbers.count ? lower_median((grouping)->numbers.items, (grouping)->numbers.count) : 0; \
     })
 
 static struct time_breakdown median_breakdown(struct grouping *grouping) {
@@ -192,17 +202,19 @@ static void add_group(struct grouping *grouping, struct device_timeline *timelin
     measure_durations(grouping);
     group->tokens_per_second = tokens_per_second(group, &grouping->context->steps->options);
     group->host = mean_breakdown(grouping, host);
-    if (grouping->step_log != host)
+    if (grouping->device) {
         group->device = mean_breakdown(grouping, grouping->step_log);
+        group->parts = mean_parts(grouping);
+    }
     array_push(&timeline->groups, *group);
     if (!group->warm_up && group->count >= MIN_SLOW_STEPS)
         find_slow_steps(grouping, timeline);
 }
 
 void groups_summarize(struct device_timeline *timeline, struct analysis_context *context,
-                      const struct step_log *step_log, const struct step_log *host, const uint8_t *kinds) {
-    struct grouping grouping = {context, step_log, .kinds = kinds};
-    array_each(entry, &step_log->entries) {
+                      const struct device_time *device, const struct step_log *host, const uint8_t *kinds) {
+    struct grouping grouping = {context, device, device ? &device->step_log : host, .kinds = kinds};
+    array_each(entry, &grouping.step_log->entries) {
         array_push(&timeline->steps, with_final_index(&grouping, entry->summary));
     }
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {

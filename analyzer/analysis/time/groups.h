@@ -1,9 +1,8 @@
-/* Turns a timeline's book into its summary: the steps, their statistics by kind, and what set the slowest apart. */
+/* Turns a step log into a timeline's steps, their statistics by kind, and what set the slowest apart. */
 #pragma once
 
-#include "analysis/analysis.h"
-#include "analysis/time/step_log.h"
+#include "analysis/time/device_time.h"
 
-/* `book` is the host's own for a timeline with no device. `kinds` holds each step's enum step_kind. */
+/* `device` is NULL for a timeline that has only the host. `kinds` holds each step's enum step_kind. */
 void groups_summarize(struct device_timeline *timeline, struct analysis_context *context,
-                      const struct step_log *step_log, const struct step_log *host, const uint8_t *kinds);
+                      const struct device_time *device, const struct step_log *host, const uint8_t *kinds);

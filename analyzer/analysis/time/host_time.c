@@ -10,7 +10,7 @@ void host_time_close(struct host_time *time, const struct steps *steps) {
     const struct step *step = time->step;
     if (!step)
         return;
-    assign_time(time, step->end_ns, phase_at_work(&time->phases, step));
+    assign_time(time, step->end_ns, phase_between_calls(&time->phases, step));
     struct step_summary summary = {step->start_ns, step->end_ns - step->start_ns, UNKNOWN,
                                    .index = (uint32_t)(step - steps->list.items)};
     step_log_add(&time->step_log, steps, (struct step_entry){.summary = summary}, &time->detail);
@@ -27,7 +27,7 @@ void host_time_add(struct host_time *time, const struct steps *steps, const stru
             .step_log = time->step_log, .cursor = time->cursor, .step = step, .clock_ns = step->start_ns};
     }
     bool takes_input = phase_takes_input(&time->phases, step, roles);
-    enum phase before = phase_at_work(&time->phases, step),
+    enum phase before = phase_between_calls(&time->phases, step),
                phase = phase_follow(&time->phases, step, roles, call->thread);
     bool is_exchange = phase == PHASE_SYNC || roles & ROLE_UPLOAD;
     assign_time(time, call->start_ns, takes_input ? PHASE_INPUT : is_exchange ? before : phase);

@@ -1,5 +1,5 @@
-/* Shares out the host's time in each step among its phases. The time before a call goes with that call, since the host
- * was preparing it. Threads are merged. A zeroed timeline has seen nothing. */
+/* Divides the host's time in each step among its phases. The time before a call goes with that call, since the host
+ * was preparing it. Threads are merged. Zeroed, it has seen nothing. */
 #pragma once
 
 #include "analysis/time/phases.h"
@@ -8,8 +8,8 @@
 struct host_time {
     struct step_log step_log;
     size_t cursor;
-    const struct step *step; /* that is open, or NULL */
-    int64_t clock_ns;        /* up to which it has been shared out */
+    const struct step *step; /* the step in progress, or NULL */
+    int64_t clock_ns;        /* the step has been assigned up to here */
     struct phase_tracker phases;
     struct step_detail detail;
 };
@@ -17,5 +17,5 @@ struct host_time {
 /* Takes each launch, copy, memset and sync. */
 void host_time_add(struct host_time *time, const struct steps *steps, const struct call *call, uint32_t roles);
 
-/* Enters the open step in the book. */
+/* Adds the step in progress to the log. */
 void host_time_close(struct host_time *time, const struct steps *steps);

@@ -1,7 +1,5 @@
 #include "analysis/time/idle.h"
 
-#include "analysis/sites/site.h"
-
 enum {
     MAX_QUEUED_GAP_NS = 10000, /* queued kernels follow each other within 1 to 4 us */
     MAX_LATENCY_NS = 20000,    /* an idle device starts an op within a few us of its call's return */
@@ -9,18 +7,12 @@ enum {
     LOADING_NS = 100000, /* several times what an interpreter needs to get from one launch to the next */
 };
 
-static bool blocks(const struct call *call, uint32_t roles) {
-    if (call->kind != CALL_COPY)
-        return roles & ROLE_SYNC;
-    return call->flags & CALL_BLOCKING || (roles & ROLE_DOWNLOAD && call->host_memory == HOST_MEMORY_PAGEABLE);
-}
-
 static bool must_have_op(const struct call *call, uint32_t roles) {
     return roles & (ROLE_KERNEL | ROLE_GRAPH) || (call->bytes > 0 && call->direction != DIRECTION_HTOH);
 }
 
 void idle_add_call(struct host_history *host, const struct call *call, uint32_t roles) {
-    if (blocks(call, roles))
+    if (call_blocks(call))
         host->waits[host->wait_count++ % RECENT_WAITS] =
             (struct wait){call->start_ns, call->end_ns, site_stack(call->origin)};
     if (call_submits_work(call))
@@ -29,30 +21,25 @@ void idle_add_call(struct host_history *host, const struct call *call, uint32_t 
         host->pending[host->submitted++ % MAX_PENDING] = call->start_ns;
 }
 
-/* The driver moves pageable memory through a buffer of its own, while the caller waits. */
-static bool is_staged(enum host_memory memory, int64_t bytes) {
-    return memory == HOST_MEMORY_PAGEABLE && bytes >= BATCH_BYTES;
-}
-
-int idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles) {
+enum host_delay_kind idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles) {
     if (call->kind == CALL_ALLOCATE || call->kind == CALL_FREE)
         return DELAY_ALLOCATION;
     if (call->kind == CALL_MODULE_LOAD || call->flags & CALL_LOADED_MODULE)
         return DELAY_MODULE_LOAD;
     if (call->kind == CALL_OTHER || call->kind == CALL_QUERY || call->kind == CALL_PREFETCH)
         return call_is_slow(call) && call->thread == host->submitter ? DELAY_SLOW_CALL : DELAY_KIND_COUNT;
-    return roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && is_staged(call->host_memory, call->bytes) ? DELAY_STAGING
-                                                                                              : DELAY_KIND_COUNT;
+    return roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && copy_is_staged(call->host_memory, call->bytes) ? DELAY_STAGING
+                                                                                                   : DELAY_KIND_COUNT;
 }
 
-void idle_add_delay(struct device_history *device, int kind, const struct call *call) {
-    struct host_delay *hold = &device->holds[kind];
-    int64_t added_ns = call->end_ns - MAX(call->start_ns, MAX(hold->end_ns, device->end_ns));
+void idle_add_delay(struct device_history *device, enum host_delay_kind kind, struct interval time, uint32_t stack) {
+    struct host_delay *delay = &device->delays[kind];
+    int64_t added_ns = time.end_ns - MAX(time.start_ns, MAX(delay->end_ns, device->end_ns));
     if (added_ns <= 0)
         return;
-    hold->stack = added_ns >= hold->covered_ns ? site_stack(call->origin) : hold->stack;
-    hold->covered_ns += added_ns;
-    hold->end_ns = call->end_ns;
+    delay->stack = added_ns >= delay->covered_ns ? stack : delay->stack;
+    delay->covered_ns += added_ns;
+    delay->end_ns = time.end_ns;
 }
 
 /* A hold with no times of its own is over once work that was submitted after it has run. */
@@ -75,16 +62,16 @@ void idle_add_op(struct host_history *host, struct device_history *device, const
     device->stream_hold = stream_holds_from(held, device->stream_hold);
     while (device->stream_hold < held->count && is_over(stream_hold_numbered(held, device->stream_hold), device))
         device->stream_hold++;
-    for (struct host_delay *hold = device->holds; hold < device->holds + DELAY_KIND_COUNT; hold++)
-        hold->covered_ns = MIN(hold->covered_ns, MAX(hold->end_ns - op->end_ns, 0));
+    for (struct host_delay *delay = device->delays; delay < device->delays + DELAY_KIND_COUNT; delay++)
+        delay->covered_ns = MIN(delay->covered_ns, MAX(delay->end_ns - op->end_ns, 0));
 }
 
 /* A gap being explained from its start onward. */
 struct gap_cursor {
     struct gap *gap;
     int64_t at_ns, end_ns;
-    int64_t assigned_ns[DELAY_KIND_COUNT]; /* to each kind of call so far */
-    int64_t released_ns;                   /* by the last hold on a stream */
+    int64_t assigned_ns[DELAY_KIND_COUNT]; /* to each kind of delay so far */
+    int64_t released_ns;                   /* when the last stream hold ended */
 };
 
 static void assign(struct gap_cursor *cursor, int64_t until_ns, enum time_category cause, uint32_t stack) {
@@ -113,34 +100,48 @@ static int64_t first_missing_ns(const struct host_history *host, const struct op
     return oldest_ns < op->call.start_ns && oldest_ns < op->start_ns - 2 * MAX_LATENCY_NS ? oldest_ns : INT64_MAX;
 }
 
-/* The time before the op's call began. Returns the wait that the device is still refilling after, if any. */
+/* Returns how much of one kind of delay lies before a time and has not been assigned yet, and counts it as assigned. */
+static int64_t take_delay(struct gap_cursor *cursor, const struct device_history *device, enum host_delay_kind kind,
+                          int64_t until_ns) {
+    const struct host_delay *delay = &device->delays[kind];
+    int64_t ns = MAX(delay->covered_ns - MAX(delay->end_ns - until_ns, 0) - cursor->assigned_ns[kind], 0);
+    cursor->assigned_ns[kind] += ns;
+    return MIN(ns, until_ns - cursor->at_ns);
+}
+
+/* Explains the time before the op's call began. Returns the sync after which the queue is still refilling, if any.
+ *
+ * This is where input wait is defined: host work before a batch's upload, or the part of it in a marked DataLoader. */
 static const struct wait *explain_host(struct gap_cursor *cursor, const struct host_history *host,
                                        const struct device_history *device, const struct op *op,
                                        const struct gap_context *gap_context, int64_t until_ns) {
-    static const enum time_category causes[DELAY_KIND_COUNT] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING,
-                                                                IDLE_SLOW_CALL};
+    static const enum time_category causes[DELAY_LOADER] = {IDLE_ALLOCATION, IDLE_MODULE_LOAD, IDLE_STAGING,
+                                                            IDLE_SLOW_CALL};
     int64_t start_ns = MAX(device->end_ns, cursor->released_ns);
-    for (int kind = 0; kind < DELAY_KIND_COUNT; kind++) {
-        const struct host_delay *hold = &device->holds[kind];
-        int64_t held_ns = hold->covered_ns - MAX(hold->end_ns - until_ns, 0) - cursor->assigned_ns[kind];
-        cursor->assigned_ns[kind] += MAX(held_ns, 0);
-        assign(cursor, MIN(cursor->at_ns + MAX(held_ns, 0), until_ns), causes[kind], hold->stack);
-    }
+    for (enum host_delay_kind kind = 0; kind < DELAY_LOADER; kind++)
+        if (device->delays[kind].covered_ns)
+            assign(cursor, cursor->at_ns + take_delay(cursor, device, kind, until_ns), causes[kind],
+                   device->delays[kind].stack);
     const struct wait *wait = find_wait(host, MAX(start_ns, gap_context->awaited.end_ns), until_ns);
     uint32_t stack = site_stack(op->call.origin);
+    int64_t input_ns = !gap_context->uploads_batch ? 0
+                       : host->marks_loader        ? take_delay(cursor, device, DELAY_LOADER, until_ns)
+                                                   : until_ns - cursor->at_ns;
     /* After a sync, a short fetch would have been hidden but for the sync. */
-    if (until_ns - cursor->at_ns < (gap_context->awaits_batch && !wait ? LOADING_NS : LONG_NS)) {
+    input_ns = input_ns < (wait ? LONG_NS : LOADING_NS) ? 0 : input_ns;
+    if (!input_ns && until_ns - cursor->at_ns < LONG_NS) {
         assign(cursor, until_ns, wait ? IDLE_REFILL : IDLE_DISPATCH, wait ? wait->stack : stack);
         return wait;
     }
     if (wait && wait->start_ns <= start_ns + MAX_LATENCY_NS)
         assign(cursor, wait->end_ns, IDLE_REFILL, wait->stack);
-    assign(cursor, until_ns, gap_context->awaits_batch ? IDLE_INPUT : IDLE_HOST, stack);
+    assign(cursor, MIN(cursor->at_ns + input_ns, until_ns), IDLE_INPUT, stack);
+    assign(cursor, until_ns, input_ns && until_ns - cursor->at_ns < LONG_NS ? IDLE_DISPATCH : IDLE_HOST, stack);
     return NULL;
 }
 
 static enum time_category cause_in_call(const struct host_history *host, const struct op *op) {
-    if (op->kind == OP_COPY && is_staged(op->host_memory, op->bytes))
+    if (op->kind == OP_COPY && copy_is_staged(op->host_memory, op->bytes))
         return IDLE_STAGING;
     /* CUDA loads a kernel at its first launch, without a call that says so. */
     bool is_new = op->call.kind == CALL_LAUNCH && (op->name >= host->has_run.count || !host->has_run.items[op->name]);
@@ -170,7 +171,7 @@ static int64_t held_until(const struct gap_cursor *cursor, const struct host_his
     return op->start_ns - MAX(from_ns, op->call.end_ns) > MAX_LATENCY_NS ? op->start_ns : 0;
 }
 
-/* Takes the walk as far as the last hold that kept the device idle. */
+/* Takes the cursor as far as the last hold that kept the device idle. */
 static void explain_stream_holds(struct gap_cursor *cursor, const struct host_history *host,
                                  const struct device_history *device, const struct op *op,
                                  const struct gap_context *gap_context, int64_t known_until_ns) {
@@ -196,7 +197,7 @@ static void explain_stream_holds(struct gap_cursor *cursor, const struct host_hi
         assign(cursor, cursor->end_ns, last->cause, last->stack);
 }
 
-/* The rest of the gap, for an op that had been submitted by then, or of which too little is known. */
+/* Explains the rest of the gap, for an op that had been submitted by then or of which too little is known. */
 static void explain_queued(struct gap_cursor *cursor, const struct device_history *device, const struct op *op,
                            bool lost) {
     bool has_call = op->flags & OP_HAS_CALL, was_queued = !has_call || op->call.end_ns <= cursor->at_ns;

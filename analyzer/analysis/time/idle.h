@@ -7,7 +7,7 @@
 
 enum { RECENT_WAITS = 8, MAX_PENDING = 1 << 14 };
 
-/* What is remembered of the host's calls. Zeroed, it has seen none. */
+/* The host's recent calls. A zeroed history has seen none. */
 struct host_history {
     struct wait {
         int64_t start_ns, end_ns;
@@ -15,38 +15,46 @@ struct host_history {
     } waits[RECENT_WAITS];
     size_t wait_count;
 
-    int64_t pending[MAX_PENDING]; /* a ring: when each submission was made that no device has got to yet */
+    int64_t pending[MAX_PENDING]; /* a ring of the times of the submissions that no device has started yet */
     size_t submitted, started;
     ARRAY(bool) has_run; /* by kernel name */
     uint32_t submitter;  /* the thread that made the last submission */
+    bool marks_loader;   /* a range has marked time in a DataLoader */
     struct stream_holds stream_holds;
 };
 
-/* Kinds of call that keep the host from launching. */
-enum { DELAY_ALLOCATION, DELAY_MODULE_LOAD, DELAY_STAGING, DELAY_SLOW_CALL, DELAY_KIND_COUNT };
+/* What the host may be doing instead of launching. All but the last are kinds of CUDA call. */
+enum host_delay_kind {
+    DELAY_ALLOCATION,
+    DELAY_MODULE_LOAD,
+    DELAY_STAGING,
+    DELAY_SLOW_CALL,
+    DELAY_LOADER,
+    DELAY_KIND_COUNT
+};
 
-/* What is remembered for one device. */
+/* One device's last op, and what the host has done since that ended. */
 struct device_history {
-    int64_t end_ns;       /* when the ops so far are over */
+    int64_t end_ns;       /* when all ops so far are over */
     uint32_t stream;      /* of the op that ends then */
-    int64_t submitted_ns; /* likewise */
-    size_t stream_hold;   /* the number of the first that may still hold it up */
+    int64_t submitted_ns; /* of that op */
+    size_t stream_hold;   /* the number of the first stream hold that may still apply */
     struct host_delay {
-        int64_t end_ns, covered_ns; /* the union of such calls since the device's reach */
+        int64_t end_ns, covered_ns; /* the union of such delays since the device's last op ended */
         uint32_t stack;
-    } holds[DELAY_KIND_COUNT];
+    } delays[DELAY_KIND_COUNT];
 };
 
 /* What the caller knows of a gap's surroundings. */
 struct gap_context {
     struct interval awaited; /* when a server had no request, if that is what the op ends */
-    bool awaits_batch;       /* the op uploads a step's input */
+    bool uploads_batch;      /* the op uploads a step's input */
     bool others_busy;        /* another of the process's devices may be what holds earlier submissions */
     bool lost;               /* records from this time are known to be missing */
 };
 
-/* In order of time, as far as that is known. The parts sum to the gap, and none is empty. The last takes
- * what there is no room for. */
+/* The parts of an idle gap, in order of time as far as that is known. They sum to the gap, and none is empty. If there
+ * are too many, the last takes the rest. */
 struct gap {
     struct gap_part {
         int64_t ns;
@@ -56,16 +64,16 @@ struct gap {
     size_t count;
 };
 
-/* For each launch, copy, memset and sync. The stream holds take every call. */
+/* Takes each launch, copy, memset and sync. */
 void idle_add_call(struct host_history *host, const struct call *call, uint32_t roles);
 
-/* The kind of hold that a call is, or DELAY_KIND_COUNT. Each device must be told of those. */
-int idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles);
-void idle_add_delay(struct device_history *device, int kind, const struct call *call);
+/* Returns the kind of delay that a call is, or DELAY_KIND_COUNT. Every device must be told of each delay. */
+enum host_delay_kind idle_delay_kind(const struct host_history *host, const struct call *call, uint32_t roles);
+void idle_add_delay(struct device_history *device, enum host_delay_kind kind, struct interval time, uint32_t stack);
 
-/* For an op that starts after the device's reach, before idle_add_op. */
+/* Explains the gap before an op that starts on an idle device. Call it before idle_add_op. */
 void idle_explain(struct gap *gap, const struct host_history *host, const struct device_history *device,
                   const struct op *op, const struct gap_context *gap_context);
 
-/* For every op that has times. */
+/* Takes every op that has times. */
 void idle_add_op(struct host_history *host, struct device_history *device, const struct op *op);

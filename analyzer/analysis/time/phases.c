@@ -32,7 +32,7 @@ enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, 
     if (roles & ROLE_COMMUNICATION)
         return tracker->last = PHASE_COMMUNICATION;
     if (roles & ROLE_UPLOAD) {
-        /* The next micro-batch */
+        /* An upload after the forward pass begins the next micro-batch. */
         if (tracker->work > PHASE_FORWARD && !(roles & (ROLE_BACKWARD | ROLE_OPTIMIZER)))
             tracker->work = PHASE_INPUT;
         return tracker->last = PHASE_UPLOAD;
@@ -46,6 +46,6 @@ enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, 
     return tracker->last = tracker->work;
 }
 
-enum phase phase_at_work(const struct phase_tracker *tracker, const struct step *step) {
+enum phase phase_between_calls(const struct phase_tracker *tracker, const struct step *step) {
     return tracker->work == PHASE_INPUT ? first_work(step) : tracker->work;
 }

@@ -14,8 +14,8 @@ struct phase_tracker {
 
 enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread);
 
-/* Whether this is the upload of a batch, rather than of a constant in mid-model. Ask before following it. */
+/* Whether this is the upload of a batch, rather than of a constant inside the model. Call it before phase_follow. */
 bool phase_takes_input(const struct phase_tracker *tracker, const struct step *step, uint32_t roles);
 
 /* The phase that the host is in between calls. */
-enum phase phase_at_work(const struct phase_tracker *tracker, const struct step *step);
+enum phase phase_between_calls(const struct phase_tracker *tracker, const struct step *step);

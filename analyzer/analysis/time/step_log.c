@@ -1,6 +1,7 @@
 #include "analysis/time/step_log.h"
 
-/* Every timeline samples the same steps, and not at a stride, which could fall in with a rhythm of the job's. */
+/* Every device samples the same steps. A fixed stride could coincide with a period in the job, so they are scattered.
+ */
 static bool is_sampled(const struct steps *steps, uint32_t index) {
     uint64_t scattered = (uint32_t)(index * 2654435769U);
     return steps->list.items[index].warm_up || scattered * steps->list.count >> 32 < SAMPLED_STEPS;

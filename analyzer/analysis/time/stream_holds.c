@@ -1,8 +1,6 @@
 #include "analysis/time/stream_holds.h"
 
-#include "analysis/sites/site.h"
-
-static void see_run(struct stream_holds *holds, const struct call *run) {
+static void add_run(struct stream_holds *holds, const struct call *run) {
     for (size_t number = holds->count; number-- > stream_holds_from(holds, 0);) {
         struct stream_hold *hold = &holds->ring[number % RECENT_STREAM_HOLDS];
         if (hold->run == run->object) {
@@ -12,9 +10,9 @@ static void see_run(struct stream_holds *holds, const struct call *run) {
     }
 }
 
-void stream_holds_see_call(struct stream_holds *holds, const struct call *call) {
+void stream_holds_add_call(struct stream_holds *holds, const struct call *call) {
     if (call->kind == CALL_HOST_RUN && call->object)
-        see_run(holds, call);
+        add_run(holds, call);
     if (!call_holds_stream(call))
         return;
     holds->ring[holds->count++ % RECENT_STREAM_HOLDS] = (struct stream_hold){

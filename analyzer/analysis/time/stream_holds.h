@@ -1,5 +1,5 @@
-/* What keeps a stream waiting without being an op: a host function, a wait for a value, a prefetch. Only a host
- * function's run can have times of its own. The others show by the op or the sync that they held up. */
+/* A stream hold keeps a stream waiting without being an op: a host function, a wait for a value or a prefetch. Only a
+ * host function's run can have times of its own. The others show only by the op or the sync that they delayed. */
 #pragma once
 
 #include "analysis/time/timing_summary.h"
@@ -21,7 +21,7 @@ struct stream_holds {
     size_t count;
 };
 
-void stream_holds_see_call(struct stream_holds *holds, const struct call *call);
+void stream_holds_add_call(struct stream_holds *holds, const struct call *call);
 
 /* They are numbered from 0 in the order of their calls. This is the first that is still remembered, from `number`. */
 static inline size_t stream_holds_from(const struct stream_holds *holds, size_t number) {

@@ -1,10 +1,10 @@
-/* Explains each device's time, step by step. Calls and ops are taken in one order of time, so that an op meets exactly
- * the calls that began before it, wherever the slices are cut. */
-#include "analysis/sites/site.h"
+/* Explains each device's time, step by step, and keeps the windows. Events are taken in one order of time, so that an
+ * op meets exactly the calls that began before it and the ranges that ended before it, wherever the slices are cut. */
 #include "analysis/time/device_time.h"
 #include "analysis/time/groups.h"
 #include "analysis/time/host_time.h"
 #include "analysis/time/inference.h"
+#include "analysis/windows/windows.h"
 #include "base/alloc.h"
 #include "knowledge/operator_name.h"
 
@@ -13,9 +13,27 @@ struct state {
     struct host_time host;
     ARRAY(struct device_time) devices;
     struct histogram queue_depths;
+    idle_log idle; /* the stretches that the ops of the current slice ended */
+    struct window_keeper windows;
+    ARRAY(uint8_t) loader_ranges; /* by name: an enum loader_range + 1, or 0 until it is looked up */
     bool has_calls;
     int64_t first_call_ns;
 };
+
+static void add_delay(struct state *state, enum host_delay_kind kind, struct interval time, uint32_t stack) {
+    array_each(device, &state->devices) {
+        idle_add_delay(&device->history, kind, time, stack);
+    }
+}
+
+static void take_range(struct state *state, const struct trace *trace, const struct range *range) {
+    uint8_t *kind = array_at(&state->loader_ranges, range->name);
+    *kind = *kind ?: 1 + loader_range_of(trace_text(trace, range->name));
+    if (*kind - 1 == LOADER_NONE)
+        return;
+    state->history.marks_loader = true;
+    add_delay(state, DELAY_LOADER, (struct interval){range->start_ns, range->end_ns}, 0);
+}
 
 static void take_call(struct state *state, struct analysis_context *context, const struct call *call) {
     state->first_call_ns = state->has_calls ? state->first_call_ns : call->start_ns;
@@ -31,10 +49,10 @@ static void take_call(struct state *state, struct analysis_context *context, con
         idle_add_call(&state->history, call, roles);
         host_time_add(&state->host, context->steps, call, roles);
     }
-    stream_holds_see_call(&state->history.stream_holds, call);
-    int hold = idle_delay_kind(&state->history, call, roles);
-    for (size_t i = 0; hold != DELAY_KIND_COUNT && i < state->devices.count; i++)
-        idle_add_delay(&state->devices.items[i].history, hold, call);
+    stream_holds_add_call(&state->history.stream_holds, call);
+    enum host_delay_kind delay = idle_delay_kind(&state->history, call, roles);
+    if (delay != DELAY_KIND_COUNT)
+        add_delay(state, delay, (struct interval){call->start_ns, call->end_ns}, site_stack(call->origin));
 }
 
 static void take_op(struct state *state, struct analysis_context *context, const struct op *op) {
@@ -45,9 +63,9 @@ static void take_op(struct state *state, struct analysis_context *context, const
         gap_context.others_busy |= timeline->device != op->device && timeline->history.end_ns >= op->call.start_ns;
     }
     if (!own) {
-        array_push(&state->devices, (struct device_time){.device = op->device});
+        uint32_t logged_causes = context->wants_timeline ? IDLE_CATEGORIES : CATEGORY_BIT(IDLE_INPUT);
+        array_push(&state->devices, (struct device_time){op->device, &state->idle, .logged_causes = logged_causes});
         own = array_last(&state->devices);
-        own->log = context->wants_timeline ? &context->slice_idle : NULL;
     }
     own->shares_host = state->devices.count > 1;
     gap_context.lost =
@@ -58,30 +76,18 @@ static void take_op(struct state *state, struct analysis_context *context, const
 
 static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
-    size_t next = 0;
-    context->slice_idle.count = 0;
-    array_each(op, &slice->ops) {
-        for (; next < slice->calls.count && slice->calls.items[next].start_ns <= op->start_ns; next++)
-            take_call(state, context, &slice->calls.items[next]);
-        if (!(op->flags & OP_UNTIMED))
-            take_op(state, context, op);
+    size_t call = 0, range = 0;
+    for (size_t op = 0; op <= slice->ops.count; op++) {
+        int64_t until_ns = op < slice->ops.count ? slice->ops.items[op].start_ns : INT64_MAX;
+        for (; range < slice->ranges.count && slice->ranges.items[range].end_ns <= until_ns; range++)
+            take_range(state, context->trace, &slice->ranges.items[range]);
+        for (; call < slice->calls.count && slice->calls.items[call].start_ns <= until_ns; call++)
+            take_call(state, context, &slice->calls.items[call]);
+        if (op < slice->ops.count && !(slice->ops.items[op].flags & OP_UNTIMED))
+            take_op(state, context, &slice->ops.items[op]);
     }
-    for (; next < slice->calls.count; next++)
-        take_call(state, context, &slice->calls.items[next]);
-}
-
-static void add_idle_sites(struct analysis_context *context, const struct device_time *timeline) {
-    for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++) {
-        const char *label = arena_printf(&context->scratch, "idle: %s", time_category_name(cause));
-        for (uint32_t stack = 0; stack < timeline->by_stack[cause].count; stack++) {
-            const struct idle_tally *tally = &timeline->by_stack[cause].items[stack];
-            profile_add(context, stack, label, WEIGHT_IDLE_NS, tally->total_ns);
-            if (tally->total_ns && cause != IDLE_QUEUED)
-                array_push(
-                    &context->summary->timing.idle_sites,
-                    (struct idle_site){cause, site_of(context, stack), tally->gaps, tally->total_ns, tally->steady_ns});
-        }
-    }
+    window_keeper_add(&state->windows, context->steps, slice, &state->idle);
+    state->idle.count = 0;
 }
 
 static void add_timeline(const struct state *state, struct analysis_context *context, const struct device_time *device,
@@ -99,9 +105,10 @@ static void add_timeline(const struct state *state, struct analysis_context *con
     if (device) {
         timeline.whole = device->whole;
         timeline.steady = device->steady;
-        add_idle_sites(context, device);
+        timeline.parts = part_log_sum(&device->parts, context, NULL);
+        part_log_add_idle_sites(&device->parts, context);
     }
-    groups_summarize(&timeline, context, device ? &device->step_log : host, host, kinds);
+    groups_summarize(&timeline, context, device, host, kinds);
     array_push(&context->summary->timing.timelines, timeline);
 }
 
@@ -133,13 +140,20 @@ static void finish(void *user_data, struct analysis_context *context) {
     for (size_t i = 0; i < steps->list.count; i++)
         kinds[i] = steps->list.items[i].kind;
     inference_classify(fullest, steps, kinds);
+    struct timing_summary *timing = &context->summary->timing;
+    size_t first = timing->timelines.count;
     array_each(timeline, &state->devices) {
         add_timeline(state, context, timeline, kinds);
     }
     if (state->devices.count)
-        histogram_merge(&context->summary->timing.queue_depths, &state->queue_depths);
+        histogram_merge(&timing->queue_depths, &state->queue_depths);
     else if (state->host.step_log.entries.count)
         add_timeline(state, context, NULL, kinds);
+
+    const struct device_timeline *busiest = NULL;
+    for (size_t i = first; i < timing->timelines.count; i++)
+        busiest = timeline_busier(busiest, &timing->timelines.items[i]);
+    window_keeper_finish(&state->windows, context, kinds, busiest ? timeline_main_group(busiest) : NULL);
     free(kinds);
     note_steps(context);
 }
@@ -153,6 +167,9 @@ static void release(void *user_data) {
     array_free(&state->history.has_run);
     step_log_free(&state->host.step_log);
     histogram_free(&state->queue_depths);
+    array_free(&state->idle);
+    array_free(&state->loader_ranges);
+    window_keeper_free(&state->windows);
 }
 
 const struct analysis timing_analysis = {sizeof(struct state), fold, finish, release};

@@ -1,20 +1,5 @@
 #include "analysis/summary.h"
 
-const char *time_category_name(enum time_category category) {
-#define IDLE_KEY(name, key) key,
-    static const char *const names[TIME_CATEGORY_COUNT] = {"compute", "communication", "copy", IDLE_CAUSES(IDLE_KEY)};
-    return names[category];
-}
-
-const char *phase_name(enum phase phase) {
-    static const char *const names[PHASE_COUNT] = {
-        [PHASE_INPUT] = "input",         [PHASE_UPLOAD] = "upload",     [PHASE_COMPUTE] = "compute",
-        [PHASE_FORWARD] = "forward",     [PHASE_BACKWARD] = "backward", [PHASE_COMMUNICATION] = "communication",
-        [PHASE_OPTIMIZER] = "optimizer", [PHASE_SAMPLING] = "sampling", [PHASE_SYNC] = "sync",
-    };
-    return names[phase];
-}
-
 const char *step_kind_name(enum step_kind kind) {
     static const char *const names[STEP_KIND_COUNT] = {
         [STEP_OTHER] = "step",      [STEP_TRAIN] = "train",   [STEP_EVAL] = "eval",
@@ -23,33 +8,75 @@ const char *step_kind_name(enum step_kind kind) {
     return names[kind];
 }
 
-int64_t breakdown_sum(const struct time_breakdown *breakdown, enum time_category from, enum time_category to) {
-    int64_t total_ns = 0;
-    for (enum time_category category = from; category < to; category++)
-        accumulate(&total_ns, breakdown->category_ns[category]);
-    return total_ns;
+static const char *owner_name(const struct time_part *part) {
+    return part->op ? part->op->name : part->site ? part->site->label : "";
 }
 
-void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from) {
-    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
-        accumulate(&into->category_ns[category], from->category_ns[category]);
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        accumulate(&into->busy_ns[phase], from->busy_ns[phase]);
-        accumulate(&into->idle_ns[phase], from->idle_ns[phase]);
+static int parts_by_owner(const void *left, const void *right) {
+    const struct time_part *a = left, *b = right;
+    return COMPARE(a->category, b->category) ?: strcmp(owner_name(a), owner_name(b));
+}
+
+static int parts_by_time(const void *left, const void *right) {
+    const struct time_part *a = left, *b = right;
+    return COMPARE(a->category, b->category) ?: COMPARE(b->ns, a->ns) ?: parts_by_owner(a, b);
+}
+
+void time_part_list_merge(time_part_list *parts) {
+    array_sort(parts, parts_by_owner);
+    size_t kept = 0;
+    array_each(part, parts) {
+        struct time_part *last = kept ? &parts->items[kept - 1] : NULL;
+        if (last && parts_by_owner(last, part) == 0) {
+            last->ns += part->ns;
+            last->count += part->count;
+        } else {
+            parts->items[kept++] = *part;
+        }
     }
-    into->launches += from->launches;
+    parts->count = kept;
+    array_sort(parts, parts_by_time);
 }
 
-struct time_breakdown timeline_usual_breakdown(const struct device_timeline *timeline) {
-    double total_ns[TIME_CATEGORY_COUNT] = {0};
-    struct time_breakdown breakdown = {.launches = timeline->steady.launches};
+static void add_weighted(time_part_list *into, const time_part_list *from, double weight) {
+    array_each(part, from) {
+        array_push(into,
+                   (struct time_part){part->category, part->op, part->site, weight * part->ns, weight * part->count});
+    }
+}
+
+void time_parts_add(struct time_parts *into, const struct time_parts *from, double weight) {
+    add_weighted(&into->by_op, &from->by_op, weight);
+    add_weighted(&into->by_site, &from->by_site, weight);
+}
+
+void time_parts_free(struct time_parts *parts) {
+    array_free(&parts->by_op);
+    array_free(&parts->by_site);
+}
+
+const struct step_group *timeline_group(const struct device_timeline *timeline, enum step_kind kind, bool warm_up) {
     array_each(group, &timeline->groups) {
-        for (enum time_category category = 0; category < TIME_CATEGORY_COUNT && !group->warm_up; category++)
-            total_ns[category] += (double)group->device.category_ns[category] * (double)group->count;
+        if (group->kind == kind && group->warm_up == warm_up)
+            return group;
     }
-    for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
-        breakdown.category_ns[category] = (int64_t)MIN(total_ns[category], (double)EVENT_VALUE_MAX);
-    return breakdown;
+    return NULL;
+}
+
+const struct step_group *timeline_main_group(const struct device_timeline *timeline) {
+    struct step_totals totals = {0};
+    array_each(group, &timeline->groups) {
+        step_totals_add(&totals, group->kind, group->warm_up, group->count, group->total_ns);
+    }
+    struct main_steps main = main_steps_choose(&totals);
+    return timeline_group(timeline, main.kind, main.warm_up);
+}
+
+const struct device_timeline *timeline_busier(const struct device_timeline *a, const struct device_timeline *b) {
+    if (!a)
+        return b;
+    int order = COMPARE(breakdown_sum(&a->whole, BUSY_CATEGORIES), breakdown_sum(&b->whole, BUSY_CATEGORIES));
+    return (order ?: COMPARE(b->device, a->device)) >= 0 ? a : b;
 }
 
 static int by_identity(const void *left, const void *right) {
@@ -81,6 +108,10 @@ void timing_summary_sort(struct timing_summary *timing) {
 
 void timing_summary_free(struct timing_summary *timing) {
     array_each(timeline, &timing->timelines) {
+        array_each(group, &timeline->groups) {
+            time_parts_free(&group->parts);
+        }
+        time_parts_free(&timeline->parts);
         array_free(&timeline->steps);
         array_free(&timeline->groups);
         array_free(&timeline->slow_steps);

@@ -1,58 +1,35 @@
-/* Where each device's time went, step by step: the part of the summary that the timing analysis fills in. */
+/* Where each device's time went, step by step. This is the result of the timing analysis. */
 #pragma once
 
+#include "analysis/steps/main_steps.h"
 #include "analysis/steps/steps.h"
+#include "analysis/time/time_category.h"
 #include "base/histogram.h"
+#include "symbols/site.h"
 
-/* Digests number the causes, so new ones go last.
- *    name         in JSON */
-#define IDLE_CAUSES(X)                \
-    X(INPUT, "input")                 \
-    X(HOST, "host")                   \
-    X(DISPATCH, "dispatch")           \
-    X(LAUNCH, "launch")               \
-    X(REFILL, "refill")               \
-    X(ALLOCATION, "allocation")       \
-    X(MODULE_LOAD, "module_load")     \
-    X(STAGING, "staging")             \
-    X(STREAM_WAIT, "stream_wait")     \
-    X(QUEUED, "queued")               \
-    X(REQUESTS, "requests")           \
-    X(UNKNOWN, "unknown")             \
-    X(HOST_FUNCTION, "host_function") \
-    X(SLOW_CALL, "slow_call")         \
-    X(PREFETCH, "prefetch")
-
-/* Every nanosecond of a device's span has one use: three kinds of busy time, then the causes of idle time. */
-#define IDLE_ENUMERATOR(name, key) IDLE_##name,
-enum time_category {
-    BUSY_COMPUTE,
-    BUSY_COMMUNICATION,
-    BUSY_COPY,
-    IDLE_CAUSES(IDLE_ENUMERATOR) TIME_CATEGORY_COUNT,
-    FIRST_IDLE = BUSY_COPY + 1
+/* The time of one category that belongs to one kernel or kind of copy, or to one site. Where a digest left the smallest
+ * parts out, one part with neither `op` nor `site` stands for them. */
+struct time_part {
+    enum time_category category;
+    const struct kernel_facts *op;
+    const struct site *site;
+    double ns, count; /* the count is of ops, or of idle gaps */
 };
 
-/* In the order of a training step. */
-enum phase {
-    PHASE_INPUT,
-    PHASE_UPLOAD,
-    PHASE_COMPUTE, /* where forward and backward cannot be told apart */
-    PHASE_FORWARD,
-    PHASE_BACKWARD,
-    PHASE_COMMUNICATION,
-    PHASE_OPTIMIZER,
-    PHASE_SAMPLING,
-    PHASE_SYNC,
-    PHASE_COUNT,
+typedef ARRAY(struct time_part) time_part_list;
+
+/* Some time on one device in two views. Where ops overlap, the time belongs to the one that ends last. */
+struct time_parts {
+    time_part_list by_op;   /* the busy time */
+    time_part_list by_site; /* all the time */
 };
 
-/* Some stretch of time on one timeline, split in two ways. The host's timeline has only `busy_ns` and `launches`. */
-struct time_breakdown {
-    int64_t category_ns[TIME_CATEGORY_COUNT];
-    int64_t busy_ns[PHASE_COUNT], idle_ns[PHASE_COUNT];
-    int64_t launches; /* ops on a device, and launch calls on the host */
-};
+/* Adds up the parts that have the same owner, and sorts them by category and then largest first. */
+void time_part_list_merge(time_part_list *parts);
+
+/* Adds all of `from`, multiplied by the weight, without merging. */
+void time_parts_add(struct time_parts *into, const struct time_parts *from, double weight);
+void time_parts_free(struct time_parts *parts);
 
 struct step_summary {
     int64_t start_ns, duration_ns, busy_ns;
@@ -67,41 +44,63 @@ struct step_group {
     enum step_kind kind;
     bool warm_up;
     int64_t count, total_ns, min_ns, p50_ns, p95_ns, p99_ns, max_ns;
-    double drift;                       /* the median of the last third over that of the first, less 1; or NAN */
-    double tokens_per_second;           /* or NAN */
-    struct time_breakdown device, host; /* of the mean step */
+    double drift;             /* the median of the last third over that of the first, less 1; or NAN */
+    double tokens_per_second; /* or NAN */
+
+    /* These describe the mean of the steps that count: see step_counts_in_mean. */
+    struct time_breakdown device, host;
+    struct time_parts parts;
 };
+
+/* A recording's first step may lack its start, such as the wait for its input. It is left out of a group's mean if the
+ * group can spare it. `position` is the step's place among those that were recorded. */
+static inline bool step_counts_in_mean(const struct step_group *group, size_t position) {
+    return position > 0 || group->count < 3;
+}
+
+/* Returns the step time that every figure of a report uses. Without device times, it is timed on the host. */
+static inline int64_t step_group_mean_ns(const struct step_group *group) {
+    return breakdown_sum(&group->device, ALL_CATEGORIES) ?: group->total_ns / group->count;
+}
 
 struct slow_step {
     struct step_summary step;
     int64_t median_ns, median_launches; /* of its group */
     enum time_category
         category;            /* what it had most in excess of the median; TIME_CATEGORY_COUNT with no device times */
-    enum phase phase;        /* likewise */
-    int64_t excess_ns;       /* of that use, or else of that phase */
-    const struct site *site; /* where its longest idle time of that cause ended, or NULL */
+    enum phase phase;        /* the phase that it had most in excess */
+    int64_t excess_ns;       /* of that category, or else of that phase */
+    const struct site *site; /* where its longest idle time of that category ended, or NULL */
 };
 
 enum { MIX_CELLS = 128 };
 
-/* A sketch of how often each kernel ran. The angle between two says how alike the work is. */
+/* A feature hash of how often each kernel ran. The angle between two says how alike the work is. */
 struct kernel_mix {
     int64_t cells[MIX_CELLS];
 };
 
-/* One device of one process, or just its host if there are no device times. */
+/* The steps and the time of one device of one process, or just of its host if there are no device times. */
 struct device_timeline {
     const struct process_summary *process;
     int64_t device;                      /* UNKNOWN for the host */
     struct time_breakdown whole, steady; /* the span, and the steps in it that are not warm-up */
+    struct time_parts parts;             /* of the span */
     enum step_source source;
     int64_t block_repeats; /* see struct steps */
     int64_t start_up_ns;   /* from the first call to the first step, or UNKNOWN */
     struct kernel_mix mix;
     ARRAY(struct step_summary) steps;
-    ARRAY(struct step_group) groups;
+    ARRAY(struct step_group) groups; /* by kind, each kind's warm-up first */
     ARRAY(struct slow_step) slow_steps;
 };
+
+/* Each returns NULL if the timeline has no such steps. */
+const struct step_group *timeline_group(const struct device_timeline *timeline, enum step_kind kind, bool warm_up);
+const struct step_group *timeline_main_group(const struct device_timeline *timeline);
+
+/* Returns whichever of two timelines of one process should stand for it. The first may be NULL. */
+const struct device_timeline *timeline_busier(const struct device_timeline *a, const struct device_timeline *b);
 
 /* The idle time of one cause at one site, over all devices. */
 struct idle_site {
@@ -116,23 +115,7 @@ struct timing_summary {
     struct histogram queue_depths; /* at each submission, how many before it had not started */
 };
 
-const char *time_category_name(enum time_category category);
-const char *phase_name(enum phase phase);
 const char *step_kind_name(enum step_kind kind);
-
-/* The sum of the uses from one up to, but not including, another. */
-int64_t breakdown_sum(const struct time_breakdown *breakdown, enum time_category from, enum time_category to);
-
-void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from);
-
-/* The mean step that a group's usage describes. Unlike total_ns, that leaves out a step that the trace cuts short. */
-static inline int64_t step_group_mean_ns(const struct step_group *group) {
-    return breakdown_sum(&group->device, 0, TIME_CATEGORY_COUNT) ?: group->total_ns / MAX(group->count, 1);
-}
-
-/* The steady steps' time as their mean steps share it out. Take shares of a step from this rather than from `steady`,
- * which counts a recording's first step though that may lack its start, such as the wait for its input. */
-struct time_breakdown timeline_usual_breakdown(const struct device_timeline *timeline);
 
 /* Merges the idle sites that are the same, and puts the largest first. */
 void timing_summary_sort(struct timing_summary *timing);

@@ -5,8 +5,7 @@
 
 struct step_run {
     size_t first, count;
-    enum step_kind kind; /* of those to judge */
 };
 
-/* There must be steps. O(steps). */
+/* There must be at least one step. This takes time linear in the steps. */
 void windows_pick(const struct steps *steps, struct step_run runs[WINDOW_KIND_COUNT]);

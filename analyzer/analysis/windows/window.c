@@ -94,6 +94,21 @@ static void measure_idle_time(struct window *window) {
     idmap_free(&last_to_end);
 }
 
+static void measure_input_wait(struct window *window) {
+    size_t next = 0;
+    for (size_t i = 0; i < window->events.ops.count; i++) {
+        const struct op *op = &window->events.ops.items[i];
+        for (; next < window->idle.count; next++) {
+            const struct idle_stretch *stretch = &window->idle.items[next];
+            if (stretch->op_start_ns == op->start_ns ? stretch->device != op->device
+                                                     : stretch->op_start_ns > op->start_ns)
+                break;
+            if (stretch->op_start_ns == op->start_ns && stretch->cause == IDLE_INPUT)
+                window->ops[i].input_wait_ns += stretch->time.end_ns - stretch->time.start_ns;
+        }
+    }
+}
+
 void window_link(struct window *window) {
     for (size_t i = 0; i < window->events.calls.count; i++) {
         const struct call *call = &window->events.calls.items[i];
@@ -111,6 +126,7 @@ void window_link(struct window *window) {
     }
     order_launches(window);
     measure_idle_time(window);
+    measure_input_wait(window);
     for (struct op_facts *facts = window->ops; facts < window->ops + window->events.ops.count; facts++) {
         facts->step = facts->calls_before ? window->calls[facts->calls_before - 1].step : NO_INDEX;
         facts->counted = is_counted_step(window, facts->step);

@@ -19,7 +19,8 @@ enum window_kind {
     WINDOW_KIND_COUNT,
 };
 
-/* Names are demangled. Ops with the same kernel share one of these, so the pointers can be compared. */
+/* A kernel, or a kind of copy. Names are demangled. A process's ops with the same kernel share one of these, so the
+ * pointers can be compared. */
 struct kernel_facts {
     const char *name, *short_name;
     enum kernel_category category;
@@ -31,6 +32,7 @@ struct op_facts {
     const struct kernel_facts *kernel; /* NULL for a copy or memset */
     const struct site *site;
     int64_t idle_ns;       /* of its device, just before it */
+    int64_t input_wait_ns; /* the part of that which was input wait */
     uint32_t roles;        /* see steps/roles.h */
     uint32_t call;         /* the one that submitted it, or NO_INDEX */
     uint32_t calls_before; /* how many had begun when it was submitted, its own among them */
@@ -49,21 +51,22 @@ struct call_facts {
 /* A stretch of one device's idle time that has one cause. */
 struct idle_stretch {
     struct interval time;
-    int64_t submitted_ns; /* of the op that ends the wait */
+    int64_t submitted_ns, op_start_ns; /* of the op that ends the gap */
     int32_t device;
     enum time_category cause;
-    uint32_t stack;          /* until it lands in a window, */
-    const struct site *site; /* and from then on */
+    uint32_t stack;          /* while it is being collected */
+    const struct site *site; /* once it is in a window */
 };
 
 typedef ARRAY(struct idle_stretch) idle_log;
 
 struct window_step {
     struct step step;
+    enum step_kind kind; /* the final one, which tells prefill from decode */
     bool counted;
 };
 
-/* Zeroed, it is empty.
+/* A zeroed window is empty.
  *
  * Only the counted steps and their events count towards a figure. The first of several steps is not counted: it is
  * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
@@ -74,18 +77,19 @@ struct window {
     struct call_facts *calls;  /* one for each of events.calls */
     struct op_facts *ops;      /* one for each of events.ops */
     uint32_t *launch_order;    /* the index of each op, in the order of submission */
-    idle_log idle;             /* in order for each device; only if a timeline is wanted */
+    idle_log idle;             /* in the order of the ops; only input wait, unless a timeline is wanted */
     ARRAY(struct window_step) steps;
-    size_t counted_steps;
-    bool partial;   /* it has no steps, and is only a part of the span */
-    bool has_holes; /* records were lost, or a selection left some out */
+    struct main_steps counted;          /* the kind and the number of the counted steps */
+    bool has_first_step, has_last_step; /* of the recording */
+    bool partial;                       /* it has no steps, and is only a part of the span */
+    bool has_holes;                     /* records were lost, or a selection left some out */
 };
 
-/* One process's windows. Once a run has kept its fill of events, those of further processes are empty. */
+/* One process's windows. Once a run has kept as many events as it may, those of further processes are empty. */
 struct kept_windows {
     struct window windows[WINDOW_KIND_COUNT];
     struct trace trace;      /* only the strings and stacks that the windows use */
-    int64_t early_launch_ns; /* a quick one of the first launch calls, which no full queue held up */
+    int64_t early_launch_ns; /* the time of a launch call before any queue was full */
 };
 
 /* Works out how calls, ops and steps belong together, once its events and steps are in place. */
@@ -94,9 +98,9 @@ void window_link(struct window *window);
 /* How many of its calls began at or before this time. */
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns);
 
-/* A sum over the counted events, as so much a step. With no steps it stays as it is. */
+/* Turns a count over the counted events into one for a step. With no steps it stays as it is. */
 static inline int64_t window_per_step(const struct window *window, int64_t total) {
-    return total / (int64_t)MAX(window->counted_steps, 1);
+    return total / MAX(window->counted.count, 1);
 }
 
 /* The bytes that side streams uploaded for steps that the host had launched and the GPU not yet run; 0 if the host was

@@ -1,6 +1,5 @@
 #include "analysis/windows/window_collector.h"
 
-#include "analysis/sites/site.h"
 #include "base/alloc.h"
 #include "base/symbol_name.h"
 

@@ -60,7 +60,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct churn churn = measure(evidence);
     bool cycles = churn.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
-    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, (int64_t)window->counted_steps / 2);
+    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, window->counted.count / 2);
     if ((!cycles && !keeps_pinning) || strcmp(evidence_variable(evidence, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
         return;
     for (size_t i = 0; i < window->events.calls.count; i++)
@@ -69,11 +69,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "Memory is freed and allocated again and again";
     out->site = churn.site;
-    out->involved_ns = window_per_step(window, churn.own_ns);
+    out->involved_ns = evidence_per_step(evidence, churn.own_ns);
     out->evidence = PHRASE(
         evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
         units_count(churn.frees).text, units_count(churn.allocations).text,
-        window->steps.count ? PHRASE(evidence, " in %zu steady steps", window->counted_steps) : "",
+        window->steps.count ? PHRASE(evidence, " in %ld steady steps", window->counted.count) : "",
         units_duration(out->involved_ns).text, evidence_period(evidence),
         churn.retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(churn.retries).text) : "");
     out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",
@@ -96,4 +96,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Steady steps make no allocations or frees.";
 }
 
-const struct rule rule_allocator_thrash = {"allocator-thrash", check};
+const struct rule rule_allocator_thrash = {
+    .id = "allocator-thrash", .check = check, .explains = CATEGORY_BIT(IDLE_ALLOCATION)};

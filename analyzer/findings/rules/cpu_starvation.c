@@ -34,7 +34,7 @@ static void propose(const struct evidence *evidence, const struct host_telemetry
 
     double likely = 1 - starved_ns / late_ns, best = 1 - (double)host->most_starved_ns / late_ns;
     edit_scale(&out->edits, EDIT_SCALE_HOST, 0, SCALE(MIN(best, likely), likely, (1 + likely) / 2));
-    out->involved_ns = (int64_t)((double)evidence->step_ns * starved_ns / span_ns);
+    out->involved_ns = (int64_t)((double)evidence->step.ns * starved_ns / span_ns);
     out->evidence = PHRASE(evidence,
                            "The GPU waited for the host %s of the time, and for about %s of that the launching thread "
                            "had no CPU to run on.",
@@ -53,4 +53,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     }
 }
 
-const struct rule rule_cpu_starvation = {"cpu-starvation", check};
+const struct rule rule_cpu_starvation = {.id = "cpu-starvation", .check = check, .explains = HOST_CATEGORIES};

@@ -26,9 +26,9 @@ static bool launches_wait(const struct evidence *evidence) {
 
 /* With these settings the host and the GPU take turns, so all idle time is at stake. */
 static int64_t idle_per_step(const struct evidence *evidence) {
-    double all_ns = (double)breakdown_sum(&evidence->breakdown, 0, TIME_CATEGORY_COUNT);
-    double idle_ns = (double)breakdown_sum(&evidence->breakdown, FIRST_IDLE, TIME_CATEGORY_COUNT);
-    return all_ns > 0 ? (int64_t)((double)evidence->step_ns * idle_ns / all_ns) : 0;
+    double all_ns = (double)breakdown_sum(&evidence->step.breakdown, ALL_CATEGORIES);
+    double idle_ns = (double)breakdown_sum(&evidence->step.breakdown, IDLE_CATEGORIES);
+    return all_ns > 0 ? (int64_t)((double)evidence->step.ns * idle_ns / all_ns) : 0;
 }
 
 /* Each of these returns its evidence if the setting is on, and adds the edits that would turn it off. */
@@ -122,4 +122,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "The host runs ahead of the GPU, and other findings may go or change.";
 }
 
-const struct rule rule_debug_settings = {"debug-settings", check};
+const struct rule rule_debug_settings = {.id = "debug-settings", .check = check, .explains = IDLE_CATEGORIES};

@@ -221,19 +221,19 @@ static void propose(const struct evidence *evidence, const struct reductions *fo
                                                              : send_less(evidence, found, out);
     out->title = "Communication is not hidden behind compute";
     out->site = all.site;
-    out->involved_ns = window_per_step(window, all.exposed_ns);
-    out->evidence =
-        PHRASE(evidence,
-               "Collectives: %s %s, taking %s, of which %s has no compute beside it. %s Their time "
-               "includes any wait for other ranks.",
-               units_count(window_per_step(window, all.count)).text, evidence_period(evidence),
-               units_duration(window_per_step(window, all.total_ns)).text, units_duration(out->involved_ns).text, more);
+    out->involved_ns = evidence_per_step(evidence, all.exposed_ns);
+    out->evidence = PHRASE(evidence,
+                           "Collectives: %s %s, taking %s, of which %s has no compute beside it. %s Their time "
+                           "includes any wait for other ranks.",
+                           units_count(window_per_step(window, all.count)).text, evidence_period(evidence),
+                           units_duration(evidence_per_step(evidence, all.total_ns)).text,
+                           units_duration(out->involved_ns).text, more);
     out->next = "Exposed communication falls.";
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     struct op_set all = op_set_of(evidence, is_collective);
-    if ((double)window_per_step(evidence->window, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)evidence->step_ns)
+    if ((double)evidence_per_step(evidence, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)evidence->step.ns)
         return;
     struct reductions found = find_reductions(evidence->window);
     if (found.counted && !found.in_forward)
@@ -241,4 +241,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&found.list);
 }
 
-const struct rule rule_exposed_communication = {"exposed-communication", check};
+const struct rule rule_exposed_communication = {
+    .id = "exposed-communication", .check = check, .explains = CATEGORY_BIT(BUSY_COMMUNICATION)};

@@ -23,10 +23,10 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "Copies do not overlap with kernels";
     out->site = copies.site;
-    out->involved_ns = window_per_step(window, copies.exposed_ns);
+    out->involved_ns = evidence_per_step(evidence, copies.exposed_ns);
     out->evidence = PHRASE(evidence, "Pinned copies move %s %s. They take %s, and %s of that has no kernel beside it.",
                            units_bytes(window_per_step(window, copies.bytes)).text, evidence_period(evidence),
-                           units_duration(window_per_step(window, copies.total_ns)).text,
+                           units_duration(evidence_per_step(evidence, copies.total_ns)).text,
                            units_share((double)copies.exposed_ns / (double)copies.total_ns).text);
     out->cuda =
         (struct fix){"Copy the next chunk on a stream of its own while kernels work on this one, with a third "
@@ -43,4 +43,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "The copies take as long, but their exposed time falls.";
 }
 
-const struct rule rule_exposed_copy = {"exposed-copy", check};
+const struct rule rule_exposed_copy = {.id = "exposed-copy", .check = check, .explains = CATEGORY_BIT(BUSY_COPY)};

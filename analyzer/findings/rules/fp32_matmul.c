@@ -12,7 +12,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     double ratio = platform_peak_ratios(&evidence->platform).tf32;
     const char *override = evidence_variable(evidence, "NVIDIA_TF32_OVERRIDE");
-    if (ratio <= 1 || evidence->summary->choices.wants_fp32 || (override && strcmp(override, "0") == 0))
+    if (ratio <= 1 || evidence->choices.wants_fp32 || (override && strcmp(override, "0") == 0))
         return;
 
     struct kernel_set products = {0};
@@ -40,4 +40,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "The matmul kernels' precision is tf32.";
 }
 
-const struct rule rule_fp32_matmul = {"fp32-matmul", check};
+const struct rule rule_fp32_matmul = {.id = "fp32-matmul", .check = check};

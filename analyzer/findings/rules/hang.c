@@ -1,8 +1,10 @@
 /* The job has stopped making progress. Only the host's records are needed: which collectives each rank called, and
  * which call it has been in since. A recording that merely ends shows no time passing without progress, so it is no
  * hang. */
+#include <ctype.h>
+
 #include "analysis/ranks/rank_progress.h"
-#include "findings/comparison.h"
+#include "findings/shared/rank_names.h"
 
 /* How long a rank must have been stalled. */
 #define SECONDS(count) ((count)*INT64_C(1000000000))
@@ -14,6 +16,10 @@ static const int64_t PEER_BUSY_NS = SECONDS(300);  /* if that peer is at work, a
 static const int64_t AT_WORK_NS = SECONDS(3), GONE_NS = SECONDS(13);
 
 enum { STALLED_STEPS = 10, GROUPS_IN_WORDS = 3 };
+
+static const char *capitalized(const struct evidence *evidence, const char *text) {
+    return PHRASE(evidence, "%c%s", toupper((unsigned char)*text), text + !!*text);
+}
 
 static bool is_at_work(const struct rank_ending *ending, const struct rank_progress *progress) {
     return ending->is_open && ending->stalled_ns != UNKNOWN && ending->stalled_ns + progress->unseen_ns < AT_WORK_NS;
@@ -43,30 +49,30 @@ static const struct process_summary *find_stuck(const struct summary *summary,
     return NULL;
 }
 
-static struct stalled_operation describe(struct comparison *comparison, const struct process_summary *process,
+static struct stalled_operation describe(const struct evidence *evidence, const struct process_summary *process,
                                          const struct rank_operation *operation) {
     const char *name = rank_record_text(&process->record, operation->name);
     return (struct stalled_operation){
-        name && operation->series ? WORDS(comparison, "%s #%ld", name, operation->sequence) : name,
+        name && operation->series ? PHRASE(evidence, "%s #%ld", name, operation->sequence) : name,
         rank_record_text(&process->record, operation->stack),
-        comparison_site(comparison, process, operation->site),
+        process->record_sites[operation->site],
     };
 }
 
-static const char *state_of(struct comparison *comparison, const struct process_summary *process,
+static const char *state_of(const struct evidence *evidence, const struct process_summary *process,
                             const struct rank_progress *progress) {
     const struct rank_ending *ending = &process->record.ending;
     const char *call = rank_record_text(&process->record, ending->blocked_in.name);
     const char *state = is_gone(ending, progress)       ? "no longer recorded"
                         : is_at_work(ending, progress)  ? "at work when last recorded"
-                        : call                          ? WORDS(comparison, "blocked in %s", call)
+                        : call                          ? PHRASE(evidence, "blocked in %s", call)
                         : ending->stalled_ns == UNKNOWN ? "not known"
                         : ending->is_open               ? "in no CUDA call"
                                                         : "exited";
     if (!progress->behind_in)
         return state;
     int64_t count = progress->expected - progress->issued;
-    return WORDS(comparison, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
+    return PHRASE(evidence, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
 }
 
 struct group {
@@ -77,29 +83,29 @@ struct group {
 
 typedef ARRAY(struct group) group_list;
 
-static int odd_ones_first(const void *left, const void *right) {
+static int causes_first(const void *left, const void *right) {
     const struct group *a = left, *b = right;
     return COMPARE(b->stall.is_cause, a->stall.is_cause) ?: COMPARE(a->stall.count, b->stall.count) ?: COMPARE(a->progress, b->progress);
 }
 
 /* How far CUPTI had reported differs from rank to rank by chance, so what is known to have finished is not compared. */
-static group_list group_like_ranks(struct comparison *comparison, const struct rank_progress *run_progress) {
+static group_list group_like_ranks(const struct evidence *evidence, const struct rank_progress *run_progress) {
     group_list groups = {0};
     struct strtab keys = {0};
-    for (size_t i = 0; i < comparison->summary->processes.count; i++) {
-        const struct process_summary *process = comparison->summary->processes.items[i];
+    for (size_t i = 0; i < evidence->summary->processes.count; i++) {
+        const struct process_summary *process = evidence->summary->processes.items[i];
         const struct rank_ending *ending = &process->record.ending;
         struct stall_summary stall = {
-            .state = state_of(comparison, process, &run_progress[i]),
+            .state = state_of(evidence, process, &run_progress[i]),
             .stalled_ns = ending->is_open ? ending->stalled_ns : UNKNOWN,
             .is_cause = run_progress[i].is_cause,
-            .last_finished = describe(comparison, process, &ending->last_finished),
-            .first_unfinished = describe(comparison, process, &ending->first_unfinished),
-            .blocked_in = describe(comparison, process, &ending->blocked_in),
+            .last_finished = describe(evidence, process, &ending->last_finished),
+            .first_unfinished = describe(evidence, process, &ending->first_unfinished),
+            .blocked_in = describe(evidence, process, &ending->blocked_in),
         };
         const struct site *site = stall.blocked_in.site;
         uint32_t id =
-            strtab_id(&keys, WORDS(comparison, "%d %s %s", stall.is_cause, stall.state, site ? site->label : ""));
+            strtab_id(&keys, PHRASE(evidence, "%d %s %s", stall.is_cause, stall.state, site ? site->label : ""));
         if (id > groups.count)
             array_push(&groups, (struct group){stall, .progress = &run_progress[i]});
         struct group *group = array_at(&groups, id - 1);
@@ -107,104 +113,98 @@ static group_list group_like_ranks(struct comparison *comparison, const struct r
         group->stall.count++;
     }
     strtab_free(&keys);
-    array_sort(&groups, odd_ones_first);
+    array_sort(&groups, causes_first);
     /* With nothing else to go by, a group that is far smaller than the only other one stands out. */
     if (groups.count == 2 && !groups.items[0].stall.is_cause)
         groups.items[0].stall.is_cause = 2 * groups.items[0].stall.count <= groups.items[1].stall.count;
     array_each(group, &groups) {
-        group->stall.ranks = comparison_names(comparison, &group->processes);
+        group->stall.ranks = rank_names(evidence, &group->processes);
     }
     return groups;
 }
 
-static const char *call_in_words(struct comparison *comparison, const struct process_summary *process,
+static const char *call_in_words(const struct evidence *evidence, const struct process_summary *process,
                                  const struct arrival *arrival) {
-    const struct site *site = comparison_site(comparison, process, arrival->site);
-    return WORDS(comparison, "%s%s%s%s%s", collective_kind_name(arrival->kind), arrival->bytes == UNKNOWN ? "" : " of ",
-                 arrival->bytes == UNKNOWN ? "" : units_bytes(arrival->bytes).text, site ? " at " : "",
-                 site ? site->label : "");
+    const struct site *site = process->record_sites[arrival->site];
+    return PHRASE(evidence, "%s%s%s%s%s", collective_kind_name(arrival->kind), arrival->bytes == UNKNOWN ? "" : " of ",
+                  arrival->bytes == UNKNOWN ? "" : units_bytes(arrival->bytes).text, site ? " at " : "",
+                  site ? site->label : "");
 }
 
-static void explain(struct comparison *comparison, const struct group *odd, struct finding *finding) {
-    const struct rank_progress *progress = odd->progress;
+static void explain(const struct evidence *evidence, const struct group *cause, struct proposal *out) {
+    const struct rank_progress *progress = cause->progress;
     const struct process_summary *caller = progress->usual_process;
-    const char *who = comparison_capital(comparison, odd->stall.ranks);
+    const char *who = capitalized(evidence, cause->stall.ranks);
     const struct arrival *missed = progress->usual;
-    bool has_died = is_gone(&odd->processes.items[0]->record.ending, progress);
+    bool has_died = is_gone(&cause->processes.items[0]->record.ending, progress);
     if (progress->own) {
-        finding->title =
-            WORDS(comparison, "The job hangs: %s called a different collective from the others", odd->stall.ranks);
-        finding->evidence = WORDS(comparison, "%s called %s as collective #%ld, where the others called %s. ", who,
-                                  call_in_words(comparison, odd->processes.items[0], progress->own),
-                                  progress->own->sequence, call_in_words(comparison, caller, missed));
+        out->title =
+            PHRASE(evidence, "The job hangs: %s called a different collective from the others", cause->stall.ranks);
+        out->evidence = PHRASE(evidence, "%s called %s as collective #%ld, where the others called %s. ", who,
+                               call_in_words(evidence, cause->processes.items[0], progress->own),
+                               progress->own->sequence, call_in_words(evidence, caller, missed));
     } else if (progress->behind_in) {
-        missed = rank_progress_missed(progress, &comparison->matching, &caller);
-        finding->title = WORDS(comparison, "The job hangs: %s %s", odd->stall.ranks,
-                               has_died ? "seems to have died, and the others wait in a collective"
-                                        : "did not call a collective that the others wait in");
-        finding->evidence = WORDS(comparison, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
-                                  progress->finished > progress->issued ? "has a trace that ends after" : "called",
-                                  progress->issued, progress->expected, missed ? ", so nobody can finish " : "",
-                                  missed ? call_in_words(comparison, caller, missed) : "");
+        missed = rank_progress_missed(progress, &evidence->ranks->matching, &caller);
+        out->title = PHRASE(evidence, "The job hangs: %s %s", cause->stall.ranks,
+                            has_died ? "seems to have died, and the others wait in a collective"
+                                     : "did not call a collective that the others wait in");
+        out->evidence = PHRASE(evidence, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
+                               progress->finished > progress->issued ? "has a trace that ends after" : "called",
+                               progress->issued, progress->expected, missed ? ", so nobody can finish " : "",
+                               missed ? call_in_words(evidence, caller, missed) : "");
     } else {
-        finding->title = WORDS(comparison, "The job hangs, and %s %s not where the others are", odd->stall.ranks,
-                               odd->stall.count > 1 ? "are" : "is");
+        out->title = PHRASE(evidence, "The job hangs, and %s %s not where the others are", cause->stall.ranks,
+                            cause->stall.count > 1 ? "are" : "is");
     }
-    finding->advice =
+    out->cuda.advice =
         has_died ? "Find why that process ended, in its own output and in its host's log (dmesg), where a kill "
                    "for lack of memory shows. Or its trace was copied before the others'."
                  : "Make every rank call the same collectives in the same order: look for a branch on the rank "
                    "or on the data, an exception that was caught, or a loader with fewer batches. If that rank "
                    "is only saving, compiling or awaiting a request, the job will go on.";
-    finding->site = missed ? comparison_site(comparison, caller, missed->site) : odd->stall.blocked_in.site ?: finding->site;
-    finding->process = odd->processes.items[0];
-    finding->process_count = odd->stall.count;
+    out->site = missed ? caller->record_sites[missed->site] : cause->stall.blocked_in.site ?: out->site;
+    out->process = cause->processes.items[0];
+    out->process_count = cause->stall.count;
 }
 
-static struct finding write_up(struct comparison *comparison, const group_list *groups,
-                               const struct process_summary *stuck) {
+static void describe_hang(const struct evidence *evidence, const group_list *groups,
+                          const struct process_summary *stuck, struct proposal *out) {
     const struct rank_ending *ending = &stuck->record.ending;
-    struct finding finding = {
-        .id = "hang",
+    *out = (struct proposal){
         .title = "The job hangs",
         .evidence = "",
-        .advice =
+        .cuda.advice =
             "Look at the first unfinished operation. A kernel that never ends can be examined with cuda-gdb. If it "
             "is a collective that every rank has called, look at the network, with NCCL_DEBUG=INFO.",
         .next = "Every rank goes on to its next step.",
-        .site = comparison_site(comparison, stuck, ending->first_unfinished.site ?: ending->blocked_in.site),
-        .saving = {UNKNOWN, UNKNOWN, UNKNOWN},
-        .involved_ns = UNKNOWN,
-        .out_of_ns = UNKNOWN,
+        .site = stuck->record_sites[ending->first_unfinished.site ?: ending->blocked_in.site],
         .urgent = true,
         .process = stuck,
-        .process_count = (int64_t)comparison->summary->processes.count,
+        .process_count = (int64_t)evidence->summary->processes.count,
     };
     if (groups->items[0].stall.is_cause)
-        explain(comparison, &groups->items[0], &finding);
-    finding.evidence =
-        WORDS(comparison, "%sNo progress for %s.", finding.evidence, units_duration(ending->stalled_ns).text);
+        explain(evidence, &groups->items[0], out);
+    out->evidence = PHRASE(evidence, "%sNo progress for %s.", out->evidence, units_duration(ending->stalled_ns).text);
     for (size_t i = 0; i < MIN(groups->count, GROUPS_IN_WORDS); i++)
-        finding.evidence =
-            WORDS(comparison, "%s %s: %s.", finding.evidence,
-                  comparison_capital(comparison, groups->items[i].stall.ranks), groups->items[i].stall.state);
-    if (stuck->world_size > (int64_t)comparison->summary->processes.count)
-        finding.evidence = WORDS(comparison, "%s Only %zu of %ld ranks are here, so the cause may lie with another.",
-                                 finding.evidence, comparison->summary->processes.count, stuck->world_size);
-    return finding;
+        out->evidence = PHRASE(evidence, "%s %s: %s.", out->evidence,
+                               capitalized(evidence, groups->items[i].stall.ranks), groups->items[i].stall.state);
+    if (stuck->world_size > (int64_t)evidence->summary->processes.count)
+        out->evidence = PHRASE(evidence, "%s Only %zu of %ld ranks are here, so the cause may lie with another.",
+                               out->evidence, evidence->summary->processes.count, stuck->world_size);
 }
 
-struct finding check_hang(struct comparison *comparison) {
-    struct summary *summary = comparison->summary;
-    struct run_progress run_progress = run_progress_find(&comparison->matching, summary);
-    const struct process_summary *stuck = find_stuck(summary, &run_progress);
-    group_list groups = stuck ? group_like_ranks(comparison, run_progress.list.items) : (group_list){0};
-    struct finding finding = groups.count ? write_up(comparison, &groups, stuck) : (struct finding){0};
+static void check(const struct evidence *evidence, struct proposal *out) {
+    struct run_progress run_progress = run_progress_find(&evidence->ranks->matching, evidence->summary);
+    const struct process_summary *stuck = find_stuck(evidence->summary, &run_progress);
+    group_list groups = stuck ? group_like_ranks(evidence, run_progress.list.items) : (group_list){0};
+    if (groups.count)
+        describe_hang(evidence, &groups, stuck, out);
     array_each(group, &groups) {
-        array_push(&summary->communication.stalls, group->stall);
+        array_push(&out->stalls, group->stall);
         array_free(&group->processes);
     }
     array_free(&groups);
     array_free(&run_progress.list);
-    return finding;
 }
+
+const struct rule rule_hang = {.id = "hang", .check = check, .checks_whole_run = true};

@@ -146,7 +146,7 @@ static const char *counts_in_words(const struct evidence *evidence, const int64_
                                                    "in a polling loop"};
     const char *text = NULL;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        double times = (double)counts[cause] / (double)MAX(evidence->window->counted_steps, 1);
+        double times = (double)counts[cause] / (double)MAX(evidence->window->counted.count, 1);
         if (counts[cause])
             text =
                 PHRASE(evidence, "%s%s%s %s", text ?: "", text ? ", " : "",
@@ -183,12 +183,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&waits);
     out->site = site_tally_finish(&sites);
     int64_t count = counts[CAUSE_READ] + counts[CAUSE_UPLOAD] + counts[CAUSE_EXPLICIT] + counts[CAUSE_POLL];
-    if (!all_idle_ns || !count ||
-        count < (window->steps.count ? (int64_t)window->counted_steps / 2 : MIN_WAITS_WITHOUT_STEPS))
+    if (!all_idle_ns || !count || count < (window->steps.count ? window->counted.count / 2 : MIN_WAITS_WITHOUT_STEPS))
         return;
 
     out->title = "The host keeps stopping to wait for the GPU";
-    out->involved_ns = window_per_step(window, all_idle_ns);
+    out->involved_ns = evidence_per_step(evidence, all_idle_ns);
     out->evidence = PHRASE(evidence,
                            "%s host waits %s. That empties the queue, and the GPU "
                            "then sits idle for %s %s.",
@@ -199,4 +198,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Fewer syncs, less idle time from refills, and a deeper queue.";
 }
 
-const struct rule rule_hidden_sync = {"hidden-sync", check};
+const struct rule rule_hidden_sync = {
+    .id = "hidden-sync", .check = check, .explains = CATEGORY_BIT(IDLE_REFILL) | LAUNCH_CATEGORIES};

@@ -1,14 +1,14 @@
-/* The GPU runs dry while the host gets the next batch ready: a long stretch of host time that ends in its upload. */
+/* The GPU is idle while the host gets the next batch ready. analysis/time/idle.c says which time that is. */
 #include "findings/rule.h"
 #include "findings/shared/workers.h"
 #include "knowledge/operator_name.h"
 
 enum {
     MIN_STALL_NS = 1000000,
-    MIN_STALLS_WITHOUT_STEPS = 5,
-    MAX_HICCUPS = 3,
+    MIN_STALLS_WITHOUT_STEPS = 3,
+    MAX_CHANCE_STALLS = 3,
 };
-static const double MIN_IDLE_SHARE = 0.02, MAX_HICCUP_SHARE = 0.2;
+static const double MIN_IDLE_SHARE = 0.02, MAX_CHANCE_SHARE = 0.2;
 
 /* Workers compete with the main thread for cores and caches, which can slow it by a fifth. */
 static const struct scale CONTENTION = {1, 1, 1.2F};
@@ -50,18 +50,6 @@ static int64_t loading_in(struct loader *loader, struct interval time) {
     return MIN(ns, time.end_ns - time.start_ns);
 }
 
-/* Neither a server's next request nor an offloaded tensor is a batch; nor, with no loader in sight, are scalars. */
-static bool uploads_input(const struct window *window, const struct call_facts *call, const struct loader *loader) {
-    if (!(call->roles & ROLE_UPLOAD) || !call->op_count ||
-        call->roles & (ROLE_BACKWARD | ROLE_OPTIMIZER | ROLE_GENERATION))
-        return false;
-    if (call->step == NO_INDEX)
-        return call->roles & ROLE_BATCH;
-    const struct step *step = &window->steps.items[call->step].step;
-    return (step->roles & ROLE_DATA || loader->times.count) && !step->awaited &&
-           !(step->roles & (ROLE_GENERATION | ROLE_SERVER));
-}
-
 /* Queries and allocations may come between the wait and the upload. Returns the call that ends the longest gap. */
 static uint32_t end_of_wait(const struct evidence *evidence, uint32_t upload) {
     enum { MAX_CALLS_BETWEEN = 64 };
@@ -78,36 +66,32 @@ static uint32_t end_of_wait(const struct evidence *evidence, uint32_t upload) {
 static struct stalls remove_stalls(const struct evidence *evidence, struct loader *loader, struct edits *edits) {
     const struct window *window = evidence->window;
     struct stalls stalls = {0};
-    bool fed_model = window->steps.count; /* without steps, a row of uploads is as likely a model's weights */
-    for (uint32_t i = 0; i < window->events.calls.count; i++) {
-        const struct call_facts *call = &window->calls[i];
-        fed_model |= call->roles & ROLE_MODEL;
-        if (!fed_model || !uploads_input(window, call, loader))
+    for (const struct op_facts *upload = window->ops; upload < window->ops + window->events.ops.count; upload++) {
+        if (!upload->input_wait_ns || upload->call == NO_INDEX)
             continue;
-        uint32_t waiter = end_of_wait(evidence, i);
+        uint32_t waiter = end_of_wait(evidence, upload->call);
         int64_t gap_ns = evidence->graph->calls[waiter].gap_ns, end_ns = window->events.calls.items[waiter].start_ns;
         int64_t ns = gap_ns < MIN_STALL_NS ? 0 : loading_in(loader, (struct interval){end_ns - gap_ns, end_ns});
         if (ns < MIN_STALL_NS)
             continue;
-        fed_model = window->steps.count;
         edit_scale(edits, EDIT_SCALE_GAP, waiter, EXACTLY(1 - (double)ns / (double)gap_ns));
-        site_tally_add(&stalls.sites, call->site, ns);
-        if (call->counted || call->step == NO_INDEX) {
+        site_tally_add(&stalls.sites, upload->site, ns);
+        if (upload->counted) {
             stalls.count++;
             accumulate(&stalls.host_ns, ns);
-            accumulate(&stalls.idle_ns, MIN(window->ops[call->op].idle_ns, ns));
+            accumulate(&stalls.idle_ns, upload->input_wait_ns);
         }
     }
     return stalls;
 }
 
-/* A busy machine holds up a step now and then. So a few stalls among many steps must be grave, or be borne out by as
+/* A busy machine holds up a step now and then. So a few stalls among many steps must be long, or be confirmed by as
  * much input wait in the rest of the run. */
-static bool are_hiccups(const struct evidence *evidence, const struct stalls *stalls) {
-    int64_t steps = (int64_t)evidence->window->counted_steps;
-    return stalls->count <= MAX_HICCUPS && stalls->count * 4 < steps &&
-           (double)stalls->idle_ns < MAX_HICCUP_SHARE * (double)steps * (double)evidence->step_ns &&
-           (!evidence->timeline || evidence->timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
+static bool may_be_chance(const struct evidence *evidence, const struct stalls *stalls) {
+    int64_t steps = evidence->window->counted.count;
+    return stalls->count <= MAX_CHANCE_STALLS && stalls->count * 4 < steps &&
+           (double)stalls->idle_ns < MAX_CHANCE_SHARE * (double)steps * (double)evidence->step.ns &&
+           (!evidence->step.timeline || evidence->step.timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
 }
 
 /* Returns 0 if the trace does not say. */
@@ -130,7 +114,7 @@ static struct fix workers_fix(const struct evidence *evidence, const char *setti
 }
 
 static void set_fixes(const struct evidence *evidence, struct proposal *out, int64_t host_ns, bool has_workers) {
-    int64_t workers = workers_needed(host_ns, evidence->step_ns, MAX(host_ns, out->involved_ns));
+    int64_t workers = workers_needed(host_ns, evidence->step.ns, MAX(host_ns, out->involved_ns));
     int64_t cpus = count_cpus(evidence);
     if (cpus && workers > cpus) {
         out->evidence = PHRASE(
@@ -152,14 +136,16 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     bool is_marked = loader.times.count;
     array_free(&loader.times);
     out->site = site_tally_finish(&stalls.sites);
-    out->involved_ns = window_per_step(window, stalls.idle_ns);
-    int64_t enough = window->steps.count ? (int64_t)MIN(window->counted_steps, 2) : MIN_STALLS_WITHOUT_STEPS;
-    if (stalls.count < enough || are_hiccups(evidence, &stalls) ||
-        (double)out->involved_ns <= MIN_IDLE_SHARE * (double)evidence->step_ns)
+    out->involved_ns = evidence->step.breakdown.category_ns[IDLE_INPUT];
+    int64_t enough = window->steps.count ? (int64_t)MIN(window->counted.count, 2)
+                     : is_marked         ? 1
+                                         : MIN_STALLS_WITHOUT_STEPS;
+    if (stalls.count < enough || may_be_chance(evidence, &stalls) ||
+        (double)out->involved_ns <= MIN_IDLE_SHARE * (double)evidence->step.ns)
         return;
 
     edit_scale(&out->edits, EDIT_SCALE_HOST, 0, CONTENTION);
-    int64_t host_ns = window_per_step(window, stalls.host_ns);
+    int64_t host_ns = MAX(evidence_per_step(evidence, stalls.host_ns), out->involved_ns);
     out->title = "The GPU waits for its input";
     out->evidence =
         PHRASE(evidence, "The host spends %s %s %s before it uploads a batch, and the GPU is idle for %s of that.%s",
@@ -173,4 +159,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Input wait falls to about nothing.";
 }
 
-const struct rule rule_input_stall = {"input-stall", check};
+const struct rule rule_input_stall = {.id = "input-stall", .check = check, .explains = CATEGORY_BIT(IDLE_INPUT)};

@@ -98,9 +98,9 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    const struct time_breakdown *usage = &evidence->breakdown;
+    const struct time_breakdown *usage = &evidence->step.breakdown;
     double idle_ns = (double)usage->category_ns[IDLE_DISPATCH] + (double)usage->category_ns[IDLE_LAUNCH];
-    double idle_share = idle_ns / (double)MAX(breakdown_sum(usage, 0, TIME_CATEGORY_COUNT), 1);
+    double idle_share = idle_ns / (double)MAX(breakdown_sum(usage, ALL_CATEGORIES), 1);
     /* A host that launched faster would hide its input wait too, but that has a far easier fix. */
     if (idle_share < MIN_IDLE_SHARE || idle_ns < (double)usage->category_ns[IDLE_INPUT] ||
         evidence->graph->launches_block)
@@ -121,7 +121,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "The GPU runs kernels faster than the host can launch them";
     out->site = capture(evidence, &out->edits);
-    out->involved_ns = (int64_t)(idle_share * (double)evidence->step_ns);
+    out->involved_ns = (int64_t)(idle_share * (double)evidence->step.ns);
     out->evidence =
         PHRASE(evidence,
                "The host launches %s kernels %s, one by one, and the median one runs for %s. The GPU is idle "
@@ -129,10 +129,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
                units_count(window_per_step(window, launches)).text, evidence_period(evidence),
                units_duration(median_ns).text, units_share(idle_share).text);
     out->frees_host = true;
-    out->yields_to = "hidden-sync";
+    out->may_be_symptom_of = "hidden-sync";
     set_fixes(evidence, out);
     out->next =
         "A few graph launches take the place of the kernel launches, and idle time from dispatch and launch falls.";
 }
 
-const struct rule rule_launch_bound = {"launch-bound", check};
+const struct rule rule_launch_bound = {
+    .id = "launch-bound", .check = check, .explains = LAUNCH_CATEGORIES | CATEGORY_BIT(IDLE_REFILL)};

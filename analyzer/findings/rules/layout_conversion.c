@@ -46,4 +46,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Few kernels of the category layout are left.";
 }
 
-const struct rule rule_layout_conversion = {"layout-conversion", check};
+const struct rule rule_layout_conversion = {.id = "layout-conversion", .check = check};

@@ -4,8 +4,8 @@
 /* A cache of keys and values grows with every token, until the sequence ends. */
 static bool generates(const struct evidence *evidence) {
     bool found = false;
-    for (size_t i = 0; evidence->timeline && i < evidence->timeline->groups.count; i++)
-        found |= evidence->timeline->groups.items[i].kind == STEP_DECODE;
+    for (size_t i = 0; evidence->step.timeline && i < evidence->step.timeline->groups.count; i++)
+        found |= evidence->step.timeline->groups.items[i].kind == STEP_DECODE;
     return found;
 }
 
@@ -49,4 +49,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Memory levels off after warm-up.";
 }
 
-const struct rule rule_memory_growth = {"memory-growth", check};
+const struct rule rule_memory_growth = {.id = "memory-growth", .check = check};

@@ -42,4 +42,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "No long kernel has align1 or align2 in its name.";
 }
 
-const struct rule rule_misaligned_matmul = {"misaligned-matmul", check};
+const struct rule rule_misaligned_matmul = {.id = "misaligned-matmul", .check = check};

@@ -33,7 +33,7 @@ static struct scale model_kernel_scale(const struct kernel_facts *kernel, struct
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
     struct peak_ratios peaks = platform_peak_ratios(&evidence->platform);
-    if (peaks.half <= 1 || evidence->summary->choices.turns_tf32_off)
+    if (peaks.half <= 1 || evidence->choices.turns_tf32_off)
         return;
 
     struct kernel_set in_32_bits = {0};
@@ -67,4 +67,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     autocast_suggest(evidence, has_bf16(&evidence->platform), evidence_trains(evidence), out);
 }
 
-const struct rule rule_no_mixed_precision = {"no-mixed-precision", check};
+const struct rule rule_no_mixed_precision = {.id = "no-mixed-precision", .check = check};

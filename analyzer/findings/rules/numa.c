@@ -54,7 +54,7 @@ static void propose(const struct evidence *evidence, const struct gpu_telemetry 
 
     out->title = "The process runs far from its GPU";
     out->site = speed_up_copies(evidence->window, gpu->device, factor, &out->edits);
-    out->involved_ns = (int64_t)((double)evidence->step_ns * share * (isnan(factor) ? 1 : 1 - factor));
+    out->involved_ns = (int64_t)((double)evidence->step.ns * share * (isnan(factor) ? 1 : 1 - factor));
     out->evidence = PHRASE(evidence,
                            "GPU %d is on NUMA node %ld, and the process may run on none of that node's CPUs (%.60s). "
                            "Copies that no kernel overlaps take %s of the time.",
@@ -82,4 +82,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         propose(evidence, worst, out);
 }
 
-const struct rule rule_numa = {"numa", check};
+const struct rule rule_numa = {.id = "numa", .check = check, .explains = CATEGORY_BIT(BUSY_COPY)};

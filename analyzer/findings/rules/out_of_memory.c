@@ -6,7 +6,7 @@ static const char *holder_in_words(const struct evidence *evidence, const struct
     array_each(holder, &pool->holders) {
         top = holder->at_failure_bytes > (top ? top->at_failure_bytes : 0) ? holder : top;
     }
-    if (!top || strcmp(top->site->kind, "none") == 0)
+    if (!top || !site_has_stack(top->site))
         return "";
     return PHRASE(evidence, " The most, %s, was allocated by %s.", units_bytes(top->at_failure_bytes).text,
                   top->site == pool->last_failure.site ? "that same line" : top->site->label);
@@ -65,4 +65,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "No allocation fails.";
 }
 
-const struct rule rule_out_of_memory = {"out-of-memory", check};
+const struct rule rule_out_of_memory = {.id = "out-of-memory", .check = check};

@@ -40,7 +40,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->title = "Copies use pageable host memory";
     out->site = copies.site;
     out->frees_host = true;
-    out->involved_ns = window_per_step(window, copies.exposed_ns);
+    out->involved_ns = evidence_per_step(evidence, copies.exposed_ns);
     out->evidence = PHRASE(evidence, "Pageable copies move %s %s at %s, and no kernel runs for %s of them.",
                            units_bytes(window_per_step(window, copies.bytes)).text, evidence_period(evidence),
                            units_rate(1e9 * (double)copies.bytes / (double)MAX(copies.total_ns, 1)).text,
@@ -61,4 +61,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "These transfers are listed as pinned, and no idle time is put down to staging.";
 }
 
-const struct rule rule_pageable_copy = {"pageable-copy", check};
+const struct rule rule_pageable_copy = {
+    .id = "pageable-copy", .check = check, .explains = CATEGORY_BIT(BUSY_COPY) | CATEGORY_BIT(IDLE_STAGING)};

@@ -93,12 +93,7 @@ static void keep_longest_pauses(struct pauses *pauses) {
             ns = displaced_ns;
         }
     }
-    size_t kept = 0;
-    array_each(pause, &pauses->list) {
-        if (!pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2)
-            pauses->list.items[kept++] = *pause;
-    }
-    pauses->list.count = kept;
+    array_keep_if(pause, &pauses->list, !pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2);
 }
 
 /* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
@@ -130,17 +125,14 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
     }
     enum cause cause = cause_of(evidence, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= (int64_t)evidence->window->counted_steps / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= evidence->window->counted.count / 2))
         return;
 
-    if (remove_pauses(evidence, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits)) {
-        out->involved_ns = lost_ns / pauses->group->count;
-    } else {
-        out->involved_ns = lost_ns;
-        out->out_of_ns = pauses->group->total_ns;
-        if (evidence->trusted && idle_ns)
-            out->saving =
-                (struct saving){idle_ns, (int64_t)((double)idle_ns * (1 - causes[cause].worst_scale)), lost_ns};
+    out->involved_ns = lost_ns / pauses->group->count;
+    if (!remove_pauses(evidence, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) && evidence->trusted &&
+        idle_ns) {
+        int64_t ns = idle_ns / pauses->group->count;
+        out->saving = (struct saving){ns, whole_ns((double)ns * (1 - causes[cause].worst_scale)), out->involved_ns};
     }
     out->title = "The job pauses at intervals";
     out->site = cause == CAUSE_SAVING ? download_site(&evidence->process->kept.windows[WINDOW_WORST]) : slowest->site;
@@ -163,4 +155,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&pauses.list);
 }
 
-const struct rule rule_periodic_pause = {"periodic-pause", check};
+const struct rule rule_periodic_pause = {.id = "periodic-pause",
+                                         .check = check,
+                                         .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_INPUT) |
+                                                     CATEGORY_BIT(BUSY_COPY) | CATEGORY_BIT(IDLE_STAGING)};

@@ -59,14 +59,14 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     }
     array_free(&pauses.list);
     /* Compiling that ends within the first third of the steps is start-up. */
-    if (count < MIN_EVENTS || (size_t)(last - evidence->timeline->steps.items) < evidence->timeline->steps.count / 3)
+    if (count < MIN_EVENTS ||
+        (size_t)(last - evidence->step.timeline->steps.items) < evidence->step.timeline->steps.count / 3)
         return;
 
     (tunes ? advise_on_tuning : advise_on_compiling)(out);
-    out->involved_ns = lost_ns;
-    out->out_of_ns = pauses.group->total_ns;
+    out->involved_ns = lost_ns / pauses.group->count;
     if (evidence->trusted) /* padding and dynamic shapes make every step a little slower */
-        out->saving = (struct saving){lost_ns, lost_ns / 2, lost_ns};
+        out->saving = (struct saving){out->involved_ns, out->involved_ns / 2, out->involved_ns};
     out->evidence =
         PHRASE(evidence, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
                units_count(count).text, tunes ? "timed one convolution after another" : "loaded new kernels",
@@ -74,4 +74,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Only the first few steps are slow.";
 }
 
-const struct rule rule_recompilation = {"recompilation", check};
+const struct rule rule_recompilation = {
+    .id = "recompilation", .check = check, .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_MODULE_LOAD)};

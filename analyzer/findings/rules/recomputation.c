@@ -42,4 +42,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Backward is shorter, and memory peaks higher.";
 }
 
-const struct rule rule_recomputation = {"recomputation", check};
+const struct rule rule_recomputation = {.id = "recomputation", .check = check};

@@ -95,7 +95,7 @@ static void propose(const struct evidence *evidence, const struct update *update
     if (!cost)
         return;
 
-    host_ns = window_per_step(window, host_ns);
+    host_ns = evidence_per_step(evidence, host_ns);
     out->involved_ns = MAX(out->involved_ns, host_ns);
     out->title = "The optimizer is not fused";
     out->evidence =
@@ -116,4 +116,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&update.ops);
 }
 
-const struct rule rule_slow_optimizer = {"slow-optimizer", check};
+const struct rule rule_slow_optimizer = {.id = "slow-optimizer", .check = check, .explains = LAUNCH_CATEGORIES};

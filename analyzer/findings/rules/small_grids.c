@@ -59,7 +59,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         busy_until_ns = MAX(busy_until_ns, op->end_ns);
     }
     const char *cost = kernel_set_finish(&small, evidence, out);
-    if (!cost || (double)out->involved_ns < MIN_STEP_SHARE * (double)evidence->step_ns)
+    if (!cost || (double)out->involved_ns < MIN_STEP_SHARE * (double)evidence->step.ns)
         return;
 
     out->title = "Kernels are too small to fill the GPU";
@@ -80,4 +80,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Grids are larger, and each sample takes less time.";
 }
 
-const struct rule rule_small_grids = {"small-grids", check};
+const struct rule rule_small_grids = {.id = "small-grids", .check = check};

@@ -7,7 +7,7 @@ static const double MIN_SHARE_WITH_STEPS = 0.3, MIN_SHARE_WITHOUT_STEPS = 0.5;
 
 /* The time before the first step, and what the warm-up steps took beyond steady ones. */
 static bool measure_with_steps(const struct evidence *evidence, struct proposal *out) {
-    const struct device_timeline *timeline = evidence->timeline;
+    const struct device_timeline *timeline = evidence->step.timeline;
     int64_t before_ns = MAX(timeline->start_up_ns, 0), warm_up_ns = 0;
     array_each(group, &timeline->groups) {
         if (group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind)
@@ -29,8 +29,8 @@ static bool measure_with_steps(const struct evidence *evidence, struct proposal 
 /* The idle time between the kernel before and each kernel's first run, in a window that shows code being loaded. */
 static bool measure_without_steps(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    int64_t loading_ns = evidence->breakdown.category_ns[IDLE_MODULE_LOAD],
-            allocating_ns = evidence->breakdown.category_ns[IDLE_ALLOCATION];
+    int64_t loading_ns = evidence->step.breakdown.category_ns[IDLE_MODULE_LOAD],
+            allocating_ns = evidence->step.breakdown.category_ns[IDLE_ALLOCATION];
     if (window->partial || !loading_ns)
         return false;
     struct idmap seen = {0};
@@ -51,9 +51,8 @@ static bool measure_without_steps(const struct evidence *evidence, struct propos
     }
     idmap_free(&seen);
     out->site = site_tally_finish(&sites);
-    out->out_of_ns = evidence->step_ns;
     if (out->involved_ns < MIN_WITHOUT_STEPS_NS ||
-        (double)out->involved_ns < MIN_SHARE_WITHOUT_STEPS * (double)out->out_of_ns)
+        (double)out->involved_ns < MIN_SHARE_WITHOUT_STEPS * (double)evidence->step.ns)
         return false;
     out->evidence = PHRASE(evidence,
                            "The GPU waited %s for the first runs of %s kernels. CUDA spent %s loading code and "
@@ -64,8 +63,8 @@ static bool measure_without_steps(const struct evidence *evidence, struct propos
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    if (!evidence->timeline ||
-        !(evidence->timeline->steps.count ? measure_with_steps : measure_without_steps)(evidence, out))
+    if (!evidence->step.timeline ||
+        !(evidence->step.timeline->steps.count ? measure_with_steps : measure_without_steps)(evidence, out))
         return;
     int capability = evidence->platform.capability;
     out->title = "Start-up takes much of the run";
@@ -88,4 +87,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Start-up is a smaller part of the run, and the steps are unchanged.";
 }
 
-const struct rule rule_startup = {"startup", check};
+const struct rule rule_startup = {.id = "startup",
+                                  .check = check,
+                                  .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_MODULE_LOAD) |
+                                              CATEGORY_BIT(IDLE_ALLOCATION)};

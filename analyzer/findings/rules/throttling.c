@@ -117,8 +117,9 @@ static struct problem narrow_link(const struct evidence *evidence, const struct 
     };
 }
 
-static void add_edits(const struct window *window, int32_t device, const struct problem *problem,
+static void add_edits(const struct evidence *evidence, int32_t device, const struct problem *problem,
                       struct proposal *out) {
+    const struct window *window = evidence->window;
     int64_t affected_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
@@ -130,7 +131,7 @@ static void add_edits(const struct window *window, int32_t device, const struct 
         accumulate(&affected_ns, window->ops[i].counted ? op->end_ns - op->start_ns : 0);
     }
     accumulate(&out->involved_ns,
-               (int64_t)((double)window_per_step(window, affected_ns) * (1 - problem->scale.likely)));
+               (int64_t)((double)evidence_per_step(evidence, affected_ns) * (1 - problem->scale.likely)));
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
@@ -145,7 +146,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             problem = problems[i].involved_ns > problem->involved_ns ? &problems[i] : problem;
         if (problem->involved_ns <= 0)
             continue;
-        add_edits(evidence->window, gpu->device, problem, out);
+        add_edits(evidence, gpu->device, problem, out);
         if (problem->involved_ns > worst_ns) {
             worst_ns = problem->involved_ns;
             out->title = problem->title;
@@ -156,4 +157,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     }
 }
 
-const struct rule rule_throttling = {"throttling", check};
+const struct rule rule_throttling = {.id = "throttling", .check = check, .explains = CATEGORY_BIT(BUSY_COPY)};

@@ -116,7 +116,7 @@ static bool propose_merging(const struct evidence *evidence, struct proposal *ou
         return false;
 
     out->title = "Many tiny uploads";
-    out->involved_ns = window_per_step(window, uploads.host_ns);
+    out->involved_ns = evidence_per_step(evidence, uploads.host_ns);
     out->evidence = PHRASE(evidence, "The host makes %s uploads %s, of %s on average, and spends %s on them.",
                            units_count(count).text, evidence_period(evidence),
                            units_bytes(uploads.bytes / uploads.count).text, units_duration(out->involved_ns).text);
@@ -141,7 +141,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         return;
 
     out->title = "Data goes to the host and back";
-    out->involved_ns = window_per_step(window, trips.host_ns);
+    out->involved_ns = evidence_per_step(evidence, trips.host_ns);
     out->evidence =
         PHRASE(evidence, "%s a step is downloaded, and as much is uploaded after %s of host work.",
                units_bytes(window_per_step(window, trips.bytes)).text, units_duration(out->involved_ns).text);
@@ -152,4 +152,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "The download and the upload are gone, and so is the idle time between them.";
 }
 
-const struct rule rule_tiny_copies = {"tiny-copies", check};
+const struct rule rule_tiny_copies = {.id = "tiny-copies",
+                                      .check = check,
+                                      .explains =
+                                          CATEGORY_BIT(BUSY_COPY) | CATEGORY_BIT(IDLE_REFILL) | LAUNCH_CATEGORIES};

@@ -97,4 +97,4 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->next = "Kernels of the category attention take the place of the softmaxes.";
 }
 
-const struct rule rule_unfused_attention = {"unfused-attention", check};
+const struct rule rule_unfused_attention = {.id = "unfused-attention", .check = check};

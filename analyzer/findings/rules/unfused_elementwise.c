@@ -99,4 +99,5 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     suggest(evidence, out);
 }
 
-const struct rule rule_unfused_elementwise = {"unfused-elementwise", check};
+const struct rule rule_unfused_elementwise = {
+    .id = "unfused-elementwise", .check = check, .explains = LAUNCH_CATEGORIES};

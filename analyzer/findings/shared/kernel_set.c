@@ -30,7 +30,7 @@ const char *kernel_set_finish(struct kernel_set *set, const struct evidence *evi
     out->site = site_tally_finish(&set->sites);
     if (set->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
         return NULL;
-    out->involved_ns = window_per_step(window, set->total_ns);
+    out->involved_ns = evidence_per_step(evidence, set->total_ns);
     int64_t count = MAX(window_per_step(window, set->count), 1);
     return PHRASE(evidence, "%s %s %s %s, %s of kernel time", units_count(count).text,
                   count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,

@@ -6,15 +6,6 @@ enum {
     MIN_DISTANCES = 6, /* median distances from the median: four standard deviations, if steps are normal */
 };
 
-static const struct step_group *main_group(const struct device_timeline *timeline) {
-    const struct step_group *main = NULL;
-    array_each(group, &timeline->groups) {
-        if (!group->warm_up && (!main || group->total_ns > main->total_ns))
-            main = group;
-    }
-    return main;
-}
-
 static int64_t idle_in(const struct device_timeline *timeline, const struct step_summary *step) {
     return step->duration_ns - (timeline->device == UNKNOWN ? 0 : step->busy_ns);
 }
@@ -41,9 +32,9 @@ static struct usual usual_step(const struct device_timeline *timeline, const str
 }
 
 struct pauses pauses_find(const struct evidence *evidence) {
-    const struct device_timeline *timeline = evidence->timeline;
-    struct pauses pauses = {.group = timeline ? main_group(timeline) : NULL};
-    if (!pauses.group)
+    const struct device_timeline *timeline = evidence->step.timeline;
+    struct pauses pauses = {.group = evidence->step.group};
+    if (!pauses.group || pauses.group->warm_up)
         return pauses;
     struct usual usual = usual_step(timeline, pauses.group);
     int64_t median_ns = pauses.group->p50_ns, least_ns = MAX(MIN_EXCESS_NS, median_ns / 100 * MIN_EXCESS_PERCENT);
@@ -66,7 +57,7 @@ struct pauses pauses_find(const struct evidence *evidence) {
 }
 
 const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause) {
-    array_each(slow, &evidence->timeline->slow_steps) {
+    array_each(slow, &evidence->step.timeline->slow_steps) {
         if (slow->step.index == pause->step->index)
             return slow;
     }

@@ -11,7 +11,7 @@ struct pause {
 };
 
 struct pauses {
-    ARRAY(struct pause) list;       /* in order, and all of the kind that takes most time; the caller frees it */
+    ARRAY(struct pause) list;       /* in order, and all of the evidence's kind; the caller frees it */
     const struct step_group *group; /* of that kind, or NULL */
 };
 

@@ -64,19 +64,19 @@ int profile_deep(struct job *job, const struct decoding *decoding, bool wants_nc
                  struct report *report, struct error *err) {
     if (wants_ncu && workload_runs(&job->workload))
         launch_announce(&job->workload, 2, true);
-    const struct summary *summary = job_analyze(job, NULL, err);
-    if (!summary)
+    const struct run_result *run = job_analyze(job, NULL, err);
+    if (!run)
         return -1;
-    report_build(report, summary);
+    report_build(report, run);
     if (report_keep_sections(report, "occupancy,roofline", err) < 0)
         return -1;
     report->closing = NULL;
     report->section = "deep";
-    say_roofline(report, summary);
-    say_occupancy(report, summary);
+    say_roofline(report, &run->summary);
+    say_occupancy(report, &run->summary);
     if (decoding)
-        report_decoding(report, summary, decoding);
-    const char *pattern = report_unknown_work(report, summary, output->top ?: DEFAULT_TOP);
+        report_decoding(report, &run->summary, decoding);
+    const char *pattern = report_unknown_work(report, &run->summary, output->top ?: DEFAULT_TOP);
     const char **command = pattern ? ncu_command(job, pattern, err) : NULL;
     if (pattern && !command)
         return -1;

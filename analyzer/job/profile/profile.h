@@ -15,5 +15,5 @@ int profile_deep(struct job *job, const struct decoding *decoding, bool wants_nc
 
 /* Both report on at most so many seconds. The first reads this machine's GPUs, and may print each second as it ends. */
 int profile_timeline_live(size_t limit, bool prints, struct report *report, struct error *err);
-int profile_timeline(const char *const *paths, size_t count, size_t limit, struct summary *summary,
+int profile_timeline(const char *const *paths, size_t count, size_t limit, struct run_result *run,
                      struct report *report, struct error *err);

@@ -47,19 +47,19 @@ static void warn_of_missing_steps(struct report *report, const struct job *job, 
 
 static int analyze_and_report(struct job *job, struct profiled_run *profiled, struct report *report,
                               struct error *err) {
-    struct visitor visitor = operator_memory_visitor(&profiled->operator_memory);
-    struct run_options run = {.steps = job->launch.step_options, .visitor = &visitor};
+    struct run_options run = {.steps = job->launch.step_options,
+                              .optional = {&operator_memory_analysis, .result = &profiled->operator_memory}};
     profiled->whole = job_analyze(job, &run, err);
     if (!profiled->whole)
         return -1;
     struct steady_steps steady;
-    run.visitor = NULL;
-    run.selection.steps = choose_steps(job, profiled->whole, &steady);
+    run.optional = (struct optional_analysis){0};
+    run.selection.steps = choose_steps(job, &profiled->whole->summary, &steady);
     profiled->steady = run.selection.steps ? job_analyze_again(job, &run, err) : profiled->whole;
     if (!profiled->steady || save_timeline(job, &run, profiled, err) < 0)
         return -1;
     operator_memory_sort(&profiled->operator_memory);
-    torch_memory_read(profiled->trace ?: job->workload.words[0], profiled->whole, &profiled->torch_memory);
+    torch_memory_read(profiled->trace ?: job->workload.words[0], &profiled->whole->summary, &profiled->torch_memory);
     report_profile_run(report, profiled);
     warn_of_missing_steps(report, job, steady.count);
     return 0;

@@ -71,28 +71,28 @@ int profile_timeline_live(size_t limit, bool prints, struct report *report, stru
 }
 
 /* Adds the trace's own cautions, except the one about a simulated GPU, which the report has already. */
-static void add_cautions(struct report *report, const struct summary *summary) {
+static void add_cautions(struct report *report, const struct run_result *run) {
     struct report health = {0};
-    report_health(&health, summary);
+    report_health(&health, run);
     for (size_t i = health.simulated; i < health.cautions.count; i++)
         CAUTION(report, "%s", health.cautions.items[i]);
     report_free(&health);
 }
 
-int profile_timeline(const char *const *paths, size_t count, size_t limit, struct summary *summary,
+int profile_timeline(const char *const *paths, size_t count, size_t limit, struct run_result *run,
                      struct report *report, struct error *err) {
     if (is_python_script(paths[0]))
         return error_set(err, "timeline runs no job: start %s first and give no argument, or give its trace", paths[0]);
     struct seconds seconds = {.limit = limit};
-    struct visitor visitor = seconds_visitor(&seconds);
-    struct run_options run = {.visitor = &visitor, .terminal = terminal_for_progress()};
-    int rc = run_analyze(paths, count, &run, summary, err);
+    struct run_options options = {.optional = {&seconds_analysis, .result = &seconds},
+                                  .terminal = terminal_for_progress()};
+    int rc = run_analyze(paths, count, &options, run, err);
     if (rc == 0 && !seconds.gpus.count)
         rc = error_set(err, "%s holds neither samples of a GPU nor work that was timed on one", paths[0]);
     if (rc == 0) {
-        seconds_finish(&seconds, summary);
-        report_seconds(report, &seconds.gpus, summary, true);
-        add_cautions(report, summary);
+        seconds_sort(&seconds);
+        report_seconds(report, &seconds.gpus, &run->summary, true);
+        add_cautions(report, run);
         if (seconds.is_cut)
             CAUTION(report, "This is only the first %zu s of the trace.", limit);
     }

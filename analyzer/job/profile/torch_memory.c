@@ -1,5 +1,7 @@
 #include "job/profile/torch_memory.h"
 
+#include <stdio.h>
+
 #include "base/embed.h"
 
 EMBED(hook, "analyzer/job/profile/torch_memory.py");

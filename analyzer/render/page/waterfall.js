@@ -63,7 +63,7 @@ function waterfallOf(table) {
 }
 
 function waterfallSection() {
-  const tables = report.tables.filter((table) => table.section === "waterfall" && table.title);
+  const tables = report.tables.filter((table) => table.section === "waterfall" && table.title && "Phase" in rowsOf(table)[0]);
   if (!tables.length) return null;
   tables.sort((a, b) => b.in_overview - a.in_overview).forEach((table) => drawnTables.add(table));
   const body = el("div", { class: "stack" });

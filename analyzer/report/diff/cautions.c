@@ -40,7 +40,7 @@ static const char *step_kinds(struct arena *arena, const struct summary *run) {
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
         bool found = false;
         array_each(timeline, &run->timing.timelines) {
-            found |= timeline_steady_group(timeline, kind) != NULL;
+            found |= timeline_group(timeline, kind, false) != NULL;
         }
         if (found)
             kinds = arena_printf(arena, "%s%s%s", kinds ?: "", kinds ? " and " : "",
@@ -85,13 +85,14 @@ static bool compare_traits(struct report *report, const struct summary *a, const
 }
 
 /* The run's own cautions, under its name. Returns whether its recording is whole. */
-static bool pass_on_health(struct report *report, const struct summary *run, const char *name) {
+static bool pass_on_health(struct report *report, const struct run_result *run, const char *name) {
     struct report own = {0};
     report_health(&own, run);
     report->simulated |= own.simulated;
     for (size_t i = own.simulated; i < own.cautions.count; i++)
         CAUTION(report, "In %s: %s", name, own.cautions.items[i]);
-    bool whole = own.cautions.count == (size_t)own.simulated + !has_device_records(run) + (run->stop_caution != NULL);
+    bool whole =
+        own.cautions.count == (size_t)own.simulated + !has_device_records(&run->summary) + (run->stop_caution != NULL);
     report_free(&own);
     return whole;
 }
@@ -150,9 +151,9 @@ bool diff_add_cautions(struct report *report, const struct diff *diff) {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const char *name = side == SIDE_A ? "A" : "B";
         for (size_t i = 0; i < diff->runs[side].count; i++) {
-            const struct summary *run = diff->runs[side].items[i];
+            const struct run_result *run = diff->runs[side].items[i];
             const char *run_name = i ? arena_printf(&report->arena, "rerun %zu of %s", i, name) : name;
-            comparable &= compare_traits(report, diff_run(diff, side), name, run, run_name);
+            comparable &= compare_traits(report, diff_run(diff, side), name, &run->summary, run_name);
             comparable &= pass_on_health(report, run, run_name);
         }
     }

@@ -141,7 +141,7 @@ static void report_runs(struct report *report, const struct diff *diff) {
     struct table *table = report_add_table(report, columns, .key = "runs", .title = "Runs");
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         array_each(entry, &diff->runs[side]) {
-            const struct summary *run = *entry;
+            const struct summary *run = &(*entry)->summary;
             table_add_row(table, TEXT(side == SIDE_A ? "A" : "B"), NUMBER((int64_t)run->processes.count),
                           TEXT(run->devices.count ? run->devices.items[0].name : NULL),
                           TEXT(run->processes.items[0]->path));

@@ -1,10 +1,8 @@
 /* Which findings went and came between two runs, and whether the fixes saved what A said they would. */
 #include "report/diff/diff.h"
 
-static const struct saving NO_SAVING = {UNKNOWN, UNKNOWN, UNKNOWN};
-
 static const struct finding *finding_in(const struct diff *diff, enum side side, const char *id) {
-    return summary_finding(diff_run(diff, side), id);
+    return finding_named(&diff_diagnosis(diff, side)->findings, id);
 }
 
 static int64_t scaled(int64_t ns, double factor) {
@@ -33,7 +31,7 @@ static void add_finding(struct report *report, struct table *table, const struct
     const struct finding *a = finding_in(diff, SIDE_A, id), *b = finding_in(diff, SIDE_B, id);
     struct saving before = saving_of(diff, SIDE_A, a), after = saving_of(diff, SIDE_B, b);
     const char *status = !b ? "gone" : !a ? "new" : "still";
-    const char *where = latest->site ? arena_printf(&report->arena, ", at %s", site_brief(report, latest->site)) : "";
+    const char *where = latest->site ? arena_printf(&report->arena, ", at %s", latest->site->brief) : "";
     table_add_row(table, TEXT(status), NUMBER(before.ns), NUMBER(after.ns), TEXT(saving_in_words(report, before)),
                   TEXT(saving_in_words(report, after)), TEXT(id), TEXT(latest->title),
                   TEXT(latest->site ? latest->site->label : NULL),
@@ -43,7 +41,7 @@ static void add_finding(struct report *report, struct table *table, const struct
 /* The ids of one side's findings that the other lacks, or NULL. */
 static const char *only_in(struct report *report, const struct diff *diff, enum side side) {
     const char *list = NULL;
-    array_each(finding, &diff_run(diff, side)->advice.findings) {
+    array_each(finding, &diff_diagnosis(diff, side)->findings) {
         if (!finding_in(diff, side == SIDE_A ? SIDE_B : SIDE_A, finding->id))
             list = list ? arena_printf(&report->arena, "%s, %s", list, finding->id) : finding->id;
     }
@@ -63,10 +61,10 @@ static void list_findings(struct report *report, const struct diff *diff) {
         {NULL, "Finding", .type = COLUMN_PROSE},
     };
     struct table *table = report_add_table(report, columns, .key = "findings", .title = "Findings");
-    array_each(finding, &diff_run(diff, SIDE_A)->advice.findings) {
+    array_each(finding, &diff_diagnosis(diff, SIDE_A)->findings) {
         add_finding(report, table, diff, finding_in(diff, SIDE_B, finding->id) ?: finding);
     }
-    array_each(finding, &diff_run(diff, SIDE_B)->advice.findings) {
+    array_each(finding, &diff_diagnosis(diff, SIDE_B)->findings) {
         if (!finding_in(diff, SIDE_A, finding->id))
             add_finding(report, table, diff, finding);
     }
@@ -80,10 +78,10 @@ static void list_findings(struct report *report, const struct diff *diff) {
 /* Savings do not add. If all of A's are gone, their joint replay says what they come to; if only some are, they save at
  * least what the largest does, and no more than all would. */
 static struct saving predicted_saving(const struct diff *diff) {
-    const struct advice_summary *advice = &diff_run(diff, SIDE_A)->advice;
-    struct saving sum = {0}, joint = advice->joint.process ? saving_of(diff, SIDE_A, &advice->joint) : NO_SAVING;
+    const struct diagnosis *diagnosis = diff_diagnosis(diff, SIDE_A);
+    struct saving sum = {0}, joint = diagnosis->joint.process ? saving_of(diff, SIDE_A, &diagnosis->joint) : NO_SAVING;
     int gone = 0, outside_joint = 0, left = 0;
-    array_each(finding, &advice->findings) {
+    array_each(finding, &diagnosis->findings) {
         struct saving own = saving_of(diff, SIDE_A, finding);
         if (own.ns == UNKNOWN)
             continue;
@@ -92,7 +90,7 @@ static struct saving predicted_saving(const struct diff *diff) {
             continue;
         }
         gone++;
-        outside_joint += finding->per_step != advice->joint.per_step;
+        outside_joint += finding->per_step != diagnosis->joint.per_step;
         accumulate(&sum.ns, own.ns);
         accumulate(&sum.high_ns, own.high_ns);
         sum.low_ns = MAX(sum.low_ns, own.low_ns);

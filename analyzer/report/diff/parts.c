@@ -47,9 +47,10 @@ static void list_uses(struct report *report, const struct diff *diff) {
         {"idle", NULL, .type = COLUMN_FLAG},
         {NULL, "Use", .type = COLUMN_TEXT},
     };
-    struct table *table = report_add_table(report, columns, .key = "uses", .shape = TABLE_RANKING,
-                                           .title = title_of(report, diff, &diff->uses, "use of the GPU's time"));
-    array_each(part, &diff->uses) {
+    struct table *table =
+        report_add_table(report, columns, .key = "uses", .shape = TABLE_RANKING,
+                         .title = title_of(report, diff, &diff->time_categories, "use of the GPU's time"));
+    array_each(part, &diff->time_categories) {
         table_add_row(table, PART_CELLS(report, part), TEXT(part->name), NUMBER(part->category >= FIRST_IDLE),
                       TEXT(use_of(report, part)));
     }
@@ -57,10 +58,11 @@ static void list_uses(struct report *report, const struct diff *diff) {
 
 static void list_categories(struct report *report, const struct diff *diff) {
     static const struct column columns[] = {PART_COLUMNS, OPS_COLUMNS, {"category", "Category", .type = COLUMN_TEXT}};
-    struct table *table = report_add_table(
-        report, columns, .key = "categories", .shape = TABLE_RANKING,
-        .title = diff->categories.count > 1 ? title_of(report, diff, &diff->categories, "category") : NULL);
-    array_each(part, &diff->categories) {
+    struct table *table = report_add_table(report, columns, .key = "categories", .shape = TABLE_RANKING,
+                                           .title = diff->kernel_categories.count > 1
+                                                        ? title_of(report, diff, &diff->kernel_categories, "category")
+                                                        : NULL);
+    array_each(part, &diff->kernel_categories) {
         table_add_row(table, PART_CELLS(report, part), OPS_CELLS(report, part), TEXT(part->name));
     }
 }
@@ -84,10 +86,10 @@ static void list_kernels(struct report *report, const struct diff *diff) {
 static const char *line_in_words(struct report *report, const struct diff_part *part) {
     const struct site *a = part->sites[SIDE_A], *b = part->sites[SIDE_B];
     if (!a || !b)
-        return arena_printf(&report->arena, "%s (%s)", site_brief(report, a ?: b), a ? "gone" : "new");
+        return arena_printf(&report->arena, "%s (%s)", (a ?: b)->brief, a ? "gone" : "new");
     if (a->line != b->line && a->line != UNKNOWN)
-        return arena_printf(&report->arena, "%s (was line %ld)", site_brief(report, b), a->line);
-    return site_brief(report, b);
+        return arena_printf(&report->arena, "%s (was line %ld)", b->brief, a->line);
+    return b->brief;
 }
 
 static void list_lines(struct report *report, const struct diff *diff) {
@@ -115,12 +117,12 @@ static void list_lines(struct report *report, const struct diff *diff) {
 
 void diff_say_parts(struct report *report, const struct diff *diff) {
     enum { MAX_NAMED = 3 };
-    if (!diff->uses.count || diff->changes.items[0].verdict == VERDICT_UNCHANGED)
+    if (!diff->time_categories.count || diff->changes.items[0].verdict == VERDICT_UNCHANGED)
         return;
-    double largest_ns = (double)llabs(part_change_ns(diff->uses.items));
+    double largest_ns = (double)llabs(part_change_ns(diff->time_categories.items));
     const char *list = NULL;
-    for (const struct diff_part *part = diff->uses.items; part < diff->uses.items + MIN(diff->uses.count, MAX_NAMED);
-         part++)
+    for (const struct diff_part *part = diff->time_categories.items;
+         part < diff->time_categories.items + MIN(diff->time_categories.count, MAX_NAMED); part++)
         if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
             list = arena_printf(&report->arena, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
                                 signed_duration(report, part_change_ns(part)),

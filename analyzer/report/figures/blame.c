@@ -1,40 +1,33 @@
 #include "report/figures/blame.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 
-struct blame blame_of(const struct summary *summary, const struct process_summary *process, enum window_kind kind) {
+struct blame blame_of(const struct run_result *run, const struct process_summary *process, enum window_kind kind) {
     const struct window *window = &process->kept.windows[kind];
     struct blame blame = {
         .window = window,
         .ops = xcalloc(window->events.ops.count + 1, sizeof *blame.ops),
         .calls = xcalloc(window->events.calls.count + 1, sizeof *blame.calls),
         .gaps = xcalloc(window->events.calls.count + 1, sizeof *blame.gaps),
-        .findings = summary->advice.findings.items,
+        .findings = run->diagnosis.findings.items,
     };
-    uint32_t *masks[] = {[CULPRIT_OP] = blame.ops, [CULPRIT_CALL] = blame.calls, [CULPRIT_GAP] = blame.gaps};
-    for (size_t i = 0; i < MIN(summary->advice.findings.count, MAX_BLAMING_FINDINGS); i++) {
+    uint32_t *masks[] = {[EDITED_OP] = blame.ops, [EDITED_CALL] = blame.calls, [EDITED_GAP] = blame.gaps};
+    for (size_t i = 0; i < MIN(run->diagnosis.findings.count, MAX_BLAMING_FINDINGS); i++) {
         const struct finding *finding = &blame.findings[i];
         if (finding->process != process)
             continue;
-        if (!finding->culprit_count && finding->site)
+        if (!finding->edited_count && finding->site)
             blame.by_site |= 1U << i;
-        for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->culprit_count; j++)
-            masks[finding->culprits[j].kind][finding->culprits[j].index] |= 1U << i;
+        for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->edited_count; j++)
+            masks[finding->edited[j].kind][finding->edited[j].index] |= 1U << i;
     }
     return blame;
-}
-
-/* A finding across ranks has its own copy of a site, made from what a digest would keep. */
-static bool is_same_site(const struct site *blamed, const struct site *site) {
-    return site && (blamed == site || strcmp(blamed->label, site->label) == 0);
 }
 
 static uint32_t blame_for_site(const struct blame *blame, const struct site *site) {
     uint32_t mask = 0;
     for (uint32_t left = blame->by_site; left; left &= left - 1)
-        mask |= is_same_site(blame->findings[__builtin_ctz(left)].site, site) ? left & -left : 0;
+        mask |= blame->findings[__builtin_ctz(left)].site == site ? left & -left : 0;
     return mask;
 }
 
@@ -58,7 +51,8 @@ uint32_t blame_for_idle(const struct blame *blame, const struct idle_stretch *st
     uint32_t mask = blame_for_site(blame, stretch->site) | (under_way ? blame->calls[first - 1] : 0);
     for (uint32_t i = end; i > first && end - i < MAX_CALLS; i--)
         mask |= blame->calls[i - 1] | blame->gaps[i - 1];
-    return mask;
+    /* A marked DataLoader returns some time before the call that ends the host's gap. */
+    return mask | (stretch->cause == IDLE_INPUT ? blame->gaps[end] : 0);
 }
 
 void blame_free(struct blame *blame) {

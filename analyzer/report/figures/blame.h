@@ -2,7 +2,7 @@
  * A finding blames what its fix would change or, where replay has nothing to change, whatever happened at its site. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "run/result.h"
 
 enum { MAX_BLAMING_FINDINGS = 31 }; /* a page's scripts have 32-bit signed masks */
 
@@ -13,7 +13,7 @@ struct blame {
     uint32_t by_site; /* the findings that go by that */
 };
 
-struct blame blame_of(const struct summary *summary, const struct process_summary *process, enum window_kind kind);
+struct blame blame_of(const struct run_result *run, const struct process_summary *process, enum window_kind kind);
 
 uint32_t blame_for_call(const struct blame *blame, size_t index);
 uint32_t blame_for_op(const struct blame *blame, size_t index);

@@ -9,7 +9,7 @@ enum { MAX_SITTERS = 16, MAX_MAIN_SITTERS = 3 };
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
                                  const struct device_timeline *timeline) {
     size_t siblings = 0;
-    array_each(other, &plotted->summary->timing.timelines) {
+    array_each(other, &plotted->run->summary.timing.timelines) {
         siblings += other->process == timeline->process;
     }
     if (siblings == 1)
@@ -18,20 +18,15 @@ const char *plotted_device_label(struct report *report, const struct plotted_pro
                         timeline->device);
 }
 
-static void member(struct report *report, plotted_process_list *sitters, const struct summary *summary,
+static void member(struct report *report, plotted_process_list *sitters, const struct run_result *run,
                    const struct process_summary *process, bool matters) {
     array_each(plotted, sitters) {
         if (plotted->process == process)
             return;
     }
     if (process && sitters->count < MAX_SITTERS)
-        array_push(sitters, (struct plotted_process){summary, process, process_brief(report, summary, process),
+        array_push(sitters, (struct plotted_process){run, process, process_brief(report, &run->summary, process),
                                                      matters && sitters->count < MAX_MAIN_SITTERS});
-}
-
-static const struct process_summary *process_in_focus(const struct summary *summary) {
-    const struct device_timeline *timeline = timeline_in_focus(summary);
-    return timeline ? timeline->process : summary->processes.count ? summary->processes.items[0] : NULL;
 }
 
 static void name_page(struct report *report, const char *name, const char *emergency) {
@@ -54,27 +49,19 @@ static void add_tile(struct report *report, struct table *tiles, const char *lab
     table_add_row(tiles, TEXT(label), TEXT(arena_strdup(&report->arena, value.text)), TEXT(detail));
 }
 
-static const struct step_group *main_group(const struct device_timeline *timeline) {
-    const struct step_group *main = NULL;
-    array_each(group, &timeline->groups) {
-        if (!group_is_set_apart(timeline, group) && (!main || group->total_ns > main->total_ns))
-            main = group;
-    }
-    return main;
-}
-
-static void add_tiles(struct report *report, const struct summary *summary) {
+static void add_tiles(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
     static const struct column columns[] = {
         {"label", NULL, .type = COLUMN_TEXT},
         {"value", NULL, .type = COLUMN_TEXT},
         {"detail", NULL, .type = COLUMN_TEXT},
     };
     struct table *tiles = report_add_table(report, columns, .figure = "tiles");
-    const struct device_timeline *focus = timeline_in_focus(summary);
-    const struct step_group *group = focus ? main_group(focus) : NULL;
+    const struct device_timeline *focus = run->tree.step.timeline;
+    const struct step_group *group = run->tree.step.group;
     const char *whose = group ? timeline_brief(report, summary, focus) : NULL;
     if (group)
-        add_tile(report, tiles, "Median step", units_duration(group->p50_ns),
+        add_tile(report, tiles, "Mean step", units_duration(run->tree.step.ns),
                  arena_printf(&report->arena, "%s %s step%s%s%s", units_count(group->count).text,
                               group->kind == STEP_OTHER && !group->warm_up ? "steady" : group_in_words(report, group),
                               group->count == 1 ? "" : "s", whose ? " of " : "", whose ?: ""));
@@ -103,27 +90,28 @@ static void add_tiles(struct report *report, const struct summary *summary) {
                      : NULL);
 }
 
-void report_add_figures(struct report *report, const struct summary *summary) {
+void report_add_figures(struct report *report, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
     if (!summary->processes.count)
         return;
     plotted_process_list sitters = {0};
-    member(report, &sitters, summary, process_in_focus(summary), true);
-    array_each(finding, &summary->advice.findings) {
-        member(report, &sitters, summary, finding->process, true);
+    member(report, &sitters, run, run->tree.step.process, true);
+    array_each(finding, &run->diagnosis.findings) {
+        member(report, &sitters, run, finding->process, true);
     }
     struct peers peers = peers_compare(summary);
     array_each(peer, &peers.list) {
         if (peer->outlying)
-            member(report, &sitters, summary, peer->timeline->process, false);
+            member(report, &sitters, run, peer->timeline->process, false);
     }
     peers_free(&peers);
     array_each(process, &summary->processes) {
-        member(report, &sitters, summary, *process, false);
+        member(report, &sitters, run, *process, false);
     }
 
     report->section = "figures";
-    name_page(report, name_of(report, summary), summary_emergency(summary));
-    add_tiles(report, summary);
+    name_page(report, name_of(report, summary), diagnosis_emergency(&run->diagnosis));
+    add_tiles(report, run);
     figure_steps(report, &sitters);
     figure_uses(report, summary, &sitters);
     figure_timeline(report, &sitters);
@@ -135,9 +123,9 @@ void report_add_figures(struct report *report, const struct summary *summary) {
 void report_add_diff_figures(struct report *report, const struct diff *diff) {
     plotted_process_list sitters = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct summary *run = diff_run(diff, side);
-        const struct process_summary *process = process_in_focus(run);
-        const char *brief = process_brief(report, run, process);
+        const struct run_result *run = diff->runs[side].items[0];
+        const struct process_summary *process = run->tree.step.process;
+        const char *brief = process_brief(report, &run->summary, process);
         const char *label =
             arena_printf(&report->arena, "%c%s%s", side == SIDE_A ? 'A' : 'B', brief ? ", " : "", brief ?: "");
         array_push(&sitters, (struct plotted_process){run, process, label, .is_main = true});

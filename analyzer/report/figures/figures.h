@@ -6,14 +6,14 @@
 #include "report/sections.h"
 
 /* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's need only the second. */
-void report_add_figures(struct report *report, const struct summary *summary);
+void report_add_figures(struct report *report, const struct run_result *run);
 void report_add_diff_figures(struct report *report, const struct diff *diff);
 
 /* The figures themselves */
 
 /* A process that is drawn in detail. */
 struct plotted_process {
-    const struct summary *summary;
+    const struct run_result *run;
     const struct process_summary *process;
     const char *label; /* NULL if it is the only one */
     bool is_main;      /* it gets all its windows, and more room */

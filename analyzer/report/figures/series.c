@@ -39,7 +39,7 @@ void figure_steps(struct report *report, const plotted_process_list *sitters) {
     struct table *table = report_add_table(report, columns, .figure = "steps");
     size_t series = 0;
     array_each(plotted, sitters) {
-        array_each(timeline, &plotted->summary->timing.timelines) {
+        array_each(timeline, &plotted->run->summary.timing.timelines) {
             if (timeline->process == plotted->process && series++ < MAX_SERIES)
                 add_bins(table, plotted_device_label(report, plotted, timeline), (size_t)(plotted - sitters->items),
                          timeline);
@@ -70,7 +70,7 @@ void figure_memory(struct report *report, const plotted_process_list *sitters) {
     struct table *table = report_add_table(report, columns, .figure = "memory");
     size_t series = 0;
     array_each(plotted, sitters) {
-        array_each(memory, &plotted->summary->memory) {
+        array_each(memory, &plotted->run->summary.memory) {
             if (memory->process == plotted->process && memory->peak_bytes > 0 && series++ < MAX_SERIES)
                 add_curve(report, table, plotted, memory);
         }

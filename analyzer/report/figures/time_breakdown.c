@@ -36,13 +36,10 @@ static struct time_breakdown divided(struct time_breakdown usage, int64_t count)
     return usage;
 }
 
-/* Empty if the timeline has no steady steps. */
+/* Empty if the timeline has no steps. */
 static struct time_breakdown mean_step(const struct device_timeline *timeline) {
-    int64_t steps = 0;
-    array_each(group, &timeline->groups) {
-        steps += group->warm_up ? 0 : group->count;
-    }
-    return steps ? divided(timeline_usual_breakdown(timeline), steps) : (struct time_breakdown){0};
+    const struct step_group *group = timeline_main_group(timeline);
+    return group ? group->device : (struct time_breakdown){0};
 }
 
 static struct time_breakdown whole_span(const struct device_timeline *timeline) {
@@ -57,7 +54,7 @@ static void add_bars(struct report *report, struct table *table, const struct su
     array_each(timeline, &summary->timing.timelines) {
         struct time_breakdown usage = usage_of(timeline);
         breakdown_add(&all, &usage);
-        count += breakdown_sum(&usage, 0, TIME_CATEGORY_COUNT) > 0;
+        count += breakdown_sum(&usage, ALL_CATEGORIES) > 0;
     }
     if (count > 1)
         add_bar(table, basis, arena_printf(&report->arena, "Mean of %ld GPUs", count), divided(all, count));
@@ -79,7 +76,7 @@ void figure_diff_uses(struct report *report, const struct diff *diff) {
     struct table *table = begin(report);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct time_breakdown usage = {0};
-        array_each(part, &diff->uses) {
+        array_each(part, &diff->time_categories) {
             usage.category_ns[part->category] = part->ns[side];
         }
         add_bar(table, diff->by_step ? "The mean step" : "Whole span", side == SIDE_A ? "A" : "B", usage);

@@ -111,7 +111,7 @@ static struct interval time_of_events(const struct window *window) {
 
 static enum window_kind window_for(const struct finding *finding) {
     size_t length = strlen(finding->id);
-    if (finding->culprit_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
+    if (finding->edited_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
         return WINDOW_TYPICAL;
     if (text_is_among(finding->id, length, "periodic-pause recompilation"))
         return WINDOW_WORST;
@@ -120,8 +120,8 @@ static enum window_kind window_for(const struct finding *finding) {
 
 static uint32_t findings_seen_in(const struct plotted_process *plotted, enum window_kind kind) {
     uint32_t mask = 0;
-    for (size_t i = 0; i < MIN(plotted->summary->advice.findings.count, MAX_BLAMING_FINDINGS); i++) {
-        const struct finding *finding = &plotted->summary->advice.findings.items[i];
+    for (size_t i = 0; i < MIN(plotted->run->diagnosis.findings.count, MAX_BLAMING_FINDINGS); i++) {
+        const struct finding *finding = &plotted->run->diagnosis.findings.items[i];
         mask |= finding->process == plotted->process && window_for(finding) == kind ? 1U << i : 0;
     }
     return mask;
@@ -144,7 +144,7 @@ static const char *brief_of(struct easel *easel, const struct site *site) {
         return NULL;
     uint32_t *id = idmap_slot(&easel->brief_ids, (uintptr_t)site);
     if (!*id) {
-        array_push(&easel->briefs, site_brief(easel->report, site));
+        array_push(&easel->briefs, site->brief);
         *id = (uint32_t)easel->briefs.count;
     }
     return easel->briefs.items[*id - 1];

@@ -44,7 +44,7 @@ static void add_steps(struct report *report, struct timeline_layout *layout, con
         add_step(report, layout, (struct row){ROW_OF_HOST, .kind = ROW_STEPS}, entry->step.index,
                  (struct interval){entry->step.start_ns, entry->step.end_ns});
     }
-    array_each(timeline, &plotted->summary->timing.timelines) {
+    array_each(timeline, &plotted->run->summary.timing.timelines) {
         if (timeline->process != plotted->process || timeline->device == UNKNOWN)
             continue;
         array_each(step, &timeline->steps) {
@@ -156,7 +156,7 @@ struct timeline_layout timeline_layout_of(struct report *report, const struct pl
                                           enum window_kind kind, struct interval time) {
     const struct window *window = &plotted->process->kept.windows[kind];
     struct timeline_layout layout = {.time = time};
-    struct blame blame = blame_of(plotted->summary, plotted->process, kind);
+    struct blame blame = blame_of(plotted->run, plotted->process, kind);
     add_steps(report, &layout, plotted, window);
     add_host(&layout, window, &blame);
     add_devices(report, &layout, window, &blame);

@@ -38,7 +38,7 @@ static void add_torch_memory(struct report *report, const struct profiled_run *r
         .footnote = "Allocated is what tensors take, and reserved includes the cache. Current is what was allocated "
                     "as the job ended.");
     array_each(row, &run->torch_memory) {
-        table_add_row(table, PROCESS_CELLS(report, run->whole, row->process), NUMBER(row->device),
+        table_add_row(table, PROCESS_CELLS(report, &run->whole->summary, row->process), NUMBER(row->device),
                       NUMBER(row->peak_allocated_bytes), NUMBER(row->peak_reserved_bytes), NUMBER(row->allocated_bytes),
                       NUMBER(row->reserved_bytes));
     }
@@ -100,17 +100,17 @@ static void replace_memory(struct report *report, const struct summary *whole) {
 }
 
 void report_profile_run(struct report *report, const struct profiled_run *run) {
-    struct summary view = *run->steady;
-    view.memory = run->whole->memory; /* for the headline */
+    struct run_result view = *run->steady;
+    view.summary.memory = run->whole->summary.memory; /* for the headline */
     report_build(report, &view);
-    replace_memory(report, run->whole);
+    replace_memory(report, &run->whole->summary);
     report->section = "run";
     add_operator_memory(report, &run->operator_memory);
     add_torch_memory(report, run);
     add_files(report, run);
 
     /* A job that is not PyTorch's has no operators. */
-    const char *by_time = view.hotspots.operators.count ? "operators" : "kernels";
+    const char *by_time = view.summary.hotspots.operators.count ? "operators" : "kernels";
     const char *by_memory = run->operator_memory.operators.count ? "operator_memory" : "memory_sites";
     const char *names[] = {"waterfall",      by_time,         by_memory,  "memory",
                            "pytorch_memory", "out_of_memory", "findings", "notes"};

@@ -1,8 +1,8 @@
 /* The report of `zernel profile run`. Its JSON is that of `zernel analyze` and more; people see fewer tables. */
 #pragma once
 
+#include "analysis/memory/operator_memory.h"
 #include "report/report.h"
-#include "run/operator_memory.h"
 
 struct torch_memory {
     const struct process_summary *process;
@@ -13,8 +13,8 @@ struct torch_memory {
 typedef ARRAY(struct torch_memory) torch_memory_list;
 
 struct profiled_run {
-    const struct summary *steady; /* the chosen steps */
-    const struct summary *whole;  /* for memory, most of which is allocated before those steps */
+    const struct run_result *steady; /* the chosen steps */
+    const struct run_result *whole;  /* for memory, most of which is allocated before those steps */
     struct operator_memory operator_memory;
     torch_memory_list torch_memory;
     const char *trace, *timeline; /* where they were saved; the first is NULL if it was given */

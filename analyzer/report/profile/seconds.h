@@ -1,8 +1,8 @@
 /* The report of `zernel profile timeline`. */
 #pragma once
 
+#include "analysis/telemetry/seconds.h"
 #include "report/report.h"
-#include "run/seconds.h"
 
 /* Fills in a zeroed report. The summary is NULL if the GPUs were read live. People get a bar for each second too,
  * unless they have been shown those already. */

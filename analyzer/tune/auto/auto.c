@@ -17,10 +17,10 @@ static int plan(struct wrapper *wrapper, struct job *job, struct error *err) {
         return -1;
     if (trial.failure)
         wrapper->workers_failure = arena_printf(&job->arena, "With workers, %s.", trial.failure);
-    else if (trial.workers_stop && summary_finding(trial.summary, "input-stall"))
+    else if (trial.workers_stop && run_finding(trial.run, "input-stall"))
         wrapper->workers_failure = trial.workers_stop;
     else
-        wrapper->with_workers = trial.summary;
+        wrapper->with_workers = trial.run;
     wrapper_plan(wrapper);
     return 0;
 }
@@ -68,7 +68,7 @@ static int make_wrapper(struct wrapper *wrapper, struct job *job, struct report 
     if (wrapper->fix_count &&
         wrapper_write(wrapper, wrapper->options->path, script, wrapper->options->replaces, err) < 0)
         return -1;
-    report_wrapper(report, wrapper, script, trial.summary, job->launch.save != NULL);
+    report_wrapper(report, wrapper, script, trial.run, job->launch.save != NULL);
     return 0;
 }
 

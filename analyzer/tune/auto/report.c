@@ -50,13 +50,13 @@ static void describe(struct report *report, const struct wrapper *wrapper, const
 
 /* Lists the findings that remain despite their fix. The diff cannot, for those that the input stall hid in the
  * script. */
-static void add_remaining(struct report *report, const struct wrapper *wrapper, const struct summary *wrapped) {
+static void add_remaining(struct report *report, const struct wrapper *wrapper, const struct run_result *wrapped) {
     static const struct column columns[] = {{"id", NULL, .type = COLUMN_TEXT}};
     struct table *table = report_add_table(report, columns, .key = "remaining");
     const char *list = NULL;
     array_each(fix, &wrapper->fixes) {
         const char *id = fix->finding->id;
-        if (fix->left_out || !summary_finding(wrapped, id))
+        if (fix->left_out || !run_finding(wrapped, id))
             continue;
         table_add_row(table, TEXT(id));
         list = list ? arena_printf(&report->arena, "%s, %s", list, id) : id;
@@ -65,16 +65,16 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
 }
 
 void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
-                    const struct summary *wrapped, bool has_traces) {
+                    const struct run_result *wrapped, bool has_traces) {
     describe(report, wrapper, script);
     if (wrapper->fix_count)
         add_remaining(report, wrapper, wrapped);
     if (!wrapper->fix_count || !wrapper->options->verifies) {
-        report_health(report, wrapper->original->summary);
+        report_health(report, wrapper->original->run);
         return;
     }
     struct diff diff = {.run_noise = DEFAULT_RUN_NOISE};
-    array_push(&diff.runs[SIDE_A], wrapper->original->summary);
+    array_push(&diff.runs[SIDE_A], wrapper->original->run);
     array_push(&diff.runs[SIDE_B], wrapped);
     diff_compare(&diff);
     SAY(report, "Below, A is the script and B is the wrapper.");

@@ -23,7 +23,7 @@ struct wrapper {
 
     /* While the GPU waits for input, a faster step saves nothing, so other problems give no findings. If the plan has
      * `workers`, run the job with them, set one of these two fields, and plan again. */
-    const struct summary *with_workers;
+    const struct run_result *with_workers;
     const char *workers_failure; /* a sentence on why workers do not help, or NULL */
 
     int64_t workers;
@@ -42,4 +42,4 @@ int wrapper_write(struct wrapper *wrapper, const char *path, const char *script,
 
 /* `wrapped` is the summary of the wrapper's own trial. `has_traces` says whether the runs' traces were saved. */
 void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
-                    const struct summary *wrapped, bool has_traces);
+                    const struct run_result *wrapped, bool has_traces);

@@ -13,7 +13,7 @@ static bool suggests(const struct wrapper_fix *fix, const char *words) {
 static double expected_speedup(const struct wrapper *wrapper) {
     static const double MAX_SAVED_SHARE = 0.8; /* savings overlap, so their sum may be all of the step */
     double saved = 0;
-    array_each(finding, &wrapper->with_workers->advice.findings) {
+    array_each(finding, &wrapper->with_workers->diagnosis.findings) {
         if (text_is_among(finding->id, strlen(finding->id), "slow-optimizer fp32-matmul no-mixed-precision") &&
             finding->saving.ns > 0 && finding->out_of_ns > 0)
             saved += (double)finding->saving.ns / (double)finding->out_of_ns;
@@ -23,7 +23,7 @@ static double expected_speedup(const struct wrapper *wrapper) {
 
 static void add_workers(struct wrapper *wrapper, struct wrapper_fix *fix) {
     const struct loader_stats *stats = &wrapper->original->stats;
-    struct worker_counts counts = worker_counts_for(wrapper->original->summary, stats);
+    struct worker_counts counts = worker_counts_for(wrapper->original->run, stats);
     int64_t workers =
         MIN(llround((double)counts.enough * (wrapper->with_workers ? expected_speedup(wrapper) : 1)), counts.most);
     if (!stats->epochs) {
@@ -115,11 +115,11 @@ static void plan_for(struct wrapper *wrapper, const struct finding *finding, boo
 
 void wrapper_plan(struct wrapper *wrapper) {
     wrapper->fixes.count = wrapper->fix_count = 0;
-    array_each(finding, &wrapper->original->summary->advice.findings) {
+    array_each(finding, &wrapper->original->run->diagnosis.findings) {
         plan_for(wrapper, finding, false);
     }
-    for (size_t i = 0; wrapper->with_workers && i < wrapper->with_workers->advice.findings.count; i++)
-        plan_for(wrapper, &wrapper->with_workers->advice.findings.items[i], true);
+    for (size_t i = 0; wrapper->with_workers && i < wrapper->with_workers->diagnosis.findings.count; i++)
+        plan_for(wrapper, &wrapper->with_workers->diagnosis.findings.items[i], true);
 }
 
 bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reason) {

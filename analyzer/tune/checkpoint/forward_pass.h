@@ -2,7 +2,7 @@
  * first shows this, as later ones reuse PyTorch's cache. */
 #pragma once
 
-#include "run/run.h"
+#include "analysis/analysis.h"
 
 /* Of one pool of memory. The blocks are the stretch of the pass whose matmuls and convolutions recur. */
 struct forward_pass {
@@ -17,12 +17,10 @@ struct forward_pass {
 /* Zeroed, it is empty. */
 struct forward_passes {
     ARRAY(struct forward_pass) list;
-    struct pass_watch *watch; /* during a visit */
 };
 
-struct visitor forward_passes_visitor(struct forward_passes *passes);
+/* An optional analysis, whose result is a struct forward_passes. */
+extern const struct analysis forward_pass_analysis;
 
 /* NULL if that pool saw no forward pass through repeated blocks. */
 const struct forward_pass *forward_pass_of(const struct forward_passes *passes, const struct memory_summary *memory);
-
-void forward_passes_free(struct forward_passes *passes);

@@ -53,14 +53,8 @@ static struct pass_times time_passes(const struct window *window) {
     return times;
 }
 
-static const struct step_group *training_steps(const struct summary *summary, const struct process_summary *process) {
-    array_each(timeline, &summary->timing.timelines) {
-        array_each(group, &timeline->groups) {
-            if (timeline->process == process && group->kind == STEP_TRAIN && !group->warm_up)
-                return group;
-        }
-    }
-    return NULL;
+static const struct step_group *training_steps(const struct process_summary *process) {
+    return process->main_timeline ? timeline_group(process->main_timeline, STEP_TRAIN, false) : NULL;
 }
 
 /* Recomputing repeats the host's work too, so the forward pass counts with its idle time. */
@@ -140,8 +134,9 @@ static void say_need(struct report *report, const struct checkpoint_verdict *ver
         units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
 }
 
-static void report_checkpoint_job(struct report *report, const struct summary *summary,
+static void report_checkpoint_job(struct report *report, const struct run_result *run,
                                   const struct forward_passes *passes, double target) {
+    const struct summary *summary = &run->summary;
     const struct memory_summary *memory = fullest(summary);
     const struct process_summary *process = memory ? memory->process : summary->processes.items[0];
     struct pass_times times = time_passes(&process->kept.windows[WINDOW_TYPICAL]);
@@ -165,7 +160,7 @@ static void report_checkpoint_job(struct report *report, const struct summary *s
     };
     if (has_capacity || ran_out)
         verdict.needed = ran_out || verdict.peak_bytes > verdict.target_bytes;
-    report_cautions(report, summary);
+    report_cautions(report, run);
     if (summary->processes.count > 1)
         CAUTION(report, "Of %zu processes, this is about %s%s.", summary->processes.count,
                 process_brief(report, summary, process), memory ? ", which holds the most memory" : "");
@@ -179,7 +174,7 @@ static void report_checkpoint_job(struct report *report, const struct summary *s
     say_need(report, &verdict, memory, target);
     if (verdict.in_use != true)
         say_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
-    say_cost(report, &verdict, training_steps(summary, process), times);
+    say_cost(report, &verdict, training_steps(process), times);
     if (verdict.in_use == true && verdict.needed != UNKNOWN)
         SAY(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
                                    : "With room to spare, checkpointing fewer blocks would be faster.");
@@ -190,11 +185,11 @@ static void report_checkpoint_job(struct report *report, const struct summary *s
 
 int optimize_checkpoint(struct job *job, double target, struct report *report, struct error *err) {
     struct forward_passes passes = {0};
-    struct visitor visitor = forward_passes_visitor(&passes);
-    struct run_options run = {.steps = job->launch.step_options, .visitor = &visitor};
-    const struct summary *summary = job_analyze_allowing_oom(job, &run, err);
-    if (summary)
-        report_checkpoint_job(report, summary, &passes, target);
-    forward_passes_free(&passes);
-    return summary ? 0 : -1;
+    struct run_options options = {.steps = job->launch.step_options,
+                                  .optional = {&forward_pass_analysis, .result = &passes}};
+    const struct run_result *run = job_analyze_allowing_oom(job, &options, err);
+    if (run)
+        report_checkpoint_job(report, run, &passes, target);
+    array_free(&passes.list);
+    return run ? 0 : -1;
 }

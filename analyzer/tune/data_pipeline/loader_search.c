@@ -2,11 +2,11 @@
 
 struct step_change trial_change(const struct loader_trial *from, const struct loader_trial *to) {
     struct step_change change = {.by[STATISTIC_MEAN] = {UNKNOWN, UNKNOWN, NAN, NAN, NAN}};
-    if (!from->summary || !to->summary)
+    if (!from->run || !to->run)
         return change;
     struct diff diff = {.run_noise = DEFAULT_RUN_NOISE};
-    array_push(&diff.runs[SIDE_A], from->summary);
-    array_push(&diff.runs[SIDE_B], to->summary);
+    array_push(&diff.runs[SIDE_A], from->run);
+    array_push(&diff.runs[SIDE_B], to->run);
     diff_compare(&diff);
     if (diff.by_step && diff.changes.count)
         change = diff.changes.items[0];
@@ -52,7 +52,7 @@ static size_t count_worker_trials(const struct loader_search *search) {
 
 /* Returns false when there is nothing more to try. */
 static bool next_settings(const struct loader_search *search, struct loader_settings *settings) {
-    struct worker_counts counts = worker_counts_for(search->trials[0].summary, &search->trials[0].stats);
+    struct worker_counts counts = worker_counts_for(search->trials[0].run, &search->trials[0].stats);
     struct loader_settings best = best_among(search, count_worker_trials(search))->settings;
     int64_t own = search->trials[0].stats.settings.workers, top = MIN(2 * counts.enough, counts.most);
     bool can_add = !why_workers_are_unsafe(&search->trials[0].stats);
@@ -80,7 +80,7 @@ int loader_search_run(struct loader_search *search, struct job *job, struct erro
     if (loader_trial_run(trial, job, &job->workload, NULL, err) < 0)
         return -1;
     search->count = 1;
-    if (!trial->stats.epochs || stall_of(trial->summary).step_ns == UNKNOWN)
+    if (!trial->stats.epochs || stall_of(trial->run).step_ns == UNKNOWN)
         return 0;
     for (struct loader_settings next; !trial->was_interrupted && next_settings(search, &next);) {
         trial = &search->trials[search->count++];

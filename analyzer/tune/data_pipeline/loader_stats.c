@@ -6,7 +6,6 @@
 #include "findings/shared/workers.h"
 #include "job/environment.h"
 #include "job/patches.h"
-#include "report/timing.h"
 
 const char *loader_arguments(struct arena *arena, const struct loader_settings *settings) {
     return arena_printf(arena, "num_workers=%ld, pin_memory=%s, persistent_workers=%s, prefetch_factor=%s",
@@ -87,19 +86,12 @@ struct loader_stats loader_stats_read(const char *folder) {
     return stats;
 }
 
-struct stall stall_of(const struct summary *summary) {
-    const struct device_timeline *timeline = timeline_in_focus(summary);
-    if (!timeline)
+struct stall stall_of(const struct run_result *run) {
+    const struct mean_step *step = &run->tree.step;
+    if (!step->group)
         return (struct stall){UNKNOWN, UNKNOWN};
-    const struct step_group *main = NULL;
-    array_each(group, &timeline->groups) {
-        if (!main || (COMPARE(main->warm_up, group->warm_up) ?: COMPARE(group->total_ns, main->total_ns)) > 0)
-            main = group;
-    }
-    if (!main)
-        return (struct stall){UNKNOWN, UNKNOWN};
-    return (struct stall){step_group_mean_ns(main),
-                          timeline->device == UNKNOWN ? UNKNOWN : main->device.category_ns[IDLE_INPUT]};
+    return (struct stall){step->ns,
+                          step->timeline->device == UNKNOWN ? UNKNOWN : step->breakdown.category_ns[IDLE_INPUT]};
 }
 
 /* Ranks that may run on the same CPUs share them. */
@@ -115,12 +107,12 @@ static double cpus_for_each(const struct summary *summary) {
     return cpus;
 }
 
-struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats) {
-    double cpus = cpus_for_each(summary);
+struct worker_counts worker_counts_for(const struct run_result *run, const struct loader_stats *stats) {
+    double cpus = cpus_for_each(&run->summary);
     double cpu_share = stats->load_ns > 0 ? (double)MAX(stats->cpu_ns, 1) / (double)stats->load_ns : 1;
     double most = fmax(1, fmin(floor((isnan(cpus) ? 1 : cpus) / fmin(cpu_share, 1)), MAX_WORKERS));
 
-    struct stall stall = stall_of(summary);
+    struct stall stall = stall_of(run);
     double batch_ns = (double)stats->load_ns / (double)MAX(stats->batches, 1), enough = most;
     if (stall.wait_ns != UNKNOWN && stall.step_ns > stall.wait_ns) {
         /* A step may take several batches. While the GPU waits, every worker is loading, so the work is at least

@@ -1,8 +1,8 @@
 /* Statistics on a job's DataLoaders, which a trace lacks. A start-up hook notes them, and can change their settings. */
 #pragma once
 
-#include "analysis/summary.h"
 #include "job/notes.h"
+#include "run/result.h"
 
 enum { DEFAULT_PREFETCH = 2 };
 
@@ -40,12 +40,12 @@ const char *why_workers_are_unsafe(const struct loader_stats *stats);
 /* "num_workers=4, pin_memory=True, ...", as DataLoader takes them. */
 const char *loader_arguments(struct arena *arena, const struct loader_settings *settings);
 
-/* The mean steady step of the GPU that idles most, and its wait for input. Both are UNKNOWN if there are no steps. */
+/* The time tree's step, and its wait for input. Both are UNKNOWN if there are no steps. */
 struct stall {
     int64_t step_ns, wait_ns;
 };
 
-struct stall stall_of(const struct summary *summary);
+struct stall stall_of(const struct run_result *run);
 
 struct worker_counts {
     double cpus;    /* that each process of the job may use; NAN if unknown */
@@ -53,4 +53,4 @@ struct worker_counts {
     int64_t enough; /* from workers_needed, but no more than `most` */
 };
 
-struct worker_counts worker_counts_for(const struct summary *summary, const struct loader_stats *stats);
+struct worker_counts worker_counts_for(const struct run_result *run, const struct loader_stats *stats);

@@ -27,11 +27,11 @@ static bool has_enough_steps(void *user_data, const struct launch_progress *prog
 
 /* Fills in the summary from the steps after the prefetched batches. */
 static int analyze(struct job *job, const struct launch_options *launch, const struct launch_result *result,
-                   size_t prefetched, struct summary *summary, struct error *err) {
+                   size_t prefetched, struct run_result *run, struct error *err) {
     struct run_options options = {.steps = launch->step_options, .terminal = terminal_for_progress()};
-    if (run_analyze(&result->folder, 1, &options, summary, err) < 0)
+    if (run_analyze(&result->folder, 1, &options, run, err) < 0)
         return -1;
-    struct steady_steps steady = steady_steps_of(summary, launch, result->outcome != JOB_SUCCEEDED);
+    struct steady_steps steady = steady_steps_of(&run->summary, launch, result->outcome != JOB_SUCCEEDED);
     if (!steady.count)
         return 0;
     /* A job that ended early still gives the later half of its steps. */
@@ -40,10 +40,10 @@ static int analyze(struct job *job, const struct launch_options *launch, const s
     size_t first = steady.first + MIN(prefetched, spare);
     options.selection.steps =
         arena_printf(&job->arena, "%zu-%zu", first, steps ? MIN(first + steps - 1, steady.last) : steady.last);
-    summary_free(summary);
-    *summary = (struct summary){0};
-    int rc = run_analyze(&result->folder, 1, &options, summary, err);
-    summary->selection = (struct selection){0}; /* the user selected nothing, so the report must not say so */
+    run_result_free(run);
+    *run = (struct run_result){0};
+    int rc = run_analyze(&result->folder, 1, &options, run, err);
+    run->summary.selection = (struct selection){0}; /* the user selected nothing, so the report must not say so */
     return rc;
 }
 
@@ -60,10 +60,10 @@ static int read_result(struct loader_trial *trial, struct job *job, const struct
     trial->tf32_stop = notes_find(&job->arena, result->folder, "stopped fp32-matmul ");
     trial->autocast_stop = notes_find(&job->arena, result->folder, "stopped no-mixed-precision ");
     trial->has_optimizer = result->optimizer != OPTIMIZER_UNSEEN;
-    struct summary *summary = job_new_summary(job);
-    int rc = analyze(job, launch, result, prefetched_batches(&trial->stats), summary, err);
-    summary->stop_caution = launch_result_caution(result);
-    trial->summary = summary;
+    struct run_result *run = job_new_run(job);
+    int rc = analyze(job, launch, result, prefetched_batches(&trial->stats), run, err);
+    run->stop_caution = launch_result_caution(result);
+    trial->run = run;
     return rc;
 }
 
@@ -93,7 +93,7 @@ int loader_trial_run(struct loader_trial *trial, struct job *job, const struct w
         (actual.workers != settings->workers || actual.pinned != settings->pinned))
         rc = error_set(err, "its DataLoader did not take these settings");
     if (rc < 0) {
-        trial->summary = NULL;
+        trial->run = NULL;
         trial->failure = arena_strdup(&job->arena, err->message);
     }
     return rc;

@@ -8,7 +8,7 @@
 /* The job owns all that a trial points to. */
 struct loader_trial {
     struct loader_settings settings; /* those that were tried, or else the job's own */
-    const struct summary *summary;   /* of the steps that count; NULL if the run failed */
+    const struct run_result *run;    /* of the steps that count; NULL if the run failed */
     const char *failure;
     struct loader_stats stats;
     struct precision_choices choices;

@@ -9,14 +9,14 @@ static void add_input_stall(struct report *report, const struct loader_search *s
         {"batch_ns", NULL, .type = COLUMN_DURATION}, {"batch_cpu_ns", NULL, .type = COLUMN_DURATION},
         {"cpus", NULL, .type = COLUMN_RATE},
     };
-    const struct summary *summary = search->trials[0].summary;
+    const struct run_result *run = search->trials[0].run;
     const struct loader_stats *stats = &search->trials[0].stats;
-    const struct finding *finding = summary_finding(summary, "input-stall");
+    const struct finding *finding = run_finding(run, "input-stall");
     const struct site *site = finding ? finding->site : NULL;
-    struct stall stall = stall_of(summary);
+    struct stall stall = stall_of(run);
     int64_t batch_ns = stats->batches ? stats->load_ns / stats->batches : UNKNOWN;
     int64_t cpu_ns = stats->batches ? stats->cpu_ns / stats->batches : UNKNOWN;
-    double cpus = worker_counts_for(summary, stats).cpus;
+    double cpus = worker_counts_for(run, stats).cpus;
     table_add_row(report_add_table(report, columns, .key = "input_stall", .shape = TABLE_RECORD),
                   NUMBER(finding != NULL), NUMBER(stall.step_ns), NUMBER(stall.wait_ns),
                   TEXT(site ? site->label : NULL), NUMBER(batch_ns), NUMBER(cpu_ns), REAL(cpus));
@@ -24,7 +24,7 @@ static void add_input_stall(struct report *report, const struct loader_search *s
     if (stall.wait_ns != UNKNOWN)
         SAY(report, "The GPU waits for input for %s of each %s step (%s)%s%s.", units_duration(stall.wait_ns).text,
             units_duration(stall.step_ns).text, units_share(share_of(stall.wait_ns, stall.step_ns)).text,
-            site ? ", at " : "", site ? site_brief(report, site) : "");
+            site ? ", at " : "", site ? site->brief : "");
     else if (finding)
         SAY(report, "%s", finding->evidence);
     else
@@ -78,7 +78,7 @@ static void add_trials(struct report *report, const struct loader_search *search
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
     for (size_t i = 0; search->trials[0].stats.epochs && i < search->count; i++) {
         const struct loader_trial *trial = &search->trials[i];
-        struct stall stall = trial->summary ? stall_of(trial->summary) : (struct stall){UNKNOWN, UNKNOWN};
+        struct stall stall = trial->run ? stall_of(trial->run) : (struct stall){UNKNOWN, UNKNOWN};
         struct step_change change = trial_change(search->trials, trial);
         struct change mean = i ? change.by[STATISTIC_MEAN] : (struct change){.share = NAN, .low = NAN, .high = NAN};
         const char *prefetch = arena_printf(&report->arena, "%ld", trial->settings.prefetch);
@@ -115,8 +115,8 @@ static void add_winner(struct report *report, const struct loader_search *search
 }
 
 static void report_search(struct report *report, const struct loader_search *search, bool can_rerun) {
-    const struct summary *summary = search->trials[0].summary;
-    const struct finding *finding = summary_finding(summary, "input-stall");
+    const struct run_result *run = search->trials[0].run;
+    const struct finding *finding = run_finding(run, "input-stall");
     const struct loader_trial *winner = loader_search_winner(search);
     add_input_stall(report, search);
     if (!can_rerun && finding)
@@ -125,7 +125,7 @@ static void report_search(struct report *report, const struct loader_search *sea
         SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
     else if (!search->trials[0].stats.epochs)
         SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
-    else if (stall_of(summary).step_ns == UNKNOWN)
+    else if (stall_of(run).step_ns == UNKNOWN)
         SAY(report, "With no steps to compare, no settings were tried.");
     else if (why_workers_are_unsafe(&search->trials[0].stats))
         SAY(report, "No workers were added. %s", why_workers_are_unsafe(&search->trials[0].stats));
@@ -133,15 +133,15 @@ static void report_search(struct report *report, const struct loader_search *sea
         SAY(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
     add_trials(report, search, winner);
     add_winner(report, search, winner);
-    report_health(report, summary);
+    report_health(report, run);
 }
 
 int optimize_data_pipeline(struct job *job, struct report *report, struct error *err) {
     struct loader_search search = {.count = 1};
     bool can_rerun = workload_runs(&job->workload);
     if (!can_rerun)
-        search.trials[0].summary = job_analyze(job, NULL, err);
-    if (can_rerun ? loader_search_run(&search, job, err) < 0 : !search.trials[0].summary)
+        search.trials[0].run = job_analyze(job, NULL, err);
+    if (can_rerun ? loader_search_run(&search, job, err) < 0 : !search.trials[0].run)
         return -1;
     report_search(report, &search, can_rerun);
     return 0;

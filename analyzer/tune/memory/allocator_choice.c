@@ -76,8 +76,8 @@ static bool is_significant(const struct memory_summary *pool, int64_t bytes) {
            (double)bytes > MIN_CAPACITY_SHARE * (double)pool->capacity_bytes;
 }
 
-static bool diagnose(struct allocator_choice *choice, const char *symptom, const char *evidence,
-                     const char *why_no_setting_helps) {
+static bool set_symptom(struct allocator_choice *choice, const char *symptom, const char *evidence,
+                        const char *why_no_setting_helps) {
     choice->symptom = symptom;
     choice->evidence = evidence;
     choice->advice = why_no_setting_helps;
@@ -87,43 +87,43 @@ static bool diagnose(struct allocator_choice *choice, const char *symptom, const
 /* Returns whether the symptom, if there is one, may come from fragmentation. */
 static bool find_symptom(const struct evidence *evidence, const struct memory_summary *pool,
                          struct allocator_choice *choice) {
-    const struct finding *ran_out =
-        pool->out_of_memory ? summary_finding(evidence->summary, rule_out_of_memory.id) : NULL;
-    const struct finding *grows = summary_finding(evidence->summary, rule_memory_growth.id);
-    const struct finding *thrashes = summary_finding(evidence->summary, rule_allocator_thrash.id);
+    const struct finding *ran_out = pool->out_of_memory ? finding_named(evidence->found, rule_out_of_memory.id) : NULL;
+    const struct finding *grows = finding_named(evidence->found, rule_memory_growth.id);
+    const struct finding *thrashes = finding_named(evidence->found, rule_allocator_thrash.id);
     bool trains = evidence_trains(evidence);
     if (ran_out && pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes)
-        return diagnose(choice, "out-of-memory", ran_out->evidence,
-                        "No setting helps: that is more than the GPU holds.");
+        return set_symptom(choice, "out-of-memory", ran_out->evidence,
+                           "No setting helps: that is more than the GPU holds.");
     if (ran_out && pool_should_have_fitted(pool))
-        return diagnose(choice, "out-of-memory", ran_out->evidence,
-                        "No setting helps: another process seems to hold the rest of the GPU.");
+        return set_symptom(choice, "out-of-memory", ran_out->evidence,
+                           "No setting helps: another process seems to hold the rest of the GPU.");
     if (grows && trains && !successful_retries(pool))
-        return diagnose(choice, "leak", grows->evidence,
-                        "No setting helps with tensors that are kept: find those first.");
+        return set_symptom(choice, "leak", grows->evidence,
+                           "No setting helps with tensors that are kept: find those first.");
     if (ran_out)
-        return diagnose(choice, "out-of-memory", ran_out->evidence, NULL);
+        return set_symptom(choice, "out-of-memory", ran_out->evidence, NULL);
     if (successful_retries(pool))
-        return diagnose(choice, "retries",
-                        PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
-                               pool_location(evidence, pool), units_count(successful_retries(pool)).text),
-                        NULL);
+        return set_symptom(choice, "retries",
+                           PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
+                                  pool_location(evidence, pool), units_count(successful_retries(pool)).text),
+                           NULL);
     if (thrashes)
-        return diagnose(choice, "thrash", thrashes->evidence,
-                        PHRASE(evidence, "No setting helps. %s", thrashes->advice));
+        return set_symptom(choice, "thrash", thrashes->evidence,
+                           PHRASE(evidence, "No setting helps. %s", thrashes->advice));
 
     bool is_tight = !trains || fullness(pool) > MAX_HARMLESS_SHARE;
     if (is_tight && pool->kind == POOL_DEVICE && pool->growth.steps && is_significant(pool, pool->growth.bytes))
-        return diagnose(choice, "growing-cache",
-                        PHRASE(evidence, "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
-                               units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
-                        NULL);
+        return set_symptom(choice, "growing-cache",
+                           PHRASE(evidence,
+                                  "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
+                                  units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
+                           NULL);
     if (is_tight && pool->kind == POOL_TENSORS && pool->peak_reserved_bytes != UNKNOWN &&
         is_significant(pool, pool->peak_reserved_bytes - pool->peak_bytes))
-        return diagnose(choice, "slack",
-                        PHRASE(evidence, "The cache reserved %s for tensors that never took more than %s.",
-                               units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
-                        NULL);
+        return set_symptom(choice, "slack",
+                           PHRASE(evidence, "The cache reserved %s for tensors that never took more than %s.",
+                                  units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
+                           NULL);
     return false;
 }
 
@@ -159,14 +159,15 @@ static const char *workload_of(const struct evidence *evidence) {
     return evidence_trains(evidence) ? "training" : is_plain ? "inference" : NULL;
 }
 
-struct allocator_choice allocator_choose(struct summary *summary) {
-    const struct memory_summary *pool = worst_pool(summary);
+struct allocator_choice allocator_choose(const struct run_result *run, struct arena *arena) {
+    const struct memory_summary *pool = worst_pool(&run->summary);
     struct rule_evaluation evaluation = {0};
-    rule_evaluation_begin(&evaluation, summary, pool ? pool->process : summary->processes.items[0]);
+    rule_evaluation_begin(&evaluation, run_evidence(run, arena), pool ? pool->process : run->tree.step.process);
+    evaluation.evidence.found = &run->diagnosis.findings;
     const struct evidence *evidence = &evaluation.evidence;
     struct allocator_choice choice = {0};
     if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH))
-        choice = allocator_review(allocator_setup_of(evidence), &summary->arena);
+        choice = allocator_review(allocator_setup_of(evidence), arena);
     if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
         choose_setting(evidence, pool, &choice);
     choice.workload = workload_of(evidence);

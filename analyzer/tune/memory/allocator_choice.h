@@ -3,6 +3,7 @@
 #pragma once
 
 #include "findings/shared/allocator.h"
+#include "run/result.h"
 
 struct allocator_choice {
     bool is_pytorch;
@@ -14,8 +15,8 @@ struct allocator_choice {
     const char *setting, *code; /* both NULL if no setting would help; only `code` is set to undo one */
 };
 
-/* Examines the process whose memory is in the worst state. The summary owns the strings. */
-struct allocator_choice allocator_choose(struct summary *summary);
+/* Examines the process whose memory is in the worst state. The arena owns the strings. */
+struct allocator_choice allocator_choose(const struct run_result *run, struct arena *arena);
 
 /* With no job, only a mistake in the settings themselves can be seen. */
 struct allocator_choice allocator_review(struct allocator_setup setup, struct arena *arena);

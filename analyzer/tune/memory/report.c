@@ -82,8 +82,9 @@ static void say_setup(struct report *report, const struct allocator_choice *choi
 }
 
 /* With no job, the summary is NULL. */
-static void report_allocator(struct report *report, const struct summary *summary,
+static void report_allocator(struct report *report, const struct run_result *run,
                              const struct allocator_choice *choice) {
+    const struct summary *summary = &run->summary;
     say_choice(report, summary, choice);
     say_setup(report, choice);
     add_change(report, choice);
@@ -92,9 +93,9 @@ static void report_allocator(struct report *report, const struct summary *summar
         add_cases(report, &choice->setup);
         return;
     }
-    report_cautions(report, summary);
+    report_cautions(report, run);
     say_memory(report, summary);
-    report_findings_among(report, summary, "out-of-memory allocator-thrash memory-growth");
+    report_findings_among(report, run, "out-of-memory allocator-thrash memory-growth");
     report_memory(report, summary);
 }
 
@@ -111,10 +112,10 @@ static struct allocator_choice review_machine(struct job *job) {
 
 int optimize_memory(struct job *job, struct report *report, struct error *err) {
     bool has_job = job->workload.kind != WORKLOAD_NONE;
-    struct summary *summary = has_job ? job_analyze_allowing_oom(job, NULL, err) : NULL;
-    if (has_job && !summary)
+    struct run_result *run = has_job ? job_analyze_allowing_oom(job, NULL, err) : NULL;
+    if (has_job && !run)
         return -1;
-    struct allocator_choice choice = has_job ? allocator_choose(summary) : review_machine(job);
-    report_allocator(report, summary, &choice);
+    struct allocator_choice choice = has_job ? allocator_choose(run, &job->arena) : review_machine(job);
+    report_allocator(report, run, &choice);
     return 0;
 }

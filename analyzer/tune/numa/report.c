@@ -95,17 +95,17 @@ int optimize_numa(struct job *job, struct report *report, struct error *err) {
     static const char *const frequent_samples[] = {"ZERNEL_TELEMETRY=100ms", NULL};
     job->launch.environment = frequent_samples;
     bool has_job = job->workload.kind != WORKLOAD_NONE;
-    const struct summary *summary = has_job ? job_analyze(job, NULL, err) : job_new_summary(job);
-    if (!summary)
+    const struct run_result *run = has_job ? job_analyze(job, NULL, err) : job_new_run(job);
+    if (!run)
         return -1;
-    const struct environment *environment = job_environment(job, has_job ? summary : NULL);
-    report_cautions(report, summary);
+    const struct environment *environment = job_environment(job, has_job ? &run->summary : NULL);
+    report_cautions(report, run);
     report->simulated |= environment->is_simulated;
     say_placement(report, environment);
     struct table *nodes = report_numa_nodes(report, environment);
     nodes->footnote = environment->is_from_trace ? "A trace tells only of the nodes that its GPUs are on." : NULL;
-    add_gpus(report, environment, summary);
-    add_bindings(report, environment, summary);
-    report_findings_among(report, summary, "numa");
+    add_gpus(report, environment, &run->summary);
+    add_bindings(report, environment, &run->summary);
+    report_findings_among(report, run, "numa");
     return 0;
 }

@@ -76,8 +76,10 @@ static void check_fp16(const struct evidence *evidence, struct proposal *out) {
 }
 
 static const struct rule *rule_for(enum precision_option_kind kind, enum loss_scaling scaling) {
-    static const struct rule fp16 = {"no-mixed-precision", check_fp16}, fp8 = {"fp8", check_fp8};
-    static const struct rule scaler = {"fp16-gradients", check_scaler}, bf16 = {"fp16-gradients", check_bf16_gradients};
+    static const struct rule fp16 = {.id = "no-mixed-precision", .check = check_fp16},
+                             fp8 = {.id = "fp8", .check = check_fp8};
+    static const struct rule scaler = {.id = "fp16-gradients", .check = check_scaler},
+                             bf16 = {.id = "fp16-gradients", .check = check_bf16_gradients};
     switch (kind) {
     case USE_TF32:
         return &rule_fp32_matmul;
@@ -92,7 +94,8 @@ static const struct rule *rule_for(enum precision_option_kind kind, enum loss_sc
 
 static double share_of_kernels(const struct rule_evaluation *evaluation, const struct finding *finding) {
     const struct window *window = evaluation->evidence.window;
-    return (double)MAX(finding->involved_ns, 0) / (double)MAX(window_per_step(window, window_kernel_ns(window)), 1);
+    return (double)MAX(finding->involved_ns, 0) /
+           (double)MAX(evidence_per_step(&evaluation->evidence, window_kernel_ns(window)), 1);
 }
 
 static void list_options(const struct rule_evaluation *evaluation, struct precision_choice *choice) {
@@ -104,7 +107,7 @@ static void list_options(const struct rule_evaluation *evaluation, struct precis
     options[USE_FP16] = (struct precision_option){PRECISION_FP16, peaks.half > 1, .peak_ratio = peaks.half};
     options[USE_FP8] = (struct precision_option){PRECISION_FP8, platform->capability >= FIRST_WITH_FP8,
                                                  .peak_ratio = FP8_OVER_HALF * peaks.half};
-    struct precision_choices chosen = evaluation->evidence.summary->choices;
+    struct precision_choices chosen = evaluation->evidence.choices;
     options[USE_TF32].is_ruled_out = chosen.wants_fp32;
     options[USE_BF16].is_ruled_out = options[USE_FP16].is_ruled_out = chosen.turns_tf32_off;
     for (enum precision_option_kind kind = 0; kind < USE_COUNT; kind++) {
@@ -143,14 +146,10 @@ static const struct precision_option *recommend(const struct precision_choice *c
     return choice->scaling == SCALING_MISSING && options[USE_FP16].exists ? &options[USE_FP16] : chosen;
 }
 
-void precision_choose(struct summary *summary, struct precision_choice *choice) {
-    const struct device_summary *busiest = summary->devices.items;
-    array_each(device, &summary->devices) {
-        bool has_events = device->process->kept.windows[WINDOW_TYPICAL].trace;
-        busiest = has_events && device->busy_ns > busiest->busy_ns ? device : busiest;
-    }
+void precision_choose(const struct run_result *run, struct arena *arena, struct precision_choice *choice) {
+    const struct process_summary *process = run->diagnosis.replay.step.process;
     struct rule_evaluation evaluation = {0};
-    rule_evaluation_begin(&evaluation, summary, busiest->process);
+    rule_evaluation_begin(&evaluation, run_evidence(run, arena), process);
     *choice = (struct precision_choice){
         .platform = evaluation.evidence.platform,
         .declined = evaluation.declined,

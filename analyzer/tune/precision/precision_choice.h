@@ -3,6 +3,7 @@
 #pragma once
 
 #include "findings/shared/loss_scaling.h"
+#include "run/result.h"
 
 /* From the least change to the results to the most. */
 enum precision_option_kind { USE_TF32, USE_BF16, USE_FP16, USE_FP8, USE_COUNT };
@@ -27,5 +28,5 @@ struct precision_choice {
     const struct precision_option *for_later;   /* the fastest that is off the critical path, or NULL */
 };
 
-/* Examines the process with the busiest GPU; the summary must have a GPU. The summary owns the strings. */
-void precision_choose(struct summary *summary, struct precision_choice *choice);
+/* Examines the process with the busiest GPU; the summary must have a GPU. The arena owns the strings. */
+void precision_choose(const struct run_result *run, struct arena *arena, struct precision_choice *choice);

@@ -134,8 +134,8 @@ static void add_card(struct report *report, struct table *table, const char *rol
     const struct finding *finding = &option->finding;
     table_add_row(table, TEXT(arena_printf(&report->arena, "%s: %s", role, upper_case_name(report, option->precision))),
                   TEXT(option->is_worthwhile ? worth_in_words(report, finding) : NULL),
-                  TEXT(finding->site ? site_brief(report, finding->site) : NULL), TEXT(finding->evidence),
-                  TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics));
+                  TEXT(finding->site ? finding->site->brief : NULL), TEXT(finding->evidence), TEXT(finding->advice),
+                  TEXT(finding->code), TEXT(finding->numerics));
 }
 
 /* FP16 is the fallback for GPUs without BF16, so its code is shown only if a loss scaler is missing. */
@@ -208,11 +208,11 @@ static void say_choice(struct report *report, const struct precision_choice *cho
         SAY(report, "No change of precision would save enough to measure.");
 }
 
-static void report_precision(struct report *report, const struct summary *summary,
+static void report_precision(struct report *report, const struct run_result *run,
                              const struct precision_choice *choice) {
-    struct precision_mix mix = mix_of(summary);
+    struct precision_mix mix = mix_of(&run->summary);
     const struct precision_total *main = main_total(&mix);
-    report_cautions(report, summary);
+    report_cautions(report, run);
     if (choice->scaling == SCALING_MISSING)
         CAUTION(report, "FP16 without loss scaling: gradients are computed in FP16, and no kernel unscales them or "
                         "checks them for overflow. Small ones may be rounding to zero.");
@@ -233,13 +233,13 @@ static void report_precision(struct report *report, const struct summary *summar
 }
 
 int optimize_precision(struct job *job, struct report *report, struct error *err) {
-    struct summary *summary = job_analyze(job, NULL, err);
-    if (!summary)
+    struct run_result *run = job_analyze(job, NULL, err);
+    if (!run)
         return -1;
-    if (!summary->devices.count || !summary->kernels.count)
+    if (!run->summary.devices.count || !run->summary.kernels.count)
         return error_set(err, "the job ran no kernels, so it has no precision to judge");
     struct precision_choice choice;
-    precision_choose(summary, &choice);
-    report_precision(report, summary, &choice);
+    precision_choose(run, &report->arena, &choice);
+    report_precision(report, run, &choice);
     return 0;
 }

@@ -149,18 +149,18 @@ int optimize_scan(struct job *job, struct report *report, struct error *err) {
         report->closing = "Give a trace, a script or `-- COMMAND` for findings too.";
         return 0;
     }
-    const struct summary *summary = job_analyze(job, NULL, err);
-    if (!summary)
+    const struct run_result *run = job_analyze(job, NULL, err);
+    if (!run)
         return -1;
-    struct environment *environment = job_environment(job, summary);
+    struct environment *environment = job_environment(job, &run->summary);
     if (job->workload.kind == WORKLOAD_SCRIPT) /* a script ran on this machine, but a command may not have */
         environment->driver = nvml_driver_version(&environment->arena);
-    report_build(report, summary);
+    report_build(report, run);
     if (report_keep_sections(report, "headline,findings", err) < 0)
         return -1;
-    if (precision_choices_note(summary->choices))
-        SAY(report, "%s", precision_choices_note(summary->choices));
+    if (precision_choices_note(run->choices))
+        SAY(report, "%s", precision_choices_note(run->choices));
     report->closing = NULL;
-    report_environment(report, environment, summary);
+    report_environment(report, environment, &run->summary);
     return 0;
 }

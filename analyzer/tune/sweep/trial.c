@@ -54,15 +54,16 @@ struct gpu_memory fullest_gpu(const struct summary *summary) {
 
 /* Of the kind of step that takes most of the time, so that prefill and decode are not mixed. */
 static struct histogram steady_durations(struct steady_iterator iterator) {
-    struct histogram kinds[STEP_KIND_COUNT] = {0}, main = {0};
+    struct step_totals totals = {0};
+    struct steady_iterator counting = iterator;
+    for (const struct step_summary *step; (step = steady_iterator_next(&counting));)
+        step_totals_add(&totals, step->kind, false, 1, step->duration_ns);
+    enum step_kind kind = main_steps_choose(&totals).kind;
+    struct histogram durations = {0};
     for (const struct step_summary *step; (step = steady_iterator_next(&iterator));)
-        histogram_add(&kinds[step->kind], step->duration_ns);
-    for (struct histogram *kind = kinds; kind < kinds + STEP_KIND_COUNT; kind++) {
-        struct histogram lesser = kind->total > main.total ? main : *kind;
-        main = kind->total > main.total ? *kind : main;
-        histogram_free(&lesser);
-    }
-    return main;
+        if (step->kind == kind)
+            histogram_add(&durations, step->duration_ns);
+    return durations;
 }
 
 static void measure_time(const struct summary *summary, const struct launch_options *launch, bool is_cut,
@@ -143,10 +144,10 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
                             const struct launch_result *result) {
     struct error failure = {"the job stopped making steps"}, unread;
     bool has_failed = launch_result_check(result, &failure) < 0 || result->outcome == JOB_TIMED_OUT;
-    struct summary summary = {0};
+    struct run_result run = {0};
     struct run_options options = {.steps = launch->step_options};
-    if (!result->has_trace || run_analyze(&result->folder, 1, &options, &summary, &unread) < 0) {
-        summary_free(&summary);
+    if (!result->has_trace || run_analyze(&result->folder, 1, &options, &run, &unread) < 0) {
+        run_result_free(&run);
         return trial_failed(sweep, has_failed ? failure.message : unread.message);
     }
 
@@ -155,21 +156,21 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
         trial.status = TRIAL_FITS;
         trial.remark = NULL;
     }
-    evaluate_memory(sweep, &summary, result->outcome == JOB_STOPPED, &trial);
+    evaluate_memory(sweep, &run.summary, result->outcome == JOB_STOPPED, &trial);
     if (trial.status == TRIAL_FITS)
-        measure_time(&summary, launch, result->outcome == JOB_STOPPED, &trial);
-    bool has_update = steady_steps_of(&summary, launch, false).has_update;
+        measure_time(&run.summary, launch, result->outcome == JOB_STOPPED, &trial);
+    bool has_update = steady_steps_of(&run.summary, launch, false).has_update;
     trial.has_trained = result->optimizer == OPTIMIZER_STEPPED || (result->optimizer == OPTIMIZER_UNSEEN && has_update);
     trial.has_optimizer = trial.has_trained || result->optimizer == OPTIMIZER_BUILT;
     trial.was_stopped = result->outcome == JOB_STOPPED;
-    struct gpu_memory memory = fullest_gpu(&summary);
+    struct gpu_memory memory = fullest_gpu(&run.summary);
     trial.peak_bytes = memory.peak_bytes;
     trial.used_bytes = memory.used_bytes;
     trial.capacity_bytes = memory.capacity_bytes;
     trial.folder = result->is_kept ? arena_strdup(&sweep->arena, result->folder) : NULL;
-    array_each(process, &summary.processes) {
+    array_each(process, &run.summary.processes) {
         sweep->simulated |= (*process)->simulated;
     }
-    summary_free(&summary);
+    run_result_free(&run);
     return trial;
 }

@@ -1,23 +1,29 @@
-#include "run/seconds.h"
+#include "analysis/telemetry/seconds.h"
 
 #include "base/clock.h"
 
-static struct gpu_seconds *gpu_in(struct seconds *seconds, gpu_seconds_list *list, int64_t device, int64_t time_ns) {
+struct state {
+    gpu_seconds_list sampled, derived; /* from NVML's samples, and from ops */
+    size_t limit;
+    bool is_cut;
+};
+
+static struct gpu_seconds *gpu_in(gpu_seconds_list *list, int64_t device, int64_t time_ns) {
     array_each(gpu, list) {
         if (gpu->device == device)
             return gpu;
     }
-    array_push(list, (struct gpu_seconds){seconds->process, device, .start_ns = time_ns, .end_ns = time_ns});
+    array_push(list, (struct gpu_seconds){.device = device, .start_ns = time_ns, .end_ns = time_ns});
     return array_last(list);
 }
 
 /* The readings hold from a time, or from the end of the last ones if that is later, until another. */
-static void extend(struct seconds *seconds, struct gpu_seconds *gpu, struct interval time, double utilization,
+static void extend(struct state *state, struct gpu_seconds *gpu, struct interval time, double utilization,
                    double used_bytes, double power_w) {
     for (int64_t at_ns = MAX(time.start_ns, gpu->end_ns); at_ns < time.end_ns; at_ns = gpu->end_ns) {
         int64_t index = (at_ns - gpu->start_ns) / SECOND;
-        if ((size_t)index >= seconds->limit) {
-            seconds->is_cut = true;
+        if ((size_t)index >= state->limit) {
+            state->is_cut = true;
             return;
         }
         gpu->end_ns = MIN(time.end_ns, gpu->start_ns + (index + 1) * SECOND);
@@ -28,27 +34,24 @@ static void extend(struct seconds *seconds, struct gpu_seconds *gpu, struct inte
     }
 }
 
-static void begin(void *user_data, struct analysis_context *context) {
-    ((struct seconds *)user_data)->process = context->process;
-}
-
-static void take(void *user_data, const struct slice *slice) {
-    struct seconds *seconds = user_data;
+static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+    struct state *state = user_data;
+    state->limit = ((const struct seconds *)context->optional_result)->limit;
     array_each(sample, &slice->samples) {
         if (sample->kind != SAMPLE_GPU)
             continue;
         const double *readings = sample->readings;
-        struct gpu_seconds *gpu = gpu_in(seconds, &seconds->sampled, sample->source, sample->start_ns);
+        struct gpu_seconds *gpu = gpu_in(&state->sampled, sample->source, sample->start_ns);
         gpu->is_sampled |= !isnan(readings[GPU_UTILIZATION]);
-        extend(seconds, gpu, (struct interval){sample->start_ns, sample->end_ns}, readings[GPU_UTILIZATION],
+        extend(state, gpu, (struct interval){sample->start_ns, sample->end_ns}, readings[GPU_UTILIZATION],
                readings[GPU_USED_BYTES], readings[GPU_POWER_W]);
     }
     array_each(op, &slice->ops) {
         if (op->flags & OP_UNTIMED)
             continue;
-        struct gpu_seconds *gpu = gpu_in(seconds, &seconds->derived, op->device, op->start_ns);
-        extend(seconds, gpu, (struct interval){op->resumes_ns, op->start_ns}, 0, NAN, NAN);
-        extend(seconds, gpu, (struct interval){op->start_ns, op->end_ns}, 1, NAN, NAN);
+        struct gpu_seconds *gpu = gpu_in(&state->derived, op->device, op->start_ns);
+        extend(state, gpu, (struct interval){op->resumes_ns, op->start_ns}, 0, NAN, NAN);
+        extend(state, gpu, (struct interval){op->start_ns, op->end_ns}, 1, NAN, NAN);
     }
 }
 
@@ -57,32 +60,6 @@ static void free_list(gpu_seconds_list *list) {
         array_free(&gpu->seconds);
     }
     array_free(list);
-}
-
-/* A last sliver of a second would make a minimum or maximum out of next to nothing. */
-static void keep(struct seconds *seconds, struct gpu_seconds *gpu) {
-    if (gpu->seconds.count > 1 && array_last(&gpu->seconds)->utilization.weight < (double)SECOND / 10)
-        gpu->seconds.count--;
-    array_push(&seconds->gpus, *gpu);
-    *gpu = (struct gpu_seconds){.device = gpu->device, .is_sampled = gpu->is_sampled};
-}
-
-static void end(void *user_data) {
-    struct seconds *seconds = user_data;
-    array_each(gpu, &seconds->sampled) {
-        if (gpu->is_sampled)
-            keep(seconds, gpu);
-    }
-    array_each(gpu, &seconds->derived) {
-        if (!gpu_in(seconds, &seconds->sampled, gpu->device, 0)->is_sampled)
-            keep(seconds, gpu);
-    }
-    free_list(&seconds->sampled);
-    free_list(&seconds->derived);
-}
-
-struct visitor seconds_visitor(struct seconds *seconds) {
-    return (struct visitor){begin, take, end, seconds};
 }
 
 static int64_t peak_between(const struct usage_curve *curve, int64_t start_ns, int64_t end_ns) {
@@ -108,20 +85,46 @@ static void add_memory(struct gpu_seconds *gpu, const struct summary *summary) {
     }
 }
 
+static void keep(struct analysis_context *context, struct gpu_seconds *gpu) {
+    /* A last sliver of a second would make a minimum or maximum out of next to nothing. */
+    if (gpu->seconds.count > 1 && array_last(&gpu->seconds)->utilization.weight < (double)SECOND / 10)
+        gpu->seconds.count--;
+    gpu->process = context->process;
+    gpu->name = summary_keep(context->summary,
+                             trace_text(context->trace, trace_device(context->trace, (int32_t)gpu->device)->name));
+    if (!gpu->is_sampled)
+        add_memory(gpu, context->summary);
+    array_push(&((struct seconds *)context->optional_result)->gpus, *gpu);
+    *gpu = (struct gpu_seconds){.device = gpu->device, .is_sampled = gpu->is_sampled};
+}
+
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
+    ((struct seconds *)context->optional_result)->is_cut |= state->is_cut;
+    array_each(gpu, &state->sampled) {
+        if (gpu->is_sampled)
+            keep(context, gpu);
+    }
+    array_each(gpu, &state->derived) {
+        if (!gpu_in(&state->sampled, gpu->device, 0)->is_sampled)
+            keep(context, gpu);
+    }
+}
+
+static void release(void *user_data) {
+    struct state *state = user_data;
+    free_list(&state->sampled);
+    free_list(&state->derived);
+}
+
+const struct analysis seconds_analysis = {sizeof(struct state), fold, finish, release};
+
 static int by_rank(const void *left, const void *right) {
     const struct gpu_seconds *a = left, *b = right;
     return COMPARE(a->process->rank, b->process->rank) ?: COMPARE(a->process->pid, b->process->pid) ?: COMPARE(a->device, b->device) ?: COMPARE(a->start_ns, b->start_ns);
 }
 
-void seconds_finish(struct seconds *seconds, const struct summary *summary) {
-    array_each(gpu, &seconds->gpus) {
-        array_each(device, &summary->devices) {
-            if (device->process == gpu->process && device->id == gpu->device)
-                gpu->name = device->name;
-        }
-        if (!gpu->is_sampled)
-            add_memory(gpu, summary);
-    }
+void seconds_sort(struct seconds *seconds) {
     array_sort(&seconds->gpus, by_rank);
 }
 

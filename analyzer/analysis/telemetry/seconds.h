@@ -1,7 +1,7 @@
 /* How busy each GPU was, second by second: from NVML's samples, or for a trace with none, from its ops and memory. */
 #pragma once
 
-#include "run/run.h"
+#include "analysis/analysis.h"
 
 /* No more are kept of one GPU: a little over a day. */
 enum { MAX_SECONDS = 100000 };
@@ -27,14 +27,12 @@ struct seconds {
     size_t limit; /* at most MAX_SECONDS */
     gpu_seconds_list gpus;
     bool is_cut; /* there was more than the limit */
-
-    const struct process_summary *process;
-    gpu_seconds_list sampled, derived; /* of that process */
 };
 
-struct visitor seconds_visitor(struct seconds *seconds);
+/* An optional analysis, whose result is a struct seconds. */
+extern const struct analysis seconds_analysis;
 
-/* After the run has been analysed: adds names and memory, and puts the GPUs in the summary's order. */
-void seconds_finish(struct seconds *seconds, const struct summary *summary);
+/* Puts the GPUs in order of rank, once the run has been analysed. */
+void seconds_sort(struct seconds *seconds);
 
 void seconds_free(struct seconds *seconds);

@@ -1,7 +1,7 @@
-/* Device memory by the PyTorch operator that asked for it. It is gathered by a visitor, since few reports want it. */
+/* Device memory by the PyTorch operator that asked for it. This is an optional analysis, since few reports want it. */
 #pragma once
 
-#include "run/run.h"
+#include "analysis/analysis.h"
 
 struct operator_bytes {
     const char *name; /* of the outermost, since the innermost is nearly always aten::empty */
@@ -15,10 +15,9 @@ struct operator_memory {
     bool is_tensors; /* as PyTorch's allocator gave them out, rather than what it took from CUDA */
 
     struct strtab names;
-    struct analysis_context *context;
-    ARRAY(struct operator_bytes) by_stack;
 };
 
-struct visitor operator_memory_visitor(struct operator_memory *memory);
+extern const struct analysis operator_memory_analysis;
+
 void operator_memory_sort(struct operator_memory *memory);
 void operator_memory_free(struct operator_memory *memory);

@@ -1,0 +1,99 @@
+#include "analysis/time/part_log.h"
+
+#include "analysis/analysis.h"
+
+/* The key holds what inference_classify goes by, so the steps of a bucket nearly always end up with one kind. */
+static uint64_t bucket_key(const struct step *step, bool is_first, uint32_t size) {
+    if (!step)
+        return 0;
+    uint32_t key = 1 | step->warm_up << 1 | is_first << 2 | step->kind << 3;
+    if (step->kind != STEP_OTHER)
+        return key;
+    key |= step->awaited << 7 | (uint32_t)__builtin_clz(size | 1) << 8;
+    return idmap_pair(step->roles & (ROLE_PREFILL | ROLE_DECODE | ROLE_GRAPH | ROLE_NEW_INPUT), key);
+}
+
+static struct part_total *find_total(struct part_log *log, struct part_cell *cell, struct part_total key) {
+    if (!cell->total || log->totals.items[cell->total - 1].bucket != key.bucket) {
+        uint32_t *id = idmap_slot(&log->total_ids, idmap_pair(key.bucket * PART_COLUMN_COUNT + key.column, key.id));
+        if (!*id) {
+            array_push(&log->totals, key);
+            *id = (uint32_t)log->totals.count;
+        }
+        cell->total = *id;
+    }
+    return &log->totals.items[cell->total - 1];
+}
+
+uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size) {
+    uint32_t *id = idmap_slot(&log->bucket_ids, bucket_key(step, is_first, size));
+    *id = *id ?: (uint32_t)log->buckets.count + 1;
+    struct part_bucket *bucket = array_at(&log->buckets, *id - 1);
+    bucket->steps++;
+    bucket->is_steady = step && !step->warm_up;
+    array_each(used, &log->used_cells) {
+        struct part_total key = {*id - 1, (uint32_t)(*used >> 32), .id = (uint32_t)*used};
+        struct part_cell *cell = &log->cells[key.column].items[key.id];
+        struct part_total *total = find_total(log, cell, key);
+        total->ns += cell->ns;
+        total->count += cell->count;
+        cell->ns = cell->count = 0;
+    }
+    log->used_cells.count = 0;
+    return *id - 1;
+}
+
+/* Reverses part_op_id. */
+static struct op op_of(enum time_category category, uint32_t id) {
+    if (category != BUSY_COPY)
+        return (struct op){.kind = OP_KERNEL, .name = id};
+    if (!id)
+        return (struct op){.kind = OP_MEMSET};
+    return (struct op){
+        .kind = OP_COPY, .direction = (id - 1) / HOST_MEMORY_COUNT, .host_memory = (id - 1) % HOST_MEMORY_COUNT};
+}
+
+struct time_parts part_log_sum(const struct part_log *log, struct analysis_context *context, const double *weights) {
+    struct time_parts parts = {0};
+    array_each(total, &log->totals) {
+        double weight = weights ? weights[total->bucket] : 1;
+        struct time_part part = {total->column % PART_OP_COLUMNS, .ns = weight * (double)total->ns,
+                                 .count = weight * (double)total->count};
+        if (weight > 0 && total->column < PART_OP_COLUMNS) {
+            part.site = site_of(context, total->id);
+            array_push(&parts.by_site, part);
+        } else if (weight > 0) {
+            struct op op = op_of(part.category, total->id);
+            part.op = context_op(context, &op);
+            array_push(&parts.by_op, part);
+        }
+    }
+    time_part_list_merge(&parts.by_op);
+    time_part_list_merge(&parts.by_site);
+    return parts;
+}
+
+void part_log_add_idle_sites(const struct part_log *log, struct analysis_context *context) {
+    const char *labels[TIME_CATEGORY_COUNT] = {0};
+    array_each(total, &log->totals) {
+        if (total->column < FIRST_IDLE || total->column >= PART_OP_COLUMNS)
+            continue;
+        enum time_category cause = total->column;
+        labels[cause] = labels[cause] ?: arena_printf(&context->scratch, "idle: %s", time_category_name(cause));
+        profile_add(context, total->id, labels[cause], WEIGHT_IDLE_NS, total->ns);
+        if (cause != IDLE_QUEUED)
+            array_push(&context->summary->timing.idle_sites,
+                       (struct idle_site){cause, site_of(context, total->id), total->count, total->ns,
+                                          log->buckets.items[total->bucket].is_steady ? total->ns : 0});
+    }
+}
+
+void part_log_free(struct part_log *log) {
+    for (int column = 0; column < PART_COLUMN_COUNT; column++)
+        array_free(&log->cells[column]);
+    array_free(&log->used_cells);
+    array_free(&log->totals);
+    array_free(&log->buckets);
+    idmap_free(&log->total_ids);
+    idmap_free(&log->bucket_ids);
+}

@@ -1,0 +1,156 @@
+#include "findings/diagnosis.h"
+
+#include "base/alloc.h"
+#include "base/idmap.h"
+#include "findings/rule_evaluation.h"
+
+/* The time involved is only a ceiling on a saving, so it counts for half. If it lies outside the run's step, as
+ * start-up does, it comes last. */
+static double priority_of(const struct finding *finding, const struct mean_step *step) {
+    if (finding->urgent || finding->saving.ns != UNKNOWN)
+        return 2 * finding->urgent + finding_share(finding);
+    return finding_is_about(finding, step) ? finding_share(finding) / 2 : finding_share(finding) - 1;
+}
+
+static int by_priority(const void *left, const void *right, void *step) {
+    const struct finding *a = left, *b = right;
+    return COMPARE(priority_of(b, step), priority_of(a, step)) ?: strcmp(a->id, b->id);
+}
+
+/* Ranks' steps differ a little, while a report speaks of the reference rank's alone. A finding is restated for that
+ * step in a way that makes it larger neither in time nor in share. */
+static void restate_for(struct finding *finding, const struct mean_step *step) {
+    if (!finding_is_about(finding, step) || step->ns <= 0)
+        return;
+    int64_t *times[] = {&finding->saving.ns, &finding->saving.low_ns, &finding->saving.high_ns, &finding->involved_ns};
+    for (size_t i = 0; i < COUNT_OF(times) && step->ns < finding->out_of_ns; i++)
+        if (*times[i] != UNKNOWN)
+            *times[i] = MIN(whole_ns((double)*times[i] * (double)step->ns / (double)finding->out_of_ns), step->ns);
+    finding->out_of_ns = step->ns;
+}
+
+/* Adds one process's finding to the run's, and returns that. Ranks wait for each other, so the job may gain no more
+ * than the rank that gains least. */
+static struct finding *merge(struct diagnosis *diagnosis, const struct mean_step *step, struct finding own) {
+    struct finding *kept = &diagnosis->joint;
+    if (own.id)
+        kept = (struct finding *)finding_named(&diagnosis->findings, own.id)
+                   ?: array_at(&diagnosis->findings, diagnosis->findings.count);
+    restate_for(&own, step);
+    struct finding merged = !kept->process || priority_of(&own, step) > priority_of(kept, step) ? own : *kept;
+    merged.process_count = kept->process_count + 1;
+    if (kept->process && kept->saving.ns != UNKNOWN && own.saving.ns != UNKNOWN)
+        merged.saving.low_ns = MIN(kept->saving.low_ns, own.saving.low_ns);
+    *kept = merged;
+    return kept;
+}
+
+static void list_edited_events(struct arena *arena, struct finding *finding, const struct edits *edits) {
+    struct edited_event *events = arena_alloc(arena, edits->list.count * sizeof *events);
+    finding->edited = events;
+    array_each(edit, &edits->list) {
+        bool is_op = edit->kind == EDIT_SCALE_OP || edit->kind == EDIT_DROP_OP || edit->kind == EDIT_OVERLAP_OP;
+        if (edit->kind != EDIT_SCALE_HOST)
+            events[finding->edited_count++] = (struct edited_event){is_op                          ? EDITED_OP
+                                                                    : edit->kind == EDIT_SCALE_GAP ? EDITED_GAP
+                                                                                                   : EDITED_CALL,
+                                                                    edit->index};
+    }
+}
+
+static double share_of_asked_fixes(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs) {
+    double share = 0;
+    array_each(what_if, &what_ifs->list) {
+        share += what_if->kind == WHAT_IF_FIX ? finding_share(&evaluation->findings[what_if->index]) : 0;
+    }
+    return share;
+}
+
+/* The report has room for one replay. It is the reference rank's, unless another is trusted where that is not, or
+ * gains more from the fixes that were asked about. */
+static bool is_better_replay(const struct rule_evaluation *a, const struct rule_evaluation *b,
+                             const struct what_ifs *what_ifs) {
+    int order = COMPARE(!a->declined, !b->declined) ?: COMPARE(a->measured.mean_ns > 0, b->measured.mean_ns > 0);
+    order = order ?: COMPARE(share_of_asked_fixes(a, what_ifs), share_of_asked_fixes(b, what_ifs));
+    return order ? order > 0 : a->evidence.process == a->evidence.tree->step.process;
+}
+
+static void discard(struct rule_evaluation *evaluation) {
+    if (evaluation)
+        rule_evaluation_free(evaluation);
+    free(evaluation);
+}
+
+static void check_whole_run(struct diagnosis *diagnosis, struct evidence run) {
+    run.found = &diagnosis->findings;
+    run.process = run.tree->step.process;
+    run.step = run.tree->step;
+    const struct rule_evaluation evaluation = {.evidence = run};
+    for (size_t i = 0; i < RULE_COUNT && run.ranks; i++) {
+        if (!all_rules[i]->checks_whole_run)
+            continue;
+        struct proposal proposal = {0};
+        all_rules[i]->check(&run, &proposal);
+        array_append(&diagnosis->stalls, &proposal.stalls);
+        array_free(&proposal.stalls);
+        struct finding finding = finding_from_proposal(&evaluation, all_rules[i], &proposal);
+        if (finding.id && proposal.replaces) {
+            array_keep_if(other, &diagnosis->findings, strcmp(other->id, proposal.replaces) != 0);
+            diagnosis->joint = (struct finding){0};
+        }
+        if (finding.id)
+            array_push(&diagnosis->findings, finding);
+    }
+    if (diagnosis->findings.count)
+        qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding), by_priority, &run.step);
+}
+
+void diagnose(struct diagnosis *diagnosis, struct evidence run, const struct what_ifs *what_ifs) {
+    run.arena = &diagnosis->arena;
+    struct rule_evaluation *shown = NULL;
+    array_each(process, &run.summary->processes) {
+        struct rule_evaluation *evaluation = xcalloc(1, sizeof *evaluation);
+        rule_evaluation_begin(evaluation, run, *process);
+        rule_evaluation_run(evaluation);
+        for (size_t i = 0; i < RULE_COUNT; i++) {
+            struct finding *kept =
+                evaluation->findings[i].id ? merge(diagnosis, &run.tree->step, evaluation->findings[i]) : NULL;
+            if (kept && kept->process == *process)
+                list_edited_events(run.arena, kept, &evaluation->proposals[i].edits);
+        }
+        if (evaluation->fix_count > 1)
+            merge(diagnosis, &run.tree->step, evaluation->joint);
+        bool replaces = !shown || is_better_replay(evaluation, shown, what_ifs);
+        discard(replaces ? shown : evaluation);
+        shown = replaces ? evaluation : shown;
+    }
+    if (shown)
+        rule_evaluation_predict(shown, what_ifs, diagnosis);
+    discard(shown);
+    check_whole_run(diagnosis, run);
+}
+
+void diagnose_from_findings(struct diagnosis *diagnosis, struct evidence run, const finding_list *findings) {
+    run.arena = &diagnosis->arena;
+    struct idmap first_of = {0};
+    for (size_t i = findings->count; i-- > 0;)
+        *idmap_slot(&first_of, (uintptr_t)findings->items[i].process) = (uint32_t)i;
+    array_each(process, &run.summary->processes) {
+        size_t i = idmap_get(&first_of, (uintptr_t)*process);
+        for (; i < findings->count && findings->items[i].process == *process; i++)
+            merge(diagnosis, &run.tree->step, findings->items[i]);
+    }
+    idmap_free(&first_of);
+    check_whole_run(diagnosis, run);
+}
+
+const char *diagnosis_emergency(const struct diagnosis *diagnosis) {
+    return diagnosis->findings.count && diagnosis->findings.items->urgent ? diagnosis->findings.items->title : NULL;
+}
+
+void diagnosis_free(struct diagnosis *diagnosis) {
+    array_free(&diagnosis->findings);
+    array_free(&diagnosis->critical_path);
+    array_free(&diagnosis->stalls);
+    arena_free(&diagnosis->arena);
+}

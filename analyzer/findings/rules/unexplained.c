@@ -1,0 +1,98 @@
+/* A large part of the time tree is avoidable, and no other finding accounts for it. This says what is known of it. */
+#include "findings/registry.h"
+
+/* A fix seldom removes all of a part, so findings that are worth this share of it explain it. */
+static const double MIN_EXPLAINED_SHARE = 1.0 / 3;
+static const double MIN_SITE_SHARE = 0.25; /* of the part, for a site to be named */
+
+static uint32_t categories_explained_by(const struct finding *finding) {
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        if (strcmp(all_rules[i]->id, finding->id) == 0)
+            return all_rules[i]->explains;
+    return 0;
+}
+
+/* A fix that lets the host run ahead can save more than its own categories hold, by hiding other idle time too. */
+static int64_t time_explained_by(const struct finding *finding, const struct mean_step *step, uint32_t categories) {
+    uint32_t own = categories_explained_by(finding);
+    if (own & categories)
+        return MAX(MAX(finding->saving.ns, finding->involved_ns), 0);
+    if (!(own & IDLE_CATEGORIES) || !(categories & HOST_CATEGORIES))
+        return 0;
+    return MAX(MAX(finding->saving.ns, 0) - breakdown_sum(&step->breakdown, own), 0);
+}
+
+static bool is_explained(const struct evidence *evidence, const struct limit_kind *kind) {
+    double explained_ns = 0;
+    array_each(finding, evidence->found) {
+        if (finding_is_about(finding, &evidence->step))
+            explained_ns += (double)time_explained_by(finding, &evidence->step, kind->categories);
+    }
+    return explained_ns >= MIN_EXPLAINED_SHARE * (double)breakdown_sum(&evidence->step.breakdown, kind->categories);
+}
+
+static const struct limit_kind *largest_unexplained(const struct evidence *evidence) {
+    const struct limit_kind *largest = NULL;
+    for (const struct limit_kind *kind = limit_kinds + 1; kind < limit_kinds + limit_kind_count; kind++) {
+        double share = limit_share(kind, &evidence->step);
+        if ((share >= LARGE_SHARE || kind == evidence->tree->limit.kind) && !is_explained(evidence, kind) &&
+            (!largest || share > limit_share(largest, &evidence->step)))
+            largest = kind;
+    }
+    return largest;
+}
+
+static const struct time_node *largest_category(const struct time_tree *tree, uint32_t categories) {
+    const struct time_node *largest = NULL;
+    array_each(node, &tree->nodes) {
+        if (node->kind == NODE_TIME_CATEGORY && categories & CATEGORY_BIT(node->part.category) &&
+            (!largest || node->ns > largest->ns))
+            largest = node;
+    }
+    return largest;
+}
+
+static const char *advice_for(enum time_category category) {
+    if (category == IDLE_UNKNOWN)
+        return "See --section health for lost records, and check whether another process shares the GPU.";
+    if (category == IDLE_INPUT || category == IDLE_HOST)
+        return "A trace shows the host only at its CUDA calls, so the slow code ran just before the call that ended the "
+               "wait. Time that code, or sample the process with a CPU profiler.";
+    return "See where this time lies with --section time_tree, and what surrounds it in the timeline of --format html.";
+}
+
+/* A rule may have seen the time and dropped its fix, because the saving was lost in the noise. */
+static const char *noise_in_words(const struct evidence *evidence, int64_t ns) {
+    const struct mean_step *step = &evidence->step;
+    if (!step->group || (double)step->noise_ns < MIN_EXPLAINED_SHARE * (double)ns)
+        return "";
+    return PHRASE(evidence, " Steps vary by %s, which may hide a saving, so a longer trace may tell more.",
+                  units_duration(step->noise_ns).text);
+}
+
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct limit_kind *kind = evidence->tree->limit.kind ? largest_unexplained(evidence) : NULL;
+    const struct time_node *node = kind ? largest_category(evidence->tree, kind->categories) : NULL;
+    if (!node)
+        return;
+    out->involved_ns = breakdown_sum(&evidence->step.breakdown, kind->categories);
+    out->title = node->part.category == IDLE_UNKNOWN
+                     ? "The GPU is idle for a reason that the trace does not show"
+                     : PHRASE(evidence, "No rule explains the time that the GPU spends %s", kind->activity);
+    out->evidence =
+        PHRASE(evidence, "It comes to %s %s.", units_duration(out->involved_ns).text, evidence_period(evidence));
+
+    const struct time_node *part = time_tree_largest_part(evidence->tree, kind->categories);
+    if (part && (double)part->ns >= MIN_SITE_SHARE * (double)out->involved_ns &&
+        (part->part.op || (part->part.site && site_has_stack(part->part.site)))) {
+        out->site = part->part.site;
+        out->evidence = PHRASE(evidence, "%s Of that, %s is %s %s.", out->evidence, units_duration(part->ns).text,
+                               out->site ? site_preposition(part->part.category) : "in", part->label);
+    }
+    out->evidence = PHRASE(evidence, "%s%s", out->evidence, noise_in_words(evidence, out->involved_ns));
+    out->cuda.advice = advice_for(node->part.category);
+    out->next = "This part of the time tree shrinks, or another finding explains it.";
+    out->always = true;
+}
+
+const struct rule rule_unexplained = {.id = "unexplained", .check = check, .checks_whole_run = true};
