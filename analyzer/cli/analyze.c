@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/selection_options.h"
 #include "digest/digest.h"
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 #include "report/view.h"
 
 static struct { const char *sections, *sort; } options;
@@ -30,7 +30,7 @@ static const struct option_row rows[] = {
     {"version", NULL, "show the version", option_flag, REQUEST(wants_version)},
 };
 
-static bool wants_figures(const struct request *request) {
+static bool wants_charts(const struct request *request) {
     return output_is_page(&request->output) && strcmp(options.sections ?: "all", "all") == 0;
 }
 
@@ -39,10 +39,10 @@ static int fill_report(struct report *report, const struct run_result *run, cons
     report_build(report, run);
     if (options.sections && report_keep_sections(report, options.sections, err) < 0)
         return -1;
-    if (wants_figures(request))
-        report_add_figures(report, run);
+    if (wants_charts(request))
+        report_add_charts(report, run);
     else if (!options.sections)
-        report_offer_sections(report);
+        report_name_hidden_sections(report);
     return options.sort ? report_sort(report, options.sort, err) : 0;
 }
 
@@ -66,7 +66,7 @@ static int build_report(struct request *request, struct error *err) {
     if (check_names(request, err) < 0)
         return -1;
     request->run.terminal = terminal_for_progress();
-    request->run.wants_profile = request->run.wants_timeline = wants_figures(request);
+    request->run.wants_profile = request->run.wants_timeline = wants_charts(request);
     if (analyze(request, err) < 0)
         return -1;
     return fill_report(&request->report, &request->result, request, err);

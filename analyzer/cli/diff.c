@@ -1,7 +1,7 @@
 #include "report/diff/diff.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 #include "run/discover.h"
 #include "run/overlap.h"
 
@@ -57,7 +57,7 @@ static int compare(struct request *request, struct diff *diff, const path_list *
     diff_compare(diff);
     report_build_diff(&request->report, diff, options.fail_above);
     if (output_is_page(&request->output))
-        report_add_diff_figures(&request->report, diff);
+        report_add_diff_charts(&request->report, diff);
     return !isnan(options.fail_above) && diff_regression(diff, options.fail_above) ? EXIT_GATE_FAILED : 0;
 }
 

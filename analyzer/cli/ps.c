@@ -15,7 +15,7 @@ static int build_report(struct request *request, struct error *err) {
         return -1;
     targets_send(&request->targets, NULL, CONTROL_STATUS, 0);
     if (!request->targets.count)
-        SAY(&request->report, "None of your processes has the shim. Start one as `" HOW_TO_PRELOAD "`.");
+        HEADLINE(&request->report, "None of your processes has the shim. Start one as `" HOW_TO_PRELOAD "`.");
     report_targets(&request->report, &request->targets);
     return 0;
 }

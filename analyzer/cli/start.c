@@ -23,7 +23,7 @@ static int build_report(struct request *request, struct error *err) {
         was_recording |= target_is_recording(target);
     }
     if (was_recording)
-        SAY(&request->report, "A process that was recording already goes on as it was.");
+        HEADLINE(&request->report, "A process that was recording already goes on as it was.");
     targets_send(targets, target_is_dormant, CONTROL_START, duration_ns);
     report_targets(&request->report, targets);
     return targets_check_state(targets, target_is_recording, err);

@@ -133,8 +133,8 @@ int clean_folders(const struct clean_options *options, const char *const *folder
     for (size_t i = 0; i < count && rc == 0; i++)
         rc = clean_folder(&state, folders[i], err);
     *totals = state.totals;
-    SAY(report, "%s %zu run%s (%s), and %s %zu (%s).", options->is_dry_run ? "Would delete" : "Deleted",
-        totals->deleted, totals->deleted == 1 ? "" : "s", units_bytes(totals->deleted_bytes).text,
-        options->is_dry_run ? "keep" : "kept", totals->kept, units_bytes(totals->kept_bytes).text);
+    HEADLINE(report, "%s %zu run%s (%s), and %s %zu (%s).", options->is_dry_run ? "Would delete" : "Deleted",
+             totals->deleted, totals->deleted == 1 ? "" : "s", units_bytes(totals->deleted_bytes).text,
+             options->is_dry_run ? "keep" : "kept", totals->kept, units_bytes(totals->kept_bytes).text);
     return rc;
 }

@@ -221,10 +221,10 @@ bool diagnostics_run(struct job *job, struct report *report) {
             table_add_row(fixes, TEXT(CHECKS[i].name), TEXT(check.fix));
     }
     if (!diagnostics.is_traced)
-        SAY(report, "Jobs cannot be traced here. Traces from other machines can still be read.");
+        HEADLINE(report, "Jobs cannot be traced here. Traces from other machines can still be read.");
     else if (has_failed)
-        SAY(report, "Jobs can be traced here, but without GPU times.");
+        HEADLINE(report, "Jobs can be traced here, but without GPU times.");
     else
-        SAY(report, "Jobs can be traced here: LD_PRELOAD=$(zernel path) python train.py");
+        HEADLINE(report, "Jobs can be traced here: LD_PRELOAD=$(zernel path) python train.py");
     return !has_failed;
 }

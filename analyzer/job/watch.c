@@ -30,7 +30,7 @@ static int refresh(const struct watch *watch, struct follower *follower, size_t 
     if (is_read)
         report_live_status(&report, &status);
     else
-        SAY(&report, "Waiting for a trace (%s).", err->message);
+        HEADLINE(&report, "Waiting for a trace (%s).", err->message);
 
     int rc = watch->prometheus ? prometheus_write(&status, watch->output.top, watch->prometheus, err) : 0;
     if (!is_read && frame + 1 == watch->count)

@@ -43,7 +43,7 @@ static const char *where_in_words(struct report *report, const struct summary *s
 void say_findings(struct report *report, const struct run_result *run) {
     const struct diagnosis *diagnosis = &run->diagnosis;
     if (!diagnosis->findings.count && diagnosis->replay.steps && !diagnosis->replay.declined)
-        SAY(report, "No findings: none of the known fixes would save enough to measure.");
+        HEADLINE(report, "No findings: none of the known fixes would save enough to measure.");
     for (size_t i = 0; i < MIN(diagnosis->findings.count, TOP_FINDINGS); i++) {
         const struct finding *finding = &diagnosis->findings.items[i];
         const char *worth = worth_in_words(report, finding);

@@ -18,11 +18,11 @@ static void say_host_side(struct report *report, const struct summary *summary) 
     }
     bool ran_nothing = has_device_records(summary) && !summary->devices.count && !launches;
     if (ran_nothing)
-        SAY(report, "This trace holds no GPU work, and %s CUDA call%s.", calls ? units_count(calls).text : "no",
-            calls == 1 ? "" : "s");
+        HEADLINE(report, "This trace holds no GPU work, and %s CUDA call%s.", calls ? units_count(calls).text : "no",
+                 calls == 1 ? "" : "s");
     else
-        SAY(report, "How busy the GPU was is unknown. The trace holds %s CUDA call%s, with %s launch%s.",
-            units_count(calls).text, calls == 1 ? "" : "s", units_count(launches).text, launches == 1 ? "" : "es");
+        HEADLINE(report, "How busy the GPU was is unknown. The trace holds %s CUDA call%s, with %s launch%s.",
+                 units_count(calls).text, calls == 1 ? "" : "s", units_count(launches).text, launches == 1 ? "" : "es");
 }
 
 /* A long start-up can make a busy job look idle. */
@@ -57,11 +57,11 @@ static void say_devices(struct report *report, const struct run_result *run) {
     const char *most = arena_printf(&report->arena, "%s", units_share(busy_share(busiest)).text);
     const char *range = strcmp(least, most) ? arena_printf(&report->arena, "%s to %s", least, most) : least;
     if (count == 1)
-        SAY(report, "%s was busy for %s of %s%s, and idle for %s.", name, range, units_duration(idlest->span_ns).text,
-            in_steps, units_duration(idlest->idle_ns).text);
+        HEADLINE(report, "%s was busy for %s of %s%s, and idle for %s.", name, range,
+                 units_duration(idlest->span_ns).text, in_steps, units_duration(idlest->idle_ns).text);
     else
-        SAY(report, "The %d GPUs were busy for %s of the time%s. The idlest, %s, waited for %s of %s.", count, range,
-            in_steps, name, units_duration(idlest->idle_ns).text, units_duration(idlest->span_ns).text);
+        HEADLINE(report, "The %d GPUs were busy for %s of the time%s. The idlest, %s, waited for %s of %s.", count,
+                 range, in_steps, name, units_duration(idlest->idle_ns).text, units_duration(idlest->span_ns).text);
 }
 
 /* "12 prefill steps of 31.0 ms and 500 decode steps of 4.20 ms" */
@@ -100,18 +100,19 @@ static void say_steps(struct report *report, const struct run_result *run) {
     const struct device_timeline *timeline = run->tree.step.timeline;
     const char *owner = timeline ? timeline_brief(report, &run->summary, timeline) : NULL;
     if (run->tree.step.group)
-        SAY(report, "%s ran %s%s%s.", owner ? arena_printf(&report->arena, "The reference, %s,", owner) : "The job",
-            groups_in_words(report, timeline), timeline->steps.count > 1 ? " on average" : "",
-            start_up_in_words(report, timeline));
+        HEADLINE(report, "%s ran %s%s%s.",
+                 owner ? arena_printf(&report->arena, "The reference, %s,", owner) : "The job",
+                 groups_in_words(report, timeline), timeline->steps.count > 1 ? " on average" : "",
+                 start_up_in_words(report, timeline));
     else if (timeline && selection_filters_events(&run->summary.selection))
-        SAY(report, "The selection holds no whole step, so this covers all of it.");
+        HEADLINE(report, "The selection holds no whole step, so this covers all of it.");
     else if (timeline && timeline->source == STEP_SOURCE_MARKS)
-        SAY(report, "No range marks a step, so this covers the whole window.");
+        HEADLINE(report, "No range marks a step, so this covers the whole window.");
     else if (timeline && timeline->block_repeats)
-        SAY(report, "No steps were found, only a block that repeats %s times, so this covers the whole window.",
-            units_count(timeline->block_repeats).text);
+        HEADLINE(report, "No steps were found, only a block that repeats %s times, so this covers the whole window.",
+                 units_count(timeline->block_repeats).text);
     else if (timeline)
-        SAY(report, "No steps were found, so this covers the whole window.");
+        HEADLINE(report, "No steps were found, so this covers the whole window.");
 }
 
 void report_headline(struct report *report, const struct run_result *run) {
@@ -128,5 +129,5 @@ void report_headline(struct report *report, const struct run_result *run) {
     say_slowest_step(report, summary);
     say_categories(report, summary);
     say_site(report, summary);
-    say_memory(report, summary);
+    headline_memory(report, summary);
 }

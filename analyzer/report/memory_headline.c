@@ -35,9 +35,9 @@ static void say_out_of_memory(struct report *report, const struct summary *summa
     const char *holder = top ? arena_printf(&report->arena, ", %s of it by %s", units_bytes(top->at_failure_bytes).text,
                                             top->site == failure->site ? "that same site" : top->site->brief)
                              : "";
-    SAY(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
-        where(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
-        units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
+    HEADLINE(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
+             where(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
+             units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
 }
 
 static void say_growth(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
@@ -48,11 +48,11 @@ static void say_growth(struct report *report, const struct summary *summary, con
         outlook = arena_printf(&report->arena, " At that rate it is full within %s more steps.",
                                units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
     if (top)
-        SAY(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
-            where(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
+        HEADLINE(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
+                 where(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
 }
 
-void say_memory(struct report *report, const struct summary *summary) {
+void headline_memory(struct report *report, const struct summary *summary) {
     const struct memory_summary *failed = LARGEST(pool, &summary->memory, pool->out_of_memory);
     const struct memory_summary *growing = LARGEST(pool, &summary->memory, memory_significant_growth(pool));
     const struct memory_summary *retried = LARGEST(pool, &summary->memory, pool->retries);
@@ -61,12 +61,12 @@ void say_memory(struct report *report, const struct summary *summary) {
     if (failed)
         say_out_of_memory(report, summary, failed);
     else if (fullest)
-        SAY(report, "%s peaked at %s on %s.", subject_of(fullest), units_bytes(fullest->peak_bytes).text,
-            where(report, summary, fullest));
+        HEADLINE(report, "%s peaked at %s on %s.", subject_of(fullest), units_bytes(fullest->peak_bytes).text,
+                 where(report, summary, fullest));
     if (growing)
         say_growth(report, summary, growing);
     if (retried && !failed)
-        SAY(report, "On %s, allocations that failed and were tried again: %s, taking %s.",
-            where(report, summary, retried), units_count(retried->retries).text,
-            units_duration(retried->retry_ns).text);
+        HEADLINE(report, "On %s, allocations that failed and were tried again: %s, taking %s.",
+                 where(report, summary, retried), units_count(retried->retries).text,
+                 units_duration(retried->retry_ns).text);
 }

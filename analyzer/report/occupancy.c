@@ -18,10 +18,11 @@ static bool any_is_known(const struct summary *summary) {
     return false;
 }
 
-void say_occupancy(struct report *report, const struct summary *summary) {
+void headline_occupancy(struct report *report, const struct summary *summary) {
     if (summary->efficiency.blocks.count && !any_is_known(summary))
-        SAY(report, "Occupancy is unknown: it needs the kernels' blocks and registers, and a compute capability that "
-                    "this version knows.");
+        HEADLINE(report,
+                 "Occupancy is unknown: it needs the kernels' blocks and registers, and a compute capability that "
+                 "this version knows.");
 }
 
 void report_occupancy(struct report *report, const struct summary *summary) {

@@ -152,10 +152,10 @@ static void say_outliers(struct report *report, const struct summary *summary, c
     if (!count)
         return;
     const struct peer *oddest = peers->list.items;
-    SAY(report, "%s is %s: %s against the median%s.",
-        count == 1 ? "The one outlier" : arena_printf(&report->arena, "Of %zu outliers, the furthest", count),
-        timeline_brief(report, summary, oddest->timeline), difference_in_words(report, peers, oddest),
-        peers->roles.items[oddest->role].per_step ? " rank's step" : "");
+    HEADLINE(report, "%s is %s: %s against the median%s.",
+             count == 1 ? "The one outlier" : arena_printf(&report->arena, "Of %zu outliers, the furthest", count),
+             timeline_brief(report, summary, oddest->timeline), difference_in_words(report, peers, oddest),
+             peers->roles.items[oddest->role].per_step ? " rank's step" : "");
 }
 
 void report_ranks(struct report *report, const struct summary *summary) {

@@ -29,16 +29,17 @@ void say_what_if(struct report *report, const struct run_result *run) {
     if (!replay->what_if)
         return;
     if (replay->declined) {
-        SAY(report, "What if %s: no prediction. Replay is not trusted, since %s.", replay->what_if, replay->declined);
+        HEADLINE(report, "What if %s: no prediction. Replay is not trusted, since %s.", replay->what_if,
+                 replay->declined);
         return;
     }
     struct figure low = units_duration(replay->predicted_low_ns), high = units_duration(replay->predicted_high_ns);
     double speed = (double)MAX(replay->replayed_ns, 1) / (double)MAX(replay->predicted_ns, 1);
-    SAY(report, "What if %s: %s would take %s%s instead of %s, which is %.2f times as %s.%s%s", replay->what_if,
-        step_in_words(report, &run->summary, &replay->step), units_duration(replay->predicted_ns).text,
-        strcmp(low.text, high.text) ? arena_printf(&report->arena, " (%s to %s)", low.text, high.text) : "",
-        units_duration(replay->replayed_ns).text, MAX(speed, 1 / speed), speed < 1 ? "slow" : "fast", replay->remark,
-        next_limit_in_words(report, &run->diagnosis));
+    HEADLINE(report, "What if %s: %s would take %s%s instead of %s, which is %.2f times as %s.%s%s", replay->what_if,
+             step_in_words(report, &run->summary, &replay->step), units_duration(replay->predicted_ns).text,
+             strcmp(low.text, high.text) ? arena_printf(&report->arena, " (%s to %s)", low.text, high.text) : "",
+             units_duration(replay->replayed_ns).text, MAX(speed, 1 / speed), speed < 1 ? "slow" : "fast",
+             replay->remark, next_limit_in_words(report, &run->diagnosis));
 }
 
 const char *replay_in_words(struct report *report, const struct run_result *run) {

@@ -124,23 +124,24 @@ void report_roofline(struct report *report, const struct summary *summary) {
     add_peaks(report, summary);
 }
 
-void say_roofline(struct report *report, const struct summary *summary) {
+void headline_roofline(struct report *report, const struct summary *summary) {
     int64_t all_ns = kernel_time(summary), known_ns = 0, bound_ns[BOUND_UNKNOWN + 1] = {0};
     array_each(row, &summary->efficiency.costs) {
         accumulate(&known_ns, row->total_ns);
         accumulate(&bound_ns[point_of(row).bound], row->total_ns);
     }
     if (!all_ns) {
-        SAY(report, "The trace has no timed kernels, so there is no occupancy or roofline.");
+        HEADLINE(report, "The trace has no timed kernels, so there is no occupancy or roofline.");
         return;
     }
     if (!known_ns) {
-        SAY(report, "The work of every kernel is unknown, so there is no roofline. Shapes come from calls to a shared "
-                    "cuBLAS outside CUDA graphs, or from torch.profiler with record_shapes=True.");
+        HEADLINE(report,
+                 "The work of every kernel is unknown, so there is no roofline. Shapes come from calls to a shared "
+                 "cuBLAS outside CUDA graphs, or from torch.profiler with record_shapes=True.");
         return;
     }
-    SAY(report, "The work is known for %s of the %s of kernel time.", units_share(share_of(known_ns, all_ns)).text,
-        units_duration(all_ns).text);
+    HEADLINE(report, "The work is known for %s of the %s of kernel time.", units_share(share_of(known_ns, all_ns)).text,
+             units_duration(all_ns).text);
     const char *list = "";
     for (int bound = 0; bound < BOUND_UNKNOWN; bound++)
         if (bound_ns[bound])
@@ -148,8 +149,8 @@ void say_roofline(struct report *report, const struct summary *summary) {
                                 units_share(share_of(bound_ns[bound], known_ns)).text, *list ? "by" : "is bound by",
                                 BOUNDS[bound]);
     if (*list)
-        SAY(report, "Of that, %s.", list);
+        HEADLINE(report, "Of that, %s.", list);
     if (bound_ns[BOUND_UNKNOWN])
-        SAY(report, "What bounds %s of it is unknown, as the trace gives no type or no peak for it.",
-            units_share(share_of(bound_ns[BOUND_UNKNOWN], known_ns)).text);
+        HEADLINE(report, "What bounds %s of it is unknown, as the trace gives no type or no peak for it.",
+                 units_share(share_of(bound_ns[BOUND_UNKNOWN], known_ns)).text);
 }

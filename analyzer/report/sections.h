@@ -43,7 +43,7 @@
 #define DECLARE_SECTION(name, input) void report_##name(struct report *report, const SECTION_INPUT_##input *(input));
 SECTIONS(DECLARE_SECTION)
 
-#define SAY(report, ...) array_push(&(report)->headline, arena_printf(&(report)->arena, __VA_ARGS__))
+#define HEADLINE(report, ...) array_push(&(report)->headline, arena_printf(&(report)->arena, __VA_ARGS__))
 #define CAUTION(report, ...) array_push(&(report)->cautions, arena_printf(&(report)->arena, __VA_ARGS__))
 
 /* The first of the cautions from report_health, where it applies. */
@@ -70,7 +70,7 @@ void say_what_if(struct report *report, const struct run_result *run);
 void say_findings(struct report *report, const struct run_result *run);
 void say_categories(struct report *report, const struct summary *summary);
 void say_site(struct report *report, const struct summary *summary);
-void say_memory(struct report *report, const struct summary *summary);
+void headline_memory(struct report *report, const struct summary *summary);
 
 /* Values for `overview_rows`: a main ranking, a lesser one, and a list with rows for each GPU or process. */
 enum { MAIN_ROWS = 5, FEW_ROWS = 3, NODE_ROWS = 8 };

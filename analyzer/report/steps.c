@@ -162,9 +162,9 @@ void say_slowest_step(struct report *report, const struct summary *summary) {
     if (rows.count) {
         const struct slow_step *slow = rows.items->slow;
         const char *timeline = timeline_brief(report, summary, rows.items->timeline);
-        SAY(report, "Step %u%s%s took %s rather than %s, with %s.", slow->step.index, timeline ? " of " : "",
-            timeline ?: "", units_duration(slow->step.duration_ns).text, units_duration(slow->median_ns).text,
-            difference_in_words(report, slow));
+        HEADLINE(report, "Step %u%s%s took %s rather than %s, with %s.", slow->step.index, timeline ? " of " : "",
+                 timeline ?: "", units_duration(slow->step.duration_ns).text, units_duration(slow->median_ns).text,
+                 difference_in_words(report, slow));
     }
     array_free(&rows);
 }

@@ -51,7 +51,7 @@ static int no_such_section(struct report *report, const char *name, struct error
     return error_set(err, "there is no section '%s'; choose from: %s", name, sections.words);
 }
 
-void report_offer_sections(struct report *report) {
+void report_name_hidden_sections(struct report *report) {
     struct choices hidden = {&report->arena, ""};
     array_each(entry, &report->tables) {
         const struct table *table = *entry;

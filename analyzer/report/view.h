@@ -5,7 +5,7 @@
 #include "report/report.h"
 
 /* Closes the overview with the names of the tables that it leaves out. */
-void report_offer_sections(struct report *report);
+void report_name_hidden_sections(struct report *report);
 
 /* Keeps the sections in a comma-separated list: each a section's name, the JSON key of one table, or "all". The
  * cautions and the selection always stay. */

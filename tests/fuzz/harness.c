@@ -10,7 +10,7 @@
 #include "digest/digest.h"
 #include "format/trace_chunk.h"
 #include "render/render.h"
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 #include "symbols/native/elf_file.h"
 
 /* The paths in a made-up trace must lead to no real file, so the linker puts this in elf_file_open's place. */
@@ -115,7 +115,7 @@ static char *analyze(__typeof__(run_analyze) *summarize, const char *path, const
         report_build(&report, &run);
         json = rendered(&report, render_json, 0);
         if (width) {
-            report_add_figures(&report, &run);
+            report_add_charts(&report, &run);
             check_texts(&report, width);
         }
         report_free(&report);

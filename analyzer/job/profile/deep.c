@@ -72,8 +72,8 @@ int profile_deep(struct job *job, const struct decoding *decoding, bool wants_nc
         return -1;
     report->closing = NULL;
     report->section = "deep";
-    say_roofline(report, &run->summary);
-    say_occupancy(report, &run->summary);
+    headline_roofline(report, &run->summary);
+    headline_occupancy(report, &run->summary);
     if (decoding)
         report_decoding(report, &run->summary, decoding);
     const char *pattern = report_unknown_work(report, &run->summary, output->top ?: DEFAULT_TOP);

@@ -40,13 +40,13 @@ static void say_change(struct report *report, const struct diff *diff, const str
                                            [VERDICT_SLOWER] = "B is slower"};
     const struct change *mean = &change->by[STATISTIC_MEAN], *median = &change->by[STATISTIC_MEDIAN];
     const char *interval = interval_in_words(report, mean);
-    SAY(report, "%s: the %s%s went from %s to %s, %s%s.", openings[change->verdict], diff->by_step ? "mean " : "",
-        subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
-        signed_share(report, mean->share),
-        interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
+    HEADLINE(report, "%s: the %s%s went from %s to %s, %s%s.", openings[change->verdict], diff->by_step ? "mean " : "",
+             subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
+             signed_share(report, mean->share),
+             interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
     if (change->verdict >= VERDICT_FASTER && mean->low <= 0 && mean->high >= 0)
-        SAY(report, "Uneven steps widen that interval, but the median's change is clear: %s (%s).",
-            signed_share(report, median->share), interval_in_words(report, median));
+        HEADLINE(report, "Uneven steps widen that interval, but the median's change is clear: %s (%s).",
+                 signed_share(report, median->share), interval_in_words(report, median));
 }
 
 static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool counted) {
@@ -76,7 +76,7 @@ static void report_verdict(struct report *report, const struct diff *diff, doubl
     const char *gate = NULL;
     if (!isnan(limit)) {
         gate = diff_regression(diff, limit) ? "failed" : verdict == VERDICT_UNKNOWN ? "unknown" : "passed";
-        SAY(report, "%s", gate_in_words(report, diff, limit, verdict != VERDICT_UNKNOWN));
+        HEADLINE(report, "%s", gate_in_words(report, diff, limit, verdict != VERDICT_UNKNOWN));
     }
     table_add_row(report_add_table(report, columns, .key = "diff", .shape = TABLE_RECORD), TEXT(verdict_names[verdict]),
                   TEXT(diff->by_step ? "steps" : "window"), NUMBER(comparable), REAL(diff->run_noise), REAL(limit),
@@ -156,7 +156,7 @@ void report_build_diff(struct report *report, const struct diff *diff, double li
         say_change(report, diff, change);
     }
     if (!diff->changes.count)
-        SAY(report, "There is nothing to compare, since one of the traces holds no CUDA work.");
+        HEADLINE(report, "There is nothing to compare, since one of the traces holds no CUDA work.");
     diff_say_parts(report, diff);
     report_changes(report, diff);
     diff_report_findings(report, diff);

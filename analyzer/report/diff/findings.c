@@ -70,9 +70,9 @@ static void list_findings(struct report *report, const struct diff *diff) {
     }
     const char *gone = only_in(report, diff, SIDE_A), *new = only_in(report, diff, SIDE_B);
     if (gone)
-        SAY(report, "Findings that are gone: %s.", gone);
+        HEADLINE(report, "Findings that are gone: %s.", gone);
     if (new)
-        SAY(report, "New findings: %s.", new);
+        HEADLINE(report, "New findings: %s.", new);
 }
 
 /* Savings do not add. If all of A's are gone, their joint replay says what they come to; if only some are, they save at
@@ -125,8 +125,8 @@ static void compare_savings(struct report *report, const struct diff *diff) {
                   NUMBER(predicted.low_ns), NUMBER(predicted.high_ns), NUMBER(achieved.ns), NUMBER(achieved.low_ns),
                   NUMBER(achieved.high_ns));
     if (predicted.ns != UNKNOWN)
-        SAY(report, "For those that are gone, A predicted a saving of %s%s, and B achieved %s.",
-            with_range(report, predicted), diff->by_step ? " a step" : "", with_range(report, achieved));
+        HEADLINE(report, "For those that are gone, A predicted a saving of %s%s, and B achieved %s.",
+                 with_range(report, predicted), diff->by_step ? " a step" : "", with_range(report, achieved));
 }
 
 void diff_report_findings(struct report *report, const struct diff *diff) {

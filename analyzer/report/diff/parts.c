@@ -129,10 +129,10 @@ void diff_say_parts(struct report *report, const struct diff *diff) {
                                 part->category >= FIRST_IDLE ? "idle (" : "", time_category_in_words(part->category),
                                 part->category >= FIRST_IDLE ? ")" : "");
     if (list)
-        SAY(report, "What changed most: %s.", list);
+        HEADLINE(report, "What changed most: %s.", list);
     if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)
-        SAY(report, "The site that changed most, by %s, is %s.",
-            signed_duration(report, part_change_ns(diff->lines.items)), line_in_words(report, diff->lines.items));
+        HEADLINE(report, "The site that changed most, by %s, is %s.",
+                 signed_duration(report, part_change_ns(diff->lines.items)), line_in_words(report, diff->lines.items));
 }
 
 void diff_report_parts(struct report *report, const struct diff *diff) {
@@ -170,6 +170,6 @@ void diff_report_memory(struct report *report, const struct diff *diff) {
                       TEXT(arena_printf(&report->arena, "%s%s", change > 0 ? "+" : "", units_bytes(change).text)),
                       NUMBER(a), NUMBER(b), TEXT(pools[kind]), TEXT(nouns[kind]));
         if (fabs(share_of(change, a)) >= MIN_MEMORY_CHANGE)
-            SAY(report, "Peak %s went from %s to %s.", nouns[kind], units_bytes(a).text, units_bytes(b).text);
+            HEADLINE(report, "Peak %s went from %s to %s.", nouns[kind], units_bytes(a).text, units_bytes(b).text);
     }
 }

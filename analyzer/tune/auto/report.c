@@ -36,13 +36,13 @@ static void describe(struct report *report, const struct wrapper *wrapper, const
         changing += !fix->left_out && fix->numerics;
     }
     if (count)
-        SAY(report, "Wrote %s, with %zu fix%s. Run it in place of %s, with the same arguments.", wrapper->options->path,
-            count, count == 1 ? "" : "es", script);
+        HEADLINE(report, "Wrote %s, with %zu fix%s. Run it in place of %s, with the same arguments.",
+                 wrapper->options->path, count, count == 1 ? "" : "es", script);
     else
-        SAY(report, "Wrote nothing: the trace of %s %s.", script,
-            wrapper->fixes.count ? "has no finding left that a wrapper can fix" : "has no findings");
+        HEADLINE(report, "Wrote nothing: the trace of %s %s.", script,
+                 wrapper->fixes.count ? "has no finding left that a wrapper can fix" : "has no findings");
     if (changing)
-        SAY(report, "Fixes that change numerics: %zu, which --keep-numerics would leave out.", changing);
+        HEADLINE(report, "Fixes that change numerics: %zu, which --keep-numerics would leave out.", changing);
     table_add_row(report_add_table(report, columns, .key = "wrapper", .shape = TABLE_RECORD),
                   TEXT(count ? wrapper->options->path : NULL), TEXT(script));
     add_fixes(report, wrapper);
@@ -61,7 +61,7 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
         table_add_row(table, TEXT(id));
         list = list ? arena_printf(&report->arena, "%s, %s", list, id) : id;
     }
-    SAY(report, "Findings that the wrapper still had in its trial, despite their fix: %s.", list ?: "none");
+    HEADLINE(report, "Findings that the wrapper still had in its trial, despite their fix: %s.", list ?: "none");
 }
 
 void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
@@ -77,7 +77,7 @@ void report_wrapper(struct report *report, const struct wrapper *wrapper, const 
     array_push(&diff.runs[SIDE_A], wrapper->original->run);
     array_push(&diff.runs[SIDE_B], wrapped);
     diff_compare(&diff);
-    SAY(report, "Below, A is the script and B is the wrapper.");
+    HEADLINE(report, "Below, A is the script and B is the wrapper.");
     report_build_diff(report, &diff, NAN);
     diff_free(&diff);
     array_each(table, &report->tables) {

@@ -128,16 +128,16 @@ static void say_how_to_fit(struct report *report, const struct alternatives *alt
                            const struct footprint *footprint) {
     const struct sizing *sizing = alternatives->sizing;
     if (largest && !sizing->setup.inference)
-        SAY(report, "Accumulating gradients over smaller batches gives the same step.");
+        HEADLINE(report, "Accumulating gradients over smaller batches gives the same step.");
     if (alternatives->first_that_fits)
-        SAY(report, "It fits with %s.", alternatives->first_that_fits);
+        HEADLINE(report, "It fits with %s.", alternatives->first_that_fits);
     const int64_t *most = footprint->most_bytes;
     int64_t shared_bytes = most[PART_WEIGHTS] + most[PART_GRADIENTS] + most[PART_OPTIMIZER];
     int64_t room_bytes = sizing->capacity_bytes - CONTEXT_BYTES - most[PART_ACTIVATIONS];
     if (!largest && room_bytes > 0)
-        SAY(report, "Sharded by %s, it would take at least %ld such GPUs.",
-            sizing->setup.inference ? "tensor parallelism" : "FSDP or ZeRO-3",
-            MAX(howmany(shared_bytes, room_bytes), 2));
+        HEADLINE(report, "Sharded by %s, it would take at least %ld such GPUs.",
+                 sizing->setup.inference ? "tensor parallelism" : "FSDP or ZeRO-3",
+                 MAX(howmany(shared_bytes, room_bytes), 2));
 }
 
 static void add_alternatives(struct report *report, const struct sizing *sizing, int64_t largest, int64_t batch,
@@ -154,7 +154,7 @@ static void add_alternatives(struct report *report, const struct sizing *sizing,
         sizing, batch, .table = report_add_table(report, columns, .key = "alternatives", .title = title)};
     int64_t other = add_alternative(&alternatives, amp ? "no --amp" : "--amp", CHANGED(sizing->setup, it.amp = !amp));
     if (other || largest)
-        SAY(report, "%s --amp, the largest batch would be %s.", amp ? "Without" : "With", units_count(other).text);
+        HEADLINE(report, "%s --amp, the largest batch would be %s.", amp ? "Without" : "With", units_count(other).text);
     add_other_alternatives(report, &alternatives);
     if (!fits)
         say_how_to_fit(report, &alternatives, largest, footprint);
@@ -168,15 +168,15 @@ void report_batch_size(struct report *report, const struct sizing *sizing) {
     const char *capacity = capacity_in_words(report, sizing);
 
     if (sizes.largest)
-        SAY(report, "In %s, the recommended batch size is %s. The largest is %s%s, and %s is safe.", capacity,
-            units_count(sizes.recommended).text, units_count(sizes.largest).text,
-            sizes.largest == MAX_BATCH ? " or more" : "", sizes.safe ? units_count(sizes.safe).text : "none");
+        HEADLINE(report, "In %s, the recommended batch size is %s. The largest is %s%s, and %s is safe.", capacity,
+                 units_count(sizes.recommended).text, units_count(sizes.largest).text,
+                 sizes.largest == MAX_BATCH ? " or more" : "", sizes.safe ? units_count(sizes.safe).text : "none");
     if (shortfall_bytes > 0)
-        SAY(report, "A batch of %s does not fit in %s: it needs %s, which is %s more.", units_count(batch).text,
-            capacity, units_bytes(footprint.needed_bytes).text, units_bytes(shortfall_bytes).text);
+        HEADLINE(report, "A batch of %s does not fit in %s: it needs %s, which is %s more.", units_count(batch).text,
+                 capacity, units_bytes(footprint.needed_bytes).text, units_bytes(shortfall_bytes).text);
     else
-        SAY(report, "A batch of %s peaks at %s allocated, and needs %s in all.", units_count(batch).text,
-            units_bytes(footprint.allocated_bytes).text, units_bytes(footprint.needed_bytes).text);
+        HEADLINE(report, "A batch of %s peaks at %s allocated, and needs %s in all.", units_count(batch).text,
+                 units_bytes(footprint.allocated_bytes).text, units_bytes(footprint.needed_bytes).text);
 
     add_estimate(report, sizing, sizes, batch, &footprint);
     add_sizes(report, sizing, sizes);

@@ -69,10 +69,10 @@ static void say_cost(struct report *report, struct checkpoint_verdict *verdict, 
         return;
     verdict->cost_ns = cost_ns;
     verdict->cost_share = share_of(cost_ns, verdict->in_use == true ? step_ns - cost_ns : step_ns);
-    SAY(report,
-        verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s."
-                                : "It would cost up to one more forward pass: %s a step, or %s.",
-        units_duration(cost_ns).text, units_share(verdict->cost_share).text);
+    HEADLINE(report,
+             verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s."
+                                     : "It would cost up to one more forward pass: %s a step, or %s.",
+             units_duration(cost_ns).text, units_share(verdict->cost_share).text);
 }
 
 /* With checkpointing, each block's input is kept, and one block's activations exist at a time. The peak also cannot
@@ -91,27 +91,29 @@ static void say_gain(struct report *report, struct checkpoint_verdict *verdict, 
                      const struct forward_pass *pass) {
     double saved = pass ? (double)pass->blocks_end_bytes - (double)pass->start_bytes : 0;
     if (!pass || saved <= MIN_GROWTH * (double)memory->peak_bytes) {
-        SAY(report, "What it would save is unknown, as the trace shows no forward pass taking memory block by block. "
-                    "Trace the job from its start, or name its MODEL.");
+        HEADLINE(report,
+                 "What it would save is unknown, as the trace shows no forward pass taking memory block by block. "
+                 "Trace the job from its start, or name its MODEL.");
         return;
     }
     verdict->blocks = pass->blocks;
     verdict->gain_bytes = gain_bytes(pass, memory->peak_bytes, USUAL_KEPT, (double)pass->blocks, 1.5);
     verdict->gain_low_bytes = gain_bytes(pass, memory->peak_bytes, MOST_KEPT, (double)pass->blocks, 3);
     verdict->gain_high_bytes = gain_bytes(pass, memory->peak_bytes, LEAST_KEPT, INFINITY, 0);
-    SAY(report,
+    HEADLINE(
+        report,
         "Its first forward pass took %s in %ld or more repeated blocks%s. Checkpointing them would save about %s (%s to %s).",
         units_bytes(pass->blocks_end_bytes - pass->start_bytes).text, pass->blocks,
         pass->ended ? "" : ", and did not end", units_bytes(verdict->gain_bytes).text,
         units_bytes(verdict->gain_low_bytes).text, units_bytes(verdict->gain_high_bytes).text);
 
     if (memory->out_of_memory) {
-        SAY(report, "The job never reached its peak, so only a rerun can show whether that is enough.");
+        HEADLINE(report, "The job never reached its peak, so only a rerun can show whether that is enough.");
     } else if (verdict->needed != UNKNOWN) {
         verdict->reaches_target = verdict->peak_bytes - verdict->gain_bytes <= verdict->target_bytes;
         if (verdict->needed)
-            SAY(report, "That %s the target%s.", verdict->reaches_target ? "should reach" : "would not reach",
-                verdict->reaches_target ? "" : ", so lower the batch size too");
+            HEADLINE(report, "That %s the target%s.", verdict->reaches_target ? "should reach" : "would not reach",
+                     verdict->reaches_target ? "" : ", so lower the batch size too");
     }
 }
 
@@ -120,18 +122,18 @@ static void say_need(struct report *report, const struct checkpoint_verdict *ver
     static const char *const openings[2][2] = {{"not in use, and not needed", "not in use, and is needed"},
                                                {"in use, and the target is met", "in use, but is not enough"}};
     if (verdict->needed == UNKNOWN) {
-        SAY(report, "Checkpointing is %s. Whether it is needed is unknown, as the trace does not give %s.",
-            verdict->in_use == UNKNOWN ? "not seen"
-            : verdict->in_use          ? "in use"
-                                       : "not in use",
-            memory ? "the GPU's capacity" : "the memory used (torch.profiler needs profile_memory=True)");
+        HEADLINE(report, "Checkpointing is %s. Whether it is needed is unknown, as the trace does not give %s.",
+                 verdict->in_use == UNKNOWN ? "not seen"
+                 : verdict->in_use          ? "in use"
+                                            : "not in use",
+                 memory ? "the GPU's capacity" : "the memory used (torch.profiler needs profile_memory=True)");
         return;
     }
-    SAY(report, "Checkpointing is %s: the job %s %s, %s of the GPU's memory, and the target is %s.",
-        verdict->in_use == UNKNOWN ? (verdict->needed ? "needed" : "not needed")
-                                   : openings[verdict->in_use][verdict->needed],
-        memory->out_of_memory ? "ran out of memory holding" : "peaks at", units_bytes(verdict->peak_bytes).text,
-        units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
+    HEADLINE(report, "Checkpointing is %s: the job %s %s, %s of the GPU's memory, and the target is %s.",
+             verdict->in_use == UNKNOWN ? (verdict->needed ? "needed" : "not needed")
+                                        : openings[verdict->in_use][verdict->needed],
+             memory->out_of_memory ? "ran out of memory holding" : "peaks at", units_bytes(verdict->peak_bytes).text,
+             units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
 }
 
 static void report_checkpoint_job(struct report *report, const struct run_result *run,
@@ -166,7 +168,7 @@ static void report_checkpoint_job(struct report *report, const struct run_result
                 process_brief(report, summary, process), memory ? ", which holds the most memory" : "");
 
     if (!times.trains && !ran_out) {
-        SAY(report, "No backward pass was recognised on the GPU, and checkpointing helps only in training.");
+        HEADLINE(report, "No backward pass was recognised on the GPU, and checkpointing helps only in training.");
         verdict.needed = UNKNOWN;
         report_checkpoint_verdict(report, &verdict);
         return;
@@ -176,8 +178,8 @@ static void report_checkpoint_job(struct report *report, const struct run_result
         say_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
     say_cost(report, &verdict, training_steps(process), times);
     if (verdict.in_use == true && verdict.needed != UNKNOWN)
-        SAY(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
-                                   : "With room to spare, checkpointing fewer blocks would be faster.");
+        HEADLINE(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
+                                        : "With room to spare, checkpointing fewer blocks would be faster.");
     report_checkpoint_verdict(report, &verdict);
     if (verdict.in_use != true)
         report_checkpoint_code(report, 0);

@@ -101,19 +101,19 @@ void report_checkpoint_model(struct report *report, const struct sizing *sizing,
     };
     int64_t fewest = verdict.needed && verdict.reaches_target ? fewest_blocks(sizing, target_bytes) : 0;
 
-    SAY(report, "Checkpointing is %s: without it a batch of %s needs %s, and the target is %s, %s of %s.",
-        !verdict.needed ? "not needed"
-        : fewest        ? "needed"
-                        : "not enough",
-        units_count(sizing->batch).text, units_bytes(none.needed_bytes).text, units_bytes(target_bytes).text,
-        units_share(target).text, capacity_in_words(report, sizing));
-    SAY(report, "On all %ld blocks it saves %s of the allocated peak, for %s more arithmetic in each step.", blocks,
-        units_bytes(verdict.gain_bytes).text, units_share(verdict.cost_share).text);
+    HEADLINE(report, "Checkpointing is %s: without it a batch of %s needs %s, and the target is %s, %s of %s.",
+             !verdict.needed ? "not needed"
+             : fewest        ? "needed"
+                             : "not enough",
+             units_count(sizing->batch).text, units_bytes(none.needed_bytes).text, units_bytes(target_bytes).text,
+             units_share(target).text, capacity_in_words(report, sizing));
+    HEADLINE(report, "On all %ld blocks it saves %s of the allocated peak, for %s more arithmetic in each step.",
+             blocks, units_bytes(verdict.gain_bytes).text, units_share(verdict.cost_share).text);
     if (fewest && fewest < blocks)
-        SAY(report, "Checkpointing the first %ld is enough.", fewest);
+        HEADLINE(report, "Checkpointing the first %ld is enough.", fewest);
     if (!verdict.reaches_target)
-        SAY(report, "It would still need %s. `zernel optimize batch-size --checkpointing` lists the ways out.",
-            units_bytes(all.needed_bytes).text);
+        HEADLINE(report, "It would still need %s. `zernel optimize batch-size --checkpointing` lists the ways out.",
+                 units_bytes(all.needed_bytes).text);
     add_choices(report, sizing, fewest, target_bytes);
     report_checkpoint_verdict(report, &verdict);
     report_checkpoint_code(report, fewest < blocks ? fewest : 0);

@@ -22,17 +22,17 @@ static void add_input_stall(struct report *report, const struct loader_search *s
                   TEXT(site ? site->label : NULL), NUMBER(batch_ns), NUMBER(cpu_ns), REAL(cpus));
 
     if (stall.wait_ns != UNKNOWN)
-        SAY(report, "The GPU waits for input for %s of each %s step (%s)%s%s.", units_duration(stall.wait_ns).text,
-            units_duration(stall.step_ns).text, units_share(share_of(stall.wait_ns, stall.step_ns)).text,
-            site ? ", at " : "", site ? site->brief : "");
+        HEADLINE(report, "The GPU waits for input for %s of each %s step (%s)%s%s.", units_duration(stall.wait_ns).text,
+                 units_duration(stall.step_ns).text, units_share(share_of(stall.wait_ns, stall.step_ns)).text,
+                 site ? ", at " : "", site ? site->brief : "");
     else if (finding)
-        SAY(report, "%s", finding->evidence);
+        HEADLINE(report, "%s", finding->evidence);
     else
-        SAY(report, "The input stall is unknown, since the trace has no steps with device times.");
+        HEADLINE(report, "The input stall is unknown, since the trace has no steps with device times.");
     if (stats->batches)
-        SAY(report, "A batch takes %s to load, %s of it on a CPU%s.", units_duration(batch_ns).text,
-            units_duration(cpu_ns).text,
-            isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
+        HEADLINE(report, "A batch takes %s to load, %s of it on a CPU%s.", units_duration(batch_ns).text,
+                 units_duration(cpu_ns).text,
+                 isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
 }
 
 static const char *trial_outcome(const struct loader_search *search, const struct loader_trial *trial,
@@ -102,16 +102,16 @@ static void add_winner(struct report *report, const struct loader_search *search
         arena_printf(&report->arena, "DataLoader(..., %s)", loader_arguments(&report->arena, &winner->settings));
     table_add_row(table, SETTING_CELLS(winner->settings), TEXT(code));
     struct change mean = trial_change(search->trials, winner).by[STATISTIC_MEAN];
-    SAY(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),
-        signed_share(report, mean.low), signed_share(report, mean.high));
-    SAY(report, "%s", code);
+    HEADLINE(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),
+             signed_share(report, mean.low), signed_share(report, mean.high));
+    HEADLINE(report, "%s", code);
     if (winner->settings.workers == search->trials[0].stats.settings.workers)
         return;
     if (search->trials[0].stats.risk == RISK_RANDOM)
-        SAY(report, "The dataset draws random numbers, and will draw others with these workers.");
+        HEADLINE(report, "The dataset draws random numbers, and will draw others with these workers.");
     else if (search->trials[0].stats.risk == RISK_UNSEEN)
-        SAY(report, "%s Each worker has its own copy of that, and any random numbers will be others.",
-            search->trials[0].stats.reason);
+        HEADLINE(report, "%s Each worker has its own copy of that, and any random numbers will be others.",
+                 search->trials[0].stats.reason);
 }
 
 static void report_search(struct report *report, const struct loader_search *search, bool can_rerun) {
@@ -120,17 +120,17 @@ static void report_search(struct report *report, const struct loader_search *sea
     const struct loader_trial *winner = loader_search_winner(search);
     add_input_stall(report, search);
     if (!can_rerun && finding)
-        SAY(report, "%s", finding->advice);
+        HEADLINE(report, "%s", finding->advice);
     if (!can_rerun)
-        SAY(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
+        HEADLINE(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
     else if (!search->trials[0].stats.epochs)
-        SAY(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
+        HEADLINE(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
     else if (stall_of(run).step_ns == UNKNOWN)
-        SAY(report, "With no steps to compare, no settings were tried.");
+        HEADLINE(report, "With no steps to compare, no settings were tried.");
     else if (why_workers_are_unsafe(&search->trials[0].stats))
-        SAY(report, "No workers were added. %s", why_workers_are_unsafe(&search->trials[0].stats));
+        HEADLINE(report, "No workers were added. %s", why_workers_are_unsafe(&search->trials[0].stats));
     if (search->count > 1 && !winner)
-        SAY(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
+        HEADLINE(report, "There is no winner: no setting is faster than the job's own beyond the noise.");
     add_trials(report, search, winner);
     add_winner(report, search, winner);
     report_health(report, run);

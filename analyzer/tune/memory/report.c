@@ -57,28 +57,28 @@ static void add_cases(struct report *report, const struct allocator_setup *setup
 
 static void say_choice(struct report *report, const struct summary *summary, const struct allocator_choice *choice) {
     if (!choice->is_pytorch)
-        SAY(report, "The job is not seen to use PyTorch, so it has no allocator settings to change.");
+        HEADLINE(report, "The job is not seen to use PyTorch, so it has no allocator settings to change.");
     else if (choice->setting)
-        SAY(report, "Add %s to %s.", choice->setting, allocator_variable(&choice->setup));
+        HEADLINE(report, "Add %s to %s.", choice->setting, allocator_variable(&choice->setup));
     else if (choice->symptom)
-        SAY(report, "%s", choice->code ? choice->evidence : choice->advice);
+        HEADLINE(report, "%s", choice->code ? choice->evidence : choice->advice);
     else if (!summary)
-        SAY(report, "Whether a setting would help depends on the job: try `zernel optimize memory train.py`.");
+        HEADLINE(report, "Whether a setting would help depends on the job: try `zernel optimize memory train.py`.");
     else if (!summary->memory.count)
-        SAY(report, "The trace holds no allocations, so it supports no setting. torch.profiler records them with "
-                    "profile_memory=True.");
+        HEADLINE(report, "The trace holds no allocations, so it supports no setting. torch.profiler records them with "
+                         "profile_memory=True.");
     else
-        SAY(report, "Leave the allocator as it is: nothing shows that its cache is in the way.");
+        HEADLINE(report, "Leave the allocator as it is: nothing shows that its cache is in the way.");
 }
 
 static void say_setup(struct report *report, const struct allocator_choice *choice) {
     const char *settings = allocator_settings(&choice->setup);
     const char *version = version_in_words(report, choice->setup.pytorch_version);
     if (choice->is_pytorch)
-        SAY(report, "%sPyTorch%s%s reads %s, which %s%s.",
-            choice->workload ? arena_printf(&report->arena, "The job is %s. ", choice->workload) : "",
-            version ? " " : "", version ?: "", allocator_variable(&choice->setup),
-            *settings ? "holds " : "is not seen to be set", settings);
+        HEADLINE(report, "%sPyTorch%s%s reads %s, which %s%s.",
+                 choice->workload ? arena_printf(&report->arena, "The job is %s. ", choice->workload) : "",
+                 version ? " " : "", version ?: "", allocator_variable(&choice->setup),
+                 *settings ? "holds " : "is not seen to be set", settings);
 }
 
 /* With no job, the summary is NULL. */
@@ -94,7 +94,7 @@ static void report_allocator(struct report *report, const struct run_result *run
         return;
     }
     report_cautions(report, run);
-    say_memory(report, summary);
+    headline_memory(report, summary);
     report_findings_among(report, run, "out-of-memory allocator-thrash memory-growth");
     report_memory(report, summary);
 }

@@ -71,21 +71,23 @@ static void say_placement(struct report *report, const struct environment *envir
         located += gpu->numa_node != UNKNOWN;
     }
     if (!environment->is_from_trace && environment->nodes.count == 1)
-        SAY(report, "This machine has one NUMA node, so there is nothing to bind.");
+        HEADLINE(report, "This machine has one NUMA node, so there is nothing to bind.");
     else if (gpus && !located)
-        SAY(report,
-            environment->is_from_trace
-                ? "The trace gives no GPU's NUMA node: the machine may have just one, or the trace no telemetry. "
-                  "With no job, `zernel optimize numa` reads the machine itself."
-                : "The kernel does not say which NUMA node any GPU is on, as is usual in a virtual machine.");
+        HEADLINE(report,
+                 environment->is_from_trace
+                     ? "The trace gives no GPU's NUMA node: the machine may have just one, or the trace no telemetry. "
+                       "With no job, `zernel optimize numa` reads the machine itself."
+                     : "The kernel does not say which NUMA node any GPU is on, as is usual in a virtual machine.");
     else if (gpus && counts[PLACEMENT_LOCAL] == gpus)
-        SAY(report, "Every GPU is driven from its own NUMA node, so there is nothing to change.");
+        HEADLINE(report, "Every GPU is driven from its own NUMA node, so there is nothing to change.");
     if (environment->no_gpu)
-        SAY(report, "There is no GPU: %s.", environment->no_gpu);
+        HEADLINE(report, "There is no GPU: %s.", environment->no_gpu);
     if (counts[PLACEMENT_REMOTE])
-        SAY(report, "GPUs whose process may run on no CPU of their node: %zu of %zu.", counts[PLACEMENT_REMOTE], gpus);
+        HEADLINE(report, "GPUs whose process may run on no CPU of their node: %zu of %zu.", counts[PLACEMENT_REMOTE],
+                 gpus);
     if (counts[PLACEMENT_UNBOUND])
-        SAY(report,
+        HEADLINE(
+            report,
             "GPUs whose process may stray from their node: %zu of %zu. Binding helps most where copies take much of a step.",
             counts[PLACEMENT_UNBOUND], gpus);
 }

@@ -184,28 +184,30 @@ static void say_choice(struct report *report, const struct precision_choice *cho
     const struct precision_option *chosen = choice->recommended;
     const char *gpu = choice->platform.device->name ?: "This GPU";
     if (!choice->platform.capability)
-        SAY(report, "The trace does not say which GPU it ran on, so there is no telling what that offers.");
+        HEADLINE(report, "The trace does not say which GPU it ran on, so there is no telling what that offers.");
     else if (!choice->best)
-        SAY(report, "%s has no tensor cores, so no other precision is faster.", gpu);
+        HEADLINE(report, "%s has no tensor cores, so no other precision is faster.", gpu);
     else
-        SAY(report, "Of TF32, BF16, FP16 and FP8, the fastest that %s offers is %s, at %g times its FP32 peak.", gpu,
-            upper_case_name(report, choice->best->precision), choice->best->peak_ratio);
+        HEADLINE(report, "Of TF32, BF16, FP16 and FP8, the fastest that %s offers is %s, at %g times its FP32 peak.",
+                 gpu, upper_case_name(report, choice->best->precision), choice->best->peak_ratio);
 
     const char *worth = chosen ? worth_in_words(report, &chosen->finding) : NULL;
     if (worth && chosen->finding.saving.ns == UNKNOWN)
-        SAY(report, "Try %s. Its saving cannot be predicted here, but the work that it speeds up %s.",
-            upper_case_name(report, chosen->precision), worth);
+        HEADLINE(report, "Try %s. Its saving cannot be predicted here, but the work that it speeds up %s.",
+                 upper_case_name(report, chosen->precision), worth);
     else if (worth)
-        SAY(report, "Use %s: it %s.", upper_case_name(report, chosen->precision), worth);
+        HEADLINE(report, "Use %s: it %s.", upper_case_name(report, chosen->precision), worth);
     else if (chosen)
-        SAY(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
-                                                        : "Add a loss scaler: this GPU has no BF16.");
+        HEADLINE(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
+                                                             : "Add a loss scaler: this GPU has no BF16.");
     else if (choice->for_later)
-        SAY(report, "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
+        HEADLINE(report,
+                 "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
     else if (choice->options[USE_TF32].is_ruled_out || choice->options[USE_BF16].is_ruled_out)
-        SAY(report, "The job chose its own precision, and no change that keeps to that would save enough to measure.");
+        HEADLINE(report,
+                 "The job chose its own precision, and no change that keeps to that would save enough to measure.");
     else if (choice->best)
-        SAY(report, "No change of precision would save enough to measure.");
+        HEADLINE(report, "No change of precision would save enough to measure.");
 }
 
 static void report_precision(struct report *report, const struct run_result *run,
@@ -217,14 +219,14 @@ static void report_precision(struct report *report, const struct run_result *run
         CAUTION(report, "FP16 without loss scaling: gradients are computed in FP16, and no kernel unscales them or "
                         "checks them for overflow. Small ones may be rounding to zero.");
     if (main)
-        SAY(report, "Matmuls, convolutions and attention take %s of kernel time, and %s of that is %s.",
-            units_share(share_of(mix.tensor_work_ns, mix.total_ns)).text,
-            units_share(share_of(main->tensor_work_ns, mix.tensor_work_ns)).text,
-            upper_case_name(report, main->precision));
+        HEADLINE(report, "Matmuls, convolutions and attention take %s of kernel time, and %s of that is %s.",
+                 units_share(share_of(mix.tensor_work_ns, mix.total_ns)).text,
+                 units_share(share_of(main->tensor_work_ns, mix.tensor_work_ns)).text,
+                 upper_case_name(report, main->precision));
     if (choice->scaling == SCALING_PRESENT)
-        SAY(report, "Gradients are FP16, with loss scaling.");
+        HEADLINE(report, "Gradients are FP16, with loss scaling.");
     else if (choice->scaling == SCALING_UNKNOWN)
-        SAY(report, "Gradients are FP16. The trace holds no optimiser step, so it cannot show loss scaling.");
+        HEADLINE(report, "Gradients are FP16. The trace holds no optimiser step, so it cannot show loss scaling.");
     say_choice(report, choice);
     add_verdict(report, choice, main);
     add_mix(report, &mix);

@@ -159,7 +159,7 @@ int optimize_scan(struct job *job, struct report *report, struct error *err) {
     if (report_keep_sections(report, "headline,findings", err) < 0)
         return -1;
     if (precision_choices_note(run->choices))
-        SAY(report, "%s", precision_choices_note(run->choices));
+        HEADLINE(report, "%s", precision_choices_note(run->choices));
     report->closing = NULL;
     report_environment(report, environment, &run->summary);
     return 0;

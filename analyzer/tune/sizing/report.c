@@ -44,8 +44,9 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
                   NUMBER(setup->amp), TEXT(setup->inference ? NULL : setup->optimizer->name), TEXT(sizing->gpu),
                   NUMBER(sizing->capacity_bytes));
 
-    SAY(report, "Estimated for %s (%s parameters, %ld %s blocks, %s): %s.", name, units_count(parameters).text,
-        model_setup_blocks(setup), config->family, head_in_words(report, config), model_setup_in_words(report, setup));
+    HEADLINE(report, "Estimated for %s (%s parameters, %ld %s blocks, %s): %s.", name, units_count(parameters).text,
+             model_setup_blocks(setup), config->family, head_in_words(report, config),
+             model_setup_in_words(report, setup));
     if (config->approximate)
         CAUTION(report, "This architecture is not modelled exactly: it is sized as a %s of the same dimensions.",
                 config->family);

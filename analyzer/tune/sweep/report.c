@@ -131,16 +131,16 @@ static void say_series(struct report *report, const struct sweep *sweep, const s
     const char *lead = *label ? arena_printf(&report->arena, "%s: ", label) : "";
     bool is_exact;
     if (series->batches.items[0] == UNKNOWN)
-        SAY(report, "%s%s.", lead, trial_in_words(series->trials.items, &report->arena));
+        HEADLINE(report, "%s%s.", lead, trial_in_words(series->trials.items, &report->arena));
     else if (best)
-        SAY(report, "%sUse a batch of %ld, the fastest that leaves %g%% of memory free: %s.%s", lead, best->batch,
-            100 * sweep->headroom, trial_in_words(best, &report->arena), limit_in_words(report, series));
+        HEADLINE(report, "%sUse a batch of %ld, the fastest that leaves %g%% of memory free: %s.%s", lead, best->batch,
+                 100 * sweep->headroom, trial_in_words(best, &report->arena), limit_in_words(report, series));
     else if (series_largest(series, &is_exact))
-        SAY(report, "%sNo batch is recommended: none had what it asked for and left %g%% of memory free.%s", lead,
-            100 * sweep->headroom, limit_in_words(report, series));
+        HEADLINE(report, "%sNo batch is recommended: none had what it asked for and left %g%% of memory free.%s", lead,
+                 100 * sweep->headroom, limit_in_words(report, series));
     else
-        SAY(report, "%sNo run %s.%s", lead, series_trains(series) ? "survived an optimizer step" : "succeeded",
-            limit_in_words(report, series));
+        HEADLINE(report, "%sNo run %s.%s", lead, series_trains(series) ? "survived an optimizer step" : "succeeded",
+                 limit_in_words(report, series));
     if (best && best->was_stopped && !series_trains(series))
         CAUTION(report,
                 "%sNo optimizer was seen before the runs were stopped. If the job trains later, the "

@@ -1,5 +1,5 @@
 /* Picks the processes that a page has room to draw, and heads it with the run's name and main figures. */
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 
 #include "analysis/ranks/peers.h"
 #include "report/timing.h"
@@ -90,7 +90,7 @@ static void add_tiles(struct report *report, const struct run_result *run) {
                      : NULL);
 }
 
-void report_add_figures(struct report *report, const struct run_result *run) {
+void report_add_charts(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
     if (!summary->processes.count)
         return;
@@ -120,7 +120,7 @@ void report_add_figures(struct report *report, const struct run_result *run) {
     array_free(&sitters);
 }
 
-void report_add_diff_figures(struct report *report, const struct diff *diff) {
+void report_add_diff_charts(struct report *report, const struct diff *diff) {
     plotted_process_list sitters = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct run_result *run = diff->runs[side].items[0];

@@ -1,5 +1,5 @@
 /* What the GPUs' time went to: the kinds of busy time and the causes of idle time, as stacked bars. */
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 #include "report/timing.h"
 
 enum { MAX_LANES = 16 };

@@ -1,7 +1,7 @@
 /* The heaviest frames of the profile, each with all that lies beneath it. */
 #include "base/alloc.h"
 #include "knowledge/code_owner.h"
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 
 enum { MAX_NODES = 8000 };
 

@@ -1,6 +1,6 @@
-#include "report/figures/timeline_layout.h"
+#include "report/charts/timeline_layout.h"
 
-#include "report/figures/blame.h"
+#include "report/charts/blame.h"
 #include "report/timing.h"
 
 enum { MAX_RANGE_DEPTH = 8, MAX_ROWS_A_SIDE = 64 };

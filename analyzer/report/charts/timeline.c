@@ -1,7 +1,7 @@
 /* The timeline: a few steps of each kept window, within one budget of spans for the page. */
 #include "base/text.h"
-#include "report/figures/blame.h"
-#include "report/figures/timeline_layout.h"
+#include "report/charts/blame.h"
+#include "report/charts/timeline_layout.h"
 
 enum { MAX_SPANS = 90000, MAX_SHOWN_STEPS = 4, MAIN_WEIGHT = 4 };
 

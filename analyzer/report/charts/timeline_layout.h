@@ -1,7 +1,7 @@
 /* Lays a part of one window out as a timeline shows it: spans, on rows. */
 #pragma once
 
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 
 /* In the order that they are shown, within a thread or a device. */
 enum row_kind { ROW_STEPS, ROW_IDLE, ROW_STREAM, ROW_RANGES, ROW_CALLS };

@@ -1,5 +1,5 @@
 /* What changed over the run: the steps' times, and memory. */
-#include "report/figures/figures.h"
+#include "report/charts/charts.h"
 #include "report/memory.h"
 #include "report/timing.h"
 

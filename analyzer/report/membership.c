@@ -92,11 +92,12 @@ void report_roster(struct report *report, const struct summary *summary, size_t 
                   TEXT(rank_list_text(arena, &roster.repeated)), NUMBER(summary->from_digests));
     if (processes > 1) {
         add_cautions(report, &roster);
-        SAY(report, "This covers %s%s%s%s.",
-            roster.present.count == processes ? counted(report, "", processes, "rank", "ranks")
-                                              : counted(report, "", processes, "process", "processes"),
-            counted(report, " with ", devices, "GPU", "GPUs"), counted(report, " on ", roster.hosts, "host", "hosts"),
-            roles > 1 ? counted(report, ", in ", (int64_t)roles, "", "roles that run different work") : "");
+        HEADLINE(report, "This covers %s%s%s%s.",
+                 roster.present.count == processes ? counted(report, "", processes, "rank", "ranks")
+                                                   : counted(report, "", processes, "process", "processes"),
+                 counted(report, " with ", devices, "GPU", "GPUs"),
+                 counted(report, " on ", roster.hosts, "host", "hosts"),
+                 roles > 1 ? counted(report, ", in ", (int64_t)roles, "", "roles that run different work") : "");
     }
     roster_free(&roster);
 }

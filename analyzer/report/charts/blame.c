@@ -1,4 +1,4 @@
-#include "report/figures/blame.h"
+#include "report/charts/blame.h"
 
 #include "base/alloc.h"
 

@@ -6,8 +6,8 @@
 #include "report/sections.h"
 
 /* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's need only the second. */
-void report_add_figures(struct report *report, const struct run_result *run);
-void report_add_diff_figures(struct report *report, const struct diff *diff);
+void report_add_charts(struct report *report, const struct run_result *run);
+void report_add_diff_charts(struct report *report, const struct diff *diff);
 
 /* The figures themselves */
 
