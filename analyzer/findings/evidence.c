@@ -75,11 +75,10 @@ static const char *why_declined(const struct rule_evaluation *evaluation) {
         return "there is no GPU work with its calls to replay";
     if (evidence->window->has_holes)
         return "records of that time were lost, or are not selected";
-    double unknown = (double)evidence->step.breakdown.category_ns[IDLE_UNKNOWN] /
-                     (double)MAX(breakdown_sum(&evidence->step.breakdown, ALL_CATEGORIES), 1);
-    if (unknown > MAX_UNKNOWN_SHARE)
-        return PHRASE(evidence, "the GPU seems idle for no known reason for %s of the time, so records may be missing",
-                      units_share(unknown).text);
+    int64_t unknown_ns = evidence->step.breakdown.category_ns[IDLE_UNKNOWN];
+    if ((double)unknown_ns > MAX_UNKNOWN_SHARE * (double)evidence->step.ns)
+        return PHRASE(evidence, "the GPU seems idle for no known reason for %s, so records may be missing",
+                      evidence_share(evidence, unknown_ns));
     double error = MAX(error_of(evaluation->replayed.median_ns, evaluation->measured.median_ns),
                        error_of(evaluation->replayed.mean_ns, evaluation->measured.mean_ns));
     if (error > MAX_ERROR)

@@ -7,8 +7,9 @@ const char *precision_choices_note(struct precision_choices choices) {
                                   : "The job asks for full FP32 in places, so TF32 is not advised.";
 }
 
-const char *evidence_period(const struct evidence *evidence) {
-    return evidence->step.group ? "a step" : "in all";
+const char *evidence_share(const struct evidence *evidence, int64_t ns) {
+    return PHRASE(evidence, "%s of the %s", units_share((double)ns / (double)MAX(evidence->step.ns, 1)).text,
+                  evidence->step.group ? "step" : "window");
 }
 
 const char *evidence_variable(const struct evidence *evidence, const char *name) {
@@ -38,9 +39,8 @@ uint32_t evidence_roles(const struct evidence *evidence) {
 }
 
 void site_tally_add(struct site_tally *tally, const struct site *site, int64_t weight) {
-    uint32_t *position = idmap_slot(&tally->positions, (uintptr_t)site);
-    *position = *position ?: (uint32_t)tally->sites.count + 1;
-    struct site_weight *entry = array_at(&tally->sites, *position - 1);
+    struct site_weight *entry =
+        array_at(&tally->sites, idmap_row(&tally->positions, (uintptr_t)site, tally->sites.count));
     entry->site = site;
     accumulate(&entry->weight, weight);
 }

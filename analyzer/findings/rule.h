@@ -26,12 +26,11 @@ static inline bool platform_uses(const struct platform *platform, enum framework
     return platform->frameworks & framework;
 }
 
-/* What a job that Zernel ran was seen to decide for itself. A trace does not show this, and no finding goes against it.
- */
+/* The precision that a job chose for itself, as seen when Zernel ran it. No finding goes against it. */
 struct precision_choices {
-    bool wants_fp32;     /* somewhere, by autocast(enabled=False) or by turning TF32 off */
+    bool wants_fp32;     /* some of its code asks for FP32, by autocast(enabled=False) or by turning TF32 off */
     bool has_own;        /* the script did that, or used autocast */
-    bool turns_tf32_off; /* which speaks for the whole job, while a region keeps its precision inside another */
+    bool turns_tf32_off; /* this holds for the whole job, unlike a region without autocast */
 };
 
 /* Returns a sentence on the advice that the job's choice of FP32 rules out, or NULL. */
@@ -55,7 +54,7 @@ struct evidence {
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
     double window_scale;         /* turns a time in the window's mean step into one in `step` */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
-    bool trusted;                /* whether replay is */
+    bool trusted;                /* whether replay is trusted */
 };
 
 /* Turns a total time over the window's counted events into a time in the evidence's step. */
@@ -90,11 +89,11 @@ struct proposal {
     struct saving saving; /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
     int64_t out_of_ns;    /* if set, the times are not for a step but for the run, and are a part of this */
     bool always;          /* it fires however little time is at stake */
-    bool urgent;          /* and comes before all savings, as a crash does */
+    bool urgent;          /* it also comes before all savings, as a crash does */
 
     /* These are only for a rule on the whole run. */
     const struct process_summary *process; /* optional: the one that is most to blame */
-    int64_t process_count;                 /* and how many are */
+    int64_t process_count;                 /* how many are to blame */
     const char *replaces;                  /* the id of a finding that is only this one's symptom */
     stall_list stalls;                     /* where each rank stands, if the job hangs */
 };
@@ -119,7 +118,12 @@ struct rule {
 #define PHRASE(evidence, ...) arena_printf((evidence)->arena, __VA_ARGS__)
 
 /* Returns "a step", or "in all" where there are no steps, to follow a figure. */
-const char *evidence_period(const struct evidence *evidence);
+static inline const char *evidence_period(const struct evidence *evidence) {
+    return evidence->step.group ? "a step" : "in all";
+}
+
+/* Returns a time as a share of the evidence's step, and names that: "12.0% of the step" or "12.0% of the window". */
+const char *evidence_share(const struct evidence *evidence, int64_t ns);
 
 /* A variable of the job's environment, or NULL if it was not set or not recorded. */
 const char *evidence_variable(const struct evidence *evidence, const char *name);

@@ -38,6 +38,6 @@ bool finding_is_significant(const struct rule_evaluation *evaluation, const stru
 
 /* Fills in the replay and the critical path. */
 void rule_evaluation_predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
-                             struct diagnosis *advice);
+                             struct diagnosis *diagnosis);
 
 void rule_evaluation_free(struct rule_evaluation *evaluation);

@@ -23,10 +23,10 @@ static const char *parse_fix(struct arena *arena, struct what_if *what_if, const
 }
 
 static void parse_target(struct what_if *what_if, const char *target) {
-    static const char *const wholes[] = {
+    static const char *const classes[] = {
         [WHAT_IF_KERNELS] = "kernels", [WHAT_IF_HOST] = "host", [WHAT_IF_COPIES] = "copies"};
-    for (what_if->kind = 0; what_if->kind < COUNT_OF(wholes); what_if->kind++)
-        if (wholes[what_if->kind] && strcmp(target, wholes[what_if->kind]) == 0)
+    for (what_if->kind = 0; what_if->kind < COUNT_OF(classes); what_if->kind++)
+        if (classes[what_if->kind] && strcmp(target, classes[what_if->kind]) == 0)
             return;
     what_if->kind = WHAT_IF_CATEGORY;
     for (; what_if->index < CATEGORY_COUNT; what_if->index++)
@@ -75,26 +75,26 @@ static bool is_named(const char *pattern, const char *name) {
     return strstr(name, pattern) || fnmatch(pattern, name, 0) == 0;
 }
 
-static bool takes_kernel(const struct what_if *what_if, const struct kernel_facts *kernel) {
+static bool matches_kernel(const struct what_if *what_if, const struct kernel_facts *kernel) {
     if (what_if->kind == WHAT_IF_KERNEL)
         return is_named(what_if->pattern, kernel->name) || is_named(what_if->pattern, kernel->short_name);
     return what_if->kind == WHAT_IF_KERNELS ||
            (what_if->kind == WHAT_IF_CATEGORY && kernel->category == what_if->index);
 }
 
-/* How many of the run's kernels a change takes, and their share of kernel time. */
-static size_t count_taken(const struct what_if *what_if, const struct summary *summary, double *share) {
+/* How many of the run's kernels a change matches, and their share of kernel time. */
+static size_t count_matches(const struct what_if *what_if, const struct summary *summary, double *share) {
     size_t count = 0;
-    double taken_ns = 0, all_ns = 0;
+    double matched_ns = 0, all_ns = 0;
     array_each(kernel, &summary->kernels) {
         struct kernel_facts facts = {kernel->name, kernel->short_name, kernel->category,
                                      .precision = kernel->precision};
-        bool taken = takes_kernel(what_if, &facts);
-        count += taken;
-        taken_ns += taken ? (double)kernel->durations.total : 0;
+        bool matches = matches_kernel(what_if, &facts);
+        count += matches;
+        matched_ns += matches ? (double)kernel->durations.total : 0;
         all_ns += (double)kernel->durations.total;
     }
-    *share = taken_ns / MAX(all_ns, 1);
+    *share = matched_ns / MAX(all_ns, 1);
     return count;
 }
 
@@ -103,7 +103,7 @@ const char *what_ifs_matches_in_words(const struct what_ifs *what_ifs, const str
     const char *text = "";
     array_each(what_if, &what_ifs->list) {
         double share;
-        size_t count = what_if->kind == WHAT_IF_KERNEL ? count_taken(what_if, summary, &share) : 0;
+        size_t count = what_if->kind == WHAT_IF_KERNEL ? count_matches(what_if, summary, &share) : 0;
         if (count)
             text = arena_printf(arena, "%s '%s' matches %zu of %zu kernels, with %s of kernel time.", text,
                                 what_if->pattern, count, summary->kernels.count, units_share(share).text);
@@ -115,7 +115,7 @@ int what_ifs_check(const struct what_ifs *what_ifs, const struct summary *summar
     array_each(what_if, &what_ifs->list) {
         double share;
         if ((what_if->kind == WHAT_IF_KERNEL || what_if->kind == WHAT_IF_CATEGORY) &&
-            !count_taken(what_if, summary, &share))
+            !count_matches(what_if, summary, &share))
             return error_set(err,
                              "--what-if %s matches no kernel of this trace; --section kernels,categories lists them",
                              what_if->text);
@@ -124,14 +124,14 @@ int what_ifs_check(const struct what_ifs *what_ifs, const struct summary *summar
 }
 
 static void edit_ops(const struct what_if *what_if, const struct window *window, struct edits *edits) {
-    enum { UNTRIED, LEFT, TAKEN };
+    enum { UNTRIED, DIFFERS, MATCHES };
     ARRAY(uint8_t) by_name = {0};
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
         uint8_t *known = array_at(&by_name, op->name);
         if (op->kind == OP_KERNEL && *known == UNTRIED)
-            *known = takes_kernel(what_if, window->ops[i].kernel) ? TAKEN : LEFT;
-        if (op->kind == OP_KERNEL ? *known == TAKEN : op->kind == OP_COPY && what_if->kind == WHAT_IF_COPIES)
+            *known = matches_kernel(what_if, window->ops[i].kernel) ? MATCHES : DIFFERS;
+        if (op->kind == OP_KERNEL ? *known == MATCHES : op->kind == OP_COPY && what_if->kind == WHAT_IF_COPIES)
             edit_scale(edits, EDIT_SCALE_OP, i, EXACTLY(1 / what_if->speed));
     }
     array_free(&by_name);

@@ -16,16 +16,16 @@ static bool manages_memory(const struct window *window, size_t call) {
     return kind == CALL_OTHER && call_has_trait(window, call, API_MAPS_MEMORY);
 }
 
-struct churn {
+struct allocator_calls {
     int64_t frees, allocations, pinned, retries, own_ns;
     int64_t cycles;       /* an allocation after a free, with work launched since the last such */
     int64_t pinned_steps; /* in which host memory was pinned */
     const struct site *site;
 };
 
-static struct churn measure(const struct evidence *evidence) {
+static struct allocator_calls measure(const struct evidence *evidence) {
     const struct window *window = evidence->window;
-    struct churn churn = {0};
+    struct allocator_calls found = {0};
     struct site_tally sites = {0};
     bool freed = false, worked = false;
     uint32_t pinned_step = NO_INDEX;
@@ -33,34 +33,34 @@ static struct churn measure(const struct evidence *evidence) {
         const struct call *call = &window->events.calls.items[i];
         const struct call_facts *facts = &window->calls[i];
         worked |= facts->op_count > 0;
-        churn.retries += call->kind == CALL_ALLOCATE && call->status != 0;
+        found.retries += call->kind == CALL_ALLOCATE && call->status != 0;
         if (!facts->counted || !manages_memory(window, i))
             continue;
-        accumulate(&churn.own_ns, evidence->graph->calls[i].own_ns);
+        accumulate(&found.own_ns, evidence->graph->calls[i].own_ns);
         bool pins = call->kind == CALL_ALLOCATE && call_has_trait(window, i, API_PINS);
         /* Any line may be the next to need memory, so the finding names the line that frees it. */
         if (call->kind == CALL_FREE || pins)
             site_tally_add(&sites, facts->site, 1);
-        churn.frees += call->kind == CALL_FREE;
-        churn.allocations += call->kind == CALL_ALLOCATE;
-        churn.pinned += pins;
-        churn.pinned_steps += pins && facts->step != pinned_step;
+        found.frees += call->kind == CALL_FREE;
+        found.allocations += call->kind == CALL_ALLOCATE;
+        found.pinned += pins;
+        found.pinned_steps += pins && facts->step != pinned_step;
         pinned_step = pins ? facts->step : pinned_step;
         freed |= call->kind == CALL_FREE;
         if (call->kind == CALL_ALLOCATE && freed && worked) {
-            churn.cycles++;
+            found.cycles++;
             freed = worked = false;
         }
     }
-    churn.site = site_tally_finish(&sites);
-    return churn;
+    found.site = site_tally_finish(&sites);
+    return found;
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    struct churn churn = measure(evidence);
-    bool cycles = churn.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
-    bool keeps_pinning = churn.pinned_steps >= MAX(MIN_STEPS, window->counted.count / 2);
+    struct allocator_calls found = measure(evidence);
+    bool cycles = found.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
+    bool keeps_pinning = found.pinned_steps >= MAX(MIN_STEPS, window->counted.count / 2);
     if ((!cycles && !keeps_pinning) || strcmp(evidence_variable(evidence, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
         return;
     for (size_t i = 0; i < window->events.calls.count; i++)
@@ -68,23 +68,23 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             edit(&out->edits, EDIT_DROP_CALL, i);
 
     out->title = "Memory is freed and allocated again and again";
-    out->site = churn.site;
-    out->involved_ns = evidence_per_step(evidence, churn.own_ns);
+    out->site = found.site;
+    out->involved_ns = evidence_per_step(evidence, found.own_ns);
     out->evidence = PHRASE(
         evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
-        units_count(churn.frees).text, units_count(churn.allocations).text,
+        units_count(found.frees).text, units_count(found.allocations).text,
         window->steps.count ? PHRASE(evidence, " in %ld steady steps", window->counted.count) : "",
         units_duration(out->involved_ns).text, evidence_period(evidence),
-        churn.retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(churn.retries).text) : "");
+        found.retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(found.retries).text) : "");
     out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",
                              "cudaMallocAsync(&buffer, bytes, stream);\ncudaFreeAsync(buffer, stream);"};
-    if (2 * churn.pinned > churn.allocations) {
+    if (2 * found.pinned > found.allocations) {
         out->title = "Host memory is pinned again and again";
         out->cuda = (struct fix){"Pin the buffers once, and reuse each when its last copy has run.", NULL};
         out->pytorch =
             (struct fix){"Reuse one pinned tensor of the largest size. Wait for its last copy before refilling it.",
                          "staging = torch.empty(largest, pin_memory=True)  # once"};
-    } else if (churn.retries) {
+    } else if (found.retries) {
         out->pytorch = allocator_fix(evidence, "The GPU is nearly full, so PyTorch empties its cache and tries again. "
                                                "Lower the peak, as with smaller micro-batches and more accumulation.");
     } else {

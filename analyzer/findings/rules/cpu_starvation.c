@@ -1,5 +1,6 @@
 /* The GPU is idle while the threads that launch its work are ready to run and have no CPU. */
 #include "findings/rule.h"
+#include "findings/shared/workers.h"
 
 /* Every machine is busy now and then, so the loss must be large and must last. */
 static const double MIN_LOST_SHARE = 0.1;
@@ -27,30 +28,25 @@ static void explain_contention(const struct evidence *evidence, const struct hos
                           "DataLoader's num_workers: all ranks on a node share its cores.";
 }
 
-static void propose(const struct evidence *evidence, const struct host_telemetry *host, struct proposal *out) {
-    double starved_ns = (double)host->starved_ns, late_ns = (double)host->late_ns, span_ns = (double)host->span_ns;
-    if (host->starved_span_ns < MIN_STARVED_SPAN_NS || starved_ns < MIN_LOST_SHARE * span_ns)
+static void check(const struct evidence *evidence, struct proposal *out) {
+    const struct host_telemetry *host = host_of(evidence->summary, evidence->process);
+    if (!host || host->starved_span_ns < MIN_STARVED_SPAN_NS ||
+        (double)host->starved_ns < MIN_LOST_SHARE * (double)host->span_ns)
         return;
 
+    double starved_ns = (double)host->starved_ns, late_ns = (double)host->late_ns, span_ns = (double)host->span_ns;
     double likely = 1 - starved_ns / late_ns, best = 1 - (double)host->most_starved_ns / late_ns;
     edit_scale(&out->edits, EDIT_SCALE_HOST, 0, SCALE(MIN(best, likely), likely, (1 + likely) / 2));
     out->involved_ns = (int64_t)((double)evidence->step.ns * starved_ns / span_ns);
     out->evidence = PHRASE(evidence,
-                           "The GPU waited for the host %s of the time, and for about %s of that the launching thread "
-                           "had no CPU to run on.",
+                           "The GPU waited for the host for %s of the sampled time, and for about %s of that wait the "
+                           "launching thread had no CPU to run on.",
                            units_share(late_ns / span_ns).text, units_share(1 - likely).text);
     out->next = "Host telemetry shows almost no waiting for a CPU.";
     if (host->throttled_ns > host->starved_ns / 2)
         explain_quota(evidence, &host->stats, out);
     else
         explain_contention(evidence, host, out);
-}
-
-static void check(const struct evidence *evidence, struct proposal *out) {
-    array_each(host, &evidence->summary->telemetry.hosts) {
-        if (host->process == evidence->process)
-            propose(evidence, host, out);
-    }
 }
 
 const struct rule rule_cpu_starvation = {.id = "cpu-starvation", .check = check, .explains = HOST_CATEGORIES};

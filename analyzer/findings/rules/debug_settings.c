@@ -24,13 +24,6 @@ static bool launches_wait(const struct evidence *evidence) {
     return evidence->graph->launches_block && count >= MIN_LONG_KERNELS;
 }
 
-/* With these settings the host and the GPU take turns, so all idle time is at stake. */
-static int64_t idle_per_step(const struct evidence *evidence) {
-    double all_ns = (double)breakdown_sum(&evidence->step.breakdown, ALL_CATEGORIES);
-    double idle_ns = (double)breakdown_sum(&evidence->step.breakdown, IDLE_CATEGORIES);
-    return all_ns > 0 ? (int64_t)((double)evidence->step.ns * idle_ns / all_ns) : 0;
-}
-
 /* Each of these returns its evidence if the setting is on, and adds the edits that would turn it off. */
 
 static const char *blocking_launches(const struct evidence *evidence, struct proposal *out) {
@@ -116,7 +109,8 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "A debugging setting is on";
     out->always = true;
-    out->involved_ns = out->edits.list.count ? idle_per_step(evidence) : 0;
+    /* With these settings the host and the GPU take turns, so all idle time is at stake. */
+    out->involved_ns = out->edits.list.count ? breakdown_sum(&evidence->step.breakdown, IDLE_CATEGORIES) : 0;
     out->evidence = PHRASE(evidence, "%sThat distorts every other figure and finding here.", found);
     out->cuda = (struct fix){"Turn it off, and trace again before acting on anything else.", code};
     out->next = "The host runs ahead of the GPU, and other findings may go or change.";

@@ -1,5 +1,4 @@
 /* The GPU finishes each kernel before the host has launched the next. A graph launches them all at once. */
-
 #include "findings/rule.h"
 
 enum {
@@ -98,12 +97,10 @@ static void set_fixes(const struct evidence *evidence, struct proposal *out) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct window *window = evidence->window;
-    const struct time_breakdown *usage = &evidence->step.breakdown;
-    double idle_ns = (double)usage->category_ns[IDLE_DISPATCH] + (double)usage->category_ns[IDLE_LAUNCH];
-    double idle_share = idle_ns / (double)MAX(breakdown_sum(usage, ALL_CATEGORIES), 1);
+    int64_t idle_ns = breakdown_sum(&evidence->step.breakdown, LAUNCH_CATEGORIES);
     /* A host that launched faster would hide its input wait too, but that has a far easier fix. */
-    if (idle_share < MIN_IDLE_SHARE || idle_ns < (double)usage->category_ns[IDLE_INPUT] ||
-        evidence->graph->launches_block)
+    if ((double)idle_ns <= MIN_IDLE_SHARE * (double)evidence->step.ns ||
+        idle_ns < evidence->step.breakdown.category_ns[IDLE_INPUT] || evidence->graph->launches_block)
         return;
 
     struct histogram kernels = {0};
@@ -121,13 +118,13 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "The GPU runs kernels faster than the host can launch them";
     out->site = capture(evidence, &out->edits);
-    out->involved_ns = (int64_t)(idle_share * (double)evidence->step.ns);
+    out->involved_ns = idle_ns;
     out->evidence =
         PHRASE(evidence,
                "The host launches %s kernels %s, one by one, and the median one runs for %s. The GPU is idle "
-               "for %s of the time, in short waits for the next launch.",
+               "for %s, in short waits for the next launch.",
                units_count(window_per_step(window, launches)).text, evidence_period(evidence),
-               units_duration(median_ns).text, units_share(idle_share).text);
+               units_duration(median_ns).text, evidence_share(evidence, idle_ns));
     out->frees_host = true;
     out->may_be_symptom_of = "hidden-sync";
     set_fixes(evidence, out);

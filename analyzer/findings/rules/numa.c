@@ -57,7 +57,7 @@ static void propose(const struct evidence *evidence, const struct gpu_telemetry 
     out->involved_ns = (int64_t)((double)evidence->step.ns * share * (isnan(factor) ? 1 : 1 - factor));
     out->evidence = PHRASE(evidence,
                            "GPU %d is on NUMA node %ld, and the process may run on none of that node's CPUs (%.60s). "
-                           "Copies that no kernel overlaps take %s of the time.",
+                           "Copies that no kernel overlaps take %s of the sampled time.",
                            gpu->device, gpu->numa_node, gpu->local_cpus, units_share(share).text);
     if (!isnan(factor))
         out->evidence = PHRASE(evidence, "%s Pinned ones move %s, against %s for a GPU whose process is near it.",

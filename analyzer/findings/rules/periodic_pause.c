@@ -70,22 +70,22 @@ static enum cause cause_of(const struct evidence *evidence, const struct slow_st
 }
 
 /* Returns the period in steps, or 0 if the pauses come at irregular intervals, as on a busy machine. */
-static int64_t period_of(const struct pauses *pauses) {
-    const struct pause *list = pauses->list.items;
+static int64_t period_of(const pause_list *pauses) {
+    const struct pause *list = pauses->items;
     struct histogram intervals = {0};
-    for (size_t i = 1; i < pauses->list.count; i++)
+    for (size_t i = 1; i < pauses->count; i++)
         histogram_add(&intervals, list[i].step->index - list[i - 1].step->index);
     int64_t period = histogram_percentile(&intervals, 50), regular = 0, count = intervals.count;
     histogram_free(&intervals);
-    for (size_t i = 1; i < pauses->list.count; i++)
+    for (size_t i = 1; i < pauses->count; i++)
         regular += llabs(list[i].step->index - list[i - 1].step->index - period) <= period / 5;
     return period > 1 && regular * 100 >= count * MIN_REGULAR_PERCENT ? period : 0;
 }
 
 /* Drops pauses that are much shorter than the longest few, since they would hide the period. */
-static void keep_longest_pauses(struct pauses *pauses) {
+static void keep_longest_pauses(pause_list *pauses) {
     int64_t longest_ns[MIN_PAUSES] = {0};
-    array_each(pause, &pauses->list) {
+    array_each(pause, pauses) {
         int64_t ns = pause->loads_code ? 0 : pause->excess_ns;
         for (int i = 0; i < MIN_PAUSES; i++) {
             int64_t displaced_ns = MIN(ns, longest_ns[i]);
@@ -93,14 +93,14 @@ static void keep_longest_pauses(struct pauses *pauses) {
             ns = displaced_ns;
         }
     }
-    array_keep_if(pause, &pauses->list, !pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2);
+    array_keep_if(pause, pauses, !pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2);
 }
 
 /* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
-static bool remove_pauses(const struct evidence *evidence, const struct pauses *pauses, struct scale scale,
+static bool remove_pauses(const struct evidence *evidence, const pause_list *pauses, struct scale scale,
                           struct edits *edits) {
     const struct window *window = evidence->window;
-    array_each(pause, &pauses->list) {
+    array_each(pause, pauses) {
         if (!window->steps.count || pause->step->index < window->steps.items[0].step.index ||
             pause->step->index > array_last(&window->steps)->step.index)
             continue;
@@ -113,11 +113,10 @@ static bool remove_pauses(const struct evidence *evidence, const struct pauses *
     return edits->list.count;
 }
 
-static void propose(const struct evidence *evidence, const struct pauses *pauses, int64_t period,
-                    struct proposal *out) {
+static void propose(const struct evidence *evidence, const pause_list *pauses, int64_t period, struct proposal *out) {
     const struct slow_step *slowest = NULL;
-    int64_t lost_ns = 0, idle_ns = 0, count = (int64_t)pauses->list.count;
-    array_each(pause, &pauses->list) {
+    int64_t lost_ns = 0, idle_ns = 0, count = (int64_t)pauses->count;
+    array_each(pause, pauses) {
         const struct slow_step *slow = pause_detail(evidence, pause);
         slowest = slow && (!slowest || slow->step.duration_ns > slowest->step.duration_ns) ? slow : slowest;
         accumulate(&lost_ns, pause->excess_ns);
@@ -128,10 +127,10 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
     if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= evidence->window->counted.count / 2))
         return;
 
-    out->involved_ns = lost_ns / pauses->group->count;
+    out->involved_ns = lost_ns / evidence->step.group->count;
     if (!remove_pauses(evidence, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) && evidence->trusted &&
         idle_ns) {
-        int64_t ns = idle_ns / pauses->group->count;
+        int64_t ns = idle_ns / evidence->step.group->count;
         out->saving = (struct saving){ns, whole_ns((double)ns * (1 - causes[cause].worst_scale)), out->involved_ns};
     }
     out->title = "The job pauses at intervals";
@@ -139,7 +138,7 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
     out->evidence =
         PHRASE(evidence, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
                units_count(period).text, units_duration(lost_ns / count).text,
-               units_duration(pauses->group->p50_ns).text, units_count(count).text, causes[cause].symptom);
+               units_duration(evidence->step.group->p50_ns).text, units_count(count).text, causes[cause].symptom);
     out->cuda = causes[cause].cuda;
     out->pytorch = causes[cause].pytorch;
     out->trainer = causes[cause].trainer;
@@ -147,12 +146,12 @@ static void propose(const struct evidence *evidence, const struct pauses *pauses
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    struct pauses pauses = pauses_find(evidence);
+    pause_list pauses = pauses_find(evidence);
     keep_longest_pauses(&pauses);
-    int64_t period = pauses.list.count >= MIN_PAUSES ? period_of(&pauses) : 0;
+    int64_t period = pauses.count >= MIN_PAUSES ? period_of(&pauses) : 0;
     if (period)
         propose(evidence, &pauses, period, out);
-    array_free(&pauses.list);
+    array_free(&pauses);
 }
 
 const struct rule rule_periodic_pause = {.id = "periodic-pause",

@@ -43,11 +43,11 @@ static void advise_on_compiling(struct proposal *out) {
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    struct pauses pauses = pauses_find(evidence);
+    pause_list pauses = pauses_find(evidence);
     bool tunes = times_convolutions(&evidence->process->kept.windows[WINDOW_WORST]);
     int64_t count = 0, lost_ns = 0;
     const struct step_summary *last = NULL;
-    array_each(pause, &pauses.list) {
+    array_each(pause, &pauses) {
         bool compiles = pause->loads_code && pause->idle_excess_ns >= MAX(MIN_COMPILE_NS, pause->excess_ns / 2);
         if (!compiles && !(tunes && pause->tries_kernels))
             continue;
@@ -57,20 +57,20 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         accumulate(&lost_ns, pause->excess_ns);
         last = pause->step;
     }
-    array_free(&pauses.list);
+    array_free(&pauses);
     /* Compiling that ends within the first third of the steps is start-up. */
     if (count < MIN_EVENTS ||
         (size_t)(last - evidence->step.timeline->steps.items) < evidence->step.timeline->steps.count / 3)
         return;
 
     (tunes ? advise_on_tuning : advise_on_compiling)(out);
-    out->involved_ns = lost_ns / pauses.group->count;
+    out->involved_ns = lost_ns / evidence->step.group->count;
     if (evidence->trusted) /* padding and dynamic shapes make every step a little slower */
         out->saving = (struct saving){out->involved_ns, out->involved_ns / 2, out->involved_ns};
     out->evidence =
         PHRASE(evidence, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
                units_count(count).text, tunes ? "timed one convolution after another" : "loaded new kernels",
-               units_duration(lost_ns / count).text, units_duration(pauses.group->p50_ns).text, last->index);
+               units_duration(lost_ns / count).text, units_duration(evidence->step.group->p50_ns).text, last->index);
     out->next = "Only the first few steps are slow.";
 }
 

@@ -10,11 +10,11 @@ static int64_t idle_in(const struct device_timeline *timeline, const struct step
     return step->duration_ns - (timeline->device == UNKNOWN ? 0 : step->busy_ns);
 }
 
-struct usual {
+struct median_step {
     int64_t distance_ns, idle_ns, launches;
 };
 
-static struct usual usual_step(const struct device_timeline *timeline, const struct step_group *group) {
+static struct median_step median_step_of(const struct device_timeline *timeline, const struct step_group *group) {
     struct histogram distances = {0}, idles = {0}, launches = {0};
     array_each(step, &timeline->steps) {
         if (step->kind != group->kind || step->warm_up)
@@ -23,35 +23,35 @@ static struct usual usual_step(const struct device_timeline *timeline, const str
         histogram_add(&idles, idle_in(timeline, step));
         histogram_add(&launches, step->launches);
     }
-    struct usual usual = {histogram_percentile(&distances, 50), histogram_percentile(&idles, 50),
-                          histogram_percentile(&launches, 50)};
+    struct median_step median = {histogram_percentile(&distances, 50), histogram_percentile(&idles, 50),
+                                 histogram_percentile(&launches, 50)};
     histogram_free(&distances);
     histogram_free(&idles);
     histogram_free(&launches);
-    return usual;
+    return median;
 }
 
-struct pauses pauses_find(const struct evidence *evidence) {
+pause_list pauses_find(const struct evidence *evidence) {
     const struct device_timeline *timeline = evidence->step.timeline;
-    struct pauses pauses = {.group = evidence->step.group};
-    if (!pauses.group || pauses.group->warm_up)
+    const struct step_group *group = evidence->step.group;
+    pause_list pauses = {0};
+    if (!group || group->warm_up)
         return pauses;
-    struct usual usual = usual_step(timeline, pauses.group);
-    int64_t median_ns = pauses.group->p50_ns, least_ns = MAX(MIN_EXCESS_NS, median_ns / 100 * MIN_EXCESS_PERCENT);
+    struct median_step median = median_step_of(timeline, group);
+    int64_t median_ns = group->p50_ns, least_ns = MAX(MIN_EXCESS_NS, median_ns / 100 * MIN_EXCESS_PERCENT);
     /* In the first step, everything is new. */
     for (const struct step_summary *step = timeline->steps.items + 1; step <= array_last(&timeline->steps); step++) {
         int64_t excess_ns = step->duration_ns - median_ns;
-        if (step->kind != pauses.group->kind || step->warm_up || excess_ns < least_ns ||
-            excess_ns / MIN_DISTANCES < usual.distance_ns)
+        if (step->kind != group->kind || step->warm_up || excess_ns < least_ns ||
+            excess_ns / MIN_DISTANCES < median.distance_ns)
             continue;
-        array_push(&pauses.list,
-                   (struct pause){
-                       .step = step,
-                       .excess_ns = excess_ns,
-                       .idle_excess_ns = idle_in(timeline, step) - usual.idle_ns,
-                       .loads_code = step->roles & (ROLE_FIRST_LAUNCH | ROLE_AFTER_CODE_LOAD),
-                       .tries_kernels = step->roles & ROLE_COLD && step->launches > usual.launches * 3 / 2,
-                   });
+        array_push(&pauses, (struct pause){
+                                .step = step,
+                                .excess_ns = excess_ns,
+                                .idle_excess_ns = idle_in(timeline, step) - median.idle_ns,
+                                .loads_code = step->roles & (ROLE_FIRST_LAUNCH | ROLE_AFTER_CODE_LOAD),
+                                .tries_kernels = step->roles & ROLE_COLD && step->launches > median.launches * 3 / 2,
+                            });
     }
     return pauses;
 }

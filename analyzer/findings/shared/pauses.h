@@ -10,12 +10,10 @@ struct pause {
     bool tries_kernels;                /* it allocated, and launched far more than usual */
 };
 
-struct pauses {
-    ARRAY(struct pause) list;       /* in order, and all of the evidence's kind; the caller frees it */
-    const struct step_group *group; /* of that kind, or NULL */
-};
+typedef ARRAY(struct pause) pause_list;
 
-struct pauses pauses_find(const struct evidence *evidence);
+/* Returns those of the evidence's kind of step, in order. The caller frees the list. */
+pause_list pauses_find(const struct evidence *evidence);
 
 /* What set this step apart, if it is among the few slowest; else NULL. */
 const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause);
