@@ -53,17 +53,39 @@ static void list_steps(const struct summary *run, enum step_kind kind, duration_
     array_free(&by_index);
 }
 
-/* The GPUs' mean span, or else that of the processes. */
-static void list_window(const struct summary *run, duration_list *durations) {
-    int64_t total_ns = 0, count = 0;
-    array_each(device, &run->devices) {
-        accumulate(&total_ns, MAX(device->span_ns, 0));
-        count += device->span_ns > 0;
+/* Returns the step of the time tree that the parts come from, so that they sum to it; or 0 without device times. */
+static int64_t tree_step_ns(const struct summary *run, bool by_step, enum step_kind kind) {
+    struct time_tree tree = time_tree_of_all_devices(run, by_step, kind);
+    time_tree_free(&tree);
+    return tree.step.ns;
+}
+
+static int64_t mean_process_span_ns(const struct summary *run) {
+    int64_t total_ns = 0;
+    array_each(process, &run->processes) {
+        accumulate(&total_ns, MAX((*process)->span_ns, 0));
     }
-    for (size_t i = 0, timed = (size_t)count; !timed && i < run->processes.count; i++, count++)
-        accumulate(&total_ns, MAX(run->processes.items[i]->span_ns, 0));
-    if (count && total_ns)
-        array_push(durations, total_ns / count);
+    return total_ns / (int64_t)run->processes.count;
+}
+
+typedef ARRAY(struct estimate) estimate_list;
+
+/* Appends the run's estimate by each statistic, if it has any time, and returns the number of steps behind them. */
+static int64_t add_estimates(estimate_list estimates[STATISTIC_COUNT], const struct summary *run, bool by_step,
+                             enum step_kind kind) {
+    duration_list durations = {0};
+    int64_t mean_ns = tree_step_ns(run, by_step, kind);
+    if (by_step)
+        list_steps(run, kind, &durations);
+    else if (mean_ns || mean_process_span_ns(run))
+        array_push(&durations, mean_ns ?: mean_process_span_ns(run));
+    int64_t count = (int64_t)durations.count;
+    for (enum statistic by = 0; count && by < STATISTIC_COUNT; by++)
+        array_push(&estimates[by], estimate_of(durations.items, durations.count, by));
+    if (count && mean_ns)
+        array_last(&estimates[STATISTIC_MEAN])->ns = (double)mean_ns;
+    array_free(&durations);
+    return count;
 }
 
 /* The mean decides, as it is what a job's length depends on. But a few stray steps can widen its interval until it
@@ -81,25 +103,16 @@ static enum verdict verdict_of(const struct change *mean, const struct change *m
 static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind b_kind) {
     struct step_change change = {
         .kinds = {a_kind, b_kind}, .is_main = a_kind == main_kind(diff, SIDE_A), .weight = !diff->by_step};
-    ARRAY(struct estimate) estimates[STATISTIC_COUNT][SIDE_COUNT] = {0};
+    estimate_list estimates[SIDE_COUNT][STATISTIC_COUNT] = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         change.weight = MAX(change.weight, weight_of(diff_run(diff, side), change.kinds[side]));
         array_each(run, &diff->runs[side]) {
-            duration_list durations = {0};
-            if (diff->by_step)
-                list_steps(&(*run)->summary, change.kinds[side], &durations);
-            else
-                list_window(&(*run)->summary, &durations);
-            change.steps[side] += (int64_t)durations.count;
-            for (enum statistic by = 0; durations.count && by < STATISTIC_COUNT; by++)
-                array_push(&estimates[by][side], estimate_of(durations.items, durations.count, by));
-            array_free(&durations);
+            change.steps[side] += add_estimates(estimates[side], &(*run)->summary, diff->by_step, change.kinds[side]);
         }
     }
     bool has_both = change.steps[SIDE_A] && change.steps[SIDE_B];
     for (enum statistic by = 0; by < STATISTIC_COUNT; by++) {
-        __auto_type a = &estimates[by][SIDE_A];
-        __auto_type b = &estimates[by][SIDE_B];
+        estimate_list *a = &estimates[SIDE_A][by], *b = &estimates[SIDE_B][by];
         if (has_both)
             change.by[by] = change_between(a->items, a->count, b->items, b->count, diff->run_noise);
         array_free(a);

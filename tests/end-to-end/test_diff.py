@@ -62,6 +62,16 @@ def test_the_change_is_split_by_cause_category_kernel_and_line(job):
     assert report["cautions"] == []
 
 
+def test_the_parts_sum_to_the_change_though_ranks_ran_unequal_numbers_of_steps(tmp_path):
+    for side, loading in ("a", 6000), ("b", 2000):
+        (tmp_path / side).mkdir()
+        write_job(tmp_path / side / "0.json", loading=loading)
+        write_job(tmp_path / side / "1.json", loading=2 * loading, steps=7)
+    report = diff(tmp_path / "a", tmp_path / "b")
+    for side, ns in ("a_ns", (12 * 10e6 + 7 * 16e6) / 19), ("b_ns", (12 * 6e6 + 7 * 8e6) / 19):
+        assert sum(row[side] for row in report["uses"]) == report["step_time"][0][side] == pytest.approx(ns, abs=5)
+
+
 def test_a_fix_shows_as_a_finding_gone_with_its_saving_predicted_and_achieved(job):
     slow, fixed = job("slow"), job("fixed", loading=0)
     report = diff(slow, fixed)
