@@ -300,6 +300,28 @@ static void code_failed_launches(struct codec *codec, struct summary *summary) {
     }
 }
 
+/* A digest from before version 3 has no parts, only its process's largest idle sites in all the steps after warm-up.
+ * They give the tree its sites where they are known to be of its step: with one device, and one kind of step or none. */
+static void make_parts_of_idle_sites(struct timing_summary *timing) {
+    if (timing->timelines.count != 1)
+        return;
+    struct device_timeline *timeline = timing->timelines.items;
+    struct step_group *main = (struct step_group *)timeline_main_group(timeline);
+    array_each(group, &timeline->groups) {
+        if (main->warm_up || (group != main && !group->warm_up))
+            return;
+    }
+    time_part_list *parts = main ? &main->parts.by_site : &timeline->parts.by_site;
+    struct time_breakdown rest = main ? timeline->steady : timeline->whole;
+    array_each(row, &timing->idle_sites) {
+        int64_t ns = MAX(main ? row->steady_ns : row->total_ns, 0);
+        rest.category_ns[row->cause] -= MIN(ns, rest.category_ns[row->cause]);
+        array_push(parts, (struct time_part){row->cause, .site = row->site, .ns = (double)ns});
+    }
+    for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+        array_push(parts, (struct time_part){cause, .ns = (double)rest.category_ns[cause]});
+}
+
 void code_digest(struct codec *codec, struct summary *summary, struct diagnosis *diagnosis) {
     code_category_names(codec);
     if (!codec->out)
@@ -318,4 +340,6 @@ void code_digest(struct codec *codec, struct summary *summary, struct diagnosis 
     code_findings(codec, diagnosis);
     if (codec->version >= 2)
         code_failed_launches(codec, summary);
+    if (codec->version < 3 && !codec->failed)
+        make_parts_of_idle_sites(&summary->timing);
 }

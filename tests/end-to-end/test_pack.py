@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import support
-from recordings import SECOND, Recording, notes, refusal
+from recordings import SECOND, Recording, by, notes, refusal
 from tracefile import CONTINUED, FINAL, Frame, pack_chunk, split_chunks
 
 ZERNEL = support.ANALYZER.with_name("zernel")
@@ -137,6 +137,20 @@ def test_a_pack_that_is_not_whole_is_refused(run, tmp_path):
         assert "cut off" in refusal(path)
     path.write_bytes(whole + whole)
     assert "appended" in refusal(path)
+
+
+def test_a_pack_of_format_1_still_gives_its_figures():
+    """Two ranks run ten steps of 10 ms. One kernel is launched from native code, whose binary is gone."""
+    report = support.analyze(support.REPO / "tests" / "fixtures" / "format-1.zpack")
+    assert [(row["rank"], row["host"]) for row in report["processes"]] == [(0, "node0"), (1, "node1")]
+    assert by(report["kernels"], "name", "total_ns") == {"sgemm": 60_000_000, "softmax": 40_000_000}
+    assert by(report["sites"], "site", "total_ns") == {
+        "train.py:20 in step": 60_000_000,
+        "./solver.c:4 in solve": 40_000_000,
+        "train.py:10 in step": 20_000_000,
+    }
+    assert (report["limit"]["step_ns"], report["health"]["complete"]) == (10_000_000, True)
+    assert "from 2 separate runs" in notes(report)
 
 
 def test_unknown_records_and_fields_are_passed_over(tmp_path):

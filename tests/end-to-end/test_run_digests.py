@@ -12,6 +12,7 @@ import support
 from recordings import notes, refusal, synthetic
 
 ZERNEL = support.ANALYZER.with_name("zernel")
+FIXTURES = support.REPO / "tests" / "fixtures"
 RANKS, HEADER_BYTES = 6, 12
 LACKING = {"sites", "ranges", "operators", "replay", "critical_path", "idle_sites"}
 
@@ -165,9 +166,15 @@ def test_any_content_under_a_good_checksum_is_read_or_left_out(digests, tmp_path
     assert "Left out" in support.run(support.ANALYZER, "--section", "all", digests[0].parent).stdout
 
 
+def leaves(report):
+    """The time tree's leaves by path, which must sum to the step."""
+    assert sum(leaf["total_ns"] for leaf in report["time_tree"]) == report["limit"]["step_ns"]
+    return {" / ".join(leaf["path"]): leaf["total_ns"] for leaf in report["time_tree"]}
+
+
 def test_version_1_stays_readable():
     """Ten steps on three hosts, where rank 1's kernel takes 15 ms and not 10. Then rank 2 skips an all-reduce."""
-    report = support.analyze(support.REPO / "tests" / "fixtures" / "digests-1")
+    report = support.analyze(FIXTURES / "digests-1")
     assert [(row["rank"], row["host"], row["compute_ns"]) for row in report["ranks"]] == [
         (1, "node1", 15_000_000),
         (0, "node0", 10_000_000),
@@ -175,14 +182,50 @@ def test_version_1_stays_readable():
     ]
     assert [(row["id"], row["rank"]) for row in report["findings"]] == [("hang", 2), ("straggler", 1)]
     assert (report["findings"][0]["line"], report["findings"][1]["saving_ns"]) == (30, 5_000_000)
+    assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("communication-bound", "step")
+    assert leaves(report) == {
+        "busy / compute": 10_000_000,
+        "busy / communication": 6_000_000,
+        "idle / refill / train.py:50 in step": 10_000,
+    }
 
 
 def test_version_2_stays_readable():
-    report = support.analyze(support.REPO / "tests" / "fixtures" / "digests-2")
+    report = support.analyze(FIXTURES / "digests-2")
     assert [(row["total_ns"]) for row in report["idle"] if row["cause"] == "host_function"] == [10_000_000]
     assert [(row["count"], row["status"], row["kernel"], row["line"]) for row in report["failed_launches"]] == [
         (1, 701, "refused", 3)
     ]
+    assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("host-bound", None)
+    assert leaves(report) == {"idle / host_function / (no stack recorded)": 10_000_000, "busy / compute": 1_995_000}
+
+
+def test_version_3_stays_readable():
+    """Two ranks run ten steps: 4 ms on the host, a copy of 1 ms on line 10, kernels of 3 and 2 ms, and a sync."""
+    report = support.analyze(FIXTURES / "digests-3")
+    assert [(row["rank"], row["host"]) for row in report["processes"]] == [(0, "node0"), (1, "node1")]
+    assert (report["limit"]["id"], report["limit"]["step_ns"]) == ("host-bound", 10_000_000)
+    assert leaves(report) == {
+        "busy / compute / matmul / sgemm": 3_000_000,
+        "busy / compute / softmax / softmax": 2_000_000,
+        "busy / copy / Memcpy HtoD (Pinned)": 1_000_000,
+        "idle / host / train.py:10 in step": 3_999_980,
+        "idle / launch / (other)": 20,
+    }
+    assert [(row["id"], row["line"], row["step_kind"], row["saving_ns"]) for row in report["findings"]] == [
+        ("hidden-sync", 40, "step", 4_000_000),
+        ("exposed-copy", 10, "step", 999_890),
+    ]
+
+
+@pytest.mark.parametrize(("category", "its_ns"), [(b"host", 3_999_980), (b"compute", 5_000_000)])
+def test_a_time_category_from_a_later_version_is_kept_as_unknown(tmp_path, category, its_ns):
+    data = min((FIXTURES / "digests-3").iterdir()).read_bytes()
+    content = zstandard.decompress(data[HEADER_BYTES:]).replace(category + b"\0", category.upper() + b"\0", 1)
+    (tmp_path / "later.zdigest").write_bytes(data[:HEADER_BYTES] + zstandard.compress(content))
+    report = support.analyze(tmp_path)
+    assert sum(ns for path, ns in leaves(report).items() if path.startswith("idle / unknown")) == its_ns
+    assert report["limit"]["step_ns"] == 10_000_000
 
 
 def test_a_damaged_trace_does_not_stop_the_others(job, tmp_path):

@@ -134,8 +134,10 @@ def nsys_seeds():
 
 
 def digest_seeds():
-    for path in sorted(FIXTURE.with_name("digests-1").iterdir()):
-        yield zstandard.decompress(path.read_bytes()[12:])
+    """As fuzz_digest.c describes."""
+    for path in sorted(FIXTURE.parent.glob("digests-*/*")):
+        data = path.read_bytes()
+        yield data[8:9] + zstandard.decompress(data[12:])
 
 
 def eh_frame_seeds():
