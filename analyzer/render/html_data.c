@@ -72,6 +72,7 @@ static void write_column(struct writer *writer, const struct table *table, size_
     fputs(index ? ",\n{" : "{", writer->out);
     write_word(writer, "key", column->key);
     write_word(writer, "title", column->title);
+    write_word(writer, "describes", column->describes);
     fprintf(writer->out, "\"type\":\"%s\",\"is_text\":%d,\"shown\":%d,\"cells\":[", type_names[column->type],
             column_is_text(column->type), is_shown);
     for (size_t row = 0; row < rows; row++) {
@@ -125,37 +126,48 @@ static void write_strings(struct writer *writer) {
     fputc(']', writer->out);
 }
 
-static void write_sentences(struct writer *writer, const char *key, const char **sentences, size_t count) {
-    fprintf(writer->out, "\"%s\":[", key);
-    for (size_t i = 0; i < MIN(count, writer->limits->rows); i++)
-        fprintf(writer->out, "%s%u", i ? "," : "", prose_id(writer, sentences[i], COLUMN_PROSE));
+static void write_sentences(struct writer *writer, const struct report *report) {
+    static const char *const tones[] = {[TONE_NEUTRAL] = "neutral", [TONE_GOOD] = "good", [TONE_BAD] = "bad"};
+
+    fputs("\"cautions\":[", writer->out);
+    for (size_t i = 0; i < MIN(report->cautions.count, writer->limits->rows); i++)
+        fprintf(writer->out, "%s%u", i ? "," : "", prose_id(writer, report->cautions.items[i], COLUMN_PROSE));
+    fputs("],\"headline\":[", writer->out);
+    for (size_t i = 0; i < MIN(report->headline.count, writer->limits->rows); i++) {
+        const struct sentence *sentence = &report->headline.items[i];
+        fputs(i ? ",{" : "{", writer->out);
+        write_word(writer, "text", sentence->text);
+        write_word(writer, "heading", sentence->heading);
+        write_word(writer, "detail", sentence->detail);
+        fprintf(writer->out, "\"tone\":\"%s\",\"repeats_finding\":%d}", tones[sentence->tone],
+                sentence->repeats_finding);
+    }
     fputs("],", writer->out);
 }
 
-static void write_paragraphs(struct writer *writer, const char **sentences, size_t count) {
-    for (size_t i = 0; i < MIN(count, writer->limits->rows); i++) {
-        fputs("<p>", writer->out);
-        for (const char *at = strtab_text(&writer->strings, prose_id(writer, sentences[i], COLUMN_PROSE)); *at; at++)
-            if (strchr("<>&", *at))
-                fprintf(writer->out, "&#%d;", *at);
-            else
-                fputc(*at, writer->out);
-        fputs("</p>\n", writer->out);
-    }
+static void write_paragraph(struct writer *writer, const char *text) {
+    fputs("<p>", writer->out);
+    for (const char *at = strtab_text(&writer->strings, prose_id(writer, text, COLUMN_PROSE)); *at; at++)
+        if (strchr("<>&", *at))
+            fprintf(writer->out, "&#%d;", *at);
+        else
+            fputc(*at, writer->out);
+    fputs("</p>\n", writer->out);
 }
 
 void html_write_data(const struct report *report, const struct html_limits *limits, size_t top, FILE *out) {
     struct writer writer = {.out = out, .limits = limits};
     fputs("<noscript>\n", out);
-    write_paragraphs(&writer, report->cautions.items, report->cautions.count);
-    write_paragraphs(&writer, report->headline.items, report->headline.count);
+    for (size_t i = 0; i < MIN(report->cautions.count, limits->rows); i++)
+        write_paragraph(&writer, report->cautions.items[i]);
+    for (size_t i = 0; i < MIN(report->headline.count, limits->rows); i++)
+        write_paragraph(&writer, report->headline.items[i].text);
     fputs("<p>The rest of this report needs JavaScript.</p>\n</noscript>\n", out);
 
     fprintf(out, "<script type=\"application/json\" id=\"data\">{\"version\":\"%s\",\"simulated\":%d,\"top\":%zu,",
             ZERNEL_VERSION, report->simulated, top);
     write_word(&writer, "closing", report->closing);
-    write_sentences(&writer, "cautions", report->cautions.items, report->cautions.count);
-    write_sentences(&writer, "headline", report->headline.items, report->headline.count);
+    write_sentences(&writer, report);
     write_tables(&writer, report);
     write_strings(&writer);
     fputs("}</script>\n", out);

@@ -48,20 +48,21 @@ static void write_table(struct json_writer *json, const struct table *table) {
     }
 }
 
-static void write_sentences(struct json_writer *json, const char *key, const char **sentences, size_t count) {
-    json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++)
-        json_write_string(json, NULL, sentences[i]);
-    json_end_array(json);
-}
-
 void render_json(const struct report *report, const struct render_options *options __attribute__((unused)), FILE *out) {
     struct json_writer *json = json_writer_new(out, true);
     json_begin_object(json, NULL);
     json_write_integer(json, "schema", SCHEMA);
     json_write_bool(json, "simulated", report->simulated);
-    write_sentences(json, "cautions", report->cautions.items, report->cautions.count);
-    write_sentences(json, "headline", report->headline.items, report->headline.count);
+    json_begin_array(json, "cautions");
+    array_each(caution, &report->cautions) {
+        json_write_string(json, NULL, *caution);
+    }
+    json_end_array(json);
+    json_begin_array(json, "headline");
+    array_each(sentence, &report->headline) {
+        json_write_string(json, NULL, sentence->text);
+    }
+    json_end_array(json);
     array_each(table, &report->tables) {
         if ((*table)->key)
             write_table(json, *table);

@@ -78,7 +78,7 @@ void render_markdown(const struct report *report, const struct render_options *o
         write_escaped("> ", text_printable(&arena, *caution), "\n\n", out);
     }
     array_each(sentence, &report->headline) {
-        write_escaped("- ", text_printable(&arena, *sentence), "\n", out);
+        write_escaped("- ", text_printable(&arena, sentence->text), "\n", out);
     }
     array_each(table, &report->tables) {
         write_table(&arena, *table, options->top, out);

@@ -236,7 +236,7 @@ void render_text(const struct report *report, const struct render_options *optio
     if (report->cautions.count && report->headline.count)
         fputc('\n', out);
     array_each(sentence, &report->headline) {
-        write_paragraph(&page, sentence == report->headline.items ? BOLD : PLAIN, "", *sentence);
+        write_paragraph(&page, sentence == report->headline.items ? BOLD : PLAIN, "", sentence->text);
     }
     array_each(table, &report->tables) {
         write_table(&page, *table);

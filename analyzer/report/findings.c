@@ -48,9 +48,12 @@ void say_findings(struct report *report, const struct run_result *run) {
         const struct finding *finding = &diagnosis->findings.items[i];
         const char *worth = worth_in_words(report, finding);
         const char *lead = !worth ? "" : finding->saving.ns != UNKNOWN ? ": the fix " : ": it ";
-        array_push(&report->headline, arena_printf(&report->arena, "Finding %zu: %s%s%s%s%s.", i + 1, finding->title,
-                                                   finding->site ? ", at " : "",
-                                                   finding->site ? finding->site->brief : "", lead, worth ?: ""));
+        HEADLINE(report, "Finding %zu: %s%s%s%s%s.", i + 1, finding->title, finding->site ? ", at " : "",
+                 finding->site ? finding->site->brief : "", lead, worth ?: "");
+        struct sentence *sentence = array_last(&report->headline);
+        sentence->heading = finding->title;
+        sentence->tone = finding->urgent ? TONE_BAD : TONE_NEUTRAL;
+        sentence->repeats_finding = true;
     }
 }
 
@@ -76,10 +79,10 @@ void report_findings(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
         {"id", NULL, .type = COLUMN_TEXT},
         {"title", NULL, .type = COLUMN_TEXT},
-        {NULL, "Finding", .type = COLUMN_PROSE},
+        {NULL, "Finding", .type = COLUMN_PROSE, .describes = "title"},
         SAVING_COLUMNS,
         {"involved_ns", NULL, .type = COLUMN_DURATION},
-        {NULL, "Worth", .type = COLUMN_PROSE},
+        {NULL, "Worth", .type = COLUMN_PROSE, .describes = "saving_ns"},
         {"site", NULL, .type = COLUMN_TEXT},
         {"file", NULL, .type = COLUMN_TEXT},
         {"line", NULL, .type = COLUMN_ID},

@@ -115,9 +115,8 @@ void report_ranges(struct report *report, const struct summary *summary) {
 void say_site(struct report *report, const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (row->work.gpu_ns && row->site->function) {
-            array_push(&report->headline,
-                       arena_printf(&report->arena, "%s launched %s of the GPU time.", row->site->brief,
-                                    units_share(share_of(row->work.gpu_ns, op_time(summary))).text));
+            HEADLINE(report, "%s launched %s of the GPU time.", row->site->brief,
+                     units_share(share_of(row->work.gpu_ns, op_time(summary))).text);
             return;
         }
     }

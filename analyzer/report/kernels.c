@@ -104,5 +104,5 @@ void say_categories(struct report *report, const struct summary *summary) {
         list = arena_printf(&report->arena, "%s%s%s %s", list, i ? ", " : "",
                             units_share(share_of(totals[i].total_ns, all_ns)).text,
                             totals[i].category == CATEGORY_OTHER ? "unclassified" : category_name(totals[i].category));
-    array_push(&report->headline, arena_printf(&report->arena, "Kernel time was %s.", list));
+    HEADLINE(report, "Kernel time was %s.", list);
 }

@@ -39,5 +39,5 @@ const char *limit_in_words(struct report *report, const struct summary *summary,
 
 void say_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
     if (tree->limit.kind)
-        HEADLINE(report, "%s: %s", tree->limit.kind->name, limit_in_words(report, summary, tree));
+        headline_verdict(report, tree->limit.kind->name, TONE_NEUTRAL, limit_in_words(report, summary, tree));
 }

@@ -63,9 +63,8 @@ static void add_headline(struct report *report, const struct live_status *status
     strftime(now, sizeof now, "%T", localtime(&(time_t){time(NULL)}));
     const char *who = count > 1 ? arena_printf(&report->arena, "%zu processes", count)
                                 : arena_printf(&report->arena, "pid %ld", first->pid);
-    array_push(&report->headline,
-               arena_printf(&report->arena, "%s  %s, %s: the last %s of activity", now,
-                            basename(first->program ?: status->path), who, units_duration(status->last_ns).text));
+    HEADLINE(report, "%s  %s, %s: the last %s of activity", now, basename(first->program ?: status->path), who,
+             units_duration(status->last_ns).text);
 }
 
 static void list_processes(struct report *report, const struct live_status *status) {

@@ -31,6 +31,11 @@ struct table *report_keep_table(struct report *report, struct table table) {
     return kept;
 }
 
+void headline_verdict(struct report *report, const char *heading, enum tone tone, const char *detail) {
+    const char *text = arena_printf(&report->arena, "%s: %s", heading, detail);
+    array_push(&report->headline, (struct sentence){text, heading, detail, .tone = tone});
+}
+
 void table_add_cells(struct table *table, const union cell *cells, size_t count) {
     assert(count == table->column_count);
     for (size_t i = 0; i < count; i++)

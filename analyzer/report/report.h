@@ -42,9 +42,10 @@ struct column {
     const char *key;   /* in JSON; NULL if the column is only for people */
     const char *title; /* for people; NULL if the column is only for JSON */
     enum column_type type;
-    int expendable; /* in a narrow terminal the highest go first; 0 always stays */
-    bool sparse;    /* not shown to people if no row has anything in it: unknown, or an amount of 0 */
-    bool detail;    /* left out of the overview */
+    int expendable;        /* in a narrow terminal the highest go first; 0 always stays */
+    bool sparse;           /* not shown to people if no row has anything in it: unknown, or an amount of 0 */
+    bool detail;           /* left out of the overview */
+    const char *describes; /* the key of the column that this one puts in words; a page finds and sorts it by that */
 };
 
 union cell {
@@ -81,12 +82,21 @@ struct table {
     ARRAY(union cell) cells; /* row by row */
 };
 
+enum tone { TONE_NEUTRAL, TONE_GOOD, TONE_BAD };
+
+struct sentence {
+    const char *text;
+    const char *heading, *detail; /* a page shows its first sentence in these parts, if it has them */
+    enum tone tone;
+    bool repeats_finding; /* a page that shows the findings leaves it out */
+};
+
 struct report {
     struct arena arena;
     bool simulated;
     const char *section;          /* being built */
     ARRAY(const char *) cautions; /* what the reader must know before believing the rest */
-    ARRAY(const char *) headline;
+    ARRAY(struct sentence) headline;
     ARRAY(struct table *) tables;
     const char *closing; /* for people: what is not shown */
 };

@@ -8,7 +8,7 @@
 // clang-format off
 #define TIMELINE_COLUMNS \
     {"rank", NULL, .type = COLUMN_ID}, {"pid", NULL, .type = COLUMN_ID}, {"device", NULL, .type = COLUMN_ID}, \
-    {NULL, "GPU", .type = COLUMN_TEXT, .sparse = true}
+    {NULL, "GPU", .type = COLUMN_TEXT, .sparse = true, .describes = "device"}
 // clang-format on
 #define TIMELINE_CELLS(timeline, brief) \
     NUMBER((timeline)->process->rank), NUMBER((timeline)->process->pid), NUMBER((timeline)->device), TEXT(brief)

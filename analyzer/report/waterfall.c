@@ -79,11 +79,11 @@ static int64_t length_of(const struct time_breakdown *usage) {
 static void draw_group(struct report *report, const struct summary *summary, const struct device_timeline *timeline,
                        const struct step_group *group, bool is_main) {
     static const struct column columns[] = {
-        {NULL, "Phase", .type = COLUMN_TEXT},
-        {NULL, "Host", .type = COLUMN_DURATION},
+        {"phase", "Phase", .type = COLUMN_TEXT},
+        {"host_ns", "Host", .type = COLUMN_DURATION},
         {NULL, "", .type = COLUMN_DRAWING, .expendable = 2},
-        {NULL, "GPU busy", .type = COLUMN_DURATION, .sparse = true},
-        {NULL, "GPU idle", .type = COLUMN_DURATION, .sparse = true},
+        {"busy_ns", "GPU busy", .type = COLUMN_DURATION, .sparse = true},
+        {"idle_ns", "GPU idle", .type = COLUMN_DURATION, .sparse = true},
         {NULL, "█ busy  ░ idle", .type = COLUMN_DRAWING, .sparse = true},
     };
     const struct time_breakdown *host = &group->host, *device = &group->device;
@@ -92,7 +92,7 @@ static void draw_group(struct report *report, const struct summary *summary, con
         return;
     const char *brief = timeline_brief(report, summary, timeline), *kind = group_in_words(report, group);
     bool is_plain = group->kind == STEP_OTHER && !group->warm_up;
-    struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
+    struct table *table = report_add_table(report, columns, .figure = "phases");
     table->on_request = !is_main;
     table->title =
         arena_printf(&report->arena, "The mean %s%sstep%s%s by phase: %s", is_plain ? "" : kind, is_plain ? "" : " ",

@@ -17,6 +17,7 @@ from support import ANALYZER, analyze, run
 ZERNEL = ANALYZER.with_name("zernel")
 MOST_BYTES = 10_000_000
 TRACKS = "#timeline .tracks"
+DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
 
 # The host waits for every kernel, so that it has a finding.
 JOB = """
@@ -110,9 +111,13 @@ def sort(page, key, title):
     page.click(f"[data-table={key}] th:nth-child({place}) button")
 
 
+def data_of(page):
+    return json.loads(DATA.search(page.path.read_text())[0])
+
+
 def figure(page, name):
     """The rows of a figure, from the page's data."""
-    data = json.loads(re.search(r'id="data">(.*?)</script>', page.path.read_text(), re.DOTALL)[1])
+    data = data_of(page)
     text = data["strings"]
     (table,) = (table for table in data["tables"] if text[table["figure"]] == name)
     columns = {text[c["key"]]: [text[cell] if c["is_text"] else cell for cell in c["cells"]] for c in table["columns"]}
@@ -192,6 +197,38 @@ def test_calls_with_no_gpu_work_are_not_drawn_as_idle_time(show, tmp_path):
     assert_zooms(page)
 
 
+@pytest.mark.parametrize("command", ["analyze", "profile run"])
+def test_the_verdict_is_the_limit(show, job, command):
+    page, report = show(job, command=command), analyze(job)
+    assert page.texts("h1") == [report["limit"]["name"]]
+    assert page.texts("h1 + p")[0].startswith("The GPU spends 59.9% of the mean train step")
+    assert not any(report["findings"][0]["title"] in item for item in page.texts(".headline li"))
+
+
+def test_the_page_reads_nothing_from_the_wording(show, job, tmp_path):
+    """With every column's title and every sentence reworded, the rest of the page is the same."""
+    for command, *traces in ("analyze", job), ("diff", job, loading_job(tmp_path / "b.json", loading=1000)):
+        page = show(*traces, command=command)
+        parts = "h1, h1 + p, .badge, #change text, #waterfall .track > div"
+        before = page.texts(parts), len(page.texts(".headline li"))
+        data = data_of(page)
+        data["strings"].append("Reworded: a sentence")
+        for sentence in data["headline"]:
+            sentence["text"] = len(data["strings"]) - 1
+        for column in (column for table in data["tables"] for column in table["columns"] if column["title"]):
+            column["title"] = len(data["strings"]) - 1
+        page.path.write_text(DATA.sub(lambda _, data=data: json.dumps(data), page.path.read_text()))
+        page.open(page.path)
+        assert (page.texts(parts), len(page.texts(".headline li"))) == before
+
+
+def test_a_step_leads_to_the_timeline(show, job):
+    page = show(job)
+    page.evaluate("document.querySelector('#steps .plot').focus()")
+    page.press(*["ArrowRight"] * (figure(page, "sheets")[0]["first_step"] + 1), "Enter")
+    assert in_view_ns(page) == pytest.approx(1.04 * 10e6, rel=0.01)
+
+
 def test_a_finding_leads_to_the_gap_that_it_is_about(show, job):
     page, (finding, *_) = show(job), analyze(job)["findings"]
     assert finding["id"] == "input-stall"
@@ -229,8 +266,7 @@ def test_a_hang_is_the_verdict(show, tmp_path, digested):
     if digested:
         run(ZERNEL, "digest", "-o", tmp_path / "digests", *traces)
     page = show(*([tmp_path / "digests"] if digested else traces))
-    assert page.texts("h1.bad") == ["The job hangs"]
-    assert page.texts("h1 + p") == ["Rank 2 did not call a collective that the others wait in"]
+    assert page.texts("h1.bad") == ["The job hangs: rank 2 did not call a collective that the others wait in"]
     assert page.texts(".headline li")[0].startswith("GPU-bound")
     assert page.each("[data-table=stalls]", "node.closest('section').id") == ["findings"]
 

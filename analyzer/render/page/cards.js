@@ -35,7 +35,7 @@ function plainCard(table, row) {
 }
 
 function findingCard(table, finding, row) {
-  const columns = table.columns.filter((column) => column.shown && !["Finding", "Worth"].includes(column.title));
+  const columns = table.columns.filter((column) => column.shown && !["title", "saving_ns"].includes(column.describes));
   const follow = timeline?.canFollow(row) && (() => timeline.follow(row, finding.title));
   const onclick = (event) => follow && !event.target.closest("button") && getSelection().isCollapsed && follow();
   return el(
@@ -52,8 +52,8 @@ function findingCard(table, finding, row) {
         " ",
         el("code", { class: "soft" }, finding.id),
       ),
-      finding.Worth &&
-        el("span", { class: `badge ${finding.saving_ns === null ? "" : "worth"}` }, capitalized(finding.Worth)),
+      finding.saving_ns_text &&
+        el("span", { class: `badge ${finding.saving_ns === null ? "" : "worth"}` }, capitalized(finding.saving_ns_text)),
       follow && button("Show on the timeline", follow, { class: "primary" }),
     ),
     paragraphs(columns, row),

@@ -15,12 +15,12 @@ function changeSection() {
       const low = x(row.change_low ?? row.change),
         high = x(row.change_high ?? row.change);
       const describe = () => [
-        capitalized(row["Of the"]),
+        capitalized(row.statistic_text),
         [
           ["A", units.duration(row.a_ns)],
           ["B", units.duration(row.b_ns)],
-          ["Change", row.Change],
-          ["95% interval", row["95% interval"]],
+          ["Change", row.change_text],
+          ["95% interval", row.change_low_text],
         ],
       ];
       return { row, describe, x: low - 5, y: box.top + ROW_HEIGHT * index + 22, width: high - low + 10, height: 14 };
@@ -31,7 +31,7 @@ function changeSection() {
         svg(
           "text",
           { x: box.left, y: bar.y - 7, style: { fill: "var(--text)", fontSize: "13px" } },
-          `${capitalized(row["Of the"])}: ${units.duration(row.a_ns)} → ${units.duration(row.b_ns)}, ${row.Change}`,
+          `${capitalized(row.statistic_text)}: ${units.duration(row.a_ns)} → ${units.duration(row.b_ns)}, ${row.change_text}`,
         ),
         svg("rect", { x: bar.x, y: bar.y, width: bar.width, height: bar.height, rx: 7, opacity: 0.3, style: { fill } }),
         svg("circle", { cx: x(row.change), cy: bar.y + 7, r: 5, style: { fill } }),

@@ -2,15 +2,13 @@
 
 function unpackReport(packed) {
   const text = (id) => packed.strings[id];
+  const withTexts = (object, keys) => ({ ...object, ...Object.fromEntries(keys.map((key) => [key, text(object[key])])) });
   const unpackColumn = (column) => ({
-    ...column,
-    key: text(column.key),
-    title: text(column.title) ?? "",
+    ...withTexts(column, ["key", "title", "describes"]),
     cells: column.is_text ? column.cells.map(text) : column.cells,
   });
   const unpackTable = (table) => ({
-    ...table,
-    ...Object.fromEntries(["key", "title", "figure", "section", "footnote"].map((name) => [name, text(table[name])])),
+    ...withTexts(table, ["key", "title", "figure", "section", "footnote"]),
     columns: table.columns.map(unpackColumn),
     length: table.columns[0].cells.length,
   });
@@ -18,7 +16,7 @@ function unpackReport(packed) {
     ...packed,
     closing: text(packed.closing),
     cautions: packed.cautions.map(text),
-    headline: packed.headline.map(text),
+    headline: packed.headline.map((sentence) => withTexts(sentence, ["text", "heading", "detail"])),
     tables: packed.tables.map(unpackTable),
   };
 }
@@ -30,14 +28,11 @@ const sum = (items, valueOf) => items.reduce((total, item) => total + valueOf(it
 const largest = (items, valueOf) => items.reduce((most, item) => Math.max(most, valueOf(item)), 0);
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
-// An object for each row. A column with no key goes by its title.
+// Returns an object for each row. A column that puts the column `key` in words is called `key_text`.
 function rowsOf(table) {
   if (!table) return [];
-  return range(table.length).map((index) => {
-    const row = {};
-    for (const column of table.columns) row[column.key ?? column.title] = column.cells[index];
-    return row;
-  });
+  const keys = table.columns.map((column) => column.key ?? `${column.describes}_text`);
+  return range(table.length).map((row) => Object.fromEntries(keys.map((key, i) => [key, table.columns[i].cells[row]])));
 }
 
 const tableCalled = (key) => report.tables.find((table) => table.key === key);

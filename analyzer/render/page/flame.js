@@ -54,7 +54,7 @@ function placeFrames(top) {
 function frameColour(node, weight) {
   if (node.kind !== "leaf") return colourOf(node.kind);
   if (weight.key === "gpu") return colourByName(node.name, 205, 30);
-  return colourOf(weight.key === "memory" ? "copy" : node.name?.replace("idle: ", ""));
+  return colourOf(weight.key === "memory" ? "copy" : node.cause);
 }
 
 class FlameGraph {
@@ -147,7 +147,7 @@ class FlameGraph {
     const matched = this.query && this.matchedWeight(this.root);
     refill(
       this.footer,
-      legend(present.map((kind) => [kinds[kind], frameColour({ kind, name: "idle" }, this.weight)])),
+      legend(present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)])),
       note(
         this.query
           ? `Matches hold ${this.weight.format(matched)}, ${units.share(matched / this.root.weight)} of all.`

@@ -30,7 +30,7 @@ function heatColour(share) {
 }
 
 const describeRank = (rank, { column, deviation }) => [
-  rank.GPU ?? "",
+  rank.device_text ?? "",
   [
     ["Host", rank.host],
     [column.title, cellText(column, rank[column.key])],
@@ -73,7 +73,7 @@ function heatTable(ranks, measures) {
           el(
             "tr",
             {},
-            el("th", { scope: "row" }, rank.GPU),
+            el("th", { scope: "row" }, rank.device_text),
             measures.map((measure) => cell(rank, measure)),
           ),
         ),

@@ -3,10 +3,10 @@
 const FIRST_ROWS = report.top || 10,
   MORE_ROWS = 100;
 
-// A figure such as "+1.2 ms" sorts by the hidden number before it, where there is one.
+// A figure in words, such as "+1.2 ms", sorts by the number that it describes.
 function sortKeys(table, column) {
-  const before = table.columns[table.columns.indexOf(column) - 1];
-  return column.type === "figure" && before?.key?.startsWith("change") ? before.cells : column.cells;
+  const source = column.type === "figure" && table.columns.find(({ key }) => key && key === column.describes);
+  return (source || column).cells;
 }
 
 const collator = new Intl.Collator("en", { numeric: true });

@@ -208,7 +208,7 @@ class Timeline {
 
   showStep(sitter, index) {
     this.reveal(this.hasStep(sitter, index));
-    const step = this.view.sheet.spans.findLast((span) => span.style === "step" && span.name === `Step ${index}`);
+    const step = this.view.sheet.spans.findLast((span) => span.style === "step" && span.step === index);
     if (step) this.view.fit(step, 0.02);
   }
 }

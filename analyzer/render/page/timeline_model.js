@@ -33,7 +33,6 @@ function loadSheets() {
   const rows = figureRows("rows").map((row, id) => ({
     ...row,
     label: rowLabel(row),
-    onHost: !row.group.startsWith("GPU"),
     spans: spans.get(id) ?? [],
   }));
   return figureRows("sheets")

@@ -108,7 +108,7 @@ function paintFrame(brush, view) {
 // Where the host ran ahead, the GPU is still at these steps after the last call that was kept.
 function paintUnkept(brush, view) {
   const left = Math.max(view.x(view.sheet.host_end_ns), view.left),
-    top = view.sheet.rows.find((row) => row.onHost)?.top;
+    top = view.sheet.rows.find((row) => row.on_host)?.top;
   if (!top || left >= view.width - 1) return;
   brush.box(brush.ink("line"), 0.6, left, top, view.width - left, view.sheet.height);
   if (view.width - left > 200)

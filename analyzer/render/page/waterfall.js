@@ -2,10 +2,10 @@
 
 function waterfallOf(table) {
   const phases = rowsOf(table).map((row) => ({
-    name: row.Phase,
-    host: row.Host,
-    busy: row["GPU busy"] ?? 0,
-    idle: row["GPU idle"] ?? 0,
+    name: row.phase,
+    host: row.host_ns,
+    busy: row.busy_ns ?? 0,
+    idle: row.idle_ns ?? 0,
   }));
   const hostTime = sum(phases, (phase) => phase.host),
     gpuTime = sum(phases, (phase) => phase.busy + phase.idle);
@@ -63,7 +63,7 @@ function waterfallOf(table) {
 }
 
 function waterfallSection() {
-  const tables = report.tables.filter((table) => table.section === "waterfall" && table.title && "Phase" in rowsOf(table)[0]);
+  const tables = report.tables.filter((table) => table.figure === "phases");
   if (!tables.length) return null;
   tables.sort((a, b) => b.in_overview - a.in_overview).forEach((table) => drawnTables.add(table));
   const body = el("div", { class: "stack" });

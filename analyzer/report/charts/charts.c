@@ -29,10 +29,9 @@ static void member(struct report *report, plotted_process_list *sitters, const s
                                                      matters && sitters->count < MAX_MAIN_SITTERS});
 }
 
-static void name_page(struct report *report, const char *name, const char *emergency) {
-    static const struct column columns[] = {{"name", NULL, .type = COLUMN_TEXT},
-                                            {"emergency", NULL, .type = COLUMN_PROSE}};
-    table_add_row(report_add_table(report, columns, .figure = "page"), TEXT(name), TEXT(emergency));
+static void name_page(struct report *report, const char *name) {
+    static const struct column columns[] = {{"name", NULL, .type = COLUMN_TEXT}};
+    table_add_row(report_add_table(report, columns, .figure = "page"), TEXT(name));
 }
 
 static const char *name_of(struct report *report, const struct summary *summary) {
@@ -110,7 +109,7 @@ void report_add_charts(struct report *report, const struct run_result *run) {
     }
 
     report->section = "figures";
-    name_page(report, name_of(report, summary), diagnosis_emergency(&run->diagnosis));
+    name_page(report, name_of(report, summary));
     add_tiles(report, run);
     figure_steps(report, &sitters);
     figure_uses(report, summary, &sitters);
@@ -132,10 +131,8 @@ void report_add_diff_charts(struct report *report, const struct diff *diff) {
     }
 
     report->section = "figures";
-    name_page(report,
-              arena_printf(&report->arena, "%s → %s", name_of(report, diff_run(diff, SIDE_A)),
-                           name_of(report, diff_run(diff, SIDE_B))),
-              NULL);
+    name_page(report, arena_printf(&report->arena, "%s → %s", name_of(report, diff_run(diff, SIDE_A)),
+                                   name_of(report, diff_run(diff, SIDE_B))));
     figure_steps(report, &sitters);
     figure_diff_uses(report, diff);
     figure_timeline(report, &sitters);

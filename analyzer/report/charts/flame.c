@@ -48,12 +48,18 @@ static const char *place_of(struct report *report, const struct profile *profile
     return !*file ? NULL : location->line ? arena_printf(&report->arena, "%s:%u", file, location->line) : file;
 }
 
+/* A profile names its frames of idle time "idle: KEY", with the key of the cause. */
+static const char *cause_of(const struct weights *own, const char *name) {
+    const char *space = strrchr(name, ' ');
+    return own->of[WEIGHT_IDLE_NS] && space ? space + 1 : NULL;
+}
+
 void figure_flame(struct report *report, const struct profile *profile) {
     static const struct column columns[] = {
         {"parent", NULL, .type = COLUMN_ID},    {"name", NULL, .type = COLUMN_TEXT},
         {"place", NULL, .type = COLUMN_PATH},   {"kind", NULL, .type = COLUMN_TEXT},
         {"gpu", NULL, .type = COLUMN_DURATION}, {"idle", NULL, .type = COLUMN_DURATION},
-        {"memory", NULL, .type = COLUMN_BYTES},
+        {"memory", NULL, .type = COLUMN_BYTES}, {"cause", NULL, .type = COLUMN_TEXT},
     };
     size_t count = profile->weights.count;
     if (!count)
@@ -67,17 +73,18 @@ void figure_flame(struct report *report, const struct profile *profile) {
     struct table *table = report_add_table(report, columns, .figure = "flame");
     uint32_t *rows = xcalloc(count, sizeof *rows);
     table_add_row(table, NUMBER(UNKNOWN), TEXT("all"), TEXT(NULL), TEXT("root"), NUMBER(totals->of[WEIGHT_GPU_NS]),
-                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]));
+                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL));
     for (uint32_t row = 1; row < MIN(count, MAX_NODES) && nodes[row].share > 0; row++) {
         uint32_t frame = nodes[row].frame;
         const struct location *location = stacks_location(&profile->stacks, frame);
         const struct weights *own = &profile->weights.items[frame], *total = &totals[frame];
+        const char *name = strtab_text(&profile->strings, location->function);
         rows[frame] = row;
-        table_add_row(
-            table, NUMBER(rows[stacks_parent(&profile->stacks, frame)]),
-            TEXT(strtab_text(&profile->strings, location->function)), TEXT(place_of(report, profile, location)),
-            TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(profile, location)),
-            NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]), NUMBER(total->of[WEIGHT_PEAK_BYTES]));
+        table_add_row(table, NUMBER(rows[stacks_parent(&profile->stacks, frame)]), TEXT(name),
+                      TEXT(place_of(report, profile, location)),
+                      TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(profile, location)),
+                      NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]),
+                      NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(own, name)));
     }
     free(rows);
     free(nodes);

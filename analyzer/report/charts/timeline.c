@@ -20,10 +20,8 @@ static const struct column timeline_layout_columns[] = {
 };
 
 static const struct column row_columns[] = {
-    {"sheet", NULL, .type = COLUMN_ID},
-    {"group", NULL, .type = COLUMN_TEXT},
-    {"kind", NULL, .type = COLUMN_TEXT},
-    {"number", NULL, .type = COLUMN_ID},
+    {"sheet", NULL, .type = COLUMN_ID},  {"group", NULL, .type = COLUMN_TEXT}, {"on_host", NULL, .type = COLUMN_FLAG},
+    {"kind", NULL, .type = COLUMN_TEXT}, {"number", NULL, .type = COLUMN_ID},
 };
 
 static const struct column span_columns[] = {
@@ -34,6 +32,7 @@ static const struct column span_columns[] = {
     {"full_name", NULL, .type = COLUMN_TEXT},
     {"style", NULL, .type = COLUMN_TEXT},
     {"site", NULL, .type = COLUMN_TEXT},
+    {"step", NULL, .type = COLUMN_ID},
     {"link", NULL, .type = COLUMN_ID},
     {"findings", NULL, .type = COLUMN_ID},
     {"count", NULL, .type = COLUMN_COUNT},
@@ -160,8 +159,8 @@ static void add_row(struct easel *easel, const struct row *row) {
                             ? "Host"
                             : arena_printf(&easel->report->arena, "%s %ld",
                                            row->owner == ROW_OF_THREAD ? "Thread" : "GPU", row->owner_id);
-    table_add_row(easel->rows, NUMBER((int64_t)table_rows(easel->sheets)), TEXT(group), TEXT(kinds[row->kind]),
-                  NUMBER(row->number));
+    table_add_row(easel->rows, NUMBER((int64_t)table_rows(easel->sheets)), TEXT(group),
+                  NUMBER(row->owner != ROW_OF_DEVICE), TEXT(kinds[row->kind]), NUMBER(row->number));
 }
 
 static void add_spans(struct easel *easel, const struct timeline_layout *layout) {
@@ -170,7 +169,7 @@ static void add_spans(struct easel *easel, const struct timeline_layout *layout)
             add_row(easel, &span->row);
         table_add_row(easel->spans, NUMBER((int64_t)table_rows(easel->rows) - 1), NUMBER(span->start_ns),
                       NUMBER(span->duration_ns), TEXT(span->name), TEXT(span->full_name), TEXT(span->style),
-                      TEXT(brief_of(easel, span->site)), NUMBER(span->link), NUMBER(span->findings),
+                      TEXT(brief_of(easel, span->site)), NUMBER(span->step), NUMBER(span->link), NUMBER(span->findings),
                       NUMBER(span->count), NUMBER(span->count > 1 ? span->covered_ns : 0));
     }
 }

@@ -35,7 +35,8 @@ static void add(struct timeline_layout *layout, int64_t start_ns, int64_t end_ns
 static void add_step(struct report *report, struct timeline_layout *layout, struct row row, uint32_t index,
                      struct interval time) {
     add(layout, time.start_ns, time.end_ns,
-        (struct layout_span){row, .name = arena_printf(&report->arena, "Step %u", index), .style = "step"});
+        (struct layout_span){row, .name = arena_printf(&report->arena, "Step %u", index), .style = "step",
+                             .step = index});
 }
 
 static void add_steps(struct report *report, struct timeline_layout *layout, const struct plotted_process *plotted,

@@ -19,6 +19,7 @@ struct layout_span {
     const char *name, *full_name;
     const char *style; /* a kernel's category, a cause of idle time, "copy", "call", "sync" and so on */
     const struct site *site;
+    uint32_t step;     /* its index, if the span is a step */
     uint32_t link;     /* the same for a call and its ops, or 0 */
     uint32_t findings; /* see blame.h */
 

@@ -3,10 +3,15 @@
 
 #include "report/timing.h"
 
-static const char *const verdict_names[] = {[VERDICT_UNKNOWN] = "unknown",
-                                            [VERDICT_UNCHANGED] = "unchanged",
-                                            [VERDICT_FASTER] = "faster",
-                                            [VERDICT_SLOWER] = "slower"};
+static const struct {
+    const char *key, *heading;
+    enum tone tone;
+} verdicts[] = {
+    [VERDICT_UNKNOWN] = {"unknown", "The noise is unknown", TONE_NEUTRAL},
+    [VERDICT_UNCHANGED] = {"unchanged", "No change beyond the noise", TONE_NEUTRAL},
+    [VERDICT_FASTER] = {"faster", "B is faster", TONE_GOOD},
+    [VERDICT_SLOWER] = {"slower", "B is slower", TONE_BAD},
+};
 
 const char *signed_duration(struct report *report, int64_t ns) {
     return arena_printf(&report->arena, "%s%s", ns > 0 ? "+" : "", units_duration(ns).text);
@@ -34,16 +39,14 @@ static const char *subject_of(struct report *report, const struct diff *diff, co
 }
 
 static void say_change(struct report *report, const struct diff *diff, const struct step_change *change) {
-    static const char *const openings[] = {[VERDICT_UNKNOWN] = "The noise is unknown",
-                                           [VERDICT_UNCHANGED] = "No change beyond the noise",
-                                           [VERDICT_FASTER] = "B is faster",
-                                           [VERDICT_SLOWER] = "B is slower"};
     const struct change *mean = &change->by[STATISTIC_MEAN], *median = &change->by[STATISTIC_MEDIAN];
     const char *interval = interval_in_words(report, mean);
-    HEADLINE(report, "%s: the %s%s went from %s to %s, %s%s.", openings[change->verdict], diff->by_step ? "mean " : "",
-             subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
-             signed_share(report, mean->share),
-             interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
+    const char *detail =
+        arena_printf(&report->arena, "the %s%s went from %s to %s, %s%s.", diff->by_step ? "mean " : "",
+                     subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
+                     signed_share(report, mean->share),
+                     interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
+    headline_verdict(report, verdicts[change->verdict].heading, verdicts[change->verdict].tone, detail);
     if (change->verdict >= VERDICT_FASTER && mean->low <= 0 && mean->high >= 0)
         HEADLINE(report, "Uneven steps widen that interval, but the median's change is clear: %s (%s).",
                  signed_share(report, median->share), interval_in_words(report, median));
@@ -78,7 +81,7 @@ static void report_verdict(struct report *report, const struct diff *diff, doubl
         gate = diff_regression(diff, limit) ? "failed" : verdict == VERDICT_UNKNOWN ? "unknown" : "passed";
         HEADLINE(report, "%s", gate_in_words(report, diff, limit, verdict != VERDICT_UNKNOWN));
     }
-    table_add_row(report_add_table(report, columns, .key = "diff", .shape = TABLE_RECORD), TEXT(verdict_names[verdict]),
+    table_add_row(report_add_table(report, columns, .key = "diff", .shape = TABLE_RECORD), TEXT(verdicts[verdict].key),
                   TEXT(diff->by_step ? "steps" : "window"), NUMBER(comparable), REAL(diff->run_noise), REAL(limit),
                   TEXT(gate));
 }
@@ -107,12 +110,12 @@ static void report_changes(struct report *report, const struct diff *diff) {
         {"change", NULL, .type = COLUMN_SHARE},
         {"change_low", NULL, .type = COLUMN_SHARE},
         {"change_high", NULL, .type = COLUMN_SHARE},
-        {NULL, "Change", .type = COLUMN_FIGURE},
-        {NULL, "95% interval", .type = COLUMN_FIGURE, .sparse = true},
+        {NULL, "Change", .type = COLUMN_FIGURE, .describes = "change"},
+        {NULL, "95% interval", .type = COLUMN_FIGURE, .sparse = true, .describes = "change_low"},
         {"a_steps", "Steps in A", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},
         {"b_steps", "In B", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},
         {"verdict", NULL, .type = COLUMN_TEXT},
-        {NULL, "Of the", .type = COLUMN_TEXT},
+        {NULL, "Of the", .type = COLUMN_TEXT, .describes = "statistic"},
     };
     struct table *table =
         report_add_table(report, columns, .key = "step_time", .footnote = noise_in_words(report, diff),
@@ -125,7 +128,7 @@ static void report_changes(struct report *report, const struct diff *diff) {
                           NUMBER(change->a_ns), NUMBER(change->b_ns), REAL(change->share), REAL(change->low),
                           REAL(change->high), TEXT(signed_share(report, change->share)),
                           TEXT(interval_in_words(report, change)), NUMBER(diff->by_step ? row->steps[SIDE_A] : UNKNOWN),
-                          NUMBER(diff->by_step ? row->steps[SIDE_B] : UNKNOWN), TEXT(verdict_names[row->verdict]),
+                          NUMBER(diff->by_step ? row->steps[SIDE_B] : UNKNOWN), TEXT(verdicts[row->verdict].key),
                           TEXT(diff->by_step ? arena_printf(&report->arena, "%s %s", statistic, context) : context));
         }
     }

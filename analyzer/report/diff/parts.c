@@ -7,7 +7,7 @@ static const double MIN_MEMORY_CHANGE = 0.05; /* likewise, of the peak */
 
 // clang-format off
 #define PART_COLUMNS \
-    {"change_ns", NULL, .type = COLUMN_DURATION}, {NULL, "Change", .type = COLUMN_FIGURE}, \
+    {"change_ns", NULL, .type = COLUMN_DURATION}, {NULL, "Change", .type = COLUMN_FIGURE, .describes = "change_ns"}, \
     {"a_ns", "A", .type = COLUMN_DURATION}, {"b_ns", "B", .type = COLUMN_DURATION}
 #define OPS_COLUMNS \
     {"a_ops", NULL, .type = COLUMN_SHARE}, {"b_ops", NULL, .type = COLUMN_SHARE}, \
@@ -156,9 +156,12 @@ void diff_report_memory(struct report *report, const struct diff *diff) {
     static const char *const nouns[] = {
         [POOL_DEVICE] = "GPU memory", [POOL_TENSORS] = "tensor memory", [POOL_PINNED] = "pinned host memory"};
     static const struct column columns[] = {
-        {"change_bytes", NULL, .type = COLUMN_BYTES}, {NULL, "Change", .type = COLUMN_FIGURE},
-        {"a_peak_bytes", "A", .type = COLUMN_BYTES},  {"b_peak_bytes", "B", .type = COLUMN_BYTES},
-        {"pool", NULL, .type = COLUMN_TEXT},          {NULL, "Of", .type = COLUMN_TEXT},
+        {"change_bytes", NULL, .type = COLUMN_BYTES},
+        {NULL, "Change", .type = COLUMN_FIGURE, .describes = "change_bytes"},
+        {"a_peak_bytes", "A", .type = COLUMN_BYTES},
+        {"b_peak_bytes", "B", .type = COLUMN_BYTES},
+        {"pool", NULL, .type = COLUMN_TEXT},
+        {NULL, "Of", .type = COLUMN_TEXT},
     };
     struct table *table = report_add_table(report, columns, .key = "memory", .title = "Peak memory");
     for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {
