@@ -16,9 +16,10 @@ EMBED(plot_js, "analyzer/render/page/plot.js");
 EMBED(verdict_js, "analyzer/render/page/verdict.js");
 EMBED(cards_js, "analyzer/render/page/cards.js");
 EMBED(change_js, "analyzer/render/page/change.js");
-EMBED(waterfall_js, "analyzer/render/page/waterfall.js");
+EMBED(phases_js, "analyzer/render/page/phases.js");
+EMBED(time_tree_js, "analyzer/render/page/time_tree.js");
 EMBED(steps_js, "analyzer/render/page/steps.js");
-EMBED(uses_js, "analyzer/render/page/uses.js");
+EMBED(time_breakdown_js, "analyzer/render/page/time_breakdown.js");
 EMBED(timeline_model_js, "analyzer/render/page/timeline_model.js");
 EMBED(timeline_paint_js, "analyzer/render/page/timeline_paint.js");
 EMBED(timeline_input_js, "analyzer/render/page/timeline_input.js");
@@ -34,9 +35,10 @@ static const char *const styles[] = {theme_css, layout_css, figures_css};
 
 /* They make one module, so each sees the names of the others. */
 static const char *const scripts[] = {
-    data_js,     units_js,     dom_js,    colours_js,  plot_js,           verdict_js,        cards_js,
-    change_js,   waterfall_js, steps_js,  uses_js,     timeline_model_js, timeline_paint_js, timeline_input_js,
-    timeline_js, flame_js,     memory_js, roofline_js, ranks_js,          tables_js,         main_js,
+    data_js,           units_js,    dom_js,       colours_js, plot_js,           verdict_js,        cards_js,
+    change_js,         phases_js,   time_tree_js, steps_js,   time_breakdown_js, timeline_model_js, timeline_paint_js,
+    timeline_input_js, timeline_js, flame_js,     memory_js,  roofline_js,       ranks_js,          tables_js,
+    main_js,
 };
 
 /* Nothing may be fetched or sent, and no script may turn text into markup. */

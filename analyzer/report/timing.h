@@ -35,6 +35,12 @@ const char *limit_in_words(struct report *report, const struct summary *summary,
 /* Adds that sentence to the headline, if the tree has a limit. */
 void say_limit(struct report *report, const struct summary *summary, const struct time_tree *tree);
 
+/* Returns the node's label, with "at" or "before" if it is a site. */
+const char *time_node_label(struct report *report, const struct time_node *node);
+
+/* Adds the nodes for a page to draw, below a root that stands for the step. */
+void chart_time_tree(struct report *report, const struct run_result *run);
+
 /* Adds a table that draws the run's time tree as a waterfall. A node is left out if its share of the step is under the
  * least for its depth. */
 struct table *draw_time_tree(struct report *report, const struct run_result *run,

@@ -30,12 +30,16 @@ static const char *bar(struct report *report, struct bar_cursor *cursor, int64_t
     return text;
 }
 
+const char *time_node_label(struct report *report, const struct time_node *node) {
+    if (node->kind != NODE_PART || !node->part.site || !site_has_stack(node->part.site))
+        return node->label;
+    return arena_printf(&report->arena, "%s %s", site_preposition(node->part.category), node->label);
+}
+
 static const char *time_node_in_words(struct report *report, const struct time_node *node) {
-    if (node->kind == NODE_PART && node->part.site)
-        return arena_printf(&report->arena, "%s %s", site_preposition(node->part.category), node->label);
     if (node->kind == NODE_TIME_CATEGORY && node->is_idle)
         return arena_printf(&report->arena, "%s: %s", node->label, time_category_meaning(node->part.category));
-    return node->label;
+    return time_node_label(report, node);
 }
 
 struct table *draw_time_tree(struct report *report, const struct run_result *run,
@@ -139,6 +143,7 @@ void report_waterfall(struct report *report, const struct run_result *run) {
     static const double least_shares[MAX_TREE_DEPTH] = {0, 0.02, 0.1, INFINITY};
     const struct mean_step *step = &run->tree.step;
     draw_time_tree(report, run, least_shares);
+    chart_time_tree(report, run);
     list_phases(report, &run->summary);
     if (!step->group)
         return;

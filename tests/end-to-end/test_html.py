@@ -1,5 +1,6 @@
 """The HTML report, used in Chromium as a person would use it. No page may log anything or ask for anything."""
 
+import itertools
 import json
 import re
 
@@ -92,9 +93,36 @@ def sections(page):
     return page.each("main > section", "node.id")
 
 
-def in_view_ns(page):
-    value, unit = page.texts("#timeline .extent")[0].split()[:2]
+def ns_of(text):
+    value, unit = text.split()[:2]
     return float(value) * 1000 ** ["ns", "us", "ms", "s"].index(unit)
+
+
+def in_view_ns(page):
+    return ns_of(page.texts("#timeline .extent")[0])
+
+
+def tree_rows(page):
+    """The level, label, time and share of each row of the time tree that is in view."""
+    parts = "node.children[0].firstChild, node.children[2], node.children[3]"
+    return page.each("[role=treeitem]", f"[+node.ariaLevel, ...[{parts}].map((part) => part.textContent)]")
+
+
+def open_node(page, label):
+    page.click(f"[role=treeitem][aria-label^={json.dumps(label + ':')}]")
+
+
+def assert_children_sum_to_their_parent(page, step_ns):
+    """Both the times, which have three digits, and the widths of the bars."""
+    rows = [(0, "step", f"{step_ns} ns", "100%"), *tree_rows(page)]
+    widths = [100, *page.each("[role=treeitem] .track > div", "parseFloat(node.style.width)")]
+    for index, (level, label, time, share) in enumerate(rows):
+        below = itertools.takewhile(lambda other, level=level: rows[other][0] > level, range(index + 1, len(rows)))
+        children = [other for other in below if rows[other][0] == level + 1]
+        assert float(share[:-1]) == pytest.approx(widths[index], abs=0.051), label
+        if children:
+            assert sum(ns_of(rows[child][2]) for child in children) == pytest.approx(ns_of(time), rel=0.01), label
+            assert sum(widths[child] for child in children) == pytest.approx(widths[index], rel=1e-4), label
 
 
 def picture(page):
@@ -152,7 +180,7 @@ def follow(page, finding):
 def test_a_real_trace(show):
     trace = real("resnet50-workers0")
     page, report = show(trace), analyze(trace)
-    assert sections(page)[:8] == ["verdict", "findings", "waterfall", "steps", "uses", "timeline", "flame", "memory"]
+    assert sections(page)[:7] == ["verdict", "findings", "waterfall", "steps", "timeline", "flame", "memory"]
     assert page.texts("h1") == ["Input-bound"]
     assert page.each("[data-finding]", "node.dataset.finding") == [finding["id"] for finding in report["findings"]]
     assert page.each("#simulated", "node.hidden") == [True]
@@ -175,7 +203,7 @@ def test_a_real_run_of_eight_ranks(show):
 def test_a_real_trace_with_no_gpu_work(show):
     page = show(real("cpu-only"))
     assert analyze(real("cpu-only"))["headline"][0].lower() in page.texts("#verdict")[0].lower()
-    assert not {"findings", "uses", "flame"} & set(sections(page))
+    assert not {"findings", "waterfall", "breakdown", "flame"} & set(sections(page))
     assert_zooms(page)
     assert_sorts(page, "ranges", analyze(real("cpu-only")))
 
@@ -209,7 +237,7 @@ def test_the_page_reads_nothing_from_the_wording(show, job, tmp_path):
     """With every column's title and every sentence reworded, the rest of the page is the same."""
     for command, *traces in ("analyze", job), ("diff", job, loading_job(tmp_path / "b.json", loading=1000)):
         page = show(*traces, command=command)
-        parts = "h1, h1 + p, .badge, #change text, #waterfall .track > div"
+        parts = "h1, h1 + p, .badge, #change text, #waterfall .numeric"
         before = page.texts(parts), len(page.texts(".headline li"))
         data = data_of(page)
         data["strings"].append("Reworded: a sentence")
@@ -220,6 +248,82 @@ def test_the_page_reads_nothing_from_the_wording(show, job, tmp_path):
         page.path.write_text(DATA.sub(lambda _, data=data: json.dumps(data), page.path.read_text()))
         page.open(page.path)
         assert (page.texts(parts), len(page.texts(".headline li"))) == before
+
+
+def test_the_time_tree_opens_level_by_level(show, job):
+    page = show(job)
+    assert page.texts("#waterfall .titles > *") == ["The mean train step: 10.0 ms", "Time", "Of step"]
+    assert {level for level, *_ in tree_rows(page)} == {1, 2}
+    assert [2, "input wait", "5.99 ms", "59.9%"] in tree_rows(page)
+    assert "the host was getting the next batch" in page.texts("[role=treeitem] .soft")
+    for label in "input wait", "compute", "matmul":
+        open_node(page, label)
+    assert [3, "before train.py:10 in fetch", "5.99 ms", "59.9%"] in tree_rows(page)
+    assert [4, kineto.GEMM, "1.00 ms", "10.0%"] in tree_rows(page)
+    assert_children_sum_to_their_parent(page, 10_000_000)
+    open_node(page, "GPU busy")
+    assert tree_rows(page)[-1][:2] == [1, "GPU busy"]
+    page.click("#waterfall .choices :nth-child(2)")
+    assert page.texts("#waterfall h3") == ["The mean train step by phase: 10.0 ms"]
+
+
+def test_the_time_tree_follows_the_aria_pattern(show, job):
+    page = show(job)
+    page.evaluate("document.querySelector('#waterfall .choices :last-child').focus()")
+    for keys, *expected in [
+        (["Tab"], "GPU idle", "1", "true"),
+        (["ArrowRight"], "input wait", "2", "false"),
+        (["ArrowRight"], "input wait", "2", "true"),
+        (["ArrowDown", "ArrowRight"], "before train.py:10 in fetch", "3", None),
+        (["ArrowLeft", "ArrowLeft"], "input wait", "2", "false"),
+        (["Home", "Enter", "ArrowDown"], "GPU busy", "1", "true"),
+        ([" ", "ArrowUp", "End"], "GPU busy", "1", "false"),
+    ]:
+        page.press(*keys)
+        state = "[node.firstChild.firstChild.textContent, node.ariaLevel, node.ariaExpanded]"
+        assert page.each("[role=tree] > :focus", state) == page.each("[role=tree] > [tabindex='0']", state) == [expected]
+    assert page.each("[role=treeitem]", "`${node.ariaPosInSet}/${node.ariaSetSize}`") == ["1/2", "2/2"]
+
+
+@pytest.mark.parametrize("name", ["dlrm-8gpu", "alexnet-syncs"])
+def test_a_real_time_tree_is_the_reports(show, name):
+    page, report = show(real(name)), analyze(real(name))
+    for _ in range(2):
+        for label in page.each("[aria-expanded=false]", "node.ariaLabel"):
+            page.evaluate(f"document.querySelector('[aria-label=' + JSON.stringify({json.dumps(label)}) + ']').click()")
+    assert {level for level, *_ in tree_rows(page)} == {1, 2, 3, 4}
+    assert_children_sum_to_their_parent(page, report["limit"]["step_ns"])
+    leaves = [node["ns"] for node in figure(page, "time_tree") if not node["child_count"]]
+    assert leaves == [leaf["total_ns"] for leaf in report["time_tree"]]
+    (busy,) = (share for _, label, _, share in tree_rows(page) if label == "GPU busy")
+    assert busy in page.texts(".tiles strong")
+
+
+def test_each_gpus_bar_is_of_the_trees_kind_of_step(show, tmp_path):
+    job = Job(2)
+    for _ in job.steps(20):
+        job.load({1: 5 * MS})
+        job.compute(10 * MS)
+        job.collective()
+    traces = job.save(tmp_path)
+    page, report, expected = show(*traces), analyze(*traces), {}
+    for leaf in report["time_tree"]:
+        expected[leaf["path"][1]] = expected.get(leaf["path"][1], 0) + leaf["total_ns"]
+    bar = [row for row in figure(page, "breakdown") if row["bar"] == f"rank {report['limit']['rank']}"]
+    assert {row["category"]: row["ns"] for row in bar} == expected
+
+
+def test_a_node_with_thousands_of_children_shows_a_few_at_a_time(show, tmp_path):
+    events = [event for at in range(1, 5001) for event in kineto.launch(f"k{at}", 10 * at, 10 * at + 5, 3)]
+    trace = kineto.write(tmp_path / "trace.json", events)
+    page = show("--step-source", "marks", trace)
+    open_node(page, "compute")
+    open_node(page, "other")
+    assert len(tree_rows(page)) < 30
+    open_node(page, "4,988 more")
+    assert [4, "4,888 more", "14.7 ms", "29.3%"] in tree_rows(page)
+    assert_children_sum_to_their_parent(page, analyze("--step-source", "marks", trace)["limit"]["step_ns"])
+    assert len(figure(page, "time_tree")) < 4200
 
 
 def test_a_step_leads_to_the_timeline(show, job):
@@ -358,8 +462,8 @@ def test_a_simulated_trace_says_so(show, tmp_path):
 def test_a_diff_has_a_page(show, job, tmp_path):
     page = show(job, loading_job(tmp_path / "b.json", loading=1000), command="diff")
     assert page.texts("h1.good") == ["B is faster"]
-    assert sections(page) == ["verdict", "change", "steps", "uses", "timeline", "memory", "tables"]
-    assert page.texts("#uses .numeric") == ["10.0 ms", "5.00 ms"]
+    assert sections(page) == ["verdict", "change", "steps", "breakdown", "timeline", "memory", "tables"]
+    assert page.texts("#breakdown .numeric") == ["10.0 ms", "5.00 ms"]
     assert column(page, "uses", "Change")[0] == "-5.00 ms"
 
 
@@ -403,6 +507,10 @@ def test_names_stay_text(show, tmp_path):
     assert page.each("[data-table=kernels] td[title]", "node.title") == printable
     assert page.each(".flame button", "node.ariaLabel")[1:7] == printable
     assert page.texts("#name") == ["<img src=x onerror=alert(1)>\ufffd.json"]
+    open_node(page, "compute")
+    open_node(page, "other")
+    assert page.each("[aria-level='4'] .label", "node.title") == printable
+    assert "</script><script>" in page.texts("[aria-level='4']")[0]
     page.type("#timeline input", "</script>")
     page.press("Enter")
     assert "</script>" in page.texts(".selection")[0]

@@ -21,6 +21,7 @@ const COLOURS = {
   host_function: "#e8854a",
   slow_call: "#dbb07a",
   prefetch: "#f0a9a9",
+  other_parts: "#b4bccb",
 
   // Kernels, by category
   matmul: "#6c9ff5",
@@ -58,4 +59,4 @@ function colourByName(name, firstHue = 165, hues = 110) {
   return `hsl(${firstHue + (hash % hues)} ${55 + (hash % 17)}% ${68 + (hash % 7)}%)`;
 }
 
-const USES = new Map(figureRows("use_legend").map((row) => [row.use, row]));
+const CATEGORIES = new Map(figureRows("categories").map((row) => [row.key, row]));

@@ -20,13 +20,6 @@ function sheetRemarks(sheet) {
     .join(" ");
 }
 
-function idleLegend(sheet) {
-  const present = new Set(
-    sheet.rows.flatMap((row) => (row.kind === "idle" ? row.spans.map((span) => span.style) : [])),
-  );
-  return legend([...USES.keys()].filter((use) => present.has(use)).map((use) => [useName(use), colourOf(use)]));
-}
-
 function keyHelp() {
   const keys = (...names) => names.map((name) => [el("kbd", {}, name), " "]);
   return el(
@@ -126,7 +119,8 @@ class Timeline {
   open(sheet) {
     Object.assign(this.view, { sheet, selected: null, linked: [] });
     this.tracks.style.height = `${sheet.height}px`;
-    refill(this.footer, idleLegend(sheet), sheetRemarks(sheet) && note(sheetRemarks(sheet)));
+    const causes = sheet.spans.filter((span) => span.row.kind === "idle").map((span) => span.style);
+    refill(this.footer, categoryLegend(causes), sheetRemarks(sheet) && note(sheetRemarks(sheet)));
     this.view.showAll();
     this.unmark();
   }

@@ -84,7 +84,7 @@ function describeSpan(span) {
     isIdle ? `Idle: ${name}` : name,
     [
       ["Took", units.duration(span.duration_ns)],
-      ["Meaning", isIdle && USES.get(span.style)?.meaning],
+      ["Meaning", isIdle && CATEGORIES.get(span.style)?.meaning],
       ["Category", span.row.kind === "stream" && span.style],
       [span.style === "transfer" ? "Size" : "Name", span.full_name !== name && span.full_name],
       ["Site", span.site],

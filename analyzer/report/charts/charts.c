@@ -58,22 +58,20 @@ static void add_tiles(struct report *report, const struct run_result *run) {
     struct table *tiles = report_add_table(report, columns, .figure = "tiles");
     const struct device_timeline *focus = run->tree.step.timeline;
     const struct step_group *group = run->tree.step.group;
-    const char *whose = group ? timeline_brief(report, summary, focus) : NULL;
+    const char *whose = focus ? timeline_brief(report, summary, focus) : NULL;
     if (group)
         add_tile(report, tiles, "Mean step", units_duration(run->tree.step.ns),
                  arena_printf(&report->arena, "%s %s step%s%s%s", units_count(group->count).text,
                               group->kind == STEP_OTHER && !group->warm_up ? "steady" : group_in_words(report, group),
                               group->count == 1 ? "" : "s", whose ? " of " : "", whose ?: ""));
 
-    struct time_breakdown usage = {0};
-    array_each(timeline, &summary->timing.timelines) {
-        breakdown_add(&usage, &timeline->whole);
-    }
-    if (!isnan(breakdown_busy_share(&usage))) {
-        add_tile(report, tiles, "GPU busy", units_share(breakdown_busy_share(&usage)), "of the whole span");
-        add_tile(report, tiles, "GPU ops", units_count(usage.launches),
-                 summary->devices.count == 1 ? summary->devices.items->name
-                                             : arena_printf(&report->arena, "on %zu GPUs", summary->devices.count));
+    const struct time_breakdown *breakdown = &run->tree.step.breakdown;
+    if (run->tree.limit.kind) {
+        const char *step = step_in_words(report, summary, &run->tree.step);
+        add_tile(report, tiles, "GPU busy", units_share(breakdown_busy_share(breakdown)),
+                 arena_printf(&report->arena, "of %s", step));
+        add_tile(report, tiles, group ? "GPU ops in a step" : "GPU ops", units_count(breakdown->launches),
+                 summary->devices.count == 1 ? summary->devices.items->name : whose);
     }
 
     const struct memory_summary *fullest = NULL;
@@ -112,7 +110,7 @@ void report_add_charts(struct report *report, const struct run_result *run) {
     name_page(report, name_of(report, summary));
     add_tiles(report, run);
     figure_steps(report, &sitters);
-    figure_uses(report, summary, &sitters);
+    figure_uses(report, run, &sitters);
     figure_timeline(report, &sitters);
     figure_flame(report, &summary->profile);
     figure_memory(report, &sitters);

@@ -24,7 +24,7 @@ typedef ARRAY(struct plotted_process) plotted_process_list;
 void figure_steps(struct report *report, const plotted_process_list *sitters);
 void figure_timeline(struct report *report, const plotted_process_list *sitters);
 void figure_memory(struct report *report, const plotted_process_list *sitters);
-void figure_uses(struct report *report, const struct summary *summary, const plotted_process_list *sitters);
+void figure_uses(struct report *report, const struct run_result *run, const plotted_process_list *sitters);
 void figure_diff_uses(struct report *report, const struct diff *diff);
 void figure_flame(struct report *report, const struct profile *profile);
 
