@@ -158,8 +158,9 @@ static void add_traced_gpu(struct environment *environment, const struct summary
     array_push(&environment->gpus, gpu);
 }
 
-void environment_of_trace(struct environment *environment, const struct summary *summary) {
-    const struct process_summary *process = summary->processes.items[0];
+void environment_of_trace(struct environment *environment, const struct run_result *run) {
+    const struct summary *summary = &run->summary;
+    const struct process_summary *process = run->tree.step.process;
     const struct host_telemetry *host = host_of(summary, process);
     double quota_cpus = host ? reading_max(&host->stats, HOST_QUOTA_CPUS) : NAN;
     *environment = (struct environment){

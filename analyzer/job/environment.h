@@ -22,7 +22,7 @@ struct numa_node {
     const char *cpus;
 };
 
-/* From a trace, everything except the GPUs and the nodes describes its first process, and the strings are borrowed
+/* From a trace, everything except the GPUs and the nodes describes its reference rank, and the strings are borrowed
  * from the summary. */
 struct environment {
     bool is_from_trace, is_simulated;
@@ -46,7 +46,7 @@ struct environment {
 /* Each fills in a zeroed environment. The first initializes CUDA in this process, without a context, and asks the
  * workload's Python for its versions without importing torch. */
 void environment_of_machine(struct environment *environment, const struct workload *workload);
-void environment_of_trace(struct environment *environment, const struct summary *summary);
+void environment_of_trace(struct environment *environment, const struct run_result *run);
 
 /* The version of "python", "cupti" and so on that a process recorded, or NULL. */
 const char *process_version(const struct process_summary *process, const char *name);

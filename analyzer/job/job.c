@@ -53,9 +53,9 @@ struct run_result *job_analyze_allowing_oom(struct job *job, const struct run_op
     return NULL;
 }
 
-struct environment *job_environment(struct job *job, const struct summary *summary) {
-    if (summary)
-        environment_of_trace(&job->environment, summary);
+struct environment *job_environment(struct job *job, const struct run_result *run) {
+    if (run)
+        environment_of_trace(&job->environment, run);
     else
         environment_of_machine(&job->environment, &job->workload);
     return &job->environment;

@@ -29,7 +29,7 @@ struct run_result *job_analyze_again(struct job *job, const struct run_options *
 /* Returns a zeroed result that the job owns. */
 struct run_result *job_new_run(struct job *job);
 
-/* Reads the environment from the summary, or from this machine if that is NULL. Call it once. */
-struct environment *job_environment(struct job *job, const struct summary *summary);
+/* Reads the environment from the run, or from this machine if that is NULL. Call it once. */
+struct environment *job_environment(struct job *job, const struct run_result *run);
 
 void job_free(struct job *job);

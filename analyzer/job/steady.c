@@ -18,30 +18,20 @@ static bool run_trains(const struct summary *summary) {
     return false;
 }
 
-struct steady_iterator steady_iterator_start(const struct summary *summary, const struct device_timeline *timeline,
-                                             const struct launch_options *launch, bool is_cut) {
-    return (struct steady_iterator){timeline, launch, is_cut, .only_training = run_trains(summary)};
-}
-
-const struct step_summary *steady_iterator_next(struct steady_iterator *iterator) {
-    while (iterator->position + iterator->is_cut < iterator->timeline->steps.count) {
-        const struct step_summary *step = &iterator->timeline->steps.items[iterator->position++];
-        iterator->has_trained |= step->kind == STEP_TRAIN;
+static struct steady_steps steady_among(const struct device_timeline *timeline, const struct launch_options *launch,
+                                        bool is_cut) {
+    struct steady_steps steady = {.is_training = timeline_trains(timeline)};
+    size_t most = launch->steps ?: SIZE_MAX, seen = 0;
+    bool has_trained = false;
+    for (size_t i = 0; i + is_cut < timeline->steps.count && steady.count < most; i++) {
+        const struct step_summary *step = &timeline->steps.items[i];
+        has_trained |= step->kind == STEP_TRAIN;
         /* A training step that has been captured whole shows only as a graph. */
-        bool trains =
-            step->kind == STEP_TRAIN || (iterator->has_trained && step->kind == STEP_OTHER && step->roles & ROLE_GRAPH);
-        if (iterator->only_training && !trains)
+        bool trains = step->kind == STEP_TRAIN || (has_trained && step->kind == STEP_OTHER && step->roles & ROLE_GRAPH);
+        if (steady.is_training && !trains)
             continue;
-        if (iterator->launch->has_warmup ? iterator->counted++ >= iterator->launch->warmup : !step->warm_up)
-            return step;
-    }
-    return NULL;
-}
-
-static struct steady_steps steady_among(struct steady_iterator iterator) {
-    struct steady_steps steady = {.is_training = iterator.only_training};
-    size_t most = iterator.launch->steps ?: SIZE_MAX;
-    for (const struct step_summary *step; steady.count < most && (step = steady_iterator_next(&iterator));) {
+        if (launch->has_warmup ? seen++ < launch->warmup : step->warm_up)
+            continue;
         steady.first = steady.count++ ? steady.first : step->index;
         steady.last = step->index;
         steady.has_update |= (step->roles & ROLE_OPTIMIZER) != 0;
@@ -54,17 +44,17 @@ struct steady_steps steady_steps_of(const struct summary *summary, const struct 
     int64_t stepping = 0, ranks = 0;
     bool trains = run_trains(summary);
     array_each(process, &summary->processes) {
-        const struct device_timeline *busiest = NULL;
+        /* The main timeline would not do, since early in a job the busiest GPU may be one that only set it up. */
+        const struct device_timeline *longest = NULL;
         array_each(timeline, &summary->timing.timelines) {
             if (timeline->process == *process && (!trains || timeline_trains(timeline)) &&
-                timeline->steps.count > (busiest ? busiest->steps.count : 0))
-                busiest = timeline;
+                timeline->steps.count > (longest ? longest->steps.count : 0))
+                longest = timeline;
         }
-        struct steady_steps steady =
-            busiest ? steady_among(steady_iterator_start(summary, busiest, launch, is_cut)) : fewest;
+        struct steady_steps steady = longest ? steady_among(longest, launch, is_cut) : fewest;
         if (steady.count < fewest.count)
             fewest = steady;
-        stepping += busiest != NULL;
+        stepping += longest != NULL;
         ranks = MAX(ranks, (*process)->world_size);
     }
     fewest.lacks_ranks = stepping < ranks;

@@ -1,4 +1,5 @@
-/* Which of a run's steps count as steady. */
+/* Which of a job's steps --steps and --warmup ask for. This decides when the job stops and which steps are selected.
+ * Their time comes from the time tree of that selection. */
 #pragma once
 
 #include "job/launch.h"
@@ -11,21 +12,7 @@ struct steady_steps {
     bool lacks_ranks;     /* fewer processes have steps than the job has ranks */
 };
 
-/* Goes through a timeline's steady steps. In a run that trains, only its training steps count, for the warm-up too. */
-struct steady_iterator {
-    const struct device_timeline *timeline;
-    const struct launch_options *launch;
-    bool is_cut, only_training, has_trained;
-    size_t position, counted;
-};
-
-struct steady_iterator steady_iterator_start(const struct summary *summary, const struct device_timeline *timeline,
-                                             const struct launch_options *launch, bool is_cut);
-
-/* NULL after the last. */
-const struct step_summary *steady_iterator_next(struct steady_iterator *iterator);
-
-/* Those after the warm-up, and no more than `launch->steps` if that is set, in the process that has made the fewest.
- * Processes with no steps at all, or none that train in a run that does, are passed over. The last step of a trace that
- * `is_cut` may be partial, and is too. */
+/* Returns the steps after the warm-up, and no more than `launch->steps` if that is set, in the process that has made
+ * the fewest. In a run that trains, only training steps count, for the warm-up too. Processes with none that count are
+ * ignored, and so is the last step of a trace that `is_cut`, since it may be partial. */
 struct steady_steps steady_steps_of(const struct summary *summary, const struct launch_options *launch, bool is_cut);

@@ -167,3 +167,13 @@ def test_memory_shows_live_and_finished_runs_outlast_an_interruption(tmp_path, n
 def test_a_slip_is_refused_before_anything_runs(tmp_path, arguments, cause):
     (line,) = sweep(tmp_path, *arguments.split(), status=2).stderr.splitlines()
     assert cause in line and not list(tmp_path.iterdir())
+
+
+def test_the_figures_are_those_that_analyze_gives_for_the_same_steps(tmp_path):
+    (run,) = report_of(tmp_path, "--batch", "8", "--steps", "all", "--warmup", "3", "--save", tmp_path, *job("exits"))[
+        "runs"
+    ]
+    report = support.analyze(run["trace"], "--steps", "3-")
+    (group,) = report["step_groups"]
+    assert run["throughput"] == pytest.approx(8e9 / report["limit"]["step_ns"], rel=1e-5)
+    assert (run["steps"], run["latency_ns"], run["p95_ns"]) == (group["count"], group["p50_ns"], group["p95_ns"])

@@ -1,4 +1,5 @@
 /* The verdict on checkpointing, from a trace. */
+#include "findings/rule_evaluation.h"
 #include "findings/shared/kernel_set.h"
 #include "findings/shared/repeats.h"
 #include "knowledge/frame_trait.h"
@@ -31,12 +32,17 @@ static const struct memory_summary *fullest(const struct summary *summary) {
 }
 
 struct pass_times {
-    int64_t forward_ns, repeated_ns; /* of kernels, in a step */
+    struct mean_step step;
+    int64_t forward_ns, repeated_ns; /* of kernels, in that step */
     bool trains, calls_checkpoint;
 };
 
-static struct pass_times time_passes(const struct window *window) {
-    struct pass_times times = {0};
+static struct pass_times time_passes(const struct run_result *run, const struct process_summary *process,
+                                     struct arena *arena) {
+    struct rule_evaluation evaluation = {0};
+    rule_evaluation_begin(&evaluation, run_evidence(run, arena), process);
+    const struct window *window = evaluation.evidence.window;
+    struct pass_times times = {.step = evaluation.evidence.step};
     pass_launches launches = repeats_find(window);
     array_each(launch, &launches) {
         const struct op_facts *op = &window->ops[launch->op];
@@ -48,27 +54,24 @@ static struct pass_times time_passes(const struct window *window) {
             accumulate(launch->repeated ? &times.repeated_ns : &times.forward_ns, op_duration_ns(window, launch->op));
     }
     array_free(&launches);
-    times.forward_ns = window_per_step(window, times.forward_ns);
-    times.repeated_ns = window_per_step(window, times.repeated_ns);
+    times.forward_ns = evidence_per_step(&evaluation.evidence, times.forward_ns);
+    times.repeated_ns = evidence_per_step(&evaluation.evidence, times.repeated_ns);
+    rule_evaluation_free(&evaluation);
     return times;
 }
 
-static const struct step_group *training_steps(const struct process_summary *process) {
-    return process->main_timeline ? timeline_group(process->main_timeline, STEP_TRAIN, false) : NULL;
-}
-
 /* Recomputing repeats the host's work too, so the forward pass counts with its idle time. */
-static void say_cost(struct report *report, struct checkpoint_verdict *verdict, const struct step_group *steps,
-                     struct pass_times times) {
-    if (!steps)
+static void say_cost(struct report *report, struct checkpoint_verdict *verdict, struct pass_times times) {
+    const struct mean_step *step = &times.step;
+    if (!step->group || step->group->kind != STEP_TRAIN || step->group->warm_up)
         return;
-    int64_t step_ns = step_group_mean_ns(steps), forward_ns = steps->device.busy_ns[PHASE_FORWARD];
-    accumulate(&forward_ns, steps->device.idle_ns[PHASE_FORWARD]);
+    int64_t forward_ns = step->breakdown.busy_ns[PHASE_FORWARD];
+    accumulate(&forward_ns, step->breakdown.idle_ns[PHASE_FORWARD]);
     int64_t cost_ns = verdict->in_use == true ? times.repeated_ns : forward_ns;
     if (cost_ns <= 0)
         return;
     verdict->cost_ns = cost_ns;
-    verdict->cost_share = share_of(cost_ns, verdict->in_use == true ? step_ns - cost_ns : step_ns);
+    verdict->cost_share = share_of(cost_ns, verdict->in_use == true ? step->ns - cost_ns : step->ns);
     HEADLINE(report,
              verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s."
                                      : "It would cost up to one more forward pass: %s a step, or %s.",
@@ -140,8 +143,8 @@ static void report_checkpoint_job(struct report *report, const struct run_result
                                   const struct forward_passes *passes, double target) {
     const struct summary *summary = &run->summary;
     const struct memory_summary *memory = fullest(summary);
-    const struct process_summary *process = memory ? memory->process : summary->processes.items[0];
-    struct pass_times times = time_passes(&process->kept.windows[WINDOW_TYPICAL]);
+    const struct process_summary *process = memory ? memory->process : run->tree.step.process;
+    struct pass_times times = time_passes(run, process, &report->arena);
     bool repeats = (double)times.repeated_ns > MIN_REPEATED_SHARE * (double)times.forward_ns;
     bool has_capacity = memory && memory->capacity_bytes > 0, ran_out = memory && memory->out_of_memory;
     struct checkpoint_verdict verdict = {
@@ -176,7 +179,7 @@ static void report_checkpoint_job(struct report *report, const struct run_result
     say_need(report, &verdict, memory, target);
     if (verdict.in_use != true)
         say_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
-    say_cost(report, &verdict, training_steps(process), times);
+    say_cost(report, &verdict, times);
     if (verdict.in_use == true && verdict.needed != UNKNOWN)
         HEADLINE(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
                                         : "With room to spare, checkpointing fewer blocks would be faster.");

@@ -1,10 +1,10 @@
 #include "tune/data_pipeline/loader_stats.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "findings/shared/workers.h"
-#include "job/environment.h"
 #include "job/patches.h"
 
 const char *loader_arguments(struct arena *arena, const struct loader_settings *settings) {
@@ -95,20 +95,19 @@ struct stall stall_of(const struct run_result *run) {
 }
 
 /* Ranks that may run on the same CPUs share them. */
-static double cpus_for_each(const struct summary *summary) {
-    struct environment environment = {0};
-    environment_of_trace(&environment, summary);
+static double cpus_for_each(const struct run_result *run) {
+    const struct host_telemetry *own = host_of(&run->summary, run->tree.step.process);
+    if (!own)
+        return NAN;
     int sharers = 0;
-    array_each(host, &summary->telemetry.hosts) {
-        sharers += host->allowed_cpus && strcmp(host->allowed_cpus, environment.allowed_cpus ?: "") == 0;
+    array_each(host, &run->summary.telemetry.hosts) {
+        sharers += host->allowed_cpus && strcmp(host->allowed_cpus, own->allowed_cpus ?: "") == 0;
     }
-    double cpus = environment.usable_cpus / MAX(sharers, 1);
-    environment_free(&environment);
-    return cpus;
+    return usable_cpus(own->allowed_cpus, reading_max(&own->stats, HOST_QUOTA_CPUS)) / MAX(sharers, 1);
 }
 
 struct worker_counts worker_counts_for(const struct run_result *run, const struct loader_stats *stats) {
-    double cpus = cpus_for_each(&run->summary);
+    double cpus = cpus_for_each(run);
     double cpu_share = stats->load_ns > 0 ? (double)MAX(stats->cpu_ns, 1) / (double)stats->load_ns : 1;
     double most = fmax(1, fmin(floor((isnan(cpus) ? 1 : cpus) / fmin(cpu_share, 1)), MAX_WORKERS));
 

@@ -100,7 +100,7 @@ int optimize_numa(struct job *job, struct report *report, struct error *err) {
     const struct run_result *run = has_job ? job_analyze(job, NULL, err) : job_new_run(job);
     if (!run)
         return -1;
-    const struct environment *environment = job_environment(job, has_job ? &run->summary : NULL);
+    const struct environment *environment = job_environment(job, has_job ? run : NULL);
     report_cautions(report, run);
     report->simulated |= environment->is_simulated;
     say_placement(report, environment);

@@ -28,5 +28,5 @@ struct precision_choice {
     const struct precision_option *for_later;   /* the fastest that is off the critical path, or NULL */
 };
 
-/* Examines the process with the busiest GPU; the summary must have a GPU. The arena owns the strings. */
+/* Examines the process that the findings were replayed for; the summary must have a GPU. The arena owns the strings. */
 void precision_choose(const struct run_result *run, struct arena *arena, struct precision_choice *choice);

@@ -152,7 +152,7 @@ int optimize_scan(struct job *job, struct report *report, struct error *err) {
     const struct run_result *run = job_analyze(job, NULL, err);
     if (!run)
         return -1;
-    struct environment *environment = job_environment(job, &run->summary);
+    struct environment *environment = job_environment(job, run);
     if (job->workload.kind == WORKLOAD_SCRIPT) /* a script ran on this machine, but a command may not have */
         environment->driver = nvml_driver_version(&environment->arena);
     report_build(report, run);

@@ -16,7 +16,7 @@ struct trial {
     bool was_stopped;                /* before its own end */
 
     int64_t steps;                      /* the steady steps measured; with none, the times are of all its GPU work */
-    int64_t mean_ns, median_ns, p95_ns; /* of the slowest process */
+    int64_t mean_ns, median_ns, p95_ns; /* of the reference rank */
     int64_t peak_bytes, capacity_bytes; /* on the fullest GPU */
     int64_t used_bytes;                 /* the peak, or what NVML saw of everything on that GPU if that is more */
 };

@@ -52,36 +52,32 @@ struct gpu_memory fullest_gpu(const struct summary *summary) {
     return fullest;
 }
 
-/* Of the kind of step that takes most of the time, so that prefill and decode are not mixed. */
-static struct histogram steady_durations(struct steady_iterator iterator) {
-    struct step_totals totals = {0};
-    struct steady_iterator counting = iterator;
-    for (const struct step_summary *step; (step = steady_iterator_next(&counting));)
-        step_totals_add(&totals, step->kind, false, 1, step->duration_ns);
-    enum step_kind kind = main_steps_choose(&totals).kind;
-    struct histogram durations = {0};
-    for (const struct step_summary *step; (step = steady_iterator_next(&iterator));)
-        if (step->kind == kind)
-            histogram_add(&durations, step->duration_ns);
-    return durations;
+/* Batches are compared by their training steps, even where evaluation takes more of the time between them. */
+static struct mean_step step_to_compare(const struct mean_step *main) {
+    bool evaluates = main->group && main->group->kind == STEP_EVAL;
+    const struct step_group *training = evaluates ? timeline_group(main->timeline, STEP_TRAIN, false) : NULL;
+    return training ? mean_step_of(main->process, training) : *main;
 }
 
-static void measure_time(const struct summary *summary, const struct launch_options *launch, bool is_cut,
-                         struct trial *trial) {
-    array_each(timeline, &summary->timing.timelines) {
-        struct histogram durations = steady_durations(steady_iterator_start(summary, timeline, launch, is_cut));
-        if (durations.count && histogram_mean(&durations) > trial->mean_ns) {
-            trial->steps = durations.count;
-            trial->mean_ns = histogram_mean(&durations);
-            trial->median_ns = histogram_percentile(&durations, 50);
-            trial->p95_ns = histogram_percentile(&durations, 95);
-        }
-        histogram_free(&durations);
+/* Analyses the run again for all its steady steps, or else takes its whole span. */
+static void measure_time(const struct run_result *whole, struct launch_options launch,
+                         const struct launch_result *result, struct trial *trial) {
+    launch.steps = 0;
+    struct steady_steps steady = steady_steps_of(&whole->summary, &launch, result->outcome == JOB_STOPPED);
+    struct run_result run = {0};
+    struct run_options options = {.selection.steps =
+                                      arena_printf(&run.summary.arena, "%u-%u", steady.first, steady.last),
+                                  .steps = launch.step_options};
+    bool has_steps = steady.count && run_analyze(&result->folder, 1, &options, &run, &(struct error){0}) == 0;
+    struct mean_step step = has_steps ? step_to_compare(&run.tree.step) : mean_step_of(whole->tree.step.process, NULL);
+    if (step.timeline)
+        trial->mean_ns = trial->median_ns = step.ns ?: UNKNOWN;
+    if (step.group) {
+        trial->steps = step.group->count;
+        trial->median_ns = step.group->p50_ns;
+        trial->p95_ns = step.group->p95_ns;
     }
-    array_each(device, &summary->devices) {
-        if (!trial->steps && device->span_ns > MAX(trial->mean_ns, 0))
-            trial->mean_ns = trial->median_ns = device->span_ns;
-    }
+    run_result_free(&run);
 }
 
 /* What followed an allocation that failed even when retried, from the least serious to the most. */
@@ -158,7 +154,7 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
     }
     evaluate_memory(sweep, &run.summary, result->outcome == JOB_STOPPED, &trial);
     if (trial.status == TRIAL_FITS)
-        measure_time(&run.summary, launch, result->outcome == JOB_STOPPED, &trial);
+        measure_time(&run, *launch, result, &trial);
     bool has_update = steady_steps_of(&run.summary, launch, false).has_update;
     trial.has_trained = result->optimizer == OPTIMIZER_STEPPED || (result->optimizer == OPTIMIZER_UNSEEN && has_update);
     trial.has_optimizer = trial.has_trained || result->optimizer == OPTIMIZER_BUILT;
