@@ -1,7 +1,7 @@
 #include "job/clean.h"
 #include "cli/command.h"
 #include "cli/selection_options.h"
-#include "job/saved.h"
+#include "job/profile/profile.h"
 
 enum { EXIT_NOT_ALL_DELETED = 1 };
 

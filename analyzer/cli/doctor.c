@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "job/diagnostics.h"
-#include "job/probe.h"
 
 static bool is_probe;
 

@@ -4,6 +4,7 @@
 
 #include "base/inputs.h"
 #include "base/text.h"
+#include "job/text_file.h"
 
 const char *option_steps(void *field, const char *value) {
     struct job *job = field;
@@ -49,19 +50,14 @@ static bool is_in_name(char letter) {
 }
 
 /* argparse takes the start of a long option for the whole, so --save could also mean the script's --save-every. */
-static bool script_mentions(const char *script, const char *word) {
-    size_t length = strcspn(word, "="), capacity = 0;
-    char *line = NULL;
-    bool is_found = false;
-    FILE *file = is_regular_file(script) ? fopen(script, "re") : NULL;
-    while (file && !is_found && getline(&line, &capacity, file) > 0)
-        for (const char *at = line; !is_found && (at = strchr(at, '-')); at++)
-            is_found = strncmp(at, word, length) == 0 && (at == line || !is_in_name(at[-1])) &&
-                       (word[1] == '-' || (at[length] && strchr("'\"", at[length])));
-    if (file)
-        fclose(file);
-    free(line);
-    return is_found;
+static bool script_mentions(struct arena *arena, const char *script, const char *word) {
+    const char *source = is_regular_file(script) ? text_file_read(arena, AT_FDCWD, script) : "";
+    size_t length = strcspn(word, "=");
+    for (const char *at = source; (at = strchr(at, '-')); at++)
+        if (strncmp(at, word, length) == 0 && (at == source || !is_in_name(at[-1])) &&
+            (word[1] == '-' || (at[length] && strchr("'\"", at[length]))))
+            return true;
+    return false;
 }
 
 /* The arguments that are Zernel's own, as opposed to the job's. */
@@ -95,9 +91,10 @@ static int check_ambiguous_options(const char *command, struct job *job, const s
 }
 
 /* Takes the option at the start of `words`, with its value. Returns the number of words taken. */
-static int take_option(struct arguments *arguments, const struct option_row *row, const char *script, char **words) {
+static int take_option(struct arguments *arguments, const struct option_row *row, struct job *job, char **words) {
     int count = row && row->value && !strchr(words[0], '=') && words[1] ? 2 : 1;
-    if (script && !arguments->ambiguous_count && script_mentions(script, words[0])) {
+    if (job->workload.kind == WORKLOAD_SCRIPT && !arguments->ambiguous_count &&
+        script_mentions(&job->arena, job->workload.words[0], words[0])) {
         arguments->ambiguous_at = arguments->own_count;
         arguments->ambiguous_count = count;
     }
@@ -130,7 +127,7 @@ static struct arguments split(const struct option_table *table, struct job *job,
         if (!arguments.has_dashes && strcmp(word, "--") == 0) {
             arguments.has_dashes = true;
         } else if (in_script ? row != NULL : !arguments.has_dashes && word[0] == '-' && word[1]) {
-            i += take_option(&arguments, row, in_script ? words[0] : NULL, (char *[]){argv[i], next}) - 1;
+            i += take_option(&arguments, row, job, (char *[]){argv[i], next}) - 1;
             if (row)
                 given[row - table->items] = true;
         } else {

@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "cli/job_options.h"
 #include "job/profile/profile.h"
-#include "job/saved.h"
 
 static const struct option_row rows[] = {
     {.help = "What is shown"},

@@ -1,14 +1,17 @@
 #include "job/clean.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/inputs.h"
-#include "job/saved.h"
+#include "job/profile/profile.h"
 #include "report/sections.h"
+#include "run/discover.h"
 #include "run/run_notes.h"
 #include "runs/store.h"
 
@@ -24,6 +27,58 @@ struct run_set {
     bool is_saved;
     size_t later; /* how many newer runs have been seen that did work and have ended */
 };
+
+/* A folder in which `zernel profile run` saved a run: zernel-runs/<program>-<number>/. */
+struct saved_folder {
+    const char *path;
+    int64_t modified_ns; /* of its trace */
+};
+typedef ARRAY(struct saved_folder) saved_list;
+
+static int by_latest(const void *left, const void *right) {
+    const struct saved_folder *a = left, *b = right;
+    return COMPARE(b->modified_ns, a->modified_ns) ?: strverscmp(b->path, a->path);
+}
+
+/* Lists the folders in `parent` that have a trace, the latest first. */
+static saved_list saved_folders_list(struct arena *arena, const char *parent) {
+    saved_list folders = {0};
+    struct dirent **entries = NULL;
+    int count = scandir(parent, &entries, NULL, NULL);
+    for (int i = 0; i < count; free(entries[i++])) {
+        const char *path = arena_printf(arena, "%s/%s", parent, entries[i]->d_name);
+        struct stat status;
+        if (*entries[i]->d_name == '.' || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+            stat(arena_printf(arena, "%s/" TRACE_FOLDER, path), &status) != 0)
+            continue;
+        /* If trace.zst is missing, the time remains that of trace.d/. */
+        stat(arena_printf(arena, "%s/" TRACE_DEFAULT_NAME, path), &status);
+        array_push(&folders, (struct saved_folder){path, timespec_ns(status.st_mtim)});
+    }
+    free(entries);
+    array_sort(&folders, by_latest);
+    return folders;
+}
+
+/* A traced run has its folder's path as ZERNEL_RUN. Runs saved by release 0.1.0 do not, so only the form of their name
+ * can be checked. */
+static bool saved_folder_is_renamed(const char *folder, const struct run_info *run) {
+    char path[PATH_MAX];
+    if (run->leader->identity.run)
+        return !realpath(folder, path) || identity_key_of(path) != run->leader->identity.run;
+    const char *dash = strrchr(strrchr(folder, '/'), '-');
+    return !dash || fact_number(dash + 1, 0) == 0;
+}
+
+/* Returns the path of the timeline that Zernel exported into the folder, or NULL. */
+static const char *saved_timeline(struct arena *arena, const char *folder, int64_t *size_bytes) {
+    const char *path = arena_printf(arena, "%s/" SAVED_TIMELINE, folder);
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) || !is_own_json(path))
+        return NULL;
+    *size_bytes = status.st_size;
+    return path;
+}
 
 /* A script may clean up between the processes of its run. */
 static bool is_own_run(const struct run_info *run) {

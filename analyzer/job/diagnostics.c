@@ -1,12 +1,15 @@
 #include "job/diagnostics.h"
 
-#include "base/clock.h"
-#include "base/text.h"
+#include <limits.h>
 
+#include "base/clock.h"
+#include "base/embed.h"
+#include "base/text.h"
 #include "format/requirements.h"
-#include "job/probe.h"
 #include "job/setup.h"
 #include "report/sections.h"
+
+EMBED(probe_source, "analyzer/job/probe.py");
 
 /* The first context on a large machine can take many seconds. */
 static const int64_t PROBE_TIMEOUT_NS = 60 * SECOND;
@@ -28,10 +31,10 @@ struct check {
 struct diagnostics {
     const char *python; /* NULL if there is none */
     const struct environment *machine;
-    struct run_result *probe; /* the summary of the job in probe.h, if that was traced */
     struct arena *arena;
-    const char *shim; /* NULL if it is missing */
-    bool is_traced;
+    const char *shim;             /* NULL if it is missing */
+    struct job probe;             /* one memset, which shows what the shim would find in a real job */
+    const struct summary *traced; /* the probe's; NULL unless it was traced */
 };
 
 #define WORDS(...) arena_printf(diagnostics->arena, __VA_ARGS__)
@@ -81,26 +84,29 @@ static bool has_timed_out(void *user_data __attribute__((unused)), const struct 
     return progress->elapsed_ns > PROBE_TIMEOUT_NS;
 }
 
-static int trace_probe(struct diagnostics *diagnostics, struct launch_result *result, struct error *err) {
-    struct workload probe =
-        probe_workload(diagnostics->machine->python ? diagnostics->python : NULL, diagnostics->arena);
-    struct launch_options launch = {.is_quiet = true, .on_progress = has_timed_out};
-    if (launch_run(&probe, &launch, result, err) < 0)
-        return -1;
-    if (result->outcome == JOB_STOPPED || result->outcome == JOB_INTERRUPTED)
-        return error_set(err, "one memset had not finished after %s", units_duration(result->elapsed_ns).text);
-    return launch_result_check(result, err)
-               ?: run_analyze(&result->folder, 1, &(struct run_options){0}, diagnostics->probe, err);
+static const struct summary *trace_probe(struct diagnostics *diagnostics, struct error *err) {
+    char self[PATH_MAX];
+    /* Without -I, a ctypes.py in the user's folder would be run. */
+    const char *in_python[] = {diagnostics->python, "-I", "-c", probe_source};
+    const char *in_zernel[] = {realpath("/proc/self/exe", self) ?: "zernel", "doctor", "--probe"};
+    struct job *probe = &diagnostics->probe;
+    probe->workload = diagnostics->machine->python
+                          ? (struct workload){WORKLOAD_COMMAND, in_python, .count = COUNT_OF(in_python)}
+                          : (struct workload){WORKLOAD_COMMAND, in_zernel, .count = COUNT_OF(in_zernel)};
+    probe->launch = (struct launch_options){.is_quiet = true, .on_progress = has_timed_out};
+    const struct run_result *run = job_analyze(probe, NULL, err);
+    if (probe->result.outcome != JOB_STOPPED && probe->result.outcome != JOB_INTERRUPTED)
+        return run ? &run->summary : NULL;
+    error_set(err, "one memset had not finished after %s", units_duration(probe->result.elapsed_ns).text);
+    return NULL;
 }
 
 static struct check check_tracing(struct diagnostics *diagnostics) {
     if (!diagnostics->shim || !diagnostics->machine->gpus.count)
         return CHECK(CHECK_SKIPPED, diagnostics->shim ? "needs a GPU" : "needs the shim");
-    struct launch_result result = {0};
     struct error err;
-    diagnostics->is_traced = trace_probe(diagnostics, &result, &err) == 0;
-    launch_result_free(&result);
-    if (!diagnostics->is_traced)
+    diagnostics->traced = trace_probe(diagnostics, &err);
+    if (!diagnostics->traced)
         return CHECK(CHECK_FAILED, WORDS("%s", err.message),
                      "See that TMPDIR can be written, and that `zernel doctor --probe`, the same job without the shim, "
                      "works. If not, the GPU may be full or in exclusive use: see nvidia-smi.");
@@ -133,11 +139,11 @@ static const char *cupti_version(struct diagnostics *diagnostics, const struct p
 }
 
 static struct check check_cupti(struct diagnostics *diagnostics) {
-    if (!diagnostics->is_traced)
+    if (!diagnostics->traced)
         return CHECK(CHECK_SKIPPED, "needs a traced job");
-    const struct process_summary *process = diagnostics->probe->summary.processes.items[0];
+    const struct process_summary *process = diagnostics->traced->processes.items[0];
     const char *reason = process->no_device_times;
-    if (!reason && !diagnostics->probe->summary.memsets.timed_count)
+    if (!reason && !diagnostics->traced->memsets.timed_count)
         reason = "it started, but did not time a memset";
     if (reason)
         return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_fix(reason));
@@ -145,14 +151,12 @@ static struct check check_cupti(struct diagnostics *diagnostics) {
 }
 
 /* Only the shim can tell a free-threaded build from an ordinary one. */
-static bool lacked_python_stacks(const struct diagnostics *diagnostics) {
-    bool lacked = false;
-    if (diagnostics->is_traced) {
-        array_each(note, &diagnostics->probe->summary.processes.items[0]->notes) {
-            lacked |= text_starts_with(note->text, "No Python stacks");
-        }
+static bool lacked_python_stacks(const struct summary *traced) {
+    array_each(note, &traced->processes.items[0]->notes) {
+        if (text_starts_with(note->text, "No Python stacks"))
+            return true;
     }
-    return lacked;
+    return false;
 }
 
 static struct check check_python(struct diagnostics *diagnostics) {
@@ -163,7 +167,8 @@ static struct check check_python(struct diagnostics *diagnostics) {
         return CHECK(CHECK_WARNING, WORDS("%s does not run, or is older than 3.8", diagnostics->python),
                      "Name the job's Python with --python.");
     long minor = text_starts_with(machine->python, "3.") ? strtol(machine->python + 2, NULL, 10) : 0;
-    if (minor < OLDEST_PYTHON_MINOR || minor > NEWEST_PYTHON_MINOR || lacked_python_stacks(diagnostics))
+    if (minor < OLDEST_PYTHON_MINOR || minor > NEWEST_PYTHON_MINOR ||
+        (diagnostics->traced && lacked_python_stacks(diagnostics->traced)))
         return CHECK(CHECK_WARNING, WORDS("%s; with this build, traces will lack Python stacks", machine->python),
                      WORDS("Use CPython 3.%d to 3.%d, and not a free-threaded build.", OLDEST_PYTHON_MINOR,
                            NEWEST_PYTHON_MINOR));
@@ -208,7 +213,7 @@ bool diagnostics_run(struct job *job, struct report *report) {
     static const struct column fix_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
                                                 {NULL, "Remedy", .type = COLUMN_PROSE}};
     struct diagnostics diagnostics = {workload_python(&job->workload, &job->arena), job_environment(job, NULL),
-                                      job_new_run(job), .arena = &job->arena};
+                                      .arena = &job->arena};
     report_machine_cautions(report, diagnostics.machine);
     struct table *checks = report_add_table(report, columns, .key = "checks", .title = "Checks");
     struct table *fixes = report_add_table(report, fix_columns, .title = "What to do");
@@ -220,11 +225,12 @@ bool diagnostics_run(struct job *job, struct report *report) {
         if (check.fix)
             table_add_row(fixes, TEXT(CHECKS[i].name), TEXT(check.fix));
     }
-    if (!diagnostics.is_traced)
+    if (!diagnostics.traced)
         HEADLINE(report, "Jobs cannot be traced here. Traces from other machines can still be read.");
     else if (has_failed)
         HEADLINE(report, "Jobs can be traced here, but without GPU times.");
     else
         HEADLINE(report, "Jobs can be traced here: LD_PRELOAD=$(zernel path) python train.py");
+    job_free(&diagnostics.probe);
     return !has_failed;
 }

@@ -6,3 +6,6 @@
 
 /* Starts CUDA in this process, and traces a short job with the workload's Python. Returns whether no check failed. */
 bool diagnostics_run(struct job *job, struct report *report);
+
+/* Does the work of that short job, one memset, in this process. */
+int probe_run(struct error *err);

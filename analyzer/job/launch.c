@@ -1,7 +1,5 @@
 #include "job/launch.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,11 +10,11 @@
 #include "base/units.h"
 #include "job/control.h"
 #include "job/interrupt.h"
-#include "job/notes.h"
 #include "job/patches.h"
 #include "job/process_tree.h"
 #include "job/setup.h"
 #include "job/steady.h"
+#include "job/text_file.h"
 
 /* Polling takes at most a fifth of one core, so that it hardly disturbs the job that it measures. */
 static const int64_t MIN_POLL_INTERVAL_NS = 250 * MILLISECOND, SLEEP_TO_POLL_RATIO = 4;
@@ -33,7 +31,7 @@ static int gather_settings(setting_list *settings, const struct launch_options *
     struct arena *arena = &result->arena;
     char folder[PATH_MAX]; /* absolute, since the job may change its directory */
     if (!realpath(result->folder, folder))
-        return error_set(err, "cannot use the folder %s: %s", result->folder, strerror(errno));
+        return error_set(err, "cannot use the folder %s: %m", result->folder);
     array_push(settings, setup_prepend_to_variable(arena, "LD_PRELOAD", shim));
     array_push(settings, arena_printf(arena, "ZERNEL_OUTPUT=%s/" TRACE_DEFAULT_NAME, folder));
     array_push(settings, arena_printf(arena, "ZERNEL_JOB_FOLDER=%s", folder));
@@ -50,8 +48,8 @@ static int gather_settings(setting_list *settings, const struct launch_options *
                    setup_install_hook(arena, folder, arena_printf(arena, "%s%s", launch->hook ?: "", hook), err));
     if (!*array_last(settings))
         return -1;
-    for (const char *const *setting = launch->environment; setting && *setting; setting++)
-        array_push(settings, *setting);
+    if (launch->setting)
+        array_push(settings, launch->setting);
     array_push(settings, NULL);
     return 0;
 }
@@ -61,7 +59,7 @@ static int start_quietly(struct process_tree *tree, const char *const *command, 
     result->log = arena_printf(&result->arena, "%s/job.log", result->folder);
     int log = open(result->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (log < 0)
-        return error_set(err, "cannot write %s: %s", result->log, strerror(errno));
+        return error_set(err, "cannot write %s: %m", result->log);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int rc = process_tree_start(tree, command, settings, (int[]){nothing, log, log}, err);
     close(nothing);
@@ -99,25 +97,29 @@ struct step_times {
     int64_t updated_ns[2]; /* of the optimizer's first two steps */
 };
 
-static enum optimizer_seen optimizer_of(const char *folder, bool is_in_trace) {
-    if (notes_have(folder, "optimizer 0"))
-        return notes_have(folder, "optimizer 1") ? OPTIMIZER_STEPPED : OPTIMIZER_BUILT;
+static const char *read_notes(struct arena *arena, const char *folder) {
+    return arena_printf(arena, "\n%s", text_file_read(arena, AT_FDCWD, arena_printf(arena, "%s/notes.txt", folder)));
+}
+
+static enum optimizer_seen optimizer_of(const char *notes, bool is_in_trace) {
+    if (strstr(notes, "\noptimizer 0"))
+        return strstr(notes, "\noptimizer 1") ? OPTIMIZER_STEPPED : OPTIMIZER_BUILT;
     return is_in_trace ? OPTIMIZER_STEPPED : OPTIMIZER_UNSEEN;
 }
 
 /* Until the trace shows the optimizer, a validation pass or the micro-batches of one step can look like steps. The
  * trace never shows an optimizer that runs on the CPU or inside a graph, so the wait ends one step after the second
  * update. */
-static bool waits_for_optimizer(const struct launch_options *launch, const struct launch_result *result,
+static bool waits_for_optimizer(const struct launch_options *launch, const struct launch_progress *progress,
                                 const struct steady_steps *steady, struct step_times *times) {
-    static const char *const update_notes[] = {"optimizer 1", "optimizer 2"};
-    if (!notes_have(result->folder, "optimizer 0"))
+    static const char *const update_notes[] = {"\noptimizer 1", "\noptimizer 2"};
+    if (!strstr(progress->notes, "\noptimizer 0"))
         return launch->expects_training && !steady->has_update;
     for (size_t i = 0; i < COUNT_OF(update_notes); i++)
-        if (!times->updated_ns[i] && notes_have(result->folder, update_notes[i]))
-            times->stepped_ns = times->updated_ns[i] = result->elapsed_ns;
+        if (!times->updated_ns[i] && strstr(progress->notes, update_notes[i]))
+            times->stepped_ns = times->updated_ns[i] = progress->elapsed_ns;
     int64_t shown_ns = times->updated_ns[1] + (times->updated_ns[1] - times->updated_ns[0]) + TRACE_LAG_NS;
-    return !times->updated_ns[1] || (!steady->has_update && result->elapsed_ns < shown_ns);
+    return !times->updated_ns[1] || (!steady->has_update && progress->elapsed_ns < shown_ns);
 }
 
 /* Returns whether the job can be stopped. Steps that do not train must be seen in two polls in a row, since setting up
@@ -125,18 +127,18 @@ static bool waits_for_optimizer(const struct launch_options *launch, const struc
 static bool poll_trace(struct follower *follower, const struct launch_options *launch, struct launch_result *result,
                        struct step_times *times) {
     struct live_status status = {0};
-    struct error ignored;
-    bool is_read = follower_look(follower, &status, &ignored) == 0;
+    bool is_read = follower_look(follower, &status, &(struct error){0}) == 0;
+    struct launch_progress progress = {result->elapsed_ns, is_read ? &status.summary : NULL,
+                                       .notes = read_notes(&status.summary.arena, result->folder)};
     struct steady_steps steady = steady_steps_of(&status.summary, launch, true);
-    result->optimizer = optimizer_of(result->folder, steady.has_update);
-    if (waits_for_optimizer(launch, result, &steady, times))
+    result->optimizer = optimizer_of(progress.notes, steady.has_update);
+    if (waits_for_optimizer(launch, &progress, &steady, times))
         steady.count = 0;
     bool was_reached = result->steps == steady.count;
     bool is_enough = launch->steps && steady.count == launch->steps &&
                      (steady.lacks_ranks ? was_reached && result->elapsed_ns - times->stepped_ns > LATE_RANK_NS
                                          : was_reached || steady.is_training);
-    result->steps = steady.count;
-    struct launch_progress progress = {result->elapsed_ns, is_read ? &status.summary : NULL, steady.count};
+    result->steps = progress.steps = steady.count;
     is_enough |= launch->on_progress && launch->on_progress(launch->user_data, &progress);
     live_status_free(&status);
     return is_enough;
@@ -169,10 +171,9 @@ static enum job_outcome monitor(struct process_tree *tree, struct follower *foll
 static void finish_traces(const struct process_tree *tree) {
     pid_list pids = {0};
     target_list targets = {0};
-    struct error ignored;
     process_tree_list(tree, &pids);
     array_each(pid, &pids) {
-        targets_add(&targets, *pid, &ignored);
+        targets_add(&targets, *pid, &(struct error){0});
     }
     targets_send(&targets, NULL, CONTROL_STOP, 0);
     targets_free(&targets);
@@ -194,13 +195,14 @@ static int run_to_end(const struct workload *workload, const struct launch_optio
                 result->steps == 1 ? "" : "s",
                 workload->kind == WORKLOAD_COMMAND ? "; a launcher may complain of the signal" : "");
     process_tree_end(&tree);
-    result->optimizer = optimizer_of(result->folder, result->optimizer == OPTIMIZER_STEPPED);
+    result->notes = read_notes(&result->arena, result->folder);
+    result->optimizer = optimizer_of(result->notes, result->optimizer == OPTIMIZER_STEPPED);
     result->choices = (struct precision_choices){
-        .wants_fp32 = notes_have(result->folder, "fp32"),
-        .has_own = notes_have(result->folder, "own precision"),
-        .turns_tf32_off = notes_have(result->folder, "tf32 off"),
+        .wants_fp32 = strstr(result->notes, "\nfp32"),
+        .has_own = strstr(result->notes, "\nown precision"),
+        .turns_tf32_off = strstr(result->notes, "\ntf32 off"),
     };
-    setup_remove_hook(result->folder);
+    temporary_remove(arena_printf(&result->arena, "%s/" HOOK_FOLDER, result->folder));
 
     result->status = tree.status;
     result->timeout_ns = launch->timeout_ns;
@@ -232,7 +234,8 @@ static const char *last_log_line(struct arena *arena, const char *log) {
     return length ? arena_printf(arena, ": %s", newline ? newline + 1 : text) : "";
 }
 
-static int check_result(const struct launch_result *result, struct arena *arena, struct error *err) {
+int launch_result_check(struct launch_result *result, struct error *err) {
+    struct arena *arena = &result->arena;
     const char *name = result->name;
     const char *kept = result->is_kept ? arena_printf(arena, "; its trace is in %s", result->folder) : "";
     if (result->outcome == JOB_INTERRUPTED && !result->has_trace)
@@ -258,13 +261,6 @@ static int check_result(const struct launch_result *result, struct arena *arena,
     if (!result->has_trace)
         return error_set(err, "%s never used CUDA, so there is nothing to report%s", name, why ?: "");
     return 0;
-}
-
-int launch_result_check(const struct launch_result *result, struct error *err) {
-    struct arena arena = {0};
-    int rc = check_result(result, &arena, err);
-    arena_free(&arena);
-    return rc;
 }
 
 const char *launch_result_caution(const struct launch_result *result) {

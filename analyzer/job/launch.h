@@ -14,6 +14,7 @@ struct launch_progress {
     int64_t elapsed_ns;
     const struct summary *summary; /* of all the trace so far, with no findings; NULL until there is one */
     size_t steps;                  /* complete steady steps, in the process that has made the fewest */
+    const char *notes;             /* see struct launch_result */
 };
 
 /* Zeroed, the job runs to its end and its trace is temporary. */
@@ -29,8 +30,7 @@ struct launch_options {
     const char *save; /* keep the run, in a new folder inside this one */
     bool is_quiet;    /* the job's output goes to job.log in the folder, its input is empty, and nothing is printed */
 
-    /* Changes to the job's environment, ending in NULL: "NAME=value", or "NAME" to remove one. */
-    const char *const *environment;
+    const char *setting; /* "NAME=value" for the job's environment, or NULL */
 
     /* Python source that every Python in the job runs at start-up, before the script and before torch is imported. It
      * can leave files in $ZERNEL_JOB_FOLDER. A job that is stopped runs no atexit handlers. The job's optimizers and
@@ -63,6 +63,7 @@ struct launch_result {
     size_t steps;       /* the steady steps seen while it ran; a stopped job has made a few more */
     enum optimizer_seen optimizer;
     struct precision_choices choices;
+    const char *notes; /* the facts that hooks recorded with patches/note.py, each after a newline */
 
     const char *name, *log;
     int64_t timeout_ns;
@@ -76,7 +77,7 @@ int launch_run(const struct workload *workload, const struct launch_options *lau
                struct error *err);
 
 /* Fails, with the cause, if the job failed, never used a GPU, or was stopped before it had made a step. */
-int launch_result_check(const struct launch_result *result, struct error *err);
+int launch_result_check(struct launch_result *result, struct error *err);
 
 /* Returns a caution for the report if the job was stopped before any optimizer had stepped; else NULL. */
 const char *launch_result_caution(const struct launch_result *result);

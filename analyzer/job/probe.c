@@ -1,13 +1,7 @@
-#include "job/probe.h"
+/* The smallest job that uses a GPU. probe.py does the same in Python. */
+#include "job/diagnostics.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdint.h>
-#include <stdlib.h>
-
-#include "base/embed.h"
-
-EMBED(probe_source, "analyzer/job/probe.py");
 
 /* CUdevice and CUresult are ints, and 0 is success. */
 #define CALL(name, parameters, ...)                                            \
@@ -33,22 +27,4 @@ int probe_run(struct error *err) {
     CALL(cuMemsetD8_v2, (uint64_t, unsigned char, size_t), memory, 0, BYTES);
     CALL(cuCtxSynchronize, (void));
     return 0;
-}
-
-struct workload probe_workload(const char *python, struct arena *arena) {
-    enum { MAX_WORDS = 4 };
-    const char **words = arena_alloc(arena, MAX_WORDS * sizeof *words);
-    size_t count = 0;
-    if (python) {
-        words[count++] = python;
-        words[count++] = "-I"; /* or a ctypes.py in the user's folder would be run */
-        words[count++] = "-c";
-        words[count++] = probe_source;
-    } else {
-        char self[PATH_MAX];
-        words[count++] = arena_strdup(arena, realpath("/proc/self/exe", self) ?: "zernel");
-        words[count++] = "doctor";
-        words[count++] = "--probe";
-    }
-    return (struct workload){.kind = WORKLOAD_COMMAND, .words = words, .count = count};
 }

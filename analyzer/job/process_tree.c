@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "job/text_file.h"
 
 static const int64_t GRACE_NS = 3 * SECOND, KILL_NS = 30 * SECOND, POLL_NS = 10 * MILLISECOND;
 
@@ -20,13 +20,10 @@ struct process_entry {
 
 /* Returns 0 if the process has gone. The line is "PID (NAME) STATE PARENT ...", and a name may hold anything. */
 static pid_t parent_of(pid_t pid) {
-    char path[32], line[256] = "";
+    char path[32], line[256];
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    const char *name_end = read(file, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
-    close(file);
+    text_file_read_start(AT_FDCWD, path, line, sizeof line);
+    const char *name_end = strrchr(line, ')');
     return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }
 
@@ -88,7 +85,7 @@ static _Noreturn void execute(const char *const *command, const char *const *set
     for (; *settings; settings++)
         putenv((char *)*settings); /* glibc removes a name that has no value */
     execvp(command[0], (char *const *)command);
-    dprintf(STDERR_FILENO, "zernel: cannot run %s: %s\n", command[0], strerror(errno));
+    dprintf(STDERR_FILENO, "zernel: cannot run %s: %m\n", command[0]);
     _exit(127);
 }
 
@@ -119,7 +116,7 @@ int process_tree_start(struct process_tree *tree, const char *const *command, co
                        const int streams[3], struct error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, "cannot start the job: %s", strerror(errno));
+        return error_set(err, "cannot start the job: %m");
     sigset_t all, mask;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);
@@ -127,7 +124,7 @@ int process_tree_start(struct process_tree *tree, const char *const *command, co
     *tree = (struct process_tree){.supervisor = fork(), .status_pipe = ends[0]};
     if (tree->supervisor == 0)
         supervise(program, ends[1], &mask, command, settings, streams);
-    int rc = tree->supervisor < 0 ? error_set(err, "cannot start the job: %s", strerror(errno)) : 0;
+    int rc = tree->supervisor < 0 ? error_set(err, "cannot start the job: %m") : 0;
     sigprocmask(SIG_SETMASK, &mask, NULL);
     close(ends[1]);
     if (rc < 0)

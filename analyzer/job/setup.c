@@ -11,8 +11,8 @@
 
 #include "base/embed.h"
 #include "base/numbers.h"
-#include "base/output_file.h"
 #include "base/temporary.h"
+#include "job/text_file.h"
 
 #define SHIM "libzernel_trace.so"
 
@@ -91,31 +91,17 @@ const char *setup_make_folder(struct arena *arena, const char *parent, const cha
     return NULL;
 }
 
-static int write_text(const char *path, const char *text, struct error *err) {
-    struct output_file written;
-    if (output_file_open(&written, path, false, err) < 0)
-        return -1;
-    fputs(text, written.file);
-    return output_file_close(&written, 0, err);
-}
-
 const char *setup_install_hook(struct arena *arena, const char *folder, const char *source, struct error *err) {
-    const char *hooks = arena_printf(arena, "%s/hook", folder);
+    const char *hooks = arena_printf(arena, "%s/" HOOK_FOLDER, folder);
     if (strchr(hooks, ':')) {
         error_set(err, "PYTHONPATH cannot hold a path with a colon; choose another folder than %s", folder);
         return NULL;
     }
     mkdir(hooks, 0777);
-    if (write_text(arena_printf(arena, "%s/sitecustomize.py", hooks), sitecustomize, err) < 0 ||
-        write_text(arena_printf(arena, "%s/zernel_hook.py", hooks), source, err) < 0)
+    if (text_file_write(arena_printf(arena, "%s/sitecustomize.py", hooks), sitecustomize, false, err) < 0 ||
+        text_file_write(arena_printf(arena, "%s/zernel_hook.py", hooks), source, false, err) < 0)
         return NULL;
     return setup_prepend_to_variable(arena, "PYTHONPATH", hooks);
-}
-
-void setup_remove_hook(const char *folder) {
-    struct arena arena = {0};
-    temporary_remove(arena_printf(&arena, "%s/hook", folder));
-    arena_free(&arena);
 }
 
 const char *setup_prepend_to_variable(struct arena *arena, const char *name, const char *entry) {

@@ -15,9 +15,10 @@ int setup_check_gpu(struct error *err);
  * and a temporary folder: see base/temporary.h. */
 const char *setup_make_folder(struct arena *arena, const char *parent, const char *name, struct error *err);
 
-/* Writes a start-up hook into the folder, and returns the PYTHONPATH setting that makes Python run it; or NULL. */
+#define HOOK_FOLDER "hook"
+
+/* Writes a start-up hook to HOOK_FOLDER in the folder. Returns the PYTHONPATH setting that runs it, or NULL. */
 const char *setup_install_hook(struct arena *arena, const char *folder, const char *source, struct error *err);
-void setup_remove_hook(const char *folder);
 
 /* Returns "NAME=entry:", followed by what the variable holds now. */
 const char *setup_prepend_to_variable(struct arena *arena, const char *name, const char *entry);

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -10,46 +9,21 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-
-/* Reads the start of a small file as text, which is empty after a failure. Returns its length. */
-static size_t read_text(int folder, const char *name, char *text, size_t size) {
-    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t length = descriptor < 0 ? 0 : read(descriptor, text, size - 1);
-    if (descriptor >= 0)
-        close(descriptor);
-    length = length < 0 ? 0 : length;
-    text[length] = '\0';
-    return (size_t)length;
-}
-
-static FILE *open_stream(const struct target *target, const char *name) {
-    int descriptor = openat(target->folder, name, O_RDONLY | O_CLOEXEC);
-    return descriptor < 0 ? NULL : fdopen(descriptor, "r");
-}
+#include "job/text_file.h"
 
 /* The last pid on the NStgid line is that of the innermost namespace, and the second Uid is the effective one. */
 static void read_status(struct target *target) {
-    FILE *status = open_stream(target, "status");
-    char *line = NULL, *rest;
-    for (size_t size = 0; status && getline(&line, &size, status) > 0;) {
-        const char *values = strchr(line, '\t');
-        if (text_starts_with(line, "Tgid:\t"))
-            target->pid = target->inner_pid = (pid_t)strtol(values, NULL, 10);
-        if (text_starts_with(line, "NStgid:\t"))
-            target->inner_pid = (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
-        if (text_starts_with(line, "Uid:\t")) {
-            strtoul(values, &rest, 10);
-            target->user = (uid_t)strtoul(rest, NULL, 10);
-        }
-    }
-    free(line);
-    if (status)
-        fclose(status);
+    struct arena *arena = &target->arena;
+    const char *status = text_file_read(arena, target->folder, "status");
+    target->pid = (pid_t)strtol(line_after(arena, status, "\nTgid:") ?: "", NULL, 10);
+    const char *inner_pid = strrchr(line_after(arena, status, "\nNStgid:") ?: "", '\t');
+    target->inner_pid = inner_pid ? (pid_t)strtol(inner_pid, NULL, 10) : target->pid;
+    target->user = (uid_t)strtoul(strchrnul(line_after(arena, status, "\nUid:") ?: "", '\t'), NULL, 10);
 }
 
 static void read_command(struct target *target) {
     char text[1024];
-    size_t length = read_text(target->folder, "cmdline", text, sizeof text);
+    size_t length = text_file_read_start(target->folder, "cmdline", text, sizeof text);
     while (length && !text[length - 1])
         length--;
     for (size_t i = 0; i < length; i++)
@@ -63,7 +37,7 @@ static pid_t find_writer(const struct target *target) {
     for (int count = scandirat(target->folder, "task", &threads, NULL, NULL); count-- > 0; free(threads[count])) {
         char path[sizeof "task//comm" + sizeof threads[count]->d_name], name[32];
         snprintf(path, sizeof path, "task/%s/comm", threads[count]->d_name);
-        if (!writer && read_text(target->folder, path, name, sizeof name) &&
+        if (!writer && text_file_read_start(target->folder, path, name, sizeof name) &&
             strcmp(name, CONTROL_THREAD_NAME "\n") == 0)
             writer = (pid_t)strtol(threads[count]->d_name, NULL, 10);
     }
@@ -73,16 +47,11 @@ static pid_t find_writer(const struct target *target) {
 
 /* Lists the files that the process has mapped as executable. */
 static void list_binaries(const struct target *target, struct strtab *paths) {
-    FILE *maps = open_stream(target, "maps");
-    char *line = NULL;
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+    for (char *rest = text_file_read(&paths->arena, target->folder, "maps"), *line; (line = strsep(&rest, "\n"));) {
         const char *path = strchr(line, '/');
         if (path && text_starts_with(strchr(line, ' '), " r-x"))
-            strtab_intern(paths, path, strcspn(path, "\n"));
+            strtab_id(paths, path);
     }
-    free(line);
-    if (maps)
-        fclose(maps);
 }
 
 static bool maps_shim(const struct target *target) {
@@ -116,9 +85,9 @@ static int target_open(struct target *target, pid_t pid, struct error *err) {
     if (target->root < 0 || fstatat(target->folder, "ns/pid", &pid_namespace, 0) < 0)
         return errno == ENOENT ? error_set(err, "process %d has ended", pid)
                                : error_set(err,
-                                           "cannot look into /proc/%d: %s; run as the user and group that "
+                                           "cannot look into /proc/%d: %m; run as the user and group that "
                                            "started it, or as root with CAP_SYS_PTRACE",
-                                           pid, strerror(errno));
+                                           pid);
     target->pid_namespace = pid_namespace.st_ino;
     read_command(target);
     target->writer = find_writer(target);
@@ -190,7 +159,7 @@ int target_check_shim(const struct target *target, struct error *err) {
 static char writer_state(const struct target *target) {
     char path[32], text[128];
     snprintf(path, sizeof path, "task/%d/stat", target->writer);
-    read_text(target->folder, path, text, sizeof text);
+    text_file_read_start(target->folder, path, text, sizeof text);
     const char *name_end = strrchr(text, ')');
     return name_end && name_end[1] ? name_end[2] : '\0';
 }

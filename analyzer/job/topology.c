@@ -1,43 +1,31 @@
 #include "job/topology.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/number_list.h"
+#include "job/text_file.h"
+#include "runs/identity.h"
 
 enum { MAX_NODES = 1024 };
 
-/* Returns what follows `key` and any blanks on the first line that holds it, or NULL. */
 static char *read_after(struct arena *arena, const char *path, const char *key) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    char *line = NULL, *value = NULL;
-    for (size_t size = 0; file && !value && getline(&line, &size, file) > 0;) {
-        const char *start = strstr(line, key);
-        if (!start)
-            continue;
-        start += strlen(key) + strspn(start + strlen(key), " \t");
-        value = arena_strndup(arena, start, strcspn(start, "\n"));
-    }
-    free(line);
-    if (file)
-        fclose(file);
-    return value;
+    return line_after(arena, text_file_read(arena, AT_FDCWD, path), key);
 }
 
+/* Returns a file's first line, or "". */
 static char *read_line(struct arena *arena, const char *folder, const char *name) {
     return read_after(arena, arena_printf(arena, "%s/%s", folder, name), "");
 }
 
 static const char *if_list(const char *text) {
-    return text && number_list_is_valid(text) ? text : NULL;
+    return text && *text && number_list_is_valid(text) ? text : NULL;
 }
 
 /* In cgroup v2, cpu.max is "QUOTA PERIOD". No quota is written as "max" there, and as -1 in v1. */
 static double quota_in(struct arena *arena, const char *folder) {
     char *max = read_line(arena, folder, "cpu.max"), *rest;
-    double quota = strtod(max ?: read_line(arena, folder, "cpu.cfs_quota_us") ?: "", &rest);
-    double period = strtod(max ? rest : read_line(arena, folder, "cpu.cfs_period_us") ?: "", NULL);
+    double quota = strtod(*max ? max : read_line(arena, folder, "cpu.cfs_quota_us"), &rest);
+    double period = strtod(*max ? rest : read_line(arena, folder, "cpu.cfs_period_us"), NULL);
     return quota > 0 && period > 0 ? quota / period : NAN;
 }
 
@@ -74,7 +62,7 @@ void topology_locate_gpu(struct arena *arena, const char *address, struct enviro
         return;
     gpu->pci_address = arena_printf(arena, "%04x:%02x:%02x.%x", domain, bus, slot, function);
     const char *folder = arena_printf(arena, "/sys/bus/pci/devices/%s", gpu->pci_address);
-    long node = strtol(read_line(arena, folder, "numa_node") ?: "-1", NULL, 10);
+    int64_t node = fact_number(read_line(arena, folder, "numa_node"), -1);
     gpu->local_cpus = node >= 0 ? if_list(read_line(arena, folder, "local_cpulist")) : NULL;
     gpu->numa_node = gpu->local_cpus ? node : UNKNOWN;
 }

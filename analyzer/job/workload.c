@@ -2,22 +2,19 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/inputs.h"
+#include "job/text_file.h"
 
 bool is_python_script(const char *path) {
-    if (fnmatch("*.py", path, 0) == 0)
-        return true;
-    char line[256];
-    FILE *file = is_regular_file(path) ? fopen(path, "re") : NULL;
-    bool is_script = file && fgets(line, sizeof line, file) && fnmatch("#!*python*", line, 0) == 0;
-    if (file)
-        fclose(file);
-    return is_script;
+    char start[256] = "";
+    if (is_regular_file(path))
+        text_file_read_start(AT_FDCWD, path, start, sizeof start);
+    start[strcspn(start, "\n")] = '\0';
+    return fnmatch("*.py", path, 0) == 0 || fnmatch("#!*python*", start, 0) == 0;
 }
 
 const char *program_find(struct arena *arena, const char *name) {

@@ -38,7 +38,7 @@ static void delete_tail(struct tail *tail) {
     free(tail);
 }
 
-static void delete_tails(struct follower *follower) {
+void follower_free(struct follower *follower) {
     array_each(tail, &follower->tails) {
         delete_tail(*tail);
     }
@@ -84,7 +84,7 @@ static int adopt(struct follower *follower, const struct discovery *run, struct 
         else
             delete_tail(tail);
     }
-    delete_tails(follower);
+    follower_free(follower);
     follower->tails = tails;
     idmap_free(&known);
     idmap_free(&seen);
@@ -148,19 +148,6 @@ int follower_look(struct follower *follower, struct live_status *status, struct 
         return -1;
     status->tree = time_tree_of_run(summary);
     return 0;
-}
-
-void follower_free(struct follower *follower) {
-    delete_tails(follower);
-}
-
-const struct followed_process *live_status_process(const struct live_status *status,
-                                                   const struct process_summary *process) {
-    array_each(followed, &status->processes) {
-        if (followed->summary == process)
-            return followed;
-    }
-    return NULL;
 }
 
 void live_status_free(struct live_status *status) {

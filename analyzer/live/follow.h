@@ -24,7 +24,7 @@ struct live_status {
     int64_t last_ns;
     struct summary summary;
     struct time_tree tree;
-    ARRAY(struct followed_process) processes; /* by rank */
+    ARRAY(struct followed_process) processes; /* in the summary's order */
 };
 
 typedef ARRAY(struct tail *) tail_list;
@@ -42,7 +42,9 @@ struct follower {
 int follower_look(struct follower *follower, struct live_status *status, struct error *err);
 void follower_free(struct follower *follower);
 
-/* NULL if it is not one of the status's. */
-const struct followed_process *live_status_process(const struct live_status *status,
-                                                   const struct process_summary *process);
+static inline const struct followed_process *live_status_process(const struct live_status *status,
+                                                                 const struct process_summary *process) {
+    return &status->processes.items[process->index];
+}
+
 void live_status_free(struct live_status *status);

@@ -1,6 +1,5 @@
 #include "live/tail.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,20 +19,10 @@ static int64_t time_kept(int64_t last_ns) {
     return last_ns + last_ns / 2;
 }
 
-struct descriptor_path {
-    char text[32];
-};
-
-static struct descriptor_path path_of(int descriptor) {
-    struct descriptor_path path;
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
-    return path;
-}
-
 static int open_segment(struct opened *segment, const char *name, struct error *err) {
     *segment = (struct opened){name, .descriptor = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
     if (segment->descriptor < 0)
-        return error_set(err, "%s: %s", name, strerror(errno));
+        return error_set(err, "%s: %m", name);
     const char *fault = identity_read(&segment->identity, segment->descriptor, lseek(segment->descriptor, 0, SEEK_END));
     if (!fault)
         return 0;
@@ -64,7 +53,7 @@ static bool is_needed(const struct tail *tail, const opened_list *newer, const s
 static void append(struct tail *tail, const struct opened *segment) {
     array_push(&tail->names, arena_strdup(&tail->arena, segment->name));
     array_push(&tail->regions,
-               (struct file_region){.path = arena_strdup(&tail->arena, path_of(segment->descriptor).text)});
+               (struct file_region){.path = arena_printf(&tail->arena, "/proc/self/fd/%d", segment->descriptor)});
     array_push(&tail->descriptors, segment->descriptor);
     tail->identity = segment->identity;
 }

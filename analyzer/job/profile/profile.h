@@ -5,6 +5,9 @@
 #include "render/output.h"
 #include "report/profile/decoding.h"
 
+#define SAVED_RUNS_FOLDER "zernel-runs"
+#define SAVED_TIMELINE "timeline.json"
+
 /* Reports on some steady steps, and saves the trace and a timeline. */
 int profile_run(struct job *job, struct report *report, struct error *err);
 

@@ -1,11 +1,28 @@
+#include "base/embed.h"
 #include "base/output_file.h"
 #include "export/export.h"
 #include "job/profile/profile.h"
-#include "job/profile/torch_memory.h"
-#include "job/saved.h"
 #include "job/setup.h"
 #include "job/steady.h"
+#include "report/profile/profile_run.h"
 #include "report/sections.h"
+
+EMBED(torch_memory_hook, "analyzer/job/profile/torch_memory.py");
+
+/* Reads PyTorch's own memory statistics, which no trace holds, from the files that the hook wrote. */
+static void torch_memory_read(const char *folder, const struct summary *summary, torch_memory_list *list) {
+    struct arena arena = {0};
+    array_each(process, &summary->processes) {
+        FILE *file = fopen(arena_printf(&arena, "%s/torch-memory.%ld", folder, (*process)->pid), "re");
+        struct torch_memory row = {.process = *process};
+        while (file && fscanf(file, "%ld %ld %ld %ld %ld", &row.device, &row.peak_allocated_bytes, &row.allocated_bytes,
+                              &row.peak_reserved_bytes, &row.reserved_bytes) == 5)
+            array_push(list, row);
+        if (file)
+            fclose(file);
+    }
+    arena_free(&arena);
+}
 
 /* Returns the steps to report on as a number list, or NULL for the whole trace. */
 static const char *choose_steps(struct job *job, const struct summary *whole, struct steady_steps *steady) {
@@ -69,7 +86,7 @@ int profile_run(struct job *job, struct report *report, struct error *err) {
     if (job->workload.kind == WORKLOAD_TRACE && !job->has_steps)
         job->launch.steps = 0;
     job->launch.save = job->launch.save ?: SAVED_RUNS_FOLDER;
-    job->launch.hook = torch_memory_hook();
+    job->launch.hook = torch_memory_hook;
     struct profiled_run profiled = {0};
     int rc = analyze_and_report(job, &profiled, report, err);
     operator_memory_free(&profiled.operator_memory);

@@ -2,25 +2,21 @@
 #include <libgen.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/inputs.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "job/text_file.h"
 #include "tune/auto/wrapper.h"
 
 static const char OPENING[] =
     "\"\"\"Runs SCRIPT, untouched, with the fixes that its trace supports. Written by `zernel optimize auto`.\n\n"
     "Use it in the script's place, with the same arguments. To drop a fix, delete its lines.\n\"\"\"\n\n";
 
-static const char *folder_of(struct arena *arena, const char *path) {
-    return dirname(arena_strdup(arena, path));
-}
-
 /* Returns the folder with its links resolved, and ending in a slash. */
 static const char *real_folder_of(struct arena *arena, const char *path) {
     char folder[PATH_MAX];
-    if (!realpath(folder_of(arena, path), folder))
+    if (!realpath(dirname(arena_strdup(arena, path)), folder))
         return NULL;
     return arena_printf(arena, "%s%s", folder, folder[1] ? "/" : "");
 }
@@ -86,9 +82,5 @@ int wrapper_write(struct wrapper *wrapper, const char *path, const char *script,
     const char *script_path = script_from(wrapper->arena, path, script);
     if (!script_path)
         return error_set(err, "cannot find %s again: %m", script);
-    struct output_file written;
-    if (output_file_open(&written, path, replaces, err) < 0)
-        return -1;
-    fputs(compose(wrapper, script_path), written.file);
-    return output_file_close(&written, 0, err);
+    return text_file_write(path, compose(wrapper, script_path), replaces, err);
 }

@@ -33,7 +33,33 @@ const char *why_workers_are_unsafe(const struct loader_stats *stats) {
     return stats->risk == RISK_STATE ? stats->reason : NULL;
 }
 
-static void add_epoch(struct loader_stats *stats, bool is_iterable, struct loader_settings settings) {
+/* Returns the text that follows a note's first word and its numbers. */
+static const char *read_numbers(const char *note, int64_t *numbers, size_t count) {
+    char *rest = strchr(note, ' ');
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = strtoll(rest, &rest, 10);
+    return rest + strspn(rest, " ");
+}
+
+static void add_batch(struct loader_stats *stats, const char *note) {
+    int64_t numbers[3];
+    const char *reason = read_numbers(note, numbers, COUNT_OF(numbers));
+    stats->batches++;
+    accumulate(&stats->load_ns, numbers[0]);
+    accumulate(&stats->cpu_ns, numbers[1]);
+    stats->safe_batches += numbers[2] == RISK_NONE;
+    if (numbers[2] > stats->risk) {
+        stats->risk = (enum worker_risk)numbers[2];
+        snprintf(stats->reason, sizeof stats->reason, "%.*s", (int)strcspn(reason, "\n"), reason);
+    }
+}
+
+static void add_epoch(struct loader_stats *stats, const char *note) {
+    int64_t numbers[5];
+    read_numbers(note, numbers, COUNT_OF(numbers));
+    bool is_iterable = numbers[0];
+    struct loader_settings settings = {numbers[1], .pinned = numbers[2], .persistent = numbers[3],
+                                       .prefetch = numbers[4]};
     bool is_first_of_kind = is_iterable ? !stats->epochs : !has_map_style_dataset(stats);
     bool is_ignored = is_iterable && has_map_style_dataset(stats);
     if (is_first_of_kind || (!is_ignored && settings.workers > stats->settings.workers))
@@ -42,47 +68,15 @@ static void add_epoch(struct loader_stats *stats, bool is_iterable, struct loade
     stats->iterable_epochs += is_iterable;
 }
 
-static char *read_numbers(char *text, int64_t *numbers, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = strtoll(text, &text, 10);
-    return text + strspn(text, " ");
-}
-
-static void add_batch(struct loader_stats *stats, char *text) {
-    int64_t numbers[3];
-    const char *reason = read_numbers(text, numbers, COUNT_OF(numbers));
-    stats->batches++;
-    accumulate(&stats->load_ns, numbers[0]);
-    accumulate(&stats->cpu_ns, numbers[1]);
-    stats->safe_batches += numbers[2] == RISK_NONE;
-    if (numbers[2] > stats->risk) {
-        stats->risk = (enum worker_risk)numbers[2];
-        snprintf(stats->reason, sizeof stats->reason, "%s", reason);
-    }
-}
-
-/* The lines are those of patches/watch_loaders.py. */
-static void add_note(struct loader_stats *stats, char *line) {
-    line[strcspn(line, "\n")] = '\0';
-    char *rest = line + strcspn(line, " ");
-    if (text_starts_with(line, "loader ")) {
-        int64_t numbers[5];
-        read_numbers(rest, numbers, COUNT_OF(numbers));
-        add_epoch(stats, numbers[0],
-                  (struct loader_settings){
-                      .workers = numbers[1], .pinned = numbers[2], .persistent = numbers[3], .prefetch = numbers[4]});
-    } else if (text_starts_with(line, "batch ")) {
-        add_batch(stats, rest);
-    }
-}
-
-struct loader_stats loader_stats_read(const char *folder) {
+/* The notes are those of patches/watch_loaders.py. */
+struct loader_stats loader_stats_read(const char *notes) {
     struct loader_stats stats = {0};
-    FILE *notes = notes_open(folder);
-    for (char line[MAX_NOTE_BYTES]; notes && fgets(line, sizeof line, notes);)
-        add_note(&stats, line);
-    if (notes)
-        fclose(notes);
+    for (const char *note = notes; (note = strchr(note, '\n')); note++) {
+        if (text_starts_with(note, "\nloader "))
+            add_epoch(&stats, note);
+        else if (text_starts_with(note, "\nbatch "))
+            add_batch(&stats, note);
+    }
     return stats;
 }
 

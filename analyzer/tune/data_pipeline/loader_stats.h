@@ -1,10 +1,9 @@
 /* Statistics on a job's DataLoaders, which a trace lacks. A start-up hook notes them, and can change their settings. */
 #pragma once
 
-#include "job/notes.h"
 #include "run/result.h"
 
-enum { DEFAULT_PREFETCH = 2 };
+enum { DEFAULT_PREFETCH = 2, MAX_REASON_BYTES = 2048 };
 
 struct loader_settings {
     int64_t workers, prefetch; /* batches for each worker */
@@ -21,14 +20,14 @@ struct loader_stats {
     int64_t batches, load_ns, cpu_ns; /* none are counted for an IterableDataset */
     int64_t safe_batches;             /* batches loaded with no risk seen */
     enum worker_risk risk;            /* the most serious of any DataLoader */
-    char reason[MAX_NOTE_BYTES];      /* a sentence on that risk */
+    char reason[MAX_REASON_BYTES];    /* a sentence on that risk */
 };
 
 /* Returns the hook for `struct launch_options`. With no settings, it only watches the DataLoaders. */
 const char *loader_hook(struct arena *arena, const struct loader_settings *settings);
 
-/* Reads what the hook has noted in a job's folder so far. */
-struct loader_stats loader_stats_read(const char *folder);
+/* Reads the hook's lines among a job's notes: see struct launch_result. */
+struct loader_stats loader_stats_read(const char *notes);
 
 static inline bool has_map_style_dataset(const struct loader_stats *stats) {
     return stats->epochs > stats->iterable_epochs;

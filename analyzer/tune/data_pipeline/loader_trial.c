@@ -1,12 +1,12 @@
 #include "tune/data_pipeline/loader_trial.h"
 
 #include "job/steady.h"
+#include "job/text_file.h"
 #include "render/output.h"
 
 enum { MAX_PREFETCHED = 1000 };
 
 struct stop_condition {
-    const struct launch_result *result;
     size_t steps;
     bool had_enough;
 };
@@ -19,7 +19,7 @@ static size_t prefetched_batches(const struct loader_stats *stats) {
 /* The steps must be seen in two polls in a row, since setting up a model's layers can look like steps. */
 static bool has_enough_steps(void *user_data, const struct launch_progress *progress) {
     struct stop_condition *condition = user_data;
-    struct loader_stats stats = loader_stats_read(condition->result->folder);
+    struct loader_stats stats = loader_stats_read(progress->notes);
     bool had_enough = condition->had_enough;
     condition->had_enough = progress->steps >= condition->steps + prefetched_batches(&stats);
     return had_enough && condition->had_enough;
@@ -48,17 +48,17 @@ static int analyze(struct job *job, const struct launch_options *launch, const s
 }
 
 static int read_result(struct loader_trial *trial, struct job *job, const struct launch_options *launch,
-                       const struct launch_result *result, struct error *err) {
+                       struct launch_result *result, struct error *err) {
     trial->was_interrupted = result->outcome == JOB_INTERRUPTED;
     if (trial->was_interrupted)
         return error_set(err, "interrupted");
     if (launch_result_check(result, err) < 0)
         return -1;
-    trial->stats = loader_stats_read(result->folder);
+    trial->stats = loader_stats_read(result->notes);
     trial->choices = result->choices;
-    trial->workers_stop = notes_find(&job->arena, result->folder, "stopped input-stall ");
-    trial->tf32_stop = notes_find(&job->arena, result->folder, "stopped fp32-matmul ");
-    trial->autocast_stop = notes_find(&job->arena, result->folder, "stopped no-mixed-precision ");
+    trial->workers_stop = line_after(&job->arena, result->notes, "\nstopped input-stall ");
+    trial->tf32_stop = line_after(&job->arena, result->notes, "\nstopped fp32-matmul ");
+    trial->autocast_stop = line_after(&job->arena, result->notes, "\nstopped no-mixed-precision ");
     trial->has_optimizer = result->optimizer != OPTIMIZER_UNSEEN;
     struct run_result *run = job_new_run(job);
     int rc = analyze(job, launch, result, prefetched_batches(&trial->stats), run, err);
@@ -71,7 +71,7 @@ int loader_trial_run(struct loader_trial *trial, struct job *job, const struct w
                      const struct loader_settings *settings, struct error *err) {
     struct launch_result result = {0};
     struct launch_options launch = job->launch;
-    struct stop_condition condition = {&result, .steps = launch.steps};
+    struct stop_condition condition = {.steps = launch.steps};
     launch.hook = loader_hook(&job->arena, settings);
     launch.is_quiet |= settings != NULL;
     if (settings && settings->uses_load_ahead)

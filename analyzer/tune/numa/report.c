@@ -94,8 +94,7 @@ static void say_placement(struct report *report, const struct environment *envir
 
 int optimize_numa(struct job *job, struct report *report, struct error *err) {
     /* A process's CPUs are known only from samples, which a short run would otherwise lack. */
-    static const char *const frequent_samples[] = {"ZERNEL_TELEMETRY=100ms", NULL};
-    job->launch.environment = frequent_samples;
+    job->launch.setting = "ZERNEL_TELEMETRY=100ms";
     bool has_job = job->workload.kind != WORKLOAD_NONE;
     const struct run_result *run = has_job ? job_analyze(job, NULL, err) : job_new_run(job);
     if (!run)

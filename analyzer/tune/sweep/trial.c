@@ -136,8 +136,7 @@ struct trial trial_failed(struct sweep *sweep, const char *why) {
     };
 }
 
-struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch,
-                            const struct launch_result *result) {
+struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch, struct launch_result *result) {
     struct error failure = {"the job stopped making steps"}, unread;
     bool has_failed = launch_result_check(result, &failure) < 0 || result->outcome == JOB_TIMED_OUT;
     struct run_result run = {0};

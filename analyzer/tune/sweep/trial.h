@@ -8,8 +8,7 @@
 struct trial trial_failed(struct sweep *sweep, const char *why);
 
 /* The batch is left for the caller to fill in. */
-struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch,
-                            const struct launch_result *result);
+struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch, struct launch_result *result);
 
 /* What the job holds of one GPU, over all its processes. */
 struct gpu_memory {
