@@ -23,6 +23,17 @@ struct named_text {
     const char *name, *value;
 };
 
+typedef ARRAY(struct named_text) named_text_list;
+
+/* Returns the value with this name, or NULL. */
+static inline const char *named_text_find(const named_text_list *list, const char *name) {
+    array_each(item, list) {
+        if (item->name && strcmp(item->name, name) == 0)
+            return item->value;
+    }
+    return NULL;
+}
+
 struct process_note {
     enum note_level level;
     const char *text;
@@ -41,7 +52,7 @@ struct process_summary {
     struct interval selected; /* the times that the selection came to; ALL_TIME where it set no bound */
     int64_t calls, ops;
     bool simulated;
-    ARRAY(struct named_text) versions, environment;
+    named_text_list versions, environment;
 
     const char *no_device_times; /* the reason, if there are none */
     int64_t dropped_records, tracer_cpu_ns;

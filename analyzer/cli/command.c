@@ -41,12 +41,14 @@ static int execute(const struct command *command, struct request *request, struc
         return -1;
     if (command->run)
         return command->run(request, err);
-    int status = command->build_report(request, err);
+    int status = command->report_on_job ? command->report_on_job(&request->job, &request->report, err)
+                                        : command->build_report(request, err);
     return status < 0 || output_write(&request->output, &request->report, err) < 0 ? -1 : status;
 }
 
 int command_run(const struct command *command, int argc, char **argv, struct error *err) {
-    struct request request = {.job.launch = {.steps = command->default_steps, .timeout_ns = DEFAULT_JOB_TIMEOUT_NS}};
+    struct request request = {.job.launch = command->launch};
+    request.job.launch.timeout_ns = DEFAULT_JOB_TIMEOUT_NS;
     int status = parse(command, &request, argc, argv, err) < 0 ? -1 : execute(command, &request, err);
     report_free(&request.report); /* first, since it borrows from the rest */
     run_result_free(&request.result);

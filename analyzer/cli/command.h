@@ -40,11 +40,12 @@ struct command {
     const char *usage;   /* what --help prints before the options */
     struct option_table options;
     enum operands operands;
-    size_t default_steps; /* of --steps, for OPERANDS_JOB */
+    struct launch_options launch; /* the defaults, for OPERANDS_JOB */
 
-    /* A command sets one of these two. */
+    /* A command sets one of these three. */
     command_function *build_report; /* fills in request->report, which the runner then writes */
-    command_function *run;          /* writes its own output */
+    int (*report_on_job)(struct job *job, struct report *report, struct error *err); /* does the same */
+    command_function *run;                                                           /* writes its own output */
 
     /* This replaces the usual parsing, for a command line that a table of options cannot describe. */
     int (*parse)(const struct command *command, struct request *request, int argc, char **argv, struct error *err);

@@ -14,7 +14,7 @@
 option_parser option_steps;  /* struct job: a count, or "all" */
 option_parser option_warmup; /* struct launch_options */
 
-/* The argument is the command's default_steps, as text. */
+/* The argument is the command's `launch.steps`, as text. */
 // clang-format off
 #define JOB_OPTIONS(default_steps) \
     {.help = "Finding the steps"}, \

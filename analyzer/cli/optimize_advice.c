@@ -9,14 +9,12 @@ static const struct option_row rows[] = {
     JOB_OPTIONS("20"),
 };
 
-static int run(optimize_function *optimize, struct request *request, struct error *err) {
-    request->job.launch.hook = ""; /* so that the job's choices of precision are seen with --steps all too */
-    return optimize(&request->job, &request->report, err);
-}
+/* With a hook, the job's choices of precision are seen with --steps all too. */
+#define SHARED_FIELDS .options = {rows, COUNT_OF(rows)}, .operands = OPERANDS_JOB, .launch = {.steps = 20, .hook = ""}
 
 static int scan(struct request *request, struct error *err) {
     request->output.top = request->output.top ?: SIZE_MAX;
-    return run(optimize_scan, request, err);
+    return optimize_scan(&request->job, &request->report, err);
 }
 
 const struct command optimize_scan_command = {
@@ -26,15 +24,9 @@ const struct command optimize_scan_command = {
              "Shows all of a job's findings, and what it runs on: GPU, driver, PyTorch, TF32,\n"
              "allocator settings, usable CPUs and NUMA. With no job, this machine's alone.\n\n" JOB_HELP "\n\n"
              "Example: zernel optimize scan train.py",
-    .options = {rows, COUNT_OF(rows)},
-    .operands = OPERANDS_JOB,
-    .default_steps = 20,
+    SHARED_FIELDS,
     .build_report = scan,
 };
-
-static int precision(struct request *request, struct error *err) {
-    return run(optimize_precision, request, err);
-}
 
 const struct command optimize_precision_command = {
     .name = "optimize precision",
@@ -43,15 +35,9 @@ const struct command optimize_precision_command = {
              "Shows a job's GPU time by precision, what TF32, BF16, FP16 and FP8 would each\n"
              "save on its GPU, and the code for the best. Warns of FP16 without loss scaling.\n\n" JOB_HELP "\n\n"
              "Example: zernel optimize precision train.py --layers 12",
-    .options = {rows, COUNT_OF(rows)},
-    .operands = OPERANDS_JOB,
-    .default_steps = 20,
-    .build_report = precision,
+    SHARED_FIELDS,
+    .report_on_job = optimize_precision,
 };
-
-static int data_pipeline(struct request *request, struct error *err) {
-    return run(optimize_data_pipeline, request, err);
-}
 
 const struct command optimize_data_pipeline_command = {
     .name = "optimize data-pipeline",
@@ -60,15 +46,9 @@ const struct command optimize_data_pipeline_command = {
              "Measures how long the GPU waits for input, and then reruns the job with other\n"
              "DataLoader settings (workers, pinning, prefetch) to find the best.\n\n" JOB_HELP "\n\n"
              "Example: zernel optimize data-pipeline train.py --data /mnt/images",
-    .options = {rows, COUNT_OF(rows)},
-    .operands = OPERANDS_JOB,
-    .default_steps = 20,
-    .build_report = data_pipeline,
+    SHARED_FIELDS,
+    .report_on_job = optimize_data_pipeline,
 };
-
-static int numa(struct request *request, struct error *err) {
-    return run(optimize_numa, request, err);
-}
 
 const struct command optimize_numa_command = {
     .name = "optimize numa",
@@ -77,15 +57,9 @@ const struct command optimize_numa_command = {
              "Shows the NUMA nodes, and how to bind a process to each GPU's own. With a job,\n"
              "it also shows where each process ran, and what that cost.\n\n" JOB_HELP "\n\n"
              "Example: zernel optimize numa -- torchrun --nproc-per-node 8 train.py",
-    .options = {rows, COUNT_OF(rows)},
-    .operands = OPERANDS_JOB,
-    .default_steps = 20,
-    .build_report = numa,
+    SHARED_FIELDS,
+    .report_on_job = optimize_numa,
 };
-
-static int memory(struct request *request, struct error *err) {
-    return run(optimize_memory, request, err);
-}
 
 const struct command optimize_memory_command = {
     .name = "optimize memory",
@@ -94,8 +68,6 @@ const struct command optimize_memory_command = {
              "Gives the setting of PyTorch's allocator that the job's trace supports, if any.\n"
              "The job may run out of memory. With no job, it reviews the settings here.\n\n" JOB_HELP "\n\n"
              "Example: zernel optimize memory train.py --batch 64",
-    .options = {rows, COUNT_OF(rows)},
-    .operands = OPERANDS_JOB,
-    .default_steps = 20,
-    .build_report = memory,
+    SHARED_FIELDS,
+    .report_on_job = optimize_memory,
 };

@@ -32,6 +32,6 @@ const struct command optimize_auto_command = {
              "Example: zernel optimize auto --verify train.py --lr 0.001",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 20,
+    .launch.steps = 20,
     .build_report = build_report,
 };

@@ -64,7 +64,7 @@ const struct command optimize_checkpoint_command = {
              "         zernel optimize checkpoint gpt2-large --batch 16 --amp --gpu-memory 40G",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 5,
+    .launch.steps = 5,
     .build_report = build_report,
     .parse = parse,
 };

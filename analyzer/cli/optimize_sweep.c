@@ -16,7 +16,7 @@ static struct sweep_runner runner = {.sweep.headroom = 0.1};
 static struct sweep_command_options options; /* of the command being parsed; the other options carry on to the next */
 
 static const char *parse_batches(void *field, const char *value) {
-    array_push((value_lists *)field, (struct named_text){"batch", value});
+    array_push((named_text_list *)field, (struct named_text){"batch", value});
     return NULL;
 }
 
@@ -24,7 +24,7 @@ static const char *parse_batches(void *field, const char *value) {
 static const char *parse_values(void *field, const char *value) {
     const char *equals = strchr(value, '=');
     if (equals)
-        array_push((value_lists *)field, (struct named_text){value, equals + 1});
+        array_push((named_text_list *)field, (struct named_text){value, equals + 1});
     return equals ? NULL : "a name and its values, such as seq=128,512";
 }
 
@@ -136,7 +136,7 @@ const struct command optimize_sweep_command = {
              "                    --- --name large --batch 2,4 -- ./large {batch}",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 10,
+    .launch.steps = 10,
     .run = run,
     .parse = parse,
 };

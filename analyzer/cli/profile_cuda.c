@@ -36,6 +36,6 @@ const struct command profile_cuda_command = {
              "Example: zernel profile cuda --steps all -- ./simulate --cells 4096",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 10,
+    .launch.steps = 10,
     .build_report = build_report,
 };

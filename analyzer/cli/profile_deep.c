@@ -60,6 +60,6 @@ const struct command profile_deep_command = {
              "Example: zernel profile deep --model config.json --weight-bits 4 generate.py",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 10,
+    .launch.steps = 10,
     .run = run,
 };

@@ -9,10 +9,6 @@ static const struct option_row rows[] = {
     JOB_OPTIONS("10"),
 };
 
-static int build_report(struct request *request, struct error *err) {
-    return profile_run(&request->job, &request->report, err);
-}
-
 const struct command profile_run_command = {
     .name = "profile run",
     .purpose = "trace some steps: the waterfall, operators, memory and findings",
@@ -24,6 +20,6 @@ const struct command profile_run_command = {
         "Example: zernel profile run --steps 20 train.py --batch-size 32",
     .options = {rows, COUNT_OF(rows)},
     .operands = OPERANDS_JOB,
-    .default_steps = 10,
-    .build_report = build_report,
+    .launch.steps = 10,
+    .report_on_job = profile_run,
 };

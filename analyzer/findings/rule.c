@@ -13,11 +13,7 @@ const char *evidence_share(const struct evidence *evidence, int64_t ns) {
 }
 
 const char *evidence_variable(const struct evidence *evidence, const char *name) {
-    array_each(variable, &evidence->process->environment) {
-        if (variable->name && strcmp(variable->name, name) == 0)
-            return variable->value;
-    }
-    return NULL;
+    return named_text_find(&evidence->process->environment, name);
 }
 
 const char *advice_since(const struct evidence *evidence, int version, const char *advice) {

@@ -34,7 +34,7 @@ static int begin(struct exchange *exchange) {
     exchange->name = basename(exchange->path);
     int devices = openat(target->root, "dev", flags);
     exchange->folder = devices < 0 ? -1 : openat(devices, "shm", flags);
-    int rc = exchange->folder < 0 ? FAIL(exchange, "cannot be reached: its /dev/shm: %s", strerror(errno)) : WAITING;
+    int rc = exchange->folder < 0 ? FAIL(exchange, "cannot be reached: its /dev/shm: %m") : WAITING;
     if (devices >= 0)
         close(devices);
     return rc;
@@ -53,7 +53,7 @@ static int wait_for_other_request(struct exchange *exchange) {
                     user_name(&exchange->target->arena, other.st_uid), exchange->path);
     bool is_abandoned = clock_ns(CLOCK_REALTIME) - timespec_ns(other.st_mtim) > CLAIM_TIMEOUT_NS;
     if (is_abandoned && unlinkat(exchange->folder, exchange->name, 0) < 0 && errno != ENOENT)
-        return FAIL(exchange, "cannot be reached: %s is in the way: %s", exchange->path, strerror(errno));
+        return FAIL(exchange, "cannot be reached: %s is in the way: %m", exchange->path);
     return WAITING;
 }
 
@@ -69,7 +69,7 @@ static int write_request(struct exchange *exchange, const struct control_message
     errno = exchange->file < 0 ? errno : ENOSPC; /* for a short write */
     if (exchange->file < 0 || write(exchange->file, &message, sizeof message) != sizeof message ||
         fchmod(exchange->file, S_IRUSR | S_IWUSR) < 0 || fchown(exchange->file, exchange->target->user, (gid_t)-1) < 0)
-        return FAIL(exchange, "cannot be reached: cannot write %s: %s", exchange->path, strerror(errno));
+        return FAIL(exchange, "cannot be reached: cannot write %s: %m", exchange->path);
     return WAITING;
 }
 

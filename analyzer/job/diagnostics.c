@@ -37,7 +37,7 @@ struct diagnostics {
     const struct summary *traced; /* the probe's; NULL unless it was traced */
 };
 
-#define WORDS(...) arena_printf(diagnostics->arena, __VA_ARGS__)
+#define FORMAT(...) arena_printf(diagnostics->arena, __VA_ARGS__)
 #define CHECK(...) ((struct check){.status = __VA_ARGS__})
 
 static struct check check_shim(struct diagnostics *diagnostics) {
@@ -45,7 +45,7 @@ static struct check check_shim(struct diagnostics *diagnostics) {
     diagnostics->shim = setup_find_shim(diagnostics->arena, &err);
     if (!diagnostics->shim)
         return CHECK(
-            CHECK_FAILED, WORDS("%s", err.message),
+            CHECK_FAILED, FORMAT("%s", err.message),
             "Install Zernel again, in a folder with no space or colon in its path, and keep bin/ beside lib/.");
     return CHECK(CHECK_OK, diagnostics->shim);
 }
@@ -56,11 +56,11 @@ static struct check check_driver(struct diagnostics *diagnostics) {
         return CHECK(CHECK_FAILED, machine->no_gpu ?: "it does not give its version",
                      "Install NVIDIA's driver, 525 or later. Start a container with `--gpus all`, and keep a toolkit's "
                      "stubs/ folder out of LD_LIBRARY_PATH. Reading traces needs no driver.");
-    const char *found = WORDS("%s%sfor CUDA %s", machine->driver ?: "", machine->driver ? ", " : "", machine->cuda);
+    const char *found = FORMAT("%s%sfor CUDA %s", machine->driver ?: "", machine->driver ? ", " : "", machine->cuda);
     if (strtol(machine->cuda, NULL, 10) < OLDEST_CUDA_MAJOR)
         return CHECK(CHECK_FAILED, found, "Upgrade NVIDIA's driver to 525 or later, which supports CUDA 12.");
     if (!machine->driver && machine->gpus.count)
-        return CHECK(CHECK_WARNING, WORDS("%s; NVML does not start, so traces will lack GPU telemetry", found),
+        return CHECK(CHECK_WARNING, FORMAT("%s; NVML does not start, so traces will lack GPU telemetry", found),
                      "See that nvidia-smi works. In a container, add `utility` to NVIDIA_DRIVER_CAPABILITIES.");
     return CHECK(CHECK_OK, found);
 }
@@ -69,13 +69,14 @@ static struct check check_gpu(struct diagnostics *diagnostics) {
     const struct environment *machine = diagnostics->machine;
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (machine->gpus.count)
-        return CHECK(CHECK_OK, WORDS("%s%s", machine->gpus.items->name ?: "one with no name",
-                                     machine->gpus.count > 1 ? WORDS(", and %zu more", machine->gpus.count - 1) : ""));
+        return CHECK(CHECK_OK,
+                     FORMAT("%s%s", machine->gpus.items->name ?: "one with no name",
+                            machine->gpus.count > 1 ? FORMAT(", and %zu more", machine->gpus.count - 1) : ""));
     if (!machine->cuda)
         return CHECK(CHECK_SKIPPED, "needs the driver");
     return CHECK(CHECK_FAILED, machine->no_gpu,
                  visible
-                     ? WORDS("CUDA_VISIBLE_DEVICES is '%s'. Unset it, or name a GPU that nvidia-smi lists.", visible)
+                     ? FORMAT("CUDA_VISIBLE_DEVICES is '%s'. Unset it, or name a GPU that nvidia-smi lists.", visible)
                      : "See that nvidia-smi lists a GPU. Start a container with `--gpus all`, and ask a scheduler "
                        "for one. After an upgrade of the driver, reboot.");
 }
@@ -107,7 +108,7 @@ static struct check check_tracing(struct diagnostics *diagnostics) {
     struct error err;
     diagnostics->traced = trace_probe(diagnostics, &err);
     if (!diagnostics->traced)
-        return CHECK(CHECK_FAILED, WORDS("%s", err.message),
+        return CHECK(CHECK_FAILED, FORMAT("%s", err.message),
                      "See that TMPDIR can be written, and that `zernel doctor --probe`, the same job without the shim, "
                      "works. If not, the GPU may be full or in exclusive use: see nvidia-smi.");
     return CHECK(CHECK_OK, "a small job was traced, and its trace read back");
@@ -133,9 +134,9 @@ static const char *cupti_fix(const char *reason) {
 
 /* CUPTI numbered its API versions one by one up to CUDA 12.9. Since then it encodes the release: 130200 is 13.2. */
 static const char *cupti_version(struct diagnostics *diagnostics, const struct process_summary *process) {
-    long number = strtol(process_version(process, "cupti") ?: "0", NULL, 10);
-    return number < 10000 ? WORDS("12 (API version %ld)", number)
-                          : WORDS("%ld.%ld", number / 10000, number / 100 % 100);
+    long number = strtol(named_text_find(&process->versions, "cupti") ?: "0", NULL, 10);
+    return number < 10000 ? FORMAT("12 (API version %ld)", number)
+                          : FORMAT("%ld.%ld", number / 10000, number / 100 % 100);
 }
 
 static struct check check_cupti(struct diagnostics *diagnostics) {
@@ -146,8 +147,8 @@ static struct check check_cupti(struct diagnostics *diagnostics) {
     if (!reason && !diagnostics->traced->memsets.timed_count)
         reason = "it started, but did not time a memset";
     if (reason)
-        return CHECK(CHECK_FAILED, WORDS("no GPU times: %s", reason), cupti_fix(reason));
-    return CHECK(CHECK_OK, WORDS("%s, and it timed work on the GPU", cupti_version(diagnostics, process)));
+        return CHECK(CHECK_FAILED, FORMAT("no GPU times: %s", reason), cupti_fix(reason));
+    return CHECK(CHECK_OK, FORMAT("%s, and it timed work on the GPU", cupti_version(diagnostics, process)));
 }
 
 /* Only the shim can tell a free-threaded build from an ordinary one. */
@@ -164,25 +165,25 @@ static struct check check_python(struct diagnostics *diagnostics) {
     if (!diagnostics->python)
         return CHECK(CHECK_OK, "none on the PATH; only Python jobs need one");
     if (!machine->python)
-        return CHECK(CHECK_WARNING, WORDS("%s does not run, or is older than 3.8", diagnostics->python),
+        return CHECK(CHECK_WARNING, FORMAT("%s does not run, or is older than 3.8", diagnostics->python),
                      "Name the job's Python with --python.");
     long minor = text_starts_with(machine->python, "3.") ? strtol(machine->python + 2, NULL, 10) : 0;
     if (minor < OLDEST_PYTHON_MINOR || minor > NEWEST_PYTHON_MINOR ||
         (diagnostics->traced && lacked_python_stacks(diagnostics->traced)))
-        return CHECK(CHECK_WARNING, WORDS("%s; with this build, traces will lack Python stacks", machine->python),
-                     WORDS("Use CPython 3.%d to 3.%d, and not a free-threaded build.", OLDEST_PYTHON_MINOR,
-                           NEWEST_PYTHON_MINOR));
+        return CHECK(CHECK_WARNING, FORMAT("%s; with this build, traces will lack Python stacks", machine->python),
+                     FORMAT("Use CPython 3.%d to 3.%d, and not a free-threaded build.", OLDEST_PYTHON_MINOR,
+                            NEWEST_PYTHON_MINOR));
     return CHECK(CHECK_OK,
-                 machine->pytorch ? WORDS("%s, with PyTorch %s", machine->python, machine->pytorch) : machine->python);
+                 machine->pytorch ? FORMAT("%s, with PyTorch %s", machine->python, machine->pytorch) : machine->python);
 }
 
 static struct check check_other_tools(struct diagnostics *diagnostics) {
     const char *variable = injected_tool(), *nvtx = getenv("NVTX_INJECTION64_PATH");
     if (variable)
-        return CHECK(CHECK_FAILED, WORDS("%s is set, so the shim leaves CUPTI to that tool", variable),
-                     WORDS("Run the job outside Nsight, or unset %s.", variable));
+        return CHECK(CHECK_FAILED, FORMAT("%s is set, so the shim leaves CUPTI to that tool", variable),
+                     FORMAT("Run the job outside Nsight, or unset %s.", variable));
     if (nvtx && !strstr(nvtx, "libzernel_trace"))
-        return CHECK(CHECK_WARNING, WORDS("NVTX ranges go to %s, so traces will lack them", nvtx),
+        return CHECK(CHECK_WARNING, FORMAT("NVTX ranges go to %s, so traces will lack them", nvtx),
                      "Unset NVTX_INJECTION64_PATH.");
     return CHECK(CHECK_OK, "none is injected");
 }

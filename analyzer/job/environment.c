@@ -116,14 +116,6 @@ void environment_of_machine(struct environment *environment, const struct worklo
     environment->driver = nvml_driver_version(&environment->arena);
 }
 
-const char *process_version(const struct process_summary *process, const char *name) {
-    array_each(version, &process->versions) {
-        if (version->name && strcmp(version->name, name) == 0)
-            return version->value;
-    }
-    return NULL;
-}
-
 static void add_traced_node(struct environment *environment, const struct environment_gpu *gpu) {
     bool is_new = gpu->numa_node != UNKNOWN;
     array_each(node, &environment->nodes) {
@@ -166,9 +158,9 @@ void environment_of_trace(struct environment *environment, const struct run_resu
     *environment = (struct environment){
         .is_from_trace = true,
         .no_gpu = summary->devices.count ? NULL : "the trace holds no work on a GPU",
-        .cuda = process_version(process, "driver"),
-        .python = process_version(process, "python"),
-        .pytorch = process_version(process, "pytorch"),
+        .cuda = named_text_find(&process->versions, "driver"),
+        .python = named_text_find(&process->versions, "python"),
+        .pytorch = named_text_find(&process->versions, "pytorch"),
         .has_variables = process->environment.count || (process->format && strcmp(process->format, "zernel") == 0),
         .allowed_cpus = host ? host->allowed_cpus : NULL,
         .quota_cpus = quota_cpus > 0 ? quota_cpus : NAN,
@@ -178,19 +170,6 @@ void environment_of_trace(struct environment *environment, const struct run_resu
     array_each(device, &summary->devices) {
         add_traced_gpu(environment, summary, device);
     }
-}
-
-const char *environment_variable(const struct environment *environment, const char *name) {
-    array_each(variable, &environment->variables) {
-        if (variable->name && strcmp(variable->name, name) == 0)
-            return variable->value;
-    }
-    return NULL;
-}
-
-const char *environment_allocator(const struct environment *environment) {
-    return environment_variable(environment, "PYTORCH_CUDA_ALLOC_CONF")
-               ?: environment_variable(environment, "PYTORCH_ALLOC_CONF");
 }
 
 void report_machine_cautions(struct report *report, const struct environment *machine) {

@@ -33,8 +33,8 @@ struct environment {
     const char *cuda;   /* the newest that the driver supports: "13.0" */
     const char *python, *pytorch;
 
-    bool has_variables;                 /* false for other profilers' traces */
-    ARRAY(struct named_text) variables; /* those that bear on speed and memory, and are set */
+    bool has_variables;        /* false for other profilers' traces */
+    named_text_list variables; /* those that bear on speed and memory, and are set */
 
     const char *allowed_cpus;
     double quota_cpus;             /* of its cgroup; NAN if there is none */
@@ -47,15 +47,6 @@ struct environment {
  * workload's Python for its versions without importing torch. */
 void environment_of_machine(struct environment *environment, const struct workload *workload);
 void environment_of_trace(struct environment *environment, const struct run_result *run);
-
-/* The version of "python", "cupti" and so on that a process recorded, or NULL. */
-const char *process_version(const struct process_summary *process, const char *name);
-
-/* NULL if it is not set. */
-const char *environment_variable(const struct environment *environment, const char *name);
-
-/* The settings of PyTorch's allocator, under either name; NULL if there are none. */
-const char *environment_allocator(const struct environment *environment);
 
 /* Marks a report on this machine as simulated, if its GPU is. */
 void report_machine_cautions(struct report *report, const struct environment *machine);

@@ -26,7 +26,7 @@ int segments_open(struct target *target, struct error *err) {
     const char *theirs = without_last(target, target->reply.segment, '/', 1), *ours = local_path(target, theirs);
     target->segments_folder = open(ours, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (target->segments_folder < 0)
-        return error_set(err, "cannot read the trace of process %d in %s: %s", target->pid, ours, strerror(errno));
+        return error_set(err, "cannot read the trace of process %d in %s: %m", target->pid, ours);
     target->segments_path =
         ours == theirs ? ours : arena_printf(&target->arena, "/proc/self/fd/%d", target->segments_folder);
     return 0;

@@ -87,7 +87,7 @@ const char *setup_make_folder(struct arena *arena, const char *parent, const cha
                 return folder;
         }
     }
-    error_set(err, "cannot make a folder for the trace in %s: %s", parent, strerror(errno));
+    error_set(err, "cannot make a folder for the trace in %s: %m", parent);
     return NULL;
 }
 

@@ -18,7 +18,7 @@ static int print_frame(const struct watch *watch, const struct report *report, s
     if (frame && watch->output.render != render_json)
         putchar('\n');
     watch->output.render(report, &options, stdout);
-    return fflush(stdout) ? error_set(err, "cannot write standard output: %s", strerror(errno)) : 0;
+    return fflush(stdout) ? error_set(err, "cannot write standard output: %m") : 0;
 }
 
 /* A trace that cannot be read may be about to begin, or be replaced. That is an error only on the last refresh. */

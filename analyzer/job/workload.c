@@ -43,7 +43,7 @@ static int check(const struct workload *workload, struct arena *arena, struct er
     if (workload->kind == WORKLOAD_COMMAND)
         return 0;
     if (access(name, R_OK) < 0)
-        return error_set(err, "cannot read the script %s: %s", name, strerror(errno));
+        return error_set(err, "cannot read the script %s: %m", name);
     if (workload_python(workload, arena))
         return 0;
     return workload->python ? error_set(err, "--python %s is not a program that can be run", workload->python)

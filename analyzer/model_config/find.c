@@ -1,5 +1,4 @@
 /* Finds the model that the user gave as a name, a size or a file. */
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,24 +15,24 @@
 
 enum { MAX_CONFIG_MIB = 8 };
 
-#define SHAPE(type, layers, hidden, heads, mlp)                                                   \
-    "\"model_type\": \"" type "\", \"num_hidden_layers\": " #layers ", \"hidden_size\": " #hidden \
-    ", \"n_head\": " #heads ", \"intermediate_size\": " #mlp
+#define SHAPE(type, layers, hidden, heads, mlp, ...)                                               \
+    "{\"model_type\": \"" type "\", \"num_hidden_layers\": " #layers ", \"hidden_size\": " #hidden \
+    ", \"n_head\": " #heads ", \"intermediate_size\": " #mlp __VA_OPT__(", ") __VA_ARGS__ "}"
 
 /* The dimensions in each model's published config.json. Llama is Llama 2, and Phi-3 is the mini one. */
-static const struct named {
+static const struct named_model {
     const char *name, *json;
-} named[] = {
+} named_models[] = {
     {"gpt2", SHAPE("gpt2", 12, 768, 12, 3072)},
     {"gpt2-medium", SHAPE("gpt2", 24, 1024, 16, 4096)},
     {"gpt2-large", SHAPE("gpt2", 36, 1280, 20, 5120)},
     {"gpt2-xl", SHAPE("gpt2", 48, 1600, 25, 6400)},
     {"llama-7b", SHAPE("llama", 32, 4096, 32, 11008)},
     {"llama-13b", SHAPE("llama", 40, 5120, 40, 13824)},
-    {"llama-70b", SHAPE("llama", 80, 8192, 64, 28672) ", \"num_key_value_heads\": 8"},
+    {"llama-70b", SHAPE("llama", 80, 8192, 64, 28672, "\"num_key_value_heads\": 8")},
     {"mistral-7b", SHAPE("mistral", 32, 4096, 32, 14336)},
-    {"phi-2", SHAPE("phi", 32, 2560, 32, 10240) ", \"resid_pdrop\": 0.1"},
-    {"phi-3", SHAPE("phi3", 32, 3072, 32, 8192) ", \"sliding_window\": 2047"},
+    {"phi-2", SHAPE("phi", 32, 2560, 32, 10240, "\"resid_pdrop\": 0.1")},
+    {"phi-3", SHAPE("phi3", 32, 3072, 32, 8192, "\"sliding_window\": 2047")},
     {"bert-base", SHAPE("bert", 12, 768, 12, 3072)},
     {"bert-large", SHAPE("bert", 24, 1024, 16, 4096)},
     {"t5-small", SHAPE("t5", 6, 512, 8, 2048)},
@@ -41,8 +40,8 @@ static const struct named {
     {"t5-large", SHAPE("t5", 24, 1024, 16, 4096)},
     {"vit-base", SHAPE("vit", 12, 768, 12, 3072)},
     {"vit-large", SHAPE("vit", 24, 1024, 16, 4096)},
-    {"resnet50", "\"model_type\": \"resnet\", \"depths\": [3, 4, 6, 3]"},
-    {"resnet101", "\"model_type\": \"resnet\", \"depths\": [3, 4, 23, 3]"},
+    {"resnet50", "{\"model_type\": \"resnet\", \"depths\": [3, 4, 6, 3]}"},
+    {"resnet101", "{\"model_type\": \"resnet\", \"depths\": [3, 4, 23, 3]}"},
 };
 
 /* The typical depth of a decoder of each size, from GPT-3 and then from Llama. */
@@ -56,17 +55,11 @@ static const struct {
     {300e9, "llama-7b", 96}, {INFINITY, "llama-7b", 126},
 };
 
-static const struct named *find_named(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(named); i++)
-        if (strcasecmp(named[i].name, name) == 0)
-            return &named[i];
+static const struct named_model *find_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(named_models); i++)
+        if (strcasecmp(named_models[i].name, name) == 0)
+            return &named_models[i];
     return NULL;
-}
-
-static int from_name(const struct named *model, struct model_config *config, struct error *err) {
-    char json[256];
-    snprintf(json, sizeof json, "{%s}", model->json);
-    return model_parse(model->name, json, config, err);
 }
 
 /* NAN if it is not a size. */
@@ -86,7 +79,7 @@ static int from_size(const char *text, double size, struct model_config *config,
     size_t row = 0;
     while (size >= typical_shapes[row].below)
         row++;
-    if (from_name(find_named(typical_shapes[row].like), config, err) < 0)
+    if (model_find(typical_shapes[row].like, config, err) < 0)
         return -1;
     snprintf(config->name, sizeof config->name, "%s", text);
     config->layers = typical_shapes[row].layers;
@@ -112,11 +105,11 @@ static int from_file(const char *path, struct model_config *config, struct error
     inputs_add(path);
     FILE *file = fopen(path, "re");
     if (!file)
-        return error_set(err, "cannot read %s: %s", path, strerror(errno));
+        return error_set(err, "cannot read %s: %m", path);
     size_t limit = (size_t)MAX_CONFIG_MIB << 20;
     char *json = xcalloc(limit + 1, 1);
     size_t size = fread(json, 1, limit, file);
-    int rc = ferror(file)    ? error_set(err, "cannot read %s: %s", path, strerror(errno))
+    int rc = ferror(file)    ? error_set(err, "cannot read %s: %m", path)
              : size == limit ? error_set(err, "%s is over the limit of %d MiB for a config.json", path, MAX_CONFIG_MIB)
                              : model_parse(path, json, config, err);
     free(json);
@@ -125,8 +118,9 @@ static int from_file(const char *path, struct model_config *config, struct error
 }
 
 int model_find(const char *model, struct model_config *config, struct error *err) {
-    if (find_named(model))
-        return from_name(find_named(model), config, err);
+    const struct named_model *known = find_named(model);
+    if (known)
+        return model_parse(known->name, known->json, config, err);
     if (!isnan(parse_size(model)))
         return from_size(model, parse_size(model), config, err);
 
@@ -136,9 +130,9 @@ int model_find(const char *model, struct model_config *config, struct error *err
     if (stat(model, &status) == 0) {
         rc = from_file(S_ISDIR(status.st_mode) ? arena_printf(&arena, "%s/config.json", model) : model, config, err);
     } else {
-        const char *names = named[0].name;
-        for (size_t i = 1; i < COUNT_OF(named); i++)
-            names = arena_printf(&arena, "%s, %s", names, named[i].name);
+        const char *names = named_models[0].name;
+        for (size_t i = 1; i < COUNT_OF(named_models); i++)
+            names = arena_printf(&arena, "%s, %s", names, named_models[i].name);
         rc = error_set(err, "'%s' is not a file, a size such as 1.3B, or one of %s", model, names);
     }
     arena_free(&arena);

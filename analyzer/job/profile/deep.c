@@ -36,7 +36,7 @@ static void add_command(struct report *report, const char **command, bool has_jo
     };
     const char *line = "";
     for (const char **word = command; word && *word; word++)
-        line = arena_printf(&report->arena, "%s%s%s", line, *line ? " " : "", shell_quoted(&report->arena, *word));
+        line = report_printf(report, "%s%s%s", line, *line ? " " : "", shell_quoted(&report->arena, *word));
     struct table *table =
         report_add_table(report, columns, .key = "ncu", .title = "Nsight Compute", .shape = TABLE_CARDS);
     if (command)

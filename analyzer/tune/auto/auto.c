@@ -60,18 +60,6 @@ static int try_wrapper(struct wrapper *wrapper, struct job *job, struct loader_t
     return 0;
 }
 
-static int make_wrapper(struct wrapper *wrapper, struct job *job, struct report *report, struct error *err) {
-    const char *script = job->workload.words[0];
-    struct loader_trial trial = {0};
-    if (plan(wrapper, job, err) < 0 || try_wrapper(wrapper, job, &trial, err) < 0)
-        return -1;
-    if (wrapper->fix_count &&
-        wrapper_write(wrapper, wrapper->options->path, script, wrapper->options->replaces, err) < 0)
-        return -1;
-    report_wrapper(report, wrapper, script, trial.run, job->launch.save != NULL);
-    return 0;
-}
-
 int optimize_auto(struct job *job, const struct auto_options *options, struct report *report, struct error *err) {
     const struct workload *workload = &job->workload;
     if (workload->kind != WORKLOAD_SCRIPT)
@@ -84,7 +72,14 @@ int optimize_auto(struct job *job, const struct auto_options *options, struct re
     if (loader_trial_run(&original, job, workload, NULL, err) < 0)
         return -1;
     struct wrapper wrapper = {&original, options, .arena = &job->arena};
-    int rc = make_wrapper(&wrapper, job, report, err);
+    struct loader_trial trial = {0};
+    int rc = plan(&wrapper, job, err);
+    if (rc == 0)
+        rc = try_wrapper(&wrapper, job, &trial, err);
+    if (rc == 0 && wrapper.fix_count)
+        rc = wrapper_write(&wrapper, options->path, workload->words[0], options->replaces, err);
+    if (rc == 0)
+        report_wrapper(report, &wrapper, workload->words[0], trial.run, job->launch.save != NULL);
     array_free(&wrapper.fixes);
     return rc;
 }

@@ -23,8 +23,8 @@ static void add_fixes(struct report *report, const struct wrapper *wrapper) {
             table_add_row(left, TEXT(finding->id), TEXT(fix->left_out));
         else
             table_add_row(fixes, TEXT(finding->id),
-                          TEXT(arena_printf(&report->arena, "%s (%s)%s", finding->title, finding->id,
-                                            fix->was_hidden ? ", as shows once the input keeps up" : "")),
+                          TEXT(report_printf(report, "%s (%s)%s", finding->title, finding->id,
+                                             fix->was_hidden ? ", as shows once the input keeps up" : "")),
                           TEXT(finding->evidence), TEXT(fix->code), NUMBER(fix->numerics != NULL), TEXT(fix->numerics));
     }
 }
@@ -59,7 +59,7 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
         if (fix->left_out || !run_finding(wrapped, id))
             continue;
         table_add_row(table, TEXT(id));
-        list = list ? arena_printf(&report->arena, "%s, %s", list, id) : id;
+        list = list ? report_printf(report, "%s, %s", list, id) : id;
     }
     HEADLINE(report, "Findings that the wrapper still had in its trial, despite their fix: %s.", list ?: "none");
 }

@@ -65,9 +65,10 @@ static void add_parts(struct report *report, const struct sizing *sizing, int64_
         {"cache", "Overhead: allocator's cache"},
         {"context", "Overhead: CUDA context"},
     };
-    struct table *table = report_add_table(report, columns, .key = "parts",
-                                           .title = WORDS(report, "Memory at a batch of %s", units_count(batch).text),
-                                           .footnote = sizing_assumptions(report, &sizing->setup));
+    struct table *table =
+        report_add_table(report, columns, .key = "parts",
+                         .title = report_printf(report, "Memory at a batch of %s", units_count(batch).text),
+                         .footnote = sizing_assumptions(report, &sizing->setup));
     for (size_t part = 0; part < COUNT_OF(names); part++) {
         int64_t bytes = part < PART_COUNT    ? footprint->at_peak_bytes[part]
                         : part == PART_COUNT ? footprint->reserved_bytes - footprint->allocated_bytes
@@ -116,11 +117,11 @@ static void add_other_alternatives(struct report *report, struct alternatives *a
     if (!now.inference && now.optimizer->states == 2 && !now.optimizer->state_size && !now.lora_rank)
         add_alternative(all, "--optimizer adamw-8bit", CHANGED(now, it.optimizer = optimizer_named("adamw-8bit")));
     for (int64_t bits = now.weight_bits / 2; bits >= 4; bits /= 2)
-        add_alternative(all, WORDS(report, "--weight-bits %ld", bits), CHANGED(now, it.weight_bits = bits));
+        add_alternative(all, report_printf(report, "--weight-bits %ld", bits), CHANGED(now, it.weight_bits = bits));
     if (!model_takes_images(now.config) && now.seq_len > 1)
-        add_alternative(all, WORDS(report, "--seq-len %ld", now.seq_len / 2), CHANGED(now, it.seq_len /= 2));
+        add_alternative(all, report_printf(report, "--seq-len %ld", now.seq_len / 2), CHANGED(now, it.seq_len /= 2));
     for (int64_t bits = 16; bits >= 4 && !now.inference && !now.lora_rank; bits /= 4)
-        add_alternative(all, WORDS(report, "--lora %ld --weight-bits %ld --checkpointing", rank, bits),
+        add_alternative(all, report_printf(report, "--lora %ld --weight-bits %ld --checkpointing", rank, bits),
                         CHANGED(now, it.lora_rank = rank, it.weight_bits = bits, it.checkpointed = blocks));
 }
 
@@ -149,7 +150,7 @@ static void add_alternatives(struct report *report, const struct sizing *sizing,
     };
     bool fits = footprint->needed_bytes <= sizing->capacity_bytes, amp = sizing->setup.amp;
     const char *title =
-        WORDS(report, "%s, at a batch of %s", fits ? "Other options" : "Ways out", units_count(batch).text);
+        report_printf(report, "%s, at a batch of %s", fits ? "Other options" : "Ways out", units_count(batch).text);
     struct alternatives alternatives = {
         sizing, batch, .table = report_add_table(report, columns, .key = "alternatives", .title = title)};
     int64_t other = add_alternative(&alternatives, amp ? "no --amp" : "--amp", CHANGED(sizing->setup, it.amp = !amp));

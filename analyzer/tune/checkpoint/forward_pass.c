@@ -2,23 +2,24 @@
 
 #include "analysis/memory/holders.h"
 
-enum { MAX_KEPT = 1 << 20 }; /* a job that goes this long without a backward pass is not training */
+enum { MAX_EVENTS = 1 << 20 }; /* a job that goes this long without a backward pass is not training */
+
+struct model_launch {
+    int64_t time_ns;
+    uint64_t key;
+};
 
 struct state {
     struct memory_holders memory;
     ARRAY(struct memory_event) events;
-    ARRAY(struct model_launch {
-        int64_t time_ns;
-        uint64_t key;
-    })
-    launches;
-    struct idmap counts; /* by key */
+    ARRAY(struct model_launch) launches;
+    struct idmap counts; /* of launches, by key */
     size_t step_cursor;
-    int64_t backward_ns; /* when it began, or 0 */
+    int64_t backward_ns; /* when the backward pass began, or 0 */
 };
 
-/* The same in every block: the kernel, its grid, and the lines that led to it. Never 0. */
-static uint64_t key_of(const struct op *op) {
+/* Returns a nonzero hash of the kernel, its grid and its Python stack, which are the same in every block. */
+static uint64_t launch_key(const struct op *op) {
     const uint32_t parts[] = {op->name, op->grid[0], op->grid[1], op->grid[2], op->call.origin.python};
     uint64_t key = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -26,30 +27,30 @@ static uint64_t key_of(const struct op *op) {
     return key ?: 1;
 }
 
-static void follow_op(struct state *state, struct analysis_context *context, const struct op *op) {
+static void add_op(struct state *state, struct analysis_context *context, const struct op *op) {
     const struct step *step = steps_at(context->steps, op_submitted_ns(op), &state->step_cursor);
     uint32_t roles = roles_of_op(&context->roles, context->trace, op);
     if (step && step->kind == STEP_EVAL)
         return;
     if (roles & ROLE_BACKWARD) {
         state->backward_ns = state->launches.count ? op_submitted_ns(op) : 0;
-    } else if (roles & ROLE_MODEL && state->launches.count < MAX_KEPT) {
-        array_push(&state->launches, (struct model_launch){op_submitted_ns(op), key_of(op)});
-        ++*idmap_slot(&state->counts, key_of(op));
+    } else if (roles & ROLE_MODEL && state->launches.count < MAX_EVENTS) {
+        array_push(&state->launches, (struct model_launch){op_submitted_ns(op), launch_key(op)});
+        ++*idmap_slot(&state->counts, launch_key(op));
     }
 }
 
 static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
-    if (state->backward_ns || state->events.count >= MAX_KEPT)
+    if (state->backward_ns || state->events.count >= MAX_EVENTS)
         return;
     array_append(&state->events, &slice->memory);
     for (size_t i = 0; i < slice->ops.count && !state->backward_ns; i++)
-        follow_op(state, context, &slice->ops.items[i]);
+        add_op(state, context, &slice->ops.items[i]);
 }
 
-/* Brings the holders up to this time. */
-static void advance(struct state *state, size_t *next, int64_t time_ns) {
+/* Applies the allocations and frees from `*next` up to this time. */
+static void apply_memory_events(struct state *state, size_t *next, int64_t time_ns) {
     for (; *next < state->events.count && state->events.items[*next].time_ns <= time_ns; ++*next) {
         const struct memory_event *event = &state->events.items[*next];
         if (event->action == MEMORY_ALLOCATE)
@@ -61,7 +62,8 @@ static void advance(struct state *state, size_t *next, int64_t time_ns) {
 
 static void finish(void *user_data, struct analysis_context *context) {
     struct state *state = user_data;
-    struct forward_passes *passes = context->optional_result;
+    forward_pass_list *passes = context->optional_result;
+    /* Each block repeats the same launches, so the rarest launch that repeats gives the number of blocks. */
     int64_t blocks = 0, blocks_end_ns = 0;
     array_each(launch, &state->launches) {
         int64_t count = (int64_t)idmap_get(&state->counts, launch->key);
@@ -73,15 +75,15 @@ static void finish(void *user_data, struct analysis_context *context) {
 
     bool ended = state->backward_ns;
     const int64_t times_ns[] = {state->launches.items->time_ns, blocks_end_ns, ended ? state->backward_ns : INT64_MAX};
-    size_t first = passes->list.count, next = 0;
-    for (size_t point = 0; point < COUNT_OF(times_ns); point++) {
-        advance(state, &next, times_ns[point]);
+    size_t first = passes->count, next = 0;
+    for (enum pass_point point = 0; point < PASS_POINT_COUNT; point++) {
+        apply_memory_events(state, &next, times_ns[point]);
         for (size_t i = 0; i < state->memory.pools.count; i++) {
             const struct memory_summary *pool = &state->memory.pools.items[i].totals;
-            struct forward_pass *pass = array_at(&passes->list, first + i);
+            struct forward_pass *pass = array_at(passes, first + i);
             pass->process = context->process, pass->kind = pool->kind, pass->device = pool->device;
             pass->blocks = blocks, pass->ended = ended;
-            *(int64_t *[]){&pass->start_bytes, &pass->blocks_end_bytes, &pass->end_bytes}[point] = pool->live_bytes;
+            pass->held_bytes[point] = pool->live_bytes;
         }
     }
 }
@@ -96,8 +98,8 @@ static void release(void *user_data) {
 
 const struct analysis forward_pass_analysis = {sizeof(struct state), fold, finish, release};
 
-const struct forward_pass *forward_pass_of(const struct forward_passes *passes, const struct memory_summary *memory) {
-    array_each(pass, &passes->list) {
+const struct forward_pass *forward_pass_of(const forward_pass_list *passes, const struct memory_summary *memory) {
+    array_each(pass, passes) {
         if (pass->process == memory->process && pass->kind == memory->kind && pass->device == memory->device)
             return pass;
     }

@@ -1,26 +1,25 @@
-/* How memory grew over a process's first forward pass, which is what it saved for backward. In a Zernel trace only the
- * first shows this, as later ones reuse PyTorch's cache. */
+/* Measures how memory grew during a process's first forward pass. The growth is the activations that it saved for
+ * backward. A Zernel trace shows this only for the first pass, since later ones reuse PyTorch's cache. */
 #pragma once
 
 #include "analysis/analysis.h"
 
-/* Of one pool of memory. The blocks are the stretch of the pass whose matmuls and convolutions recur. */
+enum pass_point { AT_PASS_START, AT_BLOCKS_END, AT_PASS_END, PASS_POINT_COUNT };
+
+/* The pass as one pool of memory saw it. A block is a layer that repeats, found by its matmuls and convolutions. */
 struct forward_pass {
     const struct process_summary *process;
     enum pool_kind kind;
     int32_t device;
     int64_t blocks;
-    int64_t start_bytes, blocks_end_bytes, end_bytes; /* held at each point */
-    bool ended;                                       /* backward began */
+    int64_t held_bytes[PASS_POINT_COUNT];
+    bool ended; /* the backward pass began */
 };
 
-/* Zeroed, it is empty. */
-struct forward_passes {
-    ARRAY(struct forward_pass) list;
-};
+typedef ARRAY(struct forward_pass) forward_pass_list;
 
-/* An optional analysis, whose result is a struct forward_passes. */
+/* An optional analysis, whose result is a forward_pass_list. */
 extern const struct analysis forward_pass_analysis;
 
-/* NULL if that pool saw no forward pass through repeated blocks. */
-const struct forward_pass *forward_pass_of(const struct forward_passes *passes, const struct memory_summary *memory);
+/* Returns NULL if that pool saw no forward pass through repeated blocks. */
+const struct forward_pass *forward_pass_of(const forward_pass_list *passes, const struct memory_summary *memory);

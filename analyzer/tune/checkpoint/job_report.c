@@ -6,6 +6,7 @@
 #include "report/sections.h"
 #include "tune/checkpoint/forward_pass.h"
 #include "tune/checkpoint/report.h"
+#include "tune/memory/allocator_choice.h"
 
 /* Checkpointing keeps a block's input. This is its share of all that the block saves, which is lowest in a transformer
  * with unfused attention and highest in a ResNet. */
@@ -13,23 +14,6 @@ static const double LEAST_KEPT = 0.02, USUAL_KEPT = 0.07, MOST_KEPT = 0.25;
 
 /* If the first pass grew by less than this share of the peak, the cache was warm already and hides the activations. */
 static const double MIN_GROWTH = 0.01;
-
-static int64_t held_bytes(const struct memory_summary *memory) {
-    return MAX(memory->peak_bytes, memory->peak_reserved_bytes);
-}
-
-static int compare_fullness(const struct memory_summary *a, const struct memory_summary *b) {
-    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(held_bytes(a), held_bytes(b));
-}
-
-static const struct memory_summary *fullest(const struct summary *summary) {
-    const struct memory_summary *found = NULL;
-    array_each(memory, &summary->memory) {
-        if (memory->kind != POOL_PINNED && (!found || compare_fullness(memory, found) > 0))
-            found = memory;
-    }
-    return found;
-}
 
 struct pass_times {
     struct mean_step step;
@@ -78,22 +62,25 @@ static void say_cost(struct report *report, struct checkpoint_verdict *verdict, 
              units_duration(cost_ns).text, units_share(verdict->cost_share).text);
 }
 
+static double activation_bytes(const struct forward_pass *pass) {
+    return (double)pass->held_bytes[AT_BLOCKS_END] - (double)pass->held_bytes[AT_PASS_START];
+}
+
 /* With checkpointing, each block's input is kept, and one block's activations exist at a time. The peak also cannot
  * fall below the optimizer's step, which holds the weights, what was allocated after the forward pass, and `copies`
  * more of the weights. */
 static int64_t gain_bytes(const struct forward_pass *pass, int64_t peak_bytes, double kept, double blocks,
                           double copies) {
-    double saved = (double)pass->blocks_end_bytes - (double)pass->start_bytes, weights = (double)pass->start_bytes;
-    double later = fmax((double)peak_bytes - (double)pass->end_bytes, 0);
-    double gain = fmin(saved * (1 - kept) * (1 - 1 / blocks),
+    double weights = (double)pass->held_bytes[AT_PASS_START];
+    double later = fmax((double)peak_bytes - (double)pass->held_bytes[AT_PASS_END], 0);
+    double gain = fmin(activation_bytes(pass) * (1 - kept) * (1 - 1 / blocks),
                        (double)peak_bytes - weights - later - copies * fmin(weights, later / 2));
     return (int64_t)fmin(fmax(gain, 0), 0x1p62);
 }
 
 static void say_gain(struct report *report, struct checkpoint_verdict *verdict, const struct memory_summary *memory,
                      const struct forward_pass *pass) {
-    double saved = pass ? (double)pass->blocks_end_bytes - (double)pass->start_bytes : 0;
-    if (!pass || saved <= MIN_GROWTH * (double)memory->peak_bytes) {
+    if (!pass || activation_bytes(pass) <= MIN_GROWTH * (double)memory->peak_bytes) {
         HEADLINE(report,
                  "What it would save is unknown, as the trace shows no forward pass taking memory block by block. "
                  "Trace the job from its start, or name its MODEL.");
@@ -106,7 +93,7 @@ static void say_gain(struct report *report, struct checkpoint_verdict *verdict, 
     HEADLINE(
         report,
         "Its first forward pass took %s in %ld or more repeated blocks%s. Checkpointing them would save about %s (%s to %s).",
-        units_bytes(pass->blocks_end_bytes - pass->start_bytes).text, pass->blocks,
+        units_bytes((int64_t)fmin(activation_bytes(pass), 0x1p62)).text, pass->blocks,
         pass->ended ? "" : ", and did not end", units_bytes(verdict->gain_bytes).text,
         units_bytes(verdict->gain_low_bytes).text, units_bytes(verdict->gain_high_bytes).text);
 
@@ -139,10 +126,10 @@ static void say_need(struct report *report, const struct checkpoint_verdict *ver
              units_share(share_of(verdict->peak_bytes, verdict->capacity_bytes)).text, units_share(target).text);
 }
 
-static void report_checkpoint_job(struct report *report, const struct run_result *run,
-                                  const struct forward_passes *passes, double target) {
+static void report_checkpoint_job(struct report *report, const struct run_result *run, const forward_pass_list *passes,
+                                  double target) {
     const struct summary *summary = &run->summary;
-    const struct memory_summary *memory = fullest(summary);
+    const struct memory_summary *memory = fullest_pool(summary);
     const struct process_summary *process = memory ? memory->process : run->tree.step.process;
     struct pass_times times = time_passes(run, process, &report->arena);
     bool repeats = (double)times.repeated_ns > MIN_REPEATED_SHARE * (double)times.forward_ns;
@@ -155,7 +142,7 @@ static void report_checkpoint_job(struct report *report, const struct run_result
         .reaches_target = UNKNOWN,
         .capacity_bytes = has_capacity ? memory->capacity_bytes : UNKNOWN,
         .target_bytes = has_capacity ? (int64_t)fmin(target * (double)memory->capacity_bytes, 0x1p62) : UNKNOWN,
-        .peak_bytes = memory ? held_bytes(memory) : UNKNOWN,
+        .peak_bytes = memory ? pool_held_bytes(memory) : UNKNOWN,
         .gain_bytes = UNKNOWN,
         .gain_low_bytes = UNKNOWN,
         .gain_high_bytes = UNKNOWN,
@@ -168,7 +155,7 @@ static void report_checkpoint_job(struct report *report, const struct run_result
     report_cautions(report, run);
     if (summary->processes.count > 1)
         CAUTION(report, "Of %zu processes, this is about %s%s.", summary->processes.count,
-                process_brief(report, summary, process), memory ? ", which holds the most memory" : "");
+                process_brief(report, summary, process), memory ? ", which is the shortest of memory" : "");
 
     if (!times.trains && !ran_out) {
         HEADLINE(report, "No backward pass was recognised on the GPU, and checkpointing helps only in training.");
@@ -189,12 +176,12 @@ static void report_checkpoint_job(struct report *report, const struct run_result
 }
 
 int optimize_checkpoint(struct job *job, double target, struct report *report, struct error *err) {
-    struct forward_passes passes = {0};
+    forward_pass_list passes = {0};
     struct run_options options = {.steps = job->launch.step_options,
                                   .optional = {&forward_pass_analysis, .result = &passes}};
     const struct run_result *run = job_analyze_allowing_oom(job, &options, err);
     if (run)
         report_checkpoint_job(report, run, &passes, target);
-    array_free(&passes.list);
+    array_free(&passes);
     return run ? 0 : -1;
 }

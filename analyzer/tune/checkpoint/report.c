@@ -9,13 +9,14 @@ void report_checkpoint_code(struct report *report, int64_t first) {
         report_add_table(report, columns, .key = "code", .title = "How to turn it on", .shape = TABLE_CARDS);
     table->footnote = "A block that is recomputed runs twice. A batch norm in it updates its running statistics twice, "
                       "and a generator of its own draws other numbers the second time.";
-    const char *loop = first ? WORDS(report,
-                                     "for i, block in enumerate(self.blocks):\n"
-                                     "    x = checkpoint(block, x, use_reentrant=False) if i < %ld else block(x)",
-                                     first)
-                             : "for block in self.blocks:\n    x = checkpoint(block, x, use_reentrant=False)";
+    const char *loop = first
+                           ? report_printf(report,
+                                           "for i, block in enumerate(self.blocks):\n"
+                                           "    x = checkpoint(block, x, use_reentrant=False) if i < %ld else block(x)",
+                                           first)
+                           : "for block in self.blocks:\n    x = checkpoint(block, x, use_reentrant=False)";
     table_add_row(table, TEXT("PyTorch"),
-                  TEXT(WORDS(report, "from torch.utils.checkpoint import checkpoint\n%s", loop)));
+                  TEXT(report_printf(report, "from torch.utils.checkpoint import checkpoint\n%s", loop)));
     table_add_row(table, TEXT("A Hugging Face model (every block)"),
                   TEXT("# newer transformers call it activation_checkpointing_enable\n"
                        "model.gradient_checkpointing_enable({\"use_reentrant\": False})"));
@@ -67,7 +68,7 @@ static void add_choices(struct report *report, const struct sizing *sizing, int6
     struct model_setup setup = sizing->setup;
     struct table *table = report_add_table(
         report, columns, .key = "choices",
-        .title = WORDS(report, "Blocks checkpointed, at a batch of %s", units_count(sizing->batch).text),
+        .title = report_printf(report, "Blocks checkpointed, at a batch of %s", units_count(sizing->batch).text),
         .footnote = sizing_assumptions(report, &setup));
     const int64_t counts[] = {0, fewest, model_setup_blocks(&setup)};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {

@@ -32,7 +32,7 @@ static void add_input_stall(struct report *report, const struct loader_search *s
     if (stats->batches)
         HEADLINE(report, "A batch takes %s to load, %s of it on a CPU%s.", units_duration(batch_ns).text,
                  units_duration(cpu_ns).text,
-                 isnan(cpus) ? "" : arena_printf(&report->arena, "; each process may use %.3g", cpus));
+                 isnan(cpus) ? "" : report_printf(report, "; each process may use %.3g", cpus));
 }
 
 static const char *trial_outcome(const struct loader_search *search, const struct loader_trial *trial,
@@ -81,7 +81,7 @@ static void add_trials(struct report *report, const struct loader_search *search
         struct stall stall = trial->run ? stall_of(trial->run) : (struct stall){UNKNOWN, UNKNOWN};
         struct step_change change = trial_change(search->trials, trial);
         struct change mean = i ? change.by[STATISTIC_MEAN] : (struct change){.share = NAN, .low = NAN, .high = NAN};
-        const char *prefetch = arena_printf(&report->arena, "%ld", trial->settings.prefetch);
+        const char *prefetch = report_printf(report, "%ld", trial->settings.prefetch);
         table_add_row(table, SETTING_CELLS(trial->settings), TEXT(trial->settings.workers ? prefetch : ""),
                       NUMBER(stall.step_ns), NUMBER(stall.wait_ns), REAL(mean.share), REAL(mean.low), REAL(mean.high),
                       TEXT(signed_share(report, mean.share) ?: ""), TEXT(trial->failure),
@@ -99,7 +99,7 @@ static void add_winner(struct report *report, const struct loader_search *search
         return;
     }
     const char *code =
-        arena_printf(&report->arena, "DataLoader(..., %s)", loader_arguments(&report->arena, &winner->settings));
+        report_printf(report, "DataLoader(..., %s)", loader_arguments(&report->arena, &winner->settings));
     table_add_row(table, SETTING_CELLS(winner->settings), TEXT(code));
     struct change mean = trial_change(search->trials, winner).by[STATISTIC_MEAN];
     HEADLINE(report, "The winner changes the step by %s (95%% interval %s to %s):", signed_share(report, mean.share),

@@ -42,23 +42,22 @@ static int64_t successful_retries(const struct memory_summary *pool) {
 }
 
 static double fullness(const struct memory_summary *pool) {
-    return pool->capacity_bytes > 0
-               ? (double)MAX(pool->peak_bytes, pool->peak_reserved_bytes) / (double)pool->capacity_bytes
-               : 0;
+    return pool->capacity_bytes > 0 ? (double)pool_held_bytes(pool) / (double)pool->capacity_bytes : 0;
 }
 
 static int compare_memory_pressure(const struct memory_summary *a, const struct memory_summary *b) {
-    return COMPARE(a->out_of_memory > 0, b->out_of_memory > 0) ?: COMPARE(successful_retries(a), successful_retries(b))
-                                                                ?: COMPARE(fullness(a), fullness(b));
+    int order = COMPARE(a->out_of_memory > 0, b->out_of_memory > 0);
+    order = order ?: COMPARE(successful_retries(a), successful_retries(b));
+    return order ?: COMPARE(fullness(a), fullness(b)) ?: COMPARE(pool_held_bytes(a), pool_held_bytes(b));
 }
 
-static const struct memory_summary *worst_pool(const struct summary *summary) {
-    const struct memory_summary *worst = NULL;
+const struct memory_summary *fullest_pool(const struct summary *summary) {
+    const struct memory_summary *fullest = NULL;
     array_each(pool, &summary->memory) {
-        if (pool->kind != POOL_PINNED && (!worst || compare_memory_pressure(pool, worst) > 0))
-            worst = pool;
+        if (pool->kind != POOL_PINNED && (!fullest || compare_memory_pressure(pool, fullest) > 0))
+            fullest = pool;
     }
-    return worst;
+    return fullest;
 }
 
 /* A script can turn expandable segments on by itself, and then only its calls show them. */
@@ -160,7 +159,7 @@ static const char *workload_of(const struct evidence *evidence) {
 }
 
 struct allocator_choice allocator_choose(const struct run_result *run, struct arena *arena) {
-    const struct memory_summary *pool = worst_pool(&run->summary);
+    const struct memory_summary *pool = fullest_pool(&run->summary);
     struct rule_evaluation evaluation = {0};
     rule_evaluation_begin(&evaluation, run_evidence(run, arena), pool ? pool->process : run->tree.step.process);
     evaluation.evidence.found = &run->diagnosis.findings;

@@ -1,5 +1,4 @@
-/* The setting of PyTorch's allocator that a trace supports. Most jobs need none, and some need what no setting gives.
- */
+/* Chooses the setting of PyTorch's allocator that a trace supports. Most jobs need none. */
 #pragma once
 
 #include "findings/shared/allocator.h"
@@ -15,7 +14,14 @@ struct allocator_choice {
     const char *setting, *code; /* both NULL if no setting would help; only `code` is set to undo one */
 };
 
-/* Examines the process whose memory is in the worst state. The arena owns the strings. */
+static inline int64_t pool_held_bytes(const struct memory_summary *pool) {
+    return MAX(pool->peak_bytes, pool->peak_reserved_bytes);
+}
+
+/* Returns the pool of GPU memory that ran out, or else came nearest to it; or NULL if there is none. */
+const struct memory_summary *fullest_pool(const struct summary *summary);
+
+/* Examines the process with the fullest pool. The arena owns the strings. */
 struct allocator_choice allocator_choose(const struct run_result *run, struct arena *arena);
 
 /* With no job, only a mistake in the settings themselves can be seen. */

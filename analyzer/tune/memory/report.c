@@ -4,7 +4,7 @@
 #include "tune/tune.h"
 
 static const char *version_in_words(struct report *report, int version) {
-    return version ? arena_printf(&report->arena, "%d.%d", version / 100, version % 100) : NULL;
+    return version ? report_printf(report, "%d.%d", version / 100, version % 100) : NULL;
 }
 
 static void add_setup(struct report *report, const struct allocator_choice *choice) {
@@ -55,16 +55,16 @@ static void add_cases(struct report *report, const struct allocator_setup *setup
                       TEXT("Set this, unless an engine such as vLLM manages the memory."), TEXT(code));
 }
 
-static void say_choice(struct report *report, const struct summary *summary, const struct allocator_choice *choice) {
+static void say_choice(struct report *report, const struct run_result *run, const struct allocator_choice *choice) {
     if (!choice->is_pytorch)
         HEADLINE(report, "The job is not seen to use PyTorch, so it has no allocator settings to change.");
     else if (choice->setting)
         HEADLINE(report, "Add %s to %s.", choice->setting, allocator_variable(&choice->setup));
     else if (choice->symptom)
         HEADLINE(report, "%s", choice->code ? choice->evidence : choice->advice);
-    else if (!summary)
+    else if (!run)
         HEADLINE(report, "Whether a setting would help depends on the job: try `zernel optimize memory train.py`.");
-    else if (!summary->memory.count)
+    else if (!run->summary.memory.count)
         HEADLINE(report, "The trace holds no allocations, so it supports no setting. torch.profiler records them with "
                          "profile_memory=True.");
     else
@@ -76,36 +76,18 @@ static void say_setup(struct report *report, const struct allocator_choice *choi
     const char *version = version_in_words(report, choice->setup.pytorch_version);
     if (choice->is_pytorch)
         HEADLINE(report, "%sPyTorch%s%s reads %s, which %s%s.",
-                 choice->workload ? arena_printf(&report->arena, "The job is %s. ", choice->workload) : "",
-                 version ? " " : "", version ?: "", allocator_variable(&choice->setup),
-                 *settings ? "holds " : "is not seen to be set", settings);
-}
-
-/* With no job, the summary is NULL. */
-static void report_allocator(struct report *report, const struct run_result *run,
-                             const struct allocator_choice *choice) {
-    const struct summary *summary = &run->summary;
-    say_choice(report, summary, choice);
-    say_setup(report, choice);
-    add_change(report, choice);
-    add_setup(report, choice);
-    if (!summary) {
-        add_cases(report, &choice->setup);
-        return;
-    }
-    report_cautions(report, run);
-    headline_memory(report, summary);
-    report_findings_among(report, run, "out-of-memory allocator-thrash memory-growth");
-    report_memory(report, summary);
+                 choice->workload ? report_printf(report, "The job is %s. ", choice->workload) : "", version ? " " : "",
+                 version ?: "", allocator_variable(&choice->setup), *settings ? "holds " : "is not seen to be set",
+                 settings);
 }
 
 static struct allocator_choice review_machine(struct job *job) {
     const struct environment *machine = job_environment(job, NULL);
     struct allocator_setup setup = {
         .pytorch_version = version_number(machine->pytorch ?: ""),
-        .old_value = environment_variable(machine, ALLOCATOR_OLD_NAME),
-        .new_value = environment_variable(machine, ALLOCATOR_NEW_NAME),
-        .no_caching = environment_variable(machine, ALLOCATOR_NO_CACHING),
+        .old_value = named_text_find(&machine->variables, ALLOCATOR_OLD_NAME),
+        .new_value = named_text_find(&machine->variables, ALLOCATOR_NEW_NAME),
+        .no_caching = named_text_find(&machine->variables, ALLOCATOR_NO_CACHING),
     };
     return allocator_review(setup, &job->arena);
 }
@@ -116,6 +98,17 @@ int optimize_memory(struct job *job, struct report *report, struct error *err) {
     if (has_job && !run)
         return -1;
     struct allocator_choice choice = has_job ? allocator_choose(run, &job->arena) : review_machine(job);
-    report_allocator(report, run, &choice);
+    say_choice(report, run, &choice);
+    say_setup(report, &choice);
+    add_change(report, &choice);
+    add_setup(report, &choice);
+    if (!has_job) {
+        add_cases(report, &choice.setup);
+        return 0;
+    }
+    report_cautions(report, run);
+    headline_memory(report, &run->summary);
+    report_findings_among(report, run, "out-of-memory allocator-thrash memory-growth");
+    report_memory(report, &run->summary);
     return 0;
 }

@@ -54,10 +54,9 @@ static void add_bindings(struct report *report, const struct environment *enviro
         const char *process = gpu->process ? process_brief(report, summary, gpu->process) : NULL;
         has_ranks |= gpu->process && gpu->process->world_size > 1;
         if (needs_binding(gpu))
-            table_add_row(
-                table,
-                TEXT(arena_printf(&report->arena, "GPU %d%s%s", gpu->device, process ? " of " : "", process ?: "")),
-                TEXT(binding_of(report, gpu)));
+            table_add_row(table,
+                          TEXT(report_printf(report, "GPU %d%s%s", gpu->device, process ? " of " : "", process ?: "")),
+                          TEXT(binding_of(report, gpu)));
     }
     if (table->cells.count && has_ranks && version_number(environment->pytorch ?: "") >= PYTORCH_WITH_NUMA_BINDING)
         table_add_row(table, TEXT("Or every rank at once"), TEXT(TORCHRUN_BINDING));

@@ -79,9 +79,8 @@ static void add_mix(struct report *report, const struct precision_mix *mix) {
                           NUMBER(mix->total_ns ? total->total_ns : UNKNOWN), REAL(share), REAL(share),
                           NUMBER(total->count), NUMBER(mix->total_ns ? total->tensor_work_ns : UNKNOWN));
     }
-    table->footnote =
-        arena_printf(&report->arena, "These are %s, without communication. Types are told from their names.",
-                     mix->is_steady ? "the kernels of the steady steps" : "all the kernels");
+    table->footnote = report_printf(report, "These are %s, without communication. Types are told from their names.",
+                                    mix->is_steady ? "the kernels of the steady steps" : "all the kernels");
 }
 
 static const char *outcome_in_words(struct report *report, const struct precision_option *option,
@@ -120,19 +119,19 @@ static void add_options(struct report *report, const struct precision_choice *ch
         table_add_row(table, TEXT(precision_name(option->precision)), TEXT(upper_case_name(report, option->precision)),
                       NUMBER(choice->platform.capability ? option->exists : UNKNOWN),
                       REAL(option->exists ? option->peak_ratio : NAN),
-                      TEXT(option->exists ? arena_printf(&report->arena, "%gx", option->peak_ratio) : ""),
+                      TEXT(option->exists ? report_printf(report, "%gx", option->peak_ratio) : ""),
                       NUMBER(finding->saving.ns), NUMBER(finding->saving.low_ns), NUMBER(finding->saving.high_ns),
                       NUMBER(finding->out_of_ns), TEXT(finding->code), TEXT(outcome_in_words(report, option, main)));
     }
     table->footnote = choice->declined
-                          ? arena_printf(&report->arena, "Replay predicts no savings, since %s.", choice->declined)
+                          ? report_printf(report, "Replay predicts no savings, since %s.", choice->declined)
                           : "Savings are predicted by replay, and do not add.";
 }
 
 static void add_card(struct report *report, struct table *table, const char *role,
                      const struct precision_option *option) {
     const struct finding *finding = &option->finding;
-    table_add_row(table, TEXT(arena_printf(&report->arena, "%s: %s", role, upper_case_name(report, option->precision))),
+    table_add_row(table, TEXT(report_printf(report, "%s: %s", role, upper_case_name(report, option->precision))),
                   TEXT(option->is_worthwhile ? worth_in_words(report, finding) : NULL),
                   TEXT(finding->site ? finding->site->brief : NULL), TEXT(finding->evidence), TEXT(finding->advice),
                   TEXT(finding->code), TEXT(finding->numerics));

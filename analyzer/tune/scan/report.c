@@ -1,13 +1,12 @@
+#include "findings/shared/allocator.h"
 #include "job/nvml.h"
 #include "knowledge/gpu.h"
 #include "report/sections.h"
 #include "report/view.h"
 #include "tune/tune.h"
 
-#define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
-
 static bool is_set_to(const struct environment *environment, const char *name, const char *value) {
-    return strcmp(environment_variable(environment, name) ?: "", value) == 0;
+    return strcmp(named_text_find(&environment->variables, name) ?: "", value) == 0;
 }
 
 /* Says whether the job's matmuls and convolutions used TF32. Returns NULL if none was 32-bit. */
@@ -20,7 +19,7 @@ static const char *tf32_in_kernels(struct report *report, const struct summary *
     if (!ns[PRECISION_TF32])
         return ns[PRECISION_FP32] ? "not used: 32-bit matmuls and convolutions ran in plain FP32" : NULL;
     double share = (double)ns[PRECISION_TF32] / ((double)ns[PRECISION_TF32] + (double)ns[PRECISION_FP32]);
-    return WORDS(report, "used for %s of the time in 32-bit matmuls and convolutions", units_share(share).text);
+    return report_printf(report, "used for %s of the time in 32-bit matmuls and convolutions", units_share(share).text);
 }
 
 static const char *tf32_in_words(struct report *report, const struct environment *environment,
@@ -40,23 +39,24 @@ static const char *tf32_in_words(struct report *report, const struct environment
 static const char *cpus_in_words(struct report *report, const struct environment *environment) {
     if (isnan(environment->usable_cpus))
         return NULL;
-    const char *text = WORDS(report, "%g", environment->usable_cpus);
+    const char *text = report_printf(report, "%g", environment->usable_cpus);
     if (environment->allowed_cpus)
-        text = WORDS(report, "%s, on %s", text, environment->allowed_cpus);
-    return isnan(environment->quota_cpus) ? text
-                                          : WORDS(report, "%s, with a quota of %g", text, environment->quota_cpus);
+        text = report_printf(report, "%s, on %s", text, environment->allowed_cpus);
+    return isnan(environment->quota_cpus)
+               ? text
+               : report_printf(report, "%s, with a quota of %g", text, environment->quota_cpus);
 }
 
 static const char *numa_in_words(struct report *report, const struct environment *environment) {
     array_each(gpu, &environment->gpus) {
         if (gpu->is_remote)
-            return WORDS(report, "GPU %d is on node %ld, and the job may use none of that node's CPUs", gpu->device,
-                         gpu->numa_node);
+            return report_printf(report, "GPU %d is on node %ld, and the job may use none of that node's CPUs",
+                                 gpu->device, gpu->numa_node);
     }
     size_t count = environment->nodes.count;
     return !count ? NULL
-                  : WORDS(report, "%zu node%s%s", count, count == 1 ? "" : "s",
-                          environment->nodes.items->memory_bytes == UNKNOWN ? " with GPUs in use" : "");
+                  : report_printf(report, "%zu node%s%s", count, count == 1 ? "" : "s",
+                                  environment->nodes.items->memory_bytes == UNKNOWN ? " with GPUs in use" : "");
 }
 
 static void add_settings(struct report *report, const struct environment *environment, const struct summary *summary) {
@@ -70,16 +70,18 @@ static void add_settings(struct report *report, const struct environment *enviro
     };
     static const struct column columns[] = {{NULL, "What", .type = COLUMN_TEXT}, {NULL, "Value", .type = COLUMN_PROSE}};
     const char *tf32 = tf32_in_words(report, environment, summary);
-    const char *allocator = environment_allocator(environment) ?: environment->has_variables ? "default" : NULL;
+    const char *allocator = named_text_find(&environment->variables, ALLOCATOR_OLD_NAME)
+                                ?: named_text_find(&environment->variables, ALLOCATOR_NEW_NAME);
+    allocator = allocator ?: environment->has_variables ? "default" : NULL;
     table_add_row(report_add_table(report, typed, .key = "environment", .shape = TABLE_RECORD),
                   TEXT(environment->is_from_trace ? "trace" : "machine"), TEXT(environment->no_gpu),
                   TEXT(environment->driver), TEXT(environment->cuda), TEXT(environment->python),
                   TEXT(environment->pytorch), TEXT(tf32), TEXT(allocator), REAL(environment->usable_cpus),
                   TEXT(environment->allowed_cpus), REAL(environment->quota_cpus));
 
-    const char *cuda = environment->cuda ? WORDS(report, "for CUDA %s", environment->cuda) : NULL;
+    const char *cuda = environment->cuda ? report_printf(report, "for CUDA %s", environment->cuda) : NULL;
     const struct named_text lines[] = {
-        {"Driver", environment->driver && cuda ? WORDS(report, "%s, %s", environment->driver, cuda) : environment->driver ?: cuda},
+        {"Driver", environment->driver && cuda ? report_printf(report, "%s, %s", environment->driver, cuda) : environment->driver ?: cuda},
         {"Python", environment->python},
         {"PyTorch", environment->pytorch ?: environment->python ? "not found" : NULL},
         {"TF32", tf32},
@@ -90,7 +92,7 @@ static void add_settings(struct report *report, const struct environment *enviro
     struct table *table = report_add_table(
         report, columns, .title = environment->is_from_trace ? "The job's environment" : "This machine's environment");
     if (environment->no_gpu)
-        table_add_row(table, TEXT("GPU"), TEXT(WORDS(report, "none: %s", environment->no_gpu)));
+        table_add_row(table, TEXT("GPU"), TEXT(report_printf(report, "none: %s", environment->no_gpu)));
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         table_add_row(table, TEXT(lines[i].name), TEXT(lines[i].value ?: "unknown"));
 }
@@ -109,13 +111,14 @@ static void add_gpus(struct report *report, const struct environment *environmen
     struct table *table = report_add_table(report, columns, .key = "gpus", .title = "GPUs");
     array_each(gpu, &environment->gpus) {
         const struct process_summary *process = gpu->process;
-        table_add_row(
-            table, NUMBER(process ? process->rank : UNKNOWN), NUMBER(process ? process->pid : UNKNOWN),
-            TEXT(process ? process_brief(report, summary, process) : NULL), NUMBER(gpu->device),
-            NUMBER(gpu->memory_bytes),
-            TEXT(gpu->compute_major > 0 ? WORDS(report, "%d.%d", gpu->compute_major, gpu->compute_minor) : NULL),
-            NUMBER(gpu->numa_node), TEXT(gpu->local_cpus),
-            NUMBER(gpu->local_cpus && gpu->allowed_cpus ? gpu->is_remote : UNKNOWN), TEXT(gpu->name));
+        table_add_row(table, NUMBER(process ? process->rank : UNKNOWN), NUMBER(process ? process->pid : UNKNOWN),
+                      TEXT(process ? process_brief(report, summary, process) : NULL), NUMBER(gpu->device),
+                      NUMBER(gpu->memory_bytes),
+                      TEXT(gpu->compute_major > 0
+                               ? report_printf(report, "%d.%d", gpu->compute_major, gpu->compute_minor)
+                               : NULL),
+                      NUMBER(gpu->numa_node), TEXT(gpu->local_cpus),
+                      NUMBER(gpu->local_cpus && gpu->allowed_cpus ? gpu->is_remote : UNKNOWN), TEXT(gpu->name));
     }
 }
 

@@ -4,24 +4,25 @@
 
 const char *capacity_in_words(struct report *report, const struct sizing *sizing) {
     struct figure capacity = units_bytes(sizing->capacity_bytes);
-    return sizing->gpu ? WORDS(report, "the %s free on %s", capacity.text, sizing->gpu)
-                       : WORDS(report, "%s", capacity.text);
+    return sizing->gpu ? report_printf(report, "the %s free on %s", capacity.text, sizing->gpu)
+                       : report_printf(report, "%s", capacity.text);
 }
 
 static const char *head_in_words(struct report *report, const struct model_config *config) {
-    return config->labels                  ? WORDS(report, "%s classes", units_count(config->labels).text)
+    return config->labels                  ? report_printf(report, "%s classes", units_count(config->labels).text)
            : config->kind == MODEL_ENCODER ? "masked-token head"
                                            : "next-token head";
 }
 
 static const char *model_setup_in_words(struct report *report, const struct model_setup *setup) {
     const struct model_config *config = setup->config;
-    return WORDS(report, "%s, %ld-bit weights%s%s%s, %s",
-                 model_takes_images(config) ? WORDS(report, "%ld x %ld pixels", config->image_size, config->image_size)
-                                            : WORDS(report, "%s tokens", units_count(setup->seq_len).text),
-                 setup->weight_bits, setup->amp ? ", autocast" : "", setup->checkpointed ? ", checkpointing" : "",
-                 setup->lora_rank ? WORDS(report, ", LoRA of rank %ld", setup->lora_rank) : "",
-                 setup->inference ? "inference" : setup->optimizer->name);
+    return report_printf(
+        report, "%s, %ld-bit weights%s%s%s, %s",
+        model_takes_images(config) ? report_printf(report, "%ld x %ld pixels", config->image_size, config->image_size)
+                                   : report_printf(report, "%s tokens", units_count(setup->seq_len).text),
+        setup->weight_bits, setup->amp ? ", autocast" : "", setup->checkpointed ? ", checkpointing" : "",
+        setup->lora_rank ? report_printf(report, ", LoRA of rank %ld", setup->lora_rank) : "",
+        setup->inference ? "inference" : setup->optimizer->name);
 }
 
 void report_model(struct report *report, const struct sizing *sizing, const struct footprint *footprint) {
@@ -35,7 +36,7 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
     };
     const struct model_config *config = &sizing->config;
     const struct model_setup *setup = &sizing->setup;
-    const char *name = WORDS(report, "%s", config->name);
+    const char *name = report_printf(report, "%s", config->name);
     int64_t parameters = model_count(config).total;
     table_add_row(report_add_table(report, columns, .key = "model", .shape = TABLE_RECORD), TEXT(name),
                   TEXT(config->family), NUMBER(parameters), NUMBER(footprint->trained_parameters),
@@ -56,10 +57,11 @@ void report_model(struct report *report, const struct sizing *sizing, const stru
 }
 
 const char *sizing_assumptions(struct report *report, const struct model_setup *setup) {
-    return WORDS(report,
-                 "Allocated is torch.cuda.max_memory_allocated(). Needed is what PyTorch reserves, and %s for the CUDA "
-                 "context. Assumed: transformers' eager-mode model with SDPA on one GPU, and %s.",
-                 units_bytes(CONTEXT_BYTES).text,
-                 setup->inference ? "a forward pass that returns all logits and its key-value cache"
-                                  : "a loop that keeps only the loss, and calls zero_grad after each step");
+    return report_printf(
+        report,
+        "Allocated is torch.cuda.max_memory_allocated(). Needed is what PyTorch reserves, and %s for the CUDA "
+        "context. Assumed: transformers' eager-mode model with SDPA on one GPU, and %s.",
+        units_bytes(CONTEXT_BYTES).text,
+        setup->inference ? "a forward pass that returns all logits and its key-value cache"
+                         : "a loop that keeps only the loss, and calls zero_grad after each step");
 }

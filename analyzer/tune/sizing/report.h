@@ -29,8 +29,6 @@ bool sizing_is_requested(const struct sizing_request *request);
 int sizing_prepare(const struct sizing_request *request, const char *model, struct sizing *sizing, struct arena *arena,
                    struct error *err);
 
-#define WORDS(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
-
 void report_batch_size(struct report *report, const struct sizing *sizing);
 
 /* "24.0 GiB", or "the 23.1 GiB free on GPU 0 (NVIDIA L4)". */

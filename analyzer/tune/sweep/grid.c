@@ -100,34 +100,34 @@ static int check_uses(const struct value_grid *grid, const struct workload *work
     return 0;
 }
 
-/* The last axis varies fastest. */
-static const struct named_text *values_at(const struct value_grid *grid, size_t point, struct arena *arena) {
-    struct named_text *values = arena_alloc(arena, (grid->axes.count + 1) * sizeof *values);
+static struct series series_at(const struct value_grid *grid, size_t point) {
+    struct series series = {0};
+    array_append(&series.batches, &grid->batches);
+    if (!series.batches.count)
+        array_push(&series.batches, UNKNOWN);
+    /* The last axis varies fastest. */
     for (size_t i = grid->axes.count; i-- > 0; point /= grid->axes.items[i].count) {
         const struct axis *axis = &grid->axes.items[i];
-        values[i] = (struct named_text){axis->name, axis->values[point % axis->count]};
+        *array_at(&series.values, i) = (struct named_text){axis->name, axis->values[point % axis->count]};
     }
-    return values;
+    return series;
 }
 
-int value_grid_expand(const struct value_grid *grid, const struct workload *workload, const char *name,
-                      int64_t max_batch, struct sweep *sweep, struct error *err) {
+int value_grid_expand(const struct value_grid *grid, const struct workload *workload, int64_t max_batch,
+                      struct sweep *sweep, struct error *err) {
     if (check_uses(grid, workload, err) < 0)
         return -1;
-    size_t batch_count = MAX(grid->batches.count, 1), points = 1;
-    int64_t *batches = arena_alloc(&sweep->arena, batch_count * sizeof *batches);
-    for (size_t i = 0; i < batch_count; i++)
-        batches[i] = grid->batches.count ? grid->batches.items[i] : UNKNOWN;
-    struct series series = {name, .batches = {batches, batch_count}, .max_batch = max_batch};
+    size_t points = 1;
     array_each(axis, &grid->axes) {
         points = MIN(points * axis->count, MAX_SWEEP_RUNS + 1);
     }
-    if (points * series_most_runs(&series) > MAX_SWEEP_RUNS)
-        return error_set(err, "that grid could take more than %d runs; give it fewer values", MAX_SWEEP_RUNS);
     for (size_t point = 0; point < points; point++) {
-        series.values.items = values_at(grid, point, &sweep->arena);
-        series.values.count = grid->axes.count;
+        struct series series = series_at(grid, point);
+        series.command = sweep->commands.count;
+        series.max_batch = max_batch;
         array_push(&sweep->series, series);
+        if (points * series_most_runs(&series) > MAX_SWEEP_RUNS)
+            return error_set(err, "that grid could take more than %d runs; give it fewer values", MAX_SWEEP_RUNS);
     }
     return 0;
 }

@@ -25,9 +25,10 @@ int value_grid_add(struct value_grid *grid, const char *name, const char *list, 
 /* Whether a word holds `{name}`. */
 bool word_has_placeholder(const char *word, const char *name);
 
-/* Adds a series for each point of the grid. Fails if the command leaves a value unused, or there are too many. */
-int value_grid_expand(const struct value_grid *grid, const struct workload *workload, const char *name,
-                      int64_t max_batch, struct sweep *sweep, struct error *err);
+/* Adds a series for each point of the grid, for the command that the sweep gets next. Fails if the command leaves a
+ * value unused, or there are too many. */
+int value_grid_expand(const struct value_grid *grid, const struct workload *workload, int64_t max_batch,
+                      struct sweep *sweep, struct error *err);
 
 void value_grid_free(struct value_grid *grid);
 

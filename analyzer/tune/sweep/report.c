@@ -21,7 +21,7 @@ const char *trial_in_words(const struct trial *trial, struct arena *arena) {
                         : trial->steps          ? "steps"
                                                 : "runs",
                         units_duration(trial->median_ns).text, trial->steps ? "a step" : "in all",
-                        units_bytes(trial->peak_bytes).text);
+                        units_bytes(trial->memory.peak_bytes).text);
 }
 
 static const char *values_in_words(struct report *report, const struct series *series) {
@@ -33,20 +33,13 @@ static const char *values_in_words(struct report *report, const struct series *s
     {"series", NULL, .type = COLUMN_ID}, {"command", NULL, .type = COLUMN_TEXT}, \
     {NULL, "Command", .type = COLUMN_TEXT, .sparse = true}, {"values", "Values", .type = COLUMN_TEXT, .sparse = true}
 // clang-format on
-#define SERIES_CELLS(report, sweep, one)                                                                              \
-    NUMBER((one) - (sweep)->series.items), TEXT((one)->name), TEXT((sweep)->commands.count > 1 ? (one)->name : NULL), \
+#define SERIES_CELLS(report, sweep, one)                                                         \
+    NUMBER((one) - (sweep)->series.items), TEXT((sweep)->commands.items[(one)->command].name),   \
+        TEXT((sweep)->commands.count > 1 ? (sweep)->commands.items[(one)->command].name : NULL), \
         TEXT(values_in_words(report, one))
 
 static int by_batch(const void *left, const void *right) {
-    return COMPARE((*(const struct trial *const *)left)->batch, (*(const struct trial *const *)right)->batch);
-}
-
-static const struct trial **trials_by_batch(struct report *report, const struct series *series) {
-    const struct trial **trials = arena_alloc(&report->arena, (series->trials.count + 1) * sizeof(void *));
-    for (size_t i = 0; i < series->trials.count; i++)
-        trials[i] = &series->trials.items[i];
-    qsort(trials, series->trials.count, sizeof(void *), by_batch);
-    return trials;
+    return COMPARE(((const struct trial *)left)->batch, ((const struct trial *)right)->batch);
 }
 
 /* A run that gave no figure has an empty cell, since "unknown" would suggest that it has one. */
@@ -62,18 +55,18 @@ static void add_run(struct report *report, struct table *table, const struct swe
     if (fits && !trial_fits(trial, series))
         result = "made no optimizer step, so it is not compared";
     else if (fits && !trial->steps)
-        result = arena_printf(&report->arena, "%s; no steps, so timed as a whole", result);
+        result = report_printf(report, "%s; no steps, so timed as a whole", result);
     if (trial->status == TRIAL_FAILED)
         result = trial->remark;
     else if (trial->remark)
-        result = arena_printf(&report->arena, "%s: %s", result, trial->remark);
+        result = report_printf(report, "%s: %s", result, trial->remark);
     table_add_row(table, SERIES_CELLS(report, sweep, series), NUMBER(trial->batch), TEXT(STATUS_NAMES[trial->status]),
                   NUMBER(is_best), NUMBER(fits ? trial->steps : UNKNOWN), REAL(trial_throughput(trial)),
                   TEXT(rate_in_words(trial, &report->arena) ?: ""), NUMBER(trial->median_ns),
                   figure(report, fits, units_duration(trial->median_ns)), NUMBER(trial->p95_ns),
-                  figure(report, trial->steps, units_duration(trial->p95_ns)), NUMBER(trial->peak_bytes),
-                  figure(report, trial->peak_bytes != UNKNOWN, units_bytes(trial->peak_bytes)),
-                  NUMBER(trial->capacity_bytes), REAL(headroom), figure(report, fits, units_share(headroom)),
+                  figure(report, trial->steps, units_duration(trial->p95_ns)), NUMBER(trial->memory.peak_bytes),
+                  figure(report, trial->memory.peak_bytes != UNKNOWN, units_bytes(trial->memory.peak_bytes)),
+                  NUMBER(trial->memory.capacity_bytes), REAL(headroom), figure(report, fits, units_share(headroom)),
                   NUMBER(trial->has_trained), TEXT(trial->remark), TEXT(trial->folder), TEXT(result));
 }
 
@@ -106,36 +99,39 @@ static void add_runs(struct report *report, const struct sweep *sweep) {
                     "Peak memory is what the job took from CUDA; Free also allows for what else NVML saw on the GPU.");
     array_each(series, &sweep->series) {
         const struct trial *best = series_recommended(series, sweep->headroom);
-        for (const struct trial **trial = trials_by_batch(report, series); *trial; trial++)
-            add_run(report, table, sweep, series, *trial, *trial == best && best->batch != UNKNOWN);
+        ARRAY(struct trial) sorted = {0};
+        array_append(&sorted, &series->trials);
+        array_sort(&sorted, by_batch);
+        array_each(trial, &sorted) {
+            add_run(report, table, sweep, series, trial, best && best->batch != UNKNOWN && trial->batch == best->batch);
+        }
+        array_free(&sorted);
     }
 }
 
 static const char *limit_in_words(struct report *report, const struct series *series) {
-    bool is_exact;
-    int64_t largest = series_largest(series, &is_exact);
-    if (!largest)
-        return is_exact ? " Not even a batch of 1 fits." : "";
-    if (is_exact)
-        return arena_printf(&report->arena, " The largest batch that fits is %ld.", largest);
+    struct batch_bounds bounds = series_bounds(series);
+    if (!bounds.fits)
+        return bounds.is_exact ? " Not even a batch of 1 fits." : "";
+    if (bounds.is_exact)
+        return report_printf(report, " The largest batch that fits is %ld.", bounds.fits);
     if (!series->max_batch || series_next(series))
         return "";
-    return arena_printf(&report->arena, " The largest batch is at least %ld: %s.", largest,
-                        largest >= series->max_batch ? "raise --max-batch to search on"
-                                                     : "a run failed for another reason, which ended the search");
+    return report_printf(report, " The largest batch is at least %ld: %s.", bounds.fits,
+                         bounds.fits >= series->max_batch ? "raise --max-batch to search on"
+                                                          : "a run failed for another reason, which ended the search");
 }
 
 static void say_series(struct report *report, const struct sweep *sweep, const struct series *series) {
     const struct trial *best = series_recommended(series, sweep->headroom);
     const char *label = series_label(sweep, series, UNKNOWN, &report->arena);
-    const char *lead = *label ? arena_printf(&report->arena, "%s: ", label) : "";
-    bool is_exact;
+    const char *lead = *label ? report_printf(report, "%s: ", label) : "";
     if (series->batches.items[0] == UNKNOWN)
         HEADLINE(report, "%s%s.", lead, trial_in_words(series->trials.items, &report->arena));
     else if (best)
         HEADLINE(report, "%sUse a batch of %ld, the fastest that leaves %g%% of memory free: %s.%s", lead, best->batch,
                  100 * sweep->headroom, trial_in_words(best, &report->arena), limit_in_words(report, series));
-    else if (series_largest(series, &is_exact))
+    else if (series_bounds(series).fits)
         HEADLINE(report, "%sNo batch is recommended: none had what it asked for and left %g%% of memory free.%s", lead,
                  100 * sweep->headroom, limit_in_words(report, series));
     else
@@ -161,10 +157,9 @@ static void add_series(struct report *report, const struct sweep *sweep) {
     struct table *values = report_add_table(report, value_columns, .key = "series_values");
     array_each(series, &sweep->series) {
         const struct trial *best = series_recommended(series, sweep->headroom);
-        bool is_exact;
-        int64_t largest = series_largest(series, &is_exact);
+        struct batch_bounds bounds = series_bounds(series);
         table_add_row(table, SERIES_CELLS(report, sweep, series), NUMBER(best ? best->batch : UNKNOWN),
-                      NUMBER(largest || is_exact ? largest : UNKNOWN), NUMBER(is_exact));
+                      NUMBER(bounds.fits || bounds.is_exact ? bounds.fits : UNKNOWN), NUMBER(bounds.is_exact));
         array_each(value, &series->values) {
             table_add_row(values, NUMBER(series - sweep->series.items), TEXT(value->name), TEXT(value->value));
         }

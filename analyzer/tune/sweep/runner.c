@@ -17,7 +17,8 @@ enum { FIRST_BATCH = 8, DEFAULT_MAX_BATCH = 65536 };
 struct swept_command {
     struct workload workload; /* with its {names} still in it */
     struct launch_options launch;
-    size_t first_series, end_series;
+    size_t most_runs;
+    bool searches; /* so it may need fewer runs */
 };
 
 static int fill_grid(struct value_grid *grid, const struct sweep_command_options *options, struct arena *arena,
@@ -56,7 +57,8 @@ static const char *command_name(const struct workload *workload, const char *giv
 int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const struct sweep_command_options *options,
                      struct error *err) {
     struct sweep *sweep = &runner->sweep;
-    struct swept_command command = {job->workload, job->launch, .first_series = sweep->series.count};
+    struct swept_command command = {job->workload, job->launch, .searches = options->finds_max};
+    size_t first_series = sweep->series.count;
     if (!workload_runs(&command.workload))
         return error_set(err, "a sweep runs the job, so it needs a Python script or `-- COMMAND...`%s",
                          command.workload.count ? ", and not a trace" : "");
@@ -64,19 +66,18 @@ int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const s
     int64_t max_batch = options->finds_max ? (int64_t)(options->max_batch ?: DEFAULT_MAX_BATCH) : 0;
     struct value_grid grid = {0};
     int rc = name ? fill_grid(&grid, options, &sweep->arena, err) : -1;
-    rc = rc ?: value_grid_expand(&grid, &command.workload, name, max_batch, sweep, err);
-    int64_t first_batch = grid.batches.count ? grid.batches.items[0] : UNKNOWN;
+    rc = rc ?: value_grid_expand(&grid, &command.workload, max_batch, sweep, err);
     value_grid_free(&grid);
     if (rc < 0)
         return -1;
 
     /* Checking here finds a typo in the last command before the first has run. */
-    const struct series *first = &sweep->series.items[command.first_series];
-    struct workload filled = workload_filled(&command.workload, first, first_batch, &sweep->arena);
+    const struct series *first = &sweep->series.items[first_series];
+    struct workload filled = workload_filled(&command.workload, first, first->batches.items[0], &sweep->arena);
     if (!workload_command(&filled, &sweep->arena, err))
         return -1;
     const char *words = workload_text(&command.workload, &sweep->arena);
-    command.end_series = sweep->series.count;
+    command.most_runs = (sweep->series.count - first_series) * series_most_runs(first);
     array_push(&runner->commands, command);
     array_push(&sweep->commands, (struct named_text){name, words + (text_starts_with(words, "-- ") ? 3 : 0)});
     return 0;
@@ -175,21 +176,14 @@ static int save(struct sweep_runner *runner, struct error *err) {
     return rc;
 }
 
-static int run_series(struct sweep_runner *runner, const struct swept_command *command, struct series *series,
-                      struct error *err) {
+static int run_series(struct sweep_runner *runner, struct series *series, struct error *err) {
     for (int64_t batch; !interrupted() && (batch = series_next(series));) {
-        run_once(&runner->sweep, command, series, batch);
-        bool tells = series->trials.count && array_last(&series->trials)->status != TRIAL_FAILED;
-        if ((tells || runner->has_saved) && save(runner, err) < 0)
+        run_once(&runner->sweep, &runner->commands.items[series->command], series, batch);
+        bool is_informative = series->trials.count && array_last(&series->trials)->status != TRIAL_FAILED;
+        if ((is_informative || runner->has_saved) && save(runner, err) < 0)
             return -1;
     }
     return 0;
-}
-
-static void announce(const struct sweep *sweep, const struct swept_command *command) {
-    const struct series *first = &sweep->series.items[command->first_series];
-    launch_announce(&command->workload, (command->end_series - command->first_series) * series_most_runs(first),
-                    first->max_batch);
 }
 
 int sweep_runner_run(struct sweep_runner *runner, struct error *err) {
@@ -197,13 +191,12 @@ int sweep_runner_run(struct sweep_runner *runner, struct error *err) {
         return -1;
     struct sweep *sweep = &runner->sweep;
     array_each(command, &runner->commands) {
-        announce(sweep, command);
+        launch_announce(&command->workload, command->most_runs, command->searches);
     }
     int rc = 0;
     interrupts_catch();
-    array_each(command, &runner->commands) {
-        for (size_t i = command->first_series; rc == 0 && i < command->end_series; i++)
-            rc = run_series(runner, command, &sweep->series.items[i], err);
+    array_each(series, &sweep->series) {
+        rc = rc ?: run_series(runner, series, err);
     }
     interrupts_release();
     if (rc < 0 || runner->has_saved)

@@ -5,12 +5,10 @@
 #include "render/output.h"
 #include "tune/sweep/sweep.h"
 
-typedef ARRAY(struct named_text) value_lists;
-
 /* The options that apply to one command of a sweep. */
 struct sweep_command_options {
     const char *name;
-    value_lists lists; /* a name may be followed by "=" and its values */
+    named_text_list lists; /* a name may be followed by "=" and its values */
     bool finds_max;
     size_t max_batch;
 };

@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-/* The largest batch that fits is at least `fits`, and below `too_large` unless that is 0. */
-struct batch_bounds {
-    int64_t fits, too_large;
-    bool has_failure;
-};
-
 bool series_trains(const struct series *series) {
     array_each(trial, &series->trials) {
         if (trial->has_optimizer)
@@ -20,7 +14,7 @@ bool trial_fits(const struct trial *trial, const struct series *series) {
     return trial->status == TRIAL_FITS && (trial->has_trained || !series_trains(series));
 }
 
-static struct batch_bounds bounds_of(const struct series *series) {
+struct batch_bounds series_bounds(const struct series *series) {
     struct batch_bounds bounds = {0};
     array_each(trial, &series->trials) {
         bounds.fits = trial_fits(trial, series) ? MAX(bounds.fits, trial->batch) : bounds.fits;
@@ -30,6 +24,7 @@ static struct batch_bounds bounds_of(const struct series *series) {
         if (trial->status == TRIAL_OUT_OF_MEMORY && trial->batch > bounds.fits)
             bounds.too_large = MIN(bounds.too_large ?: INT64_MAX, trial->batch);
     }
+    bounds.is_exact = bounds.too_large == bounds.fits + 1;
     return bounds;
 }
 
@@ -38,7 +33,7 @@ int64_t series_next(const struct series *series) {
     int64_t listed = done < series->batches.count ? series->batches.items[done] : 0;
     if (!series->max_batch)
         return listed;
-    struct batch_bounds bounds = bounds_of(series);
+    struct batch_bounds bounds = series_bounds(series);
     /* A failure of another kind says nothing about memory, so the search cannot go on from it. */
     if (bounds.has_failure)
         return bounds.too_large ? 0 : listed;
@@ -62,19 +57,13 @@ size_t series_most_runs(const struct series *series) {
     return most;
 }
 
-int64_t series_largest(const struct series *series, bool *is_exact) {
-    struct batch_bounds bounds = bounds_of(series);
-    *is_exact = bounds.too_large == bounds.fits + 1;
-    return bounds.fits;
-}
-
 double trial_throughput(const struct trial *trial) {
     return trial->mean_ns > 0 ? 1e9 * (double)MAX(trial->batch, 1) / (double)trial->mean_ns : NAN;
 }
 
 double trial_headroom(const struct trial *trial) {
-    bool is_known = trial->capacity_bytes > 0 && trial->used_bytes != UNKNOWN;
-    return is_known ? fmax(1 - (double)trial->used_bytes / (double)trial->capacity_bytes, 0) : NAN;
+    struct gpu_memory memory = trial->memory;
+    return memory.capacity_bytes > 0 ? fmax(1 - (double)memory.used_bytes / (double)memory.capacity_bytes, 0) : NAN;
 }
 
 /* A step's rate cannot be compared with a whole run's, so runs with steps come first. */
@@ -93,7 +82,7 @@ const struct trial *series_recommended(const struct series *series, double headr
 }
 
 const char *series_label(const struct sweep *sweep, const struct series *series, int64_t batch, struct arena *arena) {
-    const char *label = sweep->commands.count > 1 ? series->name : "";
+    const char *label = sweep->commands.count > 1 ? sweep->commands.items[series->command].name : "";
     array_each(value, &series->values) {
         label = arena_printf(arena, "%s%s%s=%s", label, *label ? " " : "", value->name, value->value);
     }
@@ -102,6 +91,8 @@ const char *series_label(const struct sweep *sweep, const struct series *series,
 
 void sweep_free(struct sweep *sweep) {
     array_each(series, &sweep->series) {
+        array_free(&series->values);
+        array_free(&series->batches);
         array_free(&series->trials);
     }
     array_free(&sweep->series);

@@ -5,6 +5,12 @@
 
 enum trial_status { TRIAL_FITS, TRIAL_OUT_OF_MEMORY, TRIAL_FAILED };
 
+/* What a job holds of one GPU, over all its processes. */
+struct gpu_memory {
+    int64_t live_bytes, peak_bytes, capacity_bytes;
+    int64_t used_bytes; /* the peak, or what NVML saw of everything on that GPU if that is more */
+};
+
 /* One run. Figures that its trace does not give are UNKNOWN. */
 struct trial {
     int64_t batch; /* UNKNOWN if the command takes none */
@@ -17,28 +23,21 @@ struct trial {
 
     int64_t steps;                      /* the steady steps measured; with none, the times are of all its GPU work */
     int64_t mean_ns, median_ns, p95_ns; /* of the reference rank */
-    int64_t peak_bytes, capacity_bytes; /* on the fullest GPU */
-    int64_t used_bytes;                 /* the peak, or what NVML saw of everything on that GPU if that is more */
+    struct gpu_memory memory;           /* of the fullest GPU */
 };
 
 /* One command, at one point of the grid of its other values. Only the batch varies within it. */
 struct series {
-    const char *name;
-    struct {
-        const struct named_text *items;
-        size_t count;
-    } values;
-    struct {
-        const int64_t *items;
-        size_t count;
-    } batches;         /* ascending; just UNKNOWN if the command takes none */
-    int64_t max_batch; /* where a search for the largest gives up; 0 if there is no search */
+    size_t command; /* its index in the sweep */
+    named_text_list values;
+    ARRAY(int64_t) batches; /* ascending; just UNKNOWN if the command takes none */
+    int64_t max_batch;      /* where a search for the largest gives up; 0 if there is no search */
     ARRAY(struct trial) trials;
 };
 
 struct sweep {
     struct arena arena;
-    ARRAY(struct named_text) commands; /* each one's name and words */
+    named_text_list commands; /* each one's name and words */
     ARRAY(struct series) series;
     double headroom; /* the share of a GPU's memory that a recommended batch leaves free */
     bool simulated;
@@ -48,8 +47,14 @@ struct sweep {
 int64_t series_next(const struct series *series);
 size_t series_most_runs(const struct series *series);
 
-/* The largest batch that fitted, or 0. It is exact if the next one up ran out of memory. */
-int64_t series_largest(const struct series *series, bool *is_exact);
+/* The largest batch that fits is at least `fits`, and is below `too_large` unless that is 0. */
+struct batch_bounds {
+    int64_t fits, too_large;
+    bool is_exact;    /* the next batch after `fits` ran out of memory */
+    bool has_failure; /* a run failed for another reason */
+};
+
+struct batch_bounds series_bounds(const struct series *series);
 
 /* Whether any run of the series had an optimizer. If so, only a run that trained shows that its batch fits. */
 bool series_trains(const struct series *series);

@@ -130,9 +130,7 @@ struct trial trial_failed(struct sweep *sweep, const char *why) {
         .mean_ns = UNKNOWN,
         .median_ns = UNKNOWN,
         .p95_ns = UNKNOWN,
-        .peak_bytes = UNKNOWN,
-        .capacity_bytes = UNKNOWN,
-        .used_bytes = UNKNOWN,
+        .memory = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN},
     };
 }
 
@@ -158,10 +156,7 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
     trial.has_trained = result->optimizer == OPTIMIZER_STEPPED || (result->optimizer == OPTIMIZER_UNSEEN && has_update);
     trial.has_optimizer = trial.has_trained || result->optimizer == OPTIMIZER_BUILT;
     trial.was_stopped = result->outcome == JOB_STOPPED;
-    struct gpu_memory memory = fullest_gpu(&run.summary);
-    trial.peak_bytes = memory.peak_bytes;
-    trial.used_bytes = memory.used_bytes;
-    trial.capacity_bytes = memory.capacity_bytes;
+    trial.memory = fullest_gpu(&run.summary);
     trial.folder = result->is_kept ? arena_strdup(&sweep->arena, result->folder) : NULL;
     array_each(process, &run.summary.processes) {
         sweep->simulated |= (*process)->simulated;

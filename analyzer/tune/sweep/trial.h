@@ -10,10 +10,5 @@ struct trial trial_failed(struct sweep *sweep, const char *why);
 /* The batch is left for the caller to fill in. */
 struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *launch, struct launch_result *result);
 
-/* What the job holds of one GPU, over all its processes. */
-struct gpu_memory {
-    int64_t live_bytes, peak_bytes, used_bytes, capacity_bytes; /* see struct trial */
-};
-
 /* Returns the GPU with the least free memory at its peak. Every field is UNKNOWN if nothing was allocated. */
 struct gpu_memory fullest_gpu(const struct summary *summary);
