@@ -65,7 +65,8 @@ static void report_sizes(struct report *report, const struct run_result *run) {
                         : communication->matching.has_order_mismatch
                             ? "The ranks' collectives could not be matched by their order, so times include waiting."
                             : "With no other rank to compare, times include waiting, and bandwidth is a lower bound.";
-    table->footnote = arena_printf(&report->arena, "%s%s", times, other_kernels_in_words(report, &run->summary));
+    table->footnote = arena_printf(&report->arena, "Overlap is the share of Total that ran beside compute. %s%s", times,
+                                   other_kernels_in_words(report, &run->summary));
 }
 
 static void report_waits(struct report *report, const struct run_result *run) {

@@ -6,9 +6,9 @@ void report_devices(struct report *report, const struct summary *summary) {
         PROCESS_COLUMNS,
         {"device", "GPU", .type = COLUMN_ID},
         {"span_ns", "Span", .type = COLUMN_DURATION},
-        {"busy_ns", "Busy", .type = COLUMN_DURATION},
         {"idle_ns", "Idle", .type = COLUMN_DURATION},
-        {"busy_share", "Busy %", .type = COLUMN_SHARE},
+        {"busy_ns", "Busy", .type = COLUMN_DURATION},
+        {"busy_share", "Of span", .type = COLUMN_SHARE},
         {NULL, "", .type = COLUMN_BAR, .expendable = 4, .sparse = true},
         {"compute_ns", "Compute", .type = COLUMN_DURATION, .expendable = 3, .sparse = true},
         {"comm_ns", NULL, .type = COLUMN_DURATION},
@@ -28,7 +28,7 @@ void report_devices(struct report *report, const struct summary *summary) {
             device->compute_major ? arena_printf(&report->arena, "%d.%d", device->compute_major, device->compute_minor)
                                   : NULL;
         table_add_row(table, PROCESS_CELLS(report, summary, device->process), NUMBER(device->id),
-                      NUMBER(device->span_ns), NUMBER(device->busy_ns), NUMBER(device->idle_ns), REAL(busy), REAL(busy),
+                      NUMBER(device->span_ns), NUMBER(device->idle_ns), NUMBER(device->busy_ns), REAL(busy), REAL(busy),
                       NUMBER(device->compute_ns), NUMBER(device->comm_ns), NUMBER(device->comm_exposed_ns),
                       NUMBER(device->copy_exposed_ns), TEXT(device->name), TEXT(device->uuid), TEXT(capability),
                       NUMBER(device->sm_count), NUMBER(device->memory_bytes));

@@ -4,23 +4,19 @@
 
 enum { TOP_FINDINGS = 3 };
 
-static const char *period_of(const struct finding *finding) {
-    return finding->per_step ? " a step" : "";
-}
-
 const char *worth_in_words(struct report *report, const struct finding *finding) {
     struct saving saving = finding->saving;
-    struct figure low = units_duration(saving.low_ns), high = units_duration(saving.high_ns);
-    if (saving.ns != UNKNOWN)
-        return arena_printf(
-            &report->arena, "saves %s%s (%s of %s%s)", units_duration(saving.ns).text, period_of(finding),
-            units_share(share_of(saving.ns, finding->out_of_ns)).text, units_duration(finding->out_of_ns).text,
-            strcmp(low.text, high.text) ? arena_printf(&report->arena, "; %s to %s", low.text, high.text) : "");
-    if (finding->involved_ns == UNKNOWN)
+    bool saves = saving.ns != UNKNOWN;
+    int64_t ns = saves ? saving.ns : finding->involved_ns;
+    if (ns == UNKNOWN)
         return NULL;
-    return arena_printf(&report->arena, "involves %s%s (%s of %s)", units_duration(finding->involved_ns).text,
-                        period_of(finding), units_share(share_of(finding->involved_ns, finding->out_of_ns)).text,
-                        units_duration(finding->out_of_ns).text);
+    struct figure low = units_duration(saving.low_ns), high = units_duration(saving.high_ns);
+    const char *range =
+        saves && strcmp(low.text, high.text) ? arena_printf(&report->arena, "; %s to %s", low.text, high.text) : "";
+    return arena_printf(&report->arena, finding->per_step ? "%s %s a step (%s of %s%s)" : "%s %s (%s of the %s span%s)",
+                        saves ? "saves" : "involves", units_duration(ns).text,
+                        units_share(share_of(ns, finding->out_of_ns)).text, units_duration(finding->out_of_ns).text,
+                        range);
 }
 
 static bool all_have_windows(const struct summary *summary) {

@@ -57,10 +57,10 @@ static void say_devices(struct report *report, const struct run_result *run) {
     const char *most = arena_printf(&report->arena, "%s", units_share(busy_share(busiest)).text);
     const char *range = strcmp(least, most) ? arena_printf(&report->arena, "%s to %s", least, most) : least;
     if (count == 1)
-        HEADLINE(report, "%s was busy for %s of %s%s, and idle for %s.", name, range,
+        HEADLINE(report, "%s was busy for %s of its %s span%s, and idle for %s.", name, range,
                  units_duration(idlest->span_ns).text, in_steps, units_duration(idlest->idle_ns).text);
     else
-        HEADLINE(report, "The %d GPUs were busy for %s of the time%s. The idlest, %s, waited for %s of %s.", count,
+        HEADLINE(report, "The %d GPUs were busy for %s of their spans%s. The idlest, %s, waited for %s of %s.", count,
                  range, in_steps, name, units_duration(idlest->idle_ns).text, units_duration(idlest->span_ns).text);
 }
 

@@ -4,7 +4,7 @@
 void report_calls(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         {"total_ns", "Total", .type = COLUMN_DURATION},
-        {"share", "Share", .type = COLUMN_SHARE},
+        {"share", "Of calls", .type = COLUMN_SHARE},
         {"count", "Count", .type = COLUMN_COUNT},
         {"median_ns", "Median", .type = COLUMN_DURATION, .expendable = 1},
         {"max_ns", "Max", .type = COLUMN_DURATION, .expendable = 2},
@@ -44,7 +44,7 @@ void report_launch(struct report *report, const struct summary *summary) {
         {"call_ns", "Host time in kernel launches", .type = COLUMN_DURATION, .sparse = true},
         {"median_call_ns", "Median launch call", .type = COLUMN_DURATION, .sparse = true},
         {"p99_call_ns", "p99 launch call", .type = COLUMN_DURATION, .sparse = true, .detail = true},
-        {"short_kernel_share", "Kernels shorter than their launch", .type = COLUMN_SHARE, .sparse = true},
+        {"short_kernel_share", "Of kernels, shorter than launch", .type = COLUMN_SHARE, .sparse = true},
         {"launches_per_step", "Launches per step", .type = COLUMN_COUNT, .sparse = true, .detail = true},
         {"median_queue_depth", "Median queue depth", .type = COLUMN_COUNT, .detail = true},
         {"max_queue_depth", "Deepest queue", .type = COLUMN_COUNT, .sparse = true, .detail = true},
@@ -52,7 +52,7 @@ void report_launch(struct report *report, const struct summary *summary) {
         {"graph_call_ns", "Host time in graph launches", .type = COLUMN_DURATION, .sparse = true, .detail = true},
         {"graph_ops", "Ops run by graphs", .type = COLUMN_COUNT, .sparse = true, .detail = true},
         {"graph_time_share", NULL, .type = COLUMN_SHARE},
-        {NULL, "Kernel time in graphs", .type = COLUMN_SHARE, .sparse = true},
+        {NULL, "Of kernel time, in graphs", .type = COLUMN_SHARE, .sparse = true},
         {"captured_launches", "Launches captured into graphs", .type = COLUMN_COUNT, .sparse = true, .detail = true},
         {"median_delay_ns", "Median delay to kernel start", .type = COLUMN_DURATION},
         {"p95_delay_ns", "p95 delay to kernel start", .type = COLUMN_DURATION, .sparse = true, .detail = true},

@@ -8,7 +8,7 @@ static int64_t gpu_time(const struct summary *summary, const struct work *work) 
 
 // clang-format off
 #define WORK_COLUMNS \
-    {"total_ns", "GPU time", .type = COLUMN_DURATION, .sparse = true}, {"share", "Share", .type = COLUMN_SHARE, .sparse = true}, \
+    {"total_ns", "GPU time", .type = COLUMN_DURATION, .sparse = true}, {"share", "Of all ops", .type = COLUMN_SHARE, .sparse = true}, \
     {"ops", NULL, .type = COLUMN_COUNT}, {"calls", "Calls", .type = COLUMN_COUNT, .expendable = 2, .sparse = true}, \
     {"call_ns", NULL, .type = COLUMN_DURATION}
 // clang-format on
@@ -115,7 +115,7 @@ void report_ranges(struct report *report, const struct summary *summary) {
 void say_site(struct report *report, const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (row->work.gpu_ns && row->site->function) {
-            HEADLINE(report, "%s launched %s of the GPU time.", row->site->brief,
+            HEADLINE(report, "%s launched %s of the run's GPU time.", row->site->brief,
                      units_share(share_of(row->work.gpu_ns, op_time(summary))).text);
             return;
         }

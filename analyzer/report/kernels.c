@@ -4,7 +4,7 @@
 void report_kernels(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         {"total_ns", "Total", .type = COLUMN_DURATION},
-        {"share", "Share", .type = COLUMN_SHARE, .sparse = true},
+        {"share", "Of kernels", .type = COLUMN_SHARE, .sparse = true},
         {"count", "Count", .type = COLUMN_COUNT},
         {"mean_ns", "Mean", .type = COLUMN_DURATION, .expendable = 2, .sparse = true},
         {"min_ns", "Min", .type = COLUMN_DURATION, .expendable = 5, .sparse = true, .detail = true},
@@ -64,7 +64,7 @@ static const char *main_precision(const struct category_total *total) {
 void report_categories(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         {"total_ns", "Total", .type = COLUMN_DURATION},
-        {"share", "Share", .type = COLUMN_SHARE, .sparse = true},
+        {"share", "Of kernels", .type = COLUMN_SHARE, .sparse = true},
         {NULL, "", .type = COLUMN_BAR, .expendable = 2, .sparse = true},
         {"count", "Count", .type = COLUMN_COUNT, .expendable = 1},
         {"precision", "Mostly", .type = COLUMN_TEXT, .sparse = true},

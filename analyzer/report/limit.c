@@ -30,8 +30,9 @@ static const char *place_in_words(struct report *report, const struct time_tree 
 const char *limit_in_words(struct report *report, const struct summary *summary, const struct time_tree *tree) {
     const struct limit_kind *kind = tree->limit.kind, *second = tree->limit.second;
     const char *also = !second ? ""
-                               : arena_printf(&report->arena, ", and %s of it %s",
-                                              units_share(limit_share(second, &tree->step)).text, second->activity);
+                               : arena_printf(&report->arena, ", and %s of the %s %s",
+                                              units_share(limit_share(second, &tree->step)).text,
+                                              tree->step.group ? "step" : "window", second->activity);
     return arena_printf(&report->arena, "the GPU spends %s of %s (%s) %s%s%s.",
                         units_share(limit_share(kind, &tree->step)).text, step_in_words(report, summary, &tree->step),
                         units_duration(tree->step.ns).text, kind->activity, place_in_words(report, tree), also);

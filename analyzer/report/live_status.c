@@ -103,7 +103,7 @@ static void list_stuck_calls(struct report *report, const struct summary *summar
 static void list_timelines(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         TIMELINE_COLUMNS,
-        {"busy_share", "Busy", .type = COLUMN_SHARE},
+        {"busy_share", "Busy of span", .type = COLUMN_SHARE},
         {NULL, "", .type = COLUMN_BAR, .expendable = 3, .sparse = true},
         {"steps", "Steps", .type = COLUMN_COUNT, .expendable = 2},
         {"step_p50_ns", "Step p50", .type = COLUMN_DURATION},
@@ -125,7 +125,7 @@ static void list_memory(struct report *report, const struct summary *summary) {
         POOL_COLUMNS,
         {"live_bytes", "Now", .type = COLUMN_BYTES},
         {"peak_bytes", "Peak", .type = COLUMN_BYTES},
-        {"capacity_bytes", "Of", .type = COLUMN_BYTES, .sparse = true},
+        {"capacity_bytes", "Capacity", .type = COLUMN_BYTES, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .key = "memory", .title = "Memory", .shape = TABLE_RANKING);
     array_each(memory, &summary->memory) {
@@ -145,7 +145,7 @@ static const struct site *main_site(const struct summary *summary, enum time_cat
 
 static void list_idle(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
-        {"share", "Time", .type = COLUMN_SHARE},
+        {"share", "Of span", .type = COLUMN_SHARE},
         {"cause", NULL, .type = COLUMN_TEXT},
         {NULL, "Cause", .type = COLUMN_TEXT},
         {"site", NULL, .type = COLUMN_TEXT},

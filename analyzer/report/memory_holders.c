@@ -38,7 +38,7 @@ void report_memory_sites(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         POOL_COLUMNS,
         {"at_peak_bytes", "At the peak", .type = COLUMN_BYTES},
-        {"share", "Share", .type = COLUMN_SHARE, .expendable = 2},
+        {"share", "Of peak", .type = COLUMN_SHARE, .expendable = 2},
         {"live_bytes", "Not freed", .type = COLUMN_BYTES},
         {"live_allocations", NULL, .type = COLUMN_COUNT},
         {"growth_bytes_per_step", NULL, .type = COLUMN_BYTES},
@@ -97,7 +97,7 @@ static void report_failure_holders(struct report *report, const struct summary *
     static const struct column columns[] = {
         POOL_COLUMNS,
         {"bytes", "Held", .type = COLUMN_BYTES},
-        {"share", "Share", .type = COLUMN_SHARE},
+        {"share", "Of all held", .type = COLUMN_SHARE},
         SITE_COLUMNS,
     };
     struct table *table = report_add_table(report, columns, .key = "out_of_memory_holders",

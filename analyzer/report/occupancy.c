@@ -46,7 +46,8 @@ void report_occupancy(struct report *report, const struct summary *summary) {
     struct table *table = report_add_table(
         report, columns, .key = "occupancy", .title = any_is_known(summary) ? "Theoretical occupancy" : NULL,
         .on_request = true, .shape = TABLE_RANKING,
-        .footnote = "Fast matmuls have low occupancy by design. Under one wave, a grid cannot reach it.");
+        .footnote = "Occupancy is of the warps that an SM can hold. Fast matmuls keep it low by design. "
+                    "Under one wave, a grid cannot reach it.");
     array_each(row, &summary->efficiency.blocks) {
         struct block_needs needs = row->needs;
         struct occupancy occupancy = occupancy_of(row->gpu->capability, needs);

@@ -95,7 +95,7 @@ static const char *shares_in_words(struct report *report, const int64_t *kind_ns
 
 void report_critical_path(struct report *report, const struct run_result *run) {
     static const struct column columns[] = {
-        {"total_ns", "Time", .type = COLUMN_DURATION}, {"share", "Share", .type = COLUMN_SHARE},
+        {"total_ns", "Time", .type = COLUMN_DURATION}, {"share", "Of path", .type = COLUMN_SHARE},
         {"kind", "Kind", .type = COLUMN_TEXT},         {"name", NULL, .type = COLUMN_TEXT},
         {"site", NULL, .type = COLUMN_TEXT},           {NULL, "What", .type = COLUMN_TEXT},
     };

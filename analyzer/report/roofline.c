@@ -91,9 +91,9 @@ void report_roofline(struct report *report, const struct summary *summary) {
         {"masked_flops", NULL, .type = COLUMN_COUNT},
         {"bytes", NULL, .type = COLUMN_BYTES},
         {"flops_per_second", "Compute", .type = COLUMN_FLOP_RATE},
-        {"compute_share", "Peak", .type = COLUMN_SHARE},
+        {"compute_share", "Of peak", .type = COLUMN_SHARE},
         {"bytes_per_second", "Memory", .type = COLUMN_RATE, .expendable = 1},
-        {"memory_share", "Peak", .type = COLUMN_SHARE},
+        {"memory_share", "Of peak", .type = COLUMN_SHARE},
         {"intensity", "FLOP/B", .type = COLUMN_REAL, .expendable = 2},
         {"bound", "Bound", .type = COLUMN_TEXT},
         {"precision", "Type", .type = COLUMN_TEXT, .expendable = 4},
@@ -149,8 +149,8 @@ void headline_roofline(struct report *report, const struct summary *summary) {
                                 units_share(share_of(bound_ns[bound], known_ns)).text, *list ? "by" : "is bound by",
                                 BOUNDS[bound]);
     if (*list)
-        HEADLINE(report, "Of that, %s.", list);
+        HEADLINE(report, "Of that time, %s.", list);
     if (bound_ns[BOUND_UNKNOWN])
-        HEADLINE(report, "What bounds %s of it is unknown, as the trace gives no type or no peak for it.",
+        HEADLINE(report, "What bounds %s of that time is unknown, as the trace gives no type or no peak for it.",
                  units_share(share_of(bound_ns[BOUND_UNKNOWN], known_ns)).text);
 }

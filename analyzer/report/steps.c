@@ -38,11 +38,13 @@ static void list_searches(struct report *report, const struct summary *summary) 
     }
 }
 
-static const char *describe_source(struct report *report, const struct device_timeline *timeline, bool lacks_tokens) {
-    return arena_printf(&report->arena, "%s, and timed on the %s.%s",
+static const char *describe_source(struct report *report, const struct mean_step *step, bool lacks_tokens) {
+    const struct device_timeline *timeline = step->timeline;
+    return arena_printf(&report->arena, "%s, and timed on the %s.%s%s",
                         timeline->source == STEP_SOURCE_MARKS ? "Marked by the job's ranges"
                                                               : "Found in the sequence of launches",
                         timeline->device == UNKNOWN ? "host, which may run ahead of the GPU" : "GPU",
+                        isnan(step->group->drift) ? "" : " Drift is the last third of the steps against the first.",
                         lacks_tokens ? " For tokens per second, give --prefill-tokens and --decode-tokens." : "");
 }
 
@@ -65,7 +67,7 @@ static void list_groups(struct report *report, const struct run_result *run) {
         {"launches", "Launches", .type = COLUMN_COUNT, .expendable = 6},
         {"tokens_per_second", NULL, .type = COLUMN_SHARE},
         {NULL, "Tokens/s", .type = COLUMN_TEXT, .sparse = true},
-        {"busy_share", "Busy %", .type = COLUMN_SHARE, .expendable = 3, .sparse = true},
+        {"busy_share", "Busy of step", .type = COLUMN_SHARE, .expendable = 3, .sparse = true},
     };
     struct table *table =
         report_add_table(report, columns, .key = "step_groups", .title = "Steps", .overview_rows = NODE_ROWS);
@@ -88,7 +90,7 @@ static void list_groups(struct report *report, const struct run_result *run) {
         }
     }
     if (run->tree.step.group)
-        table->footnote = describe_source(report, run->tree.step.timeline, generates && !has_tokens);
+        table->footnote = describe_source(report, &run->tree.step, generates && !has_tokens);
 }
 
 static void list_categories(struct report *report, const struct summary *summary) {

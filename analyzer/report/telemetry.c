@@ -95,7 +95,8 @@ static void report_gpus(struct report *report, const struct summary *summary) {
             REAL(gpu->states[GPU_THROTTLED].slowdown), REAL(gpu->states[GPU_SHARED].slowdown),
             TEXT(throttling_in_brief(report, stats)));
     }
-    table->footnote = "NVML's figures are for the whole GPU. In use means only that some kernel was running.";
+    table->footnote = "NVML's figures are for the whole GPU. In use and Throttled are shares of the sampled time, and "
+                      "in use means only that some kernel was running.";
 }
 
 static void report_hosts(struct report *report, const struct summary *summary) {
@@ -111,9 +112,10 @@ static void report_hosts(struct report *report, const struct summary *summary) {
         {"involuntary_switches_per_second", "Preempted/s", .type = COLUMN_COUNT, .expendable = 2},
         {"allowed_cpus", "May run on", .type = COLUMN_TEXT, .expendable = 1, .sparse = true},
     };
-    struct table *table =
-        report_add_table(report, columns, .key = "host_telemetry", .title = "Host telemetry", .on_request = true,
-                         .footnote = "100% of CPU is one core. The waits are those of the threads that launch.");
+    struct table *table = report_add_table(
+        report, columns, .key = "host_telemetry", .title = "Host telemetry", .on_request = true,
+        .footnote = "100% of CPU is one core. The quota ran out in that share of its periods. The waits are "
+                    "shares of the time of the threads that launch.");
     array_each(host, &summary->telemetry.hosts) {
         const struct sample_stats *stats = &host->stats;
         bool is_counted_step = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));

@@ -46,7 +46,8 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
                              const double least_shares[MAX_TREE_DEPTH]) {
     static const struct column columns[] = {
         {NULL, "Time", .type = COLUMN_DURATION},
-        {NULL, "Of it", .type = COLUMN_SHARE},
+        {NULL, "Of step", .type = COLUMN_SHARE, .sparse = true},
+        {NULL, "Of window", .type = COLUMN_SHARE, .sparse = true},
         {NULL, "█ busy  ░ idle", .type = COLUMN_DRAWING, .expendable = 1},
         {NULL, "Part", .type = COLUMN_TEXT},
     };
@@ -66,7 +67,7 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
         bool names_nothing = node->kind == NODE_PART && node->part.site && !site_has_stack(node->part.site);
         if (share >= MAX(least_shares[node->depth], MIN_SHOWN_SHARE) && !names_nothing)
             table_add_row(
-                table, NUMBER(node->ns), REAL(share),
+                table, NUMBER(node->ns), REAL(tree->step.group ? share : NAN), REAL(tree->step.group ? NAN : share),
                 TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
                 TEXT(arena_printf(&report->arena, "%s%s", indents[node->depth], time_node_in_words(report, node))));
     }

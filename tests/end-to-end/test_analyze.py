@@ -27,6 +27,20 @@ def test_the_report_reads_as_expected(step, form, suffix):
     assert result.stdout == (GOLDEN / f"step.{suffix}").read_text()
 
 
+def test_every_column_of_percentages_names_its_base(tmp_path):
+    """The base is in the column's title, or else in the table's footnote."""
+    job = synthetic(tmp_path / "job.zst", 20_000)
+    checked = set()
+    for table in run(ANALYZER, "--format", "markdown", "--section", "all", job).stdout.split("\n## ")[1:]:
+        rows = [line.split("|") for line in table.splitlines() if line.startswith("|")]
+        footnote = table.rpartition("|")[2]
+        for title, _, *cells in zip(*rows):
+            if any(cell.endswith("% ") for cell in cells):
+                checked.add(title.strip())
+                assert re.search(r"\b[Oo]f (?!it\b)\w", title) or f"{title.strip()} is" in footnote, title
+    assert checked >= {"Of step", "Of span", "Of kernels", "Of calls", "Of peak", "Of path"}
+
+
 def test_the_overview_is_short_and_names_what_it_leaves_out(tmp_path):
     job = synthetic(tmp_path / "job.zst", 20_000)
     overview, whole = run(ANALYZER, job).stdout, run(ANALYZER, "--section", "all", job).stdout

@@ -19,7 +19,7 @@ function changeSection() {
         [
           ["A", units.duration(row.a_ns)],
           ["B", units.duration(row.b_ns)],
-          ["Change", row.change_text],
+          ["Against A", row.change_text],
           ["95% interval", row.change_low_text],
         ],
       ];
@@ -53,5 +53,6 @@ function changeSection() {
       ],
     };
   });
-  return panel("The change from A to B", [], chart, note("Left of 0% is faster. The band is the 95% interval."));
+  const help = note("Changes are shares of A's time, so left of 0% is faster. The band is the 95% interval.");
+  return panel("The change from A to B", [], chart, help);
 }

@@ -5,9 +5,9 @@ const FRAME_HEIGHT = 21,
 const DEEP_STACK = 24; // beyond this, library frames are hidden at first
 
 const FLAME_WEIGHTS = [
-  { key: "gpu", name: "GPU time", format: units.duration, leaf: "kernel or copy" },
-  { key: "idle", name: "Idle time", format: units.duration, leaf: "cause" },
-  { key: "memory", name: "Peak memory", format: units.bytes, leaf: "pool" },
+  { key: "gpu", name: "GPU time", noun: "GPU time", format: units.duration, leaf: "kernel or copy" },
+  { key: "idle", name: "Idle time", noun: "idle time", format: units.duration, leaf: "cause" },
+  { key: "memory", name: "Peak memory", noun: "memory at the peak", format: units.bytes, leaf: "pool" },
 ];
 
 // The tree of one weight. Frames that `isHidden` are passed over, and those that then coincide are merged.
@@ -102,11 +102,11 @@ class FlameGraph {
   }
 
   frameButton({ node, left, width }) {
-    const { format, name } = this.weight;
+    const { format, name, noun } = this.weight;
     const describe = () => [
       node.name ?? "(unnamed)",
       [
-        [name, `${format(node.weight)}, ${units.share(node.weight / this.root.weight)} of all`],
+        [name, `${format(node.weight)}, ${units.share(node.weight / this.root.weight)} of all ${noun}`],
         ["At", node.place],
       ],
     ];
@@ -150,7 +150,7 @@ class FlameGraph {
       legend(present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)])),
       note(
         this.query
-          ? `Matches hold ${this.weight.format(matched)}, ${units.share(matched / this.root.weight)} of all.`
+          ? `Matches hold ${this.weight.format(matched)}, ${units.share(matched / this.root.weight)} of all ${this.weight.noun}.`
           : "Over the whole run. Click a frame to zoom to it, and one above to go back.",
       ),
     );

@@ -55,7 +55,8 @@ static void say_change(struct report *report, const struct diff *diff, const str
 static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool counted) {
     const struct step_change *regression = diff_regression(diff, limit);
     if (regression)
-        return arena_printf(&report->arena, "The gate fails: the %s is more than %g%% slower, beyond the noise.",
+        return arena_printf(&report->arena,
+                            "The gate fails: the %s is more than %g%% slower than in A, beyond the noise.",
                             subject_of(report, diff, regression), 100 * limit);
     if (!counted)
         return "The gate cannot judge, and so does not fail: it needs two steady steps in each run, or reruns.";
@@ -63,9 +64,9 @@ static const char *gate_in_words(struct report *report, const struct diff *diff,
     if (mean->share > limit)
         return arena_printf(&report->arena,
                             "The gate passes, but only because the noise is large: more steps or reruns would tell "
-                            "whether B is over %g%% slower.",
+                            "whether B is over %g%% slower than A.",
                             100 * limit);
-    return arena_printf(&report->arena, "The gate passes: B is not over %g%% slower, as far as the noise shows.",
+    return arena_printf(&report->arena, "The gate passes: B is not over %g%% slower than A, as far as the noise shows.",
                         100 * limit);
 }
 
@@ -110,7 +111,7 @@ static void report_changes(struct report *report, const struct diff *diff) {
         {"change", NULL, .type = COLUMN_SHARE},
         {"change_low", NULL, .type = COLUMN_SHARE},
         {"change_high", NULL, .type = COLUMN_SHARE},
-        {NULL, "Change", .type = COLUMN_FIGURE, .describes = "change"},
+        {NULL, "Against A", .type = COLUMN_FIGURE, .describes = "change"},
         {NULL, "95% interval", .type = COLUMN_FIGURE, .sparse = true, .describes = "change_low"},
         {"a_steps", "Steps in A", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},
         {"b_steps", "In B", .type = COLUMN_COUNT, .expendable = 1, .sparse = true},

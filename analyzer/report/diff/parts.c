@@ -97,7 +97,7 @@ static void list_lines(struct report *report, const struct diff *diff) {
         PART_COLUMNS,
         {"a_idle_ns", NULL, .type = COLUMN_DURATION},
         {"b_idle_ns", NULL, .type = COLUMN_DURATION},
-        {NULL, "Of it idle", .type = COLUMN_FIGURE, .expendable = 2},
+        {NULL, "Idle change", .type = COLUMN_FIGURE, .expendable = 2},
         OPS_COLUMNS,
         {"a_site", NULL, .type = COLUMN_TEXT},
         {"b_site", NULL, .type = COLUMN_TEXT},
@@ -161,7 +161,7 @@ void diff_report_memory(struct report *report, const struct diff *diff) {
         {"a_peak_bytes", "A", .type = COLUMN_BYTES},
         {"b_peak_bytes", "B", .type = COLUMN_BYTES},
         {"pool", NULL, .type = COLUMN_TEXT},
-        {NULL, "Of", .type = COLUMN_TEXT},
+        {NULL, "Pool", .type = COLUMN_TEXT},
     };
     struct table *table = report_add_table(report, columns, .key = "memory", .title = "Peak memory");
     for (enum pool_kind kind = 0; kind < POOL_KIND_COUNT; kind++) {

@@ -7,7 +7,7 @@ enum { TIME_ROWS = 20, MEMORY_ROWS = 10 };
 static void add_operator_memory(struct report *report, const struct operator_memory *memory) {
     static const struct column columns[] = {
         {"allocated_bytes", "Allocated", .type = COLUMN_BYTES},
-        {"share", "Share", .type = COLUMN_SHARE},
+        {"share", "Of allocated", .type = COLUMN_SHARE},
         {"allocations", "Allocations", .type = COLUMN_COUNT, .expendable = 1},
         {"largest_bytes", "Largest", .type = COLUMN_BYTES, .expendable = 2},
         {"name", "Operator", .type = COLUMN_TEXT},

@@ -124,8 +124,9 @@ static void add_gpu_stats_text(struct report *report, const gpu_seconds_list *gp
         {NULL, "Memory", .type = COLUMN_BYTES, .sparse = true},
         {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
     };
-    struct table *table = report_add_table(report, columns, .title = "Over all seconds",
-                                           .footnote = "In use means only that some work was running.");
+    struct table *table =
+        report_add_table(report, columns, .title = "Over all seconds",
+                         .footnote = "In use is the share of each second in which some work was running.");
     array_each(gpu, gpus) {
         struct reading_stats utilization = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes),
                              watts = STATS(gpu, power_w);
@@ -150,7 +151,7 @@ static void suggest_next_command(struct report *report, const gpu_seconds_list *
     }
     if (worst)
         report->closing =
-            arena_printf(&report->arena, "%s is under-used, at %s on average%s. To see what it waits for, run `%s`.",
+            arena_printf(&report->arena, "%s is under-used, at %s of the time%s. To see what it waits for, run `%s`.",
                          gpu_brief(report, summary, worst), units_share(least).text,
                          count > 1 ? arena_printf(&report->arena, ", and is the least used of %d that are", count) : "",
                          summary ? "zernel optimize scan TRACE" : "zernel profile run JOB");

@@ -37,7 +37,7 @@ static bool can_be_measured(const struct kernel_facts *kernel) {
 const char *report_unknown_work(struct report *report, const struct summary *summary, size_t count) {
     static const struct column columns[] = {
         {"total_ns", "Total", .type = COLUMN_DURATION},
-        {"share", "Share", .type = COLUMN_SHARE},
+        {"share", "Of kernels", .type = COLUMN_SHARE},
         {"category", "Category", .type = COLUMN_TEXT, .expendable = 1},
         {"short_name", "Kernel", .type = COLUMN_TEXT},
         {"name", NULL, .type = COLUMN_TEXT},

@@ -57,8 +57,8 @@ static void say_cost(struct report *report, struct checkpoint_verdict *verdict, 
     verdict->cost_ns = cost_ns;
     verdict->cost_share = share_of(cost_ns, verdict->in_use == true ? step->ns - cost_ns : step->ns);
     HEADLINE(report,
-             verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s."
-                                     : "It would cost up to one more forward pass: %s a step, or %s.",
+             verdict->in_use == true ? "The repeated kernels take %s a step, which adds %s to the step."
+                                     : "It would cost up to one more forward pass: %s a step, or %s of the step.",
              units_duration(cost_ns).text, units_share(verdict->cost_share).text);
 }
 

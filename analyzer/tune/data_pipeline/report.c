@@ -69,7 +69,7 @@ static void add_trials(struct report *report, const struct loader_search *search
         {"change", NULL, .type = COLUMN_SHARE},
         {"change_low", NULL, .type = COLUMN_SHARE},
         {"change_high", NULL, .type = COLUMN_SHARE},
-        {NULL, "Change", .type = COLUMN_FIGURE},
+        {NULL, "Against first", .type = COLUMN_FIGURE},
         {"failure", NULL, .type = COLUMN_TEXT},
         {"outcome", "Outcome", .type = COLUMN_TEXT},
     };

@@ -65,7 +65,7 @@ static void add_mix(struct report *report, const struct precision_mix *mix) {
         {"precision", NULL, .type = COLUMN_TEXT},
         {NULL, "Precision", .type = COLUMN_TEXT},
         {"total_ns", "Total", .type = COLUMN_DURATION},
-        {"share", "Share", .type = COLUMN_SHARE},
+        {"share", "Of kernels", .type = COLUMN_SHARE},
         {NULL, "", .type = COLUMN_BAR, .expendable = 2, .sparse = true},
         {"count", "Kernels", .type = COLUMN_COUNT, .expendable = 1},
         {"tensor_work_ns", "Matmul, conv, attention", .type = COLUMN_DURATION},

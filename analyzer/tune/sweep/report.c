@@ -87,7 +87,7 @@ static void add_runs(struct report *report, const struct sweep *sweep) {
         {NULL, "Peak memory", .type = COLUMN_FIGURE},
         {"capacity_bytes", NULL, .type = COLUMN_BYTES},
         {"headroom", NULL, .type = COLUMN_SHARE},
-        {NULL, "Free", .type = COLUMN_FIGURE},
+        {NULL, "Free of GPU", .type = COLUMN_FIGURE},
         {"trained", NULL, .type = COLUMN_FLAG},
         {"remark", NULL, .type = COLUMN_TEXT},
         {"trace", NULL, .type = COLUMN_PATH},
