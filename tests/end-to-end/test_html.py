@@ -46,7 +46,7 @@ def show(browser, tmp_path):
     path = tmp_path / "report.html"
 
     def show(*arguments, command="analyze", **window):
-        run(ZERNEL, *command.split(), "--format", "html", "-o", path, *arguments)
+        run(ZERNEL, *command.split(), "--format", "html", "-o", path, *arguments, cwd=tmp_path)
         assert path.stat().st_size < MOST_BYTES
         browser.open(path, **window)
         browser.path = path
