@@ -5,24 +5,24 @@
 #include "base/numbers.h"
 #include "base/text.h"
 
-enum { HANG = 4, MIN_ROOM = 16 };
+enum { CONTINUATION_INDENT = 4, MIN_WIDTH = 16 };
 
-struct timeline_layout {
+struct code_output {
     FILE *out;
     int width;
 };
 
-static size_t fitting(const struct timeline_layout *layout, const char *text, int indent) {
-    return text_fitting(text, MAX(layout->width - indent, MIN_ROOM));
+static size_t fitting(const struct code_output *output, const char *text, int indent) {
+    return text_fitting(text, MAX(output->width - indent, MIN_WIDTH));
 }
 
-static void write_comment(const struct timeline_layout *layout, const char *comment, int indent) {
+static void write_comment(const struct code_output *output, const char *comment, int indent) {
     int marker = (int)strcspn(comment, " ");
     for (const char *text = comment + marker; *text;) {
-        size_t size = fitting(layout, text, indent + marker);
+        size_t size = fitting(output, text, indent + marker);
         const char *space = text[size] ? memrchr(text + 1, ' ', size) : NULL;
         size = space ? (size_t)(space - text) : size;
-        fprintf(layout->out, "%*s%.*s%.*s\n", indent, "", marker, comment, (int)size, text);
+        fprintf(output->out, "%*s%.*s%.*s\n", indent, "", marker, comment, (int)size, text);
         text += size;
     }
 }
@@ -49,28 +49,28 @@ static struct line_break find_break(const char *text, size_t limit, int depth) {
 
 /* Outside brackets a backslash joins the lines, in all three languages. With nowhere better to break, so it does in
  * the middle of a word, if the next line is not indented. */
-static void write_statement(const struct timeline_layout *layout, const char *text, int indent) {
+static void write_statement(const struct code_output *output, const char *text, int indent) {
     struct line_break last = {0};
     int at = indent;
-    while (text[fitting(layout, text, at)]) {
-        size_t limit = fitting(layout, text, at + 2);
+    while (text[fitting(output, text, at)]) {
+        size_t limit = fitting(output, text, at + 2);
         struct line_break next = find_break(text, limit, last.depth);
         if (!next.at) {
-            fprintf(layout->out, "%*s%.*s\\\n", at, "", (int)limit, text);
+            fprintf(output->out, "%*s%.*s\\\n", at, "", (int)limit, text);
             text += limit;
             at = 0;
             continue;
         }
-        fprintf(layout->out, "%*s%.*s%s\n", at, "", (int)next.at, text, next.depth > 0 ? "" : " \\");
+        fprintf(output->out, "%*s%.*s%s\n", at, "", (int)next.at, text, next.depth > 0 ? "" : " \\");
         text += next.at + strspn(text + next.at, " ");
         last = next;
-        at = indent + HANG;
+        at = indent + CONTINUATION_INDENT;
     }
-    fprintf(layout->out, "%*s%s\n", *text ? at : 0, "", text);
+    fprintf(output->out, "%*s%s\n", *text ? at : 0, "", text);
 }
 
 /* A comment that does not fit beside its statement goes above it. */
-static void write_line(const struct timeline_layout *layout, char *line, int indent) {
+static void write_line(const struct code_output *output, char *line, int indent) {
     size_t own_indent = strspn(line, " ");
     line += own_indent;
     indent += (int)own_indent;
@@ -79,19 +79,19 @@ static void write_line(const struct timeline_layout *layout, char *line, int ind
     /* Within a shell's single quotes, no line break or comment is one. The terminal can wrap it. */
     char *quote = strchr(line, '\'');
     if (quote && (!comment || quote < comment)) {
-        fprintf(layout->out, "%*s%s\n", indent, "", line);
+        fprintf(output->out, "%*s%s\n", indent, "", line);
         return;
     }
-    if (comment && line[fitting(layout, line, indent)]) {
-        write_comment(layout, comment, indent);
+    if (comment && line[fitting(output, line, indent)]) {
+        write_comment(output, comment, indent);
         if (comment == line)
             return;
         *beside = 0;
     }
-    write_statement(layout, line, indent);
+    write_statement(output, line, indent);
 }
 
 void code_write(struct arena *arena, const char *code, int indent, int width, FILE *out) {
     for (char *rest = arena_strdup(arena, code), *line; (line = strsep(&rest, "\n"));)
-        write_line(&(struct timeline_layout){out, width}, line, indent);
+        write_line(&(struct code_output){out, width}, line, indent);
 }

@@ -50,7 +50,7 @@ static const char *format_cell(struct arena *arena, union cell cell, const struc
     }
 }
 
-bool column_says_nothing(const struct table *table, size_t index, size_t rows) {
+bool column_is_empty(const struct table *table, size_t index, size_t rows) {
     enum column_type type = table->columns[index].type;
     bool is_amount = type == COLUMN_COUNT || type == COLUMN_DURATION || type == COLUMN_BYTES;
     for (size_t row = 0; row < rows; row++) {
@@ -86,7 +86,7 @@ struct grid grid_of(struct arena *arena, const struct table *table, size_t top) 
     for (size_t index = 0; index < table->column_count; index++) {
         const struct column *column = &table->columns[index];
         if (!column->title || (column->detail && !table->requested) ||
-            (column->sparse && column_says_nothing(table, index, grid.row_count)))
+            (column->sparse && column_is_empty(table, index, grid.row_count)))
             continue;
         struct grid_column shown = {column, arena_alloc(arena, grid.row_count * sizeof(char *)),
                                     text_width(column->title)};

@@ -23,7 +23,7 @@ struct grid grid_of(struct arena *arena, const struct table *table, size_t top);
 const char *printable_lines(struct arena *arena, const char *text);
 
 /* Whether a sparse column has nothing to show in its first rows. */
-bool column_says_nothing(const struct table *table, size_t index, size_t rows);
+bool column_is_empty(const struct table *table, size_t index, size_t rows);
 
 static inline bool column_is_numeric(const struct column *column) {
     return column->type == COLUMN_FIGURE || (column->type > COLUMN_PATH && column->type != COLUMN_BAR);

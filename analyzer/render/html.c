@@ -7,7 +7,7 @@
 EMBED(page_body, "analyzer/render/page/body.html");
 EMBED(theme_css, "analyzer/render/page/theme.css");
 EMBED(layout_css, "analyzer/render/page/layout.css");
-EMBED(figures_css, "analyzer/render/page/figures.css");
+EMBED(charts_css, "analyzer/render/page/charts.css");
 EMBED(data_js, "analyzer/render/page/data.js");
 EMBED(units_js, "analyzer/render/page/units.js");
 EMBED(dom_js, "analyzer/render/page/dom.js");
@@ -31,7 +31,7 @@ EMBED(ranks_js, "analyzer/render/page/ranks.js");
 EMBED(tables_js, "analyzer/render/page/tables.js");
 EMBED(main_js, "analyzer/render/page/main.js");
 
-static const char *const styles[] = {theme_css, layout_css, figures_css};
+static const char *const styles[] = {theme_css, layout_css, charts_css};
 
 /* They make one module, so each sees the names of the others. */
 static const char *const scripts[] = {
@@ -50,12 +50,12 @@ enum { MAX_DATA_BYTES = 9500000 }; /* which leaves the page under 10 MB */
 
 /* They are tried in turn. The last leaves so little that it fits whatever the report holds. */
 static const struct html_limits attempts[] = {
-    {.rows = 4096, .figure_rows = SIZE_MAX, .text_bytes = 4096},
-    {.rows = 2048, .figure_rows = SIZE_MAX, .text_bytes = 512},
-    {.rows = 1024, .figure_rows = SIZE_MAX, .text_bytes = 128},
-    {.rows = 128, .figure_rows = SIZE_MAX, .text_bytes = 48},
-    {.rows = 128, .figure_rows = 16384, .text_bytes = 48},
-    {.rows = 16, .figure_rows = 512, .text_bytes = 24},
+    {.rows = 4096, .chart_rows = SIZE_MAX, .text_bytes = 4096},
+    {.rows = 2048, .chart_rows = SIZE_MAX, .text_bytes = 512},
+    {.rows = 1024, .chart_rows = SIZE_MAX, .text_bytes = 128},
+    {.rows = 128, .chart_rows = SIZE_MAX, .text_bytes = 48},
+    {.rows = 128, .chart_rows = 16384, .text_bytes = 48},
+    {.rows = 16, .chart_rows = 512, .text_bytes = 24},
 };
 
 static void write_data(const struct report *report, size_t top, FILE *out) {

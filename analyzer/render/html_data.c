@@ -68,7 +68,7 @@ static void write_word(struct writer *writer, const char *key, const char *text)
 
 static void write_column(struct writer *writer, const struct table *table, size_t index, size_t rows) {
     const struct column *column = &table->columns[index];
-    bool is_shown = column->title && !(column->sparse && column_says_nothing(table, index, rows));
+    bool is_shown = column->title && !(column->sparse && column_is_empty(table, index, rows));
     fputs(index ? ",\n{" : "{", writer->out);
     write_word(writer, "key", column->key);
     write_word(writer, "title", column->title);
@@ -83,11 +83,11 @@ static void write_column(struct writer *writer, const struct table *table, size_
 }
 
 static void write_table(struct writer *writer, const struct table *table) {
-    size_t rows = MIN(table_rows(table), table->figure ? writer->limits->figure_rows : writer->limits->rows);
+    size_t rows = MIN(table_rows(table), table->chart ? writer->limits->chart_rows : writer->limits->rows);
     fputc('{', writer->out);
     write_word(writer, "key", table->key);
     write_word(writer, "title", table->title);
-    write_word(writer, "figure", table->figure);
+    write_word(writer, "chart", table->chart);
     write_word(writer, "section", table->section);
     write_word(writer, "footnote", table->footnote);
     fprintf(writer->out, "\"shape\":\"%s\",\"in_overview\":%d,\"total_rows\":%zu,\"columns\":[\n",
@@ -102,7 +102,7 @@ static void write_tables(struct writer *writer, const struct report *report) {
     fputs("\"tables\":[\n", writer->out);
     array_each(entry, &report->tables) {
         const struct table *table = *entry;
-        if (table->cells.count && (table->title || table->figure || table->shape == TABLE_RECORD)) {
+        if (table->cells.count && (table->title || table->chart || table->shape == TABLE_RECORD)) {
             fputs(separator, writer->out);
             write_table(writer, table);
             separator = ",\n";

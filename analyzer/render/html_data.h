@@ -7,7 +7,7 @@
 #include "report/report.h"
 
 struct html_limits {
-    size_t rows, figure_rows;
+    size_t rows, chart_rows;
     size_t text_bytes; /* of a name; prose may be a few times as long */
 };
 

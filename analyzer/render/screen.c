@@ -13,7 +13,7 @@
 static const char ENTER[] = "\033[?1049h\033[?25l\033[?7l", LEAVE[] = "\033[0m\033[?7h\033[?25h\033[?1049l";
 static const char HOME[] = "\033[H\033[0m", CLEAR_LINE[] = "\033[2K", CLEAR_BELOW[] = "\033[J";
 
-static struct termios keyboard;
+static struct termios saved_settings;
 static bool has_keyboard;
 
 bool screen_is_possible(void) {
@@ -22,7 +22,7 @@ bool screen_is_possible(void) {
 
 /* enter and leave also run in a signal handler. */
 static bool enter(void) {
-    struct termios keys = keyboard;
+    struct termios keys = saved_settings;
     keys.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     if (has_keyboard)
         tcsetattr(STDIN_FILENO, TCSANOW, &keys);
@@ -31,7 +31,7 @@ static bool enter(void) {
 
 static bool leave(void) {
     if (has_keyboard)
-        tcsetattr(STDIN_FILENO, TCSANOW, &keyboard);
+        tcsetattr(STDIN_FILENO, TCSANOW, &saved_settings);
     return write(STDOUT_FILENO, LEAVE, strlen(LEAVE)) > 0;
 }
 
@@ -45,7 +45,7 @@ static void on_signal(int number) {
 }
 
 void screen_begin(void) {
-    has_keyboard = tcgetattr(STDIN_FILENO, &keyboard) == 0;
+    has_keyboard = tcgetattr(STDIN_FILENO, &saved_settings) == 0;
     enter();
     signal(SIGWINCH, on_signal);
     signal(SIGTSTP, on_signal);

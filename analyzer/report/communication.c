@@ -83,7 +83,7 @@ static void report_waits(struct report *report, const struct run_result *run) {
     };
     const struct rank_comparison *communication = &run->ranks;
     struct table *table = report_add_table(report, columns, .key = "collective_waits", .title = "Who waits for whom",
-                                           .shape = TABLE_RANKING, .overview_rows = NODE_ROWS);
+                                           .shape = TABLE_RANKING, .overview_rows = PER_GPU_ROWS);
     array_each(waiter, &communication->waiters) {
         table_add_row(table, PROCESS_CELLS(report, &run->summary, waiter->process), NUMBER(waiter->device),
                       NUMBER(waiter->matched), NUMBER(waiter->last_count), NUMBER(waiter->late_ns),

@@ -21,7 +21,7 @@ void report_devices(struct report *report, const struct summary *summary) {
         {"memory_bytes", NULL, .type = COLUMN_BYTES},
     };
     struct table *table =
-        report_add_table(report, columns, .key = "devices", .title = "Devices", .overview_rows = NODE_ROWS);
+        report_add_table(report, columns, .key = "devices", .title = "Devices", .overview_rows = PER_GPU_ROWS);
     array_each(device, &summary->devices) {
         double busy = share_of(device->busy_ns, device->span_ns);
         const char *capability =

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/sections.h"
 
-static const char HELD_SECTIONS[] =
+static const char DIGEST_SECTIONS[] =
     "selection headline failed_launches findings stalls ranks steps waterfall time_tree devices communication idle "
     "categories kernels transfers calls launch memory health processes";
 static const char PARTIAL_TABLES[] = "idle_sites";
@@ -15,7 +15,7 @@ static bool is_listed(const char *name, const char *words) {
 void report_what_digests_lack(struct report *report) {
     array_each(entry, &report->tables) {
         struct table *table = *entry;
-        if (is_listed(table->section, HELD_SECTIONS) && !is_listed(table->key, PARTIAL_TABLES))
+        if (is_listed(table->section, DIGEST_SECTIONS) && !is_listed(table->key, PARTIAL_TABLES))
             continue;
         table->is_unknown = true;
         table->cells.count = 0;

@@ -36,7 +36,7 @@ static const char *where_in_words(struct report *report, const struct summary *s
     return site ? arena_printf(&report->arena, "%s; %s", site, process) : process;
 }
 
-void say_findings(struct report *report, const struct run_result *run) {
+void headline_findings(struct report *report, const struct run_result *run) {
     const struct diagnosis *diagnosis = &run->diagnosis;
     if (!diagnosis->findings.count && diagnosis->replay.steps && !diagnosis->replay.declined)
         HEADLINE(report, "No findings: none of the known fixes would save enough to measure.");

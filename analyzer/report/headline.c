@@ -11,7 +11,7 @@ static double busy_share(const struct device_summary *device) {
     return share_of(device->busy_ns, device->span_ns);
 }
 
-static void say_host_side(struct report *report, const struct summary *summary) {
+static void headline_host_side(struct report *report, const struct summary *summary) {
     int64_t calls = 0, launches = summary->launch.kernel_calls.count + summary->launch.graph_calls.count;
     array_each(process, &summary->processes) {
         calls += (*process)->calls;
@@ -36,7 +36,7 @@ static const char *steps_busy_in_words(struct report *report, const struct run_r
                         step_in_words(report, &run->summary, step));
 }
 
-static void say_devices(struct report *report, const struct run_result *run) {
+static void headline_devices(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
     const struct device_summary *idlest = NULL, *busiest = NULL;
     int count = 0;
@@ -48,7 +48,7 @@ static void say_devices(struct report *report, const struct run_result *run) {
         busiest = !busiest || busy_share(device) > busy_share(busiest) ? device : busiest;
     }
     if (!count) {
-        say_host_side(report, summary);
+        headline_host_side(report, summary);
         return;
     }
     const char *name = device_brief(report, summary, idlest->process, idlest->id);
@@ -68,7 +68,7 @@ static void say_devices(struct report *report, const struct run_result *run) {
 static const char *groups_in_words(struct report *report, const struct device_timeline *timeline) {
     const char *text = NULL;
     array_each(group, &timeline->groups) {
-        if (group_is_set_apart(timeline, group))
+        if (group_is_excluded_warm_up(timeline, group))
             continue;
         bool is_plain = group->kind == STEP_OTHER;
         text = arena_printf(&report->arena, "%s%s%s %s%sstep%s of %s", text ?: "",
@@ -85,7 +85,7 @@ static const char *groups_in_words(struct report *report, const struct device_ti
 static const char *start_up_in_words(struct report *report, const struct device_timeline *timeline) {
     int64_t warm_up_steps = 0, start_up_ns = MAX(timeline->start_up_ns, 0);
     array_each(group, &timeline->groups) {
-        warm_up_steps += group_is_set_apart(timeline, group) ? group->count : 0;
+        warm_up_steps += group_is_excluded_warm_up(timeline, group) ? group->count : 0;
     }
     const char *warm_up =
         arena_printf(&report->arena, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
@@ -96,7 +96,7 @@ static const char *start_up_in_words(struct report *report, const struct device_
                         warm_up_steps ? " and " : "", warm_up_steps ? warm_up : "");
 }
 
-static void say_steps(struct report *report, const struct run_result *run) {
+static void headline_steps(struct report *report, const struct run_result *run) {
     const struct device_timeline *timeline = run->tree.step.timeline;
     const char *owner = timeline ? timeline_brief(report, &run->summary, timeline) : NULL;
     if (run->tree.step.group)
@@ -119,15 +119,15 @@ void report_headline(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
     bool is_urgent = diagnosis_emergency(&run->diagnosis);
     if (is_urgent)
-        say_findings(report, run);
-    say_limit(report, summary, &run->tree);
-    say_what_if(report, run);
+        headline_findings(report, run);
+    headline_limit(report, summary, &run->tree);
+    headline_what_if(report, run);
     if (!is_urgent)
-        say_findings(report, run);
-    say_devices(report, run);
-    say_steps(report, run);
-    say_slowest_step(report, summary);
-    say_categories(report, summary);
-    say_site(report, summary);
+        headline_findings(report, run);
+    headline_devices(report, run);
+    headline_steps(report, run);
+    headline_slowest_step(report, summary);
+    headline_categories(report, summary);
+    headline_site(report, summary);
     headline_memory(report, summary);
 }

@@ -19,7 +19,7 @@ struct audit {
     bool is_foreign; /* another profiler may stop while any amount of work is queued */
 };
 
-static void affect(struct affected *affected, const struct process_summary *process) {
+static void add_affected(struct affected *affected, const struct process_summary *process) {
     affected->first = affected->first ?: process;
     affected->count++;
 }
@@ -43,10 +43,10 @@ static struct audit audit_of(const struct summary *summary) {
         last_rank = process->rank;
         audit.is_foreign |= !process->format || strcmp(process->format, "zernel") != 0;
         if (process->no_device_times)
-            affect(&audit.untimed, process);
+            add_affected(&audit.untimed, process);
         array_each(note, &process->notes) {
             if (note->level == NOTE_LOSS) {
-                affect(&audit.lossy, process);
+                add_affected(&audit.lossy, process);
                 audit.loss = audit.loss ?: note->text;
                 break;
             }
@@ -75,7 +75,7 @@ static bool is_complete(const struct audit *audit) {
 }
 
 /* " (rank 3)", or "" where the run has one process. */
-static const char *aside(struct report *report, const struct summary *summary, struct affected affected) {
+static const char *affected_in_words(struct report *report, const struct summary *summary, struct affected affected) {
     if (affected.count > 1)
         return arena_printf(&report->arena, " (%s and %d more)", process_brief(report, summary, affected.first),
                             affected.count - 1);
@@ -106,10 +106,10 @@ static void add_cautions(struct report *report, const struct run_result *run, co
         CAUTION(report, "%s", run->stop_caution);
     caution_of_failed_launches(report, summary);
     if (audit->untimed.first)
-        CAUTION(report, "No device times%s: %s", aside(report, summary, audit->untimed),
+        CAUTION(report, "No device times%s: %s", affected_in_words(report, summary, audit->untimed),
                 audit->untimed.first->no_device_times);
     if (audit->loss)
-        CAUTION(report, "Incomplete trace%s: %s", aside(report, summary, audit->lossy), audit->loss);
+        CAUTION(report, "Incomplete trace%s: %s", affected_in_words(report, summary, audit->lossy), audit->loss);
     if (audit->dropped_records > 0)
         CAUTION(report, "Dropped records: %s. Counts are too low, and lost work counts as idle time of unknown cause.",
                 units_count(audit->dropped_records).text);
@@ -135,7 +135,7 @@ static void report_notes(struct report *report, const struct summary *summary) {
         {"text", "Note", .type = COLUMN_PROSE},
     };
     struct table *table =
-        report_add_table(report, columns, .key = "notes", .title = "Notes", .overview_rows = NODE_ROWS);
+        report_add_table(report, columns, .key = "notes", .title = "Notes", .overview_rows = PER_GPU_ROWS);
     array_each(note, &summary->notes) {
         table_add_row(table, NUMBER(UNKNOWN), NUMBER(UNKNOWN), TEXT(NULL), NUMBER(note->level == NOTE_LOSS),
                       TEXT(note->text));

@@ -112,7 +112,7 @@ void report_ranges(struct report *report, const struct summary *summary) {
     }
 }
 
-void say_site(struct report *report, const struct summary *summary) {
+void headline_site(struct report *report, const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (row->work.gpu_ns && row->site->function) {
             HEADLINE(report, "%s launched %s of the run's GPU time.", row->site->brief,

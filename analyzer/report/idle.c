@@ -34,8 +34,8 @@ static enum time_category largest_cause(const struct time_breakdown *first, cons
 }
 
 /* Returns ", mostly at train.py:7 in main" if one line has half of this much idle time of a cause, and else "". */
-static const char *idle_place_in_words(struct report *report, const struct summary *summary, enum time_category cause,
-                                       int64_t idle_ns, bool steady) {
+static const char *idle_site_in_words(struct report *report, const struct summary *summary, enum time_category cause,
+                                      int64_t idle_ns, bool steady) {
     array_each(row, &summary->timing.idle_sites) {
         if (row->cause == cause && row->site->file && (steady ? row->steady_ns : row->total_ns) > idle_ns / 2)
             return arena_printf(&report->arena, ", mostly %s %s", site_preposition(cause), row->site->brief);
@@ -62,11 +62,11 @@ static void show_causes(struct report *report, const struct summary *summary, bo
     for (enum time_category cause; whole.category_ns[cause = largest_cause(&steady, &whole)];) {
         int64_t idle_ns = (has_steps ? steady : whole).category_ns[cause];
         double share = share_of(idle_ns, has_steps ? steady_ns : whole_ns);
-        const char *place = idle_place_in_words(report, summary, cause, idle_ns, has_steps);
+        const char *site = idle_site_in_words(report, summary, cause, idle_ns, has_steps);
         if (share >= MIN_SHOWN_SHARE || share_of(whole.category_ns[cause], whole_ns) >= MIN_SHOWN_SHARE)
             table_add_row(table, NUMBER(idle_ns), REAL(share), NUMBER(has_steps ? whole.category_ns[cause] : UNKNOWN),
                           TEXT(time_category_in_words(cause)),
-                          TEXT(arena_printf(&report->arena, "%s%s", time_category_meaning(cause), place)));
+                          TEXT(arena_printf(&report->arena, "%s%s", time_category_meaning(cause), site)));
         whole.category_ns[cause] = steady.category_ns[cause] = 0;
     }
 }

@@ -90,7 +90,7 @@ void report_categories(struct report *report, const struct summary *summary) {
                                        units_share(share_of(unclassified_ns, all_ns)).text);
 }
 
-void say_categories(struct report *report, const struct summary *summary) {
+void headline_categories(struct report *report, const struct summary *summary) {
     enum { MAX_NAMED = 3 };
     static const double MIN_SHARE = 0.05;
 

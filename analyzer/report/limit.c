@@ -18,7 +18,7 @@ void report_limit(struct report *report, const struct time_tree *tree) {
         NUMBER(step->timeline ? step->timeline->device : UNKNOWN));
 }
 
-static const char *place_in_words(struct report *report, const struct time_tree *tree) {
+static const char *site_in_words(struct report *report, const struct time_tree *tree) {
     const struct limit_kind *kind = tree->limit.kind;
     const struct time_node *node = kind->has_site ? time_tree_largest_part(tree, kind->categories) : NULL;
     if (!node || !node->part.site || !node->part.site->file ||
@@ -35,10 +35,10 @@ const char *limit_in_words(struct report *report, const struct summary *summary,
                                               tree->step.group ? "step" : "window", second->activity);
     return arena_printf(&report->arena, "the GPU spends %s of %s (%s) %s%s%s.",
                         units_share(limit_share(kind, &tree->step)).text, step_in_words(report, summary, &tree->step),
-                        units_duration(tree->step.ns).text, kind->activity, place_in_words(report, tree), also);
+                        units_duration(tree->step.ns).text, kind->activity, site_in_words(report, tree), also);
 }
 
-void say_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
+void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
     if (tree->limit.kind)
         headline_verdict(report, tree->limit.kind->name, TONE_NEUTRAL, limit_in_words(report, summary, tree));
 }

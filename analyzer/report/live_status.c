@@ -14,7 +14,7 @@ static const char *const STATE_NAMES[] = {
     [PROCESS_RECORDING] = "recording", [PROCESS_ENDED] = "ended", [PROCESS_SILENT] = "silent"};
 
 /* What keeps the figures from being those of now, or NULL. */
-static const char *trouble_of(struct arena *arena, const struct followed_process *process) {
+static const char *why_stale(struct arena *arena, const struct followed_process *process) {
     if (process->state == PROCESS_ENDED)
         return arena_printf(arena, "Recording ended %s ago", units_duration(process->silent_ns).text);
     if (process->state == PROCESS_SILENT)
@@ -43,11 +43,11 @@ static void add_cautions(struct report *report, const struct live_status *status
         array_push(&report->cautions, note->text);
     }
     array_each(process, &status->processes) {
-        const char *trouble = trouble_of(&report->arena, process),
+        const char *reason = why_stale(&report->arena, process),
                    *name = process_brief(report, summary, process->summary);
-        if (trouble)
-            array_push(&report->cautions, name ? arena_printf(&report->arena, "%s (%s).", trouble, name)
-                                               : arena_printf(&report->arena, "%s.", trouble));
+        if (reason)
+            array_push(&report->cautions, name ? arena_printf(&report->arena, "%s (%s).", reason, name)
+                                               : arena_printf(&report->arena, "%s.", reason));
     }
     if (report->cautions.count > MAX_CAUTIONS) {
         report->cautions.items[MAX_CAUTIONS - 1] =
@@ -174,7 +174,7 @@ void report_live_status(struct report *report, const struct live_status *status)
     const struct summary *summary = &status->summary;
     add_cautions(report, status);
     add_headline(report, status);
-    say_limit(report, summary, &status->tree);
+    headline_limit(report, summary, &status->tree);
     report_limit(report, &status->tree);
     list_processes(report, status);
     list_stuck_calls(report, summary);

@@ -2,7 +2,7 @@
 #include "base/rank_list.h"
 #include "report/sections.h"
 
-struct roster {
+struct membership {
     struct rank_list present, missing, torn, repeated;
     int64_t hosts, world_size;
     bool sizes_differ;
@@ -16,55 +16,56 @@ static bool is_torn(const struct process_summary *process) {
     return false;
 }
 
-static struct roster roster_of(const struct summary *summary) {
-    struct roster roster = {.world_size = UNKNOWN};
+static struct membership membership_of(const struct summary *summary) {
+    struct membership membership = {.world_size = UNKNOWN};
     struct strtab hosts = {0};
     int64_t last_rank = UNKNOWN;
     array_each(entry, &summary->processes) {
         const struct process_summary *process = *entry;
         strtab_id(&hosts, process->host ?: "");
-        roster.sizes_differ |=
-            MIN(roster.world_size, process->world_size) > 0 && roster.world_size != process->world_size;
-        roster.world_size = MAX(roster.world_size, process->world_size);
-        rank_list_add(process->rank == last_rank ? &roster.repeated : &roster.present, process->rank, process->rank);
+        membership.sizes_differ |=
+            MIN(membership.world_size, process->world_size) > 0 && membership.world_size != process->world_size;
+        membership.world_size = MAX(membership.world_size, process->world_size);
+        rank_list_add(process->rank == last_rank ? &membership.repeated : &membership.present, process->rank,
+                      process->rank);
         if (is_torn(process))
-            rank_list_add(&roster.torn, process->rank, process->rank);
+            rank_list_add(&membership.torn, process->rank, process->rank);
         last_rank = process->rank;
     }
-    roster.hosts = (int64_t)hosts.texts.count ?: UNKNOWN;
+    membership.hosts = (int64_t)hosts.texts.count ?: UNKNOWN;
     strtab_free(&hosts);
 
     /* Ranks that a selection passed over are not missing. With no world size, only the gaps are known to be. */
-    if (!roster.present.count || summary->selection.ranks || selection_filters_events(&summary->selection))
-        return roster;
+    if (!membership.present.count || summary->selection.ranks || selection_filters_events(&summary->selection))
+        return membership;
     int64_t next = 0;
-    array_each(span, &roster.present.spans) {
-        rank_list_add(&roster.missing, next, span->first - 1);
+    array_each(span, &membership.present.spans) {
+        rank_list_add(&membership.missing, next, span->first - 1);
         next = MIN(span->last, INT64_MAX - 1) + 1;
     }
-    if (roster.world_size > 0)
-        rank_list_add(&roster.missing, next, roster.world_size - 1);
-    return roster;
+    if (membership.world_size > 0)
+        rank_list_add(&membership.missing, next, membership.world_size - 1);
+    return membership;
 }
 
-static void roster_free(struct roster *roster) {
-    rank_list_free(&roster->present);
-    rank_list_free(&roster->missing);
-    rank_list_free(&roster->torn);
-    rank_list_free(&roster->repeated);
+static void membership_free(struct membership *membership) {
+    rank_list_free(&membership->present);
+    rank_list_free(&membership->missing);
+    rank_list_free(&membership->torn);
+    rank_list_free(&membership->repeated);
 }
 
-static void add_cautions(struct report *report, const struct roster *roster) {
+static void add_cautions(struct report *report, const struct membership *membership) {
     struct arena *arena = &report->arena;
-    if (roster->missing.count)
+    if (membership->missing.count)
         CAUTION(report, "Missing: %s. The figures cover only the ranks that are here.",
-                rank_list_in_words(arena, &roster->missing));
-    if (roster->torn.count > 1)
-        CAUTION(report, "Torn or incomplete: %s.", rank_list_in_words(arena, &roster->torn));
-    if (roster->repeated.count)
+                rank_list_in_words(arena, &membership->missing));
+    if (membership->torn.count > 1)
+        CAUTION(report, "Torn or incomplete: %s.", rank_list_in_words(arena, &membership->torn));
+    if (membership->repeated.count)
         CAUTION(report, "Repeated: %s, in more than one process, as after a restart. Each process has its own rows.",
-                rank_list_in_words(arena, &roster->repeated));
-    if (roster->sizes_differ)
+                rank_list_in_words(arena, &membership->repeated));
+    if (membership->sizes_differ)
         CAUTION(report, "The processes disagree on the number of ranks, so they may be from different jobs.");
 }
 
@@ -74,7 +75,7 @@ static const char *counted(struct report *report, const char *before, int64_t co
                      : "";
 }
 
-void report_roster(struct report *report, const struct summary *summary, size_t roles) {
+void report_membership(struct report *report, const struct summary *summary, size_t roles) {
     static const struct column columns[] = {
         {"processes", NULL, .type = COLUMN_COUNT},  {"ranks", NULL, .type = COLUMN_COUNT},
         {"world_size", NULL, .type = COLUMN_COUNT}, {"hosts", NULL, .type = COLUMN_COUNT},
@@ -83,21 +84,21 @@ void report_roster(struct report *report, const struct summary *summary, size_t 
         {"repeated", NULL, .type = COLUMN_TEXT},    {"from_digests", NULL, .type = COLUMN_FLAG},
     };
     struct arena *arena = &report->arena;
-    struct roster roster = roster_of(summary);
+    struct membership membership = membership_of(summary);
     int64_t processes = (int64_t)summary->processes.count, devices = (int64_t)summary->devices.count;
     struct table *table = report_add_table(report, columns, .key = "run", .shape = TABLE_RECORD);
-    table_add_row(table, NUMBER(processes), NUMBER(roster.present.count ?: UNKNOWN), NUMBER(roster.world_size),
-                  NUMBER(roster.hosts), NUMBER(devices), NUMBER((int64_t)roles ?: UNKNOWN),
-                  TEXT(rank_list_text(arena, &roster.missing)), TEXT(rank_list_text(arena, &roster.torn)),
-                  TEXT(rank_list_text(arena, &roster.repeated)), NUMBER(summary->from_digests));
+    table_add_row(table, NUMBER(processes), NUMBER(membership.present.count ?: UNKNOWN), NUMBER(membership.world_size),
+                  NUMBER(membership.hosts), NUMBER(devices), NUMBER((int64_t)roles ?: UNKNOWN),
+                  TEXT(rank_list_text(arena, &membership.missing)), TEXT(rank_list_text(arena, &membership.torn)),
+                  TEXT(rank_list_text(arena, &membership.repeated)), NUMBER(summary->from_digests));
     if (processes > 1) {
-        add_cautions(report, &roster);
+        add_cautions(report, &membership);
         HEADLINE(report, "This covers %s%s%s%s.",
-                 roster.present.count == processes ? counted(report, "", processes, "rank", "ranks")
-                                                   : counted(report, "", processes, "process", "processes"),
+                 membership.present.count == processes ? counted(report, "", processes, "rank", "ranks")
+                                                       : counted(report, "", processes, "process", "processes"),
                  counted(report, " with ", devices, "GPU", "GPUs"),
-                 counted(report, " on ", roster.hosts, "host", "hosts"),
+                 counted(report, " on ", membership.hosts, "host", "hosts"),
                  roles > 1 ? counted(report, ", in ", (int64_t)roles, "", "roles that run different work") : "");
     }
-    roster_free(&roster);
+    membership_free(&membership);
 }

@@ -20,15 +20,15 @@ static const char *sparkline(struct report *report, const struct memory_summary 
     enum { CELLS = 32, LEVELS = 8 };
     static const char *const levels[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
 
-    const struct usage_curve *usage = &memory->usage;
+    const struct usage_curve *curve = &memory->usage;
     if (memory->peak_bytes <= 0)
         return NULL;
     char *text = arena_alloc(&report->arena, CELLS * strlen(levels[0]) + 1), *end = text;
     for (int cell = 0; cell < CELLS; cell++) {
-        int bin = cell * usage->count / CELLS;
-        int64_t bytes = MAX(usage->peaks[bin], 0);
-        while (++bin < (cell + 1) * usage->count / CELLS)
-            bytes = MAX(bytes, usage->peaks[bin]);
+        int bin = cell * curve->count / CELLS;
+        int64_t bytes = MAX(curve->peaks[bin], 0);
+        while (++bin < (cell + 1) * curve->count / CELLS)
+            bytes = MAX(bytes, curve->peaks[bin]);
         end = stpcpy(end, levels[(size_t)(share_of(bytes, memory->peak_bytes) * (LEVELS - 0.5))]);
     }
     return text;
@@ -66,7 +66,7 @@ static void report_device_memory(struct report *report, const struct summary *su
         {NULL, "Over time", .type = COLUMN_DRAWING, .sparse = true},
     };
     struct table *table =
-        report_add_table(report, columns, .key = "memory", .title = "GPU memory", .overview_rows = NODE_ROWS);
+        report_add_table(report, columns, .key = "memory", .title = "GPU memory", .overview_rows = PER_GPU_ROWS);
     array_each(memory, &summary->memory) {
         if (memory->kind == POOL_PINNED)
             continue;
@@ -104,12 +104,12 @@ static void report_usage(struct report *report, const struct summary *summary) {
     };
     struct table *table = report_add_table(report, columns, .key = "memory_usage");
     array_each(memory, &summary->memory) {
-        const struct usage_curve *usage = &memory->usage;
-        for (int64_t first = 0, end = 1; first < usage->count; first = end++) {
-            while (end < usage->count && usage->peaks[end] == usage->peaks[first])
+        const struct usage_curve *curve = &memory->usage;
+        for (int64_t first = 0, end = 1; first < curve->count; first = end++) {
+            while (end < curve->count && curve->peaks[end] == curve->peaks[first])
                 end++;
-            table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(usage->start_ns + (first << usage->shift)),
-                          NUMBER((end - first) << usage->shift), NUMBER(usage->peaks[first]));
+            table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(curve->start_ns + (first << curve->shift)),
+                          NUMBER((end - first) << curve->shift), NUMBER(curve->peaks[first]));
         }
     }
 }

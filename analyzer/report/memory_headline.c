@@ -25,8 +25,8 @@ static const char *subject_of(const struct memory_summary *memory) {
         best_;                                        \
     })
 
-static void say_out_of_memory(struct report *report, const struct summary *summary,
-                              const struct memory_summary *memory) {
+static void headline_out_of_memory(struct report *report, const struct summary *summary,
+                                   const struct memory_summary *memory) {
     const struct memory_failure *failure = &memory->last_failure;
     const struct holder_summary *top = LARGEST(holder, &memory->holders, holder->at_failure_bytes);
     const char *capacity = memory->capacity_bytes == UNKNOWN
@@ -40,7 +40,7 @@ static void say_out_of_memory(struct report *report, const struct summary *summa
              units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
 }
 
-static void say_growth(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
+static void headline_growth(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
     const struct holder_summary *top = LARGEST(holder, &memory->holders, holder->grown_bytes);
     int64_t step_bytes = per_step(memory, memory->growth.bytes);
     const char *outlook = "";
@@ -59,12 +59,12 @@ void headline_memory(struct report *report, const struct summary *summary) {
     const struct memory_summary *fullest =
         LARGEST(pool, &summary->memory, pool->kind == POOL_PINNED ? 0 : pool->peak_bytes);
     if (failed)
-        say_out_of_memory(report, summary, failed);
+        headline_out_of_memory(report, summary, failed);
     else if (fullest)
         HEADLINE(report, "%s peaked at %s on %s.", subject_of(fullest), units_bytes(fullest->peak_bytes).text,
                  where(report, summary, fullest));
     if (growing)
-        say_growth(report, summary, growing);
+        headline_growth(report, summary, growing);
     if (retried && !failed)
         HEADLINE(report, "On %s, allocations that failed and were tried again: %s, taking %s.",
                  where(report, summary, retried), units_count(retried->retries).text,

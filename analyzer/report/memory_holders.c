@@ -123,8 +123,8 @@ void report_out_of_memory(struct report *report, const struct summary *summary) 
         {"time_ns", NULL, .type = COLUMN_DURATION},
         SITE_COLUMNS,
     };
-    struct table *table =
-        report_add_table(report, columns, .key = "out_of_memory", .title = "Out of memory", .overview_rows = NODE_ROWS);
+    struct table *table = report_add_table(report, columns, .key = "out_of_memory", .title = "Out of memory",
+                                           .overview_rows = PER_GPU_ROWS);
     array_each(memory, &summary->memory) {
         const struct memory_failure *failure = &memory->last_failure;
         if (!memory->out_of_memory)

@@ -47,7 +47,7 @@ void report_processes(struct report *report, const struct summary *summary) {
         {"path", "Trace", .type = COLUMN_PATH},
     };
     struct table *table = report_add_table(report, columns, .key = "processes", .title = "Processes",
-                                           .on_request = summary->processes.count == 1, .overview_rows = NODE_ROWS);
+                                           .on_request = summary->processes.count == 1, .overview_rows = PER_GPU_ROWS);
     array_each(entry, &summary->processes) {
         const struct process_summary *process = *entry;
         table_add_row(table, NUMBER(process->rank), NUMBER(process->world_size), NUMBER(process->pid),

@@ -61,7 +61,7 @@ static void list_ranks(struct report *report, const struct summary *summary, con
         {"difference", "Against the median", .type = COLUMN_PROSE, .sparse = true},
     };
     struct table *table =
-        report_add_table(report, columns, .key = "ranks", .shape = TABLE_RANKING, .overview_rows = NODE_ROWS);
+        report_add_table(report, columns, .key = "ranks", .shape = TABLE_RANKING, .overview_rows = PER_GPU_ROWS);
     array_each(peer, &peers->list) {
         const struct device_timeline *timeline = peer->timeline;
         const int64_t *values = peer->values;
@@ -95,7 +95,7 @@ static void list_spreads(struct report *report, const struct summary *summary, c
         {NULL, "Most", .type = COLUMN_TEXT, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .key = "spread", .title = "Spread over the ranks",
-                                           .on_request = peers->list.count <= NODE_ROWS,
+                                           .on_request = peers->list.count <= PER_GPU_ROWS,
                                            .overview_rows = (size_t)FEW_ROWS * MEASURE_COUNT);
     array_each(role, &peers->roles) {
         int64_t number = role - peers->roles.items + 1;
@@ -131,7 +131,7 @@ static void list_roles(struct report *report, const struct summary *summary, con
     for (size_t i = 0; i < peers->list.count; i++)
         rank_list_add(&ranks[role_of[i]], timelines[i].process->rank, timelines[i].process->rank);
 
-    struct table *table = report_add_table(report, columns, .key = "roles", .overview_rows = NODE_ROWS);
+    struct table *table = report_add_table(report, columns, .key = "roles", .overview_rows = PER_GPU_ROWS);
     table->title = peers->roles.count > 1 && summary->processes.count > 1 ? "Roles" : NULL;
     table->footnote = "GPUs that run much the same kernels have one role, and are compared only with each other.";
     for (size_t i = 0; i < peers->roles.count; i++) {
@@ -144,33 +144,33 @@ static void list_roles(struct report *report, const struct summary *summary, con
     free(role_of);
 }
 
-static void say_outliers(struct report *report, const struct summary *summary, const struct peers *peers) {
+static void headline_outliers(struct report *report, const struct summary *summary, const struct peers *peers) {
     size_t count = 0;
     array_each(peer, &peers->list) {
         count += peer->outlying != 0;
     }
     if (!count)
         return;
-    const struct peer *oddest = peers->list.items;
+    const struct peer *furthest = peers->list.items;
     HEADLINE(report, "%s is %s: %s against the median%s.",
              count == 1 ? "The one outlier" : arena_printf(&report->arena, "Of %zu outliers, the furthest", count),
-             timeline_brief(report, summary, oddest->timeline), difference_in_words(report, peers, oddest),
-             peers->roles.items[oddest->role].per_step ? " rank's step" : "");
+             timeline_brief(report, summary, furthest->timeline), difference_in_words(report, peers, furthest),
+             peers->roles.items[furthest->role].per_step ? " rank's step" : "");
 }
 
 void report_ranks(struct report *report, const struct summary *summary) {
     struct peers peers = peers_compare(summary);
-    report_roster(report, summary, peers.roles.count);
-    say_outliers(report, summary, &peers);
+    report_membership(report, summary, peers.roles.count);
+    headline_outliers(report, summary, &peers);
     list_ranks(report, summary, &peers);
     list_spreads(report, summary, &peers);
     list_roles(report, summary, &peers);
     peers_free(&peers);
 }
 
-void report_fold_ranks(struct report *report, const struct summary *summary) {
+void report_hide_per_gpu_tables(struct report *report, const struct summary *summary) {
     static const char PER_RANK[] = "step_groups devices memory memory_sites processes";
-    if (summary->timing.timelines.count <= NODE_ROWS)
+    if (summary->timing.timelines.count <= PER_GPU_ROWS)
         return;
     array_each(table, &report->tables) {
         const char *key = (*table)->key;

@@ -24,7 +24,7 @@ static const char *next_limit_in_words(struct report *report, const struct diagn
     return "";
 }
 
-void say_what_if(struct report *report, const struct run_result *run) {
+void headline_what_if(struct report *report, const struct run_result *run) {
     const struct replay_summary *replay = &run->diagnosis.replay;
     if (!replay->what_if)
         return;

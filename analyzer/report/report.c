@@ -8,7 +8,7 @@ void report_build(struct report *report, const struct run_result *run) {
 #define BUILD_SECTION(name, input) report->section = #name, report_##name(report, input);
     const struct summary *summary = &run->summary;
     SECTIONS(BUILD_SECTION)
-    report_fold_ranks(report, summary);
+    report_hide_per_gpu_tables(report, summary);
     if (summary->from_digests)
         report_what_digests_lack(report);
 }
@@ -23,7 +23,7 @@ void report_free(struct report *report) {
     arena_free(&report->arena);
 }
 
-struct table *report_keep_table(struct report *report, struct table table) {
+struct table *report_append_table(struct report *report, struct table table) {
     struct table *kept = arena_alloc(&report->arena, sizeof *kept);
     *kept = table;
     kept->section = report->section;

@@ -66,9 +66,9 @@ enum table_shape {
 };
 
 struct table {
-    const char *key;    /* NULL if the table is only for people */
-    const char *title;  /* NULL if the table is only for JSON; people are not shown empty ones either */
-    const char *figure; /* if set, the table only holds what a page draws: see charts/charts.h */
+    const char *key;   /* NULL if the table is only for people */
+    const char *title; /* NULL if the table is only for JSON; people are not shown empty ones either */
+    const char *chart; /* if set, the table only holds what a page draws: see charts/charts.h */
     const char *footnote;
     enum table_shape shape;
     bool on_request;                /* left out of the overview, which is what people see unless they name sections */

@@ -61,30 +61,30 @@ void report_cautions(struct report *report, const struct run_result *run);
 void caution_of_failed_launches(struct report *report, const struct summary *summary);
 
 /* The part of report_ranks that says who is in the run. */
-void report_roster(struct report *report, const struct summary *summary, size_t roles);
+void report_membership(struct report *report, const struct summary *summary, size_t roles);
 
 /* With more GPUs than a node has, takes the tables that have rows for each out of the overview. */
-void report_fold_ranks(struct report *report, const struct summary *summary);
+void report_hide_per_gpu_tables(struct report *report, const struct summary *summary);
 
 /* Empties the tables that digests cannot fill, and says so. */
 void report_what_digests_lack(struct report *report);
 
 /* Sentences that sections add to the headline. */
-void say_slowest_step(struct report *report, const struct summary *summary);
-void say_what_if(struct report *report, const struct run_result *run);
-void say_findings(struct report *report, const struct run_result *run);
-void say_categories(struct report *report, const struct summary *summary);
-void say_site(struct report *report, const struct summary *summary);
+void headline_slowest_step(struct report *report, const struct summary *summary);
+void headline_what_if(struct report *report, const struct run_result *run);
+void headline_findings(struct report *report, const struct run_result *run);
+void headline_categories(struct report *report, const struct summary *summary);
+void headline_site(struct report *report, const struct summary *summary);
 void headline_memory(struct report *report, const struct summary *summary);
 
 /* Values for `overview_rows`: a main ranking, a lesser one, and a list with rows for each GPU or process. */
-enum { MAIN_ROWS = 5, FEW_ROWS = 3, NODE_ROWS = 8 };
+enum { MAIN_ROWS = 5, FEW_ROWS = 3, PER_GPU_ROWS = 8 };
 
 /* `report_add_table(report, columns, .key = "calls", .title = "CUDA calls")` */
 #define report_add_table(report, column_array, ...) \
-    report_keep_table(report,                       \
-                      (struct table){.columns = column_array, .column_count = COUNT_OF(column_array), __VA_ARGS__})
-struct table *report_keep_table(struct report *report, struct table table);
+    report_append_table(report,                     \
+                        (struct table){.columns = column_array, .column_count = COUNT_OF(column_array), __VA_ARGS__})
+struct table *report_append_table(struct report *report, struct table table);
 
 /* Takes one cell for each column. */
 #define table_add_row(table, ...)                             \

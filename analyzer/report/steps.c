@@ -70,7 +70,7 @@ static void list_groups(struct report *report, const struct run_result *run) {
         {"busy_share", "Busy of step", .type = COLUMN_SHARE, .expendable = 3, .sparse = true},
     };
     struct table *table =
-        report_add_table(report, columns, .key = "step_groups", .title = "Steps", .overview_rows = NODE_ROWS);
+        report_add_table(report, columns, .key = "step_groups", .title = "Steps", .overview_rows = PER_GPU_ROWS);
     bool generates = false, has_tokens = false;
     array_each(timeline, &run->summary.timing.timelines) {
         const char *brief = timeline_brief(report, &run->summary, timeline);
@@ -159,7 +159,7 @@ static slow_list rank_slow_steps(const struct summary *summary) {
     return rows;
 }
 
-void say_slowest_step(struct report *report, const struct summary *summary) {
+void headline_slowest_step(struct report *report, const struct summary *summary) {
     slow_list rows = rank_slow_steps(summary);
     if (rows.count) {
         const struct slow_step *slow = rows.items->slow;

@@ -118,11 +118,11 @@ static void report_hosts(struct report *report, const struct summary *summary) {
                     "shares of the time of the threads that launch.");
     array_each(host, &summary->telemetry.hosts) {
         const struct sample_stats *stats = &host->stats;
-        bool is_counted_step = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));
+        bool is_measured = host->span_ns && !(isnan(MEAN(HOST_WAITING)) && isnan(MEAN(HOST_THROTTLED)));
         table_add_row(table, PROCESS_CELLS(report, summary, host->process), NUMBER(stats->samples),
                       NUMBER(stats->sampled_ns), REAL(MEAN(HOST_CPUS_USED)),
                       REAL(MOST(HOST_QUOTA_CPUS) > 0 ? MOST(HOST_QUOTA_CPUS) : NAN), REAL(MEAN(HOST_THROTTLED_PERIODS)),
-                      REAL(MEAN(HOST_WAITING)), NUMBER(is_counted_step ? host->starved_ns : UNKNOWN),
+                      REAL(MEAN(HOST_WAITING)), NUMBER(is_measured ? host->starved_ns : UNKNOWN),
                       whole(MEAN(HOST_SWITCHES_PER_SECOND)), TEXT(host->allowed_cpus));
     }
 }

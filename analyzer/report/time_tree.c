@@ -44,7 +44,7 @@ void chart_time_tree(struct report *report, const struct run_result *run) {
     const struct time_tree *tree = &run->tree;
     if (tree->nodes.count < 2)
         return;
-    struct table *table = report_add_table(report, columns, .figure = "time_tree");
+    struct table *table = report_add_table(report, columns, .chart = "time_tree");
     table_add_row(table, NUMBER(0), NUMBER(count_siblings(tree, tree->nodes.items, 0)), NUMBER(tree->step.ns),
                   TEXT(step_in_words(report, &run->summary, &tree->step)), TEXT(NULL), TEXT(NULL),
                   TEXT(tree->step.group ? "step" : "window"));

@@ -9,7 +9,7 @@ const char *timeline_brief(struct report *report, const struct summary *summary,
                        : owner;
 }
 
-bool group_is_set_apart(const struct device_timeline *timeline, const struct step_group *group) {
+bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group) {
     return group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind;
 }
 

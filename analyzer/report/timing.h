@@ -18,7 +18,7 @@ const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline);
 
 /* Whether it is warm-up, and later steps of its kind follow. Warm-up with none stands in for them. */
-bool group_is_set_apart(const struct device_timeline *timeline, const struct step_group *group);
+bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group);
 
 /* "train", or "warm-up" for those steps of it. */
 const char *group_in_words(struct report *report, const struct step_group *group);
@@ -33,7 +33,7 @@ void report_limit(struct report *report, const struct time_tree *tree);
 const char *limit_in_words(struct report *report, const struct summary *summary, const struct time_tree *tree);
 
 /* Adds that sentence to the headline, if the tree has a limit. */
-void say_limit(struct report *report, const struct summary *summary, const struct time_tree *tree);
+void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree);
 
 /* Returns the node's label, with "at" or "before" if it is a site. */
 const char *time_node_label(struct report *report, const struct time_node *node);

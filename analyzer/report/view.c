@@ -19,17 +19,17 @@ static bool is_listed(const char *name, const char *words) {
     return name && text_is_among(name, strlen(name), words);
 }
 
-static bool goes_by(const struct table *table, const char *names) {
+static bool table_matches(const struct table *table, const char *names) {
     return is_listed(table->section, names) || is_listed(table->key, names);
 }
 
-static bool is_for_people(const struct table *table) {
+static bool is_visible(const struct table *table) {
     return table->title && table->cells.count;
 }
 
 static bool has_anything_for(const struct report *report, const char *name) {
     array_each(table, &report->tables) {
-        if (goes_by(*table, name) && is_for_people(*table))
+        if (table_matches(*table, name) && is_visible(*table))
             return true;
     }
     return is_listed(name, "headline all");
@@ -37,7 +37,7 @@ static bool has_anything_for(const struct report *report, const char *name) {
 
 static bool has_section(const struct report *report, const char *name) {
     array_each(table, &report->tables) {
-        if (goes_by(*table, name))
+        if (table_matches(*table, name))
             return true;
     }
     return is_listed(name, "headline all");
@@ -55,7 +55,7 @@ void report_name_hidden_sections(struct report *report) {
     struct choices hidden = {&report->arena, ""};
     array_each(entry, &report->tables) {
         const struct table *table = *entry;
-        if (table->on_request && is_for_people(table))
+        if (table->on_request && is_visible(table))
             add_choice(&hidden, table->key ?: table->section, strlen(table->key ?: table->section));
     }
     report->closing =
@@ -78,7 +78,7 @@ int report_keep_sections(struct report *report, const char *names, struct error 
     size_t kept = 0;
     array_each(table, &report->tables) {
         (*table)->requested = true;
-        if (all || goes_by(*table, wanted.words))
+        if (all || table_matches(*table, wanted.words))
             report->tables.items[kept++] = *table;
         else
             array_free(&(*table)->cells);

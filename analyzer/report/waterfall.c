@@ -74,10 +74,10 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
     return table;
 }
 
-static int64_t length_of(const struct time_breakdown *usage) {
+static int64_t length_of(const struct time_breakdown *breakdown) {
     int64_t total_ns = 0;
     for (int phase = 0; phase < PHASE_COUNT; phase++)
-        total_ns += usage->busy_ns[phase] + usage->idle_ns[phase];
+        total_ns += breakdown->busy_ns[phase] + breakdown->idle_ns[phase];
     return total_ns;
 }
 
@@ -97,7 +97,7 @@ static void draw_group(struct report *report, const struct summary *summary, con
         return;
     const char *brief = timeline_brief(report, summary, timeline), *kind = group_in_words(report, group);
     bool is_plain = group->kind == STEP_OTHER && !group->warm_up;
-    struct table *table = report_add_table(report, columns, .figure = "phases");
+    struct table *table = report_add_table(report, columns, .chart = "phases");
     table->on_request = !is_main;
     table->title =
         arena_printf(&report->arena, "The mean %s%sstep%s%s by phase: %s", is_plain ? "" : kind, is_plain ? "" : " ",
@@ -150,7 +150,7 @@ void report_waterfall(struct report *report, const struct run_result *run) {
         return;
     draw_group(report, &run->summary, step->timeline, step->group, true);
     array_each(group, &step->timeline->groups) {
-        if (group != step->group && !group_is_set_apart(step->timeline, group))
+        if (group != step->group && !group_is_excluded_warm_up(step->timeline, group))
             draw_group(report, &run->summary, step->timeline, group, group->total_ns >= step->group->total_ns / 2);
     }
 }

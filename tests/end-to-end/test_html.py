@@ -115,7 +115,7 @@ def open_node(page, label):
 def assert_children_sum_to_their_parent(page, step_ns):
     """Both the times, which have three digits, and the widths of the bars."""
     rows = [(0, "step", f"{step_ns} ns", "100%"), *tree_rows(page)]
-    widths = [100, *page.each("[role=treeitem] .track > div", "parseFloat(node.style.width)")]
+    widths = [100, *page.each("[role=treeitem] .stacked-bar > div", "parseFloat(node.style.width)")]
     for index, (level, label, time, share) in enumerate(rows):
         below = itertools.takewhile(lambda other, level=level: rows[other][0] > level, range(index + 1, len(rows)))
         children = [other for other in below if rows[other][0] == level + 1]
@@ -143,11 +143,11 @@ def data_of(page):
     return json.loads(DATA.search(page.path.read_text())[0])
 
 
-def figure(page, name):
-    """The rows of a figure, from the page's data."""
+def chart(page, name):
+    """The rows of a chart, from the page's data."""
     data = data_of(page)
     text = data["strings"]
-    (table,) = (table for table in data["tables"] if text[table["figure"]] == name)
+    (table,) = (table for table in data["tables"] if text[table["chart"]] == name)
     columns = {text[c["key"]]: [text[cell] if c["is_text"] else cell for cell in c["cells"]] for c in table["columns"]}
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
@@ -173,7 +173,7 @@ def follow(page, finding):
     """Returns what the timeline then says is selected."""
     page.click(f"[data-finding={finding['id']}] .primary")
     assert 0 < page.box("#timeline")["top"] < 200
-    assert re.match(rf"{re.escape(finding['title'])} · [\d,]+ events? marked", page.texts(".following")[0])
+    assert re.match(rf"{re.escape(finding['title'])} · [\d,]+ events? marked", page.texts(".marks-banner")[0])
     return page.texts(".selection")[0]
 
 
@@ -193,7 +193,7 @@ def test_a_real_run_of_eight_ranks(show):
     page, report = show(real("dlrm-8gpu")), analyze(real("dlrm-8gpu"))
     assert page.texts("#ranks tbody th") == [f"rank {rank}" for rank in range(8)]
     assert len(set(page.each("#ranks td", "getComputedStyle(node).backgroundColor"))) > 8
-    assert {sheet["process"] for sheet in figure(page, "sheets")} == {f"rank {rank}" for rank in range(8)}
+    assert {layout["process"] for layout in chart(page, "layouts")} == {f"rank {rank}" for rank in range(8)}
     assert_zooms(page)
     assert_sorts(page, "kernels", report)
     follow(page, report["findings"][0])
@@ -220,7 +220,7 @@ def test_a_real_roofline_has_a_point_for_each_shape(show):
 def test_calls_with_no_gpu_work_are_not_drawn_as_idle_time(show, tmp_path):
     calls = [kineto.event("cuda_runtime", "cudaMalloc", 1000 * at, 500) for at in range(1, 9)]
     page = show(kineto.write(tmp_path / "trace.json", calls))
-    assert {row["kind"] for row in figure(page, "rows")} == {"calls"}
+    assert {row["kind"] for row in chart(page, "rows")} == {"calls"}
     assert "No GPU work was recorded" in page.texts("#timeline")[0]
     assert_zooms(page)
 
@@ -255,7 +255,7 @@ def test_the_time_tree_opens_level_by_level(show, job):
     assert page.texts("#waterfall .titles > *") == ["The mean train step: 10.0 ms", "Time", "Of step"]
     assert {level for level, *_ in tree_rows(page)} == {1, 2}
     assert [2, "input wait", "5.99 ms", "59.9%"] in tree_rows(page)
-    assert "the host was getting the next batch" in page.texts("[role=treeitem] .soft")
+    assert "the host was getting the next batch" in page.texts("[role=treeitem] .muted")
     for label in "input wait", "compute", "matmul":
         open_node(page, label)
     assert [3, "before train.py:10 in fetch", "5.99 ms", "59.9%"] in tree_rows(page)
@@ -293,7 +293,7 @@ def test_a_real_time_tree_is_the_reports(show, name):
             page.evaluate(f"document.querySelector('[aria-label=' + JSON.stringify({json.dumps(label)}) + ']').click()")
     assert {level for level, *_ in tree_rows(page)} == {1, 2, 3, 4}
     assert_children_sum_to_their_parent(page, report["limit"]["step_ns"])
-    leaves = [node["ns"] for node in figure(page, "time_tree") if not node["child_count"]]
+    leaves = [node["ns"] for node in chart(page, "time_tree") if not node["child_count"]]
     assert leaves == [leaf["total_ns"] for leaf in report["time_tree"]]
     (busy,) = (share for _, label, _, share in tree_rows(page) if label == "GPU busy")
     assert busy in page.texts(".tiles strong")
@@ -309,7 +309,7 @@ def test_each_gpus_bar_is_of_the_trees_kind_of_step(show, tmp_path):
     page, report, expected = show(*traces), analyze(*traces), {}
     for leaf in report["time_tree"]:
         expected[leaf["path"][1]] = expected.get(leaf["path"][1], 0) + leaf["total_ns"]
-    bar = [row for row in figure(page, "breakdown") if row["bar"] == f"rank {report['limit']['rank']}"]
+    bar = [row for row in chart(page, "breakdown") if row["bar"] == f"rank {report['limit']['rank']}"]
     assert {row["category"]: row["ns"] for row in bar} == expected
 
 
@@ -323,13 +323,13 @@ def test_a_node_with_thousands_of_children_shows_a_few_at_a_time(show, tmp_path)
     open_node(page, "4,988 more")
     assert [4, "4,888 more", "14.7 ms", "29.3%"] in tree_rows(page)
     assert_children_sum_to_their_parent(page, analyze("--step-source", "marks", trace)["limit"]["step_ns"])
-    assert len(figure(page, "time_tree")) < 4200
+    assert len(chart(page, "time_tree")) < 4200
 
 
 def test_a_step_leads_to_the_timeline(show, job):
     page = show(job)
     page.evaluate("document.querySelector('#steps .plot').focus()")
-    page.press(*["ArrowRight"] * (figure(page, "sheets")[0]["first_step"] + 1), "Enter")
+    page.press(*["ArrowRight"] * (chart(page, "layouts")[0]["first_step"] + 1), "Enter")
     assert in_view_ns(page) == pytest.approx(1.04 * 10e6, rel=0.01)
 
 
@@ -339,8 +339,8 @@ def test_a_finding_leads_to_the_gap_that_it_is_about(show, job):
     selected = follow(page, finding)
     assert selected.startswith("Idle: input waitTook5.99 ms") and "train.py:10" in selected
     assert in_view_ns(page) == 24e6
-    assert {span["style"] for span in figure(page, "spans") if span["findings"] & 1} >= {"input", "call"}
-    assert not any(span["findings"] & 1 for span in figure(page, "spans") if span["style"] == "matmul")
+    assert {span["style"] for span in chart(page, "spans") if span["findings"] & 1} >= {"input", "call"}
+    assert not any(span["findings"] & 1 for span in chart(page, "spans") if span["style"] == "matmul")
 
 
 def test_a_straggler_leads_to_its_own_gap(show, tmp_path):
@@ -378,8 +378,8 @@ def test_a_hang_is_the_verdict(show, tmp_path, digested):
 def test_the_timelines_gaps_are_the_reports(show, tmp_path):
     trace = kineto.write(tmp_path / "trace.json", kineto.training_step())
     page, drawn = show(trace), {}
-    rows = figure(page, "rows")
-    for span in figure(page, "spans"):
+    rows = chart(page, "rows")
+    for span in chart(page, "spans"):
         if rows[span["row"]]["kind"] == "idle":
             drawn[span["style"]] = drawn.get(span["style"], 0) + span["duration_ns"]
     assert drawn == {row["cause"]: row["total_ns"] for row in analyze(trace)["idle"]} != {}
@@ -403,7 +403,7 @@ def test_search_narrows_every_table(show, job):
 
 def test_the_flame_graph_holds_all_the_time_and_zooms(show, job):
     page, report = show(job), analyze(job)
-    whole = figure(page, "flame")[0]
+    whole = chart(page, "flame")[0]
     assert (whole["gpu"], whole["idle"]) == (report["devices"][0]["busy_ns"], report["devices"][0]["idle_ns"])
     gemm = f"#flame [aria-label={kineto.GEMM}]"
     assert page.box(gemm)["width"] == pytest.approx(page.box(".flame")["width"] * 1000 / 3995, abs=1)
@@ -439,9 +439,9 @@ def test_the_keyboard_is_enough(show, job):
     assert page.texts(".selection strong") != ["Idle: input wait"]
     page.press("0", "w")
     assert in_view_ns(page) == pytest.approx(40e6 / 1.5, rel=0.02)
-    page.evaluate("document.querySelector('.following button:last-child').focus()")
+    page.evaluate("document.querySelector('.marks-banner button:last-child').focus()")
     page.press("Enter")
-    assert page.each(".following", "node.hidden") == [True] and page.texts(f"{TRACKS}:focus")
+    assert page.each(".marks-banner", "node.hidden") == [True] and page.texts(f"{TRACKS}:focus")
 
 
 def test_it_follows_the_systems_theme_and_fits_a_phone(show, job):
@@ -537,8 +537,8 @@ def test_a_long_step_is_shown_in_outline(show, tmp_path):
     (tmp_path / "trace.json").write_text(json.dumps(events))
     page = show("--step-source", "marks", tmp_path / "trace.json")
     assert "are merged" in page.texts("#timeline")[0]
-    rows = figure(page, "rows")
-    kernels = [span for span in figure(page, "spans") if rows[span["row"]]["kind"] == "stream"]
+    rows = chart(page, "rows")
+    kernels = [span for span in chart(page, "spans") if rows[span["row"]]["kind"] == "stream"]
     assert sum(span["count"] for span in kernels) == 49_999 > len(kernels)
     assert sum(span["covered_ns"] or span["duration_ns"] for span in kernels) == 49_999 * 3000
 

@@ -7,7 +7,7 @@ function codeBlock(code) {
   function copy(event) {
     getSelection().selectAllChildren(block);
     navigator.clipboard?.writeText(code).then(
-      () => refill(event.target, "Copied"),
+      () => setChildren(event.target, "Copied"),
       () => {},
     ); // else it stays selected
   }
@@ -36,25 +36,25 @@ function plainCard(table, row) {
 
 function findingCard(table, finding, row) {
   const columns = table.columns.filter((column) => column.shown && !["title", "saving_ns"].includes(column.describes));
-  const follow = timeline?.canFollow(row) && (() => timeline.follow(row, finding.title));
-  const onclick = (event) => follow && !event.target.closest("button") && getSelection().isCollapsed && follow();
+  const show = timeline?.layoutOfFinding(row) && (() => timeline.showFinding(row, finding.title));
+  const onclick = (event) => show && !event.target.closest("button") && getSelection().isCollapsed && show();
   return el(
     "article",
     { class: "card panel", "data-finding": finding.id },
     el(
       "div",
-      { class: "bar", onclick, style: { cursor: follow ? "pointer" : "" } },
+      { class: "bar", onclick, style: { cursor: show ? "pointer" : "" } },
       el(
         "h3",
         {},
-        el("span", { class: "place" }, `${row + 1}`),
+        el("span", { class: "number" }, `${row + 1}`),
         finding.title,
         " ",
-        el("code", { class: "soft" }, finding.id),
+        el("code", { class: "muted" }, finding.id),
       ),
       finding.saving_ns_text &&
         el("span", { class: `badge ${finding.saving_ns === null ? "" : "worth"}` }, capitalized(finding.saving_ns_text)),
-      follow && button("Show on the timeline", follow, { class: "primary" }),
+      show && button("Show on the timeline", show, { class: "primary" }),
     ),
     paragraphs(columns, row),
   );
@@ -63,8 +63,8 @@ function findingCard(table, finding, row) {
 function findingsSection() {
   const table = findingsTable();
   if (!table) return null;
-  const stalls = tableCalled("stalls"); // the evidence for a hang
-  drawnTables.add(table).add(stalls);
+  const stalls = tableByKey("stalls"); // the evidence for a hang
+  tablesShownElsewhere.add(table).add(stalls);
   return el(
     "section",
     {},

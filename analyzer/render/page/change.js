@@ -1,16 +1,16 @@
 // A diff's change in step time, with its interval, against no change.
 
 function changeSection() {
-  const rows = rowsOf(tableCalled("step_time")).filter((row) => row.change !== null);
+  const rows = rowsOf(tableByKey("step_time")).filter((row) => row.change !== null);
   if (!rows.length) return null;
   const ROW_HEIGHT = 46;
-  const reach =
+  const maxChange =
     1.15 * largest(rows, (row) => Math.max(0.02, ...[row.change, row.change_low, row.change_high].map(Math.abs)));
   const chart = plot({ label: "The change from A to B", height: 40 + ROW_HEIGHT * rows.length, left: 14 });
 
   chart.show((box) => {
-    const x = (value) => box.left + ((box.right - box.left) * (value + reach)) / (2 * reach);
-    const ticks = ticksBetween(-100 * reach, 100 * reach, roundStep(200 * reach, (box.right - box.left) / 80));
+    const x = (value) => box.left + ((box.right - box.left) * (value + maxChange)) / (2 * maxChange);
+    const ticks = ticksBetween(-100 * maxChange, 100 * maxChange, roundStep(200 * maxChange, (box.right - box.left) / 80));
     const items = rows.map((row, index) => {
       const low = x(row.change_low ?? row.change),
         high = x(row.change_high ?? row.change);
@@ -26,7 +26,7 @@ function changeSection() {
       return { row, describe, x: low - 5, y: box.top + ROW_HEIGHT * index + 22, width: high - low + 10, height: 14 };
     });
     const shapes = items.map(({ row, ...bar }) => {
-      const fill = { faster: "var(--good)", slower: "var(--bad)" }[row.verdict] ?? "var(--soft)";
+      const fill = { faster: "var(--good)", slower: "var(--bad)" }[row.verdict] ?? "var(--muted)";
       return [
         svg(
           "text",
@@ -37,12 +37,12 @@ function changeSection() {
         svg("circle", { cx: x(row.change), cy: bar.y + 7, r: 5, style: { fill } }),
       ];
     });
-    const upright = (value, style) =>
+    const verticalLine = (value, style) =>
       svg("line", { class: style, x1: x(value), x2: x(value), y1: box.top, y2: box.bottom });
     return {
       items,
       shapes: [
-        ticks.map((tick) => upright(tick / 100, tick ? "grid" : "guide")),
+        ticks.map((tick) => verticalLine(tick / 100, tick ? "grid" : "guide")),
         xAxis(
           box,
           ticks,

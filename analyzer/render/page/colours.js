@@ -10,7 +10,7 @@ const COLOURS = {
   host: "#f5a15f",
   dispatch: "#f3cb5a",
   launch: "#cfc765",
-  refill: "#f08bb4",
+  setChildren: "#f08bb4",
   allocation: "#c99568",
   module_load: "#d67fd0",
   staging: "#f7bba1",
@@ -59,4 +59,4 @@ function colourByName(name, firstHue = 165, hues = 110) {
   return `hsl(${firstHue + (hash % hues)} ${55 + (hash % 17)}% ${68 + (hash % 7)}%)`;
 }
 
-const CATEGORIES = new Map(figureRows("categories").map((row) => [row.key, row]));
+const CATEGORIES = new Map(chartRows("categories").map((row) => [row.key, row]));

@@ -8,7 +8,7 @@ function unpackReport(packed) {
     cells: column.is_text ? column.cells.map(text) : column.cells,
   });
   const unpackTable = (table) => ({
-    ...withTexts(table, ["key", "title", "figure", "section", "footnote"]),
+    ...withTexts(table, ["key", "title", "chart", "section", "footnote"]),
     columns: table.columns.map(unpackColumn),
     length: table.columns[0].cells.length,
   });
@@ -35,8 +35,8 @@ function rowsOf(table) {
   return range(table.length).map((row) => Object.fromEntries(keys.map((key, i) => [key, table.columns[i].cells[row]])));
 }
 
-const tableCalled = (key) => report.tables.find((table) => table.key === key);
-const figureRows = (name) => rowsOf(report.tables.find((table) => table.figure === name));
+const tableByKey = (key) => report.tables.find((table) => table.key === key);
+const chartRows = (name) => rowsOf(report.tables.find((table) => table.chart === name));
 
 function groupBy(items, keyOf) {
   const groups = new Map();
@@ -48,4 +48,4 @@ function groupBy(items, keyOf) {
 }
 
 // The tables that a section has drawn in full, which need not be listed again.
-const drawnTables = new Set();
+const tablesShownElsewhere = new Set();

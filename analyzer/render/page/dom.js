@@ -1,28 +1,28 @@
 // Elements and small controls. Strings only ever become text nodes and attribute values, never markup.
 
-function furnish(node, properties, children) {
+function setUpElement(node, properties, children) {
   for (const [name, value] of Object.entries(properties)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(node.style, value);
     else if (value !== null && value !== undefined) node.setAttribute(name, value);
   }
-  return refill(node, children);
+  return setChildren(node, children);
 }
 
 // Children may be in nested lists, and those that are falsy are left out.
-function refill(node, ...children) {
+function setChildren(node, ...children) {
   const fragment = document.createDocumentFragment();
   for (const child of children.flat(Infinity)) if (child) fragment.append(child);
   node.replaceChildren(fragment);
   return node;
 }
 
-const el = (tag, properties = {}, ...children) => furnish(document.createElement(tag), properties, children);
+const el = (tag, properties = {}, ...children) => setUpElement(document.createElement(tag), properties, children);
 const svg = (tag, properties = {}, ...children) =>
-  furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+  setUpElement(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 
 const percent = (share) => `${100 * share}%`;
-const note = (...text) => el("p", { class: "soft" }, text);
+const note = (...text) => el("p", { class: "muted" }, text);
 const button = (label, onclick, properties = {}) => el("button", { type: "button", onclick, ...properties }, label);
 const swatch = (background) => el("span", { class: "swatch", style: { background } });
 const legend = (entries) =>
@@ -51,7 +51,7 @@ function searchBox(label, onSearch, properties = {}) {
 }
 
 // Picks one of several names: buttons for a few, a menu for more, and nothing for one. Its `choose` sets the choice.
-function chooser(label, names, onChoose) {
+function choicePicker(label, names, onChoose) {
   const isMenu = names.length > 4 || sum(names, (name) => name.length) > 56;
   const node = isMenu
     ? el(
@@ -77,7 +77,7 @@ const tooltip = {
   node: document.getElementById("tooltip"),
 
   show(x, y, [title, pairs]) {
-    refill(
+    setChildren(
       this.node,
       el("strong", {}, shortened(title, 200)),
       facts(pairs.map(([name, value]) => [name, shortened(value, 300)])),
@@ -100,7 +100,7 @@ const tooltip = {
 };
 
 // The properties that give an element a tooltip. `describe` returns a title and a list of facts.
-const described = (describe) => ({
+const tooltipHandlers = (describe) => ({
   onpointermove: (event) => tooltip.show(event.clientX, event.clientY, describe()),
   onpointerleave: () => tooltip.hide(),
   onfocus: (event) => event.target.matches(":focus-visible") && tooltip.showBeside(event.target, describe()),
@@ -108,7 +108,7 @@ const described = (describe) => ({
 });
 
 // A bar made of parts that each have a `size` and a `colour`, and perhaps a `label` and `describe`.
-function track(whole, start, parts) {
+function stackedBar(whole, start, parts) {
   const place = (part) => ({
     left: percent((start += part.size) / whole - part.size / whole),
     width: percent(part.size / whole),
@@ -116,8 +116,8 @@ function track(whole, start, parts) {
   const draw = (part) =>
     el(
       "div",
-      { style: { ...place(part), background: part.colour }, ...(part.describe && described(part.describe)) },
+      { style: { ...place(part), background: part.colour }, ...(part.describe && tooltipHandlers(part.describe)) },
       part.label,
     );
-  return el("div", { class: "track" }, parts.filter((part) => part.size > 0).map(draw));
+  return el("div", { class: "stacked-bar" }, parts.filter((part) => part.size > 0).map(draw));
 }

@@ -23,7 +23,7 @@ function flameTree(frames, key, isHidden) {
   frames.forEach((frame, index) => {
     if (!index || frame[key] <= 0) return;
     const parent = nodes[frame.parent] ?? nodes[0],
-      id = `${frame.name}\n${frame.place}`;
+      id = `${frame.name}\n${frame.location}`;
     nodes[index] = parent;
     if (isHidden(frame)) return;
     if (!parent.children.has(id)) parent.children.set(id, nodeFor(frame, parent));
@@ -34,7 +34,7 @@ function flameTree(frames, key, isHidden) {
 }
 
 const isLibrary = (frame) => frame.kind === "library" || frame.kind === "native";
-const heaviestFirst = (node) => [...node.children.values()].sort((a, b) => b.weight - a.weight);
+const largestFirst = (node) => [...node.children.values()].sort((a, b) => b.weight - a.weight);
 
 // The frames to draw with `top` at full width: its callers, and then all beneath it that is wide enough.
 function placeFrames(top) {
@@ -42,7 +42,7 @@ function placeFrames(top) {
   for (let node = top; node; node = node.parent) placed.unshift({ node, left: 0, width: 1 });
   for (let index = placed.length - 1; index < placed.length; index++) {
     let { left } = placed[index];
-    for (const node of heaviestFirst(placed[index].node)) {
+    for (const node of largestFirst(placed[index].node)) {
       const width = node.weight / top.weight;
       if (width >= THINNEST_FRAME) placed.push({ node, left, width });
       left += width;
@@ -71,13 +71,13 @@ class FlameGraph {
     this.frames = frames;
     const canHide = frames.some((frame) => frame.kind === "own") && frames.some(isLibrary);
     const depth = largest(placeFrames(flameTree(frames, weights[0].key, () => false)), ({ node }) => node.depth);
-    this.showsLibraries = el("input", { type: "checkbox", onchange: () => this.grow(this.weight) });
+    this.showsLibraries = el("input", { type: "checkbox", onchange: () => this.rebuild(this.weight) });
     this.showsLibraries.checked = !canHide || depth <= DEEP_STACK;
-    const toggle = canHide && el("label", { class: "soft" }, this.showsLibraries, "Library frames");
-    const picker = chooser(
+    const toggle = canHide && el("label", { class: "muted" }, this.showsLibraries, "Library frames");
+    const picker = choicePicker(
       "Weight",
       weights.map((weight) => weight.name),
-      (index) => this.grow(weights[index]),
+      (index) => this.rebuild(weights[index]),
     );
     const finder = searchBox("Find frames", (query) => {
       this.query = query;
@@ -87,14 +87,14 @@ class FlameGraph {
     picker.choose(0);
   }
 
-  grow(weight) {
+  rebuild(weight) {
     this.weight = weight;
     this.root = flameTree(this.frames, weight.key, (frame) => !this.showsLibraries.checked && isLibrary(frame));
     this.draw(this.root);
   }
 
   matches(node) {
-    return `${node.name}\n${node.place ?? ""}`.toLowerCase().includes(this.query);
+    return `${node.name}\n${node.location ?? ""}`.toLowerCase().includes(this.query);
   }
 
   matchedWeight(node) {
@@ -107,16 +107,16 @@ class FlameGraph {
       node.name ?? "(unnamed)",
       [
         [name, `${format(node.weight)}, ${units.share(node.weight / this.root.weight)} of all ${noun}`],
-        ["At", node.place],
+        ["At", node.location],
       ],
     ];
     const label = width > 0.02 && [
       node.name,
-      node.place && width > 0.1 && ` · ${node.place.split("/").pop()}`,
+      node.location && width > 0.1 && ` · ${node.location.split("/").pop()}`,
       width > 0.2 && ` · ${format(node.weight)}`,
     ];
     return button(label, () => this.zoomTo(node), {
-      ...described(describe),
+      ...tooltipHandlers(describe),
       tabindex: node === this.top ? 0 : -1,
       "aria-label": node.name,
       class: (this.query ? !this.matches(node) : node.depth < this.top.depth) ? "dimmed" : null,
@@ -134,7 +134,7 @@ class FlameGraph {
     const placed = placeFrames(top),
       height = FRAME_HEIGHT * (1 + largest(placed, ({ node }) => node.depth));
     this.buttons = new Map(placed.map((frame) => [frame.node, this.frameButton(frame)]));
-    refill(this.graph, el("div", { style: { height: `${height}px` } }, [...this.buttons.values()]));
+    setChildren(this.graph, el("div", { style: { height: `${height}px` } }, [...this.buttons.values()]));
 
     const kinds = {
       own: "your code",
@@ -145,7 +145,7 @@ class FlameGraph {
     };
     const present = Object.keys(kinds).filter((kind) => placed.some(({ node }) => node.kind === kind));
     const matched = this.query && this.matchedWeight(this.root);
-    refill(
+    setChildren(
       this.footer,
       legend(present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)])),
       note(
@@ -180,7 +180,7 @@ class FlameGraph {
 }
 
 function flameSection() {
-  const frames = figureRows("flame"),
+  const frames = chartRows("flame"),
     weights = FLAME_WEIGHTS.filter(({ key }) => frames[0]?.[key] > 0);
   return weights.length ? new FlameGraph(frames, weights).section : null;
 }

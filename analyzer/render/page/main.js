@@ -20,7 +20,7 @@ function setUpTheme() {
     system = matchMedia("(prefers-color-scheme: dark)");
   function apply(isDark) {
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
-    refill(toggle, isDark ? "Light" : "Dark").setAttribute(
+    setChildren(toggle, isDark ? "Light" : "Dark").setAttribute(
       "aria-label",
       `Switch to the ${isDark ? "light" : "dark"} theme`,
     );
@@ -33,7 +33,7 @@ function setUpTheme() {
 
 function setUpNavigation(sections) {
   const links = sections.map(({ node, label }) => el("a", { href: `#${node.id}` }, label));
-  refill(document.querySelector("nav"), links);
+  setChildren(document.querySelector("nav"), links);
   function markCurrent() {
     const current = scrollY && sections.findLastIndex(({ node }) => node.getBoundingClientRect().top < 140);
     links.forEach((link, index) => link.setAttribute("aria-current", index === current));
@@ -44,16 +44,16 @@ function setUpNavigation(sections) {
 }
 
 function main() {
-  const name = figureRows("page")[0]?.name;
+  const name = chartRows("page")[0]?.name;
   if (name) document.title = `${name} · Zernel`;
-  refill(document.getElementById("name"), name);
+  setChildren(document.getElementById("name"), name);
   document.getElementById("simulated").hidden = !report.simulated;
   setUpTheme();
 
   const sections = SECTIONS.map(([id, label, build]) => ({ id, label, node: build() })).filter(({ node }) => node);
   for (const { id, node } of sections) Object.assign(node, { id, tabIndex: -1 });
-  const isCut = report.tables.some((table) => table.figure && table.length < table.total_rows);
-  refill(
+  const isCut = report.tables.some((table) => table.chart && table.length < table.total_rows);
+  setChildren(
     document.querySelector("main"),
     isCut &&
       el(

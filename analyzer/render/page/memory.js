@@ -49,7 +49,7 @@ function drawMemory(bins, box) {
     y: y(bin.bytes) - 2,
     width: 4,
     height: 4,
-    upright: true,
+    matchesByX: true,
     describe: () => [
       units.bytes(bin.bytes),
       [
@@ -62,10 +62,10 @@ function drawMemory(bins, box) {
 }
 
 function memorySection() {
-  const series = [...groupBy(figureRows("memory"), (bin) => bin.series)];
+  const series = [...groupBy(chartRows("memory"), (bin) => bin.series)];
   if (!series.length) return null;
   const chart = plot({ label: "Memory over time", height: 200, left: 68 });
-  const picker = chooser(
+  const picker = choicePicker(
     "Pool",
     series.map(([name]) => name),
     (index) => chart.show((box) => drawMemory(series[index][1], box)),

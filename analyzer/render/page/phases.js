@@ -21,7 +21,7 @@ function phasesView(table) {
       label: size > whole / 9 && style !== "cpu" && units.duration(size),
     });
     const bar = (timeOf, ...parts) => [
-      track(whole, sum(before, timeOf), parts),
+      stackedBar(whole, sum(before, timeOf), parts),
       el("span", { class: "numeric" }, units.duration(timeOf(phase))),
     ];
     return [
@@ -31,7 +31,7 @@ function phasesView(table) {
     ];
   }
 
-  const heading = (name) => [el("span", { class: "soft" }, name), el("span", { class: "numeric" })];
+  const heading = (name) => [el("span", { class: "muted" }, name), el("span", { class: "numeric" })];
   const headings = [el("span"), heading("Host"), gpuNs && heading("GPU")];
   return [
     el("h3", {}, table.title),

@@ -39,16 +39,16 @@ function plot({ label, height, left = 62 }) {
     if (!draw || !node.clientWidth) return;
     const drawing = draw({ left, right: node.clientWidth - 14, top: 10, bottom: height - 24 });
     items = drawing.items;
-    refill(node, svg("svg", { height }, drawing.shapes, cursor));
-    leave();
+    setChildren(node, svg("svg", { height }, drawing.shapes, cursor));
+    hideCursor();
   }
 
-  function leave() {
+  function hideCursor() {
     cursor.style.display = "none";
     tooltip.hide();
   }
 
-  function visit(index) {
+  function moveTo(index) {
     const item = items[(current = index)];
     if (!item) return;
     for (const side of ["x", "y", "width", "height"]) cursor.setAttribute(side, item[side]);
@@ -57,12 +57,12 @@ function plot({ label, height, left = 62 }) {
     tooltip.showBeside(cursor, item.describe());
   }
 
-  function visitNearest(event) {
+  function moveToNearest(event) {
     const box = node.getBoundingClientRect(),
       x = event.clientX - box.left,
       y = event.clientY - box.top;
-    const distance = (item) => Math.hypot(x - item.x - item.width / 2, item.upright ? 0 : y - item.y - item.height / 2);
-    visit(items.reduce((best, item, index) => (distance(item) < distance(items[best]) ? index : best), 0));
+    const distance = (item) => Math.hypot(x - item.x - item.width / 2, item.matchesByX ? 0 : y - item.y - item.height / 2);
+    moveTo(items.reduce((best, item, index) => (distance(item) < distance(items[best]) ? index : best), 0));
     if (items[current]) tooltip.show(event.clientX, event.clientY, items[current].describe());
   }
 
@@ -71,16 +71,16 @@ function plot({ label, height, left = 62 }) {
     if (event.key === "Enter") items[current]?.open?.();
     if (next === undefined) return;
     event.preventDefault();
-    visit(clamp(next, 0, items.length - 1));
+    moveTo(clamp(next, 0, items.length - 1));
   }
 
-  furnish(
+  setUpElement(
     node,
     {
       onkeydown,
-      onpointermove: visitNearest,
-      onpointerleave: leave,
-      onblur: leave,
+      onpointermove: moveToNearest,
+      onpointerleave: hideCursor,
+      onblur: hideCursor,
       onclick: () => items[current]?.open?.(),
     },
     [],

@@ -46,7 +46,7 @@ function heatTable(ranks, measures) {
       {
         class: "numeric",
         style: { background: heatColour(measure.deviation(rank).share) },
-        ...described(() => describeRank(rank, measure)),
+        ...tooltipHandlers(() => describeRank(rank, measure)),
       },
       cellText(measure.column, rank[measure.column.key]),
     );
@@ -87,7 +87,7 @@ function heatGrid(ranks, measure) {
   const squares = ranks.map((rank) =>
     el("span", {
       style: { background: heatColour(measure.deviation(rank).share) },
-      ...described(() => describeRank(rank, measure)),
+      ...tooltipHandlers(() => describeRank(rank, measure)),
     }),
   );
   let current = -1;
@@ -115,7 +115,7 @@ function heatGrid(ranks, measure) {
 }
 
 function ranksSection() {
-  const table = tableCalled("ranks"),
+  const table = tableByKey("ranks"),
     ranks = rowsOf(table).sort((a, b) => a.rank - b.rank || a.device - b.device);
   const measures = (table?.columns ?? [])
     .filter((column) => column.shown && column.key && ["duration", "count", "bytes"].includes(column.type))
@@ -132,10 +132,10 @@ function ranksSection() {
 
   const body = el("div"),
     heat = (measure) => largest(ranks, (rank) => measure.deviation(rank).share);
-  const picker = chooser(
+  const picker = choicePicker(
     "Figure",
     measures.map(({ column }) => column.title),
-    (index) => refill(body, heatGrid(ranks, measures[index])),
+    (index) => setChildren(body, heatGrid(ranks, measures[index])),
   );
   picker.choose(measures.map(heat).indexOf(largest(measures, heat)));
   return panel("Ranks", [note(`${counted(ranks.length, "GPU")}, in order of rank`), picker], body, footer);

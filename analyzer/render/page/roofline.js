@@ -100,11 +100,11 @@ function drawRoofline(points, roofs, box) {
 
 function rooflineSection() {
   const MOST_POINTS = 400;
-  const known = rowsOf(tableCalled("roofline")).filter((point) => point.intensity > 0 && point.flops_per_second > 0);
+  const known = rowsOf(tableByKey("roofline")).filter((point) => point.intensity > 0 && point.flops_per_second > 0);
   const models = [...groupBy(known, (point) => point.gpu)];
   if (!models.length) return null;
   const chart = plot({ label: "Roofline", height: 320, left: 84 });
-  const picker = chooser(
+  const picker = choicePicker(
     "GPU",
     models.map(([gpu]) => gpu ?? "unknown GPU"),
     (index) => {
@@ -112,7 +112,7 @@ function rooflineSection() {
         points = all.slice(0, MOST_POINTS);
       const roofs = roofsFor(
         points,
-        rowsOf(tableCalled("peaks")).find((peaks) => peaks.gpu === gpu),
+        rowsOf(tableByKey("peaks")).find((peaks) => peaks.gpu === gpu),
       );
       chart.show((box) => drawRoofline(points, roofs, box));
     },

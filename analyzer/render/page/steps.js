@@ -29,13 +29,13 @@ function stepCeiling(bins) {
 }
 
 function drawSteps(bins, ceiling, box) {
-  const pitch = (box.right - box.left) / bins.length,
-    width = Math.min(pitch > 4 ? 0.8 * pitch : pitch, 64);
-  const x = (place) => box.left + pitch * (place + 0.5);
+  const spacing = (box.right - box.left) / bins.length,
+    width = Math.min(spacing > 4 ? 0.8 * spacing : spacing, 64);
+  const x = (index) => box.left + spacing * (index + 0.5);
   const y = (ns) => box.bottom - (box.bottom - box.top) * Math.min(ns / ceiling, 1);
-  const bar = (place, from, to, fill) =>
+  const bar = (index, from, to, fill) =>
     svg("rect", {
-      x: x(place) - width / 2,
+      x: x(index) - width / 2,
       width,
       y: y(to),
       height: y(from) - y(to),
@@ -43,40 +43,40 @@ function drawSteps(bins, ceiling, box) {
       "shape-rendering": "crispEdges",
     });
 
-  const bars = bins.map((bin, place) =>
+  const bars = bins.map((bin, index) =>
     svg(
       "g",
       { opacity: bin.warm_up ? 0.45 : 1 },
       bin.busy_ns === null
-        ? bar(place, 0, bin.duration_ns, COLOURS.cpu)
-        : [bar(place, 0, bin.busy_ns, COLOURS.compute), bar(place, bin.busy_ns, bin.duration_ns, COLOURS.idle)],
-      bin.duration_ns > ceiling && svg("text", { x: x(place), y: box.top - 1, "text-anchor": "middle" }, "▲"),
+        ? bar(index, 0, bin.duration_ns, COLOURS.cpu)
+        : [bar(index, 0, bin.busy_ns, COLOURS.compute), bar(index, bin.busy_ns, bin.duration_ns, COLOURS.idle)],
+      bin.duration_ns > ceiling && svg("text", { x: x(index), y: box.top - 1, "text-anchor": "middle" }, "▲"),
     ),
   );
   const means =
     bins[0].first !== bins[0].last &&
-    svg("polyline", { class: "guide", points: bins.map((bin, place) => `${x(place)},${y(bin.mean_ns)}`).join(" ") });
-  const items = bins.map((bin, place) => {
-    const open = timeline?.hasStep(bin.sitter, bin.index) && (() => timeline.showStep(bin.sitter, bin.index));
+    svg("polyline", { class: "guide", points: bins.map((bin, index) => `${x(index)},${y(bin.mean_ns)}`).join(" ") });
+  const items = bins.map((bin, index) => {
+    const open = timeline?.layoutOfStep(bin.process_index, bin.index) && (() => timeline.showStep(bin.process_index, bin.index));
     const top = y(bin.duration_ns);
     return {
-      x: x(place) - width / 2,
+      x: x(index) - width / 2,
       y: top,
       width,
       height: box.bottom - top,
-      upright: true,
+      matchesByX: true,
       open,
       describe: () => describeStep(bin, open),
     };
   });
 
   const step = roundStep(ceiling, 4),
-    places = ticksBetween(0, bins.length - 1, roundStep(bins.length, (box.right - box.left) / 60));
+    indices = ticksBetween(0, bins.length - 1, roundStep(bins.length, (box.right - box.left) / 60));
   return {
     items,
     shapes: [
       yAxis(box, ticksBetween(0, ceiling, step), y, (tick) => tickTime(tick, step, ceiling)),
-      xAxis(box, places, x, (place) => String(bins[place].first)),
+      xAxis(box, indices, x, (index) => String(bins[index].first)),
       bars,
       means,
     ],
@@ -99,7 +99,7 @@ function stepsLegend(bins) {
 
 // Two series, such as the sides of a diff, are shown together. All share one scale.
 function stepsSection() {
-  const all = figureRows("steps"),
+  const all = chartRows("steps"),
     series = [...groupBy(all, (bin) => bin.series)];
   if (all.length === series.length) return null;
   const ceiling = stepCeiling(all);
@@ -113,8 +113,8 @@ function stepsSection() {
     return panel("Step times", [], charts, stepsLegend(all));
   }
   const body = el("div", { class: "stack" });
-  const show = ([, bins]) => refill(body, chartOf(bins, 190), stepsLegend(bins));
-  const picker = chooser(
+  const show = ([, bins]) => setChildren(body, chartOf(bins, 190), stepsLegend(bins));
+  const picker = choicePicker(
     "GPU",
     series.map(([name]) => name ?? ""),
     (index) => show(series[index]),

@@ -29,7 +29,7 @@ function meter(share, tone) {
 
 class TableView {
   body = el("div", { class: "stack" });
-  count = el("span", { class: "soft" });
+  count = el("span", { class: "muted" });
   limit = FIRST_ROWS;
 
   constructor(table) {
@@ -38,11 +38,11 @@ class TableView {
     this.order = this.rows = range(table.length);
     this.fullNames = table.columns.find((column) => column.key === "name" && !column.shown)?.cells;
     this.changes = table.shape === "ranking" && table.columns.find((column) => column.key === "change_ns")?.cells;
-    this.headers = this.columns.map((column, place) =>
+    this.headers = this.columns.map((column, index) =>
       el(
         "th",
-        { class: this.classOf(column, place), scope: "col" },
-        column.title && button(column.title, () => this.sort(place)),
+        { class: this.classOf(column, index), scope: "col" },
+        column.title && button(column.title, () => this.sort(index)),
       ),
     );
     this.tbody = el("tbody");
@@ -53,7 +53,7 @@ class TableView {
       el("summary", {}, el("h3", {}, table.title), this.count),
       this.body,
     );
-    refill(this.body, this.content(), el("div", { class: "bar" }, table.footnote && note(table.footnote), this.more));
+    setChildren(this.body, this.content(), el("div", { class: "bar" }, table.footnote && note(table.footnote), this.more));
     this.search("");
   }
 
@@ -69,12 +69,12 @@ class TableView {
     return ["list", "ranking"].includes(this.table.shape);
   }
 
-  classOf(column, place) {
+  classOf(column, index) {
     if (isNumeric(column)) return "numeric";
-    return `${column.type === "drawing" ? "drawing" : ""} ${place === this.columns.length - 1 ? "filler" : ""}`;
+    return `${column.type === "drawing" ? "drawing" : ""} ${index === this.columns.length - 1 ? "filler" : ""}`;
   }
 
-  cell(column, place, row) {
+  cell(column, index, row) {
     const value = column.cells[row],
       text = cellText(column, value);
     if (column.type === "bar") return meter(value ?? 0);
@@ -82,7 +82,7 @@ class TableView {
     return el(
       "td",
       {
-        class: `${this.classOf(column, place)}${isLong ? " long" : ""}${value === null ? " soft" : ""}`,
+        class: `${this.classOf(column, index)}${isLong ? " long" : ""}${value === null ? " muted" : ""}`,
         title: column.key === "short_name" && this.fullNames ? this.fullNames[row] : text.length > 240 ? text : null,
       },
       column.type === "prose" ? text : shortened(text, 240),
@@ -93,24 +93,24 @@ class TableView {
     const { table, changes } = this,
       shown = this.rows.slice(0, this.limit),
       hidden = this.rows.length - shown.length;
-    const reach = changes && largest(changes, Math.abs);
+    const maxChange = changes && largest(changes, Math.abs);
     if (this.isGrid) {
-      refill(
+      setChildren(
         this.tbody,
         shown.map((row) =>
           el(
             "tr",
             {},
-            changes && meter(changes[row] / reach || 0, changes[row] > 0 ? "bad" : "good"),
-            this.columns.map((column, place) => this.cell(column, place, row)),
+            changes && meter(changes[row] / maxChange || 0, changes[row] > 0 ? "bad" : "good"),
+            this.columns.map((column, index) => this.cell(column, index, row)),
           ),
         ),
       );
     }
     this.more.hidden = !this.isGrid || !hidden;
-    refill(this.more, `Show ${Math.min(hidden, MORE_ROWS)} more`);
+    setChildren(this.more, `Show ${Math.min(hidden, MORE_ROWS)} more`);
     const kept = table.length < table.total_rows ? `the first ${units.count(table.length)} of ` : "";
-    refill(
+    setChildren(
       this.count,
       this.isGrid && [this.query && `${this.rows.length} found in `, kept, counted(table.total_rows, "row")],
     );
@@ -121,9 +121,9 @@ class TableView {
     this.draw();
   }
 
-  sort(place) {
-    const header = this.headers[place],
-      column = this.columns[place],
+  sort(index) {
+    const header = this.headers[index],
+      column = this.columns[index],
       was = header.getAttribute("aria-sort");
     const ascends = was ? was === "descending" : !isNumeric(column) || column.type === "id";
     this.headers.forEach((other) => other.removeAttribute("aria-sort"));
@@ -134,12 +134,12 @@ class TableView {
 
   // Hidden columns count too, so a kernel is found by any part of its full name.
   filter() {
-    const holds = (text) => text?.toLowerCase().includes(this.query);
+    const contains = (text) => text?.toLowerCase().includes(this.query);
     const texts = this.table.columns.filter((column) => column.is_text);
     this.rows =
-      !this.query || holds(this.table.title)
+      !this.query || contains(this.table.title)
         ? this.order
-        : this.order.filter((row) => texts.some((column) => holds(column.cells[row])));
+        : this.order.filter((row) => texts.some((column) => contains(column.cells[row])));
     this.draw();
   }
 
@@ -153,10 +153,10 @@ class TableView {
 
 function tablesSection() {
   const views = report.tables
-    .filter((table) => table.title && !drawnTables.has(table))
+    .filter((table) => table.title && !tablesShownElsewhere.has(table))
     .map((table) => new TableView(table));
   if (!views.length) return null;
-  const nothing = el("p", { class: "soft", hidden: "" }, "No row matches.");
+  const nothing = el("p", { class: "muted", hidden: "" }, "No row matches.");
   const finder = searchBox("Search all tables", (query) => {
     views.forEach((view) => view.search(query));
     nothing.hidden = views.some((view) => !view.node.hidden);

@@ -5,7 +5,7 @@ const categoryLegend = (keys) =>
   legend([...CATEGORIES.keys()].filter((key) => keys.includes(key)).map((key) => [categoryName(key), colourOf(key)]));
 
 function breakdownSection() {
-  const rows = figureRows("breakdown"),
+  const rows = chartRows("breakdown"),
     bars = [...groupBy(rows, (row) => row.bar)];
   if (bars.length < 2) return null;
   const totalOf = (parts) => sum(parts, (part) => part.ns);
@@ -26,7 +26,7 @@ function breakdownSection() {
         ],
       ],
     }));
-    return [el("span", {}, name), track(longest, 0, segments), el("span", { class: "numeric" }, units.duration(total))];
+    return [el("span", {}, name), stackedBar(longest, 0, segments), el("span", { class: "numeric" }, units.duration(total))];
   }
 
   const period = note(rows[0].is_step ? "The mean step" : "The whole window");

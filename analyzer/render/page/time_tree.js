@@ -50,7 +50,7 @@ class TimeTree {
         this.row(node, index, siblings.length),
         ...(node.isOpen ? rowsUnder(node) : []),
       ]);
-    refill(this.element, rowsUnder(this.root));
+    setChildren(this.element, rowsUnder(this.root));
   }
 
   row(node, index, count) {
@@ -71,8 +71,8 @@ class TimeTree {
     const row = el(
       "div",
       properties,
-      el("span", label, shortened(node.label, 120), node.meaning && el("span", { class: "soft" }, node.meaning)),
-      track(this.root.ns, node.start_ns, [{ size: node.ns, colour: colourOf(node.kind) }]),
+      el("span", label, shortened(node.label, 120), node.meaning && el("span", { class: "muted" }, node.meaning)),
+      stackedBar(this.root.ns, node.start_ns, [{ size: node.ns, colour: colourOf(node.kind) }]),
       el("span", { class: "numeric" }, time),
       el("span", { class: "numeric" }, share),
     );
@@ -123,16 +123,16 @@ function timeTreeView(rows) {
 }
 
 function waterfallSection() {
-  const rows = figureRows("time_tree"),
-    phaseTables = report.tables.filter((table) => table.figure === "phases");
+  const rows = chartRows("time_tree"),
+    phaseTables = report.tables.filter((table) => table.chart === "phases");
   const views = [
     rows.length && { name: "Time tree", content: timeTreeView(rows) },
     phaseTables.length && { name: "By phase", content: phaseTables.map(phasesView) },
   ].filter(Boolean);
   if (!views.length) return null;
-  for (const table of report.tables) if (["waterfall", "time_tree"].includes(table.section)) drawnTables.add(table);
+  for (const table of report.tables) if (["waterfall", "time_tree"].includes(table.section)) tablesShownElsewhere.add(table);
   const body = el("div", { class: "stack" });
-  const picker = chooser("View", views.map((view) => view.name), (index) => refill(body, views[index].content));
+  const picker = choicePicker("View", views.map((view) => view.name), (index) => setChildren(body, views[index].content));
   picker.choose(0);
   return panel("Where the time goes", picker, body);
 }

@@ -2,19 +2,19 @@
 
 const FEW_MARKED = 100;
 
-function sheetName(sheet) {
-  const { first_step: first, last_step: last } = sheet;
+function layoutName(layout) {
+  const { first_step: first, last_step: last } = layout;
   const steps = first === null ? "" : first === last ? `: step ${first}` : `: steps ${first}–${last}`;
-  return `${sheet.process ? `${sheet.process} · ` : ""}${sheet.title}${steps}`;
+  return `${layout.process ? `${layout.process} · ` : ""}${layout.title}${steps}`;
 }
 
-function sheetRemarks(sheet) {
+function layoutRemarks(layout) {
   return [
-    sheet.grain_ns && `To keep the page small, neighbours shorter than ${units.duration(sheet.grain_ns)} are merged.`,
-    sheet.lacks_rows && "Some threads, streams or deep ranges are left out.",
-    (sheet.grain_ns || sheet.lacks_rows) && "zernel export --format perfetto keeps every event.",
-    sheet.has_holes && "Records from this time were lost, or left out by the selection.",
-    !sheet.rows.some((row) => row.kind === "stream") && "No GPU work was recorded in this time.",
+    layout.merged_below_ns && `To keep the page small, neighbours shorter than ${units.duration(layout.merged_below_ns)} are merged.`,
+    layout.lacks_rows && "Some threads, streams or deep ranges are left out.",
+    (layout.merged_below_ns || layout.lacks_rows) && "zernel export --format perfetto keeps every event.",
+    layout.lacks_records && "Records from this time were lost, or left out by the selection.",
+    !layout.rows.some((row) => row.kind === "stream") && "No GPU work was recorded in this time.",
   ]
     .filter(Boolean)
     .join(" ");
@@ -24,7 +24,7 @@ function keyHelp() {
   const keys = (...names) => names.map((name) => [el("kbd", {}, name), " "]);
   return el(
     "span",
-    { class: "soft" },
+    { class: "muted" },
     "Click an event to see what launched it, and drag to pan. ",
     el(
       "span",
@@ -68,18 +68,18 @@ class Timeline {
     role: "application",
     "aria-label": "Timeline. Arrow keys select events.",
   });
-  extent = el("span", { class: "soft extent" });
-  banner = el("div", { class: "bar following", role: "status", hidden: "" });
+  extent = el("span", { class: "muted extent" });
+  banner = el("div", { class: "bar marks-banner", role: "status", hidden: "" });
   selection = el("div", { class: "selection", "aria-live": "polite" });
   footer = el("div", { class: "stack" });
   marked = []; // longest first
 
-  constructor(sheets) {
+  constructor(layouts) {
     const { view } = this;
-    this.sheets = sheets;
-    this.picker = chooser("Steps shown", sheets.map(sheetName), (index) => this.open(sheets[index]));
+    this.layouts = layouts;
+    this.picker = choicePicker("Steps shown", layouts.map(layoutName), (index) => this.open(layouts[index]));
     this.finder = searchBox("Find events", (query) => this.search(query), {
-      onkeydown: (event) => event.key === "Enter" && this.visitNext(),
+      onkeydown: (event) => event.key === "Enter" && this.selectNextMarked(),
     });
     this.section = panel(
       "Timeline",
@@ -96,8 +96,8 @@ class Timeline {
       this.selection,
       this.footer,
     );
-    steerTracks(this.tracks, view);
-    steerOverview(this.overview, view);
+    handleTracksInput(this.tracks, view);
+    handleOverviewInput(this.overview, view);
     this.picker.choose(0);
     new ResizeObserver(() => this.update()).observe(this.section);
     addEventListener("themechange", () => this.update());
@@ -105,8 +105,8 @@ class Timeline {
 
   update() {
     const { view } = this;
-    refill(this.extent, `${units.duration(view.length)} in view`);
-    if (this.described !== view.selected) refill(this.selection, selectionDetails(view));
+    setChildren(this.extent, `${units.duration(view.length)} in view`);
+    if (this.described !== view.selected) setChildren(this.selection, selectionDetails(view));
     this.described = view.selected;
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
@@ -116,24 +116,24 @@ class Timeline {
     });
   }
 
-  open(sheet) {
-    Object.assign(this.view, { sheet, selected: null, linked: [] });
-    this.tracks.style.height = `${sheet.height}px`;
-    const causes = sheet.spans.filter((span) => span.row.kind === "idle").map((span) => span.style);
-    refill(this.footer, categoryLegend(causes), sheetRemarks(sheet) && note(sheetRemarks(sheet)));
+  open(layout) {
+    Object.assign(this.view, { layout, selected: null, linked: [] });
+    this.tracks.style.height = `${layout.height}px`;
+    const causes = layout.spans.filter((span) => span.row.kind === "idle").map((span) => span.style);
+    setChildren(this.footer, categoryLegend(causes), layoutRemarks(layout) && note(layoutRemarks(layout)));
     this.view.showAll();
     this.unmark();
   }
 
   // Makes the spans that pass the test stand out.
   mark(test, title, otherwise) {
-    this.marked = this.view.sheet.spans.filter(test).sort((a, b) => b.duration_ns - a.duration_ns);
+    this.marked = this.view.layout.spans.filter(test).sort((a, b) => b.duration_ns - a.duration_ns);
     this.view.marks = this.marked.length ? test : null;
     const count = sum(this.marked, (span) => span.count);
-    refill(
+    setChildren(
       this.banner,
       el("span", {}, el("strong", {}, title), count ? ` · ${counted(count, "event")} marked` : ` · ${otherwise}`),
-      count && button("Next longest", () => this.visitNext()),
+      count && button("Next longest", () => this.selectNextMarked()),
       button("Clear", () => {
         this.unmark();
         this.tracks.focus({ preventScroll: true }); // since the button goes
@@ -151,7 +151,7 @@ class Timeline {
     this.update();
   }
 
-  visitNext() {
+  selectNextMarked() {
     const span = this.marked[(this.marked.indexOf(this.view.selected) + 1) % this.marked.length];
     if (!span) return;
     this.view.select(span);
@@ -160,58 +160,58 @@ class Timeline {
 
   search(query) {
     if (!query) return this.unmark();
-    const verdicts = new Map();
-    const holds = (text) =>
-      verdicts.get(text) ?? verdicts.set(text, Boolean(text?.toLowerCase().includes(query))).get(text);
+    const cache = new Map();
+    const contains = (text) =>
+      cache.get(text) ?? cache.set(text, Boolean(text?.toLowerCase().includes(query))).get(text);
     this.mark(
-      (span) => holds(span.name) || holds(span.full_name) || holds(span.site),
+      (span) => contains(span.name) || contains(span.full_name) || contains(span.site),
       `“${query}”`,
       "nothing in these steps matches",
     );
   }
 
-  reveal(sheet) {
-    this.picker.choose(this.sheets.indexOf(sheet));
+  reveal(layout) {
+    this.picker.choose(this.layouts.indexOf(layout));
     this.section.scrollIntoView();
     this.tracks.focus({ preventScroll: true });
     tooltip.hide();
   }
 
   // Findings go by their place in the report.
-  canFollow(finding) {
-    return finding < 31 && this.sheets.find((sheet) => sheet.findings & (1 << finding));
+  layoutOfFinding(finding) {
+    return finding < 31 && this.layouts.find((layout) => layout.findings & (1 << finding));
   }
 
-  follow(finding, title) {
-    this.reveal(this.canFollow(finding));
+  showFinding(finding, title) {
+    this.reveal(this.layoutOfFinding(finding));
     this.mark(
       (span) => span.findings & (1 << finding),
       title,
       "no single event is at fault, so this shows the steps that it concerns",
     );
     // A few events are best seen close up, and many as a pattern.
-    if (this.marked.length <= FEW_MARKED) this.visitNext();
+    if (this.marked.length <= FEW_MARKED) this.selectNextMarked();
   }
 
-  hasStep(sitter, index) {
-    return this.sheets.find(
-      (sheet) =>
-        sheet.sitter === sitter && sheet.first_step !== null && sheet.first_step <= index && index <= sheet.last_step,
+  layoutOfStep(process_index, index) {
+    return this.layouts.find(
+      (layout) =>
+        layout.process_index === process_index && layout.first_step !== null && layout.first_step <= index && index <= layout.last_step,
     );
   }
 
-  showStep(sitter, index) {
-    this.reveal(this.hasStep(sitter, index));
-    const step = this.view.sheet.spans.findLast((span) => span.style === "step" && span.step === index);
+  showStep(process_index, index) {
+    this.reveal(this.layoutOfStep(process_index, index));
+    const step = this.view.layout.spans.findLast((span) => span.style === "step" && span.step === index);
     if (step) this.view.fit(step, 0.02);
   }
 }
 
-const sheets = loadSheets();
-const timeline = sheets.length ? new Timeline(sheets) : null;
+const layouts = loadLayouts();
+const timeline = layouts.length ? new Timeline(layouts) : null;
 
 function timelineSection() {
-  if (!rowsOf(tableCalled("run"))[0]?.from_digests) return timeline?.section;
+  if (!rowsOf(tableByKey("run"))[0]?.from_digests) return timeline?.section;
   return panel(
     "Timeline",
     [],

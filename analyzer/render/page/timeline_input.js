@@ -1,10 +1,10 @@
 // Steers a view of the timeline by pointer, wheel and keys.
 
 function selectBeside(view, rowStep, spanStep) {
-  const { selected, sheet } = view;
-  if (!selected) return view.select(nearestSpan(sheet.rows[0], view.focus));
-  const row = sheet.rows[selected.row.place + rowStep];
-  view.select((rowStep ? row && nearestSpan(row, view.focus) : row.spans[selected.place + spanStep]) ?? selected);
+  const { selected, layout } = view;
+  if (!selected) return view.select(nearestSpan(layout.rows[0], view.focus));
+  const row = layout.rows[selected.row.index + rowStep];
+  view.select((rowStep ? row && nearestSpan(row, view.focus) : row.spans[selected.index + spanStep]) ?? selected);
 }
 
 const TIMELINE_KEYS = {
@@ -43,7 +43,7 @@ function onTimelineWheel(view, event) {
 }
 
 // A drag pans; with Shift, or along the axis, it measures a stretch and then zooms to it.
-function steerTracks(canvas, view) {
+function handleTracksInput(canvas, view) {
   let drag = null;
 
   function onpointerdown(event) {
@@ -75,7 +75,7 @@ function steerTracks(canvas, view) {
     endDrag();
   }
 
-  furnish(
+  setUpElement(
     canvas,
     {
       onpointerdown,
@@ -91,9 +91,9 @@ function steerTracks(canvas, view) {
   );
 }
 
-function steerOverview(canvas, view) {
+function handleOverviewInput(canvas, view) {
   function centre(event) {
-    const ns = (view.sheet.duration_ns * (event.offsetX - view.left)) / (view.width - view.left);
+    const ns = (view.layout.duration_ns * (event.offsetX - view.left)) / (view.width - view.left);
     if (event.buttons) view.pan(ns - view.from - view.length / 2);
   }
   canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));

@@ -1,4 +1,4 @@
-// The timeline's data, and the part of it that is in view. A sheet is some steps of one process: rows of spans.
+// The timeline's data, and the part of it that is in view. A layout is some steps of one process: rows of spans.
 
 const AXIS_HEIGHT = 22,
   GROUP_HEIGHT = 22,
@@ -13,45 +13,45 @@ function rowLabel({ kind, number }) {
   return { steps: "steps", calls: "CUDA calls", idle: "idle, by cause" }[kind];
 }
 
-function layOut(sheet, rows) {
+function layOut(layout, rows) {
   let top = AXIS_HEIGHT;
-  rows.forEach((row, place) => {
-    row.place = place;
-    row.opensGroup = row.group !== rows[place - 1]?.group;
-    row.top = top + (row.opensGroup ? GROUP_HEIGHT : 0);
+  rows.forEach((row, index) => {
+    row.index = index;
+    row.startsGroup = row.group !== rows[index - 1]?.group;
+    row.top = top + (row.startsGroup ? GROUP_HEIGHT : 0);
     top = row.top + ROW_HEIGHT;
-    let reach = -Infinity;
+    let latestEnd = -Infinity;
     row.spans.forEach((span, index) =>
-      Object.assign(span, { row, place: index, reach: (reach = Math.max(reach, endOf(span))) }),
+      Object.assign(span, { row, index, latestEnd: (latestEnd = Math.max(latestEnd, endOf(span))) }),
     );
   });
-  return { ...sheet, rows, spans: rows.flatMap((row) => row.spans), height: top + 4 };
+  return { ...layout, rows, spans: rows.flatMap((row) => row.spans), height: top + 4 };
 }
 
-function loadSheets() {
-  const spans = groupBy(figureRows("spans"), (span) => span.row);
-  const rows = figureRows("rows").map((row, id) => ({
+function loadLayouts() {
+  const spans = groupBy(chartRows("spans"), (span) => span.row);
+  const rows = chartRows("rows").map((row, id) => ({
     ...row,
     label: rowLabel(row),
     spans: spans.get(id) ?? [],
   }));
-  return figureRows("sheets")
-    .map((sheet, id) =>
+  return chartRows("layouts")
+    .map((layout, id) =>
       layOut(
-        sheet,
-        rows.filter((row) => row.sheet === id && row.spans.length),
+        layout,
+        rows.filter((row) => row.layout === id && row.spans.length),
       ),
     )
-    .filter((sheet) => sheet.rows.length);
+    .filter((layout) => layout.rows.length);
 }
 
-// The place of the row's first span that lasts until this time, or else the number of its spans.
-function firstReaching(row, ns) {
+// The index of the row's first span that lasts until this time, or else the number of its spans.
+function firstEndingAfter(row, ns) {
   let low = 0,
     high = row.spans.length;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (row.spans[middle].reach < ns) low = middle + 1;
+    if (row.spans[middle].latestEnd < ns) low = middle + 1;
     else high = middle;
   }
   return low;
@@ -60,13 +60,13 @@ function firstReaching(row, ns) {
 const distanceTo = (span, ns) => Math.max(span.start_ns - ns, ns - endOf(span), 0);
 
 function nearestSpan(row, ns) {
-  const place = firstReaching(row, ns),
-    before = row.spans[place - 1],
-    after = row.spans[place];
+  const index = firstEndingAfter(row, ns),
+    before = row.spans[index - 1],
+    after = row.spans[index];
   return !after || (before && distanceTo(before, ns) < distanceTo(after, ns)) ? before : after;
 }
 
-const linkedSpans = (sheet, span) => (span?.link ? sheet.spans.filter((other) => other.link === span.link) : []);
+const linkedSpans = (layout, span) => (span?.link ? layout.spans.filter((other) => other.link === span.link) : []);
 
 function describeSpan(span) {
   const name = span.name ?? "(unnamed)",
@@ -93,7 +93,7 @@ function describeSpan(span) {
 }
 
 class View {
-  sheet = null;
+  layout = null;
   from = 0;
   to = 1;
   width = 1;
@@ -124,14 +124,14 @@ class View {
   }
 
   spanAt(x, y) {
-    const row = x >= this.left && this.sheet.rows.find(({ top }) => y >= top && y < top + ROW_HEIGHT);
+    const row = x >= this.left && this.layout.rows.find(({ top }) => y >= top && y < top + ROW_HEIGHT);
     const span = row && nearestSpan(row, this.timeAt(x));
     return span && distanceTo(span, this.timeAt(x)) * this.scale <= 3 ? span : null;
   }
 
   show(from, to) {
-    const whole = Math.max(this.sheet.duration_ns, 1);
-    // Doubles cannot tell nanoseconds apart in a very long sheet.
+    const whole = Math.max(this.layout.duration_ns, 1);
+    // Doubles cannot tell nanoseconds apart in a very long layout.
     const length = Math.min(Math.max(to - from, SHORTEST_VIEW_NS, whole / 2 ** 40), whole);
     this.from = clamp((from + to - length) / 2, 0, whole - length);
     this.to = this.from + length;
@@ -139,7 +139,7 @@ class View {
   }
 
   showAll() {
-    this.show(0, this.sheet.duration_ns);
+    this.show(0, this.layout.duration_ns);
   }
   pan(ns) {
     this.show(this.from + ns, this.to + ns);
@@ -162,7 +162,7 @@ class View {
 
   select(span) {
     this.selected = span;
-    this.linked = linkedSpans(this.sheet, span);
+    this.linked = linkedSpans(this.layout, span);
     if (span && (endOf(span) < this.from || span.start_ns > this.to))
       this.pan(span.start_ns - this.from - this.length / 2);
     this.onChange();

@@ -3,7 +3,7 @@
 function verdictSection() {
   const [first = { text: "Zernel report" }, ...rest] = report.headline;
   const heading = first.heading ?? first.text;
-  const tiles = figureRows("tiles").map((tile) =>
+  const tiles = chartRows("tiles").map((tile) =>
     el("div", { class: "panel" }, note(tile.label), el("strong", {}, tile.value), note(tile.detail)),
   );
   const sentences = rest.filter((sentence) => !(sentence.repeats_finding && findingsTable()));

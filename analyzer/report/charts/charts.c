@@ -4,7 +4,7 @@
 #include "analysis/ranks/peers.h"
 #include "report/timing.h"
 
-enum { MAX_SITTERS = 16, MAX_MAIN_SITTERS = 3 };
+enum { MAX_PLOTTED = 16, MAX_MAIN_PLOTTED = 3 };
 
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
                                  const struct device_timeline *timeline) {
@@ -18,20 +18,20 @@ const char *plotted_device_label(struct report *report, const struct plotted_pro
                         timeline->device);
 }
 
-static void member(struct report *report, plotted_process_list *sitters, const struct run_result *run,
-                   const struct process_summary *process, bool matters) {
-    array_each(plotted, sitters) {
+static void add_process(struct report *report, plotted_process_list *processes, const struct run_result *run,
+                        const struct process_summary *process, bool is_main) {
+    array_each(plotted, processes) {
         if (plotted->process == process)
             return;
     }
-    if (process && sitters->count < MAX_SITTERS)
-        array_push(sitters, (struct plotted_process){run, process, process_brief(report, &run->summary, process),
-                                                     matters && sitters->count < MAX_MAIN_SITTERS});
+    if (process && processes->count < MAX_PLOTTED)
+        array_push(processes, (struct plotted_process){run, process, process_brief(report, &run->summary, process),
+                                                       is_main && processes->count < MAX_MAIN_PLOTTED});
 }
 
 static void name_page(struct report *report, const char *name) {
     static const struct column columns[] = {{"name", NULL, .type = COLUMN_TEXT}};
-    table_add_row(report_add_table(report, columns, .figure = "page"), TEXT(name));
+    table_add_row(report_add_table(report, columns, .chart = "page"), TEXT(name));
 }
 
 static const char *name_of(struct report *report, const struct summary *summary) {
@@ -55,7 +55,7 @@ static void add_tiles(struct report *report, const struct run_result *run) {
         {"value", NULL, .type = COLUMN_TEXT},
         {"detail", NULL, .type = COLUMN_TEXT},
     };
-    struct table *tiles = report_add_table(report, columns, .figure = "tiles");
+    struct table *tiles = report_add_table(report, columns, .chart = "tiles");
     const struct device_timeline *focus = run->tree.step.timeline;
     const struct step_group *group = run->tree.step.group;
     const char *whose = focus ? timeline_brief(report, summary, focus) : NULL;
@@ -91,49 +91,49 @@ void report_add_charts(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
     if (!summary->processes.count)
         return;
-    plotted_process_list sitters = {0};
-    member(report, &sitters, run, run->tree.step.process, true);
+    plotted_process_list processes = {0};
+    add_process(report, &processes, run, run->tree.step.process, true);
     array_each(finding, &run->diagnosis.findings) {
-        member(report, &sitters, run, finding->process, true);
+        add_process(report, &processes, run, finding->process, true);
     }
     struct peers peers = peers_compare(summary);
     array_each(peer, &peers.list) {
         if (peer->outlying)
-            member(report, &sitters, run, peer->timeline->process, false);
+            add_process(report, &processes, run, peer->timeline->process, false);
     }
     peers_free(&peers);
     array_each(process, &summary->processes) {
-        member(report, &sitters, run, *process, false);
+        add_process(report, &processes, run, *process, false);
     }
 
-    report->section = "figures";
+    report->section = "charts";
     name_page(report, name_of(report, summary));
     add_tiles(report, run);
-    figure_steps(report, &sitters);
-    figure_uses(report, run, &sitters);
-    figure_timeline(report, &sitters);
-    figure_flame(report, &summary->profile);
-    figure_memory(report, &sitters);
-    array_free(&sitters);
+    chart_steps(report, &processes);
+    chart_breakdown(report, run, &processes);
+    chart_timeline(report, &processes);
+    chart_flame(report, &summary->profile);
+    chart_memory(report, &processes);
+    array_free(&processes);
 }
 
 void report_add_diff_charts(struct report *report, const struct diff *diff) {
-    plotted_process_list sitters = {0};
+    plotted_process_list processes = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct run_result *run = diff->runs[side].items[0];
         const struct process_summary *process = run->tree.step.process;
         const char *brief = process_brief(report, &run->summary, process);
         const char *label =
             arena_printf(&report->arena, "%c%s%s", side == SIDE_A ? 'A' : 'B', brief ? ", " : "", brief ?: "");
-        array_push(&sitters, (struct plotted_process){run, process, label, .is_main = true});
+        array_push(&processes, (struct plotted_process){run, process, label, .is_main = true});
     }
 
-    report->section = "figures";
+    report->section = "charts";
     name_page(report, arena_printf(&report->arena, "%s → %s", name_of(report, diff_run(diff, SIDE_A)),
                                    name_of(report, diff_run(diff, SIDE_B))));
-    figure_steps(report, &sitters);
-    figure_diff_uses(report, diff);
-    figure_timeline(report, &sitters);
-    figure_memory(report, &sitters);
-    array_free(&sitters);
+    chart_steps(report, &processes);
+    chart_diff_breakdown(report, diff);
+    chart_timeline(report, &processes);
+    chart_memory(report, &processes);
+    array_free(&processes);
 }

@@ -21,12 +21,12 @@ struct plotted_process {
 
 typedef ARRAY(struct plotted_process) plotted_process_list;
 
-void figure_steps(struct report *report, const plotted_process_list *sitters);
-void figure_timeline(struct report *report, const plotted_process_list *sitters);
-void figure_memory(struct report *report, const plotted_process_list *sitters);
-void figure_uses(struct report *report, const struct run_result *run, const plotted_process_list *sitters);
-void figure_diff_uses(struct report *report, const struct diff *diff);
-void figure_flame(struct report *report, const struct profile *profile);
+void chart_steps(struct report *report, const plotted_process_list *processes);
+void chart_timeline(struct report *report, const plotted_process_list *processes);
+void chart_memory(struct report *report, const plotted_process_list *processes);
+void chart_breakdown(struct report *report, const struct run_result *run, const plotted_process_list *processes);
+void chart_diff_breakdown(struct report *report, const struct diff *diff);
+void chart_flame(struct report *report, const struct profile *profile);
 
 /* "rank 3", "GPU 1" or "A, GPU 1"; NULL if there is nothing to tell it from. */
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,

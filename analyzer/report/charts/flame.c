@@ -43,7 +43,8 @@ static const char *kind_of(const struct profile *profile, const struct location 
     return "operator";
 }
 
-static const char *place_of(struct report *report, const struct profile *profile, const struct location *location) {
+static const char *file_and_line(struct report *report, const struct profile *profile,
+                                 const struct location *location) {
     const char *file = path_within_environment(strtab_text(&profile->strings, location->file));
     return !*file ? NULL : location->line ? arena_printf(&report->arena, "%s:%u", file, location->line) : file;
 }
@@ -54,12 +55,12 @@ static const char *cause_of(const struct weights *own, const char *name) {
     return own->of[WEIGHT_IDLE_NS] && space ? space + 1 : NULL;
 }
 
-void figure_flame(struct report *report, const struct profile *profile) {
+void chart_flame(struct report *report, const struct profile *profile) {
     static const struct column columns[] = {
-        {"parent", NULL, .type = COLUMN_ID},    {"name", NULL, .type = COLUMN_TEXT},
-        {"place", NULL, .type = COLUMN_PATH},   {"kind", NULL, .type = COLUMN_TEXT},
-        {"gpu", NULL, .type = COLUMN_DURATION}, {"idle", NULL, .type = COLUMN_DURATION},
-        {"memory", NULL, .type = COLUMN_BYTES}, {"cause", NULL, .type = COLUMN_TEXT},
+        {"parent", NULL, .type = COLUMN_ID},     {"name", NULL, .type = COLUMN_TEXT},
+        {"location", NULL, .type = COLUMN_PATH}, {"kind", NULL, .type = COLUMN_TEXT},
+        {"gpu", NULL, .type = COLUMN_DURATION},  {"idle", NULL, .type = COLUMN_DURATION},
+        {"memory", NULL, .type = COLUMN_BYTES},  {"cause", NULL, .type = COLUMN_TEXT},
     };
     size_t count = profile->weights.count;
     if (!count)
@@ -70,7 +71,7 @@ void figure_flame(struct report *report, const struct profile *profile) {
         nodes[frame] = (struct node){frame, largest_share(&totals[frame], totals)};
     qsort(nodes, count, sizeof *nodes, by_share);
 
-    struct table *table = report_add_table(report, columns, .figure = "flame");
+    struct table *table = report_add_table(report, columns, .chart = "flame");
     uint32_t *rows = xcalloc(count, sizeof *rows);
     table_add_row(table, NUMBER(UNKNOWN), TEXT("all"), TEXT(NULL), TEXT("root"), NUMBER(totals->of[WEIGHT_GPU_NS]),
                   NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL));
@@ -81,7 +82,7 @@ void figure_flame(struct report *report, const struct profile *profile) {
         const char *name = strtab_text(&profile->strings, location->function);
         rows[frame] = row;
         table_add_row(table, NUMBER(rows[stacks_parent(&profile->stacks, frame)]), TEXT(name),
-                      TEXT(place_of(report, profile, location)),
+                      TEXT(file_and_line(report, profile, location)),
                       TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(profile, location)),
                       NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]),
                       NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(own, name)));

@@ -23,10 +23,10 @@ static void add_bins(struct table *table, const char *series, size_t plotted, co
     }
 }
 
-void figure_steps(struct report *report, const plotted_process_list *sitters) {
+void chart_steps(struct report *report, const plotted_process_list *processes) {
     static const struct column columns[] = {
         {"series", NULL, .type = COLUMN_TEXT},
-        {"sitter", NULL, .type = COLUMN_ID},
+        {"process_index", NULL, .type = COLUMN_ID},
         {"first", NULL, .type = COLUMN_ID},
         {"last", NULL, .type = COLUMN_ID},
         {"mean_ns", NULL, .type = COLUMN_DURATION},
@@ -36,12 +36,12 @@ void figure_steps(struct report *report, const plotted_process_list *sitters) {
         {"kind", NULL, .type = COLUMN_TEXT},
         {"warm_up", NULL, .type = COLUMN_FLAG},
     };
-    struct table *table = report_add_table(report, columns, .figure = "steps");
+    struct table *table = report_add_table(report, columns, .chart = "steps");
     size_t series = 0;
-    array_each(plotted, sitters) {
+    array_each(plotted, processes) {
         array_each(timeline, &plotted->run->summary.timing.timelines) {
             if (timeline->process == plotted->process && series++ < MAX_SERIES)
-                add_bins(table, plotted_device_label(report, plotted, timeline), (size_t)(plotted - sitters->items),
+                add_bins(table, plotted_device_label(report, plotted, timeline), (size_t)(plotted - processes->items),
                          timeline);
         }
     }
@@ -49,27 +49,27 @@ void figure_steps(struct report *report, const plotted_process_list *sitters) {
 
 static void add_curve(struct report *report, struct table *table, const struct plotted_process *plotted,
                       const struct memory_summary *memory) {
-    const struct usage_curve *usage = &memory->usage;
+    const struct usage_curve *curve = &memory->usage;
     const char *pool = memory->kind == POOL_PINNED
                            ? "pinned host memory"
                            : arena_printf(&report->arena, "%sGPU %d", memory->kind == POOL_TENSORS ? "tensors on " : "",
                                           memory->device);
     const char *series = plotted->label ? arena_printf(&report->arena, "%s: %s", plotted->label, pool) : pool;
-    for (int64_t bin = 0; bin < usage->count; bin++)
-        table_add_row(table, TEXT(series), NUMBER(INT64_C(1) << usage->shift), NUMBER(usage->peaks[bin]),
+    for (int64_t bin = 0; bin < curve->count; bin++)
+        table_add_row(table, TEXT(series), NUMBER(INT64_C(1) << curve->shift), NUMBER(curve->peaks[bin]),
                       NUMBER(memory->capacity_bytes));
 }
 
-void figure_memory(struct report *report, const plotted_process_list *sitters) {
+void chart_memory(struct report *report, const plotted_process_list *processes) {
     static const struct column columns[] = {
         {"series", NULL, .type = COLUMN_TEXT},
         {"duration_ns", NULL, .type = COLUMN_DURATION},
         {"bytes", NULL, .type = COLUMN_BYTES},
         {"capacity_bytes", NULL, .type = COLUMN_BYTES},
     };
-    struct table *table = report_add_table(report, columns, .figure = "memory");
+    struct table *table = report_add_table(report, columns, .chart = "memory");
     size_t series = 0;
-    array_each(plotted, sitters) {
+    array_each(plotted, processes) {
         array_each(memory, &plotted->run->summary.memory) {
             if (memory->process == plotted->process && memory->peak_bytes > 0 && series++ < MAX_SERIES)
                 add_curve(report, table, plotted, memory);

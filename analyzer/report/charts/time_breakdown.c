@@ -17,11 +17,11 @@ static struct table *add_tables(struct report *report) {
         {"category", NULL, .type = COLUMN_TEXT},
         {"ns", NULL, .type = COLUMN_DURATION},
     };
-    struct table *legend = report_add_table(report, legend_columns, .figure = "categories");
+    struct table *legend = report_add_table(report, legend_columns, .chart = "categories");
     for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
         table_add_row(legend, TEXT(time_category_name(category)), TEXT(time_category_in_words(category)),
                       NUMBER(category >= FIRST_IDLE), TEXT(time_category_meaning(category)));
-    return report_add_table(report, columns, .figure = "breakdown");
+    return report_add_table(report, columns, .chart = "breakdown");
 }
 
 static void add_bar(struct table *table, bool is_step, const char *bar, const struct time_breakdown *breakdown) {
@@ -31,7 +31,7 @@ static void add_bar(struct table *table, bool is_step, const char *bar, const st
                           NUMBER(breakdown->category_ns[category]));
 }
 
-void figure_uses(struct report *report, const struct run_result *run, const plotted_process_list *sitters) {
+void chart_breakdown(struct report *report, const struct run_result *run, const plotted_process_list *processes) {
     struct table *table = add_tables(report);
     const struct step_group *main = run->tree.step.group;
     if (run->summary.devices.count < 2)
@@ -43,7 +43,7 @@ void figure_uses(struct report *report, const struct run_result *run, const plot
     size_t bars = 0;
     array_each(timeline, &run->summary.timing.timelines) {
         const struct step_group *group = main ? timeline_group(timeline, main->kind, main->warm_up) : NULL;
-        array_each(plotted, sitters) {
+        array_each(plotted, processes) {
             if (timeline->process == plotted->process && (group || !main) && bars++ < MAX_BARS)
                 add_bar(table, main, plotted_device_label(report, plotted, timeline),
                         group ? &group->device : &timeline->whole);
@@ -51,7 +51,7 @@ void figure_uses(struct report *report, const struct run_result *run, const plot
     }
 }
 
-void figure_diff_uses(struct report *report, const struct diff *diff) {
+void chart_diff_breakdown(struct report *report, const struct diff *diff) {
     struct table *table = add_tables(report);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct time_breakdown breakdown = {0};

@@ -1,26 +1,26 @@
 /* The timeline: a few steps of each kept window, within one budget of spans for the page. */
 #include "base/text.h"
-#include "report/charts/blame.h"
+#include "report/charts/finding_masks.h"
 #include "report/charts/timeline_layout.h"
 
 enum { MAX_SPANS = 90000, MAX_SHOWN_STEPS = 4, MAIN_WEIGHT = 4 };
 
-static const struct column timeline_layout_columns[] = {
-    {"sitter", NULL, .type = COLUMN_ID},
+static const struct column layout_columns[] = {
+    {"process_index", NULL, .type = COLUMN_ID},
     {"process", NULL, .type = COLUMN_TEXT},
     {"title", NULL, .type = COLUMN_TEXT},
     {"first_step", NULL, .type = COLUMN_ID},
     {"last_step", NULL, .type = COLUMN_ID},
     {"duration_ns", NULL, .type = COLUMN_DURATION},
     {"host_end_ns", NULL, .type = COLUMN_DURATION}, /* the host's later calls were not kept */
-    {"grain_ns", NULL, .type = COLUMN_DURATION},
+    {"merged_below_ns", NULL, .type = COLUMN_DURATION},
     {"lacks_rows", NULL, .type = COLUMN_FLAG},
-    {"has_holes", NULL, .type = COLUMN_FLAG},
+    {"lacks_records", NULL, .type = COLUMN_FLAG},
     {"findings", NULL, .type = COLUMN_ID}, /* a mask of those that are best seen here */
 };
 
 static const struct column row_columns[] = {
-    {"sheet", NULL, .type = COLUMN_ID},  {"group", NULL, .type = COLUMN_TEXT}, {"on_host", NULL, .type = COLUMN_FLAG},
+    {"layout", NULL, .type = COLUMN_ID}, {"group", NULL, .type = COLUMN_TEXT}, {"on_host", NULL, .type = COLUMN_FLAG},
     {"kind", NULL, .type = COLUMN_TEXT}, {"number", NULL, .type = COLUMN_ID},
 };
 
@@ -39,9 +39,9 @@ static const struct column span_columns[] = {
     {"covered_ns", NULL, .type = COLUMN_DURATION}, /* 0 unless it stands for several */
 };
 
-struct easel {
+struct timeline_tables {
     struct report *report;
-    struct table *sheets, *rows, *spans;
+    struct table *layouts, *rows, *spans;
     struct idmap brief_ids; /* by site */
     ARRAY(const char *) briefs;
 };
@@ -56,7 +56,7 @@ static int64_t length_of(const struct window_step *entry) {
 }
 
 /* The one that must be shown. */
-static size_t key_step(const struct window *window, enum window_kind kind) {
+static size_t required_step(const struct window *window, enum window_kind kind) {
     const struct window_step *steps = window->steps.items;
     size_t key = window->steps.count - 1;
     for (size_t i = key; i-- > 0;)
@@ -77,7 +77,7 @@ static struct interval time_of_steps(const struct window *window, struct step_ra
 }
 
 static struct step_range steps_that_fit(const struct window *window, enum window_kind kind, size_t budget) {
-    size_t key = key_step(window, kind);
+    size_t key = required_step(window, kind);
     struct step_range steps = {key, key};
     while (steps.last - steps.first + 1 < MIN(window->steps.count, MAX_SHOWN_STEPS)) {
         struct step_range more = steps;
@@ -119,7 +119,7 @@ static enum window_kind window_for(const struct finding *finding) {
 
 static uint32_t findings_seen_in(const struct plotted_process *plotted, enum window_kind kind) {
     uint32_t mask = 0;
-    for (size_t i = 0; i < MIN(plotted->run->diagnosis.findings.count, MAX_BLAMING_FINDINGS); i++) {
+    for (size_t i = 0; i < MIN(plotted->run->diagnosis.findings.count, MAX_MASK_FINDINGS); i++) {
         const struct finding *finding = &plotted->run->diagnosis.findings.items[i];
         mask |= finding->process == plotted->process && window_for(finding) == kind ? 1U << i : 0;
     }
@@ -138,18 +138,18 @@ static size_t weight_of(const struct plotted_process *plotted, enum window_kind 
     return plotted->is_main ? MAIN_WEIGHT : kind == WINDOW_TYPICAL || findings_seen_in(plotted, kind);
 }
 
-static const char *brief_of(struct easel *easel, const struct site *site) {
+static const char *brief_of(struct timeline_tables *tables, const struct site *site) {
     if (!site || !site_has_stack(site))
         return NULL;
-    uint32_t *id = idmap_slot(&easel->brief_ids, (uintptr_t)site);
+    uint32_t *id = idmap_slot(&tables->brief_ids, (uintptr_t)site);
     if (!*id) {
-        array_push(&easel->briefs, site->brief);
-        *id = (uint32_t)easel->briefs.count;
+        array_push(&tables->briefs, site->brief);
+        *id = (uint32_t)tables->briefs.count;
     }
-    return easel->briefs.items[*id - 1];
+    return tables->briefs.items[*id - 1];
 }
 
-static void add_row(struct easel *easel, const struct row *row) {
+static void add_row(struct timeline_tables *tables, const struct row *row) {
     static const char *const kinds[] = {[ROW_STEPS] = "steps",
                                         [ROW_RANGES] = "ranges",
                                         [ROW_CALLS] = "calls",
@@ -157,24 +157,24 @@ static void add_row(struct easel *easel, const struct row *row) {
                                         [ROW_IDLE] = "idle"};
     const char *group = row->owner == ROW_OF_HOST
                             ? "Host"
-                            : arena_printf(&easel->report->arena, "%s %ld",
+                            : arena_printf(&tables->report->arena, "%s %ld",
                                            row->owner == ROW_OF_THREAD ? "Thread" : "GPU", row->owner_id);
-    table_add_row(easel->rows, NUMBER((int64_t)table_rows(easel->sheets)), TEXT(group),
+    table_add_row(tables->rows, NUMBER((int64_t)table_rows(tables->layouts)), TEXT(group),
                   NUMBER(row->owner != ROW_OF_DEVICE), TEXT(kinds[row->kind]), NUMBER(row->number));
 }
 
-static void add_spans(struct easel *easel, const struct timeline_layout *layout) {
+static void add_spans(struct timeline_tables *tables, const struct timeline_layout *layout) {
     array_each(span, &layout->spans) {
         if (span == layout->spans.items || row_compare(&span->row, &span[-1].row))
-            add_row(easel, &span->row);
-        table_add_row(easel->spans, NUMBER((int64_t)table_rows(easel->rows) - 1), NUMBER(span->start_ns),
+            add_row(tables, &span->row);
+        table_add_row(tables->spans, NUMBER((int64_t)table_rows(tables->rows) - 1), NUMBER(span->start_ns),
                       NUMBER(span->duration_ns), TEXT(span->name), TEXT(span->full_name), TEXT(span->style),
-                      TEXT(brief_of(easel, span->site)), NUMBER(span->step), NUMBER(span->link), NUMBER(span->findings),
-                      NUMBER(span->count), NUMBER(span->count > 1 ? span->covered_ns : 0));
+                      TEXT(brief_of(tables, span->site)), NUMBER(span->step), NUMBER(span->link),
+                      NUMBER(span->findings), NUMBER(span->count), NUMBER(span->count > 1 ? span->covered_ns : 0));
     }
 }
 
-static void add_layout(struct easel *easel, const struct plotted_process *plotted, int64_t member,
+static void add_layout(struct timeline_tables *tables, const struct plotted_process *plotted, int64_t process_index,
                        enum window_kind kind, size_t budget) {
     static const char *const titles[] = {
         [WINDOW_TYPICAL] = "Typical", [WINDOW_WORST] = "Worst", [WINDOW_LAST] = "Last"};
@@ -182,40 +182,40 @@ static void add_layout(struct easel *easel, const struct plotted_process *plotte
     const struct window_step *steps = window->steps.count ? window->steps.items : NULL;
     struct step_range shown = steps ? steps_that_fit(window, kind, budget) : (struct step_range){0};
     struct interval time = steps ? time_of_steps(window, shown) : time_of_events(window);
-    struct timeline_layout layout = timeline_layout_of(easel->report, plotted, kind, time);
+    struct timeline_layout layout = timeline_layout_of(tables->report, plotted, kind, time);
     timeline_layout_coarsen(&layout, budget);
 
-    add_spans(easel, &layout);
-    table_add_row(easel->sheets, NUMBER(member), TEXT(plotted->label),
+    add_spans(tables, &layout);
+    table_add_row(tables->layouts, NUMBER(process_index), TEXT(plotted->label),
                   TEXT(steps             ? titles[kind]
                        : window->partial ? "Part of the run"
                                          : "The whole run"),
                   NUMBER(steps ? steps[shown.first].step.index : UNKNOWN),
                   NUMBER(steps ? steps[shown.last].step.index : UNKNOWN), NUMBER(time.end_ns - time.start_ns),
-                  NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(layout.grain_ns),
+                  NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(layout.merged_below_ns),
                   NUMBER(layout.lacks_rows), NUMBER(window->has_holes), NUMBER(findings_seen_in(plotted, kind)));
     array_free(&layout.spans);
 }
 
-void figure_timeline(struct report *report, const plotted_process_list *sitters) {
-    struct easel easel = {.report = report};
-    easel.sheets = report_add_table(report, timeline_layout_columns, .figure = "sheets");
-    easel.rows = report_add_table(report, row_columns, .figure = "rows");
-    easel.spans = report_add_table(report, span_columns, .figure = "spans");
+void chart_timeline(struct report *report, const plotted_process_list *processes) {
+    struct timeline_tables tables = {.report = report};
+    tables.layouts = report_add_table(report, layout_columns, .chart = "layouts");
+    tables.rows = report_add_table(report, row_columns, .chart = "rows");
+    tables.spans = report_add_table(report, span_columns, .chart = "spans");
 
     size_t weight_left = 0;
-    array_each(plotted, sitters) {
+    array_each(plotted, processes) {
         for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++)
             weight_left += weight_of(plotted, kind);
     }
-    array_each(plotted, sitters) {
+    array_each(plotted, processes) {
         for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT && weight_left; kind++) {
-            size_t weight = weight_of(plotted, kind), room = MAX_SPANS - MIN(table_rows(easel.spans), MAX_SPANS);
+            size_t weight = weight_of(plotted, kind), room = MAX_SPANS - MIN(table_rows(tables.spans), MAX_SPANS);
             if (weight)
-                add_layout(&easel, plotted, plotted - sitters->items, kind, room * weight / weight_left);
+                add_layout(&tables, plotted, plotted - processes->items, kind, room * weight / weight_left);
             weight_left -= weight;
         }
     }
-    idmap_free(&easel.brief_ids);
-    array_free(&easel.briefs);
+    idmap_free(&tables.brief_ids);
+    array_free(&tables.briefs);
 }

@@ -1,6 +1,6 @@
 #include "report/charts/timeline_layout.h"
 
-#include "report/charts/blame.h"
+#include "report/charts/finding_masks.h"
 #include "report/timing.h"
 
 enum { MAX_RANGE_DEPTH = 8, MAX_ROWS_A_SIDE = 64 };
@@ -57,7 +57,7 @@ static void add_steps(struct report *report, struct timeline_layout *layout, con
     }
 }
 
-static void add_host(struct timeline_layout *layout, const struct window *window, const struct blame *blame) {
+static void add_host(struct timeline_layout *layout, const struct window *window, const struct finding_masks *masks) {
     array_each(range, &window->events.ranges) {
         add(layout, range->start_ns, range->end_ns,
             (struct layout_span){{ROW_OF_THREAD, range->thread, .kind = ROW_RANGES},
@@ -73,7 +73,7 @@ static void add_host(struct timeline_layout *layout, const struct window *window
                                  .style = call->kind == CALL_SYNC ? "sync" : "call",
                                  .site = facts->site,
                                  .link = facts->op_count ? (uint32_t)index + 1 : 0,
-                                 .findings = blame_for_call(blame, index)});
+                                 .findings = findings_of_call(masks, index)});
     }
 }
 
@@ -93,14 +93,14 @@ static void name_op(struct report *report, struct layout_span *span, const struc
 }
 
 static void add_devices(struct report *report, struct timeline_layout *layout, const struct window *window,
-                        const struct blame *blame) {
+                        const struct finding_masks *masks) {
     array_each(op, &window->events.ops) {
         size_t index = (size_t)(op - window->events.ops.items);
         const struct op_facts *facts = &window->ops[index];
         struct layout_span span = {{ROW_OF_DEVICE, op->device, ROW_STREAM, op->stream},
                                    .site = facts->site,
                                    .link = facts->call == NO_INDEX ? 0 : facts->call + 1,
-                                   .findings = blame_for_op(blame, index)};
+                                   .findings = findings_of_op(masks, index)};
         if (shows(layout->time, op->start_ns, op->end_ns))
             name_op(report, &span, op, facts->kernel);
         add(layout, op->start_ns, op->end_ns, span);
@@ -111,7 +111,7 @@ static void add_devices(struct report *report, struct timeline_layout *layout, c
                                  .name = time_category_in_words(stretch->cause),
                                  .style = time_category_name(stretch->cause),
                                  .site = stretch->site,
-                                 .findings = blame_for_idle(blame, stretch)});
+                                 .findings = findings_of_idle(masks, stretch)});
     }
 }
 
@@ -119,7 +119,7 @@ int row_compare(const struct row *a, const struct row *b) {
     return COMPARE(a->owner, b->owner) ?: COMPARE(a->owner_id, b->owner_id) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->number, b->number);
 }
 
-static int by_place(const void *left, const void *right) {
+static int by_row_and_time(const void *left, const void *right) {
     const struct layout_span *a = left, *b = right;
     return row_compare(&a->row, &b->row) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(b->duration_ns, a->duration_ns) ?: strcmp(a->name, b->name);
 }
@@ -157,15 +157,15 @@ struct timeline_layout timeline_layout_of(struct report *report, const struct pl
                                           enum window_kind kind, struct interval time) {
     const struct window *window = &plotted->process->kept.windows[kind];
     struct timeline_layout layout = {.time = time};
-    struct blame blame = blame_of(plotted->run, plotted->process, kind);
+    struct finding_masks masks = finding_masks_of(plotted->run, plotted->process, kind);
     add_steps(report, &layout, plotted, window);
-    add_host(&layout, window, &blame);
-    add_devices(report, &layout, window, &blame);
-    blame_free(&blame);
+    add_host(&layout, window, &masks);
+    add_devices(report, &layout, window, &masks);
+    finding_masks_free(&masks);
 
-    array_sort(&layout.spans, by_place);
+    array_sort(&layout.spans, by_row_and_time);
     stack_ranges(&layout);
-    array_sort(&layout.spans, by_place);
+    array_sort(&layout.spans, by_row_and_time);
     drop_surplus_rows(&layout);
     return layout;
 }
@@ -212,5 +212,5 @@ void timeline_layout_coarsen(struct timeline_layout *layout, size_t most) {
         *kept++ = end - first > 1 ? merge(first, end) : *first;
     }
     layout->spans.count = (size_t)(kept - layout->spans.items);
-    layout->grain_ns = INT64_C(1) << shift;
+    layout->merged_below_ns = INT64_C(1) << shift;
 }

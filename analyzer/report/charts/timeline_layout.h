@@ -21,7 +21,7 @@ struct layout_span {
     const struct site *site;
     uint32_t step;     /* its index, if the span is a step */
     uint32_t link;     /* the same for a call and its ops, or 0 */
-    uint32_t findings; /* see blame.h */
+    uint32_t findings; /* see finding_masks.h */
 
     /* A span may stand for several short ones. It has the name and style of the longest. */
     int64_t count, covered_ns;
@@ -30,7 +30,7 @@ struct layout_span {
 struct timeline_layout {
     struct interval time;
     ARRAY(struct layout_span) spans; /* by row, and then by start */
-    int64_t grain_ns;                /* spans shorter than this were merged; or 0 */
+    int64_t merged_below_ns;         /* spans shorter than this were merged; or 0 */
     bool lacks_rows;                 /* there were too many */
 };
 

@@ -1,4 +1,4 @@
-/* What sets two runs apart other than the job's speed. Each trait is put in words, and the words are compared. */
+/* What sets two runs apart other than the job's speed. Each property is put in words, and the words are compared. */
 #include "report/diff/diff.h"
 
 enum { FEW_STEPS = 10 };
@@ -6,7 +6,7 @@ enum { FEW_STEPS = 10 };
 /* Either the job changed a lot, or the steps were cut differently. */
 static const double MAX_OPS_RATIO = 1.8;
 
-typedef const char *trait(struct arena *arena, const struct summary *run); /* NULL where the trace does not say */
+typedef const char *property(struct arena *arena, const struct summary *run); /* NULL where the trace does not say */
 
 static const char *simulation(struct arena *arena __attribute__((unused)), const struct summary *run) {
     return run->processes.items[0]->simulated ? "is simulated" : "is from a real GPU";
@@ -63,29 +63,31 @@ static const char *program(struct arena *arena, const struct summary *run) {
 }
 
 static const struct {
-    trait *describe;
-    bool spoils; /* the comparison, rather than being something that the user may well have meant to change */
-} traits[] = {
+    property *describe;
+    bool prevents_comparison; /* the comparison, rather than being something that the user may well have meant to change
+                               */
+} properties[] = {
     {simulation, true}, {gpu_model, true},  {gpu_count, true},    {world_size, true}, {recorder, true},
     {clock_used, true}, {step_kinds, true}, {step_source, false}, {program, false},
 };
 
-static bool compare_traits(struct report *report, const struct summary *a, const char *a_name, const struct summary *b,
-                           const char *b_name) {
+static bool compare_properties(struct report *report, const struct summary *a, const char *a_name,
+                               const struct summary *b, const char *b_name) {
     bool alike = true;
-    for (size_t i = 0; i < COUNT_OF(traits); i++) {
-        const char *before = traits[i].describe(&report->arena, a), *after = traits[i].describe(&report->arena, b);
+    for (size_t i = 0; i < COUNT_OF(properties); i++) {
+        const char *before = properties[i].describe(&report->arena, a),
+                   *after = properties[i].describe(&report->arena, b);
         if (!before || !after || strcmp(before, after) == 0)
             continue;
-        CAUTION(report, "%s%s %s, but %s %s.", traits[i].spoils ? "Not comparable: " : "", a_name, before, b_name,
-                after);
-        alike &= !traits[i].spoils;
+        CAUTION(report, "%s%s %s, but %s %s.", properties[i].prevents_comparison ? "Not comparable: " : "", a_name,
+                before, b_name, after);
+        alike &= !properties[i].prevents_comparison;
     }
     return alike;
 }
 
 /* The run's own cautions, under its name. Returns whether its recording is whole. */
-static bool pass_on_health(struct report *report, const struct run_result *run, const char *name) {
+static bool copy_cautions(struct report *report, const struct run_result *run, const char *name) {
     struct report own = {0};
     report_health(&own, run);
     report->simulated |= own.simulated;
@@ -147,14 +149,14 @@ bool diff_add_cautions(struct report *report, const struct diff *diff) {
     report_selection(report, diff_run(diff, SIDE_A));
     (*array_last(&report->tables))->key = NULL; /* its times are only A's */
 
-    bool comparable = compare_traits(report, diff_run(diff, SIDE_A), "A", diff_run(diff, SIDE_B), "B");
+    bool comparable = compare_properties(report, diff_run(diff, SIDE_A), "A", diff_run(diff, SIDE_B), "B");
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const char *name = side == SIDE_A ? "A" : "B";
         for (size_t i = 0; i < diff->runs[side].count; i++) {
             const struct run_result *run = diff->runs[side].items[i];
             const char *run_name = i ? arena_printf(&report->arena, "rerun %zu of %s", i, name) : name;
-            comparable &= compare_traits(report, diff_run(diff, side), name, &run->summary, run_name);
-            comparable &= pass_on_health(report, run, run_name);
+            comparable &= compare_properties(report, diff_run(diff, side), name, &run->summary, run_name);
+            comparable &= copy_cautions(report, run, run_name);
         }
     }
     if (report->simulated)

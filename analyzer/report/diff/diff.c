@@ -38,7 +38,7 @@ static const char *subject_of(struct report *report, const struct diff *diff, co
     return arena_printf(&report->arena, "%s step", step_kind_name(kind));
 }
 
-static void say_change(struct report *report, const struct diff *diff, const struct step_change *change) {
+static void headline_change(struct report *report, const struct diff *diff, const struct step_change *change) {
     const struct change *mean = &change->by[STATISTIC_MEAN], *median = &change->by[STATISTIC_MEDIAN];
     const char *interval = interval_in_words(report, mean);
     const char *detail =
@@ -157,11 +157,11 @@ void report_build_diff(struct report *report, const struct diff *diff, double li
     report->section = "diff";
     bool comparable = diff_add_cautions(report, diff);
     array_each(change, &diff->changes) {
-        say_change(report, diff, change);
+        headline_change(report, diff, change);
     }
     if (!diff->changes.count)
         HEADLINE(report, "There is nothing to compare, since one of the traces holds no CUDA work.");
-    diff_say_parts(report, diff);
+    diff_headline_parts(report, diff);
     report_changes(report, diff);
     diff_report_findings(report, diff);
     diff_report_parts(report, diff);

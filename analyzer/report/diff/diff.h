@@ -12,7 +12,7 @@ void report_build_diff(struct report *report, const struct diff *diff, double li
 /* Warns of all that sets the runs apart other than the job's speed, and says whether they can still be compared. */
 bool diff_add_cautions(struct report *report, const struct diff *diff);
 
-void diff_say_parts(struct report *report, const struct diff *diff);
+void diff_headline_parts(struct report *report, const struct diff *diff);
 void diff_report_settings(struct report *report, const struct diff *diff);
 void diff_report_findings(struct report *report, const struct diff *diff);
 void diff_report_parts(struct report *report, const struct diff *diff);

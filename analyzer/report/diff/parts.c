@@ -35,12 +35,12 @@ static const char *title_of(struct report *report, const struct diff *diff, cons
     return arena_printf(&report->arena, "By %s%s", noun, diff->by_step ? ", per step" : "");
 }
 
-static const char *use_of(struct report *report, const struct diff_part *part) {
+static const char *category_label(struct report *report, const struct diff_part *part) {
     return arena_printf(&report->arena, "%s%s", part->category >= FIRST_IDLE ? "idle: " : "",
                         time_category_in_words(part->category));
 }
 
-static void list_uses(struct report *report, const struct diff *diff) {
+static void list_time_categories(struct report *report, const struct diff *diff) {
     static const struct column columns[] = {
         PART_COLUMNS,
         {"use", NULL, .type = COLUMN_TEXT},
@@ -52,7 +52,7 @@ static void list_uses(struct report *report, const struct diff *diff) {
                          .title = title_of(report, diff, &diff->time_categories, "use of the GPU's time"));
     array_each(part, &diff->time_categories) {
         table_add_row(table, PART_CELLS(report, part), TEXT(part->name), NUMBER(part->category >= FIRST_IDLE),
-                      TEXT(use_of(report, part)));
+                      TEXT(category_label(report, part)));
     }
 }
 
@@ -115,7 +115,7 @@ static void list_lines(struct report *report, const struct diff *diff) {
     }
 }
 
-void diff_say_parts(struct report *report, const struct diff *diff) {
+void diff_headline_parts(struct report *report, const struct diff *diff) {
     enum { MAX_NAMED = 3 };
     if (!diff->time_categories.count || diff->changes.items[0].verdict == VERDICT_UNCHANGED)
         return;
@@ -136,7 +136,7 @@ void diff_say_parts(struct report *report, const struct diff *diff) {
 }
 
 void diff_report_parts(struct report *report, const struct diff *diff) {
-    list_uses(report, diff);
+    list_time_categories(report, diff);
     list_categories(report, diff);
     list_kernels(report, diff);
     list_lines(report, diff);

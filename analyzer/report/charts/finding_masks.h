@@ -4,21 +4,22 @@
 
 #include "run/result.h"
 
-enum { MAX_BLAMING_FINDINGS = 31 }; /* a page's scripts have 32-bit signed masks */
+enum { MAX_MASK_FINDINGS = 31 }; /* a page's scripts have 32-bit signed masks */
 
-struct blame {
+struct finding_masks {
     const struct window *window;
     uint32_t *ops, *calls, *gaps; /* by index; the last is for the host's time before each call */
     const struct finding *findings;
     uint32_t by_site; /* the findings that go by that */
 };
 
-struct blame blame_of(const struct run_result *run, const struct process_summary *process, enum window_kind kind);
+struct finding_masks finding_masks_of(const struct run_result *run, const struct process_summary *process,
+                                      enum window_kind kind);
 
-uint32_t blame_for_call(const struct blame *blame, size_t index);
-uint32_t blame_for_op(const struct blame *blame, size_t index);
+uint32_t findings_of_call(const struct finding_masks *masks, size_t index);
+uint32_t findings_of_op(const struct finding_masks *masks, size_t index);
 
 /* Idle time is blamed along with what the host was doing meanwhile. */
-uint32_t blame_for_idle(const struct blame *blame, const struct idle_stretch *stretch);
+uint32_t findings_of_idle(const struct finding_masks *masks, const struct idle_stretch *stretch);
 
-void blame_free(struct blame *blame);
+void finding_masks_free(struct finding_masks *masks);

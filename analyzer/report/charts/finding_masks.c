@@ -1,0 +1,63 @@
+#include "report/charts/finding_masks.h"
+
+#include "base/alloc.h"
+
+struct finding_masks finding_masks_of(const struct run_result *run, const struct process_summary *process,
+                                      enum window_kind kind) {
+    const struct window *window = &process->kept.windows[kind];
+    struct finding_masks masks = {
+        .window = window,
+        .ops = xcalloc(window->events.ops.count + 1, sizeof *masks.ops),
+        .calls = xcalloc(window->events.calls.count + 1, sizeof *masks.calls),
+        .gaps = xcalloc(window->events.calls.count + 1, sizeof *masks.gaps),
+        .findings = run->diagnosis.findings.items,
+    };
+    uint32_t *by_kind[] = {[EDITED_OP] = masks.ops, [EDITED_CALL] = masks.calls, [EDITED_GAP] = masks.gaps};
+    for (size_t i = 0; i < MIN(run->diagnosis.findings.count, MAX_MASK_FINDINGS); i++) {
+        const struct finding *finding = &masks.findings[i];
+        if (finding->process != process)
+            continue;
+        if (!finding->edited_count && finding->site)
+            masks.by_site |= 1U << i;
+        for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->edited_count; j++)
+            by_kind[finding->edited[j].kind][finding->edited[j].index] |= 1U << i;
+    }
+    return masks;
+}
+
+static uint32_t findings_of_site(const struct finding_masks *masks, const struct site *site) {
+    uint32_t mask = 0;
+    for (uint32_t left = masks->by_site; left; left &= left - 1)
+        mask |= masks->findings[__builtin_ctz(left)].site == site ? left & -left : 0;
+    return mask;
+}
+
+uint32_t findings_of_call(const struct finding_masks *masks, size_t index) {
+    return masks->calls[index] | masks->gaps[index] | findings_of_site(masks, masks->window->calls[index].site);
+}
+
+uint32_t findings_of_op(const struct finding_masks *masks, size_t index) {
+    return masks->ops[index] | findings_of_site(masks, masks->window->ops[index].site);
+}
+
+uint32_t findings_of_idle(const struct finding_masks *masks, const struct idle_stretch *stretch) {
+    enum { MAX_CALLS = 256 }; /* a poll can make any number while every GPU waits */
+
+    if (stretch->cause == IDLE_QUEUED)
+        return 0;
+    const struct window *window = masks->window;
+    uint32_t first = window_calls_begun_by(window, stretch->time.start_ns);
+    uint32_t end = window_calls_begun_by(window, stretch->time.end_ns);
+    bool under_way = first && window->events.calls.items[first - 1].end_ns > stretch->time.start_ns;
+    uint32_t mask = findings_of_site(masks, stretch->site) | (under_way ? masks->calls[first - 1] : 0);
+    for (uint32_t i = end; i > first && end - i < MAX_CALLS; i--)
+        mask |= masks->calls[i - 1] | masks->gaps[i - 1];
+    /* A marked DataLoader returns some time before the call that ends the host's gap. */
+    return mask | (stretch->cause == IDLE_INPUT ? masks->gaps[end] : 0);
+}
+
+void finding_masks_free(struct finding_masks *masks) {
+    free(masks->ops);
+    free(masks->calls);
+    free(masks->gaps);
+}
