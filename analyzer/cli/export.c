@@ -47,7 +47,7 @@ static int run(struct request *request, struct error *err) {
     if (options.export.table && options.exporter != &csv_exporter)
         return error_set(err, "--table is only for --format csv");
 
-    const char *output = options.output ?: options.exporter->usual_name;
+    const char *output = options.output ?: options.exporter->default_file;
     if (output && strcmp(output, "-") == 0)
         output = NULL;
     struct output_file written = {stdout, .name = "standard output"};

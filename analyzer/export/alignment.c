@@ -1,5 +1,6 @@
 #include "export/alignment.h"
 
+#include "base/hash.h"
 #include "run/discover.h"
 
 /* Ranks that share a clock can end a collective this far apart, so shifting by less would only add error. */
@@ -12,35 +13,31 @@ static int64_t significant_offset_ns(struct clock_summary clock) {
     return is_significant ? clock.offset_ns : 0;
 }
 
-static const char *key_of(struct arena *arena, const struct process_summary *process) {
-    return arena_printf(arena, "%ld %s", process->pid, process->path);
+static uint64_t key_of(const struct process_summary *process) {
+    return XXH3_64bits_withSeed(process->path, strlen(process->path), (uint64_t)process->pid);
 }
 
 /* Every rank is put on the clock that is furthest ahead, so that no time becomes negative. */
-static void align(struct alignment *alignment, struct run_result *run) {
-    struct arena arena = {0};
+static void align(struct alignment *alignment, const struct run_result *run) {
+    const struct clock_summary *clocks = run->ranks.matching.clocks;
     int64_t furthest_ns = 0;
-    bool differ = false;
     array_each(process, &run->summary.processes) {
-        furthest_ns = MAX(furthest_ns, significant_offset_ns(run->ranks.matching.clocks[(*process)->index]));
-        differ |= significant_offset_ns(run->ranks.matching.clocks[(*process)->index]) != 0;
+        furthest_ns = MAX(furthest_ns, significant_offset_ns(clocks[(*process)->index]));
     }
-    for (size_t i = 0; differ && i < run->summary.processes.count; i++) {
-        const struct process_summary *process = run->summary.processes.items[i];
-        uint32_t id = strtab_id(&alignment->processes, key_of(&arena, process));
-        *array_at(&alignment->shifts_ns, id) = furthest_ns - significant_offset_ns(run->ranks.matching.clocks[i]);
-        alignment->most_ns = MAX(alignment->most_ns, alignment->shifts_ns.items[id]);
+    array_each(process, &run->summary.processes) {
+        array_push(&alignment->shifts_ns, furthest_ns - significant_offset_ns(clocks[(*process)->index]));
+        *idmap_slot(&alignment->positions, key_of(*process)) = (uint32_t)alignment->shifts_ns.count;
+        alignment->largest_ns = MAX(alignment->largest_ns, *array_last(&alignment->shifts_ns));
     }
-    arena_free(&arena);
 }
 
-int alignment_find(struct alignment *alignment, const char *const *paths, size_t path_count, struct run_options options,
-                   struct error *err) {
+int alignment_find(struct alignment *alignment, const char *const *paths, size_t path_count,
+                   const struct run_options *options, struct error *err) {
     struct discovery discovery = {0};
     struct run_result run = {0};
     int rc = discover(&discovery, paths, path_count, err);
     if (rc == 0 && discovery.processes.count > 1)
-        rc = run_analyze(paths, path_count, &options, &run, err);
+        rc = run_analyze(paths, path_count, options, &run, err);
     if (rc == 0)
         align(alignment, &run);
     run_result_free(&run);
@@ -49,14 +46,11 @@ int alignment_find(struct alignment *alignment, const char *const *paths, size_t
 }
 
 int64_t alignment_shift_ns(const struct alignment *alignment, const struct process_summary *process) {
-    struct arena arena = {0};
-    const char *key = key_of(&arena, process);
-    uint32_t id = strtab_find(&alignment->processes, key, strlen(key));
-    arena_free(&arena);
-    return id ? alignment->shifts_ns.items[id] : 0;
+    uint32_t position = idmap_get(&alignment->positions, key_of(process));
+    return position ? alignment->shifts_ns.items[position - 1] : 0;
 }
 
 void alignment_free(struct alignment *alignment) {
-    strtab_free(&alignment->processes);
+    idmap_free(&alignment->positions);
     array_free(&alignment->shifts_ns);
 }

@@ -1,8 +1,6 @@
 /* Chrome's trace event JSON, laid out as torch.profiler does it, so that the tools for those files read it too. */
-#include "base/alloc.h"
 #include "base/json_writer.h"
 #include "export/export.h"
-#include "export/tracks.h"
 
 static const int64_t DAY_NS = 86400 * INT64_C(1000000000);
 
@@ -12,21 +10,20 @@ static const int64_t STEPS_TID = INT64_C(1) << 30;
 struct writer {
     struct json_writer *json;
     FILE *out;
-    struct layout *layout;
-    int64_t base_ns; /* times since 1970 have too many digits for a double */
+    int64_t base_ns; /* times count from this, since those from 1970 have too many digits for a double */
 };
 
-static void put_microseconds(struct writer *writer, const char *key, int64_t ns) {
+static void write_microseconds(struct writer *writer, const char *key, int64_t ns) {
     json_write_number(writer->json, key, "%s%ld.%03ld", ns < 0 ? "-" : "", labs(ns) / 1000, labs(ns) % 1000);
 }
 
-static void put_time(struct writer *writer, int64_t time_ns) {
+static void write_time(struct writer *writer, int64_t time_ns) {
     if (writer->base_ns == UNKNOWN)
         writer->base_ns = MAX(time_ns / DAY_NS - 1, 0) * DAY_NS;
-    put_microseconds(writer, "ts", time_ns - writer->base_ns);
+    write_microseconds(writer, "ts", time_ns - writer->base_ns);
 }
 
-static void put_triple(struct writer *writer, const char *key, int64_t x, int64_t y, int64_t z) {
+static void write_triple(struct writer *writer, const char *key, int64_t x, int64_t y, int64_t z) {
     json_begin_array(writer->json, key);
     json_write_integer(writer->json, NULL, x);
     json_write_integer(writer->json, NULL, y);
@@ -46,8 +43,8 @@ static void open_event(struct writer *writer, const char *phase, const char *nam
     json_write_integer(writer->json, "tid", tid);
 }
 
-static void close_event(struct writer *writer, int maps) {
-    while (maps--)
+static void close_event(struct writer *writer, int open_objects) {
+    while (open_objects--)
         json_end_object(writer->json);
     putc_unlocked('\n', writer->out);
 }
@@ -73,7 +70,7 @@ static void write_flow(struct writer *writer, const struct span *span) {
     open_event(writer, span->flow_out ? "s" : "f", "ac2g", span->track->group, tid_of(span->track));
     json_write_string(writer->json, "cat", "ac2g");
     json_write_integer(writer->json, "id", (int64_t)(span->flow_out ?: span->flow_in));
-    put_time(writer, span->start_ns);
+    write_time(writer, span->start_ns);
     if (span->flow_in)
         json_write_string(writer->json, "bp", "e");
     close_event(writer, 1);
@@ -83,15 +80,15 @@ static void write_span(void *user_data, const struct span *span) {
     struct writer *writer = user_data;
     open_event(writer, "X", span->name, span->track->group, tid_of(span->track));
     json_write_string(writer->json, "cat", span->category);
-    put_time(writer, span->start_ns);
-    put_microseconds(writer, "dur", span->end_ns - span->start_ns);
+    write_time(writer, span->start_ns);
+    write_microseconds(writer, "dur", span->end_ns - span->start_ns);
     json_begin_object(writer->json, "args");
     for (const struct argument *argument = span->arguments; argument->key; argument++)
         argument->text ? json_write_string(writer->json, argument->key, argument->text)
                        : json_write_integer(writer->json, argument->key, argument->number);
     if (span->op && span->op->grid[0]) {
-        put_triple(writer, "grid", span->op->grid[0], span->op->grid[1], span->op->grid[2]);
-        put_triple(writer, "block", span->op->block[0], span->op->block[1], span->op->block[2]);
+        write_triple(writer, "grid", span->op->grid[0], span->op->grid[1], span->op->grid[2]);
+        write_triple(writer, "block", span->op->block[0], span->op->block[1], span->op->block[2]);
     }
     close_event(writer, 2);
     if (span->flow_out || span->flow_in)
@@ -101,33 +98,29 @@ static void write_span(void *user_data, const struct span *span) {
 static void write_counter(void *user_data, const struct track *track, int64_t time_ns, double value) {
     struct writer *writer = user_data;
     open_event(writer, "C", track->name, track->group, 0);
-    put_time(writer, time_ns);
+    write_time(writer, time_ns);
     json_begin_object(writer->json, "args");
     json_write_real(writer->json, "value", value);
     close_event(writer, 2);
 }
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
-    static const struct track_format format = {write_group, write_track, write_span, write_counter};
-    (void)err;
-    struct writer *writer = export->state = xcalloc(1, sizeof *writer);
-    *writer = (struct writer){json_writer_new(export->out, false), export->out,
-                              layout_new(&format, writer, &export->alignment, options), .base_ns = UNKNOWN};
+static int begin(struct export *export) {
+    struct writer *writer = export->state;
+    *writer = (struct writer){json_writer_new(export->out, false), export->out, UNKNOWN};
     json_begin_object(writer->json, NULL);
     json_begin_array(writer->json, "traceEvents");
     return 0;
 }
 
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    (void)summary, (void)report, (void)err;
+static int end(struct export *export) {
     struct writer *writer = export->state;
     json_end_array(writer->json);
     json_write_integer(writer->json, "baseTimeNanoseconds", MAX(writer->base_ns, 0));
     close_event(writer, 1);
     json_writer_free(writer->json);
-    layout_free(writer->layout);
-    free(writer);
     return 0;
 }
 
-const struct exporter chrome_exporter = {"chrome", "timeline.json", begin, end, .is_timeline = true};
+static const struct track_format tracks = {write_group, write_track, write_span, write_counter};
+const struct exporter chrome_exporter = {"chrome", "timeline.json",  sizeof(struct writer), begin,
+                                         end,      .tracks = &tracks};

@@ -1,13 +1,7 @@
-/* One table as CSV: one of the report's, or of the events. Unknown values are empty. */
-#include "base/alloc.h"
+/* Writes one table as CSV, either of the report or of events. Unknown values are empty. */
 #include "base/text.h"
 #include "export/export.h"
 #include "export/rows.h"
-
-struct writer {
-    FILE *out;
-    struct rows rows;
-};
 
 /* A spreadsheet would run text that begins like a formula, quoted or not. */
 static void write_text(FILE *out, const char *text) {
@@ -45,9 +39,8 @@ static void write_row(FILE *out, const struct table *table, const union cell *ce
     putc_unlocked('\n', out);
 }
 
-static void write_event(void *user_data, enum event_table table, const union cell *cells) {
-    const struct writer *writer = user_data;
-    write_row(writer->out, &event_tables[table], cells);
+static void write_event(void *out, enum event_table table, const union cell *cells) {
+    write_row(out, &event_tables[table], cells);
 }
 
 static const struct table *table_named(const struct report *report, const char *key) {
@@ -73,33 +66,28 @@ static int check_table(const char *key, struct error *err) {
     return rc;
 }
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
+static int begin(struct export *export) {
     export->table = export->table ?: "kernels";
     for (size_t table = 0; table < EVENT_TABLE_COUNT; table++) {
         if (strcmp(export->table, event_tables[table].key) != 0)
             continue;
-        struct writer *writer = export->state = xcalloc(1, sizeof *writer);
-        *writer = (struct writer){export->out, .rows = {write_event, writer, .wanted = 1u << table}};
-        rows_begin(&writer->rows, options);
+        export->options.optional = row_writer_begin(export->state, write_event, export->out, 1u << table);
         write_row(export->out, &event_tables[table], NULL);
         return 0;
     }
-    return check_table(export->table, err);
+    return check_table(export->table, export->err);
 }
 
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    (void)summary;
-    if (export->state || !report) {
-        free(export->state);
+static int end(struct export *export) {
+    if (export->options.optional.analysis || !export->report) /* a table of events has been written already */
         return 0;
-    }
-    const struct table *table = table_named(report, export->table);
+    const struct table *table = table_named(export->report, export->table);
     if (!table)
-        return error_set(err, "this run has no table '%s'", export->table);
+        return error_set(export->err, "this run has no table '%s'", export->table);
     write_row(export->out, table, NULL);
     for (size_t row = 0; row < table_rows(table); row++)
         write_row(export->out, table, &table->cells.items[row * table->column_count]);
     return 0;
 }
 
-const struct exporter csv_exporter = {"csv", NULL, begin, end, .is_timeline = false};
+const struct exporter csv_exporter = {"csv", .state_size = sizeof(struct row_writer), .begin = begin, .end = end};

@@ -1,5 +1,6 @@
 #include "export/export.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -14,29 +15,50 @@ const struct exporter *exporter_named(const char *format) {
     return NULL;
 }
 
+static void print_warnings(FILE *warnings, struct report *report, const struct summary *summary,
+                           const struct alignment *alignment) {
+    array_each(caution, &report->cautions) {
+        fprintf(warnings, "zernel: %s\n", text_printable(&report->arena, *caution));
+    }
+    array_each(note, &summary->notes) {
+        if (note->level == NOTE_INFO) /* such as which runs were passed over */
+            fprintf(warnings, "zernel: %s\n", text_printable(&report->arena, note->text));
+    }
+    if (alignment->largest_ns)
+        fprintf(warnings, "zernel: The ranks' clocks differ, so their times were moved by up to %s to line up.\n",
+                units_duration(alignment->largest_ns).text);
+}
+
 int export_run(const struct exporter *exporter, struct export *export, const char *const *paths, size_t path_count,
                struct run_options options, FILE *warnings, struct error *err) {
-    if ((exporter->is_timeline && alignment_find(&export->alignment, paths, path_count, options, err) < 0) ||
-        exporter->begin(export, &options, err) < 0) {
-        alignment_free(&export->alignment);
-        return -1;
-    }
     struct run_result run = {0};
     struct report report = {0};
-    int rc = run_analyze(paths, path_count, &options, &run, err);
-    if (rc == 0)
-        report_build(&report, &run);
-    rc |= exporter->end(export, rc ? NULL : &run.summary, rc ? NULL : &report, err);
-    for (size_t i = 0; rc == 0 && warnings && i < report.cautions.count; i++)
-        fprintf(warnings, "zernel: %s\n", text_printable(&report.arena, report.cautions.items[i]));
-    array_each(note, &run.summary.notes) {
-        if (rc == 0 && warnings && note->level == NOTE_INFO) /* such as which runs were passed over */
-            fprintf(warnings, "zernel: %s\n", text_printable(&report.arena, note->text));
+    export->state = xcalloc(1, exporter->state_size);
+    export->options = options;
+    export->options.wants_profile |= exporter->wants_profile;
+    export->profile = &run.summary.profile;
+    export->err = err;
+
+    struct track_writer tracks = {exporter->tracks, .user_data = export->state};
+    int rc = 0;
+    if (exporter->tracks) {
+        rc = alignment_find(&tracks.alignment, paths, path_count, &options, err);
+        export->options.optional = track_writer_analysis(&tracks);
     }
-    if (rc == 0 && warnings && export->alignment.most_ns)
-        fprintf(warnings, "zernel: The ranks' clocks differ, so their times were moved by up to %s to line up.\n",
-                units_duration(export->alignment.most_ns).text);
-    alignment_free(&export->alignment);
+    if (rc == 0 && exporter->begin)
+        rc = exporter->begin(export);
+    if (rc == 0) {
+        rc = run_analyze(paths, path_count, &export->options, &run, err);
+        if (rc == 0) {
+            report_build(&report, &run);
+            export->report = &report;
+        }
+        rc |= exporter->end(export);
+    }
+    if (rc == 0 && warnings)
+        print_warnings(warnings, &report, &run.summary, &tracks.alignment);
+    alignment_free(&tracks.alignment);
+    free(export->state);
     report_free(&report);
     run_result_free(&run);
     return rc;

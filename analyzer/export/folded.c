@@ -2,12 +2,6 @@
 #include "base/text.h"
 #include "export/export.h"
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
-    (void)export, (void)err;
-    options->wants_profile = true;
-    return 0;
-}
-
 /* The format has no quoting, so a name cannot keep its semicolons. */
 static void write_name(FILE *out, const char *name) {
     struct arena arena = {0};
@@ -31,16 +25,15 @@ static void write_stack(FILE *out, const struct profile *profile, uint32_t frame
     }
 }
 
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    (void)report, (void)err;
-    for (uint32_t frame = 1; summary && frame < summary->profile.weights.count; frame++) {
-        int64_t amount = summary->profile.weights.items[frame].of[export->weight];
+static int end(struct export *export) {
+    for (uint32_t frame = 1; export->report && frame < export->profile->weights.count; frame++) {
+        int64_t amount = export->profile->weights.items[frame].of[export->weight];
         if (amount) {
-            write_stack(export->out, &summary->profile, frame);
+            write_stack(export->out, export->profile, frame);
             fprintf(export->out, " %ld\n", amount);
         }
     }
     return 0;
 }
 
-const struct exporter folded_exporter = {"folded", NULL, begin, end, .is_timeline = false};
+const struct exporter folded_exporter = {"folded", .end = end, .wants_profile = true};

@@ -1,8 +1,7 @@
 /* Perfetto's own format: a packet for each track, each new string, and each start and end of a span. */
-#include "base/alloc.h"
+#include "base/text.h"
 #include "export/export.h"
 #include "export/perfetto.pb-c.h"
-#include "export/tracks.h"
 
 enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
 enum string_table { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, STRING_TABLE_COUNT };
@@ -14,7 +13,7 @@ typedef ARRAY(int64_t) subtrack_ends;
 
 struct writer {
     FILE *out;
-    struct layout *layout;
+    struct arena arena;
     bool has_begun;
     ARRAY(uint8_t) bytes;
     struct strtab string_tables[STRING_TABLE_COUNT];
@@ -35,9 +34,10 @@ static uint64_t intern(struct writer *writer, enum string_table table, const cha
     struct strtab *known = &writer->string_tables[table];
     size_t count = known->texts.count;
     Perfetto__Interned entry = PERFETTO__INTERNED__INIT;
-    entry.text = (char *)(*text ? text : "(unnamed)");
-    entry.id = strtab_id(known, entry.text);
+    text = *text ? text : "(unnamed)";
+    entry.id = strtab_id(known, text);
     if (known->texts.count > count) {
+        entry.text = (char *)text_valid(&writer->arena, text);
         Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
         Perfetto__Interned **fields[] = {&data.category, &data.name, &data.annotation_name, &data.annotation_text};
         *fields[table] = &entry;
@@ -72,16 +72,18 @@ static uint64_t subtrack_id(const struct track *track, size_t subtrack) {
 }
 
 static void write_group(void *user_data, uint32_t group, const char *name) {
+    struct writer *writer = user_data;
     Perfetto__Process process = PERFETTO__PROCESS__INIT;
     process.pid = (int32_t)group;
-    process.name = (char *)name;
+    process.name = (char *)text_valid(&writer->arena, name);
     Perfetto__Track track = PERFETTO__TRACK__INIT;
     track.id = group_id(group);
     track.process = &process;
-    write_descriptor(user_data, &track);
+    write_descriptor(writer, &track);
 }
 
-static void add_subtrack(struct writer *writer, const struct track *track) {
+static void add_subtrack(void *user_data, const struct track *track) {
+    struct writer *writer = user_data;
     subtrack_ends *ends = array_at(&writer->subtracks, track->id);
     Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
     Perfetto__Track subtrack = PERFETTO__TRACK__INIT;
@@ -92,10 +94,6 @@ static void add_subtrack(struct writer *writer, const struct track *track) {
     subtrack.counter = track->kind == TRACK_COUNTER ? &counter : NULL;
     write_descriptor(writer, &subtrack);
     array_push(ends, 0);
-}
-
-static void write_track(void *user_data, const struct track *track) {
-    add_subtrack(user_data, track);
 }
 
 static uint64_t subtrack_for(struct writer *writer, const struct span *span) {
@@ -159,18 +157,15 @@ static void write_counter(void *user_data, const struct track *track, int64_t ti
     write_event(user_data, time_ns, &event);
 }
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
-    static const struct track_format format = {write_group, write_track, write_span, write_counter};
-    (void)err;
-    struct writer *writer = export->state = xcalloc(1, sizeof *writer);
-    *writer = (struct writer){export->out, .layout = layout_new(&format, writer, &export->alignment, options)};
+static int begin(struct export *export) {
+    struct writer *writer = export->state;
+    writer->out = export->out;
     return 0;
 }
 
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    (void)summary, (void)report, (void)err;
+static int end(struct export *export) {
     struct writer *writer = export->state;
-    layout_free(writer->layout);
+    arena_free(&writer->arena);
     array_free(&writer->bytes);
     for (size_t i = 0; i < STRING_TABLE_COUNT; i++)
         strtab_free(&writer->string_tables[i]);
@@ -178,8 +173,9 @@ static int end(struct export *export, const struct summary *summary, const struc
         array_free(ends);
     }
     array_free(&writer->subtracks);
-    free(writer);
     return 0;
 }
 
-const struct exporter perfetto_exporter = {"perfetto", "timeline.pftrace", begin, end, .is_timeline = true};
+static const struct track_format tracks = {write_group, add_subtrack, write_span, write_counter};
+const struct exporter perfetto_exporter = {"perfetto", "timeline.pftrace", sizeof(struct writer), begin,
+                                           end,        .tracks = &tracks};

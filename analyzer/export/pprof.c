@@ -93,20 +93,14 @@ static void write_sample(struct writer *writer, uint32_t frame, struct weights w
     WRITE(writer, .n_samples = 1, .samples = &samples);
 }
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
-    (void)export, (void)err;
-    options->wants_profile = true;
-    return 0;
-}
-
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    if (!summary)
+static int end(struct export *export) {
+    if (!export->report)
         return 0;
-    struct writer writer = {&summary->profile, .out = must_have(gzdopen(dup(fileno(export->out)), "w"))};
-    write_heading(&writer, export->weight, report);
-    for (uint32_t frame = 1; frame < summary->profile.weights.count; frame++) {
+    struct writer writer = {export->profile, .out = must_have(gzdopen(dup(fileno(export->out)), "w"))};
+    write_heading(&writer, export->weight, export->report);
+    for (uint32_t frame = 1; frame < writer.profile->weights.count; frame++) {
         write_location(&writer, frame);
-        write_sample(&writer, frame, summary->profile.weights.items[frame]);
+        write_sample(&writer, frame, writer.profile->weights.items[frame]);
     }
     arena_free(&writer.arena);
     array_free(&writer.bytes);
@@ -114,7 +108,7 @@ static int end(struct export *export, const struct summary *summary, const struc
     idmap_free(&writer.functions);
     int status;
     gzerror(writer.out, &status);
-    return gzclose(writer.out) || status ? error_set(err, "cannot write the profile: %m") : 0;
+    return gzclose(writer.out) || status ? error_set(export->err, "cannot write the profile: %m") : 0;
 }
 
-const struct exporter pprof_exporter = {"pprof", "profile.pb.gz", begin, end, .is_timeline = false};
+const struct exporter pprof_exporter = {"pprof", "profile.pb.gz", .end = end, .wants_profile = true};

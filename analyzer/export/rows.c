@@ -45,23 +45,23 @@ const struct table event_tables[] = {
     TEXT(site_stack(origin) ? site_of((rows)->context, site_stack(origin))->label : NULL), OPTIONAL((origin).python), \
         OPTIONAL((origin).native)
 
-static union cell step_at(const struct rows *rows, int64_t time_ns, size_t *cursor) {
+static union cell step_at(const struct row_writer *rows, int64_t time_ns, size_t *cursor) {
     const struct step *step = steps_at(rows->context->steps, time_ns, cursor);
     return NUMBER_IF(step, step->index);
 }
 
-static union cell text_of(const struct rows *rows, uint32_t id) {
+static union cell text_of(const struct row_writer *rows, uint32_t id) {
     return TEXT(id ? trace_text(rows->context->trace, id) : NULL);
 }
 
-static void write_call(struct rows *rows, const struct call *call) {
+static void write_call(struct row_writer *rows, const struct call *call) {
     WRITE(rows, TABLE_CALLS, call_columns, NUMBER(call->start_ns), NUMBER(call->end_ns - call->start_ns),
           NUMBER(call->thread), step_at(rows, call->start_ns, &rows->call_cursor), text_of(rows, call->name),
           NUMBER(call->status), OPTIONAL(call->correlation), OPTIONAL(call->bytes),
           NUMBER(!!(call->flags & CALL_NESTED)), NUMBER(!!(call->flags & CALL_CAPTURED)), ORIGIN(rows, call->origin));
 }
 
-static void write_op(struct rows *rows, const struct op *op) {
+static void write_op(struct row_writer *rows, const struct op *op) {
     static const char *const kinds[] = {[OP_KERNEL] = "kernel", [OP_COPY] = "copy", [OP_MEMSET] = "memset"};
     bool timed = !(op->flags & OP_UNTIMED), has_call = op->flags & OP_HAS_CALL, is_kernel = op->kind == OP_KERNEL;
     const struct kernel_facts *names = context_op(rows->context, op);
@@ -76,14 +76,14 @@ static void write_op(struct rows *rows, const struct op *op) {
           NUMBER_IF(op->registers, op->shared_bytes), ORIGIN(rows, origin));
 }
 
-static void write_range(struct rows *rows, const struct range *range) {
+static void write_range(struct row_writer *rows, const struct range *range) {
     static const char *const kinds[] = {
         [RANGE_ANNOTATION] = "range", [RANGE_MARK] = "mark", [RANGE_OPERATOR] = "operator"};
     WRITE(rows, TABLE_RANGES, range_columns, NUMBER(range->start_ns), NUMBER(range->end_ns - range->start_ns),
           NUMBER(range->thread), TEXT(kinds[range->kind]), text_of(rows, range->name));
 }
 
-static void write_memory(struct rows *rows, const struct memory_event *event) {
+static void write_memory(struct row_writer *rows, const struct memory_event *event) {
     static const char *const actions[] = {
         [MEMORY_ALLOCATE] = "allocate", [MEMORY_FREE] = "free", [MEMORY_FAIL] = "fail"};
     static const char *const kinds[] = {
@@ -91,27 +91,27 @@ static void write_memory(struct rows *rows, const struct memory_event *event) {
         [MEMORY_PHYSICAL] = "physical",     [MEMORY_TENSOR] = "tensor",   [MEMORY_PINNED] = "pinned",
         [MEMORY_REGISTERED] = "registered",
     };
-    bool asks = event->action != MEMORY_FREE;
+    bool is_request = event->action != MEMORY_FREE;
     WRITE(rows, TABLE_MEMORY, memory_columns, NUMBER(event->time_ns), TEXT(actions[event->action]),
-          NUMBER_IF(event->action != MEMORY_FAIL, event->id), TEXT(asks ? kinds[event->kind] : NULL),
-          NUMBER_IF(asks && event->kind < MEMORY_PINNED, event->device), NUMBER_IF(asks, event->bytes),
+          NUMBER_IF(event->action != MEMORY_FAIL, event->id), TEXT(is_request ? kinds[event->kind] : NULL),
+          NUMBER_IF(is_request && event->kind < MEMORY_PINNED, event->device), NUMBER_IF(is_request, event->bytes),
           ORIGIN(rows, event->origin));
 }
 
-/* A frame that holds inlined code goes by the innermost function. */
-static void write_frame(struct rows *rows, uint32_t frame) {
+/* A frame that holds inlined code is named after the innermost function. */
+static void write_frame(struct row_writer *rows, uint32_t frame) {
     struct stacks *stacks = &rows->context->trace->stacks;
     const struct location *location = stacks_named_locations(stacks, frame).items;
     WRITE(rows, TABLE_FRAMES, frame_columns, NUMBER(frame), OPTIONAL(stacks_parent(stacks, frame)),
           TEXT(location_name(rows->context, location)), text_of(rows, location->file), OPTIONAL(location->line));
 }
 
-#define WRITE_ALL(rows, table, view, write)                                  \
-    for (size_t i = 0; (rows)->wanted >> (table)&1 && i < (view).count; i++) \
+#define WRITE_ALL(rows, table, view, write)                                         \
+    for (size_t i = 0; (rows)->wanted_tables >> (table)&1 && i < (view).count; i++) \
     write(rows, &(view).items[i])
 
 static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
-    struct rows *rows = context->optional_result;
+    struct row_writer *rows = context->optional_result;
     WRITE_ALL(rows, TABLE_CALLS, slice->calls, write_call);
     WRITE_ALL(rows, TABLE_OPS, slice->ops, write_op);
     WRITE_ALL(rows, TABLE_RANGES, slice->ranges, write_range);
@@ -119,19 +119,22 @@ static void fold(void *state __attribute__((unused)), struct analysis_context *c
 }
 
 static void begin_process(struct analysis_context *context) {
-    struct rows *rows = context->optional_result;
+    struct row_writer *rows = context->optional_result;
     rows->context = context;
     rows->call_cursor = rows->op_cursor = 0;
-    for (uint32_t frame = 1; rows->wanted >> TABLE_FRAMES & 1 && frame < context->trace->stacks.frames.count; frame++)
+    for (uint32_t frame = 1; rows->wanted_tables >> TABLE_FRAMES & 1 && frame < context->trace->stacks.frames.count;
+         frame++)
         write_frame(rows, frame);
 }
 
 static void end_process(void *state __attribute__((unused)), struct analysis_context *context) {
-    struct rows *rows = context->optional_result;
+    struct row_writer *rows = context->optional_result;
     rows->process++;
 }
 
-void rows_begin(struct rows *rows, struct run_options *options) {
+struct optional_analysis row_writer_begin(struct row_writer *rows, row_callback *write, void *user_data,
+                                          unsigned wanted_tables) {
     static const struct analysis analysis = {0, fold, end_process, NULL};
-    options->optional = (struct optional_analysis){&analysis, rows, begin_process};
+    *rows = (struct row_writer){write, user_data, .wanted_tables = wanted_tables};
+    return (struct optional_analysis){&analysis, rows, begin_process};
 }

@@ -1,4 +1,4 @@
-/* A run's events as the rows of a few tables, in the report's types, for the formats that hold tables.
+/* Gives a run's events as the rows of a few tables, in the report's types, for the formats that hold tables.
  * docs/export.md describes them. */
 #pragma once
 
@@ -10,16 +10,17 @@ enum event_table { TABLE_CALLS, TABLE_OPS, TABLE_RANGES, TABLE_MEMORY, TABLE_FRA
 /* Only their keys and columns are set. */
 extern const struct table event_tables[EVENT_TABLE_COUNT];
 
-/* Set the first three fields, and zero the rest. */
-struct rows {
-    void (*write)(void *user_data, enum event_table table, const union cell *cells);
-    void *user_data;
-    unsigned wanted; /* a bit for each table */
+typedef void row_callback(void *user_data, enum event_table table, const union cell *cells);
 
+struct row_writer {
+    row_callback *write;
+    void *user_data;
+    unsigned wanted_tables; /* a bit for each */
     struct analysis_context *context;
     int64_t process;
     size_t call_cursor, op_cursor;
 };
 
-/* Sets the options' optional analysis. */
-void rows_begin(struct rows *rows, struct run_options *options);
+/* Sets the writer up, and returns the analysis that feeds it. */
+struct optional_analysis row_writer_begin(struct row_writer *rows, row_callback *write, void *user_data,
+                                          unsigned wanted_tables);

@@ -2,7 +2,6 @@
  * `strings`: each table is a view that looks it up for the rows of a table named with a leading underscore. */
 #include <sqlite3.h>
 
-#include "base/alloc.h"
 #include "base/text.h"
 #include "export/export.h"
 #include "export/rows.h"
@@ -10,7 +9,7 @@
 struct writer {
     sqlite3 *db;
     int status; /* the first failure */
-    struct rows rows;
+    struct row_writer rows;
     struct strtab strings;
     sqlite3_stmt *inserts[EVENT_TABLE_COUNT];
 };
@@ -37,9 +36,9 @@ static void insert(struct writer *writer, sqlite3_stmt *statement) {
 /* Returns the statement that inserts a row. Only our own keys go into SQL; a trace's text is always bound. */
 static sqlite3_stmt *create_table(struct writer *writer, const struct table *table) {
     struct arena arena = {0};
-    const char *stored = "", *shown = "", *slots = "";
+    const char *stored = "", *shown = "", *placeholders = "";
     for (const struct column *column = table->columns; column < table->columns + table->column_count; column++) {
-        const char *key = column->key, *comma = *slots ? ", " : "";
+        const char *key = column->key, *comma = *placeholders ? ", " : "";
         if (!key)
             continue;
         stored = arena_printf(&arena, "%s%s\"%s\" %s", stored, comma, key,
@@ -48,30 +47,30 @@ static sqlite3_stmt *create_table(struct writer *writer, const struct table *tab
                     ? arena_printf(&arena, "%s%s(SELECT text FROM strings WHERE id = t.\"%s\") AS \"%s\"", shown, comma,
                                    key, key)
                     : arena_printf(&arena, "%s%s\"%s\"", shown, comma, key);
-        slots = arena_printf(&arena, "%s%s?", slots, comma);
+        placeholders = arena_printf(&arena, "%s%s?", placeholders, comma);
     }
     execute(writer, arena_printf(&arena, "CREATE TABLE \"_%s\" (%s)", table->key, stored));
     execute(writer,
             arena_printf(&arena, "CREATE VIEW \"%s\" AS SELECT %s FROM \"_%s\" t", table->key, shown, table->key));
     sqlite3_stmt *statement =
-        prepare(writer, arena_printf(&arena, "INSERT INTO \"_%s\" VALUES (%s)", table->key, slots));
+        prepare(writer, arena_printf(&arena, "INSERT INTO \"_%s\" VALUES (%s)", table->key, placeholders));
     arena_free(&arena);
     return statement;
 }
 
 static void write_row(struct writer *writer, sqlite3_stmt *statement, const struct table *table,
                       const union cell *cells) {
-    int slot = 0;
+    int parameter = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         enum column_type type = table->columns[i].type;
         if (!table->columns[i].key)
             continue;
         if (!cell_is_known(cells[i], type))
-            sqlite3_bind_null(statement, ++slot);
+            sqlite3_bind_null(statement, ++parameter);
         else if (column_is_real(type))
-            sqlite3_bind_double(statement, ++slot, cells[i].real);
+            sqlite3_bind_double(statement, ++parameter, cells[i].real);
         else
-            sqlite3_bind_int64(statement, ++slot,
+            sqlite3_bind_int64(statement, ++parameter,
                                column_is_text(type) ? strtab_id(&writer->strings, cells[i].text) : cells[i].number);
     }
     insert(writer, statement);
@@ -111,36 +110,33 @@ static void write_strings(struct writer *writer) {
     sqlite3_finalize(statement);
 }
 
-static int begin(struct export *export, struct run_options *options, struct error *err) {
+static int begin(struct export *export) {
     if (!export->path)
-        return error_set(err, "a database must be a regular file");
-    struct writer *writer = export->state = xcalloc(1, sizeof *writer);
+        return error_set(export->err, "a database must be a regular file");
+    struct writer *writer = export->state;
     check(writer, sqlite3_open_v2(export->path, &writer->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
     execute(writer, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA user_version = 1; BEGIN;"
                     "CREATE TABLE strings (id INTEGER PRIMARY KEY, text TEXT)");
     for (size_t table = 0; table < EVENT_TABLE_COUNT; table++)
         writer->inserts[table] = create_table(writer, &event_tables[table]);
-    writer->rows = (struct rows){write_event, writer, .wanted = ~0u};
-    rows_begin(&writer->rows, options);
+    export->options.optional = row_writer_begin(&writer->rows, write_event, writer, ~0u);
     return 0;
 }
 
-static int end(struct export *export, const struct summary *summary, const struct report *report, struct error *err) {
-    (void)summary;
+static int end(struct export *export) {
     struct writer *writer = export->state;
-    if (report) {
-        write_report(writer, report);
+    if (export->report) {
+        write_report(writer, export->report);
         write_strings(writer);
         execute(writer, "CREATE INDEX frames_by_id ON _frames (process, id); COMMIT");
     }
     for (size_t table = 0; table < EVENT_TABLE_COUNT; table++)
         sqlite3_finalize(writer->inserts[table]);
     check(writer, sqlite3_close(writer->db));
-    int rc =
-        report && writer->status ? error_set(err, "cannot write the database: %s", sqlite3_errstr(writer->status)) : 0;
     strtab_free(&writer->strings);
-    free(writer);
-    return rc;
+    if (export->report && writer->status)
+        return error_set(export->err, "cannot write the database: %s", sqlite3_errstr(writer->status));
+    return 0;
 }
 
-const struct exporter sqlite_exporter = {"sqlite", "trace.sqlite", begin, end, .is_timeline = false};
+const struct exporter sqlite_exporter = {"sqlite", "trace.sqlite", sizeof(struct writer), .begin = begin, .end = end};

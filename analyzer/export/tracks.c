@@ -1,92 +1,48 @@
 #include "export/tracks.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
-
 enum { HOST = -1, MAX_RANGE_DEPTH = 255 };
 
-struct stored_track {
-    struct track track;
-    uint64_t last_flow;
-};
-
-/* What is kept while one process is visited. */
-struct visit {
-    struct analysis_context *context;
-    int64_t shift_ns;
-    struct arena arena;
-    struct idmap groups;                                 /* by device */
-    struct idmap track_ids[TRACK_COUNTER + 1], text_ids; /* by group, depth and number; by address */
-    ARRAY(struct stored_track *) tracks;
-    ARRAY(const char *) texts;
-    struct memory_holders memory;
-    ARRAY(int64_t) levels; /* by pool, as last written */
-};
-
-struct layout {
-    const struct track_format *format;
-    void *user_data;
-    const struct alignment *alignment;
-    uint32_t processes, groups, tracks;
-    struct visit visit;
-};
-
-/* Only for text that outlasts the visit, since it is known again by its address. */
-static const char *valid(struct visit *visit, const char *text) {
-    uint32_t *id = idmap_slot(&visit->text_ids, (uintptr_t)text);
-    if (!*id) {
-        array_push(&visit->texts, text_valid(&visit->arena, text));
-        *id = (uint32_t)visit->texts.count;
-    }
-    return visit->texts.items[*id - 1];
-}
-
-static const char *group_name(struct visit *visit, int32_t device) {
-    const struct process_summary *process = visit->context->process;
-    struct trace *trace = visit->context->trace;
-    const char *who = process->rank != UNKNOWN ? arena_printf(&visit->arena, "Rank %ld: ", process->rank) : "";
+static const char *group_name(struct analysis_context *context, int32_t device) {
+    const struct process_summary *process = context->process;
+    struct arena *arena = &context->scratch;
+    const char *who = process->rank != UNKNOWN ? arena_printf(arena, "Rank %ld: ", process->rank) : "";
     if (device != HOST)
-        return arena_printf(&visit->arena, "%sGPU %d %s", who, device,
-                            trace_text(trace, trace_device(trace, device)->name));
-    const char *pid = process->pid != UNKNOWN ? arena_printf(&visit->arena, " (pid %ld)", process->pid) : "";
-    return arena_printf(&visit->arena, "%s%s%s", who, process->program ?: "Host", pid);
+        return arena_printf(arena, "%sGPU %d %s", who, device,
+                            trace_text(context->trace, trace_device(context->trace, device)->name));
+    const char *pid = process->pid != UNKNOWN ? arena_printf(arena, " (pid %ld)", process->pid) : "";
+    return arena_printf(arena, "%s%s%s", who, process->program ?: "Host", pid);
 }
 
-static uint32_t group_of(struct layout *layout, int32_t device) {
-    uint32_t *group = idmap_slot(&layout->visit.groups, (uint32_t)device);
+static uint32_t group_of(struct track_writer *writer, int32_t device) {
+    uint32_t *group = idmap_slot(&writer->groups, (uint32_t)device);
     if (!*group) {
-        *group = ++layout->groups;
-        layout->format->group(layout->user_data, *group, valid(&layout->visit, group_name(&layout->visit, device)));
+        *group = ++writer->group_count;
+        writer->format->group(writer->user_data, *group, group_name(writer->context, device));
     }
     return *group;
 }
 
-/* A track with no name gets one from its kind and number. */
-static struct stored_track *track_of(struct layout *layout, int32_t device, struct track wanted) {
-
-    struct visit *visit = &layout->visit;
-    wanted.group = group_of(layout, device);
-    uint32_t *id =
-        idmap_slot(&visit->track_ids[wanted.kind], idmap_pair(wanted.group << 8 | wanted.depth, wanted.number));
-    if (!*id) {
-        struct stored_track *stored = arena_alloc(&visit->arena, sizeof *stored);
-        stored->track = wanted;
-        stored->track.id = ++layout->tracks;
-        stored->track.name =
-            wanted.name
-                ?: arena_printf(&visit->arena, "%s %u%s", wanted.kind == TRACK_STREAM ? "Stream" : "Thread",
-                                wanted.number, wanted.kind == TRACK_RANGES ? " ranges" : "");
-        layout->format->track(layout->user_data, &stored->track);
-        array_push(&visit->tracks, stored);
-        *id = (uint32_t)visit->tracks.count;
+/* A track with no name gets one from its kind and number. The result is valid until the next track is added. */
+static struct track *track_of(struct track_writer *writer, int32_t device, struct track wanted) {
+    wanted.group = group_of(writer, device);
+    uint64_t key = idmap_pair(wanted.group << 11 | wanted.kind << 8 | wanted.depth, wanted.number);
+    struct track *track = array_at(&writer->tracks, idmap_row(&writer->track_rows, key, writer->tracks.count));
+    if (!track->id) {
+        *track = wanted;
+        track->id = ++writer->track_count;
+        if (!track->name)
+            track->name =
+                arena_printf(&writer->context->scratch, "%s %u%s", track->kind == TRACK_STREAM ? "Stream" : "Thread",
+                             track->number, track->kind == TRACK_RANGES ? " ranges" : "");
+        writer->format->track(writer->user_data, track);
     }
-    return visit->tracks.items[*id - 1];
+    return track;
 }
 
-static void write_span(struct layout *layout, struct span *span) {
-    span->start_ns += layout->visit.shift_ns;
-    span->end_ns += layout->visit.shift_ns;
-    layout->format->span(layout->user_data, span);
+static void write_span(struct track_writer *writer, struct span *span) {
+    span->start_ns += writer->shift_ns;
+    span->end_ns += writer->shift_ns;
+    writer->format->span(writer->user_data, span);
 }
 
 static void add_argument(struct span *span, struct argument argument) {
@@ -96,48 +52,44 @@ static void add_argument(struct span *span, struct argument argument) {
     *end = argument;
 }
 
-static void add_site(struct visit *visit, struct span *span, struct origin origin) {
+static void add_site(struct track_writer *writer, struct span *span, struct origin origin) {
     if (site_stack(origin))
-        add_argument(
-            span, (struct argument){"site", .text = valid(visit, site_of(visit->context, site_stack(origin))->label)});
+        add_argument(span, (struct argument){"site", .text = site_of(writer->context, site_stack(origin))->label});
 }
 
-/* Unique in the run, and small enough for JavaScript. */
-static uint64_t flow_of(const struct layout *layout, uint64_t correlation) {
-    return idmap_pair(layout->processes, (uint32_t)correlation);
+/* Returns an arrow's id, which is unique in the run and small enough for JavaScript. */
+static uint64_t flow_of(const struct track_writer *writer, uint64_t correlation) {
+    return idmap_pair(writer->process_count, (uint32_t)correlation);
 }
 
-static void take_call(struct layout *layout, const struct call *call) {
-    struct visit *visit = &layout->visit;
+static void write_call(struct track_writer *writer, const struct call *call) {
     struct span span = {
-        &track_of(layout, HOST, (struct track){.kind = TRACK_CALLS, .number = call->thread})->track,
+        track_of(writer, HOST, (struct track){.kind = TRACK_CALLS, .number = call->thread}),
         call->start_ns,
         call->end_ns,
-        valid(visit, trace_text(visit->context->trace, call->name)),
+        trace_text(writer->context->trace, call->name),
         "cuda_runtime",
-        .flow_out = call_submits_work(call) && call->correlation ? flow_of(layout, call->correlation) : 0,
+        .flow_out = call_submits_work(call) && call->correlation ? flow_of(writer, call->correlation) : 0,
     };
     if (call->correlation)
-        add_argument(&span, (struct argument){"correlation", .number = (int64_t)flow_of(layout, call->correlation)});
+        add_argument(&span, (struct argument){"correlation", .number = (int64_t)flow_of(writer, call->correlation)});
     if (call->bytes)
         add_argument(&span, (struct argument){"bytes", .number = call->bytes});
     if (call->status)
         add_argument(&span, (struct argument){"status", .number = call->status});
-    add_site(visit, &span, call->origin);
-    write_span(layout, &span);
+    add_site(writer, &span, call->origin);
+    write_span(writer, &span);
 }
 
-static void take_op(struct layout *layout, const struct op *op) {
+static void write_op(struct track_writer *writer, const struct op *op) {
     static const char *const categories[] = {
         [OP_KERNEL] = "kernel", [OP_COPY] = "gpu_memcpy", [OP_MEMSET] = "gpu_memset"};
-    struct visit *visit = &layout->visit;
-    struct stored_track *stream =
-        track_of(layout, op->device, (struct track){.kind = TRACK_STREAM, .number = op->stream});
+    struct track *stream = track_of(writer, op->device, (struct track){.kind = TRACK_STREAM, .number = op->stream});
     struct span span = {
-        &stream->track,
+        stream,
         op->start_ns,
         op->end_ns,
-        valid(visit, context_op(visit->context, op)->name),
+        context_op(writer->context, op)->name,
         categories[op->kind],
         op,
         .arguments = {{"device", .number = op->device}, {"stream", .number = op->stream}},
@@ -149,52 +101,50 @@ static void take_op(struct layout *layout, const struct op *op) {
         add_argument(&span, (struct argument){"shared memory", .number = op->shared_bytes});
     }
     if (op->flags & OP_HAS_CALL) {
-        uint64_t flow = flow_of(layout, op->correlation);
+        uint64_t flow = flow_of(writer, op->correlation);
         span.flow_in = flow == stream->last_flow ? 0 : flow;
         stream->last_flow = flow;
         add_argument(&span, (struct argument){"correlation", .number = (int64_t)flow});
-        add_site(visit, &span, op->call.origin);
+        add_site(writer, &span, op->call.origin);
     }
-    write_span(layout, &span);
+    write_span(writer, &span);
 }
 
-static void take_range(struct layout *layout, const struct range *range) {
-    struct trace *trace = layout->visit.context->trace;
+static void write_range(struct track_writer *writer, const struct range *range) {
+    struct trace *trace = writer->context->trace;
     struct track track = {.kind = TRACK_RANGES, .number = range->thread};
     for (uint32_t scope = range->scope; scope && track.depth < MAX_RANGE_DEPTH;
          scope = stacks_parent(&trace->stacks, scope))
         track.depth++;
-    struct span span = {&track_of(layout, HOST, track)->track, range->start_ns, range->end_ns,
-                        valid(&layout->visit, trace_text(trace, range->name)),
+    struct span span = {track_of(writer, HOST, track), range->start_ns, range->end_ns, trace_text(trace, range->name),
                         .category = range->kind == RANGE_OPERATOR ? "cpu_op" : "user_annotation"};
-    write_span(layout, &span);
+    write_span(writer, &span);
 }
 
-static void set_counter(struct layout *layout, int32_t device, uint32_t number, const char *name, int64_t time_ns,
+static void set_counter(struct track_writer *writer, int32_t device, uint32_t number, const char *name, int64_t time_ns,
                         double value) {
     struct track track = {.kind = TRACK_COUNTER, .number = number, .name = name};
-    layout->format->counter(layout->user_data, &track_of(layout, device, track)->track,
-                            time_ns + layout->visit.shift_ns, value);
+    writer->format->counter(writer->user_data, track_of(writer, device, track), time_ns + writer->shift_ns, value);
 }
 
-static void take_memory(struct layout *layout, const struct memory_event *event) {
+static void write_memory(struct track_writer *writer, const struct memory_event *event) {
     static const char *const names[] = {
         [POOL_DEVICE] = "Memory (bytes)", [POOL_TENSORS] = "Tensors (bytes)", [POOL_PINNED] = "Pinned memory (bytes)"};
-    struct memory_holders *memory = &layout->visit.memory;
+    struct memory_holders *memory = &writer->memory;
     if (event->action == MEMORY_ALLOCATE)
         holders_allocate(memory, holders_find(memory, event), event);
     else if (event->action == MEMORY_FREE)
         holders_release(memory, event);
     for (size_t i = 0; i < memory->pools.count; i++) {
         const struct memory_summary *pool = &memory->pools.items[i].totals;
-        int64_t *level = array_at(&layout->visit.levels, i);
-        if (*level != pool->live_bytes)
-            set_counter(layout, pool->kind == POOL_PINNED ? HOST : pool->device, pool->kind, names[pool->kind],
-                        event->time_ns, (double)(*level = pool->live_bytes));
+        int64_t *written_bytes = array_at(&writer->written_bytes, i);
+        if (*written_bytes != pool->live_bytes)
+            set_counter(writer, pool->kind == POOL_PINNED ? HOST : pool->device, pool->kind, names[pool->kind],
+                        event->time_ns, (double)(*written_bytes = pool->live_bytes));
     }
 }
 
-static void take_sample(struct layout *layout, const struct sample *sample) {
+static void write_sample(struct track_writer *writer, const struct sample *sample) {
     static const struct {
         enum sample_kind kind;
         int reading;
@@ -207,81 +157,68 @@ static void take_sample(struct layout *layout, const struct sample *sample) {
     };
     for (uint32_t i = 0; i < COUNT_OF(shown); i++)
         if (sample->kind == shown[i].kind && isfinite(sample->readings[shown[i].reading]))
-            set_counter(layout, sample->kind == SAMPLE_GPU ? (int32_t)sample->source : HOST, POOL_KIND_COUNT + i,
+            set_counter(writer, sample->kind == SAMPLE_GPU ? (int32_t)sample->source : HOST, POOL_KIND_COUNT + i,
                         shown[i].name, sample->start_ns, sample->readings[shown[i].reading] * shown[i].scale);
 }
 
 static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
-    struct layout *layout = context->optional_result;
+    struct track_writer *writer = context->optional_result;
     array_each(range, &slice->ranges) {
-        take_range(layout, range);
+        write_range(writer, range);
     }
     array_each(call, &slice->calls) {
-        take_call(layout, call);
+        write_call(writer, call);
     }
     array_each(op, &slice->ops) {
         if (!(op->flags & OP_UNTIMED))
-            take_op(layout, op);
+            write_op(writer, op);
     }
     array_each(event, &slice->memory) {
-        take_memory(layout, event);
+        write_memory(writer, event);
     }
     array_each(sample, &slice->samples) {
-        take_sample(layout, sample);
+        write_sample(writer, sample);
     }
 }
 
-static void add_steps(struct layout *layout, const struct device_timeline *timeline) {
+static void add_steps(struct track_writer *writer, const struct device_timeline *timeline) {
     array_each(step, &timeline->steps) {
         struct track track = {.kind = TRACK_STEPS, .name = "Steps"};
         struct span span = {
-            &track_of(layout, timeline->device == UNKNOWN ? HOST : (int32_t)timeline->device, track)->track,
+            track_of(writer, timeline->device == UNKNOWN ? HOST : (int32_t)timeline->device, track),
             step->start_ns,
             step->start_ns + step->duration_ns,
             step->warm_up ? "warm-up" : step_kind_name(step->kind),
             "step",
             .arguments = {{"index", .number = step->index}, {"launches", .number = step->launches}},
         };
-        write_span(layout, &span);
+        write_span(writer, &span);
     }
 }
 
 static void begin_process(struct analysis_context *context) {
-    struct layout *layout = context->optional_result;
-    layout->visit.context = context;
-    layout->visit.shift_ns = alignment_shift_ns(layout->alignment, context->process);
-    group_of(layout, HOST);
+    struct track_writer *writer = context->optional_result;
+    writer->context = context;
+    writer->shift_ns = alignment_shift_ns(&writer->alignment, context->process);
+    group_of(writer, HOST);
     array_each(timeline, &context->summary->timing.timelines) {
         if (timeline->process == context->process)
-            add_steps(layout, timeline);
+            add_steps(writer, timeline);
     }
 }
 
 static void end_process(void *state __attribute__((unused)), struct analysis_context *context) {
-    struct layout *layout = context->optional_result;
-    struct visit *visit = &layout->visit;
-    arena_free(&visit->arena);
-    idmap_free(&visit->groups);
-    idmap_free(&visit->text_ids);
-    for (size_t i = 0; i < COUNT_OF(visit->track_ids); i++)
-        idmap_free(&visit->track_ids[i]);
-    array_free(&visit->tracks);
-    array_free(&visit->texts);
-    holders_free(&visit->memory);
-    array_free(&visit->levels);
-    *visit = (struct visit){0};
-    layout->processes++;
+    struct track_writer *writer = context->optional_result;
+    idmap_free(&writer->groups);
+    idmap_free(&writer->track_rows);
+    array_free(&writer->tracks);
+    holders_free(&writer->memory);
+    writer->memory = (struct memory_holders){0};
+    array_free(&writer->written_bytes);
+    writer->process_count++;
 }
 
-struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
-                          struct run_options *options) {
-    struct layout *layout = xcalloc(1, sizeof *layout);
-    *layout = (struct layout){format, user_data, alignment, .processes = 0};
+struct optional_analysis track_writer_analysis(struct track_writer *writer) {
     static const struct analysis analysis = {0, fold, end_process, NULL};
-    options->optional = (struct optional_analysis){&analysis, layout, begin_process};
-    return layout;
-}
-
-void layout_free(struct layout *layout) {
-    free(layout);
+    return (struct optional_analysis){&analysis, writer, begin_process};
 }

@@ -1,5 +1,5 @@
-/* Lays a run's events out as a trace viewer shows them, for the formats that such viewers read: groups of tracks,
- * which hold spans and counters. A process is one group for its host and one for each of its GPUs. */
+/* Arranges a run's events as a trace viewer shows them: in groups of tracks, which hold spans and counters. A process
+ * has one group for its host and one for each of its GPUs. */
 #pragma once
 
 #include "analysis/memory/holders.h"
@@ -8,15 +8,15 @@
 enum track_kind { TRACK_STEPS, TRACK_RANGES, TRACK_CALLS, TRACK_STREAM, TRACK_COUNTER };
 
 struct track {
-    uint32_t id;    /* counting from 1, over the whole run */
-    uint32_t group; /* likewise */
+    uint32_t id, group; /* each counts from 1, over the whole run */
     enum track_kind kind;
     uint32_t number; /* of the thread or stream */
     uint32_t depth;  /* of ranges within others */
     const char *name;
+    uint64_t last_flow; /* on a stream, the arrow from the call of its latest op */
 };
 
-/* The text if it is set, else the number. A list of them ends at one with no key. */
+/* An argument's value is its text if that is set, and else its number. A list of them ends at one with no key. */
 struct argument {
     const char *key, *text;
     int64_t number;
@@ -29,13 +29,13 @@ struct span {
     const struct track *track;
     int64_t start_ns, end_ns;
     const char *name;
-    const char *category;       /* as torch.profiler would have it */
-    const struct op *op;        /* if it is one */
+    const char *category;       /* as torch.profiler names it */
+    const struct op *op;        /* NULL unless the span is an op */
     uint64_t flow_out, flow_in; /* an arrow's id, at the call and at its first op; or 0 */
     struct argument arguments[MAX_ARGUMENTS + 1];
 };
 
-/* All text is valid UTF-8. A group and a track are announced before they are used. */
+/* A group and a track are announced before they are used. Text from the trace need not be valid UTF-8. */
 struct track_format {
     void (*group)(void *user_data, uint32_t group, const char *name);
     void (*track)(void *user_data, const struct track *track);
@@ -43,9 +43,22 @@ struct track_format {
     void (*counter)(void *user_data, const struct track *track, int64_t time_ns, double value);
 };
 
-struct layout;
+/* Set the first three fields, and zero the rest. */
+struct track_writer {
+    const struct track_format *format;
+    void *user_data;
+    struct alignment alignment;
+    uint32_t process_count, group_count, track_count;
 
-/* Sets the options' optional analysis. The alignment outlives the layout. */
-struct layout *layout_new(const struct track_format *format, void *user_data, const struct alignment *alignment,
-                          struct run_options *options);
-void layout_free(struct layout *layout);
+    /* These are for the process that is being written. */
+    struct analysis_context *context;
+    int64_t shift_ns;
+    struct idmap groups;     /* by device */
+    struct idmap track_rows; /* by group, kind, depth and number */
+    ARRAY(struct track) tracks;
+    struct memory_holders memory;
+    ARRAY(int64_t) written_bytes; /* by pool: the last value of its counter */
+};
+
+/* Returns the analysis that passes each process's events to the format. */
+struct optional_analysis track_writer_analysis(struct track_writer *writer);
