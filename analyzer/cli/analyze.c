@@ -57,7 +57,7 @@ static int check_names(const struct request *request, struct error *err) {
 static int analyze(struct request *request, struct error *err) {
     bool has_digests = false;
     for (size_t i = 0; i < request->operand_count; i++)
-        has_digests |= digests_lie_at(request->operands[i]);
+        has_digests |= path_has_digests(request->operands[i]);
     return (has_digests ? digests_merge : run_analyze)(request->operands, request->operand_count, &request->run,
                                                        &request->result, err);
 }

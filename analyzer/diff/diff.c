@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Every kind that the gate tests is another chance of a false alarm, so it leaves out those that hardly matter. */
-static const double MIN_GATED_WEIGHT = 0.05;
+/* Each kind of step that the gate tests adds a chance of a false alarm, so it skips those with less of the time. */
+static const double MIN_GATED_SHARE = 0.05;
 
 typedef ARRAY(int64_t) duration_list;
 
@@ -16,8 +16,8 @@ static double time_in_kind(const struct summary *run, enum step_kind kind) {
     return total_ns;
 }
 
-/* 0 if the run has no steps. */
-static double weight_of(const struct summary *run, enum step_kind kind) {
+/* Returns the kind's share of the time in steady steps, or 0 if the run has none. */
+static double time_share_of(const struct summary *run, enum step_kind kind) {
     double all_ns = 0;
     for (enum step_kind other = 0; other < STEP_KIND_COUNT; other++)
         all_ns += time_in_kind(run, other);
@@ -29,7 +29,8 @@ static enum step_kind main_kind(const struct diff *diff, enum side side) {
     return group ? group->kind : STEP_OTHER;
 }
 
-/* GPUs that work together take their steps together, so theirs are averaged rather than counted as more evidence. */
+/* GPUs that work together take their steps together, so their times are averaged step by step. They are not
+ * independent samples. */
 static void list_steps(const struct summary *run, enum step_kind kind, duration_list *durations) {
     struct sum {
         int64_t total_ns, timelines;
@@ -102,10 +103,10 @@ static enum verdict verdict_of(const struct change *mean, const struct change *m
 
 static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind b_kind) {
     struct step_change change = {
-        .kinds = {a_kind, b_kind}, .is_main = a_kind == main_kind(diff, SIDE_A), .weight = !diff->by_step};
+        .kinds = {a_kind, b_kind}, .is_main = a_kind == main_kind(diff, SIDE_A), .time_share = !diff->by_step};
     estimate_list estimates[SIDE_COUNT][STATISTIC_COUNT] = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        change.weight = MAX(change.weight, weight_of(diff_run(diff, side), change.kinds[side]));
+        change.time_share = MAX(change.time_share, time_share_of(diff_run(diff, side), change.kinds[side]));
         array_each(run, &diff->runs[side]) {
             change.steps[side] += add_estimates(estimates[side], &(*run)->summary, diff->by_step, change.kinds[side]);
         }
@@ -125,26 +126,26 @@ static void add_change(struct diff *diff, enum step_kind a_kind, enum step_kind 
 
 static int main_kind_first(const void *left, const void *right) {
     const struct step_change *a = left, *b = right;
-    return COMPARE(b->is_main, a->is_main) ?: COMPARE(b->weight, a->weight) ?: COMPARE(a->kinds[SIDE_A], b->kinds[SIDE_A]);
+    return COMPARE(b->is_main, a->is_main) ?: COMPARE(b->time_share, a->time_share) ?: COMPARE(a->kinds[SIDE_A], b->kinds[SIDE_A]);
 }
 
 void diff_compare(struct diff *diff) {
     const struct summary *a = diff_run(diff, SIDE_A), *b = diff_run(diff, SIDE_B);
-    diff->by_step = weight_of(a, main_kind(diff, SIDE_A)) && weight_of(b, main_kind(diff, SIDE_B));
+    diff->by_step = time_share_of(a, main_kind(diff, SIDE_A)) && time_share_of(b, main_kind(diff, SIDE_B));
     for (enum step_kind kind = 0; diff->by_step && kind < STEP_KIND_COUNT; kind++)
-        if (weight_of(a, kind) && weight_of(b, kind))
+        if (time_share_of(a, kind) && time_share_of(b, kind))
             add_change(diff, kind, kind);
     if (!diff->changes.count)
         add_change(diff, main_kind(diff, SIDE_A), main_kind(diff, SIDE_B));
     array_sort(&diff->changes, main_kind_first);
     if (diff->changes.count)
-        diff_explain(diff);
+        diff_subtract_trees(diff);
 }
 
 const struct step_change *diff_regression(const struct diff *diff, double limit) {
     array_each(change, &diff->changes) {
         if (change->verdict == VERDICT_SLOWER && change->by[STATISTIC_MEAN].share > limit &&
-            change->weight >= MIN_GATED_WEIGHT)
+            change->time_share >= MIN_GATED_SHARE)
             return change;
     }
     return NULL;

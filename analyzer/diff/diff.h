@@ -9,17 +9,17 @@ enum side { SIDE_A, SIDE_B, SIDE_COUNT };
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_UNCHANGED, VERDICT_FASTER, VERDICT_SLOWER };
 
-/* The steady steps of one kind; or the whole window, as one step, where either side has none. */
+/* The change in the steady steps of one kind or, if either side has none, in the whole window taken as one step. */
 struct step_change {
     enum step_kind kinds[SIDE_COUNT]; /* they differ only if the sides have no kind in common */
     int64_t steps[SIDE_COUNT];        /* measured, over all of the side's runs */
     bool is_main;                     /* it is of A's main kind */
-    double weight;                    /* this kind's share of the time in steps, on the side where that is larger */
+    double time_share;                /* of all the time in steps, on the side where that is larger */
     struct change by[STATISTIC_COUNT];
     enum verdict verdict;
 };
 
-/* Something that takes time: one GPU's mean in one step, or its total in the window. */
+/* A time category, kernel category, kernel or line, with its mean time on one GPU in a step or in the window. */
 struct diff_part {
     const char *name; /* in full */
     union {
@@ -35,13 +35,11 @@ typedef ARRAY(struct diff_part) part_list;
 
 /* Set the first two fields, and zero the rest. */
 struct diff {
-    ARRAY(const struct run_result *)
-    runs[SIDE_COUNT]; /* each side's run, then its reruns, which only add to the times */
+    ARRAY(const struct run_result *) runs[SIDE_COUNT]; /* a side's run, then its reruns, which give only times */
     double run_noise;
 
     bool by_step;
-    ARRAY(struct step_change)
-    changes; /* A's main kind first, and then by weight; empty if a side has no time to compare */
+    ARRAY(struct step_change) changes; /* A's main kind, then the rest by time; none if a side has no time */
 
     /* These are differences between the sides' time trees for the first of the changes. Each list has the largest
      * change first, and is empty unless both sides have device times. */
@@ -55,8 +53,8 @@ void diff_free(struct diff *diff);
 /* Returns the first change that is slower beyond the noise, and by more than this share; or NULL. */
 const struct step_change *diff_regression(const struct diff *diff, double limit);
 
-/* This is the second half of diff_compare. */
-void diff_explain(struct diff *diff);
+/* Fills in the parts, for diff_compare. */
+void diff_subtract_trees(struct diff *diff);
 
 static inline const struct summary *diff_run(const struct diff *diff, enum side side) {
     return &diff->runs[side].items[0]->summary;

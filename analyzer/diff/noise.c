@@ -5,22 +5,19 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/median.h"
 #include "base/numbers.h"
 
 enum {
     MAX_BATCHES = 10,
-    ASSUMED_FREEDOM = 1, /* against reruns, the assumed noise weighs as much as this many of them */
+    ASSUMED_FREEDOM = 1, /* the assumed noise between runs counts as this many reruns */
 };
 
-/* So few batches measure their own correlation poorly, and a larger one would blind the test by chance. */
+/* Ten batches measure their correlation poorly, and a larger one that arose by chance would hide any change. */
 static const double MAX_CORRELATION = 0.8;
 
 static double square(double value) {
     return value * value;
-}
-
-static int by_value(const void *left, const void *right) {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
 static double statistic_of(const int64_t *values, size_t count, enum statistic statistic) {
@@ -30,10 +27,9 @@ static double statistic_of(const int64_t *values, size_t count, enum statistic s
             total += (double)values[i];
         return total / (double)count;
     }
-    int64_t *sorted = memcpy(xcalloc(count, sizeof *values), values, count * sizeof *values);
-    qsort(sorted, count, sizeof *sorted, by_value);
-    int64_t median = sorted[(count - 1) / 2];
-    free(sorted);
+    int64_t *copy = memcpy(xcalloc(count, sizeof *values), values, count * sizeof *values);
+    int64_t median = lower_median(copy, count);
+    free(copy);
     return (double)median;
 }
 
@@ -59,33 +55,34 @@ struct estimate estimate_of(const int64_t *durations_ns, size_t count, enum stat
     return estimate;
 }
 
-/* The 97.5th percentile of Student's t. The series is within 1% from 4 degrees of freedom. */
+/* Returns the 97.5th percentile of Student's t. The series is within 1% from 4 degrees of freedom. */
 static double student_t(double freedom) {
     static const double few[] = {12.71, 12.71, 4.303, 3.182};
     return freedom < 4 ? few[(int)freedom] : 1.96 + 2.37 / freedom + 3.5 / square(freedom);
 }
 
-/* The runs of one side. Logarithms make a change a difference. */
-struct level {
-    double runs, log_ns;
-    double squares;           /* of the runs' departures from that */
-    double variance, freedom; /* within one run, on average; and of them all */
+/* The runs of one side, pooled. Times are logarithms, so that a relative change is a difference. */
+struct pooled_runs {
+    double runs, log_ns; /* their number and their mean */
+    double squares;      /* the sum of their squared distances from that mean */
+    double variance;     /* the mean of the variances within each run */
+    double freedom;      /* the degrees of freedom behind that */
 };
 
-static struct level level_of(const struct estimate *runs, size_t count) {
-    struct level level = {.runs = (double)count};
+static struct pooled_runs pool_runs(const struct estimate *runs, size_t count) {
+    struct pooled_runs pooled = {.runs = (double)count};
     for (const struct estimate *run = runs; run < runs + count; run++) {
-        level.log_ns += log(run->ns) / level.runs;
-        level.variance += run->variance / level.runs;
-        level.freedom += run->freedom;
+        pooled.log_ns += log(run->ns) / pooled.runs;
+        pooled.variance += run->variance / pooled.runs;
+        pooled.freedom += run->freedom;
     }
     for (const struct estimate *run = runs; run < runs + count; run++)
-        level.squares += square(log(run->ns) - level.log_ns);
-    return level;
+        pooled.squares += square(log(run->ns) - pooled.log_ns);
+    return pooled;
 }
 
-/* Half the width of the interval. */
-static double margin(struct level a, struct level b, double run_noise) {
+/* Returns half the width of the interval. */
+static double margin(struct pooled_runs a, struct pooled_runs b, double run_noise) {
     double rerun_freedom = a.runs + b.runs - 2, weight = 1 / a.runs + 1 / b.runs;
     double a_part = a.variance / a.runs, b_part = b.variance / b.runs, within = a_part + b_part;
     if (isnan(within))
@@ -98,18 +95,18 @@ static double margin(struct level a, struct level b, double run_noise) {
         return student_t(freedom) * sqrt(MAX(variance, within));
     }
     /* Welch and Satterthwaite's degrees of freedom, in which the assumed part has no error. */
-    double doubt = square(a_part) / a.freedom + square(b_part) / b.freedom;
-    return student_t(doubt > 0 ? square(variance) / doubt : INFINITY) * sqrt(variance);
+    double denominator = square(a_part) / a.freedom + square(b_part) / b.freedom;
+    return student_t(denominator > 0 ? square(variance) / denominator : INFINITY) * sqrt(variance);
 }
 
-static int64_t duration_of(struct level level) {
-    return llround(MIN(exp(level.log_ns), (double)(INT64_MAX / 2)));
+static int64_t duration_of(struct pooled_runs pooled) {
+    return llround(MIN(exp(pooled.log_ns), (double)(INT64_MAX / 2)));
 }
 
 struct change change_between(const struct estimate *a, size_t a_runs, const struct estimate *b, size_t b_runs,
                              double run_noise) {
-    static const double MAX_MARGIN = 20; /* says no less than a wider one would, and keeps the bounds finite */
-    struct level before = level_of(a, a_runs), after = level_of(b, b_runs);
+    static const double MAX_MARGIN = 20; /* this keeps the bounds finite, and a wider margin would say no more */
+    struct pooled_runs before = pool_runs(a, a_runs), after = pool_runs(b, b_runs);
     double difference = after.log_ns - before.log_ns, half = margin(before, after, run_noise);
     half = half > MAX_MARGIN ? MAX_MARGIN : half;
     return (struct change){duration_of(before), duration_of(after), expm1(difference), expm1(difference - half),

@@ -1,4 +1,4 @@
-/* What a change is made of: the difference between two time trees, by time category, kernel and line. */
+/* Subtracts two time trees, by time category, kernel and line. */
 #include <assert.h>
 #include <math.h>
 
@@ -37,8 +37,8 @@ struct line {
 
 typedef ARRAY(struct line) line_list;
 
-/* Two checkouts have different folders, and an edit moves the lines below it. So a place is a file's name and a
- * function. */
+/* Two checkouts have different folders, and an edit moves the lines below it. So lines are matched by their place,
+ * which is the name of the file and of the function. */
 static int compare_places(const struct site *a, const struct site *b) {
     const char *a_file = a->file ?: a->module ?: "", *b_file = b->file ?: b->module ?: "";
     int order = strcmp(basename(a_file), basename(b_file)) ?: strcmp(a->function ?: a->label, b->function ?: b->label);
@@ -54,7 +54,6 @@ static int by_place(const void *left, const void *right) {
 
 static line_list lines_of(const struct time_tree *tree) {
     line_list lines = {0};
-    array_reserve(&lines, 1);
     array_each(part, &tree->sites) {
         if (!part->site || !site_has_stack(part->site) || part->category == IDLE_QUEUED)
             continue;
@@ -86,6 +85,7 @@ static void add_line(struct diff *diff, const struct line *a, const struct line 
     array_push(&diff->lines, part);
 }
 
+/* Says how unlike two lines are, by their number of ops and their busy time. */
 static double distance(const struct line *a, const struct line *b) {
     double a_ns = (double)(a->ns - a->idle_ns), b_ns = (double)(b->ns - b->idle_ns);
     return fabs(a->ops - b->ops) / (a->ops + b->ops + 1) + fabs(a_ns - b_ns) / (a_ns + b_ns + 1);
@@ -135,7 +135,7 @@ static void sort_by_change(part_list *parts) {
     array_sort(parts, by_change);
 }
 
-void diff_explain(struct diff *diff) {
+void diff_subtract_trees(struct diff *diff) {
     struct time_tree trees[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++)
         trees[side] = time_tree_of_all_devices(diff_run(diff, side), diff->by_step, diff->changes.items[0].kinds[side]);

@@ -18,7 +18,7 @@ void code_bytes(struct codec *codec, void *bytes, size_t size) {
     codec->next += size;
 }
 
-/* Zigzag, then seven bits to a byte, lowest first. */
+/* The value is zigzag-encoded, and written seven bits to a byte, lowest first. */
 static void write_varint(struct codec *codec, int64_t value) {
     uint64_t bits = trace_zigzag((uint64_t)value);
     for (; bits >= 0x80; bits >>= 7)
@@ -56,12 +56,12 @@ void code_count(struct codec *codec, int64_t *value) {
 }
 
 size_t code_length(struct codec *codec, size_t count, size_t most) {
-    code_small(codec, &count, 0, (int64_t)MIN(most, (size_t)MAX_COUNT));
+    code_integer(codec, &count, 0, (int64_t)MIN(most, (size_t)MAX_COUNT));
     return count;
 }
 
-/* Its size with the NUL, or 0 for NULL; and then those bytes. */
-static void code_borrowed(struct codec *codec, const char **text) {
+/* A text is stored as its size with the NUL, or 0 for NULL, and then those bytes. */
+static void code_optional_borrowed_text(struct codec *codec, const char **text) {
     size_t size = code_length(codec, *text ? strlen(*text) + 1 : 0, SIZE_MAX);
     if (codec->out) {
         code_bytes(codec, (char *)*text, size);
@@ -74,40 +74,45 @@ static void code_borrowed(struct codec *codec, const char **text) {
     }
 }
 
-void code_name(struct codec *codec, const char **name) {
-    code_borrowed(codec, name);
+void code_borrowed_text(struct codec *codec, const char **name) {
+    code_optional_borrowed_text(codec, name);
     codec->failed |= !*name;
 }
 
-void code_text(struct codec *codec, const char **text) {
-    code_borrowed(codec, text);
+void code_optional_text(struct codec *codec, const char **text) {
+    code_optional_borrowed_text(codec, text);
     if (*text && !codec->out)
         *text = arena_strdup(&codec->owner->arena, *text);
 }
 
-void code_word(struct codec *codec, const char **text) {
-    code_text(codec, text);
+void code_text(struct codec *codec, const char **text) {
+    code_optional_text(codec, text);
     codec->failed |= !*text;
 }
 
-static void code_place(struct codec *codec, const struct site **site, const struct site *library) {
+static void code_site_fields(struct codec *codec, const struct site **site, const struct site *library) {
     struct site place = codec->out && *site ? **site : (struct site){.library = library};
-    code_borrowed(codec, &place.label);
+    code_optional_borrowed_text(codec, &place.label);
     if (!place.label)
         return;
-    code_name(codec, &place.kind);
-    code_borrowed(codec, &place.function);
-    code_borrowed(codec, &place.file);
-    code_borrowed(codec, &place.module);
+    code_borrowed_text(codec, &place.kind);
+    code_optional_borrowed_text(codec, &place.function);
+    code_optional_borrowed_text(codec, &place.file);
+    code_optional_borrowed_text(codec, &place.module);
     code_number(codec, &place.line);
     if (!codec->out && !codec->failed)
         *site = site_table_keep(&codec->owner->site_table, place);
 }
 
-void code_site(struct codec *codec, const struct site **site) {
+void code_optional_site(struct codec *codec, const struct site **site) {
     const struct site *library = *site ? (*site)->library : NULL;
-    code_place(codec, &library, NULL);
-    code_place(codec, site, library);
+    code_site_fields(codec, &library, NULL);
+    code_site_fields(codec, site, library);
+}
+
+void code_site(struct codec *codec, const struct site **site) {
+    code_optional_site(codec, site);
+    codec->failed |= !*site;
 }
 
 void code_histogram(struct codec *codec, struct histogram *histogram) {

@@ -1,6 +1,6 @@
-/* The content of a digest. One walk over a summary serves both to write and to read it, so the two cannot disagree.
- * Each step takes a pointer to a field: writing leaves it alone, and reading fills it in. Either way a value out of
- * bounds fails the codec, and later steps then read zeros, so only the end needs a check. */
+/* Encodes and decodes the content of a digest. The same functions do both, so the two cannot disagree. Each takes a
+ * pointer to a field: writing leaves it alone, and reading fills it in. Either way a value out of bounds sets `failed`,
+ * and later calls then read zeros, so only the end needs a check. */
 #pragma once
 
 #include "digest/digest.h"
@@ -24,16 +24,17 @@ struct codec {
 
 void code_bytes(struct codec *codec, void *bytes, size_t size);
 void code_within(struct codec *codec, int64_t *value, int64_t least, int64_t most);
-void code_number(struct codec *codec, int64_t *value);         /* UNKNOWN, or no further from 0 than EVENT_VALUE_MAX */
-void code_count(struct codec *codec, int64_t *value);          /* small enough that those of all ranks can be added */
-void code_text(struct codec *codec, const char **text);        /* may be NULL */
-void code_word(struct codec *codec, const char **text);        /* may not */
-void code_name(struct codec *codec, const char **name);        /* nor this, which lasts only as long as the content */
-void code_site(struct codec *codec, const struct site **site); /* may be NULL */
+void code_number(struct codec *codec, int64_t *value); /* UNKNOWN, or no further from 0 than EVENT_VALUE_MAX */
+void code_count(struct codec *codec, int64_t *value);  /* small enough that those of all ranks can be added */
+void code_optional_text(struct codec *codec, const char **text);
+void code_text(struct codec *codec, const char **text);
+void code_borrowed_text(struct codec *codec, const char **text); /* once read, it lasts only as long as the content */
+void code_optional_site(struct codec *codec, const struct site **site);
+void code_site(struct codec *codec, const struct site **site);
 void code_histogram(struct codec *codec, struct histogram *histogram); /* without its buckets */
 
-/* For an integer, flag or enumeration of any type. */
-#define code_small(codec, field, least, most)       \
+/* Codes an integer, flag or enumeration of any type. */
+#define code_integer(codec, field, least, most)     \
     do {                                            \
         int64_t wide_ = (int64_t) * (field);        \
         code_within(codec, &wide_, least, most);    \
@@ -53,6 +54,6 @@ size_t code_length(struct codec *codec, size_t count, size_t most);
     X(ops_without_call) X(launches_without_op) X(untimed_ops) X(missed_calls) X(queued_ops)
 // clang-format on
 
-/* Codes the summary and the diagnosis of one process. When reading they start zeroed, and the rows of kernels and calls
- * are only lists. */
+/* Codes the summary and the diagnosis of one process. When reading, they start zeroed, and their kernels and calls
+ * get no table of names. */
 void code_digest(struct codec *codec, struct summary *summary, struct diagnosis *diagnosis);

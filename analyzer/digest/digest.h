@@ -1,7 +1,7 @@
-/* A digest is what is left of one process's summary when its events and most of its detail are gone: small enough that
- * a thousand merge in a moment. docs/ranks.md gives the format.
+/* A digest is one process's summary without its events and most of its detail. It is small enough that a thousand
+ * merge in a second. docs/ranks.md gives the format.
  *
- * It holds who the process was and its health; its record for the comparison of ranks; its devices, steps, idle causes
+ * It holds the process's identity and health; its record for the comparison of ranks; its devices, steps, idle causes
  * and memory; its kernels, calls, transfers and launches without their percentiles; and its own findings. */
 #pragma once
 
@@ -11,8 +11,8 @@
 
 enum { DIGEST_VERSION = 3, DIGEST_STEPS = 1000, DIGEST_IDLE_SITES = 16 };
 
-/* Writes the result of a single process. The caller checks `out` for errors. */
-int digest_write(const struct run_result *run, FILE *out, struct error *err);
+/* Writes the result of a single process, and drops from it what a digest omits. The caller checks `out` for errors. */
+int digest_write(struct run_result *run, FILE *out, struct error *err);
 
 typedef ARRAY(uint8_t) byte_list;
 
@@ -22,8 +22,8 @@ int digest_load(const char *path, byte_list *content, uint32_t *version, struct 
 /* Sets the error that every kind of damage gets, and returns -1. */
 int digest_damaged(const char *path, struct error *err);
 
-/* Whether a path stands for digests: one by its name or first bytes, or a folder with some and no Zernel trace. */
-bool digests_lie_at(const char *path);
+/* Whether a path is a digest, by its name or first bytes, or a folder that has digests and no Zernel trace. */
+bool path_has_digests(const char *path);
 
 /* Like run_analyze, for digests and folders of them. Of the options that change a result, it takes only ranks. */
 int digests_merge(const char *const *paths, size_t path_count, const struct run_options *options,

@@ -1,4 +1,4 @@
-/* What a digest holds, in the order that it holds it. Any change here needs a new DIGEST_VERSION, and must leave the
+/* Lists what a digest holds, in order. Any change here needs a new DIGEST_VERSION, and must leave the
  * older ones readable. The bounds are those that the report relies on. */
 #include "digest/codec.h"
 #include "model/bounds.h"
@@ -11,7 +11,7 @@ enum { MAX_DEVICES = MAX_DEVICE_ID + 1, MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54
 
 static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's phases can be added */
 
-/* `CODE(codec, code_number, &a, &b)` */
+/* Applies one function to several fields: `CODE(codec, code_number, &a, &b)`. */
 #define CODE(codec, step, first, ...)                       \
     do {                                                    \
         __typeof__(first) fields_[] = {first, __VA_ARGS__}; \
@@ -19,7 +19,7 @@ static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's ph
             step(codec, fields_[i_]);                       \
     } while (0)
 
-#define code_flag(codec, field) code_small(codec, field, 0, 1)
+#define code_flag(codec, field) code_integer(codec, field, 0, 1)
 
 /* A digest lists its time categories by name, so a new category changes no format. One that this version does not know
  * is read as idle time of unknown cause. Before version 3 the list was fixed. */
@@ -35,7 +35,7 @@ static void code_category_names(struct codec *codec) {
     for (size_t i = 0; i < codec->categories.count; i++) {
         const char *name = codec->version < 3 ? fixed[i] : codec->out ? time_category_name(i) : NULL;
         if (codec->version >= 3)
-            code_name(codec, &name);
+            code_borrowed_text(codec, &name);
         codec->categories.items[i] = IDLE_UNKNOWN;
         for (enum time_category category = 0; name && category < TIME_CATEGORY_COUNT; category++)
             if (strcmp(name, time_category_name(category)) == 0)
@@ -52,14 +52,9 @@ static void code_category(struct codec *codec, enum time_category *category, enu
     codec->failed |= *category < least || *category > most;
 }
 
-static void code_required_site(struct codec *codec, const struct site **site) {
-    code_site(codec, site);
-    codec->failed |= !*site;
-}
-
 static void code_property(struct codec *codec, struct named_text *property) {
-    code_text(codec, &property->name);
-    code_word(codec, &property->value);
+    code_optional_text(codec, &property->name);
+    code_text(codec, &property->value);
 }
 
 static void code_record(struct codec *codec, struct rank_record *record) {
@@ -73,8 +68,8 @@ static void code_record(struct codec *codec, struct rank_record *record) {
 }
 
 static void code_process(struct codec *codec, struct process_summary *process) {
-    CODE(codec, code_word, &process->path, &process->format);
-    CODE(codec, code_text, &process->host, &process->program, &process->no_device_times);
+    CODE(codec, code_text, &process->path, &process->format);
+    CODE(codec, code_optional_text, &process->host, &process->program, &process->no_device_times);
     CODE(codec, code_number, &process->pid, &process->rank, &process->world_size, &process->span_ns, &process->ops,
          &process->dropped_records, &process->tracer_cpu_ns);
     code_count(codec, &process->calls);
@@ -86,22 +81,22 @@ static void code_process(struct codec *codec, struct process_summary *process) {
         code_property(codec, variable);
     }
     code_each(codec, note, &process->notes, SIZE_MAX) {
-        code_small(codec, &note->level, NOTE_INFO, NOTE_LOSS);
-        code_word(codec, &note->text);
+        code_integer(codec, &note->level, NOTE_INFO, NOTE_LOSS);
+        code_text(codec, &note->text);
     }
     code_each(codec, call, &process->unfinished_calls, SIZE_MAX) {
-        code_text(codec, &call->name);
+        code_optional_text(codec, &call->name);
         CODE(codec, code_number, &call->thread, &call->elapsed_ns);
-        code_required_site(codec, &call->site);
+        code_site(codec, &call->site);
     }
     code_record(codec, &process->record);
 }
 
 static void code_device(struct codec *codec, struct device_summary *device) {
-    code_small(codec, &device->id, INT32_MIN, INT32_MAX);
-    code_small(codec, &device->compute_major, INT32_MIN, INT32_MAX);
-    code_small(codec, &device->compute_minor, INT32_MIN, INT32_MAX);
-    CODE(codec, code_text, &device->name, &device->uuid);
+    code_integer(codec, &device->id, INT32_MIN, INT32_MAX);
+    code_integer(codec, &device->compute_major, INT32_MIN, INT32_MAX);
+    code_integer(codec, &device->compute_minor, INT32_MIN, INT32_MAX);
+    CODE(codec, code_optional_text, &device->name, &device->uuid);
     CODE(codec, code_number, &device->memory_bytes, &device->sm_count, &device->span_ns, &device->busy_ns,
          &device->idle_ns, &device->compute_ns, &device->comm_ns, &device->comm_exposed_ns, &device->copy_exposed_ns);
 }
@@ -123,9 +118,9 @@ static void code_breakdown(struct codec *codec, struct time_breakdown *breakdown
 static void code_op(struct codec *codec, struct time_part *part) {
     struct kernel_facts op = part->op ? *part->op : (struct kernel_facts){0};
     if (part->category == BUSY_COPY)
-        CODE(codec, code_word, &op.name, &op.short_name);
+        CODE(codec, code_text, &op.name, &op.short_name);
     else
-        code_name(codec, &op.name);
+        code_borrowed_text(codec, &op.name);
     if (codec->out || codec->failed)
         return;
     if (part->category != BUSY_COPY) {
@@ -153,21 +148,21 @@ static void code_parts(struct codec *codec, struct time_parts *parts) {
     code_each(codec, part, &parts->by_site, SIZE_MAX) {
         code_category(codec, &part->category, 0, TIME_CATEGORY_COUNT - 1);
         code_part_time(codec, part);
-        code_site(codec, &part->site);
+        code_optional_site(codec, &part->site);
     }
 }
 
 static void code_step(struct codec *codec, struct step_summary *step) {
     CODE(codec, code_number, &step->start_ns, &step->busy_ns);
     code_within(codec, &step->duration_ns, 0, EVENT_VALUE_MAX);
-    code_small(codec, &step->index, 0, UINT32_MAX);
-    code_small(codec, &step->launches, 0, UINT32_MAX);
-    code_small(codec, &step->kind, 0, STEP_KIND_COUNT - 1);
+    code_integer(codec, &step->index, 0, UINT32_MAX);
+    code_integer(codec, &step->launches, 0, UINT32_MAX);
+    code_integer(codec, &step->kind, 0, STEP_KIND_COUNT - 1);
     code_flag(codec, &step->warm_up);
 }
 
 static void code_group(struct codec *codec, struct step_group *group) {
-    code_small(codec, &group->kind, 0, STEP_KIND_COUNT - 1);
+    code_integer(codec, &group->kind, 0, STEP_KIND_COUNT - 1);
     code_flag(codec, &group->warm_up);
     code_within(codec, &group->count, 1, MAX_STEPS);
     CODE(codec, code_number, &group->total_ns, &group->min_ns, &group->p50_ns, &group->p95_ns, &group->p99_ns,
@@ -182,7 +177,7 @@ static void code_timeline(struct codec *codec, struct device_timeline *timeline)
     CODE(codec, code_number, &timeline->device, &timeline->block_repeats, &timeline->start_up_ns);
     CODE(codec, code_breakdown, &timeline->whole, &timeline->steady);
     code_parts(codec, &timeline->parts);
-    code_small(codec, &timeline->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
+    code_integer(codec, &timeline->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
     for (int i = 0; i < MIX_CELLS; i++)
         code_number(codec, &timeline->mix.cells[i]);
     code_each(codec, step, &timeline->steps, DIGEST_STEPS) {
@@ -197,14 +192,14 @@ static void code_timeline(struct codec *codec, struct device_timeline *timeline)
         code_count(codec, &slow->median_launches);
         code_number(codec, &slow->excess_ns);
         code_category(codec, &slow->category, 0, TIME_CATEGORY_COUNT);
-        code_small(codec, &slow->phase, 0, PHASE_COUNT - 1);
-        code_site(codec, &slow->site);
+        code_integer(codec, &slow->phase, 0, PHASE_COUNT - 1);
+        code_optional_site(codec, &slow->site);
     }
 }
 
 static void code_pool(struct codec *codec, struct memory_summary *pool) {
-    code_small(codec, &pool->kind, 0, POOL_KIND_COUNT - 1);
-    code_small(codec, &pool->device, INT32_MIN, INT32_MAX);
+    code_integer(codec, &pool->kind, 0, POOL_KIND_COUNT - 1);
+    code_integer(codec, &pool->device, INT32_MIN, INT32_MAX);
     CODE(codec, code_number, &pool->peak_bytes, &pool->peak_time_ns, &pool->live_bytes, &pool->peak_reserved_bytes,
          &pool->capacity_bytes, &pool->allocations, &pool->live_allocations, &pool->growth.bytes, &pool->failures,
          &pool->largest_failure_bytes, &pool->retries, &pool->retry_ns);
@@ -213,20 +208,20 @@ static void code_pool(struct codec *codec, struct memory_summary *pool) {
 
     struct usage_curve *curve = &pool->usage;
     code_within(codec, &curve->start_ns, 0, EVENT_VALUE_MAX);
-    code_small(codec, &curve->shift, 0, MAX_CURVE_SHIFT);
-    code_small(codec, &curve->count, 0, USAGE_BINS);
+    code_integer(codec, &curve->shift, 0, MAX_CURVE_SHIFT);
+    code_integer(codec, &curve->count, 0, USAGE_BINS);
     for (int bin = 0; bin < curve->count; bin++)
         code_within(codec, &curve->peaks[bin], UNKNOWN, MAX(pool->peak_bytes, 0));
 
     struct memory_failure *failure = &pool->last_failure;
     if (pool->out_of_memory) {
-        code_required_site(codec, &failure->site);
+        code_site(codec, &failure->site);
         CODE(codec, code_number, &failure->time_ns, &failure->request_bytes, &failure->held_bytes,
              &failure->steps_before, &failure->steps_after);
         CODE(codec, code_flag, &failure->is_partial, &failure->recovered);
     }
     code_each(codec, holder, &pool->holders, SIZE_MAX) {
-        code_required_site(codec, &holder->site);
+        code_site(codec, &holder->site);
         CODE(codec, code_number, &holder->at_peak_bytes, &holder->at_failure_bytes, &holder->grown_bytes,
              &holder->allocations, &holder->retries, &holder->live_bytes, &holder->live_allocations);
     }
@@ -237,15 +232,15 @@ static void code_transfer(struct codec *codec, struct transfer_summary *transfer
     CODE(codec, code_number, &transfer->bytes, &transfer->timed_bytes, &transfer->total_ns);
 }
 
-/* The figures that are added up over the ranks. */
+/* These figures are added up over the ranks. */
 static void code_totals(struct codec *codec, struct summary *summary) {
     code_each(codec, kernel, &summary->kernels, SIZE_MAX) {
-        code_name(codec, &kernel->name);
+        code_borrowed_text(codec, &kernel->name);
         code_count(codec, &kernel->count);
         code_histogram(codec, &kernel->durations);
     }
     code_each(codec, call, &summary->calls, SIZE_MAX) {
-        code_name(codec, &call->name);
+        code_borrowed_text(codec, &call->name);
         code_count(codec, &call->failed);
         code_histogram(codec, &call->durations);
     }
@@ -262,7 +257,7 @@ static void code_totals(struct codec *codec, struct summary *summary) {
 
     code_each(codec, row, &summary->timing.idle_sites, DIGEST_IDLE_SITES) {
         code_category(codec, &row->cause, FIRST_IDLE, TIME_CATEGORY_COUNT - 1);
-        code_required_site(codec, &row->site);
+        code_site(codec, &row->site);
         code_count(codec, &row->gaps);
         CODE(codec, code_number, &row->total_ns, &row->steady_ns);
     }
@@ -273,17 +268,17 @@ static void code_times(struct codec *codec, struct finding *finding) {
          &finding->involved_ns, &finding->out_of_ns);
     CODE(codec, code_flag, &finding->per_step, &finding->urgent);
     if (codec->version >= 3)
-        code_small(codec, &finding->step_kind, 0, STEP_KIND_COUNT - 1);
+        code_integer(codec, &finding->step_kind, 0, STEP_KIND_COUNT - 1);
     else
         finding->step_kind = STEP_KIND_COUNT; /* It is the main kind, once that is known. */
 }
 
 static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
     code_each(codec, finding, &diagnosis->findings, MAX_FINDINGS) {
-        CODE(codec, code_word, &finding->id, &finding->title);
-        CODE(codec, code_text, &finding->evidence, &finding->advice, &finding->code, &finding->numerics,
+        CODE(codec, code_text, &finding->id, &finding->title);
+        CODE(codec, code_optional_text, &finding->evidence, &finding->advice, &finding->code, &finding->numerics,
              &finding->next);
-        code_site(codec, &finding->site);
+        code_optional_site(codec, &finding->site);
         code_times(codec, finding);
     }
     code_within(codec, &diagnosis->joint.process_count, 0, 1);
@@ -292,16 +287,17 @@ static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
 
 static void code_failed_launches(struct codec *codec, struct summary *summary) {
     code_each(codec, failure, &summary->failed_launches, SIZE_MAX) {
-        code_word(codec, &failure->call);
-        code_text(codec, &failure->kernel);
-        code_required_site(codec, &failure->site);
-        code_small(codec, &failure->status, INT32_MIN, INT32_MAX);
+        code_text(codec, &failure->call);
+        code_optional_text(codec, &failure->kernel);
+        code_site(codec, &failure->site);
+        code_integer(codec, &failure->status, INT32_MIN, INT32_MAX);
         code_count(codec, &failure->count);
     }
 }
 
 /* A digest from before version 3 has no parts, only its process's largest idle sites in all the steps after warm-up.
- * They give the tree its sites where they are known to be of its step: with one device, and one kind of step or none. */
+ * They give the tree its sites where they are known to be of its step: with one device, and one kind of step or none.
+ */
 static void make_parts_of_idle_sites(struct timing_summary *timing) {
     if (timing->timelines.count != 1)
         return;

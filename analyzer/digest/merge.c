@@ -1,4 +1,4 @@
-/* Finds digests, and makes one summary of them. They are unpacked on every core, and added in order. */
+/* Finds digests, and makes one summary of them. They are decompressed on every core, and added in order. */
 #include <dirent.h>
 #include <sys/stat.h>
 
@@ -12,15 +12,15 @@
 #include "format/trace_chunk.h"
 #include "import/importer.h"
 
-struct source {
+struct digest_path {
     const char *path;
     bool named; /* if not, failing to read it does not stop the rest */
 };
 
-struct slot {
+struct loaded_digest {
     byte_list content;
     uint32_t version;
-    uint64_t fingerprint;
+    uint64_t content_hash;
     int rc;
     struct error err;
 };
@@ -29,10 +29,10 @@ struct merger {
     const struct run_options *options;
     struct summary *summary;
     struct error *err;
-    ARRAY(struct source) sources;
-    struct slot *slots;
+    ARRAY(struct digest_path) paths;
+    struct loaded_digest *slots;
     size_t slot_count;
-    struct idmap seen;     /* by fingerprint */
+    struct idmap seen;     /* by content_hash */
     finding_list findings; /* of each process in turn */
 };
 
@@ -40,7 +40,7 @@ static int is_digest_entry(const struct dirent *entry) {
     return entry->d_name[0] != '.' && text_ends_with(entry->d_name, DIGEST_SUFFIX);
 }
 
-static bool folder_means_digests(const char *path) {
+static bool folder_has_only_digests(const char *path) {
     DIR *listing = opendir(path);
     bool has_digest = false, has_trace = false;
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
@@ -57,24 +57,24 @@ static bool begins_like_digest(const char *path) {
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    bool does = fread(head, sizeof head - 1, 1, file) == 1 && strcmp(head, DIGEST_SIGNATURE) == 0;
+    bool matches = fread(head, sizeof head - 1, 1, file) == 1 && strcmp(head, DIGEST_SIGNATURE) == 0;
     fclose(file);
-    return does;
+    return matches;
 }
 
-bool digests_lie_at(const char *path) {
+bool path_has_digests(const char *path) {
     struct stat status;
     if (stat(path, &status) < 0)
         return false;
     return S_ISDIR(status.st_mode)
-               ? folder_means_digests(path)
+               ? folder_has_only_digests(path)
                : text_ends_with(path, DIGEST_SUFFIX) || (S_ISREG(status.st_mode) && begins_like_digest(path));
 }
 
-static int add_source(struct merger *merger, const char *path) {
+static int add_path(struct merger *merger, const char *path) {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode)) {
-        array_push(&merger->sources, (struct source){path, true});
+        array_push(&merger->paths, (struct digest_path){path, true});
         return 0;
     }
     struct dirent **entries;
@@ -83,9 +83,9 @@ static int add_source(struct merger *merger, const char *path) {
         return error_set(merger->err, "%s: %m", path);
     for (int i = 0; i < count; i++) {
         const char *slash = text_ends_with(path, "/") ? "" : "/";
-        array_push(
-            &merger->sources,
-            (struct source){arena_printf(&merger->summary->arena, "%s%s%s", path, slash, entries[i]->d_name), false});
+        array_push(&merger->paths,
+                   (struct digest_path){
+                       arena_printf(&merger->summary->arena, "%s%s%s", path, slash, entries[i]->d_name), false});
         free(entries[i]);
     }
     free(entries);
@@ -93,13 +93,13 @@ static int add_source(struct merger *merger, const char *path) {
                  : error_set(merger->err, "%s: it has no digests, and digests are read only with other digests", path);
 }
 
-static void load(void *user_data, size_t index) {
+static void load_digest(void *user_data, size_t index) {
     struct merger *merger = user_data;
-    struct slot *slot = &merger->slots[index % merger->slot_count];
-    inputs_add(merger->sources.items[index].path);
-    slot->rc = digest_load(merger->sources.items[index].path, &slot->content, &slot->version, &slot->err);
-    if (slot->rc == 0)
-        slot->fingerprint = XXH3_64bits(slot->content.items, slot->content.count);
+    struct loaded_digest *loaded = &merger->slots[index % merger->slot_count];
+    inputs_add(merger->paths.items[index].path);
+    loaded->rc = digest_load(merger->paths.items[index].path, &loaded->content, &loaded->version, &loaded->err);
+    if (loaded->rc == 0)
+        loaded->content_hash = XXH3_64bits(loaded->content.items, loaded->content.count);
 }
 
 static void add_transfer(struct transfer_summary *into, const struct transfer_summary *from) {
@@ -110,30 +110,30 @@ static void add_transfer(struct transfer_summary *into, const struct transfer_su
     accumulate(&into->total_ns, from->total_ns);
 }
 
-static void add_totals(struct summary *summary, const struct summary *part) {
-    array_each(row, &part->kernels) {
+static void add_totals(struct summary *summary, const struct summary *decoded) {
+    array_each(row, &decoded->kernels) {
         struct kernel_summary *kernel = summary_kernel(summary, row->name);
         accumulate(&kernel->count, row->count);
         histogram_merge(&kernel->durations, &row->durations);
     }
-    array_each(row, &part->calls) {
+    array_each(row, &decoded->calls) {
         struct call_summary *call = summary_call(summary, row->name);
         accumulate(&call->failed, row->failed);
         histogram_merge(&call->durations, &row->durations);
     }
     for (int direction = 0; direction < DIRECTION_COUNT; direction++)
         for (int memory = 0; memory < HOST_MEMORY_COUNT; memory++)
-            add_transfer(&summary->transfers[direction][memory], &part->transfers[direction][memory]);
-    add_transfer(&summary->memsets, &part->memsets);
+            add_transfer(&summary->transfers[direction][memory], &decoded->transfers[direction][memory]);
+    add_transfer(&summary->memsets, &decoded->memsets);
 
-    histogram_merge(&summary->launch.kernel_calls, &part->launch.kernel_calls);
-    histogram_merge(&summary->launch.graph_calls, &part->launch.graph_calls);
-    histogram_merge(&summary->launch.delays, &part->launch.delays);
-    histogram_merge(&summary->timing.queue_depths, &part->timing.queue_depths);
-#define ADD_LAUNCH_TOTAL(field) accumulate(&summary->launch.field, part->launch.field);
+    histogram_merge(&summary->launch.kernel_calls, &decoded->launch.kernel_calls);
+    histogram_merge(&summary->launch.graph_calls, &decoded->launch.graph_calls);
+    histogram_merge(&summary->launch.delays, &decoded->launch.delays);
+    histogram_merge(&summary->timing.queue_depths, &decoded->timing.queue_depths);
+#define ADD_LAUNCH_TOTAL(field) accumulate(&summary->launch.field, decoded->launch.field);
     LAUNCH_TOTALS(ADD_LAUNCH_TOTAL)
-    array_append(&summary->failed_launches, &part->failed_launches);
-    array_append(&summary->timing.idle_sites, &part->timing.idle_sites);
+    array_append(&summary->failed_launches, &decoded->failed_launches);
+    array_append(&summary->timing.idle_sites, &decoded->timing.idle_sites);
 }
 
 #define MOVE_ROWS(to, from, owner)  \
@@ -145,58 +145,58 @@ static void add_totals(struct summary *summary, const struct summary *part) {
         (from)->count = 0;          \
     } while (0)
 
-static void add_process(struct merger *merger, struct summary *part, struct diagnosis *diagnosis) {
+static void add_process(struct merger *merger, struct summary *decoded, struct diagnosis *diagnosis) {
     struct summary *summary = merger->summary;
-    struct process_summary *process = part->processes.items[--part->processes.count];
+    struct process_summary *process = decoded->processes.items[--decoded->processes.count];
     process->selected = ALL_TIME;
     array_push(&summary->processes, process);
-    MOVE_ROWS(&summary->devices, &part->devices, process);
-    MOVE_ROWS(&summary->timing.timelines, &part->timing.timelines, process);
-    MOVE_ROWS(&summary->memory, &part->memory, process);
+    MOVE_ROWS(&summary->devices, &decoded->devices, process);
+    MOVE_ROWS(&summary->timing.timelines, &decoded->timing.timelines, process);
+    MOVE_ROWS(&summary->memory, &decoded->memory, process);
     if (diagnosis->joint.process_count)
         array_push(&diagnosis->findings, diagnosis->joint);
     MOVE_ROWS(&merger->findings, &diagnosis->findings, process);
-    add_totals(summary, part);
+    add_totals(summary, decoded);
 }
 
-static int decode(struct merger *merger, const char *path, struct slot *slot) {
-    if ((*idmap_slot(&merger->seen, slot->fingerprint))++)
+static int decode(struct merger *merger, const char *path, struct loaded_digest *loaded) {
+    if ((*idmap_slot(&merger->seen, loaded->content_hash))++)
         return 0;
-    struct summary part = {0};
+    struct summary decoded = {0};
     struct diagnosis diagnosis = {0};
-    struct codec codec = {.version = slot->version,
-                          .next = slot->content.items,
-                          .end = slot->content.items + slot->content.count,
+    struct codec codec = {.version = loaded->version,
+                          .next = loaded->content.items,
+                          .end = loaded->content.items + loaded->content.count,
                           .owner = merger->summary};
-    code_digest(&codec, &part, &diagnosis);
-    int rc = codec.failed || codec.next != codec.end ? digest_damaged(path, &slot->err) : 0;
-    if (rc == 0 && number_list_holds(merger->options->selection.ranks, part.processes.items[0]->rank))
-        add_process(merger, &part, &diagnosis);
+    code_digest(&codec, &decoded, &diagnosis);
+    int rc = codec.failed || codec.next != codec.end ? digest_damaged(path, &loaded->err) : 0;
+    if (rc == 0 && number_list_holds(merger->options->selection.ranks, decoded.processes.items[0]->rank))
+        add_process(merger, &decoded, &diagnosis);
     diagnosis_free(&diagnosis);
-    summary_free(&part);
+    summary_free(&decoded);
     return rc;
 }
 
-static int add(void *user_data, size_t index) {
+static int add_digest(void *user_data, size_t index) {
     struct merger *merger = user_data;
     struct summary *summary = merger->summary;
-    const struct source *source = &merger->sources.items[index];
-    struct slot *slot = &merger->slots[index % merger->slot_count];
-    if (slot->rc == 0 && decode(merger, source->path, slot) == 0)
+    const struct digest_path *file = &merger->paths.items[index];
+    struct loaded_digest *loaded = &merger->slots[index % merger->slot_count];
+    if (loaded->rc == 0 && decode(merger, file->path, loaded) == 0)
         return 0;
-    if (source->named || !summary->notes.count)
-        *merger->err = slot->err;
+    if (file->named || !summary->notes.count)
+        *merger->err = loaded->err;
     array_push(&summary->notes,
-               (struct process_note){NOTE_LOSS, arena_printf(&summary->arena, "Left out %s.", slot->err.message)});
-    return source->named ? -1 : 0;
+               (struct process_note){NOTE_LOSS, arena_printf(&summary->arena, "Left out %s.", loaded->err.message)});
+    return file->named ? -1 : 0;
 }
 
 static int add_all(struct merger *merger) {
     size_t threads = merger->options->threads ?: parallel_cores();
-    merger->slot_count = MIN(merger->sources.count, 4 * threads);
+    merger->slot_count = MIN(merger->paths.count, 4 * threads);
     merger->slots = xcalloc(merger->slot_count, sizeof *merger->slots);
-    int rc = parallel_in_order(
-        &(struct ordered_work){merger->sources.count, threads, merger->slot_count, load, add, .user_data = merger});
+    int rc = parallel_in_order(&(struct ordered_work){merger->paths.count, threads, merger->slot_count, load_digest,
+                                                      add_digest, .user_data = merger});
     for (size_t i = 0; i < merger->slot_count; i++)
         array_free(&merger->slots[i].content);
     free(merger->slots);
@@ -217,11 +217,6 @@ static int check_options(const struct run_options *options, struct error *err) {
     return 0;
 }
 
-static enum step_kind main_kind_of(const struct process_summary *process) {
-    const struct step_group *group = process->main_timeline ? timeline_main_group(process->main_timeline) : NULL;
-    return group ? group->kind : STEP_OTHER;
-}
-
 int digests_merge(const char *const *paths, size_t path_count, const struct run_options *options,
                   struct run_result *run, struct error *err) {
     struct merger merger = {.options = options, .summary = &run->summary, .err = err};
@@ -229,17 +224,19 @@ int digests_merge(const char *const *paths, size_t path_count, const struct run_
     run->summary.from_digests = true;
     int rc = check_options(options, err);
     for (size_t i = 0; i < path_count && rc == 0; i++)
-        rc = add_source(&merger, paths[i]);
+        rc = add_path(&merger, paths[i]);
     rc = rc ?: add_all(&merger);
     if (rc == 0) {
         run_result_measure(run);
         array_each(finding, &merger.findings) {
-            if (finding->step_kind == STEP_KIND_COUNT)
-                finding->step_kind = main_kind_of(finding->process);
+            if (finding->step_kind != STEP_KIND_COUNT)
+                continue;
+            const struct step_group *main = mean_step_of_process(finding->process).group;
+            finding->step_kind = main ? main->kind : STEP_OTHER;
         }
         diagnose_from_findings(&run->diagnosis, run_evidence(run, NULL), &merger.findings);
     }
-    array_free(&merger.sources);
+    array_free(&merger.paths);
     array_free(&merger.findings);
     idmap_free(&merger.seen);
     return rc;

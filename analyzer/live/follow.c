@@ -72,7 +72,7 @@ static int adopt(struct follower *follower, const struct discovery *run, struct 
         const struct found_process *process = &run->processes.items[i];
         const struct identity *identity = process->identity;
         if (!identity) {
-            error_set(err, "%s is not a trace that the shim writes", process->paths[0]);
+            error_set(err, "%s is not a trace that the shim writes", process->input.paths[0]);
             continue;
         }
         latest_start_ns = MAX(latest_start_ns, identity->started_ns);

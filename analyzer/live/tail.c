@@ -61,7 +61,8 @@ static void append(struct tail *tail, const struct opened *segment) {
 int tail_extend(struct tail *tail, const struct found_process *process, int64_t last_ns, struct error *err) {
     opened_list newer = {0};
     struct opened segment;
-    for (size_t i = process->path_count; i > 0 && open_segment(&segment, process->paths[i - 1], err) == 0; i--) {
+    for (size_t i = process->input.path_count; i > 0 && open_segment(&segment, process->input.paths[i - 1], err) == 0;
+         i--) {
         if (!is_needed(tail, &newer, &segment.identity, last_ns)) {
             close(segment.descriptor);
             break;
@@ -73,7 +74,7 @@ int tail_extend(struct tail *tail, const struct found_process *process, int64_t 
     while (newer.count)
         append(tail, &newer.items[--newer.count]);
     array_free(&newer);
-    tail->has_subgroups = process->has_subgroups;
+    tail->has_subgroups = process->input.has_subgroups;
     return tail->names.count ? 0 : -1;
 }
 
@@ -118,8 +119,8 @@ int tail_fold(struct tail *tail, const struct run_options *options, struct error
     tail->options = *options;
     tail->options.selection.last_ns = tail->progress.quiet_ns == UNKNOWN ? 0 : options->selection.last_ns;
     analysis->options = &tail->options;
-    process_analysis_fold(analysis);
-    if (analysis->outcome == OUTCOME_FOLDED)
+    process_analysis_read(analysis);
+    if (analysis->outcome == OUTCOME_READ)
         return 0;
     *err = analysis->err;
     return -1;

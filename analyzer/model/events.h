@@ -35,7 +35,6 @@ enum call_kind {
     CALL_HOST_RUN,      /* the run of that function, with the origin of the call that queued it */
     CALL_VALUE_WAIT,    /* a stream waits for a value in memory, or for a semaphore */
     CALL_PREFETCH,
-    CALL_KIND_COUNT,
 };
 
 enum call_flag {

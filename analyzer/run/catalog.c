@@ -4,8 +4,6 @@
 #include "base/idmap.h"
 #include "base/numbers.h"
 
-typedef ARRAY(struct run_member *) member_list;
-
 /* The segment reader opens the file first, since it gives the best message for a damaged one. */
 struct catalog_entry *catalog_add(struct catalog *catalog, const char *path, struct error *err) {
     struct segment *file = &catalog->file;
@@ -111,7 +109,7 @@ static void leave_out_launchers(struct catalog *catalog) {
 }
 
 void catalog_choose(struct catalog *catalog, bool is_following) {
-    member_list members = {0};
+    ARRAY(struct run_member *) members = {0};
     struct idmap runs = {0};
     array_sort(&catalog->entries, compare_entries);
     array_each(entry, &catalog->entries) {

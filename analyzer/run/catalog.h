@@ -4,7 +4,7 @@
 #include "import/zernel/segment.h"
 #include "runs/runs.h"
 
-/* How much the user asked for by naming a file or its folder. */
+/* This says how much the user asked for by naming a file or its folder. */
 enum requested_scope {
     SCOPE_NONE,       /* it was only found, in the trace.d/ beside a file that was named */
     SCOPE_SEGMENT,    /* only this segment */

@@ -22,12 +22,10 @@ struct search {
     const char *first_skipped;
 };
 
-#define ADD_NOTE(search, ...) array_push(&(search)->discovery->notes, arena_printf((search)->arena, __VA_ARGS__))
-
 static void note_skipped(struct search *search, const struct error *why) {
     search->first_skipped = search->first_skipped ?: arena_strdup(search->arena, why->message);
     if (++search->skipped <= MAX_SKIPPED_NAMED)
-        ADD_NOTE(search, "Skipped %s.", why->message);
+        discovery_add_note(search->discovery, "Skipped %s.", why->message);
 }
 
 enum path_role { PATH_FOLDER, PATH_REQUESTED_SEGMENTS, PATH_NEARBY_SEGMENTS, PATH_FILE };
@@ -59,26 +57,21 @@ static const char *join_path(struct search *search, const char *folder, const ch
     return arena_printf(search->arena, "%s%s%s", folder, !*folder || text_ends_with(folder, "/") ? "" : "/", name);
 }
 
-static int compare_paths(const void *left, const void *right) {
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* A job's folder holds much else, so only regular files that are named like traces are looked at. */
 static int list_folder(struct search *search, const char *folder, path_list *paths, struct error *err) {
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return error_set(err, "%s: %s", folder, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        const char *name = entry->d_name;
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_set(err, "%s: %m", folder);
+    for (int i = 0; i < count; free(entries[i++])) {
+        const char *name = entries[i]->d_name;
         if (*name == '.' || !(text_ends_with(name, ".zst") || is_named_like_other_format(name)))
             continue;
         const char *path = join_path(search, folder, name);
-        struct stat status;
-        if (entry->d_type == DT_REG || (stat(path, &status) == 0 && S_ISREG(status.st_mode)))
+        if (entries[i]->d_type == DT_REG || is_regular_file(path))
             array_push(paths, path);
     }
-    closedir(listing);
-    array_sort(paths, compare_paths);
+    free(entries);
     return 0;
 }
 
@@ -124,10 +117,10 @@ static int add_other_format(struct search *search, const char *path, bool named,
         inputs_add(path);
         array_each(part, &contents.parts) {
             array_push(&search->discovery->processes,
-                       (struct found_process){paths, 1, part->id, .named = named && !part->dispensable});
+                       (struct found_process){{paths, 1, .part = part->id}, .named = named && !part->dispensable});
         }
         array_each(note, &contents.notes.texts) {
-            ADD_NOTE(search, "%s", *note);
+            discovery_add_note(search->discovery, "%s", *note);
         }
         array_each(loss, &contents.losses.texts) {
             array_push(&search->discovery->losses, arena_strdup(search->arena, *loss));
@@ -198,7 +191,8 @@ static int add_folder(struct search *search, const char *folder, struct error *e
         has_other_traces = has_other_traces || (has_segments && !is_own_json(*path));
     }
     if (has_other_traces)
-        ADD_NOTE(search, "%s has Zernel traces, so its traces of other formats were not read.", folder);
+        discovery_add_note(search->discovery, "%s has Zernel traces, so its traces of other formats were not read.",
+                           folder);
     if (!has_segments)
         add_other_formats(search, &others, false);
     if (!has_segments && search->discovery->processes.count == known_processes)
@@ -273,20 +267,12 @@ static bool add_recording(struct search *search, const char *path) {
     return is_found;
 }
 
-static size_t count_wanted(const struct catalog *catalog) {
-    size_t count = 0;
-    array_each(entry, &catalog->entries) {
-        count += entry->wanted;
-    }
-    return count;
-}
-
 static void gather_processes(struct search *search) {
     struct discovery *discovery = search->discovery;
     const char **paths = arena_alloc(search->arena, search->catalog.entries.count * sizeof *paths);
     struct file_region *regions = arena_alloc(search->arena, search->catalog.entries.count * sizeof *regions);
     const struct run_member *last = NULL;
-    open_segments_reserve(&discovery->segments, count_wanted(&search->catalog));
+    open_segments_reserve(&discovery->segments, &search->catalog);
     array_each(entry, &search->catalog.entries) {
         const struct run_member *member = &entry->member;
         bool continues = last && last->recording == member->recording;
@@ -296,14 +282,13 @@ static void gather_processes(struct search *search) {
         if (!continues) {
             struct identity *identity = arena_alloc(search->arena, sizeof *identity);
             *identity = member->recording->identity;
-            array_push(&discovery->processes, (struct found_process){.paths = paths,
-                                                                     .regions = regions,
-                                                                     .identity = identity,
-                                                                     .has_subgroups = member->run->has_subgroups});
+            array_push(&discovery->processes,
+                       (struct found_process){{paths, .regions = regions, .has_subgroups = member->run->has_subgroups},
+                                              .identity = identity});
         }
         regions++;
         *paths++ = entry->path;
-        array_last(&discovery->processes)->path_count++;
+        array_last(&discovery->processes)->input.path_count++;
         array_last(&discovery->processes)->named |= entry->named;
         discovery->has_several_hosts |= last && strcmp(last->identity.host, member->identity.host) != 0;
         last = member;
@@ -329,7 +314,8 @@ static int search_paths(struct search *search, const char *const *paths, size_t 
 
     run_notes_add(search->discovery, &search->catalog);
     if (search->skipped > MAX_SKIPPED_NAMED)
-        ADD_NOTE(search, "Other files that were skipped: %zu.", search->skipped - MAX_SKIPPED_NAMED);
+        discovery_add_note(search->discovery, "Other files that were skipped: %zu.",
+                           search->skipped - MAX_SKIPPED_NAMED);
     return 0;
 }
 

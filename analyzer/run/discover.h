@@ -16,15 +16,9 @@
 typedef ARRAY(const char *) path_list;
 
 struct found_process {
-    const char **paths; /* its segments, in order */
-    size_t path_count;
-    int64_t part; /* see struct input */
-    bool named;   /* by the user; if not, failing to read it must not stop the rest */
-
-    /* These are NULL or false for formats other than Zernel's own. */
-    struct file_region *regions;     /* of the segments */
-    const struct identity *identity; /* from its newest segment */
-    bool has_subgroups;              /* see struct input */
+    struct input input;              /* only the fields that say where it lies, and `has_subgroups` */
+    bool named;                      /* by the user; if not, failing to read it must not stop the rest */
+    const struct identity *identity; /* from its newest segment; NULL for formats other than Zernel's own */
 };
 
 /* Owns all that it points to. */
@@ -39,6 +33,9 @@ struct discovery {
 
 /* Fills in a zeroed discovery with at least one process, or fails. The caller frees it either way. */
 int discover(struct discovery *discovery, const char *const *paths, size_t path_count, struct error *err);
+
+#define discovery_add_note(discovery, ...) \
+    array_push(&(discovery)->notes, arena_printf(&(discovery)->arena, __VA_ARGS__))
 
 /* Prints its notes and losses on standard error, for a command that writes no report. */
 void discovery_print_notes(struct discovery *discovery);

@@ -9,7 +9,11 @@
 
 enum { LIMIT_DIVISOR = 4 }; /* a run may use this fraction of the descriptors: diff opens two, and reading needs more */
 
-void open_segments_reserve(struct open_segments *segments, size_t count) {
+void open_segments_reserve(struct open_segments *segments, const struct catalog *catalog) {
+    size_t count = 0;
+    array_each(entry, &catalog->entries) {
+        count += entry->wanted;
+    }
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     struct rlimit wanted = {MAX(files.rlim_cur, MIN(LIMIT_DIVISOR * count, files.rlim_max)), files.rlim_max};

@@ -9,8 +9,8 @@ struct open_segments {
     size_t capacity;
 };
 
-/* Raises the limit on descriptors, as far as it can go, if it is too low for so many segments. */
-void open_segments_reserve(struct open_segments *segments, size_t count);
+/* Raises the limit on descriptors, as far as it can go, if it is too low for the segments that are wanted. */
+void open_segments_reserve(struct open_segments *segments, const struct catalog *catalog);
 
 /* Returns false if the file has gone since it was found. With no descriptor to spare, `region` names it by path. */
 bool open_segments_add(struct open_segments *segments, const struct catalog_entry *entry, struct file_region *region);

@@ -1,7 +1,6 @@
 #include "run/overlap.h"
 
 #include "base/inputs.h"
-#include "base/numbers.h"
 #include "import/pack/pack.h"
 #include "run/discover.h"
 
@@ -14,7 +13,7 @@ struct segment_id {
 struct run_files {
     struct discovery discovery;
     ARRAY(struct segment_id) segments; /* by key */
-    ARRAY(const char *) files;         /* of other formats */
+    path_list files;                   /* of other formats */
 };
 
 static int open_segment(struct segment *file, const struct file_region *region) {
@@ -42,14 +41,15 @@ static int run_files_open(struct run_files *run, const char *path, struct error 
     region_list regions = {0};
     int rc = discover(&run->discovery, &path, 1, err);
     array_each(process, &run->discovery.processes) {
-        for (size_t i = 0; process->regions && i < process->path_count; i++)
-            array_push(&regions, process->regions[i]);
-        if (rc < 0 || process->regions)
+        const struct input *input = &process->input;
+        for (size_t i = 0; input->regions && i < input->path_count; i++)
+            array_push(&regions, input->regions[i]);
+        if (rc < 0 || input->regions)
             continue;
-        if (importer_for(process->paths[0], err) == &pack_importer)
-            rc = pack_list_segments(process->paths[0], process->part, &regions, err);
+        if (importer_for(input->paths[0], err) == &pack_importer)
+            rc = pack_list_segments(input->paths[0], input->part, &regions, err);
         else
-            array_push(&run->files, process->paths[0]);
+            array_push(&run->files, input->paths[0]);
     }
     array_each(region, &regions) {
         add_segment(run, region);

@@ -6,12 +6,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/pack/names.h"
-#include "import/pack/pack.h"
 
 struct packing {
     const struct symbol_files *symbols;
     FILE *out;
-    struct strtab *missing_binaries;
+    struct strtab missing_binaries;
     struct segment file;
     record_list records;
 };
@@ -44,7 +43,7 @@ static int add_names(struct packing *packing, const struct input *input, bool is
     trace_init(&trace);
     void *reader = zernel_importer.open(input, &trace, err);
     if (reader) {
-        packed_names_write(&trace, &packing->records, packing->missing_binaries);
+        packed_names_write(&trace, &packing->records, &packing->missing_binaries);
         zernel_importer.close(reader);
     }
     trace_free(&trace);
@@ -53,21 +52,17 @@ static int add_names(struct packing *packing, const struct input *input, bool is
 
 /* The job may still be running, so each segment is read only up to the size that it had when found. */
 static int add_process(struct packing *packing, const struct found_process *process, struct error *err) {
-    struct input input = {
-        .paths = process->paths,
-        .path_count = process->path_count,
-        .regions = process->regions,
-        .symbols = packing->symbols,
-    };
-    for (size_t i = 0; i < process->path_count; i++)
-        records_add(&packing->records, "segment", basename(process->paths[i]), DECIMAL(process->regions[i].size_bytes));
+    struct input input = process->input;
+    input.symbols = packing->symbols;
+    for (size_t i = 0; i < input.path_count; i++)
+        records_add(&packing->records, "segment", basename(input.paths[i]), DECIMAL(input.regions[i].size_bytes));
     if (!process->named)
         records_add(&packing->records, "dispensable");
-    if (process->has_subgroups)
+    if (input.has_subgroups)
         records_add(&packing->records, "subgroups");
     int rc = add_names(packing, &input, process->named, err)
-                 ?: write_records(packing, PACK_CHUNK_PROCESS, process->paths[0], err);
-    for (size_t i = 0; i < process->path_count; i++)
+                 ?: write_records(packing, PACK_CHUNK_PROCESS, input.paths[0], err);
+    for (size_t i = 0; i < input.path_count; i++)
         rc = rc ?: copy_segment(packing, &input, i, err);
     return rc;
 }
@@ -76,33 +71,27 @@ static int check_run(const struct discovery *run, struct error *err) {
     if (run->processes.count > PACK_MAX_PROCESSES)
         return error_set(err, "a pack holds at most %d processes", PACK_MAX_PROCESSES);
     array_each(process, &run->processes) {
-        if (!process->regions)
-            return error_set(err, "%s: %s, so it can be copied as it is", process->paths[0],
-                             importer_for(process->paths[0], err) == &pack_importer
+        if (!process->input.regions)
+            return error_set(err, "%s: %s, so it can be copied as it is", process->input.paths[0],
+                             importer_for(process->input.paths[0], err) == &pack_importer
                                  ? "this is a pack already"
                                  : "only Zernel's own traces need other files");
     }
     return 0;
 }
 
-static int pack_write(const struct discovery *run, const struct symbol_files *symbols, FILE *out,
-                      struct strtab *missing_binaries, struct error *err) {
-    if (check_run(run, err) < 0)
-        return -1;
-    struct packing packing = {.symbols = symbols, .out = out, .missing_binaries = missing_binaries};
-    records_add(&packing.records, "processes", DECIMAL(run->processes.count));
+static int write_run(struct packing *packing, const struct discovery *run, struct error *err) {
+    records_add(&packing->records, "processes", DECIMAL(run->processes.count));
     array_each(note, &run->notes) {
-        records_add(&packing.records, "note", *note);
+        records_add(&packing->records, "note", *note);
     }
     array_each(loss, &run->losses) {
-        records_add(&packing.records, "loss", *loss);
+        records_add(&packing->records, "loss", *loss);
     }
-    int rc = write_records(&packing, PACK_CHUNK_RUN, run->processes.items->paths[0], err);
+    int rc = write_records(packing, PACK_CHUNK_RUN, run->processes.items->input.paths[0], err);
     array_each(process, &run->processes) {
-        rc = rc ?: add_process(&packing, process, err);
+        rc = rc ?: add_process(packing, process, err);
     }
-    segment_close(&packing.file);
-    array_free(&packing.records);
     return rc;
 }
 
@@ -128,14 +117,16 @@ int pack_save(struct discovery *run, const struct symbol_files *symbols, const c
     if (output_file_open(&written, path, replaces, err) < 0)
         return -1;
     array_each(process, &run->processes) {
-        output_file_keep_private(&written, process->paths[process->path_count - 1]);
+        output_file_keep_private(&written, process->input.paths[process->input.path_count - 1]);
     }
-    struct strtab missing_binaries = {0};
-    int rc = pack_write(run, symbols, written.file, &missing_binaries, err);
+    struct packing packing = {symbols, .out = written.file};
+    int rc = check_run(run, err) ?: write_run(&packing, run, err);
     int64_t size_bytes = ftello(written.file);
     rc = output_file_close(&written, rc, err);
     if (rc == 0)
-        print_outcome(run, path, size_bytes, &missing_binaries);
-    strtab_free(&missing_binaries);
+        print_outcome(run, path, size_bytes, &packing.missing_binaries);
+    strtab_free(&packing.missing_binaries);
+    segment_close(&packing.file);
+    array_free(&packing.records);
     return rc;
 }

@@ -4,7 +4,7 @@
 #include "base/number_list.h"
 #include "select/narrow.h"
 
-/* Of what is left of the work, for the progress bar. Opening reports only in formats that load whole. */
+/* For the progress bar, these are shares of the work that is left. Opening counts only in formats that load whole. */
 static const double OPENING_SHARE = 0.9, FIRST_PASS_SHARE = 0.3;
 
 static int read_filtered(struct process_analysis *analysis, struct event_filter *filter, struct range_search *search) {
@@ -28,7 +28,7 @@ static enum outcome first_pass(struct process_analysis *analysis) {
 
     progress_phase(analysis->input.progress, FIRST_PASS_SHARE);
     enum outcome outcome =
-        read_filtered(analysis, &filter, selection->range ? &search : NULL) ? OUTCOME_FAILED : OUTCOME_FOLDED;
+        read_filtered(analysis, &filter, selection->range ? &search : NULL) ? OUTCOME_FAILED : OUTCOME_READ;
     analysis->steps = step_finder_finish(finder);
     keep_unbroken_steps(&analysis->steps, &analysis->trace.health);
     keep_steps_in_window(&analysis->steps, analysis->spec.window, filter.cut_short_ns);
@@ -54,7 +54,7 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     if (read_filtered(analysis, &filter, NULL) < 0)
         return OUTCOME_FAILED;
     if (!selection_filters_events(selection))
-        return OUTCOME_FOLDED;
+        return OUTCOME_READ;
 
     analysis->trace.health.launches_split_from_ops = filter.launches_split_from_ops;
     keep_unfinished_calls_within(&analysis->trace, &analysis->spec);
@@ -66,7 +66,7 @@ static enum outcome second_pass(struct process_analysis *analysis) {
         error_set(&analysis->err, "it has no CUDA call or GPU work then");
         return OUTCOME_EMPTY;
     }
-    return OUTCOME_FOLDED;
+    return OUTCOME_READ;
 }
 
 static enum outcome set_window(struct process_analysis *analysis) {
@@ -76,7 +76,7 @@ static enum outcome set_window(struct process_analysis *analysis) {
         narrow_to_time(&analysis->spec, selection, analysis->importer->extent(analysis->reader), &analysis->err))
         return OUTCOME_EMPTY;
     interval_set_add(&analysis->spec.host, analysis->spec.window);
-    return OUTCOME_FOLDED;
+    return OUTCOME_READ;
 }
 
 static enum outcome open_trace(struct process_analysis *analysis) {
@@ -90,19 +90,16 @@ static enum outcome open_trace(struct process_analysis *analysis) {
         return OUTCOME_FAILED;
     int64_t rank = analysis->trace.rank;
     if (number_list_holds(analysis->options->selection.ranks, rank))
-        return OUTCOME_FOLDED;
+        return OUTCOME_READ;
     error_set(&analysis->err, rank == UNKNOWN ? "it has no rank" : "it is rank %ld", rank);
     return OUTCOME_OTHER_RANK;
 }
 
-void process_analysis_fold(struct process_analysis *analysis) {
-    analysis->outcome = analysis->reader ? OUTCOME_FOLDED : open_trace(analysis);
-    if (analysis->outcome == OUTCOME_FOLDED)
-        analysis->outcome = set_window(analysis);
-    if (analysis->outcome == OUTCOME_FOLDED)
-        analysis->outcome = first_pass(analysis);
-    if (analysis->outcome == OUTCOME_FOLDED)
-        analysis->outcome = second_pass(analysis);
+void process_analysis_read(struct process_analysis *analysis) {
+    enum outcome outcome = analysis->reader ? OUTCOME_READ : open_trace(analysis);
+    outcome = outcome ?: set_window(analysis);
+    outcome = outcome ?: first_pass(analysis);
+    analysis->outcome = outcome ?: second_pass(analysis);
     progress_phase(analysis->input.progress, 1);
     progress_report(analysis->input.progress, 1, 1);
 }

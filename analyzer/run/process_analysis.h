@@ -1,14 +1,14 @@
-/* The work on one process: opening it, finding its steps, working out what the selection means for it, and folding
- * that. It touches nothing outside itself until it is finished, so many can be under way at once. */
+/* The analysis of one process: it opens the trace, finds the steps, applies the selection and reads the selected
+ * events. It changes nothing outside itself until it is finished, so many can be under way at once. */
 #pragma once
 
 #include "import/importer.h"
 #include "run/run.h"
 #include "select/event_filter.h"
 
-/* For all but the first two, the error says why as a clause about "it", the process. */
+/* For the last three, the error is a clause in which "it" is the process. */
 enum outcome {
-    OUTCOME_FOLDED,
+    OUTCOME_READ,
     OUTCOME_FAILED, /* the error names the file */
     OUTCOME_EMPTY,  /* it has nothing at the selected times */
     OUTCOME_OTHER_DEVICE,
@@ -31,10 +31,10 @@ struct process_analysis {
     struct pass *pass;
 };
 
-/* Opens the input, unless it has a reader already. */
-void process_analysis_fold(struct process_analysis *analysis);
+/* Opens the input, unless it has a reader already, makes both passes over it, and sets the outcome. */
+void process_analysis_read(struct process_analysis *analysis);
 
-/* Adds a folded process to the summary. */
+/* Adds a process that has been read to the summary. */
 void process_analysis_finish(struct process_analysis *analysis, struct summary *summary);
 
 /* Gives the events of a finished process to the export, if the optional analysis is one. */
@@ -43,5 +43,5 @@ int process_analysis_export(struct process_analysis *analysis, struct error *err
 /* Leaves it zeroed. */
 void process_analysis_free(struct process_analysis *analysis);
 
-/* Frees all but the reader and its trace, so that it can be folded again. */
+/* Frees all but the reader and its trace, so that it can be read again. */
 void process_analysis_rewind(struct process_analysis *analysis);

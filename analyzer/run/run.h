@@ -8,7 +8,7 @@
 #include "run/result.h"
 #include "symbols/native/symbol_files.h"
 
-/* Zeroed, it gives the defaults. */
+/* Zeroed options are the defaults. */
 struct run_options {
     struct selection selection; /* the summary borrows its strings */
     struct step_options steps;
@@ -32,6 +32,6 @@ int run_analyze(const char *const *paths, size_t path_count, const struct run_op
 
 struct discovery;
 
-/* The same for one process of a discovery, as if there were no others, and without the rules on the whole run. */
+/* Does the same for one process of a discovery, as if there were no others, and without the rules on the whole run. */
 int run_analyze_alone(const struct discovery *discovery, size_t index, const struct run_options *options,
                       struct run_result *run, struct error *err);

@@ -1,7 +1,5 @@
 #include "run/run_notes.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "base/numbers.h"
@@ -10,11 +8,8 @@ enum { MAX_RUNS_NAMED = 3, MAX_PATHS_NAMED = 8 };
 
 typedef ARRAY(const struct catalog_entry *) entry_list;
 
-#define ADD_NOTE(discovery, ...) array_push(&(discovery)->notes, arena_printf(&(discovery)->arena, __VA_ARGS__))
-
 static const char *recording_path(struct arena *arena, const char *folder, const struct identity *identity) {
-    return arena_printf(arena, "%s/%s.%" PRId64 ".%" PRId64, folder, identity->host, identity->pid,
-                        identity->started_ns);
+    return arena_printf(arena, "%s/%s.%ld.%ld", folder, identity->host, identity->pid, identity->started_ns);
 }
 
 const char *run_path(struct arena *arena, const char *folder, const struct run_info *run) {
@@ -70,7 +65,8 @@ static void note_other_runs(struct discovery *discovery, const struct catalog *c
         list = arena_printf(arena, "%s; and %zu more, which `zernel clean --dry-run FOLDER` lists", list,
                             others.count - MAX_RUNS_NAMED);
     if (list)
-        ADD_NOTE(discovery, "Passed over %zu other run%s: %s.", others.count, others.count == 1 ? "" : "s", list);
+        discovery_add_note(discovery, "Passed over %zu other run%s: %s.", others.count, others.count == 1 ? "" : "s",
+                           list);
     array_free(&others);
 }
 
@@ -82,7 +78,7 @@ static void note_merged(struct discovery *discovery, const struct catalog *catal
     }
     idmap_free(&runs);
     if (count > 1)
-        ADD_NOTE(discovery, "These processes are from %zu separate runs, whose figures are merged.", count);
+        discovery_add_note(discovery, "These processes are from %zu separate runs, whose figures are merged.", count);
 }
 
 /* Gives one key to the helpers of one process, and one to the other members of a group. The key is 0 for a process
@@ -105,12 +101,7 @@ static entry_list find_sibling_groups(const struct catalog *catalog) {
             array_push(&groups, entry);
         }
     }
-    size_t kept = 0;
-    array_each(group, &groups) {
-        if (idmap_get(&sibling_counts, siblings_key(*group)) > 1)
-            groups.items[kept++] = *group;
-    }
-    groups.count = kept;
+    array_keep_if(group, &groups, idmap_get(&sibling_counts, siblings_key(*group)) > 1);
     idmap_free(&seen);
     idmap_free(&sibling_counts);
     return groups;
@@ -142,15 +133,16 @@ static void note_possibly_separate_jobs(struct discovery *discovery, const struc
     const char *list = NULL;
     for (size_t i = 0; i < MIN(groups.count, MAX_PATHS_NAMED); i++) {
         const struct run_member *first = groups.items[i]->member.recording;
-        list = arena_printf(arena, "%s%s%s (pid %" PRId64 ")", list ?: "", list ? ", " : "", program_of(first),
+        list = arena_printf(arena, "%s%s%s (pid %ld)", list ?: "", list ? ", " : "", program_of(first),
                             first->identity.pid);
     }
     if (list)
-        ADD_NOTE(discovery,
-                 "This merges %zu parts that may be separate jobs, such as a sweep's trials, as all that joins them is "
-                 "the program that started them: %s%s. To see one alone, give its segments; for the first,%s",
-                 groups.count, list, groups.count > MAX_PATHS_NAMED ? " and more" : "",
-                 paths_of_strict_group(arena, catalog, groups.items[0]->member.recording->strict_group));
+        discovery_add_note(
+            discovery,
+            "This merges %zu parts that may be separate jobs, such as a sweep's trials, as all that joins them is "
+            "the program that started them: %s%s. To see one alone, give its segments; for the first,%s",
+            groups.count, list, groups.count > MAX_PATHS_NAMED ? " and more" : "",
+            paths_of_strict_group(arena, catalog, groups.items[0]->member.recording->strict_group));
     array_free(&groups);
 }
 
@@ -193,23 +185,24 @@ static void note_missing_processes(struct discovery *discovery, const struct cat
     if (present < known)
         array_push(&discovery->losses,
                    arena_printf(&discovery->arena,
-                                "The run had %" PRId64 " processes, and this has %" PRId64
-                                " of them. Copy " TRACE_FOLDER "/ too, or take the run away with `zernel pack`.",
+                                "The run had %ld processes, and this has %ld of them. Copy " TRACE_FOLDER
+                                "/ too, or take the run away with `zernel pack`.",
                                 known, present));
 }
 
 void run_notes_add(struct discovery *discovery, const struct catalog *catalog) {
     if (catalog->outdated_link)
-        ADD_NOTE(discovery,
-                 "This is the job that ended last. It was killed, so the file %s still holds an earlier one.",
-                 catalog->outdated_link);
+        discovery_add_note(discovery,
+                           "This is the job that ended last. It was killed, so the file %s still holds an earlier one.",
+                           catalog->outdated_link);
     note_merged(discovery, catalog);
     note_possibly_separate_jobs(discovery, catalog);
     note_other_runs(discovery, catalog);
     if (omits_ranks(catalog))
-        ADD_NOTE(discovery,
-                 "Ranks that are missing here have traces with this job's id in " TRACE_FOLDER
-                 ", but those may be another job's, so they were not read. If the hosts' clocks differ, or two jobs "
-                 "have one id, name this run's files in that folder.");
+        discovery_add_note(
+            discovery,
+            "Ranks that are missing here have traces with this job's id in " TRACE_FOLDER
+            ", but those may be another job's, so they were not read. If the hosts' clocks differ, or two jobs "
+            "have one id, name this run's files in that folder.");
     note_missing_processes(discovery, catalog);
 }

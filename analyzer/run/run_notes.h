@@ -1,4 +1,4 @@
-/* Notes for the report on which run was chosen: the other runs that were skipped, and what the chosen one lacks. */
+/* Writes the report's notes on which run was chosen, which others were skipped, and what the chosen one lacks. */
 #pragma once
 
 #include "run/catalog.h"
@@ -7,7 +7,7 @@
 /* Call it after catalog_choose. */
 void run_notes_add(struct discovery *discovery, const struct catalog *catalog);
 
-/* The path that names a whole run: `folder`/<host>.<pid>.<start>, where `folder` is its trace.d/. */
+/* Returns the path that names a whole run: `folder`/<host>.<pid>.<start>, where `folder` is its trace.d/. */
 const char *run_path(struct arena *arena, const char *folder, const struct run_info *run);
 
 /* Returns when the run was last seen, in local time: "2025-06-01 14:03:22". */

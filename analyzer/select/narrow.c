@@ -8,15 +8,6 @@
 /* Each interval takes 16 bytes. docs/report.md states the limit. */
 enum { MAX_INTERVALS = 1 << 23 };
 
-static void add_example(struct range_search *search, uint32_t name) {
-    for (size_t i = 0; i < COUNT_OF(search->examples); i++) {
-        if (!search->examples[i]) {
-            search->examples[i] = name;
-            return;
-        }
-    }
-}
-
 static void search_slice(void *user_data, const struct slice *slice) {
     struct range_search *search = user_data;
     array_each(range, &slice->ranges) {
@@ -24,8 +15,9 @@ static void search_slice(void *user_data, const struct slice *slice) {
         if (!*matches) {
             const char *name = trace_text(search->trace, range->name);
             *matches = strcmp(search->pattern, name) == 0 || fnmatch(search->pattern, name, 0) == 0 ? 1 : -1;
-            if (*matches < 0 && range->kind == RANGE_ANNOTATION)
-                add_example(search, range->name);
+            if (*matches < 0 && range->name && range->kind == RANGE_ANNOTATION &&
+                search->example_count < COUNT_OF(search->examples))
+                search->examples[search->example_count++] = range->name;
         }
         if (*matches > 0 && search->found.count <= MAX_INTERVALS)
             interval_set_add(&search->found, (struct interval){range->start_ns, range->end_ns});
@@ -92,7 +84,7 @@ int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const c
 static int no_such_range(const struct range_search *search, struct error *err) {
     struct arena arena = {0};
     const char *others = NULL;
-    for (size_t i = 0; i < COUNT_OF(search->examples) && search->examples[i]; i++)
+    for (size_t i = 0; i < search->example_count; i++)
         others = arena_printf(&arena, "%s%s'%.60s'", others ?: "; among those it has are ", others ? ", " : "",
                               trace_text(search->trace, search->examples[i]));
     error_set(err, "it has no range of that name%s", others ?: "");
@@ -115,7 +107,7 @@ void keep_steps_in_window(struct steps *steps, struct interval window, int64_t c
     if (detected && steps->list.count && window.end_ns != INT64_MAX)
         steps->list.count--;
     if (detected && steps->list.count && window.start_ns)
-        memmove(steps->list.items, steps->list.items + 1, --steps->list.count * sizeof *steps->list.items);
+        array_drop_front(&steps->list, 1);
     while (steps->list.count && array_last(&steps->list)->end_ns > cut_short_ns)
         steps->list.count--;
 }

@@ -16,6 +16,7 @@ struct range_search {
     ARRAY(int8_t) matches; /* by string id: 1 if so, -1 if not, 0 until it is asked */
     interval_set found;
     uint32_t examples[4]; /* the names of other ranges, for the error message */
+    size_t example_count;
 };
 
 /* Hands every slice on to the next sink. */
