@@ -6,8 +6,8 @@ import pytest
 
 import support
 from cluster import MS, SIDE, SKEW_S, Job, finding
-from recordings import SECOND, by
-from tracefile import Collective
+from recordings import SECOND, Recording, by
+from tracefile import CallFlag, Collective
 
 STEPS = 24
 
@@ -315,3 +315,21 @@ def test_communication_that_is_not_nccls_is_owned_up_to(tmp_path):
         own.run(SIDE, own.ready_ns(SIDE) + 3 * MS, kernel="multimem_all_reduce_kernel")
     text = support.run(support.ANALYZER, "--section", "communication", *job.save(tmp_path)).stdout
     assert "not NCCL's communicated for 6.00 ms more" in " ".join(text.split())
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_one_process_may_call_nccl_for_its_gpus_in_any_order(tmp_path, order):
+    recording = Recording()
+    kernel = "ncclDevKernel_AllReduce_Sum"
+    for number in range(STEPS):
+        for position, device in enumerate(order if number else (0, 1)):
+            start_ns, correlation = (10 * number + position + 1) * MS, 2 * number + position + 1
+            row = {"kind": Collective.ALL_REDUCE, "communicator": 1, "rank": device + 1, "size": 3, "bytes": 1025}
+            call = {"start_ns": start_ns, "duration_ns": 100, "thread": device + 1, "device": device + 1}
+            recording.add("collectives", **row, **call, sequence=number + 1, correlation=correlation + 1)
+            recording.call(start_ns + 10, correlation, kernel=kernel, thread=device + 1, flags=CallFlag.IN_NCCL)
+            recording.op(
+                start_ns + 200, correlation, kernel=kernel, cupti_device=device, duration_ns=(3 - position) * MS
+            )
+    [row] = recording.report(tmp_path)["collectives"]
+    assert (row["count"], row["matched"]) == (2 * STEPS, 2 * STEPS)

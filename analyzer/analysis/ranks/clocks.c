@@ -14,21 +14,17 @@ static bool ends_together(const struct match *match, bool barriers_only) {
 /* Sets each member's clock against the first member's. Returns whether any collective could be compared. */
 static bool compare_members(struct matching *matching, struct comm_group *comm_group, bool barriers_only) {
     int64_t *values = matching->values.items;
-    ARRAY(const struct arrival **) rows = {0};
-    array_each(index, &comm_group->matches) {
-        if (ends_together(&matching->matches.items[*index], barriers_only))
-            array_push(&rows, matching->matches.items[*index].arrivals);
-    }
-    for (size_t member = 0; rows.count && member < comm_group->members.count; member++) {
-        for (size_t i = 0; i < rows.count; i++)
-            values[i] = rows.items[i][member]->end_ns - rows.items[i][0]->end_ns;
-        int64_t offset_ns = lower_median(values, rows.count);
+    for (size_t member = 0; member < comm_group->members.count; member++) {
+        size_t count = 0;
+        array_each(match, &comm_group->matches) {
+            if (ends_together(match, barriers_only))
+                values[count++] = match->arrivals[member]->end_ns - match->arrivals[0]->end_ns;
+        }
+        int64_t offset_ns = lower_median(values, count);
         comm_group->members.items[member].clock =
-            (struct clock_summary){offset_ns, median_distance(values, rows.count, offset_ns)};
+            (struct clock_summary){offset_ns, median_distance(values, count, offset_ns)};
     }
-    bool any = rows.count;
-    array_free(&rows);
-    return any;
+    return comm_group->members.items[0].clock.offset_ns != UNKNOWN;
 }
 
 static bool overlaps(const struct match *match) {
@@ -42,10 +38,9 @@ static bool overlaps(const struct match *match) {
 }
 
 /* Matching by order fails if the recordings began at different collectives, or only some ranks take part in each. */
-static bool order_holds(const struct matching *matching, const struct comm_group *comm_group) {
+static bool order_holds(const struct comm_group *comm_group) {
     size_t timed = 0, apart = 0;
-    array_each(index, &comm_group->matches) {
-        const struct match *match = &matching->matches.items[*index];
+    array_each(match, &comm_group->matches) {
         timed += match->is_timed;
         apart += match->is_timed && !overlaps(match);
     }
@@ -62,10 +57,10 @@ static bool counts_agree(const struct comm_group *comm_group) {
 
 /* A rank has two processes after a restart, or with a file for each cycle of a profiler. Order cannot then tell which
  * of them took part. The processes of one rank are adjacent in the list. */
-static bool repeats_rank(const struct matching *matching, const struct comm_group *comm_group) {
+static bool repeats_rank(const struct comm_group *comm_group) {
     const struct process_summary *last = NULL;
     array_each(member, &comm_group->members) {
-        const struct process_summary *process = matching->members.items[member->member].process;
+        const struct process_summary *process = member->process;
         if (last && last != process && process->rank != UNKNOWN && last->rank == process->rank)
             return true;
         last = process;
@@ -74,9 +69,9 @@ static bool repeats_rank(const struct matching *matching, const struct comm_grou
 }
 
 static void reject_order(struct matching *matching, struct comm_group *comm_group) {
-    array_each(index, &comm_group->matches) {
-        comm_group->has_order_mismatch |= matching->matches.items[*index].is_timed;
-        matching->matches.items[*index].is_timed = false;
+    array_each(match, &comm_group->matches) {
+        comm_group->has_order_mismatch |= match->is_timed;
+        match->is_timed = false;
     }
     matching->has_order_mismatch |= comm_group->has_order_mismatch;
 }
@@ -104,11 +99,10 @@ static struct clock_node root_of(struct clock_node *nodes, uint32_t process) {
     return *own;
 }
 
-static void join_clocks(struct clock_node *nodes, const struct matching *matching,
-                        const struct comm_group *comm_group) {
-    uint32_t first = matching->members.items[comm_group->members.items[0].member].process->index;
+static void join_clocks(struct clock_node *nodes, const struct comm_group *comm_group) {
+    uint32_t first = comm_group->members.items[0].process->index;
     array_each(member, &comm_group->members) {
-        uint32_t process = matching->members.items[member->member].process->index;
+        uint32_t process = member->process->index;
         struct clock_node a = root_of(nodes, first), b = root_of(nodes, process);
         struct clock_summary between = add_clocks(add_clocks(member->clock, a.clock, 1), b.clock, -1);
         if (a.parent < b.parent)
@@ -127,12 +121,11 @@ static void compare_groups(struct matching *matching, struct clock_node *nodes, 
             (barriers_only && comm_group->has_subgroup))
             continue;
         bool is_compared = compare_members(matching, comm_group, barriers_only);
-        if (by_order &&
-            (repeats_rank(matching, comm_group) ||
-             (is_compared ? !order_holds(matching, comm_group) : !barriers_only && !counts_agree(comm_group))))
+        if (by_order && (repeats_rank(comm_group) ||
+                         (is_compared ? !order_holds(comm_group) : !barriers_only && !counts_agree(comm_group))))
             reject_order(matching, comm_group);
         else if (is_compared)
-            join_clocks(nodes, matching, comm_group);
+            join_clocks(nodes, comm_group);
     }
 }
 

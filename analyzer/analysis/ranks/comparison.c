@@ -75,7 +75,7 @@ static struct rounds find_rounds(const struct matching *matching, bool by_step) 
     ARRAY(int64_t) ends_ns = {0};
     const struct match *previous = NULL;
     array_each(match, &matching->matches) {
-        if ((previous && match_member(match, 0) != match_member(previous, 0)) || !match_is_steady(matching, match))
+        if ((previous && match_member(match, 0) != match_member(previous, 0)) || !match_is_steady(match))
             continue;
         uint32_t step = by_step ? match->arrivals[0]->step : 0;
         ends_ns.count -= previous && step && step == previous->arrivals[0]->step;
@@ -98,8 +98,7 @@ static struct rounds find_rounds(const struct matching *matching, bool by_step) 
 /* In tensor parallelism, one step can have more collectives than a record keeps. */
 static bool has_too_few_steps(const struct matching *matching, const struct rounds *rounds) {
     return rounds->are_steps && rounds->count <= FEW_STEPS &&
-           matching->members.items[match_member(matching->matches.items, 0)].process->record.arrivals.count ==
-               RECORD_COLLECTIVES;
+           match_process(matching->matches.items, 0)->record.arrivals.count == RECORD_COLLECTIVES;
 }
 
 void rank_comparison_make(struct rank_comparison *comparison, const struct summary *summary) {

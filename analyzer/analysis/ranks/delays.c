@@ -8,9 +8,9 @@
 static const double MIN_DELAY_SHARE = 0.01; /* of the work before it; less is jitter, which every collective has */
 
 /* A record's first arrival is not steady, since its prior work may be all of start-up. */
-bool match_is_steady(const struct matching *matching, const struct match *match) {
+bool match_is_steady(const struct match *match) {
     for (size_t i = 0; match->is_timed && i < match_size(match); i++) {
-        const struct rank_record *record = &matching->members.items[match_member(match, i)].process->record;
+        const struct rank_record *record = &match_process(match, i)->record;
         const struct arrival *arrival = match->arrivals[i];
         if (arrival == record->arrivals.items || arrival->flags & ARRIVAL_WARM_UP ||
             (!arrival->step && record->ending.step_ns != UNKNOWN))
@@ -20,13 +20,13 @@ bool match_is_steady(const struct matching *matching, const struct match *match)
 }
 
 /* Stages of a pipeline, or different programs, are not meant to take the same time. */
-static bool are_peers(const struct matching *matching, const struct match *match) {
-    const char *program = matching->members.items[match_member(match, 0)].process->program ?: "";
+static bool are_peers(const struct match *match) {
+    const char *program = match_process(match, 0)->program ?: "";
     if (match_size(match) == 2 && collective_is_point_to_point(match->arrivals[0]->kind))
         return false;
     for (size_t i = 1; i < match_size(match); i++)
         if (match->arrivals[i][-1].kind != match->arrivals[0][-1].kind ||
-            strcmp(matching->members.items[match_member(match, i)].process->program ?: "", program) != 0)
+            strcmp(match_process(match, i)->program ?: "", program) != 0)
             return false;
     return true;
 }
@@ -76,7 +76,7 @@ delay_list delays_find(const struct matching *matching) {
     delay_list delays = {0};
     struct excess *excesses = xcalloc(matching->members.count + 1, sizeof *excesses);
     array_each(match, &matching->matches) {
-        if (match_is_steady(matching, match) && are_peers(matching, match))
+        if (match_is_steady(match) && are_peers(match))
             add_delays(matching, match, excesses, &delays);
     }
     free(excesses);

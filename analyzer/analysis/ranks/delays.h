@@ -25,7 +25,7 @@ struct delay {
 
 typedef ARRAY(struct delay) delay_list;
 
-bool match_is_steady(const struct matching *matching, const struct match *match);
+bool match_is_steady(const struct match *match);
 
 /* Returns the delays in the order of the matches, and then of their members. */
 delay_list delays_find(const struct matching *matching);

@@ -2,19 +2,6 @@
 
 #include "base/median.h"
 
-/* The group that one series of a process belongs to, and its index among that group's members. */
-struct position {
-    uint32_t comm_group, member;
-};
-
-typedef ARRAY(struct position) position_list;
-
-static const uint32_t NO_MEMBER = UINT32_MAX;
-
-static struct group_member *member_at(struct matching *matching, struct position position) {
-    return &matching->comm_groups.items[position.comm_group].members.items[position.member];
-}
-
 static uint32_t member_for(struct matching *matching, struct member wanted) {
     for (size_t i = matching->members.count; i-- > 0 && matching->members.items[i].process == wanted.process;)
         if (matching->members.items[i].device == wanted.device)
@@ -23,31 +10,33 @@ static uint32_t member_for(struct matching *matching, struct member wanted) {
     return (uint32_t)matching->members.count - 1;
 }
 
-static void assign_members(struct matching *matching, const struct summary *summary, position_list *positions) {
-    struct strtab keys = {0};
-    for (uint32_t i = 0; i < summary->processes.count; i++) {
-        const struct process_summary *process = summary->processes.items[i];
-        size_t first_position = positions->count;
-        array_each(series, &process->record.series_list) {
-            struct collective_series key = *series;
-            key.issued = key.finished = key.silent_ns = key.device = 0;
-            uint32_t index = strtab_intern(&keys, (const char *)&key, sizeof key) - 1;
-            struct comm_group *comm_group = array_at(&matching->comm_groups, index);
-            uint32_t member = member_for(matching, (struct member){process, series->device});
-            array_push(positions, (struct position){index, (uint32_t)comm_group->members.count});
-            array_push(&comm_group->members, (struct group_member){member, series, .clock = {UNKNOWN, UNKNOWN}});
-            int64_t size = series->size == UNKNOWN ? process->world_size : series->size;
-            comm_group->lacks_members = (int64_t)comm_group->members.count < size;
-        }
-        array_each(arrival, &process->record.arrivals) {
-            if (!arrival->series || arrival->start_ns == UNKNOWN || !positions->items)
-                continue;
-            struct group_member *member = member_at(matching, positions->items[first_position + arrival->series - 1]);
+static void add_process(struct matching *matching, struct strtab *keys, const struct process_summary *process) {
+    struct group_member members[RECORD_SERIES + 1] = {0}; /* by series; the first takes the arrivals with none */
+    array_each(arrival, &process->record.arrivals) {
+        struct group_member *member = &members[arrival->series];
+        array_push(&member->arrivals, arrival);
+        if (arrival->start_ns != UNKNOWN) {
             member->first_timed = member->first_timed ?: arrival->sequence;
             member->last_timed = arrival->sequence;
         }
     }
-    strtab_free(&keys);
+    array_free(&members[0].arrivals);
+    array_each(series, &process->record.series_list) {
+        struct group_member *member = &members[series - process->record.series_list.items + 1];
+        member->member = member_for(matching, (struct member){process, series->device});
+        member->process = process;
+        member->series = series;
+        member->clock = (struct clock_summary){UNKNOWN, UNKNOWN};
+
+        struct collective_series key = *series;
+        key.issued = key.finished = key.silent_ns = key.device = 0;
+        struct comm_group *comm_group =
+            array_at(&matching->comm_groups, strtab_intern(keys, (const char *)&key, sizeof key) - 1);
+        array_push(&comm_group->members, *member);
+        int64_t size = series->size == UNKNOWN ? process->world_size : series->size;
+        comm_group->lacks_members = (int64_t)comm_group->members.count < size;
+        array_reserve(&matching->values, MAX(matching->members.count + comm_group->members.count, RECORD_COLLECTIVES));
+    }
 }
 
 /* Returns the median, over the members, of the middle of their timed sequence numbers. */
@@ -61,62 +50,18 @@ static int64_t middle_sequence(struct matching *matching, const struct comm_grou
 }
 
 /* A match is timed only if all its arrivals are, so one record that was cut short, or has no device times, would leave
- * every match untimed. The other members get a subgroup. Returns each series's position in a subgroup, if any. */
-static position_list make_subgroups(struct matching *matching, const position_list *positions) {
-    position_list subgroup_positions = {0};
-    struct threshold {
-        int64_t sequence;
-        uint32_t kept; /* the subgroup's index, or 0 */
-    } *thresholds = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *thresholds);
-    for (size_t i = 0, count = matching->comm_groups.count; i < count; i++) {
-        struct comm_group *comm_group = &matching->comm_groups.items[i];
-        size_t kept = 0;
-        thresholds[i].sequence = middle_sequence(matching, comm_group);
-        array_each(member, &comm_group->members) {
-            kept += member->last_timed >= thresholds[i].sequence;
-        }
-        if (kept < 2 || kept == comm_group->members.count || comm_group->members.items[0].series->by_order)
-            continue;
-        comm_group->has_subgroup = true;
-        thresholds[i].kept = (uint32_t)matching->comm_groups.count;
-        array_push(&matching->comm_groups, (struct comm_group){.lacks_members = true, .is_subgroup = true});
-    }
-    array_each(position, positions) {
-        struct threshold threshold = thresholds[position->comm_group];
-        struct group_member member = *member_at(matching, *position);
-        struct comm_group *kept = &matching->comm_groups.items[threshold.kept];
-        bool is_kept = threshold.kept && member.last_timed >= threshold.sequence;
-        array_push(&subgroup_positions,
-                   (struct position){threshold.kept, is_kept ? (uint32_t)kept->members.count : NO_MEMBER});
-        if (is_kept)
-            array_push(&kept->members, member);
-    }
-    return subgroup_positions;
-}
-
-/* Only the first member's arrivals begin a match. Otherwise records that share nothing would take quadratic memory. */
-static void add_to_matches(struct matching *matching, const struct rank_record *record,
-                           const struct position *positions, struct idmap *by_sequence) {
-    array_each(arrival, &record->arrivals) {
-        if (!arrival->series)
-            continue;
-        struct position position = positions[arrival->series - 1];
-        struct comm_group *comm_group = &matching->comm_groups.items[position.comm_group];
-        if (comm_group->members.count < 2 || position.member == NO_MEMBER)
-            continue;
-        if (!position.member) {
-            array_push(&comm_group->matches, (uint32_t)matching->matches.count);
-            array_push(&matching->matches,
-                       (struct match){comm_group,
-                                      arena_alloc(&matching->arena, comm_group->members.count * sizeof(void *)),
-                                      .sequence = arrival->sequence});
-            *idmap_slot(&by_sequence[position.comm_group], (uint64_t)arrival->sequence) =
-                (uint32_t)matching->matches.count;
-        }
-        uint32_t id = idmap_get(&by_sequence[position.comm_group], (uint64_t)arrival->sequence);
-        if (id)
-            matching->matches.items[id - 1].arrivals[position.member] = arrival;
-    }
+ * every match untimed. So the other members get a subgroup. */
+static void add_subgroup(struct matching *matching, struct comm_group *comm_group) {
+    int64_t middle = middle_sequence(matching, comm_group);
+    struct comm_group subgroup = {.lacks_members = true, .is_subgroup = true};
+    array_append(&subgroup.members, &comm_group->members);
+    array_keep_if(member, &subgroup.members, member->last_timed >= middle);
+    comm_group->has_subgroup = subgroup.members.count >= 2 && subgroup.members.count < comm_group->members.count &&
+                               !comm_group->members.items[0].series->by_order;
+    if (comm_group->has_subgroup)
+        array_push(&matching->comm_groups, subgroup);
+    else
+        array_free(&subgroup.members);
 }
 
 static void time_match(struct match *match) {
@@ -132,6 +77,27 @@ static void time_match(struct match *match) {
     match->is_timed = true;
 }
 
+/* Only the first member's arrivals begin a match. Otherwise records that share nothing would take quadratic memory. */
+static void add_matches(struct matching *matching, struct comm_group *comm_group) {
+    const struct group_member *members = comm_group->members.items;
+    struct idmap by_sequence = {0}; /* gives a match's index + 1 */
+    array_each(arrival, &members[0].arrivals) {
+        struct match match = {comm_group, arena_alloc(&matching->arena, comm_group->members.count * sizeof(void *)),
+                              .sequence = (*arrival)->sequence};
+        match.arrivals[0] = *arrival;
+        array_push(&matching->matches, match);
+        *idmap_slot(&by_sequence, (uint64_t)match.sequence) = (uint32_t)matching->matches.count;
+    }
+    for (size_t i = 1; i < comm_group->members.count; i++) {
+        array_each(arrival, &members[i].arrivals) {
+            uint32_t id = idmap_get(&by_sequence, (uint64_t)(*arrival)->sequence);
+            if (id)
+                matching->matches.items[id - 1].arrivals[i] = *arrival;
+        }
+    }
+    idmap_free(&by_sequence);
+}
+
 static int by_end(const void *left, const void *right) {
     const struct match *a = left, *b = right;
     return COMPARE(a->end_ns, b->end_ns) ?: COMPARE(a->comm_group, b->comm_group) ?: COMPARE(a->sequence, b->sequence);
@@ -139,7 +105,7 @@ static int by_end(const void *left, const void *right) {
 
 static void put_in_order(struct matching *matching) {
     array_each(match, &matching->matches) {
-        int64_t offset_ns = matching->clocks[matching->members.items[match_member(match, 0)].process->index].offset_ns;
+        int64_t offset_ns = matching->clocks[match_process(match, 0)->index].offset_ns;
         match->end_ns = match->is_timed ? match->arrivals[0]->end_ns : INT64_MAX;
         if (match->is_timed && offset_ns != UNKNOWN)
             accumulate(&match->end_ns, -offset_ns);
@@ -148,27 +114,20 @@ static void put_in_order(struct matching *matching) {
 }
 
 void matching_make(struct matching *matching, const struct summary *summary) {
-    position_list positions = {0};
-    assign_members(matching, summary, &positions);
-    array_reserve(&matching->values, positions.count + RECORD_COLLECTIVES);
-    position_list subgroup_positions = make_subgroups(matching, &positions);
-
-    struct idmap *by_sequence = arena_alloc(&matching->arena, (matching->comm_groups.count + 1) * sizeof *by_sequence);
-    size_t first_position = 0;
+    struct strtab keys = {0};
     array_each(process, &summary->processes) {
-        if ((*process)->record.series_list.count && positions.items && subgroup_positions.items) {
-            add_to_matches(matching, &(*process)->record, positions.items + first_position, by_sequence);
-            add_to_matches(matching, &(*process)->record, subgroup_positions.items + first_position, by_sequence);
-        }
-        first_position += (*process)->record.series_list.count;
+        add_process(matching, &keys, *process);
     }
-    for (size_t i = 0; i < matching->comm_groups.count; i++)
-        idmap_free(&by_sequence[i]);
-    array_free(&positions);
-    array_free(&subgroup_positions);
-
+    strtab_free(&keys);
+    for (size_t i = 0, count = matching->comm_groups.count; i < count; i++)
+        add_subgroup(matching, &matching->comm_groups.items[i]);
+    array_each(comm_group, &matching->comm_groups) {
+        if (comm_group->members.count > 1)
+            add_matches(matching, comm_group);
+    }
     array_each(match, &matching->matches) {
         time_match(match);
+        match->comm_group->matches.items = match - match->comm_group->matches.count++;
     }
     clocks_estimate(matching, summary);
     array_each(match, &matching->matches) {
@@ -179,8 +138,9 @@ void matching_make(struct matching *matching, const struct summary *summary) {
 
 void matching_free(struct matching *matching) {
     array_each(comm_group, &matching->comm_groups) {
+        for (size_t i = 0; i < comm_group->members.count && !comm_group->is_subgroup; i++)
+            array_free(&comm_group->members.items[i].arrivals);
         array_free(&comm_group->members);
-        array_free(&comm_group->matches);
     }
     array_free(&matching->members);
     array_free(&matching->comm_groups);

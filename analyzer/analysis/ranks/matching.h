@@ -19,15 +19,20 @@ struct member {
 /* A member's part in one group. `member` indexes the matching's members. */
 struct group_member {
     uint32_t member;
+    const struct process_summary *process;
     const struct collective_series *series;
-    struct clock_summary clock;      /* against the group's first member */
-    int64_t first_timed, last_timed; /* the range of its timed sequence numbers, or 0 */
+    struct clock_summary clock;             /* against the group's first member */
+    ARRAY(const struct arrival *) arrivals; /* a subgroup borrows those of its group */
+    int64_t first_timed, last_timed;        /* the range of its timed sequence numbers, or 0 */
 };
 
 /* The members that share one series of collectives. */
 struct comm_group {
     ARRAY(struct group_member) members; /* in the order of the processes */
-    ARRAY(uint32_t) matches;            /* in no order; they index `matches` until that is sorted */
+    struct {
+        struct match *items;
+        size_t count;
+    } matches; /* its part of the matching's list, until that is sorted */
     bool lacks_members;
     bool has_subgroup; /* some members lack times, so its matches are timed in a subgroup without them */
     bool is_subgroup;
@@ -36,7 +41,7 @@ struct comm_group {
 
 /* One collective. Its arrivals are in the order of its group's members, and NULL where a record does not have it. */
 struct match {
-    const struct comm_group *comm_group;
+    struct comm_group *comm_group;
     const struct arrival **arrivals;
     int64_t sequence;
     bool is_timed;       /* all arrivals are there, of one kind, and have times that fit together */
@@ -70,6 +75,10 @@ static inline size_t match_size(const struct match *match) {
 
 static inline uint32_t match_member(const struct match *match, size_t member) {
     return match->comm_group->members.items[member].member;
+}
+
+static inline const struct process_summary *match_process(const struct match *match, size_t member) {
+    return match->comm_group->members.items[member].process;
 }
 
 static inline int64_t arrival_ns(const struct arrival *arrival) {

@@ -1,10 +1,5 @@
 #include "analysis/ranks/rank_progress.h"
 
-static struct rank_progress *rank_progress_of(const struct matching *matching, struct run_progress *run_progress,
-                                              uint32_t member) {
-    return &run_progress->list.items[matching->members.items[member].process->index];
-}
-
 static void mark_behind(struct rank_progress *progress, const struct comm_group *comm_group, int64_t issued,
                         int64_t expected) {
     progress->behind_in = comm_group;
@@ -13,15 +8,13 @@ static void mark_behind(struct rank_progress *progress, const struct comm_group 
 }
 
 /* A rank that never used a communicator is missing from its group. It can be named only if all ranks belong. */
-static bool find_absent(const struct matching *matching, const struct comm_group *comm_group, int64_t expected,
-                        struct run_progress *run_progress) {
+static bool find_absent(const struct comm_group *comm_group, int64_t expected, struct run_progress *run_progress) {
     const struct group_member *member = comm_group->members.items, *end = member + comm_group->members.count;
     int64_t count = (int64_t)run_progress->list.count;
-    if (!comm_group->lacks_members || member->series->size != count ||
-        matching->members.items[member->member].process->world_size != count)
+    if (!comm_group->lacks_members || member->series->size != count || member->process->world_size != count)
         return false;
     array_each(progress, &run_progress->list) {
-        if (member < end && progress == rank_progress_of(matching, run_progress, member->member))
+        if (member < end && progress == &run_progress->list.items[member->process->index])
             member++;
         else if (!progress->behind_in)
             mark_behind(progress, comm_group, 0, expected);
@@ -30,8 +23,7 @@ static bool find_absent(const struct matching *matching, const struct comm_group
 }
 
 /* Ranks need not make equally many exchanges; the pairs within those have groups of their own. */
-static void compare_counts(const struct matching *matching, const struct comm_group *comm_group,
-                           struct run_progress *run_progress) {
+static void compare_counts(const struct comm_group *comm_group, struct run_progress *run_progress) {
     const struct collective_series *furthest = comm_group->members.items[0].series;
     if (comm_group->has_order_mismatch || comm_group->is_subgroup ||
         (furthest->by_order && collective_is_point_to_point(furthest->kind)))
@@ -42,10 +34,10 @@ static void compare_counts(const struct matching *matching, const struct comm_gr
         finished = MAX(finished, member->series->finished);
         furthest = member->series->issued > furthest->issued ? member->series : furthest;
     }
-    if (!furthest->finished && find_absent(matching, comm_group, furthest->issued, run_progress))
+    if (!furthest->finished && find_absent(comm_group, furthest->issued, run_progress))
         least = 0;
     array_each(member, &comm_group->members) {
-        struct rank_progress *progress = rank_progress_of(matching, run_progress, member->member);
+        struct rank_progress *progress = &run_progress->list.items[member->process->index];
         const struct collective_series *series = member->series;
         progress->is_ahead |= series->issued > least && series->finished < series->issued;
         /* The lowest count may be from a short record, so a member with nothing left to wait for is behind too. */
@@ -79,16 +71,15 @@ static size_t usual_member(const struct match *match) {
     return usual;
 }
 
-static void compare_calls(const struct matching *matching, const struct match *match,
-                          struct run_progress *run_progress) {
+static void compare_calls(const struct match *match, struct run_progress *run_progress) {
     size_t usual = usual_member(match);
     for (size_t i = 0; i < match_size(match); i++) {
         if (!match->arrivals[i] || are_alike(match->arrivals[usual], match->arrivals[i]))
             continue;
-        struct rank_progress *progress = rank_progress_of(matching, run_progress, match_member(match, i));
+        struct rank_progress *progress = &run_progress->list.items[match_process(match, i)->index];
         progress->own = match->arrivals[i];
         progress->usual = match->arrivals[usual];
-        progress->usual_process = matching->members.items[match_member(match, usual)].process;
+        progress->usual_process = match_process(match, usual);
         run_progress->calls_differ = true;
     }
 }
@@ -110,27 +101,25 @@ struct run_progress run_progress_find(const struct matching *matching, const str
     for (size_t i = 0; i < summary->processes.count; i++)
         array_push(&run_progress.list, (struct rank_progress){0});
     array_each(comm_group, &matching->comm_groups) {
-        compare_counts(matching, comm_group, &run_progress);
+        compare_counts(comm_group, &run_progress);
     }
     /* After the first collective that differs, the later ones are mismatched too, so only the first is reported. */
     array_each(match, &matching->matches) {
         if (!run_progress.calls_differ && !match->comm_group->members.items[0].series->by_order)
-            compare_calls(matching, match, &run_progress);
+            compare_calls(match, &run_progress);
     }
     find_causes(&run_progress);
     return run_progress;
 }
 
-const struct arrival *rank_progress_missed(const struct rank_progress *progress, const struct matching *matching,
+const struct arrival *rank_progress_missed(const struct rank_progress *progress,
                                            const struct process_summary **caller) {
     int64_t sequence = MIN(MAX(progress->issued, progress->finished) + 1, progress->expected);
     array_each(member, &progress->behind_in->members) {
-        *caller = matching->members.items[member->member].process;
-        const struct rank_record *record = &(*caller)->record;
-        ptrdiff_t series = member->series - record->series_list.items + 1;
-        array_each(arrival, &record->arrivals) {
-            if (arrival->series == series && arrival->sequence == sequence)
-                return arrival;
+        *caller = member->process;
+        array_each(arrival, &member->arrivals) {
+            if ((*arrival)->sequence == sequence)
+                return *arrival;
         }
     }
     return NULL;

@@ -27,5 +27,4 @@ struct run_progress {
 struct run_progress run_progress_find(const struct matching *matching, const struct summary *summary);
 
 /* The first collective that a peer waits in and this process did not call, and who called it; or NULL. */
-const struct arrival *rank_progress_missed(const struct rank_progress *progress, const struct matching *matching,
-                                           const struct process_summary **caller);
+const struct arrival *rank_progress_missed(const struct rank_progress *progress, const struct process_summary **caller);

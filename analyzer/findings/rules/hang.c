@@ -144,7 +144,7 @@ static void explain(const struct evidence *evidence, const struct group *cause, 
                                call_in_words(evidence, cause->processes.items[0], progress->own),
                                progress->own->sequence, call_in_words(evidence, caller, missed));
     } else if (progress->behind_in) {
-        missed = rank_progress_missed(progress, &evidence->ranks->matching, &caller);
+        missed = rank_progress_missed(progress, &caller);
         out->title = PHRASE(evidence, "The job hangs: %s %s", cause->stall.ranks,
                             has_died ? "seems to have died, and the others wait in a collective"
                                      : "did not call a collective that the others wait in");
