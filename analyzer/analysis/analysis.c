@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/symbol_name.h"
-#include "knowledge/kernel_name.h"
 
 #define ANALYSIS_ROW(name) &name##_analysis,
 static const struct analysis *const standard[] = {ANALYSES(ANALYSIS_ROW)};
@@ -17,22 +16,11 @@ struct pass {
     size_t first, end; /* of those that are running */
 };
 
-enum kernel_category context_category(struct analysis_context *context, uint32_t kernel_name) {
-    uint8_t *known = array_at(&context->category_of_name, kernel_name);
-    if (!*known)
-        *known = 1 + category_of(symbol_demangle(&context->scratch, trace_text(context->trace, kernel_name)));
-    return *known - 1;
-}
-
 const struct kernel_facts *context_kernel(struct analysis_context *context, uint32_t kernel_name) {
     const struct kernel_facts **known = array_at(&context->facts_of_kernel, kernel_name);
     if (!*known) {
-        const struct kernel_summary *row = summary_kernel(
-            context->summary, symbol_demangle(&context->scratch, trace_text(context->trace, kernel_name)));
-        struct kernel_facts *facts = arena_alloc(&context->summary->arena, sizeof *facts);
-        *facts = (struct kernel_facts){row->name, row->short_name, row->category, row->precision,
-                                       kernel_traits(row->name, row->short_name)};
-        *known = facts;
+        const char *name = symbol_demangle(&context->scratch, trace_text(context->trace, kernel_name));
+        *known = summary_kernel(context->summary, name)->facts;
     }
     return *known;
 }
@@ -84,7 +72,7 @@ struct slice_sink pass_sink(struct pass *pass) {
     return (struct slice_sink){.take = fold, .user_data = pass};
 }
 
-static void finish_running(struct pass *pass) {
+void pass_finish_running(struct pass *pass) {
     for (; pass->first < pass->end; pass->first++)
         pass->list[pass->first].analysis->finish(pass->list[pass->first].state, &pass->context);
 }
@@ -97,7 +85,7 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
     pass->context.summary = summary;
     pass->context.process = process;
     pass->context.sites = (struct site_finder){pass->context.trace, .table = &summary->site_table};
-    finish_running(pass);
+    pass_finish_running(pass);
 }
 
 void pass_begin_afterwards(struct pass *pass) {
@@ -105,16 +93,11 @@ void pass_begin_afterwards(struct pass *pass) {
     pass->optional.begin_afterwards(&pass->context);
 }
 
-void pass_finish_afterwards(struct pass *pass) {
-    finish_running(pass);
-}
-
 void pass_free(struct pass *pass) {
     for (size_t i = 0; i < pass->end; i++)
         if (pass->list[i].analysis->release)
             pass->list[i].analysis->release(pass->list[i].state);
     roles_free(&pass->context.roles);
-    array_free(&pass->context.category_of_name);
     array_free(&pass->context.facts_of_kernel);
     array_free(&pass->context.profile_frames);
     site_finder_free(&pass->context.sites);

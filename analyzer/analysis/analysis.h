@@ -17,7 +17,6 @@ struct analysis_context {
     const struct steps *steps; /* from the first pass */
     struct arena scratch;      /* lasts as long as the context */
     struct roles roles;
-    ARRAY(uint8_t) category_of_name;                    /* by string id: the category + 1, or 0 until it is asked for */
     ARRAY(const struct kernel_facts *) facts_of_kernel; /* by string id */
     const struct kernel_facts *facts_of_copy[DIRECTION_COUNT][HOST_MEMORY_COUNT];
     bool wants_profile;             /* see profile.h */
@@ -29,6 +28,7 @@ struct analysis_context {
     struct summary *summary;
     struct process_summary *process;
     struct site_finder sites;
+    const struct step_group *main_steps; /* of the process, once `timing` has finished; NULL if it has no steps */
 };
 
 struct analysis {
@@ -49,20 +49,26 @@ struct optional_analysis {
     void (*begin_afterwards)(struct analysis_context *context);
 };
 
-/* They finish in this order. `kernels` comes first, since a native site cannot be found without the kernels' names, and
- * `kernel_mix` adds to the timelines that `timing` makes. */
+/* They finish in this order. `kernels` comes first, since a native site cannot be found without the kernels' names.
+ * `devices` and `collectives` read what `timing` found. */
 /* clang-format off */
 #define ANALYSES(X) \
-    X(kernels) X(devices) X(calls) X(transfers) X(launches) X(failed_launches) X(efficiency) X(hotspots) \
-    X(memory) X(timing) X(kernel_mix) X(telemetry) X(profile) X(collectives) X(process)
+    X(kernels) X(calls) X(transfers) X(launches) X(failed_launches) X(efficiency) X(hotspots) X(memory) \
+    X(timing) X(devices) X(telemetry) X(profile) X(collectives) X(process)
 /* clang-format on */
 
 #define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;
 ANALYSES(DECLARE_ANALYSIS)
 
-enum kernel_category context_category(struct analysis_context *context, uint32_t kernel_name);
+static inline bool op_communicates(struct analysis_context *context, const struct op *op) {
+    return op->kind == OP_KERNEL && roles_of_kernel(&context->roles, context->trace, op->name) & ROLE_COMMUNICATION;
+}
 
-/* These three are only for finishing, and the result belongs to the summary. Copies are named as by torch.profiler. */
+/* These are only for finishing, and the result belongs to the summary. Copies are named as by torch.profiler. */
+static inline const char *context_text(const struct analysis_context *context, uint32_t id) {
+    return summary_keep(context->summary, trace_text(context->trace, id));
+}
+
 static inline const struct site *site_of(struct analysis_context *context, uint32_t stack) {
     return site_of_stack(&context->sites, stack);
 }
@@ -83,6 +89,6 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
 
 /* For a finished pass whose optional analysis has `begin_afterwards`. Feed its sink every slice again between these. */
 void pass_begin_afterwards(struct pass *pass);
-void pass_finish_afterwards(struct pass *pass);
+void pass_finish_running(struct pass *pass);
 
 void pass_free(struct pass *pass);

@@ -1,7 +1,5 @@
 #include "analysis/summary.h"
 
-#include "knowledge/kernel_name.h"
-
 const char *summary_keep(struct summary *summary, const char *text) {
     return text && *text ? arena_strdup(&summary->arena, text) : NULL;
 }
@@ -15,9 +13,7 @@ struct kernel_summary *summary_kernel(struct summary *summary, const char *name)
     struct kernel_summary *kernel = array_at(&summary->kernels, id - 1);
     if (!kernel->name) {
         kernel->name = strtab_text(&summary->kernel_names, id);
-        kernel->short_name = symbol_short_name(&summary->arena, kernel->name);
-        kernel->category = category_of(kernel->name);
-        kernel->precision = precision_of(kernel->name);
+        kernel->facts = kernel_facts_of(&summary->arena, kernel->name);
     }
     return kernel;
 }
@@ -93,18 +89,8 @@ static int failures_by_count(const void *left, const void *right) {
     return COMPARE(b->count, a->count) ?: failures_by_identity(a, b);
 }
 
-static void merge_failed_launches(struct summary *summary) {
-    __auto_type list = &summary->failed_launches;
-    array_sort(list, failures_by_identity);
-    size_t kept = 0;
-    array_each(row, list) {
-        if (kept && failures_by_identity(&list->items[kept - 1], row) == 0)
-            accumulate(&list->items[kept - 1].count, row->count);
-        else
-            list->items[kept++] = *row;
-    }
-    list->count = kept;
-    array_sort(list, failures_by_count);
+static void merge_failure(struct failed_launch *into, const struct failed_launch *from) {
+    accumulate(&into->count, from->count);
 }
 
 static void keep_record_sites(struct summary *summary, struct process_summary *process) {
@@ -143,7 +129,8 @@ void summary_complete(struct summary *summary) {
     array_sort(&summary->calls, calls_by_time);
     array_keep_if(row, &summary->sites, row->site);
     array_sort(&summary->sites, sites_by_time);
-    merge_failed_launches(summary);
+    array_merge_equal(&summary->failed_launches, failures_by_identity, merge_failure);
+    array_sort(&summary->failed_launches, failures_by_count);
     efficiency_summary_sort(&summary->efficiency);
     hotspot_summary_sort(&summary->hotspots);
     link_processes(summary);

@@ -12,8 +12,6 @@
 #include "analysis/time/timing_summary.h"
 #include "analysis/windows/window.h"
 #include "base/histogram.h"
-#include "knowledge/kernel_category.h"
-#include "knowledge/kernel_precision.h"
 #include "model/interval.h"
 #include "model/selection.h"
 #include "model/trace.h"
@@ -80,9 +78,8 @@ struct device_summary {
 };
 
 struct kernel_summary {
-    const char *name, *short_name;
-    enum kernel_category category;
-    enum precision precision;
+    const char *name;
+    const struct kernel_facts *facts;
     int64_t count;                   /* timed or not */
     struct histogram durations;      /* of the timed ones */
     int64_t steady_count, steady_ns; /* in steps that are not warm-up */
@@ -110,6 +107,15 @@ struct launch_summary {
     int64_t ops_without_call, launches_without_op, untimed_ops, missed_calls;
     int64_t queued_ops; /* untimed as they had yet to run when the recording was stopped; not among untimed_ops */
 };
+
+// clang-format off
+#define LAUNCH_TOTALS(X) \
+    X(captured_calls) X(matched_ops) X(graph_ops) X(plain_kernels) X(short_kernels) X(kernel_ns) X(graph_kernel_ns) \
+    X(ops_without_call) X(launches_without_op) X(untimed_ops) X(missed_calls) X(queued_ops)
+// clang-format on
+
+void launch_summary_add(struct launch_summary *into, const struct launch_summary *from);
+void transfer_summary_add(struct transfer_summary *into, const struct transfer_summary *from);
 
 /* The launches of one kernel from one site that gave one error, over all processes. */
 struct failed_launch {

@@ -75,4 +75,18 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 #define array_sort(array, compare) \
     ((array)->count > 1 ? qsort((array)->items, (array)->count, array_item_size(array), compare) : (void)0)
 
+/* Sorts the array, and calls `merge(first, other)` to fold each run of equal items into its first. */
+#define array_merge_equal(array, compare, merge)                          \
+    do {                                                                  \
+        array_sort(array, compare);                                       \
+        size_t kept_ = 0;                                                 \
+        array_each(item_, array) {                                        \
+            if (kept_ && compare(&(array)->items[kept_ - 1], item_) == 0) \
+                merge(&(array)->items[kept_ - 1], item_);                 \
+            else                                                          \
+                (array)->items[kept_++] = *item_;                         \
+        }                                                                 \
+        (array)->count = kept_;                                           \
+    } while (0)
+
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))

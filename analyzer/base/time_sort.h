@@ -13,3 +13,10 @@ void time_sort(void *events, size_t count, size_t event_size, size_t time_offset
 
 /* Counts the sorted events that are at or before a time. `first_time` points into the first event. O(log n). */
 size_t time_count_until(const int64_t *first_time, size_t count, size_t event_size, int64_t time_ns);
+
+#define array_count_until(array, time, time_ns) \
+    ((array)->count ? time_count_until(&(array)->items->time, (array)->count, sizeof *(array)->items, time_ns) : 0)
+
+static inline void sort_numbers(int64_t *values, size_t count) {
+    time_sort(values, count, sizeof *values, 0);
+}

@@ -48,12 +48,6 @@ void code_histogram(struct codec *codec, struct histogram *histogram); /* withou
         for (__typeof__((list)->items) item = array_at(list, at_); item; item = NULL)
 size_t code_length(struct codec *codec, size_t count, size_t most);
 
-// clang-format off
-#define LAUNCH_TOTALS(X) \
-    X(captured_calls) X(matched_ops) X(graph_ops) X(plain_kernels) X(short_kernels) X(kernel_ns) X(graph_kernel_ns) \
-    X(ops_without_call) X(launches_without_op) X(untimed_ops) X(missed_calls) X(queued_ops)
-// clang-format on
-
 /* Codes the summary and the diagnosis of one process. When reading, they start zeroed, and their kernels and calls
  * get no table of names. */
 void code_digest(struct codec *codec, struct summary *summary, struct diagnosis *diagnosis);

@@ -123,11 +123,8 @@ static void code_op(struct codec *codec, struct time_part *part) {
         code_borrowed_text(codec, &op.name);
     if (codec->out || codec->failed)
         return;
-    if (part->category != BUSY_COPY) {
-        const struct kernel_summary *kernel = summary_kernel(codec->owner, op.name);
-        op = (struct kernel_facts){kernel->name, kernel->short_name, .category = kernel->category};
-    }
-    part->op = memcpy(arena_alloc(&codec->owner->arena, sizeof op), &op, sizeof op);
+    part->op = part->category == BUSY_COPY ? memcpy(arena_alloc(&codec->owner->arena, sizeof op), &op, sizeof op)
+                                           : summary_kernel(codec->owner, op.name)->facts;
 }
 
 static void code_part_time(struct codec *codec, struct time_part *part) {

@@ -102,14 +102,6 @@ static void load_digest(void *user_data, size_t index) {
         loaded->content_hash = XXH3_64bits(loaded->content.items, loaded->content.count);
 }
 
-static void add_transfer(struct transfer_summary *into, const struct transfer_summary *from) {
-    accumulate(&into->count, from->count);
-    accumulate(&into->bytes, from->bytes);
-    accumulate(&into->timed_count, from->timed_count);
-    accumulate(&into->timed_bytes, from->timed_bytes);
-    accumulate(&into->total_ns, from->total_ns);
-}
-
 static void add_totals(struct summary *summary, const struct summary *decoded) {
     array_each(row, &decoded->kernels) {
         struct kernel_summary *kernel = summary_kernel(summary, row->name);
@@ -123,15 +115,11 @@ static void add_totals(struct summary *summary, const struct summary *decoded) {
     }
     for (int direction = 0; direction < DIRECTION_COUNT; direction++)
         for (int memory = 0; memory < HOST_MEMORY_COUNT; memory++)
-            add_transfer(&summary->transfers[direction][memory], &decoded->transfers[direction][memory]);
-    add_transfer(&summary->memsets, &decoded->memsets);
+            transfer_summary_add(&summary->transfers[direction][memory], &decoded->transfers[direction][memory]);
+    transfer_summary_add(&summary->memsets, &decoded->memsets);
 
-    histogram_merge(&summary->launch.kernel_calls, &decoded->launch.kernel_calls);
-    histogram_merge(&summary->launch.graph_calls, &decoded->launch.graph_calls);
-    histogram_merge(&summary->launch.delays, &decoded->launch.delays);
+    launch_summary_add(&summary->launch, &decoded->launch);
     histogram_merge(&summary->timing.queue_depths, &decoded->timing.queue_depths);
-#define ADD_LAUNCH_TOTAL(field) accumulate(&summary->launch.field, decoded->launch.field);
-    LAUNCH_TOTALS(ADD_LAUNCH_TOTAL)
     array_append(&summary->failed_launches, &decoded->failed_launches);
     array_append(&summary->timing.idle_sites, &decoded->timing.idle_sites);
 }

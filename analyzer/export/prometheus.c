@@ -149,7 +149,7 @@ static void write_kernels(struct writer *writer, size_t top) {
         any_is_current |= process->is_current;
     }
     array_each(kernel, &summary->kernels) {
-        uint32_t id = strtab_id(&names, text_valid(&writer->arena, kernel->short_name ?: ""));
+        uint32_t id = strtab_id(&names, text_valid(&writer->arena, kernel->facts->short_name));
         if (any_is_current && id <= top)
             accumulate(array_at(&totals_ns, id), kernel->durations.total);
     }

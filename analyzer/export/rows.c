@@ -69,7 +69,7 @@ static void write_op(struct row_writer *rows, const struct op *op) {
     WRITE(rows, TABLE_OPS, op_columns, NUMBER_IF(timed, op->start_ns), NUMBER_IF(timed, op->end_ns - op->start_ns),
           NUMBER(op->device), NUMBER(op->stream), step_at(rows, op_submitted_ns(op), &rows->op_cursor),
           TEXT(kinds[op->kind]), TEXT(names->name), TEXT(names->short_name),
-          TEXT(is_kernel ? category_name(context_category(rows->context, op->name)) : NULL), OPTIONAL(op->correlation),
+          TEXT(is_kernel ? category_name(names->category) : NULL), OPTIONAL(op->correlation),
           NUMBER_IF(has_call, op->call.start_ns), NUMBER_IF(!is_kernel, op->bytes),
           NUMBER_IF(op->grid[0], (uint64_t)op->grid[0] * op->grid[1] * op->grid[2]),
           NUMBER_IF(op->block[0], (uint64_t)op->block[0] * op->block[1] * op->block[2]), OPTIONAL(op->registers),

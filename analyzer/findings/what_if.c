@@ -87,9 +87,7 @@ static size_t count_matches(const struct what_if *what_if, const struct summary 
     size_t count = 0;
     double matched_ns = 0, all_ns = 0;
     array_each(kernel, &summary->kernels) {
-        struct kernel_facts facts = {kernel->name, kernel->short_name, kernel->category,
-                                     .precision = kernel->precision};
-        bool matches = matches_kernel(what_if, &facts);
+        bool matches = matches_kernel(what_if, kernel->facts);
         count += matches;
         matched_ns += matches ? (double)kernel->durations.total : 0;
         all_ns += (double)kernel->durations.total;

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "base/symbol_name.h"
 #include "base/text.h"
-#include "knowledge/kernel_category.h"
+#include "knowledge/kernel_name.h"
 #include "knowledge/role.h"
 
 static const struct trait_pattern {
@@ -48,7 +48,7 @@ static const struct {
     {"batchdecode singledecode paged_attention_v decode_att masked_multihead", .adds = ROLE_GENERATION | ROLE_DECODE},
 };
 
-uint32_t kernel_traits(const char *name, const char *short_name) {
+static uint32_t traits_of(const char *name, const char *short_name) {
     uint32_t found = 0;
     for (size_t i = 0; i < COUNT_OF(trait_patterns); i++) {
         const struct trait_pattern *row = &trait_patterns[i];
@@ -62,6 +62,12 @@ uint32_t kernel_traits(const char *name, const char *short_name) {
     const char *tag = strstr(name, "_align");
     unsigned long elements = tag ? strtoul(tag + strlen("_align"), NULL, 10) : 0;
     return found | (elements == 1 || elements == 2 ? KERNEL_MISALIGNED : 0);
+}
+
+const struct kernel_facts *kernel_facts_of(struct arena *arena, const char *name) {
+    const char *short_name = symbol_short_name(arena, name);
+    struct kernel_facts facts = {name, short_name, category_of(name), precision_of(name), traits_of(name, short_name)};
+    return memcpy(arena_alloc(arena, sizeof facts), &facts, sizeof facts);
 }
 
 uint32_t kernel_roles(const char *name) {

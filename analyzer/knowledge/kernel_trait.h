@@ -1,7 +1,9 @@
 /* Tells what a kernel does, beyond its category, from its name. The functions take microseconds, so keep the answer. */
 #pragma once
 
-#include <stdint.h>
+#include "base/arena.h"
+#include "knowledge/kernel_category.h"
+#include "knowledge/kernel_precision.h"
 
 enum kernel_trait {
     KERNEL_ATEN = 1 << 0, /* one of PyTorch's own, which each run a single operator */
@@ -22,8 +24,16 @@ enum kernel_trait {
     KERNEL_REDUCE_SCATTER = 1 << 15,
 };
 
-/* A set of enum kernel_trait. The names are demangled. */
-uint32_t kernel_traits(const char *name, const char *short_name);
+/* All that a name tells of a kernel or a kind of copy. A run has one for each kernel, so pointers can be compared. */
+struct kernel_facts {
+    const char *name, *short_name;
+    enum kernel_category category;
+    enum precision precision;
+    uint32_t traits; /* a set of enum kernel_trait */
+};
+
+/* Takes a demangled name, which the result borrows. */
+const struct kernel_facts *kernel_facts_of(struct arena *arena, const char *name);
 
 /* A set of enum role. The name may be mangled. */
 uint32_t kernel_roles(const char *name);

@@ -24,7 +24,7 @@ void interval_set_intersect(interval_set *set, const interval_set *other) {
 }
 
 const struct interval *interval_set_next(const interval_set *set, int64_t time_ns) {
-    size_t ended = set->count ? time_count_until(&set->items->end_ns, set->count, sizeof *set->items, time_ns) : 0;
+    size_t ended = array_count_until(set, end_ns, time_ns);
     return ended < set->count ? &set->items[ended] : NULL;
 }
 

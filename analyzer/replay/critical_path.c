@@ -1,6 +1,5 @@
 #include "replay/critical_path.h"
 
-#include "analysis/summary.h"
 #include "replay/step_times.h"
 
 struct walk {

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/histogram.h"
+#include "base/mean.h"
 
 static const double MIN_BLOCKING_SHARE = 0.95; /* of kernels that end before their launch returns */
 enum { MIN_BLOCKING_LAUNCHES = 10, OP_KIND_COUNT = OP_MEMSET + 1 };
@@ -39,17 +40,8 @@ static int64_t dependencies_end_ns(const struct graph *graph, const struct op_no
     return done_ns;
 }
 
-struct mean {
-    int64_t total, count;
-};
-
-static void mean_add(struct mean *mean, int64_t value) {
-    mean->total += value;
-    mean->count++;
-}
-
-static int64_t mean_of(struct mean mean) {
-    return mean.count ? mean.total / mean.count : 0;
+static int64_t mean_ns(struct mean mean) {
+    return mean.weight ? (int64_t)mean_of(mean) : 0;
 }
 
 /* These are means rather than medians, since a step's time is the sum of its delays. */
@@ -65,9 +57,9 @@ static struct delays measure_delays(const struct graph *graph) {
         int64_t gap_ns = op->start_ns - free_ns, latency_ns = op->start_ns - op->call.end_ns;
         bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
         if ((op->call.end_ns <= free_ns || in_graph) && gap_ns >= 0 && gap_ns < MAX_RESPONSE_NS)
-            mean_add(&delays.gap[in_graph], gap_ns);
+            mean_add(&delays.gap[in_graph], (double)gap_ns, 1);
         else if (op->call.start_ns >= free_ns && !in_graph && llabs(latency_ns) < MAX_RESPONSE_NS)
-            mean_add(&delays.latency[op->kind], latency_ns);
+            mean_add(&delays.latency[op->kind], (double)latency_ns, 1);
     }
     return delays;
 }
@@ -79,7 +71,7 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
     struct op_node *node = &graph->ops[index];
     int64_t free_ns = dependencies_end_ns(graph, node);
     bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
-    node->gap_ns = op->start_ns < free_ns ? op->start_ns - free_ns : mean_of(delays->gap[in_graph]);
+    node->gap_ns = op->start_ns < free_ns ? op->start_ns - free_ns : mean_ns(delays->gap[in_graph]);
 
     const struct call *call = facts->calls_before ? &window->events.calls.items[facts->calls_before - 1] : NULL;
     if (!call || facts->call == NO_INDEX || in_graph) {
@@ -95,7 +87,7 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
         graph->calls[facts->call].own_ns = call->end_ns - op->end_ns;
     } else {
         node->start_rule = START_AFTER_RETURN;
-        node->delay_ns = mean_of(delays->latency[op->kind]);
+        node->delay_ns = mean_ns(delays->latency[op->kind]);
     }
 }
 
@@ -119,8 +111,8 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
     graph_link_streams(graph);
 
     struct delays delays = measure_delays(graph);
-    graph->latency_ns = mean_of(delays.latency[OP_KERNEL]);
-    graph->queued_gap_ns = mean_of(delays.gap[false]);
+    graph->latency_ns = mean_ns(delays.latency[OP_KERNEL]);
+    graph->queued_gap_ns = mean_ns(delays.gap[false]);
     for (uint32_t i = 0; i < events->ops.count; i++)
         set_start_rule(graph, i, &delays);
     graph_find_back_pressure(graph, early_launch_ns);

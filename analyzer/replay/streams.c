@@ -1,7 +1,7 @@
 /* Builds the device's side of the graph: which ops each op and each sync waited for. Where the trace does not say which
  * stream or event a wait names, an edge is inferred if a wait was asked for and the times allow it. */
-#include "analysis/analysis.h"
 #include "base/alloc.h"
+#include "base/time_sort.h"
 #include "replay/graph.h"
 #include "replay/handles.h"
 
@@ -12,6 +12,11 @@ struct stream {
     uint32_t waits;   /* the builder's count of waits on unknown events, at that op */
 };
 
+struct op_end {
+    int64_t ns;
+    uint32_t op;
+};
+
 struct builder {
     struct graph *graph;
     const struct op *ops;
@@ -19,11 +24,11 @@ struct builder {
     struct idmap stream_ids, last_copies;
     ARRAY(struct stream) streams;
     uint32_t waits;
-    uint32_t *by_end;        /* the ops' indices, in order of their ends */
-    bool *linked;            /* by op */
-    uint32_t last_op;        /* the last that was linked, or NO_INDEX */
-    uint32_t first_unsynced; /* the first hold that no sync of a whole device has waited for */
-    uint32_t *runs;          /* by call: the index + 1 of the call that is its host function's run */
+    ARRAY(struct op_end) by_end; /* in order of time */
+    bool *linked;                /* by op */
+    uint32_t last_op;            /* the last that was linked, or NO_INDEX */
+    uint32_t first_unsynced;     /* the first hold that no sync of a whole device has waited for */
+    uint32_t *runs;              /* by call: the index + 1 of the call that is its host function's run */
 };
 
 static void await(struct builder *builder, struct waits *waits, uint32_t op) {
@@ -33,17 +38,11 @@ static void await(struct builder *builder, struct waits *waits, uint32_t op) {
 
 /* Returns the op that ended last between these times, of those submitted so far; or NO_INDEX. */
 static uint32_t last_to_end(const struct builder *builder, int64_t from_ns, int64_t to_ns) {
-    size_t low = 0, high = builder->graph->window->events.ops.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (builder->ops[builder->by_end[middle]].end_ns <= to_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t i = low; i-- > 0 && low - i <= MAX_CANDIDATES && builder->ops[builder->by_end[i]].end_ns >= from_ns;)
-        if (builder->linked[builder->by_end[i]])
-            return builder->by_end[i];
+    const struct op_end *ends = builder->by_end.items;
+    size_t count = array_count_until(&builder->by_end, ns, to_ns);
+    for (size_t i = count; i-- > 0 && count - i <= MAX_CANDIDATES && ends[i].ns >= from_ns;)
+        if (builder->linked[ends[i].op])
+            return ends[i].op;
     return NO_INDEX;
 }
 
@@ -230,26 +229,19 @@ static void link_call(struct builder *builder, size_t index) {
         link_hold(builder, (uint32_t)index);
 }
 
-static int by_end(const void *left, const void *right, void *user_data) {
-    const struct op *ops = user_data;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(ops[a].end_ns, ops[b].end_ns) ?: COMPARE(a, b);
-}
-
 void graph_link_streams(struct graph *graph) {
     const struct window *window = graph->window;
     size_t count = window->events.ops.count, next = 0;
     struct builder builder = {
         .graph = graph,
         .ops = window->events.ops.items,
-        .by_end = xcalloc(count + 1, sizeof(uint32_t)),
         .linked = xcalloc(count + 1, sizeof(bool)),
         .last_op = NO_INDEX,
         .runs = find_runs(window),
     };
     for (uint32_t i = 0; i < count; i++)
-        builder.by_end[i] = i;
-    qsort_r(builder.by_end, count, sizeof *builder.by_end, by_end, (void *)builder.ops);
+        array_push(&builder.by_end, (struct op_end){builder.ops[i].end_ns, i});
+    array_sort_by_time(&builder.by_end, ns);
 
     for (size_t begun = 0; begun <= window->events.calls.count; begun++) {
         if (begun)
@@ -261,7 +253,7 @@ void graph_link_streams(struct graph *graph) {
     idmap_free(&builder.stream_ids);
     idmap_free(&builder.last_copies);
     array_free(&builder.streams);
-    free(builder.by_end);
+    array_free(&builder.by_end);
     free(builder.linked);
     free(builder.runs);
 }

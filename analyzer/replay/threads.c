@@ -1,5 +1,4 @@
 /* Builds the host's side of the graph: which call follows which, and which waited for a slot in the launch queue. */
-#include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "replay/graph.h"
 

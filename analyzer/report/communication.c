@@ -19,7 +19,7 @@ static int64_t per_call(int64_t total, int64_t count) {
 static const char *other_kernels_in_words(struct report *report, const struct summary *summary) {
     int64_t ns = 0;
     array_each(kernel, &summary->kernels) {
-        if (kernel->category == CATEGORY_COMMUNICATION && !collective_is_kernel(kernel->name))
+        if (kernel->facts->category == CATEGORY_COMMUNICATION && !collective_is_kernel(kernel->name))
             accumulate(&ns, kernel->durations.total);
     }
     return ns ? arena_printf(&report->arena, " Kernels that are not NCCL's communicated for %s more.",

@@ -24,8 +24,8 @@ void report_kernels(struct report *report, const struct summary *summary) {
         table_add_row(table, NUMBER(total_ns), REAL(share_of(total_ns, all_ns)), NUMBER(kernel->count),
                       NUMBER(histogram_mean(durations)), NUMBER(histogram_percentile(durations, 0)),
                       NUMBER(histogram_percentile(durations, 95)), NUMBER(histogram_percentile(durations, 100)),
-                      TEXT(category_name(kernel->category)), TEXT(precision_name(kernel->precision)),
-                      TEXT(kernel->short_name), TEXT(kernel->name));
+                      TEXT(category_name(kernel->facts->category)), TEXT(precision_name(kernel->facts->precision)),
+                      TEXT(kernel->facts->short_name), TEXT(kernel->name));
     }
 }
 
@@ -44,11 +44,11 @@ static void rank_categories(const struct summary *summary, struct category_total
     for (int category = 0; category < CATEGORY_COUNT; category++)
         totals[category] = (struct category_total){.category = category};
     array_each(kernel, &summary->kernels) {
-        struct category_total *total = &totals[kernel->category];
+        struct category_total *total = &totals[kernel->facts->category];
         total->count += kernel->count;
         total->timed_count += kernel->durations.count;
         accumulate(&total->total_ns, kernel->durations.total);
-        accumulate(&total->by_precision[kernel->precision], kernel->durations.total);
+        accumulate(&total->by_precision[kernel->facts->precision], kernel->durations.total);
     }
     qsort(totals, CATEGORY_COUNT, sizeof *totals, by_time);
 }

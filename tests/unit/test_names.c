@@ -170,7 +170,7 @@ TEST(kernels_get_their_traits) {
     };
     struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(kernel_traits(cases[i].name, symbol_short_name(&arena, cases[i].name)), cases[i].traits);
+        assert_int_equal(kernel_facts_of(&arena, cases[i].name)->traits, cases[i].traits);
     arena_free(&arena);
 }
 

@@ -29,7 +29,7 @@ static void finish(void *user_data, struct analysis_context *context) {
         memcpy(&key, strtab_text(&state->keys, id), sizeof key);
         array_push(&context->summary->failed_launches,
                    (struct failed_launch){
-                       .call = summary_keep(context->summary, trace_text(context->trace, key.name)) ?: "",
+                       .call = context_text(context, key.name) ?: "",
                        .kernel = key.kernel ? context_kernel(context, key.kernel)->short_name : NULL,
                        .site = site_of(context, key.stack),
                        .status = key.status,

@@ -85,28 +85,24 @@ static void fold(void *user_data, struct analysis_context *context, const struct
     }
 }
 
-static void finish(void *user_data, struct analysis_context *context) {
-    const struct state *state = user_data;
-    const struct launch_summary *from = &state->launch;
-    struct launch_summary *into = &context->summary->launch;
+void launch_summary_add(struct launch_summary *into, const struct launch_summary *from) {
     histogram_merge(&into->kernel_calls, &from->kernel_calls);
     histogram_merge(&into->graph_calls, &from->graph_calls);
     histogram_merge(&into->delays, &from->delays);
-    into->captured_calls += from->captured_calls;
-    into->matched_ops += from->matched_ops;
-    into->graph_ops += from->graph_ops;
-    into->plain_kernels += from->plain_kernels;
-    into->short_kernels += from->short_kernels;
-    accumulate(&into->kernel_ns, from->kernel_ns);
-    accumulate(&into->graph_kernel_ns, from->graph_kernel_ns);
-    into->ops_without_call += from->ops_without_call;
-    int64_t queued_ops = count_queued(state);
-    into->queued_ops += queued_ops;
-    into->untimed_ops += from->untimed_ops - queued_ops;
-    into->missed_calls += from->missed_calls;
-    if (!context->trace->health.no_device_times)
-        into->launches_without_op +=
-            MAX(from->kernel_calls.count - state->launched_kernels - context->trace->health.launches_split_from_ops, 0);
+#define ADD_TOTAL(field) accumulate(&into->field, from->field);
+    LAUNCH_TOTALS(ADD_TOTAL)
+}
+
+static void finish(void *user_data, struct analysis_context *context) {
+    struct state *state = user_data;
+    struct launch_summary *launch = &state->launch;
+    const struct health *health = &context->trace->health;
+    launch->queued_ops = count_queued(state);
+    launch->untimed_ops -= launch->queued_ops;
+    if (!health->no_device_times)
+        launch->launches_without_op =
+            MAX(launch->kernel_calls.count - state->launched_kernels - health->launches_split_from_ops, 0);
+    launch_summary_add(&context->summary->launch, launch);
 }
 
 static void release(void *user_data) {

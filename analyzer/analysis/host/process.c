@@ -30,18 +30,14 @@ static void fold(void *user_data, struct analysis_context *context __attribute__
     }
 }
 
-static const char *keep(const struct analysis_context *context, uint32_t id) {
-    return summary_keep(context->summary, trace_text(context->trace, id));
-}
-
 static struct named_text keep_property(const struct analysis_context *context, const struct property *property) {
-    return (struct named_text){keep(context, property->name), keep(context, property->value) ?: ""};
+    return (struct named_text){context_text(context, property->name), context_text(context, property->value) ?: ""};
 }
 
 static void finish_identity(const struct analysis_context *context, struct process_summary *process) {
     const struct trace *trace = context->trace;
-    process->host = keep(context, trace->host);
-    process->program = keep(context, trace->program);
+    process->host = context_text(context, trace->host);
+    process->program = context_text(context, trace->program);
     process->pid = trace->pid;
     process->rank = trace->rank;
     process->world_size = trace->world_size;
@@ -58,15 +54,15 @@ static void finish_identity(const struct analysis_context *context, struct proce
 
 static void finish_health(struct analysis_context *context, struct process_summary *process) {
     const struct trace *trace = context->trace;
-    process->no_device_times = keep(context, trace->health.no_device_times);
+    process->no_device_times = context_text(context, trace->health.no_device_times);
     process->dropped_records = trace->health.dropped_records;
     process->tracer_cpu_ns = trace->health.tracer_cpu_ns;
     array_each(note, &trace->health.notes) {
-        array_push(&process->notes, (struct process_note){note->level, keep(context, note->text) ?: ""});
+        array_push(&process->notes, (struct process_note){note->level, context_text(context, note->text) ?: ""});
     }
     array_each(call, &trace->unfinished_calls) {
         array_push(&process->unfinished_calls, (struct unfinished_call){
-                                                   .name = keep(context, call->name),
+                                                   .name = context_text(context, call->name),
                                                    .thread = call->thread,
                                                    .elapsed_ns = call->end_ns - call->start_ns,
                                                    .site = site_of(context, site_stack(call->origin)),

@@ -6,10 +6,9 @@
 static uint32_t function_at(struct analysis_context *context, struct idmap *known, const struct location *location) {
     uint32_t *id = idmap_slot(known, (uintptr_t)location);
     if (!*id) {
-        struct hotspot_summary *hotspots = &context->summary->hotspots;
         const struct site *site = site_of_function(&context->sites, location);
-        *id = strtab_id(&hotspots->function_keys, site->label);
-        array_at(&hotspots->functions, *id - 1)->site = site;
+        array_at(&context->summary->hotspots.functions, site->id)->site = site;
+        *id = site->id + 1;
     }
     return *id - 1;
 }

@@ -1,13 +1,5 @@
 #include "analysis/summary.h"
 
-void work_add(struct work *into, const struct work *from) {
-    into->calls += from->calls;
-    into->ops += from->ops;
-    into->timed_ops += from->timed_ops;
-    accumulate(&into->call_ns, from->call_ns);
-    accumulate(&into->gpu_ns, from->gpu_ns);
-}
-
 int work_compare(const struct work *a, const struct work *b) {
     return COMPARE(b->gpu_ns, a->gpu_ns) ?: COMPARE(b->calls, a->calls);
 }
@@ -28,6 +20,7 @@ static int ranges_by_time(const void *left, const void *right) {
 }
 
 void hotspot_summary_sort(struct hotspot_summary *hotspots) {
+    array_keep_if(function, &hotspots->functions, function->site);
     array_sort(&hotspots->functions, functions_by_time);
     array_sort(&hotspots->operators, operators_by_time);
     array_sort(&hotspots->ranges, ranges_by_time);
@@ -37,7 +30,6 @@ void hotspot_summary_free(struct hotspot_summary *hotspots) {
     array_free(&hotspots->functions);
     array_free(&hotspots->operators);
     array_free(&hotspots->ranges);
-    strtab_free(&hotspots->function_keys);
     strtab_free(&hotspots->operator_keys);
     strtab_free(&hotspots->range_keys);
 }

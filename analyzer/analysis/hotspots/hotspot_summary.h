@@ -16,7 +16,13 @@ static inline bool work_is_empty(const struct work *work) {
     return !work->calls && !work->ops;
 }
 
-void work_add(struct work *into, const struct work *from);
+static inline void work_add(struct work *into, const struct work *from) {
+    into->calls += from->calls;
+    into->ops += from->ops;
+    into->timed_ops += from->timed_ops;
+    accumulate(&into->call_ns, from->call_ns);
+    accumulate(&into->gpu_ns, from->gpu_ns);
+}
 
 /* Orders by GPU time, largest first. */
 int work_compare(const struct work *a, const struct work *b);
@@ -44,12 +50,12 @@ struct range_summary {
     struct work total, self;
 };
 
-/* Each list is indexed by id - 1 in its table of keys, until it is sorted. */
+/* Until they are sorted, functions are indexed by their site's id, and the others by id - 1 in their table of keys. */
 struct hotspot_summary {
     ARRAY(struct function_summary) functions;
     ARRAY(struct operator_summary) operators;
     ARRAY(struct range_summary) ranges;
-    struct strtab function_keys, operator_keys, range_keys;
+    struct strtab operator_keys, range_keys;
 };
 
 void hotspot_summary_sort(struct hotspot_summary *hotspots);

@@ -6,15 +6,11 @@ struct state {
     struct range_tallies ranges;
 };
 
-static inline void tally_call(struct work *work, const struct call *call) {
-    work->calls++;
-    accumulate(&work->call_ns, call->end_ns - call->start_ns);
-}
-
-static inline void tally_op(struct work *work, const struct op *op) {
-    work->ops++;
-    work->timed_ops += !(op->flags & OP_UNTIMED);
-    accumulate(&work->gpu_ns, op->end_ns - op->start_ns);
+static inline void tally_work(struct state *state, struct origin origin, struct work work) {
+    work_add(array_at(&state->by_site_stack, site_stack(origin)), &work);
+    work_add(array_at(&state->by_native, origin.native), &work);
+    if (origin.scope)
+        work_add(array_at(&state->by_scope, origin.scope), &work);
 }
 
 static void tally_range(struct range_tallies *tallies, const struct range *range) {
@@ -28,22 +24,15 @@ static void tally_range(struct range_tallies *tallies, const struct range *range
 static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
-        if (!call_submits_work(call))
-            continue;
-        tally_call(array_at(&state->by_site_stack, site_stack(call->origin)), call);
-        tally_call(array_at(&state->by_native, call->origin.native), call);
-        if (call->origin.scope)
-            tally_call(array_at(&state->by_scope, call->origin.scope), call);
+        if (call_submits_work(call))
+            tally_work(state, call->origin, (struct work){.calls = 1, .call_ns = call->end_ns - call->start_ns});
     }
     array_each(op, &slice->ops) {
-        if (!(op->flags & OP_HAS_CALL)) {
-            tally_op(&state->without_call, op);
-            continue;
-        }
-        tally_op(array_at(&state->by_site_stack, site_stack(op->call.origin)), op);
-        tally_op(array_at(&state->by_native, op->call.origin.native), op);
-        if (op->call.origin.scope)
-            tally_op(array_at(&state->by_scope, op->call.origin.scope), op);
+        struct work work = {.ops = 1, .timed_ops = !(op->flags & OP_UNTIMED), .gpu_ns = op->end_ns - op->start_ns};
+        if (op->flags & OP_HAS_CALL)
+            tally_work(state, op->call.origin, work);
+        else
+            work_add(&state->without_call, &work);
     }
     array_each(range, &slice->ranges) {
         if (range->kind == RANGE_ANNOTATION)

@@ -2,7 +2,6 @@
 
 #include "analysis/analysis.h"
 #include "base/symbol_name.h"
-#include "symbols/frames.h"
 
 const char *weight_name(enum weight weight) {
     static const char *const names[] = {

@@ -84,7 +84,7 @@ static void add_blocks(struct analysis_context *context, const struct gpu_model 
 }
 
 static bool does_arithmetic(struct analysis_context *context, const struct tally *tally) {
-    return category_roles(context_category(context, tally->variant.name)) & ROLE_MODEL;
+    return roles_of_kernel(&context->roles, context->trace, tally->variant.name) & ROLE_MODEL;
 }
 
 /* Adds the tallies of one op cost on one device. A call whose main kernel is missing from the trace must not count, or

@@ -10,12 +10,12 @@ struct state {
     struct tallies of_ops, of_calls;
 };
 
-static void add(struct transfer_summary *into, struct transfer_summary from) {
-    into->count += from.count;
-    into->timed_count += from.timed_count;
-    accumulate(&into->bytes, from.bytes);
-    accumulate(&into->timed_bytes, from.timed_bytes);
-    accumulate(&into->total_ns, from.total_ns);
+void transfer_summary_add(struct transfer_summary *into, const struct transfer_summary *from) {
+    accumulate(&into->count, from->count);
+    accumulate(&into->timed_count, from->timed_count);
+    accumulate(&into->bytes, from->bytes);
+    accumulate(&into->timed_bytes, from->timed_bytes);
+    accumulate(&into->total_ns, from->total_ns);
 }
 
 static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
@@ -24,19 +24,21 @@ static void fold(void *user_data, struct analysis_context *context __attribute__
         if (op->kind == OP_KERNEL)
             continue;
         bool timed = !(op->flags & OP_UNTIMED);
-        add(op->kind == OP_COPY ? &state->of_ops.copies[op->direction][op->host_memory] : &state->of_ops.memsets,
-            (struct transfer_summary){.count = 1,
-                                      .bytes = op->bytes,
-                                      .timed_count = timed,
-                                      .timed_bytes = timed ? op->bytes : 0,
-                                      .total_ns = op->end_ns - op->start_ns});
+        transfer_summary_add(op->kind == OP_COPY ? &state->of_ops.copies[op->direction][op->host_memory]
+                                                 : &state->of_ops.memsets,
+                             &(struct transfer_summary){.count = 1,
+                                                        .bytes = op->bytes,
+                                                        .timed_count = timed,
+                                                        .timed_bytes = timed ? op->bytes : 0,
+                                                        .total_ns = op->end_ns - op->start_ns});
     }
     array_each(call, &slice->calls) {
         if ((call->kind != CALL_COPY && call->kind != CALL_MEMSET) || !call_submits_work(call))
             continue;
         struct tallies *tallies = &state->of_calls;
-        add(call->kind == CALL_COPY ? &tallies->copies[call->direction][call->host_memory] : &tallies->memsets,
-            (struct transfer_summary){.count = 1, .bytes = call->bytes});
+        transfer_summary_add(call->kind == CALL_COPY ? &tallies->copies[call->direction][call->host_memory]
+                                                     : &tallies->memsets,
+                             &(struct transfer_summary){.count = 1, .bytes = call->bytes});
     }
 }
 
@@ -45,8 +47,8 @@ static void finish(void *user_data, struct analysis_context *context) {
     const struct tallies *tallies = context->trace->health.no_device_times ? &state->of_calls : &state->of_ops;
     for (int direction = 0; direction < DIRECTION_COUNT; direction++)
         for (int memory = 0; memory < HOST_MEMORY_COUNT; memory++)
-            add(&context->summary->transfers[direction][memory], tallies->copies[direction][memory]);
-    add(&context->summary->memsets, tallies->memsets);
+            transfer_summary_add(&context->summary->transfers[direction][memory], &tallies->copies[direction][memory]);
+    transfer_summary_add(&context->summary->memsets, &tallies->memsets);
 }
 
 const struct analysis transfers_analysis = {sizeof(struct state), fold, finish, NULL};

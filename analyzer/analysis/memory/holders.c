@@ -1,6 +1,6 @@
 #include "analysis/memory/holders.h"
 
-#include "analysis/analysis.h"
+#include "symbols/site.h"
 
 static uint32_t pool_of(struct memory_holders *memory, const struct memory_event *event) {
     enum pool_kind kind = event->kind >= MEMORY_PINNED   ? POOL_PINNED

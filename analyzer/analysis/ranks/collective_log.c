@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/time_sort.h"
 #include "knowledge/nccl_name.h"
 
 enum {
@@ -42,9 +43,8 @@ static void drop_oldest(struct collective_log *log) {
         if (idmap_get(&log->awaited, entry->correlation) == log->dropped + i + 1)
             idmap_take(&log->awaited, entry->correlation);
     }
-    log->list.count -= KEPT_ENTRIES;
+    array_drop_front(&log->list, KEPT_ENTRIES);
     log->dropped += KEPT_ENTRIES;
-    memmove(log->list.items, log->list.items + KEPT_ENTRIES, log->list.count * sizeof(struct log_entry));
 }
 
 /* Gives the arrival its series and sequence. Pairs of ranks are many, so they may use only half of the series. */
@@ -179,21 +179,13 @@ static struct device_log *device_of(struct collective_log *log, const struct op 
 
 /* An op is prior work for the first collective that is called after the op's submission and has not started. */
 static struct prior_work *prior_work_of(struct collective_log *log, struct device_log *device, const struct op *op) {
-    size_t low = 0, high = log->list.count;
     int64_t submitted_ns = op_submitted_ns(op);
-    if (!high || array_last(&log->list)->called_ns < submitted_ns)
+    if (!log->list.count || array_last(&log->list)->called_ns < submitted_ns)
         return &device->prior_work;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (log->list.items[middle].called_ns < submitted_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     const struct log_entry *next = entry_numbered(log, idmap_get(&log->awaited, op->correlation) - 1);
-    if (next) /* the op is in a graph, whose collectives were all called at once */
-        low = (size_t)(next - log->list.items);
-    for (size_t i = low; i < MIN(low + MAX_SCAN, log->list.count); i++)
+    /* If an entry has the op's correlation, the op is in a graph, whose collectives were all called at once. */
+    size_t first = next ? (size_t)(next - log->list.items) : array_count_until(&log->list, called_ns, submitted_ns - 1);
+    for (size_t i = first; i < MIN(first + MAX_SCAN, log->list.count); i++)
         if (log->list.items[i].awaits_kernel && is_on(&log->list.items[i], device))
             return &log->list.items[i].prior_work;
     return &device->prior_work;
@@ -279,7 +271,7 @@ void log_op(struct collective_log *log, struct analysis_context *context, const 
     int kind = op->kind == OP_KERNEL ? kind_of_kernel(log, context, op->name) : -1;
     if (kind >= 0)
         start_collective(log, device, entry_for_kernel(log, context, device, op, kind), op);
-    else if (op->kind != OP_KERNEL || context_category(context, op->name) != CATEGORY_COMMUNICATION)
+    else if (!op_communicates(context, op))
         add_work(log, device, op);
     device->end_ns = MAX(device->end_ns, op->end_ns);
 }

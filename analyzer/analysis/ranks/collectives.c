@@ -1,7 +1,6 @@
 /* Fills in the process's struct rank_record. */
 #include "analysis/ranks/collective_log.h"
 #include "analysis/ranks/work_tracker.h"
-#include "base/median.h"
 #include "base/symbol_name.h"
 #include "knowledge/kernel_name.h"
 #include "symbols/frames.h"
@@ -131,16 +130,6 @@ static struct rank_operation write_blocked(struct writer *writer, int64_t stalle
     return (struct rank_operation){0};
 }
 
-static int64_t median_step_ns(const struct steps *steps) {
-    ARRAY(int64_t) durations = {0};
-    array_each(step, &steps->list) {
-        array_push(&durations, step->end_ns - step->start_ns);
-    }
-    int64_t median_ns = lower_median(durations.items, durations.count);
-    array_free(&durations);
-    return median_ns;
-}
-
 static void write_ending(struct writer *writer, const struct state *state) {
     const struct trace *trace = writer->context->trace;
     struct rank_ending *ending = &writer->record->ending;
@@ -150,7 +139,7 @@ static void write_ending(struct writer *writer, const struct state *state) {
         alive_ns && state->tracker.active_ns && !selection_filters_events(&writer->context->summary->selection);
     ending->is_open = alive_ns && !trace->health.has_exited;
     ending->stalled_ns = knows_end ? MAX(alive_ns - state->tracker.active_ns, 0) : UNKNOWN;
-    ending->step_ns = median_step_ns(writer->context->steps);
+    ending->step_ns = writer->context->main_steps ? writer->context->main_steps->p50_ns : UNKNOWN;
     if (!knows_end)
         return;
 

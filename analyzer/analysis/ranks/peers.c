@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/idmap.h"
+#include "base/median.h"
 
 static const double MIN_LIKENESS = 0.8; /* the cosine between two mixes of one role */
 static const double MIN_ODDNESS = 0.05; /* of the role's step for a time, and of its median for anything else */
@@ -61,28 +61,23 @@ static void measure_time(struct peer *peer, bool per_step) {
     values[MEASURE_OPS] = usage->launches;
 }
 
-/* The peers are still in the order of the timelines, where those of a process are together. */
+/* The peers and the pools are both still in the order of their processes. */
 static void measure_memory(struct peers *peers, const struct summary *summary) {
-    struct idmap first_peer = {0};
-    for (size_t i = peers->list.count; i-- > 0;)
-        *idmap_slot(&first_peer, (uintptr_t)peers->list.items[i].timeline->process) = (uint32_t)i + 1;
+    struct peer *list = peers->list.items;
+    size_t first = 0;
     array_each(pool, &summary->memory) {
-        size_t first = pool->kind == POOL_PINNED ? 0 : idmap_get(&first_peer, (uintptr_t)pool->process);
-        for (size_t i = first - 1; i < peers->list.count && peers->list.items[i].timeline->process == pool->process;
-             i++) {
-            struct peer *peer = &peers->list.items[i];
-            if (peer->timeline->device == pool->device || peer->timeline->device == UNKNOWN)
-                peer->values[MEASURE_MEMORY] = MAX(peer->values[MEASURE_MEMORY], pool->peak_bytes);
+        while (first < peers->list.count && list[first].timeline->process->index < pool->process->index)
+            first++;
+        for (size_t i = first; i < peers->list.count && list[i].timeline->process == pool->process; i++) {
+            int64_t device = list[i].timeline->device;
+            if (pool->kind != POOL_PINNED && (device == pool->device || device == UNKNOWN))
+                list[i].values[MEASURE_MEMORY] = MAX(list[i].values[MEASURE_MEMORY], pool->peak_bytes);
         }
     }
-    idmap_free(&first_peer);
 }
 
-static int by_value(const void *left, const void *right) {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-static void judge(struct peer *members, struct peer_role *role, enum measure measure) {
+/* Measures the spread of one measure over a role's members, and marks those that lie far from its median. */
+static void find_outliers(struct peer *members, struct peer_role *role, enum measure measure) {
     struct spread *spread = &role->spreads[measure];
     *spread = (struct spread){UNKNOWN, UNKNOWN, UNKNOWN, NULL, NULL};
     ARRAY(int64_t) values = {0};
@@ -96,20 +91,16 @@ static void judge(struct peer *members, struct peer_role *role, enum measure mea
             spread->max = value, spread->most = peer->timeline;
         array_push(&values, value);
     }
-    if (!values.count)
-        return;
-    array_sort(&values, by_value);
-    spread->median = values.items[(values.count - 1) / 2];
+    spread->median = lower_median(values.items, values.count);
     array_each(value, &values) {
         *value = llabs(*value - spread->median);
     }
-    array_sort(&values, by_value);
-    int64_t usual = values.items[values.count / 2];
+    double usual_distance = (double)upper_median(values.items, values.count);
     double whole = (double)MAX(role->spreads[measure < MEASURE_OPS ? MEASURE_TIME : measure].median, 1);
 
     for (struct peer *peer = members; values.count >= MIN_PEERS && peer < members + role->timelines; peer++) {
         double distance = peer->values[measure] == UNKNOWN ? 0 : (double)llabs(peer->values[measure] - spread->median);
-        if (distance > MIN_DEVIATIONS * (double)usual && distance > MIN_ODDNESS * whole) {
+        if (distance > MIN_DEVIATIONS * usual_distance && distance > MIN_ODDNESS * whole) {
             peer->outlying |= 1U << measure;
             peer->oddness = MAX(peer->oddness, distance / whole);
         }
@@ -139,7 +130,7 @@ struct peers peers_compare(const struct summary *summary) {
     struct peer *members = peers.list.items;
     array_each(role, &peers.roles) {
         for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
-            judge(members, role, measure);
+            find_outliers(members, role, measure);
         members += role->timelines;
     }
     array_sort(&peers.list, oddest_first);

@@ -80,7 +80,7 @@ struct rank_operation {
 struct rank_ending {
     int64_t is_open;    /* 1 if the process was alive when last recorded: it still runs, or was killed */
     int64_t stalled_ns; /* from when it last submitted or finished work to when it was last seen alive; or UNKNOWN */
-    int64_t step_ns;    /* its median step, or UNKNOWN */
+    int64_t step_ns;    /* the median of its main kind of step, or UNKNOWN */
     struct rank_operation last_finished, first_unfinished;
     struct rank_operation blocked_in; /* the call that had been in progress longest */
 };

@@ -70,7 +70,7 @@ static void add_detected(struct step_finder *finder, struct token_span tokens) {
 static size_t detect(struct step_finder *finder, bool is_last) {
     struct token_span window = window_of(finder);
     struct found_steps result = {0};
-    split_into_steps(&result, window, finder->step_end == window.items, &finder->counts);
+    split_into_steps(&result, window, finder->step_end == window.items, &finder->counts, 0);
     finder->steps.block_repeats = finder->steps.list.count ? 0 : (int64_t)result.block_repeats;
 
     size_t done = window.count / 2;
@@ -89,8 +89,7 @@ static void slide_window(struct step_finder *finder) {
     struct token *tokens = finder->window.items;
     size_t done = finder->steps.source == STEP_SOURCE_DETECT ? detect(finder, false) : finder->window.count / 2;
     finder->step_end = finder->step_end == tokens + done ? tokens : NULL;
-    finder->window.count -= done;
-    memmove(tokens, tokens + done, finder->window.count * sizeof *tokens);
+    array_drop_front(&finder->window, done);
 }
 
 static void take_call(struct step_finder *finder, const struct call *call) {

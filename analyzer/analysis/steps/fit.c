@@ -1,5 +1,7 @@
 #include "analysis/steps/fit.h"
 
+#include "base/time_sort.h"
+
 static const double MIN_SIMILARITY = 0.8;
 
 enum {
@@ -28,10 +30,6 @@ static size_t sampled_cycle(struct anchors anchors, size_t nth) {
     return from + (nth * nth * 40503 >> 4) % (to - from);
 }
 
-static int by_value(const void *left, const void *right) {
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static bool is_usual_length(struct anchors anchors, size_t length) {
     size_t same = 0;
     for (size_t cycle = 0; cycle + 1 < anchors.count; cycle++)
@@ -41,16 +39,16 @@ static bool is_usual_length(struct anchors anchors, size_t length) {
 
 /* A periodic job can bias the sample, so a quartile replaces its median if most cycles have that length. */
 static size_t median_cycle(struct anchors anchors) {
-    uint64_t keyed[SAMPLED_CYCLES];
+    int64_t keyed[SAMPLED_CYCLES]; /* each is a length and a cycle */
     size_t count = sample_size(anchors);
     for (size_t nth = 0; nth < count; nth++) {
         size_t cycle = sampled_cycle(anchors, nth);
-        keyed[nth] = idmap_pair((uint32_t)length_of(anchors, cycle), (uint32_t)cycle);
+        keyed[nth] = (int64_t)idmap_pair((uint32_t)length_of(anchors, cycle), (uint32_t)cycle);
     }
-    qsort(keyed, count, sizeof *keyed, by_value);
-    uint64_t median = keyed[(count - 1) / 2], quartiles[] = {keyed[count / 4], keyed[3 * count / 4]};
+    sort_numbers(keyed, count);
+    int64_t median = keyed[(count - 1) / 2], quartiles[] = {keyed[count / 4], keyed[3 * count / 4]};
     for (size_t i = 0; i < COUNT_OF(quartiles); i++)
-        if (quartiles[i] >> 32 != median >> 32 && is_usual_length(anchors, quartiles[i] >> 32))
+        if (quartiles[i] >> 32 != median >> 32 && is_usual_length(anchors, (size_t)(quartiles[i] >> 32)))
             return (uint32_t)quartiles[i];
     return (uint32_t)median;
 }

@@ -3,9 +3,6 @@
 #include "knowledge/frame_trait.h"
 #include "knowledge/kernel_trait.h"
 
-/* Set in every cached entry, so that 0 means "not read yet". */
-static const uint32_t KNOWN = 1U << 31;
-
 /* A parent's id is below its child's, so reading frames in order needs no recursion. */
 static void read_frames(struct roles *roles, const struct trace *trace, uint32_t last) {
     for (uint32_t frame = (uint32_t)roles->of_frame.count; frame <= last; frame++) {
@@ -20,11 +17,11 @@ static uint32_t of_frame(struct roles *roles, const struct trace *trace, uint32_
     return roles->of_frame.items[frame];
 }
 
-static uint32_t of_kernel(struct roles *roles, const struct trace *trace, uint32_t name) {
+uint32_t roles_of_kernel(struct roles *roles, const struct trace *trace, uint32_t name) {
     uint32_t *known = array_at(&roles->of_name, name);
     if (!*known)
-        *known = KNOWN | ROLE_KERNEL | kernel_roles(trace_text(trace, name));
-    return *known & ~KNOWN;
+        *known = ROLE_KERNEL | kernel_roles(trace_text(trace, name));
+    return *known;
 }
 
 static uint32_t of_copy(enum direction direction, int64_t bytes) {
@@ -47,7 +44,7 @@ static uint32_t with_origin(struct roles *roles, const struct trace *trace, uint
 }
 
 uint32_t roles_of_call(struct roles *roles, const struct trace *trace, const struct call *call) {
-    uint32_t own = call->kind == CALL_LAUNCH         ? of_kernel(roles, trace, call->kernel)
+    uint32_t own = call->kind == CALL_LAUNCH         ? roles_of_kernel(roles, trace, call->kernel)
                    : call->kind == CALL_GRAPH_LAUNCH ? ROLE_GRAPH | ROLE_MODEL
                    : call->kind == CALL_COPY         ? of_copy(call->direction, call->bytes)
                    : call->kind == CALL_SYNC         ? ROLE_SYNC
@@ -56,7 +53,7 @@ uint32_t roles_of_call(struct roles *roles, const struct trace *trace, const str
 }
 
 uint32_t roles_of_op(struct roles *roles, const struct trace *trace, const struct op *op) {
-    uint32_t own = op->kind == OP_KERNEL ? of_kernel(roles, trace, op->name)
+    uint32_t own = op->kind == OP_KERNEL ? roles_of_kernel(roles, trace, op->name)
                    : op->kind == OP_COPY ? of_copy(op->direction, op->bytes)
                                          : 0;
     return op->flags & OP_HAS_CALL ? with_origin(roles, trace, own, op->call.origin, op->call.flags) : own;

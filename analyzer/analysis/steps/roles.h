@@ -11,6 +11,7 @@ struct roles {
     ARRAY(uint32_t) of_name, of_frame;
 };
 
+uint32_t roles_of_kernel(struct roles *roles, const struct trace *trace, uint32_t name);
 uint32_t roles_of_call(struct roles *roles, const struct trace *trace, const struct call *call);
 uint32_t roles_of_op(struct roles *roles, const struct trace *trace, const struct op *op);
 

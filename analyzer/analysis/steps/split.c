@@ -23,9 +23,6 @@ struct splitter {
     size_t before_anchor, from_anchor; /* how many tokens it has on each side of the anchor */
 };
 
-static void split(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts,
-                  int depth);
-
 static uint32_t roles_at(const struct splitter *splitter, size_t index) {
     return splitter->span.items[index].roles;
 }
@@ -169,7 +166,7 @@ static bool split_leftover(const struct splitter *splitter, size_t from, size_t 
     size_t before = result->steps.count;
     if (splitter->depth == MAX_DEPTH || leftover.count < MIN_LEFTOVER || !(span_roles(leftover) & ROLE_MODEL))
         return false;
-    split(result, leftover, !at_start_up, splitter->counts, splitter->depth + 1);
+    split_into_steps(result, leftover, !at_start_up, splitter->counts, splitter->depth + 1);
     if (at_start_up && result->steps.count > before) {
         uint32_t roles = span_roles(*array_last(&result->steps));
         if (!(roles & ROLE_MODEL && roles & (ROLE_UPLOAD | ROLE_SAMPLER)))
@@ -207,8 +204,8 @@ static void split_at_anchors(const struct splitter *splitter, bool resumes) {
     split_leftover(splitter, from, count, false);
 }
 
-static void split(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts,
-                  int depth) {
+void split_into_steps(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts,
+                      int depth) {
     struct splitter splitter = {result, counts, span, pattern_find(span, counts), .depth = depth};
     if (splitter.pattern.anchors.count) {
         measure_typical_step(&splitter);
@@ -217,8 +214,4 @@ static void split(struct found_steps *result, struct token_span span, bool resum
         result->block_repeats = splitter.pattern.block_repeats;
     }
     array_free(&splitter.pattern.anchors);
-}
-
-void split_into_steps(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts) {
-    split(result, span, resumes, counts, 0);
 }

@@ -9,5 +9,7 @@ struct found_steps {
     size_t block_repeats;
 };
 
-/* Appends to the result. `resumes` says that a step ended just before the span, so that it has no start-up. */
-void split_into_steps(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts);
+/* Appends to the result. `resumes` says that a step ended just before the span, so that it has no start-up. `depth` is
+ * 0, except in the search between steps. */
+void split_into_steps(struct found_steps *result, struct token_span span, bool resumes, struct family_counts *counts,
+                      int depth);

@@ -1,7 +1,7 @@
 #include "analysis/steps/tokens.h"
 
-#include "analysis/analysis.h"
 #include "base/symbol_name.h"
+#include "knowledge/kernel_category.h"
 
 enum {
     SYMBOL_SYNC = 1,

@@ -4,21 +4,13 @@
 
 static const double STARVED_SHARE = 0.1;
 
-static bool is_launcher(const struct host_log *log, uint32_t thread) {
-    for (size_t i = 0; i < log->launcher_count; i++)
-        if (log->launchers[i] == thread)
-            return true;
-    return false;
-}
-
 void host_log_launcher(struct host_log *log, uint32_t thread) {
     log->last_launcher = thread;
-    if (log->launcher_count < MAX_LAUNCHERS && !is_launcher(log, thread))
-        log->launchers[log->launcher_count++] = thread;
+    *idmap_slot(&log->launchers, thread) = true;
 }
 
 void host_log_thread(struct host_log *log, const struct sample *sample) {
-    if (!is_launcher(log, sample->source))
+    if (!idmap_get(&log->launchers, sample->source))
         return;
     if (log->threads_end_ns != sample->end_ns)
         log->running = log->waiting = 0;
@@ -52,5 +44,6 @@ void host_log_sample(struct host_log *log, struct sample sample, int64_t span_ns
     int64_t earlier_ns = MIN(MAX(span_ns - (sample.end_ns - sample.start_ns), 0), late_ns);
     accumulate(&log->totals.span_ns, earlier_ns);
     add_cpu_waits(&log->totals, sample.readings, span_ns - earlier_ns, late_ns - earlier_ns);
-    log->launcher_count = log->last_launcher = 0;
+    idmap_free(&log->launchers);
+    log->last_launcher = 0;
 }

@@ -3,16 +3,15 @@
 #pragma once
 
 #include "analysis/telemetry/telemetry_summary.h"
-
-enum { MAX_LAUNCHERS = 64 };
+#include "base/idmap.h"
 
 struct host_log {
     struct host_telemetry totals;
     uint32_t allowed_cpus;
 
     /* These cover the time since the last sample. */
-    uint32_t launchers[MAX_LAUNCHERS], last_launcher;
-    size_t launcher_count;
+    struct idmap launchers; /* the set of threads that launched */
+    uint32_t last_launcher;
     int64_t threads_end_ns; /* of the period that the next two are for */
     double running, waiting;
 };

@@ -1,5 +1,7 @@
 #include "analysis/telemetry/sample_stats.h"
 
+#include <stdbool.h>
+
 #include "base/numbers.h"
 
 /* A point is a little under a second long, since a sampling period of one second is never exact. */
@@ -59,8 +61,4 @@ double reading_min(const struct sample_stats *stats, int reading) {
 
 double reading_max(const struct sample_stats *stats, int reading) {
     return stats->samples ? stats->max[reading] : NAN;
-}
-
-void sample_stats_free(struct sample_stats *stats) {
-    array_free(&stats->series);
 }

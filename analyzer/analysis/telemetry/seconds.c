@@ -90,8 +90,7 @@ static void keep(struct analysis_context *context, struct gpu_seconds *gpu) {
     if (gpu->seconds.count > 1 && array_last(&gpu->seconds)->utilization.weight < (double)SECOND / 10)
         gpu->seconds.count--;
     gpu->process = context->process;
-    gpu->name = summary_keep(context->summary,
-                             trace_text(context->trace, trace_device(context->trace, (int32_t)gpu->device)->name));
+    gpu->name = context_text(context, trace_device(context->trace, (int32_t)gpu->device)->name);
     if (!gpu->is_sampled)
         add_memory(gpu, context->summary);
     array_push(&((struct seconds *)context->optional_result)->gpus, *gpu);

@@ -20,8 +20,7 @@ static void add_op(struct state *state, struct analysis_context *context, const 
         return;
     const struct step *step = steps_at(context->steps, op_submitted_ns(op), &state->step_cursor);
     bool is_steady = step ? !step->warm_up : !context->steps->list.count;
-    bool communicates = op->kind == OP_KERNEL && context_category(context, op->name) == CATEGORY_COMMUNICATION;
-    gpu_log_op(log_of(state, context, (size_t)op->device), op, is_steady, communicates);
+    gpu_log_op(log_of(state, context, (size_t)op->device), op, is_steady, op_communicates(context, op));
 }
 
 static void add_host_sample(struct state *state, const struct sample *sample) {
@@ -101,10 +100,11 @@ static void release(void *user_data) {
     struct state *state = user_data;
     array_each(log, &state->gpus) {
         if (*log)
-            sample_stats_free(&(*log)->totals.stats);
+            array_free(&(*log)->totals.stats.series);
     }
     array_free(&state->gpus);
-    sample_stats_free(&state->host.totals.stats);
+    array_free(&state->host.totals.stats.series);
+    idmap_free(&state->host.launchers);
 }
 
 const struct analysis telemetry_analysis = {sizeof(struct state), fold, finish, release};

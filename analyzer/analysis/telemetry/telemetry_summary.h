@@ -50,10 +50,10 @@ struct telemetry_summary {
 
 static inline void telemetry_summary_free(struct telemetry_summary *telemetry) {
     array_each(gpu, &telemetry->gpus) {
-        sample_stats_free(&gpu->stats);
+        array_free(&gpu->stats.series);
     }
     array_each(host, &telemetry->hosts) {
-        sample_stats_free(&host->stats);
+        array_free(&host->stats.series);
     }
     array_free(&telemetry->gpus);
     array_free(&telemetry->hosts);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/median.h"
+#include "base/time_sort.h"
 
 enum {
     MIN_DRIFT_STEPS = 10,
@@ -12,15 +13,13 @@ enum {
     SLOW_PERCENT = 10,
 };
 
-typedef ARRAY(int64_t) number_list;
-
 struct grouping {
     struct analysis_context *context;
     const struct device_time *device;
     const struct step_log *step_log;
     const uint8_t *kinds;
     struct step_group group;
-    number_list numbers; /* scratch */
+    ARRAY(int64_t) numbers; /* scratch */
 };
 
 static bool is_member(const struct grouping *grouping, const struct step_summary *step) {
@@ -39,10 +38,6 @@ static struct step_summary with_final_index(const struct grouping *grouping, str
     return step;
 }
 
-static int by_value(const void *left, const void *right) {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 /* Uses the nearest rank. */
 static int64_t percentile(const int64_t *sorted, size_t count, size_t percent) {
     return sorted[(count * percent + 99) / 100 - 1];
@@ -56,7 +51,7 @@ static void measure_durations(struct grouping *grouping) {
     int64_t early_ns = lower_median(durations + 1, third), late_ns = lower_median(durations + count - third, third);
     group->drift = count >= MIN_DRIFT_STEPS && early_ns > 0 ? (double)late_ns / (double)early_ns - 1 : NAN;
     group->count = (int64_t)count;
-    qsort(durations, count, sizeof *durations, by_value);
+    sort_numbers(durations, count);
     group->p50_ns = percentile(durations, count, 50);
     group->p95_ns = percentile(durations, count, 95);
     group->p99_ns = percentile(durations, count, 99);
@@ -84,12 +79,8 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
         }
     }
     count = MAX(count, 1);
-    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
-        mean.category_ns[category] /= count;
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        mean.busy_ns[phase] /= count;
-        mean.idle_ns[phase] /= count;
-    }
+    for (size_t i = 0; i < COUNT_OF(mean.all_ns); i++)
+        mean.all_ns[i] /= count;
     mean.launches = (mean.launches + count / 2) / count;
     return mean;
 }
@@ -122,12 +113,8 @@ static struct time_parts mean_parts(const struct grouping *grouping) {
 
 static struct time_breakdown median_breakdown(struct grouping *grouping) {
     struct time_breakdown median = {.launches = MEDIAN_OF(grouping, launches)};
-    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
-        median.category_ns[category] = MEDIAN_OF(grouping, category_ns[category]);
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        median.busy_ns[phase] = MEDIAN_OF(grouping, busy_ns[phase]);
-        median.idle_ns[phase] = MEDIAN_OF(grouping, idle_ns[phase]);
-    }
+    for (size_t i = 0; i < COUNT_OF(median.all_ns); i++)
+        median.all_ns[i] = MEDIAN_OF(grouping, all_ns[i]);
     return median;
 }
 

@@ -1,7 +1,5 @@
 #include "analysis/time/part_log.h"
 
-#include "analysis/analysis.h"
-
 /* The key holds what inference_classify goes by, so the steps of a bucket nearly always end up with one kind. */
 static uint64_t bucket_key(const struct step *step, bool is_first, uint32_t size) {
     if (!step)
@@ -15,24 +13,21 @@ static uint64_t bucket_key(const struct step *step, bool is_first, uint32_t size
 
 static struct part_total *find_total(struct part_log *log, struct part_cell *cell, struct part_total key) {
     if (!cell->total || log->totals.items[cell->total - 1].bucket != key.bucket) {
-        uint32_t *id = idmap_slot(&log->total_ids, idmap_pair(key.bucket * PART_COLUMN_COUNT + key.column, key.id));
-        if (!*id) {
+        uint64_t packed = idmap_pair(key.bucket * PART_COLUMN_COUNT + key.column, key.id);
+        cell->total = idmap_row(&log->total_ids, packed, log->totals.count) + 1;
+        if (cell->total > log->totals.count)
             array_push(&log->totals, key);
-            *id = (uint32_t)log->totals.count;
-        }
-        cell->total = *id;
     }
     return &log->totals.items[cell->total - 1];
 }
 
 uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size) {
-    uint32_t *id = idmap_slot(&log->bucket_ids, bucket_key(step, is_first, size));
-    *id = *id ?: (uint32_t)log->buckets.count + 1;
-    struct part_bucket *bucket = array_at(&log->buckets, *id - 1);
+    uint32_t index = idmap_row(&log->bucket_ids, bucket_key(step, is_first, size), log->buckets.count);
+    struct part_bucket *bucket = array_at(&log->buckets, index);
     bucket->steps++;
     bucket->is_steady = step && !step->warm_up;
     array_each(used, &log->used_cells) {
-        struct part_total key = {*id - 1, (uint32_t)(*used >> 32), .id = (uint32_t)*used};
+        struct part_total key = {index, (uint32_t)(*used >> 32), .id = (uint32_t)*used};
         struct part_cell *cell = &log->cells[key.column].items[key.id];
         struct part_total *total = find_total(log, cell, key);
         total->ns += cell->ns;
@@ -40,7 +35,7 @@ uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool i
         cell->ns = cell->count = 0;
     }
     log->used_cells.count = 0;
-    return *id - 1;
+    return index;
 }
 
 /* Reverses part_op_id. */
@@ -71,6 +66,17 @@ struct time_parts part_log_sum(const struct part_log *log, struct analysis_conte
     time_part_list_merge(&parts.by_op);
     time_part_list_merge(&parts.by_site);
     return parts;
+}
+
+struct kernel_mix part_log_kernel_mix(const struct part_log *log, const struct trace *trace) {
+    kernel_counts counts = {0};
+    array_each(total, &log->totals) {
+        if (total->column >= PART_OP_COLUMNS && total->column != PART_OP_COLUMNS + BUSY_COPY)
+            *array_at(&counts, total->id) += total->count;
+    }
+    struct kernel_mix mix = kernel_mix_of(trace, &counts);
+    array_free(&counts);
+    return mix;
 }
 
 void part_log_add_idle_sites(const struct part_log *log, struct analysis_context *context) {

@@ -58,6 +58,8 @@ uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool i
 /* The rest are only for finishing. Returns the sum of the buckets, each times its weight; NULL weighs them all as 1. */
 struct time_parts part_log_sum(const struct part_log *log, struct analysis_context *context, const double *weights);
 
+struct kernel_mix part_log_kernel_mix(const struct part_log *log, const struct trace *trace);
+
 /* Adds the idle time to the summary's idle sites and to its profile. */
 void part_log_add_idle_sites(const struct part_log *log, struct analysis_context *context);
 

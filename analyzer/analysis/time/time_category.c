@@ -41,12 +41,8 @@ const char *phase_in_words(enum phase phase) {
 }
 
 void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from) {
-    for (int category = 0; category < TIME_CATEGORY_COUNT; category++)
-        accumulate(&into->category_ns[category], from->category_ns[category]);
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        accumulate(&into->busy_ns[phase], from->busy_ns[phase]);
-        accumulate(&into->idle_ns[phase], from->idle_ns[phase]);
-    }
+    for (size_t i = 0; i < COUNT_OF(into->all_ns); i++)
+        accumulate(&into->all_ns[i], from->all_ns[i]);
     into->launches += from->launches;
 }
 

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Every nanosecond of a device's span has exactly one category. The busy ones come first, in order of precedence, and
@@ -62,8 +61,13 @@ const char *phase_in_words(enum phase phase);
 
 /* Some time on one device, split both ways. A breakdown of the host's time has only `busy_ns` and `launches`. */
 struct time_breakdown {
-    int64_t category_ns[TIME_CATEGORY_COUNT];
-    int64_t busy_ns[PHASE_COUNT], idle_ns[PHASE_COUNT];
+    union {
+        struct {
+            int64_t category_ns[TIME_CATEGORY_COUNT];
+            int64_t busy_ns[PHASE_COUNT], idle_ns[PHASE_COUNT];
+        };
+        int64_t all_ns[TIME_CATEGORY_COUNT + 2 * PHASE_COUNT]; /* the same, for code that treats them all alike */
+    };
     int64_t launches; /* ops on a device, and launch calls on the host */
 };
 

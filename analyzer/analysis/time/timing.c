@@ -16,6 +16,7 @@ struct state {
     idle_log idle; /* the stretches that the ops of the current slice ended */
     struct window_keeper windows;
     ARRAY(uint8_t) loader_ranges; /* by name: an enum loader_range + 1, or 0 until it is looked up */
+    kernel_counts launches;       /* only if device work was not recorded */
     bool has_calls;
     int64_t first_call_ns;
 };
@@ -46,6 +47,8 @@ static void take_call(struct state *state, struct analysis_context *context, con
         if (roles & (ROLE_KERNEL | ROLE_GRAPH) &&
             call->start_ns < (context->trace->health.device_times_end_ns ?: INT64_MAX))
             histogram_add(&state->queue_depths, (int64_t)(state->history.submitted - state->history.started));
+        if (roles & ROLE_KERNEL && context->trace->health.no_device_times)
+            ++*array_at(&state->launches, call->kernel);
         idle_add_call(&state->history, call, roles);
         host_time_add(&state->host, context->steps, call, roles);
     }
@@ -101,6 +104,8 @@ static void add_timeline(const struct state *state, struct analysis_context *con
         .source = steps->source,
         .block_repeats = steps->block_repeats,
         .start_up_ns = saw_start ? MAX(steps->list.items[0].start_ns - state->first_call_ns, 0) : UNKNOWN,
+        .mix = device ? part_log_kernel_mix(&device->parts, context->trace)
+                      : kernel_mix_of(context->trace, &state->launches),
     };
     if (device) {
         timeline.whole = device->whole;
@@ -153,7 +158,8 @@ static void finish(void *user_data, struct analysis_context *context) {
     const struct device_timeline *busiest = NULL;
     for (size_t i = first; i < timing->timelines.count; i++)
         busiest = timeline_busier(busiest, &timing->timelines.items[i]);
-    window_keeper_finish(&state->windows, context, kinds, busiest ? timeline_main_group(busiest) : NULL);
+    context->main_steps = busiest ? timeline_main_group(busiest) : NULL;
+    window_keeper_finish(&state->windows, context, kinds);
     free(kinds);
     note_steps(context);
 }
@@ -168,6 +174,7 @@ static void release(void *user_data) {
     step_log_free(&state->host.step_log);
     histogram_free(&state->queue_depths);
     array_free(&state->idle);
+    array_free(&state->launches);
     array_free(&state->loader_ranges);
     window_keeper_free(&state->windows);
 }

@@ -22,19 +22,13 @@ static int parts_by_time(const void *left, const void *right) {
     return COMPARE(a->category, b->category) ?: COMPARE(b->ns, a->ns) ?: parts_by_owner(a, b);
 }
 
+static void merge_part(struct time_part *into, const struct time_part *from) {
+    into->ns += from->ns;
+    into->count += from->count;
+}
+
 void time_part_list_merge(time_part_list *parts) {
-    array_sort(parts, parts_by_owner);
-    size_t kept = 0;
-    array_each(part, parts) {
-        struct time_part *last = kept ? &parts->items[kept - 1] : NULL;
-        if (last && parts_by_owner(last, part) == 0) {
-            last->ns += part->ns;
-            last->count += part->count;
-        } else {
-            parts->items[kept++] = *part;
-        }
-    }
-    parts->count = kept;
+    array_merge_equal(parts, parts_by_owner, merge_part);
     array_sort(parts, parts_by_time);
 }
 
@@ -89,20 +83,14 @@ static int by_time(const void *left, const void *right) {
     return COMPARE(b->steady_ns, a->steady_ns) ?: COMPARE(b->total_ns, a->total_ns) ?: by_identity(a, b);
 }
 
+static void merge_idle_site(struct idle_site *into, const struct idle_site *from) {
+    into->gaps += from->gaps;
+    accumulate(&into->total_ns, from->total_ns);
+    accumulate(&into->steady_ns, from->steady_ns);
+}
+
 void timing_summary_sort(struct timing_summary *timing) {
-    array_sort(&timing->idle_sites, by_identity);
-    size_t kept = 0;
-    array_each(row, &timing->idle_sites) {
-        struct idle_site *last = kept ? &timing->idle_sites.items[kept - 1] : NULL;
-        if (last && by_identity(last, row) == 0) {
-            last->gaps += row->gaps;
-            accumulate(&last->total_ns, row->total_ns);
-            accumulate(&last->steady_ns, row->steady_ns);
-        } else {
-            timing->idle_sites.items[kept++] = *row;
-        }
-    }
-    timing->idle_sites.count = kept;
+    array_merge_equal(&timing->idle_sites, by_identity, merge_idle_site);
     array_sort(&timing->idle_sites, by_time);
 }
 

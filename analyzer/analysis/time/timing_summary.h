@@ -1,6 +1,7 @@
 /* Where each device's time went, step by step. This is the result of the timing analysis. */
 #pragma once
 
+#include "analysis/kernels/kernel_mix.h"
 #include "analysis/steps/main_steps.h"
 #include "analysis/steps/steps.h"
 #include "analysis/time/time_category.h"
@@ -71,13 +72,6 @@ struct slow_step {
     enum phase phase;        /* the phase that it had most in excess */
     int64_t excess_ns;       /* of that category, or else of that phase */
     const struct site *site; /* where its longest idle time of that category ended, or NULL */
-};
-
-enum { MIX_CELLS = 128 };
-
-/* A feature hash of how often each kernel ran. The angle between two says how alike the work is. */
-struct kernel_mix {
-    int64_t cells[MIX_CELLS];
 };
 
 /* The steps and the time of one device of one process, or just of its host if there are no device times. */

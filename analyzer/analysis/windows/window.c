@@ -1,19 +1,12 @@
 #include "analysis/windows/window.h"
 
 #include "base/alloc.h"
+#include "base/time_sort.h"
 
 enum { MAX_CALLS_BETWEEN = 64 }; /* of other threads, between a call's start and that of one nested in it */
 
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns) {
-    size_t low = 0, high = window->events.calls.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (window->events.calls.items[middle].start_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)array_count_until(&window->events.calls, start_ns, time_ns);
 }
 
 /* Coarse clocks let several calls hold one instant, and then the correlation decides. */
@@ -31,19 +24,12 @@ static uint32_t find_call(const struct window *window, const struct op *op) {
 }
 
 static uint32_t step_at(const struct window *window, int64_t time_ns) {
-    array_each(entry, &window->steps) {
-        if (time_ns < entry->step.end_ns)
-            return time_ns >= entry->step.start_ns ? (uint32_t)(entry - window->steps.items) : NO_INDEX;
-    }
-    return NO_INDEX;
+    uint32_t ended = (uint32_t)array_count_until(&window->steps, step.end_ns, time_ns);
+    return ended < window->steps.count && window->steps.items[ended].step.start_ns <= time_ns ? ended : NO_INDEX;
 }
 
 static bool is_counted_step(const struct window *window, uint32_t step) {
     return !window->steps.count || (step != NO_INDEX && window->steps.items[step].counted);
-}
-
-static int by_key(const void *a, const void *b) {
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* Ops with no call that run before any with one were already queued when the recording began. */
@@ -57,7 +43,7 @@ static uint32_t count_inherited(const struct window *window) {
 /* Any other op with no call was submitted before it started, and before the next op on its stream was. */
 static void order_launches(struct window *window) {
     size_t count = window->events.ops.count;
-    uint64_t *keys = xcalloc(count + 1, sizeof *keys);
+    int64_t *keys = xcalloc(count + 1, sizeof *keys);
     struct idmap next_on_stream = {0}; /* the calls begun by then, + 1 */
     uint32_t inherited = count_inherited(window);
     for (uint32_t i = (uint32_t)count; i-- > 0;) {
@@ -68,14 +54,13 @@ static void order_launches(struct window *window) {
                          : i < inherited  ? 0
                                           : MIN(window_calls_begun_by(window, op_submitted_ns(op)), *next - 1);
         *next = begun + 1;
-        keys[i] = idmap_pair(begun, i);
+        window->ops[i].calls_before = begun;
+        keys[i] = (int64_t)idmap_pair(begun, i);
     }
-    qsort(keys, count, sizeof *keys, by_key);
+    sort_numbers(keys, count);
     window->launch_order = xcalloc(count + 1, sizeof *window->launch_order);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         window->launch_order[i] = (uint32_t)keys[i];
-        window->ops[(uint32_t)keys[i]].calls_before = (uint32_t)(keys[i] >> 32);
-    }
     idmap_free(&next_on_stream);
     free(keys);
 }

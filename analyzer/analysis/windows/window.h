@@ -6,8 +6,6 @@
 #pragma once
 
 #include "analysis/time/timing_summary.h"
-#include "knowledge/kernel_category.h"
-#include "knowledge/kernel_precision.h"
 #include "knowledge/kernel_trait.h"
 
 #define NO_INDEX UINT32_MAX
@@ -17,15 +15,6 @@ enum window_kind {
     WINDOW_WORST,   /* the longest steady step, and one on each side */
     WINDOW_LAST,    /* the last steps */
     WINDOW_KIND_COUNT,
-};
-
-/* A kernel, or a kind of copy. Names are demangled. A process's ops with the same kernel share one of these, so the
- * pointers can be compared. */
-struct kernel_facts {
-    const char *name, *short_name;
-    enum kernel_category category;
-    enum precision precision;
-    uint32_t traits; /* a set of enum kernel_trait */
 };
 
 struct op_facts {

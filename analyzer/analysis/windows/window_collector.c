@@ -1,7 +1,6 @@
 #include "analysis/windows/window_collector.h"
 
 #include "base/alloc.h"
-#include "base/symbol_name.h"
 
 static void add_calls(struct window_collector *collector, const struct slice *slice) {
     array_each(call, &slice->calls) {
@@ -37,7 +36,13 @@ struct interval ops_extent(const struct slice *slice) {
     return extent;
 }
 
-void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops) {
+/* Returns when the stretch began, or when the op that ends it was submitted if that was earlier. */
+static int64_t earliest_ns(const struct idle_stretch *stretch) {
+    return MIN(stretch->time.start_ns, stretch->submitted_ns);
+}
+
+void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops,
+                          const idle_log *idle) {
     if (!collector->limit)
         return;
     if (slice->calls.count && slice->calls.items->start_ns < MIN(collector->host.end_ns, collector->full_ns) &&
@@ -55,15 +60,8 @@ void window_collector_add(struct window_collector *collector, const struct slice
             collector->events.ranges.count < collector->limit)
             array_push(&collector->events.ranges, *range);
     }
-}
-
-static int64_t first_sign_ns(const struct idle_stretch *stretch) {
-    return MIN(stretch->time.start_ns, stretch->submitted_ns);
-}
-
-void window_collector_add_idle(struct window_collector *collector, const idle_log *idle) {
     array_each(stretch, idle) {
-        if (stretch->time.end_ns > collector->host.start_ns && first_sign_ns(stretch) < collector->host.end_ns &&
+        if (stretch->time.end_ns > collector->host.start_ns && earliest_ns(stretch) < collector->host.end_ns &&
             collector->idle.count < 2 * collector->limit) /* most gaps have two causes */
             array_push(&collector->idle, *stretch);
     }
@@ -74,7 +72,7 @@ static void cut_at(struct window_collector *collector, int64_t end_ns) {
     array_keep_if(op, &collector->events.ops, op_submitted_ns(op) < end_ns);
     array_keep_if(event, &collector->events.memory, event->time_ns < end_ns);
     array_keep_if(range, &collector->events.ranges, range->start_ns < end_ns);
-    array_keep_if(stretch, &collector->idle, first_sign_ns(stretch) < end_ns);
+    array_keep_if(stretch, &collector->idle, earliest_ns(stretch) < end_ns);
 }
 
 /* Copies names and stacks from the process's trace to the excerpt's. */

@@ -18,8 +18,8 @@ struct window_collector {
 /* From the first submission of the slice's ops to their last end. With it, a catch passes over most slices unread. */
 struct interval ops_extent(const struct slice *slice);
 
-void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops);
-void window_collector_add_idle(struct window_collector *collector, const idle_log *idle);
+void window_collector_add(struct window_collector *collector, const struct slice *slice, struct interval ops,
+                          const idle_log *idle);
 
 /* Moves the events to a window of the excerpt, and gives them names, stacks and sites that outlast the trace. */
 void window_collector_finish(struct window_collector *collector, struct analysis_context *context,

@@ -39,15 +39,13 @@ static void prefer_later(struct window_keeper *keeper) {
 static void try_later(struct window_keeper *keeper, const struct slice *slice, struct interval ops,
                       const idle_log *idle) {
     for (; keeper->next_try && keeper->next_try < keeper->calls + slice->calls.count; keeper->next_try *= 2) {
-        window_collector_add(&keeper->later, slice, ops);
-        window_collector_add_idle(&keeper->later, idle);
+        window_collector_add(&keeper->later, slice, ops, idle);
         prefer_later(keeper);
         struct interval host = {slice->calls.items[keeper->next_try - keeper->calls].start_ns + 1, INT64_MAX};
         keeper->later = (struct window_collector){host, .late = true, .limit = TYPICAL_EVENTS, .full_ns = INT64_MAX};
     }
     keeper->calls += slice->calls.count;
-    window_collector_add(&keeper->later, slice, ops);
-    window_collector_add_idle(&keeper->later, idle);
+    window_collector_add(&keeper->later, slice, ops, idle);
 }
 
 void window_keeper_add(struct window_keeper *keeper, const struct steps *steps, const struct slice *slice,
@@ -60,10 +58,8 @@ void window_keeper_add(struct window_keeper *keeper, const struct steps *steps, 
             histogram_add(&keeper->early_launches, call->end_ns - call->start_ns);
     }
     struct interval ops = ops_extent(slice);
-    for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++) {
-        window_collector_add(&keeper->collectors[kind], slice, ops);
-        window_collector_add_idle(&keeper->collectors[kind], idle);
-    }
+    for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++)
+        window_collector_add(&keeper->collectors[kind], slice, ops, idle);
     try_later(keeper, slice, ops, idle);
 }
 
@@ -108,8 +104,7 @@ static void note_left_out(struct summary *summary) {
     array_push(&summary->notes, (struct process_note){NOTE_INFO, note});
 }
 
-void window_keeper_finish(struct window_keeper *keeper, struct analysis_context *context, const uint8_t *kinds,
-                          const struct step_group *main) {
+void window_keeper_finish(struct window_keeper *keeper, struct analysis_context *context, const uint8_t *kinds) {
     struct summary *summary = context->summary;
     struct kept_windows *kept = &context->process->kept;
     trace_init(&kept->trace);
@@ -124,7 +119,7 @@ void window_keeper_finish(struct window_keeper *keeper, struct analysis_context 
         struct window *window = &kept->windows[kind];
         window->host = (struct interval){collector->host.start_ns, MIN(collector->host.end_ns, collector->full_ns)};
         keep_steps(window, context->steps, keeper->runs[kind], kinds);
-        count_steps(window, main);
+        count_steps(window, context->main_steps);
         window->partial = collector->limit && !window->steps.count && collector->full_ns != INT64_MAX;
         window_collector_finish(collector, context, kept, window);
         summary->window_events += window->events.calls.count + window->events.ops.count;

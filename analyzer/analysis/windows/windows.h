@@ -20,8 +20,7 @@ struct window_keeper {
 void window_keeper_add(struct window_keeper *keeper, const struct steps *steps, const struct slice *slice,
                        const idle_log *idle);
 
-/* `kinds` holds each step's final enum step_kind, and `main` is the process's main group of steps or NULL. */
-void window_keeper_finish(struct window_keeper *keeper, struct analysis_context *context, const uint8_t *kinds,
-                          const struct step_group *main);
+/* `kinds` holds each step's final enum step_kind. */
+void window_keeper_finish(struct window_keeper *keeper, struct analysis_context *context, const uint8_t *kinds);
 
 void window_keeper_free(struct window_keeper *keeper);

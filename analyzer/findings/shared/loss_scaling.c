@@ -20,7 +20,7 @@ static bool has_fp16_gradients(const struct window *window) {
 
 static bool has_scaler(const struct evidence *evidence) {
     array_each(kernel, &evidence->summary->kernels) {
-        if (kernel_traits(kernel->name, kernel->short_name) & KERNEL_LOSS_SCALER)
+        if (kernel->facts->traits & KERNEL_LOSS_SCALER)
             return true;
     }
     return trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);

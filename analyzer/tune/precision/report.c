@@ -34,13 +34,14 @@ static struct precision_mix mix_of(const struct summary *summary) {
         mix.is_steady |= kernel->steady_ns > 0;
     }
     array_each(kernel, &summary->kernels) {
-        struct precision_total *total = &mix.totals[kernel->precision];
+        struct precision_total *total = &mix.totals[kernel->facts->precision];
         int64_t ns = mix.is_steady ? kernel->steady_ns : kernel->durations.total;
-        bool is_tensor_work = kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION ||
-                              kernel->category == CATEGORY_ATTENTION;
-        if (kernel->category == CATEGORY_COMMUNICATION)
+        bool is_tensor_work = kernel->facts->category == CATEGORY_MATMUL ||
+                              kernel->facts->category == CATEGORY_CONVOLUTION ||
+                              kernel->facts->category == CATEGORY_ATTENTION;
+        if (kernel->facts->category == CATEGORY_COMMUNICATION)
             continue;
-        total->precision = kernel->precision;
+        total->precision = kernel->facts->precision;
         total->count += mix.is_steady ? kernel->steady_count : kernel->count;
         accumulate(&total->total_ns, ns);
         accumulate(&total->tensor_work_ns, is_tensor_work ? ns : 0);

@@ -13,8 +13,8 @@ static bool is_set_to(const struct environment *environment, const char *name, c
 static const char *tf32_in_kernels(struct report *report, const struct summary *summary) {
     int64_t ns[PRECISION_COUNT] = {0};
     array_each(kernel, &summary->kernels) {
-        if (kernel->category == CATEGORY_MATMUL || kernel->category == CATEGORY_CONVOLUTION)
-            accumulate(&ns[kernel->precision], kernel->durations.total);
+        if (kernel->facts->category == CATEGORY_MATMUL || kernel->facts->category == CATEGORY_CONVOLUTION)
+            accumulate(&ns[kernel->facts->precision], kernel->durations.total);
     }
     if (!ns[PRECISION_TF32])
         return ns[PRECISION_FP32] ? "not used: 32-bit matmuls and convolutions ran in plain FP32" : NULL;
