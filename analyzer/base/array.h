@@ -65,6 +65,20 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
         (array)->count = kept_;                    \
     } while (0)
 
+/* Binary search: counts the indices below `count` for which the condition holds. They must come before all the rest. */
+#define partition_point(index, count, condition)      \
+    ({                                                \
+        size_t low_ = 0, high_ = (count);             \
+        while (low_ < high_) {                        \
+            size_t index = low_ + (high_ - low_) / 2; \
+            if (condition)                            \
+                low_ = index + 1;                     \
+            else                                      \
+                high_ = index;                        \
+        }                                             \
+        low_;                                         \
+    })
+
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 /* Declares `item`, a pointer to each item in turn. Works on anything with `items` and `count`. */

@@ -1,9 +1,7 @@
 #include "base/time_sort.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/alloc.h"
+#include "base/array.h"
 
 /* Events are large, so keys are sorted instead, and then each event moves once. */
 struct key {
@@ -73,13 +71,5 @@ void time_sort(void *events, size_t count, size_t event_size, size_t time_offset
 }
 
 size_t time_count_until(const int64_t *first_time, size_t count, size_t event_size, int64_t time_ns) {
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (time_at(first_time, middle, event_size) <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return partition_point(i, count, time_at(first_time, i, event_size) <= time_ns);
 }

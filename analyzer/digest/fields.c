@@ -7,7 +7,7 @@ _Static_assert(PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 
                    HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128,
                "the layout of a digest changed");
 
-enum { MAX_DEVICES = MAX_DEVICE_ID + 1, MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
+enum { MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
 
 static const int64_t MAX_BREAKDOWN_NS = INT64_C(1) << 58; /* so that a step's phases can be added */
 

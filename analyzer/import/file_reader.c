@@ -33,7 +33,7 @@ struct file_reader *file_reader_open(const char *path, struct error *err) {
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* opening a FIFO would wait for a writer */
     if (fd < 0) {
-        error_set(err, "%s: %s", path, strerror(errno));
+        error_set(err, "%s: %m", path);
         return NULL;
     }
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {

@@ -11,6 +11,7 @@ enum {
     MAX_NAME_MIB = 1,   /* the longest real names, of templated kernels, take some tens of KiB */
     MAX_LABEL_BYTES = 4096,
     MAX_DEVICE_ID = 63, /* the analyses keep figures for every step on each device */
+    MAX_DEVICES = MAX_DEVICE_ID + 1,
 };
 
 #define MAX_LOADED_BYTES ((int64_t)MAX_LOADED_GIB << 30)

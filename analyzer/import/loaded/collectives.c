@@ -14,15 +14,9 @@ static const struct collective_details *details_around(const struct recording *r
                                                        const struct submission *call) {
     struct collective_details key = {
         .known = {.thread = call->thread, .start_ns = call->start_ns, .correlation = UINT64_MAX}};
-    size_t low = 0, high = recording->collective_details.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_thread_and_start(&recording->collective_details.items[middle], &key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct collective_details *last = low ? &recording->collective_details.items[low - 1] : NULL;
+    const struct collective_details *all = recording->collective_details.items;
+    size_t before = partition_point(i, recording->collective_details.count, by_thread_and_start(&all[i], &key) <= 0);
+    const struct collective_details *last = before ? &all[before - 1] : NULL;
     return last && last->known.thread == call->thread && call->start_ns < last->known.end_ns ? last : NULL;
 }
 

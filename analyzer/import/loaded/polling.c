@@ -24,8 +24,7 @@ struct loop_finder {
 
 static bool saw_an_op_end(const struct loop_finder *finder, const struct call *before, const struct call *last) {
     const int64_t *ends_ns = finder->op_ends_ns.items;
-    size_t count = finder->op_ends_ns.count,
-           next = time_count_until(ends_ns, count, sizeof *ends_ns, before->start_ns - 1);
+    size_t count = finder->op_ends_ns.count, next = partition_point(i, count, ends_ns[i] < before->start_ns);
     return next < count && ends_ns[next] <= last->end_ns;
 }
 

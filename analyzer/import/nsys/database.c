@@ -1,7 +1,6 @@
 #include "import/nsys/database.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -80,7 +79,7 @@ static int load_image(struct database *database, struct file_reader *file) {
     int flags = MAP_PRIVATE | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
     void *image = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, flags, fd, 0);
     if (image == MAP_FAILED)
-        return error_set(database->err, "%s: %s", database->path, strerror(errno));
+        return error_set(database->err, "%s: %m", database->path);
     database->image = image;
     database->size_bytes = size;
 

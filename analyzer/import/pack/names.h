@@ -2,7 +2,6 @@
  * gives --symbols, so it is the same on any machine. */
 #pragma once
 
-#include "import/importer.h"
 #include "import/pack/records.h"
 #include "symbols/native/symbol_files.h"
 

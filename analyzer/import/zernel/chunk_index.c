@@ -234,14 +234,10 @@ static int scan_segment(struct scan *scan, const struct input *input, struct err
     return 0;
 }
 
-static int64_t as_count(uint64_t value) {
-    return (int64_t)MIN(value, EVENT_VALUE_MAX);
-}
-
 static void apply_status(const struct trace_status *status, struct trace *trace) {
-    trace->health.dropped_records = as_count(status->dropped_rows) + as_count(status->dropped_by_cupti);
+    trace->health.dropped_records = clamp_value(status->dropped_rows) + clamp_value(status->dropped_by_cupti);
     trace->health.tracer_cpu_ns =
-        as_count(status->threads_cpu_ns) + as_count(status->unwinding_ns) + as_count(status->hooks_ns);
+        clamp_value(status->threads_cpu_ns) + clamp_value(status->unwinding_ns) + clamp_value(status->hooks_ns);
     if (status->dropped_rows)
         trace_note(trace, NOTE_LOSS, "Records that came faster than the tracer could write them: %" PRIu64 ".",
                    status->dropped_rows);

@@ -5,8 +5,6 @@
 #include "import/zernel/names.h"
 #include "model/bounds.h"
 
-enum { MAX_DEVICES = MAX_DEVICE_ID + 1 };
-
 struct device_map {
     uint32_t uuids[MAX_DEVICES];   /* by CUPTI's id */
     int32_t ordinals[MAX_DEVICES]; /* by CUPTI's id, plus 1; 0 until it is first asked for */

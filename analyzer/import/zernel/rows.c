@@ -58,11 +58,6 @@ static const uint8_t memory_actions[] = {
     [TRACE_MEMORY_RESTATE] = MEMORY_ALLOCATE,
 };
 
-/* A program may well ask for SIZE_MAX bytes, and be refused. */
-static int64_t bytes_of(uint64_t size) {
-    return (int64_t)MIN(size, EVENT_VALUE_MAX);
-}
-
 static enum host_memory host_memory_of(uint64_t source, uint64_t destination) {
     if (source == TRACE_PLACE_PAGEABLE || destination == TRACE_PLACE_PAGEABLE)
         return HOST_MEMORY_PAGEABLE;
@@ -118,7 +113,7 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
     }
     if (call->kind == CALL_COPY || call->kind == CALL_MEMSET || call->kind == CALL_ALLOCATE ||
         call->kind == CALL_PREFETCH)
-        call->bytes = bytes_of(row->size);
+        call->bytes = clamp_value(row->size);
     if (call->kind == CALL_COPY) {
         call->host_memory = host_memory_of(row->source, row->destination);
         call->direction = row->flags & TRACE_CALL_PEER
@@ -140,7 +135,7 @@ bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op
         .start_ns = (int64_t)row->start_ns,
         .end_ns = (int64_t)(row->start_ns + (timed ? row->duration_ns : 0)),
         .correlation = (uint32_t)row->correlation,
-        .bytes = bytes_of(row->bytes),
+        .bytes = clamp_value(row->bytes),
         .name = names_string(names, table, row->kernel),
         .graph = (uint32_t)row->graph,
         .grid = {(uint32_t)row->grid[0], (uint32_t)row->grid[1], (uint32_t)row->grid[2]},
@@ -169,7 +164,7 @@ bool memory_of_row(struct memory_event *event, const struct trace_memory *row, s
     *event = (struct memory_event){
         .time_ns = (int64_t)row->time_ns,
         .id = row->id,
-        .bytes = bytes_of(row->bytes),
+        .bytes = clamp_value(row->bytes),
         .origin.python = (uint32_t)row->python_stack,
         .origin.native = (uint32_t)row->native_stack,
         .thread = (uint32_t)row->thread,

@@ -7,6 +7,11 @@
 /* This bit marks a correlation as present until the join has widened it, since CUPTI's ids include 0. */
 #define HAS_CORRELATION (UINT64_C(1) << 32)
 
+/* Clamps a size or count to the model's range. A program may well ask for SIZE_MAX bytes, and be refused. */
+static inline int64_t clamp_value(uint64_t value) {
+    return (int64_t)MIN(value, EVENT_VALUE_MAX);
+}
+
 /* A default stream's handle stands for one stream on each device, or each thread, so those are added to it. Real
  * handles are aligned addresses, which cannot equal the result. */
 static inline uint64_t stream_identity(uint64_t stream, uint64_t device, uint64_t thread) {

@@ -33,7 +33,7 @@ static int open_file(struct segment *segment, const char *path, const struct fil
     int fd = region->path ? open(region->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) /* a FIFO would wait for a writer */
                           : fcntl(region->descriptor, F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
-        return error_set(err, "%s: %s", path, strerror(errno));
+        return error_set(err, "%s: %m", path);
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)) {
         close(fd);
         return error_set(err, "%s: a Zernel trace must be a regular file", path);

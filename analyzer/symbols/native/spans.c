@@ -17,13 +17,6 @@ void spans_sort(code_spans *spans) {
 }
 
 const struct code_span *spans_find(const code_spans *spans, uint64_t address) {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < spans->items[low - 1].end ? &spans->items[low - 1] : NULL;
+    size_t begun = partition_point(i, spans->count, spans->items[i].start <= address);
+    return begun && address < spans->items[begun - 1].end ? &spans->items[begun - 1] : NULL;
 }

@@ -40,19 +40,14 @@ static uint32_t add_block(struct allocator *allocator, struct block block) {
     return (uint32_t)index;
 }
 
+static bool sorts_before(const struct block *a, const struct block *b) {
+    return (COMPARE(a->bytes, b->bytes) ?: COMPARE(a->address, b->address)) < 0;
+}
+
 /* Returns the first position in the pool whose block does not sort before the key. */
 static size_t lower_bound(const struct allocator *allocator, const struct block *key) {
     const block_list *pool = &allocator->pools[key->is_small];
-    size_t low = 0, high = pool->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const struct block *block = block_at(allocator, pool->items[middle]);
-        if ((COMPARE(block->bytes, key->bytes) ?: COMPARE(block->address, key->address)) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return partition_point(i, pool->count, sorts_before(block_at(allocator, pool->items[i]), key));
 }
 
 static void set_free(struct allocator *allocator, uint32_t index, bool is_free) {
