@@ -197,7 +197,7 @@ def test_version_2_stays_readable():
         (1, 701, "refused", 3)
     ]
     assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("host-bound", None)
-    assert leaves(report) == {"idle / host_function / (no stack recorded)": 10_000_000, "busy / compute": 1_995_000}
+    assert leaves(report) == {"idle / host_function / train.py:2 in step": 10_000_000, "busy / compute": 1_995_000}
 
 
 def test_version_3_stays_readable():
