@@ -3,8 +3,6 @@
 #include "cli/selection_options.h"
 #include "job/profile/profile.h"
 
-enum { EXIT_NOT_ALL_DELETED = 1 };
-
 static struct clean_options options = {.keep = 1};
 
 static const struct option_row rows[] = {
@@ -20,12 +18,7 @@ static const struct option_row rows[] = {
 
 static int run(struct request *request, struct error *err) {
     const char *const *folders = request->operand_count ? request->operands : (const char *const[]){"."};
-    struct clean_totals totals;
-    int rc = clean_folders(&options, folders, request->operand_count ?: 1, &request->report, &totals, err);
-    /* One bad folder must not hide what was deleted from those before it. */
-    if (rc == 0 || totals.deleted)
-        rc |= output_write(&request->output, &request->report, err);
-    return rc ?: totals.failed ? EXIT_NOT_ALL_DELETED : 0;
+    return clean_folders(&options, folders, request->operand_count ?: 1, &request->output, &request->report, err);
 }
 
 const struct command clean_command = {

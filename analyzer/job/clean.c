@@ -19,7 +19,9 @@ struct clean_state {
     const struct clean_options *options;
     struct report *report;
     struct table *table;
-    struct clean_totals totals;
+    size_t deleted, kept; /* in a dry run, `deleted` counts the runs that would be */
+    int64_t deleted_bytes, kept_bytes;
+    bool has_failed;
 };
 
 /* The runs that --keep counts together: those of one trace.d/, or of all the folders in one zernel-runs/. */
@@ -122,11 +124,10 @@ static void clean_run(struct clean_state *state, const struct run_set *set, cons
     if (deletes && (!store_delete(store, stored) || (timeline && unlink(timeline) != 0)) && errno != ENOENT) {
         CAUTION(state->report, "Cannot delete %s: %s.", path, strerror(errno));
         kept = "cannot be deleted";
-        state->totals.failed++;
+        state->has_failed = true;
     }
-    struct clean_totals *totals = &state->totals;
-    *(kept ? &totals->kept : &totals->deleted) += 1;
-    *(kept ? &totals->kept_bytes : &totals->deleted_bytes) += size_bytes;
+    *(kept ? &state->kept : &state->deleted) += 1;
+    *(kept ? &state->kept_bytes : &state->deleted_bytes) += size_bytes;
     table_add_row(state->table, NUMBER(run->last_seen_ns), TEXT(run_end_in_words(arena, run)), NUMBER(size_bytes),
                   NUMBER((int64_t)run->processes), TEXT(kept), NUMBER(deletes && !kept),
                   TEXT(arena_strdup(arena, run->leader->identity.program)), TEXT(path));
@@ -170,8 +171,8 @@ static int clean_folder(struct clean_state *state, const char *name, struct erro
     return rc;
 }
 
-int clean_folders(const struct clean_options *options, const char *const *folders, size_t count, struct report *report,
-                  struct clean_totals *totals, struct error *err) {
+int clean_folders(const struct clean_options *options, const char *const *folders, size_t count,
+                  const struct output *output, struct report *report, struct error *err) {
     static const struct column columns[] = {
         {"last_seen_ns", NULL, .type = COLUMN_DURATION},
         {NULL, "Last seen", .type = COLUMN_TEXT},
@@ -187,9 +188,11 @@ int clean_folders(const struct clean_options *options, const char *const *folder
     int rc = 0;
     for (size_t i = 0; i < count && rc == 0; i++)
         rc = clean_folder(&state, folders[i], err);
-    *totals = state.totals;
     HEADLINE(report, "%s %zu run%s (%s), and %s %zu (%s).", options->is_dry_run ? "Would delete" : "Deleted",
-             totals->deleted, totals->deleted == 1 ? "" : "s", units_bytes(totals->deleted_bytes).text,
-             options->is_dry_run ? "keep" : "kept", totals->kept, units_bytes(totals->kept_bytes).text);
-    return rc;
+             state.deleted, state.deleted == 1 ? "" : "s", units_bytes(state.deleted_bytes).text,
+             options->is_dry_run ? "keep" : "kept", state.kept, units_bytes(state.kept_bytes).text);
+    /* One bad folder must not hide what was deleted from those before it. */
+    if (rc == 0 || state.deleted)
+        rc |= output_write(output, report, err);
+    return rc ?: state.has_failed;
 }

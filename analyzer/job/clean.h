@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "report/report.h"
+#include "render/output.h"
 
 struct clean_options {
     size_t keep; /* how many of the latest runs */
@@ -10,12 +10,6 @@ struct clean_options {
     bool is_dry_run;
 };
 
-/* In a dry run, `deleted` counts the runs that would be. */
-struct clean_totals {
-    size_t deleted, kept, failed;
-    int64_t deleted_bytes, kept_bytes;
-};
-
-/* Stops at the first folder that cannot be read. The report and the totals cover the folders before it. */
-int clean_folders(const struct clean_options *options, const char *const *folders, size_t count, struct report *report,
-                  struct clean_totals *totals, struct error *err);
+/* Stops at the first folder that cannot be read, and writes the report. Returns 1 if a run could not be deleted. */
+int clean_folders(const struct clean_options *options, const char *const *folders, size_t count,
+                  const struct output *output, struct report *report, struct error *err);

@@ -10,7 +10,7 @@
 #define PATCHES(X) \
     X(note) X(stopping) X(tensor_methods) X(checksum) X(loading_check) X(load_ahead) X(pinned_copies) X(pin_batches) \
     X(tune_loaders) X(optimizers) X(precision_choice) X(casts) X(tf32) X(autocast) X(allocator) \
-    X(watch_loaders) X(watch_precision) X(watch_optimizers) X(after_torch) X(run_script)
+    X(watch_loaders) X(watch_memory) X(watch_precision) X(watch_optimizers) X(after_torch) X(run_script)
 // clang-format on
 
 #define EMBED_PATCH(name) EMBED(name, "analyzer/job/patches/" #name ".py");

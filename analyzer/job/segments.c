@@ -1,9 +1,7 @@
 #include "job/segments.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/inputs.h"
 

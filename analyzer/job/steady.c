@@ -3,11 +3,7 @@
 #include "analysis/steps/roles.h"
 
 static bool timeline_trains(const struct device_timeline *timeline) {
-    array_each(group, &timeline->groups) {
-        if (group->kind == STEP_TRAIN)
-            return true;
-    }
-    return false;
+    return timeline_group(timeline, STEP_TRAIN, false) || timeline_group(timeline, STEP_TRAIN, true);
 }
 
 static bool run_trains(const struct summary *summary) {

@@ -1,6 +1,5 @@
 #include "job/watch.h"
 
-#include <errno.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>

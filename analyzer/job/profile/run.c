@@ -1,15 +1,13 @@
-#include "base/embed.h"
 #include "base/output_file.h"
 #include "export/export.h"
+#include "job/patches.h"
 #include "job/profile/profile.h"
 #include "job/setup.h"
 #include "job/steady.h"
 #include "report/profile/profile_run.h"
 #include "report/sections.h"
 
-EMBED(torch_memory_hook, "analyzer/job/profile/torch_memory.py");
-
-/* Reads PyTorch's own memory statistics, which no trace holds, from the files that the hook wrote. */
+/* Reads PyTorch's own memory statistics, which no trace holds, from the files that patches/watch_memory.py wrote. */
 static void torch_memory_read(const char *folder, const struct summary *summary, torch_memory_list *list) {
     struct arena arena = {0};
     array_each(process, &summary->processes) {
@@ -86,7 +84,8 @@ int profile_run(struct job *job, struct report *report, struct error *err) {
     if (job->workload.kind == WORKLOAD_TRACE && !job->has_steps)
         job->launch.steps = 0;
     job->launch.save = job->launch.save ?: SAVED_RUNS_FOLDER;
-    job->launch.hook = torch_memory_hook;
+    job->launch.hook =
+        patches_join(&job->arena, "watch_memory after_torch", "", "after_import_of_torch(watch_memory)\n");
     struct profiled_run profiled = {0};
     int rc = analyze_and_report(job, &profiled, report, err);
     operator_memory_free(&profiled.operator_memory);

@@ -1,7 +1,6 @@
 /* The wrapper that `zernel optimize auto` writes: which findings it can fix from outside the script, and its text. */
 #pragma once
 
-#include "job/patches.h"
 #include "tune/data_pipeline/loader_trial.h"
 #include "tune/tune.h"
 

@@ -6,6 +6,7 @@
 #include "base/inputs.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "job/patches.h"
 #include "job/text_file.h"
 #include "tune/auto/wrapper.h"
 

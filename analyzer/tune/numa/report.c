@@ -1,5 +1,4 @@
 #include "base/number_list.h"
-#include "findings/rule.h"
 #include "findings/rules/numa.h"
 #include "report/sections.h"
 #include "tune/tune.h"
