@@ -23,10 +23,10 @@ static int run(struct request *request, struct error *err) {
 
 const struct command doctor_command = {
     .name = "doctor",
-    .purpose = "check that jobs can be traced here, and say what to mend",
+    .purpose = "check that jobs can be traced here, and say what to fix",
     .usage = "Usage: zernel doctor [OPTION]...\n\n"
              "Checks the driver, GPU, CUPTI, Python and other profilers, traces a small\n"
-             "job, and says how to mend what is wrong. Run it where the job will run.\n"
+             "job, and says how to fix what is wrong. Run it where the job will run.\n"
              "It exits with 1 if a check fails, which means that traces would lack GPU times.\n\n"
              "Example: zernel doctor --python .venv/bin/python",
     .options = {rows, COUNT_OF(rows)},

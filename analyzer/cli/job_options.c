@@ -41,7 +41,7 @@ static bool has_placeholder(const struct option_row *row, const char *word, cons
     return row->value && strchr(strchr(word, '=') ?: next, '{');
 }
 
-static const char *joined(struct arena *arena, char *const *words, int count) {
+static const char *shell_words(struct arena *arena, char *const *words, int count) {
     return workload_text(&(struct workload){.words = (const char *const *)words, .count = (size_t)count}, arena);
 }
 
@@ -75,7 +75,7 @@ static int check_ambiguous_options(const char *command, struct job *job, const s
     struct arena *arena = &job->arena;
     const char *script = job->workload.words[0];
     if (arguments->ambiguous_count && !arguments->has_dashes) {
-        const char *option = joined(arena, arguments->own + arguments->ambiguous_at, arguments->ambiguous_count);
+        const char *option = shell_words(arena, arguments->own + arguments->ambiguous_at, arguments->ambiguous_count);
         const char *quoted = shell_quoted(arena, script);
         return error_set(err,
                          "`%s` could be meant for Zernel or for %s; write `zernel %s %s -- %s` for the script, or "
@@ -83,7 +83,7 @@ static int check_ambiguous_options(const char *command, struct job *job, const s
                          option, script, command, quoted, option, command, option, quoted);
     }
     const char *taken =
-        joined(arena, arguments->own + arguments->before_job, arguments->own_count - arguments->before_job);
+        shell_words(arena, arguments->own + arguments->before_job, arguments->own_count - arguments->before_job);
     if (*taken)
         fprintf(stderr, "zernel: took `%s` for itself; to pass that to %s, put `--` before it\n",
                 text_printable(arena, taken), text_printable(arena, script));

@@ -61,10 +61,10 @@ static int64_t time_recorded(const struct target *target, int64_t duration_ns, i
 /* A target that has ended or cannot answer has still written something, and the report says what it lacks. Returns the
  * longest time that any target recorded. */
 static int64_t stop_recording(target_list *targets, int64_t duration_ns, int64_t waited_ns) {
-    ARRAY(struct control_message) opened = {0};
+    ARRAY(struct control_message) first_replies = {0};
     int64_t recorded_ns = 0;
     array_each(target, targets) {
-        array_push(&opened, target->reply);
+        array_push(&first_replies, target->reply);
     }
     targets_send(targets, has_lease, CONTROL_STATUS, 0);
     array_each(target, targets) {
@@ -73,16 +73,16 @@ static int64_t stop_recording(target_list *targets, int64_t duration_ns, int64_t
     }
     targets_send(targets, has_lease, CONTROL_STOP, 0);
     targets_flush(targets, is_still_recording);
-    for (size_t i = 0; i < opened.count; i++) {
+    for (size_t i = 0; i < first_replies.count; i++) {
         struct target *target = &targets->items[i];
-        if (target->reply.started_ns != opened.items[i].started_ns) /* another recording has begun since */
-            target->reply = opened.items[i];
+        if (target->reply.started_ns != first_replies.items[i].started_ns) /* another recording has begun since */
+            target->reply = first_replies.items[i];
         if (target->has_failed || !target_is_alive(target))
             fprintf(stderr, "zernel: %s\n",
                     target->has_failed ? text_printable(&target->arena, target->failure.message)
                                        : arena_printf(&target->arena, "process %d has ended", target->pid));
     }
-    array_free(&opened);
+    array_free(&first_replies);
     return recorded_ns;
 }
 

@@ -125,14 +125,14 @@ void targets_send(target_list *targets, target_test *wanted, enum control_comman
         if (target->writer && (!wanted || wanted(target)))
             array_push(&exchanges, (struct exchange){target, .folder = -1, .file = -1});
     }
-    size_t open = 0;
+    size_t pending = 0;
     array_each(exchange, &exchanges) {
-        open += finish_unless_waiting(exchange, begin(exchange));
+        pending += finish_unless_waiting(exchange, begin(exchange));
     }
-    for (int64_t began_ns = clock_ns(CLOCK_MONOTONIC); open; clock_sleep(POLL_NS)) {
+    for (int64_t began_ns = clock_ns(CLOCK_MONOTONIC); pending; clock_sleep(POLL_NS)) {
         array_each(exchange, &exchanges) {
             if (exchange->target)
-                open -=
+                pending -=
                     !finish_unless_waiting(exchange, advance(exchange, &request, clock_ns(CLOCK_MONOTONIC) - began_ns));
         }
     }

@@ -5,7 +5,7 @@
 
 typedef bool target_test(const struct target *target);
 
-/* Both test the last reply. */
+/* Both read the target's last reply. */
 target_test target_is_recording, target_is_dormant;
 
 /* Sends the command to all the targets at once, so that ranks start and stop together, and waits for their replies.

@@ -111,40 +111,41 @@ static uint64_t start_key(long pid, long started_s) {
     return idmap_pair((uint32_t)pid, (uint32_t)started_s);
 }
 
-/* Whether a digest's name has the rank of one of this run's processes, but another pid or start time. For a process
- * with no rank, the host is compared instead. Other nodes' digests may rightly be in the folder. */
-static bool is_of_other_run(const char *name, const struct idmap *starts, const struct strtab *places) {
+/* Returns whether a digest's name has the rank of one of this run's processes, but another pid or start time. For a
+ * process with no rank, the host is compared instead. Other nodes' digests may rightly be in the folder. */
+static bool is_of_other_run(const char *name, const struct idmap *starts, const struct strtab *ranks_and_hosts) {
     const char *host = strchr(name, '.'), *numbers = name + strlen(name);
     for (int dots = 0; numbers && dots < 3; dots++)
         numbers = memrchr(name, '.', (size_t)(numbers - name));
     long pid, started_s;
     return numbers && numbers > host && text_ends_with(name, DIGEST_SUFFIX) &&
            sscanf(numbers, ".%ld.%ld", &pid, &started_s) == 2 && !idmap_get(starts, start_key(pid, started_s)) &&
-           (strtab_find(places, name, (size_t)(host - name)) || strtab_find(places, host, (size_t)(numbers - host)));
+           (strtab_find(ranks_and_hosts, name, (size_t)(host - name)) ||
+            strtab_find(ranks_and_hosts, host, (size_t)(numbers - host)));
 }
 
 /* All the digests in a folder are merged into one report, so a folder with another run's digests is refused. */
 static int check_folder(const char *folder, struct discovery *run, struct error *err) {
     struct idmap starts = {0};
-    struct strtab places = {0};
+    struct strtab ranks_and_hosts = {0};
     array_each(process, &run->processes) {
         const struct identity *identity = process->identity;
         if (!identity)
             continue;
         *idmap_slot(&starts, start_key(identity->pid, identity->started_ns / SECOND)) = true;
-        strtab_id(&places, identity->rank < 0 ? arena_printf(&run->arena, ".%s", identity->host)
-                                              : arena_printf(&run->arena, "rank%ld", identity->rank));
+        strtab_id(&ranks_and_hosts, identity->rank < 0 ? arena_printf(&run->arena, ".%s", identity->host)
+                                                       : arena_printf(&run->arena, "rank%ld", identity->rank));
     }
     int rc = 0;
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; rc == 0 && listing && (entry = readdir(listing));)
-        if (is_of_other_run(entry->d_name, &starts, &places))
+        if (is_of_other_run(entry->d_name, &starts, &ranks_and_hosts))
             rc = error_set(err, "%s holds %s, which is from another run; give -o a folder for this one", folder,
                            entry->d_name);
     if (listing)
         closedir(listing);
     idmap_free(&starts);
-    strtab_free(&places);
+    strtab_free(&ranks_and_hosts);
     return rc;
 }
 

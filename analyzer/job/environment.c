@@ -41,7 +41,7 @@ enum { COMPUTE_CAPABILITY_MAJOR = 75, COMPUTE_CAPABILITY_MINOR = 76 };
 
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__);
 #define LOOK_UP(name, ...) driver.name = dlsym(library, #name);
-#define ASK(function, ...) (driver.function && driver.function(__VA_ARGS__) == 0)
+#define CALL_SUCCEEDS(function, ...) (driver.function && driver.function(__VA_ARGS__) == 0)
 
 static struct { DRIVER_FUNCTIONS(DECLARE) } driver;
 
@@ -50,15 +50,15 @@ static void add_gpu(struct environment *environment, int ordinal) {
     char name[256] = "", address[32] = "";
     size_t bytes;
     int device;
-    if (!ASK(cuDeviceGet, &device, ordinal))
+    if (!CALL_SUCCEEDS(cuDeviceGet, &device, ordinal))
         return;
-    if (ASK(cuDeviceGetName, name, sizeof name - 1, device))
+    if (CALL_SUCCEEDS(cuDeviceGetName, name, sizeof name - 1, device))
         gpu.name = arena_strdup(&environment->arena, name);
-    if (ASK(cuDeviceGetPCIBusId, address, sizeof address - 1, device))
+    if (CALL_SUCCEEDS(cuDeviceGetPCIBusId, address, sizeof address - 1, device))
         topology_locate_gpu(&environment->arena, address, &gpu);
-    gpu.memory_bytes = ASK(cuDeviceTotalMem_v2, &bytes, device) ? (int64_t)bytes : UNKNOWN;
-    if (!ASK(cuDeviceGetAttribute, &gpu.compute_major, COMPUTE_CAPABILITY_MAJOR, device) ||
-        !ASK(cuDeviceGetAttribute, &gpu.compute_minor, COMPUTE_CAPABILITY_MINOR, device))
+    gpu.memory_bytes = CALL_SUCCEEDS(cuDeviceTotalMem_v2, &bytes, device) ? (int64_t)bytes : UNKNOWN;
+    if (!CALL_SUCCEEDS(cuDeviceGetAttribute, &gpu.compute_major, COMPUTE_CAPABILITY_MAJOR, device) ||
+        !CALL_SUCCEEDS(cuDeviceGetAttribute, &gpu.compute_minor, COMPUTE_CAPABILITY_MINOR, device))
         gpu.compute_major = 0;
     gpu.is_remote = gpu.local_cpus && gpu.allowed_cpus && !number_lists_meet(gpu.local_cpus, gpu.allowed_cpus);
     environment->is_simulated |= gpu_is_simulated(name);
@@ -74,13 +74,13 @@ static const char *read_gpus(struct environment *environment) {
     if (!driver.cuInit)
         return "NVIDIA's driver (libcuda.so.1) is not installed";
     int version, count = 0, status = driver.cuInit(0);
-    if (ASK(cuDriverGetVersion, &version))
+    if (CALL_SUCCEEDS(cuDriverGetVersion, &version))
         environment->cuda = arena_printf(&environment->arena, "%d.%d", version / 1000, version % 1000 / 10);
     const char *error;
     if (status)
         return arena_printf(&environment->arena, "CUDA does not start: %s",
-                            ASK(cuGetErrorName, status, &error) ? error : "its error is unknown");
-    for (int ordinal = 0; ASK(cuDeviceGetCount, &count) && ordinal < count; ordinal++)
+                            CALL_SUCCEEDS(cuGetErrorName, status, &error) ? error : "its error is unknown");
+    for (int ordinal = 0; CALL_SUCCEEDS(cuDeviceGetCount, &count) && ordinal < count; ordinal++)
         add_gpu(environment, ordinal);
     return environment->gpus.count ? NULL : "CUDA finds no device";
 }

@@ -127,7 +127,7 @@ static bool waits_for_optimizer(const struct launch_options *launch, const struc
 static bool poll_trace(struct follower *follower, const struct launch_options *launch, struct launch_result *result,
                        struct step_times *times) {
     struct live_status status = {0};
-    bool is_read = follower_look(follower, &status, &(struct error){0}) == 0;
+    bool is_read = follower_refresh(follower, &status, &(struct error){0}) == 0;
     struct launch_progress progress = {result->elapsed_ns, is_read ? &status.summary : NULL,
                                        .notes = read_notes(&status.summary.arena, result->folder)};
     struct steady_steps steady = steady_steps_of(&status.summary, launch, true);

@@ -17,7 +17,7 @@ struct launch_progress {
     const char *notes;             /* see struct launch_result */
 };
 
-/* Zeroed, the job runs to its end and its trace is temporary. */
+/* With zeroed options, the job runs to its end and its trace is temporary. */
 struct launch_options {
     size_t steps;       /* stop after this many steady steps; 0 lets it finish. See enum optimizer_seen */
     int64_t timeout_ns; /* with `steps`: stop when no step has come for this long; 0 waits for ever */
@@ -82,7 +82,7 @@ int launch_result_check(struct launch_result *result, struct error *err);
 /* Returns a caution for the report if the job was stopped before any optimizer had stepped; else NULL. */
 const char *launch_result_caution(const struct launch_result *result);
 
-/* Deletes the folder too, unless it was to be saved and holds a trace. Leaves it zeroed. */
+/* Deletes the folder too, unless it was to be saved and holds a trace. Leaves the result zeroed. */
 void launch_result_free(struct launch_result *result);
 
 /* Warns on standard error that the job will be run so many times, and that its side effects repeat.

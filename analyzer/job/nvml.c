@@ -9,7 +9,7 @@
 
 #define DECLARE(type, name, ...) type (*name)(__VA_ARGS__);
 #define LOOK_UP(type, name, ...) nvml.name = dlsym(library, #name);
-#define ASK(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NVML_SUCCESS)
+#define CALL_SUCCEEDS(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NVML_SUCCESS)
 
 static struct { NVML_FUNCTIONS(DECLARE) } nvml;
 
@@ -24,14 +24,14 @@ int nvml_open(struct error *err) {
     if (status != NVML_SUCCESS)
         return error_set(err, "NVML does not start: %s", nvml.nvmlErrorString(status));
     unsigned count;
-    return ASK(nvmlDeviceGetCount_v2, &count) && count ? (int)count : error_set(err, "NVML finds no device");
+    return CALL_SUCCEEDS(nvmlDeviceGetCount_v2, &count) && count ? (int)count : error_set(err, "NVML finds no device");
 }
 
 const char *nvml_name(struct arena *arena, int index) {
     nvmlDevice_t device;
     char name[96];
-    bool is_known = ASK(nvmlDeviceGetHandleByIndex_v2, (unsigned)index, &device) &&
-                    ASK(nvmlDeviceGetName, device, name, sizeof name);
+    bool is_known = CALL_SUCCEEDS(nvmlDeviceGetHandleByIndex_v2, (unsigned)index, &device) &&
+                    CALL_SUCCEEDS(nvmlDeviceGetName, device, name, sizeof name);
     return is_known ? arena_strdup(arena, name) : NULL;
 }
 
@@ -41,13 +41,13 @@ struct nvml_reading nvml_read(int index) {
     nvmlUtilization_t percent;
     nvmlMemory_v2_t memory = {.version = nvmlMemory_v2}; /* version 1 counts what the driver reserves as used */
     unsigned milliwatts;
-    if (!ASK(nvmlDeviceGetHandleByIndex_v2, (unsigned)index, &device))
+    if (!CALL_SUCCEEDS(nvmlDeviceGetHandleByIndex_v2, (unsigned)index, &device))
         return reading;
-    if (ASK(nvmlDeviceGetUtilizationRates, device, &percent))
+    if (CALL_SUCCEEDS(nvmlDeviceGetUtilizationRates, device, &percent))
         reading.utilization = percent.gpu / 100.0;
-    if (ASK(nvmlDeviceGetPowerUsage, device, &milliwatts))
+    if (CALL_SUCCEEDS(nvmlDeviceGetPowerUsage, device, &milliwatts))
         reading.power_w = milliwatts / 1000.0;
-    if (ASK(nvmlDeviceGetMemoryInfo_v2, device, &memory)) {
+    if (CALL_SUCCEEDS(nvmlDeviceGetMemoryInfo_v2, device, &memory)) {
         reading.used_bytes = (int64_t)memory.used;
         reading.total_bytes = (int64_t)memory.total;
     }
@@ -57,6 +57,6 @@ struct nvml_reading nvml_read(int index) {
 const char *nvml_driver_version(struct arena *arena) {
     struct error ignored;
     char version[80];
-    bool is_known = nvml_open(&ignored) > 0 && ASK(nvmlSystemGetDriverVersion, version, sizeof version);
+    bool is_known = nvml_open(&ignored) > 0 && CALL_SUCCEEDS(nvmlSystemGetDriverVersion, version, sizeof version);
     return is_known ? arena_strdup(arena, version) : NULL;
 }

@@ -20,5 +20,5 @@ int nvml_open(struct error *err);
 const char *nvml_name(struct arena *arena, int index);
 struct nvml_reading nvml_read(int index);
 
-/* NULL if it is not known. */
+/* Returns NULL if the version is not known. */
 const char *nvml_driver_version(struct arena *arena);

@@ -5,7 +5,7 @@
 
 #include "base/inputs.h"
 
-/* Leaves off the last `count` pieces of a text, each with the separator before it. */
+/* Removes the last `count` pieces of a text, each with the separator before it. */
 static char *without_last(struct target *target, const char *text, char separator, int count) {
     char *copy = arena_strdup(&target->arena, text);
     for (char *last; count-- && (last = strrchr(copy, separator));)

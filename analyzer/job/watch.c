@@ -25,7 +25,7 @@ static int refresh(const struct watch *watch, struct follower *follower, size_t 
                    struct error *err) {
     struct live_status status = {0};
     struct report report = {0};
-    bool is_read = follower_look(follower, &status, err) == 0;
+    bool is_read = follower_refresh(follower, &status, err) == 0;
     if (is_read)
         report_live_status(&report, &status);
     else

@@ -21,16 +21,16 @@ static inline bool workload_runs(const struct workload *workload) {
     return workload->kind == WORKLOAD_SCRIPT || workload->kind == WORKLOAD_COMMAND;
 }
 
-/* Goes by the file's name, or else by its first line. */
+/* Decides by the file's name or by its first line. */
 bool is_python_script(const char *path);
 
 /* Returns the words to execute, ending in NULL. Fails if the script, the Python or the program is missing. */
 const char **workload_command(const struct workload *workload, struct arena *arena, struct error *err);
 
-/* The file that would be executed for this name, or NULL. */
+/* Returns the file that would be executed for this name, or NULL. */
 const char *program_find(struct arena *arena, const char *name);
 
-/* The Python that runs scripts, as the user would name it; NULL if there is none. */
+/* Returns the Python that runs scripts, as the user would name it, or NULL if there is none. */
 const char *workload_python(const struct workload *workload, struct arena *arena);
 
 /* Returns the workload as it would be typed after `zernel profile run`: "train.py --lr 0.1", or "-- ./train 'a b'". */

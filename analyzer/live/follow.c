@@ -59,9 +59,9 @@ static struct tail *take_tail(struct follower *follower, const struct idmap *kno
     return tail;
 }
 
-/* Goes from the latest start to the earliest. It passes over a process's earlier recordings, and over processes that
+/* Goes from the latest start to the earliest. It skips a process's earlier recordings, and processes that
  * were gone when the latest began, so that a folder's old runs cost nothing. */
-static int adopt(struct follower *follower, const struct discovery *run, struct error *err) {
+static int update_tails(struct follower *follower, const struct discovery *run, struct error *err) {
     struct idmap known = {0}, seen = {0};
     tail_list tails = {0};
     int64_t latest_start_ns = 0;
@@ -91,15 +91,15 @@ static int adopt(struct follower *follower, const struct discovery *run, struct 
     return tails.count ? 0 : -1;
 }
 
-static int search(struct follower *follower, struct error *err) {
+static int search_for_segments(struct follower *follower, struct error *err) {
     struct discovery run = {.is_following = true};
-    int rc = discover(&run, &follower->path, 1, err) ?: adopt(follower, &run, err);
+    int rc = discover(&run, &follower->path, 1, err) ?: update_tails(follower, &run, err);
     discovery_free(&run);
     return rc;
 }
 
-static struct followed_process describe(const struct live_progress *progress, const struct process_summary *summary,
-                                        int64_t last_ns) {
+static struct followed_process state_of_process(const struct live_progress *progress,
+                                                const struct process_summary *summary, int64_t last_ns) {
     int64_t silent_ns = MAX(clock_ns(CLOCK_REALTIME) - progress->last_write_ns, 0);
     struct followed_process process = {
         .summary = summary,
@@ -119,12 +119,12 @@ static int by_rank(const void *left, const void *right) {
     return COMPARE(a->summary->index, b->summary->index);
 }
 
-int follower_look(struct follower *follower, struct live_status *status, struct error *err) {
+int follower_refresh(struct follower *follower, struct live_status *status, struct error *err) {
     struct summary *summary = &status->summary;
     status->path = follower->path;
     status->last_ns = follower->options.selection.last_ns;
-    /* With the files gone, those that are open can still be read. */
-    if (needs_search(follower) && search(follower, err) < 0 && !follower->tails.count)
+    /* Segments that are already open can still be read after they have been deleted. */
+    if (needs_search(follower) && search_for_segments(follower, err) < 0 && !follower->tails.count)
         return -1;
 
     size_t kept = 0;
@@ -138,7 +138,8 @@ int follower_look(struct follower *follower, struct live_status *status, struct 
             continue;
         }
         process_analysis_finish(&tail->analysis, summary);
-        array_push(&status->processes, describe(&tail->progress, *array_last(&summary->processes), status->last_ns));
+        array_push(&status->processes,
+                   state_of_process(&tail->progress, *array_last(&summary->processes), status->last_ns));
         follower->tails.items[kept++] = tail;
     }
     follower->tails.count = kept;

@@ -1,12 +1,12 @@
-/* Follows a run as it is written: its new chunks, segments, ranks and recordings, and the run after it. A look costs
- * as much as the time that it shows, however long the trace has grown. */
+/* Follows a run as it is written: its new chunks, segments, ranks and recordings, and the run after it. A refresh
+ * costs as much as the time that it shows, however long the trace has grown. */
 #pragma once
 
 #include "live/tail.h"
 
 enum process_state {
     PROCESS_RECORDING,
-    PROCESS_ENDED,  /* or its recording has */
+    PROCESS_ENDED,  /* the process or its recording has ended */
     PROCESS_SILENT, /* it has neither ended nor written for longer than a live shim would */
 };
 
@@ -18,7 +18,7 @@ struct followed_process {
     bool is_current;   /* it is recording, and its last event is within the time shown */
 };
 
-/* One look at the run. */
+/* The state of the run at one refresh. */
 struct live_status {
     const char *path;
     int64_t last_ns;
@@ -38,8 +38,8 @@ struct follower {
     int64_t searched_ns, changed_ns;
 };
 
-/* Fills in a zeroed status, with at least one process, or fails. The caller frees it either way, and may look again. */
-int follower_look(struct follower *follower, struct live_status *status, struct error *err);
+/* Fills in a zeroed status, with at least one process, or fails. The caller frees it either way, and may try again. */
+int follower_refresh(struct follower *follower, struct live_status *status, struct error *err);
 void follower_free(struct follower *follower);
 
 static inline const struct followed_process *live_status_process(const struct live_status *status,

@@ -6,7 +6,7 @@
 #include "run/discover.h"
 #include "run/process_analysis.h"
 
-/* Zeroed, it has no segments. It must not move once it has been folded. */
+/* A zeroed tail has no segments. It must not move once it has been folded. */
 struct tail {
     struct identity identity; /* of its newest segment */
     struct live_progress progress;
@@ -21,12 +21,12 @@ struct tail {
     struct process_analysis analysis;
 };
 
-/* Takes on those of a process's segments that it lacks, as far back as `last_ns` needs. If they do not carry on from
- * its own, it starts afresh. */
+/* Opens the process's new segments, as far back as `last_ns` needs. If they do not directly follow the tail's own,
+ * the tail drops those and starts again. */
 int tail_extend(struct tail *tail, const struct found_process *process, int64_t last_ns, struct error *err);
 
 /* Reads what has been appended, and folds the part that `options` selects by `last_ns`. After a failure, free it. */
 int tail_fold(struct tail *tail, const struct run_options *options, struct error *err);
 
-/* Leaves it zeroed. */
+/* Leaves the tail zeroed. */
 void tail_free(struct tail *tail);

@@ -62,7 +62,7 @@ static const struct named_model *find_named(const char *name) {
     return NULL;
 }
 
-/* NAN if it is not a size. */
+/* Reads a count of parameters such as "1.3B". Returns NAN for any other text. */
 static double parse_size(const char *text) {
     size_t digits = strspn(text, "0123456789.");
     char *unit;

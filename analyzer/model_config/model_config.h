@@ -63,18 +63,18 @@ struct model_parts {
 /* `model` is a name, a size such as 1.3B, a config.json or its folder. A name or size wins over a file so named. */
 int model_find(const char *model, struct model_config *config, struct error *err);
 
-/* Whether the argument looks like a model for model_find, and not like a script or a trace. */
+/* Returns whether the argument looks like a model for model_find, and not like a script or a trace. */
 bool model_is_meant(const char *model);
 
-/* From the text of a config.json. Errors begin with `name`. */
+/* Parses the text of a config.json. Errors begin with `name`. */
 int model_parse(const char *name, const char *text, struct model_config *config, struct error *err);
 
-/* The defaults for a model_type, or NULL. A dimension of 0 must come from the config, or follow from the others. */
+/* Returns a model_type's defaults, or NULL. A dimension of 0 must come from the config, or follow from the others. */
 const struct model_config *model_family(const char *model_type);
 
 struct model_parts model_count(const struct model_config *config);
 
-/* For --help. */
+/* These are the names that model_find knows, as --help lists them. */
 #define MODEL_NAMES                                                               \
     "  gpt2, gpt2-medium, gpt2-large, gpt2-xl, llama-7b, llama-13b, llama-70b,\n" \
     "  mistral-7b, phi-2, phi-3, bert-base, bert-large, t5-small, t5-base,\n"     \

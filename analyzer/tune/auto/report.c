@@ -29,7 +29,7 @@ static void add_fixes(struct report *report, const struct wrapper *wrapper) {
     }
 }
 
-static void describe(struct report *report, const struct wrapper *wrapper, const char *script) {
+static void add_overview(struct report *report, const struct wrapper *wrapper, const char *script) {
     static const struct column columns[] = {{"path", NULL, .type = COLUMN_PATH}, {"script", NULL, .type = COLUMN_PATH}};
     size_t count = wrapper->fix_count, changing = 0;
     array_each(fix, &wrapper->fixes) {
@@ -66,7 +66,7 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
 
 void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
                     const struct run_result *wrapped, bool has_traces) {
-    describe(report, wrapper, script);
+    add_overview(report, wrapper, script);
     if (wrapper->fix_count)
         add_remaining(report, wrapper, wrapped);
     if (!wrapper->fix_count || !wrapper->options->verifies) {

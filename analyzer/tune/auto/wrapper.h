@@ -39,6 +39,6 @@ bool wrapper_leave_out(struct wrapper *wrapper, const char *id, const char *reas
 int wrapper_check_path(const char *path, const char *script, bool replaces, struct error *err);
 int wrapper_write(struct wrapper *wrapper, const char *path, const char *script, bool replaces, struct error *err);
 
-/* `wrapped` is the summary of the wrapper's own trial. `has_traces` says whether the runs' traces were saved. */
+/* `wrapped` is the result of the wrapper's own trial. `has_traces` says whether the runs' traces were saved. */
 void report_wrapper(struct report *report, const struct wrapper *wrapper, const char *script,
                     const struct run_result *wrapped, bool has_traces);

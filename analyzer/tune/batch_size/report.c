@@ -125,8 +125,8 @@ static void add_other_alternatives(struct report *report, struct alternatives *a
                         CHANGED(now, it.lora_rank = rank, it.weight_bits = bits, it.checkpointed = blocks));
 }
 
-static void say_how_to_fit(struct report *report, const struct alternatives *alternatives, int64_t largest,
-                           const struct footprint *footprint) {
+static void headline_how_to_fit(struct report *report, const struct alternatives *alternatives, int64_t largest,
+                                const struct footprint *footprint) {
     const struct sizing *sizing = alternatives->sizing;
     if (largest && !sizing->setup.inference)
         HEADLINE(report, "Accumulating gradients over smaller batches gives the same step.");
@@ -158,7 +158,7 @@ static void add_alternatives(struct report *report, const struct sizing *sizing,
         HEADLINE(report, "%s --amp, the largest batch would be %s.", amp ? "Without" : "With", units_count(other).text);
     add_other_alternatives(report, &alternatives);
     if (!fits)
-        say_how_to_fit(report, &alternatives, largest, footprint);
+        headline_how_to_fit(report, &alternatives, largest, footprint);
 }
 
 void report_batch_size(struct report *report, const struct sizing *sizing) {

@@ -1,4 +1,4 @@
-/* The verdict on checkpointing, from a trace. */
+/* Judges from a trace whether a job uses or needs activation checkpointing, and what that saves and costs. */
 #include "findings/rule_evaluation.h"
 #include "findings/shared/kernel_set.h"
 #include "findings/shared/repeats.h"
@@ -45,7 +45,7 @@ static struct pass_times time_passes(const struct run_result *run, const struct 
 }
 
 /* Recomputing repeats the host's work too, so the forward pass counts with its idle time. */
-static void say_cost(struct report *report, struct checkpoint_verdict *verdict, struct pass_times times) {
+static void headline_cost(struct report *report, struct checkpoint_verdict *verdict, struct pass_times times) {
     const struct mean_step *step = &times.step;
     if (!step->group || step->group->kind != STEP_TRAIN || step->group->warm_up)
         return;
@@ -78,8 +78,8 @@ static int64_t gain_bytes(const struct forward_pass *pass, int64_t peak_bytes, d
     return (int64_t)fmin(fmax(gain, 0), 0x1p62);
 }
 
-static void say_gain(struct report *report, struct checkpoint_verdict *verdict, const struct memory_summary *memory,
-                     const struct forward_pass *pass) {
+static void headline_gain(struct report *report, struct checkpoint_verdict *verdict,
+                          const struct memory_summary *memory, const struct forward_pass *pass) {
     if (!pass || activation_bytes(pass) <= MIN_GROWTH * (double)memory->peak_bytes) {
         HEADLINE(report,
                  "What it would save is unknown, as the trace shows no forward pass taking memory block by block. "
@@ -107,8 +107,8 @@ static void say_gain(struct report *report, struct checkpoint_verdict *verdict, 
     }
 }
 
-static void say_need(struct report *report, const struct checkpoint_verdict *verdict,
-                     const struct memory_summary *memory, double target) {
+static void headline_need(struct report *report, const struct checkpoint_verdict *verdict,
+                          const struct memory_summary *memory, double target) {
     static const char *const openings[2][2] = {{"not in use, and not needed", "not in use, and is needed"},
                                                {"in use, and the target is met", "in use, but is not enough"}};
     if (verdict->needed == UNKNOWN) {
@@ -163,10 +163,10 @@ static void report_checkpoint_job(struct report *report, const struct run_result
         report_checkpoint_verdict(report, &verdict);
         return;
     }
-    say_need(report, &verdict, memory, target);
+    headline_need(report, &verdict, memory, target);
     if (verdict.in_use != true)
-        say_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
-    say_cost(report, &verdict, times);
+        headline_gain(report, &verdict, memory, memory ? forward_pass_of(passes, memory) : NULL);
+    headline_cost(report, &verdict, times);
     if (verdict.in_use == true && verdict.needed != UNKNOWN)
         HEADLINE(report, verdict.needed ? "Checkpoint more blocks if any are left, or lower the batch size."
                                         : "With room to spare, checkpointing fewer blocks would be faster.");

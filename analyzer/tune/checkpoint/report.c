@@ -1,4 +1,4 @@
-/* The verdict on checkpointing, and how it is reached for a model. job_report.c reaches it from a trace. */
+/* Reports whether a model needs activation checkpointing. job_report.c does the same for a traced job. */
 #include "tune/checkpoint/report.h"
 
 #include "report/sections.h"

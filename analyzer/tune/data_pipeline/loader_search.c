@@ -14,7 +14,7 @@ struct step_change trial_change(const struct loader_trial *from, const struct lo
     return change;
 }
 
-static bool beats(const struct loader_trial *trial, const struct loader_trial *other) {
+static bool is_faster_than(const struct loader_trial *trial, const struct loader_trial *other) {
     return trial_change(other, trial).verdict == VERDICT_FASTER;
 }
 
@@ -22,7 +22,7 @@ static bool beats(const struct loader_trial *trial, const struct loader_trial *o
 static const struct loader_trial *best_among(const struct loader_search *search, size_t count) {
     const struct loader_trial *first = search->trials, *best = first;
     for (const struct loader_trial *trial = first + 1; trial < first + count; trial++)
-        best = beats(trial, best) && beats(trial, first) ? trial : best;
+        best = is_faster_than(trial, best) && is_faster_than(trial, first) ? trial : best;
     return best;
 }
 
@@ -80,7 +80,7 @@ int loader_search_run(struct loader_search *search, struct job *job, struct erro
     if (loader_trial_run(trial, job, &job->workload, NULL, err) < 0)
         return -1;
     search->count = 1;
-    if (!trial->stats.epochs || stall_of(trial->run).step_ns == UNKNOWN)
+    if (!trial->stats.epochs || input_wait_of(trial->run).step_ns == UNKNOWN)
         return 0;
     for (struct loader_settings next; !trial->was_interrupted && next_settings(search, &next);) {
         trial = &search->trials[search->count++];

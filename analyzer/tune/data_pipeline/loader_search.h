@@ -15,8 +15,8 @@ struct loader_search {
 /* Runs the job as it is, then with several counts of workers, and then with variations on the best of those. */
 int loader_search_run(struct loader_search *search, struct job *job, struct error *err);
 
-/* The change in step time from one trial to another. Its verdict is unknown if either failed or has too few steps. */
+/* Returns the change in step time between two trials. The verdict is unknown if one failed or has too few steps. */
 struct step_change trial_change(const struct loader_trial *from, const struct loader_trial *to);
 
-/* The earliest trial that is faster than the first beyond the noise, and that no other beats; or NULL. */
+/* Returns the earliest trial that is faster than the first beyond the noise and slower than none; or NULL. */
 const struct loader_trial *loader_search_winner(const struct loader_search *search);

@@ -80,12 +80,12 @@ struct loader_stats loader_stats_read(const char *notes) {
     return stats;
 }
 
-struct stall stall_of(const struct run_result *run) {
+struct input_wait input_wait_of(const struct run_result *run) {
     const struct mean_step *step = &run->tree.step;
     if (!step->group)
-        return (struct stall){UNKNOWN, UNKNOWN};
-    return (struct stall){step->ns,
-                          step->timeline->device == UNKNOWN ? UNKNOWN : step->breakdown.category_ns[IDLE_INPUT]};
+        return (struct input_wait){UNKNOWN, UNKNOWN};
+    return (struct input_wait){step->ns,
+                               step->timeline->device == UNKNOWN ? UNKNOWN : step->breakdown.category_ns[IDLE_INPUT]};
 }
 
 /* Ranks that may run on the same CPUs share them. */
@@ -105,13 +105,13 @@ struct worker_counts worker_counts_for(const struct run_result *run, const struc
     double cpu_share = stats->load_ns > 0 ? (double)MAX(stats->cpu_ns, 1) / (double)stats->load_ns : 1;
     double most = fmax(1, fmin(floor((isnan(cpus) ? 1 : cpus) / fmin(cpu_share, 1)), MAX_WORKERS));
 
-    struct stall stall = stall_of(run);
+    struct input_wait input_wait = input_wait_of(run);
     double batch_ns = (double)stats->load_ns / (double)MAX(stats->batches, 1), enough = most;
-    if (stall.wait_ns != UNKNOWN && stall.step_ns > stall.wait_ns) {
+    if (input_wait.wait_ns != UNKNOWN && input_wait.step_ns > input_wait.wait_ns) {
         /* A step may take several batches. While the GPU waits, every worker is loading, so the work is at least
          * that. */
-        double work_ns = fmax(batch_ns, (double)stall.wait_ns * (double)MAX(stats->settings.workers, 1));
-        enough = (double)workers_needed((int64_t)fmin(work_ns, 0x1p62), stall.step_ns, stall.wait_ns);
+        double work_ns = fmax(batch_ns, (double)input_wait.wait_ns * (double)MAX(stats->settings.workers, 1));
+        enough = (double)workers_needed((int64_t)fmin(work_ns, 0x1p62), input_wait.step_ns, input_wait.wait_ns);
     }
     return (struct worker_counts){cpus, (int64_t)most, (int64_t)fmin(enough, most)};
 }

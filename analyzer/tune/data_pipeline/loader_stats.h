@@ -36,15 +36,15 @@ static inline bool has_map_style_dataset(const struct loader_stats *stats) {
 /* Returns a sentence on why a DataLoader's `num_workers` must stay as it is, or NULL if it may change. */
 const char *why_workers_are_unsafe(const struct loader_stats *stats);
 
-/* "num_workers=4, pin_memory=True, ...", as DataLoader takes them. */
+/* Returns the settings as DataLoader takes them: "num_workers=4, pin_memory=True, ...". */
 const char *loader_arguments(struct arena *arena, const struct loader_settings *settings);
 
 /* The time tree's step, and its wait for input. Both are UNKNOWN if there are no steps. */
-struct stall {
+struct input_wait {
     int64_t step_ns, wait_ns;
 };
 
-struct stall stall_of(const struct run_result *run);
+struct input_wait input_wait_of(const struct run_result *run);
 
 struct worker_counts {
     double cpus;    /* that each process of the job may use; NAN if unknown */

@@ -25,7 +25,7 @@ static bool has_enough_steps(void *user_data, const struct launch_progress *prog
     return had_enough && condition->had_enough;
 }
 
-/* Fills in the summary from the steps after the prefetched batches. */
+/* Fills in the result from the steps after the prefetched batches. */
 static int analyze(struct job *job, const struct launch_options *launch, const struct launch_result *result,
                    size_t prefetched, struct run_result *run, struct error *err) {
     struct run_options options = {.steps = launch->step_options, .terminal = terminal_for_progress()};

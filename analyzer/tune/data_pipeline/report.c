@@ -13,18 +13,19 @@ static void add_input_stall(struct report *report, const struct loader_search *s
     const struct loader_stats *stats = &search->trials[0].stats;
     const struct finding *finding = run_finding(run, "input-stall");
     const struct site *site = finding ? finding->site : NULL;
-    struct stall stall = stall_of(run);
+    struct input_wait input_wait = input_wait_of(run);
     int64_t batch_ns = stats->batches ? stats->load_ns / stats->batches : UNKNOWN;
     int64_t cpu_ns = stats->batches ? stats->cpu_ns / stats->batches : UNKNOWN;
     double cpus = worker_counts_for(run, stats).cpus;
     table_add_row(report_add_table(report, columns, .key = "input_stall", .shape = TABLE_RECORD),
-                  NUMBER(finding != NULL), NUMBER(stall.step_ns), NUMBER(stall.wait_ns),
+                  NUMBER(finding != NULL), NUMBER(input_wait.step_ns), NUMBER(input_wait.wait_ns),
                   TEXT(site ? site->label : NULL), NUMBER(batch_ns), NUMBER(cpu_ns), REAL(cpus));
 
-    if (stall.wait_ns != UNKNOWN)
-        HEADLINE(report, "The GPU waits for input for %s of each %s step (%s)%s%s.", units_duration(stall.wait_ns).text,
-                 units_duration(stall.step_ns).text, units_share(share_of(stall.wait_ns, stall.step_ns)).text,
-                 site ? ", at " : "", site ? site->brief : "");
+    if (input_wait.wait_ns != UNKNOWN)
+        HEADLINE(report, "The GPU waits for input for %s of each %s step (%s)%s%s.",
+                 units_duration(input_wait.wait_ns).text, units_duration(input_wait.step_ns).text,
+                 units_share(share_of(input_wait.wait_ns, input_wait.step_ns)).text, site ? ", at " : "",
+                 site ? site->brief : "");
     else if (finding)
         HEADLINE(report, "%s", finding->evidence);
     else
@@ -47,8 +48,8 @@ static const char *trial_outcome(const struct loader_search *search, const struc
         return "winner";
     if (trial->failure)
         return "failed";
-    bool ties = winner && verdict == VERDICT_FASTER && trial_change(winner, trial).verdict == VERDICT_UNCHANGED;
-    return ties ? "tied" : words[verdict];
+    bool is_tied = winner && verdict == VERDICT_FASTER && trial_change(winner, trial).verdict == VERDICT_UNCHANGED;
+    return is_tied ? "tied" : words[verdict];
 }
 
 // clang-format off
@@ -78,13 +79,13 @@ static void add_trials(struct report *report, const struct loader_search *search
         .footnote = "Times are for the mean step. Of settings that are tied within the noise, the earliest wins.");
     for (size_t i = 0; search->trials[0].stats.epochs && i < search->count; i++) {
         const struct loader_trial *trial = &search->trials[i];
-        struct stall stall = trial->run ? stall_of(trial->run) : (struct stall){UNKNOWN, UNKNOWN};
+        struct input_wait input_wait = trial->run ? input_wait_of(trial->run) : (struct input_wait){UNKNOWN, UNKNOWN};
         struct step_change change = trial_change(search->trials, trial);
         struct change mean = i ? change.by[STATISTIC_MEAN] : (struct change){.share = NAN, .low = NAN, .high = NAN};
         const char *prefetch = report_printf(report, "%ld", trial->settings.prefetch);
         table_add_row(table, SETTING_CELLS(trial->settings), TEXT(trial->settings.workers ? prefetch : ""),
-                      NUMBER(stall.step_ns), NUMBER(stall.wait_ns), REAL(mean.share), REAL(mean.low), REAL(mean.high),
-                      TEXT(signed_share(report, mean.share) ?: ""), TEXT(trial->failure),
+                      NUMBER(input_wait.step_ns), NUMBER(input_wait.wait_ns), REAL(mean.share), REAL(mean.low),
+                      REAL(mean.high), TEXT(signed_share(report, mean.share) ?: ""), TEXT(trial->failure),
                       TEXT(trial_outcome(search, trial, winner, change.verdict)));
         if (trial->failure)
             CAUTION(report, "With %s: %s.", loader_arguments(&report->arena, &trial->settings), trial->failure);
@@ -125,7 +126,7 @@ static void report_search(struct report *report, const struct loader_search *sea
         HEADLINE(report, "A trace cannot be rerun: give the script or the command to try DataLoader settings.");
     else if (!search->trials[0].stats.epochs)
         HEADLINE(report, "The job made no DataLoader, or read from none, so there are no settings to try.");
-    else if (stall_of(run).step_ns == UNKNOWN)
+    else if (input_wait_of(run).step_ns == UNKNOWN)
         HEADLINE(report, "With no steps to compare, no settings were tried.");
     else if (why_workers_are_unsafe(&search->trials[0].stats))
         HEADLINE(report, "No workers were added. %s", why_workers_are_unsafe(&search->trials[0].stats));

@@ -55,7 +55,8 @@ static void add_cases(struct report *report, const struct allocator_setup *setup
                       TEXT("Set this, unless an engine such as vLLM manages the memory."), TEXT(code));
 }
 
-static void say_choice(struct report *report, const struct run_result *run, const struct allocator_choice *choice) {
+static void headline_choice(struct report *report, const struct run_result *run,
+                            const struct allocator_choice *choice) {
     if (!choice->is_pytorch)
         HEADLINE(report, "The job is not seen to use PyTorch, so it has no allocator settings to change.");
     else if (choice->setting)
@@ -71,7 +72,7 @@ static void say_choice(struct report *report, const struct run_result *run, cons
         HEADLINE(report, "Leave the allocator as it is: nothing shows that its cache is in the way.");
 }
 
-static void say_setup(struct report *report, const struct allocator_choice *choice) {
+static void headline_setup(struct report *report, const struct allocator_choice *choice) {
     const char *settings = allocator_settings(&choice->setup);
     const char *version = version_in_words(report, choice->setup.pytorch_version);
     if (choice->is_pytorch)
@@ -98,8 +99,8 @@ int optimize_memory(struct job *job, struct report *report, struct error *err) {
     if (has_job && !run)
         return -1;
     struct allocator_choice choice = has_job ? allocator_choose(run, &job->arena) : review_machine(job);
-    say_choice(report, run, &choice);
-    say_setup(report, &choice);
+    headline_choice(report, run, &choice);
+    headline_setup(report, &choice);
     add_change(report, &choice);
     add_setup(report, &choice);
     if (!has_job) {

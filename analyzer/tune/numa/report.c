@@ -62,7 +62,7 @@ static void add_bindings(struct report *report, const struct environment *enviro
     table->footnote = "Under a scheduler, numactl can choose only among the CPUs granted: ask for those near the GPU.";
 }
 
-static void say_placement(struct report *report, const struct environment *environment) {
+static void headline_placement(struct report *report, const struct environment *environment) {
     size_t counts[PLACEMENT_COUNT] = {0}, located = 0, gpus = environment->gpus.count;
     array_each(gpu, &environment->gpus) {
         counts[placement_of(gpu)]++;
@@ -100,7 +100,7 @@ int optimize_numa(struct job *job, struct report *report, struct error *err) {
     const struct environment *environment = job_environment(job, has_job ? run : NULL);
     report_cautions(report, run);
     report->simulated |= environment->is_simulated;
-    say_placement(report, environment);
+    headline_placement(report, environment);
     struct table *nodes = report_numa_nodes(report, environment);
     nodes->footnote = environment->is_from_trace ? "A trace tells only of the nodes that its GPUs are on." : NULL;
     add_gpus(report, environment, &run->summary);

@@ -68,7 +68,7 @@ static void check_scaler(const struct evidence *evidence, struct proposal *out) 
     suggest_for_gradients(evidence, false, out);
 }
 
-/* The rule prefers BF16. FP16 has the same peak, and so the same edits. */
+/* The rule suggests BF16. FP16 has the same peak FLOP rate, so the saving is the same and only the code differs. */
 static void check_fp16(const struct evidence *evidence, struct proposal *out) {
     rule_no_mixed_precision.check(evidence, out);
     if (out->title)
@@ -121,8 +121,8 @@ static void list_options(const struct rule_evaluation *evaluation, struct precis
         option->is_worthwhile = finding_is_significant(evaluation, finding, worth_ns);
         option->is_off_critical_path =
             !option->is_worthwhile && share_of_kernels(evaluation, finding) > MIN_KERNEL_SHARE;
-        if (option->is_off_critical_path && (!choice->for_later || option->peak_ratio > choice->for_later->peak_ratio))
-            choice->for_later = option;
+        if (option->is_off_critical_path && (!choice->deferred || option->peak_ratio > choice->deferred->peak_ratio))
+            choice->deferred = option;
         if (!choice->best || option->peak_ratio > choice->best->peak_ratio)
             choice->best = option;
     }

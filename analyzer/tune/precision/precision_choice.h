@@ -5,7 +5,7 @@
 #include "findings/shared/loss_scaling.h"
 #include "run/result.h"
 
-/* From the least change to the results to the most. */
+/* The options are in order of how much they change the results, least first. */
 enum precision_option_kind { USE_TF32, USE_BF16, USE_FP16, USE_FP8, USE_COUNT };
 
 struct precision_option {
@@ -25,7 +25,7 @@ struct precision_choice {
     struct precision_option options[USE_COUNT];
     const struct precision_option *best;        /* the fastest that exists; NULL if none does */
     const struct precision_option *recommended; /* NULL to stay as it is */
-    const struct precision_option *for_later;   /* the fastest that is off the critical path, or NULL */
+    const struct precision_option *deferred;    /* the fastest that is off the critical path, or NULL */
 };
 
 /* Examines the process that the findings were replayed for; the summary must have a GPU. The arena owns the strings. */

@@ -129,8 +129,8 @@ static void add_options(struct report *report, const struct precision_choice *ch
                           : "Savings are predicted by replay, and do not add.";
 }
 
-static void add_card(struct report *report, struct table *table, const char *role,
-                     const struct precision_option *option) {
+static void add_suggestion(struct report *report, struct table *table, const char *role,
+                           const struct precision_option *option) {
     const struct finding *finding = &option->finding;
     table_add_row(table, TEXT(report_printf(report, "%s: %s", role, upper_case_name(report, option->precision))),
                   TEXT(option->is_worthwhile ? worth_in_words(report, finding) : NULL),
@@ -139,7 +139,7 @@ static void add_card(struct report *report, struct table *table, const char *rol
 }
 
 /* FP16 is the fallback for GPUs without BF16, so its code is shown only if a loss scaler is missing. */
-static void add_cards(struct report *report, const struct precision_choice *choice) {
+static void add_suggestions(struct report *report, const struct precision_choice *choice) {
     static const struct column columns[] = {
         {NULL, "Precision", .type = COLUMN_PROSE}, {NULL, "Worth", .type = COLUMN_PROSE},
         {NULL, "Where", .type = COLUMN_PROSE},     {NULL, "Evidence", .type = COLUMN_PROSE},
@@ -148,14 +148,14 @@ static void add_cards(struct report *report, const struct precision_choice *choi
     };
     struct table *table = report_add_table(report, columns, .title = "What to change", .shape = TABLE_CARDS);
     if (choice->recommended)
-        add_card(report, table, "Recommended", choice->recommended);
-    else if (choice->for_later)
-        add_card(report, table, "Once the step waits for the GPU", choice->for_later);
+        add_suggestion(report, table, "Recommended", choice->recommended);
+    else if (choice->deferred)
+        add_suggestion(report, table, "Once the step waits for the GPU", choice->deferred);
     for (const struct precision_option *option = choice->options; option < choice->options + USE_COUNT; option++) {
         bool is_shown =
             option->precision == PRECISION_FP16 ? choice->scaling == SCALING_MISSING : option->is_worthwhile;
         if (is_shown && option->finding.id && option != choice->recommended)
-            add_card(report, table, "Or", option);
+            add_suggestion(report, table, "Or", option);
     }
 }
 
@@ -180,7 +180,7 @@ static void add_verdict(struct report *report, const struct precision_choice *ch
                   TEXT(chosen ? chosen->finding.numerics : NULL), TEXT(scalings[choice->scaling]));
 }
 
-static void say_choice(struct report *report, const struct precision_choice *choice) {
+static void headline_choice(struct report *report, const struct precision_choice *choice) {
     const struct precision_option *chosen = choice->recommended;
     const char *gpu = choice->platform.device->name ?: "This GPU";
     if (!choice->platform.capability)
@@ -200,7 +200,7 @@ static void say_choice(struct report *report, const struct precision_choice *cho
     else if (chosen)
         HEADLINE(report, chosen->precision == PRECISION_BF16 ? "Use BF16: it is as fast as FP16, and needs no scaler."
                                                              : "Add a loss scaler: this GPU has no BF16.");
-    else if (choice->for_later)
+    else if (choice->deferred)
         HEADLINE(report,
                  "Faster kernels would not shorten the step yet. `zernel optimize scan` shows what it waits for.");
     else if (choice->options[USE_TF32].is_ruled_out || choice->options[USE_BF16].is_ruled_out)
@@ -227,11 +227,11 @@ static void report_precision(struct report *report, const struct run_result *run
         HEADLINE(report, "Gradients are FP16, with loss scaling.");
     else if (choice->scaling == SCALING_UNKNOWN)
         HEADLINE(report, "Gradients are FP16. The trace holds no optimiser step, so it cannot show loss scaling.");
-    say_choice(report, choice);
+    headline_choice(report, choice);
     add_verdict(report, choice, main);
     add_mix(report, &mix);
     add_options(report, choice, main);
-    add_cards(report, choice);
+    add_suggestions(report, choice);
 }
 
 int optimize_precision(struct job *job, struct report *report, struct error *err) {

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-/* From c10/core/AllocatorConfig.h. */
+/* These sizes are from c10/core/AllocatorConfig.h. */
 enum {
     MIB = 1 << 20,
     MAX_SMALL = MIB,
@@ -14,7 +14,7 @@ enum {
     SEGMENT_STEP = 2 * MIB,
 };
 
-/* A part of a segment. Blocks are named by their index, and 0 is none. */
+/* A part of a segment. Blocks refer to each other by index, and 0 means none. */
 struct block {
     int64_t bytes, address;
     uint32_t before, after; /* its neighbours in the segment */

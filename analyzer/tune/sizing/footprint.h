@@ -18,7 +18,7 @@ struct optimizer {
     bool factored;   /* it keeps almost no state, but makes temporaries for one parameter at a time */
 };
 
-/* NULL if there is none. */
+/* Returns NULL if no optimizer has that name. */
 const struct optimizer *optimizer_named(const char *name);
 #define OPTIMIZER_NAMES "adamw, adamw-fused, adamw-8bit, adam, adafactor, sgd or sgd-momentum"
 
@@ -49,7 +49,7 @@ struct footprint {
  * passed. */
 int model_setup_check(const struct model_setup *setup, int64_t batch, struct error *err);
 
-/* The blocks that can be checkpointed. */
+/* Returns how many blocks can be checkpointed. */
 int64_t model_setup_blocks(const struct model_setup *setup);
 
 /* The capacity matters because the allocator gives back its cache before it fails. */

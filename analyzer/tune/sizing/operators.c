@@ -158,16 +158,16 @@ tensor op_linear(struct tape *tape, tensor x, int64_t in, int64_t out, bool bias
 /* x * cos + rotate_half(x) * sin. The tables have the embeddings' type, so under autocast the result is float32. */
 tensor op_rotate(struct tape *tape, tensor x) {
     int size = MAX(info_of(tape, x)->size, weight_size(tape));
-    tensor straight = tape_run(tape, (struct operation){{tape_share(tape, x)}, .size = size});
-    tensor turned = tape_run(tape, (struct operation){{op_copy(tape, x)}, .size = size});
-    return op_add(tape, straight, turned);
+    tensor times_cos = tape_run(tape, (struct operation){{tape_share(tape, x)}, .size = size});
+    tensor times_sin = tape_run(tape, (struct operation){{op_copy(tape, x)}, .size = size});
+    return op_add(tape, times_cos, times_sin);
 }
 
 static tensor repeat_heads(struct tape *tape, tensor x, int64_t elements) {
     return info_of(tape, x)->elements == elements ? x : tape_run(tape, (struct operation){{x}, .elements = elements});
 }
 
-/* The fallback, which keeps a score for every pair of tokens. */
+/* This is the fallback for attention, which keeps a score for every pair of tokens. */
 static tensor attend_unfused(struct tape *tape, tensor query, tensor key, tensor value, int64_t scores, double flops) {
     int64_t elements = info_of(tape, query)->elements;
     query = op_copy(tape, query);

@@ -22,7 +22,7 @@ struct sizing {
     int64_t others_bytes; /* in use on that GPU, and left out of the capacity */
 };
 
-/* Whether any of the options was given. */
+/* Returns whether any of the options was given. */
 bool sizing_is_requested(const struct sizing_request *request);
 
 /* Fills in the sizing, which must then not move. The GPU's name goes in the arena. */
@@ -31,11 +31,11 @@ int sizing_prepare(const struct sizing_request *request, const char *model, stru
 
 void report_batch_size(struct report *report, const struct sizing *sizing);
 
-/* "24.0 GiB", or "the 23.1 GiB free on GPU 0 (NVIDIA L4)". */
+/* Returns "24.0 GiB", or "the 23.1 GiB free on GPU 0 (NVIDIA L4)". */
 const char *capacity_in_words(struct report *report, const struct sizing *sizing);
 
 /* Adds the sentence and the `model` table that say what was sized, and any caution about it. */
 void report_model(struct report *report, const struct sizing *sizing, const struct footprint *footprint);
 
-/* Says what the figures assume. */
+/* Returns a footnote on what the figures assume. */
 const char *sizing_assumptions(struct report *report, const struct model_setup *setup);

@@ -43,7 +43,7 @@ static bool fits(const struct model_setup *setup, int64_t batch, int64_t capacit
            (share == 1 || footprint.needed_bytes + footprint.largest_tensor_bytes <= capacity_bytes);
 }
 
-/* `low` fits, or is 0; `high` is taken not to. */
+/* Returns the largest batch that fits, given that `low` fits or is 0, and that `high` does not. */
 static int64_t bisect(const struct model_setup *setup, int64_t low, int64_t high, int64_t capacity_bytes,
                       double share) {
     while (high - low > 1) {

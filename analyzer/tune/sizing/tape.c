@@ -15,7 +15,7 @@ struct node {
     size_t first_parameter;
 };
 
-static void account(struct tape *tape, tensor owner, int64_t bytes) {
+static void record_memory_change(struct tape *tape, tensor owner, int64_t bytes) {
     struct footprint *footprint = &tape->footprint;
     enum memory_part part = info_of(tape, owner)->part;
     if (!bytes)
@@ -41,7 +41,7 @@ tensor tape_new(struct tape *tape, int64_t elements, int size, enum memory_part 
     int64_t bytes = tape->building && part != PART_WEIGHTS ? 0 : MIN(elements * size, MAX_TENSOR_BYTES);
     *array_at(&tape->tensors, x) = (struct tensor_info){
         elements, size, .owner = x, .references = 1, .part = part, .bytes = roundup(bytes, MIN_BLOCK_BYTES)};
-    account(tape, x, info_of(tape, x)->bytes);
+    record_memory_change(tape, x, info_of(tape, x)->bytes);
     return x;
 }
 
@@ -57,7 +57,7 @@ tensor tape_share(struct tape *tape, tensor x) {
 
 void tape_drop(struct tape *tape, tensor x) {
     if (x && --storage(tape, x)->references == 0)
-        account(tape, info_of(tape, x)->owner, -storage(tape, x)->bytes);
+        record_memory_change(tape, info_of(tape, x)->owner, -storage(tape, x)->bytes);
 }
 
 void tape_drop_all(struct tape *tape, tensor_list *list) {

@@ -13,7 +13,7 @@ struct axis {
     size_t count;
 };
 
-/* Zeroed, it has no values. */
+/* A zeroed grid has no values. */
 struct value_grid {
     ARRAY(int64_t) batches;
     ARRAY(struct axis) axes;
@@ -22,7 +22,7 @@ struct value_grid {
 /* Takes a name and its values, which commas separate. Those of "batch" must be counts. */
 int value_grid_add(struct value_grid *grid, const char *name, const char *list, struct arena *arena, struct error *err);
 
-/* Whether a word holds `{name}`. */
+/* Returns whether a word holds `{name}`. */
 bool word_has_placeholder(const char *word, const char *name);
 
 /* Adds a series for each point of the grid, for the command that the sweep gets next. Fails if the command leaves a
@@ -32,6 +32,6 @@ int value_grid_expand(const struct value_grid *grid, const struct workload *work
 
 void value_grid_free(struct value_grid *grid);
 
-/* Returns the workload with its {names} replaced by their values. Braces round any other name stay as they are. */
+/* Returns the workload with its {names} replaced by their values. Braces around any other name stay as they are. */
 struct workload workload_filled(const struct workload *workload, const struct series *series, int64_t batch,
                                 struct arena *arena);

@@ -43,7 +43,7 @@ static int by_batch(const void *left, const void *right) {
 }
 
 /* A run that gave no figure has an empty cell, since "unknown" would suggest that it has one. */
-static union cell figure(struct report *report, bool is_known, struct figure words) {
+static union cell figure_or_blank(struct report *report, bool is_known, struct figure words) {
     return TEXT(is_known ? arena_strdup(&report->arena, words.text) : "");
 }
 
@@ -60,14 +60,15 @@ static void add_run(struct report *report, struct table *table, const struct swe
         result = trial->remark;
     else if (trial->remark)
         result = report_printf(report, "%s: %s", result, trial->remark);
-    table_add_row(table, SERIES_CELLS(report, sweep, series), NUMBER(trial->batch), TEXT(STATUS_NAMES[trial->status]),
-                  NUMBER(is_best), NUMBER(fits ? trial->steps : UNKNOWN), REAL(trial_throughput(trial)),
-                  TEXT(rate_in_words(trial, &report->arena) ?: ""), NUMBER(trial->median_ns),
-                  figure(report, fits, units_duration(trial->median_ns)), NUMBER(trial->p95_ns),
-                  figure(report, trial->steps, units_duration(trial->p95_ns)), NUMBER(trial->memory.peak_bytes),
-                  figure(report, trial->memory.peak_bytes != UNKNOWN, units_bytes(trial->memory.peak_bytes)),
-                  NUMBER(trial->memory.capacity_bytes), REAL(headroom), figure(report, fits, units_share(headroom)),
-                  NUMBER(trial->has_trained), TEXT(trial->remark), TEXT(trial->folder), TEXT(result));
+    table_add_row(
+        table, SERIES_CELLS(report, sweep, series), NUMBER(trial->batch), TEXT(STATUS_NAMES[trial->status]),
+        NUMBER(is_best), NUMBER(fits ? trial->steps : UNKNOWN), REAL(trial_throughput(trial)),
+        TEXT(rate_in_words(trial, &report->arena) ?: ""), NUMBER(trial->median_ns),
+        figure_or_blank(report, fits, units_duration(trial->median_ns)), NUMBER(trial->p95_ns),
+        figure_or_blank(report, trial->steps, units_duration(trial->p95_ns)), NUMBER(trial->memory.peak_bytes),
+        figure_or_blank(report, trial->memory.peak_bytes != UNKNOWN, units_bytes(trial->memory.peak_bytes)),
+        NUMBER(trial->memory.capacity_bytes), REAL(headroom), figure_or_blank(report, fits, units_share(headroom)),
+        NUMBER(trial->has_trained), TEXT(trial->remark), TEXT(trial->folder), TEXT(result));
 }
 
 static void add_runs(struct report *report, const struct sweep *sweep) {
@@ -122,26 +123,27 @@ static const char *limit_in_words(struct report *report, const struct series *se
                                                           : "a run failed for another reason, which ended the search");
 }
 
-static void say_series(struct report *report, const struct sweep *sweep, const struct series *series) {
+static void headline_series(struct report *report, const struct sweep *sweep, const struct series *series) {
     const struct trial *best = series_recommended(series, sweep->headroom);
     const char *label = series_label(sweep, series, UNKNOWN, &report->arena);
-    const char *lead = *label ? report_printf(report, "%s: ", label) : "";
+    const char *prefix = *label ? report_printf(report, "%s: ", label) : "";
     if (series->batches.items[0] == UNKNOWN)
-        HEADLINE(report, "%s%s.", lead, trial_in_words(series->trials.items, &report->arena));
+        HEADLINE(report, "%s%s.", prefix, trial_in_words(series->trials.items, &report->arena));
     else if (best)
-        HEADLINE(report, "%sUse a batch of %ld, the fastest that leaves %g%% of memory free: %s.%s", lead, best->batch,
-                 100 * sweep->headroom, trial_in_words(best, &report->arena), limit_in_words(report, series));
+        HEADLINE(report, "%sUse a batch of %ld, the fastest that leaves %g%% of memory free: %s.%s", prefix,
+                 best->batch, 100 * sweep->headroom, trial_in_words(best, &report->arena),
+                 limit_in_words(report, series));
     else if (series_bounds(series).fits)
-        HEADLINE(report, "%sNo batch is recommended: none had what it asked for and left %g%% of memory free.%s", lead,
-                 100 * sweep->headroom, limit_in_words(report, series));
+        HEADLINE(report, "%sNo batch is recommended: none had what it asked for and left %g%% of memory free.%s",
+                 prefix, 100 * sweep->headroom, limit_in_words(report, series));
     else
-        HEADLINE(report, "%sNo run %s.%s", lead, series_trains(series) ? "survived an optimizer step" : "succeeded",
+        HEADLINE(report, "%sNo run %s.%s", prefix, series_trains(series) ? "survived an optimizer step" : "succeeded",
                  limit_in_words(report, series));
     if (best && best->was_stopped && !series_trains(series))
         CAUTION(report,
                 "%sNo optimizer was seen before the runs were stopped. If the job trains later, the "
                 "batch may not fit then: use --steps all.",
-                lead);
+                prefix);
 }
 
 static void add_series(struct report *report, const struct sweep *sweep) {
@@ -164,7 +166,7 @@ static void add_series(struct report *report, const struct sweep *sweep) {
             table_add_row(values, NUMBER(series - sweep->series.items), TEXT(value->name), TEXT(value->value));
         }
         if (series->trials.count)
-            say_series(report, sweep, series);
+            headline_series(report, sweep, series);
     }
 }
 

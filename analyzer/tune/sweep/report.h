@@ -6,5 +6,5 @@
 
 void report_sweep(struct report *report, const struct sweep *sweep);
 
-/* "1,250 samples/s, 12.8 ms a step, peak 3.20 GiB", or why the run gave no figures. */
+/* Returns "1,250 samples/s, 12.8 ms a step, peak 3.20 GiB", or why the run gave no figures. */
 const char *trial_in_words(const struct trial *trial, struct arena *arena);

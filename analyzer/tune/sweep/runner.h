@@ -24,6 +24,6 @@ struct sweep_runner {
 int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const struct sweep_command_options *options,
                      struct error *err);
 
-/* Returns early after Ctrl-C. Fails if no run tells anything about the job's speed or memory, or saving fails. */
+/* Returns early after Ctrl-C. Fails if no run measures the job's speed or memory, or saving fails. */
 int sweep_runner_run(struct sweep_runner *runner, struct error *err);
 void sweep_runner_free(struct sweep_runner *runner);

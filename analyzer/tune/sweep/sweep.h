@@ -43,7 +43,8 @@ struct sweep {
     bool simulated;
 };
 
-/* The batch to run next, or 0 when the series is done. A search doubles until memory runs out, and then bisects. */
+/* Returns the batch to run next, or 0 when the series is done. A search doubles until memory runs out, and then
+ * bisects. */
 int64_t series_next(const struct series *series);
 size_t series_most_runs(const struct series *series);
 
@@ -56,18 +57,19 @@ struct batch_bounds {
 
 struct batch_bounds series_bounds(const struct series *series);
 
-/* Whether any run of the series had an optimizer. If so, only a run that trained shows that its batch fits. */
+/* Returns whether any run had an optimizer. If so, only a run that trained shows that its batch fits. */
 bool series_trains(const struct series *series);
 bool trial_fits(const struct trial *trial, const struct series *series);
 
-/* The run with the best throughput of those that leave the headroom; or NULL. */
+/* Returns the run with the best throughput of those that leave the headroom; or NULL. */
 const struct trial *series_recommended(const struct series *series, double headroom);
 
-/* Samples a second, or steps where there is no batch; and the share of the GPU's memory left free. NAN if unknown. */
+/* The first gives samples a second, or steps if there is no batch. The second gives the share of the GPU's memory that
+ * was left free. Each is NAN if unknown. */
 double trial_throughput(const struct trial *trial);
 double trial_headroom(const struct trial *trial);
 
-/* Such as "llama seq=512 batch=8". The batch may be UNKNOWN. */
+/* Returns a label such as "llama seq=512 batch=8". The batch may be UNKNOWN. */
 const char *series_label(const struct sweep *sweep, const struct series *series, int64_t batch, struct arena *arena);
 
 void sweep_free(struct sweep *sweep);
