@@ -73,7 +73,7 @@ static const char *why_declined(const struct rule_evaluation *evaluation) {
         return "the events of earlier processes took all the room";
     if (evaluation->measured.mean_ns <= 0 || !evidence->window->events.calls.count)
         return "there is no GPU work with its calls to replay";
-    if (evidence->window->has_holes)
+    if (evidence->window->lacks_events)
         return "records of that time were lost, or are not selected";
     int64_t unknown_ns = evidence->step.breakdown.category_ns[IDLE_UNKNOWN];
     if ((double)unknown_ns > MAX_UNKNOWN_SHARE * (double)evidence->step.ns)

@@ -23,8 +23,8 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
     uint32_t first_op = op_start(schedule->graph, 0), cause = schedule->instants[instant].cause;
     if (instant < first_op)
         return host_part(window, instant / 2);
-    if (instant >= hold_end(schedule->graph, 0))
-        return host_part(window, schedule->graph->holds.items[instant - hold_end(schedule->graph, 0)].call);
+    if (instant >= blocker_end(schedule->graph, 0))
+        return host_part(window, schedule->graph->blockers.items[instant - blocker_end(schedule->graph, 0)].call);
 
     uint32_t index = (instant - first_op) / 2;
     const struct op *op = &window->events.ops.items[index];

@@ -53,12 +53,12 @@ static struct delays measure_delays(const struct graph *graph) {
     struct delays delays = {0};
     for (size_t i = 0; i < graph->window->events.ops.count; i++) {
         const struct op *op = &graph->window->events.ops.items[i];
-        int64_t free_ns = dependencies_end_ns(graph, &graph->ops[i]);
-        int64_t gap_ns = op->start_ns - free_ns, latency_ns = op->start_ns - op->call.end_ns;
+        int64_t ready_ns = dependencies_end_ns(graph, &graph->ops[i]);
+        int64_t gap_ns = op->start_ns - ready_ns, latency_ns = op->start_ns - op->call.end_ns;
         bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
-        if ((op->call.end_ns <= free_ns || in_graph) && gap_ns >= 0 && gap_ns < MAX_RESPONSE_NS)
+        if ((op->call.end_ns <= ready_ns || in_graph) && gap_ns >= 0 && gap_ns < MAX_RESPONSE_NS)
             mean_add(&delays.gap[in_graph], (double)gap_ns, 1);
-        else if (op->call.start_ns >= free_ns && !in_graph && llabs(latency_ns) < MAX_RESPONSE_NS)
+        else if (op->call.start_ns >= ready_ns && !in_graph && llabs(latency_ns) < MAX_RESPONSE_NS)
             mean_add(&delays.latency[op->kind], (double)latency_ns, 1);
     }
     return delays;
@@ -69,20 +69,20 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
     const struct op *op = &window->events.ops.items[index];
     const struct op_facts *facts = &window->ops[index];
     struct op_node *node = &graph->ops[index];
-    int64_t free_ns = dependencies_end_ns(graph, node);
+    int64_t ready_ns = dependencies_end_ns(graph, node);
     bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
-    node->gap_ns = op->start_ns < free_ns ? op->start_ns - free_ns : mean_ns(delays->gap[in_graph]);
+    node->gap_ns = op->start_ns < ready_ns ? op->start_ns - ready_ns : mean_ns(delays->gap[in_graph]);
 
     const struct call *call = facts->calls_before ? &window->events.calls.items[facts->calls_before - 1] : NULL;
     if (!call || facts->call == NO_INDEX || in_graph) {
         /* These ops have no fixed delay after a call. If the stream was idle, the measured start gives it. */
-        bool start_shows_delay = op->start_ns - free_ns >= MAX_RESPONSE_NS &&
+        bool start_shows_delay = op->start_ns - ready_ns >= MAX_RESPONSE_NS &&
                                  (!in_graph || !call || op->start_ns < call->end_ns + MAX_RESPONSE_NS);
         node->start_rule = START_IN_CALL;
         node->delay_ns = start_shows_delay ? op->start_ns - (call ? call->start_ns : graph->origin_ns) : 0;
     } else if (window->calls[facts->call].op_count == 1 && blocks_its_call(graph, op, call)) {
         node->start_rule = START_BLOCKING;
-        node->delay_ns = MAX(op->start_ns - MAX(free_ns, call->start_ns), 0);
+        node->delay_ns = MAX(op->start_ns - MAX(ready_ns, call->start_ns), 0);
         graph->calls[facts->call].blocking = BLOCKS_ON_OWN;
         graph->calls[facts->call].own_ns = call->end_ns - op->end_ns;
     } else {
@@ -104,7 +104,7 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
         graph->origin_ns = MIN(graph->origin_ns, window->host.start_ns);
     for (size_t i = 0; i < events->calls.count; i++) {
         graph->calls[i].own_ns = events->calls.items[i].end_ns - events->calls.items[i].start_ns;
-        graph->calls[i].frees_slot = graph->calls[i].hold = NO_INDEX;
+        graph->calls[i].frees_slot = graph->calls[i].blocker = NO_INDEX;
     }
     measure_launches(graph);
     graph_link_threads(graph);
@@ -121,6 +121,6 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
 void graph_free(struct graph *graph) {
     free(graph->calls);
     free(graph->ops);
-    array_free(&graph->holds);
+    array_free(&graph->blockers);
     array_free(&graph->awaited);
 }

@@ -23,7 +23,7 @@ struct call_node {
     uint32_t frees_slot;  /* the op that must end before it fits in a full launch queue, or NO_INDEX */
     struct waits waits;
     enum blocking blocking;
-    uint32_t hold; /* the stream hold that it queued, or NO_INDEX */
+    uint32_t blocker; /* the stream blocker that it queued, or NO_INDEX */
 };
 
 enum start_rule {
@@ -40,8 +40,8 @@ struct op_node {
     int64_t gap_ns; /* after the ops that it waits for; negative where it overlapped the one before */
 };
 
-/* A hold is a host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
-struct stream_hold_node {
+/* A blocker is a host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
+struct blocker_node {
     uint32_t call;
     struct waits waits;
     int64_t ready_ns, end_ns; /* as measured, or inferred from the first event that waited for it */
@@ -52,8 +52,8 @@ struct graph {
     const struct window *window;
     struct call_node *calls; /* one for each of the window's */
     struct op_node *ops;
-    ARRAY(struct stream_hold_node) holds;
-    ARRAY(uint32_t) awaited; /* indices of ops; a hold has its index plus the number of ops */
+    ARRAY(struct blocker_node) blockers;
+    ARRAY(uint32_t) awaited; /* indices of ops; a blocker has its index plus the number of ops */
     int64_t origin_ns;       /* when the first event or step began */
 
     int64_t launch_call_ns; /* the duration of a launch that does not wait */
@@ -67,15 +67,15 @@ struct graph {
 void graph_build(struct graph *graph, const struct window *window, int64_t early_launch_ns);
 void graph_free(struct graph *graph);
 
-/* The hold that an entry of `awaited` refers to, or NULL if it refers to an op. */
-static inline struct stream_hold_node *graph_hold(const struct graph *graph, uint32_t awaited) {
+/* The blocker that an entry of `awaited` refers to, or NULL if it refers to an op. */
+static inline struct blocker_node *graph_blocker(const struct graph *graph, uint32_t awaited) {
     size_t ops = graph->window->events.ops.count;
-    return awaited < ops ? NULL : &graph->holds.items[awaited - ops];
+    return awaited < ops ? NULL : &graph->blockers.items[awaited - ops];
 }
 
 static inline int64_t graph_end_ns(const struct graph *graph, uint32_t awaited) {
-    const struct stream_hold_node *hold = graph_hold(graph, awaited);
-    return hold ? hold->end_ns : graph->window->events.ops.items[awaited].end_ns;
+    const struct blocker_node *blocker = graph_blocker(graph, awaited);
+    return blocker ? blocker->end_ns : graph->window->events.ops.items[awaited].end_ns;
 }
 
 /* The parts of graph_build. */

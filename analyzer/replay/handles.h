@@ -18,7 +18,7 @@ struct handles {
     ARRAY(struct pending_ops) pending;
 };
 
-/* Makes the op, or the hold, the last of the call's stream. */
+/* Makes the op, or the blocker, the last of the call's stream. */
 void handles_launch(struct handles *handles, const struct call *call, uint32_t op);
 void handles_record(struct handles *handles, const struct call *call);
 

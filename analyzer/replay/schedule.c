@@ -17,7 +17,7 @@ struct replay {
     struct instant *instants;
     struct applied_edits *calls, *ops;
     float host_scale;
-    uint32_t *done;                    /* by op or hold: the instant at which its stream is past it, or NO_INDEX */
+    uint32_t *done;                    /* by op or blocker: the instant at which its stream is past it, or NO_INDEX */
     uint32_t side_streams[SIDE_COUNT]; /* the end of the last op that moved to each side stream */
 };
 
@@ -78,12 +78,12 @@ static double host_time(const struct replay *replay, uint32_t call, int64_t ns) 
     return (double)ns * replay->calls[call].scale * replay->host_scale;
 }
 
-static void run_hold(struct replay *replay, uint32_t index) {
-    const struct stream_hold_node *hold = &replay->graph->holds.items[index];
-    uint32_t end = hold_end(replay->graph, index);
+static void run_blocker(struct replay *replay, uint32_t index) {
+    const struct blocker_node *blocker = &replay->graph->blockers.items[index];
+    uint32_t end = blocker_end(replay->graph, index);
     struct instant *at = &replay->instants[end];
-    *at = later(after(replay, call_start(hold->call) + 1, 0), after_waits(replay, hold->waits));
-    at->ns += (double)(hold->end_ns - hold->ready_ns);
+    *at = later(after(replay, call_start(blocker->call) + 1, 0), after_waits(replay, blocker->waits));
+    at->ns += (double)(blocker->end_ns - blocker->ready_ns);
     replay->done[replay->window->events.ops.count + index] = end;
 }
 
@@ -110,12 +110,12 @@ static void run_call(struct replay *replay, uint32_t index) {
         if (node->frees_slot != NO_INDEX)
             at[1] = later(at[1], after(replay, replay->done[node->frees_slot], 0));
     }
-    if (node->hold != NO_INDEX)
-        run_hold(replay, node->hold);
+    if (node->blocker != NO_INDEX)
+        run_blocker(replay, node->blocker);
 }
 
-/* Returns when the host lets the op start. `free` is when its stream and its dependencies let it. */
-static struct instant host_allows_start(const struct replay *replay, uint32_t index, struct instant free) {
+/* Returns when the host lets the op start. `ready` is when its stream and its dependencies let it. */
+static struct instant host_allows_start(const struct replay *replay, uint32_t index, struct instant ready) {
     const struct op_node *node = &replay->graph->ops[index];
     uint32_t call = replay->window->ops[index].calls_before - 1;
     if (call == NO_INDEX)
@@ -127,7 +127,7 @@ static struct instant host_allows_start(const struct replay *replay, uint32_t in
         return later(begun, after(replay, call_start(call) + 1, (double)node->delay_ns));
     if (replay->calls[call].unblocked)
         return later(begun, after(replay, call_start(call) + 1, (double)replay->graph->latency_ns));
-    begun = later(begun, free);
+    begun = later(begun, ready);
     begun.ns += host_time(replay, call, node->delay_ns);
     return begun;
 }
@@ -138,11 +138,11 @@ static void run_op(struct replay *replay, uint32_t index) {
     const struct applied_edits *edited = &replay->ops[index];
     uint32_t start = op_start(replay->graph, index), call = replay->window->ops[index].call;
     struct instant *at = &replay->instants[start];
-    struct instant free = after_waits(replay, node->waits);
+    struct instant ready = after_waits(replay, node->waits);
     if (node->previous != NO_INDEX)
-        free = later(free, after(replay, replay->done[node->previous], 0));
+        ready = later(ready, after(replay, replay->done[node->previous], 0));
 
-    replay->done[index] = free.cause;
+    replay->done[index] = ready.cause;
     if (edited->dropped || (call != NO_INDEX && replay->calls[call].dropped)) {
         at[0] = at[1] = NO_WAIT;
         return;
@@ -152,16 +152,16 @@ static void run_op(struct replay *replay, uint32_t index) {
         uint32_t *side = &replay->side_streams[roles & ROLE_UPLOAD     ? SIDE_UPLOAD
                                                : roles & ROLE_DOWNLOAD ? SIDE_DOWNLOAD
                                                                        : SIDE_OTHER];
-        free = later(roles & ROLE_UPLOAD ? NO_WAIT : free, after(replay, *side, 0));
+        ready = later(roles & ROLE_UPLOAD ? NO_WAIT : ready, after(replay, *side, 0));
         *side = start + 1;
     } else {
         replay->done[index] = start + 1;
     }
     bool blocks_call = node->start_rule == START_BLOCKING && !replay->calls[call].unblocked;
-    at[0] = host_allows_start(replay, index, free);
+    at[0] = host_allows_start(replay, index, ready);
     /* An overlap shrinks along with the op. */
-    free.ns += (double)node->gap_ns * (node->gap_ns < 0 ? edited->scale : 1);
-    at[0] = blocks_call ? at[0] : later(at[0], free);
+    ready.ns += (double)node->gap_ns * (node->gap_ns < 0 ? edited->scale : 1);
+    at[0] = blocks_call ? at[0] : later(at[0], ready);
     at[1] = after(replay, start, (double)(op->end_ns - op->start_ns) * edited->scale);
     if (blocks_call) {
         int64_t own_ns = replay->graph->calls[call].own_ns;
@@ -178,7 +178,7 @@ static struct applied_edits *no_edits(size_t count) {
 }
 
 static struct schedule schedule_new(const struct graph *graph) {
-    size_t count = hold_end(graph, (uint32_t)graph->holds.count);
+    size_t count = blocker_end(graph, (uint32_t)graph->blockers.count);
     return (struct schedule){graph, xcalloc(count + 1, sizeof(struct instant))};
 }
 
@@ -194,7 +194,7 @@ struct schedule schedule_replay(const struct graph *graph, const struct edits *c
         .calls = no_edits(window->events.calls.count),
         .ops = no_edits(op_count),
         .host_scale = 1,
-        .done = xcalloc(op_count + graph->holds.count + 1, sizeof(uint32_t)),
+        .done = xcalloc(op_count + graph->blockers.count + 1, sizeof(uint32_t)),
         .side_streams = {NO_INDEX, NO_INDEX, NO_INDEX},
     };
     for (size_t i = 0; i < list_count; i++) {

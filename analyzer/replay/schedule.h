@@ -6,7 +6,7 @@
 
 enum scenario { SCENARIO_BEST, SCENARIO_LIKELY, SCENARIO_WORST };
 
-/* Each call and each op has two instants, its start and then its end. Calls come first, and last come the holds,
+/* Each call and each op has two instants, its start and then its end. Calls come first, and last come the blockers,
  * which have only an end. */
 struct instant {
     double ns;      /* since the graph's origin */
@@ -26,8 +26,8 @@ static inline uint32_t op_start(const struct graph *graph, uint32_t op) {
     return 2 * ((uint32_t)graph->window->events.calls.count + op);
 }
 
-static inline uint32_t hold_end(const struct graph *graph, uint32_t hold) {
-    return op_start(graph, (uint32_t)graph->window->events.ops.count) + hold;
+static inline uint32_t blocker_end(const struct graph *graph, uint32_t blocker) {
+    return op_start(graph, (uint32_t)graph->window->events.ops.count) + blocker;
 }
 
 /* Both are O(events). The lists of edits apply in order. */

@@ -27,7 +27,7 @@ struct builder {
     ARRAY(struct op_end) by_end; /* in order of time */
     bool *linked;                /* by op */
     uint32_t last_op;            /* the last that was linked, or NO_INDEX */
-    uint32_t first_unsynced;     /* the first hold that no sync of a whole device has waited for */
+    uint32_t first_unsynced;     /* the first blocker that no sync of a whole device has waited for */
     uint32_t *runs;              /* by call: the index + 1 of the call that is its host function's run */
 };
 
@@ -74,28 +74,28 @@ static int64_t await_named(struct builder *builder, struct waits *waits, int64_t
     return done_ns;
 }
 
-/* Adds a wait for each hold that had ended by this time, for a sync with no stream. Returns when the last ended. */
-static int64_t await_holds(struct builder *builder, struct waits *waits, int64_t by_ns) {
+/* Adds a wait for each blocker that had ended by this time, for a sync with no stream. Returns when the last ended. */
+static int64_t await_blockers(struct builder *builder, struct waits *waits, int64_t by_ns) {
     const struct graph *graph = builder->graph;
     int64_t done_ns = 0;
-    for (; builder->first_unsynced < graph->holds.count; builder->first_unsynced++) {
-        const struct stream_hold_node *hold = &graph->holds.items[builder->first_unsynced];
-        if (hold->end_ns > by_ns)
+    for (; builder->first_unsynced < graph->blockers.count; builder->first_unsynced++) {
+        const struct blocker_node *blocker = &graph->blockers.items[builder->first_unsynced];
+        if (blocker->end_ns > by_ns)
             break;
         await(builder, waits, (uint32_t)graph->window->events.ops.count + builder->first_unsynced);
-        done_ns = MAX(done_ns, hold->end_ns);
+        done_ns = MAX(done_ns, blocker->end_ns);
     }
     return done_ns;
 }
 
-/* Returns the last hold that was not yet marked, or NULL. The caller gives it any delay that has no other cause. */
-static struct stream_hold_node *mark_holds_awaited(const struct builder *builder, struct waits waits) {
-    struct stream_hold_node *found = NULL;
+/* Returns the last blocker that was not yet marked, or NULL. The caller gives it any delay that has no other cause. */
+static struct blocker_node *mark_blockers_awaited(const struct builder *builder, struct waits waits) {
+    struct blocker_node *found = NULL;
     for (uint32_t i = 0; i < waits.count; i++) {
-        struct stream_hold_node *hold = graph_hold(builder->graph, builder->graph->awaited.items[waits.first + i]);
-        if (hold && !hold->was_awaited) {
-            hold->was_awaited = true;
-            found = hold;
+        struct blocker_node *blocker = graph_blocker(builder->graph, builder->graph->awaited.items[waits.first + i]);
+        if (blocker && !blocker->was_awaited) {
+            blocker->was_awaited = true;
+            found = blocker;
         }
     }
     return found;
@@ -105,17 +105,17 @@ static void link_sync(struct builder *builder, const struct call *call, struct c
     const struct pending_ops *named = call->kind == CALL_SYNC ? handles_pending_ops(&builder->handles, call) : NULL;
     int64_t done_ns = named ? await_named(builder, &node->waits, call->end_ns, named, NO_INDEX)
                             : await_idle_streams(builder, &node->waits, call->end_ns, NULL);
-    int64_t holds_ns = named ? 0 : await_holds(builder, &node->waits, call->end_ns);
-    done_ns = MAX(MAX(done_ns, holds_ns), call->start_ns);
+    int64_t blockers_ns = named ? 0 : await_blockers(builder, &node->waits, call->end_ns);
+    done_ns = MAX(MAX(done_ns, blockers_ns), call->start_ns);
     /* An event may precede its stream's last op, and the default stream waits for other streams. */
     uint32_t last = call->kind == CALL_SYNC ? last_to_end(builder, done_ns + 1, call->end_ns) : NO_INDEX;
     if (last != NO_INDEX && call->end_ns - done_ns > MAX_RESPONSE_NS) {
         await(builder, &node->waits, last);
         done_ns = builder->ops[last].end_ns;
     }
-    struct stream_hold_node *hold = call->kind == CALL_SYNC ? mark_holds_awaited(builder, node->waits) : NULL;
-    if (hold && !hold->is_timed && call->end_ns - done_ns > MAX_RESPONSE_NS)
-        hold->end_ns = done_ns = call->end_ns;
+    struct blocker_node *blocker = call->kind == CALL_SYNC ? mark_blockers_awaited(builder, node->waits) : NULL;
+    if (blocker && !blocker->is_timed && call->end_ns - done_ns > MAX_RESPONSE_NS)
+        blocker->end_ns = done_ns = call->end_ns;
     node->blocking = BLOCKS_ON_OTHERS;
     node->own_ns = call->end_ns - done_ns;
 }
@@ -165,13 +165,13 @@ static void link_op(struct builder *builder, uint32_t index) {
         ready_ns = MAX(ready_ns, idle_ns);
     }
     /* An op that could have started long before, and did so just as another ended, was waiting for that one. */
-    struct stream_hold_node *hold = mark_holds_awaited(builder, node->waits);
+    struct blocker_node *blocker = mark_blockers_awaited(builder, node->waits);
     if (op->start_ns - MAX(ready_ns, op->call.end_ns) > MAX_RESPONSE_NS) {
         uint32_t last = last_to_end(builder, op->start_ns - MAX_RESPONSE_NS, op->start_ns);
         if (last != NO_INDEX)
             await(builder, &node->waits, last);
-        else if (hold)
-            hold->end_ns = op->start_ns;
+        else if (blocker)
+            blocker->end_ns = op->start_ns;
     }
     builder->last_op = index;
     *stream = (struct stream){index, builder->waits};
@@ -179,8 +179,8 @@ static void link_op(struct builder *builder, uint32_t index) {
     builder->linked[index] = true;
 }
 
-/* Where the trace does not name a hold's stream, it is taken to be that of the last op. */
-static void link_hold(struct builder *builder, uint32_t index) {
+/* Where the trace does not name a blocker's stream, it is taken to be that of the last op. */
+static void link_blocker(struct builder *builder, uint32_t index) {
     struct graph *graph = builder->graph;
     const struct window *window = graph->window;
     struct call call = window->events.calls.items[index];
@@ -190,14 +190,15 @@ static void link_hold(struct builder *builder, uint32_t index) {
     if (call.kind == CALL_VALUE_WAIT)
         handles_wait(&builder->handles, &call);
 
-    struct stream_hold_node hold = {.call = index, .is_timed = builder->runs[index]};
+    struct blocker_node blocker = {.call = index, .is_timed = builder->runs[index]};
     const struct pending_ops *before = handles_pending_ops(&builder->handles, &call);
-    int64_t ready_ns = before ? await_named(builder, &hold.waits, EVENT_VALUE_MAX, before, NO_INDEX) : 0;
-    hold.ready_ns = MAX(ready_ns, call.end_ns);
-    hold.end_ns = MAX(hold.ready_ns, hold.is_timed ? window->events.calls.items[builder->runs[index] - 1].end_ns : 0);
-    graph->calls[index].hold = (uint32_t)graph->holds.count;
-    handles_launch(&builder->handles, &call, (uint32_t)(window->events.ops.count + graph->holds.count));
-    array_push(&graph->holds, hold);
+    int64_t ready_ns = before ? await_named(builder, &blocker.waits, EVENT_VALUE_MAX, before, NO_INDEX) : 0;
+    blocker.ready_ns = MAX(ready_ns, call.end_ns);
+    blocker.end_ns =
+        MAX(blocker.ready_ns, blocker.is_timed ? window->events.calls.items[builder->runs[index] - 1].end_ns : 0);
+    graph->calls[index].blocker = (uint32_t)graph->blockers.count;
+    handles_launch(&builder->handles, &call, (uint32_t)(window->events.ops.count + graph->blockers.count));
+    array_push(&graph->blockers, blocker);
 }
 
 static uint32_t *find_runs(const struct window *window) {
@@ -226,7 +227,7 @@ static void link_call(struct builder *builder, size_t index) {
     else if (call->kind == CALL_STREAM_WAIT)
         builder->waits += !handles_wait(&builder->handles, call);
     else if (call_holds_stream(call))
-        link_hold(builder, (uint32_t)index);
+        link_blocker(builder, (uint32_t)index);
 }
 
 void graph_link_streams(struct graph *graph) {

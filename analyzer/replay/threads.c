@@ -90,24 +90,26 @@ static struct queue measure_queue(const struct window *window) {
     return queue;
 }
 
-static bool waited_for_slot(const struct graph *graph, const struct queue *queue, size_t call, int64_t free_ns) {
+static bool waited_for_slot(const struct graph *graph, const struct queue *queue, size_t call, int64_t unblocked_ns) {
     return takes_slot(graph, call) && queue->depths[call] >= queue->peak - queue->peak / 8 &&
-           graph->calls[call].own_ns / SLOW_FACTOR > free_ns;
+           graph->calls[call].own_ns / SLOW_FACTOR > unblocked_ns;
 }
 
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
-    size_t count = graph->window->events.calls.count, held = 0;
+    size_t count = graph->window->events.calls.count, slow_launches = 0;
     struct queue queue = measure_queue(graph->window);
     /* If the queue is always full, even the median launch waited, so an early launch gives the free duration. */
-    int64_t free_ns = early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
+    int64_t unblocked_ns =
+        early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
     for (size_t i = 0; i < count; i++)
-        held += waited_for_slot(graph, &queue, i, free_ns);
+        slow_launches += waited_for_slot(graph, &queue, i, unblocked_ns);
 
-    if (queue.peak >= MIN_FULL_DEPTH && held >= MIN_SLOW_CALLS) {
+    if (queue.peak >= MIN_FULL_DEPTH && slow_launches >= MIN_SLOW_CALLS) {
         graph->queue_depth = queue.peak;
-        graph->launch_call_ns = graph->launch_call_ns / SLOW_FACTOR > free_ns ? free_ns : graph->launch_call_ns;
+        graph->launch_call_ns =
+            graph->launch_call_ns / SLOW_FACTOR > unblocked_ns ? unblocked_ns : graph->launch_call_ns;
         for (size_t i = 0; i < count; i++) {
-            if (waited_for_slot(graph, &queue, i, free_ns))
+            if (waited_for_slot(graph, &queue, i, unblocked_ns))
                 graph->calls[i].own_ns = graph->launch_call_ns;
             if (takes_slot(graph, i) && queue.before[i] > queue.peak)
                 graph->calls[i].frees_slot = queue.entries.items[queue.before[i] - queue.peak - 1];

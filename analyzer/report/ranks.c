@@ -25,7 +25,7 @@ static const char *in_words(struct report *report, enum measure measure, int64_t
 static const char *difference_in_words(struct report *report, const struct peers *peers, const struct peer *peer) {
     const char *text = NULL;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        if (!(peer->outlying & 1U << measure))
+        if (!(peer->outlier_measures & 1U << measure))
             continue;
         int64_t excess = peer->values[measure] - peers->roles.items[peer->role].spreads[measure].median;
         text = arena_printf(&report->arena, "%s%s%s %c%s", text ?: "", text ? ", " : "", measures[measure].noun,
@@ -70,7 +70,7 @@ static void list_ranks(struct report *report, const struct summary *summary, con
                       TEXT(timeline->process->host), NUMBER(role), NUMBER(peers->roles.count > 1 ? role : UNKNOWN),
                       NUMBER(peers->roles.items[peer->role].per_step), NUMBER(values[MEASURE_TIME]),
                       NUMBER(values[MEASURE_COMPUTE]), NUMBER(values[MEASURE_IDLE]), NUMBER(values[MEASURE_COMM]),
-                      NUMBER(values[MEASURE_OPS]), NUMBER(values[MEASURE_MEMORY]), NUMBER(peer->outlying != 0),
+                      NUMBER(values[MEASURE_OPS]), NUMBER(values[MEASURE_MEMORY]), NUMBER(peer->outlier_measures != 0),
                       TEXT(difference_in_words(report, peers, peer)));
     }
     table->title = summary->processes.count > 1 || peers->list.count > 2 ? "Ranks, outliers first" : NULL;
@@ -147,7 +147,7 @@ static void list_roles(struct report *report, const struct summary *summary, con
 static void headline_outliers(struct report *report, const struct summary *summary, const struct peers *peers) {
     size_t count = 0;
     array_each(peer, &peers->list) {
-        count += peer->outlying != 0;
+        count += peer->outlier_measures != 0;
     }
     if (!count)
         return;

@@ -2,32 +2,32 @@
 #include "analysis/analysis.h"
 
 /* This is interned as bytes, so it must have no padding. */
-struct variant {
+struct launch_config {
     uint32_t cost, name;
     int32_t device;
     struct block_needs needs;
 };
 
 struct tally {
-    struct variant variant;
+    struct launch_config config;
     int64_t count, total_ns, calls_begun;
     double blocks;
 };
 
 struct state {
     ARRAY(struct tally) tallies;
-    struct strtab variants;
-    uint32_t recent[1 << 12]; /* a cache of tally ids by a cheap hash, so most ops skip `variants` */
+    struct strtab configs;
+    uint32_t recent[1 << 12]; /* a cache of tally ids by a cheap hash, so most ops skip `configs` */
 };
 
 static struct tally *tally_of(struct state *state, const struct op *op) {
     uint32_t threads = (uint32_t)MIN((uint64_t)op->block[0] * op->block[1] * op->block[2], UINT32_MAX);
-    struct variant variant = {op->cost, op->name, op->device, {threads, op->registers, op->shared_bytes}};
+    struct launch_config config = {op->cost, op->name, op->device, {threads, op->registers, op->shared_bytes}};
     uint32_t hash = op->name + 61 * op->cost + 509 * (uint32_t)op->device + 7 * threads + op->shared_bytes / 64;
     uint32_t *id = &state->recent[hash % COUNT_OF(state->recent)];
-    if (!*id || memcmp(&state->tallies.items[*id - 1].variant, &variant, sizeof variant) != 0) {
-        *id = strtab_intern(&state->variants, (const char *)&variant, sizeof variant);
-        array_at(&state->tallies, *id - 1)->variant = variant;
+    if (!*id || memcmp(&state->tallies.items[*id - 1].config, &config, sizeof config) != 0) {
+        *id = strtab_intern(&state->configs, (const char *)&config, sizeof config);
+        array_at(&state->tallies, *id - 1)->config = config;
     }
     return &state->tallies.items[*id - 1];
 }
@@ -68,8 +68,8 @@ static const struct gpu_model *gpu_of(struct analysis_context *context, int32_t 
 /* The summary keeps one copy of each kernel's name, so its address stands for it. */
 static void add_blocks(struct analysis_context *context, const struct gpu_model *gpu, const struct tally *tally) {
     struct efficiency_summary *efficiency = &context->summary->efficiency;
-    const struct kernel_facts *kernel = context_kernel(context, tally->variant.name);
-    struct block_needs needs = tally->variant.needs;
+    const struct kernel_facts *kernel = context_kernel(context, tally->config.name);
+    struct block_needs needs = tally->config.needs;
     const uintptr_t key[] = {(uintptr_t)gpu, (uintptr_t)kernel->name, needs.threads, needs.registers,
                              needs.shared_bytes};
     struct block_summary *row =
@@ -80,11 +80,11 @@ static void add_blocks(struct analysis_context *context, const struct gpu_model 
     row->count += tally->count;
     row->blocks += tally->blocks;
     accumulate(&row->total_ns, tally->total_ns);
-    accumulate(&row->unknown_ns, tally->variant.cost ? 0 : tally->total_ns);
+    accumulate(&row->unknown_ns, tally->config.cost ? 0 : tally->total_ns);
 }
 
 static bool does_arithmetic(struct analysis_context *context, const struct tally *tally) {
-    return roles_of_kernel(&context->roles, context->trace, tally->variant.name) & ROLE_MODEL;
+    return roles_of_kernel(&context->roles, context->trace, tally->config.name) & ROLE_MODEL;
 }
 
 /* Adds the tallies of one op cost on one device. A call whose main kernel is missing from the trace must not count, or
@@ -106,14 +106,13 @@ static void add_op_cost(struct analysis_context *context, const struct gpu_model
     if (!calls)
         return;
 
-    const struct kernel_facts *kernel = context_kernel(context, main->variant.name);
-    const char *name = strtab_text(&context->trace->costs.keys, first->variant.cost);
+    const struct kernel_facts *kernel = context_kernel(context, main->config.name);
+    const char *name = strtab_text(&context->trace->costs.keys, first->config.cost);
     const char *key = arena_printf(&context->scratch, "%p %p %s", (const void *)gpu, (const void *)kernel->name, name);
     struct op_cost_summary *row =
         array_at(&summary->efficiency.costs, strtab_id(&summary->efficiency.op_cost_keys, key) - 1);
     if (!row->gpu) {
-        *row =
-            (struct op_cost_summary){gpu, kernel, .cost = *op_costs_get(&context->trace->costs, first->variant.cost)};
+        *row = (struct op_cost_summary){gpu, kernel, .cost = *op_costs_get(&context->trace->costs, first->config.cost)};
         row->cost.shape = summary_keep(summary, row->cost.shape);
     }
     row->count += calls;
@@ -121,7 +120,7 @@ static void add_op_cost(struct analysis_context *context, const struct gpu_model
 }
 
 static int by_device_and_cost(const void *left, const void *right) {
-    const struct variant *a = left, *b = right;
+    const struct launch_config *a = left, *b = right;
     return COMPARE(a->device, b->device) ?: COMPARE(a->cost, b->cost) ?: memcmp(a, b, sizeof *a);
 }
 
@@ -131,13 +130,13 @@ static void finish(void *user_data, struct analysis_context *context) {
     const struct gpu_model *gpu = NULL;
     for (size_t i = 0, first = 0; i < state->tallies.count; i++) {
         const struct tally *tally = &state->tallies.items[i];
-        if (!i || tally->variant.device != tally[-1].variant.device)
-            gpu = gpu_of(context, tally->variant.device);
+        if (!i || tally->config.device != tally[-1].config.device)
+            gpu = gpu_of(context, tally->config.device);
         add_blocks(context, gpu, tally);
-        if (i + 1 < state->tallies.count && tally[1].variant.device == tally->variant.device &&
-            tally[1].variant.cost == tally->variant.cost)
+        if (i + 1 < state->tallies.count && tally[1].config.device == tally->config.device &&
+            tally[1].config.cost == tally->config.cost)
             continue;
-        if (tally->variant.cost)
+        if (tally->config.cost)
             add_op_cost(context, gpu, &state->tallies.items[first], tally + 1);
         first = i + 1;
     }
@@ -146,7 +145,7 @@ static void finish(void *user_data, struct analysis_context *context) {
 static void release(void *user_data) {
     struct state *state = user_data;
     array_free(&state->tallies);
-    strtab_free(&state->variants);
+    strtab_free(&state->configs);
 }
 
 const struct analysis efficiency_analysis = {sizeof(struct state), fold, finish, release};

@@ -38,7 +38,7 @@ static bool overlaps(const struct match *match) {
 }
 
 /* Matching by order fails if the recordings began at different collectives, or only some ranks take part in each. */
-static bool order_holds(const struct comm_group *comm_group) {
+static bool order_fits_times(const struct comm_group *comm_group) {
     size_t timed = 0, apart = 0;
     array_each(match, &comm_group->matches) {
         timed += match->is_timed;
@@ -122,7 +122,7 @@ static void compare_groups(struct matching *matching, struct clock_node *nodes, 
             continue;
         bool is_compared = compare_members(matching, comm_group, barriers_only);
         if (by_order && (repeats_rank(comm_group) ||
-                         (is_compared ? !order_holds(comm_group) : !barriers_only && !counts_agree(comm_group))))
+                         (is_compared ? !order_fits_times(comm_group) : !barriers_only && !counts_agree(comm_group))))
             reject_order(matching, comm_group);
         else if (is_compared)
             join_clocks(nodes, comm_group);

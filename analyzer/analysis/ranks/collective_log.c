@@ -11,7 +11,7 @@ enum {
     NOT_NCCL = 1,        /* a value of kind_of_kernel; each collective kind has a higher one */
 };
 
-static void add_to_totals(struct collective_log *log, const struct log_entry *entry) {
+static void add_to_totals(struct collective_log *log, const struct logged_collective *entry) {
     const struct arrival *arrival = &entry->arrival;
     struct size_total key = {arrival->kind, entry->size, .bucket_bytes = size_bucket(arrival->bytes)};
     if (arrival->start_ns == UNKNOWN)
@@ -30,7 +30,7 @@ static void add_to_totals(struct collective_log *log, const struct log_entry *en
 }
 
 /* Returns NULL if the entry has been dropped, or is yet to come. */
-static struct log_entry *entry_numbered(const struct collective_log *log, uint32_t serial) {
+static struct logged_collective *entry_numbered(const struct collective_log *log, uint32_t serial) {
     uint32_t index = serial - log->dropped;
     return index < log->list.count ? &log->list.items[index] : NULL;
 }
@@ -38,10 +38,10 @@ static struct log_entry *entry_numbered(const struct collective_log *log, uint32
 static void drop_oldest(struct collective_log *log) {
     assert(log->list.items);
     for (uint32_t i = 0; i < KEPT_ENTRIES; i++) {
-        const struct log_entry *entry = &log->list.items[i];
+        const struct logged_collective *entry = &log->list.items[i];
         add_to_totals(log, entry);
-        if (idmap_get(&log->awaited, entry->correlation) == log->dropped + i + 1)
-            idmap_take(&log->awaited, entry->correlation);
+        if (idmap_get(&log->awaiting_kernel, entry->correlation) == log->dropped + i + 1)
+            idmap_take(&log->awaiting_kernel, entry->correlation);
     }
     array_drop_front(&log->list, KEPT_ENTRIES);
     log->dropped += KEPT_ENTRIES;
@@ -86,20 +86,20 @@ static void add_prior_work(struct prior_work *into, const struct prior_work *fro
     if (from->gap_ns > into->gap_ns) {
         into->gap_ns = from->gap_ns;
         into->gap_stack = from->gap_stack;
-        into->gap_is_input = from->gap_is_input;
+        into->gap_ends_in_upload = from->gap_ends_in_upload;
     }
 }
 
-static bool is_on(const struct log_entry *entry, const struct device_log *device) {
+static bool is_on(const struct logged_collective *entry, const struct device_log *device) {
     return !entry->device || entry->device == device->device + 1;
 }
 
-static struct log_entry *add_entry(struct collective_log *log, struct analysis_context *context,
-                                   const struct collective *collective) {
+static struct logged_collective *add_entry(struct collective_log *log, struct analysis_context *context,
+                                           const struct collective *collective) {
     if (log->list.count == 2 * (size_t)KEPT_ENTRIES)
         drop_oldest(log);
     const struct step *step = steps_at(context->steps, collective->start_ns, &log->step_cursor);
-    struct log_entry entry = {
+    struct logged_collective entry = {
         .arrival = {.bytes = collective->bytes, .start_ns = UNKNOWN, .end_ns = UNKNOWN, .kind = collective->kind},
         .prior_work.done_ns = collective->end_ns,
         .called_ns = MAX(collective->start_ns, log->list.count ? array_last(&log->list)->called_ns : 0),
@@ -121,8 +121,8 @@ static struct log_entry *add_entry(struct collective_log *log, struct analysis_c
             device->prior_work = (struct prior_work){0};
         }
     }
-    if (entry.awaits_kernel && !idmap_get(&log->awaited, entry.correlation))
-        *idmap_slot(&log->awaited, entry.correlation) = log->dropped + (uint32_t)log->list.count + 1;
+    if (entry.awaits_kernel && !idmap_get(&log->awaiting_kernel, entry.correlation))
+        *idmap_slot(&log->awaiting_kernel, entry.correlation) = log->dropped + (uint32_t)log->list.count + 1;
     array_push(&log->list, entry);
     return array_last(&log->list);
 }
@@ -150,7 +150,7 @@ void log_collective(struct collective_log *log, struct analysis_context *context
     if (collective->flags & (COLLECTIVE_CAPTURED | COLLECTIVE_FAILED) ||
         (collective->flags & COLLECTIVE_INFERRED && !collective->correlation))
         return;
-    struct log_entry *last = log->list.count ? array_last(&log->list) : NULL;
+    struct logged_collective *last = log->list.count ? array_last(&log->list) : NULL;
     if (last && last->awaits_kernel && last->correlation == collective->correlation &&
         last->kernel_index == collective->kernel_index)
         join_group(log, &last->arrival, collective);
@@ -182,7 +182,7 @@ static struct prior_work *prior_work_of(struct collective_log *log, struct devic
     int64_t submitted_ns = op_submitted_ns(op);
     if (!log->list.count || array_last(&log->list)->called_ns < submitted_ns)
         return &device->prior_work;
-    const struct log_entry *next = entry_numbered(log, idmap_get(&log->awaited, op->correlation) - 1);
+    const struct logged_collective *next = entry_numbered(log, idmap_get(&log->awaiting_kernel, op->correlation) - 1);
     /* If an entry has the op's correlation, the op is in a graph, whose collectives were all called at once. */
     size_t first = next ? (size_t)(next - log->list.items) : array_count_until(&log->list, called_ns, submitted_ns - 1);
     for (size_t i = first; i < MIN(first + MAX_SCAN, log->list.count); i++)
@@ -199,18 +199,18 @@ static void add_idle(struct prior_work *prior_work, const struct device_log *dev
     if (op->flags & OP_HAS_CALL) {
         gap.gap_ns = MIN(op->call.end_ns, op->start_ns) - from_ns;
         gap.gap_stack = site_stack(op->call.origin);
-        gap.gap_is_input = op->kind == OP_COPY && op->direction == DIRECTION_HTOD;
+        gap.gap_ends_in_upload = op->kind == OP_COPY && op->direction == DIRECTION_HTOD;
     }
     add_prior_work(prior_work, &gap);
 }
 
 /* The entry that has been waiting for this kernel, or else a new one. */
-static struct log_entry *entry_for_kernel(struct collective_log *log, struct analysis_context *context,
-                                          struct device_log *device, const struct op *op, int kind) {
-    uint32_t serial = idmap_take(&log->awaited, op->correlation) - 1;
-    struct log_entry *entry = entry_numbered(log, serial), *next = entry_numbered(log, serial + 1);
+static struct logged_collective *entry_for_kernel(struct collective_log *log, struct analysis_context *context,
+                                                  struct device_log *device, const struct op *op, int kind) {
+    uint32_t serial = idmap_take(&log->awaiting_kernel, op->correlation) - 1;
+    struct logged_collective *entry = entry_numbered(log, serial), *next = entry_numbered(log, serial + 1);
     if (entry && next && next->correlation == op->correlation)
-        *idmap_slot(&log->awaited, op->correlation) = serial + 2;
+        *idmap_slot(&log->awaiting_kernel, op->correlation) = serial + 2;
     if (!entry) {
         struct collective collective = collective_inferred(kind);
         collective.start_ns = collective.end_ns = op_submitted_ns(op);
@@ -227,7 +227,7 @@ static struct log_entry *entry_for_kernel(struct collective_log *log, struct ana
     return entry;
 }
 
-static void start_collective(struct collective_log *log, struct device_log *device, struct log_entry *entry,
+static void start_collective(struct collective_log *log, struct device_log *device, struct logged_collective *entry,
                              const struct op *op) {
     struct arrival *arrival = &entry->arrival;
     add_idle(&entry->prior_work, device, op);
@@ -245,7 +245,7 @@ static void start_collective(struct collective_log *log, struct device_log *devi
 static void subtract_overlap(struct collective_log *log, struct device_log *device, const struct op *op) {
     int64_t from_ns = MAX(op->start_ns, device->compute_end_ns);
     for (uint32_t i = 0; from_ns < device->running_until_ns && i < MIN(device->running_count, RUNNING_AT_ONCE); i++) {
-        struct log_entry *entry = entry_numbered(log, device->running[i]);
+        struct logged_collective *entry = entry_numbered(log, device->running[i]);
         if (entry)
             entry->arrival.exposed_ns -= MAX(MIN(op->end_ns, entry->arrival.end_ns) - from_ns, 0);
     }
@@ -284,7 +284,7 @@ void log_close(struct collective_log *log) {
 
 void log_free(struct collective_log *log) {
     array_free(&log->list);
-    idmap_free(&log->awaited);
+    idmap_free(&log->awaiting_kernel);
     array_free(&log->devices);
     array_free(&log->series_list);
     strtab_free(&log->series_keys);

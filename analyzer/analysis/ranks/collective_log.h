@@ -11,10 +11,10 @@ struct prior_work {
     int64_t busy_ns, idle_ns, blocks, gap_ns;
     int64_t done_ns;
     uint32_t gap_stack;
-    bool gap_is_input;
+    bool gap_ends_in_upload;
 };
 
-struct log_entry {
+struct logged_collective {
     struct arrival arrival; /* without the prior work and the sites */
     struct prior_work prior_work;
     int64_t called_ns, size;
@@ -34,9 +34,9 @@ struct device_log {
 };
 
 struct collective_log {
-    ARRAY(struct log_entry) list; /* in order of their calls */
-    uint32_t dropped;             /* an entry's serial number is this plus its index */
-    struct idmap awaited;         /* by correlation: the serial number + 1 of the next to get a kernel */
+    ARRAY(struct logged_collective) list; /* in order of their calls */
+    uint32_t dropped;                     /* an entry's serial number is this plus its index */
+    struct idmap awaiting_kernel;         /* by correlation: the serial number + 1 of the next to get a kernel */
     ARRAY(struct device_log) devices;
     ARRAY(struct collective_series) series_list;
     int64_t last_called_ns[RECORD_SERIES];

@@ -96,7 +96,7 @@ static struct rank_operation write_submitted(struct writer *writer, const struct
     return write_operation(writer, symbol_short_name(scratch, name), submitted->stack);
 }
 
-static const struct log_entry *first_unfinished_collective(const struct collective_log *log) {
+static const struct logged_collective *first_unfinished_collective(const struct collective_log *log) {
     array_each(entry, &log->list) {
         const struct arrival *arrival = &entry->arrival;
         if (arrival->series && arrival->sequence > log->series_list.items[arrival->series - 1].finished)
@@ -135,16 +135,16 @@ static void write_ending(struct writer *writer, const struct state *state) {
     struct rank_ending *ending = &writer->record->ending;
     int64_t alive_ns = trace->health.alive_until_ns;
     /* The events that a selection leaves out would look like a stall. */
-    bool knows_end =
+    bool end_is_known =
         alive_ns && state->tracker.active_ns && !selection_filters_events(&writer->context->summary->selection);
     ending->is_open = alive_ns && !trace->health.has_exited;
-    ending->stalled_ns = knows_end ? MAX(alive_ns - state->tracker.active_ns, 0) : UNKNOWN;
+    ending->stalled_ns = end_is_known ? MAX(alive_ns - state->tracker.active_ns, 0) : UNKNOWN;
     ending->step_ns = writer->context->main_steps ? writer->context->main_steps->p50_ns : UNKNOWN;
-    if (!knows_end)
+    if (!end_is_known)
         return;
 
     ending->last_finished = write_submitted(writer, &state->tracker.finished);
-    const struct log_entry *entry = first_unfinished_collective(&state->log);
+    const struct logged_collective *entry = first_unfinished_collective(&state->log);
     if (entry) {
         ending->first_unfinished = write_operation(writer, collective_kind_name(entry->arrival.kind), entry->stack);
         ending->first_unfinished.series = entry->arrival.series;
@@ -155,7 +155,7 @@ static void write_ending(struct writer *writer, const struct state *state) {
     ending->blocked_in = write_blocked(writer, ending->stalled_ns);
 }
 
-static struct arrival write_arrival(struct writer *writer, const struct log_entry *entry) {
+static struct arrival write_arrival(struct writer *writer, const struct logged_collective *entry) {
     const struct prior_work *prior_work = &entry->prior_work;
     struct arrival arrival = entry->arrival;
     arrival.queued_ns = arrival.start_ns > prior_work->done_ns ? arrival.start_ns - prior_work->done_ns : 0;
@@ -165,7 +165,7 @@ static struct arrival write_arrival(struct writer *writer, const struct log_entr
     arrival.gap_ns = prior_work->gap_ns;
     arrival.site = write_site(writer, entry->stack);
     arrival.gap_site = write_site(writer, prior_work->gap_stack);
-    arrival.flags |= prior_work->gap_is_input ? ARRIVAL_GAP_IS_INPUT : 0;
+    arrival.flags |= prior_work->gap_ends_in_upload ? ARRIVAL_GAP_ENDS_IN_UPLOAD : 0;
     return arrival;
 }
 
@@ -186,7 +186,7 @@ static void finish_series(struct state *state, struct analysis_context *context)
     }
     int64_t alive_ns = trace->health.alive_until_ns;
     for (size_t i = 0; i < log->series_list.count; i++)
-        log->series_list.items[i].silent_ns = alive_ns ? MAX(alive_ns - log->last_called_ns[i], 0) : UNKNOWN;
+        log->series_list.items[i].since_last_call_ns = alive_ns ? MAX(alive_ns - log->last_called_ns[i], 0) : UNKNOWN;
 }
 
 static void finish(void *user_data, struct analysis_context *context) {

@@ -84,49 +84,49 @@ delay_list delays_find(const struct matching *matching) {
 }
 
 /* The replay tracks how much sooner than measured each thing happens, so that it needs no common clock. */
-struct time_gained {
+struct time_saved {
     double work_ns;       /* of the member's own work */
     double collective_ns; /* of the end of its last collective */
     int64_t last_end_ns;  /* as measured */
 };
 
 /* A collective starts once the work before it is done, and the one before it has ended, unless the two overlapped. */
-static double starts_sooner_by(const struct time_gained *gained, const struct arrival *arrival) {
-    double ns = gained->work_ns + (double)arrival->queued_ns;
-    int64_t since_last_ns = arrival->start_ns - gained->last_end_ns;
-    return since_last_ns < 0 ? ns : MIN(ns, gained->collective_ns + (double)since_last_ns);
+static double starts_sooner_by(const struct time_saved *saved, const struct arrival *arrival) {
+    double ns = saved->work_ns + (double)arrival->queued_ns;
+    int64_t since_last_ns = arrival->start_ns - saved->last_end_ns;
+    return since_last_ns < 0 ? ns : MIN(ns, saved->collective_ns + (double)since_last_ns);
 }
 
 /* Only the exposed part of a collective delays a member's own work. */
-static void replay_match(const struct match *match, struct time_gained *gains) {
+static void replay_match(const struct match *match, struct time_saved *savings) {
     double sooner_ns = INFINITY;
     for (size_t i = 0; i < match_size(match); i++) {
         double wait_ns = (double)(arrival_ns(match->arrivals[i]) - match->transfer_ns);
-        sooner_ns = MIN(sooner_ns, starts_sooner_by(&gains[match_member(match, i)], match->arrivals[i]) + wait_ns);
+        sooner_ns = MIN(sooner_ns, starts_sooner_by(&savings[match_member(match, i)], match->arrivals[i]) + wait_ns);
     }
     for (size_t i = 0; i < match_size(match); i++) {
         const struct arrival *arrival = match->arrivals[i];
-        struct time_gained *gained = &gains[match_member(match, i)];
+        struct time_saved *saved = &savings[match_member(match, i)];
         if (arrival->exposed_ns)
-            gained->work_ns = MIN(gained->work_ns + (double)arrival->exposed_ns, sooner_ns);
-        gained->collective_ns = sooner_ns;
-        gained->last_end_ns = arrival->end_ns;
+            saved->work_ns = MIN(saved->work_ns + (double)arrival->exposed_ns, sooner_ns);
+        saved->collective_ns = sooner_ns;
+        saved->last_end_ns = arrival->end_ns;
     }
 }
 
 static double replay(const struct matching *matching, const delay_list *delays) {
-    struct time_gained *gains = xcalloc(matching->members.count + 1, sizeof *gains);
+    struct time_saved *savings = xcalloc(matching->members.count + 1, sizeof *savings);
     size_t next = 0, count = 0;
     array_each(match, &matching->matches) {
         for (; next < delays->count && delays->items[next].match == match; next++)
-            gains[delays->items[next].member].work_ns += delays->items[next].is_removed ? delays->items[next].ns : 0;
+            savings[delays->items[next].member].work_ns += delays->items[next].is_removed ? delays->items[next].ns : 0;
         if (match->is_timed)
-            replay_match(match, gains);
+            replay_match(match, savings);
     }
     for (size_t i = 0; i < matching->members.count; i++)
-        if (gains[i].last_end_ns)
-            matching->values.items[count++] = (int64_t)MIN(gains[i].collective_ns, (double)EVENT_VALUE_MAX);
-    free(gains);
+        if (savings[i].last_end_ns)
+            matching->values.items[count++] = (int64_t)MIN(savings[i].collective_ns, (double)EVENT_VALUE_MAX);
+    free(savings);
     return count ? (double)lower_median(matching->values.items, count) : 0;
 }
 

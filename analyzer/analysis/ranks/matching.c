@@ -29,7 +29,7 @@ static void add_process(struct matching *matching, struct strtab *keys, const st
         member->clock = (struct clock_summary){UNKNOWN, UNKNOWN};
 
         struct collective_series key = *series;
-        key.issued = key.finished = key.silent_ns = key.device = 0;
+        key.issued = key.finished = key.since_last_call_ns = key.device = 0;
         struct comm_group *comm_group =
             array_at(&matching->comm_groups, strtab_intern(keys, (const char *)&key, sizeof key) - 1);
         array_push(&comm_group->members, *member);

@@ -4,13 +4,14 @@
 
 #include "base/median.h"
 
-static const double MIN_LIKENESS = 0.8; /* the cosine between two mixes of one role */
-static const double MIN_ODDNESS = 0.05; /* of the role's step for a time, and of its median for anything else */
-static const double MIN_DEVIATIONS = 5; /* median distances from the median: about 3.4 sigma, if timelines are normal */
+static const double MIN_SIMILARITY = 0.8;       /* the cosine between two mixes of one role */
+static const double MIN_DEVIATION_SHARE = 0.05; /* of the role's step for a time, and of its median for anything else */
+static const double MIN_MEDIAN_DISTANCES =
+    5; /* median distances from the median: about 3.4 sigma, if timelines are normal */
 
 enum {
-    MIN_PEERS = 3,   /* of two timelines that differ, neither is the odd one */
-    MAX_TRIED = 256, /* roles that a timeline is tried against */
+    MIN_PEERS = 3,            /* of two timelines that differ, neither is the odd one */
+    MAX_COMPARED_ROLES = 256, /* roles that a timeline is compared_roles against */
 };
 
 static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {
@@ -20,23 +21,23 @@ static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {
     return sum;
 }
 
-static bool work_alike(const struct device_timeline *a, const struct device_timeline *b) {
+static bool run_similar_kernels(const struct device_timeline *a, const struct device_timeline *b) {
     double norms = dot(&a->mix, &a->mix) * dot(&b->mix, &b->mix);
-    return norms > 0 ? dot(&a->mix, &b->mix) >= MIN_LIKENESS * sqrt(norms) : !memcmp(&a->mix, &b->mix, sizeof a->mix);
+    return norms > 0 ? dot(&a->mix, &b->mix) >= MIN_SIMILARITY * sqrt(norms) : !memcmp(&a->mix, &b->mix, sizeof a->mix);
 }
 
 static void assign_roles(struct peers *peers, const struct summary *summary) {
-    const struct device_timeline *founders[MAX_TRIED];
-    size_t tried = 0;
+    const struct device_timeline *first_of_role[MAX_COMPARED_ROLES];
+    size_t compared_roles = 0;
     array_each(timeline, &summary->timing.timelines) {
         size_t role = 0;
-        while (role < tried && !work_alike(founders[role], timeline))
+        while (role < compared_roles && !run_similar_kernels(first_of_role[role], timeline))
             role++;
-        if (role == tried) {
+        if (role == compared_roles) {
             role = peers->roles.count;
             array_push(&peers->roles, (struct peer_role){.per_step = true});
-            if (tried < MAX_TRIED)
-                founders[tried++] = timeline;
+            if (compared_roles < MAX_COMPARED_ROLES)
+                first_of_role[compared_roles++] = timeline;
         }
         peers->roles.items[role].timelines++;
         peers->roles.items[role].per_step &= timeline->groups.count > 0;
@@ -46,7 +47,7 @@ static void assign_roles(struct peers *peers, const struct summary *summary) {
 
 static void measure_time(struct peer *peer, bool per_step) {
     const struct step_group *group = per_step ? timeline_main_group(peer->timeline) : NULL;
-    const struct time_breakdown *usage = group ? &group->device : &peer->timeline->whole;
+    const struct time_breakdown *breakdown = group ? &group->device : &peer->timeline->whole;
     int64_t *values = peer->values;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         values[measure] = UNKNOWN;
@@ -54,11 +55,11 @@ static void measure_time(struct peer *peer, bool per_step) {
         values[MEASURE_TIME] = group ? step_group_mean_ns(group) : UNKNOWN;
         return;
     }
-    values[MEASURE_TIME] = breakdown_sum(usage, ALL_CATEGORIES);
-    values[MEASURE_COMPUTE] = usage->category_ns[BUSY_COMPUTE];
-    values[MEASURE_IDLE] = breakdown_sum(usage, IDLE_CATEGORIES);
-    values[MEASURE_COMM] = usage->category_ns[BUSY_COMMUNICATION];
-    values[MEASURE_OPS] = usage->launches;
+    values[MEASURE_TIME] = breakdown_sum(breakdown, ALL_CATEGORIES);
+    values[MEASURE_COMPUTE] = breakdown->category_ns[BUSY_COMPUTE];
+    values[MEASURE_IDLE] = breakdown_sum(breakdown, IDLE_CATEGORIES);
+    values[MEASURE_COMM] = breakdown->category_ns[BUSY_COMMUNICATION];
+    values[MEASURE_OPS] = breakdown->launches;
 }
 
 /* The peers and the pools are both still in the order of their processes. */
@@ -96,13 +97,13 @@ static void find_outliers(struct peer *members, struct peer_role *role, enum mea
         *value = llabs(*value - spread->median);
     }
     double usual_distance = (double)upper_median(values.items, values.count);
-    double whole = (double)MAX(role->spreads[measure < MEASURE_OPS ? MEASURE_TIME : measure].median, 1);
+    double base = (double)MAX(role->spreads[measure < MEASURE_OPS ? MEASURE_TIME : measure].median, 1);
 
     for (struct peer *peer = members; values.count >= MIN_PEERS && peer < members + role->timelines; peer++) {
         double distance = peer->values[measure] == UNKNOWN ? 0 : (double)llabs(peer->values[measure] - spread->median);
-        if (distance > MIN_DEVIATIONS * usual_distance && distance > MIN_ODDNESS * whole) {
-            peer->outlying |= 1U << measure;
-            peer->oddness = MAX(peer->oddness, distance / whole);
+        if (distance > MIN_MEDIAN_DISTANCES * usual_distance && distance > MIN_DEVIATION_SHARE * base) {
+            peer->outlier_measures |= 1U << measure;
+            peer->deviation = MAX(peer->deviation, distance / base);
         }
     }
     array_free(&values);
@@ -113,9 +114,9 @@ static int by_role(const void *left, const void *right) {
     return COMPARE(a->role, b->role) ?: COMPARE(a->timeline, b->timeline);
 }
 
-static int oddest_first(const void *left, const void *right) {
+static int largest_deviation_first(const void *left, const void *right) {
     const struct peer *a = left, *b = right;
-    return COMPARE(b->oddness, a->oddness) ?: COMPARE(a->timeline, b->timeline);
+    return COMPARE(b->deviation, a->deviation) ?: COMPARE(a->timeline, b->timeline);
 }
 
 struct peers peers_compare(const struct summary *summary) {
@@ -133,7 +134,7 @@ struct peers peers_compare(const struct summary *summary) {
             find_outliers(members, role, measure);
         members += role->timelines;
     }
-    array_sort(&peers.list, oddest_first);
+    array_sort(&peers.list, largest_deviation_first);
     return peers;
 }
 

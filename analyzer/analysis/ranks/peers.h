@@ -13,8 +13,8 @@ struct peer {
     const struct device_timeline *timeline;
     size_t role;                   /* an index */
     int64_t values[MEASURE_COUNT]; /* or UNKNOWN */
-    uint32_t outlying;             /* a bit for each measure in which it stands apart from its role */
-    double oddness;                /* the most by which one of those does, as a share; 0 if none */
+    uint32_t outlier_measures;     /* a bit for each measure in which it stands apart from its role */
+    double deviation;              /* the most by which one of those does, as a share; 0 if none */
 };
 
 /* One measure over the timelines of a role that have it. With none, the values are UNKNOWN and the timelines NULL. */

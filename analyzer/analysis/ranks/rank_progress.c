@@ -47,34 +47,34 @@ static void compare_counts(const struct comm_group *comm_group, struct run_progr
         mark_behind(progress, comm_group, series->issued, furthest->issued);
         progress->finished = finished;
         /* It made its last call earlier, so a shorter silence means that its recording ended sooner. */
-        if (series->silent_ns != UNKNOWN && furthest->silent_ns > series->silent_ns)
-            progress->unseen_ns = furthest->silent_ns - series->silent_ns;
+        if (series->since_last_call_ns != UNKNOWN && furthest->since_last_call_ns > series->since_last_call_ns)
+            progress->unseen_ns = furthest->since_last_call_ns - series->since_last_call_ns;
     }
 }
 
 /* Ranks may have unequal parts in an exchange, and call one collective from different lines. */
-static bool are_alike(const struct arrival *a, const struct arrival *b) {
+static bool calls_agree(const struct arrival *a, const struct arrival *b) {
     bool sizes_vary = a->kind == COLLECTIVE_ALL_TO_ALL || a->kind == COLLECTIVE_GATHER || a->kind == COLLECTIVE_SCATTER;
     sizes_vary |= ((a->flags ^ b->flags) & ARRIVAL_APART_FROM_GROUP) != 0;
     return collective_is_point_to_point(a->kind) || (a->kind == b->kind && (a->bytes == b->bytes || sizes_vary));
 }
 
 /* Finds a member whose call is the majority's, if there is a majority, by the Boyer-Moore vote. */
-static size_t usual_member(const struct match *match) {
+static size_t majority_member(const struct match *match) {
     size_t usual = 0;
     for (size_t i = 0, margin = 0; i < match_size(match); i++) {
         if (!match->arrivals[i])
             continue;
         usual = margin ? usual : i;
-        margin = are_alike(match->arrivals[usual], match->arrivals[i]) ? margin + 1 : margin - 1;
+        margin = calls_agree(match->arrivals[usual], match->arrivals[i]) ? margin + 1 : margin - 1;
     }
     return usual;
 }
 
 static void compare_calls(const struct match *match, struct run_progress *run_progress) {
-    size_t usual = usual_member(match);
+    size_t usual = majority_member(match);
     for (size_t i = 0; i < match_size(match); i++) {
-        if (!match->arrivals[i] || are_alike(match->arrivals[usual], match->arrivals[i]))
+        if (!match->arrivals[i] || calls_agree(match->arrivals[usual], match->arrivals[i]))
             continue;
         struct rank_progress *progress = &run_progress->list.items[match_process(match, i)->index];
         progress->own = match->arrivals[i];

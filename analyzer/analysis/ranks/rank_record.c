@@ -14,7 +14,7 @@ static bool is_text(const struct rank_record *record, uint32_t offset) {
 
 static bool series_is_valid(const struct collective_series *series) {
     return optional(series->sender) && optional(series->receiver) && optional(series->size) && known(series->issued) &&
-           known(series->finished) && optional(series->silent_ns) && series->kind < COLLECTIVE_KIND_COUNT;
+           known(series->finished) && optional(series->since_last_call_ns) && series->kind < COLLECTIVE_KIND_COUNT;
 }
 
 static bool arrival_is_valid(const struct rank_record *record, const struct arrival *arrival) {

@@ -16,21 +16,21 @@ enum { RECORD_COLLECTIVES = 1000, RECORD_SERIES = 256, RECORD_SIZES = 256, RECOR
 /* Collectives that every member numbers in the same way: those of a communicator; the sends from one of its ranks to
  * another; or, where no sequence was recorded, those of one kind, in order. */
 struct collective_series {
-    uint64_t communicator;    /* or 0 */
-    int64_t sender, receiver; /* within the communicator; UNKNOWN unless it is a pair's */
-    int64_t size;             /* how many members it has, or UNKNOWN */
-    int64_t issued;           /* the last sequence that the host called */
-    int64_t finished;         /* the last that is known to have ended, or 0 */
-    int64_t silent_ns;        /* from its last call until the process was last seen alive; or UNKNOWN */
-    int32_t device;           /* + 1, or 0 if unknown */
-    uint16_t by_order;        /* 1 if sequences were counted from the start of the recording */
-    uint16_t kind;            /* enum collective_kind, if by_order is set */
+    uint64_t communicator;      /* or 0 */
+    int64_t sender, receiver;   /* within the communicator; UNKNOWN unless it is a pair's */
+    int64_t size;               /* how many members it has, or UNKNOWN */
+    int64_t issued;             /* the last sequence that the host called */
+    int64_t finished;           /* the last that is known to have ended, or 0 */
+    int64_t since_last_call_ns; /* from its last call until the process was last seen alive; or UNKNOWN */
+    int32_t device;             /* + 1, or 0 if unknown */
+    uint16_t by_order;          /* 1 if sequences were counted from the start of the recording */
+    uint16_t kind;              /* enum collective_kind, if by_order is set */
 };
 
 enum arrival_flag {
     ARRIVAL_WARM_UP = 1 << 0,
-    ARRIVAL_GAP_IS_INPUT = 1 << 1,     /* the gap ended in an upload */
-    ARRIVAL_APART_FROM_GROUP = 1 << 2, /* no kernel joins it to the rest of its group, so the bytes are its own */
+    ARRIVAL_GAP_ENDS_IN_UPLOAD = 1 << 1, /* the gap ended in an upload */
+    ARRIVAL_APART_FROM_GROUP = 1 << 2,   /* no kernel joins it to the rest of its group, so the bytes are its own */
 };
 
 /* One rank's part in one collective, or in a group of them that shared a kernel. */

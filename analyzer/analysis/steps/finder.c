@@ -123,15 +123,15 @@ static void take_mark(struct step_finder *finder, const struct range *range) {
     steps->source = STEP_SOURCE_MARKS;
 
     /* Of two marks that overlap, the one that ends first is kept. Rounding can make neighbours overlap a little. */
-    int64_t free_ns = steps->list.count ? array_last(&steps->list)->end_ns : 0;
-    if (steps->list.count &&
-        (range->start_ns <= array_last(&steps->list)->start_ns || free_ns - range->start_ns >= range->end_ns - free_ns))
+    int64_t previous_end_ns = steps->list.count ? array_last(&steps->list)->end_ns : 0;
+    if (steps->list.count && (range->start_ns <= array_last(&steps->list)->start_ns ||
+                              previous_end_ns - range->start_ns >= range->end_ns - previous_end_ns))
         return;
-    struct step step = {.start_ns = MAX(range->start_ns, free_ns), .end_ns = range->end_ns};
+    struct step step = {.start_ns = MAX(range->start_ns, previous_end_ns), .end_ns = range->end_ns};
     size_t from = finder->window.count;
     while (from && finder->window.items[from - 1].start_ns >= step.start_ns)
         from--;
-    step.follows = steps->list.count && (!from || finder->window.items[from - 1].start_ns < free_ns);
+    step.follows = steps->list.count && (!from || finder->window.items[from - 1].start_ns < previous_end_ns);
     add_step(finder, step,
              from < finder->window.count ? span_part(window_of(finder), from, finder->window.count)
                                          : (struct token_span){0});

@@ -143,13 +143,13 @@ struct fit fit_measure(struct token_span span, struct anchors anchors, struct fa
 
 struct extra_work fit_extra_work(const struct fit *outer, const struct fit *inner, struct family_counts *counts) {
     uint32_t from = outer->anchors.items[outer->typical], to = outer->anchors.items[outer->typical + 1];
-    int32_t held = 0;
+    int32_t inner_cycles = 0;
     array_each(anchor, &inner->anchors) {
-        held += *anchor >= from && *anchor < to;
+        inner_cycles += *anchor >= from && *anchor < to;
     }
     /* The anchor may occur in the extra work too. */
-    held = MIN(held, (int32_t)(outer->cycle.count / inner->cycle.count));
-    count_in(counts->wanted, inner->cycle, held);
+    inner_cycles = MIN(inner_cycles, (int32_t)(outer->cycle.count / inner->cycle.count));
+    count_in(counts->wanted, inner->cycle, inner_cycles);
 
     struct extra_work extra = {0};
     array_each(token, &outer->cycle) {
@@ -160,6 +160,6 @@ struct extra_work fit_extra_work(const struct fit *outer, const struct fit *inne
         extra.kernels += (token->roles & ROLE_KERNEL) != 0;
     }
     count_in(counts->used, outer->cycle, -1);
-    count_in(counts->wanted, inner->cycle, -held);
+    count_in(counts->wanted, inner->cycle, -inner_cycles);
     return extra;
 }

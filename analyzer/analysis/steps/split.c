@@ -86,8 +86,9 @@ static size_t likeliest_start(const struct splitter *splitter, size_t anchor, si
             best_score = score;
         }
     }
-    uint32_t held = span_roles(span_part(splitter->span, anchor, limit));
-    return best_score || held & (ROLE_THREAD_SWITCH | ROLE_GRAPH) ? best : start_of_pass(splitter, anchor, limit);
+    uint32_t cycle_roles = span_roles(span_part(splitter->span, anchor, limit));
+    return best_score || cycle_roles & (ROLE_THREAD_SWITCH | ROLE_GRAPH) ? best
+                                                                         : start_of_pass(splitter, anchor, limit);
 }
 
 static bool starts_like_step(const struct splitter *splitter, size_t index) {

@@ -1,8 +1,8 @@
 #include "analysis/time/device_time.h"
 
 enum {
-    DRAINED_NS = 10000, /* a gap this long is not one between queued kernels */
-    MAX_LEAD_NS = 100000000,
+    EMPTY_QUEUE_GAP_NS = 10000, /* a gap this long is not one between queued kernels */
+    MAX_STREAM_LEAD_NS = 100000000,
     FEW_BATCHES = 2,
 };
 
@@ -71,7 +71,7 @@ static void begin_step(struct device_time *time, const struct steps *steps, cons
 }
 
 /* A norm kernel has a block for each token. Failing that, pointwise kernels grow with them too, inside the model. */
-static void measure_size(struct device_time *time, const struct op *op, uint32_t roles) {
+static void measure_step_size(struct device_time *time, const struct op *op, uint32_t roles) {
     uint64_t blocks = MIN((uint64_t)op->grid[0] * op->grid[1], UINT32_MAX);
     if (roles & ROLE_NORM && !time->blocks.norm)
         time->blocks.norm = blocks;
@@ -86,16 +86,17 @@ static void update_main_stream(struct device_time *time, const struct op *op) {
     int64_t ns = op->end_ns - op->start_ns;
     time->lead_ns += op->stream == time->main_stream ? ns : -ns;
     time->main_stream = time->lead_ns < 0 ? op->stream : time->main_stream;
-    time->lead_ns = MIN(llabs(time->lead_ns), MAX_LEAD_NS);
+    time->lead_ns = MIN(llabs(time->lead_ns), MAX_STREAM_LEAD_NS);
 }
 
 /* Whether an op of a later step shows that the device has reached that step. A host that runs ahead may prefetch for
  * the next step on a side stream, while the device is still deep in this one. */
-static bool has_moved_on(const struct device_time *time, const struct op *op) {
+static bool has_reached_step(const struct device_time *time, const struct op *op) {
     if (op->stream == time->main_stream || !time->lead_ns || (time->step && time->own_ops >= time->step->launches))
         return true;
-    bool drained = op->start_ns - time->history.end_ns > DRAINED_NS && op->start_ns - op->call.end_ns < DRAINED_NS;
-    return drained && (!time->step || time->shares_host);
+    bool queue_was_empty =
+        op->start_ns - time->history.end_ns > EMPTY_QUEUE_GAP_NS && op->start_ns - op->call.end_ns < EMPTY_QUEUE_GAP_NS;
+    return queue_was_empty && (!time->step || time->shares_host);
 }
 
 /* Returns whether the op moves the device on to another step or to the time between two, and if so sets `step` to that
@@ -107,7 +108,7 @@ static bool find_position(struct device_time *time, const struct steps *steps, c
     const struct step *own = steps_at(steps, op_submitted_ns(op), &time->cursor);
     size_t position = 2 * time->cursor + (own != NULL);
     time->own_ops += position == time->position && op->flags & OP_HAS_CALL;
-    if (position <= time->position || !has_moved_on(time, op))
+    if (position <= time->position || !has_reached_step(time, op))
         return false;
     time->position = position;
     time->own_ops = 1;
@@ -128,7 +129,7 @@ static bool uploads_batch(const struct device_time *time, const struct steps *st
     if (!step)
         return has_begun && roles & ROLE_BATCH && time->cursor < steps->list.count;
     return (has_begun || steps->source == STEP_SOURCE_MARKS) &&
-           (host->marks_loader || phase_takes_input(&time->phases, step, roles));
+           (host->marks_loader || phase_is_batch_upload(&time->phases, step, roles));
 }
 
 static void add_busy_op(struct device_time *time, const struct op *op, uint32_t roles, enum phase phase) {
@@ -143,7 +144,7 @@ static void add_busy_op(struct device_time *time, const struct op *op, uint32_t 
     time->ran_model_since_batch = roles & ROLE_MODEL || (time->ran_model_since_batch && !(roles & ROLE_BATCH));
     if (category == BUSY_COMPUTE) {
         update_main_stream(time, op);
-        measure_size(time, op, roles);
+        measure_step_size(time, op, roles);
     }
     time->detail.breakdown.launches++;
 }
@@ -169,14 +170,14 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
     time->started = true;
 
     const struct step *step = time->step;
-    enum phase closing = time->phases.last;
+    enum phase last_phase = time->phases.last;
     bool changes_step = find_position(time, steps, host, op, &step);
     if (changes_step)
         time->phases = (struct phase_tracker){0};
     if (changes_step && step && step->awaited)
         gap_context.awaited = (struct interval){time->step ? time->step->end_ns : 0, step->start_ns};
     gap_context.uploads_batch = roles & ROLE_UPLOAD && uploads_batch(time, steps, host, step, roles);
-    enum phase phase = phase_follow(&time->phases, step ?: &no_step, roles, op->call.thread);
+    enum phase phase = phase_track(&time->phases, step ?: &no_step, roles, op->call.thread);
 
     struct gap gap;
     gap.count = 0;
@@ -184,7 +185,7 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
         idle_explain(&gap, host, &time->history, op, &gap_context);
     log_gap(time, &gap, op);
     if (changes_step && time->step) {
-        assign_idle_time(time, &gap, time->step->end_ns, closing);
+        assign_idle_time(time, &gap, time->step->end_ns, last_phase);
         begin_step(time, steps, NULL);
     }
     if (changes_step && step) {

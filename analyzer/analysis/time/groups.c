@@ -118,8 +118,8 @@ static struct time_breakdown median_breakdown(struct grouping *grouping) {
     return median;
 }
 
-static struct slow_step compare(const struct grouping *grouping, const struct step_detail *detail,
-                                const struct time_breakdown *median) {
+static struct slow_step explain_slow_step(const struct grouping *grouping, const struct step_detail *detail,
+                                          const struct time_breakdown *median) {
     const struct time_breakdown *breakdown = &detail->breakdown;
     struct slow_step slow = {with_final_index(grouping, *step_of(grouping->step_log, detail)), grouping->group.p50_ns,
                              median->launches, .category = TIME_CATEGORY_COUNT};
@@ -174,7 +174,7 @@ static void find_slow_steps(struct grouping *grouping, struct device_timeline *t
         return;
     struct time_breakdown median = median_breakdown(grouping);
     for (int i = 0; i < SLOW_STEPS && slowest[i]; i++)
-        array_push(&timeline->slow_steps, compare(grouping, slowest[i], &median));
+        array_push(&timeline->slow_steps, explain_slow_step(grouping, slowest[i], &median));
 }
 
 static void add_group(struct grouping *grouping, struct device_timeline *timeline, const struct step_log *host) {

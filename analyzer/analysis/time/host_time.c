@@ -26,11 +26,11 @@ void host_time_add(struct host_time *time, const struct steps *steps, const stru
         *time = (struct host_time){
             .step_log = time->step_log, .cursor = time->cursor, .step = step, .clock_ns = step->start_ns};
     }
-    bool takes_input = phase_takes_input(&time->phases, step, roles);
+    bool uploads_batch = phase_is_batch_upload(&time->phases, step, roles);
     enum phase before = phase_between_calls(&time->phases, step),
-               phase = phase_follow(&time->phases, step, roles, call->thread);
-    bool is_exchange = phase == PHASE_SYNC || roles & ROLE_UPLOAD;
-    assign_time(time, call->start_ns, takes_input ? PHASE_INPUT : is_exchange ? before : phase);
+               phase = phase_track(&time->phases, step, roles, call->thread);
+    bool waits_or_uploads = phase == PHASE_SYNC || roles & ROLE_UPLOAD;
+    assign_time(time, call->start_ns, uploads_batch ? PHASE_INPUT : waits_or_uploads ? before : phase);
     assign_time(time, call->end_ns, phase);
     time->detail.breakdown.launches += (roles & (ROLE_KERNEL | ROLE_GRAPH)) != 0;
 }

@@ -3,8 +3,8 @@
 enum {
     MAX_QUEUED_GAP_NS = 10000, /* queued kernels follow each other within 1 to 4 us */
     MAX_LATENCY_NS = 20000,    /* an idle device starts an op within a few us of its call's return */
-    LONG_NS = 1000000,
-    LOADING_NS = 100000, /* several times what an interpreter needs to get from one launch to the next */
+    LONG_GAP_NS = 1000000,
+    MIN_WAIT_NS = 100000, /* several times what an interpreter needs to get from one launch to the next */
 };
 
 static bool must_have_op(const struct call *call, uint32_t roles) {
@@ -42,9 +42,10 @@ void idle_add_delay(struct device_history *device, enum host_delay_kind kind, st
     delay->end_ns = time.end_ns;
 }
 
-/* A hold with no times of its own is over once work that was submitted after it has run. */
-static bool is_over(const struct stream_hold *hold, const struct device_history *device) {
-    return hold->run ? hold->end_ns && hold->end_ns <= device->end_ns : hold->queued_ns < device->submitted_ns;
+/* A blocker with no times of its own is over once work that was submitted after it has run. */
+static bool is_over(const struct stream_blocker *blocker, const struct device_history *device) {
+    return blocker->run ? blocker->end_ns && blocker->end_ns <= device->end_ns
+                        : blocker->queued_ns < device->submitted_ns;
 }
 
 void idle_add_op(struct host_history *host, struct device_history *device, const struct op *op) {
@@ -58,10 +59,11 @@ void idle_add_op(struct host_history *host, struct device_history *device, const
     device->end_ns = op->end_ns;
     device->stream = op->stream;
     device->submitted_ns = op_submitted_ns(op);
-    const struct stream_holds *held = &host->stream_holds;
-    device->stream_hold = stream_holds_from(held, device->stream_hold);
-    while (device->stream_hold < held->count && is_over(stream_hold_numbered(held, device->stream_hold), device))
-        device->stream_hold++;
+    const struct stream_blockers *blockers = &host->stream_blockers;
+    device->first_blocker = stream_blockers_first_kept(blockers, device->first_blocker);
+    while (device->first_blocker < blockers->count &&
+           is_over(stream_blocker_at(blockers, device->first_blocker), device))
+        device->first_blocker++;
     for (struct host_delay *delay = device->delays; delay < device->delays + DELAY_KIND_COUNT; delay++)
         delay->covered_ns = MIN(delay->covered_ns, MAX(delay->end_ns - op->end_ns, 0));
 }
@@ -71,7 +73,7 @@ struct gap_cursor {
     struct gap *gap;
     int64_t at_ns, end_ns;
     int64_t assigned_ns[DELAY_KIND_COUNT]; /* to each kind of delay so far */
-    int64_t released_ns;                   /* when the last stream hold ended */
+    int64_t released_ns;                   /* when the last stream blocker ended */
 };
 
 static void assign(struct gap_cursor *cursor, int64_t until_ns, enum time_category cause, uint32_t stack) {
@@ -128,15 +130,15 @@ static const struct wait *explain_host(struct gap_cursor *cursor, const struct h
                        : host->marks_loader        ? take_delay(cursor, device, DELAY_LOADER, until_ns)
                                                    : until_ns - cursor->at_ns;
     /* After a sync, a short fetch would have been hidden but for the sync. */
-    input_ns = input_ns < (wait ? LONG_NS : LOADING_NS) ? 0 : input_ns;
-    if (!input_ns && until_ns - cursor->at_ns < LONG_NS) {
+    input_ns = input_ns < (wait ? LONG_GAP_NS : MIN_WAIT_NS) ? 0 : input_ns;
+    if (!input_ns && until_ns - cursor->at_ns < LONG_GAP_NS) {
         assign(cursor, until_ns, wait ? IDLE_REFILL : IDLE_DISPATCH, wait ? wait->stack : stack);
         return wait;
     }
     if (wait && wait->start_ns <= start_ns + MAX_LATENCY_NS)
         assign(cursor, wait->end_ns, IDLE_REFILL, wait->stack);
     assign(cursor, MIN(cursor->at_ns + input_ns, until_ns), IDLE_INPUT, stack);
-    assign(cursor, until_ns, input_ns && until_ns - cursor->at_ns < LONG_NS ? IDLE_DISPATCH : IDLE_HOST, stack);
+    assign(cursor, until_ns, input_ns && until_ns - cursor->at_ns < LONG_GAP_NS ? IDLE_DISPATCH : IDLE_HOST, stack);
     return NULL;
 }
 
@@ -145,7 +147,7 @@ static enum time_category cause_in_call(const struct host_history *host, const s
         return IDLE_STAGING;
     /* CUDA loads a kernel at its first launch, without a call that says so. */
     bool is_new = op->call.kind == CALL_LAUNCH && (op->name >= host->has_run.count || !host->has_run.items[op->name]);
-    bool loads = op->call.flags & CALL_LOADED_MODULE || (is_new && op->call.end_ns - op->call.start_ns > LONG_NS);
+    bool loads = op->call.flags & CALL_LOADED_MODULE || (is_new && op->call.end_ns - op->call.start_ns > LONG_GAP_NS);
     return loads ? IDLE_MODULE_LOAD : IDLE_LAUNCH;
 }
 
@@ -155,45 +157,46 @@ static const struct wait *wait_during(const struct host_history *host, int64_t t
     return wait && wait->start_ns <= time_ns ? wait : NULL;
 }
 
-/* Until when the hold kept the device idle, or 0 if nothing shows that it did. Something must have been waiting for it:
- * the op, or the host in a sync. A host function on a side stream may well run while the host is slow by itself. */
-static int64_t held_until(const struct gap_cursor *cursor, const struct host_history *host,
-                          const struct stream_hold *hold, const struct op *op) {
-    if (hold->run) {
-        if (hold->end_ns <= cursor->at_ns || hold->end_ns > op->start_ns + MAX_LATENCY_NS)
+/* Until when the blocker kept the device idle, or 0 if nothing shows that it did. Something must have been waiting for
+ * it: the op, or the host in a sync. A host function on a side stream may well run while the host is slow by itself. */
+static int64_t blocked_until(const struct gap_cursor *cursor, const struct host_history *host,
+                             const struct stream_blocker *blocker, const struct op *op) {
+    if (blocker->run) {
+        if (blocker->end_ns <= cursor->at_ns || blocker->end_ns > op->start_ns + MAX_LATENCY_NS)
             return 0;
-        return op->call.start_ns <= hold->end_ns || wait_during(host, hold->end_ns) ? hold->end_ns : 0;
+        return op->call.start_ns <= blocker->end_ns || wait_during(host, blocker->end_ns) ? blocker->end_ns : 0;
     }
-    int64_t from_ns = MAX(cursor->at_ns, hold->queued_ns);
+    int64_t from_ns = MAX(cursor->at_ns, blocker->queued_ns);
     const struct wait *wait = find_wait(host, from_ns, op->call.start_ns);
-    if (wait && wait->end_ns - MAX(wait->start_ns, from_ns) > LOADING_NS)
+    if (wait && wait->end_ns - MAX(wait->start_ns, from_ns) > MIN_WAIT_NS)
         return wait->end_ns;
     return op->start_ns - MAX(from_ns, op->call.end_ns) > MAX_LATENCY_NS ? op->start_ns : 0;
 }
 
-/* Takes the cursor as far as the last hold that kept the device idle. */
-static void explain_stream_holds(struct gap_cursor *cursor, const struct host_history *host,
-                                 const struct device_history *device, const struct op *op,
-                                 const struct gap_context *gap_context, int64_t known_until_ns) {
-    const struct stream_holds *holds = &host->stream_holds;
-    const struct stream_hold *last = NULL;
-    for (size_t number = stream_holds_from(holds, device->stream_hold); number < holds->count; number++) {
-        const struct stream_hold *hold = stream_hold_numbered(holds, number);
-        if (hold->queued_ns > op->call.start_ns)
+/* Takes the cursor as far as the last blocker that kept the device idle. */
+static void explain_blockers(struct gap_cursor *cursor, const struct host_history *host,
+                             const struct device_history *device, const struct op *op,
+                             const struct gap_context *gap_context, int64_t known_until_ns) {
+    const struct stream_blockers *blockers = &host->stream_blockers;
+    const struct stream_blocker *last = NULL;
+    for (size_t number = stream_blockers_first_kept(blockers, device->first_blocker); number < blockers->count;
+         number++) {
+        const struct stream_blocker *blocker = stream_blocker_at(blockers, number);
+        if (blocker->queued_ns > op->call.start_ns)
             break;
-        bool applies = !is_over(hold, device) && (!hold->device || hold->device == op->device + 1);
-        int64_t until_ns = applies ? held_until(cursor, host, hold, op) : 0;
+        bool applies = !is_over(blocker, device) && (!blocker->device || blocker->device == op->device + 1);
+        int64_t until_ns = applies ? blocked_until(cursor, host, blocker, op) : 0;
         if (!until_ns)
             continue;
-        if (cursor->at_ns < MIN(hold->queued_ns, known_until_ns))
-            explain_host(cursor, host, device, op, gap_context, MIN(hold->queued_ns, known_until_ns));
-        assign(cursor, hold->queued_ns, IDLE_UNKNOWN, hold->stack);
-        assign(cursor, until_ns, hold->cause, hold->stack);
+        if (cursor->at_ns < MIN(blocker->queued_ns, known_until_ns))
+            explain_host(cursor, host, device, op, gap_context, MIN(blocker->queued_ns, known_until_ns));
+        assign(cursor, blocker->queued_ns, IDLE_UNKNOWN, blocker->stack);
+        assign(cursor, until_ns, blocker->cause, blocker->stack);
         cursor->released_ns = cursor->at_ns;
-        last = hold;
+        last = blocker;
     }
     /* It takes the driver a moment to let the stream go again. */
-    if (last && op->call.start_ns <= cursor->at_ns && cursor->end_ns - cursor->at_ns < LONG_NS)
+    if (last && op->call.start_ns <= cursor->at_ns && cursor->end_ns - cursor->at_ns < LONG_GAP_NS)
         assign(cursor, cursor->end_ns, last->cause, last->stack);
 }
 
@@ -227,7 +230,7 @@ void idle_explain(struct gap *gap, const struct host_history *host, const struct
                last ? last->stack : stack);
         assign(&cursor, MIN(gap_context->awaited.end_ns, known_until_ns), IDLE_REQUESTS, stack);
     }
-    explain_stream_holds(&cursor, host, device, op, gap_context, known_until_ns);
+    explain_blockers(&cursor, host, device, op, gap_context, known_until_ns);
     if (op->call.end_ns <= cursor.at_ns) {
         explain_queued(&cursor, device, op, false);
         return;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/steps/roles.h"
-#include "analysis/time/stream_holds.h"
+#include "analysis/time/stream_blockers.h"
 
 enum { RECENT_WAITS = 8, MAX_PENDING = 1 << 14 };
 
@@ -20,7 +20,7 @@ struct host_history {
     ARRAY(bool) has_run; /* by kernel name */
     uint32_t submitter;  /* the thread that made the last submission */
     bool marks_loader;   /* a range has marked time in a DataLoader */
-    struct stream_holds stream_holds;
+    struct stream_blockers stream_blockers;
 };
 
 /* What the host may be doing instead of launching. All but the last are kinds of CUDA call. */
@@ -38,7 +38,7 @@ struct device_history {
     int64_t end_ns;       /* when all ops so far are over */
     uint32_t stream;      /* of the op that ends then */
     int64_t submitted_ns; /* of that op */
-    size_t stream_hold;   /* the number of the first stream hold that may still apply */
+    size_t first_blocker; /* the number of the first stream blocker that may still apply */
     struct host_delay {
         int64_t end_ns, covered_ns; /* the union of such delays since the device's last op ended */
         uint32_t stack;

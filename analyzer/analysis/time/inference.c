@@ -80,7 +80,7 @@ static enum step_kind kind_of_prompt(const struct classifier *classifier, const 
  * them is uploaded. */
 static bool may_be_generation(struct classifier *classifier) {
     struct histogram sizes = {0};
-    int64_t alike = 0, self_fed = 0, replayed = 0;
+    int64_t alike = 0, autoregressive = 0, replayed = 0;
     for (size_t entry = 0; entry < classifier->step_log->entries.count; entry++) {
         const struct step *step = step_of(classifier, entry);
         if (step->kind != STEP_OTHER)
@@ -88,12 +88,12 @@ static bool may_be_generation(struct classifier *classifier) {
         histogram_add(&sizes, (int64_t)size_of(classifier, entry));
         classifier->roles |= step->roles;
         alike += !step->differs;
-        self_fed += step_is_autoregressive(step);
+        autoregressive += step_is_autoregressive(step);
         replayed += step->roles & ROLE_GRAPH && step->roles & ROLE_WAIT;
     }
     classifier->has_decode_kernels = classifier->roles & ROLE_DECODE;
     classifier->uses_graphs = replayed * 2 > sizes.count;
-    classifier->is_autoregressive = self_fed * 2 > sizes.count;
+    classifier->is_autoregressive = autoregressive * 2 > sizes.count;
     classifier->mostly_alike = alike * 2 >= sizes.count;
     classifier->median_size = (uint64_t)MAX(histogram_percentile(&sizes, 50), 1);
     histogram_free(&sizes);

@@ -21,14 +21,14 @@ static enum phase work_of(const struct phase_tracker *tracker, const struct step
     return tracker->work == PHASE_BACKWARD ? PHASE_OPTIMIZER : tracker->work;
 }
 
-bool phase_takes_input(const struct phase_tracker *tracker, const struct step *step, uint32_t roles) {
+bool phase_is_batch_upload(const struct phase_tracker *tracker, const struct step *step, uint32_t roles) {
     if (!(roles & ROLE_UPLOAD) || roles & (ROLE_BACKWARD | ROLE_OPTIMIZER) || step->roles & ROLE_GENERATION ||
         !(step->roles & ROLE_DATA) || step_is_autoregressive(step))
         return false;
     return roles & ROLE_BATCH || !tracker->reached_model;
 }
 
-enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread) {
+enum phase phase_track(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread) {
     if (roles & ROLE_COMMUNICATION)
         return tracker->last = PHASE_COMMUNICATION;
     if (roles & ROLE_UPLOAD) {

@@ -12,10 +12,10 @@ struct phase_tracker {
     bool reached_model;       /* the forward pass has got to the model */
 };
 
-enum phase phase_follow(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread);
+enum phase phase_track(struct phase_tracker *tracker, const struct step *step, uint32_t roles, uint32_t thread);
 
-/* Whether this is the upload of a batch, rather than of a constant inside the model. Call it before phase_follow. */
-bool phase_takes_input(const struct phase_tracker *tracker, const struct step *step, uint32_t roles);
+/* Whether this is the upload of a batch, rather than of a constant inside the model. Call it before phase_track. */
+bool phase_is_batch_upload(const struct phase_tracker *tracker, const struct step *step, uint32_t roles);
 
 /* The phase that the host is in between calls. */
 enum phase phase_between_calls(const struct phase_tracker *tracker, const struct step *step);

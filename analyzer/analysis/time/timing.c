@@ -14,7 +14,7 @@ struct state {
     ARRAY(struct device_time) devices;
     struct histogram queue_depths;
     idle_log idle; /* the stretches that the ops of the current slice ended */
-    struct window_keeper windows;
+    struct window_builder windows;
     ARRAY(uint8_t) loader_ranges; /* by name: an enum loader_range + 1, or 0 until it is looked up */
     kernel_counts launches;       /* only if device work was not recorded */
     bool has_calls;
@@ -52,7 +52,7 @@ static void take_call(struct state *state, struct analysis_context *context, con
         idle_add_call(&state->history, call, roles);
         host_time_add(&state->host, context->steps, call, roles);
     }
-    stream_holds_add_call(&state->history.stream_holds, call);
+    stream_blockers_add_call(&state->history.stream_blockers, call);
     enum host_delay_kind delay = idle_delay_kind(&state->history, call, roles);
     if (delay != DELAY_KIND_COUNT)
         add_delay(state, delay, (struct interval){call->start_ns, call->end_ns}, site_stack(call->origin));
@@ -61,9 +61,9 @@ static void take_call(struct state *state, struct analysis_context *context, con
 static void take_op(struct state *state, struct analysis_context *context, const struct op *op) {
     struct device_time *own = NULL;
     struct gap_context gap_context = {0};
-    array_each(timeline, &state->devices) {
-        own = timeline->device == op->device ? timeline : own;
-        gap_context.others_busy |= timeline->device != op->device && timeline->history.end_ns >= op->call.start_ns;
+    array_each(device, &state->devices) {
+        own = device->device == op->device ? device : own;
+        gap_context.others_busy |= device->device != op->device && device->history.end_ns >= op->call.start_ns;
     }
     if (!own) {
         uint32_t logged_causes = context->wants_timeline ? IDLE_CATEGORIES : CATEGORY_BIT(IDLE_INPUT);
@@ -89,7 +89,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
         if (op < slice->ops.count && !(slice->ops.items[op].flags & OP_UNTIMED))
             take_op(state, context, &slice->ops.items[op]);
     }
-    window_keeper_add(&state->windows, context->steps, slice, &state->idle);
+    window_builder_add(&state->windows, context->steps, slice, &state->idle);
     state->idle.count = 0;
 }
 
@@ -135,20 +135,21 @@ static void finish(void *user_data, struct analysis_context *context) {
     struct state *state = user_data;
     const struct steps *steps = context->steps;
     host_time_close(&state->host, steps);
-    const struct step_log *fullest = state->devices.count ? &state->devices.items[0].step_log : &state->host.step_log;
-    array_each(timeline, &state->devices) {
-        device_time_close(timeline, steps);
-        fullest = timeline->step_log.entries.count > fullest->entries.count ? &timeline->step_log : fullest;
+    const struct step_log *longest_log =
+        state->devices.count ? &state->devices.items[0].step_log : &state->host.step_log;
+    array_each(device, &state->devices) {
+        device_time_close(device, steps);
+        longest_log = device->step_log.entries.count > longest_log->entries.count ? &device->step_log : longest_log;
     }
 
     uint8_t *kinds = xcalloc(steps->list.count + 1, sizeof *kinds);
     for (size_t i = 0; i < steps->list.count; i++)
         kinds[i] = steps->list.items[i].kind;
-    inference_classify(fullest, steps, kinds);
+    inference_classify(longest_log, steps, kinds);
     struct timing_summary *timing = &context->summary->timing;
     size_t first = timing->timelines.count;
-    array_each(timeline, &state->devices) {
-        add_timeline(state, context, timeline, kinds);
+    array_each(device, &state->devices) {
+        add_timeline(state, context, device, kinds);
     }
     if (state->devices.count)
         histogram_merge(&timing->queue_depths, &state->queue_depths);
@@ -159,15 +160,15 @@ static void finish(void *user_data, struct analysis_context *context) {
     for (size_t i = first; i < timing->timelines.count; i++)
         busiest = timeline_busier(busiest, &timing->timelines.items[i]);
     context->main_steps = busiest ? timeline_main_group(busiest) : NULL;
-    window_keeper_finish(&state->windows, context, kinds);
+    window_builder_finish(&state->windows, context, kinds);
     free(kinds);
     note_steps(context);
 }
 
 static void release(void *user_data) {
     struct state *state = user_data;
-    array_each(timeline, &state->devices) {
-        device_time_free(timeline);
+    array_each(device, &state->devices) {
+        device_time_free(device);
     }
     array_free(&state->devices);
     array_free(&state->history.has_run);
@@ -176,7 +177,7 @@ static void release(void *user_data) {
     array_free(&state->idle);
     array_free(&state->launches);
     array_free(&state->loader_ranges);
-    window_keeper_free(&state->windows);
+    window_builder_free(&state->windows);
 }
 
 const struct analysis timing_analysis = {sizeof(struct state), fold, finish, release};

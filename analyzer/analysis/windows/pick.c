@@ -15,28 +15,28 @@ static bool is_main(const struct main_steps *main, const struct step *step) {
     return step->kind == main->kind && step->warm_up == main->warm_up;
 }
 
-/* Grows a run outward from one step, as far as there is room. */
-static struct step_run grow(const struct steps *steps, const struct main_steps *main, size_t middle) {
+/* Grows a range outward from one step, as far as there is room. */
+static struct step_range grow_range(const struct steps *steps, const struct main_steps *main, size_t middle) {
     const struct step *list = steps->list.items;
-    struct step_run run = {middle, 1};
+    struct step_range range = {middle, 1};
     uint64_t launches = list[middle].launches;
-    while (run.count < TYPICAL_STEPS) {
-        size_t end = run.first + run.count;
-        bool left = run.first > 0 && list[run.first - 1].warm_up == main->warm_up;
+    while (range.count < TYPICAL_STEPS) {
+        size_t end = range.first + range.count;
+        bool left = range.first > 0 && list[range.first - 1].warm_up == main->warm_up;
         bool right = end < steps->list.count && list[end].warm_up == main->warm_up;
         if (!left && !right)
             break;
-        size_t next = left && (!right || run.count % 2) ? run.first - 1 : end;
+        size_t next = left && (!right || range.count % 2) ? range.first - 1 : end;
         launches += list[next].launches;
-        if (launches > TYPICAL_LAUNCHES && run.count >= MIN_TYPICAL_STEPS)
+        if (launches > TYPICAL_LAUNCHES && range.count >= MIN_TYPICAL_STEPS)
             break;
-        run.first = MIN(run.first, next);
-        run.count++;
+        range.first = MIN(range.first, next);
+        range.count++;
     }
-    return run;
+    return range;
 }
 
-void windows_pick(const struct steps *steps, struct step_run runs[WINDOW_KIND_COUNT]) {
+void windows_pick(const struct steps *steps, struct step_range ranges[WINDOW_KIND_COUNT]) {
     const struct step *list = steps->list.items;
     struct step_totals totals = {0};
     array_each(step, &steps->list) {
@@ -51,7 +51,7 @@ void windows_pick(const struct steps *steps, struct step_run runs[WINDOW_KIND_CO
         middle = seen++ == (size_t)main.count / 2 ? i : middle;
     }
     size_t before_worst = worst - (worst > 0), last = MIN(count, LAST_STEPS);
-    runs[WINDOW_TYPICAL] = grow(steps, &main, middle);
-    runs[WINDOW_WORST] = (struct step_run){before_worst, MIN(worst + 2, count) - before_worst};
-    runs[WINDOW_LAST] = (struct step_run){count - last, last};
+    ranges[WINDOW_TYPICAL] = grow_range(steps, &main, middle);
+    ranges[WINDOW_WORST] = (struct step_range){before_worst, MIN(worst + 2, count) - before_worst};
+    ranges[WINDOW_LAST] = (struct step_range){count - last, last};
 }

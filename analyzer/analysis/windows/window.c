@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/time_sort.h"
 
-enum { MAX_CALLS_BETWEEN = 64 }; /* of other threads, between a call's start and that of one nested in it */
+enum { MAX_CALLS_SEARCHED = 64 }; /* of other threads, between a call's start and that of one nested in it */
 
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns) {
     return (uint32_t)array_count_until(&window->events.calls, start_ns, time_ns);
@@ -12,7 +12,7 @@ uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns) {
 /* Coarse clocks let several calls hold one instant, and then the correlation decides. */
 static uint32_t find_call(const struct window *window, const struct op *op) {
     uint32_t end = window_calls_begun_by(window, op->call.start_ns), found = NO_INDEX;
-    for (uint32_t i = end; i-- > 0 && end - i <= MAX_CALLS_BETWEEN;) {
+    for (uint32_t i = end; i-- > 0 && end - i <= MAX_CALLS_SEARCHED;) {
         const struct call *call = &window->events.calls.items[i];
         if (call->thread != op->call.thread || call->end_ns < op->call.start_ns)
             continue;
@@ -33,7 +33,7 @@ static bool is_counted_step(const struct window *window, uint32_t step) {
 }
 
 /* Ops with no call that run before any with one were already queued when the recording began. */
-static uint32_t count_inherited(const struct window *window) {
+static uint32_t count_already_queued(const struct window *window) {
     for (uint32_t i = 0; i < window->events.ops.count; i++)
         if (window->events.ops.items[i].flags & OP_HAS_CALL)
             return i;
@@ -45,14 +45,14 @@ static void order_launches(struct window *window) {
     size_t count = window->events.ops.count;
     int64_t *keys = xcalloc(count + 1, sizeof *keys);
     struct idmap next_on_stream = {0}; /* the calls begun by then, + 1 */
-    uint32_t inherited = count_inherited(window);
+    uint32_t already_queued = count_already_queued(window);
     for (uint32_t i = (uint32_t)count; i-- > 0;) {
         const struct op *op = &window->events.ops.items[i];
         uint32_t *next = idmap_slot(&next_on_stream, idmap_pair((uint32_t)op->device, op->stream));
         uint32_t call = window->ops[i].call;
-        uint32_t begun = call != NO_INDEX ? call + 1
-                         : i < inherited  ? 0
-                                          : MIN(window_calls_begun_by(window, op_submitted_ns(op)), *next - 1);
+        uint32_t begun = call != NO_INDEX     ? call + 1
+                         : i < already_queued ? 0
+                                              : MIN(window_calls_begun_by(window, op_submitted_ns(op)), *next - 1);
         *next = begun + 1;
         window->ops[i].calls_before = begun;
         keys[i] = (int64_t)idmap_pair(begun, i);
@@ -70,11 +70,11 @@ static void measure_idle_time(struct window *window) {
     const struct op *ops = window->events.ops.items;
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         uint32_t *last = idmap_slot(&last_to_end, (uint32_t)ops[i].device);
-        int64_t reach_ns = *last                 ? ops[*last - 1].end_ns
-                           : window->steps.count ? window->host.start_ns
-                                                 : ops[i].start_ns;
-        window->ops[i].idle_ns = MAX(ops[i].start_ns - MAX(reach_ns, ops[i].resumes_ns), 0);
-        *last = *last && ops[i].end_ns < reach_ns ? *last : i + 1;
+        int64_t busy_until_ns = *last                 ? ops[*last - 1].end_ns
+                                : window->steps.count ? window->host.start_ns
+                                                      : ops[i].start_ns;
+        window->ops[i].idle_ns = MAX(ops[i].start_ns - MAX(busy_until_ns, ops[i].resumes_ns), 0);
+        *last = *last && ops[i].end_ns < busy_until_ns ? *last : i + 1;
     }
     idmap_free(&last_to_end);
 }

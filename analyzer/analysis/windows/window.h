@@ -71,7 +71,7 @@ struct window {
     struct main_steps counted;          /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */
     bool partial;                       /* it has no steps, and is only a part of the span */
-    bool has_holes;                     /* records were lost, or a selection left some out */
+    bool lacks_events;                  /* records were lost, or a selection left some out */
 };
 
 /* One process's windows. Once a run has kept as many events as it may, those of further processes are empty. */

@@ -10,20 +10,20 @@ static void add_calls(struct window_collector *collector, const struct slice *sl
         if (collector->events.calls.count < collector->limit)
             array_push(&collector->events.calls, *call);
         else
-            collector->full_ns = MIN(collector->full_ns, call->start_ns);
+            collector->overflow_ns = MIN(collector->overflow_ns, call->start_ns);
     }
 }
 
 static void add_ops(struct window_collector *collector, const struct slice *slice) {
     array_each(op, &slice->ops) {
-        int64_t last_ns = collector->late ? op->start_ns : op->end_ns;
+        int64_t last_ns = collector->skips_running_ops ? op->start_ns : op->end_ns;
         if (op_submitted_ns(op) >= collector->host.end_ns || last_ns < collector->host.start_ns ||
             op->flags & OP_UNTIMED)
             continue;
         if (collector->events.ops.count < collector->limit)
             array_push(&collector->events.ops, *op);
         else
-            collector->full_ns = MIN(collector->full_ns, op_submitted_ns(op));
+            collector->overflow_ns = MIN(collector->overflow_ns, op_submitted_ns(op));
     }
 }
 
@@ -45,11 +45,11 @@ void window_collector_add(struct window_collector *collector, const struct slice
                           const idle_log *idle) {
     if (!collector->limit)
         return;
-    if (slice->calls.count && slice->calls.items->start_ns < MIN(collector->host.end_ns, collector->full_ns) &&
+    if (slice->calls.count && slice->calls.items->start_ns < MIN(collector->host.end_ns, collector->overflow_ns) &&
         array_last(&slice->calls)->start_ns >= collector->host.start_ns)
         add_calls(collector, slice);
     if (ops.start_ns < collector->host.end_ns && ops.end_ns >= collector->host.start_ns &&
-        (collector->events.ops.count < collector->limit || ops.start_ns < collector->full_ns))
+        (collector->events.ops.count < collector->limit || ops.start_ns < collector->overflow_ns))
         add_ops(collector, slice);
     array_each(event, &slice->memory) {
         if (interval_holds(collector->host, event->time_ns) && collector->events.memory.count < collector->limit)
@@ -67,7 +67,7 @@ void window_collector_add(struct window_collector *collector, const struct slice
     }
 }
 
-static void cut_at(struct window_collector *collector, int64_t end_ns) {
+static void drop_events_from(struct window_collector *collector, int64_t end_ns) {
     array_keep_if(call, &collector->events.calls, call->start_ns < end_ns);
     array_keep_if(op, &collector->events.ops, op_submitted_ns(op) < end_ns);
     array_keep_if(event, &collector->events.memory, event->time_ns < end_ns);
@@ -131,7 +131,8 @@ static void copy_names(struct copier *copier, struct window_collector *collector
         op->name = copy_text(copier, op->name);
         op->call.name = copy_text(copier, op->call.name);
         copy_origin(copier, &op->call.origin);
-        window->has_holes |= op != collector->events.ops.items && op->resumes_ns > collector->events.ops.items->end_ns;
+        window->lacks_events |=
+            op != collector->events.ops.items && op->resumes_ns > collector->events.ops.items->end_ns;
     }
     array_each(event, &collector->events.memory) {
         copy_origin(copier, &event->origin);
@@ -153,11 +154,11 @@ static void copy_names(struct copier *copier, struct window_collector *collector
 
 void window_collector_finish(struct window_collector *collector, struct analysis_context *context,
                              struct kept_windows *kept, struct window *window) {
-    cut_at(collector, window->host.end_ns);
+    drop_events_from(collector, window->host.end_ns);
     window->trace = &kept->trace;
     window->calls = xcalloc(collector->events.calls.count + 1, sizeof *window->calls);
     window->ops = xcalloc(collector->events.ops.count + 1, sizeof *window->ops);
-    window->has_holes = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
+    window->lacks_events = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
 
     struct copier copier = {.context = context, .to = &kept->trace};
     copy_names(&copier, collector, window);

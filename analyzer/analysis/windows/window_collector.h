@@ -8,9 +8,9 @@
 /* Zeroed, it catches nothing. */
 struct window_collector {
     struct interval host;
-    bool late;       /* it was set up as the window began, so it leaves out the ops that had started */
-    size_t limit;    /* on each list */
-    int64_t full_ns; /* set to INT64_MAX: from when on calls or ops found no room */
+    bool skips_running_ops; /* it was set up as the window began, so it leaves out the ops that had started */
+    size_t limit;           /* on each list */
+    int64_t overflow_ns;    /* set to INT64_MAX: from when on calls or ops found no room */
     struct event_lists events;
     idle_log idle;
 };

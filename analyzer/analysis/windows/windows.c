@@ -7,65 +7,70 @@ enum {
     EARLY_LAUNCHES = 512,
 };
 
-static void begin(struct window_keeper *keeper, const struct steps *steps) {
-    keeper->begun = true;
+static void begin(struct window_builder *builder, const struct steps *steps) {
+    builder->begun = true;
     if (!steps->list.count) {
-        keeper->collectors[WINDOW_TYPICAL] =
-            (struct window_collector){ALL_TIME, .limit = TYPICAL_EVENTS, .full_ns = INT64_MAX};
-        keeper->next_try = 2 * (size_t)TYPICAL_EVENTS;
+        builder->collectors[WINDOW_TYPICAL] =
+            (struct window_collector){ALL_TIME, .limit = TYPICAL_EVENTS, .overflow_ns = INT64_MAX};
+        builder->next_candidate_call = 2 * (size_t)TYPICAL_EVENTS;
         return;
     }
-    windows_pick(steps, keeper->runs);
+    windows_pick(steps, builder->ranges);
     for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++) {
-        const struct step *first = &steps->list.items[keeper->runs[kind].first];
-        keeper->collectors[kind] = (struct window_collector){
-            .host = {first->start_ns, first[keeper->runs[kind].count - 1].end_ns},
+        const struct step *first = &steps->list.items[builder->ranges[kind].first];
+        builder->collectors[kind] = (struct window_collector){
+            .host = {first->start_ns, first[builder->ranges[kind].count - 1].end_ns},
             .limit = kind == WINDOW_TYPICAL ? TYPICAL_EVENTS : OTHER_EVENTS,
-            .full_ns = INT64_MAX,
+            .overflow_ns = INT64_MAX,
         };
     }
 }
 
-static void prefer_later(struct window_keeper *keeper) {
-    bool is_full = keeper->later.limit && keeper->later.full_ns != INT64_MAX;
-    window_collector_free(is_full ? &keeper->collectors[WINDOW_TYPICAL] : &keeper->later);
+static void keep_candidate_if_full(struct window_builder *builder) {
+    bool is_full = builder->candidate.limit && builder->candidate.overflow_ns != INT64_MAX;
+    window_collector_free(is_full ? &builder->collectors[WINDOW_TYPICAL] : &builder->candidate);
     if (is_full)
-        keeper->collectors[WINDOW_TYPICAL] = keeper->later;
-    keeper->later = (struct window_collector){0};
+        builder->collectors[WINDOW_TYPICAL] = builder->candidate;
+    builder->candidate = (struct window_collector){0};
 }
 
 /* The start of a long run is not typical of it, and its length is not known yet. So a new window is begun each time
  * that the count of calls doubles, and the last to fill up is kept. */
-static void try_later(struct window_keeper *keeper, const struct slice *slice, struct interval ops,
-                      const idle_log *idle) {
-    for (; keeper->next_try && keeper->next_try < keeper->calls + slice->calls.count; keeper->next_try *= 2) {
-        window_collector_add(&keeper->later, slice, ops, idle);
-        prefer_later(keeper);
-        struct interval host = {slice->calls.items[keeper->next_try - keeper->calls].start_ns + 1, INT64_MAX};
-        keeper->later = (struct window_collector){host, .late = true, .limit = TYPICAL_EVENTS, .full_ns = INT64_MAX};
+static void collect_candidate(struct window_builder *builder, const struct slice *slice, struct interval ops,
+                              const idle_log *idle) {
+    for (; builder->next_candidate_call && builder->next_candidate_call < builder->calls + slice->calls.count;
+         builder->next_candidate_call *= 2) {
+        window_collector_add(&builder->candidate, slice, ops, idle);
+        keep_candidate_if_full(builder);
+        struct interval host = {slice->calls.items[builder->next_candidate_call - builder->calls].start_ns + 1,
+                                INT64_MAX};
+        builder->candidate = (struct window_collector){host, .skips_running_ops = true, .limit = TYPICAL_EVENTS,
+                                                       .overflow_ns = INT64_MAX};
     }
-    keeper->calls += slice->calls.count;
-    window_collector_add(&keeper->later, slice, ops, idle);
+    builder->calls += slice->calls.count;
+    window_collector_add(&builder->candidate, slice, ops, idle);
 }
 
-void window_keeper_add(struct window_keeper *keeper, const struct steps *steps, const struct slice *slice,
-                       const idle_log *idle) {
-    if (!keeper->begun)
-        begin(keeper, steps);
-    for (size_t i = 0; i < slice->calls.count && keeper->early_launches.count < EARLY_LAUNCHES; i++) {
+void window_builder_add(struct window_builder *builder, const struct steps *steps, const struct slice *slice,
+                        const idle_log *idle) {
+    if (!builder->begun)
+        begin(builder, steps);
+    for (size_t i = 0; i < slice->calls.count && builder->early_launches.count < EARLY_LAUNCHES; i++) {
         const struct call *call = &slice->calls.items[i];
         if (call->kind == CALL_LAUNCH && call_submits_work(call))
-            histogram_add(&keeper->early_launches, call->end_ns - call->start_ns);
+            histogram_add(&builder->early_launches, call->end_ns - call->start_ns);
     }
     struct interval ops = ops_extent(slice);
     for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++)
-        window_collector_add(&keeper->collectors[kind], slice, ops, idle);
-    try_later(keeper, slice, ops, idle);
+        window_collector_add(&builder->collectors[kind], slice, ops, idle);
+    collect_candidate(builder, slice, ops, idle);
 }
 
 /* Keeps the steps of the run that were collected whole. */
-static void keep_steps(struct window *window, const struct steps *steps, struct step_run run, const uint8_t *kinds) {
-    for (size_t i = run.first; i < run.first + run.count && steps->list.items[i].end_ns <= window->host.end_ns; i++) {
+static void keep_steps(struct window *window, const struct steps *steps, struct step_range range,
+                       const uint8_t *kinds) {
+    for (size_t i = range.first; i < range.first + range.count && steps->list.items[i].end_ns <= window->host.end_ns;
+         i++) {
         array_push(&window->steps, (struct window_step){steps->list.items[i], .kind = kinds[i]});
         window->has_first_step |= i == 0;
         window->has_last_step |= i + 1 == steps->list.count;
@@ -104,31 +109,31 @@ static void note_left_out(struct summary *summary) {
     array_push(&summary->notes, (struct process_note){NOTE_INFO, note});
 }
 
-void window_keeper_finish(struct window_keeper *keeper, struct analysis_context *context, const uint8_t *kinds) {
+void window_builder_finish(struct window_builder *builder, struct analysis_context *context, const uint8_t *kinds) {
     struct summary *summary = context->summary;
     struct kept_windows *kept = &context->process->kept;
     trace_init(&kept->trace);
-    kept->early_launch_ns = histogram_percentile(&keeper->early_launches, 25);
+    kept->early_launch_ns = histogram_percentile(&builder->early_launches, 25);
     if (summary->window_events >= RUN_EVENTS) {
         note_left_out(summary);
         return;
     }
-    prefer_later(keeper);
+    keep_candidate_if_full(builder);
     for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++) {
-        struct window_collector *collector = &keeper->collectors[kind];
+        struct window_collector *collector = &builder->collectors[kind];
         struct window *window = &kept->windows[kind];
-        window->host = (struct interval){collector->host.start_ns, MIN(collector->host.end_ns, collector->full_ns)};
-        keep_steps(window, context->steps, keeper->runs[kind], kinds);
+        window->host = (struct interval){collector->host.start_ns, MIN(collector->host.end_ns, collector->overflow_ns)};
+        keep_steps(window, context->steps, builder->ranges[kind], kinds);
         count_steps(window, context->main_steps);
-        window->partial = collector->limit && !window->steps.count && collector->full_ns != INT64_MAX;
+        window->partial = collector->limit && !window->steps.count && collector->overflow_ns != INT64_MAX;
         window_collector_finish(collector, context, kept, window);
         summary->window_events += window->events.calls.count + window->events.ops.count;
     }
 }
 
-void window_keeper_free(struct window_keeper *keeper) {
+void window_builder_free(struct window_builder *builder) {
     for (enum window_kind kind = 0; kind < WINDOW_KIND_COUNT; kind++)
-        window_collector_free(&keeper->collectors[kind]);
-    window_collector_free(&keeper->later);
-    histogram_free(&keeper->early_launches);
+        window_collector_free(&builder->collectors[kind]);
+    window_collector_free(&builder->candidate);
+    histogram_free(&builder->early_launches);
 }

@@ -82,7 +82,7 @@ static double blame(const struct matching *matching, delay_list *delays, const s
 
 /* What the blamed members' delays come to. */
 struct blamed_delays {
-    double late_ns, gap_ns, input_ns;
+    double late_ns, gap_ns, before_upload_ns;
     struct excess excess;
     int64_t late_rounds, gaps;
     const struct site *gap_site;
@@ -130,7 +130,7 @@ static struct blamed_delays sum_blamed_delays(const struct evidence *evidence, c
             evidence->ranks->matching.members.items[delay->member].process->record_sites[gap->gap_site];
         blamed.gaps += 2 * (double)gap->gap_ns >= delay->ns;
         blamed.gap_ns += (double)gap->gap_ns;
-        blamed.input_ns += gap->flags & ARRIVAL_GAP_IS_INPUT ? (double)gap->gap_ns : 0;
+        blamed.before_upload_ns += gap->flags & ARRIVAL_GAP_ENDS_IN_UPLOAD ? (double)gap->gap_ns : 0;
         if (site)
             site_tally_add(&sites, site, gap->gap_ns);
     }
@@ -151,9 +151,9 @@ static struct cause host_cause(const struct evidence *evidence, const struct bla
         return (struct cause){"a slower host", "Its kernels are no slower, but its host launches them more slowly.",
                               .advice = "Give every rank as many free cores, near its GPU, and move logging or other "
                                         "extra work off that rank."};
-    bool is_input = 2 * blamed->input_ns > blamed->gap_ns;
+    bool is_before_upload = 2 * blamed->before_upload_ns > blamed->gap_ns;
     struct cause cause = {
-        is_input ? "a host gap before an upload" : "a host gap",
+        is_before_upload ? "a host gap before an upload" : "a host gap",
         PHRASE(
             evidence, "Its GPU sits idle while its host is away from CUDA, for %s each time, until %s.",
             units_duration((int64_t)MIN(blamed->gap_ns / (double)MAX(blamed->gaps, 1), (double)EVENT_VALUE_MAX)).text,
@@ -166,10 +166,11 @@ static struct cause host_cause(const struct evidence *evidence, const struct bla
         cause.code = "gc.disable()\n...\nif step % 100 == 0:\n    gc.collect()";
     } else {
         cause.advice =
-            is_input ? "Speed up that rank's loader: compare its shard of the data, its storage and its free "
-                       "cores with the others'. `zernel optimize data-pipeline` shows whether it can take more workers."
-                     : "Find what that rank alone does before this call, such as logging or saving, and "
-                       "move it to another thread or do it less often.";
+            is_before_upload
+                ? "Speed up that rank's loader: compare its shard of the data, its storage and its free "
+                  "cores with the others'. `zernel optimize data-pipeline` shows whether it can take more workers."
+                : "Find what that rank alone does before this call, such as logging or saving, and "
+                  "move it to another thread or do it less often.";
     }
     return cause;
 }

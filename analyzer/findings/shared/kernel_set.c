@@ -59,7 +59,7 @@ enum phase launch_phase(const struct window *window, size_t position, struct pha
         return op->roles & ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_COMPUTE;
     if (position && window->ops[window->launch_order[position - 1]].step != op->step)
         *tracker = (struct phase_tracker){0};
-    return phase_follow(tracker, &window->steps.items[op->step].step, op->roles,
+    return phase_track(tracker, &window->steps.items[op->step].step, op->roles,
                         window->events.ops.items[index].call.thread);
 }
 

@@ -98,7 +98,7 @@ void report_add_charts(struct report *report, const struct run_result *run) {
     }
     struct peers peers = peers_compare(summary);
     array_each(peer, &peers.list) {
-        if (peer->outlying)
+        if (peer->outlier_measures)
             add_process(report, &processes, run, peer->timeline->process, false);
     }
     peers_free(&peers);

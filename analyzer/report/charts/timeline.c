@@ -193,7 +193,7 @@ static void add_layout(struct timeline_tables *tables, const struct plotted_proc
                   NUMBER(steps ? steps[shown.first].step.index : UNKNOWN),
                   NUMBER(steps ? steps[shown.last].step.index : UNKNOWN), NUMBER(time.end_ns - time.start_ns),
                   NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(layout.merged_below_ns),
-                  NUMBER(layout.lacks_rows), NUMBER(window->has_holes), NUMBER(findings_seen_in(plotted, kind)));
+                  NUMBER(layout.lacks_rows), NUMBER(window->lacks_events), NUMBER(findings_seen_in(plotted, kind)));
     array_free(&layout.spans);
 }
 
