@@ -60,10 +60,9 @@ struct process_summary {
     struct rank_record record;
 
     /* summary_complete sets these. */
-    size_t index; /* in the summary's list */
-    const struct device_timeline
-        *main_timeline;               /* of its busiest device, or else of its host; NULL if it has neither */
-    const struct site **record_sites; /* by their number in `record`, so the first is NULL */
+    size_t index;                                /* in the summary's list */
+    const struct device_timeline *main_timeline; /* of its busiest device, or else its host; or NULL */
+    const struct site **record_sites;            /* by their number in `record`, so the first is NULL */
 };
 
 /* compute + comm_exposed + copy_exposed = busy, and busy + idle = span. */

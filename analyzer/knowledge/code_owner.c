@@ -31,8 +31,7 @@ static const char FRAMEWORK_FUNCTIONS[] =
     "at:: c10:: torch:: core::ops:: core::iter:: core::ptr:: core::result:: "
     "core::option:: alloc::vec:: alloc::boxed:: cudarc:: cust::";
 
-/* A notebook's cell is in angle brackets too, but is the user's. A console script has no suffix, and only calls main.
- */
+/* A notebook's cell is in angle brackets too, but is the user's. A console script has no suffix and only calls main. */
 static bool is_generated_or_launcher(const char *path) {
     if (*path == '<')
         return !text_starts_with_any(path, "<ipython-input <stdin> <python-input");

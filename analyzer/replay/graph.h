@@ -40,7 +40,8 @@ struct op_node {
     int64_t gap_ns; /* after the ops that it waits for; negative where it overlapped the one before */
 };
 
-/* A blocker is a host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an op. */
+/* A stream blocker is a host function, a wait for a value or a prefetch. Its stream's later work waits for it as for an
+ * op. */
 struct blocker_node {
     uint32_t call;
     struct waits waits;

@@ -34,8 +34,7 @@ static double time_between_steps(const struct window *window, uint32_t step, uin
                        0);
 }
 
-/* A device's time begins with its first op and ends with its last, and so do the first and last steps of a recording.
- */
+/* The first step of a recording begins at its first op, and the last ends at its last op, as a device's time does. */
 static struct step_span within_recording(const struct schedule *schedule, struct step_span span, uint32_t step) {
     const struct window *window = schedule->graph->window;
     bool is_first = window->has_first_step && step == 0,

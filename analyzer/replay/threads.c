@@ -6,7 +6,7 @@ enum {
     SWITCH_SUBMISSIONS = 5, /* fewer submissions by another thread may be chance */
     MIN_FULL_DEPTH = 128,   /* CUDA's queue holds about a thousand launches */
     MIN_SLOW_CALLS = 10,
-    SLOW_FACTOR = 3, /* a launch that waited for a slot takes this many times as long as a free one */
+    SLOW_FACTOR = 3, /* a launch that waited for a slot takes this many times as long as one that did not */
 };
 
 struct thread {
@@ -98,7 +98,7 @@ static bool waited_for_slot(const struct graph *graph, const struct queue *queue
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns) {
     size_t count = graph->window->events.calls.count, slow_launches = 0;
     struct queue queue = measure_queue(graph->window);
-    /* If the queue is always full, even the median launch waited, so an early launch gives the free duration. */
+    /* If the queue is always full, even the median launch waited, so an early launch shows the usual duration. */
     int64_t unblocked_ns =
         early_launch_ns == UNKNOWN ? graph->launch_call_ns : MIN(graph->launch_call_ns, early_launch_ns);
     for (size_t i = 0; i < count; i++)

@@ -7,7 +7,7 @@
 
 enum {
     KEPT_ENTRIES = 8192, /* far more than a record holds, since graph launches can put the host many steps ahead */
-    MAX_SCAN = 64,       /* entries are searched for the collective that follows an op */
+    MAX_SCAN = 64,       /* how many entries are searched for the collective that follows an op */
     NOT_NCCL = 1,        /* a value of kind_of_kernel; each collective kind has a higher one */
 };
 
@@ -204,7 +204,7 @@ static void add_idle(struct prior_work *prior_work, const struct device_log *dev
     add_prior_work(prior_work, &gap);
 }
 
-/* The entry that has been waiting for this kernel, or else a new one. */
+/* Returns the entry that has been waiting for this kernel, or else a new one. */
 static struct logged_collective *entry_for_kernel(struct collective_log *log, struct analysis_context *context,
                                                   struct device_log *device, const struct op *op, int kind) {
     uint32_t serial = idmap_take(&log->awaiting_kernel, op->correlation) - 1;

@@ -26,9 +26,9 @@ struct logged_collective {
 
 struct device_log {
     int32_t device;
-    int64_t end_ns, work_end_ns,
-        compute_end_ns;           /* the latest end of any op; of any but communication; of a compute kernel */
-    struct prior_work prior_work; /* for a collective that has yet to be called */
+    int64_t end_ns;                                   /* the latest end of any op */
+    int64_t work_end_ns, compute_end_ns;              /* the same without communication, and without copies too */
+    struct prior_work prior_work;                     /* for a collective that has yet to be called */
     uint32_t running[RUNNING_AT_ONCE], running_count; /* the latest to start, by serial number */
     int64_t running_until_ns;
 };

@@ -1,4 +1,4 @@
-/* Finds the ranks that were late for a collective by their own fault, and what the job would gain without that.
+/* Finds the ranks whose own time made them late for a collective, and what the job would save without that.
  *
  * A rank's own time is what its device spent working or idle, outside collectives. So a rank that is late only because
  * it waited for another, in some other group, is not at fault. Warm-up is left out. */

@@ -54,10 +54,9 @@ struct matching {
     struct arena arena;
     ARRAY(struct member) members;
     ARRAY(struct comm_group) comm_groups;
-    ARRAY(struct match) matches; /* in the order that they ended, those with no times last */
-    struct clock_summary
-        *clocks;           /* by process, against the lowest rank that it shares collectives with, directly or not */
-    ARRAY(int64_t) values; /* scratch, with room for any group's members or matches */
+    ARRAY(struct match) matches;  /* in the order that they ended, those with no times last */
+    struct clock_summary *clocks; /* by process, against the lowest rank that collectives link it to */
+    ARRAY(int64_t) values;        /* scratch, with room for any group's members or matches */
     bool has_order_mismatch;
 };
 

@@ -10,8 +10,8 @@ static const double MIN_MEDIAN_DISTANCES =
     5; /* median distances from the median: about 3.4 sigma, if timelines are normal */
 
 enum {
-    MIN_PEERS = 3,            /* of two timelines that differ, neither is the odd one */
-    MAX_COMPARED_ROLES = 256, /* roles that a timeline is compared_roles against */
+    MIN_PEERS = 3,            /* if only two timelines differ, neither is the outlier */
+    MAX_COMPARED_ROLES = 256, /* a timeline is compared with no more roles than this */
 };
 
 static double dot(const struct kernel_mix *a, const struct kernel_mix *b) {

@@ -1,20 +1,18 @@
-/* Sets the timelines of a run beside each other. Timelines that run much the same kernels have one role, and a timeline
- * is only ever compared with those of its own role. O(n log n) in the timelines. */
+/* Compares the timelines of a run to find outliers. Timelines that run much the same kernels share a role, such as a
+ * pipeline stage, and are compared only with each other. This takes O(n log n) time in the timelines. */
 #pragma once
 
 #include "analysis/summary.h"
 
-/* All but the last are for the mean step of the main kind; or for the whole span, if a timeline of the role has no
- * steps.
- */
+/* All but memory are for the mean step of the main kind, or for the whole span if a timeline of the role has none. */
 enum measure { MEASURE_TIME, MEASURE_COMPUTE, MEASURE_IDLE, MEASURE_COMM, MEASURE_OPS, MEASURE_MEMORY, MEASURE_COUNT };
 
 struct peer {
     const struct device_timeline *timeline;
-    size_t role;                   /* an index */
+    size_t role;                   /* an index into the roles */
     int64_t values[MEASURE_COUNT]; /* or UNKNOWN */
-    uint32_t outlier_measures;     /* a bit for each measure in which it stands apart from its role */
-    double deviation;              /* the most by which one of those does, as a share; 0 if none */
+    uint32_t outlier_measures;     /* a bit for each measure in which it is an outlier */
+    double deviation;              /* its largest distance from the median in those, as a share; 0 if none */
 };
 
 /* One measure over the timelines of a role that have it. With none, the values are UNKNOWN and the timelines NULL. */
@@ -30,7 +28,7 @@ struct peer_role {
 };
 
 struct peers {
-    ARRAY(struct peer) list;       /* outliers first, the oddest at the top; then in order of rank */
+    ARRAY(struct peer) list;       /* outliers first, by deviation; then in order of rank */
     ARRAY(struct peer_role) roles; /* in order of their lowest rank */
 };
 

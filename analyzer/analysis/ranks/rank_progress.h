@@ -26,5 +26,5 @@ struct run_progress {
 /* The caller frees the list. */
 struct run_progress run_progress_find(const struct matching *matching, const struct summary *summary);
 
-/* The first collective that a peer waits in and this process did not call, and who called it; or NULL. */
+/* Returns the first collective that a peer waits in and this process did not call, or NULL. Sets who called it. */
 const struct arrival *rank_progress_missed(const struct rank_progress *progress, const struct process_summary **caller);

@@ -1,5 +1,5 @@
 /* All that one process contributes to the comparison of ranks: its last collectives, what came before each, totals for
- * the whole recording, and how it ended. findings/across.h needs nothing else of a process but who it was, so a digest
+ * the whole recording, and how it ended. The rules across ranks need only this and the process's identity, so a digest
  * that keeps this record gives the same tables and findings as the trace.
  *
  * It is plain data, with no pointers but its lists and no padding, and at most about 130 kB. Text is an offset into
@@ -29,7 +29,7 @@ struct collective_series {
 
 enum arrival_flag {
     ARRIVAL_WARM_UP = 1 << 0,
-    ARRIVAL_GAP_ENDS_IN_UPLOAD = 1 << 1, /* the gap ended in an upload */
+    ARRIVAL_GAP_ENDS_IN_UPLOAD = 1 << 1, /* any upload, so the gap need not be input wait */
     ARRIVAL_APART_FROM_GROUP = 1 << 2,   /* no kernel joins it to the rest of its group, so the bytes are its own */
 };
 
@@ -44,7 +44,7 @@ struct arrival {
     /* The prior work: what the device did for the calls since the collective before. */
     int64_t busy_ns, idle_ns; /* time in other collectives is neither */
     int64_t blocks;           /* launched by those kernels: a measure of work that speed does not affect */
-    int64_t gap_ns;           /* the longest that it waited for the host */
+    int64_t gap_ns;           /* the longest time that the device waited for the host to submit an op */
 
     uint32_t step; /* its index + 1, or 0 if it is in none */
     uint16_t series;
@@ -61,7 +61,7 @@ struct size_total {
     int64_t count, bytes, total_ns, exposed_ns;
 };
 
-/* As in struct site. */
+/* The stored form of a struct site. */
 struct rank_site {
     int64_t line; /* or UNKNOWN */
     uint32_t label, kind, function, file, module;
@@ -107,12 +107,12 @@ static inline void add_within_range(int64_t *total, int64_t value) {
     *total = MIN(*total + value, EVENT_VALUE_MAX);
 }
 
-/* See struct size_total. */
+/* Returns the `bucket_bytes` of struct size_total. */
 static inline int64_t size_bucket(int64_t bytes) {
     return bytes <= 1 ? bytes : MIN(INT64_C(1) << (64 - __builtin_clzll((uint64_t)bytes - 1)), EVENT_VALUE_MAX);
 }
 
-/* NULL for none. */
+/* Returns NULL for offset 0. */
 static inline const char *rank_record_text(const struct rank_record *record, uint32_t offset) {
     return offset ? record->text.items + offset : NULL;
 }

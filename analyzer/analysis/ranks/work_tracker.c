@@ -1,6 +1,6 @@
 #include "analysis/ranks/work_tracker.h"
 
-/* An event may have been recorded long before, so a wait for one says little. */
+/* Whether the call returns only after all earlier work. A wait for an event does not, since the event may be old. */
 static bool awaits_work(const struct call *call) {
     bool follows_all_work = call->kind == CALL_COPY ? call->direction == DIRECTION_DTOH : !call->object;
     return call->status == 0 && call_blocks(call) && follows_all_work;

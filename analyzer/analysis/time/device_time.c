@@ -26,7 +26,7 @@ static void assign_busy_time(struct device_time *time, int64_t until_ns) {
     }
 }
 
-/* Takes the gap's parts as far as this time. `phase` is that of the op that ends the gap. */
+/* Assigns the gap's parts up to this time. `phase` is that of the op that ends the gap. */
 static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t until_ns, enum phase phase) {
     struct step_detail *detail = &time->detail;
     for (struct gap_part *part = gap->items; part < gap->items + gap->count; part++) {
@@ -70,7 +70,7 @@ static void begin_step(struct device_time *time, const struct steps *steps, cons
     time->blocks.norm = time->blocks.pointwise = time->blocks.unconfirmed = 0;
 }
 
-/* A norm kernel has a block for each token. Failing that, pointwise kernels grow with them too, inside the model. */
+/* Estimates the step's tokens. A norm kernel has a block for each, and the model's pointwise kernels grow with them. */
 static void measure_step_size(struct device_time *time, const struct op *op, uint32_t roles) {
     uint64_t blocks = MIN((uint64_t)op->grid[0] * op->grid[1], UINT32_MAX);
     if (roles & ROLE_NORM && !time->blocks.norm)

@@ -13,8 +13,8 @@
 /* Set the first three fields, and zero the rest. */
 struct device_time {
     int32_t device;
-    idle_log *idle;         /* gets the stretches of idle time that have */
-    uint32_t logged_causes; /* one of these causes */
+    idle_log *idle;         /* receives the stretches of idle time whose cause is logged */
+    uint32_t logged_causes; /* a set of time categories */
     bool shares_host;       /* the process launches on other devices too; the caller keeps this current */
     bool started;
     struct device_history history;

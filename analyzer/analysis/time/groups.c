@@ -38,7 +38,7 @@ static struct step_summary with_final_index(const struct grouping *grouping, str
     return step;
 }
 
-/* Uses the nearest rank. */
+/* Returns the nearest-rank percentile. */
 static int64_t percentile(const int64_t *sorted, size_t count, size_t percent) {
     return sorted[(count * percent + 99) / 100 - 1];
 }
@@ -145,7 +145,7 @@ static struct slow_step explain_slow_step(const struct grouping *grouping, const
     return slow;
 }
 
-/* Keeps the list in order, longest first. */
+/* Inserts a slow step of the group into a list that is in order, longest first. */
 static void insert_if_slow(const struct grouping *grouping, const struct step_detail **slowest,
                            const struct step_detail *detail) {
     const struct step_log *step_log = grouping->step_log;

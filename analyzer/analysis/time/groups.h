@@ -1,4 +1,4 @@
-/* Turns a step log into a timeline's steps, their statistics by kind, and what set the slowest apart. */
+/* Turns a step log into a timeline's steps, their statistics by kind, and the causes of the slowest. */
 #pragma once
 
 #include "analysis/time/device_time.h"

@@ -87,7 +87,7 @@ static void assign(struct gap_cursor *cursor, int64_t until_ns, enum time_catego
     cursor->at_ns = until_ns;
 }
 
-/* The first wait that returned between two times. */
+/* Returns the first blocking call that returned between two times. */
 static const struct wait *find_wait(const struct host_history *host, int64_t from_ns, int64_t to_ns) {
     const struct wait *first = NULL;
     for (const struct wait *wait = host->waits; wait < host->waits + MIN(host->wait_count, RECENT_WAITS); wait++)
@@ -151,14 +151,15 @@ static enum time_category cause_in_call(const struct host_history *host, const s
     return loads ? IDLE_MODULE_LOAD : IDLE_LAUNCH;
 }
 
-/* The wait that had begun by this time, and lasted until it. */
+/* Returns the blocking call that was in progress at this time, or NULL. */
 static const struct wait *wait_during(const struct host_history *host, int64_t time_ns) {
     const struct wait *wait = find_wait(host, time_ns, INT64_MAX);
     return wait && wait->start_ns <= time_ns ? wait : NULL;
 }
 
-/* Until when the blocker kept the device idle, or 0 if nothing shows that it did. Something must have been waiting for
- * it: the op, or the host in a sync. A host function on a side stream may well run while the host is slow by itself. */
+/* Returns until when the blocker kept the device idle, or 0 if nothing shows that it did. Something must have been
+ * waiting for it: the op, or the host in a sync. A host function on a side stream may well run while the host is slow
+ * by itself. */
 static int64_t blocked_until(const struct gap_cursor *cursor, const struct host_history *host,
                              const struct stream_blocker *blocker, const struct op *op) {
     if (blocker->run) {
@@ -173,7 +174,7 @@ static int64_t blocked_until(const struct gap_cursor *cursor, const struct host_
     return op->start_ns - MAX(from_ns, op->call.end_ns) > MAX_LATENCY_NS ? op->start_ns : 0;
 }
 
-/* Takes the cursor as far as the last blocker that kept the device idle. */
+/* Explains the gap as far as the end of the last blocker that kept the device idle. */
 static void explain_blockers(struct gap_cursor *cursor, const struct host_history *host,
                              const struct device_history *device, const struct op *op,
                              const struct gap_context *gap_context, int64_t known_until_ns) {

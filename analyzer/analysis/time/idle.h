@@ -49,7 +49,7 @@ struct device_history {
 struct gap_context {
     struct interval awaited; /* when a server had no request, if that is what the op ends */
     bool uploads_batch;      /* the op uploads a step's input */
-    bool others_busy;        /* another of the process's devices may be what holds earlier submissions */
+    bool others_busy;        /* earlier submissions may be queued on another of the process's devices */
     bool lost;               /* records from this time are known to be missing */
 };
 

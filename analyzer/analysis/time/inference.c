@@ -1,6 +1,6 @@
 /* A decode step has one token for each sequence, and the number of sequences changes slowly. A step that reads a
- * prompt has many more, and so stands out from the steps around it. Kernels' names and graphs, where they tell, come
- * before that. */
+ * prompt has many more, and so stands out from the steps around it. Where kernels' names or the use of graphs tell the
+ * kind, they decide instead. */
 #include "analysis/time/inference.h"
 
 #include "analysis/steps/roles.h"
@@ -30,7 +30,7 @@ static uint64_t size_of(const struct classifier *classifier, size_t entry) {
     return entry < classifier->step_log->entries.count ? classifier->step_log->entries.items[entry].size : 0;
 }
 
-/* The smallest of the next step and those soon after it in the same burst; 0 at the end. */
+/* Returns the smallest size among the next few steps, up to a wait for requests; 0 after the last step. */
 static uint64_t size_ahead(const struct classifier *classifier, size_t entry) {
     uint64_t smallest = size_of(classifier, entry + 1);
     for (size_t i = entry + 2; i <= entry + LOOK_AHEAD && size_of(classifier, i) && !step_of(classifier, i)->awaited;

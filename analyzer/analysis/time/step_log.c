@@ -1,7 +1,6 @@
 #include "analysis/time/step_log.h"
 
-/* Every device samples the same steps. A fixed stride could coincide with a period in the job, so they are scattered.
- */
+/* Every device samples the same steps. They are scattered, since a fixed stride could match a period in the job. */
 static bool is_sampled(const struct steps *steps, uint32_t index) {
     uint64_t scattered = (uint32_t)(index * 2654435769U);
     return steps->list.items[index].warm_up || scattered * steps->list.count >> 32 < SAMPLED_STEPS;

@@ -1,5 +1,6 @@
-/* A stream blocker keeps a stream waiting without being an op: a host function, a wait for a value or a prefetch. Only
- * a host function's run can have times of its own. The others show only by the op or the sync that they delayed. */
+/* A stream blocker is queued on a stream and delays its later work, but is not an op: a host function, a wait for a
+ * value or a prefetch. Only a host function's run can have times of its own. The others show only by the op or the sync
+ * that they delayed. */
 #pragma once
 
 #include "analysis/time/timing_summary.h"
@@ -15,7 +16,7 @@ struct stream_blocker {
     enum time_category cause;
 };
 
-/* Zeroed, it has none. */
+/* The most recent blockers. A zeroed ring is empty. */
 struct stream_blockers {
     struct stream_blocker ring[RECENT_BLOCKERS];
     size_t count;
@@ -23,7 +24,7 @@ struct stream_blockers {
 
 void stream_blockers_add_call(struct stream_blockers *blockers, const struct call *call);
 
-/* They are numbered from 0 in the order of their calls. This is the first that is still remembered, from `number`. */
+/* Blockers are numbered from 0 in the order of their calls. Returns the first from `number` that is still kept. */
 static inline size_t stream_blockers_first_kept(const struct stream_blockers *blockers, size_t number) {
     return MAX(number, blockers->count - MIN(blockers->count, RECENT_BLOCKERS));
 }

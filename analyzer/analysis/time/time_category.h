@@ -1,5 +1,4 @@
-/* The two ways in which a device's time is split: by what the device did or why it was idle, and by phase of the step.
- */
+/* A device's time is split in two ways: by what the device did or why it was idle, and by phase of the step. */
 #pragma once
 
 #include <stdint.h>

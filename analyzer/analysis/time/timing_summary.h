@@ -67,11 +67,10 @@ static inline int64_t step_group_mean_ns(const struct step_group *group) {
 struct slow_step {
     struct step_summary step;
     int64_t median_ns, median_launches; /* of its group */
-    enum time_category
-        category;            /* what it had most in excess of the median; TIME_CATEGORY_COUNT with no device times */
-    enum phase phase;        /* the phase that it had most in excess */
-    int64_t excess_ns;       /* of that category, or else of that phase */
-    const struct site *site; /* where its longest idle time of that category ended, or NULL */
+    enum time_category category;        /* the most in excess of the median; TIME_CATEGORY_COUNT with no device times */
+    enum phase phase;                   /* the phase that was most in excess of the median */
+    int64_t excess_ns;                  /* of that category, or else of that phase */
+    const struct site *site;            /* where its longest idle time of that category ended, or NULL */
 };
 
 /* The steps and the time of one device of one process, or just of its host if there are no device times. */

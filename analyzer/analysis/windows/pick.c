@@ -1,7 +1,7 @@
 #include "analysis/windows/pick.h"
 
 enum {
-    TYPICAL_STEPS = 33, /* after the first, a whole number of rounds for a loader with 2, 4, ... 32 workers */
+    TYPICAL_STEPS = 33, /* the 32 after the first use each of 2, 4, ... 32 loader workers equally often */
     TYPICAL_LAUNCHES = 50000,
     MIN_TYPICAL_STEPS = 3,
     LAST_STEPS = 3,
@@ -15,7 +15,7 @@ static bool is_main(const struct main_steps *main, const struct step *step) {
     return step->kind == main->kind && step->warm_up == main->warm_up;
 }
 
-/* Grows a range outward from one step, as far as there is room. */
+/* Grows a range outward from one step, until it reaches the limit on steps or on launches. */
 static struct step_range grow_range(const struct steps *steps, const struct main_steps *main, size_t middle) {
     const struct step *list = steps->list.items;
     struct step_range range = {middle, 1};

@@ -3,13 +3,14 @@
 #include "base/alloc.h"
 #include "base/time_sort.h"
 
-enum { MAX_CALLS_SEARCHED = 64 }; /* of other threads, between a call's start and that of one nested in it */
+enum { MAX_CALLS_SEARCHED = 64 }; /* other threads' calls may lie between an op's call and the time it gives */
 
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns) {
     return (uint32_t)array_count_until(&window->events.calls, start_ns, time_ns);
 }
 
-/* Coarse clocks let several calls hold one instant, and then the correlation decides. */
+/* Finds the call that submitted an op. With a coarse clock several calls cover its time, and the correlation decides.
+ */
 static uint32_t find_call(const struct window *window, const struct op *op) {
     uint32_t end = window_calls_begun_by(window, op->call.start_ns), found = NO_INDEX;
     for (uint32_t i = end; i-- > 0 && end - i <= MAX_CALLS_SEARCHED;) {
@@ -40,11 +41,12 @@ static uint32_t count_already_queued(const struct window *window) {
     return 0;
 }
 
-/* Any other op with no call was submitted before it started, and before the next op on its stream was. */
+/* Sorts the ops by submission. An op with no call was submitted before it started, and before the next op on its
+ * stream was submitted. */
 static void order_launches(struct window *window) {
     size_t count = window->events.ops.count;
     int64_t *keys = xcalloc(count + 1, sizeof *keys);
-    struct idmap next_on_stream = {0}; /* the calls begun by then, + 1 */
+    struct idmap next_on_stream = {0}; /* by stream: the next op's calls_before + 1 */
     uint32_t already_queued = count_already_queued(window);
     for (uint32_t i = (uint32_t)count; i-- > 0;) {
         const struct op *op = &window->events.ops.items[i];
@@ -66,7 +68,7 @@ static void order_launches(struct window *window) {
 }
 
 static void measure_idle_time(struct window *window) {
-    struct idmap last_to_end = {0}; /* by device: an op + 1 */
+    struct idmap last_to_end = {0}; /* by device: the index + 1 of the op that ends last */
     const struct op *ops = window->events.ops.items;
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         uint32_t *last = idmap_slot(&last_to_end, (uint32_t)ops[i].device);

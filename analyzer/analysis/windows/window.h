@@ -1,7 +1,7 @@
-/* The few stretches of a process that are kept as events, for replay, rules and timelines. They belong to the summary.
+/* The few short periods of a process whose events are kept, for replay, rules and timelines. The summary owns them.
  *
- * A window is a stretch of the host's time. It holds the calls that began in it, but for nested ones and quick
- * queries; the ops that were submitted in it or were still to finish when it began; and its ranges and memory events.
+ * A window is an interval of host time. It holds the calls that began in it, except nested calls and quick queries;
+ * the ops that were submitted in it or had not finished when it began; and its ranges and memory events.
  */
 #pragma once
 
@@ -20,19 +20,19 @@ enum window_kind {
 struct op_facts {
     const struct kernel_facts *kernel; /* NULL for a copy or memset */
     const struct site *site;
-    int64_t idle_ns;       /* of its device, just before it */
+    int64_t idle_ns;       /* how long its device was idle just before it */
     int64_t input_wait_ns; /* the part of that which was input wait */
     uint32_t roles;        /* see steps/roles.h */
-    uint32_t call;         /* the one that submitted it, or NO_INDEX */
-    uint32_t calls_before; /* how many had begun when it was submitted, its own among them */
-    uint32_t step;         /* in the window's list, or NO_INDEX */
+    uint32_t call;         /* the index of the call that submitted it, or NO_INDEX */
+    uint32_t calls_before; /* how many calls had begun when it was submitted, including its own */
+    uint32_t step;         /* an index into the window's steps, or NO_INDEX */
     bool counted;          /* see struct window */
 };
 
 struct call_facts {
     const struct site *site;
     uint32_t roles;
-    uint32_t op, op_count; /* the first of its ops, or NO_INDEX */
+    uint32_t op, op_count; /* the index of its first op or NO_INDEX, and how many it has */
     uint32_t step;
     bool counted;
 };
@@ -43,15 +43,15 @@ struct idle_stretch {
     int64_t submitted_ns, op_start_ns; /* of the op that ends the gap */
     int32_t device;
     enum time_category cause;
-    uint32_t stack;          /* while it is being collected */
-    const struct site *site; /* once it is in a window */
+    uint32_t stack;          /* valid only during collection */
+    const struct site *site; /* set when the window is finished */
 };
 
 typedef ARRAY(struct idle_stretch) idle_log;
 
 struct window_step {
     struct step step;
-    enum step_kind kind; /* the final one, which tells prefill from decode */
+    enum step_kind kind; /* the final kind, which tells prefill from decode */
     bool counted;
 };
 
@@ -74,26 +74,26 @@ struct window {
     bool lacks_events;                  /* records were lost, or a selection left some out */
 };
 
-/* One process's windows. Once a run has kept as many events as it may, those of further processes are empty. */
+/* One process's windows. They are empty if earlier processes used up the run's limit on kept events. */
 struct kept_windows {
     struct window windows[WINDOW_KIND_COUNT];
     struct trace trace;      /* only the strings and stacks that the windows use */
-    int64_t early_launch_ns; /* the time of a launch call before any queue was full */
+    int64_t early_launch_ns; /* the duration of a launch call early in the run, before any queue was full */
 };
 
-/* Works out how calls, ops and steps belong together, once its events and steps are in place. */
+/* Links each op to its call, and each event to its step. The window's events and steps must be in place. */
 void window_link(struct window *window);
 
-/* How many of its calls began at or before this time. */
+/* Returns how many of the window's calls began at or before this time. */
 uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns);
 
-/* Turns a count over the counted events into one for a step. With no steps it stays as it is. */
+/* Divides a total over the counted events by the number of counted steps, if there are any. */
 static inline int64_t window_per_step(const struct window *window, int64_t total) {
     return total / MAX(window->counted.count, 1);
 }
 
-/* The bytes that side streams uploaded for steps that the host had launched and the GPU not yet run; 0 if the host was
- * not a whole step ahead. */
+/* Estimates the bytes that side streams had uploaded for steps that were launched but had not yet run. Returns 0 if
+ * the host was less than a step ahead of the GPU. */
 int64_t window_prefetched_bytes(const struct window *window);
 
 void kept_windows_free(struct kept_windows *kept);

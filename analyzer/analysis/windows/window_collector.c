@@ -75,11 +75,11 @@ static void drop_events_from(struct window_collector *collector, int64_t end_ns)
     array_keep_if(stretch, &collector->idle, earliest_ns(stretch) < end_ns);
 }
 
-/* Copies names and stacks from the process's trace to the excerpt's. */
+/* Copies names and stacks from the process's trace to that of the kept windows. */
 struct copier {
     struct analysis_context *context;
     struct trace *to;
-    ARRAY(uint32_t) texts, frames, pending; /* the first two by the old id */
+    ARRAY(uint32_t) texts, frames, pending; /* the first two map an old id to the new */
 };
 
 static uint32_t copy_text(struct copier *copier, uint32_t id) {

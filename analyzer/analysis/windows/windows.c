@@ -3,7 +3,7 @@
 enum {
     TYPICAL_EVENTS = 1 << 18, /* in each list */
     OTHER_EVENTS = 1 << 16,
-    RUN_EVENTS = 1 << 21, /* calls and ops over all processes, past which no further one keeps any */
+    RUN_EVENTS = 1 << 21, /* once all windows hold this many calls and ops, further processes keep none */
     EARLY_LAUNCHES = 512,
 };
 
@@ -66,7 +66,7 @@ void window_builder_add(struct window_builder *builder, const struct steps *step
     collect_candidate(builder, slice, ops, idle);
 }
 
-/* Keeps the steps of the run that were collected whole. */
+/* Keeps those steps of the range whose events were all collected. */
 static void keep_steps(struct window *window, const struct steps *steps, struct step_range range,
                        const uint8_t *kinds) {
     for (size_t i = range.first; i < range.first + range.count && steps->list.items[i].end_ns <= window->host.end_ns;
@@ -97,7 +97,7 @@ static void count_steps(struct window *window, const struct step_group *main) {
     }
 }
 
-/* Adds the note only for the first process that finds no room. */
+/* Notes that windows were left out. Only the first process without any adds the note. */
 static void note_left_out(struct summary *summary) {
     size_t before = summary->processes.count - 1;
     if (!summary->processes.items[before - 1]->kept.windows[WINDOW_TYPICAL].trace)

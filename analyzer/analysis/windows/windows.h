@@ -4,14 +4,14 @@
 #include "analysis/windows/pick.h"
 #include "analysis/windows/window_collector.h"
 
-/* A zeroed builder has seen nothing. */
+/* A zeroed builder is ready for use. */
 struct window_builder {
     bool begun;
     struct step_range ranges[WINDOW_KIND_COUNT];
     struct window_collector collectors[WINDOW_KIND_COUNT];
     struct histogram early_launches;
 
-    /* These are for a process with no steps. */
+    /* A process with no steps tries ever later candidates for its typical window. */
     struct window_collector candidate;
     size_t calls, next_candidate_call;
 };
