@@ -16,7 +16,7 @@ struct header {
 };
 _Static_assert(sizeof(struct header) == 12, "on-disk layout changed");
 
-/* Keeps the kernels and copies, and the sites that have at least this share of the idle time. */
+/* Keeps the kernels and copies, and the largest idle sites. The smaller sites of a cause become one part. */
 static void trim_parts(struct time_parts *parts, const struct time_breakdown *breakdown) {
     static const double MIN_SITE_SHARE = 0.005;
     array_keep_if(part, &parts->by_site, part->category >= FIRST_IDLE);

@@ -1,5 +1,5 @@
-/* Lists what a digest holds, in order. Any change here needs a new DIGEST_VERSION, and must leave the
- * older ones readable. The bounds are those that the report relies on. */
+/* Lists what a digest holds, in order. Any change here needs a new DIGEST_VERSION, and must leave the older ones
+ * readable. The bounds are those that the report relies on. */
 #include "digest/codec.h"
 #include "model/bounds.h"
 
@@ -267,7 +267,7 @@ static void code_times(struct codec *codec, struct finding *finding) {
     if (codec->version >= 3)
         code_integer(codec, &finding->step_kind, 0, STEP_KIND_COUNT - 1);
     else
-        finding->step_kind = STEP_KIND_COUNT; /* It is the main kind, once that is known. */
+        finding->step_kind = STEP_KIND_COUNT; /* digests_merge replaces this with the main kind */
 }
 
 static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
@@ -292,9 +292,9 @@ static void code_failed_launches(struct codec *codec, struct summary *summary) {
     }
 }
 
-/* A digest from before version 3 has no parts, only its process's largest idle sites in all the steps after warm-up.
- * They give the tree its sites where they are known to be of its step: with one device, and one kind of step or none.
- */
+/* Before version 3, a digest had no parts, only its process's largest idle sites in all the steps after warm-up.
+ * Those become the tree's sites if they must be of its step: the process has one device, and at most one kind of
+ * step. */
 static void make_parts_of_idle_sites(struct timing_summary *timing) {
     if (timing->timelines.count != 1)
         return;

@@ -217,7 +217,7 @@ int digests_merge(const char *const *paths, size_t path_count, const struct run_
     if (rc == 0) {
         run_result_measure(run);
         array_each(finding, &merger.findings) {
-            if (finding->step_kind != STEP_KIND_COUNT)
+            if (finding->step_kind != STEP_KIND_COUNT) /* only a digest from before version 3 lacks it */
                 continue;
             const struct step_group *main = mean_step_of_process(finding->process).group;
             finding->step_kind = main ? main->kind : STEP_OTHER;

@@ -1,10 +1,10 @@
-/* Chrome's trace event JSON, laid out as torch.profiler does it, so that the tools for those files read it too. */
+/* Writes Chrome's trace event JSON in torch.profiler's layout, so that the tools for those files read it too. */
 #include "base/json_writer.h"
 #include "export/export.h"
 
 static const int64_t DAY_NS = 86400 * INT64_C(1000000000);
 
-/* Threads and streams keep their numbers, which are below this. */
+/* The track of steps takes a thread id above those of all real threads and streams. */
 static const int64_t STEPS_TID = INT64_C(1) << 30;
 
 struct writer {

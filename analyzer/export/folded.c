@@ -1,4 +1,4 @@
-/* Folded stacks, as flame graph tools read them: a line for each stack, outermost frame first, then its weight. */
+/* Writes folded stacks for flame graph tools: a line for each stack, outermost frame first, and then its weight. */
 #include "base/text.h"
 #include "export/export.h"
 

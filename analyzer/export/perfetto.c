@@ -1,4 +1,4 @@
-/* Perfetto's own format: a packet for each track, each new string, and each start and end of a span. */
+/* Writes Perfetto's own format: a packet for each track, each new string, and each start and end of a span. */
 #include "base/text.h"
 #include "export/export.h"
 #include "export/perfetto.pb-c.h"

@@ -1,5 +1,5 @@
-/* pprof's gzipped profile, with every weight as a sample type. Protobuf messages can be joined end to end, so each
- * part is written as a Profile of its own. */
+/* Writes pprof's gzipped profile, with every weight as a sample type. Protobuf messages can be joined end to end, so
+ * each part is written as a Profile of its own. */
 #include <unistd.h>
 #include <zlib.h>
 

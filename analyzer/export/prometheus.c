@@ -12,7 +12,7 @@ struct writer {
     const char *metric;
 };
 
-/* `,name="value"`, or nothing for NULL. */
+/* Returns `,name="value"`, or nothing if the value is NULL. */
 static const char *label(struct writer *writer, const char *name, const char *value) {
     if (!value)
         return "";
@@ -41,7 +41,7 @@ static void begin_metric(struct writer *writer, const char *metric, const char *
     writer->metric = metric;
 }
 
-/* What is unknown is left out, and so cannot pass for zero. */
+/* An unknown value is left out, so that it is not taken for zero. */
 static void write_sample(const struct writer *writer, const char *labels, const char *more, double value) {
     if (!isnan(value))
         fprintf(writer->out, "%s{%s%s%s} %.15g\n", writer->metric, writer->trace, labels, more, value);

@@ -1,5 +1,5 @@
-/* A database of every table, the events' and the report's. Kernel names are long, so text is stored once, in
- * `strings`: each table is a view that looks it up for the rows of a table named with a leading underscore. */
+/* Writes a database with the tables of the events and of the report. Kernel names are long, so text is stored once, in
+ * `strings`. The table `_NAME` holds ids in place of text, and the view `NAME` looks them up. */
 #include <sqlite3.h>
 
 #include "base/text.h"

@@ -32,10 +32,10 @@ static int compare_entries(const void *left, const void *right) {
 /* Whether this is the name that the shim keeps up to date, and not a copy or a name of the user's. */
 static bool is_shims_link(const struct catalog *catalog, const struct catalog_entry *file) {
     const char *name = basename(file->path);
-    if (file->is_stored || file->member.identity.output != identity_key_of(name))
+    if (file->in_trace_folder || file->member.identity.output != identity_key_of(name))
         return false;
     array_each(entry, &catalog->entries) {
-        if (entry->is_stored && entry->folder == file->folder && entry->inode == file->inode)
+        if (entry->in_trace_folder && entry->folder == file->folder && entry->inode == file->inode)
             return true;
     }
     return false;
@@ -61,7 +61,7 @@ static const struct run_info *run_of_link(const struct catalog *catalog, const s
 
 /* A process that failed before it did any work counts too, if its file has the trace's name. */
 static bool counts_as_job(const struct catalog_entry *entry) {
-    return run_is_job(entry->member.run) || (!entry->is_stored && !entry->member.run->leader->is_launcher);
+    return run_is_job(entry->member.run) || (!entry->in_trace_folder && !entry->member.run->leader->is_launcher);
 }
 
 static void select_latest_runs(struct catalog *catalog, struct idmap *runs) {

@@ -19,9 +19,9 @@ struct catalog_entry {
     ino_t inode;
     uint32_t folder; /* shared by the entries that were found through one folder or file */
     enum requested_scope scope;
-    bool is_stored; /* it lies in a trace.d/ */
-    bool named;     /* by the user, so failing to read it is an error */
-    bool wanted;    /* set by catalog_choose */
+    bool in_trace_folder; /* a trace.d/ */
+    bool named;           /* by the user, so failing to read it is an error */
+    bool wanted;          /* set by catalog_choose */
 };
 
 struct catalog {

@@ -88,7 +88,7 @@ static void add_segments(struct search *search, const path_list *paths, const st
         }
         entry->folder = shared->folder;
         entry->scope = shared->scope;
-        entry->is_stored = shared->is_stored;
+        entry->in_trace_folder = shared->in_trace_folder;
     }
 }
 
@@ -96,7 +96,7 @@ static void add_segments(struct search *search, const path_list *paths, const st
 static uint32_t add_trace_folder(struct search *search, const char *folder, enum requested_scope scope) {
     enum path_role role = scope == SCOPE_NONE ? PATH_NEARBY_SEGMENTS : PATH_REQUESTED_SEGMENTS;
     bool is_unread = is_new(search, folder, role);
-    struct catalog_entry shared = {.folder = path_id(search, folder, role), .scope = scope, .is_stored = true};
+    struct catalog_entry shared = {.folder = path_id(search, folder, role), .scope = scope, .in_trace_folder = true};
     path_list paths = {0};
     struct error why;
     if (is_unread && list_folder(search, folder, &paths, &why) < 0)
@@ -180,7 +180,7 @@ static int add_folder(struct search *search, const char *folder, struct error *e
         .folder = add_trace_folder(search, join_path(search, folder, TRACE_FOLDER), SCOPE_LATEST_RUN)
                       ?: path_id(search, folder, PATH_FOLDER),
         .scope = SCOPE_LATEST_RUN,
-        .is_stored = is_in_trace_folder(join_path(search, folder, ".")),
+        .in_trace_folder = is_in_trace_folder(join_path(search, folder, ".")),
     };
     add_segments(search, &paths, &shared);
     array_free(&paths);
@@ -221,7 +221,7 @@ static const char *folder_of(struct search *search, const char *path) {
     return arena_strndup(search->arena, path, (size_t)(basename(path) - path));
 }
 
-/* The trace.d/ beside a file; or, if it is a symbolic link with none, the one beside or around its target. */
+/* Returns the trace.d/ beside a file. For a symbolic link with none, it is the one beside or around the target. */
 static const char *trace_folder_of(struct search *search, const char *path) {
     const char *beside = join_path(search, folder_of(search, path), TRACE_FOLDER);
     char target[PATH_MAX];
@@ -238,14 +238,14 @@ static int add_file(struct search *search, const char *path, struct error *err) 
     if (importer != &zernel_importer)
         return add_other_format(search, path, true, err);
 
-    bool is_stored = is_in_trace_folder(path);
-    uint32_t folder = is_stored ? 0 : add_trace_folder(search, trace_folder_of(search, path), SCOPE_NONE);
+    bool in_trace_folder = is_in_trace_folder(path);
+    uint32_t folder = in_trace_folder ? 0 : add_trace_folder(search, trace_folder_of(search, path), SCOPE_NONE);
     struct catalog_entry *entry = catalog_add(&search->catalog, path, err);
     if (!entry)
         return -1;
     entry->folder = folder;
-    entry->scope = is_stored ? SCOPE_SEGMENT : SCOPE_GROUP;
-    entry->is_stored = is_stored;
+    entry->scope = in_trace_folder ? SCOPE_SEGMENT : SCOPE_GROUP;
+    entry->in_trace_folder = in_trace_folder;
     entry->named = true;
     return 0;
 }

@@ -21,7 +21,7 @@ struct found_process {
     const struct identity *identity; /* from its newest segment; NULL for formats other than Zernel's own */
 };
 
-/* Owns all that it points to. */
+/* A discovery owns all that it points to. */
 struct discovery {
     ARRAY(struct found_process) processes;
     ARRAY(const char *) notes, losses; /* for the report */

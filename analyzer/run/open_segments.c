@@ -7,7 +7,8 @@
 
 #include "base/numbers.h"
 
-enum { LIMIT_DIVISOR = 4 }; /* a run may use this fraction of the descriptors: diff opens two, and reading needs more */
+/* A run may use a quarter of the descriptors, since diff opens two runs and reading needs more. */
+enum { LIMIT_DIVISOR = 4 };
 
 void open_segments_reserve(struct open_segments *segments, const struct catalog *catalog) {
     size_t count = 0;

@@ -12,7 +12,7 @@ struct segment_id {
 
 struct run_files {
     struct discovery discovery;
-    ARRAY(struct segment_id) segments; /* by key */
+    ARRAY(struct segment_id) segments; /* sorted by key */
     path_list files;                   /* of other formats */
 };
 

@@ -45,7 +45,7 @@ static enum outcome first_pass(struct process_analysis *analysis) {
 
 static enum outcome second_pass(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
-    analysis->spec.devices = selection->devices; /* only now, since all devices share their steps */
+    analysis->spec.devices = selection->devices; /* the first pass takes all, since devices share their steps */
     analysis->pass = pass_begin(&analysis->trace, &analysis->steps, analysis->options->optional);
     pass_context(analysis->pass)->wants_profile = analysis->options->wants_profile;
     pass_context(analysis->pass)->wants_timeline = analysis->options->wants_timeline;

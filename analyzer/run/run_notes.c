@@ -34,7 +34,7 @@ static const char *program_of(const struct run_member *recording) {
 
 static const char *describe_run(struct arena *arena, const struct catalog_entry *entry) {
     const struct run_info *run = entry->member.run;
-    const char *path = entry->is_stored ? run_path(arena, folder_of(arena, entry->path), run) : entry->path;
+    const char *path = entry->in_trace_folder ? run_path(arena, folder_of(arena, entry->path), run) : entry->path;
     return arena_printf(arena, "%s (%s, %s%s)", path, program_of(run->leader),
                         run->is_running ? "still running" : "ended ",
                         run->is_running ? "" : run_end_in_words(arena, run));
@@ -53,7 +53,7 @@ static void note_other_runs(struct discovery *discovery, const struct catalog *c
             continue;
         if (!others.count || (*array_last(&others))->member.run != run)
             array_push(&others, entry);
-        else if (entry->is_stored)
+        else if (entry->in_trace_folder)
             *array_last(&others) = entry;
     }
     array_sort(&others, by_latest_run);
@@ -115,7 +115,7 @@ static const char *paths_of_strict_group(struct arena *arena, const struct catal
     size_t count = 0;
     array_each(entry, &catalog->entries) {
         const struct run_member *recording = entry->member.recording;
-        if (!entry->is_stored || recording->strict_group != group || recording == last)
+        if (!entry->in_trace_folder || recording->strict_group != group || recording == last)
             continue;
         last = recording;
         if (++count <= MAX_PATHS_NAMED)
