@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
 #include "runs/identity.h"
 
 enum { MAX_FACTS = 2048 }; /* many times what the shim writes; the model's lists are not made for more */
@@ -48,9 +47,9 @@ static int64_t get_count(const struct facts *facts, struct trace *trace, const c
     return count <= INT32_MAX ? count : UNKNOWN;
 }
 
-/* Returns what follows the prefix, or NULL. */
+/* What follows the prefix, or NULL. */
 static const char *after(const char *text, const char *prefix) {
-    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 /* Turns one of the shim's messages into a sentence. One that starts with a file's name keeps its case. */

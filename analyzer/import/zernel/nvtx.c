@@ -71,9 +71,9 @@ static struct nvtx_thread *find_thread(const struct nvtx *nvtx, uint32_t id) {
 
 /* Threads come and go, so past a limit a new one takes the place of another. */
 static struct nvtx_thread *find_or_add_thread(struct nvtx *nvtx, uint32_t id) {
-    struct nvtx_thread *thread = find_thread(nvtx, id);
-    if (thread)
-        return thread;
+    uint32_t position = idmap_get(&nvtx->thread_positions, id);
+    if (position)
+        return &nvtx->threads.items[position - 1];
 
     size_t index = nvtx->threads.count;
     if (index == MAX_THREADS) {
@@ -83,7 +83,7 @@ static struct nvtx_thread *find_or_add_thread(struct nvtx *nvtx, uint32_t id) {
             index = nvtx->next_to_evict++ % MAX_THREADS;
         idmap_take(&nvtx->thread_positions, nvtx->threads.items[index].id);
     }
-    thread = array_at(&nvtx->threads, index);
+    struct nvtx_thread *thread = array_at(&nvtx->threads, index);
     thread->id = id;
     thread->open.count = 0;
     *idmap_slot(&nvtx->thread_positions, id) = (uint32_t)index + 1;
