@@ -6,7 +6,9 @@ struct state {
     struct range_tallies ranges;
 };
 
-static inline void tally_work(struct state *state, struct origin origin, struct work work) {
+/* Inlining drops the additions of the fields that a caller leaves at zero. */
+__attribute__((always_inline)) static inline void tally_work(struct state *state, struct origin origin,
+                                                             struct work work) {
     work_add(array_at(&state->by_site_stack, site_stack(origin)), &work);
     work_add(array_at(&state->by_native, origin.native), &work);
     if (origin.scope)

@@ -1,6 +1,6 @@
 #include "analysis/hotspots/profile.h"
 
-#include "analysis/analysis.h"
+#include "analysis/time/part_log.h"
 #include "base/symbol_name.h"
 
 const char *weight_name(enum weight weight) {
@@ -73,7 +73,7 @@ struct op_tally {
 };
 
 struct state {
-    struct idmap tally_ids[2]; /* by whether it is a kernel */
+    struct idmap tally_ids;
     ARRAY(struct op_tally) tallies;
 };
 
@@ -83,10 +83,8 @@ static void fold(void *user_data, struct analysis_context *context, const struct
         return;
     array_each(op, &slice->ops) {
         uint32_t stack = op->flags & OP_HAS_CALL ? site_stack(op->call.origin) : 0;
-        bool is_kernel = op->kind == OP_KERNEL;
-        uint32_t name = is_kernel ? op->name : (uint32_t)(op->kind * DIRECTION_COUNT + op->direction);
-        struct op_tally *tally = array_at(
-            &state->tallies, idmap_row(&state->tally_ids[is_kernel], idmap_pair(stack, name), state->tallies.count));
+        uint64_t key = idmap_pair(stack, 2 * part_op_id(op) + (op->kind == OP_KERNEL));
+        struct op_tally *tally = array_at(&state->tallies, idmap_row(&state->tally_ids, key, state->tallies.count));
         if (!tally->count++)
             *tally = (struct op_tally){stack, *op, .count = 1};
         accumulate(&tally->total_ns, op->end_ns - op->start_ns);
@@ -104,8 +102,7 @@ static void finish(void *user_data, struct analysis_context *context) {
 
 static void release(void *user_data) {
     struct state *state = user_data;
-    idmap_free(&state->tally_ids[0]);
-    idmap_free(&state->tally_ids[1]);
+    idmap_free(&state->tally_ids);
     array_free(&state->tallies);
 }
 

@@ -177,14 +177,26 @@ static struct device_log *device_of(struct collective_log *log, const struct op 
     return array_last(&log->devices);
 }
 
+/* Returns the index of the first entry called at or after this time, which must exist. Most ops in a row get the same.
+ */
+static size_t first_called_from(struct collective_log *log, int64_t time_ns) {
+    const struct logged_collective *list = log->list.items;
+    size_t last = log->last_found;
+    if (last >= log->list.count || list[last].called_ns < time_ns || (last && list[last - 1].called_ns >= time_ns))
+        log->last_found = array_count_until(&log->list, called_ns, time_ns - 1);
+    return log->last_found;
+}
+
 /* An op is prior work for the first collective that is called after the op's submission and has not started. */
 static struct prior_work *prior_work_of(struct collective_log *log, struct device_log *device, const struct op *op) {
     int64_t submitted_ns = op_submitted_ns(op);
     if (!log->list.count || array_last(&log->list)->called_ns < submitted_ns)
         return &device->prior_work;
-    const struct logged_collective *next = entry_numbered(log, idmap_get(&log->awaiting_kernel, op->correlation) - 1);
-    /* If an entry has the op's correlation, the op is in a graph, whose collectives were all called at once. */
-    size_t first = next ? (size_t)(next - log->list.items) : array_count_until(&log->list, called_ns, submitted_ns - 1);
+    /* An op of a graph has the correlation of the graph's collectives, which were all called at once. */
+    const struct logged_collective *next =
+        op->call.kind == CALL_LAUNCH ? NULL
+                                     : entry_numbered(log, idmap_get(&log->awaiting_kernel, op->correlation) - 1);
+    size_t first = next ? (size_t)(next - log->list.items) : first_called_from(log, submitted_ns);
     for (size_t i = first; i < MIN(first + MAX_SCAN, log->list.count); i++)
         if (log->list.items[i].awaits_kernel && is_on(&log->list.items[i], device))
             return &log->list.items[i].prior_work;

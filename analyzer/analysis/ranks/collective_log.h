@@ -43,7 +43,7 @@ struct collective_log {
     struct strtab series_keys, size_keys;
     ARRAY(struct size_total) sizes; /* of the entries that have been dropped, until the log is closed */
     ARRAY(uint8_t) kind_of_kernel;  /* by name */
-    size_t step_cursor;
+    size_t step_cursor, last_found; /* where the last searches of the steps and of the list ended */
 };
 
 void log_collective(struct collective_log *log, struct analysis_context *context, const struct collective *collective);

@@ -1,10 +1,9 @@
 #include "analysis/steps/roles.h"
 
 #include "knowledge/frame_trait.h"
-#include "knowledge/kernel_trait.h"
 
 /* A parent's id is below its child's, so reading frames in order needs no recursion. */
-static void read_frames(struct roles *roles, const struct trace *trace, uint32_t last) {
+__attribute__((noinline)) static void read_frames(struct roles *roles, const struct trace *trace, uint32_t last) {
     for (uint32_t frame = (uint32_t)roles->of_frame.count; frame <= last; frame++) {
         uint32_t outer = frame ? roles->of_frame.items[stacks_parent(&trace->stacks, frame)] : 0;
         array_push(&roles->of_frame, frame ? frame_roles(trace, outer, stacks_location(&trace->stacks, frame)) : 0);
@@ -15,13 +14,6 @@ static uint32_t of_frame(struct roles *roles, const struct trace *trace, uint32_
     if (frame >= roles->of_frame.count)
         read_frames(roles, trace, frame);
     return roles->of_frame.items[frame];
-}
-
-uint32_t roles_of_kernel(struct roles *roles, const struct trace *trace, uint32_t name) {
-    uint32_t *known = array_at(&roles->of_name, name);
-    if (!*known)
-        *known = ROLE_KERNEL | kernel_roles(trace_text(trace, name));
-    return *known;
 }
 
 static uint32_t of_copy(enum direction direction, int64_t bytes) {
