@@ -13,7 +13,9 @@ struct recording *recording_new(const struct input *input, struct trace *trace) 
 
 void recording_name_call(struct recording *recording, struct call *call, const char *name, size_t length) {
     call->name = strtab_intern(&recording->trace->strings, name, length);
-    call->kind = call_kind_of(name);
+    uint8_t *known = array_at(&recording->kind_of_name, call->name);
+    *known = *known ?: 1 + call_kind_of(name);
+    call->kind = *known - 1;
     if ((call->kind == CALL_COPY || call->kind == CALL_MEMSET) && !api_has_trait(name, API_ASYNC))
         call->flags |= CALL_BLOCKING;
 }
@@ -176,5 +178,6 @@ void recording_free(void *user_data) {
     event_lists_free(&recording->events);
     array_free(&recording->spans);
     array_free(&recording->collective_details);
+    array_free(&recording->kind_of_name);
     free(recording);
 }

@@ -31,6 +31,7 @@ struct recording {
     struct event_lists events; /* the importer must sort the memory events, and no other list */
     ARRAY(struct span) spans;  /* freed by recording_finish, as is the next */
     ARRAY(struct collective_details) collective_details;
+    ARRAY(uint8_t) kind_of_name; /* by string id: an enum call_kind + 1, or 0 until it is looked up */
     int64_t malformed_events;
 };
 
