@@ -20,12 +20,9 @@ static struct platform find_platform(const struct evidence *evidence) {
     struct platform platform = {.device = main_device(evidence)};
     if (platform.device)
         platform.capability = gpu_capability(platform.device->compute_major, platform.device->compute_minor);
-    array_each(version, &evidence->process->versions) {
-        if (!version->name || strcmp(version->name, "pytorch") != 0)
-            continue;
-        platform.frameworks |= FRAMEWORK_PYTORCH;
-        platform.pytorch_version = version_number(version->value);
-    }
+    const char *pytorch = named_text_find(&evidence->process->versions, "pytorch");
+    platform.pytorch_version = pytorch ? version_number(pytorch) : 0;
+    platform.frameworks = pytorch ? FRAMEWORK_PYTORCH : 0;
     platform.frameworks |= frameworks_in(&evidence->process->kept.trace.strings);
     return platform;
 }

@@ -181,7 +181,8 @@ def test_version_1_stays_readable():
         (2, "node2", 10_000_000),
     ]
     assert [(row["id"], row["rank"]) for row in report["findings"]] == [("hang", 2), ("straggler", 1)]
-    assert (report["findings"][0]["line"], report["findings"][1]["saving_ns"]) == (30, 5_000_000)
+    hang, straggler = report["findings"]
+    assert (hang["line"], hang["per_step"], hang["out_of_ns"], straggler["saving_ns"]) == (30, False, None, 5_000_000)
     assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("communication-bound", "step")
     assert leaves(report) == {
         "busy / compute": 10_000_000,
