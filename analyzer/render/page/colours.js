@@ -1,7 +1,8 @@
-// The colours of data, which suit both themes and carry dark text. Work is cool, and waiting is warm.
+// These colours of data suit both themes, and dark text reads on them. Work is blue or green, and waiting is red
+// or yellow.
 
 const COLOURS = {
-  // Uses of a GPU's time
+  // Time categories
   compute: "#6c9ff5",
   communication: "#a98bf0",
   copy: "#4cc3c9",
@@ -52,7 +53,7 @@ const COLOURS = {
 
 const colourOf = (name) => (Object.hasOwn(COLOURS, name) ? COLOURS[name] : COLOURS.kernel);
 
-// A cool hue that a name always gets, so that neighbours can be told apart.
+// Returns a hue that depends only on the name, so that neighbours can be told apart.
 function colourByName(name, firstHue = 165, hues = 110) {
   let hash = 0;
   for (const letter of name ?? "") hash = (31 * hash + letter.codePointAt(0)) % 9973;

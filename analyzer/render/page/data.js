@@ -1,8 +1,9 @@
-// The report, unpacked from what html_data.c wrote. Unknown values are null.
+// Unpacks the report that html_data.c wrote, and finds its tables. Unknown values are null.
 
 function unpackReport(packed) {
   const text = (id) => packed.strings[id];
-  const withTexts = (object, keys) => ({ ...object, ...Object.fromEntries(keys.map((key) => [key, text(object[key])])) });
+  const textsOf = (object, keys) => Object.fromEntries(keys.map((key) => [key, text(object[key])]));
+  const withTexts = (object, keys) => ({ ...object, ...textsOf(object, keys) });
   const unpackColumn = (column) => ({
     ...withTexts(column, ["key", "title", "describes"]),
     cells: column.is_text ? column.cells.map(text) : column.cells,
@@ -31,8 +32,8 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 // Returns an object for each row. A column that puts the column `key` in words is called `key_text`.
 function rowsOf(table) {
   if (!table) return [];
-  const keys = table.columns.map((column) => column.key ?? `${column.describes}_text`);
-  return range(table.length).map((row) => Object.fromEntries(keys.map((key, i) => [key, table.columns[i].cells[row]])));
+  const columns = table.columns.map(({ key, describes, cells }) => [key ?? `${describes}_text`, cells]);
+  return range(table.length).map((row) => Object.fromEntries(columns.map(([key, cells]) => [key, cells[row]])));
 }
 
 const tableByKey = (key) => report.tables.find((table) => table.key === key);
@@ -47,5 +48,5 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-// The tables that a section has drawn in full, which need not be listed again.
+// A section adds here the tables that it shows in full, so that the list of tables leaves them out.
 const tablesShownElsewhere = new Set();

@@ -1,12 +1,13 @@
-// Elements and small controls. Strings only ever become text nodes and attribute values, never markup.
+// Builds elements and small controls. Strings only ever become text nodes and attribute values, never markup.
 
-function setUpElement(node, properties, children) {
+// A property named "on..." is a listener, and any other but `style` is an attribute.
+function setProperties(node, properties) {
   for (const [name, value] of Object.entries(properties)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(node.style, value);
     else if (value !== null && value !== undefined) node.setAttribute(name, value);
   }
-  return setChildren(node, children);
+  return node;
 }
 
 // Children may be in nested lists, and those that are falsy are left out.
@@ -17,28 +18,24 @@ function setChildren(node, ...children) {
   return node;
 }
 
-const el = (tag, properties = {}, ...children) => setUpElement(document.createElement(tag), properties, children);
+const initElement = (node, properties, children) => setChildren(setProperties(node, properties), children);
+const el = (tag, properties = {}, ...children) => initElement(document.createElement(tag), properties, children);
 const svg = (tag, properties = {}, ...children) =>
-  setUpElement(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+  initElement(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 
 const percent = (share) => `${100 * share}%`;
 const note = (...text) => el("p", { class: "muted" }, text);
 const button = (label, onclick, properties = {}) => el("button", { type: "button", onclick, ...properties }, label);
 const swatch = (background) => el("span", { class: "swatch", style: { background } });
-const legend = (entries) =>
-  el(
-    "div",
-    { class: "legend" },
-    entries.map(([name, colour]) => el("span", {}, swatch(colour), name)),
-  );
+const legendEntry = ([name, colour]) => el("span", {}, swatch(colour), name);
+const legend = (entries) => el("div", { class: "legend" }, entries.map(legendEntry));
 
-// From [name, value] pairs; those with no value are left out.
-const facts = (pairs) =>
-  el(
-    "dl",
-    { class: "facts" },
-    pairs.map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)]),
-  );
+// Lists [name, value] pairs, and leaves out those with no value.
+const fact = ([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)];
+const facts = (pairs) => el("dl", { class: "facts" }, pairs.map(fact));
+
+const scrollingTable = (headers, body, properties = {}) =>
+  el("div", { class: "scroller" }, el("table", properties, el("thead", {}, el("tr", {}, headers)), body));
 
 const titleBar = (title, ...controls) =>
   el("div", { class: "bar" }, el("h2", {}, title), el("div", { class: "controls" }, controls));
@@ -50,26 +47,23 @@ function searchBox(label, onSearch, properties = {}) {
   return el("input", { type: "search", placeholder: label, "aria-label": label, oninput, ...properties });
 }
 
-// Picks one of several names: buttons for a few, a menu for more, and nothing for one. Its `choose` sets the choice.
-function choicePicker(label, names, onChoose) {
-  const isMenu = names.length > 4 || sum(names, (name) => name.length) > 56;
+// Picks among [name, value] pairs, with buttons for a few and a menu for more. It is hidden if there is only one. It
+// chooses the first at once, and its `choose` takes the index of another.
+function choicePicker(label, choices, onChoose) {
+  const names = choices.map(([name]) => name ?? ""),
+    isMenu = names.length > 4 || sum(names, (name) => name.length) > 56;
+  const option = (name) => el("option", {}, shortened(name, 60));
+  const toggle = (name, index) => button(name, () => node.choose(index));
   const node = isMenu
-    ? el(
-        "select",
-        { "aria-label": label, onchange: () => node.choose(node.selectedIndex) },
-        names.map((name) => el("option", {}, shortened(name, 60))),
-      )
-    : el(
-        "div",
-        { class: "choices", role: "group", "aria-label": label },
-        names.map((name, index) => button(name, () => node.choose(index))),
-      );
+    ? el("select", { "aria-label": label, onchange: () => node.choose(node.selectedIndex) }, names.map(option))
+    : el("div", { class: "choices", role: "group", "aria-label": label }, names.map(toggle));
   node.hidden = names.length < 2;
   node.choose = (chosen) => {
     if (isMenu) node.selectedIndex = chosen;
     else [...node.children].forEach((child, index) => child.setAttribute("aria-pressed", index === chosen));
-    onChoose(chosen);
+    onChoose(choices[chosen][1]);
   };
+  node.choose(0);
   return node;
 }
 
@@ -77,11 +71,8 @@ const tooltip = {
   node: document.getElementById("tooltip"),
 
   show(x, y, [title, pairs]) {
-    setChildren(
-      this.node,
-      el("strong", {}, shortened(title, 200)),
-      facts(pairs.map(([name, value]) => [name, shortened(value, 300)])),
-    );
+    const shortPairs = pairs.map(([name, value]) => [name, shortened(value, 300)]);
+    setChildren(this.node, el("strong", {}, shortened(title, 200)), facts(shortPairs));
     Object.assign(this.node.style, { left: 0, top: 0 });
     this.node.hidden = false;
     const { width, height } = this.node.getBoundingClientRect();
@@ -99,7 +90,7 @@ const tooltip = {
   },
 };
 
-// The properties that give an element a tooltip. `describe` returns a title and a list of facts.
+// Returns the listeners that give an element a tooltip. `describe` returns a title and a list of facts.
 const tooltipHandlers = (describe) => ({
   onpointermove: (event) => tooltip.show(event.clientX, event.clientY, describe()),
   onpointerleave: () => tooltip.hide(),
@@ -107,17 +98,13 @@ const tooltipHandlers = (describe) => ({
   onblur: () => tooltip.hide(),
 });
 
-// A bar made of parts that each have a `size` and a `colour`, and perhaps a `label` and `describe`.
+// Draws parts end to end from `start`, on a bar that stands for `whole`. Each part has a `size` and a `colour`, and
+// perhaps a `label` and a `describe` for its tooltip.
 function stackedBar(whole, start, parts) {
-  const place = (part) => ({
-    left: percent((start += part.size) / whole - part.size / whole),
-    width: percent(part.size / whole),
-  });
-  const draw = (part) =>
-    el(
-      "div",
-      { style: { ...place(part), background: part.colour }, ...(part.describe && tooltipHandlers(part.describe)) },
-      part.label,
-    );
-  return el("div", { class: "stacked-bar" }, parts.filter((part) => part.size > 0).map(draw));
+  function segment({ size, colour, label, describe }) {
+    const style = { left: percent(start / whole), width: percent(size / whole), background: colour };
+    start += size;
+    return el("div", { style, ...(describe && tooltipHandlers(describe)) }, label);
+  }
+  return el("div", { class: "stacked-bar" }, parts.filter((part) => part.size > 0).map(segment));
 }

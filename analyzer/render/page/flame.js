@@ -1,8 +1,8 @@
-// Flame graphs of GPU time, idle time and memory by stack. They hang from the top, with the outermost frame first.
+// Draws flame graphs of GPU time, idle time and memory by stack, with the outermost frame at the top.
 
 const FRAME_HEIGHT = 21,
   THINNEST_FRAME = 0.001;
-const DEEP_STACK = 24; // beyond this, library frames are hidden at first
+const DEEP_STACK = 24; // In deeper stacks, library frames are hidden at first.
 
 const FLAME_WEIGHTS = [
   { key: "gpu", name: "GPU time", noun: "GPU time", format: units.duration, leaf: "kernel or copy" },
@@ -10,23 +10,17 @@ const FLAME_WEIGHTS = [
   { key: "memory", name: "Peak memory", noun: "memory at the peak", format: units.bytes, leaf: "pool" },
 ];
 
-// The tree of one weight. Frames that `isHidden` are passed over, and those that then coincide are merged.
+// Builds the tree for one weight. Hidden frames are skipped, and frames that then coincide are merged.
 function flameTree(frames, key, isHidden) {
-  const nodeFor = (frame, parent) => ({
-    ...frame,
-    parent,
-    weight: 0,
-    depth: parent ? parent.depth + 1 : 0,
-    children: new Map(),
-  });
-  const nodes = [Object.assign(nodeFor(frames[0], null), { weight: frames[0][key] })];
+  const nodeFor = (frame, parent, depth, weight) => ({ ...frame, parent, depth, weight, children: new Map() });
+  const nodes = [nodeFor(frames[0], null, 0, frames[0][key])];
   frames.forEach((frame, index) => {
     if (!index || frame[key] <= 0) return;
     const parent = nodes[frame.parent] ?? nodes[0],
       id = `${frame.name}\n${frame.location}`;
     nodes[index] = parent;
     if (isHidden(frame)) return;
-    if (!parent.children.has(id)) parent.children.set(id, nodeFor(frame, parent));
+    if (!parent.children.has(id)) parent.children.set(id, nodeFor(frame, parent, parent.depth + 1, 0));
     nodes[index] = parent.children.get(id);
     nodes[index].weight += frame[key];
   });
@@ -36,7 +30,7 @@ function flameTree(frames, key, isHidden) {
 const isLibrary = (frame) => frame.kind === "library" || frame.kind === "native";
 const largestFirst = (node) => [...node.children.values()].sort((a, b) => b.weight - a.weight);
 
-// The frames to draw with `top` at full width: its callers, and then all beneath it that is wide enough.
+// Returns the frames to draw with `top` at full width: its callers, and then all beneath it that is wide enough.
 function placeFrames(top) {
   const placed = [];
   for (let node = top; node; node = node.parent) placed.unshift({ node, left: 0, width: 1 });
@@ -74,17 +68,13 @@ class FlameGraph {
     this.showsLibraries = el("input", { type: "checkbox", onchange: () => this.rebuild(this.weight) });
     this.showsLibraries.checked = !canHide || depth <= DEEP_STACK;
     const toggle = canHide && el("label", { class: "muted" }, this.showsLibraries, "Library frames");
-    const picker = choicePicker(
-      "Weight",
-      weights.map((weight) => weight.name),
-      (index) => this.rebuild(weights[index]),
-    );
+    const choices = weights.map((weight) => [weight.name, weight]);
+    const picker = choicePicker("Weight", choices, (weight) => this.rebuild(weight));
     const finder = searchBox("Find frames", (query) => {
       this.query = query;
       this.draw(this.top);
     });
     this.section = panel("Flame graph", [toggle, picker, finder], this.graph, this.footer);
-    picker.choose(0);
   }
 
   rebuild(weight) {
@@ -101,31 +91,28 @@ class FlameGraph {
     return this.matches(node) ? node.weight : sum([...node.children.values()], (child) => this.matchedWeight(child));
   }
 
+  weightInWords(weight) {
+    return `${this.weight.format(weight)}, ${units.share(weight / this.root.weight)} of all ${this.weight.noun}`;
+  }
+
   frameButton({ node, left, width }) {
-    const { format, name, noun } = this.weight;
-    const describe = () => [
-      node.name ?? "(unnamed)",
-      [
-        [name, `${format(node.weight)}, ${units.share(node.weight / this.root.weight)} of all ${noun}`],
-        ["At", node.location],
-      ],
+    const { format, name } = this.weight;
+    const pairs = [
+      [name, this.weightInWords(node.weight)],
+      ["At", node.location],
     ];
     const label = width > 0.02 && [
       node.name,
       node.location && width > 0.1 && ` · ${node.location.split("/").pop()}`,
       width > 0.2 && ` · ${format(node.weight)}`,
     ];
+    const position = { left: percent(left), width: percent(width), top: `${FRAME_HEIGHT * node.depth}px` };
     return button(label, () => this.zoomTo(node), {
-      ...tooltipHandlers(describe),
+      ...tooltipHandlers(() => [node.name ?? "(unnamed)", pairs]),
       tabindex: node === this.top ? 0 : -1,
       "aria-label": node.name,
       class: (this.query ? !this.matches(node) : node.depth < this.top.depth) ? "dimmed" : null,
-      style: {
-        left: percent(left),
-        width: percent(width),
-        top: `${FRAME_HEIGHT * node.depth}px`,
-        background: frameColour(node, this.weight),
-      },
+      style: { ...position, background: frameColour(node, this.weight) },
     });
   }
 
@@ -144,16 +131,11 @@ class FlameGraph {
       leaf: this.weight.leaf,
     };
     const present = Object.keys(kinds).filter((kind) => placed.some(({ node }) => node.kind === kind));
-    const matched = this.query && this.matchedWeight(this.root);
-    setChildren(
-      this.footer,
-      legend(present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)])),
-      note(
-        this.query
-          ? `Matches hold ${this.weight.format(matched)}, ${units.share(matched / this.root.weight)} of all ${this.weight.noun}.`
-          : "Over the whole run. Click a frame to zoom to it, and one above to go back.",
-      ),
-    );
+    const colours = present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)]);
+    const help = this.query
+      ? `Matches hold ${this.weightInWords(this.matchedWeight(this.root))}.`
+      : "Over the whole run. Click a frame to zoom to it, and one above to go back.";
+    setChildren(this.footer, legend(colours), note(help));
   }
 
   zoomTo(node) {

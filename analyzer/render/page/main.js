@@ -1,4 +1,5 @@
-// Puts the page together. A section with nothing to show returns nothing, and tables come last to take what is left.
+// Puts the page together. A section with nothing to show returns null. The tables come last, since they leave out
+// those that other sections show.
 
 const SECTIONS = [
   ["verdict", "Verdict", verdictSection],
@@ -20,10 +21,8 @@ function setUpTheme() {
     system = matchMedia("(prefers-color-scheme: dark)");
   function apply(isDark) {
     document.documentElement.dataset.theme = isDark ? "dark" : "light";
-    setChildren(toggle, isDark ? "Light" : "Dark").setAttribute(
-      "aria-label",
-      `Switch to the ${isDark ? "light" : "dark"} theme`,
-    );
+    toggle.textContent = isDark ? "Light" : "Dark";
+    toggle.ariaLabel = `Switch to the ${isDark ? "light" : "dark"} theme`;
     dispatchEvent(new Event("themechange"));
   }
   toggle.addEventListener("click", () => apply(document.documentElement.dataset.theme !== "dark"));
@@ -53,14 +52,10 @@ function main() {
   const sections = SECTIONS.map(([id, label, build]) => ({ id, label, node: build() })).filter(({ node }) => node);
   for (const { id, node } of sections) Object.assign(node, { id, tabIndex: -1 });
   const isCut = report.tables.some((table) => table.chart && table.length < table.total_rows);
+  const cutCaution = "To keep this page small, its charts show only the first part of their data.";
   setChildren(
     document.querySelector("main"),
-    isCut &&
-      el(
-        "p",
-        { class: "caution warning" },
-        "To keep this page small, its charts show only the first part of their data.",
-      ),
+    isCut && el("p", { class: "caution warning" }, cutCaution),
     sections.map(({ node }) => node),
     report.closing && note(report.closing),
     note(`Made by Zernel ${report.version}.`),

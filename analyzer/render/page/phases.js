@@ -1,4 +1,4 @@
-// A mean step, phase by phase, on the host and on the GPU. Each bar starts where the one above it ends.
+// Draws a mean step phase by phase, on the host and on the GPU. Each bar starts where the one above it ends.
 
 function phasesView(table) {
   const phases = rowsOf(table),

@@ -1,4 +1,4 @@
-// A heat map of the ranks: each figure against the median of the ranks that do the same work.
+// Draws a heat map of the ranks, with each figure against the median of the ranks that do the same work.
 
 const FULL_HEAT = 0.3,
   MOST_LISTED_RANKS = 16;
@@ -8,8 +8,8 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-// A function from a rank to its difference from the median, and that as a share. Times are set against the whole step,
-// so that a small part which varies does not glow.
+// Returns a function that gives a rank's difference from the median, and that as a share. A time is divided by the
+// whole step, so that a small part which varies much does not stand out.
 function deviations(ranks, column) {
   const roles = new Map(
     [...groupBy(ranks, (rank) => rank.role)].map(([role, peers]) => {
@@ -39,57 +39,25 @@ const describeRank = (rank, { column, deviation }) => [
   ],
 ];
 
+// Returns the properties that colour a cell and give it a tooltip.
+const heatProperties = (rank, measure) => ({
+  style: { background: heatColour(measure.deviation(rank).share) },
+  ...tooltipHandlers(() => describeRank(rank, measure)),
+});
+
 function heatTable(ranks, measures) {
-  const cell = (rank, measure) =>
-    el(
-      "td",
-      {
-        class: "numeric",
-        style: { background: heatColour(measure.deviation(rank).share) },
-        ...tooltipHandlers(() => describeRank(rank, measure)),
-      },
-      cellText(measure.column, rank[measure.column.key]),
-    );
-  return el(
-    "div",
-    { class: "scroller" },
-    el(
-      "table",
-      { class: "heat" },
-      el(
-        "thead",
-        {},
-        el(
-          "tr",
-          {},
-          el("th"),
-          measures.map(({ column }) => el("th", { class: "numeric", scope: "col" }, column.title)),
-        ),
-      ),
-      el(
-        "tbody",
-        {},
-        ranks.map((rank) =>
-          el(
-            "tr",
-            {},
-            el("th", { scope: "row" }, rank.device_text),
-            measures.map((measure) => cell(rank, measure)),
-          ),
-        ),
-      ),
-    ),
-  );
+  function row(rank) {
+    const text = ({ column }) => cellText(column, rank[column.key]);
+    const cell = (measure) => el("td", { class: "numeric", ...heatProperties(rank, measure) }, text(measure));
+    return el("tr", {}, el("th", { scope: "row" }, rank.device_text), measures.map(cell));
+  }
+  const headers = measures.map(({ column }) => el("th", { class: "numeric", scope: "col" }, column.title));
+  return scrollingTable([el("th"), headers], el("tbody", {}, ranks.map(row)), { class: "heat" });
 }
 
-// A square for each rank, in blocks of eight as on most hosts.
+// Draws a square for each rank, in blocks of eight as on most hosts.
 function heatGrid(ranks, measure) {
-  const squares = ranks.map((rank) =>
-    el("span", {
-      style: { background: heatColour(measure.deviation(rank).share) },
-      ...tooltipHandlers(() => describeRank(rank, measure)),
-    }),
-  );
+  const squares = ranks.map((rank) => el("span", heatProperties(rank, measure)));
   let current = -1;
   function onkeydown(event) {
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -8, ArrowDown: 8 }[event.key];
@@ -100,18 +68,10 @@ function heatGrid(ranks, measure) {
     squares[current].classList.add("current");
     tooltip.showBeside(squares[current], describeRank(ranks[current], measure));
   }
-  return el(
-    "div",
-    {
-      class: "heat-grid",
-      tabindex: 0,
-      role: "group",
-      "aria-label": "Ranks. Arrow keys read the values.",
-      onkeydown,
-      onblur: () => tooltip.hide(),
-    },
-    range(Math.ceil(ranks.length / 8)).map((block) => el("div", {}, squares.slice(8 * block, 8 * block + 8))),
-  );
+  const blockAt = (first) => el("div", {}, squares.slice(first, first + 8));
+  const blocks = range(Math.ceil(ranks.length / 8)).map((block) => blockAt(8 * block));
+  const grid = el("div", { class: "heat-grid", tabindex: 0, role: "group", onkeydown }, blocks);
+  return setProperties(grid, { "aria-label": "Ranks. Arrow keys read the values.", onblur: () => tooltip.hide() });
 }
 
 function ranksSection() {
@@ -121,22 +81,14 @@ function ranksSection() {
     .filter((column) => column.shown && column.key && ["duration", "count", "bytes"].includes(column.type))
     .map((column) => ({ column, deviation: deviations(ranks, column) }));
   if (ranks.length < 2 || !measures.length) return null;
-  const footer = [
-    legend([
-      ["above the median", heatColour(1)],
-      ["below it", heatColour(-1)],
-    ]),
-    note(table.footnote),
-  ];
+  const colours = { "above the median": heatColour(1), "below it": heatColour(-1) };
+  const footer = [legend(Object.entries(colours)), note(table.footnote)];
   if (ranks.length <= MOST_LISTED_RANKS) return panel("Ranks", [], heatTable(ranks, measures), footer);
 
   const body = el("div"),
     heat = (measure) => largest(ranks, (rank) => measure.deviation(rank).share);
-  const picker = choicePicker(
-    "Figure",
-    measures.map(({ column }) => column.title),
-    (index) => setChildren(body, heatGrid(ranks, measures[index])),
-  );
+  const choices = measures.map((measure) => [measure.column.title, measure]);
+  const picker = choicePicker("Figure", choices, (measure) => setChildren(body, heatGrid(ranks, measure)));
   picker.choose(measures.map(heat).indexOf(largest(measures, heat)));
   return panel("Ranks", [note(`${counted(ranks.length, "GPU")}, in order of rank`), picker], body, footer);
 }

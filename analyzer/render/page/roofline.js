@@ -1,4 +1,4 @@
-// The roofline: the rate of each known computation against its arithmetic per byte, under the GPU's peaks.
+// Charts the rate of each kernel of known shape against its arithmetic per byte, under the GPU's peaks.
 
 const BOUND_COLOURS = {
   compute: COLOURS.compute,
@@ -7,21 +7,19 @@ const BOUND_COLOURS = {
   unknown: COLOURS.unknown,
 };
 
-// A logarithmic scale that holds all the values, with a margin.
+// Returns a logarithmic scale that holds all the values, with a margin.
 function logScale(values, from, to) {
   const low = Math.min(...values) / 1.6,
     high = Math.max(...values) * 1.6,
     decades = Math.log10(high / low);
   const scale = (value) => from + ((to - from) * Math.log10(value / low)) / decades;
-  const ticks = range(Math.ceil(decades) + 1)
-    .flatMap((power) =>
-      (decades < 2.5 ? [1, 2, 5] : [1]).map((factor) => factor * 10 ** (Math.floor(Math.log10(low)) + power)),
-    )
-    .filter((tick) => tick >= low && tick <= high);
-  return Object.assign(scale, { low, ticks });
+  const powers = range(Math.ceil(decades) + 1).map((power) => 10 ** (Math.floor(Math.log10(low)) + power));
+  const factors = decades < 2.5 ? [1, 2, 5] : [1];
+  const ticks = powers.flatMap((power) => factors.map((factor) => factor * power));
+  return Object.assign(scale, { low, ticks: ticks.filter((tick) => tick >= low && tick <= high) });
 }
 
-// One for each peak that some point is measured against.
+// Returns a roof for each peak that some point is measured against.
 function roofsFor(points, peaks) {
   const roofs = [...new Set(points.map((point) => point.precision))]
     .map((name) => ({ name, rate: peaks?.[`${name}_flops_per_second`] }))
@@ -48,79 +46,46 @@ const describePoint = (point) => [
 ];
 
 function drawRoofline(points, roofs, box) {
-  const x = logScale(
-    [...points.map((point) => point.intensity), ...roofs.flatMap(({ ridge }) => [ridge / 2, 2 * ridge])],
-    box.left,
-    box.right,
-  );
-  const y = logScale(
-    [...points.map((point) => point.flops_per_second), ...roofs.map(({ rate }) => rate)],
-    box.bottom,
-    box.top,
-  );
+  const intensities = points.map((point) => point.intensity),
+    rates = points.map((point) => point.flops_per_second);
+  const x = logScale([...intensities, ...roofs.flatMap(({ ridge }) => [ridge / 2, 2 * ridge])], box.left, box.right);
+  const y = logScale([...rates, ...roofs.map(({ rate }) => rate)], box.bottom, box.top);
   const longest = largest(points, (point) => point.total_ns);
   const items = points.map((point) => {
-    const radius = 3 + 11 * Math.sqrt(point.total_ns / longest);
-    return {
-      x: x(point.intensity) - radius,
-      y: y(point.flops_per_second) - radius,
-      width: 2 * radius,
-      height: 2 * radius,
-      radius,
-      colour: BOUND_COLOURS[point.bound ?? "unknown"],
-      describe: () => describePoint(point),
-    };
+    const cx = x(point.intensity),
+      cy = y(point.flops_per_second),
+      r = 3 + 11 * Math.sqrt(point.total_ns / longest);
+    const colour = BOUND_COLOURS[point.bound ?? "unknown"];
+    const circle = svg("circle", { cx, cy, r, fill: colour, "fill-opacity": 0.6, stroke: colour });
+    return { x: cx - r, y: cy - r, width: 2 * r, height: 2 * r, circle, describe: () => describePoint(point) };
   });
   const drawRoof = ({ name, rate, ridge, bandwidth }) => {
-    const foot = Math.max(x.low, y.low / bandwidth);
+    const start = Math.max(x.low, y.low / bandwidth);
     return [
-      svg("path", { class: "guide", d: `M${x(foot)} ${y(foot * bandwidth)}L${x(ridge)} ${y(rate)}H${box.right}` }),
-      svg("text", { x: x(ridge) - 8, y: y(rate) - 4, "text-anchor": "end" }, `${name} ${units.flop_rate(rate)}`),
+      svg("path", { class: "guide", d: `M${x(start)} ${y(start * bandwidth)}L${x(ridge)} ${y(rate)}H${box.right}` }),
+      textAt(x(ridge) - 8, y(rate) - 4, "end", `${name} ${units.flop_rate(rate)}`),
     ];
   };
-  return {
-    items,
-    shapes: [
-      yAxis(box, y.ticks, y, (tick) => units.flop_rate(tick).replace(/\.0+ /, " ")),
-      xAxis(box, x.ticks, x, (tick) => String(Number(tick.toPrecision(1)))),
-      roofs.map(drawRoof),
-      items.map(({ x: left, y: top, radius, colour }) =>
-        svg("circle", {
-          cx: left + radius,
-          cy: top + radius,
-          r: radius,
-          fill: colour,
-          "fill-opacity": 0.6,
-          stroke: colour,
-        }),
-      ),
-    ],
-  };
+  const axes = [
+    yAxis(box, y.ticks, y, (tick) => units.flop_rate(tick).replace(/\.0+ /, " ")),
+    xAxis(box, x.ticks, x, (tick) => String(Number(tick.toPrecision(1)))),
+  ];
+  return { items, shapes: [axes, roofs.map(drawRoof), items.map((item) => item.circle)] };
 }
 
 function rooflineSection() {
-  const MOST_POINTS = 400;
+  const MAX_POINTS = 400;
   const known = rowsOf(tableByKey("roofline")).filter((point) => point.intensity > 0 && point.flops_per_second > 0);
-  const models = [...groupBy(known, (point) => point.gpu)];
+  const models = [...groupBy(known, (point) => point.gpu ?? "unknown GPU")];
   if (!models.length) return null;
   const chart = plot({ label: "Roofline", height: 320, left: 84 });
-  const picker = choicePicker(
-    "GPU",
-    models.map(([gpu]) => gpu ?? "unknown GPU"),
-    (index) => {
-      const [gpu, all] = models[index],
-        points = all.slice(0, MOST_POINTS);
-      const roofs = roofsFor(
-        points,
-        rowsOf(tableByKey("peaks")).find((peaks) => peaks.gpu === gpu),
-      );
-      chart.show((box) => drawRoofline(points, roofs, box));
-    },
-  );
-  picker.choose(0);
-  const bounds = Object.entries(BOUND_COLOURS).filter(([bound]) =>
-    known.some((point) => (point.bound ?? "unknown") === bound),
-  );
+  const picker = choicePicker("GPU", models, (all) => {
+    const points = all.slice(0, MAX_POINTS),
+      peaks = rowsOf(tableByKey("peaks")).find(({ gpu }) => gpu === all[0].gpu);
+    chart.show((box) => drawRoofline(points, roofsFor(points, peaks), box));
+  });
+  const present = new Set(known.map((point) => point.bound ?? "unknown"));
+  const bounds = Object.entries(BOUND_COLOURS).filter(([bound]) => present.has(bound));
   return panel(
     "Roofline",
     [picker, models.length === 1 && note(models[0][0])],

@@ -1,4 +1,4 @@
-// Every table of the report, sortable and searchable. Nothing here knows what a table is about.
+// Shows every table of the report, sortable and searchable. Nothing here knows what a table is about.
 
 const FIRST_ROWS = report.top || 10,
   MORE_ROWS = 100;
@@ -17,18 +17,17 @@ const comparing = (keys, sign) => (a, b) =>
     ? (keys[a] === null) - (keys[b] === null)
     : sign * (typeof keys[a] === "string" ? collator.compare(keys[a], keys[b]) : keys[a] - keys[b]);
 
+// Draws a share as a bar. With a tone it is a change, and its bar grows left or right from the middle.
 function meter(share, tone) {
   const width = Math.abs(share) * (tone ? 0.5 : 1),
     left = !tone ? 0 : share < 0 ? 0.5 - width : 0.5;
-  return el(
-    "td",
-    { class: "meter" },
-    el("div", { class: tone, style: { marginLeft: percent(left), width: percent(Math.min(width, 1)) } }),
-  );
+  const style = { marginLeft: percent(left), width: percent(Math.min(width, 1)) };
+  return el("td", { class: "meter" }, el("div", { class: tone, style }));
 }
 
 class TableView {
-  body = el("div", { class: "stack" });
+  tbody = el("tbody");
+  more = button("", () => this.showMore());
   count = el("span", { class: "muted" });
   limit = FIRST_ROWS;
 
@@ -38,22 +37,14 @@ class TableView {
     this.order = this.rows = range(table.length);
     this.fullNames = table.columns.find((column) => column.key === "name" && !column.shown)?.cells;
     this.changes = table.shape === "ranking" && table.columns.find((column) => column.key === "change_ns")?.cells;
-    this.headers = this.columns.map((column, index) =>
-      el(
-        "th",
-        { class: this.classOf(column, index), scope: "col" },
-        column.title && button(column.title, () => this.sort(index)),
-      ),
-    );
-    this.tbody = el("tbody");
-    this.more = button("", () => this.showMore());
-    this.node = el(
-      "details",
-      { class: "panel", "data-table": table.key },
-      el("summary", {}, el("h3", {}, table.title), this.count),
-      this.body,
-    );
-    setChildren(this.body, this.content(), el("div", { class: "bar" }, table.footnote && note(table.footnote), this.more));
+    this.headers = this.columns.map((column, index) => {
+      const title = column.title && button(column.title, () => this.sort(index));
+      return el("th", { class: this.classOf(column, index), scope: "col" }, title);
+    });
+    const summary = el("summary", {}, el("h3", {}, table.title), this.count);
+    const footer = el("div", { class: "bar" }, table.footnote && note(table.footnote), this.more);
+    const body = el("div", { class: "stack" }, this.content(), footer);
+    this.node = el("details", { class: "panel", "data-table": table.key }, summary, body);
     this.search("");
   }
 
@@ -61,8 +52,7 @@ class TableView {
     const { table } = this;
     if (table.shape === "record") return paragraphs(this.columns, 0);
     if (table.shape === "cards") return range(table.length).map((row) => plainCard(table, row));
-    const head = el("thead", {}, el("tr", {}, this.changes && el("th"), this.headers));
-    return el("div", { class: "scroller" }, el("table", {}, head, this.tbody));
+    return scrollingTable([this.changes && el("th"), this.headers], this.tbody);
   }
 
   get isGrid() {
@@ -79,41 +69,26 @@ class TableView {
       text = cellText(column, value);
     if (column.type === "bar") return meter(value ?? 0);
     const isLong = column.type !== "drawing" && text.length > 40;
-    return el(
-      "td",
-      {
-        class: `${this.classOf(column, index)}${isLong ? " long" : ""}${value === null ? " muted" : ""}`,
-        title: column.key === "short_name" && this.fullNames ? this.fullNames[row] : text.length > 240 ? text : null,
-      },
-      column.type === "prose" ? text : shortened(text, 240),
-    );
+    const classes = `${this.classOf(column, index)}${isLong ? " long" : ""}${value === null ? " muted" : ""}`;
+    const title = column.key === "short_name" && this.fullNames ? this.fullNames[row] : text.length > 240 ? text : null;
+    return el("td", { class: classes, title }, column.type === "prose" ? text : shortened(text, 240));
   }
 
   draw() {
     const { table, changes } = this,
       shown = this.rows.slice(0, this.limit),
       hidden = this.rows.length - shown.length;
-    const maxChange = changes && largest(changes, Math.abs);
-    if (this.isGrid) {
-      setChildren(
-        this.tbody,
-        shown.map((row) =>
-          el(
-            "tr",
-            {},
-            changes && meter(changes[row] / maxChange || 0, changes[row] > 0 ? "bad" : "good"),
-            this.columns.map((column, index) => this.cell(column, index, row)),
-          ),
-        ),
-      );
-    }
     this.more.hidden = !this.isGrid || !hidden;
+    if (!this.isGrid) return;
+
+    const maxChange = changes && largest(changes, Math.abs);
+    const changeMeter = (row) => changes && meter(changes[row] / maxChange || 0, changes[row] > 0 ? "bad" : "good");
+    const cells = (row) => this.columns.map((column, index) => this.cell(column, index, row));
+    const tableRow = (row) => el("tr", {}, changeMeter(row), cells(row));
+    setChildren(this.tbody, shown.map(tableRow));
     setChildren(this.more, `Show ${Math.min(hidden, MORE_ROWS)} more`);
     const kept = table.length < table.total_rows ? `the first ${units.count(table.length)} of ` : "";
-    setChildren(
-      this.count,
-      this.isGrid && [this.query && `${this.rows.length} found in `, kept, counted(table.total_rows, "row")],
-    );
+    setChildren(this.count, this.query && `${this.rows.length} found in `, kept, counted(table.total_rows, "row"));
   }
 
   showMore() {
@@ -152,20 +127,14 @@ class TableView {
 }
 
 function tablesSection() {
-  const views = report.tables
-    .filter((table) => table.title && !tablesShownElsewhere.has(table))
-    .map((table) => new TableView(table));
+  const tables = report.tables.filter((table) => table.title && !tablesShownElsewhere.has(table));
+  const views = tables.map((table) => new TableView(table));
   if (!views.length) return null;
   const nothing = el("p", { class: "muted", hidden: "" }, "No row matches.");
   const finder = searchBox("Search all tables", (query) => {
     views.forEach((view) => view.search(query));
     nothing.hidden = views.some((view) => !view.node.hidden);
   });
-  return el(
-    "section",
-    { style: { minHeight: "70vh" } },
-    titleBar("Tables", finder),
-    views.map((view) => view.node),
-    nothing,
-  );
+  const nodes = views.map((view) => view.node);
+  return el("section", { style: { minHeight: "70vh" } }, titleBar("Tables", finder), nodes, nothing);
 }

@@ -1,4 +1,4 @@
-// The time tree's categories as stacked bars: one for each GPU, or for each side of a diff.
+// Draws the time tree's categories as stacked bars: one for each GPU, or for each side of a diff.
 
 const categoryName = (key) => `${CATEGORIES.get(key).idle ? "idle: " : ""}${CATEGORIES.get(key).name}`;
 const categoryLegend = (keys) =>
@@ -26,10 +26,11 @@ function breakdownSection() {
         ],
       ],
     }));
-    return [el("span", {}, name), stackedBar(longest, 0, segments), el("span", { class: "numeric" }, units.duration(total))];
+    const time = el("span", { class: "numeric" }, units.duration(total));
+    return [el("span", {}, name), stackedBar(longest, 0, segments), time];
   }
 
   const period = note(rows[0].is_step ? "The mean step" : "The whole window");
-  const key = categoryLegend(rows.map((row) => row.category));
-  return panel("Busy and idle", period, el("div", { class: "bars" }, bars.map(drawBar)), key);
+  const colours = categoryLegend(rows.map((row) => row.category));
+  return panel("Busy and idle", period, el("div", { class: "bars" }, bars.map(drawBar)), colours);
 }

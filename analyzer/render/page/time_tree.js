@@ -1,4 +1,4 @@
-// The time tree as a waterfall that opens level by level. Each bar starts where its sibling above it ends.
+// Draws the time tree as a waterfall that opens level by level. Each bar starts where its sibling above it ends.
 
 const FIRST_CHILDREN = 12,
   MORE_CHILDREN = 100;
@@ -67,11 +67,12 @@ class TimeTree {
       "aria-label": `${node.label}: ${time}, ${share} of the ${this.root.kind}. ${node.meaning ?? ""}`,
       onclick: (event) => getSelection().isCollapsed && this.toggle(event.currentTarget),
     };
-    const label = { class: "label", title: node.full_name, style: { marginLeft: `${node.depth - 1}em` } };
+    const style = { marginLeft: `${node.depth - 1}em` },
+      meaning = node.meaning && el("span", { class: "muted" }, node.meaning);
     const row = el(
       "div",
       properties,
-      el("span", label, shortened(node.label, 120), node.meaning && el("span", { class: "muted" }, node.meaning)),
+      el("span", { class: "label", title: node.full_name, style }, shortened(node.label, 120), meaning),
       stackedBar(this.root.ns, node.start_ns, [{ size: node.ns, colour: colourOf(node.kind) }]),
       el("span", { class: "numeric" }, time),
       el("span", { class: "numeric" }, share),
@@ -126,13 +127,13 @@ function waterfallSection() {
   const rows = chartRows("time_tree"),
     phaseTables = report.tables.filter((table) => table.chart === "phases");
   const views = [
-    rows.length && { name: "Time tree", content: timeTreeView(rows) },
-    phaseTables.length && { name: "By phase", content: phaseTables.map(phasesView) },
+    rows.length && ["Time tree", timeTreeView(rows)],
+    phaseTables.length && ["By phase", phaseTables.map(phasesView)],
   ].filter(Boolean);
   if (!views.length) return null;
-  for (const table of report.tables) if (["waterfall", "time_tree"].includes(table.section)) tablesShownElsewhere.add(table);
+  const replaced = report.tables.filter((table) => ["waterfall", "time_tree"].includes(table.section));
+  replaced.forEach((table) => tablesShownElsewhere.add(table));
   const body = el("div", { class: "stack" });
-  const picker = choicePicker("View", views.map((view) => view.name), (index) => setChildren(body, views[index].content));
-  picker.choose(0);
+  const picker = choicePicker("View", views, (view) => setChildren(body, view));
   return panel("Where the time goes", picker, body);
 }

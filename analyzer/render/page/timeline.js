@@ -1,4 +1,4 @@
-// The timeline's section: its controls, what is selected, and the finding that is being followed.
+// Builds the timeline's section, with its controls, the selected event, and the marks of a finding or a search.
 
 const FEW_MARKED = 100;
 
@@ -9,42 +9,24 @@ function layoutName(layout) {
 }
 
 function layoutRemarks(layout) {
-  return [
-    layout.merged_below_ns && `To keep the page small, neighbours shorter than ${units.duration(layout.merged_below_ns)} are merged.`,
+  const mergedNs = layout.merged_below_ns;
+  const remarks = [
+    mergedNs && `To keep the page small, neighbours shorter than ${units.duration(mergedNs)} are merged.`,
     layout.lacks_rows && "Some threads, streams or deep ranges are left out.",
-    (layout.merged_below_ns || layout.lacks_rows) && "zernel export --format perfetto keeps every event.",
+    (mergedNs || layout.lacks_rows) && "zernel export --format perfetto keeps every event.",
     layout.lacks_records && "Records from this time were lost, or left out by the selection.",
     !layout.rows.some((row) => row.kind === "stream") && "No GPU work was recorded in this time.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ];
+  return remarks.filter(Boolean).join(" ");
 }
 
 function keyHelp() {
-  const keys = (...names) => names.map((name) => [el("kbd", {}, name), " "]);
-  return el(
-    "span",
-    { class: "muted" },
-    "Click an event to see what launched it, and drag to pan. ",
-    el(
-      "span",
-      { class: "keys" },
-      keys("Ctrl"),
-      "+ wheel or ",
-      keys("W", "S"),
-      "zoom, ",
-      keys("A", "D"),
-      "pan, ",
-      keys("Shift"),
-      "+ drag measures, ",
-      keys("←", "→", "↑", "↓"),
-      "select, ",
-      keys("F"),
-      "fits, ",
-      keys("0"),
-      "resets.",
-    ),
-  );
+  const help =
+    "[Ctrl] + wheel or [W] [S] zoom, [A] [D] pan, [Shift] + drag measures, " +
+    "[←] [→] [↑] [↓] select, [F] fits, [0] resets.";
+  const parts = help.split(/[[\]]/).map((part, index) => (index % 2 ? el("kbd", {}, part) : part));
+  const keys = el("span", { class: "keys" }, parts);
+  return el("span", { class: "muted" }, "Click an event to see what launched it, and drag to pan. ", keys);
 }
 
 function selectionDetails(view) {
@@ -72,33 +54,26 @@ class Timeline {
   banner = el("div", { class: "bar marks-banner", role: "status", hidden: "" });
   selection = el("div", { class: "selection", "aria-live": "polite" });
   footer = el("div", { class: "stack" });
-  marked = []; // longest first
+  marked = []; // The longest comes first.
 
   constructor(layouts) {
     const { view } = this;
     this.layouts = layouts;
-    this.picker = choicePicker("Steps shown", layouts.map(layoutName), (index) => this.open(layouts[index]));
     this.finder = searchBox("Find events", (query) => this.search(query), {
       onkeydown: (event) => event.key === "Enter" && this.selectNextMarked(),
     });
-    this.section = panel(
-      "Timeline",
-      [
-        this.extent,
-        this.picker,
-        this.finder,
-        button("−", () => view.zoom(1 / 2), { "aria-label": "Zoom out" }),
-        button("+", () => view.zoom(2), { "aria-label": "Zoom in" }),
-        button("Reset", () => view.showAll()),
-      ],
-      this.banner,
-      el("div", { class: "timeline" }, this.overview, this.tracks),
-      this.selection,
-      this.footer,
-    );
+    const choices = layouts.map((layout) => [layoutName(layout), layout]);
+    this.picker = choicePicker("Steps shown", choices, (layout) => this.open(layout));
+    const zoomButtons = [
+      button("−", () => view.zoom(1 / 2), { "aria-label": "Zoom out" }),
+      button("+", () => view.zoom(2), { "aria-label": "Zoom in" }),
+      button("Reset", () => view.showAll()),
+    ];
+    const controls = [this.extent, this.picker, this.finder, zoomButtons],
+      canvases = el("div", { class: "timeline" }, this.overview, this.tracks);
+    this.section = panel("Timeline", controls, this.banner, canvases, this.selection, this.footer);
     handleTracksInput(this.tracks, view);
     handleOverviewInput(this.overview, view);
-    this.picker.choose(0);
     new ResizeObserver(() => this.update()).observe(this.section);
     addEventListener("themechange", () => this.update());
   }
@@ -136,7 +111,7 @@ class Timeline {
       count && button("Next longest", () => this.selectNextMarked()),
       button("Clear", () => {
         this.unmark();
-        this.tracks.focus({ preventScroll: true }); // since the button goes
+        this.tracks.focus({ preventScroll: true }); // The button is about to vanish with the focus.
       }),
     );
     this.banner.hidden = false;
@@ -163,11 +138,8 @@ class Timeline {
     const cache = new Map();
     const contains = (text) =>
       cache.get(text) ?? cache.set(text, Boolean(text?.toLowerCase().includes(query))).get(text);
-    this.mark(
-      (span) => contains(span.name) || contains(span.full_name) || contains(span.site),
-      `“${query}”`,
-      "nothing in these steps matches",
-    );
+    const matches = (span) => contains(span.name) || contains(span.full_name) || contains(span.site);
+    this.mark(matches, `“${query}”`, "nothing in these steps matches");
   }
 
   reveal(layout) {
@@ -177,33 +149,28 @@ class Timeline {
     tooltip.hide();
   }
 
-  // Findings go by their place in the report.
+  // A finding is given by its index in the report, which is its bit in a mask.
   layoutOfFinding(finding) {
     return finding < 31 && this.layouts.find((layout) => layout.findings & (1 << finding));
   }
 
   showFinding(finding, title) {
     this.reveal(this.layoutOfFinding(finding));
-    this.mark(
-      (span) => span.findings & (1 << finding),
-      title,
-      "no single event is at fault, so this shows the steps that it concerns",
-    );
+    const otherwise = "no single event is at fault, so this shows the steps that it concerns";
+    this.mark((span) => span.findings & (1 << finding), title, otherwise);
     // A few events are best seen close up, and many as a pattern.
     if (this.marked.length <= FEW_MARKED) this.selectNextMarked();
   }
 
-  layoutOfStep(process_index, index) {
-    return this.layouts.find(
-      (layout) =>
-        layout.process_index === process_index && layout.first_step !== null && layout.first_step <= index && index <= layout.last_step,
-    );
+  layoutOfStep({ process_index, index }) {
+    const hasStep = (layout) => layout.first_step !== null && layout.first_step <= index && index <= layout.last_step;
+    return this.layouts.find((layout) => layout.process_index === process_index && hasStep(layout));
   }
 
-  showStep(process_index, index) {
-    this.reveal(this.layoutOfStep(process_index, index));
-    const step = this.view.layout.spans.findLast((span) => span.style === "step" && span.step === index);
-    if (step) this.view.fit(step, 0.02);
+  showStep(step) {
+    this.reveal(this.layoutOfStep(step));
+    const span = this.view.layout.spans.findLast((other) => other.style === "step" && other.step === step.index);
+    if (span) this.view.fit(span, 0.02);
   }
 }
 
@@ -212,9 +179,6 @@ const timeline = layouts.length ? new Timeline(layouts) : null;
 
 function timelineSection() {
   if (!rowsOf(tableByKey("run"))[0]?.from_digests) return timeline?.section;
-  return panel(
-    "Timeline",
-    [],
-    note("A digest keeps no events. For a timeline and flame graphs, analyse a rank's trace."),
-  );
+  const reason = note("A digest keeps no events. For a timeline and flame graphs, analyse a rank's trace.");
+  return panel("Timeline", [], reason);
 }

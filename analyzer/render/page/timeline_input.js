@@ -1,10 +1,10 @@
-// Steers a view of the timeline by pointer, wheel and keys.
+// Moves a view of the timeline with the pointer, wheel and keys.
 
 function selectBeside(view, rowStep, spanStep) {
   const { selected, layout } = view;
-  if (!selected) return view.select(nearestSpan(layout.rows[0], view.focus));
+  if (!selected) return view.select(nearestSpan(layout.rows[0], view.centre));
   const row = layout.rows[selected.row.index + rowStep];
-  view.select((rowStep ? row && nearestSpan(row, view.focus) : row.spans[selected.index + spanStep]) ?? selected);
+  view.select((rowStep ? row && nearestSpan(row, view.centre) : row.spans[selected.index + spanStep]) ?? selected);
 }
 
 const TIMELINE_KEYS = {
@@ -48,11 +48,8 @@ function handleTracksInput(canvas, view) {
 
   function onpointerdown(event) {
     canvas.setPointerCapture(event.pointerId);
-    drag = {
-      x: event.offsetX,
-      ns: view.timeAt(event.offsetX),
-      measures: event.shiftKey || event.offsetY < AXIS_HEIGHT,
-    };
+    const measures = event.shiftKey || event.offsetY < AXIS_HEIGHT;
+    drag = { x: event.offsetX, ns: view.timeAt(event.offsetX), measures };
   }
 
   function onpointermove(event) {
@@ -75,20 +72,16 @@ function handleTracksInput(canvas, view) {
     endDrag();
   }
 
-  setUpElement(
-    canvas,
-    {
-      onpointerdown,
-      onpointermove,
-      onpointerup,
-      onpointercancel: endDrag,
-      onpointerleave: () => tooltip.hide(),
-      ondblclick: (event) => (view.selected ? view.fit(view.selected, 0.1) : view.zoom(2, view.timeAt(event.offsetX))),
-      onwheel: (event) => onTimelineWheel(view, event),
-      onkeydown: (event) => onTimelineKey(view, event),
-    },
-    [],
-  );
+  setProperties(canvas, {
+    onpointerdown,
+    onpointermove,
+    onpointerup,
+    onpointercancel: endDrag,
+    onpointerleave: () => tooltip.hide(),
+    ondblclick: (event) => (view.selected ? view.fit(view.selected, 0.1) : view.zoom(2, view.timeAt(event.offsetX))),
+    onwheel: (event) => onTimelineWheel(view, event),
+    onkeydown: (event) => onTimelineKey(view, event),
+  });
 }
 
 function handleOverviewInput(canvas, view) {

@@ -1,4 +1,4 @@
-// The timeline's data, and the part of it that is in view. A layout is some steps of one process: rows of spans.
+// Holds the timeline's data, and the part that is in view. A layout is a few steps of one process, as rows of spans.
 
 const AXIS_HEIGHT = 22,
   GROUP_HEIGHT = 22,
@@ -21,31 +21,23 @@ function layOut(layout, rows) {
     row.top = top + (row.startsGroup ? GROUP_HEIGHT : 0);
     top = row.top + ROW_HEIGHT;
     let latestEnd = -Infinity;
-    row.spans.forEach((span, index) =>
-      Object.assign(span, { row, index, latestEnd: (latestEnd = Math.max(latestEnd, endOf(span))) }),
-    );
+    row.spans.forEach((span, spanIndex) => {
+      latestEnd = Math.max(latestEnd, endOf(span));
+      Object.assign(span, { row, index: spanIndex, latestEnd });
+    });
   });
   return { ...layout, rows, spans: rows.flatMap((row) => row.spans), height: top + 4 };
 }
 
 function loadLayouts() {
   const spans = groupBy(chartRows("spans"), (span) => span.row);
-  const rows = chartRows("rows").map((row, id) => ({
-    ...row,
-    label: rowLabel(row),
-    spans: spans.get(id) ?? [],
-  }));
-  return chartRows("layouts")
-    .map((layout, id) =>
-      layOut(
-        layout,
-        rows.filter((row) => row.layout === id && row.spans.length),
-      ),
-    )
-    .filter((layout) => layout.rows.length);
+  const rows = chartRows("rows").map((row, id) => ({ ...row, label: rowLabel(row), spans: spans.get(id) ?? [] }));
+  const rowsOfLayout = (id) => rows.filter((row) => row.layout === id && row.spans.length);
+  const all = chartRows("layouts").map((layout, id) => layOut(layout, rowsOfLayout(id)));
+  return all.filter((layout) => layout.rows.length);
 }
 
-// The index of the row's first span that lasts until this time, or else the number of its spans.
+// Returns the index of the row's first span that lasts until this time, or else the number of its spans.
 function firstEndingAfter(row, ns) {
   let low = 0,
     high = row.spans.length;
@@ -72,13 +64,11 @@ function describeSpan(span) {
   const name = span.name ?? "(unnamed)",
     isIdle = span.row.kind === "idle";
   if (span.count > 1) {
-    return [
-      `${units.count(span.count)} short ${isIdle ? "gaps" : "events"}`,
-      [
-        ["Longest", name],
-        ["In all", `${units.duration(span.covered_ns)} of ${units.duration(span.duration_ns)}`],
-      ],
+    const pairs = [
+      ["Longest", name],
+      ["In all", `${units.duration(span.covered_ns)} of ${units.duration(span.duration_ns)}`],
     ];
+    return [`${units.count(span.count)} short ${isIdle ? "gaps" : "events"}`, pairs];
   }
   return [
     isIdle ? `Idle: ${name}` : name,
@@ -145,19 +135,20 @@ class View {
     this.show(this.from + ns, this.to + ns);
   }
 
-  zoom(factor, around = this.focus) {
+  zoom(factor, around = this.centre) {
     factor = Math.min(factor, this.length / SHORTEST_VIEW_NS);
     this.show(around - (around - this.from) / factor, around + (this.to - around) / factor);
   }
 
-  get focus() {
+  // Returns the middle of the selected span if that is in view, and else of the view.
+  get centre() {
     const middle = this.selected ? this.selected.start_ns + this.selected.duration_ns / 2 : NaN;
     return middle > this.from && middle < this.to ? middle : this.from + this.length / 2;
   }
 
-  // `context` is how many times its own length to show on each side.
-  fit(span, context) {
-    this.show(span.start_ns - context * span.duration_ns, endOf(span) + context * span.duration_ns);
+  // `margin` is how many times its own length to show on each side.
+  fit(span, margin) {
+    this.show(span.start_ns - margin * span.duration_ns, endOf(span) + margin * span.duration_ns);
   }
 
   select(span) {

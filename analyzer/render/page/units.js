@@ -1,6 +1,6 @@
-// Figures in words, as base/units.c writes them.
+// Formats numbers as base/units.c does.
 
-// As printf rounds: a tie goes to the even digit.
+// Rounds as printf does: a tie goes to the even digit.
 function fixed(value, decimals) {
   const tie = /^(.*[02468])\.?50{29}$/.exec(value.toFixed(decimals + 30));
   return tie ? tie[1] : value.toFixed(decimals);
@@ -38,7 +38,7 @@ const signed = (value, format) => `${value > 0 ? "+" : ""}${format(value)}`;
 const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const shortened = (text, length) => (text?.length > length ? `${text.slice(0, length)}…` : text);
 
-// A time on an axis that ends at `end`, with the digits that tell it from one `step` away.
+// Formats a time on an axis that ends at `end`, with the digits that tell it from one `step` away.
 function tickTime(ns, step, end) {
   const power = clamp(Math.floor(Math.log10(Math.max(end, 1)) / 3), 0, 3);
   const decimals = Math.max(0, 3 * power - Math.floor(Math.log10(step)));

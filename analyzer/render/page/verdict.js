@@ -1,8 +1,9 @@
-// The answer: cautions, the headline and the main figures.
+// Shows the cautions, the headline and the main figures.
 
 function verdictSection() {
   const [first = { text: "Zernel report" }, ...rest] = report.headline;
   const heading = first.heading ?? first.text;
+  const title = el("h1", { class: first.tone, style: heading.length > 60 ? { fontSize: "20px" } : {} }, heading);
   const tiles = chartRows("tiles").map((tile) =>
     el("div", { class: "panel" }, note(tile.label), el("strong", {}, tile.value), note(tile.detail)),
   );
@@ -13,12 +14,7 @@ function verdictSection() {
     "section",
     {},
     report.cautions.map((caution) => el("p", { class: "caution warning" }, caution)),
-    el(
-      "div",
-      {},
-      el("h1", { class: first.tone, style: heading.length > 60 ? { fontSize: "20px" } : {} }, heading),
-      first.detail && el("p", {}, capitalized(first.detail)),
-    ),
+    el("div", {}, title, first.detail && el("p", {}, capitalized(first.detail))),
     tiles.length && el("div", { class: "tiles" }, tiles),
     items.length && el("ul", { class: "headline" }, items),
   );
