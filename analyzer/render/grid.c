@@ -3,14 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static const char *bar(struct arena *arena, double share) {
-    enum { CELLS = 10 };
-
-    char *text = arena_alloc(arena, CELLS * strlen("█") + 1), *end = text;
-    for (int cell = 0; cell < CELLS; cell++)
-        end = stpcpy(end, share * CELLS >= cell + 0.5 ? "█" : "░");
-    return text;
-}
+enum { BAR_CELLS = 10 };
 
 const char *printable_lines(struct arena *arena, const char *text) {
     const char *lines = NULL;
@@ -36,7 +29,7 @@ static const char *format_cell(struct arena *arena, union cell cell, const struc
     case COLUMN_SHARE:
         return arena_strdup(arena, units_share(cell.real).text);
     case COLUMN_BAR:
-        return bar(arena, cell.real);
+        return share_bar(arena, cell.real, BAR_CELLS);
     case COLUMN_RATE:
         return arena_strdup(arena, units_rate(cell.real).text);
     case COLUMN_FLOP_RATE:

@@ -44,10 +44,9 @@ static void report_sizes(struct report *report, const struct run_result *run) {
         {"ranks", "Ranks", .type = COLUMN_COUNT, .expendable = 3, .sparse = true},
         {"operation", "Operation", .type = COLUMN_TEXT},
     };
-    const struct rank_comparison *communication = &run->ranks;
     struct table *table = report_add_table(report, columns, .key = "collectives", .title = "Collectives",
                                            .shape = TABLE_RANKING, .overview_rows = MAIN_ROWS);
-    array_each(row, &communication->sizes) {
+    array_each(row, &run->ranks.sizes) {
         const struct size_total *all = &row->all;
         bool has_bytes = all->bucket_bytes != UNKNOWN;
         double rate = !has_bytes     ? NAN
@@ -60,9 +59,9 @@ static void report_sizes(struct report *report, const struct run_result *run) {
                       NUMBER(all->exposed_ns), REAL(1 - share_of(all->exposed_ns, all->total_ns)), NUMBER(all->size),
                       TEXT(collective_kind_name(all->kind)));
     }
-    const char *times = communication->matched
+    const char *times = run->ranks.matched
                             ? "Wait is for the last rank to arrive; it and Transfer are means of one call."
-                        : communication->matching.has_order_mismatch
+                        : run->ranks.matching.has_order_mismatch
                             ? "The ranks' collectives could not be matched by their order, so times include waiting."
                             : "With no other rank to compare, times include waiting, and bandwidth is a lower bound.";
     table->footnote = arena_printf(&report->arena, "Overlap is the share of Total that ran beside compute. %s%s", times,
@@ -81,10 +80,9 @@ static void report_waits(struct report *report, const struct run_result *run) {
         {"clock_offset_ns", "Clock", .type = COLUMN_DURATION, .sparse = true},
         {"clock_error_ns", NULL, .type = COLUMN_DURATION},
     };
-    const struct rank_comparison *communication = &run->ranks;
     struct table *table = report_add_table(report, columns, .key = "collective_waits", .title = "Who waits for whom",
                                            .shape = TABLE_RANKING, .overview_rows = PER_GPU_ROWS);
-    array_each(waiter, &communication->waiters) {
+    array_each(waiter, &run->ranks.waiters) {
         table_add_row(table, PROCESS_CELLS(report, &run->summary, waiter->process), NUMBER(waiter->device),
                       NUMBER(waiter->matched), NUMBER(waiter->last_count), NUMBER(waiter->late_ns),
                       NUMBER(waiter->wait_ns), NUMBER(waiter->transfer_ns),
@@ -93,8 +91,8 @@ static void report_waits(struct report *report, const struct run_result *run) {
     }
     table->footnote = arena_printf(
         &report->arena, "Collectives matched across ranks: %s%s.%s Clock is how far a rank's is ahead of the first's.",
-        units_count(communication->matched).text, communication->matched_by_order ? ", by order and name" : "",
-        communication->matching.has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
+        units_count(run->ranks.matched).text, run->ranks.matched_by_order ? ", by order and name" : "",
+        run->ranks.matching.has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
 }
 
 static const char *operation_brief(struct report *report, const struct stalled_operation *operation) {

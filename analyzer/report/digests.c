@@ -1,6 +1,5 @@
 /* What a report made from digests cannot say. Only tables that are listed here are believed, so that a new one is
  * unknown until digests hold what it needs, rather than empty or zero. */
-#include "base/text.h"
 #include "report/sections.h"
 
 static const char DIGEST_SECTIONS[] =
@@ -8,14 +7,10 @@ static const char DIGEST_SECTIONS[] =
     "categories kernels transfers calls launch memory health processes";
 static const char PARTIAL_TABLES[] = "idle_sites";
 
-static bool is_listed(const char *name, const char *words) {
-    return name && text_is_among(name, strlen(name), words);
-}
-
 void report_what_digests_lack(struct report *report) {
     array_each(entry, &report->tables) {
         struct table *table = *entry;
-        if (is_listed(table->section, DIGEST_SECTIONS) && !is_listed(table->key, PARTIAL_TABLES))
+        if (name_is_among(table->section, DIGEST_SECTIONS) && !name_is_among(table->key, PARTIAL_TABLES))
             continue;
         table->is_unknown = true;
         table->cells.count = 0;

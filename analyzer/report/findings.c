@@ -1,5 +1,4 @@
 /* What to fix, and what each fix is worth. */
-#include "base/text.h"
 #include "report/sections.h"
 
 enum { TOP_FINDINGS = 3 };
@@ -118,7 +117,7 @@ void report_findings_among(struct report *report, const struct run_result *run, 
     struct run_result narrowed = *run;
     narrowed.diagnosis = (struct diagnosis){.replay = run->diagnosis.replay};
     array_each(finding, &run->diagnosis.findings) {
-        if (text_is_among(finding->id, strlen(finding->id), ids))
+        if (name_is_among(finding->id, ids))
             array_push(&narrowed.diagnosis.findings, *finding);
     }
     report_findings(report, &narrowed);

@@ -1,12 +1,6 @@
 /* The answer in a few sentences. Each only restates a table below. */
 #include "report/timing.h"
 
-static const char *device_brief(struct report *report, const struct summary *summary,
-                                const struct process_summary *process, int32_t device) {
-    const char *owner = process_brief(report, summary, process);
-    return arena_printf(&report->arena, "GPU %d%s%s", device, owner ? " of " : "", owner ?: "");
-}
-
 static double busy_share(const struct device_summary *device) {
     return share_of(device->busy_ns, device->span_ns);
 }
@@ -51,7 +45,7 @@ static void headline_devices(struct report *report, const struct run_result *run
         headline_host_side(report, summary);
         return;
     }
-    const char *name = device_brief(report, summary, idlest->process, idlest->id);
+    const char *name = gpu_in_words(report, summary, idlest->process, idlest->id);
     const char *in_steps = steps_busy_in_words(report, run);
     const char *least = arena_printf(&report->arena, "%s", units_share(busy_share(idlest)).text);
     const char *most = arena_printf(&report->arena, "%s", units_share(busy_share(busiest)).text);

@@ -31,6 +31,14 @@ static void add_if_known(int64_t *total, int64_t value) {
     accumulate(total, value);
 }
 
+const char *first_loss(const struct process_summary *process) {
+    array_each(note, &process->notes) {
+        if (note->level == NOTE_LOSS)
+            return note->text;
+    }
+    return NULL;
+}
+
 static struct audit audit_of(const struct summary *summary) {
     struct audit audit = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .loss = NULL};
     int64_t ranks = 0, last_rank = UNKNOWN;
@@ -44,13 +52,9 @@ static struct audit audit_of(const struct summary *summary) {
         audit.is_foreign |= !process->format || strcmp(process->format, "zernel") != 0;
         if (process->no_device_times)
             add_affected(&audit.untimed, process);
-        array_each(note, &process->notes) {
-            if (note->level == NOTE_LOSS) {
-                add_affected(&audit.lossy, process);
-                audit.loss = audit.loss ?: note->text;
-                break;
-            }
-        }
+        if (first_loss(process))
+            add_affected(&audit.lossy, process);
+        audit.loss = audit.loss ?: first_loss(process);
     }
     array_each(note, &summary->notes) {
         if (note->level == NOTE_LOSS && !audit.loss)
@@ -67,11 +71,6 @@ static struct audit audit_of(const struct summary *summary) {
     if (share_of(unseen, launch->kernel_calls.count + launch->graph_ops) > MAX_UNMATCHED_SHARE)
         audit.unseen_launches = unseen;
     return audit;
-}
-
-static bool is_complete(const struct audit *audit) {
-    return !audit->loss && !audit->lacks_ranks && audit->dropped_records <= 0 &&
-           (!audit->unseen_launches || audit->is_foreign);
 }
 
 /* " (rank 3)", or "" where the run has one process. */
@@ -95,8 +94,9 @@ static bool may_hang(const struct summary *summary) {
     return false;
 }
 
-static void add_cautions(struct report *report, const struct run_result *run, const struct audit *audit) {
+void report_cautions(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
+    struct audit audit = audit_of(summary);
     array_each(process, &summary->processes) {
         report->simulated |= (*process)->simulated;
     }
@@ -105,27 +105,22 @@ static void add_cautions(struct report *report, const struct run_result *run, co
     if (run->stop_caution)
         CAUTION(report, "%s", run->stop_caution);
     caution_of_failed_launches(report, summary);
-    if (audit->untimed.first)
-        CAUTION(report, "No device times%s: %s", affected_in_words(report, summary, audit->untimed),
-                audit->untimed.first->no_device_times);
-    if (audit->loss)
-        CAUTION(report, "Incomplete trace%s: %s", affected_in_words(report, summary, audit->lossy), audit->loss);
-    if (audit->dropped_records > 0)
+    if (audit.untimed.first)
+        CAUTION(report, "No device times%s: %s", affected_in_words(report, summary, audit.untimed),
+                audit.untimed.first->no_device_times);
+    if (audit.loss)
+        CAUTION(report, "Incomplete trace%s: %s", affected_in_words(report, summary, audit.lossy), audit.loss);
+    if (audit.dropped_records > 0)
         CAUTION(report, "Dropped records: %s. Counts are too low, and lost work counts as idle time of unknown cause.",
-                units_count(audit->dropped_records).text);
-    if (audit->unseen_launches)
+                units_count(audit.dropped_records).text);
+    if (audit.unseen_launches)
         CAUTION(report, "Launches with no device time: %s. Gaps that they leave in timed work have an unknown cause.",
-                units_count(audit->unseen_launches).text);
+                units_count(audit.unseen_launches).text);
     if (selection_filters_events(&summary->selection) && may_hang(summary))
         CAUTION(report, "The job may hang: a call never returned. To find out, analyse it with no selection.");
     if (run->ranks.spans_few_steps && !run_finding(run, "straggler"))
         CAUTION(report, "Only the last 1,000 collectives are compared, and those span under four steps. A rank that is "
                         "late once a step is not found; compare the ranks' own times.");
-}
-
-void report_cautions(struct report *report, const struct run_result *run) {
-    struct audit audit = audit_of(&run->summary);
-    add_cautions(report, run, &audit);
 }
 
 static void report_notes(struct report *report, const struct summary *summary) {
@@ -179,13 +174,15 @@ void report_health(struct report *report, const struct run_result *run) {
         {"missing_ranks", "Ranks not in this report", .type = COLUMN_COUNT, .sparse = true},
         {"tracer_cpu_ns", "The tracer's own CPU time", .type = COLUMN_DURATION, .sparse = true},
     };
-    struct audit audit = audit_of(summary);
-    add_cautions(report, run, &audit);
+    report_cautions(report, run);
 
+    struct audit audit = audit_of(summary);
     const struct launch_summary *launch = &summary->launch;
+    bool is_complete =
+        !audit.loss && !audit.lacks_ranks && audit.dropped_records <= 0 && (!audit.unseen_launches || audit.is_foreign);
     bool recorded = has_device_records(summary);
     struct table *table = report_add_table(report, columns, .key = "health", .title = "Health", .shape = TABLE_RECORD);
-    table_add_row(table, NUMBER(is_complete(&audit)), NUMBER(audit.dropped_records),
+    table_add_row(table, NUMBER(is_complete), NUMBER(audit.dropped_records),
                   NUMBER(recorded ? launch->launches_without_op : UNKNOWN),
                   NUMBER(recorded ? launch->ops_without_call : UNKNOWN),
                   NUMBER(recorded ? launch->untimed_ops : UNKNOWN), NUMBER(recorded ? launch->queued_ops : UNKNOWN),

@@ -16,14 +16,10 @@ static int64_t gpu_time(const struct summary *summary, const struct work *work) 
     NUMBER(gpu_time(summary, work)), REAL(share_of(gpu_time(summary, work), all_ns)), \
         NUMBER(has_device_records(summary) ? (work)->ops : UNKNOWN), NUMBER((work)->calls), NUMBER((work)->call_ns)
 
-static bool is_code(const struct site *site) {
-    return site->file || site->module;
-}
-
 /* If not, operators and ranges are the nearest thing to lines. */
 static bool has_code_sites(const struct summary *summary) {
     array_each(row, &summary->sites) {
-        if (!work_is_empty(&row->work) && is_code(row->site))
+        if (!work_is_empty(&row->work) && (row->site->file || row->site->module))
             return true;
     }
     return false;

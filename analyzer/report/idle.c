@@ -24,7 +24,7 @@ static void list_causes(struct report *report, const struct summary *summary) {
     }
 }
 
-static enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second) {
+enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second) {
     enum time_category top = FIRST_IDLE;
     for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
         if ((COMPARE(first->category_ns[cause], first->category_ns[top])

@@ -27,18 +27,17 @@ static const char *site_in_words(struct report *report, const struct time_tree *
     return arena_printf(&report->arena, ", mostly %s %s", site_preposition(node->part.category), node->label);
 }
 
-const char *limit_in_words(struct report *report, const struct summary *summary, const struct time_tree *tree) {
+void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
     const struct limit_kind *kind = tree->limit.kind, *second = tree->limit.second;
+    if (!kind)
+        return;
     const char *also = !second ? ""
                                : arena_printf(&report->arena, ", and %s of the %s %s",
                                               units_share(limit_share(second, &tree->step)).text,
                                               tree->step.group ? "step" : "window", second->activity);
-    return arena_printf(&report->arena, "the GPU spends %s of %s (%s) %s%s%s.",
-                        units_share(limit_share(kind, &tree->step)).text, step_in_words(report, summary, &tree->step),
-                        units_duration(tree->step.ns).text, kind->activity, site_in_words(report, tree), also);
-}
-
-void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
-    if (tree->limit.kind)
-        headline_verdict(report, tree->limit.kind->name, TONE_NEUTRAL, limit_in_words(report, summary, tree));
+    const char *detail =
+        arena_printf(&report->arena, "the GPU spends %s of %s (%s) %s%s%s.",
+                     units_share(limit_share(kind, &tree->step)).text, step_in_words(report, summary, &tree->step),
+                     units_duration(tree->step.ns).text, kind->activity, site_in_words(report, tree), also);
+    headline_verdict(report, kind->name, TONE_NEUTRAL, detail);
 }

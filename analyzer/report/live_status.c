@@ -46,8 +46,7 @@ static void add_cautions(struct report *report, const struct live_status *status
         const char *reason = why_stale(&report->arena, process),
                    *name = process_brief(report, summary, process->summary);
         if (reason)
-            array_push(&report->cautions, name ? arena_printf(&report->arena, "%s (%s).", reason, name)
-                                               : arena_printf(&report->arena, "%s.", reason));
+            CAUTION(report, "%s%s%s%s.", reason, name ? " (" : "", name ?: "", name ? ")" : "");
     }
     if (report->cautions.count > MAX_CAUTIONS) {
         report->cautions.items[MAX_CAUTIONS - 1] =
@@ -157,9 +156,7 @@ static void list_idle(struct report *report, const struct summary *summary) {
         breakdown_add(&left, &timeline->whole);
     }
     for (int64_t span_ns = breakdown_sum(&left, ALL_CATEGORIES);;) {
-        enum time_category top = FIRST_IDLE;
-        for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
-            top = left.category_ns[cause] > left.category_ns[top] ? cause : top;
+        enum time_category top = largest_cause(&left, &left);
         if (!span_ns || share_of(left.category_ns[top], span_ns) < MIN_SHOWN_SHARE)
             return;
         const struct site *site = main_site(summary, top);

@@ -8,14 +8,6 @@ struct membership {
     bool sizes_differ;
 };
 
-static bool is_torn(const struct process_summary *process) {
-    array_each(note, &process->notes) {
-        if (note->level == NOTE_LOSS)
-            return true;
-    }
-    return false;
-}
-
 static struct membership membership_of(const struct summary *summary) {
     struct membership membership = {.world_size = UNKNOWN};
     struct strtab hosts = {0};
@@ -28,7 +20,7 @@ static struct membership membership_of(const struct summary *summary) {
         membership.world_size = MAX(membership.world_size, process->world_size);
         rank_list_add(process->rank == last_rank ? &membership.repeated : &membership.present, process->rank,
                       process->rank);
-        if (is_torn(process))
+        if (first_loss(process))
             rank_list_add(&membership.torn, process->rank, process->rank);
         last_rank = process->rank;
     }

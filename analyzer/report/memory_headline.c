@@ -2,11 +2,12 @@
 #include "report/memory.h"
 
 /* "GPU 0", with its process where the run has several. */
-static const char *where(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
+static const char *pool_in_words(struct report *report, const struct summary *summary,
+                                 const struct memory_summary *memory) {
+    if (memory->kind != POOL_PINNED)
+        return gpu_in_words(report, summary, memory->process, memory->device);
     const char *process = process_brief(report, summary, memory->process);
-    const char *pool =
-        memory->kind == POOL_PINNED ? "the host" : arena_printf(&report->arena, "GPU %d", memory->device);
-    return process ? arena_printf(&report->arena, "%s of %s", pool, process) : pool;
+    return process ? arena_printf(&report->arena, "the host of %s", process) : "the host";
 }
 
 static const char *subject_of(const struct memory_summary *memory) {
@@ -36,7 +37,7 @@ static void headline_out_of_memory(struct report *report, const struct summary *
                                             top->site == failure->site ? "that same site" : top->site->brief)
                              : "";
     HEADLINE(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
-             where(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
+             pool_in_words(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
              units_bytes(failure->request_bytes).text, units_bytes(failure->held_bytes).text, capacity, holder);
 }
 
@@ -49,7 +50,7 @@ static void headline_growth(struct report *report, const struct summary *summary
                                units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
     if (top)
         HEADLINE(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
-                 where(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
+                 pool_in_words(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
 }
 
 void headline_memory(struct report *report, const struct summary *summary) {
@@ -62,11 +63,11 @@ void headline_memory(struct report *report, const struct summary *summary) {
         headline_out_of_memory(report, summary, failed);
     else if (fullest)
         HEADLINE(report, "%s peaked at %s on %s.", subject_of(fullest), units_bytes(fullest->peak_bytes).text,
-                 where(report, summary, fullest));
+                 pool_in_words(report, summary, fullest));
     if (growing)
         headline_growth(report, summary, growing);
     if (retried && !failed)
         HEADLINE(report, "On %s, allocations that failed and were tried again: %s, taking %s.",
-                 where(report, summary, retried), units_count(retried->retries).text,
+                 pool_in_words(report, summary, retried), units_count(retried->retries).text,
                  units_duration(retried->retry_ns).text);
 }

@@ -2,7 +2,6 @@
 #include "analysis/ranks/peers.h"
 #include "base/alloc.h"
 #include "base/rank_list.h"
-#include "base/text.h"
 #include "report/timing.h"
 
 static const struct {
@@ -173,8 +172,7 @@ void report_hide_per_gpu_tables(struct report *report, const struct summary *sum
     if (summary->timing.timelines.count <= PER_GPU_ROWS)
         return;
     array_each(table, &report->tables) {
-        const char *key = (*table)->key;
-        if (key && (text_is_among(key, strlen(key), PER_RANK) || strcmp((*table)->section, "telemetry") == 0))
+        if (name_is_among((*table)->key, PER_RANK) || strcmp((*table)->section, "telemetry") == 0)
             (*table)->on_request = true;
     }
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/text.h"
 #include "report/sections.h"
 
 void report_build(struct report *report, const struct run_result *run) {
@@ -46,6 +47,21 @@ bool cell_is_known(union cell cell, enum column_type type) {
     return column_is_text(type) ? cell.text != NULL : column_is_real(type) ? !isnan(cell.real) : cell.number != UNKNOWN;
 }
 
+union cell rounded_cell(double value) {
+    return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
+}
+
+const char *share_bar(struct arena *arena, double share, int cells) {
+    char *text = arena_alloc(arena, (size_t)cells * strlen("█") + 1), *end = text;
+    for (int cell = 0; cell < cells; cell++)
+        end = stpcpy(end, share * cells >= cell + 0.5 ? "█" : "░");
+    return text;
+}
+
+bool name_is_among(const char *name, const char *names) {
+    return name && text_is_among(name, strlen(name), names);
+}
+
 const char *report_name_list(struct report *report, const char *const *names, size_t count) {
     static const char SEPARATOR[] = " > ";
     size_t size = 2;
@@ -65,6 +81,12 @@ const char *process_brief(struct report *report, const struct summary *summary, 
     if (process->rank != UNKNOWN)
         return arena_printf(&report->arena, "rank %ld", process->rank);
     return process->pid != UNKNOWN ? arena_printf(&report->arena, "pid %ld", process->pid) : basename(process->path);
+}
+
+const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
+                         int64_t device) {
+    const char *owner = process ? process_brief(report, summary, process) : NULL;
+    return arena_printf(&report->arena, "GPU %ld%s%s", device, owner ? " of " : "", owner ?: "");
 }
 
 double share_of(int64_t part, int64_t whole) {

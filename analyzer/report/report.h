@@ -115,6 +115,9 @@ static inline union cell table_cell(const struct table *table, size_t row, size_
 
 bool cell_is_known(union cell cell, enum column_type type);
 
+/* Draws a share as a bar of so many cells. */
+const char *share_bar(struct arena *arena, double share, int cells);
+
 /* Returns a cell's text for COLUMN_LIST. It reads "a > b", and after its NUL come the names, each with a NUL of its
  * own, and an empty one. No name may be empty. */
 const char *report_name_list(struct report *report, const char *const *names, size_t count);

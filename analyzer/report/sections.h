@@ -57,6 +57,9 @@ void headline_verdict(struct report *report, const char *heading, enum tone tone
 /* The cautions of report_health, without its tables. */
 void report_cautions(struct report *report, const struct run_result *run);
 
+/* Returns the first note of lost records, or NULL. */
+const char *first_loss(const struct process_summary *process);
+
 /* Among those, and in the live view. */
 void caution_of_failed_launches(struct report *report, const struct summary *summary);
 
@@ -92,6 +95,12 @@ struct table *report_append_table(struct report *report, struct table table);
                     sizeof((const union cell[]){__VA_ARGS__}) / sizeof(union cell))
 void table_add_cells(struct table *table, const union cell *cells, size_t count);
 
+/* Returns the nearest whole number, or UNKNOWN for NAN. */
+union cell rounded_cell(double value);
+
+/* Returns whether a name, which may be NULL, is in a list that spaces separate. */
+bool name_is_among(const char *name, const char *names);
+
 /* The columns that say which process a row is about, and which site; and their cells. */
 // clang-format off
 #define PROCESS_COLUMNS \
@@ -109,6 +118,10 @@ void table_add_cells(struct table *table, const union cell *cells, size_t count)
 
 /* "rank 3" or "pid 1234"; NULL where the run has only one process. */
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process);
+
+/* Returns "GPU 1", or "GPU 1 of rank 3" where the run has several processes. The process may be NULL. */
+const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
+                         int64_t device);
 
 /* "saves 57.0 ms a step (32.4% of 176 ms; 47.1 ms to 58.0 ms)", or NULL if it is not about time. */
 const char *worth_in_words(struct report *report, const struct finding *finding);

@@ -55,7 +55,7 @@ void report_selection(struct report *report, const struct summary *summary) {
     const char *text = in_words(report, &summary->selection);
     if (!text)
         return;
-    array_push(&report->cautions, arena_printf(&report->arena, "Selection: %s.", text));
+    CAUTION(report, "Selection: %s.", text);
     array_each(process, &summary->processes) {
         struct interval selected = (*process)->selected;
         table_add_row(table, PROCESS_CELLS(report, summary, *process), TEXT(text), NUMBER(selected.start_ns ?: UNKNOWN),

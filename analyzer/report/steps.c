@@ -20,10 +20,6 @@ static void list_steps(struct report *report, const struct summary *summary) {
     }
 }
 
-static const char *source_name(const struct device_timeline *timeline) {
-    return timeline->source == STEP_SOURCE_MARKS ? "marks" : "detect";
-}
-
 static void list_searches(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         TIMELINE_COLUMNS,
@@ -33,7 +29,8 @@ static void list_searches(struct report *report, const struct summary *summary) 
     };
     struct table *table = report_add_table(report, columns, .key = "step_search");
     array_each(timeline, &summary->timing.timelines) {
-        table_add_row(table, TIMELINE_CELLS(timeline, NULL), TEXT(source_name(timeline)), NUMBER(timeline->start_up_ns),
+        table_add_row(table, TIMELINE_CELLS(timeline, NULL),
+                      TEXT(timeline->source == STEP_SOURCE_MARKS ? "marks" : "detect"), NUMBER(timeline->start_up_ns),
                       NUMBER(timeline->block_repeats ?: UNKNOWN));
     }
 }

@@ -1,10 +1,6 @@
 /* How the GPUs and hosts fared, as NVML and the kernel tell it. */
 #include "report/sections.h"
 
-static union cell whole(double value) {
-    return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
-}
-
 static const char *throttling_in_brief(struct report *report, const struct sample_stats *stats) {
     static const struct {
         enum gpu_reading reading;
@@ -82,14 +78,16 @@ static void report_gpus(struct report *report, const struct summary *summary) {
         table_add_row(
             table, PROCESS_CELLS(report, summary, gpu->process), NUMBER(gpu->device), NUMBER(stats->samples),
             NUMBER(stats->sampled_ns), REAL(MEAN(GPU_UTILIZATION)), REAL(MEAN(GPU_MEMORY_UTILIZATION)),
-            whole(MOST(GPU_USED_BYTES)), whole(MEAN(GPU_POWER_W)), whole(MOST(GPU_POWER_W)), whole(limit_w),
-            whole(MOST(GPU_DEFAULT_POWER_LIMIT_W)), TEXT(against_limit(report, MEAN(GPU_POWER_W), limit_w, "W")),
-            whole(MOST(GPU_TEMPERATURE_C)), whole(MEAN(GPU_CLOCK_MHZ)), whole(reading_min(stats, GPU_CLOCK_MHZ)),
-            whole(MOST(GPU_MAX_CLOCK_MHZ)), whole(MEAN(GPU_MEMORY_CLOCK_MHZ)),
+            rounded_cell(MOST(GPU_USED_BYTES)), rounded_cell(MEAN(GPU_POWER_W)), rounded_cell(MOST(GPU_POWER_W)),
+            rounded_cell(limit_w), rounded_cell(MOST(GPU_DEFAULT_POWER_LIMIT_W)),
+            TEXT(against_limit(report, MEAN(GPU_POWER_W), limit_w, "W")), rounded_cell(MOST(GPU_TEMPERATURE_C)),
+            rounded_cell(MEAN(GPU_CLOCK_MHZ)), rounded_cell(reading_min(stats, GPU_CLOCK_MHZ)),
+            rounded_cell(MOST(GPU_MAX_CLOCK_MHZ)), rounded_cell(MEAN(GPU_MEMORY_CLOCK_MHZ)),
             TEXT(against_limit(report, MEAN(GPU_CLOCK_MHZ), MOST(GPU_MAX_CLOCK_MHZ), "MHz")),
-            whole(MOST(GPU_PCIE_GENERATION)), whole(MOST(GPU_PCIE_WIDTH)), whole(MOST(GPU_MAX_PCIE_GENERATION)),
-            whole(MOST(GPU_MAX_PCIE_WIDTH)), TEXT(link_in_brief(report, stats)), whole(MOST(GPU_OTHER_PROCESSES)),
-            whole(MOST(GPU_OTHER_BYTES)), NUMBER(gpu->numa_node), TEXT(gpu->local_cpus), REAL(MEAN(GPU_TOO_HOT)),
+            rounded_cell(MOST(GPU_PCIE_GENERATION)), rounded_cell(MOST(GPU_PCIE_WIDTH)),
+            rounded_cell(MOST(GPU_MAX_PCIE_GENERATION)), rounded_cell(MOST(GPU_MAX_PCIE_WIDTH)),
+            TEXT(link_in_brief(report, stats)), rounded_cell(MOST(GPU_OTHER_PROCESSES)),
+            rounded_cell(MOST(GPU_OTHER_BYTES)), NUMBER(gpu->numa_node), TEXT(gpu->local_cpus), REAL(MEAN(GPU_TOO_HOT)),
             REAL(MEAN(GPU_BRAKED)), REAL(MEAN(GPU_POWER_CAPPED)),
             NUMBER(gpu->span_ns && !isnan(MEAN(GPU_TOO_HOT)) ? gpu->states[GPU_THROTTLED].compute_ns : UNKNOWN),
             REAL(gpu->states[GPU_THROTTLED].slowdown), REAL(gpu->states[GPU_SHARED].slowdown),
@@ -123,7 +121,7 @@ static void report_hosts(struct report *report, const struct summary *summary) {
                       NUMBER(stats->sampled_ns), REAL(MEAN(HOST_CPUS_USED)),
                       REAL(MOST(HOST_QUOTA_CPUS) > 0 ? MOST(HOST_QUOTA_CPUS) : NAN), REAL(MEAN(HOST_THROTTLED_PERIODS)),
                       REAL(MEAN(HOST_WAITING)), NUMBER(is_measured ? host->starved_ns : UNKNOWN),
-                      whole(MEAN(HOST_SWITCHES_PER_SECOND)), TEXT(host->allowed_cpus));
+                      rounded_cell(MEAN(HOST_SWITCHES_PER_SECOND)), TEXT(host->allowed_cpus));
     }
 }
 
@@ -149,10 +147,10 @@ static void report_gpu_series(struct report *report, const struct summary *summa
         array_each(point, &gpu->stats.series) {
             table_add_row(table, PROCESS_CELLS(report, summary, gpu->process), NUMBER(gpu->device),
                           NUMBER(point->start_ns), NUMBER(point->end_ns - point->start_ns),
-                          REAL(AT_POINT(GPU_UTILIZATION)), whole(AT_POINT(GPU_USED_BYTES)),
-                          whole(AT_POINT(GPU_POWER_W)), whole(AT_POINT(GPU_TEMPERATURE_C)),
-                          whole(AT_POINT(GPU_CLOCK_MHZ)), REAL(AT_POINT(GPU_TOO_HOT)), REAL(AT_POINT(GPU_BRAKED)),
-                          REAL(AT_POINT(GPU_POWER_CAPPED)));
+                          REAL(AT_POINT(GPU_UTILIZATION)), rounded_cell(AT_POINT(GPU_USED_BYTES)),
+                          rounded_cell(AT_POINT(GPU_POWER_W)), rounded_cell(AT_POINT(GPU_TEMPERATURE_C)),
+                          rounded_cell(AT_POINT(GPU_CLOCK_MHZ)), REAL(AT_POINT(GPU_TOO_HOT)),
+                          REAL(AT_POINT(GPU_BRAKED)), REAL(AT_POINT(GPU_POWER_CAPPED)));
         }
     }
 }

@@ -4,9 +4,8 @@ const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline) {
     bool has_sibling = (timeline > summary->timing.timelines.items && timeline[-1].process == timeline->process) ||
                        (timeline < array_last(&summary->timing.timelines) && timeline[1].process == timeline->process);
-    const char *owner = process_brief(report, summary, timeline->process);
-    return has_sibling ? arena_printf(&report->arena, "GPU %ld%s%s", timeline->device, owner ? " of " : "", owner ?: "")
-                       : owner;
+    return has_sibling ? gpu_in_words(report, summary, timeline->process, timeline->device)
+                       : process_brief(report, summary, timeline->process);
 }
 
 bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group) {

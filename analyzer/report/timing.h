@@ -17,6 +17,9 @@
 const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline);
 
+/* Returns the cause with the most idle time in `first`. Ties go to the one with the most in `second`. */
+enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second);
+
 /* Whether it is warm-up, and later steps of its kind follow. Warm-up with none stands in for them. */
 bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group);
 
@@ -29,10 +32,7 @@ const char *step_in_words(struct report *report, const struct summary *summary, 
 /* Adds the table `limit`. */
 void report_limit(struct report *report, const struct time_tree *tree);
 
-/* Returns what follows the limit's name in the report's first sentence. The tree must have a limit. */
-const char *limit_in_words(struct report *report, const struct summary *summary, const struct time_tree *tree);
-
-/* Adds that sentence to the headline, if the tree has a limit. */
+/* Adds the sentence that names the limit, if the tree has a limit. */
 void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree);
 
 /* Returns the node's label, with "at" or "before" if it is a site. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "report/sections.h"
 
 /* For messages: a list of distinct words. */
 struct choices {
@@ -15,32 +16,20 @@ static void add_choice(struct choices *choices, const char *word, size_t length)
             arena_printf(choices->arena, "%s%s%.*s", choices->words, *choices->words ? " " : "", (int)length, word);
 }
 
-static bool is_listed(const char *name, const char *words) {
-    return name && text_is_among(name, strlen(name), words);
-}
-
 static bool table_matches(const struct table *table, const char *names) {
-    return is_listed(table->section, names) || is_listed(table->key, names);
+    return name_is_among(table->section, names) || name_is_among(table->key, names);
 }
 
 static bool is_visible(const struct table *table) {
     return table->title && table->cells.count;
 }
 
-static bool has_anything_for(const struct report *report, const char *name) {
+static bool has_section(const struct report *report, const char *name, bool must_be_visible) {
     array_each(table, &report->tables) {
-        if (table_matches(*table, name) && is_visible(*table))
+        if (table_matches(*table, name) && (!must_be_visible || is_visible(*table)))
             return true;
     }
-    return is_listed(name, "headline all");
-}
-
-static bool has_section(const struct report *report, const char *name) {
-    array_each(table, &report->tables) {
-        if (table_matches(*table, name))
-            return true;
-    }
-    return is_listed(name, "headline all");
+    return name_is_among(name, "headline all");
 }
 
 static int no_such_section(struct report *report, const char *name, struct error *err) {
@@ -65,16 +54,16 @@ void report_name_hidden_sections(struct report *report) {
 int report_keep_sections(struct report *report, const char *names, struct error *err) {
     struct choices wanted = {&report->arena, "selection"}, empty = {&report->arena, ""};
     for (char *rest = arena_strdup(&report->arena, names), *name; (name = strsep(&rest, ","));) {
-        if (!has_section(report, name))
+        if (!has_section(report, name, false))
             return no_such_section(report, name, err);
         add_choice(&wanted, name, strlen(name));
-        if (!has_anything_for(report, name))
+        if (!has_section(report, name, true))
             add_choice(&empty, name, strlen(name));
     }
     if (*empty.words)
         report->closing = arena_printf(&report->arena, "This trace has nothing to show for: %s", empty.words);
 
-    bool all = is_listed("all", wanted.words);
+    bool all = name_is_among("all", wanted.words);
     size_t kept = 0;
     array_each(table, &report->tables) {
         (*table)->requested = true;
@@ -84,14 +73,14 @@ int report_keep_sections(struct report *report, const char *names, struct error 
             array_free(&(*table)->cells);
     }
     report->tables.count = kept;
-    if (!all && !is_listed("headline", wanted.words))
+    if (!all && !name_is_among("headline", wanted.words))
         report->headline.count = 0;
     return 0;
 }
 
 static size_t length_without_unit(const char *key) {
     const char *unit = strrchr(key, '_');
-    return unit && is_listed(unit, "_ns _bytes") ? (size_t)(unit - key) : strlen(key);
+    return unit && name_is_among(unit, "_ns _bytes") ? (size_t)(unit - key) : strlen(key);
 }
 
 struct order {

@@ -39,14 +39,5 @@ function rowsOf(table) {
 const tableByKey = (key) => report.tables.find((table) => table.key === key);
 const chartRows = (name) => rowsOf(report.tables.find((table) => table.chart === name));
 
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
-    groups.get(keyOf(item)).push(item);
-  }
-  return groups;
-}
-
 // A section adds here the tables that it shows in full, so that the list of tables leaves them out.
 const tablesShownElsewhere = new Set();

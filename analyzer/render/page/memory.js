@@ -36,7 +36,7 @@ function drawMemory(bins, box) {
 }
 
 function memorySection() {
-  const pools = [...groupBy(chartRows("memory"), (bin) => bin.series)];
+  const pools = [...Map.groupBy(chartRows("memory"), (bin) => bin.series)];
   if (!pools.length) return null;
   const chart = plot({ label: "Memory over time", height: 200, left: 68 });
   const picker = choicePicker("Pool", pools, (bins) => chart.show((box) => drawMemory(bins, box)));

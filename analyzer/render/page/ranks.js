@@ -12,7 +12,7 @@ function median(values) {
 // whole step, so that a small part which varies much does not stand out.
 function deviations(ranks, column) {
   const roles = new Map(
-    [...groupBy(ranks, (rank) => rank.role)].map(([role, peers]) => {
+    [...Map.groupBy(ranks, (rank) => rank.role)].map(([role, peers]) => {
       const middle = median(peers.map((peer) => peer[column.key]));
       return [role, { middle, whole: column.type === "duration" ? median(peers.map((peer) => peer.time_ns)) : middle }];
     }),

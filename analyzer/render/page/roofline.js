@@ -24,7 +24,7 @@ function roofsFor(points, peaks) {
   const roofs = [...new Set(points.map((point) => point.precision))]
     .map((name) => ({ name, rate: peaks?.[`${name}_flops_per_second`] }))
     .filter((roof) => roof.rate && peaks.bytes_per_second);
-  return [...groupBy(roofs, (roof) => roof.rate)].map(([rate, same]) => ({
+  return [...Map.groupBy(roofs, (roof) => roof.rate)].map(([rate, same]) => ({
     rate,
     name: same.map((roof) => roof.name).join(", "),
     ridge: rate / peaks.bytes_per_second,
@@ -76,7 +76,7 @@ function drawRoofline(points, roofs, box) {
 function rooflineSection() {
   const MAX_POINTS = 400;
   const known = rowsOf(tableByKey("roofline")).filter((point) => point.intensity > 0 && point.flops_per_second > 0);
-  const models = [...groupBy(known, (point) => point.gpu ?? "unknown GPU")];
+  const models = [...Map.groupBy(known, (point) => point.gpu ?? "unknown GPU")];
   if (!models.length) return null;
   const chart = plot({ label: "Roofline", height: 320, left: 84 });
   const picker = choicePicker("GPU", models, (all) => {

@@ -68,7 +68,7 @@ function stepsLegend(bins) {
 // Two series, such as the sides of a diff, are shown together. All share one scale.
 function stepsSection() {
   const all = chartRows("steps"),
-    series = [...groupBy(all, (bin) => bin.series)];
+    series = [...Map.groupBy(all, (bin) => bin.series)];
   if (all.length === series.length) return null;
   const maxNs = stepAxisMax(all);
   function chartOf(bins, height) {

@@ -6,7 +6,7 @@ const categoryLegend = (keys) =>
 
 function breakdownSection() {
   const rows = chartRows("breakdown"),
-    bars = [...groupBy(rows, (row) => row.bar)];
+    bars = [...Map.groupBy(rows, (row) => row.bar)];
   if (bars.length < 2) return null;
   const totalOf = (parts) => sum(parts, (part) => part.ns);
   const longest = largest(bars, ([, parts]) => totalOf(parts));

@@ -30,7 +30,7 @@ function layOut(layout, rows) {
 }
 
 function loadLayouts() {
-  const spans = groupBy(chartRows("spans"), (span) => span.row);
+  const spans = Map.groupBy(chartRows("spans"), (span) => span.row);
   const rows = chartRows("rows").map((row, id) => ({ ...row, label: rowLabel(row), spans: spans.get(id) ?? [] }));
   const rowsOfLayout = (id) => rows.filter((row) => row.layout === id && row.spans.length);
   const all = chartRows("layouts").map((layout, id) => layOut(layout, rowsOfLayout(id)));

@@ -56,9 +56,9 @@ static void add_tiles(struct report *report, const struct run_result *run) {
         {"detail", NULL, .type = COLUMN_TEXT},
     };
     struct table *tiles = report_add_table(report, columns, .chart = "tiles");
-    const struct device_timeline *focus = run->tree.step.timeline;
+    const struct device_timeline *timeline = run->tree.step.timeline;
     const struct step_group *group = run->tree.step.group;
-    const char *whose = focus ? timeline_brief(report, summary, focus) : NULL;
+    const char *whose = timeline ? timeline_brief(report, summary, timeline) : NULL;
     if (group)
         add_tile(report, tiles, "Mean step", units_duration(run->tree.step.ns),
                  arena_printf(&report->arena, "%s %s step%s%s%s", units_count(group->count).text,

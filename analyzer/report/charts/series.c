@@ -1,7 +1,5 @@
 /* What changed over the run: the steps' times, and memory. */
 #include "report/charts/charts.h"
-#include "report/memory.h"
-#include "report/timing.h"
 
 enum { MAX_SERIES = 24, STEP_BINS = 400 };
 

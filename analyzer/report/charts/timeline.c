@@ -1,5 +1,4 @@
 /* The timeline: a few steps of each kept window, within one budget of spans for the page. */
-#include "base/text.h"
 #include "report/charts/finding_masks.h"
 #include "report/charts/timeline_layout.h"
 
@@ -42,8 +41,6 @@ static const struct column span_columns[] = {
 struct timeline_tables {
     struct report *report;
     struct table *layouts, *rows, *spans;
-    struct idmap brief_ids; /* by site */
-    ARRAY(const char *) briefs;
 };
 
 /* Steps of a window, by their place in its list. */
@@ -109,12 +106,11 @@ static struct interval time_of_events(const struct window *window) {
 }
 
 static enum window_kind window_for(const struct finding *finding) {
-    size_t length = strlen(finding->id);
     if (finding->edited_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
         return WINDOW_TYPICAL;
-    if (text_is_among(finding->id, length, "periodic-pause recompilation"))
+    if (name_is_among(finding->id, "periodic-pause recompilation"))
         return WINDOW_WORST;
-    return text_is_among(finding->id, length, "hang out-of-memory") ? WINDOW_LAST : WINDOW_TYPICAL;
+    return name_is_among(finding->id, "hang out-of-memory") ? WINDOW_LAST : WINDOW_TYPICAL;
 }
 
 static uint32_t findings_seen_in(const struct plotted_process *plotted, enum window_kind kind) {
@@ -138,23 +134,11 @@ static size_t weight_of(const struct plotted_process *plotted, enum window_kind 
     return plotted->is_main ? MAIN_WEIGHT : kind == WINDOW_TYPICAL || findings_seen_in(plotted, kind);
 }
 
-static const char *brief_of(struct timeline_tables *tables, const struct site *site) {
-    if (!site || !site_has_stack(site))
-        return NULL;
-    uint32_t *id = idmap_slot(&tables->brief_ids, (uintptr_t)site);
-    if (!*id) {
-        array_push(&tables->briefs, site->brief);
-        *id = (uint32_t)tables->briefs.count;
-    }
-    return tables->briefs.items[*id - 1];
-}
-
 static void add_row(struct timeline_tables *tables, const struct row *row) {
-    static const char *const kinds[] = {[ROW_STEPS] = "steps",
-                                        [ROW_RANGES] = "ranges",
-                                        [ROW_CALLS] = "calls",
-                                        [ROW_STREAM] = "stream",
-                                        [ROW_IDLE] = "idle"};
+    static const char *const kinds[] = {
+        [ROW_STEPS] = "steps",   [ROW_RANGES] = "ranges", [ROW_CALLS] = "calls",
+        [ROW_STREAM] = "stream", [ROW_IDLE] = "idle",
+    };
     const char *group = row->owner == ROW_OF_HOST
                             ? "Host"
                             : arena_printf(&tables->report->arena, "%s %ld",
@@ -169,8 +153,9 @@ static void add_spans(struct timeline_tables *tables, const struct timeline_layo
             add_row(tables, &span->row);
         table_add_row(tables->spans, NUMBER((int64_t)table_rows(tables->rows) - 1), NUMBER(span->start_ns),
                       NUMBER(span->duration_ns), TEXT(span->name), TEXT(span->full_name), TEXT(span->style),
-                      TEXT(brief_of(tables, span->site)), NUMBER(span->step), NUMBER(span->link),
-                      NUMBER(span->findings), NUMBER(span->count), NUMBER(span->count > 1 ? span->covered_ns : 0));
+                      TEXT(span->site && site_has_stack(span->site) ? span->site->brief : NULL), NUMBER(span->step),
+                      NUMBER(span->link), NUMBER(span->findings), NUMBER(span->count),
+                      NUMBER(span->count > 1 ? span->covered_ns : 0));
     }
 }
 
@@ -216,6 +201,4 @@ void chart_timeline(struct report *report, const plotted_process_list *processes
             weight_left -= weight;
         }
     }
-    idmap_free(&tables.brief_ids);
-    array_free(&tables.briefs);
 }

@@ -1,7 +1,6 @@
 #include "report/charts/timeline_layout.h"
 
 #include "report/charts/finding_masks.h"
-#include "report/timing.h"
 
 enum { MAX_RANGE_DEPTH = 8, MAX_ROWS_A_SIDE = 64 };
 

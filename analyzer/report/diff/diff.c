@@ -1,8 +1,6 @@
 /* The diff's answer: the change in step time, and the gate's verdict on it. */
 #include "report/diff/diff.h"
 
-#include "report/timing.h"
-
 static const struct {
     const char *key, *heading;
     enum tone tone;

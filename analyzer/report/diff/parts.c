@@ -1,6 +1,6 @@
 /* What explains a diff's change: the GPU's time by use, category, kernel and line; and memory. */
 #include "report/diff/diff.h"
-#include "report/timing.h"
+#include "report/memory.h"
 
 static const double MIN_NAMED_SHARE = 0.1;    /* of the change, for the headline to name a part */
 static const double MIN_MEMORY_CHANGE = 0.05; /* likewise, of the peak */
@@ -152,7 +152,6 @@ static int64_t peak_of(const struct summary *run, enum pool_kind kind) {
 }
 
 void diff_report_memory(struct report *report, const struct diff *diff) {
-    static const char *const pools[] = {[POOL_DEVICE] = "device", [POOL_TENSORS] = "tensors", [POOL_PINNED] = "pinned"};
     static const char *const nouns[] = {
         [POOL_DEVICE] = "GPU memory", [POOL_TENSORS] = "tensor memory", [POOL_PINNED] = "pinned host memory"};
     static const struct column columns[] = {
@@ -171,7 +170,7 @@ void diff_report_memory(struct report *report, const struct diff *diff) {
         int64_t change = a == UNKNOWN || b == UNKNOWN ? UNKNOWN : b - a;
         table_add_row(table, NUMBER(change),
                       TEXT(arena_printf(&report->arena, "%s%s", change > 0 ? "+" : "", units_bytes(change).text)),
-                      NUMBER(a), NUMBER(b), TEXT(pools[kind]), TEXT(nouns[kind]));
+                      NUMBER(a), NUMBER(b), TEXT(pool_kind_name(kind)), TEXT(nouns[kind]));
         if (fabs(share_of(change, a)) >= MIN_MEMORY_CHANGE)
             HEADLINE(report, "Peak %s went from %s to %s.", nouns[kind], units_bytes(a).text, units_bytes(b).text);
     }

@@ -78,7 +78,7 @@ static void show_only(struct report *report, const char *const *names, size_t co
 
 static void set_overview_rows(struct report *report, const char *key, size_t rows) {
     array_each(table, &report->tables) {
-        if ((*table)->key && strcmp((*table)->key, key) == 0) {
+        if (name_is_among((*table)->key, key)) {
             (*table)->overview_rows = rows;
             (*table)->on_request = false;
         }

@@ -23,24 +23,10 @@ static struct reading_stats stats_of(const struct gpu_seconds *gpu, size_t offse
     return stats;
 }
 
-static union cell rounded(double value) {
-    return NUMBER(isnan(value) ? UNKNOWN : (int64_t)(MIN(value, (double)EVENT_VALUE_MAX) + 0.5));
-}
-
 const char *second_bar(struct arena *arena, const struct second *second) {
     enum { CELLS = 20 };
     double share = mean_of(second->utilization);
-    if (isnan(share))
-        return NULL;
-    char *text = arena_alloc(arena, CELLS * strlen("█") + 1), *end = text;
-    for (int cell = 0; cell < CELLS; cell++)
-        end = stpcpy(end, share * CELLS >= cell + 0.5 ? "█" : "░");
-    return text;
-}
-
-static const char *gpu_brief(struct report *report, const struct summary *summary, const struct gpu_seconds *gpu) {
-    const char *process = gpu->process ? process_brief(report, summary, gpu->process) : NULL;
-    return arena_printf(&report->arena, "GPU %ld%s%s", gpu->device, process ? " of " : "", process ?: "");
+    return isnan(share) ? NULL : share_bar(arena, share, CELLS);
 }
 
 // clang-format off
@@ -61,8 +47,8 @@ static void add_seconds_json(struct report *report, const gpu_seconds_list *gpus
     array_each(gpu, gpus) {
         array_each(second, &gpu->seconds) {
             table_add_row(table, GPU_CELLS(gpu), NUMBER(second - gpu->seconds.items),
-                          REAL(mean_of(second->utilization)), rounded(mean_of(second->used_bytes)),
-                          rounded(mean_of(second->power_w)));
+                          REAL(mean_of(second->utilization)), rounded_cell(mean_of(second->used_bytes)),
+                          rounded_cell(mean_of(second->power_w)));
         }
     }
 }
@@ -76,19 +62,19 @@ static void add_seconds_text(struct report *report, const struct summary *summar
         {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
-    table->title =
-        arena_printf(&report->arena, "%s%s%s", gpu_brief(report, summary, gpu), gpu->name ? ": " : "", gpu->name ?: "");
+    table->title = arena_printf(&report->arena, "%s%s%s", gpu_in_words(report, summary, gpu->process, gpu->device),
+                                gpu->name ? ": " : "", gpu->name ?: "");
     if (!gpu->is_sampled)
         table->footnote =
             "The trace has no samples of its use. This is the job's own work and memory, from its first op.";
     array_each(second, &gpu->seconds) {
         table_add_row(table, NUMBER(second - gpu->seconds.items), TEXT(second_bar(&report->arena, second)),
-                      REAL(mean_of(second->utilization)), rounded(mean_of(second->used_bytes)),
-                      rounded(mean_of(second->power_w)));
+                      REAL(mean_of(second->utilization)), rounded_cell(mean_of(second->used_bytes)),
+                      rounded_cell(mean_of(second->power_w)));
     }
 }
 
-static void add_gpu_stats_json(struct report *report, const gpu_seconds_list *gpus) {
+static void add_gpu_stats(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
     static const struct column columns[] = {
         GPU_COLUMNS,
         {"name", NULL, .type = COLUMN_TEXT},
@@ -104,38 +90,32 @@ static void add_gpu_stats_json(struct report *report, const gpu_seconds_list *gp
         {"max_power_w", NULL, .type = COLUMN_COUNT},
         {"under_used", NULL, .type = COLUMN_FLAG},
     };
-    struct table *table = report_add_table(report, columns, .key = "gpus");
-    array_each(gpu, gpus) {
-        struct reading_stats utilization = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes),
-                             watts = STATS(gpu, power_w);
-        table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
-                      REAL(mean_of(utilization.mean)), REAL(utilization.least), REAL(utilization.most),
-                      rounded(mean_of(bytes.mean)), rounded(bytes.least), rounded(bytes.most),
-                      rounded(mean_of(watts.mean)), rounded(watts.least), rounded(watts.most),
-                      NUMBER(isnan(utilization.least) ? UNKNOWN : mean_of(utilization.mean) < UNDER_USED));
-    }
-}
-
-static void add_gpu_stats_text(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary) {
-    static const struct column columns[] = {
+    static const struct column text_columns[] = {
         {NULL, "", .type = COLUMN_TEXT},
         {NULL, "", .type = COLUMN_TEXT},
         {NULL, "In use", .type = COLUMN_SHARE},
         {NULL, "Memory", .type = COLUMN_BYTES, .sparse = true},
         {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
     };
-    struct table *table =
-        report_add_table(report, columns, .title = "Over all seconds",
+    struct table *table = report_add_table(report, columns, .key = "gpus");
+    struct table *text =
+        report_add_table(report, text_columns, .title = "Over all seconds",
                          .footnote = "In use is the share of each second in which some work was running.");
     array_each(gpu, gpus) {
         struct reading_stats utilization = STATS(gpu, utilization), bytes = STATS(gpu, used_bytes),
                              watts = STATS(gpu, power_w);
-        table_add_row(table, TEXT(gpu_brief(report, summary, gpu)), TEXT("average"), REAL(mean_of(utilization.mean)),
-                      rounded(mean_of(bytes.mean)), rounded(mean_of(watts.mean)));
-        table_add_row(table, TEXT(""), TEXT("minimum"), REAL(utilization.least), rounded(bytes.least),
-                      rounded(watts.least));
-        table_add_row(table, TEXT(""), TEXT("maximum"), REAL(utilization.most), rounded(bytes.most),
-                      rounded(watts.most));
+        table_add_row(table, GPU_CELLS(gpu), TEXT(gpu->name), TEXT(gpu->is_sampled ? "nvml" : "ops"),
+                      REAL(mean_of(utilization.mean)), REAL(utilization.least), REAL(utilization.most),
+                      rounded_cell(mean_of(bytes.mean)), rounded_cell(bytes.least), rounded_cell(bytes.most),
+                      rounded_cell(mean_of(watts.mean)), rounded_cell(watts.least), rounded_cell(watts.most),
+                      NUMBER(isnan(utilization.least) ? UNKNOWN : mean_of(utilization.mean) < UNDER_USED));
+        table_add_row(text, TEXT(gpu_in_words(report, summary, gpu->process, gpu->device)), TEXT("average"),
+                      REAL(mean_of(utilization.mean)), rounded_cell(mean_of(bytes.mean)),
+                      rounded_cell(mean_of(watts.mean)));
+        table_add_row(text, TEXT(""), TEXT("minimum"), REAL(utilization.least), rounded_cell(bytes.least),
+                      rounded_cell(watts.least));
+        table_add_row(text, TEXT(""), TEXT("maximum"), REAL(utilization.most), rounded_cell(bytes.most),
+                      rounded_cell(watts.most));
     }
 }
 
@@ -152,7 +132,7 @@ static void suggest_next_command(struct report *report, const gpu_seconds_list *
     if (worst)
         report->closing =
             arena_printf(&report->arena, "%s is under-used, at %s of the time%s. To see what it waits for, run `%s`.",
-                         gpu_brief(report, summary, worst), units_share(least).text,
+                         gpu_in_words(report, summary, worst->process, worst->device), units_share(least).text,
                          count > 1 ? arena_printf(&report->arena, ", and is the least used of %d that are", count) : "",
                          summary ? "zernel optimize scan TRACE" : "zernel profile run JOB");
 }
@@ -166,7 +146,6 @@ void report_seconds(struct report *report, const gpu_seconds_list *gpus, const s
     if (report->simulated)
         CAUTION(report, "Simulated GPU: the figures in this report are modelled, not measured.");
     add_seconds_json(report, gpus);
-    add_gpu_stats_json(report, gpus);
-    add_gpu_stats_text(report, gpus, summary);
+    add_gpu_stats(report, gpus, summary);
     suggest_next_command(report, gpus, summary);
 }

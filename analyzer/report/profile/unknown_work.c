@@ -49,9 +49,7 @@ const char *report_unknown_work(struct report *report, const struct summary *sum
     array_each(row, &summary->efficiency.blocks) {
         if (!row->unknown_ns || !can_be_measured(row->kernel))
             continue;
-        uint32_t *id = idmap_slot(&ids, (uintptr_t)row->kernel->name);
-        *id = *id ?: (uint32_t)unknowns.count + 1;
-        struct unknown *unknown = array_at(&unknowns, *id - 1);
+        struct unknown *unknown = array_at(&unknowns, idmap_row(&ids, (uintptr_t)row->kernel->name, unknowns.count));
         unknown->kernel = row->kernel;
         accumulate(&unknown->total_ns, row->unknown_ns);
     }
