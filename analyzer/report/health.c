@@ -143,7 +143,8 @@ static void report_notes(struct report *report, const struct summary *summary) {
     }
 }
 
-static void report_unfinished_calls(struct report *report, const struct summary *summary) {
+struct table *report_calls_in_progress(struct report *report, const struct summary *summary, int64_t min_ns,
+                                       const char *key, const char *title) {
     static const struct column columns[] = {
         PROCESS_COLUMNS,
         {"thread", "Thread", .type = COLUMN_ID, .expendable = 1},
@@ -151,14 +152,15 @@ static void report_unfinished_calls(struct report *report, const struct summary 
         {"name", "Call", .type = COLUMN_TEXT},
         SITE_COLUMNS,
     };
-    struct table *table =
-        report_add_table(report, columns, .key = "unfinished_calls", .title = "Calls in progress at the end");
+    struct table *table = report_add_table(report, columns, .key = key, .title = title);
     array_each(process, &summary->processes) {
         array_each(call, &(*process)->unfinished_calls) {
-            table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
-                          NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(call->site));
+            if (call->elapsed_ns >= min_ns)
+                table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
+                              NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(call->site));
         }
     }
+    return table;
 }
 
 void report_health(struct report *report, const struct run_result *run) {
@@ -188,5 +190,5 @@ void report_health(struct report *report, const struct run_result *run) {
                   NUMBER(recorded ? launch->untimed_ops : UNKNOWN), NUMBER(recorded ? launch->queued_ops : UNKNOWN),
                   NUMBER(launch->missed_calls), NUMBER(audit.missing_ranks), NUMBER(audit.tracer_cpu_ns));
     report_notes(report, summary);
-    report_unfinished_calls(report, summary);
+    report_calls_in_progress(report, summary, UNKNOWN, "unfinished_calls", "Calls in progress at the end");
 }

@@ -80,25 +80,6 @@ static void list_processes(struct report *report, const struct live_status *stat
     }
 }
 
-static void list_stuck_calls(struct report *report, const struct summary *summary) {
-    static const struct column columns[] = {
-        PROCESS_COLUMNS,
-        {"thread", "Thread", .type = COLUMN_ID, .expendable = 1},
-        {"elapsed_ns", "For", .type = COLUMN_DURATION},
-        {"name", "Call", .type = COLUMN_TEXT},
-        SITE_COLUMNS,
-    };
-    struct table *table =
-        report_add_table(report, columns, .key = "stuck_calls", .title = "Stuck calls", .shape = TABLE_RANKING);
-    array_each(process, &summary->processes) {
-        array_each(call, &(*process)->unfinished_calls) {
-            if (call->elapsed_ns >= STUCK_NS)
-                table_add_row(table, PROCESS_CELLS(report, summary, *process), NUMBER(call->thread),
-                              NUMBER(call->elapsed_ns), TEXT(call->name), SITE_CELLS(call->site));
-        }
-    }
-}
-
 static void list_timelines(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         TIMELINE_COLUMNS,
@@ -174,7 +155,7 @@ void report_live_status(struct report *report, const struct live_status *status)
     headline_limit(report, summary, &status->tree);
     report_limit(report, &status->tree);
     list_processes(report, status);
-    list_stuck_calls(report, summary);
+    report_calls_in_progress(report, summary, STUCK_NS, "stuck_calls", "Stuck calls")->shape = TABLE_RANKING;
     list_timelines(report, summary);
     list_memory(report, summary);
     list_idle(report, summary);

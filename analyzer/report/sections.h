@@ -60,6 +60,10 @@ void report_cautions(struct report *report, const struct run_result *run);
 /* Returns the first note of lost records, or NULL. */
 const char *first_loss(const struct process_summary *process);
 
+/* Adds a table of the unfinished calls that have taken at least so long, or of them all if that is UNKNOWN. */
+struct table *report_calls_in_progress(struct report *report, const struct summary *summary, int64_t min_ns,
+                                       const char *key, const char *title);
+
 /* Among those, and in the live view. */
 void caution_of_failed_launches(struct report *report, const struct summary *summary);
 
