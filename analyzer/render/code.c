@@ -32,7 +32,7 @@ struct line_break {
     int depth; /* of brackets */
 };
 
-/* The last place up to `limit` that is at a space or after a bracket, and not in a string; or 0. */
+/* Finds the last space or opening bracket up to `limit` that is not in a string. `at` is 0 if there is none. */
 static struct line_break find_break(const char *text, size_t limit, int depth) {
     struct line_break found = {0};
     bool quoted = false;
@@ -47,8 +47,8 @@ static struct line_break find_break(const char *text, size_t limit, int depth) {
     return found;
 }
 
-/* Outside brackets a backslash joins the lines, in all three languages. With nowhere better to break, so it does in
- * the middle of a word, if the next line is not indented. */
+/* Outside brackets a backslash joins the lines, in all three languages. If there is no better place, it also joins
+ * the halves of a word, provided that the next line is not indented. */
 static void write_statement(const struct code_output *output, const char *text, int indent) {
     struct line_break last = {0};
     int at = indent;
@@ -76,7 +76,7 @@ static void write_line(const struct code_output *output, char *line, int indent)
     indent += (int)own_indent;
     char *beside = strstr(line, "  # ") ?: strstr(line, "  // ");
     char *comment = text_starts_with(line, "# ") || text_starts_with(line, "// ") ? line : beside ? beside + 2 : NULL;
-    /* Within a shell's single quotes, no line break or comment is one. The terminal can wrap it. */
+    /* A break or a # inside a shell's single quotes would be part of the string, so the terminal must wrap this. */
     char *quote = strchr(line, '\'');
     if (quote && (!comment || quote < comment)) {
         fprintf(output->out, "%*s%s\n", indent, "", line);

@@ -5,5 +5,5 @@
 
 #include "base/arena.h"
 
-/* The code is printable, but for its newlines. */
+/* The code must hold only printable characters and newlines. */
 void code_write(struct arena *arena, const char *code, int indent, int width, FILE *out);

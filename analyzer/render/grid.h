@@ -1,4 +1,4 @@
-/* A table as people see it: the rows and columns worth showing, with every cell as printable text. */
+/* A grid is the part of a table that is shown to people, with every cell formatted as printable text. */
 #pragma once
 
 #include "report/report.h"
@@ -16,13 +16,13 @@ struct grid {
     const char *omitted; /* a phrase for the rows beyond the top, if there are any */
 };
 
-/* It has no columns if there is nothing to show. It belongs to the arena. */
+/* The grid belongs to the arena. It has no columns if there is nothing to show. */
 struct grid grid_of(struct arena *arena, const struct table *table, size_t top);
 
-/* As text_printable, but it keeps the newlines. */
+/* Does what text_printable does, but keeps the newlines. */
 const char *printable_lines(struct arena *arena, const char *text);
 
-/* Whether a sparse column has nothing to show in its first rows. */
+/* Returns whether every cell in the column's first rows is unknown, or an amount of 0. */
 bool column_is_empty(const struct table *table, size_t index, size_t rows);
 
 static inline bool column_is_numeric(const struct column *column) {

@@ -1,4 +1,4 @@
-/* The report as one page that needs nothing else: its data, and the styles and scripts in page/ that draw it. */
+/* Writes the report as one self-contained page: its data, and the styles and scripts in page/ that draw it. */
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "render/html_data.h"
@@ -29,9 +29,9 @@ EMBED(page_body, "analyzer/render/page/body.html");
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; " \
     "form-action 'none'; require-trusted-types-for 'script'"
 
-enum { MAX_DATA_BYTES = 9500000 }; /* which leaves the page under 10 MB */
+enum { MAX_DATA_BYTES = 9500000 }; /* This keeps the page under 10 MB. */
 
-/* They are tried in turn. The last leaves so little that it fits whatever the report holds. */
+/* These limits are tried in turn. The last keeps so little that it fits whatever the report holds. */
 static const struct html_limits attempts[] = {
     {.rows = 4096, .chart_rows = SIZE_MAX, .text_bytes = 4096},
     {.rows = 2048, .chart_rows = SIZE_MAX, .text_bytes = 512},

@@ -9,8 +9,8 @@ struct writer {
     FILE *out;
     const struct html_limits *limits;
     struct arena arena;
-    struct strtab strings; /* as they are shown */
-    struct idmap ids;      /* by the address of a name, which spares cleaning it again */
+    struct strtab strings; /* These are already printable. */
+    struct idmap ids;      /* A name's id is cached by its address, so that it is cleaned only once. */
 };
 
 static const char *const type_names[] = {
@@ -28,7 +28,7 @@ static const char *const shape_names[] = {
 static const char *clipped(struct arena *arena, const char *text, size_t most) {
     if (strnlen(text, most + 1) <= most)
         return text;
-    while (most && (text[most] & 0xc0) == 0x80) /* in the middle of a character */
+    while (most && (text[most] & 0xc0) == 0x80) /* The cut must not split a character. */
         most--;
     return arena_printf(arena, "%.*s…", (int)most, text);
 }
@@ -111,7 +111,7 @@ static void write_tables(struct writer *writer, const struct report *report) {
     fputs("],\n", writer->out);
 }
 
-/* Nothing in a script element can end it or begin a comment without a '<'. */
+/* Escaping '<' is enough to keep a string from ending the script element or starting a comment. */
 static void write_strings(struct writer *writer) {
     fputs("\"strings\":[null", writer->out);
     array_each(text, &writer->strings.texts) {

@@ -1,4 +1,4 @@
-/* The part of a page that comes from the report: JSON for page/data.js, and the headline for a viewer that runs no
+/* Writes the report's part of a page: JSON for page/data.js, and the headline for a viewer that runs no
  * scripts. Tables are written by column, and each distinct string once. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The report for programs: every row, full names, raw values, and null for what is unknown. */
+/* Writes the report for programs, with every row, full names, raw values, and null for what is unknown. */
 #include "base/json_writer.h"
 #include "render/render.h"
 

@@ -1,4 +1,4 @@
-/* The report as GitHub-flavoured Markdown, for a pull request or a CI summary. */
+/* Writes the report as GitHub-flavoured Markdown, for a pull request or a CI summary. */
 #include "base/text.h"
 #include "render/grid.h"
 #include "render/render.h"

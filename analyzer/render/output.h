@@ -1,4 +1,4 @@
-/* Where a command's report goes, and in what format. Zeroed, that is text on standard output. */
+/* An output says where a command's report goes, and in what format. A zeroed one is text on standard output. */
 #pragma once
 
 #include "base/error.h"
@@ -21,5 +21,5 @@ int output_check(const struct output *output, struct error *err);
 struct render_options output_render_options(const struct output *output, FILE *out);
 int output_write(const struct output *output, const struct report *report, struct error *err);
 
-/* Standard error, if it is a terminal that can show a progress bar; else NULL. */
+/* Returns standard error if it is a terminal that can show a progress bar, and else NULL. */
 FILE *terminal_for_progress(void);

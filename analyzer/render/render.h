@@ -16,5 +16,5 @@ typedef void renderer(const struct report *report, const struct render_options *
 
 renderer render_text, render_json, render_markdown, render_html;
 
-/* NULL if there is no such format. */
+/* Returns NULL if there is no such format. */
 renderer *renderer_named(const char *format);

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-/* The alternate screen, with no cursor and no wrapping. */
+/* These switch to and from the terminal's alternate screen, with no cursor and no wrapping. */
 static const char ENTER[] = "\033[?1049h\033[?25l\033[?7l", LEAVE[] = "\033[0m\033[?7h\033[?25h\033[?1049l";
 static const char HOME[] = "\033[H\033[0m", CLEAR_LINE[] = "\033[2K", CLEAR_BELOW[] = "\033[J";
 
@@ -35,7 +35,7 @@ static bool leave(void) {
     return write(STDOUT_FILENO, LEAVE, strlen(LEAVE)) > 0;
 }
 
-/* Any handler cuts screen_wait short, which is all that a resize needs. */
+/* A handled signal interrupts screen_wait, so a resize needs nothing more to be redrawn. */
 static void on_signal(int number) {
     if (number != SIGTSTP)
         return;

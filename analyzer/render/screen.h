@@ -1,9 +1,9 @@
-/* Standard output as a screen that is drawn again and again, as top's is. */
+/* Uses standard output as a full screen that is redrawn in place, as top does. */
 #pragma once
 
 #include "render/output.h"
 
-/* Whether standard output is a terminal that can do this. */
+/* Returns whether standard output is a terminal that can be redrawn. */
 bool screen_is_possible(void);
 
 /* screen_end restores what the terminal showed before, and its settings. */

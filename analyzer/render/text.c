@@ -1,5 +1,5 @@
-/* The report for a terminal. No line is wider than the terminal: prose is wrapped, and a table first scales its
- * drawings down, then sheds its expendable columns, then has its names cut short. */
+/* Writes the report for a terminal. No line is wider than the terminal: prose is wrapped, and a table first has its
+ * drawings scaled down, then its expendable columns dropped, and then its names truncated. */
 #include "base/text.h"
 
 #include "render/code.h"
@@ -10,10 +10,10 @@ enum {
     INDENT = 2,
     GAP = 2,
     RECORD_GAP = 6,
-    WANTED_NAME = 36, /* columns are shed to give the last one this much, if it needs it */
-    SHORT_NAME = 12,  /* and then the other names are cut to give it this much, but not below it */
+    WANTED_NAME = 36, /* Columns are dropped to give the last one up to this width. */
+    SHORT_NAME = 12,  /* Other names are then truncated, down to this width, to give the last one as much. */
     MIN_DRAWING = 14,
-    WIDE_TERMINAL = 80, /* on a narrower one, code is indented less */
+    WIDE_TERMINAL = 80, /* In a narrower terminal, code is indented less. */
     MIN_NAME = 8,
     MAX_INNER_NAME = 28,
 };
@@ -71,7 +71,7 @@ static const char *shorten(struct terminal *terminal, const char *text, const st
         return scale_down(terminal, text, column->width);
     if (column->column->type != COLUMN_PATH)
         return arena_printf(&terminal->arena, "%.*s%s", (int)text_fitting(text, column->width - 1), text, ELLIPSIS);
-    /* One column more, in case the cut falls inside a wide character. */
+    /* This cuts one column more, in case the cut falls inside a wide character. */
     return arena_printf(&terminal->arena, "%s%s", ELLIPSIS, text + text_fitting(text, excess + 2));
 }
 
@@ -103,7 +103,7 @@ static bool narrow_inner_name(struct grid *grid) {
     return widest;
 }
 
-/* All together, so that lanes keep the same scale. */
+/* All drawings are narrowed together, so that they keep the same scale. */
 static bool narrow_drawings(struct grid *grid) {
     bool narrowed = false;
     for (struct grid_column *column = grid->columns; column < grid->columns + grid->column_count; column++) {
@@ -133,7 +133,7 @@ static void fit(const struct terminal *terminal, struct grid *grid) {
 static const size_t TITLES = SIZE_MAX;
 
 static void write_row(struct terminal *terminal, const struct grid *grid, size_t row) {
-    int start = INDENT, written = 0; /* padding waits for the next text, so that no line ends in spaces */
+    int start = INDENT, written = 0; /* Padding is written only before text, so no line ends in spaces. */
     for (size_t i = 0; i < grid->column_count; i++) {
         const struct grid_column *column = &grid->columns[i];
         const char *text = shorten(terminal, row == TITLES ? column->column->title : column->cells[row], column);
@@ -164,7 +164,7 @@ static void write_rows(struct terminal *terminal, struct grid *grid) {
         write_row(terminal, grid, row);
 }
 
-/* In two columns, filled downward, if there is room. */
+/* Writes a record in two columns, filled downward, if there is room. */
 static void write_record(const struct terminal *terminal, const struct grid *grid) {
     int title_width = 0, value_width = 0;
     for (size_t i = 0; i < grid->column_count; i++) {

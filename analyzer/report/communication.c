@@ -1,8 +1,8 @@
-/* Collectives by size, who waits for whom, and where each rank of a hung job stands. */
+/* Reports collectives by size, who waits for whom, and where each rank of a hung job stands. */
 #include "knowledge/nccl_name.h"
 #include "report/sections.h"
 
-/* What each link carries for every byte of the collective, as nccl-tests reckons it. */
+/* Returns the bytes that each link carries for every byte of the collective, as nccl-tests defines it. */
 static double bus_factor(const struct size_total *total) {
     double others = total->size > 0 ? 1 - 1 / (double)total->size : NAN;
     if (total->kind == COLLECTIVE_BROADCAST || total->kind == COLLECTIVE_REDUCE ||
@@ -15,7 +15,7 @@ static int64_t per_call(int64_t total, int64_t count) {
     return count ? total / count : UNKNOWN;
 }
 
-/* Such as vLLM's own all-reduce. */
+/* Describes communication that is not NCCL's, such as vLLM's own all-reduce. */
 static const char *other_kernels_in_words(struct report *report, const struct summary *summary) {
     int64_t ns = 0;
     array_each(kernel, &summary->kernels) {

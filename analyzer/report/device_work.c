@@ -1,4 +1,4 @@
-/* What the devices did: their time and their copies. */
+/* Reports each device's busy and idle time, and the copies. */
 #include "report/sections.h"
 
 void report_devices(struct report *report, const struct summary *summary) {

@@ -1,4 +1,4 @@
-/* What a report made from digests cannot say. Only tables that are listed here are believed, so that a new one is
+/* Marks the tables that digests cannot fill as unknown. Only the sections listed here are kept, so that a new one is
  * unknown until digests hold what it needs, rather than empty or zero. */
 #include "report/sections.h"
 

@@ -1,4 +1,4 @@
-/* Launches that CUDA refused. Their kernels never ran, so the job may be wrong as well as faster than it should be. */
+/* Reports launches that CUDA refused. Their kernels never ran, so the job may be wrong as well as too fast. */
 #include "knowledge/cuda_error.h"
 #include "report/sections.h"
 

@@ -1,4 +1,4 @@
-/* What to fix, and what each fix is worth. */
+/* Reports the findings, and what each fix would save. */
 #include "report/sections.h"
 
 enum { TOP_FINDINGS = 3 };

@@ -1,4 +1,4 @@
-/* The answer in a few sentences. Each only restates a table below. */
+/* Writes the report's opening sentences. Each only restates a table. */
 #include "report/timing.h"
 
 static double busy_share(const struct device_summary *device) {
@@ -19,7 +19,7 @@ static void headline_host_side(struct report *report, const struct summary *summ
                  units_count(calls).text, calls == 1 ? "" : "s", units_count(launches).text, launches == 1 ? "" : "es");
 }
 
-/* A long start-up can make a busy job look idle. */
+/* Gives the step's busy share too if it differs from the span's, as a long start-up can make a busy job look idle. */
 static const char *steps_busy_in_words(struct report *report, const struct run_result *run) {
     static const double MIN_DIFFERENCE = 0.05;
     const struct mean_step *step = &run->tree.step;
@@ -58,7 +58,7 @@ static void headline_devices(struct report *report, const struct run_result *run
                  range, in_steps, name, units_duration(idlest->idle_ns).text, units_duration(idlest->span_ns).text);
 }
 
-/* "12 prefill steps of 31.0 ms and 500 decode steps of 4.20 ms" */
+/* Returns, for example, "12 prefill steps of 31.0 ms and 500 decode steps of 4.20 ms". */
 static const char *groups_in_words(struct report *report, const struct device_timeline *timeline) {
     const char *text = NULL;
     array_each(group, &timeline->groups) {
@@ -83,7 +83,7 @@ static const char *start_up_in_words(struct report *report, const struct device_
     }
     const char *warm_up =
         arena_printf(&report->arena, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
-    /* Less than a step is only the recording starting in the middle of one. */
+    /* A start-up shorter than a step only means that the recording began in the middle of one. */
     if (start_up_ns <= array_last(&timeline->groups)->p50_ns)
         return warm_up_steps ? arena_printf(&report->arena, ", after %s", warm_up) : "";
     return arena_printf(&report->arena, ", after %s of start-up%s%s", units_duration(start_up_ns).text,

@@ -1,10 +1,10 @@
-/* The report's audit of itself, and the cautions that go above the answer. */
+/* Reports how complete the recording is, and adds the cautions that go above the headline. */
 #include "report/sections.h"
 
-/* More launches without a device record than this cannot be put down to the edges of the recording. */
+/* The start and end of a recording can explain up to this share of launches with no device record. */
 static const double MAX_UNMATCHED_SHARE = 0.05;
 
-/* The processes that have some trouble. */
+/* These count the processes that have one problem. */
 struct affected {
     const struct process_summary *first;
     int count;
@@ -13,10 +13,10 @@ struct affected {
 struct audit {
     int64_t dropped_records, tracer_cpu_ns, missing_ranks, world_size;
     struct affected lossy, untimed;
-    const char *loss;        /* the first */
-    int64_t unseen_launches; /* if they are too many */
+    const char *loss;        /* the first note of lost records */
+    int64_t unseen_launches; /* 0 unless they exceed MAX_UNMATCHED_SHARE */
     bool lacks_ranks;
-    bool is_foreign; /* another profiler may stop while any amount of work is queued */
+    bool is_foreign; /* Another profiler recorded it, and may have stopped with any amount of work queued. */
 };
 
 static void add_affected(struct affected *affected, const struct process_summary *process) {
@@ -73,7 +73,7 @@ static struct audit audit_of(const struct summary *summary) {
     return audit;
 }
 
-/* " (rank 3)", or "" where the run has one process. */
+/* Returns " (rank 3)", or "" where the run has one process. */
 static const char *affected_in_words(struct report *report, const struct summary *summary, struct affected affected) {
     if (affected.count > 1)
         return arena_printf(&report->arena, " (%s and %d more)", process_brief(report, summary, affected.first),

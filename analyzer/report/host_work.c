@@ -1,4 +1,4 @@
-/* What the host did: its CUDA calls, and what launching cost. */
+/* Reports the host's CUDA calls, and what launching cost. */
 #include "report/sections.h"
 
 void report_calls(struct report *report, const struct summary *summary) {

@@ -1,4 +1,4 @@
-/* Who asked for the device work: by line, function, operator and range. */
+/* Reports where device work was launched, by line, function, operator and range. */
 #include "report/sections.h"
 
 /* Work that has no ops took no time, unless there are calls whose ops were not recorded. */
@@ -16,7 +16,7 @@ static int64_t gpu_time(const struct summary *summary, const struct work *work) 
     NUMBER(gpu_time(summary, work)), REAL(share_of(gpu_time(summary, work), all_ns)), \
         NUMBER(has_device_records(summary) ? (work)->ops : UNKNOWN), NUMBER((work)->calls), NUMBER((work)->call_ns)
 
-/* If not, operators and ranges are the nearest thing to lines. */
+/* Returns whether any work has a line or a native frame. If none has, the overview shows operators or ranges. */
 static bool has_code_sites(const struct summary *summary) {
     array_each(row, &summary->sites) {
         if (!work_is_empty(&row->work) && (row->site->file || row->site->module))

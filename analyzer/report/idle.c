@@ -1,4 +1,4 @@
-/* Why the devices were idle, and where in the program. */
+/* Reports why the devices were idle, and where in the program. */
 #include "report/timing.h"
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of the idle time */

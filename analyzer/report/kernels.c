@@ -1,4 +1,4 @@
-/* Kernels, one by one and by category. */
+/* Reports kernels, one by one and by category. */
 #include "report/sections.h"
 
 void report_kernels(struct report *report, const struct summary *summary) {
@@ -53,7 +53,7 @@ static void rank_categories(const struct summary *summary, struct category_total
     qsort(totals, CATEGORY_COUNT, sizeof *totals, by_time);
 }
 
-/* The precision that most of the category's time is known to be in, or NULL. */
+/* Returns the precision that most of the category's time is known to be in, or NULL. */
 static const char *main_precision(const struct category_total *total) {
     for (int precision = 0; precision < PRECISION_COUNT; precision++)
         if (total->by_precision[precision] > total->total_ns / 2)

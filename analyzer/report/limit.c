@@ -1,4 +1,4 @@
-/* What limits the job, for programs and as the report's first sentence. */
+/* Reports what limits the job, for programs and as the report's first sentence. */
 #include "report/timing.h"
 
 void report_limit(struct report *report, const struct time_tree *tree) {

@@ -13,7 +13,7 @@ static const double MIN_SHOWN_SHARE = 0.001;
 static const char *const STATE_NAMES[] = {
     [PROCESS_RECORDING] = "recording", [PROCESS_ENDED] = "ended", [PROCESS_SILENT] = "silent"};
 
-/* What keeps the figures from being those of now, or NULL. */
+/* Returns why the process's figures are stale or incomplete, or NULL. */
 static const char *why_stale(struct arena *arena, const struct followed_process *process) {
     if (process->state == PROCESS_ENDED)
         return arena_printf(arena, "Recording ended %s ago", units_duration(process->silent_ns).text);

@@ -1,4 +1,4 @@
-/* The live view: a report that fits a screen, on one look at a growing trace. */
+/* Builds the report of `zernel watch`, which fits a screen and covers the latest part of a growing trace. */
 #pragma once
 
 #include "live/follow.h"

@@ -1,4 +1,4 @@
-/* Who is in the run, and who is not: its hosts, and its missing, torn and repeated ranks. */
+/* Reports the run's hosts and ranks, and which ranks are missing, repeated or torn (have lost records). */
 #include "base/rank_list.h"
 #include "report/sections.h"
 
@@ -27,7 +27,7 @@ static struct membership membership_of(const struct summary *summary) {
     membership.hosts = (int64_t)hosts.texts.count ?: UNKNOWN;
     strtab_free(&hosts);
 
-    /* Ranks that a selection passed over are not missing. With no world size, only the gaps are known to be. */
+    /* Ranks that a selection left out are not missing. With no world size, only gaps between ranks count as missing. */
     if (!membership.present.count || summary->selection.ranks || selection_filters_events(&summary->selection))
         return membership;
     int64_t next = 0;

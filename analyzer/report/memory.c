@@ -1,4 +1,4 @@
-/* Each pool of memory as a whole. */
+/* Reports the totals of each pool of memory. */
 #include "report/memory.h"
 
 const char *pool_kind_name(enum pool_kind kind) {
@@ -95,7 +95,7 @@ static void report_pinned_memory(struct report *report, const struct summary *su
     }
 }
 
-static void report_usage(struct report *report, const struct summary *summary) {
+static void report_memory_over_time(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         POOL_COLUMNS,
         {"start_ns", NULL, .type = COLUMN_DURATION},
@@ -117,7 +117,7 @@ static void report_usage(struct report *report, const struct summary *summary) {
 void report_memory(struct report *report, const struct summary *summary) {
     report_device_memory(report, summary);
     report_pinned_memory(report, summary);
-    report_usage(report, summary);
+    report_memory_over_time(report, summary);
     report_out_of_memory(report, summary);
     report_memory_growth(report, summary);
     report_memory_sites(report, summary);

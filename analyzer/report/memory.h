@@ -1,9 +1,9 @@
-/* What the tables about memory share. */
+/* The tables about memory share these. */
 #pragma once
 
 #include "report/sections.h"
 
-/* The columns that say which pool a row is about, and their cells. */
+/* These columns and cells say which pool a row is about. */
 // clang-format off
 #define POOL_COLUMNS \
     PROCESS_COLUMNS, {"device", NULL, .type = COLUMN_ID}, {"kind", NULL, .type = COLUMN_TEXT}, {NULL, "Memory", .type = COLUMN_TEXT, .sparse = true}
@@ -15,15 +15,14 @@
 
 const char *pool_kind_name(enum pool_kind kind);
 
-/* "GPU 0" or "pinned"; NULL if the run has one GPU's memory and no other. */
+/* Returns "GPU 0" or "pinned", or NULL if the run has one GPU's memory and no other. */
 const char *pool_brief(struct report *report, const struct summary *summary, const struct memory_summary *memory);
 
-/* A pool's or a holder's growth, as bytes a step; UNKNOWN if there were too few steps. */
+/* Returns a pool's or a site's growth in bytes a step, or UNKNOWN if there were too few steps. */
 static inline int64_t per_step(const struct memory_summary *memory, int64_t bytes) {
     return memory->growth.steps ? bytes / memory->growth.steps : UNKNOWN;
 }
 
-/* memory_holders.c: the sites that held memory at the peak, as it grew, and when it ran out. */
 void report_memory_sites(struct report *report, const struct summary *summary);
 void report_memory_growth(struct report *report, const struct summary *summary);
 void report_out_of_memory(struct report *report, const struct summary *summary);

@@ -1,7 +1,7 @@
-/* The opening sentences about memory: the gravest thing that happened to it, or else its peak. */
+/* Adds the headline's sentences on memory: running out or else the peak, and any growth or retries. */
 #include "report/memory.h"
 
-/* "GPU 0", with its process where the run has several. */
+/* Returns "GPU 0" or "the host", with its process where the run has several. */
 static const char *pool_in_words(struct report *report, const struct summary *summary,
                                  const struct memory_summary *memory) {
     if (memory->kind != POOL_PINNED)
@@ -14,7 +14,7 @@ static const char *subject_of(const struct memory_summary *memory) {
     return memory->kind == POOL_TENSORS ? "Tensor memory" : memory->kind == POOL_PINNED ? "Pinned memory" : "Memory";
 }
 
-/* The item with the largest positive value of an expression in `item`, or NULL. */
+/* Gives the item with the largest positive value of an expression in `item`, or NULL. */
 #define LARGEST(item, list, value)                    \
     ({                                                \
         __typeof__(&*(list)->items) best_ = NULL;     \

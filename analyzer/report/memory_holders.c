@@ -1,3 +1,4 @@
+/* Reports which sites held memory at the peak, as it grew, and when it ran out. */
 #include "report/memory.h"
 
 struct holding {
@@ -13,7 +14,7 @@ static int largest_first(const void *left, const void *right) {
     return COMPARE(b->bytes, a->bytes) ?: COMPARE(a->memory, b->memory) ?: COMPARE(a->holder, b->holder);
 }
 
-/* The holders of all pools, by a measure that is UNKNOWN for those to leave out. The caller frees the list. */
+/* Ranks the sites of all pools by a measure, except where that is UNKNOWN. The caller frees the list. */
 static holding_list rank_holders(const struct summary *summary,
                                  int64_t (*measure)(const struct memory_summary *, const struct holder_summary *)) {
     holding_list holdings = {0};
@@ -52,7 +53,7 @@ void report_memory_sites(struct report *report, const struct summary *summary) {
     array_each(holding, &holdings) {
         const struct memory_summary *memory = holding->memory;
         const struct holder_summary *holder = holding->holder;
-        table->on_request |= memory->out_of_memory > 0; /* those who held it then matter more */
+        table->on_request |= memory->out_of_memory > 0; /* The sites at the failure matter more. */
         table_add_row(table, POOL_CELLS(report, summary, memory), NUMBER(holder->at_peak_bytes),
                       REAL(share_of(holder->at_peak_bytes, memory->peak_bytes)), NUMBER(holder->live_bytes),
                       NUMBER(holder->live_allocations), NUMBER(per_step(memory, holder->grown_bytes)),

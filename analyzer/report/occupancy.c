@@ -1,4 +1,4 @@
-/* How full each kernel's blocks can keep a multiprocessor, and how many rounds of them its grid makes. */
+/* Reports each kernel's theoretical occupancy, and how many waves of blocks its grid makes. */
 #include "report/profile/deep.h"
 
 static const char *limits_in_words(struct arena *arena, unsigned limits) {
@@ -53,7 +53,7 @@ void report_occupancy(struct report *report, const struct summary *summary) {
         struct occupancy occupancy = occupancy_of(row->gpu->capability, needs);
         double grid = row->blocks ? row->blocks / (double)row->count : NAN;
         double wave = (double)occupancy.blocks * row->gpu->sm_count;
-        /* Where every warp is taken, nothing else is worth naming. */
+        /* At full occupancy, no limit is worth naming. */
         const char *brief = occupancy.share == 1 ? "none" : limits_in_words(&report->arena, occupancy.limits);
         table_add_row(table, NUMBER(row->total_ns), NUMBER(row->count), NUMBER(needs.threads ?: UNKNOWN),
                       NUMBER(needs.registers ?: UNKNOWN), NUMBER(needs.registers ? needs.shared_bytes : UNKNOWN),

@@ -1,4 +1,4 @@
-/* What was read: the processes, with their versions and environments. */
+/* Lists the processes that were read, with their versions and environments. */
 #include "report/sections.h"
 
 static void report_properties(struct report *report, const struct summary *summary) {

@@ -1,4 +1,4 @@
-/* The ranks side by side: those that stand out, and the spread of each figure over those that do the same work. */
+/* Compares the ranks: it lists the outliers, and the spread of each figure over ranks that do the same work. */
 #include "analysis/ranks/peers.h"
 #include "base/alloc.h"
 #include "base/rank_list.h"
@@ -20,7 +20,7 @@ static const char *in_words(struct report *report, enum measure measure, int64_t
     return arena_strdup(&report->arena, measures[measure].format(value).text);
 }
 
-/* "compute +12.0 ms, comm -11.8 ms", or NULL. */
+/* Returns, for example, "compute +12.0 ms, comm -11.8 ms", or NULL for a rank that is no outlier. */
 static const char *difference_in_words(struct report *report, const struct peers *peers, const struct peer *peer) {
     const char *text = NULL;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {

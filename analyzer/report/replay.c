@@ -1,4 +1,4 @@
-/* The replay's own error, what it predicts, and the critical path. */
+/* Reports the replay's own error, what it predicts, and the critical path. */
 #include "report/timing.h"
 
 static const char *const kind_names[PATH_KIND_COUNT] = {"kernel", "copy", "host", "delay"};
@@ -13,7 +13,7 @@ static int64_t sum_path(const struct diagnosis *diagnosis, int64_t kind_ns[PATH_
     return total_ns;
 }
 
-/* What would limit the job next, which is why a gain may be smaller than hoped. */
+/* Says what would limit the job after the what-if, which explains a gain that is smaller than hoped. */
 static const char *next_limit_in_words(struct report *report, const struct diagnosis *diagnosis) {
     static const double MOST = 0.5;
     int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(diagnosis, kind_ns);
@@ -81,7 +81,8 @@ void report_replay(struct report *report, const struct run_result *run) {
         return;
     table->title = "Replay";
     table->footnote = replay_in_words(report, run);
-    table->on_request = !replay->declined || run->diagnosis.findings.count; /* their footnote says why too */
+    table->on_request =
+        !replay->declined || run->diagnosis.findings.count; /* The findings' footnote gives the reason. */
 }
 
 static const char *shares_in_words(struct report *report, const int64_t *kind_ns, int64_t total_ns) {

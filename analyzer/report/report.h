@@ -1,4 +1,4 @@
-/* The report as data: a few sentences that give the answer, then tables with typed columns and raw values. Renderers
+/* A report is data: a few sentences that give the answer, then tables with typed columns and raw values. Renderers
  * only format and escape, so they cannot disagree, and a new table shows up in all of them.
  * A report borrows strings from its run's result, and must be freed first. */
 #pragma once
@@ -42,9 +42,9 @@ struct column {
     const char *key;   /* in JSON; NULL if the column is only for people */
     const char *title; /* for people; NULL if the column is only for JSON */
     enum column_type type;
-    int expendable;        /* in a narrow terminal the highest go first; 0 always stays */
-    bool sparse;           /* not shown to people if no row has anything in it: unknown, or an amount of 0 */
-    bool detail;           /* left out of the overview */
+    int expendable; /* A narrow terminal drops the columns with the highest values first, and never those with 0. */
+    bool sparse;    /* People are not shown the column if every cell is unknown, or an amount of 0. */
+    bool detail;    /* left out of the overview */
     const char *describes; /* the key of the column that this one puts in words; a page finds and sorts it by that */
 };
 
@@ -68,15 +68,15 @@ enum table_shape {
 struct table {
     const char *key;   /* NULL if the table is only for people */
     const char *title; /* NULL if the table is only for JSON; people are not shown empty ones either */
-    const char *chart; /* if set, the table only holds what a page draws: see charts/charts.h */
+    const char *chart; /* if set, a page draws the table as this chart: see charts/charts.h */
     const char *footnote;
     enum table_shape shape;
     bool on_request;                /* left out of the overview, which is what people see unless they name sections */
     size_t overview_rows;           /* if not 0, the overview shows no more */
     bool is_unknown;                /* the input cannot tell, so it has no rows, and is null in JSON */
     bool requested;                 /* its section was named */
-    const char *section;            /* the one that added it */
-    const struct column *sorted_by; /* if the user chose one */
+    const char *section;            /* the section that added the table */
+    const struct column *sorted_by; /* the column that --sort named, if any */
     const struct column *columns;
     size_t column_count;
     ARRAY(union cell) cells; /* row by row */
@@ -94,11 +94,11 @@ struct sentence {
 struct report {
     struct arena arena;
     bool simulated;
-    const char *section;          /* being built */
+    const char *section;          /* the section that is being built */
     ARRAY(const char *) cautions; /* what the reader must know before believing the rest */
     ARRAY(struct sentence) headline;
     ARRAY(struct table *) tables;
-    const char *closing; /* for people: what is not shown */
+    const char *closing; /* a last sentence for people, such as what is not shown */
 };
 
 /* Fills in a zeroed report from a run's result, which may be empty. */

@@ -1,14 +1,14 @@
-/* Work whose arithmetic and bytes are known, against the peaks of its GPU. */
+/* Reports work whose arithmetic and bytes are known, against the peaks of its GPU. */
 #include "knowledge/gpu.h"
 #include "report/profile/deep.h"
 
-/* Work that reaches less than this of both peaks is held back by neither. */
+/* Work that reaches less than this of both peaks is bound by latency. */
 static const double MIN_BOUND_SHARE = 1. / 3;
 
 enum bound { BOUND_COMPUTE, BOUND_MEMORY, BOUND_LATENCY, BOUND_UNKNOWN };
 static const char *const BOUNDS[] = {"compute", "memory", "latency", NULL};
 
-/* NAN where unknown. */
+/* A figure is NAN where it is unknown. */
 struct point {
     enum precision precision;
     double flops_per_second, bytes_per_second, intensity;
@@ -17,7 +17,7 @@ struct point {
 };
 
 /* FP32 inputs may have been multiplied in TF32, and only the kernel's name tells. If it does not, the higher peak
- * holds. */
+ * is used. */
 static enum precision arithmetic_of(const struct op_cost_summary *row) {
     enum precision named = row->kernel->precision, typed = PRECISION_COUNT - 1;
     while (typed && !(row->cost.type && strcmp(row->cost.type, precision_name(typed)) == 0))
@@ -30,7 +30,7 @@ static enum precision arithmetic_of(const struct op_cost_summary *row) {
 }
 
 static enum bound bound_of(double compute_share, double memory_share) {
-    if (isnan(compute_share) || isnan(memory_share)) /* more than half of one peak is telling enough */
+    if (isnan(compute_share) || isnan(memory_share)) /* Over half of the one known peak decides it. */
         return compute_share > 0.5 ? BOUND_COMPUTE : memory_share > 0.5 ? BOUND_MEMORY : BOUND_UNKNOWN;
     if (MAX(compute_share, memory_share) < MIN_BOUND_SHARE)
         return BOUND_LATENCY;

@@ -1,4 +1,4 @@
-/* The parts of the report, and what they share. Adding one means a function and a row in SECTIONS. */
+/* Declares the sections of the report, and what they share. Adding one means a function and a row in SECTIONS. */
 #pragma once
 
 #include "base/units.h"
@@ -51,10 +51,10 @@ SECTIONS(DECLARE_SECTION)
 /* Adds "heading: detail" to the headline, and keeps its parts for a page. */
 void headline_verdict(struct report *report, const char *heading, enum tone tone, const char *detail);
 
-/* The first of the cautions from report_health, where it applies. */
+/* This is the first caution of any report on a simulated GPU. */
 #define SIMULATED_CAUTION "Simulated GPU: device times in this report are modelled, not measured."
 
-/* The cautions of report_health, without its tables. */
+/* Adds the cautions of report_health, without its tables. */
 void report_cautions(struct report *report, const struct run_result *run);
 
 /* Returns the first note of lost records, or NULL. */
@@ -64,10 +64,10 @@ const char *first_loss(const struct process_summary *process);
 struct table *report_calls_in_progress(struct report *report, const struct summary *summary, int64_t min_ns,
                                        const char *key, const char *title);
 
-/* Among those, and in the live view. */
+/* Adds a caution if any launch failed. */
 void caution_of_failed_launches(struct report *report, const struct summary *summary);
 
-/* The part of report_ranks that says who is in the run. */
+/* Adds the table `run`, and says which ranks and hosts the run has. */
 void report_membership(struct report *report, const struct summary *summary, size_t roles);
 
 /* With more GPUs than a node has, takes the tables that have rows for each out of the overview. */
@@ -76,7 +76,7 @@ void report_hide_per_gpu_tables(struct report *report, const struct summary *sum
 /* Empties the tables that digests cannot fill, and says so. */
 void report_what_digests_lack(struct report *report);
 
-/* Sentences that sections add to the headline. */
+/* Each of these adds its section's sentences to the headline. */
 void headline_slowest_step(struct report *report, const struct summary *summary);
 void headline_what_if(struct report *report, const struct run_result *run);
 void headline_findings(struct report *report, const struct run_result *run);
@@ -84,10 +84,10 @@ void headline_categories(struct report *report, const struct summary *summary);
 void headline_site(struct report *report, const struct summary *summary);
 void headline_memory(struct report *report, const struct summary *summary);
 
-/* Values for `overview_rows`: a main ranking, a lesser one, and a list with rows for each GPU or process. */
+/* These are the `overview_rows` of a main ranking, a lesser one, and a list with rows for each GPU or process. */
 enum { MAIN_ROWS = 5, FEW_ROWS = 3, PER_GPU_ROWS = 8 };
 
-/* `report_add_table(report, columns, .key = "calls", .title = "CUDA calls")` */
+/* Adds a table, as in `report_add_table(report, columns, .key = "calls", .title = "CUDA calls")`. */
 #define report_add_table(report, column_array, ...) \
     report_append_table(report,                     \
                         (struct table){.columns = column_array, .column_count = COUNT_OF(column_array), __VA_ARGS__})
@@ -105,7 +105,7 @@ union cell rounded_cell(double value);
 /* Returns whether a name, which may be NULL, is in a list that spaces separate. */
 bool name_is_among(const char *name, const char *names);
 
-/* The columns that say which process a row is about, and which site; and their cells. */
+/* These columns and cells say which process, or which site, a row is about. */
 // clang-format off
 #define PROCESS_COLUMNS \
     {"rank", NULL, .type = COLUMN_ID}, {"pid", NULL, .type = COLUMN_ID}, {NULL, "Process", .type = COLUMN_TEXT, .sparse = true}
@@ -120,28 +120,28 @@ bool name_is_among(const char *name, const char *names);
     TEXT((site)->label), TEXT((site)->kind), TEXT((site)->function), TEXT((site)->file), NUMBER((site)->line), \
         TEXT((site)->module), TEXT((site)->library ? (site)->library->label : NULL), TEXT((site)->brief)
 
-/* "rank 3" or "pid 1234"; NULL where the run has only one process. */
+/* Returns "rank 3" or "pid 1234", or NULL where the run has only one process. */
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process);
 
 /* Returns "GPU 1", or "GPU 1 of rank 3" where the run has several processes. The process may be NULL. */
 const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
                          int64_t device);
 
-/* "saves 57.0 ms a step (32.4% of 176 ms; 47.1 ms to 58.0 ms)", or NULL if it is not about time. */
+/* Returns "saves 57.0 ms a step (32.4% of 176 ms; 47.1 ms to 58.0 ms)", or NULL if the finding is not about time. */
 const char *worth_in_words(struct report *report, const struct finding *finding);
 
-/* The table of findings, with only these ids, which spaces separate. */
+/* Adds the table of findings, with only these ids, which spaces separate. */
 void report_findings_among(struct report *report, const struct run_result *run, const char *ids);
 
-/* A sentence on how far replay can be trusted. */
+/* Returns a sentence on how far replay can be trusted. */
 const char *replay_in_words(struct report *report, const struct run_result *run);
 
-/* NAN unless both are known and the whole is not 0. */
+/* Returns NAN unless both are known and the whole is not 0. */
 double share_of(int64_t part, int64_t whole);
 
-/* The sum of all kernels' durations, and of all ops'. */
+/* These return the sum of all kernels' durations, and that of all ops' durations. */
 int64_t kernel_time(const struct summary *summary);
 int64_t op_time(const struct summary *summary);
 
-/* Whether any process's device work was recorded. If not, figures about ops are unknown rather than 0. */
+/* Returns whether any process's device work was recorded. If not, figures about ops are unknown rather than 0. */
 bool has_device_records(const struct summary *summary);

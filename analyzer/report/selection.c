@@ -4,7 +4,7 @@
 static const char *moment_in_words(struct report *report, struct moment moment) {
     if (moment.kind == MOMENT_ON_CLOCK)
         return arena_printf(&report->arena, "@%ld", moment.ns);
-    /* In full, since three digits could not tell the ends of a short window apart. */
+    /* Every digit is written, since three could not tell the ends of a short window apart. */
     char *text = arena_printf(&report->arena, "%ld.%09ld  ", moment.ns / 1000000000, moment.ns % 1000000000);
     char *end = text + strlen(text) - strlen("  ");
     while (end[-1] == '0')

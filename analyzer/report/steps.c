@@ -1,4 +1,4 @@
-/* The steps: each one, their statistics by kind, and what set the slowest apart. */
+/* Reports each step, statistics for each kind of step, and what was different in the slowest. */
 #include "report/timing.h"
 
 static void list_steps(struct report *report, const struct summary *summary) {

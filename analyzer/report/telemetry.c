@@ -1,4 +1,4 @@
-/* How the GPUs and hosts fared, as NVML and the kernel tell it. */
+/* Reports the samples of GPUs from NVML, and those of hosts from Linux. */
 #include "report/sections.h"
 
 static const char *throttling_in_brief(struct report *report, const struct sample_stats *stats) {
@@ -16,7 +16,7 @@ static const char *throttling_in_brief(struct report *report, const struct sampl
     return text ?: isnan(reading_mean(stats, GPU_TOO_HOT)) ? "unknown" : "never";
 }
 
-/* "250/400 W", or as much of that as is known. */
+/* Returns "250/400 W", or as much of that as is known. */
 static const char *against_limit(struct report *report, double value, double limit, const char *unit) {
     return isnan(value)   ? NULL
            : isnan(limit) ? arena_printf(&report->arena, "%.0f %s", value, unit)

@@ -1,4 +1,4 @@
-/* The time tree in full: its leaves for programs, its nodes for a page, and all but the smallest for a terminal. */
+/* Reports the time tree: its leaves for programs, its nodes for a page, and all but the smallest for a terminal. */
 #include "report/timing.h"
 
 static void list_leaves(struct report *report, const struct time_tree *tree) {

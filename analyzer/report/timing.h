@@ -1,10 +1,9 @@
-/* What the sections on steps and idle time share with the headline. */
+/* The sections on steps and idle time share these with the headline. */
 #pragma once
 
 #include "report/sections.h"
 
-/* The columns that say which timeline a row is about, and their cells. People see them only if there are several
- * timelines. */
+/* These columns and cells say which device's timeline a row is about. People see them only if there are several. */
 // clang-format off
 #define TIMELINE_COLUMNS \
     {"rank", NULL, .type = COLUMN_ID}, {"pid", NULL, .type = COLUMN_ID}, {"device", NULL, .type = COLUMN_ID}, \
@@ -13,17 +12,17 @@
 #define TIMELINE_CELLS(timeline, brief) \
     NUMBER((timeline)->process->rank), NUMBER((timeline)->process->pid), NUMBER((timeline)->device), TEXT(brief)
 
-/* "rank 3" or "GPU 1 of rank 3"; NULL where the run has only one timeline. */
+/* Returns "rank 3" or "GPU 1 of rank 3", or NULL where the run has only one timeline. */
 const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline);
 
 /* Returns the cause with the most idle time in `first`. Ties go to the one with the most in `second`. */
 enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second);
 
-/* Whether it is warm-up, and later steps of its kind follow. Warm-up with none stands in for them. */
+/* Returns whether the group is warm-up that steady steps of its kind follow. If none follow, it is used instead. */
 bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group);
 
-/* "train", or "warm-up" for those steps of it. */
+/* Returns "train", or "train warm-up" for a group of warm-up steps. */
 const char *group_in_words(struct report *report, const struct step_group *group);
 
 /* Returns "the mean train step", "the mean step of rank 3" or "the whole window". */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "report/sections.h"
 
-/* For messages: a list of distinct words. */
+/* This is a list of distinct words, separated by spaces. */
 struct choices {
     struct arena *arena;
     const char *words;

@@ -1,4 +1,4 @@
-/* Which tables of a built report are shown, and in what order their rows come. Both work on any table, by its keys. */
+/* Chooses which tables of a built report are shown, and sorts their rows. Both work on any table, by its keys. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* Two views of the time tree's step: by the tree's own nodes, and phase by phase on the host and on the device. Each
+/* Draws the time tree's step twice: by the tree's own nodes, and phase by phase on the host and on the device. Each
  * bar starts where the one above it ends. */
 #include "report/timing.h"
 
@@ -6,7 +6,7 @@ enum { BAR_CELLS = 24 };
 
 static const double MIN_SHOWN_SHARE = 0.001; /* of a step */
 
-/* Where the next bar of a column begins. */
+/* The cursor says where the next bar of a column begins. */
 struct bar_cursor {
     int64_t at_ns, full_ns;
 };

@@ -88,9 +88,9 @@ class View {
   to = 1;
   width = 1;
   selected = null;
-  linked = []; // the selected span's call and ops
-  marks = null; // a test for the spans that stand out, or null
-  ruler = null; // [from, to], while a stretch is being measured
+  linked = []; // These are the selected span's call and ops.
+  marks = null; // This tests whether a span is marked.
+  ruler = null; // This is [from, to] while the user measures a time.
 
   constructor(onChange) {
     this.onChange = onChange;

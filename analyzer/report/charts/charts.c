@@ -1,4 +1,4 @@
-/* Picks the processes that a page has room to draw, and heads it with the run's name and main figures. */
+/* Picks the processes that a page has room to draw, and adds the run's name, its main figures and each chart. */
 #include "report/charts/charts.h"
 
 #include "analysis/ranks/peers.h"

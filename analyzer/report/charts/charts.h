@@ -1,22 +1,20 @@
-/* What a page draws beyond the report's own tables. A figure is a table too, though one that only the HTML renderer
- * writes. Each has a bounded number of rows, however long or wide the run. */
+/* Adds the data of the charts that a page draws. A chart's data is a table that only the HTML renderer writes.
+ * Each has a bounded number of rows, however long or wide the run. */
 #pragma once
 
 #include "diff/diff.h"
 #include "report/sections.h"
 
-/* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's need only the second. */
+/* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's runs need only the second. */
 void report_add_charts(struct report *report, const struct run_result *run);
 void report_add_diff_charts(struct report *report, const struct diff *diff);
 
-/* The figures themselves */
-
-/* A process that is drawn in detail. */
+/* A plotted process is one that the charts show in detail. */
 struct plotted_process {
     const struct run_result *run;
     const struct process_summary *process;
     const char *label; /* NULL if it is the only one */
-    bool is_main;      /* it gets all its windows, and more room */
+    bool is_main;      /* The timeline shows all its kept windows, with more spans. */
 };
 
 typedef ARRAY(struct plotted_process) plotted_process_list;
@@ -28,6 +26,6 @@ void chart_breakdown(struct report *report, const struct run_result *run, const 
 void chart_diff_breakdown(struct report *report, const struct diff *diff);
 void chart_flame(struct report *report, const struct profile *profile);
 
-/* "rank 3", "GPU 1" or "A, GPU 1"; NULL if there is nothing to tell it from. */
+/* Returns "rank 3", "GPU 1" or "A, GPU 1", or NULL if the page has no other device. */
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
                                  const struct device_timeline *timeline);

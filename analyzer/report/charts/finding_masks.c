@@ -41,7 +41,7 @@ uint32_t findings_of_op(const struct finding_masks *masks, size_t index) {
 }
 
 uint32_t findings_of_idle(const struct finding_masks *masks, const struct idle_stretch *stretch) {
-    enum { MAX_CALLS = 256 }; /* a poll can make any number while every GPU waits */
+    enum { MAX_CALLS = 256 }; /* A polling loop can make any number of calls during one gap. */
 
     if (stretch->cause == IDLE_QUEUED)
         return 0;

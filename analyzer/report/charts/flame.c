@@ -1,4 +1,4 @@
-/* The heaviest frames of the profile, each with all that lies beneath it. */
+/* Adds the flame graph's data: the profile's largest frames, each with the total of its callees. */
 #include "base/alloc.h"
 #include "knowledge/code_owner.h"
 #include "report/charts/charts.h"
@@ -10,7 +10,7 @@ struct node {
     double share; /* the largest that it has of any weight */
 };
 
-/* By frame; the first is the whole. A parent's id is below its children's. */
+/* Returns each frame's total with its callees. Frame 0 is the root, and a parent's id is below its children's. */
 static struct weights *sum_weights(const struct profile *profile) {
     struct weights *totals = xcalloc(profile->weights.count, sizeof *totals);
     memcpy(totals, profile->weights.items, profile->weights.count * sizeof *totals);

@@ -1,4 +1,4 @@
-/* What changed over the run: the steps' times, and memory. */
+/* Adds the data of the charts over time: step times, and memory. */
 #include "report/charts/charts.h"
 
 enum { MAX_SERIES = 24, STEP_BINS = 400 };

@@ -1,4 +1,4 @@
-/* The time tree's step on each GPU, or on each side of a diff, as stacked bars of its time categories. */
+/* Adds a stacked bar of time categories for the time tree's step on each GPU, or on each side of a diff. */
 #include "report/charts/charts.h"
 
 enum { MAX_BARS = 16 };

@@ -1,4 +1,4 @@
-/* The timeline: a few steps of each kept window, within one budget of spans for the page. */
+/* Adds the timeline's data: a few steps of each kept window, within one budget of spans for the page. */
 #include "report/charts/finding_masks.h"
 #include "report/charts/timeline_layout.h"
 
@@ -43,7 +43,7 @@ struct timeline_tables {
     struct table *layouts, *rows, *spans;
 };
 
-/* Steps of a window, by their place in its list. */
+/* These are indices into a window's steps. */
 struct step_range {
     size_t first, last;
 };
@@ -52,7 +52,7 @@ static int64_t length_of(const struct window_step *entry) {
     return entry->step.end_ns - entry->step.start_ns;
 }
 
-/* The one that must be shown. */
+/* Returns the step that must be shown: the first counted one, the longest or the last, by the kind of window. */
 static size_t required_step(const struct window *window, enum window_kind kind) {
     const struct window_step *steps = window->steps.items;
     size_t key = window->steps.count - 1;
@@ -63,7 +63,7 @@ static size_t required_step(const struct window *window, enum window_kind kind) 
     return key;
 }
 
-/* From when the host begins them until the GPU has run them. */
+/* Returns the time from when the host begins the steps until the GPU has run them. */
 static struct interval time_of_steps(const struct window *window, struct step_range steps) {
     struct interval time = {window->steps.items[steps.first].step.start_ns,
                             window->steps.items[steps.last].step.end_ns};
@@ -122,7 +122,7 @@ static uint32_t findings_seen_in(const struct plotted_process *plotted, enum win
     return mask;
 }
 
-/* 0 if the window is not shown. */
+/* Returns the window's weight in dividing the budget of spans, or 0 if it is not shown. */
 static size_t weight_of(const struct plotted_process *plotted, enum window_kind kind) {
     const struct window *window = &plotted->process->kept.windows[kind];
     if (!window->events.calls.count && !window->events.ops.count && !window->events.ranges.count)

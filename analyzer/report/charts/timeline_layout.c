@@ -197,7 +197,7 @@ static struct layout_span merge(const struct layout_span *first, const struct la
 }
 
 void timeline_layout_coarsen(struct timeline_layout *layout, size_t most) {
-    enum { MAX_SHIFT = 62 }; /* of the longest time that there is */
+    enum { MAX_SHIFT = 62 }; /* Any time is below 2 to this power. */
 
     if (layout->spans.count <= most)
         return;

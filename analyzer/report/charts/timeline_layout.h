@@ -3,7 +3,7 @@
 
 #include "report/charts/charts.h"
 
-/* In the order that they are shown, within a thread or a device. */
+/* Rows are shown in this order within a thread or a device. */
 enum row_kind { ROW_STEPS, ROW_IDLE, ROW_STREAM, ROW_RANGES, ROW_CALLS };
 
 struct row {
@@ -15,9 +15,9 @@ struct row {
 
 struct layout_span {
     struct row row;
-    int64_t start_ns, duration_ns; /* from the start of the sheet */
+    int64_t start_ns, duration_ns; /* from the start of the layout */
     const char *name, *full_name;
-    const char *style; /* a kernel's category, a cause of idle time, "copy", "call", "sync" and so on */
+    const char *style; /* a kernel's category, a cause of idle time, "transfer", "call", "sync" and so on */
     const struct site *site;
     uint32_t step;     /* its index, if the span is a step */
     uint32_t link;     /* the same for a call and its ops, or 0 */
@@ -31,10 +31,10 @@ struct timeline_layout {
     struct interval time;
     ARRAY(struct layout_span) spans; /* by row, and then by start */
     int64_t merged_below_ns;         /* spans shorter than this were merged; or 0 */
-    bool lacks_rows;                 /* there were too many */
+    bool lacks_rows;                 /* Some rows were left out, as there were too many. */
 };
 
-/* How many spans these times of the window would come to. */
+/* Returns how many spans a layout of this part of the window would have. */
 size_t timeline_layout_size(const struct window *window, struct interval time);
 
 /* Names belong to the report or the summary. The caller frees the spans. */

@@ -1,9 +1,9 @@
-/* What sets two runs apart other than the job's speed. Each property is put in words, and the words are compared. */
+/* Warns of differences between two runs other than speed. Each property is put in words, and the words are compared. */
 #include "report/diff/diff.h"
 
 enum { FEW_STEPS = 10 };
 
-/* Either the job changed a lot, or the steps were cut differently. */
+/* If one side has this many times the other's ops, the job changed a lot or its steps were cut differently. */
 static const double MAX_OPS_RATIO = 1.8;
 
 typedef const char *property(struct arena *arena, const struct summary *run); /* NULL where the trace does not say */
@@ -64,8 +64,7 @@ static const char *program(struct arena *arena, const struct summary *run) {
 
 static const struct {
     property *describe;
-    bool prevents_comparison; /* the comparison, rather than being something that the user may well have meant to change
-                               */
+    bool prevents_comparison; /* If not, the user may well have meant to change it. */
 } properties[] = {
     {simulation, true}, {gpu_model, true},  {gpu_count, true},    {world_size, true}, {recorder, true},
     {clock_used, true}, {step_kinds, true}, {step_source, false}, {program, false},
@@ -86,7 +85,7 @@ static bool compare_properties(struct report *report, const struct summary *a, c
     return alike;
 }
 
-/* The run's own cautions, under its name. Returns whether its recording is whole. */
+/* Adds the run's own cautions, under its name. Returns whether its recording is complete. */
 static bool copy_cautions(struct report *report, const struct run_result *run, const char *name) {
     struct report own = {0};
     report_health(&own, run);
@@ -147,7 +146,7 @@ void diff_report_settings(struct report *report, const struct diff *diff) {
 
 bool diff_add_cautions(struct report *report, const struct diff *diff) {
     report_selection(report, diff_run(diff, SIDE_A));
-    (*array_last(&report->tables))->key = NULL; /* its times are only A's */
+    (*array_last(&report->tables))->key = NULL; /* JSON leaves this table out, since its times are only A's. */
 
     bool comparable = compare_properties(report, diff_run(diff, SIDE_A), "A", diff_run(diff, SIDE_B), "B");
     for (enum side side = 0; side < SIDE_COUNT; side++) {

@@ -1,4 +1,4 @@
-/* The diff's answer: the change in step time, and the gate's verdict on it. */
+/* Reports the change in step time, and the gate's verdict on it. */
 #include "report/diff/diff.h"
 
 static const struct {
@@ -26,7 +26,7 @@ static const char *interval_in_words(struct report *report, const struct change 
                         signed_share(report, change->high));
 }
 
-/* "train step" */
+/* Returns "train step", "step" or "whole window". */
 static const char *subject_of(struct report *report, const struct diff *diff, const struct step_change *change) {
     enum step_kind kind = change->kinds[SIDE_A];
     if (!diff->by_step)

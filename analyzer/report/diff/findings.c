@@ -1,4 +1,4 @@
-/* Which findings went and came between two runs, and whether the fixes saved what A said they would. */
+/* Reports which findings went and came between two runs, and whether the fixes saved what A said they would. */
 #include "report/diff/diff.h"
 
 static const struct finding *finding_in(const struct diff *diff, enum side side, const char *id) {
@@ -9,7 +9,7 @@ static int64_t scaled(int64_t ns, double factor) {
     return llround(MAX(-(double)EVENT_VALUE_MAX, MIN((double)ns * factor, (double)EVENT_VALUE_MAX)));
 }
 
-/* In the diff's own terms: a saving over the whole run is spread over its steps. */
+/* Returns the saving for the period that the diff compares, so one for the whole run is spread over its steps. */
 static struct saving saving_of(const struct diff *diff, enum side side, const struct finding *finding) {
     if (!finding || finding->saving.ns == UNKNOWN || finding->out_of_ns <= 0 || !diff->changes.count)
         return NO_SAVING;
@@ -38,7 +38,7 @@ static void add_finding(struct report *report, struct table *table, const struct
                   TEXT(arena_printf(&report->arena, "%s%s", latest->title, where)));
 }
 
-/* The ids of one side's findings that the other lacks, or NULL. */
+/* Returns the ids of one side's findings that the other lacks, or NULL. */
 static const char *only_in(struct report *report, const struct diff *diff, enum side side) {
     const char *list = NULL;
     array_each(finding, &diff_diagnosis(diff, side)->findings) {

@@ -1,9 +1,9 @@
-/* What explains a diff's change: the GPU's time by use, category, kernel and line; and memory. */
+/* Divides a diff's change by time category, kernel category, kernel and site, and compares peak memory. */
 #include "report/diff/diff.h"
 #include "report/memory.h"
 
-static const double MIN_NAMED_SHARE = 0.1;    /* of the change, for the headline to name a part */
-static const double MIN_MEMORY_CHANGE = 0.05; /* likewise, of the peak */
+static const double MIN_NAMED_SHARE = 0.1;    /* The headline names a part with this share of the largest change. */
+static const double MIN_MEMORY_CHANGE = 0.05; /* The headline names a peak that changed by this share. */
 
 // clang-format off
 #define PART_COLUMNS \
@@ -28,7 +28,7 @@ static const char *ops_in_words(struct report *report, const struct diff_part *p
     return strcmp(a, b) ? arena_printf(&report->arena, "%s to %s", a, b) : a;
 }
 
-/* NULL where nothing changed, so that people are spared the table. */
+/* Returns NULL if nothing changed, which hides the table from people. */
 static const char *title_of(struct report *report, const struct diff *diff, const part_list *parts, const char *noun) {
     if (!parts->count || !part_change_ns(parts->items))
         return NULL;
@@ -142,7 +142,7 @@ void diff_report_parts(struct report *report, const struct diff *diff) {
     list_lines(report, diff);
 }
 
-/* That of the fullest GPU or process, as it is the one that runs out. */
+/* Returns the peak of the fullest GPU or process, since that one runs out first. */
 static int64_t peak_of(const struct summary *run, enum pool_kind kind) {
     int64_t peak_bytes = UNKNOWN;
     array_each(memory, &run->memory) {

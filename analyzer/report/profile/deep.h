@@ -1,5 +1,4 @@
-/* The parts of `zernel profile deep`. Occupancy and the roofline are sections of every report; the rest go beside them.
- */
+/* Declares what `zernel profile deep` adds to the sections on occupancy and the roofline, which every report has. */
 #pragma once
 
 #include "report/sections.h"

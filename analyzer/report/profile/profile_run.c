@@ -58,8 +58,8 @@ static void add_files(struct report *report, const struct profiled_run *run) {
                                        report->closing, run->trace);
 }
 
-/* Puts the tables with these keys first, in this order, and hides the rest from people. A table that is only for people
- * goes by its section. */
+/* Puts the tables with these keys first, in this order, and hides the rest from people. A table with no key is
+ * matched by its section. */
 static void show_only(struct report *report, const char *const *names, size_t count) {
     struct table **tables = report->tables.items;
     size_t shown = 0;

@@ -1,4 +1,4 @@
-/* The report of `zernel profile run`. Its JSON is that of `zernel analyze` and more; people see fewer tables. */
+/* Builds the report of `zernel profile run`. Its JSON is that of `zernel analyze` and more; people see fewer tables. */
 #pragma once
 
 #include "analysis/memory/operator_memory.h"

@@ -1,4 +1,4 @@
-/* The report of `zernel profile timeline`. */
+/* Builds the report of `zernel profile timeline`. */
 #pragma once
 
 #include "analysis/telemetry/seconds.h"
@@ -8,5 +8,5 @@
  * unless they have been shown those already. */
 void report_seconds(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary, bool has_bars);
 
-/* Utilisation, drawn in 20 columns; NULL if it is unknown. */
+/* Draws the utilisation in 20 columns. Returns NULL if it is unknown. */
 const char *second_bar(struct arena *arena, const struct second *second);
