@@ -52,6 +52,8 @@ static uint32_t name_id(struct writer *writer, const char *text) {
 static void write_cell(struct writer *writer, union cell cell, enum column_type type) {
     if (type == COLUMN_PROSE || type == COLUMN_CODE || type == COLUMN_DRAWING)
         fprintf(writer->out, "%u", prose_id(writer, cell.text, type));
+    else if (type == COLUMN_FIGURE && cell.text && !*cell.text)
+        fputs("-1", writer->out); /* String 0 would read as unknown. */
     else if (column_is_text(type))
         fprintf(writer->out, "%u", name_id(writer, cell.text));
     else if (!cell_is_known(cell, type) || (column_is_real(type) && isinf(cell.real)))

@@ -467,6 +467,17 @@ def test_a_diff_has_a_page(show, job, tmp_path):
     assert column(page, "uses", "Change")[0] == "-5.00 ms"
 
 
+def test_a_finding_that_is_gone_has_no_worth_rather_than_an_unknown_one(show, job, tmp_path):
+    page = show(job, loading_job(tmp_path / "b.json", loading=10), command="diff")
+    assert (column(page, "findings", "Status")[0], column(page, "findings", "Worth in B")[0]) == ("gone", "")
+
+
+def test_every_time_category_has_a_colour(show, job):
+    page = show(job)
+    coloured = re.findall(r'^  (\w+): "#\w{6}",$', page.path.read_text(), re.MULTILINE)
+    assert {row["key"] for row in chart(page, "categories")} - set(coloured) == set()
+
+
 def test_digests_make_a_page_without_a_timeline(show, tmp_path):
     for rank in range(20):
         synthetic(tmp_path / "trace.d" / f"{rank}.zst", 8000, rank=rank, world_size=20, slow_percent=60 * (rank == 9))

@@ -11,7 +11,7 @@ const COLOURS = {
   host: "#f5a15f",
   dispatch: "#f3cb5a",
   launch: "#cfc765",
-  setChildren: "#f08bb4",
+  refill: "#f08bb4",
   allocation: "#c99568",
   module_load: "#d67fd0",
   staging: "#f7bba1",

@@ -1,7 +1,7 @@
 // Unpacks the report that html_data.c wrote, and finds its tables. Unknown values are null.
 
 function unpackReport(packed) {
-  const text = (id) => packed.strings[id];
+  const text = (id) => (id < 0 ? "" : packed.strings[id]);
   const textsOf = (object, keys) => Object.fromEntries(keys.map((key) => [key, text(object[key])]));
   const withTexts = (object, keys) => ({ ...object, ...textsOf(object, keys) });
   const unpackColumn = (column) => ({
