@@ -92,20 +92,22 @@ static const char *start_up_in_words(struct report *report, const struct device_
 
 static void headline_steps(struct report *report, const struct run_result *run) {
     const struct device_timeline *timeline = run->tree.step.timeline;
-    const char *owner = timeline ? timeline_brief(report, &run->summary, timeline) : NULL;
+    if (!timeline)
+        return;
+    const char *owner = timeline_brief(report, &run->summary, timeline);
     if (run->tree.step.group)
         HEADLINE(report, "%s ran %s%s%s.",
                  owner ? arena_printf(&report->arena, "The reference, %s,", owner) : "The job",
                  groups_in_words(report, timeline), timeline->steps.count > 1 ? " on average" : "",
                  start_up_in_words(report, timeline));
-    else if (timeline && selection_filters_events(&run->summary.selection))
+    else if (selection_filters_events(&run->summary.selection))
         HEADLINE(report, "The selection holds no whole step, so this covers all of it.");
-    else if (timeline && timeline->source == STEP_SOURCE_MARKS)
+    else if (timeline->source == STEP_SOURCE_MARKS)
         HEADLINE(report, "No range marks a step, so this covers the whole window.");
-    else if (timeline && timeline->block_repeats)
+    else if (timeline->block_repeats)
         HEADLINE(report, "No steps were found, only a block that repeats %s times, so this covers the whole window.",
                  units_count(timeline->block_repeats).text);
-    else if (timeline)
+    else
         HEADLINE(report, "No steps were found, so this covers the whole window.");
 }
 

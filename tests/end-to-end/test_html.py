@@ -281,7 +281,9 @@ def test_the_time_tree_follows_the_aria_pattern(show, job):
     ]:
         page.press(*keys)
         state = "[node.firstChild.firstChild.textContent, node.ariaLevel, node.ariaExpanded]"
-        assert page.each("[role=tree] > :focus", state) == page.each("[role=tree] > [tabindex='0']", state) == [expected]
+        assert (
+            page.each("[role=tree] > :focus", state) == page.each("[role=tree] > [tabindex='0']", state) == [expected]
+        )
     assert page.each("[role=treeitem]", "`${node.ariaPosInSet}/${node.ariaSetSize}`") == ["1/2", "2/2"]
 
 

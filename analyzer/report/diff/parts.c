@@ -107,11 +107,11 @@ static void list_lines(struct report *report, const struct diff *diff) {
         report, columns, .key = "sites", .shape = TABLE_RANKING, .title = title_of(report, diff, &diff->lines, "site"),
         .footnote = "A site has the GPU time that it launched, and the idle time that it caused or ended.");
     array_each(part, &diff->lines) {
+        const char *line = line_in_words(report, part);
         const struct site *a = part->sites[SIDE_A], *b = part->sites[SIDE_B];
         table_add_row(table, PART_CELLS(report, part), NUMBER(part->idle_ns[SIDE_A]), NUMBER(part->idle_ns[SIDE_B]),
                       TEXT(signed_duration(report, part->idle_ns[SIDE_B] - part->idle_ns[SIDE_A])),
-                      OPS_CELLS(report, part), TEXT(a ? a->label : NULL), TEXT(b ? b->label : NULL),
-                      TEXT(line_in_words(report, part)));
+                      OPS_CELLS(report, part), TEXT(a ? a->label : NULL), TEXT(b ? b->label : NULL), TEXT(line));
     }
 }
 
