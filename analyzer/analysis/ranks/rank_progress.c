@@ -37,7 +37,7 @@ static void compare_counts(const struct comm_group *comm_group, struct run_progr
     if (!furthest->finished && find_absent(comm_group, furthest->issued, run_progress))
         least = 0;
     array_each(member, &comm_group->members) {
-        struct rank_progress *progress = &run_progress->list.items[member->process->index];
+        struct rank_progress *progress = array_at(&run_progress->list, member->process->index);
         const struct collective_series *series = member->series;
         progress->is_ahead |= series->issued > least && series->finished < series->issued;
         /* The lowest count may be from a short record, so a member with nothing left to wait for is behind too. */
@@ -76,7 +76,7 @@ static void compare_calls(const struct match *match, struct run_progress *run_pr
     for (size_t i = 0; i < match_size(match); i++) {
         if (!match->arrivals[i] || calls_agree(match->arrivals[usual], match->arrivals[i]))
             continue;
-        struct rank_progress *progress = &run_progress->list.items[match_process(match, i)->index];
+        struct rank_progress *progress = array_at(&run_progress->list, match_process(match, i)->index);
         progress->own = match->arrivals[i];
         progress->usual = match->arrivals[usual];
         progress->usual_process = match_process(match, usual);
