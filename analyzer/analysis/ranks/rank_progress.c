@@ -1,5 +1,7 @@
 #include "analysis/ranks/rank_progress.h"
 
+#include "base/alloc.h"
+
 static void mark_behind(struct rank_progress *progress, const struct comm_group *comm_group, int64_t issued,
                         int64_t expected) {
     progress->behind_in = comm_group;
@@ -37,7 +39,7 @@ static void compare_counts(const struct comm_group *comm_group, struct run_progr
     if (!furthest->finished && find_absent(comm_group, furthest->issued, run_progress))
         least = 0;
     array_each(member, &comm_group->members) {
-        struct rank_progress *progress = array_at(&run_progress->list, member->process->index);
+        struct rank_progress *progress = &run_progress->list.items[member->process->index];
         const struct collective_series *series = member->series;
         progress->is_ahead |= series->issued > least && series->finished < series->issued;
         /* The lowest count may be from a short record, so a member with nothing left to wait for is behind too. */
@@ -76,7 +78,7 @@ static void compare_calls(const struct match *match, struct run_progress *run_pr
     for (size_t i = 0; i < match_size(match); i++) {
         if (!match->arrivals[i] || calls_agree(match->arrivals[usual], match->arrivals[i]))
             continue;
-        struct rank_progress *progress = array_at(&run_progress->list, match_process(match, i)->index);
+        struct rank_progress *progress = &run_progress->list.items[match_process(match, i)->index];
         progress->own = match->arrivals[i];
         progress->usual = match->arrivals[usual];
         progress->usual_process = match_process(match, usual);
@@ -97,9 +99,8 @@ static void find_causes(struct run_progress *run_progress) {
 }
 
 struct run_progress run_progress_find(const struct matching *matching, const struct summary *summary) {
-    struct run_progress run_progress = {0};
-    for (size_t i = 0; i < summary->processes.count; i++)
-        array_push(&run_progress.list, (struct rank_progress){0});
+    size_t count = summary->processes.count;
+    struct run_progress run_progress = {.list = {xcalloc(count + 1, sizeof(struct rank_progress)), count, count}};
     array_each(comm_group, &matching->comm_groups) {
         compare_counts(comm_group, &run_progress);
     }
