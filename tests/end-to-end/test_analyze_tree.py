@@ -151,6 +151,12 @@ def test_the_reference_is_the_rank_that_the_others_wait_for(tmp_path):
     assert (report["limit"]["rank"], report["limit"]["id"]) == (1, "host-bound")
 
 
+def test_a_step_that_is_long_only_from_waiting_is_not_the_reference(tmp_path):
+    steps = [working(100, all_reduce_us=9000), working(3000, all_reduce_us=500)]
+    report = analyze(*(loop(tmp_path / f"{rank}.json", step, rank, 2) for rank, step in enumerate(steps)))
+    assert report["limit"]["rank"] == 1
+
+
 def test_of_ranks_that_do_not_wait_for_each_other_the_reference_is_the_slowest(tmp_path):
     steps = [working(host_us=3000), working(host_us=100, gemm_us=20_000)]
     report = analyze(*(loop(tmp_path / f"{rank}.json", step, rank, 2) for rank, step in enumerate(steps)))

@@ -183,10 +183,10 @@ def test_version_1_stays_readable():
     assert [(row["id"], row["rank"]) for row in report["findings"]] == [("hang", 2), ("straggler", 1)]
     hang, straggler = report["findings"]
     assert (hang["line"], hang["per_step"], hang["out_of_ns"], straggler["saving_ns"]) == (30, False, None, 5_000_000)
-    assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("communication-bound", "step")
+    assert (report["limit"]["id"], report["limit"]["step_kind"]) == ("gpu-bound", "step")
     assert leaves(report) == {
-        "busy / compute": 10_000_000,
-        "busy / communication": 6_000_000,
+        "busy / compute": 15_000_000,
+        "busy / communication": 1_000_000,
         "idle / refill / train.py:50 in step": 10_000,
     }
 

@@ -55,6 +55,8 @@ static const struct time_node *largest_category(const struct time_tree *tree, ui
 static const char *advice_for(enum time_category category) {
     if (category == IDLE_UNKNOWN)
         return "See --section health for lost records, and check whether another process shares the GPU.";
+    if (category == BUSY_COMMUNICATION)
+        return "This time includes waiting for other ranks. See --section collectives for how much of it that is.";
     if (category == IDLE_INPUT || category == IDLE_HOST)
         return "A trace shows the host only at its CUDA calls, so the slow code ran just before the call that ended the "
                "wait. Time that code, or sample the process with a CPU profiler.";
