@@ -25,11 +25,8 @@ typedef ARRAY(struct named_text) named_text_list;
 
 /* Returns the value with this name, or NULL. */
 static inline const char *named_text_find(const named_text_list *list, const char *name) {
-    array_each(item, list) {
-        if (item->name && strcmp(item->name, name) == 0)
-            return item->value;
-    }
-    return NULL;
+    const struct named_text *found = array_find(item, list, item->name && strcmp(item->name, name) == 0);
+    return found ? found->value : NULL;
 }
 
 struct process_note {
@@ -160,6 +157,10 @@ struct summary {
 struct kernel_summary *summary_kernel(struct summary *summary, const char *name);
 struct call_summary *summary_call(struct summary *summary, const char *name);
 struct site_summary *summary_site(struct summary *summary, const struct site *site); /* one of its table's */
+
+static inline bool summary_is_simulated(const struct summary *summary) {
+    return array_find(process, &summary->processes, (*process)->simulated);
+}
 
 /* A copy that the summary owns, or NULL for "". */
 const char *summary_keep(struct summary *summary, const char *text);

@@ -2,6 +2,7 @@
  * pointers across it. The macros take a pointer to the array and evaluate it more than once. */
 #pragma once
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,6 +65,42 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
         }                                          \
         (array)->count = kept_;                    \
     } while (0)
+
+/* Gives the first item for which the condition holds, or NULL. */
+#define array_find(item, array, condition)          \
+    ({                                              \
+        __typeof__(&*(array)->items) found_ = NULL; \
+        array_each(item, array) {                   \
+            if (condition) {                        \
+                found_ = item;                      \
+                break;                              \
+            }                                       \
+        }                                           \
+        found_;                                     \
+    })
+
+/* Gives the first item with the largest integer key, of those for which the condition holds; or NULL. */
+#define array_max_by(item, array, condition, key)           \
+    ({                                                      \
+        __typeof__(&*(array)->items) best_ = NULL;          \
+        int64_t most_ = 0;                                  \
+        array_each(item, array) {                           \
+            if ((condition) && (!best_ || (key) > most_)) { \
+                best_ = item;                               \
+                most_ = (key);                              \
+            }                                               \
+        }                                                   \
+        best_;                                              \
+    })
+
+#define array_count_if(item, array, condition) \
+    ({                                         \
+        size_t count_ = 0;                     \
+        array_each(item, array) {              \
+            count_ += (condition) ? 1 : 0;     \
+        }                                      \
+        count_;                                \
+    })
 
 /* Binary search: counts the indices below `count` for which the condition holds. They must come before all the rest. */
 #define partition_point(index, count, condition)      \

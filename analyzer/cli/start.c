@@ -18,10 +18,7 @@ static int build_report(struct request *request, struct error *err) {
     target_list *targets = &request->targets;
     if (targets_choose(request, err) < 0)
         return -1;
-    bool was_recording = false;
-    array_each(target, targets) {
-        was_recording |= target_is_recording(target);
-    }
+    bool was_recording = array_find(target, targets, target_is_recording(target));
     if (was_recording)
         HEADLINE(&request->report, "A process that was recording already goes on as it was.");
     targets_send(targets, target_is_dormant, CONTROL_START, duration_ns);

@@ -143,12 +143,9 @@ void diff_compare(struct diff *diff) {
 }
 
 const struct step_change *diff_regression(const struct diff *diff, double limit) {
-    array_each(change, &diff->changes) {
-        if (change->verdict == VERDICT_SLOWER && change->by[STATISTIC_MEAN].share > limit &&
-            change->time_share >= MIN_GATED_SHARE)
-            return change;
-    }
-    return NULL;
+    return array_find(change, &diff->changes,
+                      change->verdict == VERDICT_SLOWER && change->by[STATISTIC_MEAN].share > limit &&
+                          change->time_share >= MIN_GATED_SHARE);
 }
 
 void diff_free(struct diff *diff) {

@@ -300,10 +300,8 @@ static void make_parts_of_idle_sites(struct timing_summary *timing) {
         return;
     struct device_timeline *timeline = timing->timelines.items;
     struct step_group *main = (struct step_group *)timeline_main_group(timeline);
-    array_each(group, &timeline->groups) {
-        if (main->warm_up || (group != main && !group->warm_up))
-            return;
-    }
+    if (array_find(group, &timeline->groups, main->warm_up || (group != main && !group->warm_up)))
+        return;
     time_part_list *parts = main ? &main->parts.by_site : &timeline->parts.by_site;
     struct time_breakdown rest = main ? timeline->steady : timeline->whole;
     array_each(row, &timing->idle_sites) {

@@ -144,10 +144,7 @@ static void write_kernels(struct writer *writer, size_t top) {
     const struct summary *summary = &writer->status->summary;
     struct strtab names = {0};
     ARRAY(int64_t) totals_ns = {0};
-    bool any_is_current = false;
-    array_each(process, &writer->status->processes) {
-        any_is_current |= process->is_current;
-    }
+    bool any_is_current = array_find(process, &writer->status->processes, process->is_current);
     array_each(kernel, &summary->kernels) {
         uint32_t id = strtab_id(&names, text_valid(&writer->arena, kernel->facts->short_name));
         if (any_is_current && id <= top)

@@ -8,12 +8,9 @@ static const double MAX_ERROR = 0.05, MAX_UNKNOWN_SHARE = 0.1;
 
 static const struct device_summary *main_device(const struct evidence *evidence) {
     const struct device_timeline *timeline = evidence->process->main_timeline;
-    array_each(device, &evidence->summary->devices) {
-        if (device->process == evidence->process &&
-            (!timeline || timeline->device == UNKNOWN || timeline->device == device->id))
-            return device;
-    }
-    return NULL;
+    return array_find(device, &evidence->summary->devices,
+                      device->process == evidence->process &&
+                          (!timeline || timeline->device == UNKNOWN || timeline->device == device->id));
 }
 
 static struct platform find_platform(const struct evidence *evidence) {

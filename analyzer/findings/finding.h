@@ -63,11 +63,7 @@ typedef ARRAY(struct finding) finding_list;
 
 /* Returns NULL if the list has none with this id. */
 static inline const struct finding *finding_named(const finding_list *findings, const char *id) {
-    array_each(finding, findings) {
-        if (strcmp(finding->id, id) == 0)
-            return finding;
-    }
-    return NULL;
+    return array_find(finding, findings, strcmp(finding->id, id) == 0);
 }
 
 /* The ranks of a hung job that are in the same state. Text that is not known is NULL. */

@@ -3,12 +3,10 @@
 #include "replay/critical_path.h"
 
 static bool asks_for(const struct what_ifs *what_ifs, const struct rule_evaluation *evaluation, size_t rule) {
-    array_each(what_if, &what_ifs->list) {
-        if (what_if->kind == WHAT_IF_FIX ? what_if->index == rule
-                                         : what_if->kind == WHAT_IF_ALL_FIXES && evaluation->findings[rule].id)
-            return true;
-    }
-    return false;
+    return array_find(what_if, &what_ifs->list,
+                      what_if->kind == WHAT_IF_FIX
+                          ? what_if->index == rule
+                          : what_if->kind == WHAT_IF_ALL_FIXES && evaluation->findings[rule].id);
 }
 
 /* A fix that the user names is tried even where it saves too little to be a finding. */

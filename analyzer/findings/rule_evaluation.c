@@ -9,12 +9,9 @@ static int64_t saved_by(const struct rule_evaluation *evaluation, const struct e
 }
 
 static bool has_range(const struct edits *const *lists, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        array_each(edit, &lists[i]->list) {
-            if (edit->scale.best != edit->scale.worst)
-                return true;
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        if (array_find(edit, &lists[i]->list, edit->scale.best != edit->scale.worst))
+            return true;
     return false;
 }
 

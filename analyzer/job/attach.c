@@ -30,11 +30,7 @@ static int start_recording(target_list *targets, int64_t duration_ns, struct err
 }
 
 static bool any_is_alive(const target_list *targets) {
-    array_each(target, targets) {
-        if (target_is_alive(target))
-            return true;
-    }
-    return false;
+    return array_find(target, targets, target_is_alive(target));
 }
 
 /* Returns how long it waited. */
@@ -96,10 +92,7 @@ int targets_record(target_list *targets, int64_t duration_ns, struct run_options
     int64_t recorded_ns = stop_recording(targets, duration_ns, waited_ns);
     interrupts_release();
 
-    bool has_other_time = false;
-    array_each(target, targets) {
-        has_other_time |= !target->own_recording_ns || is_still_recording(target);
-    }
+    bool has_other_time = array_find(target, targets, !target->own_recording_ns || is_still_recording(target));
     *recent = (struct interval){began_ns, has_other_time ? began_ns + recorded_ns : began_ns};
     return rc;
 }

@@ -153,11 +153,7 @@ static struct check check_cupti(struct diagnostics *diagnostics) {
 
 /* Only the shim can tell a free-threaded build from an ordinary one. */
 static bool lacked_python_stacks(const struct summary *traced) {
-    array_each(note, &traced->processes.items[0]->notes) {
-        if (text_starts_with(note->text, "No Python stacks"))
-            return true;
-    }
-    return false;
+    return array_find(note, &traced->processes.items[0]->notes, text_starts_with(note->text, "No Python stacks"));
 }
 
 static struct check check_python(struct diagnostics *diagnostics) {

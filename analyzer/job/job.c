@@ -46,11 +46,8 @@ struct run_result *job_analyze_allowing_oom(struct job *job, const struct run_op
     run = job_analyze_again(job, options, &(struct error){0});
     if (!run)
         return NULL;
-    array_each(pool, &run->summary.memory) {
-        if (pool->kind != POOL_PINNED && memory_ran_out_for_good(pool))
-            return run;
-    }
-    return NULL;
+    bool ran_out = array_find(pool, &run->summary.memory, pool->kind != POOL_PINNED && memory_ran_out_for_good(pool));
+    return ran_out ? run : NULL;
 }
 
 struct environment *job_environment(struct job *job, const struct run_result *run) {

@@ -7,11 +7,7 @@ static bool timeline_trains(const struct device_timeline *timeline) {
 }
 
 static bool run_trains(const struct summary *summary) {
-    array_each(timeline, &summary->timing.timelines) {
-        if (timeline_trains(timeline))
-            return true;
-    }
-    return false;
+    return array_find(timeline, &summary->timing.timelines, timeline_trains(timeline));
 }
 
 static struct steady_steps steady_among(const struct device_timeline *timeline, const struct launch_options *launch,
@@ -41,12 +37,10 @@ struct steady_steps steady_steps_of(const struct summary *summary, const struct 
     bool trains = run_trains(summary);
     array_each(process, &summary->processes) {
         /* The main timeline would not do, since early in a job the busiest GPU may be one that only set it up. */
-        const struct device_timeline *longest = NULL;
-        array_each(timeline, &summary->timing.timelines) {
-            if (timeline->process == *process && (!trains || timeline_trains(timeline)) &&
-                timeline->steps.count > (longest ? longest->steps.count : 0))
-                longest = timeline;
-        }
+        const struct device_timeline *longest = array_max_by(timeline, &summary->timing.timelines,
+                                                             timeline->process == *process && timeline->steps.count &&
+                                                                 (!trains || timeline_trains(timeline)),
+                                                             (int64_t)timeline->steps.count);
         struct steady_steps steady = longest ? steady_among(longest, launch, is_cut) : fewest;
         if (steady.count < fewest.count)
             fewest = steady;

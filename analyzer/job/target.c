@@ -56,11 +56,8 @@ static void list_binaries(const struct target *target, struct strtab *paths) {
 
 static bool maps_shim(const struct target *target) {
     struct strtab paths = {0};
-    bool found = false;
     list_binaries(target, &paths);
-    array_each(path, &paths.texts) {
-        found |= text_starts_with(basename(*path), "libzernel_trace.so");
-    }
+    bool found = array_find(path, &paths.texts, text_starts_with(basename(*path), "libzernel_trace.so"));
     strtab_free(&paths);
     return found;
 }

@@ -74,11 +74,7 @@ bool origin_has_trait(const struct trace *trace, struct origin origin, enum fram
 }
 
 bool trace_has_trait(const struct trace *trace, enum frame_trait trait) {
-    array_each(text, &trace->strings.texts) {
-        if (text_contains_any(*text, traits[trait]))
-            return true;
-    }
-    return false;
+    return array_find(text, &trace->strings.texts, text_contains_any(*text, traits[trait]));
 }
 
 const struct torch_optimizer *origin_optimizer(const struct trace *trace, struct origin origin) {

@@ -55,11 +55,8 @@ void trace_note(struct trace *trace, enum note_level level, const char *format, 
     va_end(args);
 
     uint32_t id = strtab_id(&trace->strings, text);
-    array_each(note, &trace->health.notes) {
-        if (note->text == id)
-            return;
-    }
-    array_push(&trace->health.notes, (struct note){.level = level, .text = id});
+    if (!array_find(note, &trace->health.notes, note->text == id))
+        array_push(&trace->health.notes, (struct note){.level = level, .text = id});
 }
 
 bool trace_lost_between(const struct trace *trace, int64_t start_ns, int64_t end_ns) {

@@ -32,11 +32,8 @@ static void add_if_known(int64_t *total, int64_t value) {
 }
 
 const char *first_loss(const struct process_summary *process) {
-    array_each(note, &process->notes) {
-        if (note->level == NOTE_LOSS)
-            return note->text;
-    }
-    return NULL;
+    const struct process_note *loss = array_find(note, &process->notes, note->level == NOTE_LOSS);
+    return loss ? loss->text : NULL;
 }
 
 static struct audit audit_of(const struct summary *summary) {
@@ -86,10 +83,8 @@ static bool may_hang(const struct summary *summary) {
     static const int64_t LONG_CALL_NS = INT64_C(5000000000);
 
     array_each(process, &summary->processes) {
-        array_each(call, &(*process)->unfinished_calls) {
-            if (call->elapsed_ns >= LONG_CALL_NS)
-                return true;
-        }
+        if (array_find(call, &(*process)->unfinished_calls, call->elapsed_ns >= LONG_CALL_NS))
+            return true;
     }
     return false;
 }
@@ -97,9 +92,7 @@ static bool may_hang(const struct summary *summary) {
 void report_cautions(struct report *report, const struct run_result *run) {
     const struct summary *summary = &run->summary;
     struct audit audit = audit_of(summary);
-    array_each(process, &summary->processes) {
-        report->simulated |= (*process)->simulated;
-    }
+    report->simulated |= summary_is_simulated(summary);
     if (report->simulated)
         CAUTION(report, SIMULATED_CAUTION);
     if (run->stop_caution)

@@ -18,11 +18,7 @@ static int64_t gpu_time(const struct summary *summary, const struct work *work) 
 
 /* Returns whether any work has a line or a native frame. If none has, the overview shows operators or ranges. */
 static bool has_code_sites(const struct summary *summary) {
-    array_each(row, &summary->sites) {
-        if (!work_is_empty(&row->work) && (row->site->file || row->site->module))
-            return true;
-    }
-    return false;
+    return array_find(row, &summary->sites, !work_is_empty(&row->work) && (row->site->file || row->site->module));
 }
 
 void report_sites(struct report *report, const struct summary *summary) {

@@ -93,10 +93,7 @@ static void list_sites(struct report *report, const struct summary *summary, boo
 }
 
 void report_idle(struct report *report, const struct summary *summary) {
-    bool has_steps = false;
-    array_each(timeline, &summary->timing.timelines) {
-        has_steps |= has_steady_steps(timeline);
-    }
+    bool has_steps = array_find(timeline, &summary->timing.timelines, has_steady_steps(timeline));
     list_causes(report, summary);
     show_causes(report, summary, has_steps);
     list_sites(report, summary, has_steps);

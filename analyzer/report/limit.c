@@ -20,7 +20,7 @@ void report_limit(struct report *report, const struct time_tree *tree) {
 
 static const char *site_in_words(struct report *report, const struct time_tree *tree) {
     const struct limit_kind *kind = tree->limit.kind;
-    const struct time_node *node = kind->has_site ? time_tree_largest_part(tree, kind->categories) : NULL;
+    const struct time_node *node = kind->has_site ? time_tree_largest(tree, NODE_PART, kind->categories) : NULL;
     if (!node || !node->part.site || !node->part.site->file ||
         node->ns <= breakdown_sum(&tree->step.breakdown, kind->categories) / 2)
         return "";

@@ -33,9 +33,7 @@ static const char *why_stale(struct arena *arena, const struct followed_process 
 
 static void add_cautions(struct report *report, const struct live_status *status) {
     const struct summary *summary = &status->summary;
-    array_each(process, &summary->processes) {
-        report->simulated |= (*process)->simulated;
-    }
+    report->simulated |= summary_is_simulated(summary);
     if (report->simulated)
         array_push(&report->cautions, "Simulated GPU: device times here are modelled, not measured.");
     caution_of_failed_launches(report, summary);

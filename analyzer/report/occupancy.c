@@ -11,11 +11,7 @@ static const char *limits_in_words(struct arena *arena, unsigned limits) {
 }
 
 static bool any_is_known(const struct summary *summary) {
-    array_each(row, &summary->efficiency.blocks) {
-        if (occupancy_of(row->gpu->capability, row->needs).blocks)
-            return true;
-    }
-    return false;
+    return array_find(row, &summary->efficiency.blocks, occupancy_of(row->gpu->capability, row->needs).blocks);
 }
 
 void headline_occupancy(struct report *report, const struct summary *summary) {

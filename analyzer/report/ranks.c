@@ -34,10 +34,7 @@ static const char *difference_in_words(struct report *report, const struct peers
 }
 
 static const char *basis_in_words(const struct peers *peers) {
-    size_t per_step = 0;
-    array_each(role, &peers->roles) {
-        per_step += role->per_step;
-    }
+    size_t per_step = array_count_if(role, &peers->roles, role->per_step);
     return per_step == peers->roles.count ? "Times and ops are for the mean step."
            : per_step ? "Times and ops are for the mean step, or for the whole span in a role that lacks steps."
                       : "Times and ops are for the whole span.";
@@ -144,10 +141,7 @@ static void list_roles(struct report *report, const struct summary *summary, con
 }
 
 static void headline_outliers(struct report *report, const struct summary *summary, const struct peers *peers) {
-    size_t count = 0;
-    array_each(peer, &peers->list) {
-        count += peer->outlier_measures != 0;
-    }
+    size_t count = array_count_if(peer, &peers->list, peer->outlier_measures != 0);
     if (!count)
         return;
     const struct peer *furthest = peers->list.items;

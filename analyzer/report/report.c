@@ -110,9 +110,5 @@ int64_t op_time(const struct summary *summary) {
 }
 
 bool has_device_records(const struct summary *summary) {
-    array_each(process, &summary->processes) {
-        if (!(*process)->no_device_times)
-            return true;
-    }
-    return false;
+    return array_find(process, &summary->processes, !(*process)->no_device_times);
 }

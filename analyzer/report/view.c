@@ -25,11 +25,9 @@ static bool is_visible(const struct table *table) {
 }
 
 static bool has_section(const struct report *report, const char *name, bool must_be_visible) {
-    array_each(table, &report->tables) {
-        if (table_matches(*table, name) && (!must_be_visible || is_visible(*table)))
-            return true;
-    }
-    return name_is_among(name, "headline all");
+    return array_find(table, &report->tables,
+                      table_matches(*table, name) && (!must_be_visible || is_visible(*table))) ||
+           name_is_among(name, "headline all");
 }
 
 static int no_such_section(struct report *report, const char *name, struct error *err) {

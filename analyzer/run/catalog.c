@@ -34,11 +34,8 @@ static bool is_shims_link(const struct catalog *catalog, const struct catalog_en
     const char *name = basename(file->path);
     if (file->in_trace_folder || file->member.identity.output != identity_key_of(name))
         return false;
-    array_each(entry, &catalog->entries) {
-        if (entry->in_trace_folder && entry->folder == file->folder && entry->inode == file->inode)
-            return true;
-    }
-    return false;
+    return array_find(entry, &catalog->entries,
+                      entry->in_trace_folder && entry->folder == file->folder && entry->inode == file->inode);
 }
 
 /* Finds the run that trace.zst stands for. A job points the link at itself as it ends, but a killed job cannot, and a
@@ -99,10 +96,7 @@ static void select_named_runs(struct catalog *catalog, bool is_following, struct
 
 /* A launcher has nothing to report, and under srun it has a rank that is not one of the job's. */
 static void leave_out_launchers(struct catalog *catalog) {
-    bool has_worker = false;
-    array_each(entry, &catalog->entries) {
-        has_worker |= entry->wanted && !entry->member.recording->is_launcher;
-    }
+    bool has_worker = array_find(entry, &catalog->entries, entry->wanted && !entry->member.recording->is_launcher);
     array_each(entry, &catalog->entries) {
         entry->wanted &= entry->named || !has_worker || !entry->member.recording->is_launcher;
     }

@@ -11,10 +11,7 @@
 enum { LIMIT_DIVISOR = 4 };
 
 void open_segments_reserve(struct open_segments *segments, const struct catalog *catalog) {
-    size_t count = 0;
-    array_each(entry, &catalog->entries) {
-        count += entry->wanted;
-    }
+    size_t count = array_count_if(entry, &catalog->entries, entry->wanted);
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     struct rlimit wanted = {MAX(files.rlim_cur, MIN(LIMIT_DIVISOR * count, files.rlim_max)), files.rlim_max};

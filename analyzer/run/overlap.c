@@ -88,10 +88,8 @@ static bool runs_overlap(const struct run_files *a, const struct run_files *b) {
             return true;
     }
     array_each(file, &a->files) {
-        array_each(other, &b->files) {
-            if (is_same_file(*file, *other))
-                return true;
-        }
+        if (array_find(other, &b->files, is_same_file(*file, *other)))
+            return true;
     }
     return false;
 }

@@ -185,12 +185,7 @@ void time_tree_free(struct time_tree *tree) {
     array_free(&tree->sites);
 }
 
-const struct time_node *time_tree_largest_part(const struct time_tree *tree, uint32_t categories) {
-    const struct time_node *largest = NULL;
-    array_each(node, &tree->nodes) {
-        if (node->kind == NODE_PART && categories & CATEGORY_BIT(node->part.category) &&
-            (!largest || node->ns > largest->ns))
-            largest = node;
-    }
-    return largest;
+const struct time_node *time_tree_largest(const struct time_tree *tree, enum node_kind kind, uint32_t categories) {
+    return array_max_by(node, &tree->nodes, node->kind == kind && categories & CATEGORY_BIT(node->part.category),
+                        node->ns);
 }

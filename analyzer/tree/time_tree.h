@@ -50,5 +50,5 @@ static inline bool time_node_is_leaf(const struct time_tree *tree, const struct 
     return node == array_last(&tree->nodes) || node[1].depth <= node->depth;
 }
 
-/* Returns the largest kernel, copy or site under these time categories, or NULL. */
-const struct time_node *time_tree_largest_part(const struct time_tree *tree, uint32_t categories);
+/* Returns the largest node of this kind in these time categories, or NULL. */
+const struct time_node *time_tree_largest(const struct time_tree *tree, enum node_kind kind, uint32_t categories);

@@ -41,9 +41,7 @@ static void finish_identity(const struct analysis_context *context, struct proce
     process->pid = trace->pid;
     process->rank = trace->rank;
     process->world_size = trace->world_size;
-    array_each(device, &trace->devices) {
-        process->simulated |= gpu_is_simulated(trace_text(trace, device->name));
-    }
+    process->simulated = array_find(device, &trace->devices, gpu_is_simulated(trace_text(trace, device->name)));
     array_each(version, &trace->versions) {
         array_push(&process->versions, keep_property(context, version));
     }

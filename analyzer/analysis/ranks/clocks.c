@@ -48,11 +48,8 @@ static bool order_fits_times(const struct comm_group *comm_group) {
 }
 
 static bool counts_agree(const struct comm_group *comm_group) {
-    array_each(member, &comm_group->members) {
-        if (member->series->issued != comm_group->members.items[0].series->issued)
-            return false;
-    }
-    return true;
+    return !array_find(member, &comm_group->members,
+                       member->series->issued != comm_group->members.items[0].series->issued);
 }
 
 /* A rank has two processes after a restart, or with a file for each cycle of a profiler. Order cannot then tell which

@@ -88,10 +88,7 @@ static void compare_calls(const struct match *match, struct run_progress *run_pr
 
 /* A rank that is behind only because it waits for yet another is not the cause, unless all wait for each other. */
 static void find_causes(struct run_progress *run_progress) {
-    bool has_root = false;
-    array_each(progress, &run_progress->list) {
-        has_root |= progress->behind_in && !progress->is_ahead;
-    }
+    bool has_root = array_find(progress, &run_progress->list, progress->behind_in && !progress->is_ahead);
     array_each(progress, &run_progress->list) {
         progress->is_cause = run_progress->calls_differ ? progress->own != NULL
                                                         : progress->behind_in && !(has_root && progress->is_ahead);

@@ -143,10 +143,7 @@ struct fit fit_measure(struct token_span span, struct anchors anchors, struct fa
 
 struct extra_work fit_extra_work(const struct fit *outer, const struct fit *inner, struct family_counts *counts) {
     uint32_t from = outer->anchors.items[outer->typical], to = outer->anchors.items[outer->typical + 1];
-    int32_t inner_cycles = 0;
-    array_each(anchor, &inner->anchors) {
-        inner_cycles += *anchor >= from && *anchor < to;
-    }
+    int32_t inner_cycles = (int32_t)array_count_if(anchor, &inner->anchors, *anchor >= from && *anchor < to);
     /* The anchor may occur in the extra work too. */
     inner_cycles = MIN(inner_cycles, (int32_t)(outer->cycle.count / inner->cycle.count));
     count_in(counts->wanted, inner->cycle, inner_cycles);

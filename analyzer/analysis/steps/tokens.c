@@ -108,9 +108,5 @@ uint32_t span_roles(struct token_span span) {
 }
 
 size_t span_count(struct token_span span, uint32_t roles) {
-    size_t count = 0;
-    array_each(token, &span) {
-        count += (token->roles & roles) != 0;
-    }
-    return count;
+    return array_count_if(token, &span, (token->roles & roles) != 0);
 }

@@ -71,12 +71,10 @@ static int64_t peak_between(const struct usage_curve *curve, int64_t start_ns, i
 
 /* What was taken from CUDA, or failing that, tensors. */
 static void add_memory(struct gpu_seconds *gpu, const struct summary *summary) {
-    const struct memory_summary *best = NULL;
-    array_each(memory, &summary->memory) {
-        if (memory->process == gpu->process && memory->kind != POOL_PINNED && memory->device == gpu->device &&
-            (!best || memory->kind == POOL_DEVICE))
-            best = memory;
-    }
+    const struct memory_summary *best =
+        array_max_by(memory, &summary->memory,
+                     memory->process == gpu->process && memory->kind != POOL_PINNED && memory->device == gpu->device,
+                     memory->kind == POOL_DEVICE);
     for (size_t i = 0; best && i < gpu->seconds.count; i++) {
         struct second *second = &gpu->seconds.items[i];
         int64_t start_ns = gpu->start_ns + (int64_t)i * SECOND;

@@ -50,11 +50,7 @@ void time_parts_free(struct time_parts *parts) {
 }
 
 const struct step_group *timeline_group(const struct device_timeline *timeline, enum step_kind kind, bool warm_up) {
-    array_each(group, &timeline->groups) {
-        if (group->kind == kind && group->warm_up == warm_up)
-            return group;
-    }
-    return NULL;
+    return array_find(group, &timeline->groups, group->kind == kind && group->warm_up == warm_up);
 }
 
 const struct step_group *timeline_main_group(const struct device_timeline *timeline) {

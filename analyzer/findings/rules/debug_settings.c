@@ -17,10 +17,9 @@ static bool is_set(const struct evidence *evidence, const char *name, const char
 
 /* Only Zernel's traces record variables, but any trace shows launches that last until their kernels end. */
 static bool launches_wait(const struct evidence *evidence) {
-    int count = 0;
-    array_each(op, &evidence->window->events.ops) {
-        count += op->kind == OP_KERNEL && op->end_ns - op->start_ns >= LONG_KERNEL_NS && op->end_ns <= op->call.end_ns;
-    }
+    int count = (int)array_count_if(op, &evidence->window->events.ops,
+                                    op->kind == OP_KERNEL && op->end_ns - op->start_ns >= LONG_KERNEL_NS &&
+                                        op->end_ns <= op->call.end_ns);
     return evidence->graph->launches_block && count >= MIN_LONG_KERNELS;
 }
 

@@ -3,20 +3,14 @@
 
 /* A cache of keys and values grows with every token, until the sequence ends. */
 static bool generates(const struct evidence *evidence) {
-    bool found = false;
-    for (size_t i = 0; evidence->step.timeline && i < evidence->step.timeline->groups.count; i++)
-        found |= evidence->step.timeline->groups.items[i].kind == STEP_DECODE;
-    return found;
+    const struct device_timeline *timeline = evidence->step.timeline;
+    return timeline && array_find(group, &timeline->groups, group->kind == STEP_DECODE);
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct memory_summary *pool = NULL;
-    array_each(memory, &evidence->summary->memory) {
-        if (memory->process == evidence->process &&
-            memory_significant_growth(memory) > (pool ? memory_significant_growth(pool) : 0))
-            pool = memory;
-    }
-    if (!pool || generates(evidence))
+    const struct memory_summary *pool = array_max_by(
+        memory, &evidence->summary->memory, memory->process == evidence->process, memory_significant_growth(memory));
+    if (!pool || memory_significant_growth(pool) <= 0 || generates(evidence))
         return;
 
     struct site_tally sites = {0};

@@ -72,12 +72,9 @@ static void propose(const struct evidence *evidence, const struct gpu_telemetry 
 
 /* Of a process's remote GPUs, the finding is about the one that spends longest on copies. */
 static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct gpu_telemetry *worst = NULL;
-    array_each(gpu, &evidence->summary->telemetry.gpus) {
-        if (gpu->process == evidence->process && gpu->is_remote &&
-            (!worst || gpu->exposed_transfer_ns > worst->exposed_transfer_ns))
-            worst = gpu;
-    }
+    const struct gpu_telemetry *worst =
+        array_max_by(gpu, &evidence->summary->telemetry.gpus, gpu->process == evidence->process && gpu->is_remote,
+                     gpu->exposed_transfer_ns);
     if (worst)
         propose(evidence, worst, out);
 }

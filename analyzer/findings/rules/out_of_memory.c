@@ -2,10 +2,8 @@
 #include "findings/shared/allocator.h"
 
 static const char *holder_in_words(const struct evidence *evidence, const struct memory_summary *pool) {
-    const struct holder_summary *top = NULL;
-    array_each(holder, &pool->holders) {
-        top = holder->at_failure_bytes > (top ? top->at_failure_bytes : 0) ? holder : top;
-    }
+    const struct holder_summary *top =
+        array_max_by(holder, &pool->holders, holder->at_failure_bytes > 0, holder->at_failure_bytes);
     if (!top || !site_has_stack(top->site))
         return "";
     return PHRASE(evidence, " The most, %s, was allocated by %s.", units_bytes(top->at_failure_bytes).text,
@@ -38,12 +36,9 @@ static void advise(const struct evidence *evidence, const struct memory_summary 
 }
 
 static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct memory_summary *pool = NULL;
-    array_each(memory, &evidence->summary->memory) {
-        if (memory->process == evidence->process && memory->out_of_memory &&
-            (!pool || memory->last_failure.time_ns > pool->last_failure.time_ns))
-            pool = memory;
-    }
+    const struct memory_summary *pool =
+        array_max_by(memory, &evidence->summary->memory, memory->process == evidence->process && memory->out_of_memory,
+                     memory->last_failure.time_ns);
     if (!pool)
         return;
     /* Tuning and searches for a batch size run out on purpose, before the steady steps. */

@@ -17,9 +17,7 @@ static bool latency_is_the_goal(const struct evidence *evidence) {
     uint32_t roles = 0;
     for (size_t i = 0; i < evidence->window->events.ops.count; i++)
         roles |= evidence->window->ops[i].roles;
-    array_each(step, &evidence->window->steps) {
-        roles |= step->step.kind >= STEP_PREFILL ? ROLE_GENERATION : 0;
-    }
+    roles |= array_find(step, &evidence->window->steps, step->step.kind >= STEP_PREFILL) ? ROLE_GENERATION : 0;
     return platform_uses(&evidence->platform, FRAMEWORK_VLLM) ||
            (roles & (ROLE_GENERATION | ROLE_SERVER) && !(roles & ROLE_BACKWARD));
 }

@@ -42,16 +42,6 @@ static const struct limit_kind *largest_unexplained(const struct evidence *evide
     return largest;
 }
 
-static const struct time_node *largest_category(const struct time_tree *tree, uint32_t categories) {
-    const struct time_node *largest = NULL;
-    array_each(node, &tree->nodes) {
-        if (node->kind == NODE_TIME_CATEGORY && categories & CATEGORY_BIT(node->part.category) &&
-            (!largest || node->ns > largest->ns))
-            largest = node;
-    }
-    return largest;
-}
-
 static const char *advice_for(enum time_category category) {
     if (category == IDLE_UNKNOWN)
         return "See --section health for lost records, and check whether another process shares the GPU.";
@@ -74,7 +64,8 @@ static const char *noise_in_words(const struct evidence *evidence, int64_t ns) {
 
 static void check(const struct evidence *evidence, struct proposal *out) {
     const struct limit_kind *kind = evidence->tree->limit.kind ? largest_unexplained(evidence) : NULL;
-    const struct time_node *node = kind ? largest_category(evidence->tree, kind->categories) : NULL;
+    const struct time_node *node =
+        kind ? time_tree_largest(evidence->tree, NODE_TIME_CATEGORY, kind->categories) : NULL;
     if (!node)
         return;
     out->involved_ns = breakdown_sum(&evidence->step.breakdown, kind->categories);
@@ -84,7 +75,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->evidence =
         PHRASE(evidence, "It comes to %s %s.", units_duration(out->involved_ns).text, evidence_period(evidence));
 
-    const struct time_node *part = time_tree_largest_part(evidence->tree, kind->categories);
+    const struct time_node *part = time_tree_largest(evidence->tree, NODE_PART, kind->categories);
     if (part && (double)part->ns >= MIN_SITE_SHARE * (double)out->involved_ns &&
         (part->part.op || (part->part.site && site_has_stack(part->part.site)))) {
         out->site = part->part.site;

@@ -60,7 +60,7 @@ enum phase launch_phase(const struct window *window, size_t position, struct pha
     if (position && window->ops[window->launch_order[position - 1]].step != op->step)
         *tracker = (struct phase_tracker){0};
     return phase_track(tracker, &window->steps.items[op->step].step, op->roles,
-                        window->events.ops.items[index].call.thread);
+                       window->events.ops.items[index].call.thread);
 }
 
 struct peak_ratios platform_peak_ratios(const struct platform *platform) {

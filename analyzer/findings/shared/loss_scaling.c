@@ -19,11 +19,8 @@ static bool has_fp16_gradients(const struct window *window) {
 }
 
 static bool has_scaler(const struct evidence *evidence) {
-    array_each(kernel, &evidence->summary->kernels) {
-        if (kernel->facts->traits & KERNEL_LOSS_SCALER)
-            return true;
-    }
-    return trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);
+    return array_find(kernel, &evidence->summary->kernels, kernel->facts->traits & KERNEL_LOSS_SCALER) ||
+           trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);
 }
 
 enum loss_scaling loss_scaling_of(const struct evidence *evidence) {

@@ -57,11 +57,7 @@ pause_list pauses_find(const struct evidence *evidence) {
 }
 
 const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause) {
-    array_each(slow, &evidence->step.timeline->slow_steps) {
-        if (slow->step.index == pause->step->index)
-            return slow;
-    }
-    return NULL;
+    return array_find(slow, &evidence->step.timeline->slow_steps, slow->step.index == pause->step->index);
 }
 
 uint32_t pause_last_call(const struct window *window, const struct step_summary *step) {

@@ -19,9 +19,5 @@ double usable_cpus(const char *allowed_cpus, double quota_cpus) {
 }
 
 const struct host_telemetry *host_of(const struct summary *summary, const struct process_summary *process) {
-    array_each(host, &summary->telemetry.hosts) {
-        if (host->process == process)
-            return host;
-    }
-    return NULL;
+    return array_find(host, &summary->telemetry.hosts, host->process == process);
 }

@@ -130,11 +130,7 @@ static void join_ops_to_calls(struct recording *recording) {
 }
 
 static bool launches_anything(const struct recording *recording) {
-    array_each(call, &recording->events.calls) {
-        if (call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH)
-            return true;
-    }
-    return false;
+    return array_find(call, &recording->events.calls, call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH);
 }
 
 static void note_missing_data(const struct recording *recording) {

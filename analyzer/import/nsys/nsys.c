@@ -9,10 +9,8 @@ static bool recognizes(const unsigned char *head, size_t size) {
 }
 
 static void add_process(struct database *database, struct contents *contents, struct cell global_id) {
-    array_each(part, &contents->parts) {
-        if (part->id == global_process(global_id))
-            return;
-    }
+    if (array_find(part, &contents->parts, part->id == global_process(global_id)))
+        return;
     if (contents->parts.count == MAX_PROCESSES)
         database_fail(database, "over the limit of %d processes in one export", MAX_PROCESSES);
     array_push(&contents->parts, (struct part){.id = global_process(global_id)});

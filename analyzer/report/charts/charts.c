@@ -8,10 +8,8 @@ enum { MAX_PLOTTED = 16, MAX_MAIN_PLOTTED = 3 };
 
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,
                                  const struct device_timeline *timeline) {
-    size_t siblings = 0;
-    array_each(other, &plotted->run->summary.timing.timelines) {
-        siblings += other->process == timeline->process;
-    }
+    size_t siblings =
+        array_count_if(other, &plotted->run->summary.timing.timelines, other->process == timeline->process);
     if (siblings == 1)
         return plotted->label;
     return arena_printf(&report->arena, "%s%sGPU %ld", plotted->label ?: "", plotted->label ? ", " : "",
@@ -20,10 +18,8 @@ const char *plotted_device_label(struct report *report, const struct plotted_pro
 
 static void add_process(struct report *report, plotted_process_list *processes, const struct run_result *run,
                         const struct process_summary *process, bool is_main) {
-    array_each(plotted, processes) {
-        if (plotted->process == process)
-            return;
-    }
+    if (array_find(plotted, processes, plotted->process == process))
+        return;
     if (process && processes->count < MAX_PLOTTED)
         array_push(processes, (struct plotted_process){run, process, process_brief(report, &run->summary, process),
                                                        is_main && processes->count < MAX_MAIN_PLOTTED});
@@ -74,11 +70,8 @@ static void add_tiles(struct report *report, const struct run_result *run) {
                  summary->devices.count == 1 ? summary->devices.items->name : whose);
     }
 
-    const struct memory_summary *fullest = NULL;
-    array_each(memory, &summary->memory) {
-        if (memory->kind != POOL_PINNED && (!fullest || memory->peak_bytes > fullest->peak_bytes))
-            fullest = memory;
-    }
+    const struct memory_summary *fullest =
+        array_max_by(memory, &summary->memory, memory->kind != POOL_PINNED, memory->peak_bytes);
     if (fullest)
         add_tile(report, tiles, fullest->kind == POOL_TENSORS ? "Peak of tensors" : "Peak memory",
                  units_bytes(fullest->peak_bytes),

@@ -38,10 +38,7 @@ static const char *clock_used(struct arena *arena __attribute__((unused)), const
 static const char *step_kinds(struct arena *arena, const struct summary *run) {
     const char *kinds = NULL;
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
-        bool found = false;
-        array_each(timeline, &run->timing.timelines) {
-            found |= timeline_group(timeline, kind, false) != NULL;
-        }
+        bool found = array_find(timeline, &run->timing.timelines, timeline_group(timeline, kind, false));
         if (found)
             kinds = arena_printf(arena, "%s%s%s", kinds ?: "", kinds ? " and " : "",
                                  kind == STEP_OTHER ? "unclassified" : step_kind_name(kind));

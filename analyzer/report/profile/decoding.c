@@ -58,10 +58,7 @@ static enum part part_of(const struct kernel_facts *kernel) {
 
 /* Times the decode steps. If no step's kind is known, all are taken to decode, since the user has named a decoder. */
 static enum step_kind kind_to_time(const struct device_timeline *timeline) {
-    bool any_known = false;
-    array_each(group, &timeline->groups) {
-        any_known |= group->kind != STEP_OTHER;
-    }
+    bool any_known = array_find(group, &timeline->groups, group->kind != STEP_OTHER);
     return any_known ? STEP_DECODE : STEP_OTHER;
 }
 

@@ -22,11 +22,8 @@ struct native_symbolizer {
 };
 
 static const char *stamp_of(const struct trace *trace, uint32_t path) {
-    array_each(binary, &trace->binaries) {
-        if (binary->name == path)
-            return trace_text(trace, binary->value);
-    }
-    return NULL;
+    const struct property *stamp = array_find(binary, &trace->binaries, binary->name == path);
+    return stamp ? trace_text(trace, stamp->value) : NULL;
 }
 
 static struct module open_module(const struct native_symbolizer *symbolizer, const struct location *location) {

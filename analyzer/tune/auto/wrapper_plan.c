@@ -94,10 +94,8 @@ static const struct {
 };
 
 static void plan_for(struct wrapper *wrapper, const struct finding *finding, bool was_hidden) {
-    array_each(earlier, &wrapper->fixes) {
-        if (strcmp(earlier->finding->id, finding->id) == 0)
-            return;
-    }
+    if (array_find(earlier, &wrapper->fixes, strcmp(earlier->finding->id, finding->id) == 0))
+        return;
     struct wrapper_fix fix = {finding, .numerics = finding->numerics, .was_hidden = was_hidden};
     for (size_t i = 0; i < COUNT_OF(planners); i++) {
         if (strcmp(planners[i].id, finding->id) == 0) {

@@ -99,9 +99,6 @@ static void release(void *user_data) {
 const struct analysis forward_pass_analysis = {sizeof(struct state), fold, finish, release};
 
 const struct forward_pass *forward_pass_of(const forward_pass_list *passes, const struct memory_summary *memory) {
-    array_each(pass, passes) {
-        if (pass->process == memory->process && pass->kind == memory->kind && pass->device == memory->device)
-            return pass;
-    }
-    return NULL;
+    return array_find(pass, passes,
+                      pass->process == memory->process && pass->kind == memory->kind && pass->device == memory->device);
 }

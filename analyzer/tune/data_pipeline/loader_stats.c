@@ -93,10 +93,8 @@ static double cpus_for_each(const struct run_result *run) {
     const struct host_telemetry *own = host_of(&run->summary, run->tree.step.process);
     if (!own)
         return NAN;
-    int sharers = 0;
-    array_each(host, &run->summary.telemetry.hosts) {
-        sharers += host->allowed_cpus && strcmp(host->allowed_cpus, own->allowed_cpus ?: "") == 0;
-    }
+    int sharers = (int)array_count_if(host, &run->summary.telemetry.hosts,
+                                      host->allowed_cpus && strcmp(host->allowed_cpus, own->allowed_cpus ?: "") == 0);
     return usable_cpus(own->allowed_cpus, reading_max(&own->stats, HOST_QUOTA_CPUS)) / MAX(sharers, 1);
 }
 

@@ -29,10 +29,7 @@ static int by_time(const void *left, const void *right) {
 
 /* Warm-up is left out where it can be, since initialising the weights is FP32 work in any job. */
 static struct precision_mix mix_of(const struct summary *summary) {
-    struct precision_mix mix = {0};
-    array_each(kernel, &summary->kernels) {
-        mix.is_steady |= kernel->steady_ns > 0;
-    }
+    struct precision_mix mix = {.is_steady = array_find(kernel, &summary->kernels, kernel->steady_ns > 0)};
     array_each(kernel, &summary->kernels) {
         struct precision_total *total = &mix.totals[kernel->facts->precision];
         int64_t ns = mix.is_steady ? kernel->steady_ns : kernel->durations.total;

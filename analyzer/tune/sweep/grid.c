@@ -65,9 +65,8 @@ int value_grid_add(struct value_grid *grid, const char *name, const char *list, 
     if (!*name || name[strspn(name, LETTERS)])
         return error_set(err, "a value's name has only letters, digits, - and _, unlike '%s'", name);
     bool is_batch = strcmp(name, BATCH) == 0, is_given = is_batch && grid->batches.count;
-    array_each(other, &grid->axes) {
-        is_given |= placeholder_length(arena_printf(arena, "{%s}", other->name), name) > 0;
-    }
+    is_given |=
+        array_find(other, &grid->axes, placeholder_length(arena_printf(arena, "{%s}", other->name), name) > 0) != NULL;
     if (is_given)
         return error_set(err, "%s is given twice; list all its values at once, with commas", name);
     struct axis axis = {.name = name};

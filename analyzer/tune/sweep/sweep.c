@@ -3,11 +3,7 @@
 #include <math.h>
 
 bool series_trains(const struct series *series) {
-    array_each(trial, &series->trials) {
-        if (trial->has_optimizer)
-            return true;
-    }
-    return false;
+    return array_find(trial, &series->trials, trial->has_optimizer);
 }
 
 bool trial_fits(const struct trial *trial, const struct series *series) {

@@ -7,11 +7,7 @@
 
 static const struct device_summary *device_of(const struct summary *summary, const struct process_summary *process,
                                               int32_t id) {
-    array_each(device, &summary->devices) {
-        if (device->process == process && device->id == id)
-            return device;
-    }
-    return NULL;
+    return array_find(device, &summary->devices, device->process == process && device->id == id);
 }
 
 static bool is_same_gpu(const struct device_summary *a, const struct device_summary *b) {
@@ -158,9 +154,7 @@ struct trial trial_evaluate(struct sweep *sweep, const struct launch_options *la
     trial.was_stopped = result->outcome == JOB_STOPPED;
     trial.memory = fullest_gpu(&run.summary);
     trial.folder = result->is_kept ? arena_strdup(&sweep->arena, result->folder) : NULL;
-    array_each(process, &run.summary.processes) {
-        sweep->simulated |= (*process)->simulated;
-    }
+    sweep->simulated |= summary_is_simulated(&run.summary);
     run_result_free(&run);
     return trial;
 }
