@@ -8,7 +8,6 @@ enum { MAX_CAUTIONS = 4 };
 
 /* A shorter wait is an ordinary sync. */
 static const int64_t STUCK_NS = SECOND;
-static const double MIN_SHOWN_SHARE = 0.001;
 
 static const char *const STATE_NAMES[] = {
     [PROCESS_RECORDING] = "recording", [PROCESS_ENDED] = "ended", [PROCESS_SILENT] = "silent"};
@@ -113,39 +112,6 @@ static void list_memory(struct report *report, const struct summary *summary) {
     }
 }
 
-static const struct site *main_site(const struct summary *summary, enum time_category cause) {
-    array_each(row, &summary->timing.idle_sites) {
-        if (row->cause == cause)
-            return site_has_stack(row->site) ? row->site : NULL;
-    }
-    return NULL;
-}
-
-static void list_idle(struct report *report, const struct summary *summary) {
-    static const struct column columns[] = {
-        {"share", "Of span", .type = COLUMN_SHARE},
-        {"cause", NULL, .type = COLUMN_TEXT},
-        {NULL, "Cause", .type = COLUMN_TEXT},
-        {"site", NULL, .type = COLUMN_TEXT},
-        {NULL, "Top site", .type = COLUMN_TEXT, .sparse = true},
-    };
-    struct table *table = report_add_table(report, columns, .key = "idle", .title = "Idle", .shape = TABLE_RANKING);
-    struct time_breakdown left = {0};
-    array_each(timeline, &summary->timing.timelines) {
-        breakdown_add(&left, &timeline->whole);
-    }
-    for (int64_t span_ns = breakdown_sum(&left, ALL_CATEGORIES);;) {
-        enum time_category top = largest_cause(&left, &left);
-        if (!span_ns || share_of(left.category_ns[top], span_ns) < MIN_SHOWN_SHARE)
-            return;
-        const struct site *site = main_site(summary, top);
-        table_add_row(table, REAL(share_of(left.category_ns[top], span_ns)), TEXT(time_category_name(top)),
-                      TEXT(time_category_in_words(top)), TEXT(site ? site->label : NULL),
-                      TEXT(site ? site->brief : NULL));
-        left.category_ns[top] = 0;
-    }
-}
-
 void report_live_status(struct report *report, const struct live_status *status) {
     const struct summary *summary = &status->summary;
     add_cautions(report, status);
@@ -156,6 +122,6 @@ void report_live_status(struct report *report, const struct live_status *status)
     report_calls_in_progress(report, summary, STUCK_NS, "stuck_calls", "Stuck calls")->shape = TABLE_RANKING;
     list_timelines(report, summary);
     list_memory(report, summary);
-    list_idle(report, summary);
+    report_idle_causes(report, summary, NULL)->key = "idle";
     report_kernels(report, summary);
 }

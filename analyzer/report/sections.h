@@ -18,7 +18,7 @@
     X(time_tree, run) \
     X(devices, summary) \
     X(communication, run) \
-    X(idle, summary) \
+    X(idle, run) \
     X(critical_path, run) \
     X(replay, run) \
     X(sites, summary) \

@@ -16,8 +16,8 @@
 const char *timeline_brief(struct report *report, const struct summary *summary,
                            const struct device_timeline *timeline);
 
-/* Returns the cause with the most idle time in `first`. Ties go to the one with the most in `second`. */
-enum time_category largest_cause(const struct time_breakdown *first, const struct time_breakdown *second);
+/* Adds the idle causes of the mean over all devices, in steps like these or else in their spans. */
+struct table *report_idle_causes(struct report *report, const struct summary *summary, const struct step_group *main);
 
 /* Returns whether the group is warm-up that steady steps of its kind follow. If none follow, it is used instead. */
 bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group);

@@ -33,7 +33,8 @@ static void add_bar(struct table *table, bool is_step, const char *bar, const st
 
 void chart_breakdown(struct report *report, const struct run_result *run, const plotted_process_list *processes) {
     struct table *table = add_tables(report);
-    const struct step_group *main = run->tree.step.group;
+    const struct step_group *main =
+        run->tree.step.group && !run->tree.step.group->warm_up ? run->tree.step.group : NULL;
     if (run->summary.devices.count < 2)
         return;
     struct time_tree mean = time_tree_of_all_devices(&run->summary, main, main ? main->kind : STEP_OTHER);
@@ -42,7 +43,7 @@ void chart_breakdown(struct report *report, const struct run_result *run, const 
 
     size_t bars = 0;
     array_each(timeline, &run->summary.timing.timelines) {
-        const struct step_group *group = main ? timeline_group(timeline, main->kind, main->warm_up) : NULL;
+        const struct step_group *group = main ? timeline_group(timeline, main->kind, false) : NULL;
         array_each(plotted, processes) {
             if (timeline->process == plotted->process && (group || !main) && bars++ < MAX_BARS)
                 add_bar(table, main, plotted_device_label(report, plotted, timeline),
