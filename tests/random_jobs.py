@@ -31,12 +31,12 @@ class Process:
         """Queues the op of the next call, and returns when it ends."""
         start = max(self.now + 8, self.stream_ends.get(stream, 0) + 1)
         self.stream_ends[stream] = start + length
-        args |= {"device": 0, "stream": stream, "correlation": len(self.events) + 1}
+        args = {"device": 0, "stream": stream, "correlation": len(self.events) + 1} | args
         self.events.append(kineto.event(category, name, start, length, stream, **args) | {"pid": 0})
         return start + length
 
-    def launch(self, name, line, length, stream=7):
-        self.op("kernel", name, length, stream)
+    def launch(self, name, line, length, stream=7, **args):
+        self.op("kernel", name, length, stream, **args)
         self.call("cudaLaunchKernel", line, 4)
 
     def copy(self, way, line, size):

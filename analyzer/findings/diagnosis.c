@@ -29,6 +29,21 @@ static void restate_for(struct finding *finding, const struct mean_step *step) {
     finding->out_of_ns = step->ns;
 }
 
+/* A rank that is well ahead of the reference does not hold the job back, so its own fix would not shorten the step. */
+static bool is_well_ahead(const struct finding *finding, const struct mean_step *step) {
+    static const double MAX_SHARE = 0.8;
+    struct mean_step own = mean_step_of_process(finding->process);
+    return finding_is_about(finding, step) &&
+           (double)mean_step_own_ns(&own) < MAX_SHARE * (double)mean_step_own_ns(step);
+}
+
+/* The reference rank's saving is the job's. Failing that, a finding is that of the rank that loses most. */
+static bool stands_for_run(const struct finding *a, const struct finding *b, const struct mean_step *step) {
+    int order = COMPARE(a->process == step->process && a->saving.ns != UNKNOWN,
+                        b->process == step->process && b->saving.ns != UNKNOWN);
+    return order ? order > 0 : priority_of(a, step) > priority_of(b, step);
+}
+
 /* Adds one process's finding to the run's, and returns that. Ranks wait for each other, so the job may gain no more
  * than the rank that gains least. */
 static struct finding *merge(struct diagnosis *diagnosis, const struct mean_step *step, struct finding own) {
@@ -36,8 +51,14 @@ static struct finding *merge(struct diagnosis *diagnosis, const struct mean_step
     if (own.id)
         kept = (struct finding *)finding_named(&diagnosis->findings, own.id)
                    ?: array_at(&diagnosis->findings, diagnosis->findings.count);
+    if (is_well_ahead(&own, step)) {
+        if (!own.id)
+            return kept;
+        own.involved_ns = own.involved_ns != UNKNOWN ? own.involved_ns : own.saving.ns;
+        own.saving = NO_SAVING;
+    }
     restate_for(&own, step);
-    struct finding merged = !kept->process || priority_of(&own, step) > priority_of(kept, step) ? own : *kept;
+    struct finding merged = !kept->process || stands_for_run(&own, kept, step) ? own : *kept;
     merged.process_count = kept->process_count + 1;
     if (kept->process && kept->saving.ns != UNKNOWN && own.saving.ns != UNKNOWN)
         merged.saving.low_ns = MIN(kept->saving.low_ns, own.saving.low_ns);
@@ -67,12 +88,15 @@ static double share_of_asked_fixes(const struct rule_evaluation *evaluation, con
 }
 
 /* The report has room for one replay. It is the reference rank's, unless another is trusted where that is not, or
- * gains more from the fixes that were asked about. */
+ * has the fixes that were asked about where that has none. */
 static bool is_better_replay(const struct rule_evaluation *a, const struct rule_evaluation *b,
                              const struct what_ifs *what_ifs) {
+    const struct process_summary *reference = a->evidence.tree->step.process;
+    double a_share = share_of_asked_fixes(a, what_ifs), b_share = share_of_asked_fixes(b, what_ifs);
     int order = COMPARE(!a->declined, !b->declined) ?: COMPARE(a->measured.mean_ns > 0, b->measured.mean_ns > 0);
-    order = order ?: COMPARE(share_of_asked_fixes(a, what_ifs), share_of_asked_fixes(b, what_ifs));
-    return order ? order > 0 : a->evidence.process == a->evidence.tree->step.process;
+    order = order ?: COMPARE(a_share > 0, b_share > 0);
+    order = order ?: COMPARE(a->evidence.process == reference, b->evidence.process == reference);
+    return order ? order > 0 : a_share > b_share;
 }
 
 static void discard(struct rule_evaluation *evaluation) {

@@ -28,17 +28,11 @@ static struct platform find_platform(const struct evidence *evidence) {
  * shorter, times grow only as far as the mean step has more GPU work, since a pause elsewhere adds nothing to a saving.
  */
 static double scale_of_steps(const struct evidence *evidence) {
-    const struct window *window = evidence->window;
-    const struct window_step *kept = window->steps.items;
     double total_ns = 0, busy_ns = 0, count = 0;
-    array_each(step, &evidence->step.timeline->steps) {
-        while (kept < array_last(&window->steps) && kept->step.index < step->index)
-            kept++;
-        if (kept->step.index == step->index && kept->counted) {
-            total_ns += (double)step->duration_ns;
-            busy_ns += (double)MAX(step->busy_ns, 0);
-            count++;
-        }
+    array_each(entry, &evidence->window->steps) {
+        total_ns += entry->weight * (double)entry->duration_ns;
+        busy_ns += entry->weight * (double)entry->busy_ns;
+        count += entry->duration_ns ? entry->weight : 0;
     }
     if (total_ns <= 0)
         return 1;
@@ -50,7 +44,7 @@ static double scale_of_steps(const struct evidence *evidence) {
 /* A window with no steps is the whole span, or else a part that stands for the whole. */
 static double window_scale_of(const struct evidence *evidence, int64_t window_ns) {
     if (evidence->window->steps.count)
-        return evidence->step.group ? scale_of_steps(evidence) : 1;
+        return scale_of_steps(evidence);
     double ratio = window_ns > 0 ? (double)evidence->step.ns / (double)window_ns : 1;
     return evidence->window->partial ? ratio : MIN(ratio, 1);
 }

@@ -46,7 +46,7 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
     struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, SCENARIO_LIKELY);
     critical_path_find(&diagnosis->critical_path, &schedule);
     array_each(part, &diagnosis->critical_path) {
-        part->ns = whole_ns((double)part->ns * evaluation->evidence.window_scale);
+        part->ns *= evaluation->evidence.window_scale;
     }
     if (what_ifs->list.count) {
         int64_t best_ns = for_mean_step(evaluation, replay_step_times(&evaluation->graph, lists, count, SCENARIO_BEST));

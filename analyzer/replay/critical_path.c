@@ -40,13 +40,13 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
     return (struct path_part){is_start ? PATH_DELAY : PATH_COPY, .name = name, .short_name = name};
 }
 
-static void add_time(struct walk *walk, uint32_t instant, int64_t ns) {
+static void add_time(struct walk *walk, uint32_t instant, double ns) {
     struct path_part part = part_before(walk->schedule, instant);
     uint32_t row =
         idmap_row(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name, walk->path->count);
     if (row == walk->path->count)
         array_push(walk->path, part);
-    accumulate(&walk->path->items[row].ns, ns);
+    walk->path->items[row].ns += ns;
 }
 
 /* A cause may come after its effect, as when a kernel starts before its launch returns; that time counts once. */
@@ -57,7 +57,7 @@ static void walk_back(struct walk *walk, const struct step_span *span) {
         int64_t from_ns = instants[at].cause == NO_INDEX ? 0 : whole_ns(instants[instants[at].cause].ns);
         from_ns = MAX(from_ns, start_ns);
         if (from_ns < until_ns)
-            add_time(walk, at, until_ns - from_ns);
+            add_time(walk, at, span->share * (double)(until_ns - from_ns));
         until_ns = MIN(until_ns, from_ns);
     }
 }
@@ -72,9 +72,6 @@ void critical_path_find(critical_path *path, const struct schedule *replayed) {
     step_span_list spans = schedule_step_spans(replayed);
     array_each(span, &spans) {
         walk_back(&walk, span);
-    }
-    array_each(part, path) {
-        part->ns /= (int64_t)MAX(spans.count, 1);
     }
     array_sort(path, by_time);
     array_free(&spans);

@@ -10,7 +10,7 @@ struct path_part {
     enum path_kind kind;
     const char *name, *short_name; /* NULL if there is a site; for host time with none, the call that it leads to */
     const struct site *site;       /* of host time, in a call or before it */
-    int64_t ns;
+    double ns;
 };
 
 typedef ARRAY(struct path_part) critical_path;

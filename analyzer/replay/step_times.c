@@ -10,14 +10,14 @@ static void extend(struct step_span *span, const struct schedule *schedule, uint
 }
 
 static struct step_span span_of_ops(const struct schedule *schedule) {
-    struct step_span span = {INFINITY, -INFINITY, NO_INDEX};
+    struct step_span span = {INFINITY, -INFINITY, NO_INDEX, .share = 1};
     for (uint32_t i = 0; i < schedule->graph->window->events.ops.count; i++) {
         uint32_t start = op_start(schedule->graph, i);
         if (isfinite(schedule->instants[start].ns))
             span.start_ns = MIN(span.start_ns, schedule->instants[start].ns);
         extend(&span, schedule, start + 1);
     }
-    return span.last == NO_INDEX ? (struct step_span){.last = NO_INDEX} : span;
+    return span.last == NO_INDEX ? (struct step_span){.last = NO_INDEX, .share = 1} : span;
 }
 
 /* Calls that neither submit nor sync may come from other threads at any time, so they do not extend a step. */
@@ -43,7 +43,8 @@ static struct step_span within_recording(const struct schedule *schedule, struct
     if (ops.last != NO_INDEX && is_first)
         span.start_ns = MIN(MAX(span.start_ns, ops.start_ns), span.end_ns);
     if (ops.last != NO_INDEX && is_last && ops.end_ns > span.start_ns && ops.end_ns < span.end_ns)
-        span = (struct step_span){span.start_ns, ops.end_ns, ops.last};
+        span = (struct step_span){span.start_ns, ops.end_ns, .last = ops.last};
+    span.share = window->steps.items[step].weight;
     return span;
 }
 
@@ -72,6 +73,13 @@ step_span_list schedule_step_spans(const struct schedule *schedule) {
         extend(&span, schedule, call_start(call) + 1);
         previous = call;
     }
+    double total_weight = 0;
+    array_each(each, &spans) {
+        total_weight += each->share;
+    }
+    array_each(each, &spans) {
+        each->share /= total_weight;
+    }
     return spans;
 }
 
@@ -86,15 +94,15 @@ static int by_length(const void *a, const void *b) {
 struct step_times schedule_step_times(const struct schedule *schedule) {
     step_span_list spans = schedule_step_spans(schedule);
     struct step_times times = {UNKNOWN, UNKNOWN};
-    double total_ns = 0;
+    double mean_ns = 0;
     array_each(span, &spans) {
-        total_ns += length_of(span);
+        mean_ns += span->share * length_of(span);
     }
     array_sort(&spans, by_length);
     if (spans.count) {
         times.median_ns =
             whole_ns((length_of(&spans.items[(spans.count - 1) / 2]) + length_of(&spans.items[spans.count / 2])) / 2);
-        times.mean_ns = whole_ns(total_ns / (double)spans.count);
+        times.mean_ns = whole_ns(mean_ns);
     }
     array_free(&spans);
     return times;

@@ -8,6 +8,7 @@
 struct step_span {
     double start_ns, end_ns;
     uint32_t last; /* the instant that ends it, or NO_INDEX */
+    double share;  /* its weight in the mean step; those of a list sum to 1 */
 };
 
 typedef ARRAY(struct step_span) step_span_list;

@@ -12,10 +12,13 @@ const char *worth_in_words(struct report *report, const struct finding *finding)
     struct figure low = units_duration(saving.low_ns), high = units_duration(saving.high_ns);
     const char *range =
         saves && strcmp(low.text, high.text) ? arena_printf(&report->arena, "; %s to %s", low.text, high.text) : "";
-    return arena_printf(&report->arena, finding->per_step ? "%s %s a step (%s of %s%s)" : "%s %s (%s of the %s span%s)",
-                        saves ? "saves" : "involves", units_duration(ns).text,
-                        units_share(share_of(ns, finding->out_of_ns)).text, units_duration(finding->out_of_ns).text,
-                        range);
+    const char *whole = !finding->per_step ? "span"
+                        : finding->step_kind == STEP_OTHER
+                            ? "step"
+                            : report_printf(report, "%s step", step_kind_name(finding->step_kind));
+    return report_printf(report, "%s %s%s (%s of the %s %s%s)", saves ? "saves" : "involves", units_duration(ns).text,
+                         finding->per_step ? " a step" : "", units_share(share_of(ns, finding->out_of_ns)).text,
+                         units_duration(finding->out_of_ns).text, whole, range);
 }
 
 static bool all_have_windows(const struct summary *summary) {

@@ -7,8 +7,8 @@ static const char *const kind_words[PATH_KIND_COUNT] = {"kernels", "copies", "th
 static int64_t sum_path(const struct diagnosis *diagnosis, int64_t kind_ns[PATH_KIND_COUNT]) {
     int64_t total_ns = 0;
     array_each(part, &diagnosis->critical_path) {
-        accumulate(&kind_ns[part->kind], part->ns);
-        accumulate(&total_ns, part->ns);
+        accumulate(&kind_ns[part->kind], whole_ns(part->ns));
+        accumulate(&total_ns, whole_ns(part->ns));
     }
     return total_ns;
 }
@@ -108,8 +108,9 @@ void report_critical_path(struct report *report, const struct run_result *run) {
         const char *what = part->site                ? part->site->brief
                            : part->kind == PATH_HOST ? arena_printf(&report->arena, "in and before %s", part->name)
                                                      : part->short_name;
-        table_add_row(table, NUMBER(part->ns), REAL(share_of(part->ns, total_ns)), TEXT(kind_names[part->kind]),
-                      TEXT(part->name), TEXT(part->site ? part->site->label : NULL), TEXT(what));
+        table_add_row(table, NUMBER(whole_ns(part->ns)), REAL(share_of(whole_ns(part->ns), total_ns)),
+                      TEXT(kind_names[part->kind]), TEXT(part->name), TEXT(part->site ? part->site->label : NULL),
+                      TEXT(what));
     }
     if (!total_ns)
         return;

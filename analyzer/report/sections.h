@@ -127,7 +127,8 @@ const char *process_brief(struct report *report, const struct summary *summary, 
 const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
                          int64_t device);
 
-/* Returns "saves 57.0 ms a step (32.4% of 176 ms; 47.1 ms to 58.0 ms)", or NULL if the finding is not about time. */
+/* Returns "saves 57.0 ms a step (32.4% of the 176 ms train step; 47.1 ms to 58.0 ms)", or NULL if the finding is not
+ * about time. */
 const char *worth_in_words(struct report *report, const struct finding *finding);
 
 /* Adds the table of findings, with only these ids, which spaces separate. */

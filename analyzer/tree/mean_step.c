@@ -48,11 +48,6 @@ static double compute_ns(const struct process_summary *process) {
     return process->main_timeline ? (double)process->main_timeline->whole.category_ns[BUSY_COMPUTE] : -1;
 }
 
-/* A rank that waits for another does so inside a collective, so the rest of its step is its own doing. */
-static int64_t own_time_ns(const struct mean_step *step) {
-    return step->ns - step->breakdown.category_ns[BUSY_COMMUNICATION];
-}
-
 /* The reference rank is the one that holds the job back: of those that run the main kind of step, it has the most time
  * of its own. */
 struct mean_step mean_step_of_run(const struct summary *summary) {
@@ -74,7 +69,7 @@ struct mean_step mean_step_of_run(const struct summary *summary) {
         bool runs_main =
             !main.count || (own.group && own.group->kind == main.kind && own.group->warm_up == main.warm_up);
         if (runs_main && compute_ns(*process) >= least_ns &&
-            (!reference.process || own_time_ns(&own) > own_time_ns(&reference)))
+            (!reference.process || mean_step_own_ns(&own) > mean_step_own_ns(&reference)))
             reference = own;
     }
     return reference.process ? reference : mean_step_of_process(summary->processes.items[0]);

@@ -13,6 +13,11 @@ struct mean_step {
     int64_t noise_ns;                       /* a smaller change would be lost in the variation between steps */
 };
 
+/* A rank that waits for another does so inside a collective, so the rest of its step is its own doing. */
+static inline int64_t mean_step_own_ns(const struct mean_step *step) {
+    return step->ns - step->breakdown.category_ns[BUSY_COMMUNICATION];
+}
+
 /* Returns the mean of a group of the process's main timeline, or its span if the group is NULL. */
 struct mean_step mean_step_of(const struct process_summary *process, const struct step_group *group);
 

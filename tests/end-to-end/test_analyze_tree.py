@@ -1,5 +1,7 @@
 """Every figure of a report speaks of one step, which the time tree divides exactly."""
 
+import itertools
+
 import pytest
 
 import extremes
@@ -173,3 +175,73 @@ def test_a_loader_outside_the_marks_still_counts_towards_the_step(tmp_path):
         process.mark(f"ProfilerStep#{index}", start)
     report = analyze(kineto.write(tmp_path / "job.json", process.events))
     assert (report["limit"]["id"], report["limit"]["step_ns"]) == ("input-bound", pytest.approx(14.4e6, rel=0.01))
+
+
+def test_of_a_processs_gpus_the_reference_is_the_one_that_the_others_wait_for(tmp_path):
+    def step(process):
+        for device, late_us, all_reduce_us in [(0, 0, 6500), (1, 6000, 480)]:
+            process.now += late_us
+            process.launch(kineto.GEMM, 20, 4000, 7 + device, device=device)
+            process.launch(random_jobs.ALL_REDUCE, 21, all_reduce_us, 7 + device, device=device)
+        process.sync(24)
+
+    limit = analyze(loop(tmp_path / "job.json", step))["limit"]
+    assert (limit["device"], limit["id"]) == (1, "host-bound")
+
+
+def test_a_rank_that_is_well_ahead_claims_no_saving_for_the_job(tmp_path):
+    steps = [working(host_us=3000), working(host_us=100, gemm_us=20_000)]
+    report = analyze(*(loop(tmp_path / f"{rank}.json", step, rank, 2) for rank, step in enumerate(steps)))
+    assert [(row["id"], row["rank"], row["saving_ns"]) for row in report["findings"]] == [("hidden-sync", 0, None)]
+
+
+def test_what_if_and_the_finding_are_both_the_reference_ranks(tmp_path):
+    steps = [working(host_us=3000, gemm_us=3000), working(host_us=2500, gemm_us=4000)]
+    paths = [loop(tmp_path / f"{rank}.json", step, rank, 2) for rank, step in enumerate(steps)]
+    report = analyze("--what-if", "fix=hidden-sync", *paths)
+    (finding,), replay = report["findings"], report["replay"]
+    assert (report["limit"]["rank"], finding["rank"], replay["rank"]) == (1, 1, 1)
+    assert replay["replayed_ns"] - replay["predicted_ns"] == pytest.approx(finding["saving_ns"], abs=2)
+
+
+@pytest.mark.parametrize("steps", [40, 60, 1000])
+def test_one_pause_in_the_window_does_not_shrink_a_prediction(tmp_path, steps):
+    def job(name, kernel_us):
+        indices = itertools.count()
+
+        def step(process):
+            process.now += 400_000 if next(indices) == steps // 2 else 0
+            process.launch(kineto.GEMM, 20, kernel_us)
+            process.launch("wgrad_kernel", 21, kernel_us)
+            process.sync(25)
+
+        return loop(tmp_path / name, step, steps=steps)
+
+    report = analyze("--what-if", "kernels=2x", job("before.json", 4000))
+    assert report["replay"]["predicted_ns"] == pytest.approx(
+        analyze(job("after.json", 2000))["limit"]["step_ns"], rel=0.01
+    )
+    assert sum(part["total_ns"] for part in report["critical_path"]) == pytest.approx(
+        report["replay"]["predicted_ns"], rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("decode_tokens", "prompt_tokens"), [(32, 60), (8, 2000)])
+def test_the_decode_step_has_none_of_prefills_kernels(tmp_path, decode_tokens, prompt_tokens):
+    indices = itertools.count()
+
+    def step(process):
+        is_prefill = next(indices) % 25 == 12
+        grid = {"grid": [prompt_tokens if is_prefill else decode_tokens, 1, 1]}
+        own = [("flash_fwd_kernel", 1500), (kineto.GEMM, 1500)] if is_prefill else [("gemv2T_kernel", 300)]
+        for name, length in 4 * [("rms_norm_kernel", 25), ("reshape_and_cache_flash_kernel", 25), *own]:
+            process.launch(name, 20, length, **grid)
+        process.copy("DtoH (Device -> Pageable)", 92, 4)
+
+    report = analyze(loop(tmp_path / "job.json", step, steps=200))
+    assert report["limit"]["step_kind"] == "decode"
+    assert {path[-1]: ms for path, ms in milliseconds(report).items() if path[0] == "busy"} == {
+        "gemv2T_kernel": 1.2,
+        "rms_norm_kernel": 0.1,
+        "reshape_and_cache_flash_kernel": 0.1,
+    }

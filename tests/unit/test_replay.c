@@ -47,7 +47,7 @@ static void the_critical_path_is_as_long_as_the_step(void **state) {
         struct sketch *sketch = play_random_job(state, seed, 1);
         int64_t step_ns = replay_of(sketch, NULL)->replayed_ns, path_ns = 0;
         array_each(part, &sketch->run.diagnosis.critical_path) {
-            path_ns += part->ns;
+            path_ns += whole_ns(part->ns);
         }
         assert_in_range(path_ns, step_ns - step_ns / 100, step_ns + step_ns / 100);
     }

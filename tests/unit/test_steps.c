@@ -1,6 +1,5 @@
 /* Finding steps, and telling their kinds. */
-#include "job.h"
-#include "unit.h"
+#include "verdict.h"
 
 #define LAYER "layer_norm gemm softmax gemm add gelu"
 #define FORWARD "embedding " LAYER " " LAYER " " LAYER " " LAYER " gemm"
@@ -302,10 +301,21 @@ static void a_pause_amid_decoding_is_not_a_wait_for_requests(void **state) {
     assert_true(job_timeline(&job)->steady.category_ns[IDLE_HOST] >= 30 * MS);
 }
 
+static void the_mean_of_very_many_steps_counts_a_pause_exactly_once(void **state) {
+    struct job job = job_begin(state);
+    for (int step = 0; step < 80000; step++)
+        job_step(&job, step == 2500 ? 2000 * MS : 0, "gemm sync");
+    sketch_analyze(job.sketch, 1 << 20);
+    const struct mean_step *mean = &job.sketch->run.tree.step;
+    int64_t true_ns = mean->group->total_ns / mean->group->count;
+    assert_in_range(mean->ns, true_ns - 10, true_ns + 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SKETCH_TEST(micro_batches_are_not_steps_even_if_each_reads_its_loss),
         SKETCH_TEST(a_short_last_accumulation_is_a_step_too),
+        SKETCH_TEST(the_mean_of_very_many_steps_counts_a_pause_exactly_once),
         SKETCH_TEST(short_epochs_are_not_steps),
         SKETCH_TEST(an_inner_loop_is_no_step_however_long_the_job_runs),
         SKETCH_TEST(a_logging_interval_is_not_a_step),

@@ -51,7 +51,7 @@ static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t 
 static void begin_step(struct device_time *time, const struct steps *steps, const struct step *next) {
     const struct time_breakdown *breakdown = &time->detail.breakdown;
     uint32_t size = (uint32_t)MIN(time->blocks.norm ?: time->blocks.pointwise, UINT32_MAX);
-    uint32_t bucket = part_log_end_step(&time->parts, time->step, !time->step_log.entries.count, size);
+    uint32_t bucket = part_log_end_step(&time->parts, time->step, !time->step_log.entries.count, size, breakdown);
     breakdown_add(&time->whole, breakdown);
     if (time->step) {
         if (!time->step->warm_up)

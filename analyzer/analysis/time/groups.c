@@ -85,7 +85,18 @@ static struct time_breakdown mean_breakdown(const struct grouping *grouping, con
     return mean;
 }
 
-static struct time_parts mean_parts(const struct grouping *grouping) {
+/* Only a sample of very many steps have their own breakdown, and its mean would depend on whether it holds a pause. */
+static void take_mean_of_buckets(struct time_breakdown *mean, const struct part_log *log, const double *weights) {
+    for (size_t field = 0; field < COUNT_OF(mean->all_ns); field++) {
+        double ns = 0;
+        for (size_t i = 0; i < log->buckets.count; i++)
+            ns += weights[i] * (double)log->buckets.items[i].breakdown.all_ns[field];
+        mean->all_ns[field] = whole_ns(ns);
+    }
+}
+
+static void measure_device(struct grouping *grouping) {
+    struct step_group *group = &grouping->group;
     const struct part_log *log = &grouping->device->parts;
     double *weights = xcalloc(log->buckets.count, sizeof *weights), count = 0;
     for (size_t i = 0; i < grouping->step_log->entries.count; i++) {
@@ -96,9 +107,11 @@ static struct time_parts mean_parts(const struct grouping *grouping) {
     }
     for (size_t i = 0; i < log->buckets.count; i++)
         weights[i] /= count * log->buckets.items[i].steps;
-    struct time_parts parts = part_log_sum(log, grouping->context, weights);
+    group->parts = part_log_sum(log, grouping->context, weights);
+    group->device = mean_breakdown(grouping, grouping->step_log);
+    if (grouping->step_log->sample.count < grouping->step_log->entries.count)
+        take_mean_of_buckets(&group->device, log, weights);
     free(weights);
-    return parts;
 }
 
 #define MEDIAN_OF(grouping, field)                                                                          \
@@ -189,10 +202,8 @@ static void add_group(struct grouping *grouping, struct device_timeline *timelin
     measure_durations(grouping);
     group->tokens_per_second = tokens_per_second(group, &grouping->context->steps->options);
     group->host = mean_breakdown(grouping, host);
-    if (grouping->device) {
-        group->device = mean_breakdown(grouping, grouping->step_log);
-        group->parts = mean_parts(grouping);
-    }
+    if (grouping->device)
+        measure_device(grouping);
     array_push(&timeline->groups, *group);
     if (!group->warm_up && group->count >= MIN_SLOW_STEPS)
         find_slow_steps(grouping, timeline);

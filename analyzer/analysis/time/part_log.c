@@ -1,14 +1,30 @@
 #include "analysis/time/part_log.h"
 
-/* The key holds what inference_classify goes by, so the steps of a bucket nearly always end up with one kind. */
-static uint64_t bucket_key(const struct step *step, bool is_first, uint32_t size) {
+#include "base/hash.h"
+
+enum { MAX_BUCKETS_BY_KERNELS = 128 };
+
+/* Returns a hash of the set of kernels and copies that the step in progress ran. */
+static uint64_t hash_ops(const struct part_log *log) {
+    uint64_t sum = 0;
+    array_each(used, &log->used_cells) {
+        sum += *used >> 32 >= PART_OP_COLUMNS ? XXH3_64bits(used, sizeof *used) : 0;
+    }
+    return sum;
+}
+
+/* The key holds what inference_classify goes by, so the steps of a bucket nearly always end up with one kind. While
+ * there is room it holds the step's kernels too, so that no kind is given a kernel that only another ran. */
+static uint64_t bucket_key(const struct part_log *log, const struct step *step, bool is_first, uint32_t size) {
     if (!step)
         return 0;
     uint32_t key = 1 | step->warm_up << 1 | is_first << 2 | step->kind << 3;
     if (step->kind != STEP_OTHER)
         return key;
     key |= step->awaited << 7 | (uint32_t)__builtin_clz(size | 1) << 8;
-    return idmap_pair(step->roles & (ROLE_PREFILL | ROLE_DECODE | ROLE_GRAPH | ROLE_NEW_INPUT), key);
+    uint64_t coarse = idmap_pair(step->roles & (ROLE_PREFILL | ROLE_DECODE | ROLE_GRAPH | ROLE_NEW_INPUT), key);
+    uint64_t fine = coarse + hash_ops(log);
+    return log->buckets.count < MAX_BUCKETS_BY_KERNELS || idmap_get(&log->bucket_ids, fine) ? fine : coarse;
 }
 
 static struct part_total *find_total(struct part_log *log, struct part_cell *cell, struct part_total key) {
@@ -21,10 +37,12 @@ static struct part_total *find_total(struct part_log *log, struct part_cell *cel
     return &log->totals.items[cell->total - 1];
 }
 
-uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size) {
-    uint32_t index = idmap_row(&log->bucket_ids, bucket_key(step, is_first, size), log->buckets.count);
+uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size,
+                           const struct time_breakdown *breakdown) {
+    uint32_t index = idmap_row(&log->bucket_ids, bucket_key(log, step, is_first, size), log->buckets.count);
     struct part_bucket *bucket = array_at(&log->buckets, index);
     bucket->steps++;
+    breakdown_add(&bucket->breakdown, breakdown);
     bucket->is_steady = step && !step->warm_up;
     array_each(used, &log->used_cells) {
         struct part_total key = {index, (uint32_t)(*used >> 32), .id = (uint32_t)*used};

@@ -31,6 +31,7 @@ struct part_total {
 struct part_bucket {
     uint32_t steps;
     bool is_steady;
+    struct time_breakdown breakdown; /* the sum of its steps' */
 };
 
 struct part_log {
@@ -53,7 +54,8 @@ static inline void part_log_add(struct part_log *log, uint32_t column, uint32_t 
 
 /* Ends the step in progress, or the time outside steps if `step` is NULL, and returns the index of its bucket. `size`
  * is that of struct step_entry. */
-uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size);
+uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size,
+                           const struct time_breakdown *breakdown);
 
 /* The rest are only for finishing. Returns the sum of the buckets, each times its weight; NULL weighs them all as 1. */
 struct time_parts part_log_sum(const struct part_log *log, struct analysis_context *context, const double *weights);

@@ -160,7 +160,7 @@ static void finish(void *user_data, struct analysis_context *context) {
     for (size_t i = first; i < timing->timelines.count; i++)
         busiest = timeline_busier(busiest, &timing->timelines.items[i]);
     context->main_steps = busiest ? timeline_main_group(busiest) : NULL;
-    window_builder_finish(&state->windows, context, kinds);
+    window_builder_finish(&state->windows, context, busiest, kinds);
     free(kinds);
     note_steps(context);
 }

@@ -62,11 +62,15 @@ const struct step_group *timeline_main_group(const struct device_timeline *timel
     return timeline_group(timeline, main.kind, main.warm_up);
 }
 
+/* A GPU that waits for another does so inside a collective, so its own work counts for less the longer it waits. */
+static double own_work_ns(const struct device_timeline *timeline) {
+    double busy_ns = (double)breakdown_sum(&timeline->whole, BUSY_CATEGORIES);
+    double own_ns = busy_ns - (double)timeline->whole.category_ns[BUSY_COMMUNICATION];
+    return own_ns * own_ns / MAX(busy_ns, 1);
+}
+
 const struct device_timeline *timeline_busier(const struct device_timeline *a, const struct device_timeline *b) {
-    if (!a)
-        return b;
-    int order = COMPARE(breakdown_sum(&a->whole, BUSY_CATEGORIES), breakdown_sum(&b->whole, BUSY_CATEGORIES));
-    return (order ?: COMPARE(b->device, a->device)) >= 0 ? a : b;
+    return a && (COMPARE(own_work_ns(a), own_work_ns(b)) ?: COMPARE(b->device, a->device)) >= 0 ? a : b;
 }
 
 static int by_identity(const void *left, const void *right) {

@@ -53,6 +53,8 @@ struct window_step {
     struct step step;
     enum step_kind kind; /* the final kind, which tells prefill from decode */
     bool counted;
+    int64_t duration_ns, busy_ns; /* on the process's main device; 0 if it is not counted or did not run there */
+    double weight;                /* in the window's mean step; under 1 for pauses that are rarer in the whole run */
 };
 
 /* A zeroed window is empty.

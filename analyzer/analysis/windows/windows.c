@@ -97,6 +97,28 @@ static void count_steps(struct window *window, const struct step_group *main) {
     }
 }
 
+/* One pause among a window's few steps would outweigh all the rest. So long steps are given the weight that brings
+ * the window's mean down to that of the whole run. */
+static void weigh_steps(struct window *window, const struct device_timeline *timeline) {
+    static const double LONG_RATIO = 1.5, MIN_WEIGHT = 1e-4;
+    const struct step_group *group =
+        timeline ? timeline_group(timeline, window->counted.kind, window->counted.warm_up) : NULL;
+    double mean_ns = group ? (double)step_group_mean_ns(group) : 0, excess_ns[2] = {0}; /* by whether they are long */
+    array_each(entry, &window->steps) {
+        const struct step_summary *own =
+            group && entry->counted ? array_find(step, &timeline->steps, step->index == entry->step.index) : NULL;
+        if (!own)
+            continue;
+        entry->duration_ns = own->duration_ns;
+        entry->busy_ns = MAX(own->busy_ns, 0);
+        excess_ns[(double)own->duration_ns > LONG_RATIO * mean_ns] += (double)own->duration_ns - mean_ns;
+    }
+    double weight = MIN(MAX(-excess_ns[false] / MAX(excess_ns[true], 1), MIN_WEIGHT), 1);
+    array_each(entry, &window->steps) {
+        entry->weight = (double)entry->duration_ns > LONG_RATIO * mean_ns ? weight : 1;
+    }
+}
+
 /* Notes that windows were left out. Only the first process without any adds the note. */
 static void note_left_out(struct summary *summary) {
     size_t before = summary->processes.count - 1;
@@ -109,7 +131,8 @@ static void note_left_out(struct summary *summary) {
     array_push(&summary->notes, (struct process_note){NOTE_INFO, note});
 }
 
-void window_builder_finish(struct window_builder *builder, struct analysis_context *context, const uint8_t *kinds) {
+void window_builder_finish(struct window_builder *builder, struct analysis_context *context,
+                           const struct device_timeline *timeline, const uint8_t *kinds) {
     struct summary *summary = context->summary;
     struct kept_windows *kept = &context->process->kept;
     trace_init(&kept->trace);
@@ -125,6 +148,7 @@ void window_builder_finish(struct window_builder *builder, struct analysis_conte
         window->host = (struct interval){collector->host.start_ns, MIN(collector->host.end_ns, collector->overflow_ns)};
         keep_steps(window, context->steps, builder->ranges[kind], kinds);
         count_steps(window, context->main_steps);
+        weigh_steps(window, timeline);
         window->partial = collector->limit && !window->steps.count && collector->overflow_ns != INT64_MAX;
         window_collector_finish(collector, context, kept, window);
         summary->window_events += window->events.calls.count + window->events.ops.count;

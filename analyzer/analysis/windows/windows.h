@@ -20,7 +20,8 @@ struct window_builder {
 void window_builder_add(struct window_builder *builder, const struct steps *steps, const struct slice *slice,
                         const idle_log *idle);
 
-/* `kinds` holds each step's final enum step_kind. */
-void window_builder_finish(struct window_builder *builder, struct analysis_context *context, const uint8_t *kinds);
+/* `timeline` is the process's main one, or NULL. `kinds` holds each step's final enum step_kind. */
+void window_builder_finish(struct window_builder *builder, struct analysis_context *context,
+                           const struct device_timeline *timeline, const uint8_t *kinds);
 
 void window_builder_free(struct window_builder *builder);

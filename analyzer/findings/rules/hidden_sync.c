@@ -187,7 +187,8 @@ static void check(const struct evidence *evidence, struct proposal *out) {
         return;
 
     out->title = "The host keeps stopping to wait for the GPU";
-    out->involved_ns = evidence_per_step(evidence, all_idle_ns);
+    out->involved_ns =
+        MIN(evidence_per_step(evidence, all_idle_ns), breakdown_sum(&evidence->step.breakdown, IDLE_CATEGORIES));
     out->evidence = PHRASE(evidence,
                            "%s host waits %s. That empties the queue, and the GPU "
                            "then sits idle for %s %s.",
