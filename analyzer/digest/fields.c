@@ -274,7 +274,7 @@ static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
     code_each(codec, finding, &diagnosis->findings, MAX_FINDINGS) {
         CODE(codec, code_text, &finding->id, &finding->title);
         CODE(codec, code_optional_text, &finding->evidence, &finding->advice, &finding->code, &finding->numerics,
-             &finding->next);
+             &finding->expect);
         code_optional_site(codec, &finding->site);
         code_times(codec, finding);
     }

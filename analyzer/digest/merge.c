@@ -222,7 +222,7 @@ int digests_merge(const char *const *paths, size_t path_count, const struct run_
             const struct step_group *main = mean_step_of_process(finding->process).group;
             finding->step_kind = main ? main->kind : STEP_OTHER;
         }
-        diagnose_from_findings(&run->diagnosis, run_evidence(run, NULL), &merger.findings);
+        diagnose_from_findings(&run->diagnosis, run_rule_context(run, NULL), &merger.findings);
     }
     array_free(&merger.paths);
     array_free(&merger.findings);

@@ -91,11 +91,11 @@ static double share_of_asked_fixes(const struct rule_evaluation *evaluation, con
  * has the fixes that were asked about where that has none. */
 static bool is_better_replay(const struct rule_evaluation *a, const struct rule_evaluation *b,
                              const struct what_ifs *what_ifs) {
-    const struct process_summary *reference = a->evidence.tree->step.process;
+    const struct process_summary *reference = a->context.tree->step.process;
     double a_share = share_of_asked_fixes(a, what_ifs), b_share = share_of_asked_fixes(b, what_ifs);
     int order = COMPARE(!a->declined, !b->declined) ?: COMPARE(a->measured.mean_ns > 0, b->measured.mean_ns > 0);
     order = order ?: COMPARE(a_share > 0, b_share > 0);
-    order = order ?: COMPARE(a->evidence.process == reference, b->evidence.process == reference);
+    order = order ?: COMPARE(a->context.process == reference, b->context.process == reference);
     return order ? order > 0 : a_share > b_share;
 }
 
@@ -105,11 +105,11 @@ static void discard(struct rule_evaluation *evaluation) {
     free(evaluation);
 }
 
-static void check_whole_run(struct diagnosis *diagnosis, struct evidence run) {
+static void check_whole_run(struct diagnosis *diagnosis, struct rule_context run) {
     run.found = &diagnosis->findings;
     run.process = run.tree->step.process;
     run.step = run.tree->step;
-    const struct rule_evaluation evaluation = {.evidence = run};
+    const struct rule_evaluation evaluation = {.context = run};
     for (size_t i = 0; i < RULE_COUNT && run.ranks; i++) {
         if (!all_rules[i]->checks_whole_run)
             continue;
@@ -129,7 +129,7 @@ static void check_whole_run(struct diagnosis *diagnosis, struct evidence run) {
         qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding), by_priority, &run.step);
 }
 
-void diagnose(struct diagnosis *diagnosis, struct evidence run, const struct what_ifs *what_ifs) {
+void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct what_ifs *what_ifs) {
     run.arena = &diagnosis->arena;
     struct rule_evaluation *shown = NULL;
     array_each(process, &run.summary->processes) {
@@ -154,7 +154,7 @@ void diagnose(struct diagnosis *diagnosis, struct evidence run, const struct wha
     check_whole_run(diagnosis, run);
 }
 
-void diagnose_from_findings(struct diagnosis *diagnosis, struct evidence run, const finding_list *findings) {
+void diagnose_from_findings(struct diagnosis *diagnosis, struct rule_context run, const finding_list *findings) {
     run.arena = &diagnosis->arena;
     struct idmap first_of = {0};
     for (size_t i = findings->count; i-- > 0;)

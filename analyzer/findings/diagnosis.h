@@ -29,11 +29,11 @@ struct diagnosis {
 
 /* Replays each process, runs every rule and merges what they find. `run` has only the fields about the whole run, and
  * without `ranks` the rules on the whole run are left out. */
-void diagnose(struct diagnosis *diagnosis, struct evidence run, const struct what_ifs *what_ifs);
+void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct what_ifs *what_ifs);
 
 /* Does the same with no replay, from what each process was found to have when alone. The findings of a process are
  * together, and one with no id is its joint saving. */
-void diagnose_from_findings(struct diagnosis *diagnosis, struct evidence run, const finding_list *findings);
+void diagnose_from_findings(struct diagnosis *diagnosis, struct rule_context run, const finding_list *findings);
 
 /* Returns the title of a hang or crash, which matters more than what limited the job until then; or NULL. */
 const char *diagnosis_emergency(const struct diagnosis *diagnosis);

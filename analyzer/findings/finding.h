@@ -20,7 +20,7 @@ struct edited_event {
 struct finding {
     const char *id, *title, *evidence;
     const char *advice, *code; /* the fix in words, and lines to paste */
-    const char *numerics, *next;
+    const char *numerics, *expect;
     const struct site *site;
 
     /* The times are for a mean step of `step_kind` if `per_step`, and otherwise for the whole recording. */

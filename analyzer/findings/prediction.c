@@ -19,18 +19,18 @@ static size_t gather_fixes(const struct rule_evaluation *evaluation, const struc
         if (evaluation->proposals[rule].edits.list.count)
             lists[count++] = &evaluation->proposals[rule].edits;
         else
-            replay->remark = PHRASE(&evaluation->evidence, "%s The fix for %s %s.", replay->remark, all_rules[rule]->id,
-                                    evaluation->findings[rule].id ? "cannot be replayed, and is left out"
-                                                                  : "has nothing to change here");
+            replay->remark = rule_printf(
+                &evaluation->context, "%s The fix for %s %s.", replay->remark, all_rules[rule]->id,
+                evaluation->findings[rule].id ? "cannot be replayed, and is left out" : "has nothing to change here");
     }
     return count;
 }
 
 /* Restates the mean step of a replay for the step that the window stands for. */
 static int64_t for_mean_step(const struct rule_evaluation *evaluation, struct step_times times) {
-    const struct evidence *evidence = &evaluation->evidence;
-    return whole_ns((double)evidence->step.ns +
-                    evidence->window_scale * (double)(times.mean_ns - evaluation->measured.mean_ns));
+    const struct rule_context *context = &evaluation->context;
+    return whole_ns((double)context->step.ns +
+                    context->window_scale * (double)(times.mean_ns - evaluation->measured.mean_ns));
 }
 
 static void predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
@@ -38,15 +38,15 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
     struct replay_summary *replay = &diagnosis->replay;
     const struct edits *lists[RULE_COUNT + 1];
     struct edits speeds = {0};
-    replay->remark = what_ifs_matches_in_words(what_ifs, evaluation->evidence.summary, evaluation->evidence.arena);
+    replay->remark = what_ifs_matches_in_words(what_ifs, evaluation->context.summary, evaluation->context.arena);
     size_t count = gather_fixes(evaluation, what_ifs, lists, replay);
-    what_ifs_edit(what_ifs, evaluation->evidence.window, &speeds);
+    what_ifs_edit(what_ifs, evaluation->context.window, &speeds);
     lists[count++] = &speeds;
 
     struct schedule schedule = schedule_replay(&evaluation->graph, lists, count, SCENARIO_LIKELY);
     critical_path_find(&diagnosis->critical_path, &schedule);
     array_each(part, &diagnosis->critical_path) {
-        part->ns *= evaluation->evidence.window_scale;
+        part->ns *= evaluation->context.window_scale;
     }
     if (what_ifs->list.count) {
         int64_t best_ns = for_mean_step(evaluation, replay_step_times(&evaluation->graph, lists, count, SCENARIO_BEST));
@@ -62,15 +62,15 @@ static void predict(const struct rule_evaluation *evaluation, const struct what_
 
 void rule_evaluation_predict(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs,
                              struct diagnosis *diagnosis) {
-    const struct window *window = evaluation->evidence.window;
+    const struct window *window = evaluation->context.window;
     struct replay_summary *replay = &diagnosis->replay;
     bool ran = window->events.ops.count && window->events.calls.count && evaluation->measured.mean_ns != UNKNOWN;
     *replay = (struct replay_summary){
-        .step = evaluation->evidence.step,
+        .step = evaluation->context.step,
         .declined = evaluation->declined,
         .steps = window->counted.count,
         .window_ns = ran ? evaluation->measured.mean_ns * MAX(window->counted.count, 1) : UNKNOWN,
-        .measured_ns = ran ? evaluation->evidence.step.ns : UNKNOWN,
+        .measured_ns = ran ? evaluation->context.step.ns : UNKNOWN,
         .replayed_ns = ran ? for_mean_step(evaluation, evaluation->replayed) : UNKNOWN,
         .predicted_ns = UNKNOWN,
         .predicted_low_ns = UNKNOWN,
@@ -80,8 +80,8 @@ void rule_evaluation_predict(const struct rule_evaluation *evaluation, const str
         .queue_depth = evaluation->graph.queue_depth ?: UNKNOWN,
     };
     array_each(what_if, &what_ifs->list) {
-        replay->what_if =
-            PHRASE(&evaluation->evidence, "%s%s%s", replay->what_if ?: "", replay->what_if ? ", " : "", what_if->text);
+        replay->what_if = rule_printf(&evaluation->context, "%s%s%s", replay->what_if ?: "",
+                                      replay->what_if ? ", " : "", what_if->text);
     }
     if (!evaluation->declined)
         predict(evaluation, what_ifs, diagnosis);

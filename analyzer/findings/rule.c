@@ -7,30 +7,30 @@ const char *precision_choices_note(struct precision_choices choices) {
                                   : "The job asks for full FP32 in places, so TF32 is not advised.";
 }
 
-const char *evidence_share(const struct evidence *evidence, int64_t ns) {
-    return PHRASE(evidence, "%s of the %s", units_share((double)ns / (double)MAX(evidence->step.ns, 1)).text,
-                  evidence->step.group ? "step" : "window");
+const char *rule_share_in_words(const struct rule_context *context, int64_t ns) {
+    return rule_printf(context, "%s of the %s", units_share((double)ns / (double)MAX(context->step.ns, 1)).text,
+                       context->step.group ? "step" : "window");
 }
 
-const char *evidence_variable(const struct evidence *evidence, const char *name) {
-    return named_text_find(&evidence->process->environment, name);
+const char *job_variable(const struct rule_context *context, const char *name) {
+    return named_text_find(&context->process->environment, name);
 }
 
-const char *advice_since(const struct evidence *evidence, int version, const char *advice) {
-    if (evidence->platform.pytorch_version >= version)
+const char *advice_since(const struct rule_context *context, int version, const char *advice) {
+    if (context->platform.pytorch_version >= version)
         return advice;
-    return PHRASE(evidence, "%s This needs PyTorch %d.%d or later.", advice, version / 100, version % 100);
+    return rule_printf(context, "%s This needs PyTorch %d.%d or later.", advice, version / 100, version % 100);
 }
 
-uint32_t evidence_roles(const struct evidence *evidence) {
-    const struct window *window = evidence->window;
+uint32_t job_roles(const struct rule_context *context) {
+    const struct window *window = context->window;
     uint32_t roles = 0;
-    for (size_t i = 0; evidence->step.timeline && i < evidence->step.timeline->steps.count; i++)
-        roles |= evidence->step.timeline->steps.items[i].roles;
+    for (size_t i = 0; context->step.timeline && i < context->step.timeline->steps.count; i++)
+        roles |= context->step.timeline->steps.items[i].roles;
     for (size_t i = 0; i < window->events.calls.count; i++)
-        roles |= window->calls[i].roles;
+        roles |= window->call_facts[i].roles;
     for (size_t i = 0; i < window->events.ops.count; i++)
-        roles |= window->ops[i].roles;
+        roles |= window->op_facts[i].roles;
     return roles;
 }
 

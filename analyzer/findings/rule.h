@@ -1,4 +1,4 @@
-/* A rule reads the evidence about one process, or about the whole run, and may propose one finding. It never prints,
+/* A rule reads its context, which is about one process or the whole run, and may propose one finding. It never prints,
  * and does not decide whether a saving is large enough to report. It describes its fix as edits to the typical window,
  * and replay does the rest. Findings that several processes share are merged.
  *
@@ -29,14 +29,14 @@ static inline bool platform_uses(const struct platform *platform, enum framework
 /* The precision that a job chose for itself, as seen when Zernel ran it. No finding goes against it. */
 struct precision_choices {
     bool wants_fp32;     /* some of its code asks for FP32, by autocast(enabled=False) or by turning TF32 off */
-    bool has_own;        /* the script did that, or used autocast */
+    bool script_chose;   /* the script itself, rather than a library, asks for FP32 or uses autocast */
     bool turns_tf32_off; /* this holds for the whole job, unlike a region without autocast */
 };
 
 /* Returns a sentence on the advice that the job's choice of FP32 rules out, or NULL. */
 const char *precision_choices_note(struct precision_choices choices);
 
-struct evidence {
+struct rule_context {
     /* These are about the whole run. The summary's kernels, calls and transfers are those of all its processes. */
     const struct summary *summary;
     const struct time_tree *tree;
@@ -57,14 +57,14 @@ struct evidence {
     bool trusted;                /* whether replay is trusted */
 };
 
-/* Turns a total time over the window's counted events into a time in the evidence's step. */
-static inline int64_t evidence_per_step(const struct evidence *evidence, int64_t total_ns) {
-    return whole_ns((double)window_per_step(evidence->window, total_ns) * evidence->window_scale);
+/* Turns a total time over the window's counted events into a time in the context's step. */
+static inline int64_t rule_per_step(const struct rule_context *context, int64_t total_ns) {
+    return whole_ns((double)window_per_step(context->window, total_ns) * context->window_scale);
 }
 
-/* Code that is pasted as it stands keeps the job's data and algorithm, and any precision that the job chose. It adds
- * arguments to the job's own calls, and does not replace them. Where the trace cannot show that a fix is safe, there is
- * no code for it, and the advice says why. */
+/* Users paste a fix's code unchanged, so it must keep the job's data, algorithm and chosen precision. It should add
+ * arguments to the job's own calls rather than replace them. If the trace cannot show that a fix is safe, give no code,
+ * and say why in the advice. */
 struct fix {
     const char *advice; /* a sentence or two */
     const char *code;   /* optional: lines to paste, with no text from the trace in them */
@@ -78,16 +78,16 @@ struct proposal {
     /* The most specific one that suits the job is shown. A job with PyTorch gets `cuda` only if there is no other. */
     struct fix cuda, pytorch, trainer, vllm;
     const char *numerics; /* how results change; NULL if they do not */
-    const char *next;     /* what the next trace should show */
+    const char *expect;   /* what the next trace should show */
 
-    int64_t involved_ns; /* the time at stake in a step (see evidence_per_step); 0 if it is not about time */
+    int64_t involved_ns; /* the time at stake in a step (see rule_per_step); 0 if it is not about time */
     struct edits edits;
     bool frees_host;               /* the fix lets the host run ahead, so it may save more than the time at stake */
     const char *may_be_symptom_of; /* the id of a finding with an easier fix, after which this one must still matter */
 
     /* These are for what replay cannot show. */
     struct saving saving; /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
-    int64_t out_of_ns;    /* if set, the times are not for a step but for the run, and are a part of this */
+    int64_t out_of_ns;    /* 0 if the times are per step; else they are totals, and this is the run's length */
     bool always;          /* it fires however little time is at stake */
     bool urgent;          /* it also comes before all savings, as a crash does */
 
@@ -100,8 +100,8 @@ struct proposal {
 
 struct rule {
     const char *id;
-    void (*check)(const struct evidence *evidence, struct proposal *out);
-    uint32_t explains;     /* the avoidable time categories that its finding accounts for; see rules/unexplained.c */
+    void (*check)(const struct rule_context *context, struct proposal *out);
+    uint32_t explains;     /* a CATEGORY_BIT for each time category that its finding accounts for */
     bool checks_whole_run; /* once, after the rules on each process, and with no window to edit */
 };
 
@@ -115,32 +115,33 @@ struct rule {
 /* What torch.compile does to results. */
 #define COMPILED_NUMERICS "Compiling changes rounding, and draws other random numbers, as for dropout."
 
-#define PHRASE(evidence, ...) arena_printf((evidence)->arena, __VA_ARGS__)
+/* Formats text that lasts as long as the finding. */
+#define rule_printf(context, ...) arena_printf((context)->arena, __VA_ARGS__)
 
 /* Returns "a step", or "in all" where there are no steps, to follow a figure. */
-static inline const char *evidence_period(const struct evidence *evidence) {
-    return evidence->step.group ? "a step" : "in all";
+static inline const char *rule_period_in_words(const struct rule_context *context) {
+    return context->step.group ? "a step" : "in all";
 }
 
-/* Returns a time as a share of the evidence's step, and names that: "12.0% of the step" or "12.0% of the window". */
-const char *evidence_share(const struct evidence *evidence, int64_t ns);
+/* Returns a time as a share of the context's step, and names that: "12.0% of the step" or "12.0% of the window". */
+const char *rule_share_in_words(const struct rule_context *context, int64_t ns);
 
 /* A variable of the job's environment, or NULL if it was not set or not recorded. */
-const char *evidence_variable(const struct evidence *evidence, const char *name);
+const char *job_variable(const struct rule_context *context, const char *name);
 
 /* Whether PyTorch is known to be older than this version, written as in struct platform. */
-static inline bool pytorch_before(const struct evidence *evidence, int version) {
-    return evidence->platform.pytorch_version && evidence->platform.pytorch_version < version;
+static inline bool pytorch_before(const struct rule_context *context, int version) {
+    return context->platform.pytorch_version && context->platform.pytorch_version < version;
 }
 
 /* The advice, and the version that it needs unless the job is known to have that. Only Zernel's traces say. */
-const char *advice_since(const struct evidence *evidence, int version, const char *advice);
+const char *advice_since(const struct rule_context *context, int version, const char *advice);
 
 /* All that the process's steps and its typical window did: see analysis/steps/roles.h. */
-uint32_t evidence_roles(const struct evidence *evidence);
+uint32_t job_roles(const struct rule_context *context);
 
-static inline bool evidence_trains(const struct evidence *evidence) {
-    return evidence_roles(evidence) & (ROLE_BACKWARD | ROLE_OPTIMIZER);
+static inline bool job_trains(const struct rule_context *context) {
+    return job_roles(context) & (ROLE_BACKWARD | ROLE_OPTIMIZER);
 }
 
 /* Finds the site that weighs most, preferring one that has a stack. Zeroed, it is empty. */

@@ -5,7 +5,7 @@ static const double MIN_SHARE = 0.02; /* a smaller saving would be lost between 
 static int64_t saved_by(const struct rule_evaluation *evaluation, const struct edits *const *lists, size_t count,
                         enum scenario scenario) {
     int64_t ns = evaluation->replayed.mean_ns - replay_step_times(&evaluation->graph, lists, count, scenario).mean_ns;
-    return MIN(whole_ns((double)ns * evaluation->evidence.window_scale), evaluation->evidence.step.ns);
+    return MIN(whole_ns((double)ns * evaluation->context.window_scale), evaluation->context.step.ns);
 }
 
 static bool has_range(const struct edits *const *lists, size_t count) {
@@ -18,16 +18,16 @@ static bool has_range(const struct edits *const *lists, size_t count) {
 /* The range spans the edits' own, and is widened by the replay's error and the noise between steps. */
 static struct saving with_range(const struct rule_evaluation *evaluation, const struct edits *const *lists,
                                 size_t count, int64_t likely_ns) {
-    const struct evidence *evidence = &evaluation->evidence;
+    const struct rule_context *context = &evaluation->context;
     double miss_ns = (double)llabs(evaluation->replayed.mean_ns - evaluation->measured.mean_ns);
-    int64_t error_ns = MAX(whole_ns(miss_ns * evidence->window_scale), evidence->step.noise_ns);
+    int64_t error_ns = MAX(whole_ns(miss_ns * context->window_scale), context->step.noise_ns);
     bool varies = has_range(lists, count);
     int64_t low_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_WORST) : likely_ns;
     int64_t high_ns = varies ? saved_by(evaluation, lists, count, SCENARIO_BEST) : likely_ns;
     return (struct saving){
         .ns = likely_ns,
         .low_ns = MAX(MIN(low_ns, likely_ns) - error_ns, 0),
-        .high_ns = MIN(MAX(high_ns, likely_ns) + error_ns, evidence->step.ns),
+        .high_ns = MIN(MAX(high_ns, likely_ns) + error_ns, context->step.ns),
     };
 }
 
@@ -41,7 +41,7 @@ static struct fix choose_fix(const struct proposal *proposal, const struct platf
 
 bool finding_is_significant(const struct rule_evaluation *evaluation, const struct finding *finding, int64_t ns) {
     return finding->out_of_ns > 0 && (double)ns > MIN_SHARE * (double)finding->out_of_ns &&
-           (!finding->per_step || ns > evaluation->evidence.step.noise_ns);
+           (!finding->per_step || ns > evaluation->context.step.noise_ns);
 }
 
 static struct saving capped(struct saving saving, int64_t most_ns) {
@@ -53,7 +53,7 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
     if (!proposal->title)
         return (struct finding){0};
     const struct edits *edits = &proposal->edits;
-    struct finding finding = finding_about(&evaluation->evidence.step);
+    struct finding finding = finding_about(&evaluation->context.step);
     finding.out_of_ns = proposal->out_of_ns ?: finding.out_of_ns;
     finding.per_step &= !proposal->out_of_ns;
     finding.involved_ns = MIN(proposal->involved_ns, finding.out_of_ns) ?: UNKNOWN;
@@ -68,7 +68,7 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
     if (!proposal->always && !proposal->urgent && !finding_is_significant(evaluation, &finding, ns))
         return (struct finding){0};
 
-    struct fix fix = choose_fix(proposal, &evaluation->evidence.platform);
+    struct fix fix = choose_fix(proposal, &evaluation->context.platform);
     finding.saving = replays     ? with_range(evaluation, &edits, 1, ns)
                      : estimates ? capped(proposal->saving, finding.out_of_ns)
                                  : NO_SAVING;
@@ -76,15 +76,15 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
     finding.title = proposal->title;
     finding.evidence = proposal->evidence;
     if (replays && proposal->frees_host && ns - proposal->involved_ns > proposal->involved_ns / 4)
-        finding.evidence = PHRASE(
-            &evaluation->evidence,
+        finding.evidence = rule_printf(
+            &evaluation->context,
             "%s The fix saves more than that time, since a host that runs ahead also hides its other work behind the GPU's.",
             proposal->evidence);
     finding.site = proposal->site && site_has_stack(proposal->site) ? proposal->site : NULL;
     finding.advice = fix.advice;
     finding.code = fix.code;
     finding.numerics = proposal->numerics;
-    finding.next = proposal->next;
+    finding.expect = proposal->expect;
     finding.urgent = proposal->urgent;
     return finding;
 }
@@ -107,7 +107,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
     for (size_t i = 0; i < RULE_COUNT; i++) {
         struct proposal *proposal = &evaluation->proposals[i];
         if (!all_rules[i]->checks_whole_run)
-            all_rules[i]->check(&evaluation->evidence, proposal);
+            all_rules[i]->check(&evaluation->context, proposal);
         evaluation->findings[i] = finding_from_proposal(evaluation, all_rules[i], proposal);
         if (!proposal->title)
             edits_free(&proposal->edits);
@@ -125,7 +125,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
         }
     }
     evaluation->fix_count = evaluation->declined ? 0 : fix_count;
-    evaluation->joint = finding_about(&evaluation->evidence.step);
+    evaluation->joint = finding_about(&evaluation->context.step);
     if (evaluation->fix_count)
         evaluation->joint.saving = fix_count == 1 ? last_saving
                                                   : with_range(evaluation, fixes, fix_count,
@@ -134,10 +134,10 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
 
 struct finding rule_evaluation_try(const struct rule_evaluation *evaluation, const struct rule *rule) {
     struct proposal proposal = {0};
-    rule->check(&evaluation->evidence, &proposal);
+    rule->check(&evaluation->context, &proposal);
     proposal.always = true;
     struct finding finding =
-        proposal.title ? finding_from_proposal(evaluation, rule, &proposal) : finding_about(&evaluation->evidence.step);
+        proposal.title ? finding_from_proposal(evaluation, rule, &proposal) : finding_about(&evaluation->context.step);
     edits_free(&proposal.edits);
     return finding;
 }

@@ -6,7 +6,7 @@
 #include "replay/step_times.h"
 
 struct rule_evaluation {
-    struct evidence evidence;
+    struct rule_context context;
     struct graph graph;
     struct step_times measured, replayed;
     const char *declined; /* why replay is not trusted, or NULL */
@@ -17,9 +17,9 @@ struct rule_evaluation {
     size_t fix_count;                    /* how many those are */
 };
 
-/* Gathers the evidence, and replays the window unchanged. `run` has the fields about the whole run. The evaluation
+/* Fills in the context, and replays the window unchanged. `run` has the fields about the whole run. The evaluation
  * starts zeroed, and must not move. */
-void rule_evaluation_begin(struct rule_evaluation *evaluation, struct evidence run,
+void rule_evaluation_begin(struct rule_evaluation *evaluation, struct rule_context run,
                            const struct process_summary *process);
 
 /* Runs every rule on one process, and works out what each proposal would save. */

@@ -128,7 +128,7 @@ static void edit_ops(const struct what_if *what_if, const struct window *window,
         const struct op *op = &window->events.ops.items[i];
         uint8_t *known = array_at(&by_name, op->name);
         if (op->kind == OP_KERNEL && *known == UNTRIED)
-            *known = matches_kernel(what_if, window->ops[i].kernel) ? MATCHES : DIFFERS;
+            *known = matches_kernel(what_if, window->op_facts[i].kernel) ? MATCHES : DIFFERS;
         if (op->kind == OP_KERNEL ? *known == MATCHES : op->kind == OP_COPY && what_if->kind == WHAT_IF_COPIES)
             edit_scale(edits, EDIT_SCALE_OP, i, EXACTLY(1 / what_if->speed));
     }

@@ -199,7 +199,7 @@ static int run_to_end(const struct workload *workload, const struct launch_optio
     result->optimizer = optimizer_of(result->notes, result->optimizer == OPTIMIZER_STEPPED);
     result->choices = (struct precision_choices){
         .wants_fp32 = strstr(result->notes, "\nfp32"),
-        .has_own = strstr(result->notes, "\nown precision"),
+        .script_chose = strstr(result->notes, "\nown precision"),
         .turns_tf32_off = strstr(result->notes, "\ntf32 off"),
     };
     temporary_remove(arena_printf(&result->arena, "%s/" HOOK_FOLDER, result->folder));

@@ -1,9 +1,9 @@
 /* A trace is read as slices, so that memory stays bounded however long the job ran. A slice has a list for each event
  * stream, and each event is in exactly one slice.
  *
- * Each list is sorted by time, and carries on in order from the same list of the slice before. Two slices are cut at
- * one instant for all the lists, so a slice that holds an op has been preceded by, or holds, every call that began
- * before it. Cuts may fall anywhere, and no result may depend on where. */
+ * Each list is sorted by time, and continues the same list of the slice before. All the lists are cut at one instant.
+ * So by the time that an analysis sees an op, it has been given every call that began earlier. Cuts may fall anywhere,
+ * and no result may depend on where. */
 #pragma once
 
 #include "base/array.h"

@@ -9,7 +9,7 @@ struct walk {
 };
 
 static struct path_part host_part(const struct window *window, uint32_t call) {
-    const struct site *site = window->calls[call].site;
+    const struct site *site = window->call_facts[call].site;
     if (site_has_stack(site))
         return (struct path_part){PATH_HOST, .site = site};
     const char *name = trace_text(window->trace, window->events.calls.items[call].name);
@@ -28,7 +28,7 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
 
     uint32_t index = (instant - first_op) / 2;
     const struct op *op = &window->events.ops.items[index];
-    const struct op_facts *facts = &window->ops[index];
+    const struct op_facts *facts = &window->op_facts[index];
     bool is_start = instant % 2 == 0;
     if (is_start && schedule->graph->ops[index].start_rule != START_AFTER_RETURN && cause < first_op)
         return host_part(window, cause / 2);

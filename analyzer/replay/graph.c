@@ -67,7 +67,7 @@ static struct delays measure_delays(const struct graph *graph) {
 static void set_start_rule(struct graph *graph, uint32_t index, const struct delays *delays) {
     const struct window *window = graph->window;
     const struct op *op = &window->events.ops.items[index];
-    const struct op_facts *facts = &window->ops[index];
+    const struct op_facts *facts = &window->op_facts[index];
     struct op_node *node = &graph->ops[index];
     int64_t ready_ns = dependencies_end_ns(graph, node);
     bool in_graph = op->call.kind == CALL_GRAPH_LAUNCH;
@@ -80,7 +80,7 @@ static void set_start_rule(struct graph *graph, uint32_t index, const struct del
                                  (!in_graph || !call || op->start_ns < call->end_ns + MAX_RESPONSE_NS);
         node->start_rule = START_IN_CALL;
         node->delay_ns = start_shows_delay ? op->start_ns - (call ? call->start_ns : graph->origin_ns) : 0;
-    } else if (window->calls[facts->call].op_count == 1 && blocks_its_call(graph, op, call)) {
+    } else if (window->call_facts[facts->call].op_count == 1 && blocks_its_call(graph, op, call)) {
         node->start_rule = START_BLOCKING;
         node->delay_ns = MAX(op->start_ns - MAX(ready_ns, call->start_ns), 0);
         graph->calls[facts->call].blocking = BLOCKS_ON_OWN;

@@ -117,7 +117,7 @@ static void run_call(struct replay *replay, uint32_t index) {
 /* Returns when the host lets the op start. `ready` is when its stream and its dependencies let it. */
 static struct instant host_allows_start(const struct replay *replay, uint32_t index, struct instant ready) {
     const struct op_node *node = &replay->graph->ops[index];
-    uint32_t call = replay->window->ops[index].calls_before - 1;
+    uint32_t call = replay->window->op_facts[index].calls_before - 1;
     if (call == NO_INDEX)
         return (struct instant){(double)node->delay_ns, NO_INDEX};
     struct instant begun = after(replay, call_start(call), 0);
@@ -136,7 +136,7 @@ static void run_op(struct replay *replay, uint32_t index) {
     const struct op *op = &replay->window->events.ops.items[index];
     const struct op_node *node = &replay->graph->ops[index];
     const struct applied_edits *edited = &replay->ops[index];
-    uint32_t start = op_start(replay->graph, index), call = replay->window->ops[index].call;
+    uint32_t start = op_start(replay->graph, index), call = replay->window->op_facts[index].call;
     struct instant *at = &replay->instants[start];
     struct instant ready = after_waits(replay, node->waits);
     if (node->previous != NO_INDEX)
@@ -148,7 +148,7 @@ static void run_op(struct replay *replay, uint32_t index) {
         return;
     }
     if (edited->unblocked) {
-        uint32_t roles = replay->window->ops[index].roles;
+        uint32_t roles = replay->window->op_facts[index].roles;
         uint32_t *side = &replay->side_streams[roles & ROLE_UPLOAD     ? SIDE_UPLOAD
                                                : roles & ROLE_DOWNLOAD ? SIDE_DOWNLOAD
                                                                        : SIDE_OTHER];
@@ -205,7 +205,7 @@ struct schedule schedule_replay(const struct graph *graph, const struct edits *c
     for (uint32_t begun = 0; begun <= window->events.calls.count; begun++) {
         if (begun)
             run_call(&replay, begun - 1);
-        for (; next < op_count && window->ops[window->launch_order[next]].calls_before == begun; next++)
+        for (; next < op_count && window->op_facts[window->launch_order[next]].calls_before == begun; next++)
             run_op(&replay, window->launch_order[next]);
     }
     free(replay.calls);

@@ -22,7 +22,7 @@ static struct step_span span_of_ops(const struct schedule *schedule) {
 
 /* Calls that neither submit nor sync may come from other threads at any time, so they do not extend a step. */
 static bool belongs_to_step(const struct window *window, uint32_t call) {
-    return window->calls[call].op_count || window->calls[call].roles & ROLE_SYNC;
+    return window->call_facts[call].op_count || window->call_facts[call].roles & ROLE_SYNC;
 }
 
 /* Returns how long before a step's first call the host was in no step. `previous` is the call before that one. */
@@ -57,16 +57,17 @@ step_span_list schedule_step_spans(const struct schedule *schedule) {
     struct step_span span = {.last = NO_INDEX};
     uint32_t open = NO_INDEX, previous = NO_INDEX, next = 0, count = (uint32_t)window->events.calls.count;
     for (uint32_t call = 0; window->steps.count; call++) {
-        for (; next < window->events.ops.count && window->ops[window->launch_order[next]].calls_before <= call; next++)
+        for (; next < window->events.ops.count && window->op_facts[window->launch_order[next]].calls_before <= call;
+             next++)
             extend(&span, schedule, op_start(schedule->graph, window->launch_order[next]) + 1);
         if (call < count && !belongs_to_step(window, call))
             continue;
-        if (call == count || window->calls[call].step != open) {
+        if (call == count || window->call_facts[call].step != open) {
             if (open != NO_INDEX && window->steps.items[open].counted)
                 array_push(&spans, within_recording(schedule, span, open));
             if (call == count)
                 break;
-            open = window->calls[call].step;
+            open = window->call_facts[call].step;
             double wait_ns = MAX(schedule->instants[call_start(call)].ns - span.end_ns, 0);
             span.start_ns = span.end_ns + MIN(wait_ns, time_between_steps(window, open, previous));
         }

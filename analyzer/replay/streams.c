@@ -137,9 +137,9 @@ static int64_t await_engine(struct builder *builder, uint32_t index) {
 static int64_t follow_handles(struct builder *builder, uint32_t index) {
     const struct window *window = builder->graph->window;
     struct op_node *node = &builder->graph->ops[index];
-    if (window->ops[index].call == NO_INDEX)
+    if (window->op_facts[index].call == NO_INDEX)
         return 0;
-    const struct call *call = &window->events.calls.items[window->ops[index].call];
+    const struct call *call = &window->events.calls.items[window->op_facts[index].call];
     const struct pending_ops *named = handles_pending_ops(&builder->handles, call);
     int64_t done_ns =
         named ? await_named(builder, &node->waits, builder->ops[index].start_ns, named, node->previous) : 0;
@@ -184,7 +184,7 @@ static void link_blocker(struct builder *builder, uint32_t index) {
     struct graph *graph = builder->graph;
     const struct window *window = graph->window;
     struct call call = window->events.calls.items[index];
-    uint32_t last_call = builder->last_op == NO_INDEX ? NO_INDEX : window->ops[builder->last_op].call;
+    uint32_t last_call = builder->last_op == NO_INDEX ? NO_INDEX : window->op_facts[builder->last_op].call;
     if (!call.stream && last_call != NO_INDEX)
         call.stream = window->events.calls.items[last_call].stream;
     if (call.kind == CALL_VALUE_WAIT)
@@ -247,7 +247,7 @@ void graph_link_streams(struct graph *graph) {
     for (size_t begun = 0; begun <= window->events.calls.count; begun++) {
         if (begun)
             link_call(&builder, begun - 1);
-        for (; next < count && window->ops[window->launch_order[next]].calls_before == begun; next++)
+        for (; next < count && window->op_facts[window->launch_order[next]].calls_before == begun; next++)
             link_op(&builder, window->launch_order[next]);
     }
     handles_free(&builder.handles);

@@ -53,7 +53,7 @@ void graph_link_threads(struct graph *graph) {
 static bool takes_slot(const struct graph *graph, size_t call) {
     enum call_kind kind = graph->window->events.calls.items[call].kind;
     return graph->calls[call].blocking == BLOCKS_NOT &&
-           (graph->window->calls[call].op_count || kind == CALL_EVENT_RECORD || kind == CALL_STREAM_WAIT);
+           (graph->window->call_facts[call].op_count || kind == CALL_EVENT_RECORD || kind == CALL_STREAM_WAIT);
 }
 
 /* The launch queue. It has an entry for each submission, which is the index of its last op. For each call, `before`
@@ -73,7 +73,8 @@ static struct queue measure_queue(const struct window *window) {
     struct queue queue = {.before = xcalloc(count + 1, sizeof(uint32_t)),
                           .depths = xcalloc(count + 1, sizeof(uint32_t))};
     for (size_t i = 0; i < count; i++) {
-        for (; next < window->events.ops.count && window->ops[window->launch_order[next]].calls_before <= i; next++) {
+        for (; next < window->events.ops.count && window->op_facts[window->launch_order[next]].calls_before <= i;
+             next++) {
             uint32_t op = window->launch_order[next];
             if (queue.entries.count && share_a_graph(&ops[op], &ops[*array_last(&queue.entries)]))
                 *array_last(&queue.entries) = op;

@@ -106,7 +106,7 @@ void report_findings(struct report *report, const struct run_result *run) {
                       NUMBER(site ? site->line : UNKNOWN), NUMBER(finding->process->rank),
                       NUMBER(finding->process_count), TEXT(where_in_words(report, &run->summary, finding)),
                       TEXT(finding->evidence), TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics),
-                      TEXT(finding->next));
+                      TEXT(finding->expect));
     }
     if (diagnosis->joint.process && diagnosis->findings.count > 1)
         table->footnote = arena_printf(&report->arena, "Savings do not add. Replaying all these fixes together %s.",

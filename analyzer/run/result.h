@@ -18,9 +18,9 @@ struct run_result {
 /* Completes the summary, which must have a process, compares its ranks and builds its time tree. */
 void run_result_measure(struct run_result *run);
 
-/* Returns the evidence on the whole run, with its text in this arena. */
-static inline struct evidence run_evidence(const struct run_result *run, struct arena *arena) {
-    return (struct evidence){&run->summary, &run->tree, &run->ranks, run->choices, .arena = arena};
+/* Returns the rules' context for the whole run, with its text in this arena. */
+static inline struct rule_context run_rule_context(const struct run_result *run, struct arena *arena) {
+    return (struct rule_context){&run->summary, &run->tree, &run->ranks, run->choices, .arena = arena};
 }
 
 /* Returns NULL if the run has no finding with this id. */

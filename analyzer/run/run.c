@@ -151,7 +151,7 @@ int run_analyze(const char *const *paths, size_t path_count, const struct run_op
         rc = what_ifs_check(&options->what_ifs, &run->summary, err);
     }
     if (rc == 0)
-        diagnose(&run->diagnosis, run_evidence(run, NULL), &options->what_ifs);
+        diagnose(&run->diagnosis, run_rule_context(run, NULL), &options->what_ifs);
     discovery_free(&discovery);
     return rc;
 }
@@ -162,8 +162,8 @@ int run_analyze_alone(const struct discovery *discovery, size_t index, const str
     if (analyze_processes(&(struct run_analysis){&alone, options, &run->summary, err, .lowest_rank = INT64_MAX}) < 0)
         return -1;
     run_result_measure(run);
-    struct evidence evidence = run_evidence(run, NULL);
-    evidence.ranks = NULL;
-    diagnose(&run->diagnosis, evidence, &options->what_ifs);
+    struct rule_context context = run_rule_context(run, NULL);
+    context.ranks = NULL;
+    diagnose(&run->diagnosis, context, &options->what_ifs);
     return 0;
 }

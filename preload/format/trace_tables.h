@@ -38,7 +38,7 @@ struct trace_schema {
     bool has_text;     /* the first column is the length of a text that follows the row */
     uint32_t deltas;   /* other columns that change little from row to row, and so are coded as differences */
     uint32_t strings;  /* those of the type trace_string_id, whose strings are written with the row */
-    uint32_t frames;   /* those of the type trace_frame_id, whose frames are written with the row */
+    uint32_t stacks;   /* those of the type trace_frame_id, whose frames are written with the row */
     uint32_t thread;   /* a thread's id; when that thread queues the row itself, its name is written too */
 };
 
@@ -63,16 +63,16 @@ struct trace_schema {
     X(CUPTI_DEVICES, 6, cupti_device, STATE, .strings = TRACE_COLUMN(cupti_device, uuid))                              \
     X(THREADS, 7, thread, STATE, .strings = TRACE_COLUMN(thread, name))                                                \
     X(MEMORY, 8, memory, STATE, .time = TRACE_COLUMN(memory, time_ns), .deltas = TRACE_COLUMN(memory, id),             \
-      .frames = TRACE_STACKS(memory), .thread = TRACE_COLUMN(memory, thread))                                          \
+      .stacks = TRACE_STACKS(memory), .thread = TRACE_COLUMN(memory, thread))                                          \
     X(PENDING, 9, call, STATE, .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel),                        \
-      .frames = TRACE_STACKS(call))                                                                                    \
+      .stacks = TRACE_STACKS(call))                                                                                    \
     X(STATUS, 10, status, STATE)                                                                                       \
     X(CALL_SHAPES, 11, call, STATE, .deltas = TRACE_COLUMN(call, shape),                                               \
-      .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel), .frames = TRACE_STACKS(call))                   \
+      .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel), .stacks = TRACE_STACKS(call))                   \
     X(OP_SHAPES, 12, op, STATE, .deltas = TRACE_COLUMN(op, shape), .strings = TRACE_COLUMN(op, kernel))                \
     X(CALLS, 13, call, EVENTS, .time = TRACE_COLUMN(call, start_ns), .has_duration = true,                             \
       .deltas = TRACE_COLUMN(call, correlation), .strings = TRACE_COLUMN(call, api) | TRACE_COLUMN(call, kernel),      \
-      .frames = TRACE_STACKS(call), .thread = TRACE_COLUMN(call, thread))                                              \
+      .stacks = TRACE_STACKS(call), .thread = TRACE_COLUMN(call, thread))                                              \
     X(ALIASES, 14, alias, EVENTS, .time = TRACE_COLUMN(alias, time_ns),                                                \
       .deltas = TRACE_COLUMN(alias, correlation) | TRACE_COLUMN(alias, call_correlation))                              \
     X(OPS, 15, op, EVENTS, .time = TRACE_COLUMN(op, start_ns), .has_duration = true,                                   \
@@ -86,10 +86,10 @@ struct trace_schema {
       .strings = TRACE_COLUMN(host_sample, allowed_cpus))                                                              \
     X(GEMMS, 20, gemm, STATE, .deltas = TRACE_COLUMN(gemm, id))                                                        \
     X(PENDING_COLLECTIVES, 21, collective, STATE, .strings = TRACE_COLUMN(collective, type),                           \
-      .frames = TRACE_STACKS(collective))                                                                              \
+      .stacks = TRACE_STACKS(collective))                                                                              \
     X(COLLECTIVES, 22, collective, EVENTS, .time = TRACE_COLUMN(collective, start_ns), .has_duration = true,           \
       .deltas = TRACE_COLUMN(collective, sequence) | TRACE_COLUMN(collective, correlation),                            \
-      .strings = TRACE_COLUMN(collective, type), .frames = TRACE_STACKS(collective),                                   \
+      .strings = TRACE_COLUMN(collective, type), .stacks = TRACE_STACKS(collective),                                   \
       .thread = TRACE_COLUMN(collective, thread))
 /* clang-format on */
 

@@ -75,7 +75,7 @@ static void add(enum trace_table table, const void *row) {
     for (uint32_t left = schema->strings; left; left &= left - 1)
         if (UNLIKELY(is_first_use(defined.strings, cells[__builtin_ctz(left)])))
             define_string(cells[__builtin_ctz(left)]);
-    for (uint32_t left = schema->frames; left; left &= left - 1)
+    for (uint32_t left = schema->stacks; left; left &= left - 1)
         if (UNLIKELY(is_first_use(defined.frames, cells[__builtin_ctz(left)])))
             define_frame(cells[__builtin_ctz(left)]);
     if (schema->time)

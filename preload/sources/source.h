@@ -40,7 +40,7 @@ struct source {
 /* For a `tick` that samples periodically. `*began_ns` is when the current period began, which `start` sets. If the shim
  * is recording and that period is over, this begins the next and returns the length of the last. Otherwise it gives 0.
  * A `period_ns` of 0 never ends. */
-static inline int64_t source_end_period(int64_t *began_ns, int64_t period_ns) {
+static inline int64_t source_take_elapsed_period(int64_t *began_ns, int64_t period_ns) {
     const int64_t slack_ns = 50 * MILLISECOND; /* a period that is nearly over does not wait for the next tick */
     int64_t elapsed_ns = clock_now() - *began_ns;
     if (dormant || !period_ns || elapsed_ns < period_ns - slack_ns)

@@ -16,7 +16,7 @@ def test_the_header_declares_the_tables_that_the_reader_expects():
     assert [name for name, table in TABLES.items() if table.kind == "SAMPLES"] == tracefile.SAMPLE_TABLES
 
 
-@pytest.mark.parametrize(("field", "mark"), [("strings", "$"), ("frames", "@")])
+@pytest.mark.parametrize(("field", "mark"), [("strings", "$"), ("stacks", "@")])
 def test_each_schema_lists_every_column_that_holds_an_id(field, mark):
     """The writer defines only the strings and frames that a schema lists, so any other id would be unreadable."""
     listed, typed = set(), set()

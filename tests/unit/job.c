@@ -3,14 +3,14 @@
 #include <ctype.h>
 
 struct job job_begin(void **state) {
-    struct sketch *sketch = *state;
-    sketch->calls.count = sketch->ops.count = sketch->ranges.count = 0;
-    return (struct job){sketch, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .blocks = 1};
+    struct fake_trace *fake = *state;
+    fake->calls.count = fake->ops.count = fake->ranges.count = 0;
+    return (struct job){fake, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .blocks = 1};
 }
 
 static struct call *make_call(struct job *job, const char *name) {
     job->host_ns += 6 * US;
-    struct call *call = sketch_call(job->sketch, name, job->host_ns - 4 * US, job->host_ns);
+    struct call *call = fake_call(job->fake, name, job->host_ns - 4 * US, job->host_ns);
     call->thread = job->thread;
     call->origin.python = job->stack;
     return call;
@@ -19,7 +19,7 @@ static struct call *make_call(struct job *job, const char *name) {
 static struct op *run_op(struct job *job, const char *name, const struct call *call) {
     int64_t start_ns = MAX(job->device_ns, call->end_ns) + US;
     job->device_ns = start_ns + job->kernel_ns;
-    struct op *op = sketch_kernel(job->sketch, name, start_ns, job->device_ns, call);
+    struct op *op = fake_kernel(job->fake, name, start_ns, job->device_ns, call);
     op->grid[0] = job->blocks;
     op->grid[1] = op->grid[2] = 1;
     return op;
@@ -41,10 +41,12 @@ static void copy(struct job *job, enum direction direction, int64_t bytes) {
 static void play_word(struct job *job, const char *word) {
     if (*word == '@') {
         job->thread = (uint32_t)(word[1] - '0');
-    } else if (strcmp(word, "up") == 0 || strcmp(word, "batch") == 0) {
-        copy(job, DIRECTION_HTOD, *word == 'u' ? 8 : 1000000);
-    } else if (strcmp(word, "down") == 0 || strcmp(word, "echo") == 0) {
-        copy(job, *word == 'd' ? DIRECTION_DTOH : DIRECTION_HTOD, 4);
+    } else if (strcmp(word, "upload_4b") == 0 || strcmp(word, "upload_8b") == 0) {
+        copy(job, DIRECTION_HTOD, strcmp(word, "upload_4b") == 0 ? 4 : 8);
+    } else if (strcmp(word, "upload_1mb") == 0) {
+        copy(job, DIRECTION_HTOD, 1000000);
+    } else if (strcmp(word, "download_4b") == 0) {
+        copy(job, DIRECTION_DTOH, 4);
     } else if (strcmp(word, "sync") == 0) {
         wait_in(job, make_call(job, "cudaDeviceSynchronize"));
     } else if (strcmp(word, "malloc") == 0) {
@@ -68,14 +70,14 @@ void job_play(struct job *job, int times, const char *words) {
 }
 
 const struct device_timeline *job_timeline(const struct job *job) {
-    return job->sketch->run.summary.timing.timelines.items;
+    return job->fake->run.summary.timing.timelines.items;
 }
 
 const char *job_kinds(struct job *job) {
-    const struct summary *summary = sketch_analyze(job->sketch, 100);
+    const struct summary *summary = fake_analyze(job->fake, 100);
     if (!summary->timing.timelines.count)
         return "";
-    char *kinds = arena_alloc(&job->sketch->run.summary.arena, job_timeline(job)->steps.count + 1), *end = kinds;
+    char *kinds = arena_alloc(&job->fake->run.summary.arena, job_timeline(job)->steps.count + 1), *end = kinds;
     array_each(step, &job_timeline(job)->steps) {
         char letter = *step_kind_name(step->kind);
         *end++ = (char)(step->warm_up ? toupper(letter) : letter);

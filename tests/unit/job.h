@@ -1,25 +1,26 @@
-/* A made-up job that plays into a sketch: a host that makes one call after another, and one stream that runs them. */
+/* A made-up job that plays into a fake trace: a host that makes one call after another, and one stream that runs them.
+ */
 #pragma once
 
-#include "sketch.h"
+#include "fake_trace.h"
 
 enum { US = 1000, MS = 1000 * US };
 
 struct job {
-    struct sketch *sketch;
+    struct fake_trace *fake;
     int64_t host_ns, device_ns;
     int64_t kernel_ns; /* how long kernels take from now on */
     uint32_t thread, stack, blocks;
 };
 
-/* Empties the sketch. Calls take 4 us, the host 2 us between them, and kernels 20 us. */
+/* Empties the fake trace. Calls take 4 us, the host 2 us between them, and kernels 20 us. */
 struct job job_begin(void **state);
 
-/* Plays each word as many times as asked. These are special, and any other is a kernel's name:
- *   up, batch   a blocking upload of 8 bytes, or of 1 MB
- *   down, echo  a blocking download of 4 bytes, or an upload of as many
- *   sync, graph, malloc
- *   @1, @2      go on from that thread */
+/* Plays the words as many times as asked. A word launches a kernel of that name, except for these:
+ *   upload_4b, upload_8b, upload_1mb, download_4b   a blocking copy of that size
+ *   sync, graph, malloc                             that call
+ *   @1, @2                                          the words that follow run on that thread
+ * For any other event, use fake_trace.h with the job's times. */
 void job_play(struct job *job, int times, const char *words);
 
 /* Each step's kind by its first letter, in capitals if it is warm-up. Good until the next call. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "fake_trace.h"
 #include "run/run.h"
-#include "sketch.h"
 #include "unit.h"
 
 enum { SEEDS = 25, EVENTS = 400, HORIZON_NS = 4000 };
@@ -13,31 +13,31 @@ enum { SEEDS = 25, EVENTS = 400, HORIZON_NS = 4000 };
 #define PICK(seed, choices) (choices)[random_below(seed, COUNT_OF(choices))]
 
 /* So crowded that many events share an instant. */
-static void add_random_events(struct sketch *sketch, uint64_t *seed) {
+static void add_random_events(struct fake_trace *fake, uint64_t *seed) {
     static const char *const calls[] = {"cudaLaunchKernel", "cudaGraphLaunch", "cudaMemcpy", "cudaStreamSynchronize"};
     static const char *const kernels[] = {"gemm", "ncclKernel", "softmax"};
     for (int i = 0; i < EVENTS; i++) {
-        uint32_t stack = sketch_python(sketch, 0, "train.py", 1 + random_below(seed, 6));
+        uint32_t stack = fake_python(fake, 0, "train.py", 1 + random_below(seed, 6));
         int64_t start_ns = random_below(seed, HORIZON_NS);
         const char *name = PICK(seed, calls);
-        struct call *call = sketch_call(sketch, name, start_ns, start_ns + random_below(seed, 20));
+        struct call *call = fake_call(fake, name, start_ns, start_ns + random_below(seed, 20));
         call->origin.python = stack;
 
         start_ns += random_below(seed, 500);
         int64_t end_ns = start_ns + random_below(seed, 40);
-        struct op *op = sketch_kernel(sketch, kernels[i % COUNT_OF(kernels)], start_ns, end_ns, i % 10 ? call : NULL);
+        struct op *op = fake_kernel(fake, kernels[i % COUNT_OF(kernels)], start_ns, end_ns, i % 10 ? call : NULL);
         op->kind = call->kind == CALL_COPY ? OP_COPY : OP_KERNEL;
         op->device = (int32_t)random_below(seed, 2);
 
         uint64_t id = random_below(seed, 30);
         int64_t bytes = random_below(seed, 1000);
-        sketch_memory(sketch, random_below(seed, 2) ? MEMORY_ALLOCATE : MEMORY_FREE, id, bytes, stack)->time_ns *= 10;
+        fake_memory(fake, random_below(seed, 2) ? MEMORY_ALLOCATE : MEMORY_FREE, id, bytes, stack)->time_ns *= 10;
     }
 }
 
 /* A job with steps, on a coarse clock so that instants are shared here too. */
 struct job {
-    struct sketch *sketch;
+    struct fake_trace *fake;
     uint64_t *seed;
     int64_t host_ns, device_ns[2];
 };
@@ -52,8 +52,8 @@ static int64_t some_time(struct job *job) {
 static struct call *add_call(struct job *job, const char *name, uint32_t line) {
     int64_t start_ns = job->host_ns + some_time(job);
     job->host_ns = start_ns + some_time(job);
-    uint32_t stack = sketch_python(job->sketch, 0, "train.py", line);
-    struct call *call = sketch_call(job->sketch, name, start_ns, job->host_ns);
+    uint32_t stack = fake_python(job->fake, 0, "train.py", line);
+    struct call *call = fake_call(job->fake, name, start_ns, job->host_ns);
     call->origin.python = stack;
     return call;
 }
@@ -64,7 +64,7 @@ static void add_op(struct job *job, const char *kernel, const struct call *call)
     int64_t start_ns = MAX(job->device_ns[device], call->end_ns) + TICK_NS * random_below(job->seed, 2);
     job->device_ns[device] = start_ns + some_time(job);
     struct op *op =
-        sketch_kernel(job->sketch, kernel, start_ns, job->device_ns[device], random_below(job->seed, 20) ? call : NULL);
+        fake_kernel(job->fake, kernel, start_ns, job->device_ns[device], random_below(job->seed, 20) ? call : NULL);
     op->kind = call->kind == CALL_COPY ? OP_COPY : OP_KERNEL;
     op->device = device;
     op->bytes = call->bytes;
@@ -80,42 +80,43 @@ static void add_step(struct job *job, const char *last_kernel) {
     add_op(job, "", call);
     for (uint32_t i = 0; i < COUNT_OF(kernels); i++) {
         call = add_call(job, "cudaLaunchKernel", 2 + i);
-        call->kernel = sketch_text(job->sketch, kernels[i]);
+        call->kernel = fake_text(job->fake, kernels[i]);
         add_op(job, kernels[i], call);
     }
     if (random_below(job->seed, 2)) {
         call = add_call(job, "cudaMalloc", 10);
         enum memory_action action = (enum memory_action)random_below(job->seed, 5) % 3;
-        sketch_memory(job->sketch, action, random_below(job->seed, 9), 1 << 20, call->origin.python)->time_ns =
+        fake_memory(job->fake, action, random_below(job->seed, 9), 1 << 20, call->origin.python)->time_ns =
             job->host_ns;
     }
     call = add_call(job, "cudaStreamSynchronize", 11);
     job->host_ns = call->end_ns = MAX(call->end_ns, job->device_ns[0]);
 }
 
-static void add_random_job(struct sketch *sketch, uint64_t *seed) {
+static void add_random_job(struct fake_trace *fake, uint64_t *seed) {
     static const char *const last_kernels[] = {"multi_tensor_apply_kernel<FusedAdamMathFunctor>",
                                                "reduce_kernel<ArgMaxOps>"};
     static const char *const ranges[] = {"ProfilerStep#1", "work"};
-    struct job job = {sketch, seed, .host_ns = TICK_NS};
+    struct job job = {fake, seed, .host_ns = TICK_NS};
     const char *last_kernel = PICK(seed, last_kernels), *range = PICK(seed, ranges);
     for (int64_t steps = 12 + random_below(seed, 20); steps > 0; steps--) {
         int64_t start_ns = job.host_ns;
         add_step(&job, last_kernel);
-        array_push(&sketch->ranges,
-                   (struct range){start_ns, job.host_ns, sketch_text(sketch, range), .kind = RANGE_ANNOTATION});
+        array_push(&fake->ranges,
+                   (struct range){start_ns, job.host_ns, fake_text(fake, range), .kind = RANGE_ANNOTATION});
     }
 }
 
 /* Returns the report, which the caller frees. */
-static char *check_sketch(struct sketch *sketch, void (*add)(struct sketch *, uint64_t *), uint64_t first_seed) {
+static char *check_fake_trace(struct fake_trace *fake, void (*add)(struct fake_trace *, uint64_t *),
+                              uint64_t first_seed) {
     uint64_t seed = first_seed;
-    sketch->calls.count = sketch->ops.count = sketch->memory.count = sketch->ranges.count = 0;
-    add(sketch, &seed);
-    char *uncut = sketch_json(sketch, SIZE_MAX);
+    fake->calls.count = fake->ops.count = fake->memory.count = fake->ranges.count = 0;
+    add(fake, &seed);
+    char *uncut = fake_json(fake, SIZE_MAX);
     for (int64_t bound = 1; bound < EVENTS; bound *= 4) {
         size_t slice_events = 1 + (size_t)random_below(&seed, bound);
-        char *cut = sketch_json(sketch, slice_events);
+        char *cut = fake_json(fake, slice_events);
         if (strcmp(cut, uncut) != 0)
             fail_msg("seed %lu differs in slices of %zu", first_seed, slice_events);
         free(cut);
@@ -124,10 +125,10 @@ static char *check_sketch(struct sketch *sketch, void (*add)(struct sketch *, ui
 }
 
 /* Counts nanosecond by nanosecond. */
-static int64_t busy_time(const struct sketch *sketch, int32_t device) {
+static int64_t busy_time(const struct fake_trace *fake, int32_t device) {
     bool busy[2 * HORIZON_NS] = {0};
     int64_t total_ns = 0;
-    array_each(op, &sketch->ops) {
+    array_each(op, &fake->ops) {
         for (int64_t ns = op->start_ns; op->device == device && ns < op->end_ns; ns++) {
             total_ns += !busy[ns];
             busy[ns] = true;
@@ -137,16 +138,16 @@ static int64_t busy_time(const struct sketch *sketch, int32_t device) {
 }
 
 static void random_traces_give_the_same_report_wherever_they_are_cut(void **state) {
-    struct sketch *sketch = *state;
+    struct fake_trace *fake = *state;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        free(check_sketch(sketch, add_random_events, seed));
-        assert_int_equal(sketch->run.summary.devices.items[1].busy_ns, busy_time(sketch, 1));
+        free(check_fake_trace(fake, add_random_events, seed));
+        assert_int_equal(fake->run.summary.devices.items[1].busy_ns, busy_time(fake, 1));
     }
 }
 
 static void so_do_random_jobs_with_steps(void **state) {
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        char *report = check_sketch(*state, add_random_job, seed);
+        char *report = check_fake_trace(*state, add_random_job, seed);
         assert_non_null(strstr(report, "\"p50_ns\"")); /* it found some */
         free(report);
     }
@@ -220,8 +221,8 @@ TEST(so_do_real_traces) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SKETCH_TEST(random_traces_give_the_same_report_wherever_they_are_cut),
-        SKETCH_TEST(so_do_random_jobs_with_steps),
+        FAKE_TRACE_TEST(random_traces_give_the_same_report_wherever_they_are_cut),
+        FAKE_TRACE_TEST(so_do_random_jobs_with_steps),
         cmocka_unit_test(so_do_zernel_traces_and_selections_from_them),
         cmocka_unit_test(so_do_real_traces),
     };

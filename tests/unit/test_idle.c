@@ -3,12 +3,12 @@
 #include "unit.h"
 
 static const int64_t *uses_of(struct job *job) {
-    sketch_analyze(job->sketch, 3);
+    fake_analyze(job->fake, 3);
     return job_timeline(job)->whole.category_ns;
 }
 
 static int64_t line_of(const struct job *job, enum time_category cause) {
-    array_each(row, &job->sketch->run.summary.timing.idle_sites) {
+    array_each(row, &job->fake->run.summary.timing.idle_sites) {
         if (row->cause == cause)
             return row->site->line;
     }
@@ -21,8 +21,8 @@ static void a_busy_device_exposes_no_launch_time(void **state) {
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_QUEUED], 9 * US);
     assert_int_equal(category_ns[IDLE_LAUNCH], 0);
-    assert_int_equal(job.sketch->run.summary.launch.short_kernels, 0);
-    assert_int_equal(job.sketch->run.summary.timing.queue_depths.max, 6);
+    assert_int_equal(job.fake->run.summary.launch.short_kernels, 0);
+    assert_int_equal(job.fake->run.summary.timing.queue_depths.max, 6);
 }
 
 static void a_late_host_splits_a_gap_at_its_call(void **state) {
@@ -32,15 +32,15 @@ static void a_late_host_splits_a_gap_at_its_call(void **state) {
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_DISPATCH], 10 * 500);
     assert_int_equal(category_ns[IDLE_LAUNCH], 10 * 5 * US);
-    assert_int_equal(job.sketch->run.summary.launch.short_kernels, 11);
-    assert_int_equal(job.sketch->run.summary.timing.queue_depths.max, 0);
+    assert_int_equal(job.fake->run.summary.launch.short_kernels, 11);
+    assert_int_equal(job.fake->run.summary.timing.queue_depths.max, 0);
 }
 
 static void the_refill_after_a_sync_is_put_at_the_sync(void **state) {
     struct job job = job_begin(state);
-    job.stack = sketch_python(job.sketch, 0, "train.py", 1);
+    job.stack = fake_python(job.fake, 0, "train.py", 1);
     job_play(&job, 1, "a sync");
-    job.stack = sketch_python(job.sketch, 0, "train.py", 2);
+    job.stack = fake_python(job.fake, 0, "train.py", 2);
     job_play(&job, 1, "b sync");
     assert_int_equal(uses_of(&job)[IDLE_REFILL], 8 * US);
     assert_int_equal(line_of(&job, IDLE_REFILL), 1);
@@ -50,7 +50,7 @@ static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_i
     struct job job = job_begin(state);
     job.kernel_ns = MS;
     job_play(&job, 1, "a malloc");
-    array_last(&job.sketch->calls)->end_ns = job.device_ns + 3 * MS;
+    array_last(&job.fake->calls)->end_ns = job.device_ns + 3 * MS;
     job.host_ns = job.device_ns + 5 * MS;
     job_play(&job, 1, "b");
     const int64_t *category_ns = uses_of(&job);
@@ -62,11 +62,11 @@ static void only_the_gap_before_a_batch_is_input(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 4; step++) {
         job.host_ns += 10 * MS;
-        job.stack = sketch_python(job.sketch, 0, "train.py", 1);
-        job_play(&job, 1, "batch gemm a b sync");
+        job.stack = fake_python(job.fake, 0, "train.py", 1);
+        job_play(&job, 1, "upload_1mb gemm a b sync");
         job.host_ns += 2 * MS;
-        job.stack = sketch_python(job.sketch, 0, "train.py", 2);
-        job_play(&job, 1, "up gemm wgrad multi_tensor_apply down");
+        job.stack = fake_python(job.fake, 0, "train.py", 2);
+        job_play(&job, 1, "upload_8b gemm wgrad multi_tensor_apply download_4b");
     }
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_INPUT], 3 * (10 * MS + 2 * US));
@@ -79,7 +79,7 @@ static void a_fast_loop_can_wait_for_input_too(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 4; step++) {
         job.host_ns += 400 * US;
-        job_play(&job, 1, "batch gemm wgrad multi_tensor_apply");
+        job_play(&job, 1, "upload_1mb gemm wgrad multi_tensor_apply");
     }
     assert_in_range(uses_of(&job)[IDLE_INPUT], 3 * 350 * US, 3 * 400 * US);
 }
@@ -90,7 +90,7 @@ static void queued_work_that_is_held_up_is_not_blamed_on_the_host(void **state) 
         job_play(&job, 1, "a");
         job.device_ns += MS - US;
         job_play(&job, 1, "b");
-        array_last(&job.sketch->ops)->stream = stream;
+        array_last(&job.fake->ops)->stream = stream;
         assert_int_equal(uses_of(&job)[stream ? IDLE_STREAM_WAIT : IDLE_UNKNOWN], MS);
     }
 }
@@ -100,7 +100,7 @@ static void the_time_after_a_launch_with_no_record_is_unknown(void **state) {
     job_play(&job, 1, "a sync");
     job.kernel_ns = 5 * MS;
     job_play(&job, 1, "lost sync");
-    job.sketch->ops.count--;
+    job.fake->ops.count--;
     job_play(&job, 1, "b");
     const int64_t *category_ns = uses_of(&job);
     assert_in_range(category_ns[IDLE_UNKNOWN], 5 * MS, 5 * MS + 20 * US);
@@ -113,29 +113,30 @@ static void so_is_the_time_in_which_records_were_lost_and_no_other(void **state)
         job_play(&job, 1, "a");
         job.host_ns += 10 * MS;
     }
-    interval_set_add(&job.sketch->trace.health.losses, (struct interval){3 * MS, 4 * MS});
+    interval_set_add(&job.fake->trace.health.losses, (struct interval){3 * MS, 4 * MS});
     const int64_t *category_ns = uses_of(&job);
     assert_in_range(category_ns[IDLE_UNKNOWN], 9 * MS, 10 * MS);
     assert_in_range(category_ns[IDLE_HOST], 9 * MS, 10 * MS);
 }
 
 static void add_random_work(struct job *job, uint64_t *seed) {
-    static const char *const words[] = {
-        "gemm",  "ncclKernel", "wgrad", "multi_tensor_apply", "argmax", "up", "batch", "down", "sync", "malloc",
-        "graph", "@1",         "@2"};
+    static const char *const words[] = {"gemm",   "ncclKernel", "wgrad",      "multi_tensor_apply",
+                                        "argmax", "upload_8b",  "upload_1mb", "download_4b",
+                                        "sync",   "malloc",     "graph",      "@1",
+                                        "@2"};
     for (int i = 0; i < 400; i++) {
-        size_t before = job->sketch->ops.count;
+        size_t before = job->fake->ops.count;
         job->kernel_ns = random_below(seed, 60 * US);
         job->host_ns += random_below(seed, 20) ? 0 : random_below(seed, 150 * MS);
         job->device_ns -= random_below(seed, 10 * US);
         job_play(job, 1, words[random_below(seed, COUNT_OF(words))]);
-        if (job->sketch->ops.count == before)
+        if (job->fake->ops.count == before)
             continue;
-        struct op *op = array_last(&job->sketch->ops);
+        struct op *op = array_last(&job->fake->ops);
         op->device = (int32_t)random_below(seed, 2);
         op->stream = (uint32_t)random_below(seed, 2);
         op->flags = random_below(seed, 20) ? op->flags : 0;
-        job->sketch->ops.count -= !random_below(seed, 30);
+        job->fake->ops.count -= !random_below(seed, 30);
     }
 }
 
@@ -160,8 +161,8 @@ static void on_random_work_every_nanosecond_has_one_owner(void **state) {
         uint64_t seed = first_seed;
         struct job job = job_begin(state);
         add_random_work(&job, &seed);
-        job.sketch->step_options.window_tokens = first_seed % 2 * 150;
-        const struct summary *summary = sketch_analyze(job.sketch, 7);
+        job.fake->step_options.window_tokens = first_seed % 2 * 150;
+        const struct summary *summary = fake_analyze(job.fake, 7);
         assert_int_equal(summary->timing.timelines.count, 2);
         for (size_t i = 0; i < 2; i++)
             check_sums(&summary->timing.timelines.items[i], &summary->devices.items[i]);
@@ -172,16 +173,16 @@ static void on_random_work_every_nanosecond_has_one_owner(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SKETCH_TEST(a_busy_device_exposes_no_launch_time),
-        SKETCH_TEST(a_late_host_splits_a_gap_at_its_call),
-        SKETCH_TEST(the_refill_after_a_sync_is_put_at_the_sync),
-        SKETCH_TEST(allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_idle),
-        SKETCH_TEST(only_the_gap_before_a_batch_is_input),
-        SKETCH_TEST(a_fast_loop_can_wait_for_input_too),
-        SKETCH_TEST(queued_work_that_is_held_up_is_not_blamed_on_the_host),
-        SKETCH_TEST(the_time_after_a_launch_with_no_record_is_unknown),
-        SKETCH_TEST(so_is_the_time_in_which_records_were_lost_and_no_other),
-        SKETCH_TEST(on_random_work_every_nanosecond_has_one_owner),
+        FAKE_TRACE_TEST(a_busy_device_exposes_no_launch_time),
+        FAKE_TRACE_TEST(a_late_host_splits_a_gap_at_its_call),
+        FAKE_TRACE_TEST(the_refill_after_a_sync_is_put_at_the_sync),
+        FAKE_TRACE_TEST(allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_idle),
+        FAKE_TRACE_TEST(only_the_gap_before_a_batch_is_input),
+        FAKE_TRACE_TEST(a_fast_loop_can_wait_for_input_too),
+        FAKE_TRACE_TEST(queued_work_that_is_held_up_is_not_blamed_on_the_host),
+        FAKE_TRACE_TEST(the_time_after_a_launch_with_no_record_is_unknown),
+        FAKE_TRACE_TEST(so_is_the_time_in_which_records_were_lost_and_no_other),
+        FAKE_TRACE_TEST(on_random_work_every_nanosecond_has_one_owner),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* The rules about avoidable GPU work. Kernels take 1 ms, so the host is never the limit unless a test makes it so. */
-#include "verdict.h"
+#include "rule_asserts.h"
 
 #define SGEMM "ampere_sgemm_128x64_tn"
 #define TF32_GEMM "cutlass_80_tensorop_s1688gemm_128x128_16x5_tn_align4"
@@ -13,56 +13,56 @@ static struct job begin(void **state, int32_t compute_major) {
     struct job job = job_begin(state);
     job.kernel_ns = MS;
     job.blocks = 1000;
-    job.stack = sketch_python(job.sketch, 0, "train.py", 7);
-    job.sketch->memory.count = 0;
-    struct device *gpu = sketch_gpu(job.sketch, compute_major, 0);
+    job.stack = fake_python(job.fake, 0, "train.py", 7);
+    job.fake->memory.count = 0;
+    struct device *gpu = fake_gpu(job.fake, compute_major, 0);
     gpu->sm_count = 100;
     gpu->memory_bytes = 1000;
     return job;
 }
 
-static struct sketch *repeat(struct job job, const char *words) {
+static struct fake_trace *repeat(struct job job, const char *words) {
     for (int step = 0; step < 8; step++)
         job_step(&job, 0, words);
-    return job.sketch;
+    return job.fake;
 }
 
 static struct job holding(struct job job, int64_t bytes_of_1000) {
-    sketch_memory(job.sketch, MEMORY_ALLOCATE, 1, bytes_of_1000, 0);
+    fake_memory(job.fake, MEMORY_ALLOCATE, 1, bytes_of_1000, 0);
     return job;
 }
 
 static void sgemm_on_an_a100_should_use_tf32(void **state) {
-    struct sketch *sketch = repeat(begin(state, 8), SGEMM " relu");
-    const struct finding *finding = assert_fires(sketch, "fp32-matmul");
+    struct fake_trace *fake = repeat(begin(state, 8), SGEMM " relu");
+    const struct finding *finding = assert_fires(fake, "fp32-matmul");
     assert_says(finding->code, "CUBLAS_TF32_TENSOR_OP_MATH");
     assert_in_range(finding->saving.high_ns, 860 * US, 880 * US); /* an eighth is left, at best */
     assert_int_equal(finding->site->line, 7);
 
-    sketch_pytorch(sketch, "1.11.0");
-    assert_says(assert_fires(sketch, "fp32-matmul")->code, "allow_tf32");
-    sketch_pytorch(sketch, "2.9.0");
-    assert_says(assert_fires(sketch, "fp32-matmul")->code, "set_float32_matmul_precision");
+    fake_pytorch(fake, "1.11.0");
+    assert_says(assert_fires(fake, "fp32-matmul")->code, "allow_tf32");
+    fake_pytorch(fake, "2.9.0");
+    assert_says(assert_fires(fake, "fp32-matmul")->code, "set_float32_matmul_precision");
 }
 
 static void sgemm_is_left_alone_where_tf32_cannot_help(void **state) {
     assert_silent(repeat(begin(state, 7), SGEMM " relu"), "fp32-matmul");
     assert_silent(repeat(begin(state, 8), TF32_GEMM " gemv2T_kernel<float>"), "fp32-matmul");
 
-    struct sketch *sketch = repeat(begin(state, 8), SGEMM " relu");
-    struct device *gpu = sketch_gpu(sketch, 8, 9);
-    gpu->name = sketch_text(sketch, "NVIDIA L4");
-    assert_fires(sketch, "fp32-matmul");
-    gpu->name = sketch_text(sketch, "NVIDIA GeForce RTX 4090");
-    assert_silent(sketch, "fp32-matmul");
+    struct fake_trace *fake = repeat(begin(state, 8), SGEMM " relu");
+    struct device *gpu = fake_gpu(fake, 8, 9);
+    gpu->name = fake_text(fake, "NVIDIA L4");
+    assert_fires(fake, "fp32-matmul");
+    gpu->name = fake_text(fake, "NVIDIA GeForce RTX 4090");
+    assert_silent(fake, "fp32-matmul");
 
-    sketch_gpu(sketch, 8, 0);
-    trace_set_property(&sketch->trace, &sketch->trace.environment, "NVIDIA_TF32_OVERRIDE", "0");
-    assert_silent(sketch, "fp32-matmul");
+    fake_gpu(fake, 8, 0);
+    trace_set_property(&fake->trace, &fake->trace.environment, "NVIDIA_TF32_OVERRIDE", "0");
+    assert_silent(fake, "fp32-matmul");
 }
 
 static void a_32_bit_model_gets_the_autocast_that_suits_its_gpu(void **state) {
-    sketch_pytorch(*state, "2.9.0");
+    fake_pytorch(*state, "2.9.0");
     const struct finding *finding =
         assert_fires(repeat(begin(state, 8), TF32_GEMM " relu_backward"), "no-mixed-precision");
     assert_in_range(finding->saving.high_ns, 490 * US, 510 * US);
@@ -78,10 +78,10 @@ static void a_32_bit_model_gets_the_autocast_that_suits_its_gpu(void **state) {
 
 static void frameworks_get_their_own_flags(void **state) {
     struct job job = begin(state, 8);
-    job.stack = sketch_python(job.sketch, job.stack, "site-packages/transformers/trainer.py", 1);
+    job.stack = fake_python(job.fake, job.stack, "site-packages/transformers/trainer.py", 1);
     assert_says(assert_fires(repeat(job, TF32_GEMM " relu"), "no-mixed-precision")->code, "bf16=True");
     job = begin(state, 8);
-    job.stack = sketch_python(job.sketch, job.stack, "site-packages/vllm/worker.py", 1);
+    job.stack = fake_python(job.fake, job.stack, "site-packages/vllm/worker.py", 1);
     assert_says(assert_fires(repeat(job, TF32_GEMM " relu"), "no-mixed-precision")->code, "--dtype bfloat16");
 }
 
@@ -94,8 +94,8 @@ static void a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast(void **
 }
 
 static void a_gemm_that_loads_single_elements_is_misaligned(void **state) {
-    struct sketch *sketch = repeat(begin(state, 8), "cutlass_75_tensorop_f16_s1688gemm_f16_128x128_tn_align1 relu");
-    assert_says(assert_fires(sketch, "misaligned-matmul")->evidence, "_tn_align1");
+    struct fake_trace *fake = repeat(begin(state, 8), "cutlass_75_tensorop_f16_s1688gemm_f16_128x128_tn_align1 relu");
+    assert_says(assert_fires(fake, "misaligned-matmul")->evidence, "_tn_align1");
 }
 
 static void full_alignment_and_simt_kernels_are_not_misaligned(void **state) {
@@ -104,17 +104,17 @@ static void full_alignment_and_simt_kernels_are_not_misaligned(void **state) {
     assert_silent(repeat(begin(state, 8), words), "misaligned-matmul");
 }
 
-static struct sketch *batched(struct sketch *sketch) {
-    array_each(op, &sketch->ops) {
+static struct fake_trace *batched(struct fake_trace *fake) {
+    array_each(op, &fake->ops) {
         op->grid[2] = 16;
     }
-    return sketch;
+    return fake;
 }
 
 static void a_softmax_between_batched_matmuls_is_unfused_attention(void **state) {
-    sketch_pytorch(*state, "2.9.0");
-    struct sketch *sketch = batched(repeat(begin(state, 8), "layer_norm gemm " MUL " softmax dropout gemm"));
-    const struct finding *finding = assert_fires(sketch, "unfused-attention");
+    fake_pytorch(*state, "2.9.0");
+    struct fake_trace *fake = batched(repeat(begin(state, 8), "layer_norm gemm " MUL " softmax dropout gemm"));
+    const struct finding *finding = assert_fires(fake, "unfused-attention");
     assert_int_equal(finding->involved_ns, 3 * MS);
     assert_says(finding->code, "scaled_dot_product_attention");
     assert_says(finding->code, "attn_mask=");
@@ -129,14 +129,14 @@ static void a_classifier_or_a_router_is_not_attention(void **state) {
 }
 
 static void a_chain_shrinks_to_its_longest_kernel_at_best(void **state) {
-    sketch_pytorch(*state, "2.9.0");
+    fake_pytorch(*state, "2.9.0");
     const struct finding *finding =
         assert_fires(repeat(begin(state, 8), "gemm " MUL " " ADD " " MUL), "unfused-elementwise");
     assert_in_range(finding->saving.high_ns, 1990 * US, 2010 * US);
     assert_says(finding->code, "torch.compile");
 
-    struct sketch *sketch = repeat(begin(state, 8), "triton_poi_fused_add_0 gemm " MUL " " ADD " " MUL);
-    assert_says(assert_fires(sketch, "unfused-elementwise")->code, "graph_breaks");
+    struct fake_trace *fake = repeat(begin(state, 8), "triton_poi_fused_add_0 gemm " MUL " " ADD " " MUL);
+    assert_says(assert_fires(fake, "unfused-elementwise")->code, "graph_breaks");
 }
 
 static void lone_elementwise_kernels_have_nothing_to_fuse_with(void **state) {
@@ -145,22 +145,22 @@ static void lone_elementwise_kernels_have_nothing_to_fuse_with(void **state) {
 }
 
 /* With no `file`, the job has no stacks. */
-static struct sketch *optimize(void **state, const char *file, int times, const char *words) {
+static struct fake_trace *optimize(void **state, const char *file, int times, const char *words) {
     struct job job = begin(state, 8);
     uint32_t script = file ? job.stack : 0;
     for (int step = 0; step < 8; step++) {
         int64_t start_ns = job.host_ns;
         job.stack = script;
         job_play(&job, 1, "@1 gemm @2 gemm_backward @1");
-        job.stack = file ? sketch_python(job.sketch, script, file, 1) : 0;
+        job.stack = file ? fake_python(job.fake, script, file, 1) : 0;
         job_play(&job, times, words);
         job_mark_step(&job, start_ns);
     }
-    return job.sketch;
+    return job.fake;
 }
 
 static void a_loop_over_parameters_or_many_passes_is_a_slow_optimizer(void **state) {
-    sketch_pytorch(*state, "2.2.0");
+    fake_pytorch(*state, "2.2.0");
     assert_fires(optimize(state, NULL, 10, MUL " " ADD), "slow-optimizer");
     const struct finding *finding =
         assert_fires(optimize(state, "torch/optim/adam.py", 10, MUL " " ADD), "slow-optimizer");
@@ -171,7 +171,7 @@ static void a_loop_over_parameters_or_many_passes_is_a_slow_optimizer(void **sta
     assert_says(assert_fires(optimize(state, "torch/optim/rmsprop.py", 1, passes), "slow-optimizer")->code, "compile");
     assert_says(assert_fires(optimize(state, "torch/optim/sgd.py", 10, MUL " " ADD), "slow-optimizer")->code,
                 "SGD(..., foreach=True)");
-    sketch_pytorch(*state, "2.3.0");
+    fake_pytorch(*state, "2.3.0");
     assert_says(assert_fires(*state, "slow-optimizer")->code, "SGD(..., fused=True)");
 }
 
@@ -182,9 +182,9 @@ static void a_fused_optimizer_and_clipping_are_not_slow(void **state) {
 }
 
 static void conversions_around_a_tensor_core_convolution_are_avoidable(void **state) {
-    sketch_pytorch(*state, "2.9.0");
-    struct sketch *sketch = repeat(begin(state, 8), "nchwToNhwcKernel sm80_xmma_fprop_f16f16_nhwc nhwcToNchwKernel");
-    const struct finding *finding = assert_fires(sketch, "layout-conversion");
+    fake_pytorch(*state, "2.9.0");
+    struct fake_trace *fake = repeat(begin(state, 8), "nchwToNhwcKernel sm80_xmma_fprop_f16f16_nhwc nhwcToNchwKernel");
+    const struct finding *finding = assert_fires(fake, "layout-conversion");
     assert_int_equal(finding->involved_ns, 2 * MS);
     assert_says(finding->code, "torch.channels_last)");
 }
@@ -200,8 +200,8 @@ static struct job with_blocks(struct job job, uint32_t blocks) {
 }
 
 static void ten_blocks_leave_nine_tenths_of_the_gpu_unused(void **state) {
-    struct sketch *sketch = repeat(with_blocks(holding(begin(state, 8), 100), 10), "gemm relu");
-    assert_in_range(assert_fires(sketch, "small-grids")->saving.high_ns, 1780 * US, 1810 * US);
+    struct fake_trace *fake = repeat(with_blocks(holding(begin(state, 8), 100), 10), "gemm relu");
+    assert_in_range(assert_fires(fake, "small-grids")->saving.high_ns, 1780 * US, 1810 * US);
 }
 
 static void small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams(void **state) {
@@ -210,14 +210,14 @@ static void small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams
     assert_silent(repeat(with_blocks(begin(state, 8), 10), "gemm paged_attention_v1 argmax"), "small-grids");
     assert_silent(repeat(with_blocks(holding(begin(state, 8), 800), 10), "gemm relu"), "small-grids");
 
-    struct sketch *sketch = repeat(with_blocks(begin(state, 8), 10), "gemm relu");
-    for (size_t i = 0; i < sketch->ops.count; i += 2) {
-        struct op *pair = &sketch->ops.items[i];
+    struct fake_trace *fake = repeat(with_blocks(begin(state, 8), 10), "gemm relu");
+    for (size_t i = 0; i < fake->ops.count; i += 2) {
+        struct op *pair = &fake->ops.items[i];
         pair[0].end_ns = pair[1].end_ns;
         pair[1].start_ns = pair[0].start_ns + 10 * US;
         pair[1].stream = 2;
     }
-    assert_silent(sketch, "small-grids");
+    assert_silent(fake, "small-grids");
 }
 
 #define BLOCK "layer_norm gemm_tn gelu gemm_tn "
@@ -225,8 +225,8 @@ static void small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams
 #define STEP(backward) "@1 " BLOCK BLOCK "loss @2 loss_backward " backward backward "@1 adam_step"
 
 static void a_forward_pass_inside_backward_is_recomputation(void **state) {
-    struct sketch *sketch = repeat(holding(begin(state, 8), 200), STEP(BLOCK BLOCK_BACKWARD));
-    assert_saves(assert_fires(sketch, "recomputation"), 8 * MS, 0.01);
+    struct fake_trace *fake = repeat(holding(begin(state, 8), 200), STEP(BLOCK BLOCK_BACKWARD));
+    assert_saves(assert_fires(fake, "recomputation"), 8 * MS, 0.01);
 }
 
 static void recomputation_needs_repeats_and_memory_known_to_be_spare(void **state) {
@@ -236,7 +236,7 @@ static void recomputation_needs_repeats_and_memory_known_to_be_spare(void **stat
 }
 
 static struct job under(struct job job, const char *file) {
-    job.stack = sketch_python(job.sketch, job.stack, file, 1);
+    job.stack = fake_python(job.fake, job.stack, file, 1);
     return job;
 }
 
@@ -252,7 +252,7 @@ static void no_optimizer_is_swapped_for_another(void **state) {
         {"mine/optim/sgd.py", "step = torch.compile(optimizer.step)"},
         {NULL, "step = torch.compile(optimizer.step)"},
     };
-    sketch_pytorch(*state, "2.9.0");
+    fake_pytorch(*state, "2.9.0");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *words = cases[i][0] ? "optimizer_mul optimizer_add" : MUL " " ADD;
         assert_string_equal(assert_fires(optimize(state, cases[i][0], 10, words), "slow-optimizer")->code, cases[i][1]);
@@ -260,12 +260,12 @@ static void no_optimizer_is_swapped_for_another(void **state) {
 }
 
 static void a_recurrent_layer_is_not_trained_under_bf16_autocast(void **state) {
-    sketch_pytorch(*state, "2.9.0");
+    fake_pytorch(*state, "2.9.0");
     const char *by_name = TF32_GEMM " RNN_blockPersist_fp_LSTM relu_backward", *plain = TF32_GEMM " relu_backward";
     assert_null(assert_fires(repeat(begin(state, 8), by_name), "no-mixed-precision")->code);
-    struct sketch *sketch = repeat(under(begin(state, 8), "torch/nn/modules/rnn.py"), plain);
-    assert_null(assert_fires(sketch, "no-mixed-precision")->code);
-    assert_says(assert_fires(sketch, "no-mixed-precision")->advice, "LSTM");
+    struct fake_trace *fake = repeat(under(begin(state, 8), "torch/nn/modules/rnn.py"), plain);
+    assert_null(assert_fires(fake, "no-mixed-precision")->code);
+    assert_says(assert_fires(fake, "no-mixed-precision")->advice, "LSTM");
 }
 
 static void capped_attention_is_not_given_a_kernel_that_drops_the_cap(void **state) {
@@ -277,38 +277,38 @@ static void capped_attention_is_not_given_a_kernel_that_drops_the_cap(void **sta
 }
 
 static void a_trainer_keeps_its_vocabulary_and_its_global_batch(void **state) {
-    struct sketch *sketch =
+    struct fake_trace *fake =
         repeat(under(begin(state, 8), TRAINER), "cutlass_75_tensorop_f16_s1688gemm_f16_128x128_tn_align1 relu");
-    assert_says(assert_fires(sketch, "misaligned-matmul")->code, "[..., :size]");
-    sketch = repeat(with_blocks(holding(under(begin(state, 8), TRAINER), 100), 10), "gemm relu");
-    assert_says(assert_fires(sketch, "small-grids")->code, "if args.gradient_accumulation_steps % 2 == 0:");
+    assert_says(assert_fires(fake, "misaligned-matmul")->code, "[..., :size]");
+    fake = repeat(with_blocks(holding(under(begin(state, 8), TRAINER), 100), 10), "gemm relu");
+    assert_says(assert_fires(fake, "small-grids")->code, "if args.gradient_accumulation_steps % 2 == 0:");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SKETCH_TEST(sgemm_on_an_a100_should_use_tf32),
-        SKETCH_TEST(sgemm_is_left_alone_where_tf32_cannot_help),
-        SKETCH_TEST(a_32_bit_model_gets_the_autocast_that_suits_its_gpu),
-        SKETCH_TEST(frameworks_get_their_own_flags),
-        SKETCH_TEST(a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast),
-        SKETCH_TEST(a_gemm_that_loads_single_elements_is_misaligned),
-        SKETCH_TEST(full_alignment_and_simt_kernels_are_not_misaligned),
-        SKETCH_TEST(a_softmax_between_batched_matmuls_is_unfused_attention),
-        SKETCH_TEST(a_classifier_or_a_router_is_not_attention),
-        SKETCH_TEST(a_chain_shrinks_to_its_longest_kernel_at_best),
-        SKETCH_TEST(lone_elementwise_kernels_have_nothing_to_fuse_with),
-        SKETCH_TEST(a_loop_over_parameters_or_many_passes_is_a_slow_optimizer),
-        SKETCH_TEST(a_fused_optimizer_and_clipping_are_not_slow),
-        SKETCH_TEST(conversions_around_a_tensor_core_convolution_are_avoidable),
-        SKETCH_TEST(format_tags_and_fp32_convolutions_are_not_conversions_to_avoid),
-        SKETCH_TEST(ten_blocks_leave_nine_tenths_of_the_gpu_unused),
-        SKETCH_TEST(small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams),
-        SKETCH_TEST(a_forward_pass_inside_backward_is_recomputation),
-        SKETCH_TEST(recomputation_needs_repeats_and_memory_known_to_be_spare),
-        SKETCH_TEST(no_optimizer_is_swapped_for_another),
-        SKETCH_TEST(a_recurrent_layer_is_not_trained_under_bf16_autocast),
-        SKETCH_TEST(capped_attention_is_not_given_a_kernel_that_drops_the_cap),
-        SKETCH_TEST(a_trainer_keeps_its_vocabulary_and_its_global_batch),
+        FAKE_TRACE_TEST(sgemm_on_an_a100_should_use_tf32),
+        FAKE_TRACE_TEST(sgemm_is_left_alone_where_tf32_cannot_help),
+        FAKE_TRACE_TEST(a_32_bit_model_gets_the_autocast_that_suits_its_gpu),
+        FAKE_TRACE_TEST(frameworks_get_their_own_flags),
+        FAKE_TRACE_TEST(a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast),
+        FAKE_TRACE_TEST(a_gemm_that_loads_single_elements_is_misaligned),
+        FAKE_TRACE_TEST(full_alignment_and_simt_kernels_are_not_misaligned),
+        FAKE_TRACE_TEST(a_softmax_between_batched_matmuls_is_unfused_attention),
+        FAKE_TRACE_TEST(a_classifier_or_a_router_is_not_attention),
+        FAKE_TRACE_TEST(a_chain_shrinks_to_its_longest_kernel_at_best),
+        FAKE_TRACE_TEST(lone_elementwise_kernels_have_nothing_to_fuse_with),
+        FAKE_TRACE_TEST(a_loop_over_parameters_or_many_passes_is_a_slow_optimizer),
+        FAKE_TRACE_TEST(a_fused_optimizer_and_clipping_are_not_slow),
+        FAKE_TRACE_TEST(conversions_around_a_tensor_core_convolution_are_avoidable),
+        FAKE_TRACE_TEST(format_tags_and_fp32_convolutions_are_not_conversions_to_avoid),
+        FAKE_TRACE_TEST(ten_blocks_leave_nine_tenths_of_the_gpu_unused),
+        FAKE_TRACE_TEST(small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams),
+        FAKE_TRACE_TEST(a_forward_pass_inside_backward_is_recomputation),
+        FAKE_TRACE_TEST(recomputation_needs_repeats_and_memory_known_to_be_spare),
+        FAKE_TRACE_TEST(no_optimizer_is_swapped_for_another),
+        FAKE_TRACE_TEST(a_recurrent_layer_is_not_trained_under_bf16_autocast),
+        FAKE_TRACE_TEST(capped_attention_is_not_given_a_kernel_that_drops_the_cap),
+        FAKE_TRACE_TEST(a_trainer_keeps_its_vocabulary_and_its_global_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Native stacks, by symbol names alone: PyTorch's operators, and Rust. */
-#include "sketch.h"
+#include "fake_trace.h"
 #include "unit.h"
 
 struct symbol {
@@ -8,24 +8,24 @@ struct symbol {
 
 static const struct symbol *symbols; /* a frame's offset is an index into this */
 
-static size_t name_function(void *sketch, struct location locations[MAX_INLINED_FRAMES]) {
+static size_t name_function(void *fake, struct location locations[MAX_INLINED_FRAMES]) {
     const struct symbol *symbol = &symbols[locations->offset];
-    locations->function = sketch_text(sketch, symbol->function);
-    locations->file = sketch_text(sketch, symbol->file);
+    locations->function = fake_text(fake, symbol->function);
+    locations->file = fake_text(fake, symbol->file);
     locations->line = locations->file ? 7 : 0;
     return 1;
 }
 
 /* One launch from these frames, innermost first. */
-static const struct summary *launch_from(struct sketch *sketch, const char *module, const struct symbol *frames,
+static const struct summary *launch_from(struct fake_trace *fake, const char *module, const struct symbol *frames,
                                          size_t count) {
     symbols = frames;
-    sketch->trace.stacks.symbolizer = (struct symbolizer){name_function, sketch};
+    fake->trace.stacks.symbolizer = (struct symbolizer){name_function, fake};
     uint32_t stack = 0;
     while (count--)
-        stack = sketch_native(sketch, stack, module, count);
-    sketch_call(sketch, "cudaLaunchKernel", 0, 1)->origin.native = stack;
-    return sketch_analyze(sketch, 1);
+        stack = fake_native(fake, stack, module, count);
+    fake_call(fake, "cudaLaunchKernel", 0, 1)->origin.native = stack;
+    return fake_analyze(fake, 1);
 }
 
 static void operators_lose_their_overloads(void **state) {
@@ -73,9 +73,9 @@ static void a_rust_site_is_past_its_crates(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SKETCH_TEST(operators_lose_their_overloads),
-        SKETCH_TEST(backward_work_belongs_to_its_node),
-        SKETCH_TEST(a_rust_site_is_past_its_crates),
+        FAKE_TRACE_TEST(operators_lose_their_overloads),
+        FAKE_TRACE_TEST(backward_work_belongs_to_its_node),
+        FAKE_TRACE_TEST(a_rust_site_is_past_its_crates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

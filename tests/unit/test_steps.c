@@ -1,12 +1,12 @@
 /* Finding steps, and telling their kinds. */
-#include "verdict.h"
+#include "rule_asserts.h"
 
 #define LAYER "layer_norm gemm softmax gemm add gelu"
 #define FORWARD "embedding " LAYER " " LAYER " " LAYER " " LAYER " gemm"
 #define GRADIENT "gemm gelu_backward gemm softmax_backward add"
 #define BACKWARD "loss @2 " GRADIENT " " GRADIENT " " GRADIENT " " GRADIENT " @1"
 #define UPDATE "multi_tensor_apply_a multi_tensor_apply_b multi_tensor_apply_a"
-#define TRAIN "batch " FORWARD " " BACKWARD " " UPDATE
+#define TRAIN "upload_1mb " FORWARD " " BACKWARD " " UPDATE
 #define PLAIN_UPDATE "mul add sqrt div mul add sqrt div mul add sqrt div"
 
 static void micro_batches_are_not_steps_even_if_each_reads_its_loss(void **state) {
@@ -14,7 +14,7 @@ static void micro_batches_are_not_steps_even_if_each_reads_its_loss(void **state
     for (size_t i = 0; i < COUNT_OF(updates); i++) {
         struct job job = job_begin(state);
         for (int step = 0; step < 5; step++) {
-            job_play(&job, 4, "batch " FORWARD " " BACKWARD " down");
+            job_play(&job, 4, "upload_1mb " FORWARD " " BACKWARD " download_4b");
             job_play(&job, 1, updates[i]);
         }
         assert_string_equal(job_kinds(&job), "ttttt");
@@ -27,7 +27,7 @@ static void micro_batches_are_not_steps_even_if_each_reads_its_loss(void **state
 static void a_short_last_accumulation_is_a_step_too(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 6; step++) {
-        job_play(&job, step % 3 == 2 ? 1 : 4, "batch " FORWARD " " BACKWARD);
+        job_play(&job, step % 3 == 2 ? 1 : 4, "upload_1mb " FORWARD " " BACKWARD);
         job_play(&job, 1, UPDATE);
     }
     assert_string_equal(job_kinds(&job), "tttttt");
@@ -35,10 +35,10 @@ static void a_short_last_accumulation_is_a_step_too(void **state) {
 
 static void short_epochs_are_not_steps(void **state) {
     struct job job = job_begin(state);
-    job.stack = sketch_python(job.sketch, 0, "train.py", 7);
+    job.stack = fake_python(job.fake, 0, "train.py", 7);
     for (int epoch = 0; epoch < 4; epoch++) {
-        job_play(&job, 1, "batch " FORWARD " " BACKWARD " " TRAIN " " TRAIN);
-        job_play(&job, 3, "batch " FORWARD " loss down");
+        job_play(&job, 1, "upload_1mb " FORWARD " " BACKWARD " " TRAIN " " TRAIN);
+        job_play(&job, 3, "upload_1mb " FORWARD " loss download_4b");
     }
     assert_string_equal(job_kinds(&job), "tteeetteeetteeetteee");
 }
@@ -54,16 +54,16 @@ static void an_inner_loop_is_no_step_however_long_the_job_runs(void **state) {
 static void a_logging_interval_is_not_a_step(void **state) {
     struct job job = job_begin(state);
     for (int line = 0; line < 4; line++) {
-        job_play(&job, 3, "batch stencil halo stencil halo stencil sync");
-        job_play(&job, 1, "energy down");
+        job_play(&job, 3, "upload_1mb stencil halo stencil halo stencil sync");
+        job_play(&job, 1, "energy download_4b");
     }
     assert_string_equal(job_kinds(&job), "ssssssssssss");
 }
 
 static void the_layers_of_one_pass_are_only_a_block_that_repeats(void **state) {
     struct job job = job_begin(state);
-    job_play(&job, 24, "up " LAYER);
-    job_play(&job, 1, "gemm argmax down");
+    job_play(&job, 24, "upload_8b " LAYER);
+    job_play(&job, 1, "gemm argmax download_4b");
     assert_string_equal(job_kinds(&job), "");
     assert_int_equal(job_timeline(&job)->block_repeats, 24);
 }
@@ -83,7 +83,7 @@ static void passes_that_never_meet_the_host_are_steps_but_their_layers_are_not(v
 
 static void the_first_step_of_a_small_model_counts_before_a_larger_one(void **state) {
     struct job job = job_begin(state);
-    job_play(&job, 3, "batch gemm wgrad " UPDATE);
+    job_play(&job, 3, "upload_1mb gemm wgrad " UPDATE);
     job_play(&job, 6, TRAIN);
     assert_string_equal(job_kinds(&job), "ttttttttt");
 }
@@ -91,9 +91,9 @@ static void the_first_step_of_a_small_model_counts_before_a_larger_one(void **st
 static void layers_that_sync_are_not_steps_when_the_passes_repeat(void **state) {
     struct job job = job_begin(state);
     for (int pass = 0; pass < 4; pass++) {
-        job_play(&job, 1, "up embedding");
-        job_play(&job, 12, LAYER " router down gemm");
-        job_play(&job, 1, "gemm down");
+        job_play(&job, 1, "upload_8b embedding");
+        job_play(&job, 12, LAYER " router download_4b gemm");
+        job_play(&job, 1, "gemm download_4b");
     }
     assert_string_equal(job_kinds(&job), "ssss");
 }
@@ -113,10 +113,10 @@ static void one_step_is_not_found_but_two_are(void **state) {
 }
 
 static void a_long_start_up_is_set_apart_and_so_is_the_first_step(void **state) {
-    static const char *const steps[][2] = {{TRAIN, "Tttt"}, {"batch a b c d e down", "Ssss"}};
+    static const char *const steps[][2] = {{TRAIN, "Tttt"}, {"upload_1mb a b c d e download_4b", "Ssss"}};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         struct job job = job_begin(state);
-        job_play(&job, 500, "malloc batch cast");
+        job_play(&job, 500, "malloc upload_1mb cast");
         job_play(&job, 1, "malloc");
         job_play(&job, 4, steps[i][0]);
         assert_string_equal(job_kinds(&job), steps[i][1]);
@@ -128,7 +128,8 @@ static void evaluation_loops_get_steps_of_their_own(void **state) {
     struct job job = job_begin(state);
     for (int epoch = 0; epoch < 2; epoch++) {
         job_play(&job, 3, TRAIN);
-        job_play(&job, 5, epoch ? "batch " FORWARD " argmax down" : "batch " FORWARD " loss down");
+        job_play(&job, 5,
+                 epoch ? "upload_1mb " FORWARD " argmax download_4b" : "upload_1mb " FORWARD " loss download_4b");
     }
     assert_string_equal(job_kinds(&job), "ttteeeeettteeeee");
     array_each(step, &job_timeline(&job)->steps) {
@@ -138,24 +139,24 @@ static void evaluation_loops_get_steps_of_their_own(void **state) {
 
 static void a_loop_of_nothing_but_a_graph_has_steps(void **state) {
     struct job job = job_begin(state);
-    job_play(&job, 1, "batch");
+    job_play(&job, 1, "upload_1mb");
     job_play(&job, 9, "graph");
-    job_play(&job, 1, "down");
+    job_play(&job, 1, "download_4b");
     assert_string_equal(job_kinds(&job), "sssssssss");
 }
 
 static void steps_are_the_same_however_small_the_window(void **state) {
-    static const char *const steps[] = {TRAIN, "batch a b c d e down", FORWARD " argmax down"};
+    static const char *const steps[] = {TRAIN, "upload_1mb a b c d e download_4b", FORWARD " argmax download_4b"};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         struct job job = job_begin(state);
-        job_play(&job, 300, "malloc batch");
+        job_play(&job, 300, "malloc upload_1mb");
         job_play(&job, 200, steps[i]);
-        job.sketch->step_options.window_tokens = 0;
-        char *whole = sketch_json(job.sketch, 100);
+        job.fake->step_options.window_tokens = 0;
+        char *whole = fake_json(job.fake, 100);
         assert_int_equal(job_timeline(&job)->steps.count, 200);
         for (size_t tokens = 400; tokens < 2000; tokens += 311) {
-            job.sketch->step_options.window_tokens = tokens;
-            char *windowed = sketch_json(job.sketch, 100);
+            job.fake->step_options.window_tokens = tokens;
+            char *windowed = fake_json(job.fake, 100);
             assert_int_equal(job_timeline(&job)->steps.count, 200);
             assert_string_equal(windowed, whole);
             free(windowed);
@@ -166,8 +167,8 @@ static void steps_are_the_same_however_small_the_window(void **state) {
 
 static void without_device_times_steps_are_timed_on_the_host(void **state) {
     struct job job = job_begin(state);
-    job_play(&job, 4, TRAIN " down");
-    job.sketch->ops.count = 0;
+    job_play(&job, 4, TRAIN " download_4b");
+    job.fake->ops.count = 0;
     assert_string_equal(job_kinds(&job), "tttt");
     assert_int_equal(job_timeline(&job)->device, UNKNOWN);
     assert_int_equal(job_timeline(&job)->steps.items[3].busy_ns, UNKNOWN);
@@ -189,7 +190,7 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
     job.kernel_ns = MS - US;
     for (int step = 0; step < 5; step++) {
         job_play(&job, 1, "gemm");
-        struct op *early = array_last(&job.sketch->ops);
+        struct op *early = array_last(&job.fake->ops);
         early->stream = 1;
         early->end_ns = early->start_ns = early->call.end_ns;
         job.device_ns -= MS;
@@ -202,11 +203,11 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
 
 static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
     struct job job = job_begin(state);
-    job.stack = sketch_python(job.sketch, 0, "train.py", 7);
+    job.stack = fake_python(job.fake, 0, "train.py", 7);
     for (int step = 0; step < 30; step++) {
         job.host_ns += step == 11 ? 9 * MS : 0;
         job.kernel_ns = step < 20 ? 100 * US : 105 * US;
-        job_play(&job, 1, TRAIN " down");
+        job_play(&job, 1, TRAIN " download_4b");
     }
     job_kinds(&job);
     assert_int_equal(job_timeline(&job)->slow_steps.count, 1);
@@ -227,12 +228,12 @@ static void generation_splits_by_size_whatever_the_batch(void **state) {
     struct job job = job_begin(state);
     static const uint32_t batches[] = {16, 1, 4};
     for (size_t i = 0; i < COUNT_OF(batches); i++) {
-        engine_step(&job, 1, batches[i] * 8, "up " FORWARD " argmax down");
-        engine_step(&job, 4, batches[i], FORWARD " argmax down");
+        engine_step(&job, 1, batches[i] * 8, "upload_8b " FORWARD " argmax download_4b");
+        engine_step(&job, 4, batches[i], FORWARD " argmax download_4b");
     }
     assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
-    job.sketch->ops.count = 0;
-    job.sketch->trace.health.no_device_times = sketch_text(job.sketch, "off");
+    job.fake->ops.count = 0;
+    job.fake->trace.health.no_device_times = fake_text(job.fake, "off");
     assert_string_equal(job_kinds(&job), "sssssssssssssss");
 }
 
@@ -240,8 +241,8 @@ static void generation_may_send_each_token_through_the_host(void **state) {
     struct job job = job_begin(state);
     for (int request = 0; request < 3; request++) {
         job.host_ns += 200 * MS;
-        engine_step(&job, 1, 100, "up " FORWARD " argmax down");
-        engine_step(&job, 4, 1, "echo " FORWARD " argmax down");
+        engine_step(&job, 1, 100, "upload_8b " FORWARD " argmax download_4b");
+        engine_step(&job, 4, 1, "upload_4b " FORWARD " argmax download_4b");
     }
     assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
     assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 400 * MS, 401 * MS);
@@ -252,16 +253,16 @@ static void a_classifier_with_batches_of_many_sizes_is_not_generation(void **sta
     struct job job = job_begin(state);
     for (uint32_t step = 0; step < 6; step++) {
         job.host_ns += step == 3 ? 200 * MS : 0;
-        engine_step(&job, 1, step % 3 ? 64 : 512, "batch " FORWARD " argmax down");
+        engine_step(&job, 1, step % 3 ? 64 : 512, "upload_1mb " FORWARD " argmax download_4b");
     }
     assert_string_equal(job_kinds(&job), "ssssss");
     assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);
 }
 
-#define EAGER "up up " FORWARD " reshape_and_cache argmax down"
+#define EAGER "upload_8b upload_8b " FORWARD " reshape_and_cache argmax download_4b"
 
 static void continuous_batching_has_mixed_steps_with_graphs_or_without(void **state) {
-    static const char *const decodes[] = {EAGER, "up up graph gemm argmax down"};
+    static const char *const decodes[] = {EAGER, "upload_8b upload_8b graph gemm argmax download_4b"};
     for (size_t i = 0; i < COUNT_OF(decodes); i++) {
         struct job job = job_begin(state);
         engine_step(&job, 2, 2048, EAGER);
@@ -282,10 +283,10 @@ static void continuous_batching_has_mixed_steps_with_graphs_or_without(void **st
 static void kernels_made_for_one_phase_tell_it_with_no_sampler_in_sight(void **state) {
     struct job job = job_begin(state);
     for (int burst = 0; burst < 2; burst++) {
-        job_play(&job, 1, "up " FORWARD " BatchPrefillKernel down");
-        job_play(&job, 3, "up " FORWARD " BatchDecodeKernel down");
-        job_play(&job, 1, "up " FORWARD " BatchPrefillKernel BatchDecodeKernel down");
-        job_play(&job, 2, "up " FORWARD " BatchDecodeKernel down");
+        job_play(&job, 1, "upload_8b " FORWARD " BatchPrefillKernel download_4b");
+        job_play(&job, 3, "upload_8b " FORWARD " BatchDecodeKernel download_4b");
+        job_play(&job, 1, "upload_8b " FORWARD " BatchPrefillKernel BatchDecodeKernel download_4b");
+        job_play(&job, 2, "upload_8b " FORWARD " BatchDecodeKernel download_4b");
     }
     assert_string_equal(job_kinds(&job), "pdddmddpdddmdd");
 }
@@ -305,40 +306,40 @@ static void the_mean_of_very_many_steps_counts_a_pause_exactly_once(void **state
     struct job job = job_begin(state);
     for (int step = 0; step < 80000; step++)
         job_step(&job, step == 2500 ? 2000 * MS : 0, "gemm sync");
-    sketch_analyze(job.sketch, 1 << 20);
-    const struct mean_step *mean = &job.sketch->run.tree.step;
+    fake_analyze(job.fake, 1 << 20);
+    const struct mean_step *mean = &job.fake->run.tree.step;
     int64_t true_ns = mean->group->total_ns / mean->group->count;
     assert_in_range(mean->ns, true_ns - 10, true_ns + 10);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SKETCH_TEST(micro_batches_are_not_steps_even_if_each_reads_its_loss),
-        SKETCH_TEST(a_short_last_accumulation_is_a_step_too),
-        SKETCH_TEST(the_mean_of_very_many_steps_counts_a_pause_exactly_once),
-        SKETCH_TEST(short_epochs_are_not_steps),
-        SKETCH_TEST(an_inner_loop_is_no_step_however_long_the_job_runs),
-        SKETCH_TEST(a_logging_interval_is_not_a_step),
-        SKETCH_TEST(the_layers_of_one_pass_are_only_a_block_that_repeats),
-        SKETCH_TEST(passes_that_never_meet_the_host_are_steps_but_their_layers_are_not),
-        SKETCH_TEST(the_first_step_of_a_small_model_counts_before_a_larger_one),
-        SKETCH_TEST(generation_may_send_each_token_through_the_host),
-        SKETCH_TEST(layers_that_sync_are_not_steps_when_the_passes_repeat),
-        SKETCH_TEST(the_two_updates_of_a_gan_make_one_step),
-        SKETCH_TEST(one_step_is_not_found_but_two_are),
-        SKETCH_TEST(a_long_start_up_is_set_apart_and_so_is_the_first_step),
-        SKETCH_TEST(evaluation_loops_get_steps_of_their_own),
-        SKETCH_TEST(a_loop_of_nothing_but_a_graph_has_steps),
-        SKETCH_TEST(steps_are_the_same_however_small_the_window),
-        SKETCH_TEST(without_device_times_steps_are_timed_on_the_host),
-        SKETCH_TEST(a_host_that_runs_ahead_does_not_shorten_steps),
-        SKETCH_TEST(nor_does_prefetching_on_a_side_stream),
-        SKETCH_TEST(the_slowest_step_is_explained_and_drift_is_measured),
-        SKETCH_TEST(generation_splits_by_size_whatever_the_batch),
-        SKETCH_TEST(a_classifier_with_batches_of_many_sizes_is_not_generation),
-        SKETCH_TEST(continuous_batching_has_mixed_steps_with_graphs_or_without),
-        SKETCH_TEST(kernels_made_for_one_phase_tell_it_with_no_sampler_in_sight),
-        SKETCH_TEST(a_pause_amid_decoding_is_not_a_wait_for_requests),
+        FAKE_TRACE_TEST(micro_batches_are_not_steps_even_if_each_reads_its_loss),
+        FAKE_TRACE_TEST(a_short_last_accumulation_is_a_step_too),
+        FAKE_TRACE_TEST(the_mean_of_very_many_steps_counts_a_pause_exactly_once),
+        FAKE_TRACE_TEST(short_epochs_are_not_steps),
+        FAKE_TRACE_TEST(an_inner_loop_is_no_step_however_long_the_job_runs),
+        FAKE_TRACE_TEST(a_logging_interval_is_not_a_step),
+        FAKE_TRACE_TEST(the_layers_of_one_pass_are_only_a_block_that_repeats),
+        FAKE_TRACE_TEST(passes_that_never_meet_the_host_are_steps_but_their_layers_are_not),
+        FAKE_TRACE_TEST(the_first_step_of_a_small_model_counts_before_a_larger_one),
+        FAKE_TRACE_TEST(generation_may_send_each_token_through_the_host),
+        FAKE_TRACE_TEST(layers_that_sync_are_not_steps_when_the_passes_repeat),
+        FAKE_TRACE_TEST(the_two_updates_of_a_gan_make_one_step),
+        FAKE_TRACE_TEST(one_step_is_not_found_but_two_are),
+        FAKE_TRACE_TEST(a_long_start_up_is_set_apart_and_so_is_the_first_step),
+        FAKE_TRACE_TEST(evaluation_loops_get_steps_of_their_own),
+        FAKE_TRACE_TEST(a_loop_of_nothing_but_a_graph_has_steps),
+        FAKE_TRACE_TEST(steps_are_the_same_however_small_the_window),
+        FAKE_TRACE_TEST(without_device_times_steps_are_timed_on_the_host),
+        FAKE_TRACE_TEST(a_host_that_runs_ahead_does_not_shorten_steps),
+        FAKE_TRACE_TEST(nor_does_prefetching_on_a_side_stream),
+        FAKE_TRACE_TEST(the_slowest_step_is_explained_and_drift_is_measured),
+        FAKE_TRACE_TEST(generation_splits_by_size_whatever_the_batch),
+        FAKE_TRACE_TEST(a_classifier_with_batches_of_many_sizes_is_not_generation),
+        FAKE_TRACE_TEST(continuous_batching_has_mixed_steps_with_graphs_or_without),
+        FAKE_TRACE_TEST(kernels_made_for_one_phase_tell_it_with_no_sampler_in_sight),
+        FAKE_TRACE_TEST(a_pause_amid_decoding_is_not_a_wait_for_requests),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,10 +4,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "fake_trace.h"
 #include "import/zernel/segment.h"
 #include "import/zernel/zernel.h"
 #include "run/run.h"
-#include "sketch.h"
 #include "unit.h"
 
 static const char FIXTURE[] = "tests/fixtures/format-1.zst";

@@ -51,12 +51,12 @@ static void order_launches(struct window *window) {
     for (uint32_t i = (uint32_t)count; i-- > 0;) {
         const struct op *op = &window->events.ops.items[i];
         uint32_t *next = idmap_slot(&next_on_stream, idmap_pair((uint32_t)op->device, op->stream));
-        uint32_t call = window->ops[i].call;
+        uint32_t call = window->op_facts[i].call;
         uint32_t begun = call != NO_INDEX     ? call + 1
                          : i < already_queued ? 0
                                               : MIN(window_calls_begun_by(window, op_submitted_ns(op)), *next - 1);
         *next = begun + 1;
-        window->ops[i].calls_before = begun;
+        window->op_facts[i].calls_before = begun;
         keys[i] = (int64_t)idmap_pair(begun, i);
     }
     sort_numbers(keys, count);
@@ -75,7 +75,7 @@ static void measure_idle_time(struct window *window) {
         int64_t busy_until_ns = *last                 ? ops[*last - 1].end_ns
                                 : window->steps.count ? window->host.start_ns
                                                       : ops[i].start_ns;
-        window->ops[i].idle_ns = MAX(ops[i].start_ns - MAX(busy_until_ns, ops[i].resumes_ns), 0);
+        window->op_facts[i].idle_ns = MAX(ops[i].start_ns - MAX(busy_until_ns, ops[i].resumes_ns), 0);
         *last = *last && ops[i].end_ns < busy_until_ns ? *last : i + 1;
     }
     idmap_free(&last_to_end);
@@ -91,7 +91,7 @@ static void measure_input_wait(struct window *window) {
                                                      : stretch->op_start_ns > op->start_ns)
                 break;
             if (stretch->op_start_ns == op->start_ns && stretch->cause == IDLE_INPUT)
-                window->ops[i].input_wait_ns += stretch->time.end_ns - stretch->time.start_ns;
+                window->op_facts[i].input_wait_ns += stretch->time.end_ns - stretch->time.start_ns;
         }
     }
 }
@@ -99,23 +99,23 @@ static void measure_input_wait(struct window *window) {
 void window_link(struct window *window) {
     for (size_t i = 0; i < window->events.calls.count; i++) {
         const struct call *call = &window->events.calls.items[i];
-        struct call_facts *facts = &window->calls[i];
+        struct call_facts *facts = &window->call_facts[i];
         facts->op = NO_INDEX;
         facts->step = step_at(window, call->start_ns);
         facts->counted = is_counted_step(window, facts->step);
     }
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        struct op_facts *facts = &window->ops[i];
+        struct op_facts *facts = &window->op_facts[i];
         facts->call = op->flags & OP_HAS_CALL ? find_call(window, op) : NO_INDEX;
-        if (facts->call != NO_INDEX && !window->calls[facts->call].op_count++)
-            window->calls[facts->call].op = i;
+        if (facts->call != NO_INDEX && !window->call_facts[facts->call].op_count++)
+            window->call_facts[facts->call].op = i;
     }
     order_launches(window);
     measure_idle_time(window);
     measure_input_wait(window);
-    for (struct op_facts *facts = window->ops; facts < window->ops + window->events.ops.count; facts++) {
-        facts->step = facts->calls_before ? window->calls[facts->calls_before - 1].step : NO_INDEX;
+    for (struct op_facts *facts = window->op_facts; facts < window->op_facts + window->events.ops.count; facts++) {
+        facts->step = facts->calls_before ? window->call_facts[facts->calls_before - 1].step : NO_INDEX;
         facts->counted = is_counted_step(window, facts->step);
     }
 }
@@ -124,13 +124,14 @@ int64_t window_prefetched_bytes(const struct window *window) {
     const struct op *ops = window->events.ops.items, *model = NULL;
     double earlier = 0, own = 0, bytes = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        model = window->ops[i].roles & ROLE_MODEL ? &ops[i] : model;
-        *(window->ops[i].calls_before ? &own : &earlier) += ops[i].kind == OP_KERNEL;
+        model = window->op_facts[i].roles & ROLE_MODEL ? &ops[i] : model;
+        *(window->op_facts[i].calls_before ? &own : &earlier) += ops[i].kind == OP_KERNEL;
     }
     if (!model || !own || earlier * (double)window->steps.count < own)
         return 0;
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].roles & ROLE_BATCH && window->ops[i].calls_before && ops[i].stream != model->stream)
+        if (window->op_facts[i].roles & ROLE_BATCH && window->op_facts[i].calls_before &&
+            ops[i].stream != model->stream)
             bytes += (double)ops[i].bytes;
     return (int64_t)MIN(bytes * (earlier + own) / own, (double)EVENT_VALUE_MAX);
 }
@@ -138,8 +139,8 @@ int64_t window_prefetched_bytes(const struct window *window) {
 void kept_windows_free(struct kept_windows *kept) {
     for (struct window *window = kept->windows; window < kept->windows + WINDOW_KIND_COUNT; window++) {
         event_lists_free(&window->events);
-        free(window->calls);
-        free(window->ops);
+        free(window->call_facts);
+        free(window->op_facts);
         free(window->launch_order);
         array_free(&window->idle);
         array_free(&window->steps);

@@ -63,12 +63,12 @@ struct window_step {
  * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
 struct window {
     struct interval host;
-    struct event_lists events; /* their names and stacks are ids in `trace` */
-    const struct trace *trace; /* has the process's devices too */
-    struct call_facts *calls;  /* one for each of events.calls */
-    struct op_facts *ops;      /* one for each of events.ops */
-    uint32_t *launch_order;    /* the index of each op, in the order of submission */
-    idle_log idle;             /* in the order of the ops; only input wait, unless a timeline is wanted */
+    struct event_lists events;     /* their names and stacks are ids in `trace` */
+    const struct trace *trace;     /* has the process's devices too */
+    struct call_facts *call_facts; /* one for each of events.calls */
+    struct op_facts *op_facts;     /* one for each of events.ops */
+    uint32_t *launch_order;        /* the index of each op, in the order of submission */
+    idle_log idle;                 /* in the order of the ops; only input wait, unless a timeline is wanted */
     ARRAY(struct window_step) steps;
     struct main_steps counted;          /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */

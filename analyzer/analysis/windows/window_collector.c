@@ -116,7 +116,7 @@ static void copy_origin(struct copier *copier, struct origin *origin) {
 static void copy_names(struct copier *copier, struct window_collector *collector, struct window *window) {
     struct analysis_context *context = copier->context;
     array_each(call, &collector->events.calls) {
-        struct call_facts *facts = &window->calls[call - collector->events.calls.items];
+        struct call_facts *facts = &window->call_facts[call - collector->events.calls.items];
         facts->site = site_of(context, site_stack(call->origin));
         facts->roles = roles_of_call(&context->roles, context->trace, call);
         call->name = copy_text(copier, call->name);
@@ -124,7 +124,7 @@ static void copy_names(struct copier *copier, struct window_collector *collector
         copy_origin(copier, &call->origin);
     }
     array_each(op, &collector->events.ops) {
-        struct op_facts *facts = &window->ops[op - collector->events.ops.items];
+        struct op_facts *facts = &window->op_facts[op - collector->events.ops.items];
         facts->site = site_of(context, site_stack(op->call.origin));
         facts->roles = roles_of_op(&context->roles, context->trace, op);
         facts->kernel = op->kind == OP_KERNEL ? context_kernel(context, op->name) : NULL;
@@ -156,8 +156,8 @@ void window_collector_finish(struct window_collector *collector, struct analysis
                              struct kept_windows *kept, struct window *window) {
     drop_events_from(collector, window->host.end_ns);
     window->trace = &kept->trace;
-    window->calls = xcalloc(collector->events.calls.count + 1, sizeof *window->calls);
-    window->ops = xcalloc(collector->events.ops.count + 1, sizeof *window->ops);
+    window->call_facts = xcalloc(collector->events.calls.count + 1, sizeof *window->call_facts);
+    window->op_facts = xcalloc(collector->events.ops.count + 1, sizeof *window->op_facts);
     window->lacks_events = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
 
     struct copier copier = {.context = context, .to = &kept->trace};

@@ -23,20 +23,20 @@ struct allocator_calls {
     const struct site *site;
 };
 
-static struct allocator_calls measure(const struct evidence *evidence) {
-    const struct window *window = evidence->window;
+static struct allocator_calls measure(const struct rule_context *context) {
+    const struct window *window = context->window;
     struct allocator_calls found = {0};
     struct site_tally sites = {0};
     bool freed = false, worked = false;
     uint32_t pinned_step = NO_INDEX;
     for (size_t i = 0; i < window->events.calls.count; i++) {
         const struct call *call = &window->events.calls.items[i];
-        const struct call_facts *facts = &window->calls[i];
+        const struct call_facts *facts = &window->call_facts[i];
         worked |= facts->op_count > 0;
         found.retries += call->kind == CALL_ALLOCATE && call->status != 0;
         if (!facts->counted || !manages_memory(window, i))
             continue;
-        accumulate(&found.own_ns, evidence->graph->calls[i].own_ns);
+        accumulate(&found.own_ns, context->graph->calls[i].own_ns);
         bool pins = call->kind == CALL_ALLOCATE && call_has_trait(window, i, API_PINS);
         /* Any line may be the next to need memory, so the finding names the line that frees it. */
         if (call->kind == CALL_FREE || pins)
@@ -56,12 +56,12 @@ static struct allocator_calls measure(const struct evidence *evidence) {
     return found;
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    struct allocator_calls found = measure(evidence);
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    struct allocator_calls found = measure(context);
     bool cycles = found.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
     bool keeps_pinning = found.pinned_steps >= MAX(MIN_STEPS, window->counted.count / 2);
-    if ((!cycles && !keeps_pinning) || strcmp(evidence_variable(evidence, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
+    if ((!cycles && !keeps_pinning) || strcmp(job_variable(context, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
         return;
     for (size_t i = 0; i < window->events.calls.count; i++)
         if (manages_memory(window, i))
@@ -69,13 +69,14 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "Memory is freed and allocated again and again";
     out->site = found.site;
-    out->involved_ns = evidence_per_step(evidence, found.own_ns);
-    out->evidence = PHRASE(
-        evidence, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
+    out->involved_ns = rule_per_step(context, found.own_ns);
+    out->evidence = rule_printf(
+        context, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
         units_count(found.frees).text, units_count(found.allocations).text,
-        window->steps.count ? PHRASE(evidence, " in %ld steady steps", window->counted.count) : "",
-        units_duration(out->involved_ns).text, evidence_period(evidence),
-        found.retries ? PHRASE(evidence, " Allocations that failed first: %s.", units_count(found.retries).text) : "");
+        window->steps.count ? rule_printf(context, " in %ld steady steps", window->counted.count) : "",
+        units_duration(out->involved_ns).text, rule_period_in_words(context),
+        found.retries ? rule_printf(context, " Allocations that failed first: %s.", units_count(found.retries).text)
+                      : "");
     out->cuda = (struct fix){"Allocate the buffers once and reuse them, or take them from the stream's pool.",
                              "cudaMallocAsync(&buffer, bytes, stream);\ncudaFreeAsync(buffer, stream);"};
     if (2 * found.pinned > found.allocations) {
@@ -85,15 +86,15 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             (struct fix){"Reuse one pinned tensor of the largest size. Wait for its last copy before refilling it.",
                          "staging = torch.empty(largest, pin_memory=True)  # once"};
     } else if (found.retries) {
-        out->pytorch = allocator_fix(evidence, "The GPU is nearly full, so PyTorch empties its cache and tries again. "
-                                               "Lower the peak, as with smaller micro-batches and more accumulation.");
+        out->pytorch = allocator_fix(context, "The GPU is nearly full, so PyTorch empties its cache and tries again. "
+                                              "Lower the peak, as with smaller micro-batches and more accumulation.");
     } else {
         out->pytorch.advice = "Remove torch.cuda.empty_cache() from the loop: PyTorch reuses what it has cached.";
         out->trainer = (struct fix){"Do not empty PyTorch's cache between steps: remove any torch.cuda.empty_cache() "
                                     "from callbacks, and leave this unset.",
                                     "TrainingArguments(..., torch_empty_cache_steps=None)"};
     }
-    out->next = "Steady steps make no allocations or frees.";
+    out->expect = "Steady steps make no allocations or frees.";
 }
 
 const struct rule rule_allocator_thrash = {

@@ -42,7 +42,7 @@ static void compare_with_next(const struct window *window, struct reductions *fo
         own->is_repeated = same_step && window->steps.count && (own->is_last || next->is_repeated);
         own->after_backward = own->is_last || (next->after_backward && next->model_kernels == own->model_kernels);
         const struct op *op = &window->events.ops.items[own->op];
-        if (window->ops[own->op].counted) {
+        if (window->op_facts[own->op].counted) {
             found->counted++;
             found->repeated += own->is_repeated;
             accumulate(&found->total_ns, op->end_ns - op->start_ns);
@@ -57,7 +57,7 @@ static struct reductions find_reductions(const struct window *window) {
     bool in_backward = false;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         at.op = window->launch_order[i];
-        const struct op_facts *facts = &window->ops[at.op];
+        const struct op_facts *facts = &window->op_facts[at.op];
         const struct op *op = &window->events.ops.items[at.op];
         in_backward &= facts->step == at.step;
         at.step = facts->step;
@@ -89,21 +89,22 @@ static struct reductions find_reductions(const struct window *window) {
 
 /* Each of these makes a fix's edits, gives its advice, and returns what more there is to say of the evidence. */
 
-static const char *skip_repeats(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
+static const char *skip_repeats(const struct rule_context *context, const struct reductions *found,
+                                struct proposal *out) {
     array_each(reduction, &found->list) {
-        if (reduction->is_repeated && !(evidence->window->ops[reduction->op].kernel->traits & KERNEL_ALL_GATHER))
+        if (reduction->is_repeated && !(context->window->op_facts[reduction->op].kernel->traits & KERNEL_ALL_GATHER))
             edit(&out->edits, EDIT_DROP_OP, reduction->op);
     }
     out->cuda.advice = "Add up the micro-batches' gradients locally, and reduce them once a step.";
     out->pytorch.advice = found->shards ? "Reduce only after the last micro-batch. Until then, gradients are held "
                                           "unsharded, which takes memory."
                                         : "Reduce only after the last micro-batch.";
-    out->pytorch.code = found->shards && !platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
+    out->pytorch.code = found->shards && !platform_uses(&context->platform, FRAMEWORK_FSDP1)
                             ? "model.set_requires_gradient_sync(is_last_micro_batch)"
                             : "with model.no_sync():  # for all but the last\n"
                               "    loss = ...  # the forward pass, as now\n"
                               "    loss.backward()";
-    if (found->shards && platform_uses(&evidence->platform, FRAMEWORK_FSDP1))
+    if (found->shards && platform_uses(&context->platform, FRAMEWORK_FSDP1))
         out->numerics = "Sums are taken in another order, and under mixed precision in the parameters' 16-bit type.";
     return "Gradients are reduced after every micro-batch, though only the last needs it.";
 }
@@ -123,21 +124,22 @@ static void overlap(const struct window *window, const struct reductions *found,
     }
 }
 
-static const char *use_buckets(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
-    const struct window *window = evidence->window;
-    overlap(evidence->window, found, &out->edits);
+static const char *use_buckets(const struct rule_context *context, const struct reductions *found,
+                               struct proposal *out) {
+    const struct window *window = context->window;
+    overlap(context->window, found, &out->edits);
     for (size_t i = 0; i < found->list.count; i++) {
         const struct reduction *reduction = &found->list.items[i];
         const struct op *op = &window->events.ops.items[reduction->op];
-        uint32_t call = window->ops[reduction->op].call;
+        uint32_t call = window->op_facts[reduction->op].call;
         if (i % BUCKET == 0 || reduction->is_last || call == NO_INDEX || op->call.kind != CALL_LAUNCH)
             continue;
         /* Scale its launch, and the events and waits that led up to it. */
         do {
             edit_scale(&out->edits, EDIT_SCALE_CALL, call, BUCKETED);
             edit_scale(&out->edits, EDIT_SCALE_GAP, call, BUCKETED);
-            call = evidence->graph->calls[call].previous;
-        } while (call != NO_INDEX && !window->calls[call].op_count);
+            call = context->graph->calls[call].previous;
+        } while (call != NO_INDEX && !window->call_facts[call].op_count);
     }
     out->cuda.advice = "Reduce the gradients in a few large buffers, or between ncclGroupStart and ncclGroupEnd, on a "
                        "stream of their own.";
@@ -149,13 +151,14 @@ static const char *use_buckets(const struct evidence *evidence, const struct red
     return "They are many and small, as if there were one for each tensor.";
 }
 
-static const char *use_overlap(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
-    overlap(evidence->window, found, &out->edits);
+static const char *use_overlap(const struct rule_context *context, const struct reductions *found,
+                               struct proposal *out) {
+    overlap(context->window, found, &out->edits);
     out->cuda.advice = "Reduce each layer's gradients on a second stream as soon as they are ready.";
     out->pytorch =
         found->shards
             ? (struct fix){"Shard each layer by itself, so that its neighbours' compute hides its collectives.",
-                           platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
+                           platform_uses(&context->platform, FRAMEWORK_FSDP1)
                                ? "FullyShardedDataParallel(model, ..., auto_wrap_policy=ModuleWrapPolicy({Layer}))"
                                : "for layer in model.layers:\n    fully_shard(layer, ...)\nfully_shard(model, ...)"}
             : (struct fix){
@@ -170,16 +173,16 @@ static const char *use_overlap(const struct evidence *evidence, const struct red
 
 static bool computes_in_16_bits(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct kernel_facts *kernel = window->ops[i].kernel;
-        if (kernel && window->ops[i].roles & ROLE_MODEL &&
+        const struct kernel_facts *kernel = window->op_facts[i].kernel;
+        if (kernel && window->op_facts[i].roles & ROLE_MODEL &&
             (kernel->precision == PRECISION_BF16 || kernel->precision == PRECISION_FP16))
             return true;
     }
     return false;
 }
 
-static struct fix bf16_reduction(const struct evidence *evidence, bool shards) {
-    if (!has_bf16(&evidence->platform))
+static struct fix bf16_reduction(const struct rule_context *context, bool shards) {
+    if (!has_bf16(&context->platform))
         return (struct fix){"This GPU is not known to have BF16, and gradients that are sent in FP16 can overflow or "
                             "round to zero.",
                             NULL};
@@ -187,57 +190,57 @@ static struct fix bf16_reduction(const struct evidence *evidence, bool shards) {
         return (struct fix){"Or, if the gradients are FP32, send them in BF16.",
                             "from torch.distributed.algorithms.ddp_comm_hooks import default_hooks\n"
                             "model.register_comm_hook(model.process_group, default_hooks.bf16_compress_hook)"};
-    if (computes_in_16_bits(evidence->window))
+    if (computes_in_16_bits(context->window))
         return (struct fix){"The model computes in 16 bits, so if its gradients are sent in FP32, the script probably "
                             "chose that with reduce_dtype.",
                             NULL};
     return (struct fix){
         "Or send the gradients in BF16.",
-        platform_uses(&evidence->platform, FRAMEWORK_FSDP1)
+        platform_uses(&context->platform, FRAMEWORK_FSDP1)
             ? "FullyShardedDataParallel(model, ..., mixed_precision=MixedPrecision(..., reduce_dtype=torch.bfloat16))"
             : "fully_shard(layer, ..., mp_policy=MixedPrecisionPolicy(..., reduce_dtype=torch.bfloat16))"};
 }
 
 /* The kernels' names do not tell what type is sent, so there is nothing to replay. */
-static const char *send_less(const struct evidence *evidence, const struct reductions *found, struct proposal *out) {
-    struct fix narrower = bf16_reduction(evidence, found->shards);
+static const char *send_less(const struct rule_context *context, const struct reductions *found, struct proposal *out) {
+    struct fix narrower = bf16_reduction(context, found->shards);
     out->cuda.advice = "Send the gradients in 16 bits, or do more work between reductions.";
     out->pytorch = (struct fix){
-        PHRASE(evidence, "Accumulate more micro-batches between reductions. %s", narrower.advice), narrower.code};
+        rule_printf(context, "Accumulate more micro-batches between reductions. %s", narrower.advice), narrower.code};
     out->numerics = "More accumulation makes the global batch larger. In BF16, gradients keep 7 bits of mantissa.";
     return "They outlast the compute that could hide them.";
 }
 
-static void propose(const struct evidence *evidence, const struct reductions *found, struct op_set all,
+static void propose(const struct rule_context *context, const struct reductions *found, struct op_set all,
                     struct proposal *out) {
-    const struct window *window = evidence->window;
+    const struct window *window = context->window;
     int64_t count = window_per_step(window, found->counted);
     bool is_serial = (double)all.exposed_ns >= SERIAL_SHARE * (double)all.total_ns && count > 1;
     bool are_small = count >= MANY_A_STEP && found->total_ns / found->counted <= SMALL_NS && !found->shards;
     out->numerics = "Sums are taken in another order.";
-    const char *more = 3 * found->repeated >= found->counted ? skip_repeats(evidence, found, out)
-                       : is_serial && are_small              ? use_buckets(evidence, found, out)
-                       : is_serial                           ? use_overlap(evidence, found, out)
-                                                             : send_less(evidence, found, out);
+    const char *more = 3 * found->repeated >= found->counted ? skip_repeats(context, found, out)
+                       : is_serial && are_small              ? use_buckets(context, found, out)
+                       : is_serial                           ? use_overlap(context, found, out)
+                                                             : send_less(context, found, out);
     out->title = "Communication is not hidden behind compute";
     out->site = all.site;
-    out->involved_ns = evidence_per_step(evidence, all.exposed_ns);
-    out->evidence = PHRASE(evidence,
-                           "Collectives: %s %s, taking %s, of which %s has no compute beside it. %s Their time "
-                           "includes any wait for other ranks.",
-                           units_count(window_per_step(window, all.count)).text, evidence_period(evidence),
-                           units_duration(evidence_per_step(evidence, all.total_ns)).text,
-                           units_duration(out->involved_ns).text, more);
-    out->next = "Exposed communication falls.";
+    out->involved_ns = rule_per_step(context, all.exposed_ns);
+    out->evidence = rule_printf(context,
+                                "Collectives: %s %s, taking %s, of which %s has no compute beside it. %s Their time "
+                                "includes any wait for other ranks.",
+                                units_count(window_per_step(window, all.count)).text, rule_period_in_words(context),
+                                units_duration(rule_per_step(context, all.total_ns)).text,
+                                units_duration(out->involved_ns).text, more);
+    out->expect = "Exposed communication falls.";
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    struct op_set all = op_set_of(evidence, is_collective);
-    if ((double)evidence_per_step(evidence, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)evidence->step.ns)
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct op_set all = op_set_of(context, is_collective);
+    if ((double)rule_per_step(context, all.exposed_ns) <= MIN_EXPOSED_SHARE * (double)context->step.ns)
         return;
-    struct reductions found = find_reductions(evidence->window);
+    struct reductions found = find_reductions(context->window);
     if (found.counted && !found.in_forward)
-        propose(evidence, &found, all, out);
+        propose(context, &found, all, out);
     array_free(&found.list);
 }
 

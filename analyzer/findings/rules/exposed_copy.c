@@ -8,26 +8,27 @@ static bool could_overlap(const struct op *op, const struct op_facts *facts) {
     return op_crosses_bus(facts) && op->host_memory == HOST_MEMORY_PINNED && op->bytes >= BATCH_BYTES;
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    struct op_set copies = op_set_of(evidence, could_overlap);
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    struct op_set copies = op_set_of(context, could_overlap);
     if ((double)copies.exposed_ns <= MIN_EXPOSED_SHARE * (double)copies.total_ns ||
         (!window->steps.count && copies.count < MIN_COPIES_WITHOUT_STEPS))
         return;
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
-        if (could_overlap(&window->events.ops.items[i], &window->ops[i])) {
+        if (could_overlap(&window->events.ops.items[i], &window->op_facts[i])) {
             edit(&out->edits, EDIT_OVERLAP_OP, i);
-            unblock_copy(evidence, i, &out->edits);
+            unblock_copy(context, i, &out->edits);
         }
     }
 
     out->title = "Copies do not overlap with kernels";
     out->site = copies.site;
-    out->involved_ns = evidence_per_step(evidence, copies.exposed_ns);
-    out->evidence = PHRASE(evidence, "Pinned copies move %s %s. They take %s, and %s of that has no kernel beside it.",
-                           units_bytes(window_per_step(window, copies.bytes)).text, evidence_period(evidence),
-                           units_duration(evidence_per_step(evidence, copies.total_ns)).text,
-                           units_share((double)copies.exposed_ns / (double)copies.total_ns).text);
+    out->involved_ns = rule_per_step(context, copies.exposed_ns);
+    out->evidence =
+        rule_printf(context, "Pinned copies move %s %s. They take %s, and %s of that has no kernel beside it.",
+                    units_bytes(window_per_step(window, copies.bytes)).text, rule_period_in_words(context),
+                    units_duration(rule_per_step(context, copies.total_ns)).text,
+                    units_share((double)copies.exposed_ns / (double)copies.total_ns).text);
     out->cuda =
         (struct fix){"Copy the next chunk on a stream of its own while kernels work on this one, with a third "
                      "stream for downloads. If the copies outlast the kernels, only moving less will help.",
@@ -40,7 +41,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
                                 "    batch = batch.to(\"cuda\", non_blocking=True)\n"
                                 "torch.cuda.current_stream().wait_stream(uploads)\n"
                                 "batch.record_stream(torch.cuda.current_stream())"};
-    out->next = "The copies take as long, but their exposed time falls.";
+    out->expect = "The copies take as long, but their exposed time falls.";
 }
 
 const struct rule rule_exposed_copy = {.id = "exposed-copy", .check = check, .explains = CATEGORY_BIT(BUSY_COPY)};

@@ -17,8 +17,8 @@ static const int64_t AT_WORK_NS = SECONDS(3), GONE_NS = SECONDS(13);
 
 enum { STALLED_STEPS = 10, GROUPS_IN_WORDS = 3 };
 
-static const char *capitalized(const struct evidence *evidence, const char *text) {
-    return PHRASE(evidence, "%c%s", toupper((unsigned char)*text), text + !!*text);
+static const char *capitalized(const struct rule_context *context, const char *text) {
+    return rule_printf(context, "%c%s", toupper((unsigned char)*text), text + !!*text);
 }
 
 static bool is_at_work(const struct rank_ending *ending, const struct rank_progress *progress) {
@@ -49,30 +49,30 @@ static const struct process_summary *find_stuck(const struct summary *summary,
     return NULL;
 }
 
-static struct stalled_operation describe(const struct evidence *evidence, const struct process_summary *process,
+static struct stalled_operation describe(const struct rule_context *context, const struct process_summary *process,
                                          const struct rank_operation *operation) {
     const char *name = rank_record_text(&process->record, operation->name);
     return (struct stalled_operation){
-        name && operation->series ? PHRASE(evidence, "%s #%ld", name, operation->sequence) : name,
+        name && operation->series ? rule_printf(context, "%s #%ld", name, operation->sequence) : name,
         rank_record_text(&process->record, operation->stack),
         process->record_sites[operation->site],
     };
 }
 
-static const char *state_of(const struct evidence *evidence, const struct process_summary *process,
+static const char *state_of(const struct rule_context *context, const struct process_summary *process,
                             const struct rank_progress *progress) {
     const struct rank_ending *ending = &process->record.ending;
     const char *call = rank_record_text(&process->record, ending->blocked_in.name);
     const char *state = is_gone(ending, progress)       ? "no longer recorded"
                         : is_at_work(ending, progress)  ? "at work when last recorded"
-                        : call                          ? PHRASE(evidence, "blocked in %s", call)
+                        : call                          ? rule_printf(context, "blocked in %s", call)
                         : ending->stalled_ns == UNKNOWN ? "not known"
                         : ending->is_open               ? "in no CUDA call"
                                                         : "exited";
     if (!progress->behind_in)
         return state;
     int64_t count = progress->expected - progress->issued;
-    return PHRASE(evidence, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
+    return rule_printf(context, "%s, %ld collective%s behind", state, count, count > 1 ? "s" : "");
 }
 
 struct group {
@@ -89,23 +89,23 @@ static int causes_first(const void *left, const void *right) {
 }
 
 /* How far CUPTI had reported differs from rank to rank by chance, so what is known to have finished is not compared. */
-static group_list group_like_ranks(const struct evidence *evidence, const struct rank_progress *run_progress) {
+static group_list group_like_ranks(const struct rule_context *context, const struct rank_progress *run_progress) {
     group_list groups = {0};
     struct strtab keys = {0};
-    for (size_t i = 0; i < evidence->summary->processes.count; i++) {
-        const struct process_summary *process = evidence->summary->processes.items[i];
+    for (size_t i = 0; i < context->summary->processes.count; i++) {
+        const struct process_summary *process = context->summary->processes.items[i];
         const struct rank_ending *ending = &process->record.ending;
         struct stall_summary stall = {
-            .state = state_of(evidence, process, &run_progress[i]),
+            .state = state_of(context, process, &run_progress[i]),
             .stalled_ns = ending->is_open ? ending->stalled_ns : UNKNOWN,
             .is_cause = run_progress[i].is_cause,
-            .last_finished = describe(evidence, process, &ending->last_finished),
-            .first_unfinished = describe(evidence, process, &ending->first_unfinished),
-            .blocked_in = describe(evidence, process, &ending->blocked_in),
+            .last_finished = describe(context, process, &ending->last_finished),
+            .first_unfinished = describe(context, process, &ending->first_unfinished),
+            .blocked_in = describe(context, process, &ending->blocked_in),
         };
         const struct site *site = stall.blocked_in.site;
         uint32_t id =
-            strtab_id(&keys, PHRASE(evidence, "%d %s %s", stall.is_cause, stall.state, site ? site->label : ""));
+            strtab_id(&keys, rule_printf(context, "%d %s %s", stall.is_cause, stall.state, site ? site->label : ""));
         if (id > groups.count)
             array_push(&groups, (struct group){stall, .progress = &run_progress[i]});
         struct group *group = array_at(&groups, id - 1);
@@ -118,43 +118,43 @@ static group_list group_like_ranks(const struct evidence *evidence, const struct
     if (groups.count == 2 && !groups.items[0].stall.is_cause)
         groups.items[0].stall.is_cause = 2 * groups.items[0].stall.count <= groups.items[1].stall.count;
     array_each(group, &groups) {
-        group->stall.ranks = rank_names(evidence, &group->processes);
+        group->stall.ranks = rank_names(context, &group->processes);
     }
     return groups;
 }
 
-static const char *call_in_words(const struct evidence *evidence, const struct process_summary *process,
+static const char *call_in_words(const struct rule_context *context, const struct process_summary *process,
                                  const struct arrival *arrival) {
     const struct site *site = process->record_sites[arrival->site];
-    return PHRASE(evidence, "%s%s%s%s%s", collective_kind_name(arrival->kind), arrival->bytes == UNKNOWN ? "" : " of ",
-                  arrival->bytes == UNKNOWN ? "" : units_bytes(arrival->bytes).text, site ? " at " : "",
-                  site ? site->label : "");
+    return rule_printf(
+        context, "%s%s%s%s%s", collective_kind_name(arrival->kind), arrival->bytes == UNKNOWN ? "" : " of ",
+        arrival->bytes == UNKNOWN ? "" : units_bytes(arrival->bytes).text, site ? " at " : "", site ? site->label : "");
 }
 
-static void explain(const struct evidence *evidence, const struct group *cause, struct proposal *out) {
+static void explain(const struct rule_context *context, const struct group *cause, struct proposal *out) {
     const struct rank_progress *progress = cause->progress;
     const struct process_summary *caller = progress->usual_process;
-    const char *who = capitalized(evidence, cause->stall.ranks);
+    const char *who = capitalized(context, cause->stall.ranks);
     const struct arrival *missed = progress->usual;
     bool has_died = is_gone(&cause->processes.items[0]->record.ending, progress);
     if (progress->own) {
         out->title =
-            PHRASE(evidence, "The job hangs: %s called a different collective from the others", cause->stall.ranks);
-        out->evidence = PHRASE(evidence, "%s called %s as collective #%ld, where the others called %s. ", who,
-                               call_in_words(evidence, cause->processes.items[0], progress->own),
-                               progress->own->sequence, call_in_words(evidence, caller, missed));
+            rule_printf(context, "The job hangs: %s called a different collective from the others", cause->stall.ranks);
+        out->evidence = rule_printf(context, "%s called %s as collective #%ld, where the others called %s. ", who,
+                                    call_in_words(context, cause->processes.items[0], progress->own),
+                                    progress->own->sequence, call_in_words(context, caller, missed));
     } else if (progress->behind_in) {
         missed = rank_progress_missed(progress, &caller);
-        out->title = PHRASE(evidence, "The job hangs: %s %s", cause->stall.ranks,
-                            has_died ? "seems to have died, and the others wait in a collective"
-                                     : "did not call a collective that the others wait in");
-        out->evidence = PHRASE(evidence, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
-                               progress->finished > progress->issued ? "has a trace that ends after" : "called",
-                               progress->issued, progress->expected, missed ? ", so nobody can finish " : "",
-                               missed ? call_in_words(evidence, caller, missed) : "");
+        out->title = rule_printf(context, "The job hangs: %s %s", cause->stall.ranks,
+                                 has_died ? "seems to have died, and the others wait in a collective"
+                                          : "did not call a collective that the others wait in");
+        out->evidence = rule_printf(context, "%s %s %ld collectives in a group where others called %ld%s%s. ", who,
+                                    progress->finished > progress->issued ? "has a trace that ends after" : "called",
+                                    progress->issued, progress->expected, missed ? ", so nobody can finish " : "",
+                                    missed ? call_in_words(context, caller, missed) : "");
     } else {
-        out->title = PHRASE(evidence, "The job hangs, and %s %s not where the others are", cause->stall.ranks,
-                            cause->stall.count > 1 ? "are" : "is");
+        out->title = rule_printf(context, "The job hangs, and %s %s not where the others are", cause->stall.ranks,
+                                 cause->stall.count > 1 ? "are" : "is");
     }
     out->cuda.advice =
         has_died ? "Find why that process ended, in its own output and in its host's log (dmesg), where a kill "
@@ -167,7 +167,7 @@ static void explain(const struct evidence *evidence, const struct group *cause, 
     out->process_count = cause->stall.count;
 }
 
-static void describe_hang(const struct evidence *evidence, const group_list *groups,
+static void describe_hang(const struct rule_context *context, const group_list *groups,
                           const struct process_summary *stuck, struct proposal *out) {
     const struct rank_ending *ending = &stuck->record.ending;
     *out = (struct proposal){
@@ -176,30 +176,31 @@ static void describe_hang(const struct evidence *evidence, const group_list *gro
         .cuda.advice =
             "Look at the first unfinished operation. A kernel that never ends can be examined with cuda-gdb. If it "
             "is a collective that every rank has called, look at the network, with NCCL_DEBUG=INFO.",
-        .next = "Every rank goes on to its next step.",
+        .expect = "Every rank goes on to its next step.",
         .site = stuck->record_sites[ending->first_unfinished.site ?: ending->blocked_in.site],
         .out_of_ns = UNKNOWN,
         .urgent = true,
         .process = stuck,
-        .process_count = (int64_t)evidence->summary->processes.count,
+        .process_count = (int64_t)context->summary->processes.count,
     };
     if (groups->items[0].stall.is_cause)
-        explain(evidence, &groups->items[0], out);
-    out->evidence = PHRASE(evidence, "%sNo progress for %s.", out->evidence, units_duration(ending->stalled_ns).text);
+        explain(context, &groups->items[0], out);
+    out->evidence =
+        rule_printf(context, "%sNo progress for %s.", out->evidence, units_duration(ending->stalled_ns).text);
     for (size_t i = 0; i < MIN(groups->count, GROUPS_IN_WORDS); i++)
-        out->evidence = PHRASE(evidence, "%s %s: %s.", out->evidence,
-                               capitalized(evidence, groups->items[i].stall.ranks), groups->items[i].stall.state);
-    if (stuck->world_size > (int64_t)evidence->summary->processes.count)
-        out->evidence = PHRASE(evidence, "%s Only %zu of %ld ranks are here, so the cause may lie with another.",
-                               out->evidence, evidence->summary->processes.count, stuck->world_size);
+        out->evidence = rule_printf(context, "%s %s: %s.", out->evidence,
+                                    capitalized(context, groups->items[i].stall.ranks), groups->items[i].stall.state);
+    if (stuck->world_size > (int64_t)context->summary->processes.count)
+        out->evidence = rule_printf(context, "%s Only %zu of %ld ranks are here, so the cause may lie with another.",
+                                    out->evidence, context->summary->processes.count, stuck->world_size);
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    struct run_progress run_progress = run_progress_find(&evidence->ranks->matching, evidence->summary);
-    const struct process_summary *stuck = find_stuck(evidence->summary, &run_progress);
-    group_list groups = stuck ? group_like_ranks(evidence, run_progress.list.items) : (group_list){0};
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct run_progress run_progress = run_progress_find(&context->ranks->matching, context->summary);
+    const struct process_summary *stuck = find_stuck(context->summary, &run_progress);
+    group_list groups = stuck ? group_like_ranks(context, run_progress.list.items) : (group_list){0};
     if (groups.count)
-        describe_hang(evidence, &groups, stuck, out);
+        describe_hang(context, &groups, stuck, out);
     array_each(group, &groups) {
         array_push(&out->stalls, group->stall);
         array_free(&group->processes);

@@ -21,18 +21,18 @@ typedef ARRAY(struct host_wait) wait_list;
 /* The rules on copies report large ones, so this rule leaves them alone. */
 static enum cause cause_of_copy(const struct window *window, uint32_t call) {
     const struct call *copy = &window->events.calls.items[call];
-    if (window->calls[call].roles & ROLE_DOWNLOAD)
+    if (window->call_facts[call].roles & ROLE_DOWNLOAD)
         return copy->bytes < BATCH_BYTES ? CAUSE_READ : CAUSE_NEEDED;
     return copy->bytes < BATCH_BYTES || copy->host_memory == HOST_MEMORY_PINNED ? CAUSE_UPLOAD : CAUSE_NEEDED;
 }
 
 static bool is_host_copy(const struct window *window, uint32_t call) {
-    return call != NO_INDEX && window->calls[call].roles & (ROLE_UPLOAD | ROLE_DOWNLOAD);
+    return call != NO_INDEX && window->call_facts[call].roles & (ROLE_UPLOAD | ROLE_DOWNLOAD);
 }
 
 static enum cause cause_of(const struct graph *graph, uint32_t call) {
     const struct window *window = graph->window;
-    if (window->calls[call].roles & ROLE_SYNC) {
+    if (window->call_facts[call].roles & ROLE_SYNC) {
         uint32_t before = graph->calls[call].previous;
         bool polls = text_ends_with(trace_text(window->trace, window->events.calls.items[call].name), POLLING_SUFFIX);
         return is_host_copy(window, before) ? cause_of_copy(window, before) : polls ? CAUSE_POLL : CAUSE_EXPLICIT;
@@ -43,7 +43,7 @@ static enum cause cause_of(const struct graph *graph, uint32_t call) {
 
 /* A step that generates text needs its token on the host, and a server needs its answer. */
 static bool needs_result(const struct window *window, uint32_t call) {
-    const struct call_facts *facts = &window->calls[call];
+    const struct call_facts *facts = &window->call_facts[call];
     const struct step *step = facts->step == NO_INDEX ? NULL : &window->steps.items[facts->step].step;
     uint32_t roles = facts->roles | (step ? step->roles : 0);
     return roles & (ROLE_GENERATION | ROLE_SERVER) ||
@@ -59,16 +59,16 @@ static wait_list find_waits(const struct graph *graph) {
     uint32_t step_with_read = NO_INDEX - 1; /* the step whose last read was found to be needed */
     bool is_needed = false;                 /* the current waits belong to that read */
     for (uint32_t i = (uint32_t)window->events.calls.count; i-- > 0;) {
-        for (; next > 0 && window->ops[window->launch_order[next - 1]].calls_before > i + 1; next--) {
-            const struct op_facts *op = &window->ops[window->launch_order[next - 1]];
+        for (; next > 0 && window->op_facts[window->launch_order[next - 1]].calls_before > i + 1; next--) {
+            const struct op_facts *op = &window->op_facts[window->launch_order[next - 1]];
             idle_ns = op->idle_ns;
             is_needed &= !op->kernel;
         }
         enum cause cause = cause_of(graph, i);
         if (cause == CAUSE_NEEDED)
             continue;
-        if (cause != CAUSE_UPLOAD && step_with_read != window->calls[i].step && needs_result(window, i)) {
-            step_with_read = window->calls[i].step;
+        if (cause != CAUSE_UPLOAD && step_with_read != window->call_facts[i].step && needs_result(window, i)) {
+            step_with_read = window->call_facts[i].step;
             is_needed = true;
         }
         if (!is_needed)
@@ -81,9 +81,9 @@ static wait_list find_waits(const struct graph *graph) {
 /* A blocking copy and the sync after it count as one wait. */
 static bool is_counted(const struct graph *graph, const struct host_wait *wait) {
     uint32_t before = graph->calls[wait->call].previous;
-    bool follows_copy = graph->window->calls[wait->call].roles & ROLE_SYNC && before != NO_INDEX &&
+    bool follows_copy = graph->window->call_facts[wait->call].roles & ROLE_SYNC && before != NO_INDEX &&
                         graph->calls[before].blocking == BLOCKS_ON_OWN;
-    return graph->window->calls[wait->call].counted && !follows_copy;
+    return graph->window->call_facts[wait->call].counted && !follows_copy;
 }
 
 static void set_fixes(struct proposal *out, enum cause cause) {
@@ -141,29 +141,29 @@ static void set_fixes(struct proposal *out, enum cause cause) {
                                     "TrainingArguments(..., accelerator_config={\"non_blocking\": True})"};
 }
 
-static const char *counts_in_words(const struct evidence *evidence, const int64_t *counts) {
+static const char *counts_in_words(const struct rule_context *context, const int64_t *counts) {
     static const char *const words[CAUSE_COUNT] = {"to read a few bytes", "to finish an upload", "at an explicit sync",
                                                    "in a polling loop"};
     const char *text = NULL;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        double times = (double)counts[cause] / (double)MAX(evidence->window->counted.count, 1);
+        double times = (double)counts[cause] / (double)MAX(context->window->counted.count, 1);
         if (counts[cause])
-            text =
-                PHRASE(evidence, "%s%s%s %s", text ?: "", text ? ", " : "",
-                       times == 1 ? "once" : PHRASE(evidence, "%.*f times", times < 10 && times != (int)times, times),
-                       words[cause]);
+            text = rule_printf(
+                context, "%s%s%s %s", text ?: "", text ? ", " : "",
+                times == 1 ? "once" : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
+                words[cause]);
     }
     return text;
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    if (evidence->graph->launches_block)
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    if (context->graph->launches_block)
         return;
-    wait_list waits = find_waits(evidence->graph);
+    wait_list waits = find_waits(context->graph);
     int64_t counts[CAUSE_COUNT] = {0}, idle_ns[CAUSE_COUNT] = {0}, all_idle_ns = 0;
     array_each(wait, &waits) {
-        counts[wait->cause] += is_counted(evidence->graph, wait);
+        counts[wait->cause] += is_counted(context->graph, wait);
     }
     if (window->steps.count && window_per_step(window, counts[CAUSE_UPLOAD]) > MAX_UPLOADS_A_STEP)
         counts[CAUSE_UPLOAD] = 0;
@@ -171,7 +171,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     struct site_tally sites = {0};
     enum cause main = CAUSE_READ;
     array_each(wait, &waits) {
-        const struct call_facts *call = &window->calls[wait->call];
+        const struct call_facts *call = &window->call_facts[wait->call];
         if (!counts[wait->cause])
             continue;
         edit(&out->edits, call->roles & ROLE_SYNC ? EDIT_DROP_CALL : EDIT_UNBLOCK, wait->call);
@@ -188,15 +188,15 @@ static void check(const struct evidence *evidence, struct proposal *out) {
 
     out->title = "The host keeps stopping to wait for the GPU";
     out->involved_ns =
-        MIN(evidence_per_step(evidence, all_idle_ns), breakdown_sum(&evidence->step.breakdown, IDLE_CATEGORIES));
-    out->evidence = PHRASE(evidence,
-                           "%s host waits %s. That empties the queue, and the GPU "
-                           "then sits idle for %s %s.",
-                           window->steps.count ? "In a step the" : "The", counts_in_words(evidence, counts),
-                           units_duration(out->involved_ns).text, evidence_period(evidence));
+        MIN(rule_per_step(context, all_idle_ns), breakdown_sum(&context->step.breakdown, IDLE_CATEGORIES));
+    out->evidence = rule_printf(context,
+                                "%s host waits %s. That empties the queue, and the GPU "
+                                "then sits idle for %s %s.",
+                                window->steps.count ? "In a step the" : "The", counts_in_words(context, counts),
+                                units_duration(out->involved_ns).text, rule_period_in_words(context));
     out->frees_host = true;
     set_fixes(out, main);
-    out->next = "Fewer syncs, less idle time from refills, and a deeper queue.";
+    out->expect = "Fewer syncs, less idle time from refills, and a deeper queue.";
 }
 
 const struct rule rule_hidden_sync = {

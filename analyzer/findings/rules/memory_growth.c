@@ -2,15 +2,15 @@
 #include "findings/shared/allocator.h"
 
 /* A cache of keys and values grows with every token, until the sequence ends. */
-static bool generates(const struct evidence *evidence) {
-    const struct device_timeline *timeline = evidence->step.timeline;
+static bool generates(const struct rule_context *context) {
+    const struct device_timeline *timeline = context->step.timeline;
     return timeline && array_find(group, &timeline->groups, group->kind == STEP_DECODE);
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
+static void check(const struct rule_context *context, struct proposal *out) {
     const struct memory_summary *pool = array_max_by(
-        memory, &evidence->summary->memory, memory->process == evidence->process, memory_significant_growth(memory));
-    if (!pool || memory_significant_growth(pool) <= 0 || generates(evidence))
+        memory, &context->summary->memory, memory->process == context->process, memory_significant_growth(memory));
+    if (!pool || memory_significant_growth(pool) <= 0 || generates(context))
         return;
 
     struct site_tally sites = {0};
@@ -21,15 +21,16 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     int64_t step_bytes = memory_significant_growth(pool);
     const char *forecast = "";
     if (pool->capacity_bytes > pool->peak_bytes && !pool->out_of_memory)
-        forecast = PHRASE(evidence, " At that rate it is full within %s more steps.",
-                          units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
+        forecast = rule_printf(context, " At that rate it is full within %s more steps.",
+                               units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
 
     out->title = "Memory grows with every step";
     out->site = site_tally_finish(&sites);
     out->always = true;
-    out->evidence = PHRASE(evidence, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
-                           pool_location(evidence, pool), units_bytes(step_bytes).text,
-                           units_count(pool->growth.steps).text, units_bytes(pool->peak_bytes).text, forecast);
+    out->evidence =
+        rule_printf(context, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
+                    pool_location(context, pool), units_bytes(step_bytes).text, units_count(pool->growth.steps).text,
+                    units_bytes(pool->peak_bytes).text, forecast);
     out->cuda.advice = "Free what this line allocates in each step, or allocate it once.";
     out->pytorch =
         (struct fix){"Look for tensors that are kept across steps: one that has a gradient keeps its whole graph "
@@ -40,7 +41,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->trainer = (struct fix){"Look for tensors that compute_loss or a callback keeps without detach(). If it grows "
                                 "during evaluation, move predictions to the host as they come.",
                                 "TrainingArguments(..., eval_accumulation_steps=16)"};
-    out->next = "Memory levels off after warm-up.";
+    out->expect = "Memory levels off after warm-up.";
 }
 
 const struct rule rule_memory_growth = {.id = "memory-growth", .check = check};

@@ -13,23 +13,23 @@ static bool is_misaligned(const struct kernel_facts *kernel) {
             kernel->precision == PRECISION_TF32);
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
     struct kernel_set products = {0};
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct kernel_facts *kernel = window->ops[i].kernel;
+        const struct kernel_facts *kernel = window->op_facts[i].kernel;
         if (op_duration_ns(window, i) < MIN_KERNEL_NS || !is_misaligned(kernel))
             continue;
         kernel_set_add(&products, window, i);
         edit_work(&out->edits, window, i, kernel->precision == PRECISION_TF32 ? PADDED_TF32 : PADDED_16_BITS);
     }
-    const char *cost = kernel_set_finish(&products, evidence, out);
+    const char *cost = kernel_set_finish(&products, context, out);
     if (!cost)
         return;
 
     out->title = "Matmul sizes are not aligned for the tensor cores";
-    out->evidence = PHRASE(evidence, "%s, and load one or two elements at a time; the longest is %s.", cost,
-                           products.longest->short_name);
+    out->evidence = rule_printf(context, "%s, and load one or two elements at a time; the longest is %s.", cost,
+                                products.longest->short_name);
     out->cuda.advice =
         "Pad m, n, k and the leading dimensions with zeros to a multiple of 64, or at least of 8, and keep each "
         "matrix on a 16-byte boundary.";
@@ -39,7 +39,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
                                 "padded_bias = None if bias is None else F.pad(bias, (0, pad))\n"
                                 "logits = F.linear(hidden, F.pad(weight, (0, 0, 0, pad)), padded_bias)[..., :size]"};
     out->numerics = "Only rounding changes, as the padding is zeros.";
-    out->next = "No long kernel has align1 or align2 in its name.";
+    out->expect = "No long kernel has align1 or align2 in its name.";
 }
 
 const struct rule rule_misaligned_matmul = {.id = "misaligned-matmul", .check = check};

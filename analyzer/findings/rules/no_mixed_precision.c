@@ -30,16 +30,16 @@ static struct scale model_kernel_scale(const struct kernel_facts *kernel, struct
     return scale_for_peak(kernel->precision == PRECISION_TF32 ? peaks.half / peaks.tf32 : peaks.half);
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    struct peak_ratios peaks = platform_peak_ratios(&evidence->platform);
-    if (peaks.half <= 1 || evidence->choices.turns_tf32_off)
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    struct peak_ratios peaks = platform_peak_ratios(&context->platform);
+    if (peaks.half <= 1 || context->choices.turns_tf32_off)
         return;
 
     struct kernel_set in_32_bits = {0};
     int64_t model_ns = 0, tf32_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct op_facts *op = &window->ops[i];
+        const struct op_facts *op = &window->op_facts[i];
         accumulate(&model_ns, is_model_kernel(op) && op->counted ? op_duration_ns(window, i) : 0);
         if (!op->kernel || !is_32_bit(op->kernel))
             continue;
@@ -48,23 +48,23 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             accumulate(&tf32_ns,
                        op->counted && op->kernel->precision == PRECISION_TF32 ? op_duration_ns(window, i) : 0);
             edit_work(&out->edits, window, i, model_kernel_scale(op->kernel, peaks));
-            edit_dispatch(&out->edits, evidence, i, WITH_CASTS);
+            edit_dispatch(&out->edits, context, i, WITH_CASTS);
         } else if (moves_activations(op)) {
             edit_work(&out->edits, window, i, MEMORY_BOUND);
         }
     }
-    const char *cost = kernel_set_finish(&in_32_bits, evidence, out);
+    const char *cost = kernel_set_finish(&in_32_bits, context, out);
     if (!cost || (double)in_32_bits.total_ns < MIN_32_BIT_SHARE * (double)model_ns)
         return;
 
     bool is_tf32 = tf32_ns > in_32_bits.total_ns / 2;
     out->title = "The model runs in 32 bits";
-    out->evidence = PHRASE(evidence,
-                           "Of the time in matmuls, convolutions and attention, %s is FP32 or TF32: %s. "
-                           "This GPU's 16-bit peak is %.3g times its %s peak.",
-                           units_share((double)in_32_bits.total_ns / (double)model_ns).text, cost,
-                           is_tf32 ? peaks.half / peaks.tf32 : peaks.half, is_tf32 ? "TF32" : "FP32");
-    autocast_suggest(evidence, has_bf16(&evidence->platform), evidence_trains(evidence), out);
+    out->evidence = rule_printf(context,
+                                "Of the time in matmuls, convolutions and attention, %s is FP32 or TF32: %s. "
+                                "This GPU's 16-bit peak is %.3g times its %s peak.",
+                                units_share((double)in_32_bits.total_ns / (double)model_ns).text, cost,
+                                is_tf32 ? peaks.half / peaks.tf32 : peaks.half, is_tf32 ? "TF32" : "FP32");
+    autocast_suggest(context, has_bf16(&context->platform), job_trains(context), out);
 }
 
 const struct rule rule_no_mixed_precision = {.id = "no-mixed-precision", .check = check};

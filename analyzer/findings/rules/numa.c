@@ -39,44 +39,45 @@ static const struct site *speed_up_copies(const struct window *window, int32_t d
         const struct op *op = &window->events.ops.items[i];
         if (op->device != device || !op_is_host_copy(op))
             continue;
-        site_tally_add(&sites, window->ops[i].site, op->end_ns - op->start_ns);
+        site_tally_add(&sites, window->op_facts[i].site, op->end_ns - op->start_ns);
         if (!isnan(factor) && op->host_memory == HOST_MEMORY_PINNED)
             edit_scale(edits, EDIT_SCALE_OP, i, SCALE(factor, factor, (1 + factor) / 2));
     }
     return site_tally_finish(&sites);
 }
 
-static void propose(const struct evidence *evidence, const struct gpu_telemetry *gpu, struct proposal *out) {
-    double rate = pinned_rate(gpu), peer_rate = best_local_rate(&evidence->summary->telemetry, gpu);
+static void propose(const struct rule_context *context, const struct gpu_telemetry *gpu, struct proposal *out) {
+    double rate = pinned_rate(gpu), peer_rate = best_local_rate(&context->summary->telemetry, gpu);
     double factor = rate / peer_rate, share = (double)gpu->exposed_transfer_ns / (double)MAX(gpu->span_ns, 1);
     if (isnan(factor) ? share < MIN_UNCOMPARED_SHARE : factor > MAX_RATE_SHARE)
         return;
 
     out->title = "The process runs far from its GPU";
-    out->site = speed_up_copies(evidence->window, gpu->device, factor, &out->edits);
-    out->involved_ns = (int64_t)((double)evidence->step.ns * share * (isnan(factor) ? 1 : 1 - factor));
-    out->evidence = PHRASE(evidence,
-                           "GPU %d is on NUMA node %ld, and the process may run on none of that node's CPUs (%.60s). "
-                           "Copies that no kernel overlaps take %s of the sampled time.",
-                           gpu->device, gpu->numa_node, gpu->local_cpus, units_share(share).text);
+    out->site = speed_up_copies(context->window, gpu->device, factor, &out->edits);
+    out->involved_ns = (int64_t)((double)context->step.ns * share * (isnan(factor) ? 1 : 1 - factor));
+    out->evidence =
+        rule_printf(context,
+                    "GPU %d is on NUMA node %ld, and the process may run on none of that node's CPUs (%.60s). "
+                    "Copies that no kernel overlaps take %s of the sampled time.",
+                    gpu->device, gpu->numa_node, gpu->local_cpus, units_share(share).text);
     if (!isnan(factor))
-        out->evidence = PHRASE(evidence, "%s Pinned ones move %s, against %s for a GPU whose process is near it.",
-                               out->evidence, units_rate(rate).text, units_rate(peer_rate).text);
+        out->evidence = rule_printf(context, "%s Pinned ones move %s, against %s for a GPU whose process is near it.",
+                                    out->evidence, units_rate(rate).text, units_rate(peer_rate).text);
     out->cuda = (struct fix){"Bind the process to its GPU's node. Under a scheduler, ask for CPUs near the GPU.",
-                             numa_binding(gpu->numa_node, evidence->arena)};
-    if (evidence->platform.pytorch_version >= PYTORCH_WITH_NUMA_BINDING && evidence->process->world_size > 1)
+                             numa_binding(gpu->numa_node, context->arena)};
+    if (context->platform.pytorch_version >= PYTORCH_WITH_NUMA_BINDING && context->process->world_size > 1)
         out->pytorch =
             (struct fix){"Drop the binding that the job has now, and let torchrun bind each rank.", TORCHRUN_BINDING};
-    out->next = "Transfers shows a higher bandwidth.";
+    out->expect = "Transfers shows a higher bandwidth.";
 }
 
 /* Of a process's remote GPUs, the finding is about the one that spends longest on copies. */
-static void check(const struct evidence *evidence, struct proposal *out) {
+static void check(const struct rule_context *context, struct proposal *out) {
     const struct gpu_telemetry *worst =
-        array_max_by(gpu, &evidence->summary->telemetry.gpus, gpu->process == evidence->process && gpu->is_remote,
+        array_max_by(gpu, &context->summary->telemetry.gpus, gpu->process == context->process && gpu->is_remote,
                      gpu->exposed_transfer_ns);
     if (worst)
-        propose(evidence, worst, out);
+        propose(context, worst, out);
 }
 
 const struct rule rule_numa = {.id = "numa", .check = check, .explains = CATEGORY_BIT(BUSY_COPY)};

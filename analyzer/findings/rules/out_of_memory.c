@@ -1,16 +1,16 @@
 /* An allocation failed, and no retry succeeded. */
 #include "findings/shared/allocator.h"
 
-static const char *holder_in_words(const struct evidence *evidence, const struct memory_summary *pool) {
+static const char *holder_in_words(const struct rule_context *context, const struct memory_summary *pool) {
     const struct holder_summary *top =
         array_max_by(holder, &pool->holders, holder->at_failure_bytes > 0, holder->at_failure_bytes);
     if (!top || !site_has_stack(top->site))
         return "";
-    return PHRASE(evidence, " The most, %s, was allocated by %s.", units_bytes(top->at_failure_bytes).text,
-                  top->site == pool->last_failure.site ? "that same line" : top->site->label);
+    return rule_printf(context, " The most, %s, was allocated by %s.", units_bytes(top->at_failure_bytes).text,
+                       top->site == pool->last_failure.site ? "that same line" : top->site->label);
 }
 
-static void advise(const struct evidence *evidence, const struct memory_summary *pool, struct proposal *out) {
+static void advise(const struct rule_context *context, const struct memory_summary *pool, struct proposal *out) {
     if (pool->kind == POOL_PINNED) {
         out->cuda.advice = "Pin less host memory at once, or raise the job's memory limit.";
     } else if (pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes) {
@@ -21,13 +21,12 @@ static void advise(const struct evidence *evidence, const struct memory_summary 
     } else {
         out->cuda.advice = "Free what is no longer needed first, or work on smaller pieces.";
         out->pytorch =
-            allocator_fix(evidence, "Use a smaller batch with gradient accumulation, recompute activations with "
-                                    "torch.utils.checkpoint, and evaluate under torch.inference_mode().");
+            allocator_fix(context, "Use a smaller batch with gradient accumulation, recompute activations with "
+                                   "torch.utils.checkpoint, and evaluate under torch.inference_mode().");
         out->trainer = (struct fix){"Halve per_device_train_batch_size and double gradient_accumulation_steps, or "
                                     "recompute activations.",
                                     "TrainingArguments(..., gradient_checkpointing=True)"};
-        if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) &&
-            !platform_uses(&evidence->platform, FRAMEWORK_VLLM))
+        if (platform_uses(&context->platform, FRAMEWORK_PYTORCH) && !platform_uses(&context->platform, FRAMEWORK_VLLM))
             out->numerics = "A smaller micro-batch changes batch normalisation, and any loss that compares samples. "
                             "Recomputing a batch norm updates its running statistics twice.";
         out->vllm = (struct fix){"Leave more room beside the cache, or batch fewer sequences.",
@@ -35,9 +34,9 @@ static void advise(const struct evidence *evidence, const struct memory_summary 
     }
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
+static void check(const struct rule_context *context, struct proposal *out) {
     const struct memory_summary *pool =
-        array_max_by(memory, &evidence->summary->memory, memory->process == evidence->process && memory->out_of_memory,
+        array_max_by(memory, &context->summary->memory, memory->process == context->process && memory->out_of_memory,
                      memory->last_failure.time_ns);
     if (!pool)
         return;
@@ -50,14 +49,14 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->site = failure->site;
     out->always = true;
     out->urgent = !failure->steps_after;
-    out->evidence = PHRASE(
-        evidence, "A request for %s%s failed on %s while this process held %s%s.%s%s",
-        failure->is_partial ? "at least " : "", units_bytes(failure->request_bytes).text, pool_location(evidence, pool),
+    out->evidence = rule_printf(
+        context, "A request for %s%s failed on %s while this process held %s%s.%s%s",
+        failure->is_partial ? "at least " : "", units_bytes(failure->request_bytes).text, pool_location(context, pool),
         units_bytes(failure->held_bytes).text,
-        pool->capacity_bytes == UNKNOWN ? "" : PHRASE(evidence, " of %s", units_bytes(pool->capacity_bytes).text),
-        holder_in_words(evidence, pool), failure->steps_after ? " The job carried on." : "");
-    advise(evidence, pool, out);
-    out->next = "No allocation fails.";
+        pool->capacity_bytes == UNKNOWN ? "" : rule_printf(context, " of %s", units_bytes(pool->capacity_bytes).text),
+        holder_in_words(context, pool), failure->steps_after ? " The job carried on." : "");
+    advise(context, pool, out);
+    out->expect = "No allocation fails.";
 }
 
 const struct rule rule_out_of_memory = {.id = "out-of-memory", .check = check};

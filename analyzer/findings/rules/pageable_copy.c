@@ -9,42 +9,42 @@ static bool is_staged(const struct op *op, const struct op_facts *facts) {
 static bool only_loads(const struct window *window) {
     bool has_begun = window->steps.count;
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        has_begun |= window->ops[i].kernel != NULL;
-        if (has_begun && is_staged(&window->events.ops.items[i], &window->ops[i]))
+        has_begun |= window->op_facts[i].kernel != NULL;
+        if (has_begun && is_staged(&window->events.ops.items[i], &window->op_facts[i]))
             return false;
     }
     return true;
 }
 
-static void pin(const struct evidence *evidence, struct edits *edits) {
-    const struct window *window = evidence->window;
-    struct link_rate link = link_rate_of(evidence->platform.capability);
+static void pin(const struct rule_context *context, struct edits *edits) {
+    const struct window *window = context->window;
+    struct link_rate link = link_rate_of(context->platform.capability);
     for (uint32_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        if (!is_staged(op, &window->ops[i]))
+        if (!is_staged(op, &window->op_facts[i]))
             continue;
         double rate = (double)op->bytes / (double)MAX(op->end_ns - op->start_ns, 1);
         edit_scale(edits, EDIT_SCALE_OP, i, SCALE(MIN(rate / link.best, 1), MIN(rate / link.likely, 1), 1));
-        if (window->ops[i].roles & ROLE_UPLOAD) /* the caller of a download most likely needs the result */
-            unblock_copy(evidence, i, edits);
+        if (window->op_facts[i].roles & ROLE_UPLOAD) /* the caller of a download most likely needs the result */
+            unblock_copy(context, i, edits);
     }
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    struct op_set copies = op_set_of(evidence, is_staged);
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    struct op_set copies = op_set_of(context, is_staged);
     if (!copies.exposed_ns || only_loads(window))
         return;
-    pin(evidence, &out->edits);
+    pin(context, &out->edits);
 
     out->title = "Copies use pageable host memory";
     out->site = copies.site;
     out->frees_host = true;
-    out->involved_ns = evidence_per_step(evidence, copies.exposed_ns);
-    out->evidence = PHRASE(evidence, "Pageable copies move %s %s at %s, and no kernel runs for %s of them.",
-                           units_bytes(window_per_step(window, copies.bytes)).text, evidence_period(evidence),
-                           units_rate(1e9 * (double)copies.bytes / (double)MAX(copies.total_ns, 1)).text,
-                           units_duration(out->involved_ns).text);
+    out->involved_ns = rule_per_step(context, copies.exposed_ns);
+    out->evidence = rule_printf(context, "Pageable copies move %s %s at %s, and no kernel runs for %s of them.",
+                                units_bytes(window_per_step(window, copies.bytes)).text, rule_period_in_words(context),
+                                units_rate(1e9 * (double)copies.bytes / (double)MAX(copies.total_ns, 1)).text,
+                                units_duration(out->involved_ns).text);
     out->cuda = (struct fix){"Allocate the host buffers pinned, once, and copy asynchronously.",
                              "cudaMallocHost(&host, bytes);\n"
                              "cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream);\n"
@@ -58,7 +58,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     out->trainer = (struct fix){"Pin the batches, and do not wait for their upload.",
                                 "TrainingArguments(..., dataloader_pin_memory=True,\n"
                                 "                  accelerator_config={\"non_blocking\": True})"};
-    out->next = "These transfers are listed as pinned, and no idle time is put down to staging.";
+    out->expect = "These transfers are listed as pinned, and no idle time is put down to staging.";
 }
 
 const struct rule rule_pageable_copy = {

@@ -40,9 +40,9 @@ static const struct {
 static int64_t extra_download_bytes(const struct window *worst) {
     ARRAY(int64_t) by_step = {0};
     for (size_t i = 0; i < worst->events.ops.count; i++)
-        if (worst->ops[i].step != NO_INDEX)
-            accumulate(array_at(&by_step, worst->ops[i].step),
-                       worst->ops[i].roles & ROLE_DOWNLOAD ? worst->events.ops.items[i].bytes : 0);
+        if (worst->op_facts[i].step != NO_INDEX)
+            accumulate(array_at(&by_step, worst->op_facts[i].step),
+                       worst->op_facts[i].roles & ROLE_DOWNLOAD ? worst->events.ops.items[i].bytes : 0);
     int64_t least = INT64_MAX, most = 0;
     array_each(bytes, &by_step) {
         least = MIN(least, *bytes);
@@ -55,16 +55,16 @@ static int64_t extra_download_bytes(const struct window *worst) {
 static const struct site *download_site(const struct window *worst) {
     struct site_tally sites = {0};
     for (size_t i = 0; i < worst->events.ops.count; i++)
-        if (worst->ops[i].roles & ROLE_DOWNLOAD)
-            site_tally_add(&sites, worst->ops[i].site, worst->events.ops.items[i].bytes);
+        if (worst->op_facts[i].roles & ROLE_DOWNLOAD)
+            site_tally_add(&sites, worst->op_facts[i].site, worst->events.ops.items[i].bytes);
     return site_tally_finish(&sites);
 }
 
 /* A step that is slow because it computes or communicates more is not a pause. */
-static enum cause cause_of(const struct evidence *evidence, const struct slow_step *slow) {
+static enum cause cause_of(const struct rule_context *context, const struct slow_step *slow) {
     if (!slow || slow->category == BUSY_COMPUTE || slow->category == BUSY_COMMUNICATION)
         return CAUSE_NONE;
-    if (extra_download_bytes(&evidence->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES)
+    if (extra_download_bytes(&context->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES)
         return CAUSE_SAVING;
     return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }
@@ -97,60 +97,61 @@ static void keep_longest_pauses(pause_list *pauses) {
 }
 
 /* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
-static bool remove_pauses(const struct evidence *evidence, const pause_list *pauses, struct scale scale,
+static bool remove_pauses(const struct rule_context *context, const pause_list *pauses, struct scale scale,
                           struct edits *edits) {
-    const struct window *window = evidence->window;
+    const struct window *window = context->window;
     array_each(pause, pauses) {
         if (!window->steps.count || pause->step->index < window->steps.items[0].step.index ||
             pause->step->index > array_last(&window->steps)->step.index)
             continue;
         uint32_t call = pause_last_call(window, pause->step);
-        if (call != NO_INDEX && evidence->graph->calls[call].gap_ns >= pause->excess_ns / 2)
+        if (call != NO_INDEX && context->graph->calls[call].gap_ns >= pause->excess_ns / 2)
             edit_scale(edits, EDIT_SCALE_GAP, call, scale);
     }
-    if (edits->list.count < MIN_PAUSES || !evidence->trusted)
+    if (edits->list.count < MIN_PAUSES || !context->trusted)
         edits_free(edits);
     return edits->list.count;
 }
 
-static void propose(const struct evidence *evidence, const pause_list *pauses, int64_t period, struct proposal *out) {
+static void propose(const struct rule_context *context, const pause_list *pauses, int64_t period,
+                    struct proposal *out) {
     const struct slow_step *slowest = NULL;
     int64_t lost_ns = 0, idle_ns = 0, count = (int64_t)pauses->count;
     array_each(pause, pauses) {
-        const struct slow_step *slow = pause_detail(evidence, pause);
+        const struct slow_step *slow = pause_detail(context, pause);
         slowest = slow && (!slowest || slow->step.duration_ns > slowest->step.duration_ns) ? slow : slowest;
         accumulate(&lost_ns, pause->excess_ns);
         accumulate(&idle_ns, MAX(MIN(pause->idle_excess_ns, pause->excess_ns), 0));
     }
-    enum cause cause = cause_of(evidence, slowest);
+    enum cause cause = cause_of(context, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= evidence->window->counted.count / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= context->window->counted.count / 2))
         return;
 
-    out->involved_ns = lost_ns / evidence->step.group->count;
-    if (!remove_pauses(evidence, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) && evidence->trusted &&
+    out->involved_ns = lost_ns / context->step.group->count;
+    if (!remove_pauses(context, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) && context->trusted &&
         idle_ns) {
-        int64_t ns = idle_ns / evidence->step.group->count;
+        int64_t ns = idle_ns / context->step.group->count;
         out->saving = (struct saving){ns, whole_ns((double)ns * (1 - causes[cause].worst_scale)), out->involved_ns};
     }
     out->title = "The job pauses at intervals";
-    out->site = cause == CAUSE_SAVING ? download_site(&evidence->process->kept.windows[WINDOW_WORST]) : slowest->site;
+    out->site = cause == CAUSE_SAVING ? download_site(&context->process->kept.windows[WINDOW_WORST]) : slowest->site;
     out->evidence =
-        PHRASE(evidence, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
-               units_count(period).text, units_duration(lost_ns / count).text,
-               units_duration(evidence->step.group->p50_ns).text, units_count(count).text, causes[cause].symptom);
+        rule_printf(context, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
+                    units_count(period).text, units_duration(lost_ns / count).text,
+                    units_duration(context->step.group->p50_ns).text, units_count(count).text, causes[cause].symptom);
     out->cuda = causes[cause].cuda;
     out->pytorch = causes[cause].pytorch;
     out->trainer = causes[cause].trainer;
-    out->next = "The median step stays the same, and the slowest come close to it.";
+    out->expect = "The median step stays the same, and the slowest come close to it.";
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    pause_list pauses = pauses_find(evidence);
+static void check(const struct rule_context *context, struct proposal *out) {
+    pause_list pauses = pauses_find(context);
     keep_longest_pauses(&pauses);
     int64_t period = pauses.count >= MIN_PAUSES ? period_of(&pauses) : 0;
     if (period)
-        propose(evidence, &pauses, period, out);
+        propose(context, &pauses, period, out);
     array_free(&pauses);
 }
 

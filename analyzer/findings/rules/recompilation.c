@@ -12,8 +12,8 @@ static bool times_convolutions(const struct window *worst) {
     int trials = 0;
     bool convolved = false;
     for (size_t i = 0; i < worst->events.calls.count; i++) {
-        const struct call_facts *call = &worst->calls[i];
-        const struct kernel_facts *kernel = call->op_count ? worst->ops[call->op].kernel : NULL;
+        const struct call_facts *call = &worst->call_facts[i];
+        const struct kernel_facts *kernel = call->op_count ? worst->op_facts[call->op].kernel : NULL;
         trials += convolved && call->roles & ROLE_SYNC;
         convolved = !(call->roles & ROLE_SYNC) && (convolved || (kernel && kernel->category == CATEGORY_CONVOLUTION));
     }
@@ -42,16 +42,16 @@ static void advise_on_compiling(struct proposal *out) {
                        "between starts.";
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    pause_list pauses = pauses_find(evidence);
-    bool tunes = times_convolutions(&evidence->process->kept.windows[WINDOW_WORST]);
+static void check(const struct rule_context *context, struct proposal *out) {
+    pause_list pauses = pauses_find(context);
+    bool tunes = times_convolutions(&context->process->kept.windows[WINDOW_WORST]);
     int64_t count = 0, lost_ns = 0;
     const struct step_summary *last = NULL;
     array_each(pause, &pauses) {
         bool compiles = pause->loads_code && pause->idle_excess_ns >= MAX(MIN_COMPILE_NS, pause->excess_ns / 2);
         if (!compiles && !(tunes && pause->tries_kernels))
             continue;
-        const struct slow_step *slow = pause_detail(evidence, pause);
+        const struct slow_step *slow = pause_detail(context, pause);
         out->site = out->site ?: slow ? slow->site : NULL;
         count++;
         accumulate(&lost_ns, pause->excess_ns);
@@ -60,18 +60,18 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     array_free(&pauses);
     /* Compiling that ends within the first third of the steps is start-up. */
     if (count < MIN_EVENTS ||
-        (size_t)(last - evidence->step.timeline->steps.items) < evidence->step.timeline->steps.count / 3)
+        (size_t)(last - context->step.timeline->steps.items) < context->step.timeline->steps.count / 3)
         return;
 
     (tunes ? advise_on_tuning : advise_on_compiling)(out);
-    out->involved_ns = lost_ns / evidence->step.group->count;
-    if (evidence->trusted) /* padding and dynamic shapes make every step a little slower */
+    out->involved_ns = lost_ns / context->step.group->count;
+    if (context->trusted) /* padding and dynamic shapes make every step a little slower */
         out->saving = (struct saving){out->involved_ns, out->involved_ns / 2, out->involved_ns};
-    out->evidence =
-        PHRASE(evidence, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
-               units_count(count).text, tunes ? "timed one convolution after another" : "loaded new kernels",
-               units_duration(lost_ns / count).text, units_duration(evidence->step.group->p50_ns).text, last->index);
-    out->next = "Only the first few steps are slow.";
+    out->evidence = rule_printf(
+        context, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
+        units_count(count).text, tunes ? "timed one convolution after another" : "loaded new kernels",
+        units_duration(lost_ns / count).text, units_duration(context->step.group->p50_ns).text, last->index);
+    out->expect = "Only the first few steps are slow.";
 }
 
 const struct rule rule_recompilation = {

@@ -19,7 +19,7 @@ struct update {
 
 /* With no stack, elementwise kernels after backward count as the optimizer's. Clipping cannot be fused with it. */
 static bool updates(const struct window *window, uint32_t index, enum phase phase) {
-    const struct op_facts *op = &window->ops[index];
+    const struct op_facts *op = &window->op_facts[index];
     struct origin origin = window->events.ops.items[index].call.origin;
     if (!(op->roles & ROLE_OPTIMIZER))
         return phase == PHASE_OPTIMIZER && op->roles & ROLE_POINTWISE && !origin.python && !origin.scope;
@@ -33,7 +33,7 @@ static struct update find_update(const struct window *window) {
     struct phase_tracker tracker = {0};
     for (size_t at = 0; at < window->events.ops.count; at++) {
         uint32_t index = window->launch_order[at];
-        const struct op_facts *op = &window->ops[index];
+        const struct op_facts *op = &window->op_facts[index];
         enum phase phase = launch_phase(window, at, &tracker);
         if (!op->kernel || !updates(window, index, phase))
             continue;
@@ -48,31 +48,32 @@ static struct update find_update(const struct window *window) {
 }
 
 /* The code only adds an argument, so that the job keeps its own class and its groups of parameters. */
-static const char *with_argument(const struct evidence *evidence, const struct torch_optimizer *optimizer,
+static const char *with_argument(const struct rule_context *context, const struct torch_optimizer *optimizer,
                                  const char *argument) {
-    return optimizer->name ? PHRASE(evidence, "%s(..., %s)", optimizer->name, argument)
-                           : PHRASE(evidence, "optimizer_class(..., %s)  # Adam or AdamW, as you have now", argument);
+    return optimizer->name
+               ? rule_printf(context, "%s(..., %s)", optimizer->name, argument)
+               : rule_printf(context, "optimizer_class(..., %s)  # Adam or AdamW, as you have now", argument);
 }
 
-static void set_fixes(const struct evidence *evidence, struct origin origin, bool loops, struct proposal *out) {
-    const struct torch_optimizer *optimizer = origin_optimizer(evidence->window->trace, origin);
+static void set_fixes(const struct rule_context *context, struct origin origin, bool loops, struct proposal *out) {
+    const struct torch_optimizer *optimizer = origin_optimizer(context->window->trace, origin);
     out->cuda.advice = "Update all the parameters in one kernel, by keeping them in one buffer.";
-    if (optimizer && optimizer->fused_since && !pytorch_before(evidence, optimizer->fused_since)) {
+    if (optimizer && optimizer->fused_since && !pytorch_before(context, optimizer->fused_since)) {
         out->pytorch = (struct fix){
-            advice_since(evidence, optimizer->fused_since, "Ask for the fused form where you build the optimizer."),
-            with_argument(evidence, optimizer, "fused=True")};
+            advice_since(context, optimizer->fused_since, "Ask for the fused form where you build the optimizer."),
+            with_argument(context, optimizer, "fused=True")};
         /* Trainer builds no plain Adam, and ignores `optim` if it is handed an optimizer. */
-        if (origin_has_trait(evidence->window->trace, origin, FRAME_ADAM))
+        if (origin_has_trait(context->window->trace, origin, FRAME_ADAM))
             out->trainer = (struct fix){"Use fused AdamW. If you build the optimizer yourself, give it fused=True.",
                                         "TrainingArguments(..., optim=\"adamw_torch_fused\")"};
     } else if (optimizer && loops) {
         out->pytorch =
-            (struct fix){advice_since(evidence, PYTORCH_WITH_FOREACH,
+            (struct fix){advice_since(context, PYTORCH_WITH_FOREACH,
                                       "This optimizer has no fused form here, but can update many tensors at once."),
-                         with_argument(evidence, optimizer, "foreach=True")};
+                         with_argument(context, optimizer, "foreach=True")};
     } else {
         out->pytorch = (struct fix){
-            advice_since(evidence, PYTORCH_WITH_COMPILED_OPTIMIZER,
+            advice_since(context, PYTORCH_WITH_COMPILED_OPTIMIZER,
                          optimizer
                              ? "This optimizer has no fused form here, so compile its step."
                              : "The trace does not show an optimizer that has a fused form, so compile its step."),
@@ -80,39 +81,39 @@ static void set_fixes(const struct evidence *evidence, struct origin origin, boo
     }
 }
 
-static void propose(const struct evidence *evidence, const struct update *update, bool loops, struct proposal *out) {
-    const struct window *window = evidence->window;
+static void propose(const struct rule_context *context, const struct update *update, bool loops, struct proposal *out) {
+    const struct window *window = context->window;
     struct kernel_set kernels = {0};
     int64_t host_ns = 0;
     array_each(op, &update->ops) {
-        accumulate(&host_ns, window->ops[*op].counted ? dispatch_ns(evidence, *op) : 0);
+        accumulate(&host_ns, window->op_facts[*op].counted ? dispatch_ns(context, *op) : 0);
         kernel_set_add(&kernels, window, *op);
         if (update->passes >= MIN_PASSES)
             edit_scale(&out->edits, EDIT_SCALE_OP, *op, ONE_PASS);
-        edit_dispatch(&out->edits, evidence, *op, loops ? HOST_AFTER_LOOP : HOST_AFTER_PASSES);
+        edit_dispatch(&out->edits, context, *op, loops ? HOST_AFTER_LOOP : HOST_AFTER_PASSES);
     }
-    const char *cost = kernel_set_finish(&kernels, evidence, out);
+    const char *cost = kernel_set_finish(&kernels, context, out);
     if (!cost)
         return;
 
-    host_ns = evidence_per_step(evidence, host_ns);
+    host_ns = rule_per_step(context, host_ns);
     out->involved_ns = MAX(out->involved_ns, host_ns);
     out->title = "The optimizer is not fused";
     out->evidence =
-        PHRASE(evidence, "It %s: %s, and the host takes %s to launch them.",
-               loops ? "launches kernels for each parameter" : "makes a pass over its state for each operation", cost,
-               units_duration(host_ns).text);
-    set_fixes(evidence, window->events.ops.items[*array_last(&update->ops)].call.origin, loops, out);
+        rule_printf(context, "It %s: %s, and the host takes %s to launch them.",
+                    loops ? "launches kernels for each parameter" : "makes a pass over its state for each operation",
+                    cost, units_duration(host_ns).text);
+    set_fixes(context, window->events.ops.items[*array_last(&update->ops)].call.origin, loops, out);
     out->numerics = "Only rounding changes.";
-    out->next = "The optimizer phase is a few kernels.";
+    out->expect = "The optimizer phase is a few kernels.";
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    struct update update = find_update(evidence->window);
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct update update = find_update(context->window);
     bool loops = update.loop_launches >= MIN_LOOP_LAUNCHES;
     if (!update.fused &&
-        (loops || (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) && update.passes >= MIN_PASSES)))
-        propose(evidence, &update, loops, out);
+        (loops || (platform_uses(&context->platform, FRAMEWORK_PYTORCH) && update.passes >= MIN_PASSES)))
+        propose(context, &update, loops, out);
     array_free(&update.ops);
 }
 

@@ -13,12 +13,12 @@ static double sm_share_of(const struct op *op, int64_t sm_count) {
 }
 
 /* A job that must answer quickly uses small batches on purpose. */
-static bool latency_is_the_goal(const struct evidence *evidence) {
+static bool latency_is_the_goal(const struct rule_context *context) {
     uint32_t roles = 0;
-    for (size_t i = 0; i < evidence->window->events.ops.count; i++)
-        roles |= evidence->window->ops[i].roles;
-    roles |= array_find(step, &evidence->window->steps, step->step.kind >= STEP_PREFILL) ? ROLE_GENERATION : 0;
-    return platform_uses(&evidence->platform, FRAMEWORK_VLLM) ||
+    for (size_t i = 0; i < context->window->events.ops.count; i++)
+        roles |= context->window->op_facts[i].roles;
+    roles |= array_find(step, &context->window->steps, step->step.kind >= STEP_PREFILL) ? ROLE_GENERATION : 0;
+    return platform_uses(&context->platform, FRAMEWORK_VLLM) ||
            (roles & (ROLE_GENERATION | ROLE_SERVER) && !(roles & ROLE_BACKWARD));
 }
 
@@ -32,11 +32,11 @@ static bool runs_alone(const struct window *window, size_t index, int64_t busy_u
     return busy_until_ns < middle_ns;
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
-    const struct device_summary *device = evidence->platform.device;
-    double memory = memory_in_use(evidence);
-    if (!device || device->sm_count <= 0 || memory > MAX_MEMORY || latency_is_the_goal(evidence))
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
+    const struct device_summary *device = context->platform.device;
+    double memory = memory_in_use(context);
+    if (!device || device->sm_count <= 0 || memory > MAX_MEMORY || latency_is_the_goal(context))
         return;
 
     struct kernel_set small = {0};
@@ -48,24 +48,26 @@ static void check(const struct evidence *evidence, struct proposal *out) {
             continue;
         double sm_share = sm_share_of(op, device->sm_count);
         if (sm_share <= MAX_SM_SHARE && op_duration_ns(window, i) >= MIN_KERNEL_NS &&
-            !(window->ops[i].roles & (ROLE_COMMUNICATION | ROLE_OPTIMIZER)) && runs_alone(window, i, busy_until_ns)) {
+            !(window->op_facts[i].roles & (ROLE_COMMUNICATION | ROLE_OPTIMIZER)) &&
+            runs_alone(window, i, busy_until_ns)) {
             kernel_set_add(&small, window, i);
-            weighted_ns += window->ops[i].counted ? sm_share * (double)op_duration_ns(window, i) : 0;
+            weighted_ns += window->op_facts[i].counted ? sm_share * (double)op_duration_ns(window, i) : 0;
             /* Twice the work in the same time is likely; a full device is the ceiling. */
             edit_work(&out->edits, window, i, SCALE(sm_share, 0.5, 1));
         }
         busy_until_ns = MAX(busy_until_ns, op->end_ns);
     }
-    const char *cost = kernel_set_finish(&small, evidence, out);
-    if (!cost || (double)out->involved_ns < MIN_STEP_SHARE * (double)evidence->step.ns)
+    const char *cost = kernel_set_finish(&small, context, out);
+    if (!cost || (double)out->involved_ns < MIN_STEP_SHARE * (double)context->step.ns)
         return;
 
     out->title = "Kernels are too small to fill the GPU";
-    out->evidence = PHRASE(evidence,
-                           "%s, with blocks for only %s of the %s multiprocessors on average. Peak memory use is %s. "
-                           "The saving is for the same work in fewer, larger kernels.",
-                           cost, units_share(weighted_ns / (double)small.total_ns).text,
-                           units_count(device->sm_count).text, units_share(memory).text);
+    out->evidence =
+        rule_printf(context,
+                    "%s, with blocks for only %s of the %s multiprocessors on average. Peak memory use is %s. "
+                    "The saving is for the same work in fewer, larger kernels.",
+                    cost, units_share(weighted_ns / (double)small.total_ns).text, units_count(device->sm_count).text,
+                    units_share(memory).text);
     out->cuda.advice = "Give each launch more blocks: split the work more finely, batch independent problems, or run "
                        "them on several streams.";
     out->pytorch.advice =
@@ -75,7 +77,7 @@ static void check(const struct evidence *evidence, struct proposal *out) {
                                                      "    args.per_device_train_batch_size *= 2\n"
                                                      "    args.gradient_accumulation_steps //= 2"};
     out->numerics = "A larger micro-batch changes batch normalisation, and any loss that compares samples.";
-    out->next = "Grids are larger, and each sample takes less time.";
+    out->expect = "Grids are larger, and each sample takes less time.";
 }
 
 const struct rule rule_small_grids = {.id = "small-grids", .check = check};

@@ -105,7 +105,7 @@ static void list_blamed_processes(const struct matching *matching, const struct 
     }
 }
 
-static struct blamed_delays sum_blamed_delays(const struct evidence *evidence, const delay_list *delays,
+static struct blamed_delays sum_blamed_delays(const struct rule_context *context, const delay_list *delays,
                                               const struct rounds *rounds, const struct lateness *members) {
     struct blamed_delays blamed = {0};
     struct site_tally sites = {0};
@@ -127,7 +127,7 @@ static struct blamed_delays sum_blamed_delays(const struct evidence *evidence, c
 
         const struct arrival *gap = excess->longest_gap;
         const struct site *site =
-            evidence->ranks->matching.members.items[delay->member].process->record_sites[gap->gap_site];
+            context->ranks->matching.members.items[delay->member].process->record_sites[gap->gap_site];
         blamed.gaps += 2 * (double)gap->gap_ns >= delay->ns;
         blamed.gap_ns += (double)gap->gap_ns;
         blamed.before_upload_ns += gap->flags & ARRIVAL_GAP_ENDS_IN_UPLOAD ? (double)gap->gap_ns : 0;
@@ -136,7 +136,7 @@ static struct blamed_delays sum_blamed_delays(const struct evidence *evidence, c
     }
     blamed.gap_site = site_tally_finish(&sites);
     idmap_free(&counted);
-    list_blamed_processes(&evidence->ranks->matching, members, &blamed);
+    list_blamed_processes(&context->ranks->matching, members, &blamed);
     return blamed;
 }
 
@@ -145,7 +145,8 @@ struct cause {
     const struct site *site;
 };
 
-static struct cause host_cause(const struct evidence *evidence, const struct blamed_delays *blamed, bool rank_varies) {
+static struct cause host_cause(const struct rule_context *context, const struct blamed_delays *blamed,
+                               bool rank_varies) {
     double idle_ns = blamed->excess.own_ns - blamed->excess.busy_ns;
     if (2 * blamed->gap_ns < idle_ns)
         return (struct cause){"a slower host", "Its kernels are no slower, but its host launches them more slowly.",
@@ -154,8 +155,8 @@ static struct cause host_cause(const struct evidence *evidence, const struct bla
     bool is_before_upload = 2 * blamed->before_upload_ns > blamed->gap_ns;
     struct cause cause = {
         is_before_upload ? "a host gap before an upload" : "a host gap",
-        PHRASE(
-            evidence, "Its GPU sits idle while its host is away from CUDA, for %s each time, until %s.",
+        rule_printf(
+            context, "Its GPU sits idle while its host is away from CUDA, for %s each time, until %s.",
             units_duration((int64_t)MIN(blamed->gap_ns / (double)MAX(blamed->gaps, 1), (double)EVENT_VALUE_MAX)).text,
             blamed->gap_site ? "the call at this line" : "its next call"),
         .site = blamed->gap_site,
@@ -175,76 +176,78 @@ static struct cause host_cause(const struct evidence *evidence, const struct bla
     return cause;
 }
 
-static struct cause find_cause(const struct evidence *evidence, const struct blamed_delays *blamed, bool rank_varies) {
+static struct cause find_cause(const struct rule_context *context, const struct blamed_delays *blamed,
+                               bool rank_varies) {
     const struct excess *excess = &blamed->excess;
     if (2 * excess->busy_ns < excess->own_ns)
-        return host_cause(evidence, blamed, rank_varies);
+        return host_cause(context, blamed, rank_varies);
     double longer = excess->busy_ns / MAX(excess->usual_busy_ns, 1),
            more = excess->blocks / MAX(excess->usual_blocks, 1) - 1;
     if (2 * more >= longer)
         return (struct cause){
             "more work",
-            PHRASE(
-                evidence,
+            rule_printf(
+                context,
                 "It has more to do: it launches %s more thread blocks than the median rank, and they take %s longer.",
                 units_share(more).text, units_share(longer).text),
             .advice = "Give the ranks equal work: batch samples of like length together, or share batches out by "
                       "tokens rather than by samples. Either changes which samples are trained on together."};
     return (struct cause){
         "slower kernels",
-        PHRASE(evidence, "Its kernels take %s longer than the median rank's, for about as many thread blocks.",
-               units_share(longer).text),
+        rule_printf(context, "Its kernels take %s longer than the median rank's, for about as many thread blocks.",
+                    units_share(longer).text),
         .advice = "Look at that GPU's clocks, temperature and power, and for other processes on it. If it is sound, "
                   "see whether its data makes the same kernels do more; otherwise drain its node.",
         .code = "nvidia-smi -q -d PERFORMANCE,CLOCK,PIDS"};
 }
 
 /* The time that ranks spend waiting for a straggler looks, to each of them, like communication. */
-static const char *symptom_of(const struct evidence *evidence, int64_t ns) {
-    const struct finding *exposed = finding_named(evidence->found, "exposed-communication");
-    return exposed && finding_is_about(exposed, &evidence->step) && ns >= exposed->involved_ns / 2 ? exposed->id : NULL;
+static const char *symptom_of(const struct rule_context *context, int64_t ns) {
+    const struct finding *exposed = finding_named(context->found, "exposed-communication");
+    return exposed && finding_is_about(exposed, &context->step) && ns >= exposed->involved_ns / 2 ? exposed->id : NULL;
 }
 
 /* The rounds may be collectives rather than steps, and cover only the end of the run. */
-static int64_t saving_in_step(const struct evidence *evidence, const struct rounds *rounds, double saving_ns) {
-    double all_ns = (double)rounds->mean_ns * (double)rounds->count, step_ns = (double)evidence->step.ns;
-    double most_ns = rounds->are_steps ? (double)rounds->mean_ns : evidence->step.group ? step_ns : all_ns;
+static int64_t saving_in_step(const struct rule_context *context, const struct rounds *rounds, double saving_ns) {
+    double all_ns = (double)rounds->mean_ns * (double)rounds->count, step_ns = (double)context->step.ns;
+    double most_ns = rounds->are_steps ? (double)rounds->mean_ns : context->step.group ? step_ns : all_ns;
     return whole_ns(MIN(saving_ns / all_ns, 1) * MIN(step_ns, most_ns));
 }
 
-static void propose(const struct evidence *evidence, const struct blamed_delays *blamed, const struct rounds *rounds,
+static void propose(const struct rule_context *context, const struct blamed_delays *blamed, const struct rounds *rounds,
                     int64_t ns, bool rank_varies, struct proposal *out) {
-    const char *names = rank_names(evidence, &blamed->processes), *unit = rounds->are_steps ? "steps" : "collectives";
+    const char *names = rank_names(context, &blamed->processes), *unit = rounds->are_steps ? "steps" : "collectives";
     bool is_one = blamed->processes.count == 1;
     if (is_one && blamed->worst->host && !rank_varies)
-        names = PHRASE(evidence, "%s, on %s,", names, blamed->worst->host);
-    struct cause cause = find_cause(evidence, blamed, rank_varies);
+        names = rule_printf(context, "%s, on %s,", names, blamed->worst->host);
+    struct cause cause = find_cause(context, blamed, rank_varies);
     const char *who =
-        rank_varies ? PHRASE(evidence, "It is not always the same rank: one of %s arrives late", names)
-                    : PHRASE(evidence, "It is always the same: %s%s arrives late", is_one ? "" : "one of ", names);
+        rank_varies ? rule_printf(context, "It is not always the same rank: one of %s arrives late", names)
+                    : rule_printf(context, "It is always the same: %s%s arrives late", is_one ? "" : "one of ", names);
     *out = (struct proposal){
-        .title = rank_varies ? PHRASE(evidence, "A different rank is late each time, through %s", cause.brief)
-                             : PHRASE(evidence, "The other ranks wait for %s, which %s %s",
-                                      rank_names(evidence, &blamed->processes), is_one ? "has" : "have", cause.brief),
-        .evidence = PHRASE(
-            evidence, "%s in %ld of the last %ld %s, and the rest wait for it in their collectives. %s%s", who,
+        .title = rank_varies
+                     ? rule_printf(context, "A different rank is late each time, through %s", cause.brief)
+                     : rule_printf(context, "The other ranks wait for %s, which %s %s",
+                                   rank_names(context, &blamed->processes), is_one ? "has" : "have", cause.brief),
+        .evidence = rule_printf(
+            context, "%s in %ld of the last %ld %s, and the rest wait for it in their collectives. %s%s", who,
             MIN(blamed->late_rounds, rounds->count), rounds->count, unit, cause.evidence,
             blamed->lacks_members ? " Some ranks are missing and may be later still, so no saving is predicted." : ""),
         .cuda = {cause.advice, cause.code},
-        .next = "The ranks wait about equally long, and little.",
+        .expect = "The ranks wait about equally long, and little.",
         .site = cause.site,
         .saving = {ns, MAX(ns - rounds->noise_ns, 0), blamed->lacks_members ? 0 : ns + rounds->noise_ns},
         .involved_ns = ns,
         .always = true,
-        .replaces = symptom_of(evidence, ns),
+        .replaces = symptom_of(context, ns),
         .process = blamed->worst,
         .process_count = (int64_t)blamed->processes.count,
     };
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct matching *matching = &evidence->ranks->matching;
-    struct rounds rounds = evidence->ranks->rounds;
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct matching *matching = &context->ranks->matching;
+    struct rounds rounds = context->ranks->rounds;
     if (rounds.count < (rounds.are_steps ? MIN_LATE_ROUNDS : MIN_COLLECTIVES) || rounds.mean_ns <= 0 ||
         rounds.mean_ns > EVENT_VALUE_MAX / rounds.count)
         return;
@@ -254,11 +257,11 @@ static void check(const struct evidence *evidence, struct proposal *out) {
     keep_late_rounds(&delays, &rounds, members);
     bool rank_varies = false;
     double saving_ns = delays.count ? blame(matching, &delays, &rounds, members, &rank_varies) : 0;
-    struct blamed_delays blamed = sum_blamed_delays(evidence, &delays, &rounds, members);
+    struct blamed_delays blamed = sum_blamed_delays(context, &delays, &rounds, members);
     double least_ns =
         MAX((rank_varies ? MIN_VARYING_SHARE : MIN_SHARE) * (double)rounds.mean_ns, (double)rounds.noise_ns);
     if (blamed.late_rounds >= MIN_LATE_ROUNDS && saving_ns / (double)rounds.count > least_ns)
-        propose(evidence, &blamed, &rounds, saving_in_step(evidence, &rounds, saving_ns), rank_varies, out);
+        propose(context, &blamed, &rounds, saving_in_step(context, &rounds, saving_ns), rank_varies, out);
     array_free(&blamed.processes);
     array_free(&delays);
     free(members);

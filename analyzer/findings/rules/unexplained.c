@@ -22,21 +22,21 @@ static int64_t time_explained_by(const struct finding *finding, const struct mea
     return MAX(MAX(finding->saving.ns, 0) - breakdown_sum(&step->breakdown, own), 0);
 }
 
-static bool is_explained(const struct evidence *evidence, const struct limit_kind *kind) {
+static bool is_explained(const struct rule_context *context, const struct limit_kind *kind) {
     double explained_ns = 0;
-    array_each(finding, evidence->found) {
-        if (finding_is_about(finding, &evidence->step))
-            explained_ns += (double)time_explained_by(finding, &evidence->step, kind->categories);
+    array_each(finding, context->found) {
+        if (finding_is_about(finding, &context->step))
+            explained_ns += (double)time_explained_by(finding, &context->step, kind->categories);
     }
-    return explained_ns >= MIN_EXPLAINED_SHARE * (double)breakdown_sum(&evidence->step.breakdown, kind->categories);
+    return explained_ns >= MIN_EXPLAINED_SHARE * (double)breakdown_sum(&context->step.breakdown, kind->categories);
 }
 
-static const struct limit_kind *largest_unexplained(const struct evidence *evidence) {
+static const struct limit_kind *largest_unexplained(const struct rule_context *context) {
     const struct limit_kind *largest = NULL;
     for (const struct limit_kind *kind = limit_kinds + 1; kind < limit_kinds + limit_kind_count; kind++) {
-        double share = limit_share(kind, &evidence->step);
-        if ((share >= LARGE_SHARE || kind == evidence->tree->limit.kind) && !is_explained(evidence, kind) &&
-            (!largest || share > limit_share(largest, &evidence->step)))
+        double share = limit_share(kind, &context->step);
+        if ((share >= LARGE_SHARE || kind == context->tree->limit.kind) && !is_explained(context, kind) &&
+            (!largest || share > limit_share(largest, &context->step)))
             largest = kind;
     }
     return largest;
@@ -54,37 +54,36 @@ static const char *advice_for(enum time_category category) {
 }
 
 /* A rule may have seen the time and dropped its fix, because the saving was lost in the noise. */
-static const char *noise_in_words(const struct evidence *evidence, int64_t ns) {
-    const struct mean_step *step = &evidence->step;
+static const char *noise_in_words(const struct rule_context *context, int64_t ns) {
+    const struct mean_step *step = &context->step;
     if (!step->group || (double)step->noise_ns < MIN_EXPLAINED_SHARE * (double)ns)
         return "";
-    return PHRASE(evidence, " Steps vary by %s, which may hide a saving, so a longer trace may tell more.",
-                  units_duration(step->noise_ns).text);
+    return rule_printf(context, " Steps vary by %s, which may hide a saving, so a longer trace may tell more.",
+                       units_duration(step->noise_ns).text);
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct limit_kind *kind = evidence->tree->limit.kind ? largest_unexplained(evidence) : NULL;
-    const struct time_node *node =
-        kind ? time_tree_largest(evidence->tree, NODE_TIME_CATEGORY, kind->categories) : NULL;
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct limit_kind *kind = context->tree->limit.kind ? largest_unexplained(context) : NULL;
+    const struct time_node *node = kind ? time_tree_largest(context->tree, NODE_TIME_CATEGORY, kind->categories) : NULL;
     if (!node)
         return;
-    out->involved_ns = breakdown_sum(&evidence->step.breakdown, kind->categories);
+    out->involved_ns = breakdown_sum(&context->step.breakdown, kind->categories);
     out->title = node->part.category == IDLE_UNKNOWN
                      ? "The GPU is idle for a reason that the trace does not show"
-                     : PHRASE(evidence, "No rule explains the time that the GPU spends %s", kind->activity);
-    out->evidence =
-        PHRASE(evidence, "It comes to %s %s.", units_duration(out->involved_ns).text, evidence_period(evidence));
+                     : rule_printf(context, "No rule explains the time that the GPU spends %s", kind->activity);
+    out->evidence = rule_printf(context, "It comes to %s %s.", units_duration(out->involved_ns).text,
+                                rule_period_in_words(context));
 
-    const struct time_node *part = time_tree_largest(evidence->tree, NODE_PART, kind->categories);
+    const struct time_node *part = time_tree_largest(context->tree, NODE_PART, kind->categories);
     if (part && (double)part->ns >= MIN_SITE_SHARE * (double)out->involved_ns &&
         (part->part.op || (part->part.site && site_has_stack(part->part.site)))) {
         out->site = part->part.site;
-        out->evidence = PHRASE(evidence, "%s Of that, %s is %s %s.", out->evidence, units_duration(part->ns).text,
-                               out->site ? site_preposition(part->part.category) : "in", part->label);
+        out->evidence = rule_printf(context, "%s Of that, %s is %s %s.", out->evidence, units_duration(part->ns).text,
+                                    out->site ? site_preposition(part->part.category) : "in", part->label);
     }
-    out->evidence = PHRASE(evidence, "%s%s", out->evidence, noise_in_words(evidence, out->involved_ns));
+    out->evidence = rule_printf(context, "%s%s", out->evidence, noise_in_words(context, out->involved_ns));
     out->cuda.advice = advice_for(node->part.category);
-    out->next = "This part of the time tree shrinks, or another finding explains it.";
+    out->expect = "This part of the time tree shrinks, or another finding explains it.";
     out->always = true;
 }
 

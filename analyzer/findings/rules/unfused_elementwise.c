@@ -9,26 +9,26 @@ static const struct scale FUSED = {0, 0.3F, 0.7F};
 static const struct scale FEWER_LAUNCHES = {0, 0.3F, 1};
 
 /* The optimizer has a rule of its own. */
-static bool can_fuse(const struct evidence *evidence, uint32_t index) {
-    const struct op_facts *op = &evidence->window->ops[index];
+static bool can_fuse(const struct rule_context *context, uint32_t index) {
+    const struct op_facts *op = &context->window->op_facts[index];
     if (!op->kernel || op->roles & ROLE_OPTIMIZER)
         return false;
     enum kernel_category category = op->kernel->category;
     return (category == CATEGORY_ELEMENTWISE || category == CATEGORY_COPY || category == CATEGORY_REDUCTION) &&
-           (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? op->kernel->traits & KERNEL_ATEN
-                                                                  : !(op->kernel->traits & KERNEL_INDUCTOR));
+           (platform_uses(&context->platform, FRAMEWORK_PYTORCH) ? op->kernel->traits & KERNEL_ATEN
+                                                                 : !(op->kernel->traits & KERNEL_INDUCTOR));
 }
 
-static size_t chain_length(const struct evidence *evidence, const uint32_t *ops, size_t count) {
+static size_t chain_length(const struct rule_context *context, const uint32_t *ops, size_t count) {
     size_t length = 0;
-    while (length < count && can_fuse(evidence, ops[length]) && ops_share_queue(evidence->window, ops[0], ops[length]))
+    while (length < count && can_fuse(context, ops[length]) && ops_share_queue(context->window, ops[0], ops[length]))
         length++;
     return length;
 }
 
-static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t length, struct kernel_set *fusible,
+static void fuse(const struct rule_context *context, const uint32_t *ops, size_t length, struct kernel_set *fusible,
                  struct edits *edits) {
-    const struct window *window = evidence->window;
+    const struct window *window = context->window;
     uint32_t longest = ops[0];
     for (size_t i = 1; i < length; i++)
         longest = op_duration_ns(window, ops[i]) > op_duration_ns(window, longest) ? ops[i] : longest;
@@ -37,66 +37,67 @@ static void fuse(const struct evidence *evidence, const uint32_t *ops, size_t le
         if (ops[i] == longest)
             continue;
         edit_scale(edits, EDIT_SCALE_OP, ops[i], FUSED);
-        edit_dispatch(edits, evidence, ops[i], FEWER_LAUNCHES);
+        edit_dispatch(edits, context, ops[i], FEWER_LAUNCHES);
     }
 }
 
 static bool is_compiled(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].kernel && window->ops[i].kernel->traits & KERNEL_INDUCTOR)
+        if (window->op_facts[i].kernel && window->op_facts[i].kernel->traits & KERNEL_INDUCTOR)
             return true;
     return false;
 }
 
-static void suggest(const struct evidence *evidence, struct proposal *out) {
-    out->numerics =
-        platform_uses(&evidence->platform, FRAMEWORK_PYTORCH) ? COMPILED_NUMERICS : "Only rounding changes.";
+static void suggest(const struct rule_context *context, struct proposal *out) {
+    out->numerics = platform_uses(&context->platform, FRAMEWORK_PYTORCH) ? COMPILED_NUMERICS : "Only rounding changes.";
     out->cuda.advice = "Merge each chain into one kernel, so that the values between its stages stay in registers.";
-    if (is_compiled(evidence->window)) {
+    if (is_compiled(context->window)) {
         out->pytorch = (struct fix){"Part of the job is compiled, but these kernels are not. Compile the rest, or find "
                                     "where the graph breaks.",
                                     "export TORCH_LOGS=graph_breaks"};
-    } else if (evidence->platform.capability && evidence->platform.capability < FIRST_WITH_TRITON) {
+    } else if (context->platform.capability && context->platform.capability < FIRST_WITH_TRITON) {
         out->pytorch = (struct fix){"torch.compile does not support this GPU, so script the elementwise functions.",
                                     "function = torch.jit.script(function)"};
     } else {
         out->pytorch = (struct fix){
-            PHRASE(evidence, "%s%s",
-                   advice_since(
-                       evidence, PYTORCH_WITH_COMPILE,
-                       "Compile the model, which takes a while at each start. Save and load through the original, "
-                       "whose keys have no prefix."),
-                   evidence->platform.pytorch_version < PYTORCH_WITH_FUSED_RMS_NORM
-                       ? ""
-                       : " Or, if the chain is a hand-written norm, use nn.RMSNorm or nn.LayerNorm with the same eps."),
+            rule_printf(
+                context, "%s%s",
+                advice_since(
+                    context, PYTORCH_WITH_COMPILE,
+                    "Compile the model, which takes a while at each start. Save and load through the original, "
+                    "whose keys have no prefix."),
+                context->platform.pytorch_version < PYTORCH_WITH_FUSED_RMS_NORM
+                    ? ""
+                    : " Or, if the chain is a hand-written norm, use nn.RMSNorm or nn.LayerNorm with the same eps."),
             "model = torch.compile(model)"};
         out->trainer = (struct fix){"Compile the model, which takes a while at each start.",
                                     "TrainingArguments(..., torch_compile=True)"};
         out->vllm.advice = "Let vLLM compile the model: remove --enforce-eager.";
     }
-    out->next = "There are fewer elementwise, copy and reduction kernels, and they take less time.";
+    out->expect = "There are fewer elementwise, copy and reduction kernels, and they take less time.";
 }
 
-static void check(const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
+static void check(const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
     struct kernel_set fusible = {0};
     int64_t chains = 0;
     for (size_t at = 0, length; at < window->events.ops.count; at += MAX(length, 1)) {
         const uint32_t *ops = window->launch_order + at;
-        length = chain_length(evidence, ops, window->events.ops.count - at);
+        length = chain_length(context, ops, window->events.ops.count - at);
         if (length < 2)
             continue;
-        fuse(evidence, ops, length, &fusible, &out->edits);
-        chains += window->ops[*ops].counted;
+        fuse(context, ops, length, &fusible, &out->edits);
+        chains += window->op_facts[*ops].counted;
     }
-    const char *cost = kernel_set_finish(&fusible, evidence, out);
+    const char *cost = kernel_set_finish(&fusible, context, out);
     if (!cost || (double)fusible.total_ns < MIN_KERNEL_SHARE * (double)window_kernel_ns(window))
         return;
 
     out->title = "Chains of elementwise kernels are not fused";
-    out->evidence = PHRASE(evidence, "Elementwise, copy and reduction kernels run in chains of %.1f on average: %s.",
-                           (double)fusible.count / (double)MAX(chains, 1), cost);
-    suggest(evidence, out);
+    out->evidence =
+        rule_printf(context, "Elementwise, copy and reduction kernels run in chains of %.1f on average: %s.",
+                    (double)fusible.count / (double)MAX(chains, 1), cost);
+    suggest(context, out);
 }
 
 const struct rule rule_unfused_elementwise = {

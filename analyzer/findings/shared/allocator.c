@@ -1,11 +1,11 @@
 #include "findings/shared/allocator.h"
 
-struct allocator_setup allocator_setup_of(const struct evidence *evidence) {
+struct allocator_setup allocator_setup_of(const struct rule_context *context) {
     return (struct allocator_setup){
-        .pytorch_version = evidence->platform.pytorch_version,
-        .old_value = evidence_variable(evidence, ALLOCATOR_OLD_NAME),
-        .new_value = evidence_variable(evidence, ALLOCATOR_NEW_NAME),
-        .no_caching = evidence_variable(evidence, ALLOCATOR_NO_CACHING),
+        .pytorch_version = context->platform.pytorch_version,
+        .old_value = job_variable(context, ALLOCATOR_OLD_NAME),
+        .new_value = job_variable(context, ALLOCATOR_NEW_NAME),
+        .no_caching = job_variable(context, ALLOCATOR_NO_CACHING),
     };
 }
 
@@ -45,12 +45,12 @@ const char *allocator_export(const struct allocator_setup *setup, const char *se
                                       : arena_printf(arena, "export %s=%s", name, setting);
 }
 
-struct fix allocator_fix(const struct evidence *evidence, const char *advice) {
-    struct allocator_setup setup = allocator_setup_of(evidence);
+struct fix allocator_fix(const struct rule_context *context, const char *advice) {
+    struct allocator_setup setup = allocator_setup_of(context);
     if (allocator_has(&setup, ALLOCATOR_EXPANDABLE) || !allocator_can_expand(&setup))
         return (struct fix){advice, NULL};
-    return (struct fix){PHRASE(evidence, "%s Expandable segments waste less memory on sizes that vary.", advice),
-                        allocator_export(&setup, ALLOCATOR_EXPANDABLE, evidence->arena)};
+    return (struct fix){rule_printf(context, "%s Expandable segments waste less memory on sizes that vary.", advice),
+                        allocator_export(&setup, ALLOCATOR_EXPANDABLE, context->arena)};
 }
 
 /* A CUDA context and its libraries take up to a GiB or two that no allocation shows. */
@@ -60,6 +60,6 @@ bool pool_should_have_fitted(const struct memory_summary *pool) {
     return pool->kind == POOL_DEVICE && !failure->is_partial && wanted_bytes < 0.9 * (double)pool->capacity_bytes;
 }
 
-const char *pool_location(const struct evidence *evidence, const struct memory_summary *memory) {
-    return memory->kind == POOL_PINNED ? "the host" : PHRASE(evidence, "GPU %d", memory->device);
+const char *pool_location(const struct rule_context *context, const struct memory_summary *memory) {
+    return memory->kind == POOL_PINNED ? "the host" : rule_printf(context, "GPU %d", memory->device);
 }

@@ -16,7 +16,7 @@ struct allocator_setup {
     const char *old_value, *new_value, *no_caching;
 };
 
-struct allocator_setup allocator_setup_of(const struct evidence *evidence);
+struct allocator_setup allocator_setup_of(const struct rule_context *context);
 
 /* The variable that this PyTorch is sure to read, what it holds ("" if nothing), and whether a setting is in that. */
 const char *allocator_variable(const struct allocator_setup *setup);
@@ -29,10 +29,10 @@ bool allocator_can_expand(const struct allocator_setup *setup);
 const char *allocator_export(const struct allocator_setup *setup, const char *setting, struct arena *arena);
 
 /* The advice, with the setting for expandable segments unless the job has them or its PyTorch predates them. */
-struct fix allocator_fix(const struct evidence *evidence, const char *advice);
+struct fix allocator_fix(const struct rule_context *context, const char *advice);
 
 /* Whether the request that failed was far from filling the GPU, so that another process must hold the rest. */
 bool pool_should_have_fitted(const struct memory_summary *pool);
 
 /* "GPU 0" or "the host" */
-const char *pool_location(const struct evidence *evidence, const struct memory_summary *memory);
+const char *pool_location(const struct rule_context *context, const struct memory_summary *memory);

@@ -2,24 +2,24 @@
 
 #include "knowledge/frame_trait.h"
 
-static const char *autocast_code(const struct evidence *evidence, bool bf16, bool trains) {
+static const char *autocast_code(const struct rule_context *context, bool bf16, bool trains) {
     const char *forward =
-        PHRASE(evidence, "with torch.autocast(\"cuda\", dtype=torch.%s):\n    %s", bf16 ? "bfloat16" : "float16",
-               trains ? "loss = loss_fn(model(inputs), targets)" : "outputs = model(inputs)");
+        rule_printf(context, "with torch.autocast(\"cuda\", dtype=torch.%s):\n    %s", bf16 ? "bfloat16" : "float16",
+                    trains ? "loss = loss_fn(model(inputs), targets)" : "outputs = model(inputs)");
     if (bf16 || !trains)
         return forward;
-    return PHRASE(evidence,
-                  "scaler = %s  # once\n%s\nscaler.scale(loss).backward()\n"
-                  "scaler.unscale_(optimizer)  # before gradients are clipped or read\n"
-                  "scaler.step(optimizer)\nscaler.update()",
-                  pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER) ? "torch.cuda.amp.GradScaler()"
-                                                                    : "torch.amp.GradScaler(\"cuda\")",
-                  forward);
+    return rule_printf(context,
+                       "scaler = %s  # once\n%s\nscaler.scale(loss).backward()\n"
+                       "scaler.unscale_(optimizer)  # before gradients are clipped or read\n"
+                       "scaler.step(optimizer)\nscaler.update()",
+                       pytorch_before(context, PYTORCH_WITH_AMP_SCALER) ? "torch.cuda.amp.GradScaler()"
+                                                                        : "torch.amp.GradScaler(\"cuda\")",
+                       forward);
 }
 
 static bool has_recurrent_layer(const struct window *window) {
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct kernel_facts *kernel = window->ops[i].kernel;
+        const struct kernel_facts *kernel = window->op_facts[i].kernel;
         if (kernel && (kernel->traits & KERNEL_RECURRENT_CELL ||
                        origin_has_trait(window->trace, window->events.ops.items[i].call.origin, FRAME_RECURRENT_LAYER)))
             return true;
@@ -27,18 +27,18 @@ static bool has_recurrent_layer(const struct window *window) {
     return false;
 }
 
-void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out) {
-    bool uses_amp_scaler = trains && !bf16 && !pytorch_before(evidence, PYTORCH_WITH_AMP_SCALER);
+void autocast_suggest(const struct rule_context *context, bool bf16, bool trains, struct proposal *out) {
+    bool uses_amp_scaler = trains && !bf16 && !pytorch_before(context, PYTORCH_WITH_AMP_SCALER);
     out->cuda.advice =
-        PHRASE(evidence, "Keep the matrices as %s, and multiply them with cublasGemmEx and CUBLAS_COMPUTE_32F.",
-               bf16 ? "CUDA_R_16BF" : "CUDA_R_16F");
+        rule_printf(context, "Keep the matrices as %s, and multiply them with cublasGemmEx and CUBLAS_COMPUTE_32F.",
+                    bf16 ? "CUDA_R_16BF" : "CUDA_R_16F");
     out->pytorch = (struct fix){
-        advice_since(evidence, uses_amp_scaler ? PYTORCH_WITH_AMP_SCALER : PYTORCH_WITH_AUTOCAST,
+        advice_since(context, uses_amp_scaler ? PYTORCH_WITH_AMP_SCALER : PYTORCH_WITH_AUTOCAST,
                      "Run the forward pass under autocast, and keep what needs FP32 under autocast(enabled=False)."),
-        autocast_code(evidence, bf16, trains)};
+        autocast_code(context, bf16, trains)};
     out->trainer = (struct fix){"Train in mixed precision.",
                                 bf16 ? "TrainingArguments(..., bf16=True)" : "TrainingArguments(..., fp16=True)"};
-    if (bf16 && trains && has_recurrent_layer(evidence->window))
+    if (bf16 && trains && has_recurrent_layer(context->window))
         out->pytorch = out->trainer =
             (struct fix){"Autocast can run cuDNN's LSTM, GRU and RNN in FP16 even when it is asked for BF16, and their "
                          "small gradients then round to zero. Put only the other layers under BF16 autocast, or use "
@@ -48,6 +48,7 @@ void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, s
                              bf16 ? "vllm serve ... --dtype bfloat16" : "vllm serve ... --dtype float16"};
     out->numerics = bf16 ? "Activations keep 7 bits of mantissa and FP32's range. Check the accuracy."
                          : "Activations keep 10 bits of mantissa, and overflow above 65,504. Check the accuracy.";
-    out->next = PHRASE(evidence, "Matmuls and convolutions have the precision %s, and there are a few more casts.",
-                       bf16 ? "bf16" : "fp16");
+    out->expect =
+        rule_printf(context, "Matmuls and convolutions have the precision %s, and there are a few more casts.",
+                    bf16 ? "bf16" : "fp16");
 }

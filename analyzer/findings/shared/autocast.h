@@ -8,4 +8,4 @@ static inline bool has_bf16(const struct platform *platform) {
 }
 
 /* Gives the proposal its fixes, numerics and expectation, for BF16 or else FP16. Training in FP16 gets a scaler. */
-void autocast_suggest(const struct evidence *evidence, bool bf16, bool trains, struct proposal *out);
+void autocast_suggest(const struct rule_context *context, bool bf16, bool trains, struct proposal *out);

@@ -10,7 +10,7 @@ enum {
 };
 
 void kernel_set_add(struct kernel_set *set, const struct window *window, size_t op) {
-    const struct op_facts *facts = &window->ops[op];
+    const struct op_facts *facts = &window->op_facts[op];
     int64_t ns = op_duration_ns(window, op);
     set->traits |= facts->kernel ? facts->kernel->traits : 0;
     if (!facts->counted)
@@ -25,23 +25,23 @@ void kernel_set_add(struct kernel_set *set, const struct window *window, size_t 
     }
 }
 
-const char *kernel_set_finish(struct kernel_set *set, const struct evidence *evidence, struct proposal *out) {
-    const struct window *window = evidence->window;
+const char *kernel_set_finish(struct kernel_set *set, const struct rule_context *context, struct proposal *out) {
+    const struct window *window = context->window;
     out->site = site_tally_finish(&set->sites);
     if (set->total_ns < (window->steps.count ? 1 : MIN_TOTAL_NS))
         return NULL;
-    out->involved_ns = evidence_per_step(evidence, set->total_ns);
+    out->involved_ns = rule_per_step(context, set->total_ns);
     int64_t count = MAX(window_per_step(window, set->count), 1);
-    return PHRASE(evidence, "%s %s %s %s, %s of kernel time", units_count(count).text,
-                  count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,
-                  evidence_period(evidence),
-                  units_share((double)set->total_ns / (double)window_kernel_ns(window)).text);
+    return rule_printf(context, "%s %s %s %s, %s of kernel time", units_count(count).text,
+                       count == 1 ? "kernel takes" : "kernels take", units_duration(out->involved_ns).text,
+                       rule_period_in_words(context),
+                       units_share((double)set->total_ns / (double)window_kernel_ns(window)).text);
 }
 
 int64_t window_kernel_ns(const struct window *window) {
     int64_t total_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].kernel && window->ops[i].counted)
+        if (window->op_facts[i].kernel && window->op_facts[i].counted)
             accumulate(&total_ns, op_duration_ns(window, i));
     return total_ns;
 }
@@ -49,15 +49,15 @@ int64_t window_kernel_ns(const struct window *window) {
 bool ops_share_queue(const struct window *window, size_t a, size_t b) {
     const struct op *ops = window->events.ops.items;
     return ops[a].device == ops[b].device && ops[a].stream == ops[b].stream &&
-           window->ops[a].step == window->ops[b].step;
+           window->op_facts[a].step == window->op_facts[b].step;
 }
 
 enum phase launch_phase(const struct window *window, size_t position, struct phase_tracker *tracker) {
     uint32_t index = window->launch_order[position];
-    const struct op_facts *op = &window->ops[index];
+    const struct op_facts *op = &window->op_facts[index];
     if (op->step == NO_INDEX)
         return op->roles & ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_COMPUTE;
-    if (position && window->ops[window->launch_order[position - 1]].step != op->step)
+    if (position && window->op_facts[window->launch_order[position - 1]].step != op->step)
         *tracker = (struct phase_tracker){0};
     return phase_track(tracker, &window->steps.items[op->step].step, op->roles,
                        window->events.ops.items[index].call.thread);
@@ -81,30 +81,30 @@ void edit_work(struct edits *edits, const struct window *window, size_t op, stru
                SCALE(fixed + work * scale.best, fixed + work * scale.likely, fixed + work * scale.worst));
 }
 
-static const struct call_node *own_launch(const struct evidence *evidence, size_t op) {
-    uint32_t call = evidence->window->ops[op].call;
-    bool alone = call != NO_INDEX && evidence->window->events.calls.items[call].kind == CALL_LAUNCH;
-    return alone ? &evidence->graph->calls[call] : NULL;
+static const struct call_node *own_launch(const struct rule_context *context, size_t op) {
+    uint32_t call = context->window->op_facts[op].call;
+    bool alone = call != NO_INDEX && context->window->events.calls.items[call].kind == CALL_LAUNCH;
+    return alone ? &context->graph->calls[call] : NULL;
 }
 
-int64_t dispatch_ns(const struct evidence *evidence, size_t op) {
-    const struct call_node *launch = own_launch(evidence, op);
+int64_t dispatch_ns(const struct rule_context *context, size_t op) {
+    const struct call_node *launch = own_launch(context, op);
     return launch ? MAX(launch->own_ns, 0) + (launch->gap_ns <= MAX_DISPATCH_NS ? launch->gap_ns : 0) : 0;
 }
 
-void edit_dispatch(struct edits *edits, const struct evidence *evidence, size_t op, struct scale scale) {
-    const struct call_node *launch = own_launch(evidence, op);
+void edit_dispatch(struct edits *edits, const struct rule_context *context, size_t op, struct scale scale) {
+    const struct call_node *launch = own_launch(context, op);
     if (launch)
-        edit_scale(edits, EDIT_SCALE_CALL, evidence->window->ops[op].call, scale);
+        edit_scale(edits, EDIT_SCALE_CALL, context->window->op_facts[op].call, scale);
     if (launch && launch->gap_ns <= MAX_DISPATCH_NS)
-        edit_scale(edits, EDIT_SCALE_GAP, evidence->window->ops[op].call, scale);
+        edit_scale(edits, EDIT_SCALE_GAP, context->window->op_facts[op].call, scale);
 }
 
-double memory_in_use(const struct evidence *evidence) {
-    const struct device_summary *device = evidence->platform.device;
+double memory_in_use(const struct rule_context *context) {
+    const struct device_summary *device = context->platform.device;
     double share = NAN;
-    array_each(memory, &evidence->summary->memory) {
-        if (!device || memory->process != evidence->process || memory->kind == POOL_PINNED ||
+    array_each(memory, &context->summary->memory) {
+        if (!device || memory->process != context->process || memory->kind == POOL_PINNED ||
             memory->device != device->id)
             continue;
         if (memory->failures > 0)

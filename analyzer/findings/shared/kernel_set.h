@@ -16,7 +16,7 @@ void kernel_set_add(struct kernel_set *set, const struct window *window, size_t 
 
 /* Frees the set, and gives the proposal its site and its time. Returns words such as "12 kernels take 3.00 ms a step,
  * 40.0% of kernel time", or NULL if there is too little to judge. */
-const char *kernel_set_finish(struct kernel_set *set, const struct evidence *evidence, struct proposal *out);
+const char *kernel_set_finish(struct kernel_set *set, const struct rule_context *context, struct proposal *out);
 
 static inline int64_t op_duration_ns(const struct window *window, size_t op) {
     return window->events.ops.items[op].end_ns - window->events.ops.items[op].start_ns;
@@ -41,8 +41,8 @@ struct scale scale_for_peak(double ratio);
 void edit_work(struct edits *edits, const struct window *window, size_t op, struct scale scale);
 
 /* The host's time for an op: its launch, and the dispatch before that. A graph's nodes have none. */
-int64_t dispatch_ns(const struct evidence *evidence, size_t op);
-void edit_dispatch(struct edits *edits, const struct evidence *evidence, size_t op, struct scale scale);
+int64_t dispatch_ns(const struct rule_context *context, size_t op);
+void edit_dispatch(struct edits *edits, const struct rule_context *context, size_t op, struct scale scale);
 
 /* The share of the GPU's memory that the process held at its peak: 1 if it ever ran out, NAN if unknown. */
-double memory_in_use(const struct evidence *evidence);
+double memory_in_use(const struct rule_context *context);

@@ -9,7 +9,7 @@ static const double MIN_FP16_SHARE = 0.1;
 static bool has_fp16_gradients(const struct window *window) {
     int64_t known_ns = 0, fp16_ns = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct op_facts *op = &window->ops[i];
+        const struct op_facts *op = &window->op_facts[i];
         if (!op->kernel || !(op->roles & ROLE_BACKWARD) || op->kernel->precision == PRECISION_UNKNOWN)
             continue;
         accumulate(&known_ns, op_duration_ns(window, i));
@@ -18,15 +18,15 @@ static bool has_fp16_gradients(const struct window *window) {
     return (double)fp16_ns > MIN_FP16_SHARE * (double)known_ns;
 }
 
-static bool has_scaler(const struct evidence *evidence) {
-    return array_find(kernel, &evidence->summary->kernels, kernel->facts->traits & KERNEL_LOSS_SCALER) ||
-           trace_has_trait(&evidence->process->kept.trace, FRAME_OVERFLOW_CHECK);
+static bool has_scaler(const struct rule_context *context) {
+    return array_find(kernel, &context->summary->kernels, kernel->facts->traits & KERNEL_LOSS_SCALER) ||
+           trace_has_trait(&context->process->kept.trace, FRAME_OVERFLOW_CHECK);
 }
 
-enum loss_scaling loss_scaling_of(const struct evidence *evidence) {
-    if (!has_fp16_gradients(evidence->window))
+enum loss_scaling loss_scaling_of(const struct rule_context *context) {
+    if (!has_fp16_gradients(context->window))
         return SCALING_NOT_NEEDED;
-    if (has_scaler(evidence))
+    if (has_scaler(context))
         return SCALING_PRESENT;
-    return evidence_roles(evidence) & ROLE_OPTIMIZER ? SCALING_MISSING : SCALING_UNKNOWN;
+    return job_roles(context) & ROLE_OPTIMIZER ? SCALING_MISSING : SCALING_UNKNOWN;
 }

@@ -10,4 +10,4 @@ enum loss_scaling {
     SCALING_UNKNOWN, /* the trace holds no update, which is when a scaler runs */
 };
 
-enum loss_scaling loss_scaling_of(const struct evidence *evidence);
+enum loss_scaling loss_scaling_of(const struct rule_context *context);

@@ -12,14 +12,14 @@ struct op_set {
     const struct site *site; /* with the most time */
 };
 
-struct op_set op_set_of(const struct evidence *evidence, op_filter *belongs);
+struct op_set op_set_of(const struct rule_context *context, op_filter *belongs);
 
 static inline bool op_crosses_bus(const struct op_facts *facts) {
     return facts->roles & (ROLE_UPLOAD | ROLE_DOWNLOAD);
 }
 
 /* Lets the call that made a copy return at once. */
-void unblock_copy(const struct evidence *evidence, uint32_t op, struct edits *edits);
+void unblock_copy(const struct rule_context *context, uint32_t op, struct edits *edits);
 
 /* Removes a call, and the sync right after it if there is one. */
-void drop_with_sync(const struct evidence *evidence, uint32_t call, struct edits *edits);
+void drop_with_sync(const struct rule_context *context, uint32_t call, struct edits *edits);

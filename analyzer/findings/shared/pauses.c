@@ -31,9 +31,9 @@ static struct median_step median_step_of(const struct device_timeline *timeline,
     return median;
 }
 
-pause_list pauses_find(const struct evidence *evidence) {
-    const struct device_timeline *timeline = evidence->step.timeline;
-    const struct step_group *group = evidence->step.group;
+pause_list pauses_find(const struct rule_context *context) {
+    const struct device_timeline *timeline = context->step.timeline;
+    const struct step_group *group = context->step.group;
     pause_list pauses = {0};
     if (!group || group->warm_up)
         return pauses;
@@ -56,8 +56,8 @@ pause_list pauses_find(const struct evidence *evidence) {
     return pauses;
 }
 
-const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause) {
-    return array_find(slow, &evidence->step.timeline->slow_steps, slow->step.index == pause->step->index);
+const struct slow_step *pause_detail(const struct rule_context *context, const struct pause *pause) {
+    return array_find(slow, &context->step.timeline->slow_steps, slow->step.index == pause->step->index);
 }
 
 uint32_t pause_last_call(const struct window *window, const struct step_summary *step) {
@@ -65,7 +65,7 @@ uint32_t pause_last_call(const struct window *window, const struct step_summary 
     int64_t longest_ns = 0, reach_ns = INT64_MAX;
     for (uint32_t i = 0; i < window->events.calls.count; i++) {
         const struct call *call = &window->events.calls.items[i];
-        uint32_t in = window->calls[i].step;
+        uint32_t in = window->call_facts[i].step;
         if (call->kind == CALL_QUERY || call->kind == CALL_HOST_RUN) /* other threads make these at any time */
             continue;
         if (in != NO_INDEX && window->steps.items[in].step.index == step->index &&

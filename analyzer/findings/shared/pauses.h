@@ -12,11 +12,11 @@ struct pause {
 
 typedef ARRAY(struct pause) pause_list;
 
-/* Returns those of the evidence's kind of step, in order. The caller frees the list. */
-pause_list pauses_find(const struct evidence *evidence);
+/* Returns those of the context's kind of step, in order. The caller frees the list. */
+pause_list pauses_find(const struct rule_context *context);
 
 /* What set this step apart, if it is among the few slowest; else NULL. */
-const struct slow_step *pause_detail(const struct evidence *evidence, const struct pause *pause);
+const struct slow_step *pause_detail(const struct rule_context *context, const struct pause *pause);
 
 /* The call of this window that the host took longest to get to in this step, or NO_INDEX. */
 uint32_t pause_last_call(const struct window *window, const struct step_summary *step);

@@ -10,7 +10,7 @@ static pass_launches list_passes(const struct window *window) {
     for (size_t at = 0; at < window->events.ops.count; at++) {
         uint32_t op = window->launch_order[at];
         enum phase phase = launch_phase(window, at, &tracker);
-        if (window->ops[op].kernel && phase >= PHASE_COMPUTE && phase <= PHASE_BACKWARD)
+        if (window->op_facts[op].kernel && phase >= PHASE_COMPUTE && phase <= PHASE_BACKWARD)
             array_push(&launches, (struct pass_launch){.op = op, .backward = phase == PHASE_BACKWARD});
     }
     return launches;
@@ -24,7 +24,7 @@ static uint64_t run_key(const struct window *window, const struct pass_launch *r
         const struct op *op = &window->events.ops.items[run[i].op];
         if (run[i].backward != run->backward)
             return 0;
-        varied |= window->ops[run[i].op].kernel != window->ops[run->op].kernel;
+        varied |= window->op_facts[run[i].op].kernel != window->op_facts[run->op].kernel;
         key = hash_step(hash_step(hash_step(hash_step(key, op->name), op->grid[0]), op->grid[1]), op->grid[2]);
     }
     return varied ? key : 0;
@@ -35,7 +35,7 @@ static void keep_runs_with_model_kernels(const struct window *window, pass_launc
     for (size_t start = 0, end; start < launches->count; start = end + 1) {
         uint32_t roles = 0;
         for (end = start; end < launches->count && launches->items[end].repeated; end++)
-            roles |= window->ops[launches->items[end].op].roles;
+            roles |= window->op_facts[launches->items[end].op].roles;
         for (size_t i = start; i < end; i++)
             launches->items[i].repeated = roles & ROLE_MODEL;
     }
@@ -46,7 +46,7 @@ static void mark_repeats(const struct window *window, pass_launches *launches) {
     struct idmap forward_runs = {0};
     for (size_t at = 0; at + RUN_LENGTH <= launches->count; at++) {
         const struct pass_launch *run = &launches->items[at];
-        uint64_t key = !run->backward && window->ops[run->op].counted ? run_key(window, run) : 0;
+        uint64_t key = !run->backward && window->op_facts[run->op].counted ? run_key(window, run) : 0;
         if (key)
             *idmap_slot(&forward_runs, key) = 1;
     }

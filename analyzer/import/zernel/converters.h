@@ -5,7 +5,7 @@
 
 #include "import/zernel/decode.h"
 
-typedef void row_converter(struct batch *batch, const void *cells);
+typedef void row_converter(struct batch *batch, const void *data);
 
 /* By table; NULL for those that hold no events, and for calls, ops and memory, which decode.c reads itself. */
 extern row_converter *const row_converters[TRACE_TABLE_END];

@@ -127,7 +127,7 @@ bool names_next_row(const struct names *names, struct chunk_table *table, const 
     const uint64_t *stored = table_row(table, schema->columns);
     for (unsigned column = 0; stored && column < schema->columns; column++) {
         ((uint64_t *)row)[column] = schema->strings >> column & 1  ? names_string(names, table, stored[column])
-                                    : schema->frames >> column & 1 ? names_stack(names, table, stored[column])
+                                    : schema->stacks >> column & 1 ? names_stack(names, table, stored[column])
                                                                    : stored[column];
         if (schema->time >> column & 1 && !span_is_valid(stored[column], schema->has_duration ? stored[column + 1] : 0))
             table_fault(table, "it has a time that is out of range");

@@ -32,8 +32,8 @@ static void read_clock_reasons(double *readings, uint64_t reasons) {
     readings[GPU_BRAKED] = reasons & TRACE_CLOCK_POWER_BRAKE || (reasons & TRACE_CLOCK_HARDWARE_SLOWDOWN && !is_hot);
 }
 
-void add_gpu_sample(struct batch *batch, const void *cells) {
-    const struct trace_gpu_sample *row = cells;
+void add_gpu_sample(struct batch *batch, const void *data) {
+    const struct trace_gpu_sample *row = data;
     struct sample *sample = add_sample(batch, SAMPLE_GPU, row->time_ns, row->period_ns);
     if (!device_is_valid(&batch->table, row->ordinal) || !sample)
         return;
@@ -59,8 +59,8 @@ void add_gpu_sample(struct batch *batch, const void *cells) {
         read_clock_reasons(readings, row->clock_reasons - 1);
 }
 
-void add_thread_sample(struct batch *batch, const void *cells) {
-    const struct trace_thread_sample *row = cells;
+void add_thread_sample(struct batch *batch, const void *data) {
+    const struct trace_thread_sample *row = data;
     struct sample *sample = add_sample(batch, SAMPLE_THREAD, row->time_ns, row->period_ns);
     if (!sample)
         return;
@@ -69,8 +69,8 @@ void add_thread_sample(struct batch *batch, const void *cells) {
     sample->readings[THREAD_WAITING] = at_most((double)row->waiting_ns / (double)row->period_ns, 1);
 }
 
-void add_host_sample(struct batch *batch, const void *cells) {
-    const struct trace_host_sample *row = cells;
+void add_host_sample(struct batch *batch, const void *data) {
+    const struct trace_host_sample *row = data;
     struct sample *sample = add_sample(batch, SAMPLE_HOST, row->time_ns, row->period_ns);
     if (!sample)
         return;

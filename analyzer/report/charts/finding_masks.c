@@ -33,11 +33,11 @@ static uint32_t findings_of_site(const struct finding_masks *masks, const struct
 }
 
 uint32_t findings_of_call(const struct finding_masks *masks, size_t index) {
-    return masks->calls[index] | masks->gaps[index] | findings_of_site(masks, masks->window->calls[index].site);
+    return masks->calls[index] | masks->gaps[index] | findings_of_site(masks, masks->window->call_facts[index].site);
 }
 
 uint32_t findings_of_op(const struct finding_masks *masks, size_t index) {
-    return masks->ops[index] | findings_of_site(masks, masks->window->ops[index].site);
+    return masks->ops[index] | findings_of_site(masks, masks->window->op_facts[index].site);
 }
 
 uint32_t findings_of_idle(const struct finding_masks *masks, const struct idle_stretch *stretch) {

@@ -68,7 +68,7 @@ static struct interval time_of_steps(const struct window *window, struct step_ra
     struct interval time = {window->steps.items[steps.first].step.start_ns,
                             window->steps.items[steps.last].step.end_ns};
     for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->ops[i].step <= steps.last)
+        if (window->op_facts[i].step <= steps.last)
             time.end_ns = MAX(time.end_ns, window->events.ops.items[i].end_ns);
     return time;
 }

@@ -65,7 +65,7 @@ static void add_host(struct timeline_layout *layout, const struct window *window
     }
     array_each(call, &window->events.calls) {
         size_t index = (size_t)(call - window->events.calls.items);
-        const struct call_facts *facts = &window->calls[index];
+        const struct call_facts *facts = &window->call_facts[index];
         add(layout, call->start_ns, call->end_ns,
             (struct layout_span){{ROW_OF_THREAD, call->thread, .kind = ROW_CALLS},
                                  .name = trace_text(window->trace, call->name),
@@ -95,7 +95,7 @@ static void add_devices(struct report *report, struct timeline_layout *layout, c
                         const struct finding_masks *masks) {
     array_each(op, &window->events.ops) {
         size_t index = (size_t)(op - window->events.ops.items);
-        const struct op_facts *facts = &window->ops[index];
+        const struct op_facts *facts = &window->op_facts[index];
         struct layout_span span = {{ROW_OF_DEVICE, op->device, ROW_STREAM, op->stream},
                                    .site = facts->site,
                                    .link = facts->call == NO_INDEX ? 0 : facts->call + 1,

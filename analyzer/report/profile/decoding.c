@@ -72,9 +72,9 @@ static void add_step(struct timed_steps *timed, const struct window *window, uin
     enum part last = PART_OTHER;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        if (window->ops[i].step != step || op->device != timed->device->id || !window->ops[i].kernel)
+        if (window->op_facts[i].step != step || op->device != timed->device->id || !window->op_facts[i].kernel)
             continue;
-        enum part part = part_of(window->ops[i].kernel);
+        enum part part = part_of(window->op_facts[i].kernel);
         if (part == PART_PROJECTIONS) {
             head_ns = last == PART_PROJECTIONS ? head_ns : 0;
             accumulate(&head_ns, op->end_ns - op->start_ns);

@@ -62,7 +62,7 @@ static void allow_tf32(struct wrapper *wrapper, struct wrapper_fix *fix) {
 }
 
 static void use_autocast(struct wrapper *wrapper, struct wrapper_fix *fix) {
-    if (wrapper->original->choices.has_own)
+    if (wrapper->original->choices.script_chose)
         fix->left_out = "The script chooses its own precision, with autocast or by turning TF32 off.";
     else if (!fix->finding->code)
         fix->left_out = fix->finding->advice;

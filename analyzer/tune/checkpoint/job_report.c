@@ -24,12 +24,12 @@ struct pass_times {
 static struct pass_times time_passes(const struct run_result *run, const struct process_summary *process,
                                      struct arena *arena) {
     struct rule_evaluation evaluation = {0};
-    rule_evaluation_begin(&evaluation, run_evidence(run, arena), process);
-    const struct window *window = evaluation.evidence.window;
-    struct pass_times times = {.step = evaluation.evidence.step};
+    rule_evaluation_begin(&evaluation, run_rule_context(run, arena), process);
+    const struct window *window = evaluation.context.window;
+    struct pass_times times = {.step = evaluation.context.step};
     pass_launches launches = repeats_find(window);
     array_each(launch, &launches) {
-        const struct op_facts *op = &window->ops[launch->op];
+        const struct op_facts *op = &window->op_facts[launch->op];
         times.trains |= launch->backward;
         if (!times.calls_checkpoint && op->roles & ROLE_MODEL)
             times.calls_checkpoint = origin_has_trait(window->trace, window->events.ops.items[launch->op].call.origin,
@@ -38,8 +38,8 @@ static struct pass_times time_passes(const struct run_result *run, const struct 
             accumulate(launch->repeated ? &times.repeated_ns : &times.forward_ns, op_duration_ns(window, launch->op));
     }
     array_free(&launches);
-    times.forward_ns = evidence_per_step(&evaluation.evidence, times.forward_ns);
-    times.repeated_ns = evidence_per_step(&evaluation.evidence, times.repeated_ns);
+    times.forward_ns = rule_per_step(&evaluation.context, times.forward_ns);
+    times.repeated_ns = rule_per_step(&evaluation.context, times.repeated_ns);
     rule_evaluation_free(&evaluation);
     return times;
 }

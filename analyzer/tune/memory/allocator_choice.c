@@ -84,12 +84,12 @@ static bool set_symptom(struct allocator_choice *choice, const char *symptom, co
 }
 
 /* Returns whether the symptom, if there is one, may come from fragmentation. */
-static bool find_symptom(const struct evidence *evidence, const struct memory_summary *pool,
+static bool find_symptom(const struct rule_context *context, const struct memory_summary *pool,
                          struct allocator_choice *choice) {
-    const struct finding *ran_out = pool->out_of_memory ? finding_named(evidence->found, rule_out_of_memory.id) : NULL;
-    const struct finding *grows = finding_named(evidence->found, rule_memory_growth.id);
-    const struct finding *thrashes = finding_named(evidence->found, rule_allocator_thrash.id);
-    bool trains = evidence_trains(evidence);
+    const struct finding *ran_out = pool->out_of_memory ? finding_named(context->found, rule_out_of_memory.id) : NULL;
+    const struct finding *grows = finding_named(context->found, rule_memory_growth.id);
+    const struct finding *thrashes = finding_named(context->found, rule_allocator_thrash.id);
+    bool trains = job_trains(context);
     if (ran_out && pool->capacity_bytes > 0 && pool->last_failure.request_bytes > pool->capacity_bytes)
         return set_symptom(choice, "out-of-memory", ran_out->evidence,
                            "No setting helps: that is more than the GPU holds.");
@@ -103,73 +103,74 @@ static bool find_symptom(const struct evidence *evidence, const struct memory_su
         return set_symptom(choice, "out-of-memory", ran_out->evidence, NULL);
     if (successful_retries(pool))
         return set_symptom(choice, "retries",
-                           PHRASE(evidence, "Allocations on %s that succeeded only after the cache was emptied: %s.",
-                                  pool_location(evidence, pool), units_count(successful_retries(pool)).text),
+                           rule_printf(context,
+                                       "Allocations on %s that succeeded only after the cache was emptied: %s.",
+                                       pool_location(context, pool), units_count(successful_retries(pool)).text),
                            NULL);
     if (thrashes)
         return set_symptom(choice, "thrash", thrashes->evidence,
-                           PHRASE(evidence, "No setting helps. %s", thrashes->advice));
+                           rule_printf(context, "No setting helps. %s", thrashes->advice));
 
     bool is_tight = !trains || fullness(pool) > MAX_HARMLESS_SHARE;
     if (is_tight && pool->kind == POOL_DEVICE && pool->growth.steps && is_significant(pool, pool->growth.bytes))
         return set_symptom(choice, "growing-cache",
-                           PHRASE(evidence,
-                                  "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
-                                  units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
+                           rule_printf(context,
+                                       "After warm-up the cache took another %s, to %s, as it does when sizes vary.",
+                                       units_bytes(pool->growth.bytes).text, units_bytes(pool->peak_bytes).text),
                            NULL);
     if (is_tight && pool->kind == POOL_TENSORS && pool->peak_reserved_bytes != UNKNOWN &&
         is_significant(pool, pool->peak_reserved_bytes - pool->peak_bytes))
         return set_symptom(choice, "slack",
-                           PHRASE(evidence, "The cache reserved %s for tensors that never took more than %s.",
-                                  units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
+                           rule_printf(context, "The cache reserved %s for tensors that never took more than %s.",
+                                       units_bytes(pool->peak_reserved_bytes).text, units_bytes(pool->peak_bytes).text),
                            NULL);
     return false;
 }
 
-static void choose_setting(const struct evidence *evidence, const struct memory_summary *pool,
+static void choose_setting(const struct rule_context *context, const struct memory_summary *pool,
                            struct allocator_choice *choice) {
-    const char *fix = maps_segments(evidence->summary, pool) ? NULL : allocator_missing_setting(&choice->setup);
-    const char *otherwise = evidence_trains(evidence)
+    const char *fix = maps_segments(context->summary, pool) ? NULL : allocator_missing_setting(&choice->setup);
+    const char *otherwise = job_trains(context)
                                 ? "use a smaller batch with gradient accumulation, or recompute activations"
                                 : "run under torch.inference_mode(), pad requests to a few sizes, or batch fewer";
     bool expands = fix && strcmp(fix, ALLOCATOR_EXPANDABLE) == 0;
-    if (platform_uses(&evidence->platform, FRAMEWORK_VLLM)) {
+    if (platform_uses(&context->platform, FRAMEWORK_VLLM)) {
         choice->advice = "vLLM sizes its own cache: give it a lower --gpu-memory-utilization or --max-num-seqs.";
     } else if (expands || (fix && pool->failures)) {
         choice->setting = fix;
-        choice->code = allocator_export(&choice->setup, fix, evidence->arena);
+        choice->code = allocator_export(&choice->setup, fix, context->arena);
         choice->advice =
-            PHRASE(evidence, "%s If that is not enough, %s.",
-                   expands ? "Let segments grow, so that freed memory can serve other sizes."
-                           : "This PyTorch has no expandable segments, so keep large blocks whole instead.",
-                   otherwise);
+            rule_printf(context, "%s If that is not enough, %s.",
+                        expands ? "Let segments grow, so that freed memory can serve other sizes."
+                                : "This PyTorch has no expandable segments, so keep large blocks whole instead.",
+                        otherwise);
     } else {
-        choice->advice = PHRASE(evidence, "No further setting helps: %s.", otherwise);
+        choice->advice = rule_printf(context, "No further setting helps: %s.", otherwise);
     }
 }
 
 /* With no stacks, a backward pass may go unrecognised. */
-static const char *workload_of(const struct evidence *evidence) {
-    uint32_t roles = evidence_roles(evidence);
+static const char *workload_of(const struct rule_context *context) {
+    uint32_t roles = job_roles(context);
     bool is_plain = roles & ROLE_GENERATION;
-    array_each(entry, &evidence->summary->sites) {
+    array_each(entry, &context->summary->sites) {
         is_plain |= roles & ROLE_MODEL && text_starts_with_any(entry->site->kind, "python operator");
     }
-    return evidence_trains(evidence) ? "training" : is_plain ? "inference" : NULL;
+    return job_trains(context) ? "training" : is_plain ? "inference" : NULL;
 }
 
 struct allocator_choice allocator_choose(const struct run_result *run, struct arena *arena) {
     const struct memory_summary *pool = fullest_pool(&run->summary);
     struct rule_evaluation evaluation = {0};
-    rule_evaluation_begin(&evaluation, run_evidence(run, arena), pool ? pool->process : run->tree.step.process);
-    evaluation.evidence.found = &run->diagnosis.findings;
-    const struct evidence *evidence = &evaluation.evidence;
+    rule_evaluation_begin(&evaluation, run_rule_context(run, arena), pool ? pool->process : run->tree.step.process);
+    evaluation.context.found = &run->diagnosis.findings;
+    const struct rule_context *context = &evaluation.context;
     struct allocator_choice choice = {0};
-    if (platform_uses(&evidence->platform, FRAMEWORK_PYTORCH))
-        choice = allocator_review(allocator_setup_of(evidence), arena);
-    if (choice.is_pytorch && !choice.symptom && pool && find_symptom(evidence, pool, &choice))
-        choose_setting(evidence, pool, &choice);
-    choice.workload = workload_of(evidence);
+    if (platform_uses(&context->platform, FRAMEWORK_PYTORCH))
+        choice = allocator_review(allocator_setup_of(context), arena);
+    if (choice.is_pytorch && !choice.symptom && pool && find_symptom(context, pool, &choice))
+        choose_setting(context, pool, &choice);
+    choice.workload = workload_of(context);
     rule_evaluation_free(&evaluation);
     return choice;
 }

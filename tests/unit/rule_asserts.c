@@ -1,32 +1,32 @@
-#include "verdict.h"
+#include "rule_asserts.h"
 
-static const struct finding *judge(struct sketch *sketch, const char *id) {
-    char *finely_cut = sketch_json(sketch, 3), *whole = sketch_json(sketch, 1 << 20);
+static const struct finding *judge(struct fake_trace *fake, const char *id) {
+    char *finely_cut = fake_json(fake, 3), *whole = fake_json(fake, 1 << 20);
     assert_string_equal(finely_cut, whole);
     free(finely_cut);
     free(whole);
-    array_each(finding, &sketch->run.diagnosis.findings) {
+    array_each(finding, &fake->run.diagnosis.findings) {
         if (strcmp(finding->id, id) == 0)
             return finding;
     }
     return NULL;
 }
 
-const struct finding *assert_fires(struct sketch *sketch, const char *id) {
-    const struct finding *finding = judge(sketch, id);
+const struct finding *assert_fires(struct fake_trace *fake, const char *id) {
+    const struct finding *finding = judge(fake, id);
     if (!finding) {
-        fail_msg("%s did not fire; replay: %s", id, sketch->run.diagnosis.replay.declined ?: "trusted");
+        fail_msg("%s did not fire; replay: %s", id, fake->run.diagnosis.replay.declined ?: "trusted");
         abort();
     }
     assert_non_null(finding->evidence);
     assert_non_null(finding->advice);
-    assert_non_null(finding->next);
+    assert_non_null(finding->expect);
     assert_true(finding->saving.low_ns <= finding->saving.ns && finding->saving.ns <= finding->saving.high_ns);
     return finding;
 }
 
-void assert_silent(struct sketch *sketch, const char *id) {
-    const struct finding *finding = judge(sketch, id);
+void assert_silent(struct fake_trace *fake, const char *id) {
+    const struct finding *finding = judge(fake, id);
     if (finding)
         fail_msg("%s fired: %s", id, finding->evidence);
 }
@@ -42,20 +42,20 @@ void assert_says(const char *text, const char *words) {
         fail_msg("'%s' is not in '%s'", words, text ?: "");
 }
 
-void sketch_pytorch(struct sketch *sketch, const char *version) {
-    trace_set_property(&sketch->trace, &sketch->trace.versions, "pytorch", version);
+void fake_pytorch(struct fake_trace *fake, const char *version) {
+    trace_set_property(&fake->trace, &fake->trace.versions, "pytorch", version);
 }
 
-struct device *sketch_gpu(struct sketch *sketch, int32_t compute_major, int32_t compute_minor) {
-    struct device *device = trace_device(&sketch->trace, 0);
+struct device *fake_gpu(struct fake_trace *fake, int32_t compute_major, int32_t compute_minor) {
+    struct device *device = trace_device(&fake->trace, 0);
     device->compute_major = compute_major;
     device->compute_minor = compute_minor;
     return device;
 }
 
 void job_mark_step(struct job *job, int64_t start_ns) {
-    uint32_t name = sketch_text(job->sketch, "ProfilerStep#0");
-    array_push(&job->sketch->ranges, (struct range){start_ns, job->host_ns, name, .thread = 1});
+    uint32_t name = fake_text(job->fake, "ProfilerStep#0");
+    array_push(&job->fake->ranges, (struct range){start_ns, job->host_ns, name, .thread = 1});
 }
 
 void job_step(struct job *job, int64_t pause_ns, const char *words) {

@@ -1,6 +1,6 @@
-/* For testing a rule: play a job into a sketch, and then ask what was found.
+/* For testing a rule: play a job into a fake trace, and then ask what was found.
  *
- *     const struct finding *finding = assert_fires(job.sketch, "input-stall");
+ *     const struct finding *finding = assert_fires(job.fake trace, "input-stall");
  *     assert_saves(finding, 10 * MS, 0.05);
  */
 #pragma once
@@ -8,11 +8,11 @@
 #include "job.h"
 #include "unit.h"
 
-/* Each analyses the sketch afresh, and checks that the report does not depend on where slices are cut. A finding that
- * fires must have evidence, a fix, what to expect next, and a range that holds its saving. It lasts until the sketch
- * is next analysed. */
-const struct finding *assert_fires(struct sketch *sketch, const char *id);
-void assert_silent(struct sketch *sketch, const char *id);
+/* Each analyses the fake trace afresh, and checks that the report does not depend on where slices are cut. A finding
+ * that fires must have evidence, a fix, what to expect next, and a range that holds its saving. It lasts until the fake
+ * trace is next analysed. */
+const struct finding *assert_fires(struct fake_trace *fake, const char *id);
+void assert_silent(struct fake_trace *fake, const char *id);
 
 /* The saving is within this share of the expected one. */
 void assert_saves(const struct finding *finding, int64_t expected_ns, double tolerance);
@@ -22,8 +22,8 @@ void assert_says(const char *text, const char *words);
 
 /* What the job runs on. Without these it is plain CUDA on an unknown GPU. A Python frame in "transformers/trainer.py"
  * or under "vllm/" makes it one of theirs. */
-void sketch_pytorch(struct sketch *sketch, const char *version);
-struct device *sketch_gpu(struct sketch *sketch, int32_t compute_major, int32_t compute_minor);
+void fake_pytorch(struct fake_trace *fake, const char *version);
+struct device *fake_gpu(struct fake_trace *fake, int32_t compute_major, int32_t compute_minor);
 
 /* Plays the words as one step, marked as PyTorch's profiler does, so that a test need not rely on detection. The step
  * begins with `pause_ns` of host work. To build a step of several parts, play them and then mark them. */
