@@ -22,8 +22,7 @@ static const char *other_kernels_in_words(struct report *report, const struct su
         if (kernel->facts->category == CATEGORY_COMMUNICATION && !collective_is_kernel(kernel->name))
             accumulate(&ns, kernel->durations.total);
     }
-    return ns ? arena_printf(&report->arena, " Kernels that are not NCCL's communicated for %s more.",
-                             units_duration(ns).text)
+    return ns ? report_printf(report, " Kernels that are not NCCL's communicated for %s more.", units_duration(ns).text)
               : "";
 }
 
@@ -64,8 +63,8 @@ static void report_sizes(struct report *report, const struct run_result *run) {
                         : run->ranks.matching.has_order_mismatch
                             ? "The ranks' collectives could not be matched by their order, so times include waiting."
                             : "With no other rank to compare, times include waiting, and bandwidth is a lower bound.";
-    table->footnote = arena_printf(&report->arena, "Overlap is the share of Total that ran beside compute. %s%s", times,
-                                   other_kernels_in_words(report, &run->summary));
+    table->footnote = report_printf(report, "Overlap is the share of Total that ran beside compute. %s%s", times,
+                                    other_kernels_in_words(report, &run->summary));
 }
 
 static void report_waits(struct report *report, const struct run_result *run) {
@@ -89,15 +88,15 @@ static void report_waits(struct report *report, const struct run_result *run) {
                       NUMBER(run->ranks.matching.clocks[waiter->process->index].offset_ns),
                       NUMBER(run->ranks.matching.clocks[waiter->process->index].error_ns));
     }
-    table->footnote = arena_printf(
-        &report->arena, "Collectives matched across ranks: %s%s.%s Clock is how far a rank's is ahead of the first's.",
+    table->footnote = report_printf(
+        report, "Collectives matched across ranks: %s%s.%s Clock is how far a rank's is ahead of the first's.",
         units_count(run->ranks.matched).text, run->ranks.matched_by_order ? ", by order and name" : "",
         run->ranks.matching.has_order_mismatch ? " Others did not line up in their order, and are left out." : "");
 }
 
 static const char *operation_brief(struct report *report, const struct stalled_operation *operation) {
     return operation->name && operation->site
-               ? arena_printf(&report->arena, "%s, at %s", operation->name, operation->site->brief)
+               ? report_printf(report, "%s, at %s", operation->name, operation->site->brief)
                : operation->name;
 }
 
@@ -128,8 +127,8 @@ void report_stalls(struct report *report, const struct run_result *run) {
         .overview_rows = MAIN_ROWS,
         .footnote = "These are the first rank's of each group. Later work may have finished with no record of it.");
     array_each(stall, &run->diagnosis.stalls) {
-        const char *heading = arena_printf(&report->arena, "%s%s: %s", stall->ranks,
-                                           stall->is_cause ? " (the odd one)" : "", stall->state);
+        const char *heading =
+            report_printf(report, "%s%s: %s", stall->ranks, stall->is_cause ? " (the odd one)" : "", stall->state);
         table_add_row(table, TEXT(stall->ranks), NUMBER(stall->count), NUMBER(stall->is_cause), TEXT(stall->state),
                       NUMBER(stall->stalled_ns), TEXT(heading), OPERATION_CELLS(report, &stall->blocked_in),
                       OPERATION_CELLS(report, &stall->last_finished), OPERATION_CELLS(report, &stall->first_unfinished),

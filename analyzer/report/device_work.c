@@ -25,8 +25,7 @@ void report_devices(struct report *report, const struct summary *summary) {
     array_each(device, &summary->devices) {
         double busy = share_of(device->busy_ns, device->span_ns);
         const char *capability =
-            device->compute_major ? arena_printf(&report->arena, "%d.%d", device->compute_major, device->compute_minor)
-                                  : NULL;
+            device->compute_major ? report_printf(report, "%d.%d", device->compute_major, device->compute_minor) : NULL;
         table_add_row(table, PROCESS_CELLS(report, summary, device->process), NUMBER(device->id),
                       NUMBER(device->span_ns), NUMBER(device->idle_ns), NUMBER(device->busy_ns), REAL(busy), REAL(busy),
                       NUMBER(device->compute_ns), NUMBER(device->comm_ns), NUMBER(device->comm_exposed_ns),

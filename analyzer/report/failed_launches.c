@@ -3,7 +3,7 @@
 #include "report/sections.h"
 
 static const char *error_of(struct report *report, const struct failed_launch *failure) {
-    return cuda_error_name(failure->call, failure->status) ?: arena_printf(&report->arena, "error %d", failure->status);
+    return cuda_error_name(failure->call, failure->status) ?: report_printf(report, "error %d", failure->status);
 }
 
 void caution_of_failed_launches(struct report *report, const struct summary *summary) {
@@ -15,13 +15,13 @@ void caution_of_failed_launches(struct report *report, const struct summary *sum
         return;
     const struct failed_launch *most = summary->failed_launches.items;
     bool has_site = site_has_stack(most->site);
-    CAUTION(
-        report, "%s launch%s failed and ran nothing. %s %s%s%s%s%s.%s", units_count(count).text, count == 1 ? "" : "es",
-        most->count < count ? arena_printf(&report->arena, "For %s of them the error is", units_count(most->count).text)
-                            : "The error is",
-        error_of(report, most), most->kernel ? ", for the kernel " : ", from ", most->kernel ?: most->call,
-        has_site ? " at " : "", has_site ? most->site->brief : "",
-        cuda_error_is_sticky(most->status) ? " An earlier kernel's fault leaves that error." : "");
+    CAUTION(report, "%s launch%s failed and ran nothing. %s %s%s%s%s%s.%s", units_count(count).text,
+            count == 1 ? "" : "es",
+            most->count < count ? report_printf(report, "For %s of them the error is", units_count(most->count).text)
+                                : "The error is",
+            error_of(report, most), most->kernel ? ", for the kernel " : ", from ", most->kernel ?: most->call,
+            has_site ? " at " : "", has_site ? most->site->brief : "",
+            cuda_error_is_sticky(most->status) ? " An earlier kernel's fault leaves that error." : "");
 }
 
 void report_failed_launches(struct report *report, const struct summary *summary) {

@@ -11,7 +11,7 @@ const char *worth_in_words(struct report *report, const struct finding *finding)
         return NULL;
     struct figure low = units_duration(saving.low_ns), high = units_duration(saving.high_ns);
     const char *range =
-        saves && strcmp(low.text, high.text) ? arena_printf(&report->arena, "; %s to %s", low.text, high.text) : "";
+        saves && strcmp(low.text, high.text) ? report_printf(report, "; %s to %s", low.text, high.text) : "";
     const char *whole = !finding->per_step ? "span"
                         : finding->step_kind == STEP_OTHER
                             ? "step"
@@ -31,11 +31,11 @@ static const char *where_in_words(struct report *report, const struct summary *s
     if (!process)
         return site;
     if (finding->process_count > 1)
-        process = arena_printf(
-            &report->arena, "%s%ld of %zu processes, most of all %s",
+        process = report_printf(
+            report, "%s%ld of %zu processes, most of all %s",
             all_have_windows(summary) || (size_t)finding->process_count == summary->processes.count ? "" : "at least ",
             finding->process_count, summary->processes.count, process);
-    return site ? arena_printf(&report->arena, "%s; %s", site, process) : process;
+    return site ? report_printf(report, "%s; %s", site, process) : process;
 }
 
 void headline_findings(struct report *report, const struct run_result *run) {
@@ -98,8 +98,7 @@ void report_findings(struct report *report, const struct run_result *run) {
                                            .shape = TABLE_CARDS, .overview_rows = MAIN_ROWS);
     array_each(finding, &diagnosis->findings) {
         const struct site *site = finding->site;
-        const char *heading =
-            arena_printf(&report->arena, "%zu. %s (%s)", table_rows(table) + 1, finding->title, finding->id);
+        const char *heading = report_printf(report, "%zu. %s (%s)", table_rows(table) + 1, finding->title, finding->id);
         table_add_row(table, TEXT(finding->id), TEXT(finding->title), TEXT(heading), SAVING_CELLS(finding),
                       NUMBER(finding->involved_ns), TEXT(worth_in_words(report, finding)),
                       TEXT(site ? site->label : NULL), TEXT(site ? site->file : NULL),
@@ -109,8 +108,8 @@ void report_findings(struct report *report, const struct run_result *run) {
                       TEXT(finding->expect));
     }
     if (diagnosis->joint.process && diagnosis->findings.count > 1)
-        table->footnote = arena_printf(&report->arena, "Savings do not add. Replaying all these fixes together %s.",
-                                       worth_in_words(report, &diagnosis->joint));
+        table->footnote = report_printf(report, "Savings do not add. Replaying all these fixes together %s.",
+                                        worth_in_words(report, &diagnosis->joint));
     else if (diagnosis->replay.declined)
         table->footnote = replay_in_words(report, run);
     add_joint_saving(report, &diagnosis->joint);

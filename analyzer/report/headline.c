@@ -26,8 +26,7 @@ static const char *steps_busy_in_words(struct report *report, const struct run_r
     double share = breakdown_busy_share(&step->breakdown);
     if (!step->group || !(fabs(share - breakdown_busy_share(&step->timeline->whole)) >= MIN_DIFFERENCE))
         return "";
-    return arena_printf(&report->arena, " (%s of %s)", units_share(share).text,
-                        step_in_words(report, &run->summary, step));
+    return report_printf(report, " (%s of %s)", units_share(share).text, step_in_words(report, &run->summary, step));
 }
 
 static void headline_devices(struct report *report, const struct run_result *run) {
@@ -47,9 +46,9 @@ static void headline_devices(struct report *report, const struct run_result *run
     }
     const char *name = gpu_in_words(report, summary, idlest->process, idlest->id);
     const char *in_steps = steps_busy_in_words(report, run);
-    const char *least = arena_printf(&report->arena, "%s", units_share(busy_share(idlest)).text);
-    const char *most = arena_printf(&report->arena, "%s", units_share(busy_share(busiest)).text);
-    const char *range = strcmp(least, most) ? arena_printf(&report->arena, "%s to %s", least, most) : least;
+    const char *least = report_printf(report, "%s", units_share(busy_share(idlest)).text);
+    const char *most = report_printf(report, "%s", units_share(busy_share(busiest)).text);
+    const char *range = strcmp(least, most) ? report_printf(report, "%s to %s", least, most) : least;
     if (count == 1)
         HEADLINE(report, "%s was busy for %s of its %s span%s, and idle for %s.", name, range,
                  units_duration(idlest->span_ns).text, in_steps, units_duration(idlest->idle_ns).text);
@@ -65,13 +64,13 @@ static const char *groups_in_words(struct report *report, const struct device_ti
         if (group_is_excluded_warm_up(timeline, group))
             continue;
         bool is_plain = group->kind == STEP_OTHER;
-        text = arena_printf(&report->arena, "%s%s%s %s%sstep%s of %s", text ?: "",
-                            !text                                    ? ""
-                            : group == array_last(&timeline->groups) ? " and "
-                                                                     : ", ",
-                            units_count(group->count).text, is_plain ? "" : step_kind_name(group->kind),
-                            is_plain ? "" : " ", group->count == 1 ? "" : "s",
-                            units_duration(step_group_mean_ns(group)).text);
+        text = report_printf(report, "%s%s%s %s%sstep%s of %s", text ?: "",
+                             !text                                    ? ""
+                             : group == array_last(&timeline->groups) ? " and "
+                                                                      : ", ",
+                             units_count(group->count).text, is_plain ? "" : step_kind_name(group->kind),
+                             is_plain ? "" : " ", group->count == 1 ? "" : "s",
+                             units_duration(step_group_mean_ns(group)).text);
     }
     return text;
 }
@@ -81,13 +80,12 @@ static const char *start_up_in_words(struct report *report, const struct device_
     array_each(group, &timeline->groups) {
         warm_up_steps += group_is_excluded_warm_up(timeline, group) ? group->count : 0;
     }
-    const char *warm_up =
-        arena_printf(&report->arena, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
+    const char *warm_up = report_printf(report, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
     /* A start-up shorter than a step only means that the recording began in the middle of one. */
     if (start_up_ns <= array_last(&timeline->groups)->p50_ns)
-        return warm_up_steps ? arena_printf(&report->arena, ", after %s", warm_up) : "";
-    return arena_printf(&report->arena, ", after %s of start-up%s%s", units_duration(start_up_ns).text,
-                        warm_up_steps ? " and " : "", warm_up_steps ? warm_up : "");
+        return warm_up_steps ? report_printf(report, ", after %s", warm_up) : "";
+    return report_printf(report, ", after %s of start-up%s%s", units_duration(start_up_ns).text,
+                         warm_up_steps ? " and " : "", warm_up_steps ? warm_up : "");
 }
 
 static void headline_steps(struct report *report, const struct run_result *run) {
@@ -96,8 +94,7 @@ static void headline_steps(struct report *report, const struct run_result *run) 
         return;
     const char *owner = timeline_brief(report, &run->summary, timeline);
     if (run->tree.step.group)
-        HEADLINE(report, "%s ran %s%s%s.",
-                 owner ? arena_printf(&report->arena, "The reference, %s,", owner) : "The job",
+        HEADLINE(report, "%s ran %s%s%s.", owner ? report_printf(report, "The reference, %s,", owner) : "The job",
                  groups_in_words(report, timeline), timeline->steps.count > 1 ? " on average" : "",
                  start_up_in_words(report, timeline));
     else if (selection_filters_events(&run->summary.selection))

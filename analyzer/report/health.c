@@ -73,10 +73,10 @@ static struct audit audit_of(const struct summary *summary) {
 /* Returns " (rank 3)", or "" where the run has one process. */
 static const char *affected_in_words(struct report *report, const struct summary *summary, struct affected affected) {
     if (affected.count > 1)
-        return arena_printf(&report->arena, " (%s and %d more)", process_brief(report, summary, affected.first),
-                            affected.count - 1);
+        return report_printf(report, " (%s and %d more)", process_brief(report, summary, affected.first),
+                             affected.count - 1);
     const char *name = affected.first ? process_brief(report, summary, affected.first) : NULL;
-    return name ? arena_printf(&report->arena, " (%s)", name) : "";
+    return name ? report_printf(report, " (%s)", name) : "";
 }
 
 static bool may_hang(const struct summary *summary) {

@@ -51,7 +51,7 @@ void report_functions(struct report *report, const struct summary *summary) {
 }
 
 static const char *operator_brief(struct report *report, const struct operator_summary *row) {
-    return strcmp(row->outer, row->name) ? arena_printf(&report->arena, "%s > %s", row->outer, row->name) : row->name;
+    return strcmp(row->outer, row->name) ? report_printf(report, "%s > %s", row->outer, row->name) : row->name;
 }
 
 void report_operators(struct report *report, const struct summary *summary) {
@@ -74,8 +74,7 @@ void report_operators(struct report *report, const struct summary *summary) {
     }
     double outside = share_of(all_ns - within_ns, all_ns);
     if (outside >= WORTH_A_NOTE)
-        table->footnote =
-            arena_printf(&report->arena, "%s of GPU time has no operator on record.", units_share(outside).text);
+        table->footnote = report_printf(report, "%s of GPU time has no operator on record.", units_share(outside).text);
 }
 
 void report_ranges(struct report *report, const struct summary *summary) {

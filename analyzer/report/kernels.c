@@ -86,8 +86,8 @@ void report_categories(struct report *report, const struct summary *summary) {
             table->title = "Kernels by category";
     }
     if (unclassified_ns)
-        table->footnote = arena_printf(&report->arena, "%s of kernel time is unclassified (\"other\").",
-                                       units_share(share_of(unclassified_ns, all_ns)).text);
+        table->footnote = report_printf(report, "%s of kernel time is unclassified (\"other\").",
+                                        units_share(share_of(unclassified_ns, all_ns)).text);
 }
 
 void headline_categories(struct report *report, const struct summary *summary) {
@@ -101,8 +101,8 @@ void headline_categories(struct report *report, const struct summary *summary) {
         return;
     const char *list = "";
     for (int i = 0; i < MAX_NAMED && share_of(totals[i].total_ns, all_ns) >= (i ? MIN_SHARE : 0); i++)
-        list = arena_printf(&report->arena, "%s%s%s %s", list, i ? ", " : "",
-                            units_share(share_of(totals[i].total_ns, all_ns)).text,
-                            totals[i].category == CATEGORY_OTHER ? "unclassified" : category_name(totals[i].category));
+        list = report_printf(report, "%s%s%s %s", list, i ? ", " : "",
+                             units_share(share_of(totals[i].total_ns, all_ns)).text,
+                             totals[i].category == CATEGORY_OTHER ? "unclassified" : category_name(totals[i].category));
     HEADLINE(report, "Kernel time was %s.", list);
 }

@@ -24,20 +24,20 @@ static const char *site_in_words(struct report *report, const struct time_tree *
     if (!node || !node->part.site || !node->part.site->file ||
         node->ns <= breakdown_sum(&tree->step.breakdown, kind->categories) / 2)
         return "";
-    return arena_printf(&report->arena, ", mostly %s %s", site_preposition(node->part.category), node->label);
+    return report_printf(report, ", mostly %s %s", site_preposition(node->part.category), node->label);
 }
 
 void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {
     const struct limit_kind *kind = tree->limit.kind, *second = tree->limit.second;
     if (!kind)
         return;
-    const char *also = !second ? ""
-                               : arena_printf(&report->arena, ", and %s of the %s %s",
-                                              units_share(limit_share(second, &tree->step)).text,
-                                              tree->step.group ? "step" : "window", second->activity);
+    const char *also =
+        !second ? ""
+                : report_printf(report, ", and %s of the %s %s", units_share(limit_share(second, &tree->step)).text,
+                                tree->step.group ? "step" : "window", second->activity);
     const char *detail =
-        arena_printf(&report->arena, "the GPU spends %s of %s (%s) %s%s%s.",
-                     units_share(limit_share(kind, &tree->step)).text, step_in_words(report, summary, &tree->step),
-                     units_duration(tree->step.ns).text, kind->activity, site_in_words(report, tree), also);
+        report_printf(report, "the GPU spends %s of %s (%s) %s%s%s.", units_share(limit_share(kind, &tree->step)).text,
+                      step_in_words(report, summary, &tree->step), units_duration(tree->step.ns).text, kind->activity,
+                      site_in_words(report, tree), also);
     headline_verdict(report, kind->name, TONE_NEUTRAL, detail);
 }

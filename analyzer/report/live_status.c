@@ -47,7 +47,7 @@ static void add_cautions(struct report *report, const struct live_status *status
     }
     if (report->cautions.count > MAX_CAUTIONS) {
         report->cautions.items[MAX_CAUTIONS - 1] =
-            arena_printf(&report->arena, "And %zu more like these.", report->cautions.count - MAX_CAUTIONS + 1);
+            report_printf(report, "And %zu more like these.", report->cautions.count - MAX_CAUTIONS + 1);
         report->cautions.count = MAX_CAUTIONS;
     }
 }
@@ -57,8 +57,8 @@ static void add_headline(struct report *report, const struct live_status *status
     size_t count = status->processes.count;
     char now[16];
     strftime(now, sizeof now, "%T", localtime(&(time_t){time(NULL)}));
-    const char *who = count > 1 ? arena_printf(&report->arena, "%zu processes", count)
-                                : arena_printf(&report->arena, "pid %ld", first->pid);
+    const char *who =
+        count > 1 ? report_printf(report, "%zu processes", count) : report_printf(report, "pid %ld", first->pid);
     HEADLINE(report, "%s  %s, %s: the last %s of activity", now, basename(first->program ?: status->path), who,
              units_duration(status->last_ns).text);
 }

@@ -63,8 +63,7 @@ static void add_cautions(struct report *report, const struct membership *members
 
 static const char *counted(struct report *report, const char *before, int64_t count, const char *one,
                            const char *many) {
-    return count > 0 ? arena_printf(&report->arena, "%s%s %s", before, units_count(count).text, count == 1 ? one : many)
-                     : "";
+    return count > 0 ? report_printf(report, "%s%s %s", before, units_count(count).text, count == 1 ? one : many) : "";
 }
 
 void report_membership(struct report *report, const struct summary *summary, size_t roles) {

@@ -13,7 +13,7 @@ const char *pool_kind_name(enum pool_kind kind) {
 const char *pool_brief(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
     if (memory->kind == POOL_PINNED)
         return "pinned";
-    return summary->memory.count > 1 ? arena_printf(&report->arena, "GPU %d", memory->device) : NULL;
+    return summary->memory.count > 1 ? report_printf(report, "GPU %d", memory->device) : NULL;
 }
 
 static const char *sparkline(struct report *report, const struct memory_summary *memory) {

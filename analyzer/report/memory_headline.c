@@ -7,7 +7,7 @@ static const char *pool_in_words(struct report *report, const struct summary *su
     if (memory->kind != POOL_PINNED)
         return gpu_in_words(report, summary, memory->process, memory->device);
     const char *process = process_brief(report, summary, memory->process);
-    return process ? arena_printf(&report->arena, "the host of %s", process) : "the host";
+    return process ? report_printf(report, "the host of %s", process) : "the host";
 }
 
 static const char *subject_of(const struct memory_summary *memory) {
@@ -32,9 +32,9 @@ static void headline_out_of_memory(struct report *report, const struct summary *
     const struct holder_summary *top = LARGEST(holder, &memory->holders, holder->at_failure_bytes);
     const char *capacity = memory->capacity_bytes == UNKNOWN
                                ? ""
-                               : arena_printf(&report->arena, " of %s", units_bytes(memory->capacity_bytes).text);
-    const char *holder = top ? arena_printf(&report->arena, ", %s of it by %s", units_bytes(top->at_failure_bytes).text,
-                                            top->site == failure->site ? "that same site" : top->site->brief)
+                               : report_printf(report, " of %s", units_bytes(memory->capacity_bytes).text);
+    const char *holder = top ? report_printf(report, ", %s of it by %s", units_bytes(top->at_failure_bytes).text,
+                                             top->site == failure->site ? "that same site" : top->site->brief)
                              : "";
     HEADLINE(report, "%s ran out on %s: %s asked for %s%s while %s%s was held%s.", subject_of(memory),
              pool_in_words(report, summary, memory), failure->site->brief, failure->is_partial ? "at least " : "",
@@ -46,8 +46,8 @@ static void headline_growth(struct report *report, const struct summary *summary
     int64_t step_bytes = per_step(memory, memory->growth.bytes);
     const char *outlook = "";
     if (memory->capacity_bytes > memory->peak_bytes && !memory->out_of_memory)
-        outlook = arena_printf(&report->arena, " At that rate it is full within %s more steps.",
-                               units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
+        outlook = report_printf(report, " At that rate it is full within %s more steps.",
+                                units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
     if (top)
         HEADLINE(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
                  pool_in_words(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);

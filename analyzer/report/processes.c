@@ -26,8 +26,8 @@ static const char *versions_in_brief(struct report *report, const struct process
     const char *list = NULL;
     for (size_t i = 0; i < MIN(process->versions.count, MAX_NAMED); i++) {
         const struct named_text *version = &process->versions.items[i];
-        list = arena_printf(&report->arena, "%s%s%s %s", list ?: "Versions: ", list ? ", " : "", version->name ?: "",
-                            version->value);
+        list = report_printf(report, "%s%s%s %s", list ?: "Versions: ", list ? ", " : "", version->name ?: "",
+                             version->value);
     }
     return list;
 }

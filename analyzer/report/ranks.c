@@ -27,8 +27,8 @@ static const char *difference_in_words(struct report *report, const struct peers
         if (!(peer->outlier_measures & 1U << measure))
             continue;
         int64_t excess = peer->values[measure] - peers->roles.items[peer->role].spreads[measure].median;
-        text = arena_printf(&report->arena, "%s%s%s %c%s", text ?: "", text ? ", " : "", measures[measure].noun,
-                            excess > 0 ? '+' : '-', in_words(report, measure, llabs(excess)));
+        text = report_printf(report, "%s%s%s %c%s", text ?: "", text ? ", " : "", measures[measure].noun,
+                             excess > 0 ? '+' : '-', in_words(report, measure, llabs(excess)));
     }
     return text;
 }
@@ -146,7 +146,7 @@ static void headline_outliers(struct report *report, const struct summary *summa
         return;
     const struct peer *furthest = peers->list.items;
     HEADLINE(report, "%s is %s: %s against the median%s.",
-             count == 1 ? "The one outlier" : arena_printf(&report->arena, "Of %zu outliers, the furthest", count),
+             count == 1 ? "The one outlier" : report_printf(report, "Of %zu outliers, the furthest", count),
              timeline_brief(report, summary, furthest->timeline), difference_in_words(report, peers, furthest),
              peers->roles.items[furthest->role].per_step ? " rank's step" : "");
 }

@@ -19,8 +19,8 @@ static const char *next_limit_in_words(struct report *report, const struct diagn
     int64_t kind_ns[PATH_KIND_COUNT] = {0}, total_ns = sum_path(diagnosis, kind_ns);
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
         if (share_of(kind_ns[kind], total_ns) > MOST)
-            return arena_printf(&report->arena, " Then %s would be %s of the critical path.", kind_words[kind],
-                                units_share(share_of(kind_ns[kind], total_ns)).text);
+            return report_printf(report, " Then %s would be %s of the critical path.", kind_words[kind],
+                                 units_share(share_of(kind_ns[kind], total_ns)).text);
     return "";
 }
 
@@ -37,7 +37,7 @@ void headline_what_if(struct report *report, const struct run_result *run) {
     double speed = (double)MAX(replay->replayed_ns, 1) / (double)MAX(replay->predicted_ns, 1);
     HEADLINE(report, "What if %s: %s would take %s%s instead of %s, which is %.2f times as %s.%s%s", replay->what_if,
              step_in_words(report, &run->summary, &replay->step), units_duration(replay->predicted_ns).text,
-             strcmp(low.text, high.text) ? arena_printf(&report->arena, " (%s to %s)", low.text, high.text) : "",
+             strcmp(low.text, high.text) ? report_printf(report, " (%s to %s)", low.text, high.text) : "",
              units_duration(replay->replayed_ns).text, MAX(speed, 1 / speed), speed < 1 ? "slow" : "fast",
              replay->remark, next_limit_in_words(report, &run->diagnosis));
 }
@@ -45,9 +45,9 @@ void headline_what_if(struct report *report, const struct run_result *run) {
 const char *replay_in_words(struct report *report, const struct run_result *run) {
     const struct replay_summary *replay = &run->diagnosis.replay;
     if (replay->declined)
-        return arena_printf(&report->arena, "Replay predicts nothing, since %s.", replay->declined);
-    return arena_printf(
-        &report->arena, "With nothing changed, replay is within %s of %s.",
+        return report_printf(report, "Replay predicts nothing, since %s.", replay->declined);
+    return report_printf(
+        report, "With nothing changed, replay is within %s of %s.",
         units_share(share_of(llabs(replay->replayed_ns - replay->measured_ns), replay->measured_ns)).text,
         step_in_words(report, &run->summary, &replay->step));
 }
@@ -89,8 +89,8 @@ static const char *shares_in_words(struct report *report, const int64_t *kind_ns
     const char *text = NULL;
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
         if (kind_ns[kind])
-            text = arena_printf(&report->arena, "%s%s %s %s", text ?: "Of the path,", text ? "," : "", kind_words[kind],
-                                units_share(share_of(kind_ns[kind], total_ns)).text);
+            text = report_printf(report, "%s%s %s %s", text ?: "Of the path,", text ? "," : "", kind_words[kind],
+                                 units_share(share_of(kind_ns[kind], total_ns)).text);
     return text;
 }
 
@@ -106,7 +106,7 @@ void report_critical_path(struct report *report, const struct run_result *run) {
         report_add_table(report, columns, .key = "critical_path", .shape = TABLE_RANKING, .overview_rows = MAIN_ROWS);
     array_each(part, &diagnosis->critical_path) {
         const char *what = part->site                ? part->site->brief
-                           : part->kind == PATH_HOST ? arena_printf(&report->arena, "in and before %s", part->name)
+                           : part->kind == PATH_HOST ? report_printf(report, "in and before %s", part->name)
                                                      : part->short_name;
         table_add_row(table, NUMBER(whole_ns(part->ns)), REAL(share_of(whole_ns(part->ns), total_ns)),
                       TEXT(kind_names[part->kind]), TEXT(part->name), TEXT(part->site ? part->site->label : NULL),
@@ -114,8 +114,8 @@ void report_critical_path(struct report *report, const struct run_result *run) {
     }
     if (!total_ns)
         return;
-    table->title = arena_printf(&report->arena, "Critical path%s%s", diagnosis->replay.steps ? " of a step" : "",
-                                diagnosis->replay.what_if ? ", after the what-if" : "");
-    table->footnote = arena_printf(&report->arena, "%s. %s", shares_in_words(report, kind_ns, total_ns),
-                                   replay_in_words(report, run));
+    table->title = report_printf(report, "Critical path%s%s", diagnosis->replay.steps ? " of a step" : "",
+                                 diagnosis->replay.what_if ? ", after the what-if" : "");
+    table->footnote =
+        report_printf(report, "%s. %s", shares_in_words(report, kind_ns, total_ns), replay_in_words(report, run));
 }

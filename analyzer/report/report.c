@@ -33,7 +33,7 @@ struct table *report_append_table(struct report *report, struct table table) {
 }
 
 void headline_verdict(struct report *report, const char *heading, enum tone tone, const char *detail) {
-    const char *text = arena_printf(&report->arena, "%s: %s", heading, detail);
+    const char *text = report_printf(report, "%s: %s", heading, detail);
     array_push(&report->headline, (struct sentence){text, heading, detail, .tone = tone});
 }
 
@@ -79,14 +79,14 @@ const char *process_brief(struct report *report, const struct summary *summary, 
     if (summary->processes.count == 1)
         return NULL;
     if (process->rank != UNKNOWN)
-        return arena_printf(&report->arena, "rank %ld", process->rank);
-    return process->pid != UNKNOWN ? arena_printf(&report->arena, "pid %ld", process->pid) : basename(process->path);
+        return report_printf(report, "rank %ld", process->rank);
+    return process->pid != UNKNOWN ? report_printf(report, "pid %ld", process->pid) : basename(process->path);
 }
 
 const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
                          int64_t device) {
     const char *owner = process ? process_brief(report, summary, process) : NULL;
-    return arena_printf(&report->arena, "GPU %ld%s%s", device, owner ? " of " : "", owner ?: "");
+    return report_printf(report, "GPU %ld%s%s", device, owner ? " of " : "", owner ?: "");
 }
 
 double share_of(int64_t part, int64_t whole) {

@@ -121,3 +121,6 @@ const char *share_bar(struct arena *arena, double share, int cells);
 /* Returns a cell's text for COLUMN_LIST. It reads "a > b", and after its NUL come the names, each with a NUL of its
  * own, and an empty one. No name may be empty. */
 const char *report_name_list(struct report *report, const char *const *names, size_t count);
+
+/* Formats text that lasts as long as the report. */
+#define report_printf(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)

@@ -145,9 +145,9 @@ void headline_roofline(struct report *report, const struct summary *summary) {
     const char *list = "";
     for (int bound = 0; bound < BOUND_UNKNOWN; bound++)
         if (bound_ns[bound])
-            list = arena_printf(&report->arena, "%s%s%s %s %s", list, *list ? ", " : "",
-                                units_share(share_of(bound_ns[bound], known_ns)).text, *list ? "by" : "is bound by",
-                                BOUNDS[bound]);
+            list = report_printf(report, "%s%s%s %s %s", list, *list ? ", " : "",
+                                 units_share(share_of(bound_ns[bound], known_ns)).text, *list ? "by" : "is bound by",
+                                 BOUNDS[bound]);
     if (*list)
         HEADLINE(report, "Of that time, %s.", list);
     if (bound_ns[BOUND_UNKNOWN])

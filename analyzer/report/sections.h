@@ -43,10 +43,9 @@
 #define DECLARE_SECTION(name, input) void report_##name(struct report *report, const SECTION_INPUT_##input *(input));
 SECTIONS(DECLARE_SECTION)
 
-#define report_printf(report, ...) arena_printf(&(report)->arena, __VA_ARGS__)
 #define HEADLINE(report, ...) \
-    array_push(&(report)->headline, (struct sentence){.text = arena_printf(&(report)->arena, __VA_ARGS__)})
-#define CAUTION(report, ...) array_push(&(report)->cautions, arena_printf(&(report)->arena, __VA_ARGS__))
+    array_push(&(report)->headline, (struct sentence){.text = report_printf(report, __VA_ARGS__)})
+#define CAUTION(report, ...) array_push(&(report)->cautions, report_printf(report, __VA_ARGS__))
 
 /* Adds "heading: detail" to the headline, and keeps its parts for a page. */
 void headline_verdict(struct report *report, const char *heading, enum tone tone, const char *detail);

@@ -3,9 +3,9 @@
 
 static const char *moment_in_words(struct report *report, struct moment moment) {
     if (moment.kind == MOMENT_ON_CLOCK)
-        return arena_printf(&report->arena, "@%ld", moment.ns);
+        return report_printf(report, "@%ld", moment.ns);
     /* Every digit is written, since three could not tell the ends of a short window apart. */
-    char *text = arena_printf(&report->arena, "%ld.%09ld  ", moment.ns / 1000000000, moment.ns % 1000000000);
+    char *text = report_printf(report, "%ld.%09ld  ", moment.ns / 1000000000, moment.ns % 1000000000);
     char *end = text + strlen(text) - strlen("  ");
     while (end[-1] == '0')
         end--;
@@ -15,17 +15,17 @@ static const char *moment_in_words(struct report *report, struct moment moment) 
 
 static const char *time_in_words(struct report *report, const struct selection *selection) {
     if (selection->last_ns)
-        return arena_printf(&report->arena, "the last %s",
-                            moment_in_words(report, (struct moment){MOMENT_AFTER_START, selection->last_ns}));
+        return report_printf(report, "the last %s",
+                             moment_in_words(report, (struct moment){MOMENT_AFTER_START, selection->last_ns}));
     if (!selection->from.kind && !selection->to.kind)
         return NULL;
-    return arena_printf(&report->arena, "from %s to %s",
-                        selection->from.kind ? moment_in_words(report, selection->from) : "the start",
-                        selection->to.kind ? moment_in_words(report, selection->to) : "the end");
+    return report_printf(report, "from %s to %s",
+                         selection->from.kind ? moment_in_words(report, selection->from) : "the start",
+                         selection->to.kind ? moment_in_words(report, selection->to) : "the end");
 }
 
 static const char *list_in_words(struct report *report, const char *noun, const char *list) {
-    return list ? arena_printf(&report->arena, "%s%s %s", noun, strpbrk(list, ",-") ? "s" : "", list) : NULL;
+    return list ? report_printf(report, "%s%s %s", noun, strpbrk(list, ",-") ? "s" : "", list) : NULL;
 }
 
 static const char *in_words(struct report *report, const struct selection *selection) {
@@ -35,12 +35,11 @@ static const char *in_words(struct report *report, const struct selection *selec
                    list_in_words(report, "device", selection->devices),
                    time_in_words(report, selection),
                    list_in_words(report, "step", selection->steps),
-                   selection->range ? arena_printf(&report->arena, "work launched in the range '%s'", selection->range)
-                                    : NULL,
+                   selection->range ? report_printf(report, "work launched in the range '%s'", selection->range) : NULL,
                };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i])
-            text = text ? arena_printf(&report->arena, "%s; %s", text, parts[i]) : parts[i];
+            text = text ? report_printf(report, "%s; %s", text, parts[i]) : parts[i];
     return text;
 }
 

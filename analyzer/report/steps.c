@@ -37,12 +37,12 @@ static void list_searches(struct report *report, const struct summary *summary) 
 
 static const char *describe_source(struct report *report, const struct mean_step *step, bool lacks_tokens) {
     const struct device_timeline *timeline = step->timeline;
-    return arena_printf(&report->arena, "%s, and timed on the %s.%s%s",
-                        timeline->source == STEP_SOURCE_MARKS ? "Marked by the job's ranges"
-                                                              : "Found in the sequence of launches",
-                        timeline->device == UNKNOWN ? "host, which may run ahead of the GPU" : "GPU",
-                        isnan(step->group->drift) ? "" : " Drift is the last third of the steps against the first.",
-                        lacks_tokens ? " For tokens per second, give --prefill-tokens and --decode-tokens." : "");
+    return report_printf(report, "%s, and timed on the %s.%s%s",
+                         timeline->source == STEP_SOURCE_MARKS ? "Marked by the job's ranges"
+                                                               : "Found in the sequence of launches",
+                         timeline->device == UNKNOWN ? "host, which may run ahead of the GPU" : "GPU",
+                         isnan(step->group->drift) ? "" : " Drift is the last third of the steps against the first.",
+                         lacks_tokens ? " For tokens per second, give --prefill-tokens and --decode-tokens." : "");
 }
 
 static void list_groups(struct report *report, const struct run_result *run) {
@@ -75,15 +75,15 @@ static void list_groups(struct report *report, const struct run_result *run) {
             double rate = group->tokens_per_second;
             generates |= group->kind == STEP_DECODE;
             has_tokens |= !isnan(rate);
-            table_add_row(
-                table, TIMELINE_CELLS(timeline, brief), TEXT(step_kind_name(group->kind)), NUMBER(group->warm_up),
-                TEXT(group_in_words(report, group)), NUMBER(group->count), NUMBER(group->total_ns),
-                NUMBER(step_group_mean_ns(group)), NUMBER(group->min_ns), NUMBER(group->p50_ns), NUMBER(group->p95_ns),
-                NUMBER(group->p99_ns), NUMBER(group->max_ns), REAL(group->drift),
-                TEXT(isnan(group->drift) ? NULL : arena_printf(&report->arena, "%+.1f%%", 100 * group->drift)),
-                NUMBER(group->host.launches), REAL(rate),
-                TEXT(isnan(rate) ? NULL : arena_printf(&report->arena, rate < 100 ? "%.1f" : "%.0f", rate)),
-                REAL(breakdown_busy_share(&group->device)));
+            table_add_row(table, TIMELINE_CELLS(timeline, brief), TEXT(step_kind_name(group->kind)),
+                          NUMBER(group->warm_up), TEXT(group_in_words(report, group)), NUMBER(group->count),
+                          NUMBER(group->total_ns), NUMBER(step_group_mean_ns(group)), NUMBER(group->min_ns),
+                          NUMBER(group->p50_ns), NUMBER(group->p95_ns), NUMBER(group->p99_ns), NUMBER(group->max_ns),
+                          REAL(group->drift),
+                          TEXT(isnan(group->drift) ? NULL : report_printf(report, "%+.1f%%", 100 * group->drift)),
+                          NUMBER(group->host.launches), REAL(rate),
+                          TEXT(isnan(rate) ? NULL : report_printf(report, rate < 100 ? "%.1f" : "%.0f", rate)),
+                          REAL(breakdown_busy_share(&group->device)));
         }
     }
     if (run->tree.step.group)

@@ -10,8 +10,8 @@ static const char *throttling_in_brief(struct report *report, const struct sampl
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         double share = reading_mean(stats, (int)causes[i].reading);
         if (share > 0)
-            text = arena_printf(&report->arena, "%s%s%s %s", text ?: "", text ? ", " : "", causes[i].name,
-                                units_share(share).text);
+            text = report_printf(report, "%s%s%s %s", text ?: "", text ? ", " : "", causes[i].name,
+                                 units_share(share).text);
     }
     return text ?: isnan(reading_mean(stats, GPU_TOO_HOT)) ? "unknown" : "never";
 }
@@ -19,8 +19,8 @@ static const char *throttling_in_brief(struct report *report, const struct sampl
 /* Returns "250/400 W", or as much of that as is known. */
 static const char *against_limit(struct report *report, double value, double limit, const char *unit) {
     return isnan(value)   ? NULL
-           : isnan(limit) ? arena_printf(&report->arena, "%.0f %s", value, unit)
-                          : arena_printf(&report->arena, "%.0f/%.0f %s", value, limit, unit);
+           : isnan(limit) ? report_printf(report, "%.0f %s", value, unit)
+                          : report_printf(report, "%.0f/%.0f %s", value, limit, unit);
 }
 
 #define MEAN(reading) reading_mean(stats, reading)
@@ -30,7 +30,7 @@ static const char *against_limit(struct report *report, double value, double lim
 static const char *link_in_brief(struct report *report, const struct sample_stats *stats) {
     if (isnan(MOST(GPU_PCIE_GENERATION)) || isnan(MOST(GPU_PCIE_WIDTH)))
         return NULL;
-    return arena_printf(&report->arena, "%.0f.0 x%.0f", MOST(GPU_PCIE_GENERATION), MOST(GPU_PCIE_WIDTH));
+    return report_printf(report, "%.0f.0 x%.0f", MOST(GPU_PCIE_GENERATION), MOST(GPU_PCIE_WIDTH));
 }
 
 static void report_gpus(struct report *report, const struct summary *summary) {

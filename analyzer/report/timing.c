@@ -15,8 +15,7 @@ bool group_is_excluded_warm_up(const struct device_timeline *timeline, const str
 const char *group_in_words(struct report *report, const struct step_group *group) {
     if (!group->warm_up)
         return step_kind_name(group->kind);
-    return group->kind == STEP_OTHER ? "warm-up"
-                                     : arena_printf(&report->arena, "%s warm-up", step_kind_name(group->kind));
+    return group->kind == STEP_OTHER ? "warm-up" : report_printf(report, "%s warm-up", step_kind_name(group->kind));
 }
 
 const char *step_in_words(struct report *report, const struct summary *summary, const struct mean_step *step) {
@@ -25,6 +24,6 @@ const char *step_in_words(struct report *report, const struct summary *summary, 
     const char *noun = !group ? "whole window"
                        : group->kind == STEP_OTHER && !group->warm_up
                            ? "mean step"
-                           : arena_printf(&report->arena, "mean %s step", group_in_words(report, group));
-    return arena_printf(&report->arena, "the %s%s%s", noun, owner ? " of " : "", owner ?: "");
+                           : report_printf(report, "mean %s step", group_in_words(report, group));
+    return report_printf(report, "the %s%s%s", noun, owner ? " of " : "", owner ?: "");
 }

@@ -46,7 +46,7 @@ void report_name_hidden_sections(struct report *report) {
             add_choice(&hidden, table->key ?: table->section, strlen(table->key ?: table->section));
     }
     report->closing =
-        arena_printf(&report->arena, "For more: --section all%s%s", *hidden.words ? ", or any of: " : "", hidden.words);
+        report_printf(report, "For more: --section all%s%s", *hidden.words ? ", or any of: " : "", hidden.words);
 }
 
 int report_keep_sections(struct report *report, const char *names, struct error *err) {
@@ -59,7 +59,7 @@ int report_keep_sections(struct report *report, const char *names, struct error 
             add_choice(&empty, name, strlen(name));
     }
     if (*empty.words)
-        report->closing = arena_printf(&report->arena, "This trace has nothing to show for: %s", empty.words);
+        report->closing = report_printf(report, "This trace has nothing to show for: %s", empty.words);
 
     bool all = name_is_among("all", wanted.words);
     size_t kept = 0;

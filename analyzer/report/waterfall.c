@@ -33,12 +33,12 @@ static const char *bar(struct report *report, struct bar_cursor *cursor, int64_t
 const char *time_node_label(struct report *report, const struct time_node *node) {
     if (node->kind != NODE_PART || !node->part.site || !site_has_stack(node->part.site))
         return node->label;
-    return arena_printf(&report->arena, "%s %s", site_preposition(node->part.category), node->label);
+    return report_printf(report, "%s %s", site_preposition(node->part.category), node->label);
 }
 
 static const char *time_node_in_words(struct report *report, const struct time_node *node) {
     if (node->kind == NODE_TIME_CATEGORY && node->is_idle)
-        return arena_printf(&report->arena, "%s: %s", node->label, time_category_meaning(node->part.category));
+        return report_printf(report, "%s: %s", node->label, time_category_meaning(node->part.category));
     return time_node_label(report, node);
 }
 
@@ -56,8 +56,8 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
     struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
     if (tree->limit.kind)
         table->title =
-            arena_printf(&report->arena, "Where the time goes in %s: %s",
-                         step_in_words(report, &run->summary, &tree->step), units_duration(tree->step.ns).text);
+            report_printf(report, "Where the time goes in %s: %s", step_in_words(report, &run->summary, &tree->step),
+                          units_duration(tree->step.ns).text);
     int64_t starts_ns[MAX_TREE_DEPTH + 1] = {0};
     array_each(node, &tree->nodes) {
         struct bar_cursor cursor = {starts_ns[node->depth], tree->step.ns};
@@ -66,10 +66,10 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
         double share = share_of(node->ns, tree->step.ns);
         bool names_nothing = node->kind == NODE_PART && node->part.site && !site_has_stack(node->part.site);
         if (share >= MAX(least_shares[node->depth], MIN_SHOWN_SHARE) && !names_nothing)
-            table_add_row(
-                table, NUMBER(node->ns), REAL(tree->step.group ? share : NAN), REAL(tree->step.group ? NAN : share),
-                TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
-                TEXT(arena_printf(&report->arena, "%s%s", indents[node->depth], time_node_in_words(report, node))));
+            table_add_row(table, NUMBER(node->ns), REAL(tree->step.group ? share : NAN),
+                          REAL(tree->step.group ? NAN : share),
+                          TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
+                          TEXT(report_printf(report, "%s%s", indents[node->depth], time_node_in_words(report, node))));
     }
     return table;
 }
@@ -100,8 +100,8 @@ static void draw_group(struct report *report, const struct summary *summary, con
     struct table *table = report_add_table(report, columns, .chart = "phases");
     table->on_request = !is_main;
     table->title =
-        arena_printf(&report->arena, "The mean %s%sstep%s%s by phase: %s", is_plain ? "" : kind, is_plain ? "" : " ",
-                     brief ? " of " : "", brief ?: "", units_duration(step_group_mean_ns(group)).text);
+        report_printf(report, "The mean %s%sstep%s%s by phase: %s", is_plain ? "" : kind, is_plain ? "" : " ",
+                      brief ? " of " : "", brief ?: "", units_duration(step_group_mean_ns(group)).text);
 
     struct bar_cursor host_cursor = {.full_ns = full_ns}, device_cursor = host_cursor;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {

@@ -12,8 +12,7 @@ const char *plotted_device_label(struct report *report, const struct plotted_pro
         array_count_if(other, &plotted->run->summary.timing.timelines, other->process == timeline->process);
     if (siblings == 1)
         return plotted->label;
-    return arena_printf(&report->arena, "%s%sGPU %ld", plotted->label ?: "", plotted->label ? ", " : "",
-                        timeline->device);
+    return report_printf(report, "%s%sGPU %ld", plotted->label ?: "", plotted->label ? ", " : "", timeline->device);
 }
 
 static void add_process(struct report *report, plotted_process_list *processes, const struct run_result *run,
@@ -36,7 +35,7 @@ static const char *name_of(struct report *report, const struct summary *summary)
     const char *name = first->program && strcmp(first->format, "zernel") == 0 ? first->program : basename(first->path);
     if (summary->processes.count == 1)
         return name;
-    return arena_printf(&report->arena, "%s and %zu more", name, summary->processes.count - 1);
+    return report_printf(report, "%s and %zu more", name, summary->processes.count - 1);
 }
 
 static void add_tile(struct report *report, struct table *tiles, const char *label, struct figure value,
@@ -57,15 +56,15 @@ static void add_tiles(struct report *report, const struct run_result *run) {
     const char *whose = timeline ? timeline_brief(report, summary, timeline) : NULL;
     if (group)
         add_tile(report, tiles, "Mean step", units_duration(run->tree.step.ns),
-                 arena_printf(&report->arena, "%s %s step%s%s%s", units_count(group->count).text,
-                              group->kind == STEP_OTHER && !group->warm_up ? "steady" : group_in_words(report, group),
-                              group->count == 1 ? "" : "s", whose ? " of " : "", whose ?: ""));
+                 report_printf(report, "%s %s step%s%s%s", units_count(group->count).text,
+                               group->kind == STEP_OTHER && !group->warm_up ? "steady" : group_in_words(report, group),
+                               group->count == 1 ? "" : "s", whose ? " of " : "", whose ?: ""));
 
     const struct time_breakdown *breakdown = &run->tree.step.breakdown;
     if (run->tree.limit.kind) {
         const char *step = step_in_words(report, summary, &run->tree.step);
         add_tile(report, tiles, "GPU busy", units_share(breakdown_busy_share(breakdown)),
-                 arena_printf(&report->arena, "of %s", step));
+                 report_printf(report, "of %s", step));
         add_tile(report, tiles, group ? "GPU ops in a step" : "GPU ops", units_count(breakdown->launches),
                  summary->devices.count == 1 ? summary->devices.items->name : whose);
     }
@@ -75,9 +74,8 @@ static void add_tiles(struct report *report, const struct run_result *run) {
     if (fullest)
         add_tile(report, tiles, fullest->kind == POOL_TENSORS ? "Peak of tensors" : "Peak memory",
                  units_bytes(fullest->peak_bytes),
-                 fullest->capacity_bytes > 0
-                     ? arena_printf(&report->arena, "of %s", units_bytes(fullest->capacity_bytes).text)
-                     : NULL);
+                 fullest->capacity_bytes > 0 ? report_printf(report, "of %s", units_bytes(fullest->capacity_bytes).text)
+                                             : NULL);
 }
 
 void report_add_charts(struct report *report, const struct run_result *run) {
@@ -116,14 +114,13 @@ void report_add_diff_charts(struct report *report, const struct diff *diff) {
         const struct run_result *run = diff->runs[side].items[0];
         const struct process_summary *process = run->tree.step.process;
         const char *brief = process_brief(report, &run->summary, process);
-        const char *label =
-            arena_printf(&report->arena, "%c%s%s", side == SIDE_A ? 'A' : 'B', brief ? ", " : "", brief ?: "");
+        const char *label = report_printf(report, "%c%s%s", side == SIDE_A ? 'A' : 'B', brief ? ", " : "", brief ?: "");
         array_push(&processes, (struct plotted_process){run, process, label, .is_main = true});
     }
 
     report->section = "charts";
-    name_page(report, arena_printf(&report->arena, "%s → %s", name_of(report, diff_run(diff, SIDE_A)),
-                                   name_of(report, diff_run(diff, SIDE_B))));
+    name_page(report, report_printf(report, "%s → %s", name_of(report, diff_run(diff, SIDE_A)),
+                                    name_of(report, diff_run(diff, SIDE_B))));
     chart_steps(report, &processes);
     chart_diff_breakdown(report, diff);
     chart_timeline(report, &processes);

@@ -46,7 +46,7 @@ static const char *kind_of(const struct profile *profile, const struct location 
 static const char *file_and_line(struct report *report, const struct profile *profile,
                                  const struct location *location) {
     const char *file = path_within_environment(strtab_text(&profile->strings, location->file));
-    return !*file ? NULL : location->line ? arena_printf(&report->arena, "%s:%u", file, location->line) : file;
+    return !*file ? NULL : location->line ? report_printf(report, "%s:%u", file, location->line) : file;
 }
 
 /* A profile names its frames of idle time "idle: KEY", with the key of the cause. */

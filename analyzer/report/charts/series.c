@@ -48,11 +48,11 @@ void chart_steps(struct report *report, const plotted_process_list *processes) {
 static void add_curve(struct report *report, struct table *table, const struct plotted_process *plotted,
                       const struct memory_summary *memory) {
     const struct usage_curve *curve = &memory->usage;
-    const char *pool = memory->kind == POOL_PINNED
-                           ? "pinned host memory"
-                           : arena_printf(&report->arena, "%sGPU %d", memory->kind == POOL_TENSORS ? "tensors on " : "",
-                                          memory->device);
-    const char *series = plotted->label ? arena_printf(&report->arena, "%s: %s", plotted->label, pool) : pool;
+    const char *pool =
+        memory->kind == POOL_PINNED
+            ? "pinned host memory"
+            : report_printf(report, "%sGPU %d", memory->kind == POOL_TENSORS ? "tensors on " : "", memory->device);
+    const char *series = plotted->label ? report_printf(report, "%s: %s", plotted->label, pool) : pool;
     for (int64_t bin = 0; bin < curve->count; bin++)
         table_add_row(table, TEXT(series), NUMBER(INT64_C(1) << curve->shift), NUMBER(curve->peaks[bin]),
                       NUMBER(memory->capacity_bytes));

@@ -34,8 +34,7 @@ static void add(struct timeline_layout *layout, int64_t start_ns, int64_t end_ns
 static void add_step(struct report *report, struct timeline_layout *layout, struct row row, uint32_t index,
                      struct interval time) {
     add(layout, time.start_ns, time.end_ns,
-        (struct layout_span){row, .name = arena_printf(&report->arena, "Step %u", index), .style = "step",
-                             .step = index});
+        (struct layout_span){row, .name = report_printf(report, "Step %u", index), .style = "step", .step = index});
 }
 
 static void add_steps(struct report *report, struct timeline_layout *layout, const struct plotted_process *plotted,
@@ -84,10 +83,9 @@ static void name_op(struct report *report, struct layout_span *span, const struc
         span->style = category_name(kernel->category);
         return;
     }
-    span->name =
-        op->kind == OP_COPY ? arena_printf(&report->arena, "Memcpy %s", direction_name(op->direction)) : "Memset";
-    span->full_name = arena_printf(&report->arena, "%s%s", units_bytes(op->bytes).text,
-                                   op->host_memory == HOST_MEMORY_PAGEABLE ? ", pageable" : "");
+    span->name = op->kind == OP_COPY ? report_printf(report, "Memcpy %s", direction_name(op->direction)) : "Memset";
+    span->full_name = report_printf(report, "%s%s", units_bytes(op->bytes).text,
+                                    op->host_memory == HOST_MEMORY_PAGEABLE ? ", pageable" : "");
     span->style = "transfer";
 }
 

@@ -150,7 +150,7 @@ bool diff_add_cautions(struct report *report, const struct diff *diff) {
         const char *name = side == SIDE_A ? "A" : "B";
         for (size_t i = 0; i < diff->runs[side].count; i++) {
             const struct run_result *run = diff->runs[side].items[i];
-            const char *run_name = i ? arena_printf(&report->arena, "rerun %zu of %s", i, name) : name;
+            const char *run_name = i ? report_printf(report, "rerun %zu of %s", i, name) : name;
             comparable &= compare_properties(report, diff_run(diff, side), name, &run->summary, run_name);
             comparable &= copy_cautions(report, run, run_name);
         }

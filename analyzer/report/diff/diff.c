@@ -12,18 +12,17 @@ static const struct {
 };
 
 const char *signed_duration(struct report *report, int64_t ns) {
-    return arena_printf(&report->arena, "%s%s", ns > 0 ? "+" : "", units_duration(ns).text);
+    return report_printf(report, "%s%s", ns > 0 ? "+" : "", units_duration(ns).text);
 }
 
 const char *signed_share(struct report *report, double share) {
-    return isnan(share) ? NULL : arena_printf(&report->arena, "%+.1f%%", 100 * share);
+    return isnan(share) ? NULL : report_printf(report, "%+.1f%%", 100 * share);
 }
 
 static const char *interval_in_words(struct report *report, const struct change *change) {
     if (isnan(change->low))
         return NULL;
-    return arena_printf(&report->arena, "%s to %s", signed_share(report, change->low),
-                        signed_share(report, change->high));
+    return report_printf(report, "%s to %s", signed_share(report, change->low), signed_share(report, change->high));
 }
 
 /* Returns "train step", "step" or "whole window". */
@@ -33,17 +32,16 @@ static const char *subject_of(struct report *report, const struct diff *diff, co
         return "whole window";
     if (kind == STEP_OTHER || kind != change->kinds[SIDE_B])
         return "step";
-    return arena_printf(&report->arena, "%s step", step_kind_name(kind));
+    return report_printf(report, "%s step", step_kind_name(kind));
 }
 
 static void headline_change(struct report *report, const struct diff *diff, const struct step_change *change) {
     const struct change *mean = &change->by[STATISTIC_MEAN], *median = &change->by[STATISTIC_MEDIAN];
     const char *interval = interval_in_words(report, mean);
-    const char *detail =
-        arena_printf(&report->arena, "the %s%s went from %s to %s, %s%s.", diff->by_step ? "mean " : "",
-                     subject_of(report, diff, change), units_duration(mean->a_ns).text, units_duration(mean->b_ns).text,
-                     signed_share(report, mean->share),
-                     interval ? arena_printf(&report->arena, " (95%% interval %s)", interval) : "");
+    const char *detail = report_printf(report, "the %s%s went from %s to %s, %s%s.", diff->by_step ? "mean " : "",
+                                       subject_of(report, diff, change), units_duration(mean->a_ns).text,
+                                       units_duration(mean->b_ns).text, signed_share(report, mean->share),
+                                       interval ? report_printf(report, " (95%% interval %s)", interval) : "");
     headline_verdict(report, verdicts[change->verdict].heading, verdicts[change->verdict].tone, detail);
     if (change->verdict >= VERDICT_FASTER && mean->low <= 0 && mean->high >= 0)
         HEADLINE(report, "Uneven steps widen that interval, but the median's change is clear: %s (%s).",
@@ -53,19 +51,18 @@ static void headline_change(struct report *report, const struct diff *diff, cons
 static const char *gate_in_words(struct report *report, const struct diff *diff, double limit, bool counted) {
     const struct step_change *regression = diff_regression(diff, limit);
     if (regression)
-        return arena_printf(&report->arena,
-                            "The gate fails: the %s is more than %g%% slower than in A, beyond the noise.",
-                            subject_of(report, diff, regression), 100 * limit);
+        return report_printf(report, "The gate fails: the %s is more than %g%% slower than in A, beyond the noise.",
+                             subject_of(report, diff, regression), 100 * limit);
     if (!counted)
         return "The gate cannot judge, and so does not fail: it needs two steady steps in each run, or reruns.";
     const struct change *mean = &diff->changes.items[0].by[STATISTIC_MEAN];
     if (mean->share > limit)
-        return arena_printf(&report->arena,
-                            "The gate passes, but only because the noise is large: more steps or reruns would tell "
-                            "whether B is over %g%% slower than A.",
-                            100 * limit);
-    return arena_printf(&report->arena, "The gate passes: B is not over %g%% slower than A, as far as the noise shows.",
-                        100 * limit);
+        return report_printf(report,
+                             "The gate passes, but only because the noise is large: more steps or reruns would tell "
+                             "whether B is over %g%% slower than A.",
+                             100 * limit);
+    return report_printf(report, "The gate passes: B is not over %g%% slower than A, as far as the noise shows.",
+                         100 * limit);
 }
 
 static void report_verdict(struct report *report, const struct diff *diff, double limit, bool comparable) {
@@ -88,16 +85,16 @@ static void report_verdict(struct report *report, const struct diff *diff, doubl
 static const char *noise_in_words(struct report *report, const struct diff *diff) {
     size_t a_runs = diff->runs[SIDE_A].count, b_runs = diff->runs[SIDE_B].count;
     if (a_runs + b_runs > SIDE_COUNT)
-        return arena_printf(&report->arena,
-                            "From %zu run%s of A and %zu of B, whose scatter is in the interval. The tables below "
-                            "are of the first of each.",
-                            a_runs, a_runs == 1 ? "" : "s", b_runs);
+        return report_printf(report,
+                             "From %zu run%s of A and %zu of B, whose scatter is in the interval. The tables below "
+                             "are of the first of each.",
+                             a_runs, a_runs == 1 ? "" : "s", b_runs);
     if (diff->changes.count && diff->changes.items[0].verdict == VERDICT_UNKNOWN)
         return "One time says nothing of its noise; --rerun-a and --rerun-b would give an interval.";
-    return arena_printf(&report->arena,
-                        "The interval assumes that like runs differ by %g%% (--noise); --rerun-a and --rerun-b "
-                        "measure that instead.",
-                        100 * diff->run_noise);
+    return report_printf(report,
+                         "The interval assumes that like runs differ by %g%% (--noise); --rerun-a and --rerun-b "
+                         "measure that instead.",
+                         100 * diff->run_noise);
 }
 
 static void report_changes(struct report *report, const struct diff *diff) {
@@ -128,7 +125,7 @@ static void report_changes(struct report *report, const struct diff *diff) {
                           REAL(change->high), TEXT(signed_share(report, change->share)),
                           TEXT(interval_in_words(report, change)), NUMBER(diff->by_step ? row->steps[SIDE_A] : UNKNOWN),
                           NUMBER(diff->by_step ? row->steps[SIDE_B] : UNKNOWN), TEXT(verdicts[row->verdict].key),
-                          TEXT(diff->by_step ? arena_printf(&report->arena, "%s %s", statistic, context) : context));
+                          TEXT(diff->by_step ? report_printf(report, "%s %s", statistic, context) : context));
         }
     }
 }

@@ -31,11 +31,11 @@ static void add_finding(struct report *report, struct table *table, const struct
     const struct finding *a = finding_in(diff, SIDE_A, id), *b = finding_in(diff, SIDE_B, id);
     struct saving before = saving_of(diff, SIDE_A, a), after = saving_of(diff, SIDE_B, b);
     const char *status = !b ? "gone" : !a ? "new" : "still";
-    const char *where = latest->site ? arena_printf(&report->arena, ", at %s", latest->site->brief) : "";
+    const char *where = latest->site ? report_printf(report, ", at %s", latest->site->brief) : "";
     table_add_row(table, TEXT(status), NUMBER(before.ns), NUMBER(after.ns), TEXT(saving_in_words(report, before)),
                   TEXT(saving_in_words(report, after)), TEXT(id), TEXT(latest->title),
                   TEXT(latest->site ? latest->site->label : NULL),
-                  TEXT(arena_printf(&report->arena, "%s%s", latest->title, where)));
+                  TEXT(report_printf(report, "%s%s", latest->title, where)));
 }
 
 /* Returns the ids of one side's findings that the other lacks, or NULL. */
@@ -43,7 +43,7 @@ static const char *only_in(struct report *report, const struct diff *diff, enum 
     const char *list = NULL;
     array_each(finding, &diff_diagnosis(diff, side)->findings) {
         if (!finding_in(diff, side == SIDE_A ? SIDE_B : SIDE_A, finding->id))
-            list = list ? arena_printf(&report->arena, "%s, %s", list, finding->id) : finding->id;
+            list = list ? report_printf(report, "%s, %s", list, finding->id) : finding->id;
     }
     return list;
 }
@@ -105,7 +105,7 @@ static const char *with_range(struct report *report, struct saving saving) {
                   high = units_duration(saving.high_ns);
     if (strcmp(low.text, high.text) == 0)
         return arena_strdup(&report->arena, ns.text);
-    return arena_printf(&report->arena, "%s (%s to %s)", ns.text, low.text, high.text);
+    return report_printf(report, "%s (%s to %s)", ns.text, low.text, high.text);
 }
 
 static void compare_savings(struct report *report, const struct diff *diff) {

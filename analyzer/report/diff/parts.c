@@ -20,24 +20,24 @@ static const double MIN_MEMORY_CHANGE = 0.05; /* The headline names a peak that 
 
 static const char *mean_count(struct report *report, double count) {
     return count >= 10 ? arena_strdup(&report->arena, units_count(llround(count)).text)
-                       : arena_printf(&report->arena, "%.2g", count);
+                       : report_printf(report, "%.2g", count);
 }
 
 static const char *ops_in_words(struct report *report, const struct diff_part *part) {
     const char *a = mean_count(report, part->ops[SIDE_A]), *b = mean_count(report, part->ops[SIDE_B]);
-    return strcmp(a, b) ? arena_printf(&report->arena, "%s to %s", a, b) : a;
+    return strcmp(a, b) ? report_printf(report, "%s to %s", a, b) : a;
 }
 
 /* Returns NULL if nothing changed, which hides the table from people. */
 static const char *title_of(struct report *report, const struct diff *diff, const part_list *parts, const char *noun) {
     if (!parts->count || !part_change_ns(parts->items))
         return NULL;
-    return arena_printf(&report->arena, "By %s%s", noun, diff->by_step ? ", per step" : "");
+    return report_printf(report, "By %s%s", noun, diff->by_step ? ", per step" : "");
 }
 
 static const char *category_label(struct report *report, const struct diff_part *part) {
-    return arena_printf(&report->arena, "%s%s", part->category >= FIRST_IDLE ? "idle: " : "",
-                        time_category_in_words(part->category));
+    return report_printf(report, "%s%s", part->category >= FIRST_IDLE ? "idle: " : "",
+                         time_category_in_words(part->category));
 }
 
 static void list_time_categories(struct report *report, const struct diff *diff) {
@@ -86,9 +86,9 @@ static void list_kernels(struct report *report, const struct diff *diff) {
 static const char *line_in_words(struct report *report, const struct diff_part *part) {
     const struct site *a = part->sites[SIDE_A], *b = part->sites[SIDE_B];
     if (!a || !b)
-        return arena_printf(&report->arena, "%s (%s)", (a ?: b)->brief, a ? "gone" : "new");
+        return report_printf(report, "%s (%s)", (a ?: b)->brief, a ? "gone" : "new");
     if (a->line != b->line && a->line != UNKNOWN)
-        return arena_printf(&report->arena, "%s (was line %ld)", b->brief, a->line);
+        return report_printf(report, "%s (was line %ld)", b->brief, a->line);
     return b->brief;
 }
 
@@ -124,10 +124,10 @@ void diff_headline_parts(struct report *report, const struct diff *diff) {
     for (const struct diff_part *part = diff->time_categories.items;
          part < diff->time_categories.items + MIN(diff->time_categories.count, MAX_NAMED); part++)
         if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
-            list = arena_printf(&report->arena, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
-                                signed_duration(report, part_change_ns(part)),
-                                part->category >= FIRST_IDLE ? "idle (" : "", time_category_in_words(part->category),
-                                part->category >= FIRST_IDLE ? ")" : "");
+            list = report_printf(report, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
+                                 signed_duration(report, part_change_ns(part)),
+                                 part->category >= FIRST_IDLE ? "idle (" : "", time_category_in_words(part->category),
+                                 part->category >= FIRST_IDLE ? ")" : "");
     if (list)
         HEADLINE(report, "What changed most: %s.", list);
     if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)
@@ -169,8 +169,8 @@ void diff_report_memory(struct report *report, const struct diff *diff) {
             continue;
         int64_t change = a == UNKNOWN || b == UNKNOWN ? UNKNOWN : b - a;
         table_add_row(table, NUMBER(change),
-                      TEXT(arena_printf(&report->arena, "%s%s", change > 0 ? "+" : "", units_bytes(change).text)),
-                      NUMBER(a), NUMBER(b), TEXT(pool_kind_name(kind)), TEXT(nouns[kind]));
+                      TEXT(report_printf(report, "%s%s", change > 0 ? "+" : "", units_bytes(change).text)), NUMBER(a),
+                      NUMBER(b), TEXT(pool_kind_name(kind)), TEXT(nouns[kind]));
         if (fabs(share_of(change, a)) >= MIN_MEMORY_CHANGE)
             HEADLINE(report, "Peak %s went from %s to %s.", nouns[kind], units_bytes(a).text, units_bytes(b).text);
     }

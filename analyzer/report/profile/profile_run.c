@@ -52,10 +52,10 @@ static void add_files(struct report *report, const struct profiled_run *run) {
     table_add_row(report_add_table(report, columns, .key = "saved", .shape = TABLE_RECORD), TEXT(run->trace),
                   TEXT(run->timeline));
     report->closing =
-        arena_printf(&report->arena, "Open %s in ui.perfetto.dev or chrome://tracing for the timeline.", run->timeline);
+        report_printf(report, "Open %s in ui.perfetto.dev or chrome://tracing for the timeline.", run->timeline);
     if (run->trace)
-        report->closing = arena_printf(&report->arena, "%s The trace is in %s, where `zernel analyze` finds more.",
-                                       report->closing, run->trace);
+        report->closing = report_printf(report, "%s The trace is in %s, where `zernel analyze` finds more.",
+                                        report->closing, run->trace);
 }
 
 /* Puts the tables with these keys first, in this order, and hides the rest from people. A table with no key is

@@ -62,8 +62,8 @@ static void add_seconds_text(struct report *report, const struct summary *summar
         {NULL, "Watts", .type = COLUMN_COUNT, .sparse = true},
     };
     struct table *table = report_add_table(report, columns, .shape = TABLE_LIST);
-    table->title = arena_printf(&report->arena, "%s%s%s", gpu_in_words(report, summary, gpu->process, gpu->device),
-                                gpu->name ? ": " : "", gpu->name ?: "");
+    table->title = report_printf(report, "%s%s%s", gpu_in_words(report, summary, gpu->process, gpu->device),
+                                 gpu->name ? ": " : "", gpu->name ?: "");
     if (!gpu->is_sampled)
         table->footnote =
             "The trace has no samples of its use. This is the job's own work and memory, from its first op.";
@@ -131,10 +131,10 @@ static void suggest_next_command(struct report *report, const gpu_seconds_list *
     }
     if (worst)
         report->closing =
-            arena_printf(&report->arena, "%s is under-used, at %s of the time%s. To see what it waits for, run `%s`.",
-                         gpu_in_words(report, summary, worst->process, worst->device), units_share(least).text,
-                         count > 1 ? arena_printf(&report->arena, ", and is the least used of %d that are", count) : "",
-                         summary ? "zernel optimize scan TRACE" : "zernel profile run JOB");
+            report_printf(report, "%s is under-used, at %s of the time%s. To see what it waits for, run `%s`.",
+                          gpu_in_words(report, summary, worst->process, worst->device), units_share(least).text,
+                          count > 1 ? report_printf(report, ", and is the least used of %d that are", count) : "",
+                          summary ? "zernel optimize scan TRACE" : "zernel profile run JOB");
 }
 
 void report_seconds(struct report *report, const gpu_seconds_list *gpus, const struct summary *summary, bool has_bars) {

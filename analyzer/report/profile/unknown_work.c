@@ -66,10 +66,10 @@ const char *report_unknown_work(struct report *report, const struct summary *sum
         const char *pattern = pattern_of(&report->arena, kernel->name);
         size_t known = patterns.texts.count;
         if (strtab_id(&patterns, pattern) > known)
-            choice = choice ? arena_printf(&report->arena, "%s|%s", choice, pattern) : pattern;
+            choice = choice ? report_printf(report, "%s|%s", choice, pattern) : pattern;
     }
     strtab_free(&patterns);
     idmap_free(&ids);
     array_free(&unknowns);
-    return choice ? arena_printf(&report->arena, "^(%s)$", choice) : NULL;
+    return choice ? report_printf(report, "^(%s)$", choice) : NULL;
 }
