@@ -72,7 +72,7 @@ struct slice_sink pass_sink(struct pass *pass) {
     return (struct slice_sink){.take = fold, .user_data = pass};
 }
 
-void pass_finish_running(struct pass *pass) {
+void pass_finish_analyses(struct pass *pass) {
     for (; pass->first < pass->end; pass->first++)
         pass->list[pass->first].analysis->finish(pass->list[pass->first].state, &pass->context);
 }
@@ -85,7 +85,7 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
     pass->context.summary = summary;
     pass->context.process = process;
     pass->context.sites = (struct site_finder){pass->context.trace, .table = &summary->site_table};
-    pass_finish_running(pass);
+    pass_finish_analyses(pass);
 }
 
 void pass_begin_afterwards(struct pass *pass) {

@@ -89,6 +89,6 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
 
 /* For a finished pass whose optional analysis has `begin_afterwards`. Feed its sink every slice again between these. */
 void pass_begin_afterwards(struct pass *pass);
-void pass_finish_running(struct pass *pass);
+void pass_finish_analyses(struct pass *pass);
 
 void pass_free(struct pass *pass);

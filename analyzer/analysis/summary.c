@@ -145,15 +145,9 @@ void summary_free(struct summary *summary) {
         kept_windows_free(&(*process)->kept);
         rank_record_free(&(*process)->record);
     }
-    array_each(memory, &summary->memory) {
-        array_free(&memory->holders);
-    }
-    array_each(kernel, &summary->kernels) {
-        histogram_free(&kernel->durations);
-    }
-    array_each(call, &summary->calls) {
-        histogram_free(&call->durations);
-    }
+    array_free_each(memory, &summary->memory, array_free(&memory->holders));
+    array_free_each(kernel, &summary->kernels, histogram_free(&kernel->durations));
+    array_free_each(call, &summary->calls, histogram_free(&call->durations));
     histogram_free(&summary->launch.kernel_calls);
     histogram_free(&summary->launch.graph_calls);
     histogram_free(&summary->launch.delays);
@@ -163,10 +157,7 @@ void summary_free(struct summary *summary) {
     array_free(&summary->processes);
     array_free(&summary->notes);
     array_free(&summary->devices);
-    array_free(&summary->memory);
     array_free(&summary->failed_launches);
-    array_free(&summary->kernels);
-    array_free(&summary->calls);
     array_free(&summary->sites);
     efficiency_summary_free(&summary->efficiency);
     hotspot_summary_free(&summary->hotspots);

@@ -2,9 +2,10 @@
  * pointers across it. The macros take a pointer to the array and evaluate it more than once. */
 #pragma once
 
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/numbers.h"
 
 #define ARRAY(type)             \
     struct {                    \
@@ -102,6 +103,25 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
         count_;                                \
     })
 
+/* Adds up an int64_t of each item, as `accumulate` does. */
+#define array_sum(item, array, value) \
+    ({                                \
+        int64_t sum_ = 0;             \
+        array_each(item, array) {     \
+            accumulate(&sum_, value); \
+        }                             \
+        sum_;                         \
+    })
+
+#define array_sum_real(item, array, value) \
+    ({                                     \
+        double sum_ = 0;                   \
+        array_each(item, array) {          \
+            sum_ += (value);               \
+        }                                  \
+        sum_;                              \
+    })
+
 /* Binary search: counts the indices below `count` for which the condition holds. They must come before all the rest. */
 #define partition_point(index, count, condition)      \
     ({                                                \
@@ -141,3 +161,12 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     } while (0)
 
 #define array_free(array) (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
+
+/* Releases each item with this expression, and then frees the array. */
+#define array_free_each(item, array, release) \
+    do {                                      \
+        array_each(item, array) {             \
+            release;                          \
+        }                                     \
+        array_free(array);                    \
+    } while (0)

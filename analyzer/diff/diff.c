@@ -62,10 +62,7 @@ static int64_t tree_step_ns(const struct summary *run, bool by_step, enum step_k
 }
 
 static int64_t mean_process_span_ns(const struct summary *run) {
-    int64_t total_ns = 0;
-    array_each(process, &run->processes) {
-        accumulate(&total_ns, MAX((*process)->span_ns, 0));
-    }
+    int64_t total_ns = array_sum(process, &run->processes, MAX((*process)->span_ns, 0));
     return total_ns / (int64_t)run->processes.count;
 }
 

@@ -24,9 +24,7 @@ static void add_tree(struct diff *diff, enum side side, const struct time_tree *
         add_part(&diff->kernels, strtab_id(kernel_names, kernel->name) - 1, side, kernel->name, node)->kernel = kernel;
         add_part(&diff->kernel_categories, kernel->category, side, category_name(kernel->category), node);
     }
-    array_each(part, &tree->sites) {
-        diff->ops[side] += part->category < FIRST_IDLE ? part->count : 0;
-    }
+    diff->ops[side] = array_sum_real(part, &tree->sites, part->category < FIRST_IDLE ? part->count : 0);
 }
 
 struct line {

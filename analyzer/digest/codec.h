@@ -46,6 +46,7 @@ void code_histogram(struct codec *codec, struct histogram *histogram); /* withou
 #define code_each(codec, item, list, most)                                                                          \
     for (size_t at_ = 0, count_ = code_length(codec, (list)->count, most); at_ < count_ && !(codec)->failed; at_++) \
         for (__typeof__((list)->items) item = array_at(list, at_); item; item = NULL)
+#define code_list(codec, code_item, list, most) code_each(codec, item_, list, most) code_item(codec, item_)
 size_t code_length(struct codec *codec, size_t count, size_t most);
 
 /* Codes the summary and the diagnosis of one process. When reading, they start zeroed, and their kernels and calls

@@ -74,12 +74,8 @@ static void code_process(struct codec *codec, struct process_summary *process) {
          &process->dropped_records, &process->tracer_cpu_ns);
     code_count(codec, &process->calls);
     code_flag(codec, &process->simulated);
-    code_each(codec, version, &process->versions, SIZE_MAX) {
-        code_property(codec, version);
-    }
-    code_each(codec, variable, &process->environment, SIZE_MAX) {
-        code_property(codec, variable);
-    }
+    code_list(codec, code_property, &process->versions, SIZE_MAX);
+    code_list(codec, code_property, &process->environment, SIZE_MAX);
     code_each(codec, note, &process->notes, SIZE_MAX) {
         code_integer(codec, &note->level, NOTE_INFO, NOTE_LOSS);
         code_text(codec, &note->text);
@@ -177,12 +173,8 @@ static void code_timeline(struct codec *codec, struct device_timeline *timeline)
     code_integer(codec, &timeline->source, STEP_SOURCE_AUTO, STEP_SOURCE_DETECT);
     for (int i = 0; i < MIX_CELLS; i++)
         code_number(codec, &timeline->mix.cells[i]);
-    code_each(codec, step, &timeline->steps, DIGEST_STEPS) {
-        code_step(codec, step);
-    }
-    code_each(codec, group, &timeline->groups, (size_t)2 * STEP_KIND_COUNT) {
-        code_group(codec, group);
-    }
+    code_list(codec, code_step, &timeline->steps, DIGEST_STEPS);
+    code_list(codec, code_group, &timeline->groups, (size_t)2 * STEP_KIND_COUNT);
     code_each(codec, slow, &timeline->slow_steps, SIZE_MAX) {
         code_step(codec, &slow->step);
         code_within(codec, &slow->median_ns, 0, EVENT_VALUE_MAX);
@@ -318,15 +310,9 @@ void code_digest(struct codec *codec, struct summary *summary, struct diagnosis 
     if (!codec->out)
         array_push(&summary->processes, arena_alloc(&codec->owner->arena, sizeof(struct process_summary)));
     code_process(codec, summary->processes.items[0]);
-    code_each(codec, device, &summary->devices, MAX_DEVICES) {
-        code_device(codec, device);
-    }
-    code_each(codec, timeline, &summary->timing.timelines, MAX_DEVICES) {
-        code_timeline(codec, timeline);
-    }
-    code_each(codec, pool, &summary->memory, (size_t)POOL_KIND_COUNT * MAX_DEVICES) {
-        code_pool(codec, pool);
-    }
+    code_list(codec, code_device, &summary->devices, MAX_DEVICES);
+    code_list(codec, code_timeline, &summary->timing.timelines, MAX_DEVICES);
+    code_list(codec, code_pool, &summary->memory, (size_t)POOL_KIND_COUNT * MAX_DEVICES);
     code_totals(codec, summary);
     code_findings(codec, diagnosis);
     if (codec->version >= 2)

@@ -169,10 +169,7 @@ static int end(struct export *export) {
     array_free(&writer->bytes);
     for (size_t i = 0; i < STRING_TABLE_COUNT; i++)
         strtab_free(&writer->string_tables[i]);
-    array_each(ends, &writer->subtracks) {
-        array_free(ends);
-    }
-    array_free(&writer->subtracks);
+    array_free_each(ends, &writer->subtracks, array_free(ends));
     return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "findings/diagnosis.h"
 
 #include "base/alloc.h"
-#include "base/idmap.h"
 #include "findings/rule_evaluation.h"
 
 /* The time involved is only a ceiling on a saving, so it counts for half. If it lies outside the run's step, as
@@ -41,7 +40,8 @@ static bool is_well_ahead(const struct finding *finding, const struct mean_step 
 static bool stands_for_run(const struct finding *a, const struct finding *b, const struct mean_step *step) {
     int order = COMPARE(a->process == step->process && a->saving.ns != UNKNOWN,
                         b->process == step->process && b->saving.ns != UNKNOWN);
-    return order ? order > 0 : priority_of(a, step) > priority_of(b, step);
+    order = order ?: COMPARE(priority_of(a, step), priority_of(b, step));
+    return (order ?: COMPARE(b->process->index, a->process->index)) > 0;
 }
 
 /* Adds one process's finding to the run's, and returns that. Ranks wait for each other, so the job may gain no more
@@ -66,25 +66,18 @@ static struct finding *merge(struct diagnosis *diagnosis, const struct mean_step
     return kept;
 }
 
-static void list_edited_events(struct arena *arena, struct finding *finding, const struct edits *edits) {
-    struct edited_event *events = arena_alloc(arena, edits->list.count * sizeof *events);
-    finding->edited = events;
+static void keep_edits(struct arena *arena, struct finding *finding, const struct edits *edits) {
+    struct edit *kept = arena_alloc(arena, edits->list.count * sizeof *kept);
+    finding->edits = kept;
     array_each(edit, &edits->list) {
-        bool is_op = edit->kind == EDIT_SCALE_OP || edit->kind == EDIT_DROP_OP || edit->kind == EDIT_OVERLAP_OP;
         if (edit->kind != EDIT_SCALE_HOST)
-            events[finding->edited_count++] = (struct edited_event){is_op                          ? EDITED_OP
-                                                                    : edit->kind == EDIT_SCALE_GAP ? EDITED_GAP
-                                                                                                   : EDITED_CALL,
-                                                                    edit->index};
+            kept[finding->edit_count++] = *edit;
     }
 }
 
 static double share_of_asked_fixes(const struct rule_evaluation *evaluation, const struct what_ifs *what_ifs) {
-    double share = 0;
-    array_each(what_if, &what_ifs->list) {
-        share += what_if->kind == WHAT_IF_FIX ? finding_share(&evaluation->findings[what_if->index]) : 0;
-    }
-    return share;
+    return array_sum_real(what_if, &what_ifs->list,
+                          what_if->kind == WHAT_IF_FIX ? finding_share(&evaluation->findings[what_if->index]) : 0);
 }
 
 /* The report has room for one replay. It is the reference rank's, unless another is trusted where that is not, or
@@ -140,7 +133,7 @@ void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct
             struct finding *kept =
                 evaluation->findings[i].id ? merge(diagnosis, &run.tree->step, evaluation->findings[i]) : NULL;
             if (kept && kept->process == *process)
-                list_edited_events(run.arena, kept, &evaluation->proposals[i].edits);
+                keep_edits(run.arena, kept, &evaluation->proposals[i].edits);
         }
         if (evaluation->fix_count > 1)
             merge(diagnosis, &run.tree->step, evaluation->joint);
@@ -156,15 +149,9 @@ void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct
 
 void diagnose_from_findings(struct diagnosis *diagnosis, struct rule_context run, const finding_list *findings) {
     run.arena = &diagnosis->arena;
-    struct idmap first_of = {0};
-    for (size_t i = findings->count; i-- > 0;)
-        *idmap_slot(&first_of, (uintptr_t)findings->items[i].process) = (uint32_t)i;
-    array_each(process, &run.summary->processes) {
-        size_t i = idmap_get(&first_of, (uintptr_t)*process);
-        for (; i < findings->count && findings->items[i].process == *process; i++)
-            merge(diagnosis, &run.tree->step, findings->items[i]);
+    array_each(finding, findings) {
+        merge(diagnosis, &run.tree->step, *finding);
     }
-    idmap_free(&first_of);
     check_whole_run(diagnosis, run);
 }
 

@@ -31,8 +31,8 @@ struct diagnosis {
  * without `ranks` the rules on the whole run are left out. */
 void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct what_ifs *what_ifs);
 
-/* Does the same with no replay, from what each process was found to have when alone. The findings of a process are
- * together, and one with no id is its joint saving. */
+/* Does the same with no replay, from what each process was found to have when alone. A finding with no id is its
+ * process's joint saving. */
 void diagnose_from_findings(struct diagnosis *diagnosis, struct rule_context run, const finding_list *findings);
 
 /* Returns the title of a hang or crash, which matters more than what limited the job until then; or NULL. */

@@ -1,6 +1,7 @@
 /* A finding is one thing to fix, with its evidence and what it is worth. */
 #pragma once
 
+#include "replay/edits.h"
 #include "tree/mean_step.h"
 
 /* All three are UNKNOWN where nothing is predicted. */
@@ -9,12 +10,6 @@ struct saving {
 };
 
 #define NO_SAVING ((struct saving){UNKNOWN, UNKNOWN, UNKNOWN})
-
-/* Something in the typical window that a fix would change: an op, a call, or the host's time before a call. */
-struct edited_event {
-    enum { EDITED_OP, EDITED_CALL, EDITED_GAP } kind;
-    uint32_t index;
-};
 
 /* Text that does not apply is NULL. */
 struct finding {
@@ -32,8 +27,8 @@ struct finding {
 
     const struct process_summary *process; /* the one that loses most, which the text and the events are of */
     int64_t process_count;                 /* how many have the finding */
-    const struct edited_event *edited;
-    size_t edited_count;
+    const struct edit *edits;              /* the fix's changes to single events of that process's typical window */
+    size_t edit_count;
 };
 
 /* Returns a finding that says nothing yet, with its times set to be parts of this step. */

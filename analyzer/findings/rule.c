@@ -1,4 +1,7 @@
-#include "findings/rule.h"
+#include "findings/registry.h"
+
+#define RULE_ROW(name) &rule_##name,
+const struct rule *const all_rules[RULE_COUNT] = {RULES(RULE_ROW)};
 
 const char *precision_choices_note(struct precision_choices choices) {
     if (!choices.wants_fp32)

@@ -10,7 +10,6 @@
 #include "base/units.h"
 #include "findings/finding.h"
 #include "knowledge/framework.h"
-#include "replay/edits.h"
 #include "replay/graph.h"
 #include "tree/time_tree.h"
 

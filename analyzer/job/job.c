@@ -60,10 +60,7 @@ struct environment *job_environment(struct job *job, const struct run_result *ru
 
 void job_free(struct job *job) {
     environment_free(&job->environment);
-    array_each(run, &job->runs) {
-        run_result_free(*run);
-    }
-    array_free(&job->runs);
+    array_free_each(run, &job->runs, run_result_free(*run));
     launch_result_free(&job->result);
     arena_free(&job->arena);
 }

@@ -132,10 +132,7 @@ void targets_add_preloaded(target_list *targets, bool must_use_cuda) {
 }
 
 void targets_free(target_list *targets) {
-    array_each(target, targets) {
-        target_close(target);
-    }
-    array_free(targets);
+    array_free_each(target, targets, target_close(target));
 }
 
 int target_check_shim(const struct target *target, struct error *err) {

@@ -39,10 +39,7 @@ static void delete_tail(struct tail *tail) {
 }
 
 void follower_free(struct follower *follower) {
-    array_each(tail, &follower->tails) {
-        delete_tail(*tail);
-    }
-    array_free(&follower->tails);
+    array_free_each(tail, &follower->tails, delete_tail(*tail));
 }
 
 static uint64_t process_key(const struct identity *identity) {

@@ -74,10 +74,7 @@ step_span_list schedule_step_spans(const struct schedule *schedule) {
         extend(&span, schedule, call_start(call) + 1);
         previous = call;
     }
-    double total_weight = 0;
-    array_each(each, &spans) {
-        total_weight += each->share;
-    }
+    double total_weight = array_sum_real(each, &spans, each->share);
     array_each(each, &spans) {
         each->share /= total_weight;
     }
@@ -95,10 +92,7 @@ static int by_length(const void *a, const void *b) {
 struct step_times schedule_step_times(const struct schedule *schedule) {
     step_span_list spans = schedule_step_spans(schedule);
     struct step_times times = {UNKNOWN, UNKNOWN};
-    double mean_ns = 0;
-    array_each(span, &spans) {
-        mean_ns += span->share * length_of(span);
-    }
+    double mean_ns = array_sum_real(span, &spans, span->share * length_of(span));
     array_sort(&spans, by_length);
     if (spans.count) {
         times.median_ns =

@@ -7,10 +7,7 @@ static const char *error_of(struct report *report, const struct failed_launch *f
 }
 
 void caution_of_failed_launches(struct report *report, const struct summary *summary) {
-    int64_t count = 0;
-    array_each(failure, &summary->failed_launches) {
-        accumulate(&count, failure->count);
-    }
+    int64_t count = array_sum(failure, &summary->failed_launches, failure->count);
     if (!count)
         return;
     const struct failed_launch *most = summary->failed_launches.items;

@@ -6,10 +6,8 @@ static double busy_share(const struct device_summary *device) {
 }
 
 static void headline_host_side(struct report *report, const struct summary *summary) {
-    int64_t calls = 0, launches = summary->launch.kernel_calls.count + summary->launch.graph_calls.count;
-    array_each(process, &summary->processes) {
-        calls += (*process)->calls;
-    }
+    int64_t launches = summary->launch.kernel_calls.count + summary->launch.graph_calls.count;
+    int64_t calls = array_sum(process, &summary->processes, (*process)->calls);
     bool ran_nothing = has_device_records(summary) && !summary->devices.count && !launches;
     if (ran_nothing)
         HEADLINE(report, "This trace holds no GPU work, and %s CUDA call%s.", calls ? units_count(calls).text : "no",
@@ -76,10 +74,9 @@ static const char *groups_in_words(struct report *report, const struct device_ti
 }
 
 static const char *start_up_in_words(struct report *report, const struct device_timeline *timeline) {
-    int64_t warm_up_steps = 0, start_up_ns = MAX(timeline->start_up_ns, 0);
-    array_each(group, &timeline->groups) {
-        warm_up_steps += group_is_excluded_warm_up(timeline, group) ? group->count : 0;
-    }
+    int64_t start_up_ns = MAX(timeline->start_up_ns, 0);
+    int64_t warm_up_steps =
+        array_sum(group, &timeline->groups, group_is_excluded_warm_up(timeline, group) ? group->count : 0);
     const char *warm_up = report_printf(report, "%ld warm-up step%s", warm_up_steps, warm_up_steps == 1 ? "" : "s");
     /* A start-up shorter than a step only means that the recording began in the middle of one. */
     if (start_up_ns <= array_last(&timeline->groups)->p50_ns)

@@ -13,10 +13,7 @@ void report_calls(struct report *report, const struct summary *summary) {
     };
     struct table *table = report_add_table(report, columns, .key = "calls", .title = "CUDA calls",
                                            .overview_rows = FEW_ROWS, .shape = TABLE_RANKING);
-    int64_t all_ns = 0;
-    array_each(call, &summary->calls) {
-        accumulate(&all_ns, call->durations.total);
-    }
+    int64_t all_ns = array_sum(call, &summary->calls, call->durations.total);
     array_each(call, &summary->calls) {
         const struct histogram *durations = &call->durations;
         table_add_row(table, NUMBER(durations->total), REAL(share_of(durations->total, all_ns)),

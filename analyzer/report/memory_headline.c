@@ -15,16 +15,7 @@ static const char *subject_of(const struct memory_summary *memory) {
 }
 
 /* Gives the item with the largest positive value of an expression in `item`, or NULL. */
-#define LARGEST(item, list, value)                    \
-    ({                                                \
-        __typeof__(&*(list)->items) best_ = NULL;     \
-        int64_t most_ = 0;                            \
-        array_each(item, list) {                      \
-            best_ = (value) > most_ ? (item) : best_; \
-            most_ = MAX(most_, value);                \
-        }                                             \
-        best_;                                        \
-    })
+#define LARGEST(item, list, value) array_max_by(item, list, (value) > 0, value)
 
 static void headline_out_of_memory(struct report *report, const struct summary *summary,
                                    const struct memory_summary *memory) {

@@ -15,10 +15,7 @@ void report_build(struct report *report, const struct run_result *run) {
 }
 
 void report_free(struct report *report) {
-    array_each(table, &report->tables) {
-        array_free(&(*table)->cells);
-    }
-    array_free(&report->tables);
+    array_free_each(table, &report->tables, array_free(&(*table)->cells));
     array_free(&report->cautions);
     array_free(&report->headline);
     arena_free(&report->arena);
@@ -94,19 +91,11 @@ double share_of(int64_t part, int64_t whole) {
 }
 
 int64_t kernel_time(const struct summary *summary) {
-    int64_t total_ns = 0;
-    array_each(kernel, &summary->kernels) {
-        accumulate(&total_ns, kernel->durations.total);
-    }
-    return total_ns;
+    return array_sum(kernel, &summary->kernels, kernel->durations.total);
 }
 
 int64_t op_time(const struct summary *summary) {
-    int64_t total_ns = 0;
-    array_each(site, &summary->sites) {
-        accumulate(&total_ns, site->work.gpu_ns);
-    }
-    return total_ns;
+    return array_sum(site, &summary->sites, site->work.gpu_ns);
 }
 
 bool has_device_records(const struct summary *summary) {

@@ -32,8 +32,5 @@ bool open_segments_add(struct open_segments *segments, const struct catalog_entr
 }
 
 void open_segments_free(struct open_segments *segments) {
-    array_each(descriptor, &segments->descriptors) {
-        close(*descriptor);
-    }
-    array_free(&segments->descriptors);
+    array_free_each(descriptor, &segments->descriptors, close(*descriptor));
 }

@@ -115,7 +115,7 @@ int process_analysis_export(struct process_analysis *analysis, struct error *err
     pass_begin_afterwards(analysis->pass);
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = pass_sink(analysis->pass)};
     int rc = read_filtered(analysis, &filter, NULL);
-    pass_finish_running(analysis->pass);
+    pass_finish_analyses(analysis->pass);
     if (rc < 0)
         *err = analysis->err;
     return rc;

@@ -108,10 +108,7 @@ static int fail_with_no_process(const struct run_analysis *work) {
 
 static int analyze_processes(struct run_analysis *work) {
     size_t count = work->discovery->processes.count, threads = work->options->threads ?: parallel_cores();
-    double weight = 0;
-    array_each(process, &work->discovery->processes) {
-        weight += stored_bytes(&process->input);
-    }
+    double weight = array_sum_real(process, &work->discovery->processes, stored_bytes(&process->input));
     /* Processes differ in size, so each gets a second thread even if there are enough of them for every core. */
     work->threads_per_process = MAX(threads / count, MIN(threads, 2));
     work->slots = MIN(count, threads + (threads > 1));

@@ -138,10 +138,8 @@ static void filter_collective(struct event_filter *filter, const struct collecti
 
 static void drop_collectives_that_ran_early(struct event_filter *filter) {
     struct idmap waiting = {0};
-    size_t kept = 0, early = 0;
-    array_each(collective, &filter->kept.collectives) {
-        early += collective->start_ns < filter->spec->window.start_ns;
-    }
+    size_t kept = 0, early = array_count_if(collective, &filter->kept.collectives,
+                                            collective->start_ns < filter->spec->window.start_ns);
     for (size_t i = early - MIN(early, MAX_EARLY); i < filter->kept.collectives.count; i++) {
         const struct collective *collective = &filter->kept.collectives.items[i];
         uint32_t seen = idmap_get(&filter->early, collective->correlation);

@@ -62,9 +62,7 @@ static void add_leaf(leaf_list *leaves, struct time_part part, int64_t ns, bool 
 static void add_category_leaves(leaf_list *leaves, const time_part_list *parts, enum time_category category,
                                 int64_t ns) {
     struct divider divider = {.total_ns = category == IDLE_QUEUED ? 0 : ns}; /* Queued gaps have no site. */
-    array_each(part, parts) {
-        divider.total_weight += part->category == category ? part->ns : 0;
-    }
+    divider.total_weight = array_sum_real(part, parts, part->category == category ? part->ns : 0);
     array_each(part, parts) {
         if (part->category == category && part->ns > 0)
             add_leaf(leaves, *part, divider_take(&divider, part->ns), true);
@@ -153,10 +151,8 @@ static double weight_of(const struct device_timeline *timeline, bool by_step, en
 }
 
 struct time_tree time_tree_of_all_devices(const struct summary *summary, bool by_step, enum step_kind kind) {
-    double total_weight = 0, category_ns[TIME_CATEGORY_COUNT] = {0};
-    array_each(timeline, &summary->timing.timelines) {
-        total_weight += weight_of(timeline, by_step, kind);
-    }
+    double category_ns[TIME_CATEGORY_COUNT] = {0};
+    double total_weight = array_sum_real(timeline, &summary->timing.timelines, weight_of(timeline, by_step, kind));
     struct time_parts parts = {0};
     array_each(timeline, &summary->timing.timelines) {
         double weight = weight_of(timeline, by_step, kind) / MAX(total_weight, 1);

@@ -58,10 +58,7 @@ static void finish(void *user_data, struct analysis_context *context) {
 
 static void release(void *user_data) {
     struct state *state = user_data;
-    array_each(tally, &state->by_name) {
-        histogram_free(&tally->durations);
-    }
-    array_free(&state->by_name);
+    array_free_each(tally, &state->by_name, histogram_free(&tally->durations));
 }
 
 const struct analysis kernels_analysis = {sizeof(struct state), fold, finish, release};

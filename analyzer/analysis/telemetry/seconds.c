@@ -56,10 +56,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
 }
 
 static void free_list(gpu_seconds_list *list) {
-    array_each(gpu, list) {
-        array_free(&gpu->seconds);
-    }
-    array_free(list);
+    array_free_each(gpu, list, array_free(&gpu->seconds));
 }
 
 static int64_t peak_between(const struct usage_curve *curve, int64_t start_ns, int64_t end_ns) {

@@ -49,12 +49,6 @@ struct telemetry_summary {
 };
 
 static inline void telemetry_summary_free(struct telemetry_summary *telemetry) {
-    array_each(gpu, &telemetry->gpus) {
-        array_free(&gpu->stats.series);
-    }
-    array_each(host, &telemetry->hosts) {
-        array_free(&host->stats.series);
-    }
-    array_free(&telemetry->gpus);
-    array_free(&telemetry->hosts);
+    array_free_each(gpu, &telemetry->gpus, array_free(&gpu->stats.series));
+    array_free_each(host, &telemetry->hosts, array_free(&host->stats.series));
 }

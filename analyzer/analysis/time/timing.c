@@ -167,10 +167,7 @@ static void finish(void *user_data, struct analysis_context *context) {
 
 static void release(void *user_data) {
     struct state *state = user_data;
-    array_each(device, &state->devices) {
-        device_time_free(device);
-    }
-    array_free(&state->devices);
+    array_free_each(device, &state->devices, device_time_free(device));
     array_free(&state->history.has_run);
     step_log_free(&state->host.step_log);
     histogram_free(&state->queue_depths);

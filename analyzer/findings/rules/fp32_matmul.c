@@ -1,6 +1,5 @@
 /* FP32 matrix products run on the ordinary units, on a GPU whose tensor cores could take them as TF32. */
 #include "findings/shared/kernel_set.h"
-#include "knowledge/gpu.h"
 
 /* Matrix-vector products are bound by memory, and have other names. */
 static bool avoids_tensor_cores(const struct kernel_facts *kernel) {

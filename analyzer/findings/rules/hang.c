@@ -4,16 +4,16 @@
 #include <ctype.h>
 
 #include "analysis/ranks/rank_progress.h"
+#include "base/clock.h"
 #include "findings/shared/rank_names.h"
 
 /* How long a rank must have been stalled. */
-#define SECONDS(count) ((count)*INT64_C(1000000000))
-static const int64_t DISAGREED_NS = SECONDS(5);    /* if it waits in a collective that an idle peer has not called */
-static const int64_t UNEXPLAINED_NS = SECONDS(30); /* if nothing says why */
-static const int64_t PEER_BUSY_NS = SECONDS(300);  /* if that peer is at work, as when it evaluates alone */
+static const int64_t DISAGREED_NS = 5 * SECOND;    /* if it waits in a collective that an idle peer has not called */
+static const int64_t UNEXPLAINED_NS = 30 * SECOND; /* if nothing says why */
+static const int64_t PEER_BUSY_NS = 300 * SECOND;  /* if that peer is at work, as when it evaluates alone */
 
 /* A live process appends to its trace every second while it works or waits in a call, and else every ten. */
-static const int64_t AT_WORK_NS = SECONDS(3), GONE_NS = SECONDS(13);
+static const int64_t AT_WORK_NS = 3 * SECOND, GONE_NS = 13 * SECOND;
 
 enum { STALLED_STEPS = 10, GROUPS_IN_WORDS = 3 };
 

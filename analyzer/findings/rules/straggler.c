@@ -1,6 +1,4 @@
 /* Ranks wait in their collectives for one that arrives late: always the same one, or a different one each time. */
-#include <math.h>
-
 #include "analysis/ranks/delays.h"
 #include "base/alloc.h"
 #include "base/median.h"

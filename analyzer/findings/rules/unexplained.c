@@ -14,7 +14,7 @@ static uint32_t categories_explained_by(const struct finding *finding) {
 
 /* A fix that lets the host run ahead can save more than its own categories hold, by hiding other idle time too. */
 static int64_t time_explained_by(const struct finding *finding, const struct mean_step *step, uint32_t categories) {
-    uint32_t own = categories_explained_by(finding);
+    uint32_t own = finding_is_about(finding, step) ? categories_explained_by(finding) : 0;
     if (own & categories)
         return MAX(MAX(finding->saving.ns, finding->involved_ns), 0);
     if (!(own & IDLE_CATEGORIES) || !(categories & HOST_CATEGORIES))
@@ -23,12 +23,10 @@ static int64_t time_explained_by(const struct finding *finding, const struct mea
 }
 
 static bool is_explained(const struct rule_context *context, const struct limit_kind *kind) {
-    double explained_ns = 0;
-    array_each(finding, context->found) {
-        if (finding_is_about(finding, &context->step))
-            explained_ns += (double)time_explained_by(finding, &context->step, kind->categories);
-    }
-    return explained_ns >= MIN_EXPLAINED_SHARE * (double)breakdown_sum(&context->step.breakdown, kind->categories);
+    int64_t explained_ns =
+        array_sum(finding, context->found, time_explained_by(finding, &context->step, kind->categories));
+    return (double)explained_ns >=
+           MIN_EXPLAINED_SHARE * (double)breakdown_sum(&context->step.breakdown, kind->categories);
 }
 
 static const struct limit_kind *largest_unexplained(const struct rule_context *context) {

@@ -172,10 +172,7 @@ uint32_t nvtx_scope(const struct nvtx *nvtx, uint32_t thread_id) {
 }
 
 void nvtx_free(struct nvtx *nvtx) {
-    array_each(thread, &nvtx->threads) {
-        array_free(&thread->open);
-    }
-    array_free(&nvtx->threads);
+    array_free_each(thread, &nvtx->threads, array_free(&thread->open));
     array_free(&nvtx->started);
     idmap_free(&nvtx->thread_positions);
     idmap_free(&nvtx->started_positions);

@@ -12,15 +12,18 @@ struct finding_masks finding_masks_of(const struct run_result *run, const struct
         .gaps = xcalloc(window->events.calls.count + 1, sizeof *masks.gaps),
         .findings = run->diagnosis.findings.items,
     };
-    uint32_t *by_kind[] = {[EDITED_OP] = masks.ops, [EDITED_CALL] = masks.calls, [EDITED_GAP] = masks.gaps};
+    uint32_t *by_kind[] = {[EDIT_SCALE_OP] = masks.ops,
+                           [EDIT_DROP_OP] = masks.ops,
+                           [EDIT_OVERLAP_OP] = masks.ops,
+                           [EDIT_SCALE_GAP] = masks.gaps};
     for (size_t i = 0; i < MIN(run->diagnosis.findings.count, MAX_MASK_FINDINGS); i++) {
         const struct finding *finding = &masks.findings[i];
         if (finding->process != process)
             continue;
-        if (!finding->edited_count && finding->site)
+        if (!finding->edit_count && finding->site)
             masks.by_site |= 1U << i;
-        for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->edited_count; j++)
-            by_kind[finding->edited[j].kind][finding->edited[j].index] |= 1U << i;
+        for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->edit_count; j++)
+            (by_kind[finding->edits[j].kind] ?: masks.calls)[finding->edits[j].index] |= 1U << i;
     }
     return masks;
 }

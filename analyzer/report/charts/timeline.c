@@ -106,7 +106,7 @@ static struct interval time_of_events(const struct window *window) {
 }
 
 static enum window_kind window_for(const struct finding *finding) {
-    if (finding->edited_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
+    if (finding->edit_count || !finding->process->kept.windows[WINDOW_TYPICAL].steps.count)
         return WINDOW_TYPICAL;
     if (name_is_among(finding->id, "periodic-pause recompilation"))
         return WINDOW_WORST;

@@ -31,10 +31,8 @@ static void add_fixes(struct report *report, const struct wrapper *wrapper) {
 
 static void add_overview(struct report *report, const struct wrapper *wrapper, const char *script) {
     static const struct column columns[] = {{"path", NULL, .type = COLUMN_PATH}, {"script", NULL, .type = COLUMN_PATH}};
-    size_t count = wrapper->fix_count, changing = 0;
-    array_each(fix, &wrapper->fixes) {
-        changing += !fix->left_out && fix->numerics;
-    }
+    size_t count = wrapper->fix_count;
+    size_t changing = array_count_if(fix, &wrapper->fixes, !fix->left_out && fix->numerics);
     if (count)
         HEADLINE(report, "Wrote %s, with %zu fix%s. Run it in place of %s, with the same arguments.",
                  wrapper->options->path, count, count == 1 ? "" : "es", script);

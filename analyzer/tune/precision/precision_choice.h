@@ -2,8 +2,8 @@
  * those of the rules fp32-matmul and no-mixed-precision, however small they are. */
 #pragma once
 
-#include "findings/shared/loss_scaling.h"
 #include "run/result.h"
+#include "tune/precision/loss_scaling.h"
 
 /* The options are in order of how much they change the results, least first. */
 enum precision_option_kind { USE_TF32, USE_BF16, USE_FP16, USE_FP8, USE_COUNT };

@@ -187,9 +187,7 @@ void report_sweep(struct report *report, const struct sweep *sweep) {
     array_each(series, &sweep->series) {
         is_complete &= !series_next(series);
         runs += series->trials.count;
-        array_each(trial, &series->trials) {
-            failures += trial->status == TRIAL_FAILED;
-        }
+        failures += array_count_if(trial, &series->trials, trial->status == TRIAL_FAILED);
     }
     report->simulated = sweep->simulated;
     if (sweep->simulated)

@@ -1,4 +1,4 @@
-#include "findings/shared/loss_scaling.h"
+#include "tune/precision/loss_scaling.h"
 
 #include "findings/shared/kernel_set.h"
 #include "knowledge/frame_trait.h"
