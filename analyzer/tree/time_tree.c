@@ -74,7 +74,7 @@ static void add_host_leaves(leaf_list *leaves, const struct mean_step *step) {
     struct divider divider = {.total_ns = step->ns};
     for (enum phase phase = 0; step->group && phase < PHASE_COUNT; phase++)
         divider.total_weight += (double)step->group->host.busy_ns[phase];
-    for (enum phase phase = 0; divider.total_weight > 0 && phase < PHASE_COUNT; phase++) {
+    for (enum phase phase = 0; step->group && divider.total_weight > 0 && phase < PHASE_COUNT; phase++) {
         int64_t ns = divider_take(&divider, (double)step->group->host.busy_ns[phase]);
         if (ns)
             array_push(leaves, (struct leaf){{{NODE_STATE, .name = "host", .label = "host", .ns = ns},
@@ -103,7 +103,7 @@ static void add_nodes(struct time_tree *tree, leaf_list *leaves, int depth) {
     array_each(leaf, leaves) {
         if (depth == MAX_TREE_DEPTH || !leaf->path[depth].name)
             continue;
-        struct branch *branch = array_at(&branches, strtab_id(&names, leaf->path[depth].name) - 1);
+        struct branch *branch = array_at(&branches, strtab_id(&names, leaf->path[depth].name));
         struct time_node sum = branch->node;
         branch->node = leaf->path[depth];
         branch->node.depth = depth;
@@ -113,6 +113,7 @@ static void add_nodes(struct time_tree *tree, leaf_list *leaves, int depth) {
     }
     strtab_free(&names);
     array_free(leaves);
+    array_keep_if(branch, &branches, branch->leaves.count);
     array_sort(&branches, largest_first);
     array_each(branch, &branches) {
         array_push(&tree->nodes, branch->node);
