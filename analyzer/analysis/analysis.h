@@ -64,7 +64,7 @@ static inline bool op_communicates(struct analysis_context *context, const struc
     return op->kind == OP_KERNEL && roles_of_kernel(&context->roles, context->trace, op->name) & ROLE_COMMUNICATION;
 }
 
-/* These are only for finishing, and the result belongs to the summary. Copies are named as by torch.profiler. */
+/* These are only for finishing, and the result belongs to the summary. */
 static inline const char *context_text(const struct analysis_context *context, uint32_t id) {
     return summary_keep(context->summary, trace_text(context->trace, id));
 }
@@ -74,6 +74,8 @@ static inline const struct site *site_of(struct analysis_context *context, uint3
 }
 
 const struct kernel_facts *context_kernel(struct analysis_context *context, uint32_t kernel_name);
+
+/* This takes any op. A copy gets the name that torch.profiler would give it. */
 const struct kernel_facts *context_op(struct analysis_context *context, const struct op *op);
 
 /* One reading of a process's events, by every analysis. */

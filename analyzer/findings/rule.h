@@ -2,8 +2,8 @@
  * and does not decide whether a saving is large enough to report. It describes its fix as edits to the typical window,
  * and replay does the rest. Findings that several processes share are merged.
  *
- * A proposal becomes a finding if its saving exceeds both 2% of the step and the noise between steps. Where replay is
- * not trusted, or there are no edits, `involved_ns` must do so instead, and no saving is shown. */
+ * A proposal becomes a finding if its saving exceeds both 2% of the step and the noise between steps. If replay is
+ * not trusted, or there are no edits, the same test is applied to `involved_ns`, and no saving is shown. */
 #pragma once
 
 #include "analysis/ranks/comparison.h"
@@ -74,7 +74,7 @@ struct proposal {
     const char *title;       /* what is wrong, with no full stop: "Copies use pageable host memory" */
     const char *evidence;    /* sentences, with figures */
     const struct site *site; /* the user's line; optional */
-    /* The most specific one that suits the job is shown. A job with PyTorch gets `cuda` only if there is no other. */
+    /* The job is shown the fix for its most specific framework that has one. `cuda` is the default. */
     struct fix cuda, pytorch, trainer, vllm;
     const char *numerics; /* how results change; NULL if they do not */
     const char *expect;   /* what the next trace should show */

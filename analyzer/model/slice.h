@@ -28,7 +28,7 @@
 #define STREAM_ARRAY(name, type, ...) ARRAY(type) name;
 /* clang-format on */
 
-/* A slice borrows its lists. Those that a sink is given last only until it returns. */
+/* A slice borrows its lists. A sink must copy any event that it wants to keep after it returns. */
 struct slice {
     EVENT_STREAMS(STREAM_VIEW)
 };

@@ -22,8 +22,8 @@ static enum outcome first_pass(struct process_analysis *analysis) {
     struct step_finder *finder = step_finder_begin(&analysis->trace, &analysis->options->steps);
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = step_finder_sink(finder),
                                   .cut_short_ns = INT64_MAX};
-    /* Only the ops can tell which steps the end of a window cuts short. */
-    filter.next.host_only &= analysis->spec.window.end_ns == INT64_MAX;
+    /* Only the ops can tell which steps the last bound cuts short. */
+    filter.next.host_only &= analysis->spec.time_bounds.end_ns == INT64_MAX;
     struct range_search search = {.trace = &analysis->trace, .pattern = selection->range};
 
     progress_phase(analysis->input.progress, FIRST_PASS_SHARE);
@@ -31,14 +31,14 @@ static enum outcome first_pass(struct process_analysis *analysis) {
         read_filtered(analysis, &filter, selection->range ? &search : NULL) ? OUTCOME_FAILED : OUTCOME_READ;
     analysis->steps = step_finder_finish(finder);
     keep_unbroken_steps(&analysis->steps, &analysis->trace.health);
-    keep_steps_in_window(&analysis->steps, analysis->spec.window, filter.cut_short_ns);
+    keep_steps_in_bounds(&analysis->steps, analysis->spec.time_bounds, filter.cut_short_ns);
     if (!outcome && selection->steps &&
         narrow_to_steps(&analysis->spec, &analysis->steps, selection->steps, &analysis->err))
         outcome = OUTCOME_EMPTY;
     if (!outcome && selection->range && narrow_to_range(&analysis->spec, &search, &analysis->err))
         outcome = OUTCOME_EMPTY;
     if (analysis->spec.by_launch)
-        keep_steps_within(&analysis->steps, &analysis->spec.host);
+        keep_steps_within(&analysis->steps, &analysis->spec.host_times);
     range_search_free(&search);
     return outcome;
 }
@@ -69,13 +69,13 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     return OUTCOME_READ;
 }
 
-static enum outcome set_window(struct process_analysis *analysis) {
+static enum outcome set_time_bounds(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
-    analysis->spec = (struct filter_spec){.window = ALL_TIME};
+    analysis->spec = (struct filter_spec){.time_bounds = ALL_TIME};
     if (selection_is_by_time(selection) &&
         narrow_to_time(&analysis->spec, selection, analysis->importer->extent(analysis->reader), &analysis->err))
         return OUTCOME_EMPTY;
-    interval_set_add(&analysis->spec.host, analysis->spec.window);
+    interval_set_add(&analysis->spec.host_times, analysis->spec.time_bounds);
     return OUTCOME_READ;
 }
 
@@ -97,7 +97,7 @@ static enum outcome open_trace(struct process_analysis *analysis) {
 
 void process_analysis_read(struct process_analysis *analysis) {
     enum outcome outcome = analysis->reader ? OUTCOME_READ : open_trace(analysis);
-    outcome = outcome ?: set_window(analysis);
+    outcome = outcome ?: set_time_bounds(analysis);
     outcome = outcome ?: first_pass(analysis);
     analysis->outcome = outcome ?: second_pass(analysis);
     progress_phase(analysis->input.progress, 1);
@@ -106,7 +106,7 @@ void process_analysis_read(struct process_analysis *analysis) {
 
 void process_analysis_finish(struct process_analysis *analysis, struct summary *summary) {
     pass_finish(analysis->pass, summary, analysis->input.paths[0], analysis->importer->format);
-    (*array_last(&summary->processes))->selected = interval_set_bounds(&analysis->spec.host);
+    (*array_last(&summary->processes))->selected = interval_set_bounds(&analysis->spec.host_times);
 }
 
 int process_analysis_export(struct process_analysis *analysis, struct error *err) {
@@ -125,7 +125,7 @@ void process_analysis_free(struct process_analysis *analysis) {
     if (analysis->pass)
         pass_free(analysis->pass);
     steps_free(&analysis->steps);
-    array_free(&analysis->spec.host);
+    array_free(&analysis->spec.host_times);
     if (analysis->reader)
         analysis->importer->close(analysis->reader);
     trace_free(&analysis->trace);

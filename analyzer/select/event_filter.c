@@ -18,12 +18,13 @@ static struct filtered_device *device_of(struct event_filter *filter, int32_t id
     return device;
 }
 
-static bool overlaps(struct interval window, int64_t start_ns, int64_t end_ns) {
-    return start_ns < window.end_ns && (start_ns >= window.start_ns || end_ns > window.start_ns);
+static bool overlaps(struct interval bounds, int64_t start_ns, int64_t end_ns) {
+    return start_ns < bounds.end_ns && (start_ns >= bounds.start_ns || end_ns > bounds.start_ns);
 }
 
 bool filter_keeps_call(const struct filter_spec *spec, int64_t start_ns, int64_t end_ns) {
-    return spec->by_launch ? interval_set_at(&spec->host, start_ns) != NULL : overlaps(spec->window, start_ns, end_ns);
+    return spec->by_launch ? interval_set_at(&spec->host_times, start_ns) != NULL
+                           : overlaps(spec->time_bounds, start_ns, end_ns);
 }
 
 static void filter_call(struct event_filter *filter, const struct call *call) {
@@ -36,8 +37,8 @@ static void filter_call(struct event_filter *filter, const struct call *call) {
         return;
     }
     array_push(&filter->kept.calls, *call);
-    array_last(&filter->kept.calls)->start_ns = MAX(call->start_ns, spec->window.start_ns);
-    array_last(&filter->kept.calls)->end_ns = MIN(call->end_ns, spec->window.end_ns);
+    array_last(&filter->kept.calls)->start_ns = MAX(call->start_ns, spec->time_bounds.start_ns);
+    array_last(&filter->kept.calls)->end_ns = MIN(call->end_ns, spec->time_bounds.end_ns);
 }
 
 static int64_t bytes_until(const struct op *op, int64_t time_ns) {
@@ -45,8 +46,8 @@ static int64_t bytes_until(const struct op *op, int64_t time_ns) {
 }
 
 /* A copy keeps its share of the bytes, so that its bandwidth stays true. */
-static void clip(struct op *op, struct interval window) {
-    int64_t start_ns = MAX(op->start_ns, window.start_ns), end_ns = MIN(op->end_ns, window.end_ns);
+static void clip(struct op *op, struct interval bounds) {
+    int64_t start_ns = MAX(op->start_ns, bounds.start_ns), end_ns = MIN(op->end_ns, bounds.end_ns);
     if (end_ns - start_ns < op->end_ns - op->start_ns)
         op->bytes = bytes_until(op, end_ns) - bytes_until(op, start_ns);
     op->resumes_ns = op->resumes_ns ? start_ns : 0;
@@ -66,21 +67,23 @@ static void mark_resumption(struct filtered_device *device, struct op *op, const
 }
 
 static void count_early_kernel(struct event_filter *filter, const struct op *op) {
-    if (op->kind == OP_KERNEL && op->end_ns <= filter->spec->window.start_ns &&
-        idmap_get(&filter->early, op->correlation) && collective_is_kernel(trace_text(filter->trace, op->name)))
-        ++*idmap_slot(&filter->early, op->correlation);
+    if (op->kind == OP_KERNEL && op->end_ns <= filter->spec->time_bounds.start_ns &&
+        idmap_get(&filter->early_collectives, op->correlation) &&
+        collective_is_kernel(trace_text(filter->trace, op->name)))
+        ++*idmap_slot(&filter->early_collectives, op->correlation);
 }
 
 static void filter_op(struct event_filter *filter, const struct op *op) {
     const struct filter_spec *spec = filter->spec;
     struct filtered_device *device = device_of(filter, op->device);
-    const struct interval *interval = spec->by_launch ? interval_set_at(&spec->host, op_submitted_ns(op)) : NULL;
-    bool kept = device->wanted && (interval || !spec->by_launch) && overlaps(spec->window, op->start_ns, op->end_ns);
+    const struct interval *interval = spec->by_launch ? interval_set_at(&spec->host_times, op_submitted_ns(op)) : NULL;
+    bool kept =
+        device->wanted && (interval || !spec->by_launch) && overlaps(spec->time_bounds, op->start_ns, op->end_ns);
     bool timed = !(op->flags & OP_UNTIMED);
 
     if (op->flags & OP_HAS_CALL && op->call.kind == CALL_LAUNCH)
         filter->launches_split_from_ops += filter_keeps_call(spec, op->call.start_ns, op->call.end_ns) - kept;
-    if (timed && op->end_ns > spec->window.end_ns)
+    if (timed && op->end_ns > spec->time_bounds.end_ns)
         filter->cut_short_ns = MIN(filter->cut_short_ns, op_submitted_ns(op));
     if (!kept) {
         count_early_kernel(filter, op);
@@ -89,13 +92,13 @@ static void filter_op(struct event_filter *filter, const struct op *op) {
     }
     filter->device_events++;
     array_push(&filter->kept.ops, *op);
-    clip(array_last(&filter->kept.ops), spec->window);
+    clip(array_last(&filter->kept.ops), spec->time_bounds);
     if (interval && timed)
         mark_resumption(device, array_last(&filter->kept.ops), interval);
 }
 
 static void begin_intervals(struct event_filter *filter, int64_t until_ns) {
-    const interval_set *host = &filter->spec->host;
+    const interval_set *host = &filter->spec->host_times;
     while (filter->intervals_begun < host->count && host->items[filter->intervals_begun].start_ns <= until_ns)
         live_allocations_restate(&filter->allocations, host->items[filter->intervals_begun++].start_ns, &filter->kept);
 }
@@ -107,7 +110,7 @@ static void filter_memory(struct event_filter *filter, const struct memory_event
         return;
     filter->device_events += on_device;
     begin_intervals(filter, event->time_ns);
-    if (interval_set_at(&filter->spec->host, event->time_ns))
+    if (interval_set_at(&filter->spec->host_times, event->time_ns))
         live_allocations_keep(&filter->allocations, event, &filter->kept);
     else
         live_allocations_skip(&filter->allocations, event);
@@ -116,33 +119,34 @@ static void filter_memory(struct event_filter *filter, const struct memory_event
 /* A sample counts for as much of its period as is selected. */
 static void filter_sample(struct event_filter *filter, const struct sample *whole) {
     struct sample sample = *whole;
-    sample.counted_ns = interval_set_overlap(&filter->spec->host, (struct interval){sample.start_ns, sample.end_ns});
+    sample.counted_ns =
+        interval_set_overlap(&filter->spec->host_times, (struct interval){sample.start_ns, sample.end_ns});
     if (sample.counted_ns && (sample.kind != SAMPLE_GPU || device_of(filter, (int32_t)sample.source)->wanted))
         array_push(&filter->kept.samples, sample);
 }
 
-/* A collective that was called before the window is kept for now, since its kernel may run in the window. */
+/* A collective that was called before the bounds is kept for now, since its kernel may run within them. */
 static void filter_collective(struct event_filter *filter, const struct collective *whole) {
     struct collective collective = *whole;
     const struct filter_spec *spec = filter->spec;
-    bool is_early = collective.start_ns < spec->window.start_ns && collective.correlation && !spec->by_launch &&
+    bool is_early = collective.start_ns < spec->time_bounds.start_ns && collective.correlation && !spec->by_launch &&
                     !filter->trace->health.no_device_times;
     if (!(is_early || filter_keeps_call(spec, collective.start_ns, collective.end_ns)) ||
         (collective.device && !device_of(filter, collective.device - 1)->wanted))
         return;
-    if (is_early && !idmap_get(&filter->early, collective.correlation))
-        *idmap_slot(&filter->early, collective.correlation) = 1;
-    collective.end_ns = MAX(collective.start_ns, MIN(collective.end_ns, spec->window.end_ns));
+    if (is_early && !idmap_get(&filter->early_collectives, collective.correlation))
+        *idmap_slot(&filter->early_collectives, collective.correlation) = 1;
+    collective.end_ns = MAX(collective.start_ns, MIN(collective.end_ns, spec->time_bounds.end_ns));
     array_push(&filter->kept.collectives, collective);
 }
 
 static void drop_collectives_that_ran_early(struct event_filter *filter) {
     struct idmap waiting = {0};
     size_t kept = 0, early = array_count_if(collective, &filter->kept.collectives,
-                                            collective->start_ns < filter->spec->window.start_ns);
+                                            collective->start_ns < filter->spec->time_bounds.start_ns);
     for (size_t i = early - MIN(early, MAX_EARLY); i < filter->kept.collectives.count; i++) {
         const struct collective *collective = &filter->kept.collectives.items[i];
-        uint32_t seen = idmap_get(&filter->early, collective->correlation);
+        uint32_t seen = idmap_get(&filter->early_collectives, collective->correlation);
         if (seen && seen - 1 > collective->kernel_index)
             continue;
         if (seen)
@@ -150,8 +154,8 @@ static void drop_collectives_that_ran_early(struct event_filter *filter) {
         filter->kept.collectives.items[kept++] = *collective;
     }
     filter->kept.collectives.count = kept;
-    idmap_free(&filter->early);
-    filter->early = waiting;
+    idmap_free(&filter->early_collectives);
+    filter->early_collectives = waiting;
 }
 
 static void pass_on(struct event_filter *filter) {
@@ -164,10 +168,10 @@ static void pass_on(struct event_filter *filter) {
 
 /* The rule for a stream that has none of its own: an event is kept if it lies wholly in the selected time. */
 static void filter_by_time(struct event_filter *filter, const struct slice *slice) {
-#define KEEP_COVERED(name, type, time, start, end)                              \
-    array_each(event, &slice->name) {                                           \
-        if (interval_set_covers(&filter->spec->host, event->start, event->end)) \
-            array_push(&filter->kept.name, *event);                             \
+#define KEEP_COVERED(name, type, time, start, end)                                    \
+    array_each(event, &slice->name) {                                                 \
+        if (interval_set_covers(&filter->spec->host_times, event->start, event->end)) \
+            array_push(&filter->kept.name, *event);                                   \
     }
     EVENT_STREAMS(KEEP_COVERED)
 }
@@ -190,21 +194,21 @@ static void take(void *user_data, const struct slice *slice) {
 
     int64_t last_ns = slice_last_ns(slice);
     begin_intervals(filter, last_ns);
-    /* Every event that was clipped at the window's start now starts at one instant, which must lie in one slice. */
-    if (last_ns >= filter->spec->window.start_ns)
+    /* Every event that was clipped at the first bound now starts at one instant, which must lie in one slice. */
+    if (last_ns >= filter->spec->time_bounds.start_ns)
         pass_on(filter);
 }
 
 struct slice_sink event_filter_sink(struct event_filter *filter) {
-    filter->bounds = interval_set_bounds(&filter->spec->host);
+    filter->bounds = interval_set_bounds(&filter->spec->host_times);
     return (struct slice_sink){take, filter, &filter->bounds, filter->next.host_only};
 }
 
 void event_filter_finish(struct event_filter *filter) {
-    begin_intervals(filter, filter->spec->window.start_ns);
+    begin_intervals(filter, filter->spec->time_bounds.start_ns);
     pass_on(filter);
     event_lists_free(&filter->kept);
-    idmap_free(&filter->early);
+    idmap_free(&filter->early_collectives);
     array_free(&filter->devices);
     live_allocations_free(&filter->allocations);
 }

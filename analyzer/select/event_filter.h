@@ -8,10 +8,10 @@
 
 /* A selection, in the times of one process. */
 struct filter_spec {
-    struct interval window; /* calls and ops are cut off at its ends */
-    interval_set host;      /* the selected host time, which lies within the window */
-    bool by_launch;         /* keep the calls that start in `host` and their ops, however late those ran */
-    const char *devices;    /* a number list */
+    struct interval time_bounds; /* calls and ops are cut off at these */
+    interval_set host_times;     /* the selected times on the host, which lie within the bounds */
+    bool by_launch;              /* keep the calls that start in `host_times` and their ops, however late those ran */
+    const char *devices;         /* a number list */
 };
 
 bool filter_keeps_call(const struct filter_spec *spec, int64_t start_ns, int64_t end_ns);
@@ -25,11 +25,12 @@ struct event_filter {
     /* Results */
     int64_t events, device_events;   /* the numbers that were kept */
     int64_t launches_split_from_ops; /* see struct health */
-    int64_t cut_short_ns; /* when the first op that outlasts the window was submitted; start it at INT64_MAX */
+    int64_t cut_short_ns; /* when the first op that outlasts the bounds was submitted; start it at INT64_MAX */
 
     struct interval bounds;
     struct event_lists kept; /* waiting to be passed on */
-    struct idmap early;      /* by the correlation of a collective from before the window: 1 + its finished kernels */
+    /* For each collective from before the bounds, by correlation id: the number of its finished kernels, plus one. */
+    struct idmap early_collectives;
     struct live_allocations allocations;
     size_t intervals_begun;
     ARRAY(struct filtered_device) devices;

@@ -43,14 +43,14 @@ int narrow_to_time(struct filter_spec *spec, const struct selection *selection, 
                    struct error *err) {
     if (extent.start_ns > extent.end_ns)
         return error_set(err, "it has no events");
-    struct interval *window = &spec->window;
-    window->start_ns = time_of(selection->from, extent.start_ns, 0);
-    window->end_ns = time_of(selection->to, extent.start_ns, INT64_MAX);
+    struct interval *bounds = &spec->time_bounds;
+    bounds->start_ns = time_of(selection->from, extent.start_ns, 0);
+    bounds->end_ns = time_of(selection->to, extent.start_ns, INT64_MAX);
     if (selection->last_ns)
-        window->start_ns = MAX(extent.end_ns - selection->last_ns, 0);
-    if (window->start_ns < window->end_ns && window->start_ns <= extent.end_ns && window->end_ns > extent.start_ns) {
-        window->start_ns = window->start_ns > extent.start_ns ? window->start_ns : 0;
-        window->end_ns = window->end_ns <= extent.end_ns ? window->end_ns : INT64_MAX;
+        bounds->start_ns = MAX(extent.end_ns - selection->last_ns, 0);
+    if (bounds->start_ns < bounds->end_ns && bounds->start_ns <= extent.end_ns && bounds->end_ns > extent.start_ns) {
+        bounds->start_ns = bounds->start_ns > extent.start_ns ? bounds->start_ns : 0;
+        bounds->end_ns = bounds->end_ns <= extent.end_ns ? bounds->end_ns : INT64_MAX;
         return 0;
     }
     if (selection->from.kind == MOMENT_ON_CLOCK || selection->to.kind == MOMENT_ON_CLOCK)
@@ -59,7 +59,7 @@ int narrow_to_time(struct filter_spec *spec, const struct selection *selection, 
 }
 
 static void narrow(struct filter_spec *spec, const interval_set *chosen) {
-    interval_set_intersect(&spec->host, chosen);
+    interval_set_intersect(&spec->host_times, chosen);
     spec->by_launch = true;
 }
 
@@ -74,7 +74,7 @@ int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const c
     }
     narrow(spec, &chosen);
     array_free(&chosen);
-    if (spec->host.count)
+    if (spec->host_times.count)
         return 0;
     if (!steps->list.count)
         return error_set(err, "no steps were found in it");
@@ -98,15 +98,15 @@ int narrow_to_range(struct filter_spec *spec, const struct range_search *search,
     if (search->found.count > MAX_INTERVALS)
         return error_set(err, "it opens that range over %d times; narrow it by time too", MAX_INTERVALS);
     narrow(spec, &search->found);
-    return spec->host.count ? 0 : error_set(err, "it does not have that range open then");
+    return spec->host_times.count ? 0 : error_set(err, "it does not have that range open then");
 }
 
-void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns) {
-    /* The filter passes only whole step marks. A detected step at an end of the window may be partial. */
+void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t cut_short_ns) {
+    /* The filter passes only whole step marks. A detected step at either bound may be partial. */
     bool detected = steps->source == STEP_SOURCE_DETECT;
-    if (detected && steps->list.count && window.end_ns != INT64_MAX)
+    if (detected && steps->list.count && bounds.end_ns != INT64_MAX)
         steps->list.count--;
-    if (detected && steps->list.count && window.start_ns)
+    if (detected && steps->list.count && bounds.start_ns)
         array_drop_front(&steps->list, 1);
     while (steps->list.count && array_last(&steps->list)->end_ns > cut_short_ns)
         steps->list.count--;

@@ -23,7 +23,7 @@ struct range_search {
 struct slice_sink range_search_sink(struct range_search *search, struct slice_sink next);
 void range_search_free(struct range_search *search);
 
-/* Sets the window. `extent` runs from the process's first event to its last. */
+/* Sets the time bounds. `extent` runs from the process's first event to its last. */
 int narrow_to_time(struct filter_spec *spec, const struct selection *selection, struct interval extent,
                    struct error *err);
 
@@ -32,7 +32,7 @@ int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const c
 int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err);
 
 /* These drop partial steps, which would look like fast ones. */
-void keep_steps_in_window(struct steps *steps, struct interval window, int64_t cut_short_ns);
+void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t cut_short_ns);
 void keep_steps_within(struct steps *steps, const interval_set *host);
 
 /* Drops each step that spans a missing segment, since it is really parts of two. */

@@ -26,7 +26,7 @@ typedef uint64_t trace_reading;
 enum trace_table_kind {
     TRACE_KIND_STATE,   /* goes in state chunks, which every reader decodes */
     TRACE_KIND_EVENTS,  /* goes in event chunks, which a reader may skip by their times */
-    TRACE_KIND_SAMPLES, /* goes in state chunks, but causes no write, so an idle process stays quiet */
+    TRACE_KIND_SAMPLES, /* goes in state chunks, but waits for the next write that anything else causes */
 };
 
 /* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */

@@ -2,7 +2,8 @@
  * source NAME_source`, and one row in the list in session/sources.c.
  *
  * A source writes a row with QUEUE_PUSH(queue_self(), TRACE_NAME, &row), on any thread: the writer's, a thread of its
- * own (see worker.h) or one of the job's. Code that runs outside `tick` first asks session_is_recording(). */
+ * own (see worker.h) or one of the job's. It must write only while the shim is recording: ask
+ * session_is_recording(), or use source_take_elapsed_period, which does. */
 #ifndef ZERNEL_SOURCES_SOURCE_H
 #define ZERNEL_SOURCES_SOURCE_H
 

@@ -5,7 +5,7 @@
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
     fake->calls.count = fake->ops.count = fake->ranges.count = 0;
-    return (struct job){fake, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .blocks = 1};
+    return (struct job){fake, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
 static struct call *make_call(struct job *job, const char *name) {
@@ -20,7 +20,7 @@ static struct op *run_op(struct job *job, const char *name, const struct call *c
     int64_t start_ns = MAX(job->device_ns, call->end_ns) + US;
     job->device_ns = start_ns + job->kernel_ns;
     struct op *op = fake_kernel(job->fake, name, start_ns, job->device_ns, call);
-    op->grid[0] = job->blocks;
+    op->grid[0] = job->grid_blocks;
     op->grid[1] = op->grid[2] = 1;
     return op;
 }

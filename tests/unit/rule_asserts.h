@@ -1,6 +1,6 @@
 /* For testing a rule: play a job into a fake trace, and then ask what was found.
  *
- *     const struct finding *finding = assert_fires(job.fake trace, "input-stall");
+ *     const struct finding *finding = assert_fires(job.fake, "input-stall");
  *     assert_saves(finding, 10 * MS, 0.05);
  */
 #pragma once

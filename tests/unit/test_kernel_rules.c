@@ -12,7 +12,7 @@
 static struct job begin(void **state, int32_t compute_major) {
     struct job job = job_begin(state);
     job.kernel_ns = MS;
-    job.blocks = 1000;
+    job.grid_blocks = 1000;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     job.fake->memory.count = 0;
     struct device *gpu = fake_gpu(job.fake, compute_major, 0);
@@ -195,7 +195,7 @@ static void format_tags_and_fp32_convolutions_are_not_conversions_to_avoid(void 
 }
 
 static struct job with_blocks(struct job job, uint32_t blocks) {
-    job.blocks = blocks;
+    job.grid_blocks = blocks;
     return job;
 }
 

@@ -220,7 +220,7 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
 }
 
 static void engine_step(struct job *job, int times, uint32_t tokens, const char *words) {
-    job->blocks = tokens;
+    job->grid_blocks = tokens;
     job_play(job, times, words);
 }
 

@@ -2,17 +2,17 @@
 
 #include "import/zernel/collectives.h"
 
-static void add_alias(struct batch *batch, const void *data) {
+static void add_alias(struct decoded_chunk *decoded, const void *data) {
     const struct trace_alias *row = data;
-    array_push(&batch->aliases,
+    array_push(&decoded->aliases,
                (struct alias){(int64_t)row->time_ns, (uint32_t)row->correlation, (uint32_t)row->call_correlation});
 }
 
-static void add_nvtx_event(struct batch *batch, const void *data) {
+static void add_nvtx_event(struct decoded_chunk *decoded, const void *data) {
     const struct trace_range *row = data;
-    const char *text = table_text(&batch->table, row->text_bytes);
+    const char *text = table_text(&decoded->table, row->text_bytes);
     if (!text || row->action < TRACE_RANGE_PUSH || row->action > TRACE_RANGE_MARK) {
-        batch->unknown_rows++;
+        decoded->unknown_rows++;
         return;
     }
     struct nvtx_event event = {
@@ -22,11 +22,11 @@ static void add_nvtx_event(struct batch *batch, const void *data) {
         .thread = (uint32_t)row->thread,
         .action = row->action,
     };
-    array_push(&batch->nvtx_events, (struct unnamed_nvtx_event){event, text, row->text_bytes});
+    array_push(&decoded->nvtx_events, (struct unnamed_nvtx_event){event, text, row->text_bytes});
 }
 
-static void add_collective(struct batch *batch, const void *data) {
-    array_push(&batch->events.collectives, collective_of_row(data));
+static void add_collective(struct decoded_chunk *decoded, const void *data) {
+    array_push(&decoded->events.collectives, collective_of_row(data));
 }
 
 row_converter *const row_converters[TRACE_TABLE_END] = {

@@ -7,7 +7,7 @@
 #include "import/zernel/rows.h"
 
 struct decoding {
-    struct batch *batch;
+    struct decoded_chunk *decoded;
     struct chunk_table *table;
     const struct chunk_index *index;
     const struct index_entry *entry;
@@ -21,15 +21,15 @@ static inline int64_t start_time(const struct decoding *decoding, int64_t time_n
 }
 
 static void decode_calls(const struct decoding *decoding) {
-    struct batch *batch = decoding->batch;
-    array_reserve(&batch->events.calls, batch->events.calls.count + decoding->table->rows);
+    struct decoded_chunk *decoded = decoding->decoded;
+    array_reserve(&decoded->events.calls, decoded->events.calls.count + decoding->table->rows);
     table_each(struct trace_call, row, decoding->table) {
-        struct call *call = &batch->events.calls.items[batch->events.calls.count++];
+        struct call *call = &decoded->events.calls.items[decoded->events.calls.count++];
         call_of_row(call, row, &decoding->index->names, decoding->table);
         call->start_ns = start_time(decoding, call->start_ns);
         call->end_ns = to_epoch_ns(decoding->index, call->end_ns);
         if (launch_implies_collective(call, &decoding->index->names))
-            array_push(&batch->events.collectives, collective_of_launch(call, &decoding->index->names));
+            array_push(&decoded->events.collectives, collective_of_launch(call, &decoding->index->names));
     }
 }
 
@@ -38,25 +38,25 @@ static bool is_same_stream(const struct cupti_stream *a, const struct cupti_stre
 }
 
 /* The shim writes ops stream by stream, so this list stays short. */
-static uint32_t stream_position(struct batch *batch, const struct cupti_stream *stream) {
-    if (!batch->streams.count || !is_same_stream(array_last(&batch->streams), stream))
-        array_push(&batch->streams, *stream);
-    return (uint32_t)batch->streams.count - 1;
+static uint32_t stream_position(struct decoded_chunk *decoded, const struct cupti_stream *stream) {
+    if (!decoded->streams.count || !is_same_stream(array_last(&decoded->streams), stream))
+        array_push(&decoded->streams, *stream);
+    return (uint32_t)decoded->streams.count - 1;
 }
 
 static void decode_ops(const struct decoding *decoding) {
-    struct batch *batch = decoding->batch;
+    struct decoded_chunk *decoded = decoding->decoded;
     const struct chunk_index *index = decoding->index;
-    array_reserve(&batch->events.ops, batch->events.ops.count + decoding->table->rows);
+    array_reserve(&decoded->events.ops, decoded->events.ops.count + decoding->table->rows);
     table_each(struct trace_op, row, decoding->table) {
-        struct op *op = &batch->events.ops.items[batch->events.ops.count];
+        struct op *op = &decoded->events.ops.items[decoded->events.ops.count];
         struct cupti_stream stream;
         if (!op_of_row(op, &stream, row, &index->names, decoding->table)) {
-            batch->unknown_rows++;
+            decoded->unknown_rows++;
             continue;
         }
-        batch->events.ops.count++;
-        op->stream = stream_position(batch, &stream);
+        decoded->events.ops.count++;
+        op->stream = stream_position(decoded, &stream);
         op->start_ns = start_time(decoding, op->start_ns);
         op->end_ns = to_epoch_ns(index, op->end_ns);
         if (!interval_holds(index->plausible_times, op->start_ns) ||
@@ -75,14 +75,14 @@ static void decode_memory(const struct decoding *decoding) {
         if ((row.action == TRACE_MEMORY_RESTATE) != restating)
             continue;
         if (!memory_of_row(&event, &row, decoding->table)) {
-            decoding->batch->unknown_rows++;
+            decoding->decoded->unknown_rows++;
             continue;
         }
         /* The shim restates what is live when it opens a segment, but the rows that it writes next may be older. */
         if (restating && event.time_ns > decoding->entry->first_ns)
             event.flags &= ~MEMORY_EARLIER;
         event.time_ns = start_time(decoding, restating ? MAX(decoding->entry->first_ns, event.time_ns) : event.time_ns);
-        array_push(&decoding->batch->memory_rows, event);
+        array_push(&decoding->decoded->memory_rows, event);
     }
 }
 
@@ -95,7 +95,7 @@ static void convert_rows(const struct decoding *decoding, row_converter *convert
         if (schema->has_duration)
             time[1] = (uint64_t)(to_epoch_ns(decoding->index, (int64_t)(time[0] + time[1])) - start_ns);
         *time = (uint64_t)start_ns;
-        convert(decoding->batch, row);
+        convert(decoding->decoded, row);
     }
 }
 
@@ -112,20 +112,20 @@ static void decode_table(const struct decoding *decoding) {
         convert_rows(decoding, row_converters[type]);
 }
 
-int batch_decode(struct batch *batch, const struct chunk_index *index, const struct index_entry *entry,
+int decode_chunk(struct decoded_chunk *decoded, const struct chunk_index *index, const struct index_entry *entry,
                  const struct input *input, enum chunk_part part, struct error *err) {
-    event_lists_drop(&batch->events, event_lists_view(&batch->events));
-    batch->streams.count = batch->aliases.count = batch->nvtx_events.count = batch->memory_rows.count = 0;
-    batch->unknown_rows = 0;
+    event_lists_drop(&decoded->events, event_lists_view(&decoded->events));
+    decoded->streams.count = decoded->aliases.count = decoded->nvtx_events.count = decoded->memory_rows.count = 0;
+    decoded->unknown_rows = 0;
     if (part == PART_NONE)
         return 0;
     if (entry->kind == INDEXED_GAP) {
         int64_t time_ns = to_epoch_ns(index, entry->first_ns);
-        array_push(&batch->memory_rows, (struct memory_event){.time_ns = time_ns, .action = MEMORY_GAP});
+        array_push(&decoded->memory_rows, (struct memory_event){.time_ns = time_ns, .action = MEMORY_GAP});
         return 0;
     }
 
-    struct segment *file = &batch->file;
+    struct segment *file = &decoded->file;
     const char *path = input->paths[entry->segment];
     struct chunk chunk;
     if (file->path != path && segment_open_nth(file, input, entry->segment, err) < 0)
@@ -135,22 +135,22 @@ int batch_decode(struct batch *batch, const struct chunk_index *index, const str
     if (segment_load(file, &chunk, err) < 0)
         return -1;
 
-    struct chunk_table *table = &batch->table;
+    struct chunk_table *table = &decoded->table;
     for (table_start(table, file->content.items, file->content.count); table_next(table);) {
         bool is_wanted =
             part == PART_ALL || table->type == TRACE_RANGES || (part == PART_HOST && table->type == TRACE_CALLS);
         if (is_wanted && TRACE_IS_EVENTS(table->type) == (entry->kind == INDEXED_EVENTS))
-            decode_table(&(struct decoding){batch, table, index, entry});
+            decode_table(&(struct decoding){decoded, table, index, entry});
     }
-    event_lists_sort(&batch->events); /* the reorder buffer would sort them too, but on one thread */
+    event_lists_sort(&decoded->events); /* the reorder buffer would sort them too, but on one thread */
     return table->fault ? segment_damaged(file, chunk.offset, table->fault, err) : 0;
 }
 
-void batch_free(struct batch *batch) {
-    event_lists_free(&batch->events);
-    array_free(&batch->streams);
-    array_free(&batch->aliases);
-    array_free(&batch->nvtx_events);
-    array_free(&batch->memory_rows);
-    segment_close(&batch->file);
+void decoded_chunk_free(struct decoded_chunk *decoded) {
+    event_lists_free(&decoded->events);
+    array_free(&decoded->streams);
+    array_free(&decoded->aliases);
+    array_free(&decoded->nvtx_events);
+    array_free(&decoded->memory_rows);
+    segment_close(&decoded->file);
 }

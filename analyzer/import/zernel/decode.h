@@ -1,6 +1,6 @@
-/* Turns one chunk into a batch of events on the epoch clock. Decoding changes only the batch, so many chunks can be
+/* Turns one chunk of a trace into events on the epoch clock. Decoding changes only its result, so many chunks can be
  * decoded at once. Naming ranges and numbering devices and streams need shared tables, so zernel.c does those when it
- * takes the batches in order. A zeroed batch is empty, and a batch can be reused. */
+ * takes the chunks in order. A zeroed result is empty, and a result can be reused. */
 #pragma once
 
 #include "import/zernel/chunk_index.h"
@@ -8,11 +8,11 @@
 
 struct unnamed_nvtx_event {
     struct nvtx_event event;
-    const char *text; /* in the batch's file */
+    const char *text; /* in the chunk's file */
     size_t text_bytes;
 };
 
-struct batch {
+struct decoded_chunk {
     struct event_lists events; /* an op's `stream` is an index into `streams` */
     ARRAY(struct cupti_stream) streams;
     ARRAY(struct alias) aliases;
@@ -26,8 +26,8 @@ struct batch {
 
 enum chunk_part { PART_NONE, PART_RANGES, PART_HOST /* ranges and calls */, PART_ALL };
 
-/* Replaces the batch's events with those of an indexed chunk. */
-int batch_decode(struct batch *batch, const struct chunk_index *index, const struct index_entry *entry,
+/* Replaces the decoded events with those of an indexed chunk. */
+int decode_chunk(struct decoded_chunk *decoded, const struct chunk_index *index, const struct index_entry *entry,
                  const struct input *input, enum chunk_part part, struct error *err);
 
-void batch_free(struct batch *batch);
+void decoded_chunk_free(struct decoded_chunk *decoded);

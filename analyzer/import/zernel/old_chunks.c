@@ -43,7 +43,7 @@ static bool overlaps_time_before(const struct chunk_index *index, const struct i
 
 int drop_old_chunks(struct chunk_index *index, const struct input *input, int64_t keep_ns, memory_list *old_memory,
                     struct error *err) {
-    struct batch batch = {0};
+    struct decoded_chunk decoded = {0};
     size_t kept = 0, compacted = old_memory->count;
     int rc = 0;
     int64_t last_event_ns = chunk_index_extent(index).end_ns;
@@ -53,8 +53,8 @@ int drop_old_chunks(struct chunk_index *index, const struct input *input, int64_
             overlaps_time_before(index, entry, last_write_ns, keep_ns)) {
             index->entries.items[kept++] = *entry;
         } else if (entry->kind != INDEXED_EVENTS) {
-            rc = batch_decode(&batch, index, entry, input, PART_ALL, err);
-            add_old_rows(old_memory, &batch.memory_rows);
+            rc = decode_chunk(&decoded, index, entry, input, PART_ALL, err);
+            add_old_rows(old_memory, &decoded.memory_rows);
         }
         if (old_memory->count > 2 * compacted) {
             cancel_pairs(old_memory);
@@ -64,6 +64,6 @@ int drop_old_chunks(struct chunk_index *index, const struct input *input, int64_
     index->entries.count = kept;
     if (old_memory->count != compacted)
         cancel_pairs(old_memory);
-    batch_free(&batch);
+    decoded_chunk_free(&decoded);
     return rc;
 }

@@ -14,14 +14,15 @@ static double at_most(double value, double limit) {
 
 /* Adds a sample with no readings yet. Adds none and returns NULL if the period is impossible, as it is when a preloaded
  * library makes the clock step back. */
-static struct sample *add_sample(struct batch *batch, enum sample_kind kind, uint64_t time_ns, uint64_t period_ns) {
+static struct sample *add_sample(struct decoded_chunk *decoded, enum sample_kind kind, uint64_t time_ns,
+                                 uint64_t period_ns) {
     if (!period_ns || period_ns > time_ns)
         return NULL;
     struct sample sample = {(int64_t)time_ns, (int64_t)(time_ns - period_ns), (int64_t)period_ns, .kind = kind};
     for (size_t i = 0; i < READING_COUNT; i++)
         sample.readings[i] = NAN;
-    array_push(&batch->events.samples, sample);
-    return array_last(&batch->events.samples);
+    array_push(&decoded->events.samples, sample);
+    return array_last(&decoded->events.samples);
 }
 
 /* A hardware slowdown is flagged along with its cause, where that is known. */
@@ -32,10 +33,10 @@ static void read_clock_reasons(double *readings, uint64_t reasons) {
     readings[GPU_BRAKED] = reasons & TRACE_CLOCK_POWER_BRAKE || (reasons & TRACE_CLOCK_HARDWARE_SLOWDOWN && !is_hot);
 }
 
-void add_gpu_sample(struct batch *batch, const void *data) {
+void add_gpu_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_gpu_sample *row = data;
-    struct sample *sample = add_sample(batch, SAMPLE_GPU, row->time_ns, row->period_ns);
-    if (!device_is_valid(&batch->table, row->ordinal) || !sample)
+    struct sample *sample = add_sample(decoded, SAMPLE_GPU, row->time_ns, row->period_ns);
+    if (!device_is_valid(&decoded->table, row->ordinal) || !sample)
         return;
     double *readings = sample->readings;
     sample->source = (uint32_t)row->ordinal;
@@ -59,9 +60,9 @@ void add_gpu_sample(struct batch *batch, const void *data) {
         read_clock_reasons(readings, row->clock_reasons - 1);
 }
 
-void add_thread_sample(struct batch *batch, const void *data) {
+void add_thread_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_thread_sample *row = data;
-    struct sample *sample = add_sample(batch, SAMPLE_THREAD, row->time_ns, row->period_ns);
+    struct sample *sample = add_sample(decoded, SAMPLE_THREAD, row->time_ns, row->period_ns);
     if (!sample)
         return;
     sample->source = (uint32_t)row->thread;
@@ -69,9 +70,9 @@ void add_thread_sample(struct batch *batch, const void *data) {
     sample->readings[THREAD_WAITING] = at_most((double)row->waiting_ns / (double)row->period_ns, 1);
 }
 
-void add_host_sample(struct batch *batch, const void *data) {
+void add_host_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_host_sample *row = data;
-    struct sample *sample = add_sample(batch, SAMPLE_HOST, row->time_ns, row->period_ns);
+    struct sample *sample = add_sample(decoded, SAMPLE_HOST, row->time_ns, row->period_ns);
     if (!sample)
         return;
     double *readings = sample->readings, period_ns = (double)row->period_ns;

@@ -26,7 +26,7 @@ struct reader {
 };
 
 struct slot {
-    struct batch batch;
+    struct decoded_chunk decoded;
     int rc;
     struct error err;
 };
@@ -79,29 +79,29 @@ static void decode_entry(void *user_data, size_t item) {
     const struct index_entry *entry = &reader->index.entries.items[item];
     struct slot *slot = &reading->slots[item % reading->slot_count];
     slot->rc =
-        batch_decode(&slot->batch, &reader->index, entry, reader->input, part_needed(reading, entry), &slot->err);
+        decode_chunk(&slot->decoded, &reader->index, entry, reader->input, part_needed(reading, entry), &slot->err);
 }
 
-static void add_batch(struct reading *reading, struct batch *batch, uint32_t segment) {
+static void add_decoded(struct reading *reading, struct decoded_chunk *decoded, uint32_t segment) {
     struct reader *reader = reading->reader;
     struct reorder_buffer *buffer = &reading->buffer;
-    array_each(stream, &batch->streams) {
+    array_each(stream, &decoded->streams) {
         devices_resolve(&reader->index.devices, reader->trace, stream);
     }
-    array_each(op, &batch->events.ops) {
-        const struct cupti_stream *stream = &batch->streams.items[op->stream];
+    array_each(op, &decoded->events.ops) {
+        const struct cupti_stream *stream = &decoded->streams.items[op->stream];
         op->device = (int32_t)stream->device;
         op->stream = stream->stream;
         op->resumes_ns = reader->index.gaps_before.items[segment];
     }
-    array_each(unnamed, &batch->nvtx_events) {
+    array_each(unnamed, &decoded->nvtx_events) {
         unnamed->event.name = nvtx_name(&reader->range_names, unnamed->text, unnamed->text_bytes);
         array_push(&buffer->nvtx_events, unnamed->event);
     }
-    event_lists_append(&buffer->events, &batch->events);
-    array_append(&buffer->aliases, &batch->aliases);
-    array_append(&buffer->memory_rows, &batch->memory_rows);
-    reading->unknown_rows += batch->unknown_rows;
+    event_lists_append(&buffer->events, &decoded->events);
+    array_append(&buffer->aliases, &decoded->aliases);
+    array_append(&buffer->memory_rows, &decoded->memory_rows);
+    reading->unknown_rows += decoded->unknown_rows;
 }
 
 /* A job often leaves out cudaProfilerStop, and then the range lasts to the end. */
@@ -123,8 +123,8 @@ static int add_entry(void *user_data, size_t item) {
         *reading->err = slot->err;
         return -1;
     }
-    add_batch(reading, &slot->batch, entry->segment);
-    entry->has_ranges |= slot->batch.nvtx_events.count > 0;
+    add_decoded(reading, &slot->decoded, entry->segment);
+    entry->has_ranges |= slot->decoded.nvtx_events.count > 0;
     progress_report(input->progress, (int64_t)item + 1, (int64_t)index->entries.count);
 
     bool is_last = item + 1 == index->entries.count;
@@ -198,7 +198,7 @@ static int read_slices(void *user_data, const struct slice_sink *sink, struct er
     note_unseen_ranges(&reading);
 
     for (size_t i = 0; i < reading.slot_count; i++)
-        batch_free(&reading.slots[i].batch);
+        decoded_chunk_free(&reading.slots[i].decoded);
     free(reading.slots);
     reorder_buffer_free(&reading.buffer);
     return rc;
