@@ -21,13 +21,14 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
     ((void)((wanted) > (array)->capacity && \
             ((array)->items = array_grow((array)->items, &(array)->capacity, (wanted), array_item_size(array)))))
 
-/* Appends a value: `array_push(&calls, (struct call){...})`. */
+/* Appends a value, and gives a pointer to the new item: `array_push(&calls, (struct call){...})`. */
 #define array_push(array, ...)                               \
-    do {                                                     \
+    ({                                                       \
         __typeof__(*(array)->items) pushed_ = (__VA_ARGS__); \
         array_reserve(array, (array)->count + 1);            \
         (array)->items[(array)->count++] = pushed_;          \
-    } while (0)
+        array_last(array);                                   \
+    })
 
 /* Appends all of anything with `items` and `count`. */
 #define array_append(array, more)                                                                           \
@@ -141,6 +142,14 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 /* Declares `item`, a pointer to each item in turn. Works on anything with `items` and `count`. */
 #define array_each(item, array) \
     for (__typeof__(&*(array)->items) item = (array)->items; item && item < (array)->items + (array)->count; item++)
+
+/* These let the macros that only read an array take a pointer and a count, or a C array. */
+#define array_view(first, length)    \
+    (&(struct {                      \
+        __typeof__(&*(first)) items; \
+        size_t count;                \
+    }){first, length})
+#define array_of(table) array_view(table, COUNT_OF(table))
 
 /* Not stable: the comparison must break its own ties. */
 #define array_sort(array, compare) \

@@ -55,9 +55,7 @@ static int check_names(const struct request *request, struct error *err) {
 }
 
 static int analyze(struct request *request, struct error *err) {
-    bool has_digests = false;
-    for (size_t i = 0; i < request->operand_count; i++)
-        has_digests |= path_has_digests(request->operands[i]);
+    bool has_digests = array_find(path, array_view(request->operands, request->operand_count), path_has_digests(*path));
     return (has_digests ? digests_merge : run_analyze)(request->operands, request->operand_count, &request->run,
                                                        &request->result, err);
 }

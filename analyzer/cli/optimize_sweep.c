@@ -54,17 +54,11 @@ static const struct option_row rows[] = {
 };
 
 static bool is_own_option(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (rows[i].name && strcmp(rows[i].name, name) == 0)
-            return true;
-    return false;
+    return array_find(row, array_of(rows), row->name && strcmp(row->name, name) == 0);
 }
 
 static bool is_placeholder(const char *name, int argc, char **argv) {
-    for (int i = 1; i < argc; i++)
-        if (word_has_placeholder(argv[i], name))
-            return true;
-    return false;
+    return array_find(word, array_view(argv + 1, (size_t)argc - 1), word_has_placeholder(*word, name));
 }
 
 /* Turns `--NAME A,B` before the job into `--values=NAME=A,B`, where the job has a {NAME}. */

@@ -55,15 +55,12 @@ double parse_share(const char *text) {
 }
 
 /* Gives the code that getopt_long returns for a row. */
-static int code_of(const struct option_table *table, size_t index) {
-    return table->items[index].letter ?: FIRST_CODE + (int)index;
+static int code_of(const struct option_table *table, const struct option_row *row) {
+    return row->letter ?: FIRST_CODE + (int)(row - table->items);
 }
 
 static const struct option_row *row_with_code(const struct option_table *table, int code) {
-    for (size_t i = 0; i < table->count; i++)
-        if (code_of(table, i) == code)
-            return &table->items[i];
-    return NULL;
+    return array_find(row, table, code_of(table, row) == code);
 }
 
 static int report_bad_option(const struct command *command, int code, const char *argument, struct error *err) {
@@ -82,10 +79,10 @@ int options_parse(const struct command *command, struct request *request, int ar
     assert(table->count <= MAX_OPTIONS);
     struct option names[MAX_OPTIONS + 1] = {0}, *name = names;
     char letters[2 * MAX_OPTIONS + 2] = ":", *letter = letters + 1;
-    for (size_t i = 0; i < table->count; i++) {
-        const struct option_row *row = &table->items[i];
+    array_each(row, table) {
         if (row->name)
-            *name++ = (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(table, i)};
+            *name++ =
+                (struct option){row->name, row->value ? required_argument : no_argument, NULL, code_of(table, row)};
         if (row->letter)
             letter += sprintf(letter, "%c%s", row->letter, row->value ? ":" : "");
     }

@@ -9,10 +9,8 @@ static const struct exporter *const exporters[] = {
 };
 
 const struct exporter *exporter_named(const char *format) {
-    for (size_t i = 0; i < COUNT_OF(exporters); i++)
-        if (strcmp(format, exporters[i]->format) == 0)
-            return exporters[i];
-    return NULL;
+    const struct exporter *const *found = array_find(row, array_of(exporters), strcmp(format, (*row)->format) == 0);
+    return found ? *found : NULL;
 }
 
 static void print_warnings(FILE *warnings, struct report *report, const struct summary *summary,

@@ -140,13 +140,10 @@ void targets_send(target_list *targets, target_test *wanted, enum control_comman
 }
 
 int targets_check(const target_list *targets, struct error *err) {
-    array_each(target, targets) {
-        if (target->has_failed) {
-            *err = target->failure;
-            return -1;
-        }
-    }
-    return 0;
+    const struct target *failed = array_find(target, targets, target->has_failed);
+    if (failed)
+        *err = failed->failure;
+    return failed ? -1 : 0;
 }
 
 bool target_is_recording(const struct target *target) {
@@ -160,11 +157,8 @@ bool target_is_dormant(const struct target *target) {
 int targets_check_state(const target_list *targets, target_test *is_as_wanted, struct error *err) {
     if (targets_check(targets, err) < 0)
         return -1;
-    array_each(target, targets) {
-        if (!is_as_wanted(target))
-            return error_set(err, "process %d: %s", target->pid, target->reply.error);
-    }
-    return 0;
+    const struct target *refused = array_find(target, targets, !is_as_wanted(target));
+    return refused ? error_set(err, "process %d: %s", refused->pid, refused->reply.error) : 0;
 }
 
 /* It takes two flushes. CUPTI keeps a whole buffer back while one kernel in it is unfinished, so the first leaves out

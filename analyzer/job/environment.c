@@ -117,11 +117,7 @@ void environment_of_machine(struct environment *environment, const struct worklo
 }
 
 static void add_traced_node(struct environment *environment, const struct environment_gpu *gpu) {
-    bool is_new = gpu->numa_node != UNKNOWN;
-    array_each(node, &environment->nodes) {
-        is_new &= node->id != gpu->numa_node;
-    }
-    if (is_new)
+    if (gpu->numa_node != UNKNOWN && !array_find(node, &environment->nodes, node->id == gpu->numa_node))
         array_push(&environment->nodes, (struct numa_node){gpu->numa_node, UNKNOWN, gpu->local_cpus});
 }
 

@@ -5,8 +5,7 @@
 #include "render/output.h"
 
 struct run_result *job_new_run(struct job *job) {
-    array_push(&job->runs, arena_alloc(&job->arena, sizeof(struct run_result)));
-    return *array_last(&job->runs);
+    return *array_push(&job->runs, arena_alloc(&job->arena, sizeof(struct run_result)));
 }
 
 struct run_result *job_analyze_again(struct job *job, const struct run_options *options, struct error *err) {

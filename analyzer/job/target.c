@@ -103,11 +103,7 @@ static void target_close(struct target *target) {
 int targets_add(target_list *targets, pid_t pid, struct error *err) {
     struct target target;
     int rc = target_open(&target, pid, err);
-    bool is_new = rc == 0;
-    array_each(other, targets) {
-        is_new &= other->pid != target.pid;
-    }
-    if (is_new)
+    if (rc == 0 && !array_find(other, targets, other->pid == target.pid))
         array_push(targets, target);
     else
         target_close(&target);

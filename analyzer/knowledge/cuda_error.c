@@ -1,6 +1,6 @@
 #include "knowledge/cuda_error.h"
 
-#include "base/numbers.h"
+#include "base/array.h"
 #include "knowledge/cuda_function.h"
 
 /* The runtime and the driver give an error the same number. A test checks these against NVIDIA's headers. */
@@ -68,10 +68,7 @@ static const struct cuda_error {
 };
 
 static const struct cuda_error *find(int32_t status) {
-    for (size_t i = 0; i < COUNT_OF(errors); i++)
-        if (errors[i].status == status)
-            return &errors[i];
-    return NULL;
+    return array_find(row, array_of(errors), row->status == status);
 }
 
 const char *cuda_error_name(const char *function, int32_t status) {

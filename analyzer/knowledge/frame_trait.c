@@ -78,8 +78,5 @@ bool trace_has_trait(const struct trace *trace, enum frame_trait trait) {
 }
 
 const struct torch_optimizer *origin_optimizer(const struct trace *trace, struct origin origin) {
-    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
-        if (origin_has(trace, origin, optimizers[i].words))
-            return &optimizers[i];
-    return NULL;
+    return array_find(optimizer, array_of(optimizers), origin_has(trace, origin, optimizer->words));
 }

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <math.h>
 
-#include "base/numbers.h"
+#include "base/array.h"
 #include "base/text.h"
 
 /* The peaks are for dense inputs and FP32 accumulation. In this table and the next, the first row that fits wins. */
@@ -80,10 +80,7 @@ bool gpu_is_simulated(const char *name) {
 }
 
 const struct multiprocessor *multiprocessor_of(int capability) {
-    for (size_t i = 0; i < COUNT_OF(multiprocessors); i++)
-        if (multiprocessors[i].capability == capability)
-            return &multiprocessors[i];
-    return NULL;
+    return array_find(row, array_of(multiprocessors), row->capability == capability);
 }
 
 /* The best rate is that of 16 lanes of the PCIe generation that the GPU came with. Public traces often show half. */

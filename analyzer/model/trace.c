@@ -28,12 +28,9 @@ void trace_free(struct trace *trace) {
 }
 
 struct device *trace_device(struct trace *trace, int32_t id) {
-    array_each(device, &trace->devices) {
-        if (device->id == id)
-            return device;
-    }
-    array_push(&trace->devices, (struct device){.id = id, .memory_bytes = UNKNOWN, .peak_reserved_bytes = UNKNOWN});
-    return array_last(&trace->devices);
+    return array_find(device, &trace->devices, device->id == id)
+               ?: array_push(&trace->devices,
+                             (struct device){.id = id, .memory_bytes = UNKNOWN, .peak_reserved_bytes = UNKNOWN});
 }
 
 void trace_set_property(struct trace *trace, property_list *list, const char *name, const char *value) {

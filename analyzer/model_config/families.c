@@ -1,9 +1,8 @@
 /* What each model_type's code is like, and the defaults of its config class. Adding one means adding a row. */
+#include "base/array.h"
 #include "model_config/model_config.h"
 
 #include <string.h>
-
-#include "base/numbers.h"
 
 // clang-format off
 #define BASE_SIZE .layers = 12, .hidden = 768, .heads = 12
@@ -48,8 +47,5 @@ static const struct model_config families[] = {
 // clang-format on
 
 const struct model_config *model_family(const char *model_type) {
-    for (size_t i = 0; i < COUNT_OF(families); i++)
-        if (strcmp(families[i].family, model_type) == 0)
-            return &families[i];
-    return NULL;
+    return array_find(row, array_of(families), strcmp(row->family, model_type) == 0);
 }

@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/arena.h"
+#include "base/array.h"
 #include "base/inputs.h"
-#include "base/numbers.h"
 #include "base/text.h"
 #include "model_config/model_config.h"
 
@@ -56,10 +56,7 @@ static const struct {
 };
 
 static const struct named_model *find_named(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(named_models); i++)
-        if (strcasecmp(named_models[i].name, name) == 0)
-            return &named_models[i];
-    return NULL;
+    return array_find(model, array_of(named_models), strcasecmp(model->name, name) == 0);
 }
 
 /* Reads a count of parameters such as "1.3B". Returns NAN for any other text. */

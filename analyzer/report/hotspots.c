@@ -104,11 +104,8 @@ void report_ranges(struct report *report, const struct summary *summary) {
 }
 
 void headline_site(struct report *report, const struct summary *summary) {
-    array_each(row, &summary->sites) {
-        if (row->work.gpu_ns && row->site->function) {
-            HEADLINE(report, "%s launched %s of the run's GPU time.", row->site->brief,
-                     units_share(share_of(row->work.gpu_ns, op_time(summary))).text);
-            return;
-        }
-    }
+    const struct site_summary *top = array_find(row, &summary->sites, row->work.gpu_ns && row->site->function);
+    if (top)
+        HEADLINE(report, "%s launched %s of the run's GPU time.", top->site->brief,
+                 units_share(share_of(top->work.gpu_ns, op_time(summary))).text);
 }

@@ -17,8 +17,7 @@ struct catalog_entry *catalog_add(struct catalog *catalog, const char *path, str
             segment_damaged(file, 0, fault, err);
         return NULL;
     }
-    array_push(&catalog->entries, entry);
-    return array_last(&catalog->entries);
+    return array_push(&catalog->entries, entry);
 }
 
 /* Of the copies of one segment, one that the user named comes first, and then the longest. */

@@ -47,10 +47,7 @@ static bool is_new(struct search *search, const char *path, enum path_role role)
 static bool is_named_like_other_format(const char *name) {
     static const char *const endings[] = {".json",      ".json.gz",    ".json.zst", ".sqlite",
                                           ".sqlite.gz", ".sqlite.zst", PACK_SUFFIX};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (text_ends_with(name, endings[i]))
-            return true;
-    return false;
+    return array_find(ending, array_of(endings), text_ends_with(name, *ending));
 }
 
 static const char *join_path(struct search *search, const char *folder, const char *name) {
@@ -186,11 +183,8 @@ static int add_folder(struct search *search, const char *folder, struct error *e
     array_free(&paths);
 
     /* JSON beside Zernel's own traces is the job's settings, or a second recording of the same work. */
-    bool has_segments = search->catalog.entries.count > known_segments, has_other_traces = false;
-    array_each(path, &others) {
-        has_other_traces = has_other_traces || (has_segments && !is_own_json(*path));
-    }
-    if (has_other_traces)
+    bool has_segments = search->catalog.entries.count > known_segments;
+    if (has_segments && array_find(path, &others, !is_own_json(*path)))
         discovery_add_note(search->discovery, "%s has Zernel traces, so its traces of other formats were not read.",
                            folder);
     if (!has_segments)

@@ -123,8 +123,7 @@ static struct logged_collective *add_entry(struct collective_log *log, struct an
     }
     if (entry.awaits_kernel && !idmap_get(&log->awaiting_kernel, entry.correlation))
         *idmap_slot(&log->awaiting_kernel, entry.correlation) = log->dropped + (uint32_t)log->list.count + 1;
-    array_push(&log->list, entry);
-    return array_last(&log->list);
+    return array_push(&log->list, entry);
 }
 
 /* An NCCL group is identified by its first collective. Sends and receives come in a different order on every rank, so a
@@ -169,12 +168,8 @@ static int kind_of_kernel(struct collective_log *log, const struct analysis_cont
 }
 
 static struct device_log *device_of(struct collective_log *log, const struct op *op) {
-    array_each(device, &log->devices) {
-        if (device->device == op->device)
-            return device;
-    }
-    array_push(&log->devices, (struct device_log){.device = op->device, .end_ns = op->start_ns});
-    return array_last(&log->devices);
+    return array_find(device, &log->devices, device->device == op->device)
+               ?: array_push(&log->devices, (struct device_log){.device = op->device, .end_ns = op->start_ns});
 }
 
 /* Returns the index of the first entry called at or after this time, which must exist. Most ops in a row get the same.

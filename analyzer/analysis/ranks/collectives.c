@@ -97,12 +97,9 @@ static struct rank_operation write_submitted(struct writer *writer, const struct
 }
 
 static const struct logged_collective *first_unfinished_collective(const struct collective_log *log) {
-    array_each(entry, &log->list) {
-        const struct arrival *arrival = &entry->arrival;
-        if (arrival->series && arrival->sequence > log->series_list.items[arrival->series - 1].finished)
-            return entry;
-    }
-    return NULL;
+    return array_find(entry, &log->list,
+                      entry->arrival.series &&
+                          entry->arrival.sequence > log->series_list.items[entry->arrival.series - 1].finished);
 }
 
 /* Loading code can take minutes, and is no sign of a hang. A long host function is the cause of the waits for it. */

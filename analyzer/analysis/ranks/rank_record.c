@@ -54,19 +54,10 @@ bool rank_record_is_valid(const struct rank_record *record) {
                     optional(ending->step_ns) && operation_is_valid(record, &ending->last_finished) &&
                     operation_is_valid(record, &ending->first_unfinished) &&
                     operation_is_valid(record, &ending->blocked_in);
-    array_each(series, &record->series_list) {
-        is_valid &= series_is_valid(series);
-    }
-    array_each(arrival, &record->arrivals) {
-        is_valid &= arrival_is_valid(record, arrival);
-    }
-    array_each(total, &record->sizes) {
-        is_valid &= total_is_valid(total);
-    }
-    array_each(site, &record->sites) {
-        is_valid &= site_is_valid(record, site);
-    }
-    return is_valid;
+    return is_valid && !array_find(series, &record->series_list, !series_is_valid(series)) &&
+           !array_find(arrival, &record->arrivals, !arrival_is_valid(record, arrival)) &&
+           !array_find(total, &record->sizes, !total_is_valid(total)) &&
+           !array_find(site, &record->sites, !site_is_valid(record, site));
 }
 
 void rank_record_free(struct rank_record *record) {

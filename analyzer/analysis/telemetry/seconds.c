@@ -9,12 +9,8 @@ struct state {
 };
 
 static struct gpu_seconds *gpu_in(gpu_seconds_list *list, int64_t device, int64_t time_ns) {
-    array_each(gpu, list) {
-        if (gpu->device == device)
-            return gpu;
-    }
-    array_push(list, (struct gpu_seconds){.device = device, .start_ns = time_ns, .end_ns = time_ns});
-    return array_last(list);
+    return array_find(gpu, list, gpu->device == device)
+               ?: array_push(list, (struct gpu_seconds){.device = device, .start_ns = time_ns, .end_ns = time_ns});
 }
 
 /* The readings hold from a time, or from the end of the last ones if that is later, until another. */

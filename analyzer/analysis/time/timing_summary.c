@@ -96,12 +96,9 @@ void timing_summary_sort(struct timing_summary *timing) {
 
 void timing_summary_free(struct timing_summary *timing) {
     array_each(timeline, &timing->timelines) {
-        array_each(group, &timeline->groups) {
-            time_parts_free(&group->parts);
-        }
+        array_free_each(group, &timeline->groups, time_parts_free(&group->parts));
         time_parts_free(&timeline->parts);
         array_free(&timeline->steps);
-        array_free(&timeline->groups);
         array_free(&timeline->slow_steps);
     }
     array_free(&timing->timelines);

@@ -172,13 +172,9 @@ static const char *use_overlap(const struct rule_context *context, const struct 
 }
 
 static bool computes_in_16_bits(const struct window *window) {
-    for (size_t i = 0; i < window->events.ops.count; i++) {
-        const struct kernel_facts *kernel = window->op_facts[i].kernel;
-        if (kernel && window->op_facts[i].roles & ROLE_MODEL &&
-            (kernel->precision == PRECISION_BF16 || kernel->precision == PRECISION_FP16))
-            return true;
-    }
-    return false;
+    return array_find(op, array_view(window->op_facts, window->events.ops.count),
+                      op->kernel && op->roles & ROLE_MODEL &&
+                          (op->kernel->precision == PRECISION_BF16 || op->kernel->precision == PRECISION_FP16));
 }
 
 static struct fix bf16_reduction(const struct rule_context *context, bool shards) {

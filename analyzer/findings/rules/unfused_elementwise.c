@@ -42,10 +42,8 @@ static void fuse(const struct rule_context *context, const uint32_t *ops, size_t
 }
 
 static bool is_compiled(const struct window *window) {
-    for (size_t i = 0; i < window->events.ops.count; i++)
-        if (window->op_facts[i].kernel && window->op_facts[i].kernel->traits & KERNEL_INDUCTOR)
-            return true;
-    return false;
+    return array_find(op, array_view(window->op_facts, window->events.ops.count),
+                      op->kernel && op->kernel->traits & KERNEL_INDUCTOR);
 }
 
 static void suggest(const struct rule_context *context, struct proposal *out) {

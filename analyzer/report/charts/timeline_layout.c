@@ -8,18 +8,11 @@ static bool shows(struct interval time, int64_t start_ns, int64_t end_ns) {
     return start_ns < time.end_ns && (end_ns > time.start_ns || start_ns == time.start_ns);
 }
 
-#define COUNT_SHOWN(count, time, list, start, end)        \
-    array_each(event, list) {                             \
-        (count) += shows(time, event->start, event->end); \
-    }
-
 size_t timeline_layout_size(const struct window *window, struct interval time) {
-    size_t count = 0;
-    COUNT_SHOWN(count, time, &window->events.calls, start_ns, end_ns)
-    COUNT_SHOWN(count, time, &window->events.ops, start_ns, end_ns)
-    COUNT_SHOWN(count, time, &window->events.ranges, start_ns, end_ns)
-    COUNT_SHOWN(count, time, &window->idle, time.start_ns, time.end_ns)
-    return count;
+    return array_count_if(call, &window->events.calls, shows(time, call->start_ns, call->end_ns)) +
+           array_count_if(op, &window->events.ops, shows(time, op->start_ns, op->end_ns)) +
+           array_count_if(range, &window->events.ranges, shows(time, range->start_ns, range->end_ns)) +
+           array_count_if(idle, &window->idle, shows(time, idle->time.start_ns, idle->time.end_ns));
 }
 
 static void add(struct timeline_layout *layout, int64_t start_ns, int64_t end_ns, struct layout_span span) {

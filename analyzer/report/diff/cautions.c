@@ -111,23 +111,21 @@ static void check_steps(struct report *report, const struct diff *diff) {
                 diff->by_step ? "step" : "window", units_count(llround(a_ops)).text, units_count(llround(b_ops)).text);
 }
 
-static const char *value_of(const struct named_text *items, size_t count, const char *name) {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(items[i].name, name) == 0)
-            return items[i].value ?: "";
-    return NULL;
+static const char *value_of(const named_text_list *list, const char *name) {
+    const struct named_text *found = array_find(item, list, strcmp(item->name, name) == 0);
+    return found ? found->value ?: "" : NULL;
 }
 
-static void list_differences(struct table *table, const struct named_text *a, size_t a_count,
-                             const struct named_text *b, size_t b_count) {
-    for (size_t i = 0; i < a_count; i++) {
-        const char *before = a[i].value ?: "", *after = value_of(b, b_count, a[i].name);
+static void list_differences(struct table *table, const named_text_list *a, const named_text_list *b) {
+    array_each(item, a) {
+        const char *before = item->value ?: "", *after = value_of(b, item->name);
         if (!after || strcmp(before, after) != 0)
-            table_add_row(table, TEXT(a[i].name), TEXT(before), TEXT(after));
+            table_add_row(table, TEXT(item->name), TEXT(before), TEXT(after));
     }
-    for (size_t i = 0; i < b_count; i++)
-        if (!value_of(a, a_count, b[i].name))
-            table_add_row(table, TEXT(b[i].name), TEXT(NULL), TEXT(b[i].value ?: ""));
+    array_each(item, b) {
+        if (!value_of(a, item->name))
+            table_add_row(table, TEXT(item->name), TEXT(NULL), TEXT(item->value ?: ""));
+    }
 }
 
 void diff_report_settings(struct report *report, const struct diff *diff) {
@@ -137,8 +135,8 @@ void diff_report_settings(struct report *report, const struct diff *diff) {
         report_add_table(report, columns, .key = "settings", .title = "Versions and variables that differ");
     const struct process_summary *a = diff_run(diff, SIDE_A)->processes.items[0],
                                  *b = diff_run(diff, SIDE_B)->processes.items[0];
-    list_differences(table, a->versions.items, a->versions.count, b->versions.items, b->versions.count);
-    list_differences(table, a->environment.items, a->environment.count, b->environment.items, b->environment.count);
+    list_differences(table, &a->versions, &b->versions);
+    list_differences(table, &a->environment, &b->environment);
 }
 
 bool diff_add_cautions(struct report *report, const struct diff *diff) {

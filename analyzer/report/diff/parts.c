@@ -144,11 +144,8 @@ void diff_report_parts(struct report *report, const struct diff *diff) {
 
 /* Returns the peak of the fullest GPU or process, since that one runs out first. */
 static int64_t peak_of(const struct summary *run, enum pool_kind kind) {
-    int64_t peak_bytes = UNKNOWN;
-    array_each(memory, &run->memory) {
-        peak_bytes = memory->kind == kind ? MAX(peak_bytes, memory->peak_bytes) : peak_bytes;
-    }
-    return peak_bytes;
+    const struct memory_summary *fullest = array_max_by(pool, &run->memory, pool->kind == kind, pool->peak_bytes);
+    return fullest ? fullest->peak_bytes : UNKNOWN;
 }
 
 void diff_report_memory(struct report *report, const struct diff *diff) {

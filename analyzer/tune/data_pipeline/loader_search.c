@@ -32,13 +32,9 @@ const struct loader_trial *loader_search_winner(const struct loader_search *sear
 }
 
 static bool was_tried(const struct loader_search *search, struct loader_settings settings) {
-    for (const struct loader_trial *trial = search->trials; trial < search->trials + search->count; trial++) {
-        struct loader_settings other = trial->settings;
-        if (other.workers == settings.workers && other.pinned == settings.pinned &&
-            (!other.workers || other.prefetch == settings.prefetch))
-            return true;
-    }
-    return false;
+    return array_find(trial, array_view(search->trials, search->count),
+                      trial->settings.workers == settings.workers && trial->settings.pinned == settings.pinned &&
+                          (!settings.workers || trial->settings.prefetch == settings.prefetch));
 }
 
 /* Counts the first trials, which differ only in their workers. */

@@ -152,10 +152,9 @@ static void choose_setting(const struct rule_context *context, const struct memo
 /* With no stacks, a backward pass may go unrecognised. */
 static const char *workload_of(const struct rule_context *context) {
     uint32_t roles = job_roles(context);
-    bool is_plain = roles & ROLE_GENERATION;
-    array_each(entry, &context->summary->sites) {
-        is_plain |= roles & ROLE_MODEL && text_starts_with_any(entry->site->kind, "python operator");
-    }
+    bool has_stacks =
+        array_find(row, &context->summary->sites, text_starts_with_any(row->site->kind, "python operator"));
+    bool is_plain = roles & ROLE_GENERATION || (roles & ROLE_MODEL && has_stacks);
     return job_trains(context) ? "training" : is_plain ? "inference" : NULL;
 }
 

@@ -51,11 +51,8 @@ static struct precision_mix mix_of(const struct summary *summary) {
 
 /* Returns the precision with the most time in matmuls, convolutions and attention, or NULL if none is known. */
 static const struct precision_total *main_total(const struct precision_mix *mix) {
-    const struct precision_total *main = NULL;
-    for (const struct precision_total *total = mix->totals; total < mix->totals + PRECISION_COUNT; total++)
-        if (total->precision != PRECISION_UNKNOWN && total->tensor_work_ns > (main ? main->tensor_work_ns : 0))
-            main = total;
-    return main;
+    return array_max_by(total, array_of(mix->totals),
+                        total->precision != PRECISION_UNKNOWN && total->tensor_work_ns > 0, total->tensor_work_ns);
 }
 
 static void add_mix(struct report *report, const struct precision_mix *mix) {

@@ -19,10 +19,7 @@ static const struct optimizer optimizers[] = {
 };
 
 const struct optimizer *optimizer_named(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(optimizers); i++)
-        if (strcasecmp(optimizers[i].name, name) == 0)
-            return &optimizers[i];
-    return NULL;
+    return array_find(optimizer, array_of(optimizers), strcasecmp(optimizer->name, name) == 0);
 }
 
 int64_t model_setup_blocks(const struct model_setup *setup) {

@@ -79,10 +79,7 @@ int value_grid_add(struct value_grid *grid, const char *name, const char *list, 
 }
 
 static bool has_placeholder(const struct workload *workload, const char *name) {
-    for (size_t i = 0; i < workload->count; i++)
-        if (word_has_placeholder(workload->words[i], name))
-            return true;
-    return false;
+    return array_find(word, array_view(workload->words, workload->count), word_has_placeholder(*word, name));
 }
 
 static int check_uses(const struct value_grid *grid, const struct workload *workload, struct error *err) {

@@ -183,9 +183,8 @@ void report_sweep(struct report *report, const struct sweep *sweep) {
     static const struct column columns[] = {{"complete", NULL, .type = COLUMN_FLAG},
                                             {"headroom", NULL, .type = COLUMN_SHARE}};
     size_t runs = 0, failures = 0;
-    bool is_complete = true;
+    bool is_complete = !array_find(series, &sweep->series, series_next(series));
     array_each(series, &sweep->series) {
-        is_complete &= !series_next(series);
         runs += series->trials.count;
         failures += array_count_if(trial, &series->trials, trial->status == TRIAL_FAILED);
     }

@@ -43,15 +43,12 @@ static const char *command_name(const struct workload *workload, const char *giv
                                 struct error *err) {
     bool runs_script = workload->count > 1 && is_python_script(workload->words[1]) && workload->kind != WORKLOAD_SCRIPT;
     const char *name = given ?: basename(workload->words[runs_script]);
-    array_each(other, &sweep->commands) {
-        if (strcmp(other->name, name) != 0)
-            continue;
-        if (!given)
-            return arena_printf(&sweep->arena, "%s (%zu)", name, sweep->commands.count + 1);
-        error_set(err, "two commands have the name '%s'", name);
-        return NULL;
-    }
-    return name;
+    if (!array_find(other, &sweep->commands, strcmp(other->name, name) == 0))
+        return name;
+    if (!given)
+        return arena_printf(&sweep->arena, "%s (%zu)", name, sweep->commands.count + 1);
+    error_set(err, "two commands have the name '%s'", name);
+    return NULL;
 }
 
 int sweep_runner_add(struct sweep_runner *runner, const struct job *job, const struct sweep_command_options *options,
