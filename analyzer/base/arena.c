@@ -28,6 +28,10 @@ void *arena_alloc(struct arena *arena, size_t size) {
     return memory;
 }
 
+void *arena_copy(struct arena *arena, const void *data, size_t size) {
+    return memcpy(arena_alloc(arena, size), data, size);
+}
+
 char *arena_strndup(struct arena *arena, const char *text, size_t length) {
     return memcpy(arena_alloc(arena, length + 1), text, length);
 }

@@ -98,6 +98,10 @@ bool text_is_among(const char *text, size_t length, const char *words) {
     return false;
 }
 
+bool name_is_among(const char *name, const char *words) {
+    return name && text_is_among(name, strlen(name), words);
+}
+
 bool text_starts_with_any(const char *text, const char *words) {
     for (size_t size = 0; (size = next_word(&words, size));)
         if (strncmp(text, words, size) == 0)

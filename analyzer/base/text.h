@@ -21,7 +21,14 @@ size_t text_fitting(const char *text, int width);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
-/* Words are separated by spaces. */
+/* Appends a formatted item to a list in words, which is NULL until it has one: `text_append(arena, &list, ", ", ...)`.
+ */
+#define text_append(arena, list, separator, ...) \
+    (*(list) =                                   \
+         arena_printf(arena, "%s%s%s", *(list) ?: "", *(list) ? (separator) : "", arena_printf(arena, __VA_ARGS__)))
+
+/* Words are separated by spaces. A NULL name is among none. */
+bool name_is_among(const char *name, const char *words);
 bool text_is_among(const char *text, size_t length, const char *words);
 bool text_starts_with_any(const char *text, const char *words);
 bool text_contains_any(const char *text, const char *words);

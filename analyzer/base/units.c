@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 
 static const struct figure UNKNOWN_FIGURE = {"unknown"};
 
@@ -59,4 +60,9 @@ struct figure units_share(double share) {
     struct figure figure;
     snprintf(figure.text, sizeof figure.text, "%.1f%%", share * 100);
     return figure;
+}
+
+const char *count_in_words(struct arena *arena, int64_t count, const char *noun) {
+    const char *ending = text_ends_with(noun, "s") || text_ends_with(noun, "ch") ? "es" : "s";
+    return arena_printf(arena, "%s %s%s", units_count(count).text, noun, count == 1 ? "" : ending);
 }

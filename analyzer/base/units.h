@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/arena.h"
+
 struct figure {
     char text[32];
 };
@@ -14,3 +16,6 @@ struct figure units_bytes(int64_t bytes);          /* 12.3 MiB */
 struct figure units_rate(double bytes_per_second); /* 12.3 GB/s, in powers of ten as links are rated */
 struct figure units_flop_rate(double per_second);  /* 12.3 TFLOP/s */
 struct figure units_share(double share);           /* 12.3% */
+
+/* Returns "1 step", "1,200 steps" or "2 launches". */
+const char *count_in_words(struct arena *arena, int64_t count, const char *noun);

@@ -72,7 +72,7 @@ static int print_help(const struct group *group) {
 static int dispatch(const struct group *group, int argc, char **argv, struct error *err) {
     if (argc < 2)
         return error_set(err, "no command given; try `%s` or `zernel %s--help`", group->example, group->prefix);
-    if (text_is_among(argv[1], strlen(argv[1]), "--help -h help"))
+    if (name_is_among(argv[1], "--help -h help"))
         return print_help(group);
     if (group == &top_group && strcmp(argv[1], "--version") == 0)
         return print_version();

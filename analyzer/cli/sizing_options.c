@@ -21,5 +21,5 @@ const char *option_optimizer(void *field, const char *value) {
 }
 
 const char *option_weight_bits(void *field, const char *value) {
-    return text_is_among(value, strlen(value), "32 16 8 4") ? option_count(field, value) : "32, 16, 8 or 4";
+    return name_is_among(value, "32 16 8 4") ? option_count(field, value) : "32, 16, 8 or 4";
 }

@@ -119,7 +119,7 @@ static void code_op(struct codec *codec, struct time_part *part) {
         code_borrowed_text(codec, &op.name);
     if (codec->out || codec->failed)
         return;
-    part->op = part->category == BUSY_COPY ? memcpy(arena_alloc(&codec->owner->arena, sizeof op), &op, sizeof op)
+    part->op = part->category == BUSY_COPY ? arena_copy(&codec->owner->arena, &op, sizeof op)
                                            : summary_kernel(codec->owner, op.name)->facts;
 }
 

@@ -43,14 +43,6 @@ static void write_event(void *out, enum event_table table, const union cell *cel
     write_row(out, &event_tables[table], cells);
 }
 
-static const struct table *table_named(const struct report *report, const char *key) {
-    array_each(table, &report->tables) {
-        if ((*table)->key && strcmp((*table)->key, key) == 0)
-            return *table;
-    }
-    return NULL;
-}
-
 /* An empty report has every table, so it gives their names. */
 static int check_table(const char *key, struct error *err) {
     struct report report = {0};
@@ -61,7 +53,7 @@ static int check_table(const char *key, struct error *err) {
     array_each(table, &report.tables) {
         keys = (*table)->key ? arena_printf(&report.arena, "%s, %s", keys, (*table)->key) : keys;
     }
-    int rc = table_named(&report, key) ? 0 : error_set(err, "there is no table '%s'; there are %s", key, keys);
+    int rc = report_table(&report, key) ? 0 : error_set(err, "there is no table '%s'; there are %s", key, keys);
     report_free(&report);
     return rc;
 }
@@ -81,7 +73,7 @@ static int begin(struct export *export) {
 static int end(struct export *export) {
     if (export->options.optional.analysis || !export->report) /* a table of events has been written already */
         return 0;
-    const struct table *table = table_named(export->report, export->table);
+    const struct table *table = report_table(export->report, export->table);
     if (!table)
         return error_set(export->err, "this run has no table '%s'", export->table);
     write_row(export->out, table, NULL);

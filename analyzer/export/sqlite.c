@@ -36,18 +36,17 @@ static void insert(struct writer *writer, sqlite3_stmt *statement) {
 /* Returns the statement that inserts a row. Only our own keys go into SQL; a trace's text is always bound. */
 static sqlite3_stmt *create_table(struct writer *writer, const struct table *table) {
     struct arena arena = {0};
-    const char *stored = "", *shown = "", *placeholders = "";
+    const char *stored = NULL, *shown = NULL, *placeholders = NULL;
     for (const struct column *column = table->columns; column < table->columns + table->column_count; column++) {
-        const char *key = column->key, *comma = *placeholders ? ", " : "";
+        const char *key = column->key;
         if (!key)
             continue;
-        stored = arena_printf(&arena, "%s%s\"%s\" %s", stored, comma, key,
-                              column_is_real(column->type) ? "REAL" : "INTEGER");
-        shown = column_is_text(column->type)
-                    ? arena_printf(&arena, "%s%s(SELECT text FROM strings WHERE id = t.\"%s\") AS \"%s\"", shown, comma,
-                                   key, key)
-                    : arena_printf(&arena, "%s%s\"%s\"", shown, comma, key);
-        placeholders = arena_printf(&arena, "%s%s?", placeholders, comma);
+        text_append(&arena, &stored, ", ", "\"%s\" %s", key, column_is_real(column->type) ? "REAL" : "INTEGER");
+        if (column_is_text(column->type))
+            text_append(&arena, &shown, ", ", "(SELECT text FROM strings WHERE id = t.\"%s\") AS \"%s\"", key, key);
+        else
+            text_append(&arena, &shown, ", ", "\"%s\"", key);
+        text_append(&arena, &placeholders, ", ", "?");
     }
     execute(writer, arena_printf(&arena, "CREATE TABLE \"_%s\" (%s)", table->key, stored));
     execute(writer,

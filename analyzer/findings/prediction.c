@@ -1,4 +1,5 @@
 /* What the report shows of one process's replay: its error, the user's what-if, and the critical path. */
+#include "base/text.h"
 #include "findings/rule_evaluation.h"
 #include "replay/critical_path.h"
 
@@ -80,8 +81,7 @@ void rule_evaluation_predict(const struct rule_evaluation *evaluation, const str
         .queue_depth = evaluation->graph.queue_depth ?: UNKNOWN,
     };
     array_each(what_if, &what_ifs->list) {
-        replay->what_if = rule_printf(&evaluation->context, "%s%s%s", replay->what_if ?: "",
-                                      replay->what_if ? ", " : "", what_if->text);
+        text_append(evaluation->context.arena, &replay->what_if, ", ", "%s", what_if->text);
     }
     if (!evaluation->declined)
         predict(evaluation, what_ifs, diagnosis);

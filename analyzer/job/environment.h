@@ -48,6 +48,11 @@ struct environment {
 void environment_of_machine(struct environment *environment, const struct workload *workload);
 void environment_of_trace(struct environment *environment, const struct run_result *run);
 
+/* The cells for PROCESS_COLUMNS and the device. */
+#define ENVIRONMENT_GPU_CELLS(report, summary, gpu)                                                                  \
+    NUMBER((gpu)->process ? (gpu)->process->rank : UNKNOWN), NUMBER((gpu)->process ? (gpu)->process->pid : UNKNOWN), \
+        TEXT(process_brief(report, summary, (gpu)->process)), NUMBER((gpu)->device)
+
 /* Marks a report on this machine as simulated, if its GPU is. */
 void report_machine_cautions(struct report *report, const struct environment *machine);
 

@@ -23,7 +23,7 @@ static const struct { const char *name, *source; } patches[] = {PATCHES(PATCH_RO
 static void mark_used(struct arena *arena, const char *names, bool *used) {
     for (size_t i = COUNT_OF(patches); i-- > 0;) {
         const char *name = patches[i].name, *import = arena_printf(arena, "\nfrom %s import ", name);
-        used[i] = text_is_among(name, strlen(name), names);
+        used[i] = name_is_among(name, names);
         for (size_t later = i + 1; later < COUNT_OF(patches); later++)
             used[i] |= used[later] && strstr(patches[later].source, import);
     }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/inputs.h"
+#include "base/text.h"
 
 /* Removes the last `count` pieces of a text, each with the separator before it. */
 static char *without_last(struct target *target, const char *text, char separator, int count) {
@@ -38,7 +39,7 @@ int segments_list(struct target *target, path_list *paths, struct error *err) {
     int count = scandirat(target->segments_folder, ".", &entries, NULL, versionsort);
     for (int i = 0; i < count; free(entries[i++])) {
         const char *name = entries[i]->d_name, *number = name + strlen(stem);
-        if (strncmp(name, stem, strlen(stem)) == 0 && strcmp(number + strspn(number, "0123456789"), ".zst") == 0)
+        if (text_starts_with(name, stem) && strcmp(number + strspn(number, "0123456789"), ".zst") == 0)
             array_push(paths, arena_printf(&target->arena, "%s/%s", target->segments_path, name));
     }
     free(entries);

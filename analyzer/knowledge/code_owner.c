@@ -48,7 +48,7 @@ const char *path_within_environment(const char *path) {
 }
 
 bool function_is_wrapper(const char *function) {
-    return text_is_among(function, strlen(function), WRAPPERS);
+    return name_is_among(function, WRAPPERS);
 }
 
 enum owner owner_of_python_file(const char *path) {
@@ -84,7 +84,7 @@ static bool is_api_name(const char *name, const char *prefix) {
 enum owner owner_of_native_function(const char *name, const char *file) {
     name += strspn(name, "<&"); /* Rust's "<Type as Trait>::method" */
     name += text_starts_with(name, "dyn ") ? strlen("dyn ") : 0;
-    if (text_is_among(name, strlen(name), "_start __rust_try"))
+    if (name_is_among(name, "_start __rust_try"))
         return OWNER_SYSTEM;
     if (is_api_name(name, "cuda") || is_api_name(name, "cu") || strstr(name, "__device_stub_") ||
         text_starts_with_any(name, FRAMEWORK_FUNCTIONS) || text_starts_with(file, "/rustc/"))

@@ -35,7 +35,7 @@ static const struct torch_optimizer optimizers[] = {
 
 bool location_starts_backward(const struct trace *trace, const struct location *location) {
     const char *function = trace_text(trace, location->function);
-    return text_is_among(function, strlen(function), "backward grad") &&
+    return name_is_among(function, "backward grad") &&
            strstr(trace_text(trace, location->file), "torch/autograd/__init__.py");
 }
 

@@ -67,7 +67,7 @@ static uint32_t traits_of(const char *name, const char *short_name) {
 const struct kernel_facts *kernel_facts_of(struct arena *arena, const char *name) {
     const char *short_name = symbol_short_name(arena, name);
     struct kernel_facts facts = {name, short_name, category_of(name), precision_of(name), traits_of(name, short_name)};
-    return memcpy(arena_alloc(arena, sizeof facts), &facts, sizeof facts);
+    return arena_copy(arena, &facts, sizeof facts);
 }
 
 uint32_t kernel_roles(const char *name) {

@@ -44,7 +44,7 @@ static char *class_of(struct arena *arena, const char *name, const char *prefix,
     if (!text_starts_with(name, prefix))
         return NULL;
     const char *start = name + strlen(prefix), *colon = strrchr(start, ':');
-    if (!colon || colon - 1 <= start || !text_is_among(colon + 1, strlen(colon + 1), functions))
+    if (!colon || colon - 1 <= start || !name_is_among(colon + 1, functions))
         return NULL;
     return arena_strndup(arena, start, (size_t)(colon - 1 - start));
 }

@@ -24,8 +24,7 @@ struct named_locations stacks_named_locations(struct stacks *stacks, uint32_t fr
         struct location found[MAX_INLINED_FRAMES] = {stored->location};
         bool symbolize = stored->location.kind == LOCATION_NATIVE && stacks->symbolizer.name;
         size_t count = symbolize ? stacks->symbolizer.name(stacks->symbolizer.user_data, found) : 1;
-        size_t size = count * sizeof *found;
-        stored->named = (struct named_locations){memcpy(arena_alloc(&stacks->named, size), found, size), count};
+        stored->named = (struct named_locations){arena_copy(&stacks->named, found, count * sizeof *found), count};
     }
     return stored->named;
 }

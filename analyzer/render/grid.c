@@ -8,7 +8,7 @@ enum { BAR_CELLS = 10 };
 const char *printable_lines(struct arena *arena, const char *text) {
     const char *lines = NULL;
     for (char *rest = arena_strdup(arena, text), *line; (line = strsep(&rest, "\n"));)
-        lines = arena_printf(arena, "%s%s%s", lines ?: "", lines ? "\n" : "", text_printable(arena, line));
+        text_append(arena, &lines, "\n", "%s", text_printable(arena, line));
     return lines;
 }
 

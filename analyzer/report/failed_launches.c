@@ -12,8 +12,7 @@ void caution_of_failed_launches(struct report *report, const struct summary *sum
         return;
     const struct failed_launch *most = summary->failed_launches.items;
     bool has_site = site_has_stack(most->site);
-    CAUTION(report, "%s launch%s failed and ran nothing. %s %s%s%s%s%s.%s", units_count(count).text,
-            count == 1 ? "" : "es",
+    CAUTION(report, "%s failed and ran nothing. %s %s%s%s%s%s.%s", count_in_words(&report->arena, count, "launch"),
             most->count < count ? report_printf(report, "For %s of them the error is", units_count(most->count).text)
                                 : "The error is",
             error_of(report, most), most->kernel ? ", for the kernel " : ", from ", most->kernel ?: most->call,

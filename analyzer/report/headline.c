@@ -8,13 +8,13 @@ static double busy_share(const struct device_summary *device) {
 static void headline_host_side(struct report *report, const struct summary *summary) {
     int64_t launches = summary->launch.kernel_calls.count + summary->launch.graph_calls.count;
     int64_t calls = array_sum(process, &summary->processes, (*process)->calls);
+    const char *in_words = count_in_words(&report->arena, calls, "CUDA call");
     bool ran_nothing = has_device_records(summary) && !summary->devices.count && !launches;
     if (ran_nothing)
-        HEADLINE(report, "This trace holds no GPU work, and %s CUDA call%s.", calls ? units_count(calls).text : "no",
-                 calls == 1 ? "" : "s");
+        HEADLINE(report, "This trace holds no GPU work, and %s.", calls ? in_words : "no CUDA calls");
     else
-        HEADLINE(report, "How busy the GPU was is unknown. The trace holds %s CUDA call%s, with %s launch%s.",
-                 units_count(calls).text, calls == 1 ? "" : "s", units_count(launches).text, launches == 1 ? "" : "es");
+        HEADLINE(report, "How busy the GPU was is unknown. The trace holds %s, with %s.", in_words,
+                 count_in_words(&report->arena, launches, "launch"));
 }
 
 /* Gives the step's busy share too if it differs from the span's, as a long start-up can make a busy job look idle. */
@@ -61,14 +61,10 @@ static const char *groups_in_words(struct report *report, const struct device_ti
     array_each(group, &timeline->groups) {
         if (group_is_excluded_warm_up(timeline, group))
             continue;
-        bool is_plain = group->kind == STEP_OTHER;
-        text = report_printf(report, "%s%s%s %s%sstep%s of %s", text ?: "",
-                             !text                                    ? ""
-                             : group == array_last(&timeline->groups) ? " and "
-                                                                      : ", ",
-                             units_count(group->count).text, is_plain ? "" : step_kind_name(group->kind),
-                             is_plain ? "" : " ", group->count == 1 ? "" : "s",
-                             units_duration(step_group_mean_ns(group)).text);
+        const char *noun =
+            group->kind == STEP_OTHER ? "step" : report_printf(report, "%s step", step_kind_name(group->kind));
+        text_append(&report->arena, &text, group == array_last(&timeline->groups) ? " and " : ", ", "%s of %s",
+                    count_in_words(&report->arena, group->count, noun), units_duration(step_group_mean_ns(group)).text);
     }
     return text;
 }

@@ -75,7 +75,7 @@ static const char *affected_in_words(struct report *report, const struct summary
     if (affected.count > 1)
         return report_printf(report, " (%s and %d more)", process_brief(report, summary, affected.first),
                              affected.count - 1);
-    const char *name = affected.first ? process_brief(report, summary, affected.first) : NULL;
+    const char *name = process_brief(report, summary, affected.first);
     return name ? report_printf(report, " (%s)", name) : "";
 }
 
@@ -114,6 +114,16 @@ void report_cautions(struct report *report, const struct run_result *run) {
     if (run->ranks.spans_few_steps && !run_finding(run, "straggler"))
         CAUTION(report, "Only the last 1,000 collectives are compared, and those span under four steps. A rank that is "
                         "late once a step is not found; compare the ranks' own times.");
+}
+
+size_t report_copy_cautions(struct report *report, const struct run_result *run, const char *prefix) {
+    struct report own = {0};
+    report_cautions(&own, run);
+    size_t count = own.cautions.count - own.simulated;
+    for (size_t i = own.simulated; i < own.cautions.count; i++)
+        CAUTION(report, "%s%s", prefix, own.cautions.items[i]);
+    report_free(&own);
+    return count;
 }
 
 static void report_notes(struct report *report, const struct summary *summary) {

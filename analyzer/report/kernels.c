@@ -99,10 +99,9 @@ void headline_categories(struct report *report, const struct summary *summary) {
     int64_t all_ns = kernel_time(summary);
     if (!all_ns || (totals[0].category == CATEGORY_OTHER && !totals[1].total_ns))
         return;
-    const char *list = "";
+    const char *list = NULL;
     for (int i = 0; i < MAX_NAMED && share_of(totals[i].total_ns, all_ns) >= (i ? MIN_SHARE : 0); i++)
-        list = report_printf(report, "%s%s%s %s", list, i ? ", " : "",
-                             units_share(share_of(totals[i].total_ns, all_ns)).text,
-                             totals[i].category == CATEGORY_OTHER ? "unclassified" : category_name(totals[i].category));
-    HEADLINE(report, "Kernel time was %s.", list);
+        text_append(&report->arena, &list, ", ", "%s %s", units_share(share_of(totals[i].total_ns, all_ns)).text,
+                    totals[i].category == CATEGORY_OTHER ? "unclassified" : category_name(totals[i].category));
+    HEADLINE(report, "Kernel time was %s.", list ?: "");
 }

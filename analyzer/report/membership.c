@@ -61,9 +61,8 @@ static void add_cautions(struct report *report, const struct membership *members
         CAUTION(report, "The processes disagree on the number of ranks, so they may be from different jobs.");
 }
 
-static const char *counted(struct report *report, const char *before, int64_t count, const char *one,
-                           const char *many) {
-    return count > 0 ? report_printf(report, "%s%s %s", before, units_count(count).text, count == 1 ? one : many) : "";
+static const char *counted(struct report *report, const char *before, int64_t count, const char *noun) {
+    return count > 0 ? report_printf(report, "%s%s", before, count_in_words(&report->arena, count, noun)) : "";
 }
 
 void report_membership(struct report *report, const struct summary *summary, size_t roles) {
@@ -85,11 +84,11 @@ void report_membership(struct report *report, const struct summary *summary, siz
     if (processes > 1) {
         add_cautions(report, &membership);
         HEADLINE(report, "This covers %s%s%s%s.",
-                 membership.present.count == processes ? counted(report, "", processes, "rank", "ranks")
-                                                       : counted(report, "", processes, "process", "processes"),
-                 counted(report, " with ", devices, "GPU", "GPUs"),
-                 counted(report, " on ", membership.hosts, "host", "hosts"),
-                 roles > 1 ? counted(report, ", in ", (int64_t)roles, "", "roles that run different work") : "");
+                 count_in_words(arena, processes, membership.present.count == processes ? "rank" : "process"),
+                 counted(report, " with ", devices, "GPU"), counted(report, " on ", membership.hosts, "host"),
+                 roles > 1 ? report_printf(report, "%s that run different work",
+                                           counted(report, ", in ", (int64_t)roles, "role"))
+                           : "");
     }
     membership_free(&membership);
 }

@@ -1,4 +1,5 @@
 /* Adds the headline's sentences on memory: running out or else the peak, and any growth or retries. */
+#include "findings/shared/allocator.h"
 #include "report/memory.h"
 
 /* Returns "GPU 0" or "the host", with its process where the run has several. */
@@ -34,14 +35,10 @@ static void headline_out_of_memory(struct report *report, const struct summary *
 
 static void headline_growth(struct report *report, const struct summary *summary, const struct memory_summary *memory) {
     const struct holder_summary *top = LARGEST(holder, &memory->holders, holder->grown_bytes);
-    int64_t step_bytes = per_step(memory, memory->growth.bytes);
-    const char *outlook = "";
-    if (memory->capacity_bytes > memory->peak_bytes && !memory->out_of_memory)
-        outlook = report_printf(report, " At that rate it is full within %s more steps.",
-                                units_count((memory->capacity_bytes - memory->peak_bytes) / step_bytes + 1).text);
     if (top)
         HEADLINE(report, "%s on %s grows by %s a step, most of all at %s.%s", subject_of(memory),
-                 pool_in_words(report, summary, memory), units_bytes(step_bytes).text, top->site->brief, outlook);
+                 pool_in_words(report, summary, memory), units_bytes(memory_significant_growth(memory)).text,
+                 top->site->brief, pool_forecast(&report->arena, memory));
 }
 
 void headline_memory(struct report *report, const struct summary *summary) {

@@ -6,7 +6,7 @@ static const char *limits_in_words(struct arena *arena, unsigned limits) {
     const char *words = NULL;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (limits >> i & 1)
-            words = words ? arena_printf(arena, "%s, %s", words, names[i]) : names[i];
+            text_append(arena, &words, ", ", "%s", names[i]);
     return words;
 }
 

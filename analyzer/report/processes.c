@@ -26,10 +26,9 @@ static const char *versions_in_brief(struct report *report, const struct process
     const char *list = NULL;
     for (size_t i = 0; i < MIN(process->versions.count, MAX_NAMED); i++) {
         const struct named_text *version = &process->versions.items[i];
-        list = report_printf(report, "%s%s%s %s", list ?: "Versions: ", list ? ", " : "", version->name ?: "",
-                             version->value);
+        text_append(&report->arena, &list, ", ", "%s %s", version->name ?: "", version->value);
     }
-    return list;
+    return list ? report_printf(report, "Versions: %s", list) : NULL;
 }
 
 void report_processes(struct report *report, const struct summary *summary) {

@@ -27,8 +27,8 @@ static const char *difference_in_words(struct report *report, const struct peers
         if (!(peer->outlier_measures & 1U << measure))
             continue;
         int64_t excess = peer->values[measure] - peers->roles.items[peer->role].spreads[measure].median;
-        text = report_printf(report, "%s%s%s %c%s", text ?: "", text ? ", " : "", measures[measure].noun,
-                             excess > 0 ? '+' : '-', in_words(report, measure, llabs(excess)));
+        text_append(&report->arena, &text, ", ", "%s %c%s", measures[measure].noun, excess > 0 ? '+' : '-',
+                    in_words(report, measure, llabs(excess)));
     }
     return text;
 }

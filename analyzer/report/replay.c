@@ -89,8 +89,8 @@ static const char *shares_in_words(struct report *report, const int64_t *kind_ns
     const char *text = NULL;
     for (enum path_kind kind = 0; kind < PATH_KIND_COUNT; kind++)
         if (kind_ns[kind])
-            text = report_printf(report, "%s%s %s %s", text ?: "Of the path,", text ? "," : "", kind_words[kind],
-                                 units_share(share_of(kind_ns[kind], total_ns)).text);
+            text_append(&report->arena, &text, ", ", "%s %s", kind_words[kind],
+                        units_share(share_of(kind_ns[kind], total_ns)).text);
     return text;
 }
 
@@ -116,6 +116,6 @@ void report_critical_path(struct report *report, const struct run_result *run) {
         return;
     table->title = report_printf(report, "Critical path%s%s", diagnosis->replay.steps ? " of a step" : "",
                                  diagnosis->replay.what_if ? ", after the what-if" : "");
-    table->footnote =
-        report_printf(report, "%s. %s", shares_in_words(report, kind_ns, total_ns), replay_in_words(report, run));
+    table->footnote = report_printf(report, "Of the path, %s. %s", shares_in_words(report, kind_ns, total_ns),
+                                    replay_in_words(report, run));
 }

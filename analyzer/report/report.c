@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "base/text.h"
 #include "report/sections.h"
 
 void report_build(struct report *report, const struct run_result *run) {
@@ -22,11 +21,13 @@ void report_free(struct report *report) {
 }
 
 struct table *report_append_table(struct report *report, struct table table) {
-    struct table *kept = arena_alloc(&report->arena, sizeof *kept);
-    *kept = table;
-    kept->section = report->section;
-    array_push(&report->tables, kept);
-    return kept;
+    table.section = report->section;
+    return *array_push(&report->tables, arena_copy(&report->arena, &table, sizeof table));
+}
+
+struct table *report_table(const struct report *report, const char *key) {
+    struct table **found = array_find(table, &report->tables, (*table)->key && strcmp((*table)->key, key) == 0);
+    return found ? *found : NULL;
 }
 
 void headline_verdict(struct report *report, const char *heading, enum tone tone, const char *detail) {
@@ -55,10 +56,6 @@ const char *share_bar(struct arena *arena, double share, int cells) {
     return text;
 }
 
-bool name_is_among(const char *name, const char *names) {
-    return name && text_is_among(name, strlen(name), names);
-}
-
 const char *report_name_list(struct report *report, const char *const *names, size_t count) {
     static const char SEPARATOR[] = " > ";
     size_t size = 2;
@@ -73,7 +70,7 @@ const char *report_name_list(struct report *report, const char *const *names, si
 }
 
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process) {
-    if (summary->processes.count == 1)
+    if (!process || summary->processes.count == 1)
         return NULL;
     if (process->rank != UNKNOWN)
         return report_printf(report, "rank %ld", process->rank);
@@ -82,7 +79,7 @@ const char *process_brief(struct report *report, const struct summary *summary, 
 
 const char *gpu_in_words(struct report *report, const struct summary *summary, const struct process_summary *process,
                          int64_t device) {
-    const char *owner = process ? process_brief(report, summary, process) : NULL;
+    const char *owner = process_brief(report, summary, process);
     return report_printf(report, "GPU %ld%s%s", device, owner ? " of " : "", owner ?: "");
 }
 

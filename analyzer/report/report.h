@@ -105,6 +105,9 @@ struct report {
 void report_build(struct report *report, const struct run_result *run);
 void report_free(struct report *report);
 
+/* Returns the table with this key, or NULL. */
+struct table *report_table(const struct report *report, const char *key);
+
 static inline size_t table_rows(const struct table *table) {
     return table->cells.count / table->column_count;
 }

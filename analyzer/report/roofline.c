@@ -142,13 +142,12 @@ void headline_roofline(struct report *report, const struct summary *summary) {
     }
     HEADLINE(report, "The work is known for %s of the %s of kernel time.", units_share(share_of(known_ns, all_ns)).text,
              units_duration(all_ns).text);
-    const char *list = "";
+    const char *list = NULL;
     for (int bound = 0; bound < BOUND_UNKNOWN; bound++)
         if (bound_ns[bound])
-            list = report_printf(report, "%s%s%s %s %s", list, *list ? ", " : "",
-                                 units_share(share_of(bound_ns[bound], known_ns)).text, *list ? "by" : "is bound by",
-                                 BOUNDS[bound]);
-    if (*list)
+            text_append(&report->arena, &list, ", ", "%s %s %s", units_share(share_of(bound_ns[bound], known_ns)).text,
+                        list ? "by" : "is bound by", BOUNDS[bound]);
+    if (list)
         HEADLINE(report, "Of that time, %s.", list);
     if (bound_ns[BOUND_UNKNOWN])
         HEADLINE(report, "What bounds %s of that time is unknown, as the trace gives no type or no peak for it.",

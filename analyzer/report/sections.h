@@ -1,6 +1,7 @@
 /* Declares the sections of the report, and what they share. Adding one means a function and a row in SECTIONS. */
 #pragma once
 
+#include "base/text.h"
 #include "base/units.h"
 #include "report/report.h"
 
@@ -56,6 +57,9 @@ void headline_verdict(struct report *report, const char *heading, enum tone tone
 /* Adds the cautions of report_health, without its tables. */
 void report_cautions(struct report *report, const struct run_result *run);
 
+/* Adds those but the one on a simulated GPU, each after a prefix, and returns how many it added. */
+size_t report_copy_cautions(struct report *report, const struct run_result *run, const char *prefix);
+
 /* Returns the first note of lost records, or NULL. */
 const char *first_loss(const struct process_summary *process);
 
@@ -101,9 +105,6 @@ void table_add_cells(struct table *table, const union cell *cells, size_t count)
 /* Returns the nearest whole number, or UNKNOWN for NAN. */
 union cell rounded_cell(double value);
 
-/* Returns whether a name, which may be NULL, is in a list that spaces separate. */
-bool name_is_among(const char *name, const char *names);
-
 /* These columns and cells say which process, or which site, a row is about. */
 // clang-format off
 #define PROCESS_COLUMNS \
@@ -119,7 +120,7 @@ bool name_is_among(const char *name, const char *names);
     TEXT((site)->label), TEXT((site)->kind), TEXT((site)->function), TEXT((site)->file), NUMBER((site)->line), \
         TEXT((site)->module), TEXT((site)->library ? (site)->library->label : NULL), TEXT((site)->brief)
 
-/* Returns "rank 3" or "pid 1234", or NULL where the run has only one process. */
+/* Returns "rank 3" or "pid 1234", or NULL where the process is NULL or the run's only one. */
 const char *process_brief(struct report *report, const struct summary *summary, const struct process_summary *process);
 
 /* Returns "GPU 1", or "GPU 1 of rank 3" where the run has several processes. The process may be NULL. */

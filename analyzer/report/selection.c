@@ -39,7 +39,7 @@ static const char *in_words(struct report *report, const struct selection *selec
                };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i])
-            text = text ? report_printf(report, "%s; %s", text, parts[i]) : parts[i];
+            text_append(&report->arena, &text, "; ", "%s", parts[i]);
     return text;
 }
 

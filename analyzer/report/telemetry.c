@@ -10,8 +10,7 @@ static const char *throttling_in_brief(struct report *report, const struct sampl
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         double share = reading_mean(stats, (int)causes[i].reading);
         if (share > 0)
-            text = report_printf(report, "%s%s%s %s", text ?: "", text ? ", " : "", causes[i].name,
-                                 units_share(share).text);
+            text_append(&report->arena, &text, ", ", "%s %s", causes[i].name, units_share(share).text);
     }
     return text ?: isnan(reading_mean(stats, GPU_TOO_HOT)) ? "unknown" : "never";
 }

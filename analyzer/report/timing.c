@@ -8,10 +8,6 @@ const char *timeline_brief(struct report *report, const struct summary *summary,
                        : process_brief(report, summary, timeline->process);
 }
 
-bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group) {
-    return group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind;
-}
-
 const char *group_in_words(struct report *report, const struct step_group *group) {
     if (!group->warm_up)
         return step_kind_name(group->kind);

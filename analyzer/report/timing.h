@@ -19,9 +19,6 @@ const char *timeline_brief(struct report *report, const struct summary *summary,
 /* Adds the idle causes of the mean over all devices, in steps like these or else in their spans. */
 struct table *report_idle_causes(struct report *report, const struct summary *summary, const struct step_group *main);
 
-/* Returns whether the group is warm-up that steady steps of its kind follow. If none follow, it is used instead. */
-bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group);
-
 /* Returns "train", or "train warm-up" for a group of warm-up steps. */
 const char *group_in_words(struct report *report, const struct step_group *group);
 

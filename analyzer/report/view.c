@@ -1,7 +1,6 @@
 #include "report/view.h"
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "report/sections.h"
 
 /* This is a list of distinct words, separated by spaces. */
@@ -49,6 +48,14 @@ void report_name_hidden_sections(struct report *report) {
         report_printf(report, "For more: --section all%s%s", *hidden.words ? ", or any of: " : "", hidden.words);
 }
 
+void report_filter_tables(struct report *report, const char *names, bool keeps_named) {
+    array_each(table, &report->tables) {
+        if (table_matches(*table, names) != keeps_named)
+            array_free(&(*table)->cells);
+    }
+    array_keep_if(table, &report->tables, table_matches(*table, names) == keeps_named);
+}
+
 int report_keep_sections(struct report *report, const char *names, struct error *err) {
     struct choices wanted = {&report->arena, "selection"}, empty = {&report->arena, ""};
     for (char *rest = arena_strdup(&report->arena, names), *name; (name = strsep(&rest, ","));) {
@@ -62,15 +69,11 @@ int report_keep_sections(struct report *report, const char *names, struct error 
         report->closing = report_printf(report, "This trace has nothing to show for: %s", empty.words);
 
     bool all = name_is_among("all", wanted.words);
-    size_t kept = 0;
+    if (!all)
+        report_filter_tables(report, wanted.words, true);
     array_each(table, &report->tables) {
         (*table)->requested = true;
-        if (all || table_matches(*table, wanted.words))
-            report->tables.items[kept++] = *table;
-        else
-            array_free(&(*table)->cells);
     }
-    report->tables.count = kept;
     if (!all && !name_is_among("headline", wanted.words))
         report->headline.count = 0;
     return 0;

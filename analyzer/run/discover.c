@@ -106,8 +106,7 @@ static uint32_t add_trace_folder(struct search *search, const char *folder, enum
 static int add_other_format(struct search *search, const char *path, bool named, struct error *err) {
     if (!is_new(search, path, PATH_FILE))
         return 0;
-    const char **paths = arena_alloc(search->arena, sizeof *paths);
-    *paths = path;
+    const char **paths = arena_copy(search->arena, &path, sizeof path);
     struct contents contents = {0};
     int rc = importer_list_contents(path, &contents, err);
     if (rc == 0) {
@@ -274,8 +273,7 @@ static void gather_processes(struct search *search) {
         if (!entry->wanted || is_repeat || !open_segments_add(&discovery->segments, entry, regions))
             continue;
         if (!continues) {
-            struct identity *identity = arena_alloc(search->arena, sizeof *identity);
-            *identity = member->recording->identity;
+            const struct identity *identity = arena_copy(search->arena, &member->recording->identity, sizeof *identity);
             array_push(&discovery->processes,
                        (struct found_process){{paths, .regions = regions, .has_subgroups = member->run->has_subgroups},
                                               .identity = identity});

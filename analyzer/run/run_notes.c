@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
 enum { MAX_RUNS_NAMED = 3, MAX_PATHS_NAMED = 8 };
 
@@ -60,7 +61,7 @@ static void note_other_runs(struct discovery *discovery, const struct catalog *c
     const char *list = NULL;
     struct arena *arena = &discovery->arena;
     for (size_t i = 0; i < MIN(others.count, MAX_RUNS_NAMED); i++)
-        list = arena_printf(arena, "%s%s%s", list ?: "", list ? "; " : "", describe_run(arena, others.items[i]));
+        text_append(arena, &list, "; ", "%s", describe_run(arena, others.items[i]));
     if (others.count > MAX_RUNS_NAMED)
         list = arena_printf(arena, "%s; and %zu more, which `zernel clean --dry-run FOLDER` lists", list,
                             others.count - MAX_RUNS_NAMED);
@@ -133,8 +134,7 @@ static void note_possibly_separate_jobs(struct discovery *discovery, const struc
     const char *list = NULL;
     for (size_t i = 0; i < MIN(groups.count, MAX_PATHS_NAMED); i++) {
         const struct run_member *first = groups.items[i]->member.recording;
-        list = arena_printf(arena, "%s%s%s (pid %ld)", list ?: "", list ? ", " : "", program_of(first),
-                            first->identity.pid);
+        text_append(arena, &list, ", ", "%s (pid %ld)", program_of(first), first->identity.pid);
     }
     if (list)
         discovery_add_note(

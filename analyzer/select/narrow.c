@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/number_list.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Each interval takes 16 bytes. docs/report.md states the limit. */
@@ -85,9 +86,8 @@ static int no_such_range(const struct range_search *search, struct error *err) {
     struct arena arena = {0};
     const char *others = NULL;
     for (size_t i = 0; i < search->example_count; i++)
-        others = arena_printf(&arena, "%s%s'%.60s'", others ?: "; among those it has are ", others ? ", " : "",
-                              trace_text(search->trace, search->examples[i]));
-    error_set(err, "it has no range of that name%s", others ?: "");
+        text_append(&arena, &others, ", ", "'%.60s'", trace_text(search->trace, search->examples[i]));
+    error_set(err, "it has no range of that name%s%s", others ? "; among those it has are " : "", others ?: "");
     arena_free(&arena);
     return -1;
 }

@@ -44,7 +44,7 @@ const struct site *site_table_keep(struct site_table *table, struct site site) {
         site.file = copy_of(&table->arena, site.file);
         site.module = copy_of(&table->arena, site.module);
         site.brief = brief_of(&table->arena, site);
-        *kept = memcpy(arena_alloc(&table->arena, sizeof site), &site, sizeof site);
+        *kept = arena_copy(&table->arena, &site, sizeof site);
     }
     return *kept;
 }

@@ -60,7 +60,7 @@ static const struct gpu_model *gpu_of(struct analysis_context *context, int32_t 
     struct gpu_model **kept = array_at(&summary->efficiency.gpus, strtab_id(&summary->efficiency.gpu_keys, key) - 1);
     if (!*kept) {
         gpu.name = summary_keep(summary, gpu.name);
-        *kept = memcpy(arena_alloc(&summary->arena, sizeof gpu), &gpu, sizeof gpu);
+        *kept = arena_copy(&summary->arena, &gpu, sizeof gpu);
     }
     return *kept;
 }

@@ -55,5 +55,10 @@ static inline bool memory_ran_out_for_good(const struct memory_summary *memory) 
     return memory->out_of_memory && !memory->last_failure.recovered && !memory->last_failure.steps_after;
 }
 
+/* The peak, with what a caching allocator had reserved. */
+static inline int64_t pool_held_bytes(const struct memory_summary *pool) {
+    return MAX(pool->peak_bytes, pool->peak_reserved_bytes);
+}
+
 /* Bytes a step. It is 0 if growth has stopped, or would take a million steps to fill the GPU or 1 TiB of host. */
 int64_t memory_significant_growth(const struct memory_summary *memory);

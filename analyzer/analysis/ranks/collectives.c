@@ -2,6 +2,7 @@
 #include "analysis/ranks/collective_log.h"
 #include "analysis/ranks/work_tracker.h"
 #include "base/symbol_name.h"
+#include "base/text.h"
 #include "knowledge/kernel_name.h"
 #include "symbols/frames.h"
 
@@ -75,8 +76,7 @@ static uint32_t write_stack(struct writer *writer, uint32_t stack) {
     const char *lines = NULL;
     for (struct frame_walk walk = frame_walk(&context->sites, stack);
          walk.depth < STACK_FRAMES && frame_walk_next(&walk);) {
-        const char *label = location_label(&context->sites, walk.location);
-        lines = lines ? arena_printf(&context->scratch, "%s\n%s", lines, label) : label;
+        text_append(&context->scratch, &lines, "\n", "%s", location_label(&context->sites, walk.location));
     }
     return write_text(writer->record, lines);
 }

@@ -92,6 +92,11 @@ struct device_timeline {
 const struct step_group *timeline_group(const struct device_timeline *timeline, enum step_kind kind, bool warm_up);
 const struct step_group *timeline_main_group(const struct device_timeline *timeline);
 
+/* Returns whether the group is warm-up that steady steps of its kind follow. If none follow, it is used instead. */
+static inline bool group_is_excluded_warm_up(const struct device_timeline *timeline, const struct step_group *group) {
+    return group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind;
+}
+
 /* Returns whichever of two timelines of one process should stand for it. The first may be NULL. */
 const struct device_timeline *timeline_busier(const struct device_timeline *a, const struct device_timeline *b);
 

@@ -1,6 +1,7 @@
 /* A setting for debugging was left on. It fires however little it costs, since it distorts the rest of the report. */
 #include <strings.h>
 
+#include "base/text.h"
 #include "findings/shared/op_set.h"
 
 enum {
@@ -103,7 +104,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
         if (!sentence)
             continue;
         found = rule_printf(context, "%s%s ", found, sentence);
-        code = code ? rule_printf(context, "%s\n%s", code, settings[i].code) : settings[i].code;
+        text_append(context->arena, &code, "\n", "%s", settings[i].code);
     }
     if (!code)
         return;

@@ -148,10 +148,10 @@ static const char *counts_in_words(const struct rule_context *context, const int
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
         double times = (double)counts[cause] / (double)MAX(context->window->counted.count, 1);
         if (counts[cause])
-            text = rule_printf(
-                context, "%s%s%s %s", text ?: "", text ? ", " : "",
-                times == 1 ? "once" : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
-                words[cause]);
+            text_append(context->arena, &text, ", ", "%s %s",
+                        times == 1 ? "once"
+                                   : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
+                        words[cause]);
     }
     return text;
 }

@@ -18,19 +18,14 @@ static void check(const struct rule_context *context, struct proposal *out) {
         if (holder->grown_bytes > 0)
             site_tally_add(&sites, holder->site, holder->grown_bytes);
     }
-    int64_t step_bytes = memory_significant_growth(pool);
-    const char *forecast = "";
-    if (pool->capacity_bytes > pool->peak_bytes && !pool->out_of_memory)
-        forecast = rule_printf(context, " At that rate it is full within %s more steps.",
-                               units_count((pool->capacity_bytes - pool->peak_bytes) / step_bytes + 1).text);
 
     out->title = "Memory grows with every step";
     out->site = site_tally_finish(&sites);
     out->always = true;
-    out->evidence =
-        rule_printf(context, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
-                    pool_location(context, pool), units_bytes(step_bytes).text, units_count(pool->growth.steps).text,
-                    units_bytes(pool->peak_bytes).text, forecast);
+    out->evidence = rule_printf(
+        context, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
+        pool_location(context, pool), units_bytes(memory_significant_growth(pool)).text,
+        units_count(pool->growth.steps).text, units_bytes(pool->peak_bytes).text, pool_forecast(context->arena, pool));
     out->cuda.advice = "Free what this line allocates in each step, or allocate it once.";
     out->pytorch =
         (struct fix){"Look for tensors that are kept across steps: one that has a gradient keeps its whole graph "

@@ -10,7 +10,7 @@ static bool measure_with_steps(const struct rule_context *context, struct propos
     const struct device_timeline *timeline = context->step.timeline;
     int64_t before_ns = MAX(timeline->start_up_ns, 0), warm_up_ns = 0;
     array_each(group, &timeline->groups) {
-        if (group->warm_up && group < array_last(&timeline->groups) && group[1].kind == group->kind)
+        if (group_is_excluded_warm_up(timeline, group))
             accumulate(&warm_up_ns, MAX(group->total_ns / group->count - group[1].p50_ns, 0) * group->count);
     }
     out->involved_ns = before_ns;

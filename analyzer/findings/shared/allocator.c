@@ -63,3 +63,10 @@ bool pool_should_have_fitted(const struct memory_summary *pool) {
 const char *pool_location(const struct rule_context *context, const struct memory_summary *memory) {
     return memory->kind == POOL_PINNED ? "the host" : rule_printf(context, "GPU %d", memory->device);
 }
+
+const char *pool_forecast(struct arena *arena, const struct memory_summary *pool) {
+    if (pool->capacity_bytes <= pool->peak_bytes || pool->out_of_memory)
+        return "";
+    int64_t steps = (pool->capacity_bytes - pool->peak_bytes) / memory_significant_growth(pool) + 1;
+    return arena_printf(arena, " At that rate it is full within %s more steps.", units_count(steps).text);
+}

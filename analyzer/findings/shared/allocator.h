@@ -36,3 +36,7 @@ bool pool_should_have_fitted(const struct memory_summary *pool);
 
 /* "GPU 0" or "the host" */
 const char *pool_location(const struct rule_context *context, const struct memory_summary *memory);
+
+/* For a pool with significant growth, returns a space and a sentence on when it will be full, or "" if that is unknown.
+ */
+const char *pool_forecast(struct arena *arena, const struct memory_summary *pool);

@@ -110,8 +110,7 @@ double memory_in_use(const struct rule_context *context) {
         if (memory->failures > 0)
             return 1;
         if (device->memory_bytes > 0)
-            share = fmax(share,
-                         (double)MAX(memory->peak_bytes, memory->peak_reserved_bytes) / (double)device->memory_bytes);
+            share = fmax(share, (double)pool_held_bytes(memory) / (double)device->memory_bytes);
     }
     return share;
 }

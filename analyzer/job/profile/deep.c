@@ -34,9 +34,9 @@ static void add_command(struct report *report, const char **command, bool has_jo
         {NULL, "", .type = COLUMN_TEXT},
         {"command", "Run", .type = COLUMN_CODE},
     };
-    const char *line = "";
+    const char *line = NULL;
     for (const char **word = command; word && *word; word++)
-        line = report_printf(report, "%s%s%s", line, *line ? " " : "", shell_quoted(&report->arena, *word));
+        text_append(&report->arena, &line, " ", "%s", shell_quoted(&report->arena, *word));
     struct table *table =
         report_add_table(report, columns, .key = "ncu", .title = "Nsight Compute", .shape = TABLE_CARDS);
     if (command)

@@ -70,15 +70,6 @@ int profile_timeline_live(size_t limit, bool prints, struct report *report, stru
     return 0;
 }
 
-/* Adds the trace's own cautions, except the one about a simulated GPU, which the report has already. */
-static void add_cautions(struct report *report, const struct run_result *run) {
-    struct report health = {0};
-    report_health(&health, run);
-    for (size_t i = health.simulated; i < health.cautions.count; i++)
-        CAUTION(report, "%s", health.cautions.items[i]);
-    report_free(&health);
-}
-
 int profile_timeline(const char *const *paths, size_t count, size_t limit, struct run_result *run,
                      struct report *report, struct error *err) {
     if (is_python_script(paths[0]))
@@ -92,7 +83,7 @@ int profile_timeline(const char *const *paths, size_t count, size_t limit, struc
     if (rc == 0) {
         seconds_sort(&seconds);
         report_seconds(report, &seconds.gpus, &run->summary, true);
-        add_cautions(report, run);
+        report_copy_cautions(report, run, "");
         if (seconds.is_cut)
             CAUTION(report, "This is only the first %zu s of the trace.", limit);
     }

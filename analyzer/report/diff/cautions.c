@@ -38,10 +38,8 @@ static const char *clock_used(struct arena *arena __attribute__((unused)), const
 static const char *step_kinds(struct arena *arena, const struct summary *run) {
     const char *kinds = NULL;
     for (enum step_kind kind = 0; kind < STEP_KIND_COUNT; kind++) {
-        bool found = array_find(timeline, &run->timing.timelines, timeline_group(timeline, kind, false));
-        if (found)
-            kinds = arena_printf(arena, "%s%s%s", kinds ?: "", kinds ? " and " : "",
-                                 kind == STEP_OTHER ? "unclassified" : step_kind_name(kind));
+        if (array_find(timeline, &run->timing.timelines, timeline_group(timeline, kind, false)))
+            text_append(arena, &kinds, " and ", "%s", kind == STEP_OTHER ? "unclassified" : step_kind_name(kind));
     }
     return arena_printf(arena, "has %s steps", kinds ?: "no steady");
 }
@@ -84,15 +82,9 @@ static bool compare_properties(struct report *report, const struct summary *a, c
 
 /* Adds the run's own cautions, under its name. Returns whether its recording is complete. */
 static bool copy_cautions(struct report *report, const struct run_result *run, const char *name) {
-    struct report own = {0};
-    report_health(&own, run);
-    report->simulated |= own.simulated;
-    for (size_t i = own.simulated; i < own.cautions.count; i++)
-        CAUTION(report, "In %s: %s", name, own.cautions.items[i]);
-    bool whole =
-        own.cautions.count == (size_t)own.simulated + !has_device_records(&run->summary) + (run->stop_caution != NULL);
-    report_free(&own);
-    return whole;
+    report->simulated |= summary_is_simulated(&run->summary);
+    size_t count = report_copy_cautions(report, run, report_printf(report, "In %s: ", name));
+    return count == (size_t)!has_device_records(&run->summary) + (run->stop_caution != NULL);
 }
 
 static void check_steps(struct report *report, const struct diff *diff) {

@@ -43,7 +43,7 @@ static const char *only_in(struct report *report, const struct diff *diff, enum 
     const char *list = NULL;
     array_each(finding, &diff_diagnosis(diff, side)->findings) {
         if (!finding_in(diff, side == SIDE_A ? SIDE_B : SIDE_A, finding->id))
-            list = list ? report_printf(report, "%s, %s", list, finding->id) : finding->id;
+            text_append(&report->arena, &list, ", ", "%s", finding->id);
     }
     return list;
 }

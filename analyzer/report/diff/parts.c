@@ -124,10 +124,8 @@ void diff_headline_parts(struct report *report, const struct diff *diff) {
     for (const struct diff_part *part = diff->time_categories.items;
          part < diff->time_categories.items + MIN(diff->time_categories.count, MAX_NAMED); part++)
         if ((double)llabs(part_change_ns(part)) > MIN_NAMED_SHARE * largest_ns)
-            list = report_printf(report, "%s%s%s %s%s%s", list ?: "", list ? ", " : "",
-                                 signed_duration(report, part_change_ns(part)),
-                                 part->category >= FIRST_IDLE ? "idle (" : "", time_category_in_words(part->category),
-                                 part->category >= FIRST_IDLE ? ")" : "");
+            text_append(&report->arena, &list, ", ", part->category >= FIRST_IDLE ? "%s idle (%s)" : "%s %s",
+                        signed_duration(report, part_change_ns(part)), time_category_in_words(part->category));
     if (list)
         HEADLINE(report, "What changed most: %s.", list);
     if (diff->lines.count && (double)llabs(part_change_ns(diff->lines.items)) > largest_ns / 2)

@@ -1,6 +1,7 @@
 #include "report/profile/profile_run.h"
 
 #include "report/sections.h"
+#include "report/view.h"
 
 enum { TIME_ROWS = 20, MEMORY_ROWS = 10 };
 
@@ -77,24 +78,14 @@ static void show_only(struct report *report, const char *const *names, size_t co
 }
 
 static void set_overview_rows(struct report *report, const char *key, size_t rows) {
-    array_each(table, &report->tables) {
-        if (name_is_among((*table)->key, key)) {
-            (*table)->overview_rows = rows;
-            (*table)->on_request = false;
-        }
-    }
+    struct table *table = report_table(report, key);
+    table->overview_rows = rows;
+    table->on_request = false;
 }
 
 /* The memory tables come from the whole run, which may have more processes than the chosen steps do. */
 static void replace_memory(struct report *report, const struct summary *whole) {
-    size_t kept = 0;
-    array_each(table, &report->tables) {
-        if (strcmp((*table)->section, "memory") != 0)
-            report->tables.items[kept++] = *table;
-        else
-            array_free(&(*table)->cells);
-    }
-    report->tables.count = kept;
+    report_filter_tables(report, "memory", false);
     report->section = "memory";
     report_memory(report, whole);
 }

@@ -66,7 +66,7 @@ const char *report_unknown_work(struct report *report, const struct summary *sum
         const char *pattern = pattern_of(&report->arena, kernel->name);
         size_t known = patterns.texts.count;
         if (strtab_id(&patterns, pattern) > known)
-            choice = choice ? report_printf(report, "%s|%s", choice, pattern) : pattern;
+            text_append(&report->arena, &choice, "|", "%s", pattern);
     }
     strtab_free(&patterns);
     idmap_free(&ids);

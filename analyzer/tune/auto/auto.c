@@ -31,8 +31,8 @@ static int run_wrapper(struct wrapper *wrapper, struct job *job, struct loader_t
     if (!folder)
         return -1;
     struct workload workload = job->workload;
-    const char **words = arena_alloc(&job->arena, workload.count * sizeof *words);
-    workload.words = memcpy(words, workload.words, workload.count * sizeof *words);
+    const char **words = arena_copy(&job->arena, workload.words, workload.count * sizeof *words);
+    workload.words = words;
     words[0] = arena_printf(&job->arena, "%s/%s", folder, basename(wrapper->options->path));
     job->launch.is_quiet = !wrapper->options->verifies;
     fputs("zernel: trying the wrapper\n", stderr);

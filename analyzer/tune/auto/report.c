@@ -57,7 +57,7 @@ static void add_remaining(struct report *report, const struct wrapper *wrapper, 
         if (fix->left_out || !run_finding(wrapped, id))
             continue;
         table_add_row(table, TEXT(id));
-        list = list ? report_printf(report, "%s, %s", list, id) : id;
+        text_append(&report->arena, &list, ", ", "%s", id);
     }
     HEADLINE(report, "Findings that the wrapper still had in its trial, despite their fix: %s.", list ?: "none");
 }
@@ -78,8 +78,6 @@ void report_wrapper(struct report *report, const struct wrapper *wrapper, const 
     HEADLINE(report, "Below, A is the script and B is the wrapper.");
     report_build_diff(report, &diff, NAN);
     diff_free(&diff);
-    array_each(table, &report->tables) {
-        if (!has_traces && strcmp((*table)->key ?: "", "runs") == 0)
-            (*table)->title = NULL; /* it would list traces that have been deleted */
-    }
+    if (!has_traces)
+        report_table(report, "runs")->title = NULL; /* it would list traces that have been deleted */
 }

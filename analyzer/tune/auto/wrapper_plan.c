@@ -14,9 +14,8 @@ static double expected_speedup(const struct wrapper *wrapper) {
     static const double MAX_SAVED_SHARE = 0.8; /* savings overlap, so their sum may be all of the step */
     double saved = 0;
     array_each(finding, &wrapper->with_workers->diagnosis.findings) {
-        if (text_is_among(finding->id, strlen(finding->id), "slow-optimizer fp32-matmul no-mixed-precision") &&
-            finding->saving.ns > 0 && finding->out_of_ns > 0)
-            saved += (double)finding->saving.ns / (double)finding->out_of_ns;
+        if (name_is_among(finding->id, "slow-optimizer fp32-matmul no-mixed-precision") && finding->saving.ns > 0)
+            saved += finding_share(finding);
     }
     return wrapper->options->keeps_numerics ? 1 : 1 / (1 - fmin(saved, MAX_SAVED_SHARE));
 }

@@ -14,10 +14,6 @@ struct allocator_choice {
     const char *setting, *code; /* both NULL if no setting would help; only `code` is set to undo one */
 };
 
-static inline int64_t pool_held_bytes(const struct memory_summary *pool) {
-    return MAX(pool->peak_bytes, pool->peak_reserved_bytes);
-}
-
 /* Returns the pool of GPU memory that ran out, or else came nearest to it; or NULL if there is none. */
 const struct memory_summary *fullest_pool(const struct summary *summary);
 

@@ -33,11 +33,9 @@ static void add_gpus(struct report *report, const struct environment *environmen
     };
     struct table *table = report_add_table(report, columns, .key = "gpus", .title = "GPUs");
     array_each(gpu, &environment->gpus) {
-        const struct process_summary *process = gpu->process;
-        table_add_row(table, NUMBER(process ? process->rank : UNKNOWN), NUMBER(process ? process->pid : UNKNOWN),
-                      TEXT(process ? process_brief(report, summary, process) : NULL), NUMBER(gpu->device),
-                      TEXT(gpu->name), TEXT(gpu->pci_address), NUMBER(gpu->numa_node), TEXT(gpu->local_cpus),
-                      TEXT(gpu->allowed_cpus), TEXT(placements[placement_of(gpu)]), TEXT(binding_of(report, gpu)));
+        table_add_row(table, ENVIRONMENT_GPU_CELLS(report, summary, gpu), TEXT(gpu->name), TEXT(gpu->pci_address),
+                      NUMBER(gpu->numa_node), TEXT(gpu->local_cpus), TEXT(gpu->allowed_cpus),
+                      TEXT(placements[placement_of(gpu)]), TEXT(binding_of(report, gpu)));
     }
 }
 
@@ -50,11 +48,9 @@ static void add_bindings(struct report *report, const struct environment *enviro
     struct table *table = report_add_table(report, columns, .title = "Bindings", .shape = TABLE_CARDS);
     bool has_ranks = !environment->is_from_trace && environment->gpus.count > 1;
     array_each(gpu, &environment->gpus) {
-        const char *process = gpu->process ? process_brief(report, summary, gpu->process) : NULL;
         has_ranks |= gpu->process && gpu->process->world_size > 1;
         if (needs_binding(gpu))
-            table_add_row(table,
-                          TEXT(report_printf(report, "GPU %d%s%s", gpu->device, process ? " of " : "", process ?: "")),
+            table_add_row(table, TEXT(gpu_in_words(report, summary, gpu->process, gpu->device)),
                           TEXT(binding_of(report, gpu)));
     }
     if (table->cells.count && has_ranks && version_number(environment->pytorch ?: "") >= PYTORCH_WITH_NUMA_BINDING)

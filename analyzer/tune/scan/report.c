@@ -110,10 +110,7 @@ static void add_gpus(struct report *report, const struct environment *environmen
     };
     struct table *table = report_add_table(report, columns, .key = "gpus", .title = "GPUs");
     array_each(gpu, &environment->gpus) {
-        const struct process_summary *process = gpu->process;
-        table_add_row(table, NUMBER(process ? process->rank : UNKNOWN), NUMBER(process ? process->pid : UNKNOWN),
-                      TEXT(process ? process_brief(report, summary, process) : NULL), NUMBER(gpu->device),
-                      NUMBER(gpu->memory_bytes),
+        table_add_row(table, ENVIRONMENT_GPU_CELLS(report, summary, gpu), NUMBER(gpu->memory_bytes),
                       TEXT(gpu->compute_major > 0
                                ? report_printf(report, "%d.%d", gpu->compute_major, gpu->compute_minor)
                                : NULL),
