@@ -1,8 +1,7 @@
 /* What each model_type's code is like, and the defaults of its config class. Adding one means adding a row. */
-#include "base/array.h"
 #include "model_config/model_config.h"
 
-#include <string.h>
+#include "base/array.h"
 
 // clang-format off
 #define BASE_SIZE .layers = 12, .hidden = 768, .heads = 12

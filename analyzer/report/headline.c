@@ -44,9 +44,9 @@ static void headline_devices(struct report *report, const struct run_result *run
     }
     const char *name = gpu_in_words(report, summary, idlest->process, idlest->id);
     const char *in_steps = steps_busy_in_words(report, run);
-    const char *least = report_printf(report, "%s", units_share(busy_share(idlest)).text);
-    const char *most = report_printf(report, "%s", units_share(busy_share(busiest)).text);
-    const char *range = strcmp(least, most) ? report_printf(report, "%s to %s", least, most) : least;
+    struct figure least = units_share(busy_share(idlest)), most = units_share(busy_share(busiest));
+    const char *range =
+        strcmp(least.text, most.text) ? report_printf(report, "%s to %s", least.text, most.text) : least.text;
     if (count == 1)
         HEADLINE(report, "%s was busy for %s of its %s span%s, and idle for %s.", name, range,
                  units_duration(idlest->span_ns).text, in_steps, units_duration(idlest->idle_ns).text);

@@ -45,11 +45,10 @@ static const char *step_kinds(struct arena *arena, const struct summary *run) {
 }
 
 static const char *step_source(struct arena *arena __attribute__((unused)), const struct summary *run) {
-    array_each(timeline, &run->timing.timelines) {
-        if (timeline->steps.count)
-            return timeline->source == STEP_SOURCE_MARKS ? "has marked steps" : "has detected steps";
-    }
-    return NULL;
+    const struct device_timeline *first = array_find(timeline, &run->timing.timelines, timeline->steps.count);
+    if (!first)
+        return NULL;
+    return first->source == STEP_SOURCE_MARKS ? "has marked steps" : "has detected steps";
 }
 
 static const char *program(struct arena *arena, const struct summary *run) {

@@ -1,7 +1,7 @@
 #include "report/profile/decoding.h"
 
 #include "knowledge/gpu.h"
-#include "report/profile/deep.h"
+#include "report/sections.h"
 
 enum part { PART_PROJECTIONS, PART_ATTENTION, PART_NORMS, PART_HEAD, PART_OTHER, PART_COUNT };
 static const char *const PARTS[] = {"projections", "attention", "norms", "output head", "other"};
@@ -118,11 +118,9 @@ static struct timed_steps time_steps(const struct summary *summary) {
 }
 
 static double peak_of(const struct summary *summary, const struct device_summary *device) {
-    array_each(gpu, &summary->efficiency.gpus) {
-        if (device && strcmp((*gpu)->name ?: "", device->name ?: "") == 0)
-            return peaks_of(*gpu).bytes_per_second;
-    }
-    return NAN;
+    struct gpu_model *const *model =
+        array_find(gpu, &summary->efficiency.gpus, device && strcmp((*gpu)->name ?: "", device->name ?: "") == 0);
+    return model ? peaks_of(*model).bytes_per_second : NAN;
 }
 
 static const char *footnote(struct arena *arena, const struct decoding *decoding, const struct timed_steps *timed) {

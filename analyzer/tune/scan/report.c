@@ -48,11 +48,10 @@ static const char *cpus_in_words(struct report *report, const struct environment
 }
 
 static const char *numa_in_words(struct report *report, const struct environment *environment) {
-    array_each(gpu, &environment->gpus) {
-        if (gpu->is_remote)
-            return report_printf(report, "GPU %d is on node %ld, and the job may use none of that node's CPUs",
-                                 gpu->device, gpu->numa_node);
-    }
+    const struct environment_gpu *remote = array_find(gpu, &environment->gpus, gpu->is_remote);
+    if (remote)
+        return report_printf(report, "GPU %d is on node %ld, and the job may use none of that node's CPUs",
+                             remote->device, remote->numa_node);
     size_t count = environment->nodes.count;
     return !count ? NULL
                   : report_printf(report, "%zu node%s%s", count, count == 1 ? "" : "s",

@@ -89,11 +89,8 @@ static int check_uses(const struct value_grid *grid, const struct workload *work
     if (!grid->batches.count && !grid->axes.count)
         return error_set(err,
                          "there is nothing to sweep; try `zernel optimize sweep --batch 16,32 -- COMMAND {batch}`");
-    array_each(axis, &grid->axes) {
-        if (!has_placeholder(workload, axis->name))
-            return error_set(err, "the command has no {%s}, so its values would change nothing", axis->name);
-    }
-    return 0;
+    const struct axis *unused = array_find(axis, &grid->axes, !has_placeholder(workload, axis->name));
+    return unused ? error_set(err, "the command has no {%s}, so its values would change nothing", unused->name) : 0;
 }
 
 static struct series series_at(const struct value_grid *grid, size_t point) {
