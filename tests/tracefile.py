@@ -135,7 +135,7 @@ def declared_tables() -> dict[str, Declaration]:
 for _name, _table in declared_tables().items():
     if _name not in COLUMNS:
         COLUMNS[_name] = _table.columns
-        {"EVENTS": EVENT_TABLES, "SAMPLES": SAMPLE_TABLES}.get(_table.kind, []).append(_name)
+        {"EVENTS": EVENT_TABLES, "DEFERRED": SAMPLE_TABLES}.get(_table.kind, []).append(_name)
 
 TYPES = {name: number for number, name in enumerate(COLUMNS, 1)}
 NAMES = {number: name for name, number in TYPES.items()}

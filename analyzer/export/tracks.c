@@ -176,7 +176,7 @@ static void fold(void *state __attribute__((unused)), struct analysis_context *c
     array_each(event, &slice->memory) {
         write_memory(writer, event);
     }
-    array_each(sample, &slice->samples) {
+    array_each(sample, &slice->telemetry) {
         write_sample(writer, sample);
     }
 }

@@ -69,8 +69,8 @@ void rule_evaluation_predict(const struct rule_evaluation *evaluation, const str
     *replay = (struct replay_summary){
         .step = evaluation->context.step,
         .declined = evaluation->declined,
-        .steps = window->counted.count,
-        .window_ns = ran ? evaluation->measured.mean_ns * MAX(window->counted.count, 1) : UNKNOWN,
+        .steps = window->counted_steps.count,
+        .window_ns = ran ? evaluation->measured.mean_ns * MAX(window->counted_steps.count, 1) : UNKNOWN,
         .measured_ns = ran ? evaluation->context.step.ns : UNKNOWN,
         .replayed_ns = ran ? for_mean_step(evaluation, evaluation->replayed) : UNKNOWN,
         .predicted_ns = UNKNOWN,

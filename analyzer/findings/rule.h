@@ -82,13 +82,13 @@ struct proposal {
     int64_t involved_ns; /* the time at stake in a step (see rule_per_step); 0 if it is not about time */
     struct edits edits;
     bool frees_host;               /* the fix lets the host run ahead, so it may save more than the time at stake */
-    const char *may_be_symptom_of; /* the id of a finding with an easier fix, after which this one must still matter */
+    const char *may_be_symptom_of; /* another rule's id; this finding is dropped if that one's fix would cure it too */
 
     /* These are for what replay cannot show. */
-    struct saving saving; /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
-    int64_t out_of_ns;    /* 0 if the times are per step; else they are totals, and this is the run's length */
-    bool always;          /* it fires however little time is at stake */
-    bool urgent;          /* it also comes before all savings, as a crash does */
+    struct saving saving;  /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
+    int64_t run_length_ns; /* leave it 0 for times per step; set it if the times are totals for the whole run */
+    bool always;           /* it fires however little time is at stake */
+    bool urgent;           /* it also comes before all savings, as a crash does */
 
     /* These are only for a rule on the whole run. */
     const struct process_summary *process; /* optional: the one that is most to blame */

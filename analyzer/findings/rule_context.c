@@ -82,7 +82,7 @@ void rule_evaluation_begin(struct rule_evaluation *evaluation, struct rule_conte
     context->window = &process->kept.windows[WINDOW_TYPICAL];
     context->graph = &evaluation->graph;
     context->platform = find_platform(context);
-    struct main_steps counted = context->window->counted;
+    struct main_steps counted = context->window->counted_steps;
     const struct step_group *group = counted.count && process->main_timeline
                                          ? timeline_group(process->main_timeline, counted.kind, counted.warm_up)
                                          : NULL;

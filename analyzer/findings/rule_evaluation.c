@@ -54,8 +54,8 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
         return (struct finding){0};
     const struct edits *edits = &proposal->edits;
     struct finding finding = finding_about(&evaluation->context.step);
-    finding.out_of_ns = proposal->out_of_ns ?: finding.out_of_ns;
-    finding.per_step &= !proposal->out_of_ns;
+    finding.out_of_ns = proposal->run_length_ns ?: finding.out_of_ns;
+    finding.per_step &= !proposal->run_length_ns;
     finding.involved_ns = MIN(proposal->involved_ns, finding.out_of_ns) ?: UNKNOWN;
     finding.process = proposal->process ?: finding.process;
     finding.process_count = MAX(proposal->process_count, 1);

@@ -99,7 +99,7 @@ static inline bool call_submits_work(const struct call *call) {
 }
 
 /* Whether the call queued something other than an op, which the stream's later work must wait for. */
-static inline bool call_holds_stream(const struct call *call) {
+static inline bool call_blocks_stream(const struct call *call) {
     bool holds = call->kind == CALL_HOST_FUNCTION || call->kind == CALL_VALUE_WAIT || call->kind == CALL_PREFETCH;
     return holds && call->status == 0 && !(call->flags & (CALL_CAPTURED | CALL_NESTED));
 }
@@ -165,11 +165,12 @@ enum op_flag {
 struct op {
     int64_t start_ns, end_ns;
     uint64_t correlation;
-    int64_t resumes_ns;     /* if set, the device's time from the previous op until then was lost or not selected */
-    struct submission call; /* the ops of a graph launch all have the same one */
-    int64_t bytes;          /* copies and memsets */
-    uint32_t name;          /* kernels; mangled or not */
-    int32_t device;         /* a `struct device` id */
+    int64_t
+        unobserved_until_ns; /* if set, the device's time from the previous op until then was lost or not selected */
+    struct submission call;  /* the ops of a graph launch all have the same one */
+    int64_t bytes;           /* copies and memsets */
+    uint32_t name;           /* kernels; mangled or not */
+    int32_t device;          /* a `struct device` id */
     uint32_t stream, graph;
     uint32_t grid[3];
     uint32_t shared_bytes;

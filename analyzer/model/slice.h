@@ -14,14 +14,14 @@
 
 /* The one list of event streams. Buffering, sorting, slicing and selecting by time all follow from it. A row gives the
  * name of the stream's list, the type of its events, and three of their int64_t fields: the time by which the list is
- * sorted, the start and the end. Ranges and samples are sorted by their ends, which is when they become known. */
+ * sorted, the start and the end. Ranges and telemetry are sorted by their ends, which is when they become known. */
 /* clang-format off */
 #define EVENT_STREAMS(X)                                            \
     X(calls,       struct call,         start_ns, start_ns, end_ns)  \
     X(ops,         struct op,           start_ns, start_ns, end_ns)  \
     X(memory,      struct memory_event, time_ns,  time_ns,  time_ns) \
     X(ranges,      struct range,        end_ns,   start_ns, end_ns)  \
-    X(samples,     struct sample,       end_ns,   start_ns, end_ns)  \
+    X(telemetry,   struct sample,       end_ns,   start_ns, end_ns)  \
     X(collectives, struct collective,   start_ns, start_ns, end_ns)
 
 #define STREAM_VIEW(name, type, ...) struct { const type *items; size_t count; } name;

@@ -65,7 +65,7 @@ struct trace {
     ARRAY(struct call) unfinished_calls; /* in progress at the end, and in no slice; end_ns is when last seen */
     ARRAY(struct collective) unfinished_collectives; /* calls to NCCL that were in progress, likewise */
     struct health health;
-    bool has_samples; /* known before the first slice */
+    bool has_telemetry; /* known before the first slice */
 };
 
 void trace_init(struct trace *trace);

@@ -23,8 +23,8 @@ enum edit_kind {
     EDIT_DROP_OP,    /* it does not run, and leaves no gap on its stream; its call stays */
     EDIT_DROP_CALL,  /* it takes no time and waits for nothing, and its ops are dropped; the gap before it stays */
     EDIT_UNBLOCK,    /* a sync, blocking copy or blocking launch returns as soon as an ordinary launch would */
-    EDIT_OVERLAP_OP, /* it moves to a side stream: nothing waits for it but others that moved, and the end of its step.
-                        It still waits for what came before it, unless it is an upload. */
+    EDIT_OVERLAP_OP, /* it moves to a side stream, so later ops no longer wait for it, though its step's end does.
+                        Moved ops keep their order, and all but uploads still wait for the work before them. */
 };
 
 struct edit {

@@ -226,7 +226,7 @@ static void link_call(struct builder *builder, size_t index) {
         handles_record(&builder->handles, call);
     else if (call->kind == CALL_STREAM_WAIT)
         builder->waits += !handles_wait(&builder->handles, call);
-    else if (call_holds_stream(call))
+    else if (call_blocks_stream(call))
         link_blocker(builder, (uint32_t)index);
 }
 

@@ -50,18 +50,18 @@ static void clip(struct op *op, struct interval bounds) {
     int64_t start_ns = MAX(op->start_ns, bounds.start_ns), end_ns = MIN(op->end_ns, bounds.end_ns);
     if (end_ns - start_ns < op->end_ns - op->start_ns)
         op->bytes = bytes_until(op, end_ns) - bytes_until(op, start_ns);
-    op->resumes_ns = op->resumes_ns ? start_ns : 0;
+    op->unobserved_until_ns = op->unobserved_until_ns ? start_ns : 0;
     op->start_ns = start_ns;
     op->end_ns = end_ns;
 }
 
 /* A gap is not idle time while unselected work runs, nor before the next selected interval has begun. */
 static void mark_resumption(struct filtered_device *device, struct op *op, const struct interval *interval) {
-    int64_t resumes_ns = MAX(device->left_out_end_ns, interval == device->interval ? 0 : interval->start_ns);
-    resumes_ns = MIN(resumes_ns, op->start_ns);
+    int64_t unobserved_until_ns = MAX(device->left_out_end_ns, interval == device->interval ? 0 : interval->start_ns);
+    unobserved_until_ns = MIN(unobserved_until_ns, op->start_ns);
     /* If no op came before, selected or not, the device's span starts at this op, as it does with no selection. */
-    if (resumes_ns > device->kept_end_ns && (device->interval || device->left_out_end_ns))
-        op->resumes_ns = MAX(op->resumes_ns, resumes_ns);
+    if (unobserved_until_ns > device->kept_end_ns && (device->interval || device->left_out_end_ns))
+        op->unobserved_until_ns = MAX(op->unobserved_until_ns, unobserved_until_ns);
     device->interval = interval;
     device->kept_end_ns = MAX(device->kept_end_ns, op->end_ns);
 }
@@ -122,7 +122,7 @@ static void filter_sample(struct event_filter *filter, const struct sample *whol
     sample.counted_ns =
         interval_set_overlap(&filter->spec->host_times, (struct interval){sample.start_ns, sample.end_ns});
     if (sample.counted_ns && (sample.kind != SAMPLE_GPU || device_of(filter, (int32_t)sample.source)->wanted))
-        array_push(&filter->kept.samples, sample);
+        array_push(&filter->kept.telemetry, sample);
 }
 
 /* A collective that was called before the bounds is kept for now, since its kernel may run within them. */
@@ -188,7 +188,7 @@ static void take(void *user_data, const struct slice *slice) {
     FILTER_LIST(filter, rest.collectives, filter_collective);
     FILTER_LIST(filter, rest.ops, filter_op);
     FILTER_LIST(filter, rest.memory, filter_memory);
-    FILTER_LIST(filter, rest.samples, filter_sample);
+    FILTER_LIST(filter, rest.telemetry, filter_sample);
     filter_by_time(filter, &rest);
     drop_collectives_that_ran_early(filter);
 

@@ -1,5 +1,5 @@
 /* Sits between an importer and a sink, and passes on only the selected events, as slices that keep the guarantees of
- * model/slice.h. So an analysis needs to know nothing of selections but an op's `resumes_ns`. */
+ * model/slice.h. So an analysis needs to know nothing of selections but an op's `unobserved_until_ns`. */
 #pragma once
 
 #include "model/slice.h"

@@ -11,8 +11,8 @@
 typedef uint64_t trace_string_id;
 typedef uint64_t trace_frame_id; /* a stack is the id of its innermost frame */
 
-/* A shape is a row that holds what many rows share, under the id in its own `shape` column. To read a call or an op
- * that names one, add the shape's other columns to its own. */
+/* A shape is a row that holds what many rows share, under the id in its own `shape` column. The value of each other
+ * column of a call or an op that names a shape is the sum of its own value and the shape's. */
 typedef uint64_t trace_shape_id;
 #define TRACE_MAX_SHAPE_ID (1u << 16)
 
@@ -24,9 +24,9 @@ typedef uint64_t trace_reading;
 
 /* A table's kind decides where and when its rows are written. */
 enum trace_table_kind {
-    TRACE_KIND_STATE,   /* goes in state chunks, which every reader decodes */
-    TRACE_KIND_EVENTS,  /* goes in event chunks, which a reader may skip by their times */
-    TRACE_KIND_SAMPLES, /* goes in state chunks, but waits for the next write that anything else causes */
+    TRACE_KIND_STATE,    /* goes in state chunks, which every reader decodes */
+    TRACE_KIND_EVENTS,   /* goes in event chunks, which a reader may skip by their times */
+    TRACE_KIND_DEFERRED, /* goes in state chunks, but waits for the next write that anything else causes */
 };
 
 /* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */
@@ -80,9 +80,9 @@ struct trace_schema {
     X(RANGES, 16, range, EVENTS, .time = TRACE_COLUMN(range, time_ns), .has_text = true,                               \
       .deltas = TRACE_COLUMN(range, id), .strings = TRACE_COLUMN(range, domain),                                       \
       .thread = TRACE_COLUMN(range, thread))                                                                           \
-    X(GPU_SAMPLES, 17, gpu_sample, SAMPLES, .time = TRACE_COLUMN(gpu_sample, time_ns))                                 \
-    X(THREAD_SAMPLES, 18, thread_sample, SAMPLES, .time = TRACE_COLUMN(thread_sample, time_ns))                        \
-    X(HOST_SAMPLES, 19, host_sample, SAMPLES, .time = TRACE_COLUMN(host_sample, time_ns),                              \
+    X(GPU_SAMPLES, 17, gpu_sample, DEFERRED, .time = TRACE_COLUMN(gpu_sample, time_ns))                                 \
+    X(THREAD_SAMPLES, 18, thread_sample, DEFERRED, .time = TRACE_COLUMN(thread_sample, time_ns))                        \
+    X(HOST_SAMPLES, 19, host_sample, DEFERRED, .time = TRACE_COLUMN(host_sample, time_ns),                              \
       .strings = TRACE_COLUMN(host_sample, allowed_cpus))                                                              \
     X(GEMMS, 20, gemm, STATE, .deltas = TRACE_COLUMN(gemm, id))                                                        \
     X(PENDING_COLLECTIVES, 21, collective, STATE, .strings = TRACE_COLUMN(collective, type),                           \
@@ -98,7 +98,7 @@ enum trace_table { TRACE_TABLES(TRACE_TABLE_NUMBER) TRACE_TABLE_END };
 
 extern const struct trace_schema trace_schemas[TRACE_TABLE_END];
 
-#define TRACE_IS_SAMPLES(table) (trace_schemas[table].kind == TRACE_KIND_SAMPLES)
+#define TRACE_IS_DEFERRED(table) (trace_schemas[table].kind == TRACE_KIND_DEFERRED)
 #define TRACE_IS_EVENTS(table) (trace_schemas[table].kind == TRACE_KIND_EVENTS)
 
 struct trace_string {

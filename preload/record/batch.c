@@ -132,7 +132,7 @@ void batch_add(enum trace_table table, const void *row) {
         add_call(*(const struct trace_call *)row);
     else if (table == TRACE_OPS)
         add_op(*(const struct trace_op *)row);
-    else if (TRACE_IS_SAMPLES(table))
+    else if (TRACE_IS_DEFERRED(table))
         add_sample(table, row);
     else
         add(table, row);

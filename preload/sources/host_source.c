@@ -93,7 +93,7 @@ static void sample_thread(const struct thread_counters *thread, int64_t now_ns) 
 
 /* Queues the growth of each counter since the last sample. */
 static void tick(void) {
-    if (!source_take_elapsed_period(&period_began_ns, settings.telemetry_ns))
+    if (!source_advance_period(&period_began_ns, settings.telemetry_ns))
         return;
     struct counters now;
     read_counters(&now);

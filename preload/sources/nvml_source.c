@@ -60,7 +60,7 @@ static void start(void) {
 }
 
 static void tick(void) {
-    int64_t period_ns = source_take_elapsed_period(&sampler.period_began_ns, settings.telemetry_ns);
+    int64_t period_ns = source_advance_period(&sampler.period_began_ns, settings.telemetry_ns);
     if (!period_ns || sampler.has_ended)
         return;
     int error = 0;

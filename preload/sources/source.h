@@ -3,7 +3,7 @@
  *
  * A source writes a row with QUEUE_PUSH(queue_self(), TRACE_NAME, &row), on any thread: the writer's, a thread of its
  * own (see worker.h) or one of the job's. It must write only while the shim is recording: ask
- * session_is_recording(), or use source_take_elapsed_period, which does. */
+ * session_is_recording(), or use source_advance_period, which does. */
 #ifndef ZERNEL_SOURCES_SOURCE_H
 #define ZERNEL_SOURCES_SOURCE_H
 
@@ -38,10 +38,10 @@ struct source {
     void (*fork)(void);
 };
 
-/* For a `tick` that samples periodically. `*began_ns` is when the current period began, which `start` sets. If the shim
- * is recording and that period is over, this begins the next and returns the length of the last. Otherwise it gives 0.
- * A `period_ns` of 0 never ends. */
-static inline int64_t source_take_elapsed_period(int64_t *began_ns, int64_t period_ns) {
+/* For a `tick` that samples periodically. `*began_ns` is when the current period began, and `start` sets it. If the
+ * shim is recording and that period is over, this begins the next and returns the length of the last. Otherwise it
+ * gives 0. A `period_ns` of 0 never ends. */
+static inline int64_t source_advance_period(int64_t *began_ns, int64_t period_ns) {
     const int64_t slack_ns = 50 * MILLISECOND; /* a period that is nearly over does not wait for the next tick */
     int64_t elapsed_ns = clock_now() - *began_ns;
     if (dormant || !period_ns || elapsed_ns < period_ns - slack_ns)

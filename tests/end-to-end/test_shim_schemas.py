@@ -13,7 +13,7 @@ def test_the_header_declares_the_tables_that_the_reader_expects():
     declared = [(name, re.findall(r"\w+", table.columns)) for name, table in TABLES.items()]
     assert declared == [(name, re.findall(r"\w+", columns)) for name, columns in tracefile.COLUMNS.items()]
     assert [name for name, table in TABLES.items() if table.kind == "EVENTS"] == tracefile.EVENT_TABLES
-    assert [name for name, table in TABLES.items() if table.kind == "SAMPLES"] == tracefile.SAMPLE_TABLES
+    assert [name for name, table in TABLES.items() if table.kind == "DEFERRED"] == tracefile.SAMPLE_TABLES
 
 
 @pytest.mark.parametrize(("field", "mark"), [("strings", "$"), ("stacks", "@")])

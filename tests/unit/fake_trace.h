@@ -27,8 +27,8 @@ uint32_t fake_text(struct fake_trace *fake, const char *text);
 uint32_t fake_python(struct fake_trace *fake, uint32_t caller, const char *file, uint32_t line);
 uint32_t fake_native(struct fake_trace *fake, uint32_t caller, const char *module, uint64_t offset);
 
-/* Each returns the new event, for the test to fill in further before it adds another. To make a copy
- * or a memset, add a kernel and change its `kind`. */
+/* Each returns the new event, for the test to fill in further before it adds another. A call gets its
+ * kind from its name, and is on thread 0. To make a copy or a memset, add a kernel and change its `kind`. */
 struct call *fake_call(struct fake_trace *fake, const char *name, int64_t start_ns, int64_t end_ns);
 struct op *fake_kernel(struct fake_trace *fake, const char *name, int64_t start_ns, int64_t end_ns,
                        const struct call *call);

@@ -8,7 +8,7 @@ struct job job_begin(void **state) {
     return (struct job){fake, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
-static struct call *make_call(struct job *job, const char *name) {
+struct call *job_call(struct job *job, const char *name) {
     job->host_ns += 6 * US;
     struct call *call = fake_call(job->fake, name, job->host_ns - 4 * US, job->host_ns);
     call->thread = job->thread;
@@ -30,12 +30,12 @@ static void wait_in(struct job *job, struct call *call) {
 }
 
 static void copy(struct job *job, enum direction direction, int64_t bytes) {
-    struct call *call = make_call(job, "cudaMemcpyAsync");
+    struct call *call = job_call(job, "cudaMemcpyAsync");
     struct op *op = run_op(job, "", call);
     op->kind = OP_COPY;
     op->direction = call->direction = direction;
     op->bytes = call->bytes = bytes;
-    wait_in(job, make_call(job, "cudaStreamSynchronize"));
+    wait_in(job, job_call(job, "cudaStreamSynchronize"));
 }
 
 static void play_word(struct job *job, const char *word) {
@@ -48,22 +48,22 @@ static void play_word(struct job *job, const char *word) {
     } else if (strcmp(word, "download_4b") == 0) {
         copy(job, DIRECTION_DTOH, 4);
     } else if (strcmp(word, "sync") == 0) {
-        wait_in(job, make_call(job, "cudaDeviceSynchronize"));
+        wait_in(job, job_call(job, "cudaDeviceSynchronize"));
     } else if (strcmp(word, "malloc") == 0) {
-        make_call(job, "cudaMalloc");
+        job_call(job, "cudaMalloc");
     } else if (strcmp(word, "graph") == 0) {
-        const struct call *call = make_call(job, "cudaGraphLaunch");
+        const struct call *call = job_call(job, "cudaGraphLaunch");
         run_op(job, "layer_norm", call);
         run_op(job, "gemm", call);
     } else {
-        struct call *call = make_call(job, "cudaLaunchKernel");
+        struct call *call = job_call(job, "cudaLaunchKernel");
         call->kernel = run_op(job, word, call)->name;
     }
 }
 
-void job_play(struct job *job, int times, const char *words) {
+void job_play(struct job *job, int repeats, const char *words) {
     struct arena arena = {0};
-    for (int i = 0; i < times; i++)
+    for (int i = 0; i < repeats; i++)
         for (char *rest = arena_strdup(&arena, words), *word; (word = strsep(&rest, " "));)
             play_word(job, word);
     arena_free(&arena);

@@ -17,12 +17,15 @@ struct job {
 /* Empties the fake trace. Calls take 4 us, the host 2 us between them, and kernels 20 us. */
 struct job job_begin(void **state);
 
-/* Plays the words as many times as asked. A word launches a kernel of that name, except for these:
+/* Plays the words `repeats` times. A word launches a kernel of that name, except for these:
  *   upload_4b, upload_8b, upload_1mb, download_4b   a blocking copy of that size
  *   sync, graph, malloc                             that call
  *   @1, @2                                          the words that follow run on that thread
- * For any other event, use fake_trace.h with the job's times. */
-void job_play(struct job *job, int times, const char *words);
+ */
+void job_play(struct job *job, int repeats, const char *words);
+
+/* Makes any other call, on the job's thread and with its stack. The name decides the call's kind. */
+struct call *job_call(struct job *job, const char *name);
 
 /* Each step's kind by its first letter, in capitals if it is warm-up. Good until the next call. */
 const char *job_kinds(struct job *job);

@@ -1,21 +1,18 @@
 #include "rule_asserts.h"
 
-static const struct finding *judge(struct fake_trace *fake, const char *id) {
+static const struct finding *analyze_and_find(struct fake_trace *fake, const char *id) {
     char *finely_cut = fake_json(fake, 3), *whole = fake_json(fake, 1 << 20);
     assert_string_equal(finely_cut, whole);
     free(finely_cut);
     free(whole);
-    array_each(finding, &fake->run.diagnosis.findings) {
-        if (strcmp(finding->id, id) == 0)
-            return finding;
-    }
-    return NULL;
+    return run_finding(&fake->run, id);
 }
 
 const struct finding *assert_fires(struct fake_trace *fake, const char *id) {
-    const struct finding *finding = judge(fake, id);
+    const struct finding *finding = analyze_and_find(fake, id);
     if (!finding) {
-        fail_msg("%s did not fire; replay: %s", id, fake->run.diagnosis.replay.declined ?: "trusted");
+        fail_msg("%s proposed nothing, or too small a saving (see findings/rule.h); replay: %s", id,
+                 fake->run.diagnosis.replay.declined ?: "trusted");
         abort();
     }
     assert_non_null(finding->evidence);
@@ -26,7 +23,7 @@ const struct finding *assert_fires(struct fake_trace *fake, const char *id) {
 }
 
 void assert_silent(struct fake_trace *fake, const char *id) {
-    const struct finding *finding = judge(fake, id);
+    const struct finding *finding = analyze_and_find(fake, id);
     if (finding)
         fail_msg("%s fired: %s", id, finding->evidence);
 }

@@ -199,7 +199,7 @@ static struct prior_work *prior_work_of(struct collective_log *log, struct devic
 }
 
 static void add_idle(struct prior_work *prior_work, const struct device_log *device, const struct op *op) {
-    int64_t from_ns = MAX(device->end_ns, op->resumes_ns);
+    int64_t from_ns = MAX(device->end_ns, op->unobserved_until_ns);
     if (op->start_ns <= from_ns)
         return;
     struct prior_work gap = {.idle_ns = op->start_ns - from_ns};

@@ -34,7 +34,7 @@ static void tally_transfer(struct gpu_log *log, const struct op *op) {
 }
 
 void gpu_log_op(struct gpu_log *log, const struct op *op, bool is_steady, bool communicates) {
-    int64_t idle_from_ns = MAX(log->end_ns, op->resumes_ns) ?: op->start_ns;
+    int64_t idle_from_ns = MAX(log->end_ns, op->unobserved_until_ns) ?: op->start_ns;
     log->end_ns = MAX(log->end_ns, op->end_ns);
     if (!is_steady)
         return;

@@ -33,7 +33,7 @@ static void extend(struct state *state, struct gpu_seconds *gpu, struct interval
 static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     state->limit = ((const struct seconds *)context->optional_result)->limit;
-    array_each(sample, &slice->samples) {
+    array_each(sample, &slice->telemetry) {
         if (sample->kind != SAMPLE_GPU)
             continue;
         const double *readings = sample->readings;
@@ -46,7 +46,7 @@ static void fold(void *user_data, struct analysis_context *context, const struct
         if (op->flags & OP_UNTIMED)
             continue;
         struct gpu_seconds *gpu = gpu_in(&state->derived, op->device, op->start_ns);
-        extend(state, gpu, (struct interval){op->resumes_ns, op->start_ns}, 0, NAN, NAN);
+        extend(state, gpu, (struct interval){op->unobserved_until_ns, op->start_ns}, 0, NAN, NAN);
         extend(state, gpu, (struct interval){op->start_ns, op->end_ns}, 1, NAN, NAN);
     }
 }

@@ -42,8 +42,8 @@ static void add_host_sample(struct state *state, const struct sample *sample) {
 static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     size_t next_call = 0, next_op = 0;
-    for (size_t i = 0; context->trace->has_samples && i <= slice->samples.count; i++) {
-        const struct sample *sample = i < slice->samples.count ? &slice->samples.items[i] : NULL;
+    for (size_t i = 0; context->trace->has_telemetry && i <= slice->telemetry.count; i++) {
+        const struct sample *sample = i < slice->telemetry.count ? &slice->telemetry.items[i] : NULL;
         int64_t until_ns = sample ? sample->end_ns : INT64_MAX;
         for (; next_call < slice->calls.count && slice->calls.items[next_call].start_ns < until_ns; next_call++) {
             const struct call *call = &slice->calls.items[next_call];

@@ -165,8 +165,8 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
                      const struct op *op, uint32_t roles, struct gap_context gap_context) {
     if (time->started)
         assign_busy_time(time, op->start_ns);
-    if (op->resumes_ns || !time->started)
-        time->clock_ns = time->history.end_ns = op->resumes_ns ?: op->start_ns;
+    if (op->unobserved_until_ns || !time->started)
+        time->clock_ns = time->history.end_ns = op->unobserved_until_ns ?: op->start_ns;
     time->started = true;
 
     const struct step *step = time->step;

@@ -13,7 +13,7 @@ static void add_run(struct stream_blockers *blockers, const struct call *run) {
 void stream_blockers_add_call(struct stream_blockers *blockers, const struct call *call) {
     if (call->kind == CALL_HOST_RUN && call->object)
         add_run(blockers, call);
-    if (!call_holds_stream(call))
+    if (!call_blocks_stream(call))
         return;
     blockers->ring[blockers->count++ % RECENT_BLOCKERS] = (struct stream_blocker){
         .queued_ns = call->start_ns,

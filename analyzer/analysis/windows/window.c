@@ -75,7 +75,7 @@ static void measure_idle_time(struct window *window) {
         int64_t busy_until_ns = *last                 ? ops[*last - 1].end_ns
                                 : window->steps.count ? window->host.start_ns
                                                       : ops[i].start_ns;
-        window->op_facts[i].idle_ns = MAX(ops[i].start_ns - MAX(busy_until_ns, ops[i].resumes_ns), 0);
+        window->op_facts[i].idle_ns = MAX(ops[i].start_ns - MAX(busy_until_ns, ops[i].unobserved_until_ns), 0);
         *last = *last && ops[i].end_ns < busy_until_ns ? *last : i + 1;
     }
     idmap_free(&last_to_end);

@@ -54,7 +54,7 @@ struct window_step {
     enum step_kind kind; /* the final kind, which tells prefill from decode */
     bool counted;
     int64_t duration_ns, busy_ns; /* on the process's main device; 0 if it is not counted or did not run there */
-    double weight;                /* in the window's mean step; under 1 for pauses that are rarer in the whole run */
+    double weight; /* how much it counts in the window's mean step: 1, or less for an unusually long step */
 };
 
 /* A zeroed window is empty.
@@ -70,7 +70,7 @@ struct window {
     uint32_t *launch_order;        /* the index of each op, in the order of submission */
     idle_log idle;                 /* in the order of the ops; only input wait, unless a timeline is wanted */
     ARRAY(struct window_step) steps;
-    struct main_steps counted;          /* the kind and the number of the counted steps */
+    struct main_steps counted_steps;    /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */
     bool partial;                       /* it has no steps, and is only a part of the span */
     bool lacks_events;                  /* records were lost, or a selection left some out */
@@ -91,7 +91,7 @@ uint32_t window_calls_begun_by(const struct window *window, int64_t time_ns);
 
 /* Divides a total over the counted events by the number of counted steps, if there are any. */
 static inline int64_t window_per_step(const struct window *window, int64_t total) {
-    return total / MAX(window->counted.count, 1);
+    return total / MAX(window->counted_steps.count, 1);
 }
 
 /* Estimates the bytes that side streams had uploaded for steps that were launched but had not yet run. Returns 0 if

@@ -132,7 +132,7 @@ static void copy_names(struct copier *copier, struct window_collector *collector
         op->call.name = copy_text(copier, op->call.name);
         copy_origin(copier, &op->call.origin);
         window->lacks_events |=
-            op != collector->events.ops.items && op->resumes_ns > collector->events.ops.items->end_ns;
+            op != collector->events.ops.items && op->unobserved_until_ns > collector->events.ops.items->end_ns;
     }
     array_each(event, &collector->events.memory) {
         copy_origin(copier, &event->origin);

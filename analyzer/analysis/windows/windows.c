@@ -88,12 +88,14 @@ static void count_steps(struct window *window, const struct step_group *main) {
         const struct window_step *entry = &window->steps.items[i];
         step_totals_add(&totals, entry->kind, entry->step.warm_up, 1, entry->step.end_ns - entry->step.start_ns);
     }
-    window->counted = main && totals.count[main->warm_up][main->kind]
-                          ? (struct main_steps){main->kind, main->warm_up, totals.count[main->warm_up][main->kind]}
-                          : main_steps_choose(&totals);
+    window->counted_steps =
+        main && totals.count[main->warm_up][main->kind]
+            ? (struct main_steps){main->kind, main->warm_up, totals.count[main->warm_up][main->kind]}
+            : main_steps_choose(&totals);
     for (size_t i = first; i < window->steps.count; i++) {
         struct window_step *entry = &window->steps.items[i];
-        entry->counted = entry->kind == window->counted.kind && entry->step.warm_up == window->counted.warm_up;
+        entry->counted =
+            entry->kind == window->counted_steps.kind && entry->step.warm_up == window->counted_steps.warm_up;
     }
 }
 
@@ -102,7 +104,7 @@ static void count_steps(struct window *window, const struct step_group *main) {
 static void weigh_steps(struct window *window, const struct device_timeline *timeline) {
     static const double LONG_RATIO = 1.5, MIN_WEIGHT = 1e-4;
     const struct step_group *group =
-        timeline ? timeline_group(timeline, window->counted.kind, window->counted.warm_up) : NULL;
+        timeline ? timeline_group(timeline, window->counted_steps.kind, window->counted_steps.warm_up) : NULL;
     double mean_ns = group ? (double)step_group_mean_ns(group) : 0, excess_ns[2] = {0}; /* by whether they are long */
     array_each(entry, &window->steps) {
         const struct step_summary *own =

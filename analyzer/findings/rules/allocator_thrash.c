@@ -60,7 +60,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
     const struct window *window = context->window;
     struct allocator_calls found = measure(context);
     bool cycles = found.cycles >= (window->steps.count ? MIN_STEPS : MIN_CYCLES_WITHOUT_STEPS);
-    bool keeps_pinning = found.pinned_steps >= MAX(MIN_STEPS, window->counted.count / 2);
+    bool keeps_pinning = found.pinned_steps >= MAX(MIN_STEPS, window->counted_steps.count / 2);
     if ((!cycles && !keeps_pinning) || strcmp(job_variable(context, ALLOCATOR_NO_CACHING) ?: "", "1") == 0)
         return;
     for (size_t i = 0; i < window->events.calls.count; i++)
@@ -73,7 +73,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
     out->evidence = rule_printf(
         context, "%s frees and %s allocations%s take %s %s, not counting waits for the GPU.%s",
         units_count(found.frees).text, units_count(found.allocations).text,
-        window->steps.count ? rule_printf(context, " in %ld steady steps", window->counted.count) : "",
+        window->steps.count ? rule_printf(context, " in %ld steady steps", window->counted_steps.count) : "",
         units_duration(out->involved_ns).text, rule_period_in_words(context),
         found.retries ? rule_printf(context, " Allocations that failed first: %s.", units_count(found.retries).text)
                       : "");

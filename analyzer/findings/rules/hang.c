@@ -178,7 +178,7 @@ static void describe_hang(const struct rule_context *context, const group_list *
             "is a collective that every rank has called, look at the network, with NCCL_DEBUG=INFO.",
         .expect = "Every rank goes on to its next step.",
         .site = stuck->record_sites[ending->first_unfinished.site ?: ending->blocked_in.site],
-        .out_of_ns = UNKNOWN,
+        .run_length_ns = UNKNOWN,
         .urgent = true,
         .process = stuck,
         .process_count = (int64_t)context->summary->processes.count,

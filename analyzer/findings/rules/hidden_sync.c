@@ -146,7 +146,7 @@ static const char *counts_in_words(const struct rule_context *context, const int
                                                    "in a polling loop"};
     const char *text = NULL;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        double times = (double)counts[cause] / (double)MAX(context->window->counted.count, 1);
+        double times = (double)counts[cause] / (double)MAX(context->window->counted_steps.count, 1);
         if (counts[cause])
             text_append(context->arena, &text, ", ", "%s %s",
                         times == 1 ? "once"
@@ -183,7 +183,8 @@ static void check(const struct rule_context *context, struct proposal *out) {
     array_free(&waits);
     out->site = site_tally_finish(&sites);
     int64_t count = counts[CAUSE_READ] + counts[CAUSE_UPLOAD] + counts[CAUSE_EXPLICIT] + counts[CAUSE_POLL];
-    if (!all_idle_ns || !count || count < (window->steps.count ? window->counted.count / 2 : MIN_WAITS_WITHOUT_STEPS))
+    if (!all_idle_ns || !count ||
+        count < (window->steps.count ? window->counted_steps.count / 2 : MIN_WAITS_WITHOUT_STEPS))
         return;
 
     out->title = "The host keeps stopping to wait for the GPU";

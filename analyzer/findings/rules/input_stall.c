@@ -89,7 +89,7 @@ static struct stalls remove_stalls(const struct rule_context *context, struct lo
 /* A busy machine holds up a step now and then. So a few stalls among many steps must be long, or be confirmed by as
  * much input wait in the rest of the run. */
 static bool may_be_chance(const struct rule_context *context, const struct stalls *stalls) {
-    int64_t steps = context->window->counted.count;
+    int64_t steps = context->window->counted_steps.count;
     return stalls->count <= MAX_CHANCE_STALLS && stalls->count * 4 < steps &&
            (double)stalls->idle_ns < MAX_CHANCE_SHARE * (double)steps * (double)context->step.ns &&
            (!context->step.timeline || context->step.timeline->whole.category_ns[IDLE_INPUT] / 2 < stalls->idle_ns);
@@ -139,7 +139,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
     array_free(&loader.times);
     out->site = site_tally_finish(&stalls.sites);
     out->involved_ns = context->step.breakdown.category_ns[IDLE_INPUT];
-    int64_t enough = window->steps.count ? (int64_t)MIN(window->counted.count, 2)
+    int64_t enough = window->steps.count ? (int64_t)MIN(window->counted_steps.count, 2)
                      : is_marked         ? 1
                                          : MIN_STALLS_WITHOUT_STEPS;
     if (stalls.count < enough || may_be_chance(context, &stalls) ||

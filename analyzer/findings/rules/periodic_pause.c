@@ -125,7 +125,7 @@ static void propose(const struct rule_context *context, const pause_list *pauses
     }
     enum cause cause = cause_of(context, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= context->window->counted.count / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= context->window->counted_steps.count / 2))
         return;
 
     out->involved_ns = lost_ns / context->step.group->count;

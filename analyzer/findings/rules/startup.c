@@ -15,9 +15,9 @@ static bool measure_with_steps(const struct rule_context *context, struct propos
     }
     out->involved_ns = before_ns;
     accumulate(&out->involved_ns, warm_up_ns);
-    out->out_of_ns = MAX(context->process->span_ns, out->involved_ns);
+    out->run_length_ns = MAX(context->process->span_ns, out->involved_ns);
     if (out->involved_ns < MIN_BEFORE_STEPS_NS ||
-        (double)out->involved_ns < MIN_SHARE_WITH_STEPS * (double)out->out_of_ns)
+        (double)out->involved_ns < MIN_SHARE_WITH_STEPS * (double)out->run_length_ns)
         return false;
     out->evidence = rule_printf(context,
                                 "%s passed between the first CUDA call and the first step, and warm-up steps took %s "

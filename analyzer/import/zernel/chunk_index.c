@@ -119,7 +119,7 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
             break;
         default:
             has_events |= trace_schemas[table.type].time != 0;
-            scan->trace->has_samples |= TRACE_IS_SAMPLES(table.type);
+            scan->trace->has_telemetry |= table.type >= TRACE_GPU_SAMPLES && table.type <= TRACE_HOST_SAMPLES;
             break;
         }
     }

@@ -84,13 +84,13 @@ static bool find_call(struct reorder_buffer *buffer, struct op *op, int64_t wate
 
 /* A missing segment is not idle time, so each device's time resumes with its first op after the gap. */
 static void mark_resumption(struct reorder_buffer *buffer, struct op *op) {
-    int64_t gaps = op->resumes_ns;
-    op->resumes_ns = 0;
+    int64_t gaps = op->unobserved_until_ns;
+    op->unobserved_until_ns = 0;
     if (op->flags & OP_UNTIMED)
         return;
     struct device_progress *progress = array_at(&buffer->devices, (size_t)op->device);
     if (gaps > progress->gaps && progress->end_ns && op->start_ns > progress->end_ns)
-        op->resumes_ns = op->start_ns;
+        op->unobserved_until_ns = op->start_ns;
     *progress = (struct device_progress){MAX(progress->end_ns, op->end_ns), MAX(progress->gaps, gaps)};
 }
 

@@ -21,7 +21,7 @@ struct device_progress {
 };
 
 struct reorder_buffer {
-    struct event_lists events; /* until an op is processed, its resumes_ns is the number of gaps before it */
+    struct event_lists events; /* until an op is processed, its unobserved_until_ns is the number of gaps before it */
     ARRAY(struct alias) aliases;
     ARRAY(struct nvtx_event) nvtx_events; /* processing these adds to events.ranges */
     memory_list memory_rows;              /* processing these adds to events.memory */

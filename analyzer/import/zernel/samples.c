@@ -21,7 +21,7 @@ static struct sample *add_sample(struct decoded_chunk *decoded, enum sample_kind
     struct sample sample = {(int64_t)time_ns, (int64_t)(time_ns - period_ns), (int64_t)period_ns, .kind = kind};
     for (size_t i = 0; i < READING_COUNT; i++)
         sample.readings[i] = NAN;
-    return array_push(&decoded->events.samples, sample);
+    return array_push(&decoded->events.telemetry, sample);
 }
 
 /* A hardware slowdown is flagged along with its cause, where that is known. */

@@ -92,7 +92,7 @@ static void add_decoded(struct reading *reading, struct decoded_chunk *decoded, 
         const struct cupti_stream *stream = &decoded->streams.items[op->stream];
         op->device = (int32_t)stream->device;
         op->stream = stream->stream;
-        op->resumes_ns = reader->index.gaps_before.items[segment];
+        op->unobserved_until_ns = reader->index.gaps_before.items[segment];
     }
     array_each(unnamed, &decoded->nvtx_events) {
         unnamed->event.name = nvtx_name(&reader->range_names, unnamed->text, unnamed->text_bytes);
