@@ -58,10 +58,10 @@ struct pass *pass_begin(struct trace *trace, const struct steps *steps, struct o
     return pass;
 }
 
-static void fold(void *user_data, const struct slice *slice) {
+static void take_slice(void *user_data, const struct slice *slice) {
     struct pass *pass = user_data;
     for (size_t i = pass->first; i < pass->end; i++)
-        pass->list[i].analysis->fold(pass->list[i].state, &pass->context, slice);
+        pass->list[i].analysis->take_slice(pass->list[i].state, &pass->context, slice);
 }
 
 struct analysis_context *pass_context(struct pass *pass) {
@@ -69,7 +69,7 @@ struct analysis_context *pass_context(struct pass *pass) {
 }
 
 struct slice_sink pass_sink(struct pass *pass) {
-    return (struct slice_sink){.take = fold, .user_data = pass};
+    return (struct slice_sink){.take = take_slice, .user_data = pass};
 }
 
 void pass_finish_analyses(struct pass *pass) {

@@ -1,9 +1,9 @@
 /* An analysis reads the slices of one process into its own state, then adds what it found to the run's summary.
  * Adding one means a file and a row in ANALYSES.
  *
- * Its `fold` takes each slice, and is the hot path: it works on ids and flat arrays, never on strings, and its result
- * must not depend on where the slices are cut. It touches nothing but its process, so several processes can be folded
- * at once. They are then finished one at a time, in order. */
+ * Its `take_slice` takes each slice, and is the hot path: it works on ids and flat arrays, never on strings, and its
+ * result must not depend on where the slices are cut. It touches nothing but its process, so several processes can be
+ * read at once. They are then finished one at a time, in order. */
 #pragma once
 
 #include "analysis/steps/steps.h"
@@ -33,7 +33,7 @@ struct analysis_context {
 
 struct analysis {
     size_t state_size; /* the state starts zeroed */
-    void (*fold)(void *state, struct analysis_context *context, const struct slice *slice);
+    void (*take_slice)(void *state, struct analysis_context *context, const struct slice *slice);
     void (*finish)(void *state, struct analysis_context *context);
     void (*release)(void *state); /* optional; runs whether or not the analysis was finished */
 };
@@ -44,8 +44,8 @@ struct optional_analysis {
     const struct analysis *analysis;
     void *result; /* the context passes this on */
 
-    /* An export writes out each event with its site and its step's kind, which are known only at the end. So it sets
-     * this, and is then begun, folded and finished after the others, with the context as it is while finishing. */
+    /* An export needs each event's site and kind of step, which are known only once the other analyses have finished.
+     * It sets this function, which is called then, and the slices are read again for the export alone. */
     void (*begin_afterwards)(struct analysis_context *context);
 };
 

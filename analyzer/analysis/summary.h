@@ -53,8 +53,8 @@ struct process_summary {
     int64_t dropped_records, tracer_cpu_ns;
     ARRAY(struct process_note) notes;
     ARRAY(struct unfinished_call) unfinished_calls;
-    struct kept_windows kept;
-    struct rank_record record;
+    struct kept_windows kept;  /* the few steps whose events are kept */
+    struct rank_record record; /* its last collectives, for comparing it with other ranks */
 
     /* summary_complete sets these. */
     size_t index;                                /* in the summary's list */

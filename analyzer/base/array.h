@@ -155,7 +155,7 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 #define array_sort(array, compare) \
     ((array)->count > 1 ? qsort((array)->items, (array)->count, array_item_size(array), compare) : (void)0)
 
-/* Sorts the array, and calls `merge(first, other)` to fold each run of equal items into its first. */
+/* Sorts the array, and calls `merge(first, other)` to add each run of equal items to its first. */
 #define array_merge_equal(array, compare, merge)                          \
     do {                                                                  \
         array_sort(array, compare);                                       \

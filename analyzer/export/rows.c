@@ -110,7 +110,8 @@ static void write_frame(struct row_writer *rows, uint32_t frame) {
     for (size_t i = 0; (rows)->wanted_tables >> (table)&1 && i < (view).count; i++) \
     write(rows, &(view).items[i])
 
-static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *state __attribute__((unused)), struct analysis_context *context,
+                       const struct slice *slice) {
     struct row_writer *rows = context->optional_result;
     WRITE_ALL(rows, TABLE_CALLS, slice->calls, write_call);
     WRITE_ALL(rows, TABLE_OPS, slice->ops, write_op);
@@ -134,7 +135,7 @@ static void end_process(void *state __attribute__((unused)), struct analysis_con
 
 struct optional_analysis row_writer_begin(struct row_writer *rows, row_callback *write, void *user_data,
                                           unsigned wanted_tables) {
-    static const struct analysis analysis = {0, fold, end_process, NULL};
+    static const struct analysis analysis = {0, take_slice, end_process, NULL};
     *rows = (struct row_writer){write, user_data, .wanted_tables = wanted_tables};
     return (struct optional_analysis){&analysis, rows, begin_process};
 }

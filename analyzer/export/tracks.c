@@ -144,7 +144,7 @@ static void write_memory(struct track_writer *writer, const struct memory_event 
     }
 }
 
-static void write_sample(struct track_writer *writer, const struct sample *sample) {
+static void write_sample(struct track_writer *writer, const struct telemetry_sample *sample) {
     static const struct {
         enum sample_kind kind;
         int reading;
@@ -161,7 +161,8 @@ static void write_sample(struct track_writer *writer, const struct sample *sampl
                         shown[i].name, sample->start_ns, sample->readings[shown[i].reading] * shown[i].scale);
 }
 
-static void fold(void *state __attribute__((unused)), struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *state __attribute__((unused)), struct analysis_context *context,
+                       const struct slice *slice) {
     struct track_writer *writer = context->optional_result;
     array_each(range, &slice->ranges) {
         write_range(writer, range);
@@ -219,6 +220,6 @@ static void end_process(void *state __attribute__((unused)), struct analysis_con
 }
 
 struct optional_analysis track_writer_analysis(struct track_writer *writer) {
-    static const struct analysis analysis = {0, fold, end_process, NULL};
+    static const struct analysis analysis = {0, take_slice, end_process, NULL};
     return (struct optional_analysis){&analysis, writer, begin_process};
 }

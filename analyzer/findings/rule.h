@@ -51,7 +51,7 @@ struct rule_context {
     /* The rest are only for a rule on one process. */
     struct platform platform;
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
-    double window_scale;         /* turns a time in the window's mean step into one in `step` */
+    double window_scale;         /* multiply a time per window step by this to get a time in `step` */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
     bool trusted;                /* whether replay is trusted */
 };
@@ -87,7 +87,7 @@ struct proposal {
     /* These are for what replay cannot show. */
     struct saving saving;  /* the rule's own estimate, used if it has no edits and `high_ns` is not 0 */
     int64_t run_length_ns; /* leave it 0 for times per step; set it if the times are totals for the whole run */
-    bool always;           /* it fires however little time is at stake */
+    bool fires_if_small;   /* it fires however little time is at stake */
     bool urgent;           /* it also comes before all savings, as a crash does */
 
     /* These are only for a rule on the whole run. */
@@ -136,7 +136,7 @@ static inline bool pytorch_before(const struct rule_context *context, int versio
 /* The advice, and the version that it needs unless the job is known to have that. Only Zernel's traces say. */
 const char *advice_since(const struct rule_context *context, int version, const char *advice);
 
-/* All that the process's steps and its typical window did: see analysis/steps/roles.h. */
+/* Returns the set of every role that the process was seen to have, such as ROLE_BACKWARD: see knowledge/role.h. */
 uint32_t job_roles(const struct rule_context *context);
 
 static inline bool job_trains(const struct rule_context *context) {

@@ -65,7 +65,7 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
     int64_t ns = replays     ? saved_by(evaluation, &edits, 1, SCENARIO_LIKELY)
                  : estimates ? proposal->saving.ns
                              : proposal->involved_ns;
-    if (!proposal->always && !proposal->urgent && !finding_is_significant(evaluation, &finding, ns))
+    if (!proposal->fires_if_small && !proposal->urgent && !finding_is_significant(evaluation, &finding, ns))
         return (struct finding){0};
 
     struct fix fix = choose_fix(proposal, &evaluation->context.platform);
@@ -135,7 +135,7 @@ void rule_evaluation_run(struct rule_evaluation *evaluation) {
 struct finding rule_evaluation_try(const struct rule_evaluation *evaluation, const struct rule *rule) {
     struct proposal proposal = {0};
     rule->check(&evaluation->context, &proposal);
-    proposal.always = true;
+    proposal.fires_if_small = true;
     struct finding finding =
         proposal.title ? finding_from_proposal(evaluation, rule, &proposal) : finding_about(&evaluation->context.step);
     edits_free(&proposal.edits);

@@ -127,7 +127,7 @@ int follower_refresh(struct follower *follower, struct live_status *status, stru
     size_t kept = 0;
     array_each(entry, &follower->tails) {
         struct tail *tail = *entry;
-        if (tail_fold(tail, &follower->options, err) < 0) {
+        if (tail_analyze(tail, &follower->options, err) < 0) {
             array_push(&summary->notes,
                        (struct process_note){NOTE_LOSS, arena_printf(&summary->arena, "Left out %s.", err->message)});
             delete_tail(tail);

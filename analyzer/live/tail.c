@@ -102,7 +102,7 @@ static void describe_input(struct tail *tail, const struct run_options *options)
     };
 }
 
-int tail_fold(struct tail *tail, const struct run_options *options, struct error *err) {
+int tail_analyze(struct tail *tail, const struct run_options *options, struct error *err) {
     struct process_analysis *analysis = &tail->analysis;
     process_analysis_rewind(analysis);
     describe_input(tail, options);

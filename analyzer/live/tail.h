@@ -6,7 +6,7 @@
 #include "run/discover.h"
 #include "run/process_analysis.h"
 
-/* A zeroed tail has no segments. It must not move once it has been folded. */
+/* A zeroed tail has no segments. It must not move once it has been analysed. */
 struct tail {
     struct identity identity; /* of its newest segment */
     struct live_progress progress;
@@ -25,8 +25,8 @@ struct tail {
  * the tail drops those and starts again. */
 int tail_extend(struct tail *tail, const struct found_process *process, int64_t last_ns, struct error *err);
 
-/* Reads what has been appended, and folds the part that `options` selects by `last_ns`. After a failure, free it. */
-int tail_fold(struct tail *tail, const struct run_options *options, struct error *err);
+/* Reads what has been appended, and analyses the part that `options` selects by `last_ns`. After a failure, free it. */
+int tail_analyze(struct tail *tail, const struct run_options *options, struct error *err);
 
 /* Leaves the tail zeroed. */
 void tail_free(struct tail *tail);

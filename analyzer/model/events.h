@@ -88,7 +88,7 @@ struct call {
     uint8_t kind;    /* enum call_kind */
     uint8_t flags;   /* enum call_flag */
     uint8_t direction, host_memory;
-    uint32_t cost; /* the id of a launch's op_cost, or 0 */
+    uint32_t cost_id; /* a launch's FLOPs and bytes, as an id of a struct op_cost (op_cost.h); or 0 */
 };
 
 /* Whether the call put work on a device, as opposed to failing, being captured or being part of another call. */
@@ -179,7 +179,7 @@ struct op {
     uint8_t kind;  /* enum op_kind */
     uint8_t flags; /* enum op_flag */
     uint8_t direction, host_memory;
-    uint32_t cost; /* the id of its call's op_cost, or 0 */
+    uint32_t cost_id; /* that of its call */
 };
 
 /* The time by which to look up an op's step. */

@@ -40,7 +40,7 @@ enum host_reading {
     HOST_WAITING,             /* the share of time that the launching threads waited; the analysis works it out */
 };
 
-struct sample {
+struct telemetry_sample {
     int64_t end_ns, start_ns;
     int64_t counted_ns;             /* the whole period, or what a selection keeps of it; never 0 */
     double readings[READING_COUNT]; /* NAN where unknown */

@@ -21,7 +21,7 @@
     X(ops,         struct op,           start_ns, start_ns, end_ns)  \
     X(memory,      struct memory_event, time_ns,  time_ns,  time_ns) \
     X(ranges,      struct range,        end_ns,   start_ns, end_ns)  \
-    X(telemetry,   struct sample,       end_ns,   start_ns, end_ns)  \
+    X(telemetry,   struct telemetry_sample,       end_ns,   start_ns, end_ns)  \
     X(collectives, struct collective,   start_ns, start_ns, end_ns)
 
 #define STREAM_VIEW(name, type, ...) struct { const type *items; size_t count; } name;

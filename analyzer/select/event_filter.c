@@ -117,8 +117,8 @@ static void filter_memory(struct event_filter *filter, const struct memory_event
 }
 
 /* A sample counts for as much of its period as is selected. */
-static void filter_sample(struct event_filter *filter, const struct sample *whole) {
-    struct sample sample = *whole;
+static void filter_sample(struct event_filter *filter, const struct telemetry_sample *whole) {
+    struct telemetry_sample sample = *whole;
     sample.counted_ns =
         interval_set_overlap(&filter->spec->host_times, (struct interval){sample.start_ns, sample.end_ns});
     if (sample.counted_ns && (sample.kind != SAMPLE_GPU || device_of(filter, (int32_t)sample.source)->wanted))

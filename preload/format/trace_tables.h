@@ -11,8 +11,8 @@
 typedef uint64_t trace_string_id;
 typedef uint64_t trace_frame_id; /* a stack is the id of its innermost frame */
 
-/* A shape is a row that holds what many rows share, under the id in its own `shape` column. The value of each other
- * column of a call or an op that names a shape is the sum of its own value and the shape's. */
+/* A shape is a row of the values that many calls or ops share, and its `shape` column is its id. A row that names a
+ * shape stores only how it differs: for each other column, the true value is the row's plus the shape's. */
 typedef uint64_t trace_shape_id;
 #define TRACE_MAX_SHAPE_ID (1u << 16)
 

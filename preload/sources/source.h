@@ -38,9 +38,9 @@ struct source {
     void (*fork)(void);
 };
 
-/* For a `tick` that samples periodically. `*began_ns` is when the current period began, and `start` sets it. If the
- * shim is recording and that period is over, this begins the next and returns the length of the last. Otherwise it
- * gives 0. A `period_ns` of 0 never ends. */
+/* Lets a `tick` sample periodically. It returns 0 until `period_ns` has passed since `*began_ns`, which `start` sets.
+ * Then it moves `*began_ns` to now, and returns the time that passed. It always returns 0 while the shim is not
+ * recording, or if `period_ns` is 0. */
 static inline int64_t source_advance_period(int64_t *began_ns, int64_t period_ns) {
     const int64_t slack_ns = 50 * MILLISECOND; /* a period that is nearly over does not wait for the next tick */
     int64_t elapsed_ns = clock_now() - *began_ns;

@@ -24,6 +24,11 @@ struct job job_begin(void **state);
  */
 void job_play(struct job *job, int repeats, const char *words);
 
+/* Plays the words as one step, marked as PyTorch's profiler does, so that a test need not rely on detection. The step
+ * begins with `pause_ns` of host work. To build a step of several parts, play them and then mark them. */
+void job_step(struct job *job, int64_t pause_ns, const char *words);
+void job_mark_step(struct job *job, int64_t start_ns);
+
 /* Makes any other call, on the job's thread and with its stack. The name decides the call's kind. */
 struct call *job_call(struct job *job, const char *name);
 

@@ -49,15 +49,3 @@ struct device *fake_gpu(struct fake_trace *fake, int32_t compute_major, int32_t 
     device->compute_minor = compute_minor;
     return device;
 }
-
-void job_mark_step(struct job *job, int64_t start_ns) {
-    uint32_t name = fake_text(job->fake, "ProfilerStep#0");
-    array_push(&job->fake->ranges, (struct range){start_ns, job->host_ns, name, .thread = 1});
-}
-
-void job_step(struct job *job, int64_t pause_ns, const char *words) {
-    int64_t start_ns = job->host_ns;
-    job->host_ns += pause_ns;
-    job_play(job, 1, words);
-    job_mark_step(job, start_ns);
-}

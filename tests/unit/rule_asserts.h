@@ -24,8 +24,3 @@ void assert_says(const char *text, const char *words);
  * or under "vllm/" makes it one of theirs. */
 void fake_pytorch(struct fake_trace *fake, const char *version);
 struct device *fake_gpu(struct fake_trace *fake, int32_t compute_major, int32_t compute_minor);
-
-/* Plays the words as one step, marked as PyTorch's profiler does, so that a test need not rely on detection. The step
- * begins with `pause_ns` of host work. To build a step of several parts, play them and then mark them. */
-void job_step(struct job *job, int64_t pause_ns, const char *words);
-void job_mark_step(struct job *job, int64_t start_ns);

@@ -6,7 +6,8 @@ struct state {
     ARRAY(struct call_summary) by_name;
 };
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (call->flags & CALL_NESTED)
@@ -34,4 +35,4 @@ static void release(void *user_data) {
     array_free_each(tally, &state->by_name, histogram_free(&tally->durations));
 }
 
-const struct analysis calls_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis calls_analysis = {sizeof(struct state), take_slice, finish, release};

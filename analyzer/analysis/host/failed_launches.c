@@ -11,7 +11,8 @@ struct state {
     ARRAY(int64_t) counts; /* by a key's id */
 };
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (!call->status || (call->kind != CALL_LAUNCH && call->kind != CALL_GRAPH_LAUNCH) ||
@@ -44,4 +45,4 @@ static void release(void *user_data) {
     array_free(&state->counts);
 }
 
-const struct analysis failed_launches_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis failed_launches_analysis = {sizeof(struct state), take_slice, finish, release};

@@ -19,7 +19,7 @@ struct state {
     ARRAY(struct untimed_op) untimed;
 };
 
-static void fold_call(struct launch_summary *launch, const struct call *call) {
+static void take_call(struct launch_summary *launch, const struct call *call) {
     launch->missed_calls += (call->flags & CALL_MISSED) != 0;
     if (call->kind != CALL_LAUNCH && call->kind != CALL_GRAPH_LAUNCH)
         return;
@@ -29,7 +29,7 @@ static void fold_call(struct launch_summary *launch, const struct call *call) {
                       call->end_ns - call->start_ns);
 }
 
-static void fold_op(struct state *state, const struct op *op) {
+static void take_op(struct state *state, const struct op *op) {
     struct launch_summary *launch = &state->launch;
     launch->untimed_ops += (op->flags & OP_UNTIMED) != 0;
     if (!(op->flags & OP_HAS_CALL)) {
@@ -73,13 +73,13 @@ static int64_t count_queued(const struct state *state) {
     return count;
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
-        fold_call(&state->launch, call);
+        take_call(&state->launch, call);
     }
     array_each(op, &slice->ops) {
-        fold_op(state, op);
+        take_op(state, op);
         if (context->trace->health.was_stopped)
             follow_queue(state, op);
     }
@@ -115,4 +115,4 @@ static void release(void *user_data) {
     array_free(&state->untimed);
 }
 
-const struct analysis launches_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis launches_analysis = {sizeof(struct state), take_slice, finish, release};

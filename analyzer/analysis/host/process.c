@@ -14,7 +14,8 @@ static void extend(struct state *state, int64_t start_ns, int64_t end_ns) {
     state->started = true;
 }
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
         state->calls += !(call->flags & CALL_NESTED) && call->kind != CALL_HOST_RUN;
@@ -81,4 +82,4 @@ static void finish(void *user_data, struct analysis_context *context) {
     finish_health(context, process);
 }
 
-const struct analysis process_analysis = {sizeof(struct state), fold, finish, NULL};
+const struct analysis process_analysis = {sizeof(struct state), take_slice, finish, NULL};

@@ -23,7 +23,8 @@ static void tally_range(struct range_tallies *tallies, const struct range *range
     ++*array_at(&tallies->count_by_name, range->name);
 }
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(call, &slice->calls) {
         if (call_submits_work(call))
@@ -71,4 +72,4 @@ static void release(void *user_data) {
     array_free(&state->ranges.count_by_name);
 }
 
-const struct analysis hotspots_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis hotspots_analysis = {sizeof(struct state), take_slice, finish, release};

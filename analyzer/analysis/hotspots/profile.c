@@ -77,7 +77,7 @@ struct state {
     ARRAY(struct op_tally) tallies;
 };
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     if (!context->wants_profile)
         return;
@@ -106,4 +106,4 @@ static void release(void *user_data) {
     array_free(&state->tallies);
 }
 
-const struct analysis profile_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis profile_analysis = {sizeof(struct state), take_slice, finish, release};

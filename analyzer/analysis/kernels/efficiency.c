@@ -22,8 +22,8 @@ struct state {
 
 static struct tally *tally_of(struct state *state, const struct op *op) {
     uint32_t threads = (uint32_t)MIN((uint64_t)op->block[0] * op->block[1] * op->block[2], UINT32_MAX);
-    struct launch_config config = {op->cost, op->name, op->device, {threads, op->registers, op->shared_bytes}};
-    uint32_t hash = op->name + 61 * op->cost + 509 * (uint32_t)op->device + 7 * threads + op->shared_bytes / 64;
+    struct launch_config config = {op->cost_id, op->name, op->device, {threads, op->registers, op->shared_bytes}};
+    uint32_t hash = op->name + 61 * op->cost_id + 509 * (uint32_t)op->device + 7 * threads + op->shared_bytes / 64;
     uint32_t *id = &state->recent[hash % COUNT_OF(state->recent)];
     if (!*id || memcmp(&state->tallies.items[*id - 1].config, &config, sizeof config) != 0) {
         *id = strtab_intern(&state->configs, (const char *)&config, sizeof config);
@@ -32,7 +32,8 @@ static struct tally *tally_of(struct state *state, const struct op *op) {
     return &state->tallies.items[*id - 1];
 }
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     array_each(op, &slice->ops) {
         if (op->kind != OP_KERNEL || op->flags & OP_UNTIMED)
             continue;
@@ -148,7 +149,7 @@ static void release(void *user_data) {
     strtab_free(&state->configs);
 }
 
-const struct analysis efficiency_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis efficiency_analysis = {sizeof(struct state), take_slice, finish, release};
 
 static int blocks_by_time(const void *left, const void *right) {
     const struct block_summary *a = left, *b = right;

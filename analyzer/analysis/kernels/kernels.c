@@ -13,7 +13,7 @@ struct state {
     size_t step_cursor;
 };
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     array_each(op, &slice->ops) {
         if (op->kind != OP_KERNEL)
@@ -61,4 +61,4 @@ static void release(void *user_data) {
     array_free_each(tally, &state->by_name, histogram_free(&tally->durations));
 }
 
-const struct analysis kernels_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis kernels_analysis = {sizeof(struct state), take_slice, finish, release};

@@ -18,7 +18,8 @@ void transfer_summary_add(struct transfer_summary *into, const struct transfer_s
     accumulate(&into->total_ns, from->total_ns);
 }
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(op, &slice->ops) {
         if (op->kind == OP_KERNEL)
@@ -51,4 +52,4 @@ static void finish(void *user_data, struct analysis_context *context) {
     transfer_summary_add(&context->summary->memsets, &tallies->memsets);
 }
 
-const struct analysis transfers_analysis = {sizeof(struct state), fold, finish, NULL};
+const struct analysis transfers_analysis = {sizeof(struct state), take_slice, finish, NULL};

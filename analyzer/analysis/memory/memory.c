@@ -125,7 +125,7 @@ static void note_time(struct state *state, int64_t time_ns) {
     state->begun = true;
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     if (slice->calls.count) {
         note_time(state, slice->calls.items->start_ns);
@@ -247,4 +247,4 @@ static void release(void *user_data) {
     array_free(&state->histories);
 }
 
-const struct analysis memory_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis memory_analysis = {sizeof(struct state), take_slice, finish, release};

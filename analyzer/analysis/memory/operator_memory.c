@@ -13,7 +13,8 @@ struct state {
     ARRAY(struct operator_bytes) by_stack[2];
 };
 
-static void fold(void *user_data, struct analysis_context *context __attribute__((unused)), const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context __attribute__((unused)),
+                       const struct slice *slice) {
     struct state *state = user_data;
     array_each(event, &slice->memory) {
         if (event->kind <= MEMORY_TENSOR && event->action == MEMORY_ALLOCATE && !(event->flags & MEMORY_EARLIER))
@@ -48,7 +49,7 @@ static void release(void *user_data) {
     array_free(&state->by_stack[true]);
 }
 
-const struct analysis operator_memory_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis operator_memory_analysis = {sizeof(struct state), take_slice, finish, release};
 
 static int largest_first(const void *left, const void *right) {
     const struct operator_bytes *a = left, *b = right;

@@ -15,7 +15,7 @@ struct state {
 
 #define NEXT_NS(event, view) ((event) < (view).count ? (view).items[event].start_ns : INT64_MAX)
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     for (size_t collective = 0, call = 0, op = 0;;) {
         int64_t collective_ns = NEXT_NS(collective, slice->collectives), call_ns = NEXT_NS(call, slice->calls),
@@ -209,4 +209,4 @@ static void release(void *user_data) {
     log_free(&state->log);
 }
 
-const struct analysis collectives_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis collectives_analysis = {sizeof(struct state), take_slice, finish, release};

@@ -62,7 +62,7 @@ static enum gpu_state state_of(const double *readings) {
     return readings[GPU_OTHER_PROCESSES] > 0 ? GPU_SHARED : GPU_NORMAL;
 }
 
-void gpu_log_sample(struct gpu_log *log, const struct sample *sample) {
+void gpu_log_sample(struct gpu_log *log, const struct telemetry_sample *sample) {
     sample_stats_add(&log->totals.stats, sample);
     enum gpu_state state = state_of(sample->readings);
     /* If samples were missed, most of the tallied work ran before this one's period, and is dropped. */

@@ -31,7 +31,7 @@ struct gpu_log {
 /* Takes every op that has times, and counts the steady ones. */
 void gpu_log_op(struct gpu_log *log, const struct op *op, bool is_steady, bool communicates);
 
-void gpu_log_sample(struct gpu_log *log, const struct sample *sample);
+void gpu_log_sample(struct gpu_log *log, const struct telemetry_sample *sample);
 
 /* Completes the totals. */
 void gpu_log_finish(struct gpu_log *log);

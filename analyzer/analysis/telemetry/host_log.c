@@ -9,7 +9,7 @@ void host_log_launcher(struct host_log *log, uint32_t thread) {
     *idmap_slot(&log->launchers, thread) = true;
 }
 
-void host_log_thread(struct host_log *log, const struct sample *sample) {
+void host_log_thread(struct host_log *log, const struct telemetry_sample *sample) {
     if (!idmap_get(&log->launchers, sample->source))
         return;
     if (log->threads_end_ns != sample->end_ns)
@@ -33,7 +33,7 @@ static void add_cpu_waits(struct host_telemetry *totals, const double *readings,
         accumulate(&totals->starved_span_ns, span_ns);
 }
 
-void host_log_sample(struct host_log *log, struct sample sample, int64_t span_ns, int64_t late_ns) {
+void host_log_sample(struct host_log *log, struct telemetry_sample sample, int64_t span_ns, int64_t late_ns) {
     /* The waits of alternating threads, like forward and backward, add up. Parallel threads' waits average out. */
     if (log->threads_end_ns == sample.end_ns)
         sample.readings[HOST_WAITING] = log->waiting / MAX(log->running + log->waiting, 1);

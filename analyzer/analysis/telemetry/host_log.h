@@ -17,7 +17,7 @@ struct host_log {
 };
 
 void host_log_launcher(struct host_log *log, uint32_t thread);
-void host_log_thread(struct host_log *log, const struct sample *sample);
+void host_log_thread(struct host_log *log, const struct telemetry_sample *sample);
 
 /* `span_ns` and `late_ns` are as in struct host_telemetry, for the busiest device since the last sample. */
-void host_log_sample(struct host_log *log, struct sample sample, int64_t span_ns, int64_t late_ns);
+void host_log_sample(struct host_log *log, struct telemetry_sample sample, int64_t span_ns, int64_t late_ns);

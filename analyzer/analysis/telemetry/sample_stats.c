@@ -22,7 +22,7 @@ static void merge_neighbours(struct sample_stats *stats) {
     stats->merges++;
 }
 
-static struct series_point *point_for(struct sample_stats *stats, const struct sample *sample) {
+static struct series_point *point_for(struct sample_stats *stats, const struct telemetry_sample *sample) {
     if (stats->series.count) {
         struct series_point *last = array_last(&stats->series);
         if ((sample->start_ns - last->start_ns) >> MIN(stats->merges, 62) < POINT_NS)
@@ -34,7 +34,7 @@ static struct series_point *point_for(struct sample_stats *stats, const struct s
     return array_last(&stats->series);
 }
 
-void sample_stats_add(struct sample_stats *stats, const struct sample *sample) {
+void sample_stats_add(struct sample_stats *stats, const struct telemetry_sample *sample) {
     struct series_point *point = point_for(stats, sample);
     point->end_ns = sample->end_ns;
     stats->samples++;

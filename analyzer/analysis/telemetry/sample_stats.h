@@ -23,7 +23,7 @@ struct sample_stats {
 };
 
 /* Samples must come in order. */
-void sample_stats_add(struct sample_stats *stats, const struct sample *sample);
+void sample_stats_add(struct sample_stats *stats, const struct telemetry_sample *sample);
 
 /* Each is NAN if the reading was never known. */
 double reading_mean(const struct sample_stats *stats, int reading);

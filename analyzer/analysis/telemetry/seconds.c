@@ -30,7 +30,7 @@ static void extend(struct state *state, struct gpu_seconds *gpu, struct interval
     }
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     state->limit = ((const struct seconds *)context->optional_result)->limit;
     array_each(sample, &slice->telemetry) {
@@ -107,7 +107,7 @@ static void release(void *user_data) {
     free_list(&state->derived);
 }
 
-const struct analysis seconds_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis seconds_analysis = {sizeof(struct state), take_slice, finish, release};
 
 static int by_rank(const void *left, const void *right) {
     const struct gpu_seconds *a = left, *b = right;

@@ -23,7 +23,7 @@ static void add_op(struct state *state, struct analysis_context *context, const 
     gpu_log_op(log_of(state, context, (size_t)op->device), op, is_steady, op_communicates(context, op));
 }
 
-static void add_host_sample(struct state *state, const struct sample *sample) {
+static void add_host_sample(struct state *state, const struct telemetry_sample *sample) {
     int64_t span_ns = 0, late_ns = 0;
     array_each(entry, &state->gpus) {
         struct gpu_log *log = *entry;
@@ -39,11 +39,11 @@ static void add_host_sample(struct state *state, const struct sample *sample) {
     host_log_sample(&state->host, *sample, span_ns, late_ns);
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     size_t next_call = 0, next_op = 0;
     for (size_t i = 0; context->trace->has_telemetry && i <= slice->telemetry.count; i++) {
-        const struct sample *sample = i < slice->telemetry.count ? &slice->telemetry.items[i] : NULL;
+        const struct telemetry_sample *sample = i < slice->telemetry.count ? &slice->telemetry.items[i] : NULL;
         int64_t until_ns = sample ? sample->end_ns : INT64_MAX;
         for (; next_call < slice->calls.count && slice->calls.items[next_call].start_ns < until_ns; next_call++) {
             const struct call *call = &slice->calls.items[next_call];
@@ -107,4 +107,4 @@ static void release(void *user_data) {
     idmap_free(&state->host.launchers);
 }
 
-const struct analysis telemetry_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis telemetry_analysis = {sizeof(struct state), take_slice, finish, release};

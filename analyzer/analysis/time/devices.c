@@ -11,7 +11,7 @@ struct state {
     ARRAY(struct device_totals) by_device;
 };
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     array_each(op, &slice->ops) {
         struct device_totals *totals = array_at(&state->by_device, op->device);
@@ -77,4 +77,4 @@ static void release(void *user_data) {
     array_free(&state->by_device);
 }
 
-const struct analysis devices_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis devices_analysis = {sizeof(struct state), take_slice, finish, release};

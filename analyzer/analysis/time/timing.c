@@ -77,7 +77,7 @@ static void take_op(struct state *state, struct analysis_context *context, const
                     gap_context);
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     size_t call = 0, range = 0;
     for (size_t op = 0; op <= slice->ops.count; op++) {
@@ -177,4 +177,4 @@ static void release(void *user_data) {
     window_builder_free(&state->windows);
 }
 
-const struct analysis timing_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis timing_analysis = {sizeof(struct state), take_slice, finish, release};

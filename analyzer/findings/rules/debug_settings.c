@@ -110,7 +110,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
         return;
 
     out->title = "A debugging setting is on";
-    out->always = true;
+    out->fires_if_small = true;
     /* With these settings the host and the GPU take turns, so all idle time is at stake. */
     out->involved_ns = out->edits.list.count ? breakdown_sum(&context->step.breakdown, IDLE_CATEGORIES) : 0;
     out->evidence = rule_printf(context, "%sThat distorts every other figure and finding here.", found);

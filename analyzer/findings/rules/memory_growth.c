@@ -21,7 +21,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
     out->title = "Memory grows with every step";
     out->site = site_tally_finish(&sites);
-    out->always = true;
+    out->fires_if_small = true;
     out->evidence = rule_printf(
         context, "What %s holds rose by %s a step over %s steps, to %s, and was still rising.%s",
         pool_location(context, pool), units_bytes(memory_significant_growth(pool)).text,

@@ -47,7 +47,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
     out->title = pool->kind == POOL_PINNED ? "Pinned memory ran out" : "The GPU ran out of memory";
     out->site = failure->site;
-    out->always = true;
+    out->fires_if_small = true;
     out->urgent = !failure->steps_after;
     out->evidence = rule_printf(
         context, "A request for %s%s failed on %s while this process held %s%s.%s%s",

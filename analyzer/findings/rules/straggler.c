@@ -236,7 +236,7 @@ static void propose(const struct rule_context *context, const struct blamed_dela
         .site = cause.site,
         .saving = {ns, MAX(ns - rounds->noise_ns, 0), blamed->lacks_members ? 0 : ns + rounds->noise_ns},
         .involved_ns = ns,
-        .always = true,
+        .fires_if_small = true,
         .replaces = symptom_of(context, ns),
         .process = blamed->worst,
         .process_count = (int64_t)blamed->processes.count,

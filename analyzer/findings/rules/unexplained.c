@@ -82,7 +82,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
     out->evidence = rule_printf(context, "%s%s", out->evidence, noise_in_words(context, out->involved_ns));
     out->cuda.advice = advice_for(node->part.category);
     out->expect = "This part of the time tree shrinks, or another finding explains it.";
-    out->always = true;
+    out->fires_if_small = true;
 }
 
 const struct rule rule_unexplained = {.id = "unexplained", .check = check, .checks_whole_run = true};

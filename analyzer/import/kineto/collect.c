@@ -130,7 +130,7 @@ static bool add_range(struct loader *loader, const struct event *event, int kind
     span->range = (uint32_t)loader->recording->events.ranges.count;
     if (kind == RANGE_OPERATOR) {
         span->python = loader_python_stack(loader, object_text(event->object, FIELD_CALL_STACK));
-        span->cost = loader_op_cost(loader, event->object, event->name);
+        span->cost_id = loader_op_cost(loader, event->object, event->name);
         loader_describe_collective(
             loader, event->object,
             (struct collective){.start_ns = range.start_ns, .end_ns = range.end_ns, .thread = range.thread});

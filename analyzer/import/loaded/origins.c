@@ -79,7 +79,7 @@ static uint32_t scope_of_forward(struct sweep *sweep, int64_t time_ns) {
 static void open_op_cost(struct thread *thread, const struct span *span) {
     if (thread->costed_operator && span->start_ns < thread->costed_operator->end_ns) {
         array_each(launch, &thread->launches) {
-            (*launch)->cost = 0;
+            (*launch)->cost_id = 0;
         }
     }
     thread->costed_operator = span;
@@ -88,7 +88,7 @@ static void open_op_cost(struct thread *thread, const struct span *span) {
 
 /* The op may belong to a runtime call or to the driver call nested in it, so both are marked as the first. */
 static void join_op_cost(struct thread *thread, struct call *call) {
-    call->cost = thread->costed_operator->cost;
+    call->cost_id = thread->costed_operator->cost_id;
     if (thread->launches.count <= (call->flags & CALL_NESTED ? 1 : 0))
         call->flags |= CALL_BEGINS_OP_COST;
     array_push(&thread->launches, call);
@@ -106,7 +106,7 @@ static void open_scope(struct sweep *sweep, struct thread *thread, const struct 
     }
     if (!outer && thread->runs_autograd)
         outer = scope_of_forward(sweep, span->start_ns);
-    if (span->cost)
+    if (span->cost_id)
         open_op_cost(thread, span);
     uint32_t frame = stacks_add_frame(&trace->stacks, outer, span->location);
     array_push(&thread->scope, (struct open_span){.end_ns = span->end_ns, .frame = frame});

@@ -116,7 +116,7 @@ static void join_ops_to_calls(struct recording *recording) {
         call->flags &= ~CALL_CAPTURED;
         call->device = (uint16_t)(op->device + 1);
         op->call = submission_of(call);
-        op->cost = call->cost;
+        op->cost_id = call->cost_id;
         op->flags |= OP_HAS_CALL;
         if (call->kind != CALL_GRAPH_LAUNCH) { /* the formats put these on the op alone */
             call->kernel = op->name;

@@ -11,10 +11,10 @@ struct span {
     int64_t start_ns, end_ns;
     uint32_t thread;
     uint32_t location;
-    uint32_t python; /* an operator's own Python stack, which old Kineto traces have in place of Python events */
-    uint32_t order;  /* in the file */
-    uint32_t range;  /* the index + 1 of the range that takes this span's scope, or 0 */
-    uint32_t cost;   /* the id of an operator's op_cost */
+    uint32_t python;  /* an operator's own Python stack, which old Kineto traces have in place of Python events */
+    uint32_t order;   /* in the file */
+    uint32_t range;   /* the index + 1 of the range that takes this span's scope, or 0 */
+    uint32_t cost_id; /* the id of an operator's op_cost */
     enum span_kind kind;
 };
 

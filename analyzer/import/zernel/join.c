@@ -16,7 +16,7 @@ enum entry_state {
 struct join_entry {
     struct submission call;
     uint64_t correlation; /* widened; for an alias, its call's id */
-    uint32_t id, kernel, cost;
+    uint32_t id, kernel, cost_id;
     enum entry_state state;
 };
 
@@ -78,7 +78,7 @@ void join_add_call(struct join *join, struct call *call) {
     entry->correlation = call->correlation = join->latest = widen(join->latest, id);
     entry->id = id;
     entry->kernel = call->kernel;
-    entry->cost = call->cost;
+    entry->cost_id = call->cost_id;
     entry->state = runs ? ENTRY_AWAITED : ENTRY_DONE;
 }
 
@@ -107,7 +107,7 @@ bool join_match(struct join *join, struct op *op) {
     if (op->kind == OP_KERNEL && entry->kernel && (!op->name || op->flags & OP_NAME_IN_DOUBT))
         op->name = entry->kernel;
     op->call = entry->call;
-    op->cost = entry->cost;
+    op->cost_id = entry->cost_id;
     op->correlation = entry->correlation;
     op->flags |= OP_HAS_CALL;
     return true;

@@ -108,7 +108,7 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
         .flags = call_flags_of(row->flags),
     };
     if (row->gemm && call->kind == CALL_LAUNCH) {
-        call->cost = translate_id(&names->gemms, table, row->gemm);
+        call->cost_id = translate_id(&names->gemms, table, row->gemm);
         call->flags |= row->flags & TRACE_CALL_BEGINS_GEMM ? CALL_BEGINS_OP_COST : 0;
     }
     if (call->kind == CALL_COPY || call->kind == CALL_MEMSET || call->kind == CALL_ALLOCATE ||

@@ -14,11 +14,12 @@ static double at_most(double value, double limit) {
 
 /* Adds a sample with no readings yet. Adds none and returns NULL if the period is impossible, as it is when a preloaded
  * library makes the clock step back. */
-static struct sample *add_sample(struct decoded_chunk *decoded, enum sample_kind kind, uint64_t time_ns,
-                                 uint64_t period_ns) {
+static struct telemetry_sample *add_sample(struct decoded_chunk *decoded, enum sample_kind kind, uint64_t time_ns,
+                                           uint64_t period_ns) {
     if (!period_ns || period_ns > time_ns)
         return NULL;
-    struct sample sample = {(int64_t)time_ns, (int64_t)(time_ns - period_ns), (int64_t)period_ns, .kind = kind};
+    struct telemetry_sample sample = {(int64_t)time_ns, (int64_t)(time_ns - period_ns), (int64_t)period_ns,
+                                      .kind = kind};
     for (size_t i = 0; i < READING_COUNT; i++)
         sample.readings[i] = NAN;
     return array_push(&decoded->events.telemetry, sample);
@@ -34,7 +35,7 @@ static void read_clock_reasons(double *readings, uint64_t reasons) {
 
 void add_gpu_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_gpu_sample *row = data;
-    struct sample *sample = add_sample(decoded, SAMPLE_GPU, row->time_ns, row->period_ns);
+    struct telemetry_sample *sample = add_sample(decoded, SAMPLE_GPU, row->time_ns, row->period_ns);
     if (!device_is_valid(&decoded->table, row->ordinal) || !sample)
         return;
     double *readings = sample->readings;
@@ -61,7 +62,7 @@ void add_gpu_sample(struct decoded_chunk *decoded, const void *data) {
 
 void add_thread_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_thread_sample *row = data;
-    struct sample *sample = add_sample(decoded, SAMPLE_THREAD, row->time_ns, row->period_ns);
+    struct telemetry_sample *sample = add_sample(decoded, SAMPLE_THREAD, row->time_ns, row->period_ns);
     if (!sample)
         return;
     sample->source = (uint32_t)row->thread;
@@ -71,7 +72,7 @@ void add_thread_sample(struct decoded_chunk *decoded, const void *data) {
 
 void add_host_sample(struct decoded_chunk *decoded, const void *data) {
     const struct trace_host_sample *row = data;
-    struct sample *sample = add_sample(decoded, SAMPLE_HOST, row->time_ns, row->period_ns);
+    struct telemetry_sample *sample = add_sample(decoded, SAMPLE_HOST, row->time_ns, row->period_ns);
     if (!sample)
         return;
     double *readings = sample->readings, period_ns = (double)row->period_ns;

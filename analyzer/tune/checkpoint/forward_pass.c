@@ -40,7 +40,7 @@ static void add_op(struct state *state, struct analysis_context *context, const 
     }
 }
 
-static void fold(void *user_data, struct analysis_context *context, const struct slice *slice) {
+static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
     if (state->backward_ns || state->events.count >= MAX_EVENTS)
         return;
@@ -96,7 +96,7 @@ static void release(void *user_data) {
     idmap_free(&state->counts);
 }
 
-const struct analysis forward_pass_analysis = {sizeof(struct state), fold, finish, release};
+const struct analysis forward_pass_analysis = {sizeof(struct state), take_slice, finish, release};
 
 const struct forward_pass *forward_pass_of(const forward_pass_list *passes, const struct memory_summary *memory) {
     return array_find(pass, passes,
