@@ -44,8 +44,8 @@ struct optional_analysis {
     const struct analysis *analysis;
     void *result; /* the context passes this on */
 
-    /* An export needs each event's site and kind of step, which are known only once the other analyses have finished.
-     * It sets this function, which is called then, and the slices are read again for the export alone. */
+    /* Exports set this, since they need each event's site and kind of step, which are known only at the end. It is
+     * called after the other analyses have finished. The slices are then read again, for this analysis alone. */
     void (*begin_afterwards)(struct analysis_context *context);
 };
 

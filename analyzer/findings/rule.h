@@ -53,7 +53,7 @@ struct rule_context {
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
     double window_scale;         /* multiply a time per window step by this to get a time in `step` */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
-    bool trusted;                /* whether replay is trusted */
+    bool replay_trusted;
 };
 
 /* Turns a total time over the window's counted events into a time in the context's step. */

@@ -94,6 +94,6 @@ void rule_evaluation_begin(struct rule_evaluation *evaluation, struct rule_conte
     schedule_free(&measured);
     evaluation->replayed = replay_step_times(&evaluation->graph, NULL, 0, SCENARIO_LIKELY);
     evaluation->declined = why_declined(evaluation);
-    context->trusted = !evaluation->declined;
+    context->replay_trusted = !evaluation->declined;
     context->window_scale = window_scale_of(context, evaluation->measured.mean_ns);
 }

@@ -24,7 +24,7 @@ enum edit_kind {
     EDIT_DROP_CALL,  /* it takes no time and waits for nothing, and its ops are dropped; the gap before it stays */
     EDIT_UNBLOCK,    /* a sync, blocking copy or blocking launch returns as soon as an ordinary launch would */
     EDIT_OVERLAP_OP, /* it moves to a side stream, so later ops no longer wait for it, though its step's end does.
-                        Moved ops keep their order, and all but uploads still wait for the work before them. */
+                        It still waits for the ops before it, unless it is an upload. */
 };
 
 struct edit {

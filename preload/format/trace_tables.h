@@ -26,7 +26,7 @@ typedef uint64_t trace_reading;
 enum trace_table_kind {
     TRACE_KIND_STATE,    /* goes in state chunks, which every reader decodes */
     TRACE_KIND_EVENTS,   /* goes in event chunks, which a reader may skip by their times */
-    TRACE_KIND_DEFERRED, /* goes in state chunks, but waits for the next write that anything else causes */
+    TRACE_KIND_DEFERRED, /* goes in state chunks, but is held in memory until the next chunk is written */
 };
 
 /* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */
@@ -219,7 +219,7 @@ struct trace_status {
     uint64_t hooks_ns;       /* on the job's threads too, estimated from a sample of their calls */
 
     /* The rest helps to group processes into runs, and is not yet known when a segment begins. */
-    uint64_t gpu_work_ns;            /* the time of the last launch; 1 if it only allocated or launched unrecorded */
+    uint64_t gpu_work_ns;            /* when it last launched; 1 if it used the GPU but no launch was recorded */
     uint64_t communicator;           /* the largest that it has joined, and the first of that size */
     trace_reading communicator_rank; /* unknown if it holds several ranks */
     uint64_t communicator_size;

@@ -5,28 +5,28 @@
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
     fake->calls.count = fake->ops.count = fake->ranges.count = 0;
-    return (struct job){fake, .host_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
+    return (struct job){fake, .host_now_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
 struct call *job_call(struct job *job, const char *name) {
-    job->host_ns += 6 * US;
-    struct call *call = fake_call(job->fake, name, job->host_ns - 4 * US, job->host_ns);
+    job->host_now_ns += 6 * US;
+    struct call *call = fake_call(job->fake, name, job->host_now_ns - 4 * US, job->host_now_ns);
     call->thread = job->thread;
     call->origin.python = job->stack;
     return call;
 }
 
 static struct op *run_op(struct job *job, const char *name, const struct call *call) {
-    int64_t start_ns = MAX(job->device_ns, call->end_ns) + US;
-    job->device_ns = start_ns + job->kernel_ns;
-    struct op *op = fake_kernel(job->fake, name, start_ns, job->device_ns, call);
+    int64_t start_ns = MAX(job->device_free_at_ns, call->end_ns) + US;
+    job->device_free_at_ns = start_ns + job->kernel_ns;
+    struct op *op = fake_kernel(job->fake, name, start_ns, job->device_free_at_ns, call);
     op->grid[0] = job->grid_blocks;
     op->grid[1] = op->grid[2] = 1;
     return op;
 }
 
 static void wait_in(struct job *job, struct call *call) {
-    call->end_ns = job->host_ns = MAX(job->host_ns, job->device_ns + US);
+    call->end_ns = job->host_now_ns = MAX(job->host_now_ns, job->device_free_at_ns + US);
 }
 
 static void copy(struct job *job, enum direction direction, int64_t bytes) {
@@ -87,12 +87,12 @@ const char *job_kinds(struct job *job) {
 
 void job_mark_step(struct job *job, int64_t start_ns) {
     uint32_t name = fake_text(job->fake, "ProfilerStep#0");
-    array_push(&job->fake->ranges, (struct range){start_ns, job->host_ns, name, .thread = 1});
+    array_push(&job->fake->ranges, (struct range){start_ns, job->host_now_ns, name, .thread = 1});
 }
 
 void job_step(struct job *job, int64_t pause_ns, const char *words) {
-    int64_t start_ns = job->host_ns;
-    job->host_ns += pause_ns;
+    int64_t start_ns = job->host_now_ns;
+    job->host_now_ns += pause_ns;
     job_play(job, 1, words);
     job_mark_step(job, start_ns);
 }

@@ -8,10 +8,11 @@ enum { US = 1000, MS = 1000 * US };
 
 struct job {
     struct fake_trace *fake;
-    int64_t host_ns, device_ns;
-    int64_t kernel_ns;      /* how long kernels take from now on */
-    uint32_t thread, stack; /* of the calls from now on */
-    uint32_t grid_blocks;   /* how many thread blocks kernels have from now on */
+    int64_t host_now_ns;       /* the host's clock; add to it for host work */
+    int64_t device_free_at_ns; /* when the last queued op ends */
+    int64_t kernel_ns;         /* how long kernels take from now on */
+    uint32_t thread, stack;    /* of the calls from now on */
+    uint32_t grid_blocks;      /* how many thread blocks kernels have from now on */
 };
 
 /* Empties the fake trace. Calls take 4 us, the host 2 us between them, and kernels 20 us. */

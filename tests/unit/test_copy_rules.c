@@ -31,14 +31,14 @@ static void play_copy(struct job *job, struct copy copy) {
     op->host_memory = call->host_memory = copy.memory;
     if (!copy.waits) {
         job->fake->calls.count--;
-        job->host_ns = call->end_ns;
+        job->host_now_ns = call->end_ns;
     }
 }
 
 static struct job train_with_upload(void **state, enum host_memory memory, int64_t bytes, int64_t ns) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         play_copy(&job, (struct copy){DIRECTION_HTOD, memory, bytes, ns, .waits = memory == HOST_MEMORY_PAGEABLE});
         job_play(&job, 1, TRAIN);
         job_mark_step(&job, start_ns);
@@ -78,10 +78,10 @@ static void pinned_uploads_on_the_compute_stream_could_overlap(void **state) {
 static void pinned_uploads_beside_kernels_are_fine(void **state) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns, device_ns = job.device_ns;
+        int64_t start_ns = job.host_now_ns, device_ns = job.device_free_at_ns;
         play_copy(&job, (struct copy){DIRECTION_HTOD, HOST_MEMORY_PINNED, 24 * MB, 2 * MS, false});
         array_last(&job.fake->ops)->stream = 9;
-        job.device_ns = device_ns;
+        job.device_free_at_ns = device_ns;
         job_play(&job, 1, "gemm relu gemm_backward adam_step sync");
         job_mark_step(&job, start_ns);
     }
@@ -91,7 +91,7 @@ static void pinned_uploads_beside_kernels_are_fine(void **state) {
 static struct job train_with_tiny_uploads(void **state, int count) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < count; i++)
             play_copy(&job, (struct copy){DIRECTION_HTOD, HOST_MEMORY_PAGEABLE, 8, 2 * US, true});
         job_play(&job, 1, TRAIN);
@@ -113,10 +113,10 @@ static void twenty_tiny_uploads_are_not_many(void **state) {
 static struct job train_with_host_stage(void **state, int64_t returned_bytes) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job_play(&job, 1, "gemm");
         play_copy(&job, (struct copy){DIRECTION_DTOH, HOST_MEMORY_PINNED, 4096, 2 * US, true});
-        job.host_ns += 800 * US;
+        job.host_now_ns += 800 * US;
         play_copy(&job, (struct copy){DIRECTION_HTOD, HOST_MEMORY_PINNED, returned_bytes, 2 * US, true});
         job_play(&job, 1, TRAIN);
         job_mark_step(&job, start_ns);
@@ -133,13 +133,13 @@ static void a_round_trip_is_a_download_and_an_upload_of_one_size(void **state) {
 static struct job train_launching(void **state, bool blocks) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < 4; i++) {
-            job.host_ns += 500 * US;
+            job.host_now_ns += 500 * US;
             job_play(&job, 1, i < 3 ? "gemm" : "adam_step");
             if (blocks)
-                array_last(&job.fake->ops)->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_ns =
-                    job.device_ns + US;
+                array_last(&job.fake->ops)->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_now_ns =
+                    job.device_free_at_ns + US;
         }
         job_mark_step(&job, start_ns);
     }
@@ -164,7 +164,7 @@ static struct job train_reading_in_backward(void **state, int64_t bytes) {
     struct job job = begin(state);
     uint32_t forward = job.stack, backward = fake_python(job.fake, 0, "train.py", 9);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job.stack = forward;
         job_play(&job, 1, "gemm");
         job.stack = backward;
@@ -221,12 +221,12 @@ static void tensor_parallel_reductions_cannot_be_hidden(void **state) {
 static void reductions_beside_backward_are_fine(void **state) {
     struct job job = begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job_play(&job, 1, "gemm");
         for (int layer = 0; layer < 4; layer++) {
             job_play(&job, 1, "gemm_backward " REDUCE);
             array_last(&job.fake->ops)->stream = 9;
-            job.device_ns -= MS;
+            job.device_free_at_ns -= MS;
         }
         job_play(&job, 1, "gemm_backward adam_step");
         job_mark_step(&job, start_ns);

@@ -47,7 +47,7 @@ static void a_pause_outside_a_marked_loader_is_no_stall(void **state) {
     struct job job = job_begin(state);
     uint32_t name = fake_text(job.fake, "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__");
     for (int step = 0; step < STEPS; step++) {
-        array_push(&job.fake->ranges, (struct range){job.host_ns, job.host_ns + 100L * US, name, .thread = 1});
+        array_push(&job.fake->ranges, (struct range){job.host_now_ns, job.host_now_ns + 100L * US, name, .thread = 1});
         job_step(&job, 10 * MS, "upload_1mb gemm relu gemm_backward adam_step");
     }
     assert_silent(job.fake, "input-stall");
@@ -66,12 +66,12 @@ static struct job train_and_log(void **state, const char *words) {
     struct job job = job_begin(state);
     uint32_t model = fake_python(job.fake, 0, "train.py", 7), log = fake_python(job.fake, 0, "train.py", 9);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job.stack = model, job.kernel_ns = MS;
         job_play(&job, 1, "gemm relu gemm_backward adam_step");
         job.stack = log, job.kernel_ns = US;
         job_play(&job, 1, words);
-        job.host_ns += 2L * MS;
+        job.host_now_ns += 2L * MS;
         job_mark_step(&job, start_ns);
     }
     return job;
@@ -114,7 +114,7 @@ static struct job launch_many(void **state, int64_t kernel_ns, const char *file)
     job.kernel_ns = kernel_ns;
     job.stack = fake_python(job.fake, fake_python(job.fake, 0, file, 1), "model.py", 3);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job_play(&job, 100, "gemm relu");
         job_mark_step(&job, start_ns);
     }
@@ -132,10 +132,10 @@ static int64_t saving_with_pause(void **state, uint32_t line_after_pause) {
     struct job job = job_begin(state);
     job.kernel_ns = 2 * US;
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job.stack = fake_python(job.fake, 0, "main.py", 3);
         job_play(&job, 100, "gemm relu");
-        job.host_ns += 2 * (int64_t)MS;
+        job.host_now_ns += 2 * (int64_t)MS;
         job.stack = fake_python(job.fake, 0, "main.py", line_after_pause);
         job_play(&job, 100, "gemm relu");
         job_mark_step(&job, start_ns);
@@ -212,7 +212,7 @@ static void the_headline_and_the_finding_give_one_share(void **state) {
 static struct fake_trace *launch_unevenly(void **state, int64_t long_kernel_ns) {
     struct job job = job_begin(state);
     for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job.kernel_ns = US;
         job_play(&job, 100, "gemm relu");
         job.kernel_ns = long_kernel_ns;

@@ -50,8 +50,8 @@ static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_i
     struct job job = job_begin(state);
     job.kernel_ns = MS;
     job_play(&job, 1, "a malloc");
-    array_last(&job.fake->calls)->end_ns = job.device_ns + 3 * MS;
-    job.host_ns = job.device_ns + 5 * MS;
+    array_last(&job.fake->calls)->end_ns = job.device_free_at_ns + 3 * MS;
+    job.host_now_ns = job.device_free_at_ns + 5 * MS;
     job_play(&job, 1, "b");
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_ALLOCATION], 3 * MS);
@@ -61,10 +61,10 @@ static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_i
 static void only_the_gap_before_a_batch_is_input(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 4; step++) {
-        job.host_ns += 10 * MS;
+        job.host_now_ns += 10 * MS;
         job.stack = fake_python(job.fake, 0, "train.py", 1);
         job_play(&job, 1, "upload_1mb gemm a b sync");
-        job.host_ns += 2 * MS;
+        job.host_now_ns += 2 * MS;
         job.stack = fake_python(job.fake, 0, "train.py", 2);
         job_play(&job, 1, "upload_8b gemm wgrad multi_tensor_apply download_4b");
     }
@@ -78,7 +78,7 @@ static void only_the_gap_before_a_batch_is_input(void **state) {
 static void a_fast_loop_can_wait_for_input_too(void **state) {
     struct job job = job_begin(state);
     for (int step = 0; step < 4; step++) {
-        job.host_ns += 400 * US;
+        job.host_now_ns += 400 * US;
         job_play(&job, 1, "upload_1mb gemm wgrad multi_tensor_apply");
     }
     assert_in_range(uses_of(&job)[IDLE_INPUT], 3 * 350 * US, 3 * 400 * US);
@@ -88,7 +88,7 @@ static void queued_work_that_is_held_up_is_not_blamed_on_the_host(void **state) 
     for (uint32_t stream = 0; stream < 2; stream++) {
         struct job job = job_begin(state);
         job_play(&job, 1, "a");
-        job.device_ns += MS - US;
+        job.device_free_at_ns += MS - US;
         job_play(&job, 1, "b");
         array_last(&job.fake->ops)->stream = stream;
         assert_int_equal(uses_of(&job)[stream ? IDLE_STREAM_WAIT : IDLE_UNKNOWN], MS);
@@ -111,7 +111,7 @@ static void so_is_the_time_in_which_records_were_lost_and_no_other(void **state)
     struct job job = job_begin(state);
     for (int i = 0; i < 3; i++) {
         job_play(&job, 1, "a");
-        job.host_ns += 10 * MS;
+        job.host_now_ns += 10 * MS;
     }
     interval_set_add(&job.fake->trace.health.losses, (struct interval){3 * MS, 4 * MS});
     const int64_t *category_ns = uses_of(&job);
@@ -127,8 +127,8 @@ static void add_random_work(struct job *job, uint64_t *seed) {
     for (int i = 0; i < 400; i++) {
         size_t before = job->fake->ops.count;
         job->kernel_ns = random_below(seed, 60 * US);
-        job->host_ns += random_below(seed, 20) ? 0 : random_below(seed, 150 * MS);
-        job->device_ns -= random_below(seed, 10 * US);
+        job->host_now_ns += random_below(seed, 20) ? 0 : random_below(seed, 150 * MS);
+        job->device_free_at_ns -= random_below(seed, 10 * US);
         job_play(job, 1, words[random_below(seed, COUNT_OF(words))]);
         if (job->fake->ops.count == before)
             continue;

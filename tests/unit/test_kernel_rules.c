@@ -149,7 +149,7 @@ static struct fake_trace *optimize(void **state, const char *file, int times, co
     struct job job = begin(state, 8);
     uint32_t script = file ? job.stack : 0;
     for (int step = 0; step < 8; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job.stack = script;
         job_play(&job, 1, "@1 gemm @2 gemm_backward @1");
         job.stack = file ? fake_python(job.fake, script, file, 1) : 0;

@@ -14,10 +14,10 @@ static struct job begin(void **state) {
 }
 
 static struct call *play_call(struct job *job, const char *name, int64_t ns) {
-    struct call *call = fake_call(job->fake, name, job->host_ns + US, job->host_ns + US + ns);
+    struct call *call = fake_call(job->fake, name, job->host_now_ns + US, job->host_now_ns + US + ns);
     call->thread = job->thread;
     call->origin.python = job->stack;
-    job->host_ns = call->end_ns;
+    job->host_now_ns = call->end_ns;
     return call;
 }
 
@@ -26,12 +26,12 @@ static struct job train(void **state, int times, const char *steps) {
     struct job job = begin(state);
     for (int i = 0; i < times; i++) {
         for (const char *step = steps; *step; step++) {
-            int64_t start_ns = job.host_ns;
+            int64_t start_ns = job.host_now_ns;
             if (*step == 's') {
                 job_play(&job, 1, "download_4b");
                 array_last(&job.fake->ops)->bytes = 100 * MIB;
             }
-            job.host_ns += *step == '.' ? 0 : 50 * MS;
+            job.host_now_ns += *step == '.' ? 0 : 50 * MS;
             if (*step == 'c')
                 play_call(&job, "cuModuleLoadData", US);
             job_play(&job, 1, TRAIN);
@@ -87,7 +87,7 @@ static void compilation_that_dies_out_is_not(void **state) {
 static void convolutions_timed_on_a_new_shape_are_tuning(void **state) {
     struct job job = begin(state);
     for (int step = 0; step < 20; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         job_play(&job, step % 7 == 6 ? 20 : 0, "malloc implicit_gemm_fprop sync");
         job_play(&job, 1, "implicit_gemm_fprop relu wgrad adam_step sync");
         job_mark_step(&job, start_ns);
@@ -114,7 +114,7 @@ static void start_up_must_be_long_and_much_of_the_run(void **state) {
 static struct job wait_for_kernel(void **state, const char *kernel) {
     struct job job = begin(state);
     job_play(&job, 1, "fill gemm");
-    job.host_ns += 3 * SECOND;
+    job.host_now_ns += 3 * SECOND;
     play_call(&job, "cuModuleLoadData", MS);
     job_play(&job, 1, kernel);
     return job;
@@ -130,7 +130,7 @@ static struct job churn(void **state, int steps, const char *suffix, bool fails_
     struct job job = begin(state);
     struct arena arena = {0};
     for (int step = 0; step < 12; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         if (step < steps) {
             if (fails_first)
                 play_call(&job, "cudaMalloc", US)->status = 2;
@@ -168,15 +168,15 @@ static void the_allocator_setting_suits_the_version_and_the_job(void **state) {
 }
 
 static void request(struct job *job, enum memory_action action, int64_t bytes) {
-    job->host_ns += US;
-    fake_memory(job->fake, action, job->fake->memory.count + 1, bytes, job->stack)->time_ns = job->host_ns;
+    job->host_now_ns += US;
+    fake_memory(job->fake, action, job->fake->memory.count + 1, bytes, job->stack)->time_ns = job->host_now_ns;
 }
 
 /* Twenty steps on a GPU of 16 GiB. Each of the first `steps` keeps 100 MiB more. */
 static void grow(struct job *job, int steps) {
     fake_gpu(job->fake, 8, 0)->memory_bytes = 16 * GIB;
     for (int step = 0; step < 20; step++) {
-        int64_t start_ns = job->host_ns;
+        int64_t start_ns = job->host_now_ns;
         if (step < steps)
             request(job, MEMORY_ALLOCATE, 100 * MIB);
         job_play(job, 1, TRAIN);
@@ -217,7 +217,7 @@ static void running_out_comes_first(void **state) {
 static void a_rescued_failure_or_a_trial_is_not_running_out(void **state) {
     struct job job = begin(state);
     request(&job, MEMORY_FAIL, 20 * GIB);
-    job.host_ns += MS;
+    job.host_now_ns += MS;
     grow(&job, 1);
     request(&job, MEMORY_FAIL, GIB);
     request(&job, MEMORY_ALLOCATE, GIB);
@@ -236,7 +236,7 @@ static struct fake_trace *prefetch_and_keep(void **state, int64_t kept_bytes) {
     job.fake->memory.count = 0;
     job.kernel_ns = 10 * MS;
     for (int step = 0; step < 20; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         request(&job, MEMORY_ALLOCATE, kept_bytes);
         struct call *call = play_call(&job, "cudaMemcpyAsync", US);
         struct op *upload = fake_kernel(job.fake, "", call->end_ns, call->end_ns + US, call);

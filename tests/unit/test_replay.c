@@ -24,9 +24,9 @@ static struct fake_trace *play_random_job(void **state, uint64_t seed, int64_t k
     struct job job = job_begin(state);
     for (int step = 0; step < STEPS; step++) {
         uint64_t same = seed;
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < 60; i++) {
-            job.host_ns += random_below(&same, 8) ? 0 : random_below(&same, 300) * US;
+            job.host_now_ns += random_below(&same, 8) ? 0 : random_below(&same, 300) * US;
             job.kernel_ns = (1 + random_below(&same, 40)) * 4 * US / kernel_speed;
             job_play(&job, 1, words[random_below(&same, COUNT_OF(words))]);
         }
@@ -94,13 +94,13 @@ static void launches_that_waited_for_room_speed_up_with_the_kernels(void **state
     struct job job = job_begin(state);
     job.kernel_ns = 99L * US;
     for (int step = 0; step < 50; step++) {
-        int64_t start_ns = job.host_ns;
+        int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < LAUNCHES; i++) {
             job_play(&job, 1, "a");
             struct op *op = array_last(&job.fake->ops);
             if (job.fake->ops.count > DEPTH)
-                job.host_ns = MAX(job.host_ns, op[-DEPTH].end_ns);
-            op->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_ns;
+                job.host_now_ns = MAX(job.host_now_ns, op[-DEPTH].end_ns);
+            op->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_now_ns;
         }
         job_mark_step(&job, start_ns);
     }
@@ -143,9 +143,9 @@ static void with_kernels_missing_there_is_only_the_time_involved(void **state) {
     job.kernel_ns = MS;
     for (int step = 0; step < STEPS; step++) {
         job_step(&job, 10L * MS, "upload_1mb gemm gemm_backward adam_step");
-        job.device_ns += 5L * MS;
+        job.device_free_at_ns += 5L * MS;
         job_play(&job, 1, "a sync");
-        array_last(&job.fake->ranges)->end_ns = job.host_ns;
+        array_last(&job.fake->ranges)->end_ns = job.host_now_ns;
     }
     assert_says(replay_of(job.fake, "kernels=2x")->declined, "records may be missing");
     assert_int_equal(job.fake->run.diagnosis.replay.predicted_ns, UNKNOWN);
@@ -200,8 +200,8 @@ static void a_few_eager_steps_do_not_outweigh_the_graphs_that_follow(void **stat
 
 static void work_queued_before_the_recording_is_no_part_of_its_step(void **state) {
     struct job job = job_begin(state);
-    for (job.device_ns = MS; job.device_ns < 11 * MS; job.device_ns += MS)
-        fake_kernel(job.fake, "earlier", job.device_ns, job.device_ns + MS, NULL);
+    for (job.device_free_at_ns = MS; job.device_free_at_ns < 11 * MS; job.device_free_at_ns += MS)
+        fake_kernel(job.fake, "earlier", job.device_free_at_ns, job.device_free_at_ns + MS, NULL);
     job.kernel_ns = MS;
     job_step(&job, 0, "sync a b c d sync");
     assert_predicts(job.fake, "kernels=0.5x", 8L * MS);

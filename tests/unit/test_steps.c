@@ -193,7 +193,7 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
         struct op *early = array_last(&job.fake->ops);
         early->stream = 1;
         early->end_ns = early->start_ns = early->call.end_ns;
-        job.device_ns -= MS;
+        job.device_free_at_ns -= MS;
         job_play(&job, 1, FORWARD " " BACKWARD " " UPDATE);
     }
     assert_string_equal(job_kinds(&job), "ttttt");
@@ -205,7 +205,7 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
     struct job job = job_begin(state);
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     for (int step = 0; step < 30; step++) {
-        job.host_ns += step == 11 ? 9 * MS : 0;
+        job.host_now_ns += step == 11 ? 9 * MS : 0;
         job.kernel_ns = step < 20 ? 100 * US : 105 * US;
         job_play(&job, 1, TRAIN " download_4b");
     }
@@ -240,7 +240,7 @@ static void generation_splits_by_size_whatever_the_batch(void **state) {
 static void generation_may_send_each_token_through_the_host(void **state) {
     struct job job = job_begin(state);
     for (int request = 0; request < 3; request++) {
-        job.host_ns += 200 * MS;
+        job.host_now_ns += 200 * MS;
         engine_step(&job, 1, 100, "upload_8b " FORWARD " argmax download_4b");
         engine_step(&job, 4, 1, "upload_4b " FORWARD " argmax download_4b");
     }
@@ -252,7 +252,7 @@ static void generation_may_send_each_token_through_the_host(void **state) {
 static void a_classifier_with_batches_of_many_sizes_is_not_generation(void **state) {
     struct job job = job_begin(state);
     for (uint32_t step = 0; step < 6; step++) {
-        job.host_ns += step == 3 ? 200 * MS : 0;
+        job.host_now_ns += step == 3 ? 200 * MS : 0;
         engine_step(&job, 1, step % 3 ? 64 : 512, "upload_1mb " FORWARD " argmax download_4b");
     }
     assert_string_equal(job_kinds(&job), "ssssss");
@@ -270,7 +270,7 @@ static void continuous_batching_has_mixed_steps_with_graphs_or_without(void **st
         engine_step(&job, 1, 108, EAGER);
         engine_step(&job, 2, 9, decodes[i]);
         engine_step(&job, 2, 3, decodes[i]);
-        job.host_ns += 500 * MS;
+        job.host_now_ns += 500 * MS;
         engine_step(&job, 1, 30, EAGER);
         engine_step(&job, 3, 1, decodes[i]);
         assert_string_equal(job_kinds(&job), "ppddddmddddpddd");
@@ -295,7 +295,7 @@ static void a_pause_amid_decoding_is_not_a_wait_for_requests(void **state) {
     struct job job = job_begin(state);
     engine_step(&job, 1, 100, EAGER);
     engine_step(&job, 4, 2, EAGER);
-    job.host_ns += 30 * MS;
+    job.host_now_ns += 30 * MS;
     engine_step(&job, 4, 2, EAGER);
     assert_string_equal(job_kinds(&job), "pdddddddd");
     assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);

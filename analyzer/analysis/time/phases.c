@@ -12,7 +12,7 @@ static enum phase work_of(const struct phase_tracker *tracker, const struct step
     if (roles & (ROLE_BACKWARD | ROLE_OPTIMIZER) && step->kind == STEP_TRAIN)
         return roles & ROLE_BACKWARD ? PHASE_BACKWARD : PHASE_OPTIMIZER;
     if (roles & ROLE_SAMPLER && step->kind == STEP_OTHER)
-        return PHASE_SAMPLING;
+        return PHASE_TOKEN_SAMPLING;
     if (tracker->work == PHASE_BACKWARD && thread == tracker->backward_thread)
         return PHASE_BACKWARD;
     if (roles & ROLE_MODEL || tracker->work == PHASE_INPUT)

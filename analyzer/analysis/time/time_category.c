@@ -29,9 +29,9 @@ const char *site_preposition(enum time_category cause) {
 
 const char *phase_name(enum phase phase) {
     static const char *const phases[PHASE_COUNT] = {
-        [PHASE_INPUT] = "input",         [PHASE_UPLOAD] = "upload",     [PHASE_COMPUTE] = "compute",
-        [PHASE_FORWARD] = "forward",     [PHASE_BACKWARD] = "backward", [PHASE_COMMUNICATION] = "communication",
-        [PHASE_OPTIMIZER] = "optimizer", [PHASE_SAMPLING] = "sampling", [PHASE_SYNC] = "sync",
+        [PHASE_INPUT] = "input",         [PHASE_UPLOAD] = "upload",           [PHASE_COMPUTE] = "compute",
+        [PHASE_FORWARD] = "forward",     [PHASE_BACKWARD] = "backward",       [PHASE_COMMUNICATION] = "communication",
+        [PHASE_OPTIMIZER] = "optimizer", [PHASE_TOKEN_SAMPLING] = "sampling", [PHASE_SYNC] = "sync",
     };
     return phases[phase];
 }

@@ -108,7 +108,7 @@ static bool remove_pauses(const struct rule_context *context, const pause_list *
         if (call != NO_INDEX && context->graph->calls[call].gap_ns >= pause->excess_ns / 2)
             edit_scale(edits, EDIT_SCALE_GAP, call, scale);
     }
-    if (edits->list.count < MIN_PAUSES || !context->trusted)
+    if (edits->list.count < MIN_PAUSES || !context->replay_trusted)
         edits_free(edits);
     return edits->list.count;
 }
@@ -129,8 +129,8 @@ static void propose(const struct rule_context *context, const pause_list *pauses
         return;
 
     out->involved_ns = lost_ns / context->step.group->count;
-    if (!remove_pauses(context, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) && context->trusted &&
-        idle_ns) {
+    if (!remove_pauses(context, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) &&
+        context->replay_trusted && idle_ns) {
         int64_t ns = idle_ns / context->step.group->count;
         out->saving = (struct saving){ns, whole_ns((double)ns * (1 - causes[cause].worst_scale)), out->involved_ns};
     }

@@ -65,7 +65,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
     (tunes ? advise_on_tuning : advise_on_compiling)(out);
     out->involved_ns = lost_ns / context->step.group->count;
-    if (context->trusted) /* padding and dynamic shapes make every step a little slower */
+    if (context->replay_trusted) /* padding and dynamic shapes make every step a little slower */
         out->saving = (struct saving){out->involved_ns, out->involved_ns / 2, out->involved_ns};
     out->evidence = rule_printf(
         context, "%s steps %s, and took %s longer than the usual %s on average. The last was step %u.",
