@@ -39,14 +39,14 @@ struct note {
 };
 
 struct health {
-    int64_t dropped_records;  /* UNKNOWN until the importer says: not every format counts them */
-    int64_t tracer_cpu_ns;    /* or UNKNOWN */
-    uint32_t no_device_times; /* a phrase that says why no device work was recorded, or 0 */
-    bool was_stopped;         /* the recording was stopped while the job ran on, so work may have been queued */
-    bool has_exited;          /* the process recorded its own exit */
-    int64_t alive_until_ns;   /* the time of the process's last write, busy or not; 0 if the format does not say */
-    int64_t launches_split_from_ops; /* launches selected without their ops, minus ops without their launches */
-    int64_t device_times_end_ns;     /* if set, no device work was recorded after this; known before the first slice */
+    int64_t dropped_records;     /* UNKNOWN until the importer says: not every format counts them */
+    int64_t tracer_cpu_ns;       /* or UNKNOWN */
+    uint32_t no_device_times;    /* a phrase that says why no device work was recorded, or 0 */
+    bool was_stopped;            /* the recording was stopped while the job ran on, so work may have been queued */
+    bool has_exited;             /* the process recorded its own exit */
+    int64_t alive_until_ns;      /* the time of the process's last write, busy or not; 0 if the format does not say */
+    int64_t launches_minus_ops;  /* launches selected without their ops, minus ops without their launches */
+    int64_t device_times_end_ns; /* if set, no device work was recorded after this; known before the first slice */
     ARRAY(struct note) notes;
     interval_set losses;      /* when calls may be missing along with their ops; known before the first slice */
     ARRAY(int64_t) breaks_ns; /* the start of each gap between segments; known before the first slice */

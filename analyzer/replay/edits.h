@@ -35,7 +35,7 @@ struct edit {
 
 struct edits {
     ARRAY(struct edit) list;
-    bool compounds; /* multiply with the scales of earlier edits; otherwise only the greater speed-up applies */
+    bool compounds; /* if two lists scale one event, multiply the scales, rather than take the smaller */
 };
 
 static inline void edit_scale(struct edits *edits, enum edit_kind kind, size_t index, struct scale scale) {

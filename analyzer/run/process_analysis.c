@@ -21,7 +21,7 @@ static enum outcome first_pass(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
     struct step_finder *finder = step_finder_begin(&analysis->trace, &analysis->options->steps);
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = step_finder_sink(finder),
-                                  .cut_short_ns = INT64_MAX};
+                                  .first_cut_op_submitted_ns = INT64_MAX};
     /* Only the ops can tell which steps the last bound cuts short. */
     filter.next.host_only &= analysis->spec.time_bounds.end_ns == INT64_MAX;
     struct range_search search = {.trace = &analysis->trace, .pattern = selection->range};
@@ -31,7 +31,7 @@ static enum outcome first_pass(struct process_analysis *analysis) {
         read_filtered(analysis, &filter, selection->range ? &search : NULL) ? OUTCOME_FAILED : OUTCOME_READ;
     analysis->steps = step_finder_finish(finder);
     keep_unbroken_steps(&analysis->steps, &analysis->trace.health);
-    keep_steps_in_bounds(&analysis->steps, analysis->spec.time_bounds, filter.cut_short_ns);
+    keep_steps_in_bounds(&analysis->steps, analysis->spec.time_bounds, filter.first_cut_op_submitted_ns);
     if (!outcome && selection->steps &&
         narrow_to_steps(&analysis->spec, &analysis->steps, selection->steps, &analysis->err))
         outcome = OUTCOME_EMPTY;
@@ -56,7 +56,7 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     if (!selection_filters_events(selection))
         return OUTCOME_READ;
 
-    analysis->trace.health.launches_split_from_ops = filter.launches_split_from_ops;
+    analysis->trace.health.launches_minus_ops = filter.launches_minus_ops;
     keep_unfinished_calls_within(&analysis->trace, &analysis->spec);
     if (selection->devices && !filter.device_events) {
         error_set(&analysis->err, "it has no work or memory on that device");

@@ -32,7 +32,7 @@ static void filter_call(struct event_filter *filter, const struct call *call) {
     if (!filter_keeps_call(spec, call->start_ns, call->end_ns))
         return;
     if (call->device && !device_of(filter, call->device - 1)->wanted) {
-        filter->launches_split_from_ops -=
+        filter->launches_minus_ops -=
             call->kind == CALL_LAUNCH && call_submits_work(call); /* filter_op adds one back */
         return;
     }
@@ -82,9 +82,9 @@ static void filter_op(struct event_filter *filter, const struct op *op) {
     bool timed = !(op->flags & OP_UNTIMED);
 
     if (op->flags & OP_HAS_CALL && op->call.kind == CALL_LAUNCH)
-        filter->launches_split_from_ops += filter_keeps_call(spec, op->call.start_ns, op->call.end_ns) - kept;
+        filter->launches_minus_ops += filter_keeps_call(spec, op->call.start_ns, op->call.end_ns) - kept;
     if (timed && op->end_ns > spec->time_bounds.end_ns)
-        filter->cut_short_ns = MIN(filter->cut_short_ns, op_submitted_ns(op));
+        filter->first_cut_op_submitted_ns = MIN(filter->first_cut_op_submitted_ns, op_submitted_ns(op));
     if (!kept) {
         count_early_kernel(filter, op);
         device->left_out_end_ns = MAX(device->left_out_end_ns, timed ? op->end_ns : 0);
@@ -194,7 +194,7 @@ static void take(void *user_data, const struct slice *slice) {
 
     int64_t last_ns = slice_last_ns(slice);
     begin_intervals(filter, last_ns);
-    /* Every event that was clipped at the first bound now starts at one instant, which must lie in one slice. */
+    /* Clipped events all start where the selection does. They must share a slice, so nothing is passed on before. */
     if (last_ns >= filter->spec->time_bounds.start_ns)
         pass_on(filter);
 }

@@ -23,9 +23,9 @@ struct event_filter {
     struct slice_sink next;
 
     /* Results */
-    int64_t events, device_events;   /* the numbers that were kept */
-    int64_t launches_split_from_ops; /* see struct health */
-    int64_t cut_short_ns; /* when the first op that outlasts the bounds was submitted; start it at INT64_MAX */
+    int64_t events, device_events;     /* the numbers that were kept */
+    int64_t launches_minus_ops;        /* that the selection parted from each other: see struct health */
+    int64_t first_cut_op_submitted_ns; /* of the first op that outlasts the bounds; start it at INT64_MAX */
 
     struct interval bounds;
     struct event_lists kept; /* waiting to be passed on */

@@ -101,14 +101,14 @@ int narrow_to_range(struct filter_spec *spec, const struct range_search *search,
     return spec->host_times.count ? 0 : error_set(err, "it does not have that range open then");
 }
 
-void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t cut_short_ns) {
+void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t first_cut_op_submitted_ns) {
     /* The filter passes only whole step marks. A detected step at either bound may be partial. */
     bool detected = steps->source == STEP_SOURCE_DETECT;
     if (detected && steps->list.count && bounds.end_ns != INT64_MAX)
         steps->list.count--;
     if (detected && steps->list.count && bounds.start_ns)
         array_drop_front(&steps->list, 1);
-    while (steps->list.count && array_last(&steps->list)->end_ns > cut_short_ns)
+    while (steps->list.count && array_last(&steps->list)->end_ns > first_cut_op_submitted_ns)
         steps->list.count--;
 }
 

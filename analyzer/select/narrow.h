@@ -32,7 +32,7 @@ int narrow_to_steps(struct filter_spec *spec, const struct steps *steps, const c
 int narrow_to_range(struct filter_spec *spec, const struct range_search *search, struct error *err);
 
 /* These drop partial steps, which would look like fast ones. */
-void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t cut_short_ns);
+void keep_steps_in_bounds(struct steps *steps, struct interval bounds, int64_t first_cut_op_submitted_ns);
 void keep_steps_within(struct steps *steps, const interval_set *host);
 
 /* Drops each step that spans a missing segment, since it is really parts of two. */

@@ -35,7 +35,7 @@ void table_start(struct chunk_table *table, const uint8_t *content, size_t size)
 bool table_next(struct chunk_table *table);
 
 /* Declares `row`, a pointer to each of the table's rows in turn. Stops at a fault. */
-#define table_each(type, row, table) for (const type *row; (row = table_row(table, TRACE_COLUMNS(type)));)
+#define table_each(type, row, table) for (const type *row; (row = table_row(table, TRACE_COLUMN_COUNT(type)));)
 
 /* The text of the current row, which is not terminated; NULL, after a fault, if the table does not hold that much. */
 const char *table_text(struct chunk_table *table, uint64_t size);

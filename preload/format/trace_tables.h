@@ -19,14 +19,14 @@ typedef uint64_t trace_shape_id;
 /* A value that may be unknown. It is stored as the value + 1, and 0 means unknown. */
 typedef uint64_t trace_reading;
 
-#define TRACE_COLUMNS(row) (sizeof(row) / sizeof(uint64_t))
+#define TRACE_COLUMN_COUNT(row) (sizeof(row) / sizeof(uint64_t))
 #define TABLE_MAX_COLUMNS 32
 
 /* A table's kind decides where and when its rows are written. */
 enum trace_table_kind {
     TRACE_KIND_STATE,    /* goes in state chunks, which every reader decodes */
     TRACE_KIND_EVENTS,   /* goes in event chunks, which a reader may skip by their times */
-    TRACE_KIND_DEFERRED, /* goes in state chunks, but is held in memory until the next chunk is written */
+    TRACE_KIND_DEFERRED, /* goes in state chunks, but these rows alone never make the writer write one */
 };
 
 /* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */

@@ -51,7 +51,7 @@ const struct trace_call *shape_extract_from_call(struct trace_call *row) {
                              .object = row->object};
     struct trace_call key = *row;
     key.start_ns = key.duration_ns = key.thread = key.correlation = key.object = 0;
-    const struct trace_call *shape = intern(&calls, &key, TRACE_COLUMNS(key));
+    const struct trace_call *shape = intern(&calls, &key, TRACE_COLUMN_COUNT(key));
     if (shape) {
         own.shape = shape->shape;
         *row = own;
@@ -69,7 +69,7 @@ const struct trace_op *shape_extract_from_op(struct trace_op *row) {
                            .graph = row->graph};
     struct trace_op key = *row;
     key.start_ns = key.duration_ns = key.correlation = key.context = key.stream = key.graph = 0;
-    const struct trace_op *shape = intern(&ops, &key, TRACE_COLUMNS(key));
+    const struct trace_op *shape = intern(&ops, &key, TRACE_COLUMN_COUNT(key));
     if (shape) {
         own.shape = shape->shape;
         *row = own;

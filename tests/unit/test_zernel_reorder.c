@@ -124,7 +124,8 @@ TEST(an_op_with_no_call_costs_no_other_op_its_own) {
     for (uint32_t id = 1; id <= LAUNCHES; id++) {
         int64_t ns = (int64_t)id * EVERY_NS;
         array_push(&buffer.events.calls, launch(ns, id));
-        array_push(&buffer.aliases, (struct alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
+        array_push(&buffer.aliases,
+                   (struct correlation_alias){.time_ns = ns, .correlation = ALIASES + id, .call_correlation = id});
         array_push(&buffer.events.ops, (struct op){ns + 5, ns + 10, .correlation = id});
     }
     assert_true(

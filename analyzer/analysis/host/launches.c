@@ -101,7 +101,7 @@ static void finish(void *user_data, struct analysis_context *context) {
     launch->untimed_ops -= launch->queued_ops;
     if (!health->no_device_times)
         launch->launches_without_op =
-            MAX(launch->kernel_calls.count - state->launched_kernels - health->launches_split_from_ops, 0);
+            MAX(launch->kernel_calls.count - state->launched_kernels - health->launches_minus_ops, 0);
     launch_summary_add(&context->summary->launch, launch);
 }
 

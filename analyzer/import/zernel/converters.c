@@ -4,8 +4,8 @@
 
 static void add_alias(struct decoded_chunk *decoded, const void *data) {
     const struct trace_alias *row = data;
-    array_push(&decoded->aliases,
-               (struct alias){(int64_t)row->time_ns, (uint32_t)row->correlation, (uint32_t)row->call_correlation});
+    array_push(&decoded->aliases, (struct correlation_alias){(int64_t)row->time_ns, (uint32_t)row->correlation,
+                                                             (uint32_t)row->call_correlation});
 }
 
 static void add_nvtx_event(struct decoded_chunk *decoded, const void *data) {

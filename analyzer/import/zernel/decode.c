@@ -125,7 +125,7 @@ int decode_chunk(struct decoded_chunk *decoded, const struct chunk_index *index,
         return 0;
     }
 
-    struct segment *file = &decoded->file;
+    struct segment *file = &decoded->segment;
     const char *path = input->paths[entry->segment];
     struct chunk chunk;
     if (file->path != path && segment_open_nth(file, input, entry->segment, err) < 0)
@@ -152,5 +152,5 @@ void decoded_chunk_free(struct decoded_chunk *decoded) {
     array_free(&decoded->aliases);
     array_free(&decoded->nvtx_events);
     array_free(&decoded->memory_rows);
-    segment_close(&decoded->file);
+    segment_close(&decoded->segment);
 }

@@ -15,12 +15,12 @@ struct unnamed_nvtx_event {
 struct decoded_chunk {
     struct event_lists events; /* an op's `stream` is an index into `streams` */
     ARRAY(struct cupti_stream) streams;
-    ARRAY(struct alias) aliases;
+    ARRAY(struct correlation_alias) aliases;
     ARRAY(struct unnamed_nvtx_event) nvtx_events; /* the reorder buffer makes ranges of these */
     memory_list memory_rows;                      /* and it makes memory events of these */
     int64_t unknown_rows;
 
-    struct segment file;
+    struct segment segment; /* the file that holds the chunk */
     struct chunk_table table;
 };
 

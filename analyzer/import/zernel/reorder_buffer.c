@@ -48,7 +48,7 @@ static bool process_host_event(struct reorder_buffer *buffer, int64_t limit_ns) 
         if (!buffer->host_only)
             join_add_call(&buffer->join, call);
     } else if (next_ns == alias_ns) {
-        const struct alias *alias = &buffer->aliases.items[done->aliases++];
+        const struct correlation_alias *alias = &buffer->aliases.items[done->aliases++];
         join_add_alias(&buffer->join, alias->correlation, alias->call_correlation);
     } else if (next_ns == collective_ns) {
         struct collective *collective = &events->collectives.items[done->collectives++];

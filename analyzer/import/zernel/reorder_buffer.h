@@ -10,7 +10,8 @@
 
 enum { MAX_BUFFERED_EVENTS = 1 << 21 };
 
-struct alias {
+/* A call that made several driver calls has a further correlation id for each, by which its ops name it. */
+struct correlation_alias {
     int64_t time_ns;
     uint32_t correlation, call_correlation;
 };
@@ -22,7 +23,7 @@ struct device_progress {
 
 struct reorder_buffer {
     struct event_lists events; /* until an op is processed, its unobserved_until_ns is the number of gaps before it */
-    ARRAY(struct alias) aliases;
+    ARRAY(struct correlation_alias) aliases;
     ARRAY(struct nvtx_event) nvtx_events; /* processing these adds to events.ranges */
     memory_list memory_rows;              /* processing these adds to events.memory */
     struct {

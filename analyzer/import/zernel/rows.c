@@ -87,7 +87,7 @@ static inline void add_shape(void *whole, const void *row, size_t columns, const
 void call_of_row(struct call *call, const struct trace_call *row, const struct names *names,
                  struct chunk_table *table) {
     struct trace_call whole;
-    add_shape(&whole, row, TRACE_COLUMNS(whole), names->call_shapes.items, names->call_shapes.count, table);
+    add_shape(&whole, row, TRACE_COLUMN_COUNT(whole), names->call_shapes.items, names->call_shapes.count, table);
     row = &whole;
     if (!span_is_valid(row->start_ns, row->duration_ns))
         table_fault(table, "it has a time that is out of range");
@@ -125,7 +125,7 @@ void call_of_row(struct call *call, const struct trace_call *row, const struct n
 bool op_of_row(struct op *op, struct cupti_stream *stream, const struct trace_op *row, const struct names *names,
                struct chunk_table *table) {
     struct trace_op whole;
-    add_shape(&whole, row, TRACE_COLUMNS(whole), names->op_shapes.items, names->op_shapes.count, table);
+    add_shape(&whole, row, TRACE_COLUMN_COUNT(whole), names->op_shapes.items, names->op_shapes.count, table);
     row = &whole;
     if (row->kind < TRACE_OP_KERNEL || row->kind > TRACE_OP_MEMSET)
         return false;
