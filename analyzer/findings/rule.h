@@ -51,7 +51,7 @@ struct rule_context {
     /* The rest are only for a rule on one process. */
     struct platform platform;
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
-    double window_scale;         /* multiply a time per window step by this to get a time in `step` */
+    double window_scale;         /* the window's steps may be longer or shorter than `step`; this corrects times */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
     bool replay_trusted;
 };
@@ -133,7 +133,7 @@ static inline bool pytorch_before(const struct rule_context *context, int versio
     return context->platform.pytorch_version && context->platform.pytorch_version < version;
 }
 
-/* The advice, and the version that it needs unless the job is known to have that. Only Zernel's traces say. */
+/* Returns the advice, followed by the PyTorch version that it needs unless the job is known to have that version. */
 const char *advice_since(const struct rule_context *context, int version, const char *advice);
 
 /* Returns the set of every role that the process was seen to have, such as ROLE_BACKWARD: see knowledge/role.h. */

@@ -26,7 +26,7 @@ typedef uint64_t trace_reading;
 enum trace_table_kind {
     TRACE_KIND_STATE,    /* goes in state chunks, which every reader decodes */
     TRACE_KIND_EVENTS,   /* goes in event chunks, which a reader may skip by their times */
-    TRACE_KIND_DEFERRED, /* goes in state chunks, but these rows alone never make the writer write one */
+    TRACE_KIND_DEFERRED, /* goes in state chunks, but unlike STATE, it does not trigger a write */
 };
 
 /* How a table is written. Columns are given as bit masks, made with TRACE_COLUMN. */
@@ -220,7 +220,7 @@ struct trace_status {
 
     /* The rest helps to group processes into runs, and is not yet known when a segment begins. */
     uint64_t gpu_work_ns;            /* when it last launched; 1 if it used the GPU but no launch was recorded */
-    uint64_t communicator;           /* the largest that it has joined, and the first of that size */
+    uint64_t communicator;           /* the id of the largest that it has joined; of equals, the first */
     trace_reading communicator_rank; /* unknown if it holds several ranks */
     uint64_t communicator_size;
     uint64_t last_communicator;

@@ -16,10 +16,7 @@ int fake_tear_down(void **state) {
     run_result_free(&fake->run);
     trace_free(&fake->trace);
     what_ifs_free(&fake->what_ifs);
-    array_free(&fake->calls);
-    array_free(&fake->ops);
-    array_free(&fake->memory);
-    array_free(&fake->ranges);
+    event_lists_free(&fake->events);
     free(fake);
     return 0;
 }
@@ -43,9 +40,9 @@ uint32_t fake_native(struct fake_trace *fake, uint32_t caller, const char *modul
 }
 
 struct call *fake_call(struct fake_trace *fake, const char *name, int64_t start_ns, int64_t end_ns) {
-    array_push(&fake->calls,
+    array_push(&fake->events.calls,
                (struct call){start_ns, end_ns, .name = fake_text(fake, name), .kind = call_kind_of(name)});
-    return array_last(&fake->calls);
+    return array_last(&fake->events.calls);
 }
 
 struct op *fake_kernel(struct fake_trace *fake, const char *name, int64_t start_ns, int64_t end_ns,
@@ -55,34 +52,21 @@ struct op *fake_kernel(struct fake_trace *fake, const char *name, int64_t start_
         op.call = submission_of(call);
         op.flags = OP_HAS_CALL;
     }
-    array_push(&fake->ops, op);
-    return array_last(&fake->ops);
+    array_push(&fake->events.ops, op);
+    return array_last(&fake->events.ops);
 }
 
 struct memory_event *fake_memory(struct fake_trace *fake, enum memory_action action, uint64_t id, int64_t bytes,
                                  uint32_t python) {
-    int64_t time_ns = (int64_t)fake->memory.count;
-    array_push(&fake->memory, (struct memory_event){time_ns, id, bytes, .origin.python = python, .action = action});
-    return array_last(&fake->memory);
-}
-
-static int calls_by_start(const void *a, const void *b) {
-    return COMPARE(((const struct call *)a)->start_ns, ((const struct call *)b)->start_ns);
-}
-
-static int ops_by_start(const void *a, const void *b) {
-    return COMPARE(((const struct op *)a)->start_ns, ((const struct op *)b)->start_ns);
+    int64_t time_ns = (int64_t)fake->events.memory.count;
+    array_push(&fake->events.memory,
+               (struct memory_event){time_ns, id, bytes, .origin.python = python, .action = action});
+    return array_last(&fake->events.memory);
 }
 
 const struct summary *fake_analyze(struct fake_trace *fake, size_t slice_events) {
-    array_sort(&fake->calls, calls_by_start);
-    array_sort(&fake->ops, ops_by_start);
-    struct slice whole = {
-        .calls = {fake->calls.items, fake->calls.count},
-        .ops = {fake->ops.items, fake->ops.count},
-        .memory = {fake->memory.items, fake->memory.count},
-        .ranges = {fake->ranges.items, fake->ranges.count},
-    };
+    event_lists_sort(&fake->events);
+    struct slice whole = event_lists_view(&fake->events);
     run_result_free(&fake->run);
     fake->run = (struct run_result){0};
 

@@ -7,10 +7,7 @@
 
 struct fake_trace {
     struct trace trace;
-    ARRAY(struct call) calls;
-    ARRAY(struct op) ops;
-    ARRAY(struct memory_event) memory;
-    ARRAY(struct range) ranges; /* add these in order of their ends */
+    struct event_lists events; /* a list for every event stream */
     struct step_options step_options;
     struct what_ifs what_ifs;
     struct run_result run;

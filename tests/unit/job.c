@@ -4,7 +4,7 @@
 
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
-    fake->calls.count = fake->ops.count = fake->ranges.count = 0;
+    fake->events.calls.count = fake->events.ops.count = fake->events.ranges.count = 0;
     return (struct job){fake, .host_now_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
@@ -87,7 +87,7 @@ const char *job_kinds(struct job *job) {
 
 void job_mark_step(struct job *job, int64_t start_ns) {
     uint32_t name = fake_text(job->fake, "ProfilerStep#0");
-    array_push(&job->fake->ranges, (struct range){start_ns, job->host_now_ns, name, .thread = 1});
+    array_push(&job->fake->events.ranges, (struct range){start_ns, job->host_now_ns, name, .thread = 1});
 }
 
 void job_step(struct job *job, int64_t pause_ns, const char *words) {

@@ -101,7 +101,7 @@ static void the_peak_is_shared_among_those_who_held_it_then(void **state) {
 }
 
 static const char *site_of_launch(struct fake_trace *fake, struct origin origin) {
-    fake->calls.count = 0;
+    fake->events.calls.count = 0;
     struct call *call = fake_call(fake, "cudaLaunchKernel", 0, 1);
     call->origin = origin;
     call->kernel = fake_text(fake, "_Z5saxpyi");

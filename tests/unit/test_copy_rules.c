@@ -25,12 +25,12 @@ static void play_copy(struct job *job, struct copy copy) {
     job->kernel_ns = copy.ns;
     job_play(job, 1, copy.direction == DIRECTION_HTOD ? "upload_8b" : "download_4b");
     job->kernel_ns = kernel_ns;
-    struct op *op = array_last(&job->fake->ops);
-    struct call *call = array_last(&job->fake->calls) - 1;
+    struct op *op = array_last(&job->fake->events.ops);
+    struct call *call = array_last(&job->fake->events.calls) - 1;
     op->bytes = call->bytes = copy.bytes;
     op->host_memory = call->host_memory = copy.memory;
     if (!copy.waits) {
-        job->fake->calls.count--;
+        job->fake->events.calls.count--;
         job->host_now_ns = call->end_ns;
     }
 }
@@ -80,7 +80,7 @@ static void pinned_uploads_beside_kernels_are_fine(void **state) {
     for (int step = 0; step < STEPS; step++) {
         int64_t start_ns = job.host_now_ns, device_ns = job.device_free_at_ns;
         play_copy(&job, (struct copy){DIRECTION_HTOD, HOST_MEMORY_PINNED, 24 * MB, 2 * MS, false});
-        array_last(&job.fake->ops)->stream = 9;
+        array_last(&job.fake->events.ops)->stream = 9;
         job.device_free_at_ns = device_ns;
         job_play(&job, 1, "gemm relu gemm_backward adam_step sync");
         job_mark_step(&job, start_ns);
@@ -138,8 +138,8 @@ static struct job train_launching(void **state, bool blocks) {
             job.host_now_ns += 500 * US;
             job_play(&job, 1, i < 3 ? "gemm" : "adam_step");
             if (blocks)
-                array_last(&job.fake->ops)->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_now_ns =
-                    job.device_free_at_ns + US;
+                array_last(&job.fake->events.ops)->call.end_ns = array_last(&job.fake->events.calls)->end_ns =
+                    job.host_now_ns = job.device_free_at_ns + US;
         }
         job_mark_step(&job, start_ns);
     }
@@ -168,13 +168,13 @@ static struct job train_reading_in_backward(void **state, int64_t bytes) {
         job.stack = forward;
         job_play(&job, 1, "gemm");
         job.stack = backward;
-        size_t first = job.fake->ops.count;
+        size_t first = job.fake->events.ops.count;
         for (int i = 0; i < 6; i++) {
             job_play(&job, 1, "gemm isnan any");
             play_copy(&job, (struct copy){DIRECTION_DTOH, HOST_MEMORY_PINNED, bytes, 2 * US, true});
         }
-        for (size_t i = first; i < job.fake->ops.count; i++)
-            job.fake->ops.items[i].call.flags |= CALL_INHERITED_STACK;
+        for (size_t i = first; i < job.fake->events.ops.count; i++)
+            job.fake->events.ops.items[i].call.flags |= CALL_INHERITED_STACK;
         job_mark_step(&job, start_ns);
     }
     return job;
@@ -225,7 +225,7 @@ static void reductions_beside_backward_are_fine(void **state) {
         job_play(&job, 1, "gemm");
         for (int layer = 0; layer < 4; layer++) {
             job_play(&job, 1, "gemm_backward " REDUCE);
-            array_last(&job.fake->ops)->stream = 9;
+            array_last(&job.fake->events.ops)->stream = 9;
             job.device_free_at_ns -= MS;
         }
         job_play(&job, 1, "gemm_backward adam_step");

@@ -102,7 +102,7 @@ static void add_random_job(struct fake_trace *fake, uint64_t *seed) {
     for (int64_t steps = 12 + random_below(seed, 20); steps > 0; steps--) {
         int64_t start_ns = job.host_ns;
         add_step(&job, last_kernel);
-        array_push(&fake->ranges,
+        array_push(&fake->events.ranges,
                    (struct range){start_ns, job.host_ns, fake_text(fake, range), .kind = RANGE_ANNOTATION});
     }
 }
@@ -111,7 +111,7 @@ static void add_random_job(struct fake_trace *fake, uint64_t *seed) {
 static char *check_fake_trace(struct fake_trace *fake, void (*add)(struct fake_trace *, uint64_t *),
                               uint64_t first_seed) {
     uint64_t seed = first_seed;
-    fake->calls.count = fake->ops.count = fake->memory.count = fake->ranges.count = 0;
+    fake->events.calls.count = fake->events.ops.count = fake->events.memory.count = fake->events.ranges.count = 0;
     add(fake, &seed);
     char *uncut = fake_json(fake, SIZE_MAX);
     for (int64_t bound = 1; bound < EVENTS; bound *= 4) {
@@ -128,7 +128,7 @@ static char *check_fake_trace(struct fake_trace *fake, void (*add)(struct fake_t
 static int64_t busy_time(const struct fake_trace *fake, int32_t device) {
     bool busy[2 * HORIZON_NS] = {0};
     int64_t total_ns = 0;
-    array_each(op, &fake->ops) {
+    array_each(op, &fake->events.ops) {
         for (int64_t ns = op->start_ns; op->device == device && ns < op->end_ns; ns++) {
             total_ns += !busy[ns];
             busy[ns] = true;

@@ -37,7 +37,7 @@ static void a_loader_that_hides_behind_the_gpu_is_no_stall(void **state) {
 static void a_stall_is_seen_past_the_queries_before_the_upload(void **state) {
     struct job job = train_with_loader(state, 10 * MS);
     for (size_t step = 0; step < STEPS; step++) {
-        int64_t loaded_ns = job.fake->ranges.items[step].start_ns + 10 * (int64_t)MS;
+        int64_t loaded_ns = job.fake->events.ranges.items[step].start_ns + 10 * (int64_t)MS;
         fake_call(job.fake, "cudaEventQuery", loaded_ns, loaded_ns + US)->thread = 1;
     }
     assert_saves(assert_fires(job.fake, "input-stall"), 6 * MS, 0.02);
@@ -47,7 +47,8 @@ static void a_pause_outside_a_marked_loader_is_no_stall(void **state) {
     struct job job = job_begin(state);
     uint32_t name = fake_text(job.fake, "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__");
     for (int step = 0; step < STEPS; step++) {
-        array_push(&job.fake->ranges, (struct range){job.host_now_ns, job.host_now_ns + 100L * US, name, .thread = 1});
+        array_push(&job.fake->events.ranges,
+                   (struct range){job.host_now_ns, job.host_now_ns + 100L * US, name, .thread = 1});
         job_step(&job, 10 * MS, "upload_1mb gemm relu gemm_backward adam_step");
     }
     assert_silent(job.fake, "input-stall");

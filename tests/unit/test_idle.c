@@ -50,7 +50,7 @@ static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_i
     struct job job = job_begin(state);
     job.kernel_ns = MS;
     job_play(&job, 1, "a malloc");
-    array_last(&job.fake->calls)->end_ns = job.device_free_at_ns + 3 * MS;
+    array_last(&job.fake->events.calls)->end_ns = job.device_free_at_ns + 3 * MS;
     job.host_now_ns = job.device_free_at_ns + 5 * MS;
     job_play(&job, 1, "b");
     const int64_t *category_ns = uses_of(&job);
@@ -90,7 +90,7 @@ static void queued_work_that_is_held_up_is_not_blamed_on_the_host(void **state) 
         job_play(&job, 1, "a");
         job.device_free_at_ns += MS - US;
         job_play(&job, 1, "b");
-        array_last(&job.fake->ops)->stream = stream;
+        array_last(&job.fake->events.ops)->stream = stream;
         assert_int_equal(uses_of(&job)[stream ? IDLE_STREAM_WAIT : IDLE_UNKNOWN], MS);
     }
 }
@@ -100,7 +100,7 @@ static void the_time_after_a_launch_with_no_record_is_unknown(void **state) {
     job_play(&job, 1, "a sync");
     job.kernel_ns = 5 * MS;
     job_play(&job, 1, "lost sync");
-    job.fake->ops.count--;
+    job.fake->events.ops.count--;
     job_play(&job, 1, "b");
     const int64_t *category_ns = uses_of(&job);
     assert_in_range(category_ns[IDLE_UNKNOWN], 5 * MS, 5 * MS + 20 * US);
@@ -125,18 +125,18 @@ static void add_random_work(struct job *job, uint64_t *seed) {
                                         "sync",   "malloc",     "graph",      "@1",
                                         "@2"};
     for (int i = 0; i < 400; i++) {
-        size_t before = job->fake->ops.count;
+        size_t before = job->fake->events.ops.count;
         job->kernel_ns = random_below(seed, 60 * US);
         job->host_now_ns += random_below(seed, 20) ? 0 : random_below(seed, 150 * MS);
         job->device_free_at_ns -= random_below(seed, 10 * US);
         job_play(job, 1, words[random_below(seed, COUNT_OF(words))]);
-        if (job->fake->ops.count == before)
+        if (job->fake->events.ops.count == before)
             continue;
-        struct op *op = array_last(&job->fake->ops);
+        struct op *op = array_last(&job->fake->events.ops);
         op->device = (int32_t)random_below(seed, 2);
         op->stream = (uint32_t)random_below(seed, 2);
         op->flags = random_below(seed, 20) ? op->flags : 0;
-        job->fake->ops.count -= !random_below(seed, 30);
+        job->fake->events.ops.count -= !random_below(seed, 30);
     }
 }
 

@@ -14,7 +14,7 @@ static struct job begin(void **state, int32_t compute_major) {
     job.kernel_ns = MS;
     job.grid_blocks = 1000;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
-    job.fake->memory.count = 0;
+    job.fake->events.memory.count = 0;
     struct device *gpu = fake_gpu(job.fake, compute_major, 0);
     gpu->sm_count = 100;
     gpu->memory_bytes = 1000;
@@ -105,7 +105,7 @@ static void full_alignment_and_simt_kernels_are_not_misaligned(void **state) {
 }
 
 static struct fake_trace *batched(struct fake_trace *fake) {
-    array_each(op, &fake->ops) {
+    array_each(op, &fake->events.ops) {
         op->grid[2] = 16;
     }
     return fake;
@@ -211,8 +211,8 @@ static void small_grids_are_right_for_nccl_decoding_full_memory_and_busy_streams
     assert_silent(repeat(with_blocks(holding(begin(state, 8), 800), 10), "gemm relu"), "small-grids");
 
     struct fake_trace *fake = repeat(with_blocks(begin(state, 8), 10), "gemm relu");
-    for (size_t i = 0; i < fake->ops.count; i += 2) {
-        struct op *pair = &fake->ops.items[i];
+    for (size_t i = 0; i < fake->events.ops.count; i += 2) {
+        struct op *pair = &fake->events.ops.items[i];
         pair[0].end_ns = pair[1].end_ns;
         pair[1].start_ns = pair[0].start_ns + 10 * US;
         pair[1].stream = 2;

@@ -6,7 +6,7 @@ static const char TRAIN[] = "gemm relu gemm_backward adam_step sync";
 
 static struct job begin(void **state) {
     struct job job = job_begin(state);
-    job.fake->memory.count = 0;
+    job.fake->events.memory.count = 0;
     job.kernel_ns = MS;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     fake_pytorch(job.fake, "2.9.0");
@@ -29,7 +29,7 @@ static struct job train(void **state, int times, const char *steps) {
             int64_t start_ns = job.host_now_ns;
             if (*step == 's') {
                 job_play(&job, 1, "download_4b");
-                array_last(&job.fake->ops)->bytes = 100 * MIB;
+                array_last(&job.fake->events.ops)->bytes = 100 * MIB;
             }
             job.host_now_ns += *step == '.' ? 0 : 50 * MS;
             if (*step == 'c')
@@ -169,7 +169,7 @@ static void the_allocator_setting_suits_the_version_and_the_job(void **state) {
 
 static void request(struct job *job, enum memory_action action, int64_t bytes) {
     job->host_now_ns += US;
-    fake_memory(job->fake, action, job->fake->memory.count + 1, bytes, job->stack)->time_ns = job->host_now_ns;
+    fake_memory(job->fake, action, job->fake->events.memory.count + 1, bytes, job->stack)->time_ns = job->host_now_ns;
 }
 
 /* Twenty steps on a GPU of 16 GiB. Each of the first `steps` keeps 100 MiB more. */
@@ -208,9 +208,9 @@ static void running_out_comes_first(void **state) {
     assert_says(finding->evidence, "15.0 GiB failed on GPU 0 while this process held 1.95 GiB of 16.0 GiB");
     assert_says(finding->advice, "smaller batch");
 
-    array_last(&job.fake->memory)->bytes = GIB;
+    array_last(&job.fake->events.memory)->bytes = GIB;
     assert_says(assert_fires(job.fake, "out-of-memory")->advice, "another process");
-    array_last(&job.fake->memory)->bytes = 17 * GIB;
+    array_last(&job.fake->events.memory)->bytes = 17 * GIB;
     assert_says(assert_fires(job.fake, "out-of-memory")->advice, "more than the whole GPU");
 }
 
@@ -233,7 +233,7 @@ static void only_a_job_that_compiles_is_told_to_keep_its_kernels(void **state) {
 /* The host launches all twenty steps in the time that the GPU takes for the first. */
 static struct fake_trace *prefetch_and_keep(void **state, int64_t kept_bytes) {
     struct job job = begin(state);
-    job.fake->memory.count = 0;
+    job.fake->events.memory.count = 0;
     job.kernel_ns = 10 * MS;
     for (int step = 0; step < 20; step++) {
         int64_t start_ns = job.host_now_ns;

@@ -97,10 +97,10 @@ static void launches_that_waited_for_room_speed_up_with_the_kernels(void **state
         int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < LAUNCHES; i++) {
             job_play(&job, 1, "a");
-            struct op *op = array_last(&job.fake->ops);
-            if (job.fake->ops.count > DEPTH)
+            struct op *op = array_last(&job.fake->events.ops);
+            if (job.fake->events.ops.count > DEPTH)
                 job.host_now_ns = MAX(job.host_now_ns, op[-DEPTH].end_ns);
-            op->call.end_ns = array_last(&job.fake->calls)->end_ns = job.host_now_ns;
+            op->call.end_ns = array_last(&job.fake->events.calls)->end_ns = job.host_now_ns;
         }
         job_mark_step(&job, start_ns);
     }
@@ -145,7 +145,7 @@ static void with_kernels_missing_there_is_only_the_time_involved(void **state) {
         job_step(&job, 10L * MS, "upload_1mb gemm gemm_backward adam_step");
         job.device_free_at_ns += 5L * MS;
         job_play(&job, 1, "a sync");
-        array_last(&job.fake->ranges)->end_ns = job.host_now_ns;
+        array_last(&job.fake->events.ranges)->end_ns = job.host_now_ns;
     }
     assert_says(replay_of(job.fake, "kernels=2x")->declined, "records may be missing");
     assert_int_equal(job.fake->run.diagnosis.replay.predicted_ns, UNKNOWN);

@@ -168,7 +168,7 @@ static void steps_are_the_same_however_small_the_window(void **state) {
 static void without_device_times_steps_are_timed_on_the_host(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 4, TRAIN " download_4b");
-    job.fake->ops.count = 0;
+    job.fake->events.ops.count = 0;
     assert_string_equal(job_kinds(&job), "tttt");
     assert_int_equal(job_timeline(&job)->device, UNKNOWN);
     assert_int_equal(job_timeline(&job)->steps.items[3].busy_ns, UNKNOWN);
@@ -190,7 +190,7 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
     job.kernel_ns = MS - US;
     for (int step = 0; step < 5; step++) {
         job_play(&job, 1, "gemm");
-        struct op *early = array_last(&job.fake->ops);
+        struct op *early = array_last(&job.fake->events.ops);
         early->stream = 1;
         early->end_ns = early->start_ns = early->call.end_ns;
         job.device_free_at_ns -= MS;
@@ -232,7 +232,7 @@ static void generation_splits_by_size_whatever_the_batch(void **state) {
         engine_step(&job, 4, batches[i], FORWARD " argmax download_4b");
     }
     assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
-    job.fake->ops.count = 0;
+    job.fake->events.ops.count = 0;
     job.fake->trace.health.no_device_times = fake_text(job.fake, "off");
     assert_string_equal(job_kinds(&job), "sssssssssssssss");
 }

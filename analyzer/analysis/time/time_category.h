@@ -4,7 +4,8 @@
 #include <stdint.h>
 
 /* Every nanosecond of a device's span has exactly one category. The busy ones come first, in order of precedence, and
- * the rest are the causes of idle time. Files and JSON go by the key, so a new row changes no format.
+ * the rest are the causes of idle time. Files and JSON go by the key, so a new row changes no format. BUSY_COPY
+ * includes memsets.
  *    enumerator, key, name for people, and for idle time what was happening */
 #define TIME_CATEGORIES(X)                                                                                 \
     X(BUSY_COMPUTE, "compute", "compute", NULL)                                                            \
