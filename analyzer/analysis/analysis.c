@@ -53,7 +53,7 @@ struct pass *pass_begin(struct trace *trace, const struct steps *steps, struct o
     pass->optional = optional;
     for (size_t i = 0; i < COUNT_OF(standard); i++)
         start(pass, standard[i]);
-    if (optional.analysis && !optional.begin_afterwards)
+    if (optional.analysis && !optional.begin_rereading)
         start(pass, optional.analysis);
     return pass;
 }
@@ -72,7 +72,7 @@ struct slice_sink pass_sink(struct pass *pass) {
     return (struct slice_sink){.take = take_slice, .user_data = pass};
 }
 
-void pass_finish_analyses(struct pass *pass) {
+static void finish_started(struct pass *pass) {
     for (; pass->first < pass->end; pass->first++)
         pass->list[pass->first].analysis->finish(pass->list[pass->first].state, &pass->context);
 }
@@ -85,12 +85,16 @@ void pass_finish(struct pass *pass, struct summary *summary, const char *path, c
     pass->context.summary = summary;
     pass->context.process = process;
     pass->context.sites = (struct site_finder){pass->context.trace, .table = &summary->site_table};
-    pass_finish_analyses(pass);
+    finish_started(pass);
 }
 
-void pass_begin_afterwards(struct pass *pass) {
+void pass_begin_rereading(struct pass *pass) {
     start(pass, pass->optional.analysis);
-    pass->optional.begin_afterwards(&pass->context);
+    pass->optional.begin_rereading(&pass->context);
+}
+
+void pass_finish_rereading(struct pass *pass) {
+    finish_started(pass);
 }
 
 void pass_free(struct pass *pass) {

@@ -46,7 +46,7 @@ struct optional_analysis {
 
     /* Exports set this, since they need each event's site and kind of step, which are known only at the end. It is
      * called after the other analyses have finished. The slices are then read again, for this analysis alone. */
-    void (*begin_afterwards)(struct analysis_context *context);
+    void (*begin_rereading)(struct analysis_context *context);
 };
 
 /* They finish in this order. `kernels` comes first, since a native site cannot be found without the kernels' names.
@@ -89,8 +89,8 @@ struct slice_sink pass_sink(struct pass *pass);
 /* Call this after the last slice, while the trace's symbolizer still works. The path and format say what was read. */
 void pass_finish(struct pass *pass, struct summary *summary, const char *path, const char *format);
 
-/* For a finished pass whose optional analysis has `begin_afterwards`. Feed its sink every slice again between these. */
-void pass_begin_afterwards(struct pass *pass);
-void pass_finish_analyses(struct pass *pass);
+/* If the optional analysis has `begin_rereading`, call these after pass_finish, and read the slices between them. */
+void pass_begin_rereading(struct pass *pass);
+void pass_finish_rereading(struct pass *pass);
 
 void pass_free(struct pass *pass);

@@ -81,7 +81,7 @@ struct proposal {
 
     int64_t involved_ns; /* the time at stake in a step (see rule_per_step); 0 if it is not about time */
     struct edits edits;
-    bool frees_host;               /* the fix lets the host run ahead, so it may save more than involved_ns */
+    bool unblocks_host;            /* the fix lets the host run ahead, so it may save more than involved_ns */
     const char *may_be_symptom_of; /* another rule's id; this finding is dropped if that one's fix would cure it too */
 
     /* These are for what replay cannot show. */

@@ -75,7 +75,7 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
     finding.id = rule->id;
     finding.title = proposal->title;
     finding.evidence = proposal->evidence;
-    if (replays && proposal->frees_host && ns - proposal->involved_ns > proposal->involved_ns / 4)
+    if (replays && proposal->unblocks_host && ns - proposal->involved_ns > proposal->involved_ns / 4)
         finding.evidence = rule_printf(
             &evaluation->context,
             "%s The fix saves more than that time, since a host that runs ahead also hides its other work behind the GPU's.",

@@ -14,7 +14,8 @@
 
 /* The one list of event streams. Buffering, sorting, slicing and selecting by time all follow from it. A row gives the
  * name of the stream's list, the type of its events, and three of their int64_t fields: the time by which the list is
- * sorted, the start and the end. Ranges and telemetry are sorted by their ends, which is when they become known. */
+ * sorted, the start and the end. A list is sorted by the time of its rows, which for ranges and telemetry is the end.
+ */
 /* clang-format off */
 #define EVENT_STREAMS(X)                                            \
     X(calls,       struct call,         start_ns, start_ns, end_ns)  \

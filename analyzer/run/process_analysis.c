@@ -110,12 +110,12 @@ void process_analysis_finish(struct process_analysis *analysis, struct summary *
 }
 
 int process_analysis_export(struct process_analysis *analysis, struct error *err) {
-    if (!analysis->options->optional.begin_afterwards)
+    if (!analysis->options->optional.begin_rereading)
         return 0;
-    pass_begin_afterwards(analysis->pass);
+    pass_begin_rereading(analysis->pass);
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = pass_sink(analysis->pass)};
     int rc = read_filtered(analysis, &filter, NULL);
-    pass_finish_analyses(analysis->pass);
+    pass_finish_rereading(analysis->pass);
     if (rc < 0)
         *err = analysis->err;
     return rc;

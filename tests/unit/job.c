@@ -5,7 +5,7 @@
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
     fake->events.calls.count = fake->events.ops.count = fake->events.ranges.count = 0;
-    return (struct job){fake, .host_now_ns = MS, .kernel_ns = 20 * US, .thread = 1, .grid_blocks = 1};
+    return (struct job){fake, .host_now_ns = MS, .op_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
 struct call *job_call(struct job *job, const char *name) {
@@ -18,7 +18,7 @@ struct call *job_call(struct job *job, const char *name) {
 
 static struct op *run_op(struct job *job, const char *name, const struct call *call) {
     int64_t start_ns = MAX(job->device_free_at_ns, call->end_ns) + US;
-    job->device_free_at_ns = start_ns + job->kernel_ns;
+    job->device_free_at_ns = start_ns + job->op_ns;
     struct op *op = fake_kernel(job->fake, name, start_ns, job->device_free_at_ns, call);
     op->grid[0] = job->grid_blocks;
     op->grid[1] = op->grid[2] = 1;

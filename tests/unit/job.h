@@ -10,16 +10,16 @@ struct job {
     struct fake_trace *fake;
     int64_t host_now_ns;       /* the host's clock; add to it for host work */
     int64_t device_free_at_ns; /* when the last queued op ends */
-    int64_t kernel_ns;         /* how long kernels take from now on */
+    int64_t op_ns;             /* how long kernels and copies take from now on */
     uint32_t thread, stack;    /* of the calls from now on */
     uint32_t grid_blocks;      /* how many thread blocks kernels have from now on */
 };
 
-/* Empties the fake trace. Calls take 4 us, the host 2 us between them, and kernels 20 us. */
+/* Empties the fake trace. Calls take 4 us, the host 2 us between them, and ops 20 us. */
 struct job job_begin(void **state);
 
 /* Plays the words `repeats` times. A word launches a kernel of that name, except for these:
- *   upload_4b, upload_8b, upload_1mb, download_4b   a blocking copy of that size
+ *   upload_4b, upload_8b, upload_1mb, download_4b   a copy of that size, and then a sync
  *   sync, graph, malloc                             that call
  *   @1, @2                                          the words that follow run on that thread
  */

@@ -7,7 +7,7 @@ static const char TRAIN[] = "gemm relu gemm_backward adam_step";
 
 static struct job begin(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     return job;
 }
@@ -21,10 +21,10 @@ struct copy {
 
 /* On the job's one stream. */
 static void play_copy(struct job *job, struct copy copy) {
-    int64_t kernel_ns = job->kernel_ns;
-    job->kernel_ns = copy.ns;
+    int64_t kernel_ns = job->op_ns;
+    job->op_ns = copy.ns;
     job_play(job, 1, copy.direction == DIRECTION_HTOD ? "upload_8b" : "download_4b");
-    job->kernel_ns = kernel_ns;
+    job->op_ns = kernel_ns;
     struct op *op = array_last(&job->fake->events.ops);
     struct call *call = array_last(&job->fake->events.calls) - 1;
     op->bytes = call->bytes = copy.bytes;

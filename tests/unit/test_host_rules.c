@@ -5,7 +5,7 @@ enum { STEPS = 10 };
 
 static struct job train_with_loader(void **state, int64_t loader_ns) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     for (int step = 0; step < STEPS; step++)
         job_step(&job, loader_ns, "upload_1mb gemm relu gemm_backward adam_step");
@@ -56,7 +56,7 @@ static void a_pause_outside_a_marked_loader_is_no_stall(void **state) {
 
 static void a_stall_every_fourth_step_is_spread_over_them(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < 33; step++)
         job_step(&job, step % 4 ? 0 : 24 * MS, "upload_1mb gemm relu gemm_backward adam_step");
     assert_saves(assert_fires(job.fake, "input-stall"), 5 * MS, 0.02);
@@ -68,9 +68,9 @@ static struct job train_and_log(void **state, const char *words) {
     uint32_t model = fake_python(job.fake, 0, "train.py", 7), log = fake_python(job.fake, 0, "train.py", 9);
     for (int step = 0; step < STEPS; step++) {
         int64_t start_ns = job.host_now_ns;
-        job.stack = model, job.kernel_ns = MS;
+        job.stack = model, job.op_ns = MS;
         job_play(&job, 1, "gemm relu gemm_backward adam_step");
-        job.stack = log, job.kernel_ns = US;
+        job.stack = log, job.op_ns = US;
         job_play(&job, 1, words);
         job.host_now_ns += 2L * MS;
         job_mark_step(&job, start_ns);
@@ -95,7 +95,7 @@ static void each_kind_of_sync_has_its_own_fix(void **state) {
 
 static void a_sync_that_the_gpu_recovers_from_at_once_costs_nothing(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < STEPS; step++)
         job_step(&job, 0, "gemm relu gemm_backward adam_step download_4b");
     assert_silent(job.fake, "hidden-sync");
@@ -103,7 +103,7 @@ static void a_sync_that_the_gpu_recovers_from_at_once_costs_nothing(void **state
 
 static void a_decoder_must_read_its_token(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < STEPS; step++)
         job_step(&job, 2 * MS, "gemm reshape_and_cache gemm argmax download_4b");
     assert_silent(job.fake, "hidden-sync");
@@ -112,7 +112,7 @@ static void a_decoder_must_read_its_token(void **state) {
 /* The host takes 6 us for each of 200 launches a step. */
 static struct job launch_many(void **state, int64_t kernel_ns, const char *file) {
     struct job job = job_begin(state);
-    job.kernel_ns = kernel_ns;
+    job.op_ns = kernel_ns;
     job.stack = fake_python(job.fake, fake_python(job.fake, 0, file, 1), "model.py", 3);
     for (int step = 0; step < STEPS; step++) {
         int64_t start_ns = job.host_now_ns;
@@ -131,7 +131,7 @@ static void short_kernels_outrun_their_launches(void **state) {
 
 static int64_t saving_with_pause(void **state, uint32_t line_after_pause) {
     struct job job = job_begin(state);
-    job.kernel_ns = 2 * US;
+    job.op_ns = 2 * US;
     for (int step = 0; step < STEPS; step++) {
         int64_t start_ns = job.host_now_ns;
         job.stack = fake_python(job.fake, 0, "main.py", 3);
@@ -185,7 +185,7 @@ static void a_scalar_is_no_batch_unless_one_follows(void **state) {
 
 static struct fake_trace *stall_every_16th_step(void **state, int steps, int64_t stall_ns) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < steps; step++)
         job_step(&job, step % 16 == 5 ? stall_ns : 0, "upload_1mb gemm relu gemm_backward adam_step");
     return job.fake;
@@ -199,7 +199,7 @@ static void two_stalls_are_chance_unless_they_go_on_or_are_grave(void **state) {
 
 static void the_headline_and_the_finding_give_one_share(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < 4; step++) /* the span begins at the first op, after the first wait */
         job_step(&job, 5 * MS, "upload_1mb gemm relu gemm_backward adam_step sync");
     const struct finding *finding = assert_fires(job.fake, "input-stall");
@@ -214,11 +214,11 @@ static struct fake_trace *launch_unevenly(void **state, int64_t long_kernel_ns) 
     struct job job = job_begin(state);
     for (int step = 0; step < STEPS; step++) {
         int64_t start_ns = job.host_now_ns;
-        job.kernel_ns = US;
+        job.op_ns = US;
         job_play(&job, 100, "gemm relu");
-        job.kernel_ns = long_kernel_ns;
+        job.op_ns = long_kernel_ns;
         job_play(&job, 1, "gemm_backward");
-        job.kernel_ns = US;
+        job.op_ns = US;
         job_play(&job, 1, "download_4b");
         job_mark_step(&job, start_ns);
     }

@@ -27,7 +27,7 @@ static void a_busy_device_exposes_no_launch_time(void **state) {
 
 static void a_late_host_splits_a_gap_at_its_call(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = 500;
+    job.op_ns = 500;
     job_play(&job, 11, "a");
     const int64_t *category_ns = uses_of(&job);
     assert_int_equal(category_ns[IDLE_DISPATCH], 10 * 500);
@@ -48,7 +48,7 @@ static void the_refill_after_a_sync_is_put_at_the_sync(void **state) {
 
 static void allocation_is_taken_out_of_a_long_gap_but_only_while_the_device_is_idle(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job_play(&job, 1, "a malloc");
     array_last(&job.fake->events.calls)->end_ns = job.device_free_at_ns + 3 * MS;
     job.host_now_ns = job.device_free_at_ns + 5 * MS;
@@ -98,7 +98,7 @@ static void queued_work_that_is_held_up_is_not_blamed_on_the_host(void **state) 
 static void the_time_after_a_launch_with_no_record_is_unknown(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 1, "a sync");
-    job.kernel_ns = 5 * MS;
+    job.op_ns = 5 * MS;
     job_play(&job, 1, "lost sync");
     job.fake->events.ops.count--;
     job_play(&job, 1, "b");
@@ -126,7 +126,7 @@ static void add_random_work(struct job *job, uint64_t *seed) {
                                         "@2"};
     for (int i = 0; i < 400; i++) {
         size_t before = job->fake->events.ops.count;
-        job->kernel_ns = random_below(seed, 60 * US);
+        job->op_ns = random_below(seed, 60 * US);
         job->host_now_ns += random_below(seed, 20) ? 0 : random_below(seed, 150 * MS);
         job->device_free_at_ns -= random_below(seed, 10 * US);
         job_play(job, 1, words[random_below(seed, COUNT_OF(words))]);

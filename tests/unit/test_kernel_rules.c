@@ -11,7 +11,7 @@
 
 static struct job begin(void **state, int32_t compute_major) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job.grid_blocks = 1000;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     job.fake->events.memory.count = 0;
@@ -89,7 +89,7 @@ static void a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast(void **
     assert_silent(repeat(begin(state, 8), BF16_GEMM " " BF16_GEMM " " TF32_GEMM), "no-mixed-precision");
     assert_silent(repeat(begin(state, 6), SGEMM " relu"), "no-mixed-precision");
     struct job job = begin(state, 8);
-    job.kernel_ns = 4 * US;
+    job.op_ns = 4 * US;
     assert_silent(repeat(job, SGEMM " relu"), "no-mixed-precision");
 }
 

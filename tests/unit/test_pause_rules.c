@@ -7,7 +7,7 @@ static const char TRAIN[] = "gemm relu gemm_backward adam_step sync";
 static struct job begin(void **state) {
     struct job job = job_begin(state);
     job.fake->events.memory.count = 0;
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     fake_pytorch(job.fake, "2.9.0");
     return job;
@@ -98,7 +98,7 @@ static void convolutions_timed_on_a_new_shape_are_tuning(void **state) {
 static struct job start_slowly(void **state, int64_t start_up_ns, int64_t step_ns) {
     struct job job = begin(state);
     play_call(&job, "cudaMalloc", start_up_ns);
-    job.kernel_ns = step_ns / 4;
+    job.op_ns = step_ns / 4;
     for (int step = 0; step < 10; step++)
         job_step(&job, 0, TRAIN);
     return job;
@@ -234,7 +234,7 @@ static void only_a_job_that_compiles_is_told_to_keep_its_kernels(void **state) {
 static struct fake_trace *prefetch_and_keep(void **state, int64_t kept_bytes) {
     struct job job = begin(state);
     job.fake->events.memory.count = 0;
-    job.kernel_ns = 10 * MS;
+    job.op_ns = 10 * MS;
     for (int step = 0; step < 20; step++) {
         int64_t start_ns = job.host_now_ns;
         request(&job, MEMORY_ALLOCATE, kept_bytes);

@@ -27,7 +27,7 @@ static struct fake_trace *play_random_job(void **state, uint64_t seed, int64_t k
         int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < 60; i++) {
             job.host_now_ns += random_below(&same, 8) ? 0 : random_below(&same, 300) * US;
-            job.kernel_ns = (1 + random_below(&same, 40)) * 4 * US / kernel_speed;
+            job.op_ns = (1 + random_below(&same, 40)) * 4 * US / kernel_speed;
             job_play(&job, 1, words[random_below(&same, COUNT_OF(words))]);
         }
         job_mark_step(&job, start_ns);
@@ -56,7 +56,7 @@ static void the_critical_path_is_as_long_as_the_step(void **state) {
 static struct fake_trace *two_kernels_a_pause_and_a_copy(void **state) {
     struct job job = job_begin(state);
     job.stack = fake_python(job.fake, 0, "train.py", 5);
-    job.kernel_ns = 4L * MS;
+    job.op_ns = 4L * MS;
     for (int step = 0; step < STEPS; step++)
         job_step(&job, 8L * MS, "upload_1mb volta_sgemm_nn my_kernel<1,2> sync");
     return job.fake;
@@ -83,7 +83,7 @@ static void the_critical_path_names_lines_and_kernels(void **state) {
 
 static void a_thread_that_takes_over_follows_the_one_before(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < STEPS; step++)
         job_step(&job, 0, "a a a a a sync @2 b b b b b @1 sync");
     assert_predicts(job.fake, "kernels=2x", 5L * MS + 20L * US);
@@ -92,7 +92,7 @@ static void a_thread_that_takes_over_follows_the_one_before(void **state) {
 static void launches_that_waited_for_room_speed_up_with_the_kernels(void **state) {
     enum { DEPTH = 200, LAUNCHES = 100 };
     struct job job = job_begin(state);
-    job.kernel_ns = 99L * US;
+    job.op_ns = 99L * US;
     for (int step = 0; step < 50; step++) {
         int64_t start_ns = job.host_now_ns;
         for (int i = 0; i < LAUNCHES; i++) {
@@ -140,7 +140,7 @@ static void a_wait_with_no_name_may_be_for_any_stream_that_was_done(void **state
 
 static void with_kernels_missing_there_is_only_the_time_involved(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < STEPS; step++) {
         job_step(&job, 10L * MS, "upload_1mb gemm gemm_backward adam_step");
         job.device_free_at_ns += 5L * MS;
@@ -158,7 +158,7 @@ static void a_saving_within_the_noise_is_no_finding(void **state) {
     for (int64_t spread = 0; spread <= 1; spread++) {
         struct job job = job_begin(state);
         for (int step = 0; step < 9; step++) {
-            job.kernel_ns = (10 + spread * (step % 3 - 1) * 2) * MS;
+            job.op_ns = (10 + spread * (step % 3 - 1) * 2) * MS;
             job_step(&job, 2L * MS, "upload_1mb gemm gemm_backward adam_step sync");
         }
         if (spread)
@@ -170,7 +170,7 @@ static void a_saving_within_the_noise_is_no_finding(void **state) {
 
 static void savings_do_not_add(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < STEPS; step++)
         job_step(&job, 2L * MS, "upload_1mb gemm relu gemm_backward adam_step sync");
     assert_saves(assert_fires(job.fake, "hidden-sync"), 2L * MS, 0.02);
@@ -192,7 +192,7 @@ static void windows_hold_the_middle_the_worst_and_the_last_steps(void **state) {
 
 static void a_few_eager_steps_do_not_outweigh_the_graphs_that_follow(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     for (int step = 0; step < 43; step++)
         job_step(&job, 0, step < 3 ? "gemm gemm_backward adam_step sync" : "graph");
     assert_in_range(replay_of(job.fake, NULL)->measured_ns, 2 * MS, 2 * MS + 10 * US);
@@ -202,7 +202,7 @@ static void work_queued_before_the_recording_is_no_part_of_its_step(void **state
     struct job job = job_begin(state);
     for (job.device_free_at_ns = MS; job.device_free_at_ns < 11 * MS; job.device_free_at_ns += MS)
         fake_kernel(job.fake, "earlier", job.device_free_at_ns, job.device_free_at_ns + MS, NULL);
-    job.kernel_ns = MS;
+    job.op_ns = MS;
     job_step(&job, 0, "sync a b c d sync");
     assert_predicts(job.fake, "kernels=0.5x", 8L * MS);
     assert_in_range(job.fake->run.diagnosis.replay.measured_ns, 4 * MS, 4 * MS + 50 * US);

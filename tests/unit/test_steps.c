@@ -177,17 +177,17 @@ static void without_device_times_steps_are_timed_on_the_host(void **state) {
 
 static void a_host_that_runs_ahead_does_not_shorten_steps(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS - US;
+    job.op_ns = MS - US;
     job_play(&job, 5, FORWARD " " BACKWARD " " UPDATE);
     assert_string_equal(job_kinds(&job), "ttttt");
     assert_int_equal(job_timeline(&job)->groups.items[0].p50_ns, 50 * MS);
-    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_BACKWARD], 19 * job.kernel_ns);
-    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_OPTIMIZER], 3 * job.kernel_ns);
+    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_BACKWARD], 19 * job.op_ns);
+    assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_OPTIMIZER], 3 * job.op_ns);
 }
 
 static void nor_does_prefetching_on_a_side_stream(void **state) {
     struct job job = job_begin(state);
-    job.kernel_ns = MS - US;
+    job.op_ns = MS - US;
     for (int step = 0; step < 5; step++) {
         job_play(&job, 1, "gemm");
         struct op *early = array_last(&job.fake->events.ops);
@@ -206,7 +206,7 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
     job.stack = fake_python(job.fake, 0, "train.py", 7);
     for (int step = 0; step < 30; step++) {
         job.host_now_ns += step == 11 ? 9 * MS : 0;
-        job.kernel_ns = step < 20 ? 100 * US : 105 * US;
+        job.op_ns = step < 20 ? 100 * US : 105 * US;
         job_play(&job, 1, TRAIN " download_4b");
     }
     job_kinds(&job);

@@ -26,7 +26,7 @@ struct op_facts {
     uint32_t call;         /* the index of the call that submitted it, or NO_INDEX */
     uint32_t calls_before; /* how many calls had begun when it was submitted, including its own */
     uint32_t step;         /* an index into the window's steps, or NO_INDEX */
-    bool counted;          /* see struct window */
+    bool counted;          /* it is in a counted step: see struct window */
 };
 
 struct call_facts {

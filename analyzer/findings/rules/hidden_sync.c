@@ -195,7 +195,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
                                 "then sits idle for %s %s.",
                                 window->steps.count ? "In a step the" : "The", counts_in_words(context, counts),
                                 units_duration(out->involved_ns).text, rule_period_in_words(context));
-    out->frees_host = true;
+    out->unblocks_host = true;
     set_fixes(out, main);
     out->expect = "Fewer syncs, less idle time from refills, and a deeper queue.";
 }

@@ -126,7 +126,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
                     "for %s, in short waits for the next launch.",
                     units_count(window_per_step(window, launches)).text, rule_period_in_words(context),
                     units_duration(median_ns).text, rule_share_in_words(context, idle_ns));
-    out->frees_host = true;
+    out->unblocks_host = true;
     out->may_be_symptom_of = "hidden-sync";
     set_fixes(context, out);
     out->expect =

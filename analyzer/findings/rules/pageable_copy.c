@@ -39,7 +39,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
     out->title = "Copies use pageable host memory";
     out->site = copies.site;
-    out->frees_host = true;
+    out->unblocks_host = true;
     out->involved_ns = rule_per_step(context, copies.exposed_ns);
     out->evidence = rule_printf(context, "Pageable copies move %s %s at %s, and no kernel runs for %s of them.",
                                 units_bytes(window_per_step(window, copies.bytes)).text, rule_period_in_words(context),
