@@ -45,13 +45,13 @@ struct rule_context {
 
     /* A rule on the whole run gets the reference rank's process and step. */
     const struct process_summary *process; /* its `kept` has the worst and the last windows */
-    struct mean_step step;                 /* the step that a proposal's times are a part of */
+    struct mean_step step;                 /* what a proposal's times are a part of; with no steps, `group` is NULL */
     const finding_list *found;             /* only for a rule on the whole run: the findings so far */
 
     /* The rest are only for a rule on one process. */
     struct platform platform;
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
-    double window_scale;         /* the window's steps may be longer or shorter than `step`; this corrects times */
+    double window_scale;         /* about `step` over the window's mean step; rule_per_step multiplies by it */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
     bool replay_trusted;
 };

@@ -14,7 +14,7 @@
 
 /* The one list of event streams. Buffering, sorting, slicing and selecting by time all follow from it. A row gives the
  * name of the stream's list, the type of its events, and three of their int64_t fields: the time by which the list is
- * sorted, the start and the end. A list is sorted by the time of its rows, which for ranges and telemetry is the end.
+ * sorted, the start and the end. Ranges and telemetry are recorded when they end, so they are sorted by their ends.
  */
 /* clang-format off */
 #define EVENT_STREAMS(X)                                            \

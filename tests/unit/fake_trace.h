@@ -9,7 +9,7 @@ struct fake_trace {
     struct trace trace;
     struct event_lists events; /* a list for every event stream */
     struct step_options step_options;
-    struct what_ifs what_ifs;
+    struct what_ifs what_ifs; /* the --what-if options to analyse with */
     struct run_result run;
 };
 
