@@ -43,7 +43,7 @@ struct rule_context {
     struct precision_choices choices;
     struct arena *arena; /* for the proposal's text */
 
-    /* A rule on the whole run gets the reference rank's process and step. */
+    /* Every rule gets these. For a rule on the whole run, they are the reference rank's. */
     const struct process_summary *process; /* its `kept` has the worst and the last windows */
     struct mean_step step;                 /* what a proposal's times are a part of; with no steps, `group` is NULL */
     const finding_list *found;             /* only for a rule on the whole run: the findings so far */
@@ -51,7 +51,7 @@ struct rule_context {
     /* The rest are only for a rule on one process. */
     struct platform platform;
     const struct window *window; /* the typical one, which edits refer to; it may be empty */
-    double window_scale;         /* about `step` over the window's mean step; rule_per_step multiplies by it */
+    double window_scale;         /* rule_per_step multiplies by this, as the window's steps differ from `step` */
     const struct graph *graph;   /* of that window: the host's gaps, which calls block, how deep the queue is */
     bool replay_trusted;
 };

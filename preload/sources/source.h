@@ -19,10 +19,11 @@ struct source {
     /* The process has begun to use CUDA. This runs on that thread of the job, so it may read the environment. */
     void (*open)(void);
 
-    /* A recording begins. A process can have several, with the shim dormant between them. On the writer thread. */
+    /* A recording begins. A process can have several, with pauses between them. On the writer thread. */
     void (*start)(void);
 
-    /* Runs on the writer thread ten times a second, even while the shim is dormant. It must not block. */
+    /* Runs on the writer thread ten times a second, even while the shim is dormant (not recording). It must not block.
+     */
     void (*tick)(void);
 
     /* Queues any rows that the source is holding back. It must take no lock, as it may run in a signal handler. */

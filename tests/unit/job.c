@@ -73,7 +73,7 @@ const struct device_timeline *job_timeline(const struct job *job) {
     return job->fake->run.summary.timing.timelines.items;
 }
 
-const char *job_kinds(struct job *job) {
+const char *job_step_kinds(struct job *job) {
     const struct summary *summary = fake_analyze(job->fake, 100);
     if (!summary->timing.timelines.count)
         return "";

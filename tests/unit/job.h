@@ -34,7 +34,7 @@ void job_mark_step(struct job *job, int64_t start_ns);
 struct call *job_call(struct job *job, const char *name);
 
 /* Each step's kind by its first letter, in capitals if it is warm-up. Good until the next call. */
-const char *job_kinds(struct job *job);
+const char *job_step_kinds(struct job *job);
 
 /* After an analysis. */
 const struct device_timeline *job_timeline(const struct job *job);

@@ -29,6 +29,8 @@ void assert_silent(struct fake_trace *fake, const char *id) {
 }
 
 void assert_saves(const struct finding *finding, int64_t expected_ns, double tolerance) {
+    if (finding->saving.ns == UNKNOWN)
+        fail_msg("%s predicts no saving", finding->id);
     int64_t slack_ns = (int64_t)((double)expected_ns * tolerance);
     if (finding->saving.ns < expected_ns - slack_ns || finding->saving.ns > expected_ns + slack_ns)
         fail_msg("%s saves %ld ns, not %ld", finding->id, finding->saving.ns, expected_ns);

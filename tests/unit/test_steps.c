@@ -17,7 +17,7 @@ static void micro_batches_are_not_steps_even_if_each_reads_its_loss(void **state
             job_play(&job, 4, "upload_1mb " FORWARD " " BACKWARD " download_4b");
             job_play(&job, 1, updates[i]);
         }
-        assert_string_equal(job_kinds(&job), "ttttt");
+        assert_string_equal(job_step_kinds(&job), "ttttt");
         array_each(step, &job_timeline(&job)->steps) {
             assert_int_equal(step->launches, job_timeline(&job)->steps.items[0].launches);
         }
@@ -30,7 +30,7 @@ static void a_short_last_accumulation_is_a_step_too(void **state) {
         job_play(&job, step % 3 == 2 ? 1 : 4, "upload_1mb " FORWARD " " BACKWARD);
         job_play(&job, 1, UPDATE);
     }
-    assert_string_equal(job_kinds(&job), "tttttt");
+    assert_string_equal(job_step_kinds(&job), "tttttt");
 }
 
 static void short_epochs_are_not_steps(void **state) {
@@ -40,14 +40,14 @@ static void short_epochs_are_not_steps(void **state) {
         job_play(&job, 1, "upload_1mb " FORWARD " " BACKWARD " " TRAIN " " TRAIN);
         job_play(&job, 3, "upload_1mb " FORWARD " loss download_4b");
     }
-    assert_string_equal(job_kinds(&job), "tteeetteeetteeetteee");
+    assert_string_equal(job_step_kinds(&job), "tteeetteeetteeetteee");
 }
 
 static void an_inner_loop_is_no_step_however_long_the_job_runs(void **state) {
     for (int steps = 22; steps < 200; steps++) {
         struct job job = job_begin(state);
         job_play(&job, steps, "a b c d a b c d a b c d sync");
-        assert_int_equal(strlen(job_kinds(&job)), steps);
+        assert_int_equal(strlen(job_step_kinds(&job)), steps);
     }
 }
 
@@ -57,14 +57,14 @@ static void a_logging_interval_is_not_a_step(void **state) {
         job_play(&job, 3, "upload_1mb stencil halo stencil halo stencil sync");
         job_play(&job, 1, "energy download_4b");
     }
-    assert_string_equal(job_kinds(&job), "ssssssssssss");
+    assert_string_equal(job_step_kinds(&job), "ssssssssssss");
 }
 
 static void the_layers_of_one_pass_are_only_a_block_that_repeats(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 24, "upload_8b " LAYER);
     job_play(&job, 1, "gemm argmax download_4b");
-    assert_string_equal(job_kinds(&job), "");
+    assert_string_equal(job_step_kinds(&job), "");
     assert_int_equal(job_timeline(&job)->block_repeats, 24);
 }
 
@@ -72,20 +72,20 @@ static void passes_that_never_meet_the_host_are_steps_but_their_layers_are_not(v
     struct job job = job_begin(state);
     job_play(&job, 1, "malloc fill");
     job_play(&job, 10, FORWARD);
-    assert_string_equal(job_kinds(&job), "ssssssssss");
+    assert_string_equal(job_step_kinds(&job), "ssssssssss");
 
     job = job_begin(state);
     job_play(&job, 1, "malloc embedding");
     job_play(&job, 12, LAYER " gemm silu mul gemm silu mul gemm silu mul gemm silu mul gemm silu mul");
     job_play(&job, 1, "gemm");
-    assert_string_equal(job_kinds(&job), "");
+    assert_string_equal(job_step_kinds(&job), "");
 }
 
 static void the_first_step_of_a_small_model_counts_before_a_larger_one(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 3, "upload_1mb gemm wgrad " UPDATE);
     job_play(&job, 6, TRAIN);
-    assert_string_equal(job_kinds(&job), "ttttttttt");
+    assert_string_equal(job_step_kinds(&job), "ttttttttt");
 }
 
 static void layers_that_sync_are_not_steps_when_the_passes_repeat(void **state) {
@@ -95,21 +95,21 @@ static void layers_that_sync_are_not_steps_when_the_passes_repeat(void **state) 
         job_play(&job, 12, LAYER " router download_4b gemm");
         job_play(&job, 1, "gemm download_4b");
     }
-    assert_string_equal(job_kinds(&job), "ssss");
+    assert_string_equal(job_step_kinds(&job), "ssss");
 }
 
 static void the_two_updates_of_a_gan_make_one_step(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 6, TRAIN " " FORWARD " " FORWARD " " BACKWARD " " BACKWARD " " UPDATE);
-    assert_string_equal(job_kinds(&job), "tttttt");
+    assert_string_equal(job_step_kinds(&job), "tttttt");
 }
 
 static void one_step_is_not_found_but_two_are(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 1, TRAIN);
-    assert_string_equal(job_kinds(&job), "");
+    assert_string_equal(job_step_kinds(&job), "");
     job_play(&job, 1, TRAIN);
-    assert_string_equal(job_kinds(&job), "tt");
+    assert_string_equal(job_step_kinds(&job), "tt");
 }
 
 static void a_long_start_up_is_set_apart_and_so_is_the_first_step(void **state) {
@@ -119,7 +119,7 @@ static void a_long_start_up_is_set_apart_and_so_is_the_first_step(void **state) 
         job_play(&job, 500, "malloc upload_1mb cast");
         job_play(&job, 1, "malloc");
         job_play(&job, 4, steps[i][0]);
-        assert_string_equal(job_kinds(&job), steps[i][1]);
+        assert_string_equal(job_step_kinds(&job), steps[i][1]);
         assert_int_equal(job_timeline(&job)->steps.items[0].launches, job_timeline(&job)->steps.items[1].launches);
     }
 }
@@ -131,7 +131,7 @@ static void evaluation_loops_get_steps_of_their_own(void **state) {
         job_play(&job, 5,
                  epoch ? "upload_1mb " FORWARD " argmax download_4b" : "upload_1mb " FORWARD " loss download_4b");
     }
-    assert_string_equal(job_kinds(&job), "ttteeeeettteeeee");
+    assert_string_equal(job_step_kinds(&job), "ttteeeeettteeeee");
     array_each(step, &job_timeline(&job)->steps) {
         assert_int_equal(step->launches, job_timeline(&job)->steps.items[step->kind == STEP_EVAL ? 3 : 0].launches);
     }
@@ -142,7 +142,7 @@ static void a_loop_of_nothing_but_a_graph_has_steps(void **state) {
     job_play(&job, 1, "upload_1mb");
     job_play(&job, 9, "graph");
     job_play(&job, 1, "download_4b");
-    assert_string_equal(job_kinds(&job), "sssssssss");
+    assert_string_equal(job_step_kinds(&job), "sssssssss");
 }
 
 static void steps_are_the_same_however_small_the_window(void **state) {
@@ -169,7 +169,7 @@ static void without_device_times_steps_are_timed_on_the_host(void **state) {
     struct job job = job_begin(state);
     job_play(&job, 4, TRAIN " download_4b");
     job.fake->events.ops.count = 0;
-    assert_string_equal(job_kinds(&job), "tttt");
+    assert_string_equal(job_step_kinds(&job), "tttt");
     assert_int_equal(job_timeline(&job)->device, UNKNOWN);
     assert_int_equal(job_timeline(&job)->steps.items[3].busy_ns, UNKNOWN);
     assert_true(job_timeline(&job)->groups.items[0].host.busy_ns[PHASE_BACKWARD] > 0);
@@ -179,7 +179,7 @@ static void a_host_that_runs_ahead_does_not_shorten_steps(void **state) {
     struct job job = job_begin(state);
     job.op_ns = MS - US;
     job_play(&job, 5, FORWARD " " BACKWARD " " UPDATE);
-    assert_string_equal(job_kinds(&job), "ttttt");
+    assert_string_equal(job_step_kinds(&job), "ttttt");
     assert_int_equal(job_timeline(&job)->groups.items[0].p50_ns, 50 * MS);
     assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_BACKWARD], 19 * job.op_ns);
     assert_int_equal(job_timeline(&job)->groups.items[0].device.busy_ns[PHASE_OPTIMIZER], 3 * job.op_ns);
@@ -196,7 +196,7 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
         job.device_free_at_ns -= MS;
         job_play(&job, 1, FORWARD " " BACKWARD " " UPDATE);
     }
-    assert_string_equal(job_kinds(&job), "ttttt");
+    assert_string_equal(job_step_kinds(&job), "ttttt");
     assert_in_range(job_timeline(&job)->groups.items[0].min_ns, 49 * MS, 50 * MS);
     assert_in_range(job_timeline(&job)->groups.items[0].max_ns, 50 * MS, 51 * MS);
 }
@@ -209,7 +209,7 @@ static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
         job.op_ns = step < 20 ? 100 * US : 105 * US;
         job_play(&job, 1, TRAIN " download_4b");
     }
-    job_kinds(&job);
+    job_step_kinds(&job);
     assert_int_equal(job_timeline(&job)->slow_steps.count, 1);
     const struct slow_step *slow = job_timeline(&job)->slow_steps.items;
     assert_int_equal(slow->step.index, 11);
@@ -231,10 +231,10 @@ static void generation_splits_by_size_whatever_the_batch(void **state) {
         engine_step(&job, 1, batches[i] * 8, "upload_8b " FORWARD " argmax download_4b");
         engine_step(&job, 4, batches[i], FORWARD " argmax download_4b");
     }
-    assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
+    assert_string_equal(job_step_kinds(&job), "pddddpddddpdddd");
     job.fake->events.ops.count = 0;
     job.fake->trace.health.no_device_times = fake_text(job.fake, "off");
-    assert_string_equal(job_kinds(&job), "sssssssssssssss");
+    assert_string_equal(job_step_kinds(&job), "sssssssssssssss");
 }
 
 static void generation_may_send_each_token_through_the_host(void **state) {
@@ -244,7 +244,7 @@ static void generation_may_send_each_token_through_the_host(void **state) {
         engine_step(&job, 1, 100, "upload_8b " FORWARD " argmax download_4b");
         engine_step(&job, 4, 1, "upload_4b " FORWARD " argmax download_4b");
     }
-    assert_string_equal(job_kinds(&job), "pddddpddddpdddd");
+    assert_string_equal(job_step_kinds(&job), "pddddpddddpdddd");
     assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 400 * MS, 401 * MS);
     assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_INPUT], 0);
 }
@@ -255,7 +255,7 @@ static void a_classifier_with_batches_of_many_sizes_is_not_generation(void **sta
         job.host_now_ns += step == 3 ? 200 * MS : 0;
         engine_step(&job, 1, step % 3 ? 64 : 512, "upload_1mb " FORWARD " argmax download_4b");
     }
-    assert_string_equal(job_kinds(&job), "ssssss");
+    assert_string_equal(job_step_kinds(&job), "ssssss");
     assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);
 }
 
@@ -273,7 +273,7 @@ static void continuous_batching_has_mixed_steps_with_graphs_or_without(void **st
         job.host_now_ns += 500 * MS;
         engine_step(&job, 1, 30, EAGER);
         engine_step(&job, 3, 1, decodes[i]);
-        assert_string_equal(job_kinds(&job), "ppddddmddddpddd");
+        assert_string_equal(job_step_kinds(&job), "ppddddmddddpddd");
         assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 500 * MS, 500 * MS + 10 * US);
         assert_int_equal(job_timeline(&job)->steady.category_ns[IDLE_REQUESTS], 0);
         assert_true(job_timeline(&job)->steps.items[11].duration_ns < MS);
@@ -288,7 +288,7 @@ static void kernels_made_for_one_phase_tell_it_with_no_sampler_in_sight(void **s
         job_play(&job, 1, "upload_8b " FORWARD " BatchPrefillKernel BatchDecodeKernel download_4b");
         job_play(&job, 2, "upload_8b " FORWARD " BatchDecodeKernel download_4b");
     }
-    assert_string_equal(job_kinds(&job), "pdddmddpdddmdd");
+    assert_string_equal(job_step_kinds(&job), "pdddmddpdddmdd");
 }
 
 static void a_pause_amid_decoding_is_not_a_wait_for_requests(void **state) {
@@ -297,7 +297,7 @@ static void a_pause_amid_decoding_is_not_a_wait_for_requests(void **state) {
     engine_step(&job, 4, 2, EAGER);
     job.host_now_ns += 30 * MS;
     engine_step(&job, 4, 2, EAGER);
-    assert_string_equal(job_kinds(&job), "pdddddddd");
+    assert_string_equal(job_step_kinds(&job), "pdddddddd");
     assert_int_equal(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 0);
     assert_true(job_timeline(&job)->steady.category_ns[IDLE_HOST] >= 30 * MS);
 }

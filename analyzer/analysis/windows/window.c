@@ -85,8 +85,8 @@ static void measure_input_wait(struct window *window) {
     size_t next = 0;
     for (size_t i = 0; i < window->events.ops.count; i++) {
         const struct op *op = &window->events.ops.items[i];
-        for (; next < window->idle.count; next++) {
-            const struct idle_stretch *stretch = &window->idle.items[next];
+        for (; next < window->kept_idle.count; next++) {
+            const struct idle_stretch *stretch = &window->kept_idle.items[next];
             if (stretch->op_start_ns == op->start_ns ? stretch->device != op->device
                                                      : stretch->op_start_ns > op->start_ns)
                 break;
@@ -142,7 +142,7 @@ void kept_windows_free(struct kept_windows *kept) {
         free(window->call_facts);
         free(window->op_facts);
         free(window->launch_order);
-        array_free(&window->idle);
+        array_free(&window->kept_idle);
         array_free(&window->steps);
     }
     trace_free(&kept->trace);

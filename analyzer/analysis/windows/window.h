@@ -68,7 +68,7 @@ struct window {
     struct call_facts *call_facts; /* one for each of events.calls */
     struct op_facts *op_facts;     /* one for each of events.ops */
     uint32_t *launch_order;        /* the index of each op, in the order of submission */
-    idle_log idle;                 /* in the order of the ops; only input wait, unless a timeline is wanted */
+    idle_log kept_idle;            /* in the order of the ops; only input wait, unless a timeline is wanted */
     ARRAY(struct window_step) steps;
     struct main_steps counted_steps;    /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */

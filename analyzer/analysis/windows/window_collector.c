@@ -167,7 +167,7 @@ void window_collector_finish(struct window_collector *collector, struct analysis
     array_free(&copier.pending);
 
     window->events = collector->events;
-    window->idle = collector->idle;
+    window->kept_idle = collector->idle;
     *collector = (struct window_collector){0};
     window_link(window);
 }

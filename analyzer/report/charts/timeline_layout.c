@@ -12,7 +12,7 @@ size_t timeline_layout_size(const struct window *window, struct interval time) {
     return array_count_if(call, &window->events.calls, shows(time, call->start_ns, call->end_ns)) +
            array_count_if(op, &window->events.ops, shows(time, op->start_ns, op->end_ns)) +
            array_count_if(range, &window->events.ranges, shows(time, range->start_ns, range->end_ns)) +
-           array_count_if(idle, &window->idle, shows(time, idle->time.start_ns, idle->time.end_ns));
+           array_count_if(idle, &window->kept_idle, shows(time, idle->time.start_ns, idle->time.end_ns));
 }
 
 static void add(struct timeline_layout *layout, int64_t start_ns, int64_t end_ns, struct layout_span span) {
@@ -95,7 +95,7 @@ static void add_devices(struct report *report, struct timeline_layout *layout, c
             name_op(report, &span, op, facts->kernel);
         add(layout, op->start_ns, op->end_ns, span);
     }
-    array_each(stretch, &window->idle) {
+    array_each(stretch, &window->kept_idle) {
         add(layout, stretch->time.start_ns, stretch->time.end_ns,
             (struct layout_span){{ROW_OF_DEVICE, stretch->device, .kind = ROW_IDLE},
                                  .name = time_category_in_words(stretch->cause),
