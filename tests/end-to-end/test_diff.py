@@ -14,11 +14,13 @@ UPLOAD = "Memcpy HtoD (Pinned -> Device)"
 LINES = [(10, "fetch"), (19, "forward")]
 
 
-def write_job(path, *, loading=6000, gemm=1000, steps=12, gpu="NVIDIA A100", folder="/a", line=10, mark=True, held=1):
-    """Each step waits for its batch, uploads it, and runs three kernels. Times are microseconds."""
+def write_job(
+    path, *, loading=6000, gemm=1000, steps=12, evals=0, gpu="NVIDIA A100", folder="/a", line=10, mark=True, held=1
+):
+    """Each step waits for its batch, uploads it, and runs three kernels, or one to evaluate. Times are microseconds."""
     events = [kineto.memory(900, held << 20, Addr=4096, **{"Total Allocated": held << 20})]
     start = 1000
-    for step in range(steps):
+    for step in range(steps + evals):
         at, length = start + loading, loading + gemm + 3000
         events += [kineto.event("user_annotation", f"ProfilerStep#{step}", start, length)] * mark
         events += [
@@ -27,9 +29,10 @@ def write_job(path, *, loading=6000, gemm=1000, steps=12, gpu="NVIDIA A100", fol
             kineto.event("gpu_memcpy", UPLOAD, at + 5, 95, 7, device=0, stream=7, correlation=at, bytes=1 << 20),
             kineto.event("python_function", f"{folder}/train.py({line + 9}): forward", at + 9, 6),
             *kineto.launch(kineto.GEMM, at + 10, at + 100, gemm),
-            *kineto.launch("wgrad_kernel", at + 20, at + 100 + gemm, 2000),
-            *kineto.launch("multi_tensor_apply_kernel", at + 30, at + 2100 + gemm, 900),
         ]
+        if step < steps:
+            events += kineto.launch("wgrad_kernel", at + 20, at + 100 + gemm, 2000)
+            events += kineto.launch("multi_tensor_apply_kernel", at + 30, at + 2100 + gemm, 900)
         start += length
     return kineto.write(path, {"traceEvents": events, "deviceProperties": [{"id": 0, "name": gpu}]})
 
@@ -82,6 +85,16 @@ def test_a_fix_shows_as_a_finding_gone_with_its_saving_predicted_and_achieved(jo
     report = diff(fixed, slow)
     assert {row["id"]: row["status"] for row in report["findings"]}["input-stall"] == "new"
     assert report["saving"]["predicted_ns"] is None
+
+
+def test_a_saving_in_another_kind_of_step_is_not_given_for_the_one_compared(job):
+    evaluating = job("evaluating", evals=40)
+    finding = support.analyze(evaluating)["findings"][0]
+    assert (finding["id"], finding["step_kind"], finding["saving_ns"] > 0) == ("input-stall", "eval", True)
+
+    report = diff(job("training"), evaluating)
+    row = next(row for row in report["findings"] if row["id"] == "input-stall")
+    assert (report["step_time"][0]["kind"], row["a_saving_ns"] > 0, row["b_saving_ns"]) == ("train", True, None)
 
 
 def test_a_longer_run_of_the_same_steps_is_no_change(job):

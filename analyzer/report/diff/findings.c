@@ -9,9 +9,12 @@ static int64_t scaled(int64_t ns, double factor) {
     return llround(MAX(-(double)EVENT_VALUE_MAX, MIN((double)ns * factor, (double)EVENT_VALUE_MAX)));
 }
 
-/* Returns the saving for the period that the diff compares, so one for the whole run is spread over its steps. */
+/* Returns the saving for the period that the diff compares, so one for the whole run is spread over its steps. A saving
+ * in one kind of step says nothing about another kind. */
 static struct saving saving_of(const struct diff *diff, enum side side, const struct finding *finding) {
     if (!finding || finding->saving.ns == UNKNOWN || finding->out_of_ns <= 0 || !diff->changes.count)
+        return NO_SAVING;
+    if (finding->per_step && diff->by_step && finding->step_kind != diff->changes.items[0].kinds[side])
         return NO_SAVING;
     if (finding->per_step == diff->by_step)
         return finding->saving;
