@@ -103,7 +103,7 @@ void pass_free(struct pass *pass) {
             pass->list[i].analysis->release(pass->list[i].state);
     roles_free(&pass->context.roles);
     array_free(&pass->context.facts_of_kernel);
-    array_free(&pass->context.profile_frames);
+    array_free(&pass->context.flame_graph_frames);
     site_finder_free(&pass->context.sites);
     arena_free(&pass->context.scratch);
     free(pass);

@@ -19,10 +19,10 @@ struct analysis_context {
     struct roles roles;
     ARRAY(const struct kernel_facts *) facts_of_kernel; /* by string id */
     const struct kernel_facts *facts_of_copy[DIRECTION_COUNT][HOST_MEMORY_COUNT];
-    bool wants_profile;             /* see profile.h */
-    ARRAY(uint32_t) profile_frames; /* by frame: the same in the profile, or 0 */
-    bool wants_timeline;            /* the windows keep all their idle time */
-    void *optional_result;          /* see struct optional_analysis */
+    bool wants_flame_graph;             /* it is costly, so only the page and some exports ask for it */
+    ARRAY(uint32_t) flame_graph_frames; /* by frame: the same in the flame graph, or 0 */
+    bool wants_timeline;                /* the windows keep all their idle time */
+    void *optional_result;              /* see struct optional_analysis */
 
     /* These are set only while finishing. */
     struct summary *summary;
@@ -54,7 +54,7 @@ struct optional_analysis {
 /* clang-format off */
 #define ANALYSES(X) \
     X(kernels) X(calls) X(transfers) X(launches) X(failed_launches) X(efficiency) X(hotspots) X(memory) \
-    X(timing) X(devices) X(telemetry) X(profile) X(collectives) X(process)
+    X(timing) X(devices) X(telemetry) X(flame_graph) X(collectives) X(process)
 /* clang-format on */
 
 #define DECLARE_ANALYSIS(name) extern const struct analysis name##_analysis;

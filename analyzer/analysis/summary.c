@@ -152,7 +152,7 @@ void summary_free(struct summary *summary) {
     histogram_free(&summary->launch.graph_calls);
     histogram_free(&summary->launch.delays);
     timing_summary_free(&summary->timing);
-    profile_free(&summary->profile);
+    flame_graph_free(&summary->flame_graph);
     telemetry_summary_free(&summary->telemetry);
     array_free(&summary->processes);
     array_free(&summary->notes);

@@ -3,8 +3,8 @@
  * Figures that the traces do not hold are UNKNOWN, and such strings are NULL. */
 #pragma once
 
+#include "analysis/hotspots/flame_graph.h"
 #include "analysis/hotspots/hotspot_summary.h"
-#include "analysis/hotspots/profile.h"
 #include "analysis/kernels/efficiency_summary.h"
 #include "analysis/memory/memory_summary.h"
 #include "analysis/ranks/rank_record.h"
@@ -138,10 +138,10 @@ struct summary {
     struct transfer_summary transfers[DIRECTION_COUNT][HOST_MEMORY_COUNT], memsets;
     struct launch_summary launch;
     ARRAY(struct failed_launch) failed_launches;
-    struct hotspot_summary hotspots;
-    struct efficiency_summary efficiency;
+    struct hotspot_summary hotspots;      /* device work by function, operator and range */
+    struct efficiency_summary efficiency; /* kernels' occupancy, and their rates against the GPU's peak */
     struct timing_summary timing;
-    struct profile profile;
+    struct flame_graph flame_graph;
     size_t window_events; /* the calls and ops in all kept windows */
     struct telemetry_summary telemetry;
 

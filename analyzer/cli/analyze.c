@@ -64,7 +64,7 @@ static int build_report(struct request *request, struct error *err) {
     if (check_names(request, err) < 0)
         return -1;
     request->run.terminal = terminal_for_progress();
-    request->run.wants_profile = request->run.wants_timeline = wants_charts(request);
+    request->run.wants_flame_graph = request->run.wants_timeline = wants_charts(request);
     if (analyze(request, err) < 0)
         return -1;
     return fill_report(&request->report, &request->result, request, err);

@@ -33,8 +33,8 @@ int export_run(const struct exporter *exporter, struct export *export, const cha
     struct report report = {0};
     export->state = xcalloc(1, exporter->state_size);
     export->options = options;
-    export->options.wants_profile |= exporter->wants_profile;
-    export->profile = &run.summary.profile;
+    export->options.wants_flame_graph |= exporter->wants_flame_graph;
+    export->flame_graph = &run.summary.flame_graph;
     export->err = err;
 
     struct track_writer tracks = {exporter->tracks, .user_data = export->state};

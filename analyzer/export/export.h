@@ -14,7 +14,7 @@ struct export {
     void *state;                 /* the exporter's own, which starts zeroed */
     struct run_options options;  /* `begin` may add an optional analysis */
     const struct report *report; /* for `end`; NULL if the run failed */
-    const struct profile *profile;
+    const struct flame_graph *flame_graph;
     struct error *err;
 };
 
@@ -25,7 +25,7 @@ struct exporter {
     int (*begin)(struct export *export); /* optional; if it fails, `end` is not called */
     int (*end)(struct export *export);   /* frees what the state holds, and leaves write errors in `out` */
     const struct track_format *tracks;   /* set for a timeline; its functions are given the state */
-    bool wants_profile;
+    bool wants_flame_graph;
 };
 
 extern const struct exporter perfetto_exporter, chrome_exporter, pprof_exporter, folded_exporter, sqlite_exporter,

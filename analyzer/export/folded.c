@@ -10,30 +10,30 @@ static void write_name(FILE *out, const char *name) {
     arena_free(&arena);
 }
 
-static void write_stack(FILE *out, const struct profile *profile, uint32_t frame) {
-    uint32_t parent = stacks_parent(&profile->stacks, frame);
+static void write_stack(FILE *out, const struct flame_graph *flame_graph, uint32_t frame) {
+    uint32_t parent = stacks_parent(&flame_graph->stacks, frame);
     if (parent) {
-        write_stack(out, profile, parent);
+        write_stack(out, flame_graph, parent);
         putc(';', out);
     }
-    const struct location *location = stacks_location(&profile->stacks, frame);
-    write_name(out, location->function ? strtab_text(&profile->strings, location->function) : "?");
+    const struct location *location = stacks_location(&flame_graph->stacks, frame);
+    write_name(out, location->function ? strtab_text(&flame_graph->strings, location->function) : "?");
     if (location->file) {
         fputs(" (", out);
-        write_name(out, strtab_text(&profile->strings, location->file));
+        write_name(out, strtab_text(&flame_graph->strings, location->file));
         fprintf(out, ":%u)", location->line);
     }
 }
 
 static int end(struct export *export) {
-    for (uint32_t frame = 1; export->report && frame < export->profile->weights.count; frame++) {
-        int64_t amount = export->profile->weights.items[frame].of[export->weight];
+    for (uint32_t frame = 1; export->report && frame < export->flame_graph->weights.count; frame++) {
+        int64_t amount = export->flame_graph->weights.items[frame].of[export->weight];
         if (amount) {
-            write_stack(export->out, export->profile, frame);
+            write_stack(export->out, export->flame_graph, frame);
             fprintf(export->out, " %ld\n", amount);
         }
     }
     return 0;
 }
 
-const struct exporter folded_exporter = {"folded", .end = end, .wants_profile = true};
+const struct exporter folded_exporter = {"folded", .end = end, .wants_flame_graph = true};

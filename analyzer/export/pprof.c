@@ -14,7 +14,7 @@ static const char *const UNITS[WEIGHT_COUNT] = {[WEIGHT_GPU_NS] = "nanoseconds",
                                                 [WEIGHT_PEAK_BYTES] = "bytes"};
 
 struct writer {
-    const struct profile *profile;
+    const struct flame_graph *flame_graph;
     gzFile out;
     int64_t string_count;
     struct arena arena;
@@ -40,7 +40,7 @@ static int64_t write_string(struct writer *writer, const char *text) {
 
 static void write_heading(struct writer *writer, enum weight shown, const struct report *report) {
     write_string(writer, "");
-    array_each(text, &writer->profile->strings.texts) {
+    array_each(text, &writer->flame_graph->strings.texts) {
         write_string(writer, *text);
     }
     for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
@@ -70,7 +70,7 @@ static uint32_t function_of(struct writer *writer, const struct location *locati
 
 /* Each frame of the tree is a location, under the frame's own id. */
 static void write_location(struct writer *writer, uint32_t frame) {
-    const struct location *source = stacks_location(&writer->profile->stacks, frame);
+    const struct location *source = stacks_location(&writer->flame_graph->stacks, frame);
     Pprof__Line line = PPROF__LINE__INIT;
     line.function_id = function_of(writer, source);
     line.line = source->line;
@@ -83,7 +83,7 @@ static void write_location(struct writer *writer, uint32_t frame) {
 static void write_sample(struct writer *writer, uint32_t frame, struct weights weights) {
     if (memcmp(&weights, &(struct weights){0}, sizeof weights) == 0)
         return;
-    for (writer->stack.count = 0; frame; frame = stacks_parent(&writer->profile->stacks, frame))
+    for (writer->stack.count = 0; frame; frame = stacks_parent(&writer->flame_graph->stacks, frame))
         array_push(&writer->stack, frame);
     Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
     sample.n_location_ids = writer->stack.count;
@@ -96,11 +96,11 @@ static void write_sample(struct writer *writer, uint32_t frame, struct weights w
 static int end(struct export *export) {
     if (!export->report)
         return 0;
-    struct writer writer = {export->profile, .out = must_have(gzdopen(dup(fileno(export->out)), "w"))};
+    struct writer writer = {export->flame_graph, .out = must_have(gzdopen(dup(fileno(export->out)), "w"))};
     write_heading(&writer, export->weight, export->report);
-    for (uint32_t frame = 1; frame < writer.profile->weights.count; frame++) {
+    for (uint32_t frame = 1; frame < writer.flame_graph->weights.count; frame++) {
         write_location(&writer, frame);
-        write_sample(&writer, frame, writer.profile->weights.items[frame]);
+        write_sample(&writer, frame, writer.flame_graph->weights.items[frame]);
     }
     arena_free(&writer.arena);
     array_free(&writer.bytes);
@@ -111,4 +111,4 @@ static int end(struct export *export) {
     return gzclose(writer.out) || status ? error_set(export->err, "cannot write the profile: %m") : 0;
 }
 
-const struct exporter pprof_exporter = {"pprof", "profile.pb.gz", .end = end, .wants_profile = true};
+const struct exporter pprof_exporter = {"pprof", "profile.pb.gz", .end = end, .wants_flame_graph = true};

@@ -47,7 +47,7 @@ static enum outcome second_pass(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
     analysis->spec.devices = selection->devices; /* the first pass takes all, since devices share their steps */
     analysis->pass = pass_begin(&analysis->trace, &analysis->steps, analysis->options->optional);
-    pass_context(analysis->pass)->wants_profile = analysis->options->wants_profile;
+    pass_context(analysis->pass)->wants_flame_graph = analysis->options->wants_flame_graph;
     pass_context(analysis->pass)->wants_timeline = analysis->options->wants_timeline;
     struct event_filter filter = {&analysis->trace, .spec = &analysis->spec, .next = pass_sink(analysis->pass)};
     progress_phase(analysis->input.progress, 1);

@@ -13,8 +13,8 @@ struct run_options {
     struct selection selection; /* the summary borrows its strings */
     struct step_options steps;
     struct symbol_files symbols;
-    bool wants_profile;  /* see analysis/hotspots/profile.h */
-    bool wants_timeline; /* windows keep their idle time too */
+    bool wants_flame_graph; /* see analysis/hotspots/flame_graph.h */
+    bool wants_timeline;    /* windows keep their idle time too */
     struct optional_analysis optional;
     bool is_live; /* see struct input */
     struct what_ifs what_ifs;

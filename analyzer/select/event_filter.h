@@ -10,7 +10,7 @@
 struct filter_spec {
     struct interval time_bounds; /* calls and ops are cut off at these */
     interval_set host_times;     /* the selected times on the host, which lie within the bounds */
-    bool by_launch;              /* keep the calls that start in `host_times` and their ops, however late those ran */
+    bool by_launch;              /* for steps and ranges: an op is kept if its call starts in `host_times` */
     const char *devices;         /* a number list */
 };
 
@@ -24,7 +24,7 @@ struct event_filter {
 
     /* Results */
     int64_t events, device_events;     /* the numbers that were kept */
-    int64_t launches_minus_ops;        /* that the selection parted from each other: see struct health */
+    int64_t launches_minus_ops;        /* that the selection separated, and that must not count as lost */
     int64_t first_cut_op_submitted_ns; /* of the first op that outlasts the bounds; start it at INT64_MAX */
 
     struct interval bounds;

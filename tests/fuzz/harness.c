@@ -128,7 +128,7 @@ static char *analyze(__typeof__(run_analyze) *summarize, const char *path, const
 void fuzz_analyze(const void *bytes, size_t size) {
     const char *path = file_with(bytes, size);
     struct run_options options = variations[size % COUNT_OF(variations)];
-    options.wants_profile = options.wants_timeline = size % 2;
+    options.wants_flame_graph = options.wants_timeline = size % 2;
     options.threads = 1;
     char *json = analyze(run_analyze, path, &options, 60 + (int)(size % 101));
     if (!json)

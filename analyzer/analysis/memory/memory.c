@@ -178,9 +178,9 @@ static void add_holder(struct state *state, struct analysis_context *context, st
     row->allocations += holder->allocations;
     row->retries += holder->retries;
     if (totals->kind != POOL_PINNED)
-        profile_add(context, holder->stack == STACK_EARLIER ? 0 : holder->stack,
-                    totals->kind == POOL_TENSORS ? "tensors" : "device memory", WEIGHT_PEAK_BYTES,
-                    holder->bytes_at[SNAPSHOT_PEAK]);
+        flame_graph_add(context, holder->stack == STACK_EARLIER ? 0 : holder->stack,
+                        totals->kind == POOL_TENSORS ? "tensors" : "device memory", WEIGHT_PEAK_BYTES,
+                        holder->bytes_at[SNAPSHOT_PEAK]);
 }
 
 /* Whether memory grew in the last third of the steps at half of its average rate, or more. */

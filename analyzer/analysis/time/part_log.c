@@ -104,7 +104,7 @@ void part_log_add_idle_sites(const struct part_log *log, struct analysis_context
             continue;
         enum time_category cause = total->column;
         labels[cause] = labels[cause] ?: arena_printf(&context->scratch, "idle: %s", time_category_name(cause));
-        profile_add(context, total->id, labels[cause], WEIGHT_IDLE_NS, total->ns);
+        flame_graph_add(context, total->id, labels[cause], WEIGHT_IDLE_NS, total->ns);
         if (cause != IDLE_QUEUED)
             array_push(&context->summary->timing.idle_sites,
                        (struct idle_site){cause, site_of(context, total->id), total->count, total->ns,

@@ -51,7 +51,7 @@ typedef ARRAY(struct idle_stretch) idle_log;
 
 struct window_step {
     struct step step;
-    enum step_kind kind; /* the final kind, which tells prefill from decode */
+    enum step_kind kind; /* as judged after the whole trace, which tells prefill from decode */
     bool counted;
     int64_t duration_ns, busy_ns; /* on the process's main device; 0 if it is not counted or did not run there */
     double weight; /* how much it counts in the window's mean step: 1, or less for an unusually long step */

@@ -5,7 +5,8 @@
 #include "diff/diff.h"
 #include "report/sections.h"
 
-/* The run should have been analysed with `wants_profile` and `wants_timeline`; a diff's runs need only the second. */
+/* The run should have been analysed with `wants_flame_graph` and `wants_timeline`; a diff's runs need only the second.
+ */
 void report_add_charts(struct report *report, const struct run_result *run);
 void report_add_diff_charts(struct report *report, const struct diff *diff);
 
@@ -24,7 +25,7 @@ void chart_timeline(struct report *report, const plotted_process_list *processes
 void chart_memory(struct report *report, const plotted_process_list *processes);
 void chart_breakdown(struct report *report, const struct run_result *run, const plotted_process_list *processes);
 void chart_diff_breakdown(struct report *report, const struct diff *diff);
-void chart_flame(struct report *report, const struct profile *profile);
+void chart_flame(struct report *report, const struct flame_graph *flame_graph);
 
 /* Returns "rank 3", "GPU 1" or "A, GPU 1", or NULL if the page has no other device. */
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,

@@ -1,4 +1,4 @@
-/* Adds the flame graph's data: the profile's largest frames, each with the total of its callees. */
+/* Adds the flame graph's data: its largest frames, each with the total of its callees. */
 #include "base/alloc.h"
 #include "knowledge/code_owner.h"
 #include "report/charts/charts.h"
@@ -11,12 +11,12 @@ struct node {
 };
 
 /* Returns each frame's total with its callees. Frame 0 is the root, and a parent's id is below its children's. */
-static struct weights *sum_weights(const struct profile *profile) {
-    struct weights *totals = xcalloc(profile->weights.count, sizeof *totals);
-    memcpy(totals, profile->weights.items, profile->weights.count * sizeof *totals);
-    for (uint32_t frame = (uint32_t)profile->weights.count - 1; frame; frame--)
+static struct weights *sum_weights(const struct flame_graph *flame_graph) {
+    struct weights *totals = xcalloc(flame_graph->weights.count, sizeof *totals);
+    memcpy(totals, flame_graph->weights.items, flame_graph->weights.count * sizeof *totals);
+    for (uint32_t frame = (uint32_t)flame_graph->weights.count - 1; frame; frame--)
         for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++)
-            accumulate(&totals[stacks_parent(&profile->stacks, frame)].of[weight], totals[frame].of[weight]);
+            accumulate(&totals[stacks_parent(&flame_graph->stacks, frame)].of[weight], totals[frame].of[weight]);
     return totals;
 }
 
@@ -33,9 +33,9 @@ static int by_share(const void *left, const void *right) {
     return COMPARE(b->share, a->share) ?: COMPARE(a->frame, b->frame);
 }
 
-static const char *kind_of(const struct profile *profile, const struct location *location) {
-    const char *function = strtab_text(&profile->strings, location->function);
-    const char *file = strtab_text(&profile->strings, location->file);
+static const char *kind_of(const struct flame_graph *flame_graph, const struct location *location) {
+    const char *function = strtab_text(&flame_graph->strings, location->function);
+    const char *file = strtab_text(&flame_graph->strings, location->file);
     if (location->kind == LOCATION_PYTHON)
         return *file && owner_of_python_file(file) == OWNER_USER ? "own" : "library";
     if (location->kind == LOCATION_NATIVE)
@@ -43,29 +43,29 @@ static const char *kind_of(const struct profile *profile, const struct location 
     return "operator";
 }
 
-static const char *file_and_line(struct report *report, const struct profile *profile,
+static const char *file_and_line(struct report *report, const struct flame_graph *flame_graph,
                                  const struct location *location) {
-    const char *file = path_within_environment(strtab_text(&profile->strings, location->file));
+    const char *file = path_within_environment(strtab_text(&flame_graph->strings, location->file));
     return !*file ? NULL : location->line ? report_printf(report, "%s:%u", file, location->line) : file;
 }
 
-/* A profile names its frames of idle time "idle: KEY", with the key of the cause. */
+/* Frames of idle time are named "idle: KEY", with the key of the cause. */
 static const char *cause_of(const struct weights *own, const char *name) {
     const char *space = strrchr(name, ' ');
     return own->of[WEIGHT_IDLE_NS] && space ? space + 1 : NULL;
 }
 
-void chart_flame(struct report *report, const struct profile *profile) {
+void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
     static const struct column columns[] = {
         {"parent", NULL, .type = COLUMN_ID},     {"name", NULL, .type = COLUMN_TEXT},
         {"location", NULL, .type = COLUMN_PATH}, {"kind", NULL, .type = COLUMN_TEXT},
         {"gpu", NULL, .type = COLUMN_DURATION},  {"idle", NULL, .type = COLUMN_DURATION},
         {"memory", NULL, .type = COLUMN_BYTES},  {"cause", NULL, .type = COLUMN_TEXT},
     };
-    size_t count = profile->weights.count;
+    size_t count = flame_graph->weights.count;
     if (!count)
         return;
-    struct weights *totals = sum_weights(profile);
+    struct weights *totals = sum_weights(flame_graph);
     struct node *nodes = xcalloc(count, sizeof *nodes);
     for (uint32_t frame = 0; frame < count; frame++)
         nodes[frame] = (struct node){frame, largest_share(&totals[frame], totals)};
@@ -77,13 +77,13 @@ void chart_flame(struct report *report, const struct profile *profile) {
                   NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL));
     for (uint32_t row = 1; row < MIN(count, MAX_NODES) && nodes[row].share > 0; row++) {
         uint32_t frame = nodes[row].frame;
-        const struct location *location = stacks_location(&profile->stacks, frame);
-        const struct weights *own = &profile->weights.items[frame], *total = &totals[frame];
-        const char *name = strtab_text(&profile->strings, location->function);
+        const struct location *location = stacks_location(&flame_graph->stacks, frame);
+        const struct weights *own = &flame_graph->weights.items[frame], *total = &totals[frame];
+        const char *name = strtab_text(&flame_graph->strings, location->function);
         rows[frame] = row;
-        table_add_row(table, NUMBER(rows[stacks_parent(&profile->stacks, frame)]), TEXT(name),
-                      TEXT(file_and_line(report, profile, location)),
-                      TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(profile, location)),
+        table_add_row(table, NUMBER(rows[stacks_parent(&flame_graph->stacks, frame)]), TEXT(name),
+                      TEXT(file_and_line(report, flame_graph, location)),
+                      TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(flame_graph, location)),
                       NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]),
                       NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(own, name)));
     }

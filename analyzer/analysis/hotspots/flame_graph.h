@@ -1,4 +1,4 @@
-/* GPU time, idle time and memory by whole stack, for flame graphs: one tree for the run, with every name resolved.
+/* GPU time, idle time and memory by whole stack: one tree for the run, with every name resolved.
  * It costs a look-up for each op and symbolizes every native frame, so it is kept only if asked for. */
 #pragma once
 
@@ -11,7 +11,7 @@ struct weights {
 };
 
 /* Zeroed, it is empty. A stack's innermost frame is a label: a kernel, a cause of idle time or a pool of memory. */
-struct profile {
+struct flame_graph {
     struct strtab strings;
     struct stacks stacks;
     ARRAY(struct weights) weights; /* by frame, not counting its children; it may stop short of the last frames */
@@ -22,11 +22,11 @@ const char *weight_name(enum weight weight);
 
 struct analysis_context;
 
-/* Only for finishing. Does nothing if no profile was asked for. */
-void profile_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
-                 int64_t amount);
+/* Only for finishing. Does nothing if no flame graph was asked for. */
+void flame_graph_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
+                     int64_t amount);
 
 /* Names a location by its function without parameters, or else by its binary and offset. */
 const char *location_name(struct analysis_context *context, const struct location *location);
 
-void profile_free(struct profile *profile);
+void flame_graph_free(struct flame_graph *flame_graph);

@@ -1,4 +1,4 @@
-#include "analysis/hotspots/profile.h"
+#include "analysis/hotspots/flame_graph.h"
 
 #include "analysis/time/part_log.h"
 #include "base/symbol_name.h"
@@ -19,21 +19,21 @@ const char *location_name(struct analysis_context *context, const struct locatio
     return arena_printf(scratch, "%s+0x%lx", basename(trace_text(context->trace, location->module)), location->offset);
 }
 
-static uint32_t add_frame(struct profile *profile, uint32_t parent, struct location location) {
-    return stacks_add_frame(&profile->stacks, parent, stacks_add_location(&profile->stacks, location));
+static uint32_t add_frame(struct flame_graph *flame_graph, uint32_t parent, struct location location) {
+    return stacks_add_frame(&flame_graph->stacks, parent, stacks_add_location(&flame_graph->stacks, location));
 }
 
 static uint32_t copy_frame(struct analysis_context *context, uint32_t frame, uint32_t parent) {
-    struct profile *profile = &context->summary->profile;
+    struct flame_graph *flame_graph = &context->summary->flame_graph;
     struct named_locations named = stacks_named_locations(&context->trace->stacks, frame);
     for (const struct location *from = named.items + named.count; from-- > named.items;) {
         struct location location = {
             .kind = from->kind,
-            .function = strtab_id(&profile->strings, location_name(context, from)),
-            .file = strtab_id(&profile->strings, trace_text(context->trace, from->file)),
+            .function = strtab_id(&flame_graph->strings, location_name(context, from)),
+            .file = strtab_id(&flame_graph->strings, trace_text(context->trace, from->file)),
             .line = from->line,
         };
-        parent = add_frame(profile, parent, location);
+        parent = add_frame(flame_graph, parent, location);
     }
     return parent;
 }
@@ -42,27 +42,27 @@ static uint32_t copy_frame(struct analysis_context *context, uint32_t frame, uin
 static uint32_t copy_stack(struct analysis_context *context, uint32_t stack, int depth) {
     if (!stack || depth == MAX_FRAMES)
         return 0;
-    if (!*array_at(&context->profile_frames, stack)) {
+    if (!*array_at(&context->flame_graph_frames, stack)) {
         uint32_t parent = copy_stack(context, stacks_parent(&context->trace->stacks, stack), depth + 1);
-        context->profile_frames.items[stack] = copy_frame(context, stack, parent);
+        context->flame_graph_frames.items[stack] = copy_frame(context, stack, parent);
     }
-    return context->profile_frames.items[stack];
+    return context->flame_graph_frames.items[stack];
 }
 
-void profile_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
-                 int64_t amount) {
-    if (!context->wants_profile || !amount)
+void flame_graph_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
+                     int64_t amount) {
+    if (!context->wants_flame_graph || !amount)
         return;
-    struct profile *profile = &context->summary->profile;
-    struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&profile->strings, label)};
-    uint32_t frame = add_frame(profile, copy_stack(context, stack, 0), leaf);
-    accumulate(&array_at(&profile->weights, frame)->of[weight], amount);
+    struct flame_graph *flame_graph = &context->summary->flame_graph;
+    struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&flame_graph->strings, label)};
+    uint32_t frame = add_frame(flame_graph, copy_stack(context, stack, 0), leaf);
+    accumulate(&array_at(&flame_graph->weights, frame)->of[weight], amount);
 }
 
-void profile_free(struct profile *profile) {
-    strtab_free(&profile->strings);
-    stacks_free(&profile->stacks);
-    array_free(&profile->weights);
+void flame_graph_free(struct flame_graph *flame_graph) {
+    strtab_free(&flame_graph->strings);
+    stacks_free(&flame_graph->stacks);
+    array_free(&flame_graph->weights);
 }
 
 /* This analysis adds device work by stack and name. Other analyses add idle time and memory as they finish. */
@@ -79,7 +79,7 @@ struct state {
 
 static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
-    if (!context->wants_profile)
+    if (!context->wants_flame_graph)
         return;
     array_each(op, &slice->ops) {
         uint32_t stack = op->flags & OP_HAS_CALL ? site_stack(op->call.origin) : 0;
@@ -95,8 +95,8 @@ static void finish(void *user_data, struct analysis_context *context) {
     const struct state *state = user_data;
     array_each(tally, &state->tallies) {
         const char *label = context_op(context, &tally->op)->short_name;
-        profile_add(context, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
-        profile_add(context, tally->stack, label, WEIGHT_OPS, tally->count);
+        flame_graph_add(context, tally->stack, label, WEIGHT_GPU_NS, tally->total_ns);
+        flame_graph_add(context, tally->stack, label, WEIGHT_OPS, tally->count);
     }
 }
 
@@ -106,4 +106,4 @@ static void release(void *user_data) {
     array_free(&state->tallies);
 }
 
-const struct analysis profile_analysis = {sizeof(struct state), take_slice, finish, release};
+const struct analysis flame_graph_analysis = {sizeof(struct state), take_slice, finish, release};
