@@ -53,8 +53,9 @@ def show(browser, tmp_path):
         return browser
 
     yield show
-    assert browser.complaints == []
-    assert browser.requests == [path.as_uri()]
+    if path.exists():  # A test that was skipped has opened no page.
+        assert browser.complaints == []
+        assert browser.requests == [path.as_uri()]
 
 
 def real(name):
