@@ -90,9 +90,10 @@ static void update_main_stream(struct device_time *time, const struct op *op) {
 }
 
 /* Whether an op of a later step shows that the device has reached that step. A host that runs ahead may prefetch for
- * the next step on a side stream, while the device is still deep in this one. */
-static bool has_reached_step(const struct device_time *time, const struct op *op) {
-    if (op->stream == time->main_stream || !time->lead_ns || (time->step && time->own_ops >= time->step->launches))
+ * later steps on a side stream, while the device is still in this one. */
+static bool has_reached_step(const struct device_time *time, const struct op *op, size_t position) {
+    bool is_next = time->step && time->started_launches >= time->step->launches && position <= time->position + 2;
+    if (op->stream == time->main_stream || !time->lead_ns || is_next)
         return true;
     bool queue_was_empty =
         op->start_ns - time->history.end_ns > EMPTY_QUEUE_GAP_NS && op->start_ns - op->call.end_ns < EMPTY_QUEUE_GAP_NS;
@@ -107,13 +108,18 @@ static bool find_position(struct device_time *time, const struct steps *steps, c
         return false;
     const struct step *own = steps_at(steps, op_submitted_ns(op), &time->cursor);
     size_t position = 2 * time->cursor + (own != NULL);
-    time->own_ops += position == time->position && op->flags & OP_HAS_CALL;
-    if (position <= time->position || !has_reached_step(time, op))
-        return false;
-    time->position = position;
-    time->own_ops = 1;
-    *step = own;
-    return true;
+    bool moves_on = position > time->position && has_reached_step(time, op, position);
+    if (moves_on) {
+        time->position = position;
+        time->started_launches = 0;
+        *step = own;
+    }
+    /* A graph's kernels are all one launch. */
+    if (position == time->position && op->kind == OP_KERNEL && op->flags & OP_HAS_CALL) {
+        time->started_launches += op->call.start_ns != time->last_launch_ns;
+        time->last_launch_ns = op->call.start_ns;
+    }
+    return moves_on;
 }
 
 /* Whether an upload is that of a batch, which makes the host's time before it input wait. Before the first step, the

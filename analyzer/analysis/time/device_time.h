@@ -35,7 +35,8 @@ struct device_time {
     size_t position;         /* twice the number of steps that are over, plus one while in a step */
     const struct step *step; /* the step in progress, or NULL */
     int64_t step_start_ns;
-    uint64_t own_ops; /* how many of its ops were submitted in it */
+    uint64_t started_launches; /* how many of its launches have begun to run */
+    int64_t last_launch_ns;    /* when the last of those was called */
     struct phase_tracker phases;
     struct step_detail detail;
     struct {
