@@ -35,8 +35,11 @@ uint32_t op_costs_add_matmul(struct op_costs *table, struct matmul matmul) {
     int length = batch > 1 ? snprintf(shape, sizeof shape, "%.0Lf*", batch) : 0;
     snprintf(shape + length, sizeof shape - (size_t)length, "%.0Lfx%.0Lfx%.0Lf", m, n, k);
     /* With inputs of two widths, the arithmetic is done in the wider. */
-    return op_costs_add(table, OP_COST_MATMUL, shape, matmul.a.bits >= matmul.b.bits ? matmul.a : matmul.b,
-                        (struct op_work){.flops = 2 * batch * m * n * k, .bytes = is_typed ? bits / 8 : 0});
+    uint32_t id = op_costs_add(table, OP_COST_MATMUL, shape, matmul.a.bits >= matmul.b.bits ? matmul.a : matmul.b,
+                               (struct op_work){.flops = 2 * batch * m * n * k, .bytes = is_typed ? bits / 8 : 0});
+    if (id)
+        table->list.items[id - 1].is_batched = batch > 1;
+    return id;
 }
 
 const char *op_cost_kind_name(enum op_cost_kind kind) {

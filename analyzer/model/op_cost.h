@@ -21,6 +21,7 @@ struct op_cost {
     int64_t flops;        /* a multiply-add is two */
     int64_t masked_flops; /* the FLOPs that a causal mask lets a kernel skip */
     int64_t bytes;        /* each input read once and each output written once; or UNKNOWN */
+    bool is_batched;      /* it is several matrix products */
 };
 
 /* Zeroed, it is empty. Not thread-safe. */

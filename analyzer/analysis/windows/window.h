@@ -27,6 +27,7 @@ struct op_facts {
     uint32_t calls_before; /* how many calls had begun when it was submitted, including its own */
     uint32_t step;         /* an index into the window's steps, or NO_INDEX */
     bool counted;          /* it is in a counted step: see struct window */
+    bool has_batch_shape;  /* its call's shapes are those of several matrix products */
 };
 
 struct call_facts {

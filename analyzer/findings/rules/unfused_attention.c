@@ -13,9 +13,12 @@ static enum kernel_category category_at(const struct window *window, size_t posi
     return kernel ? kernel->category : CATEGORY_COPY;
 }
 
+/* On Hopper, cuBLAS launches one block for each SM whatever the batch, so the grid alone does not tell. */
 static bool is_batched(const struct window *window, size_t position) {
-    const struct op *op = &window->events.ops.items[window->launch_order[position]];
-    return op->grid[2] > 1 || origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
+    uint32_t index = window->launch_order[position];
+    const struct op *op = &window->events.ops.items[index];
+    return window->op_facts[index].has_batch_shape || op->grid[2] > 1 ||
+           origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
 }
 
 /* Returns the second matmul's position in launch order if attention begins at `first`, or else 0. A classifier's
