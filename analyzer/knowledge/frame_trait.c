@@ -39,6 +39,13 @@ bool location_starts_backward(const struct trace *trace, const struct location *
            strstr(trace_text(trace, location->file), "torch/autograd/__init__.py");
 }
 
+/* An autotuner's `run` also makes the launches that count, so only its functions that take times are tuning. */
+static bool times_candidates(const char *file, const char *function) {
+    return strstr(function, "bench") &&
+           text_contains_any(file, "triton/runtime/autotuner.py triton_heuristics.py _inductor/select_algorithm.py "
+                                   "_inductor/fx_passes/");
+}
+
 uint32_t frame_roles(const struct trace *trace, uint32_t outer, const struct location *location) {
     const char *function = trace_text(trace, location->function);
     if (location->kind != LOCATION_PYTHON) {
@@ -49,6 +56,7 @@ uint32_t frame_roles(const struct trace *trace, uint32_t outer, const struct loc
     }
     const char *file = path_within_environment(trace_text(trace, location->file));
     uint32_t found = outer | python_file_roles(file) | (location_starts_backward(trace, location) ? ROLE_BACKWARD : 0);
+    found |= times_candidates(file, function) ? ROLE_TUNING : 0;
     /* An optimizer may run the whole step as its closure, and that is not the optimizer's work. */
     bool left_optimizer = strchr(file, '.') && !text_contains_any(file, "torch/ optim");
     return left_optimizer || strcmp(function, "zero_grad") == 0 ? found & ~ROLE_OPTIMIZER : found;

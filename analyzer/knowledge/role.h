@@ -23,6 +23,7 @@ enum role {
     ROLE_DECODE = 1 << 16,
     ROLE_SERVER = 1 << 17, /* called from a request handler */
     ROLE_DATA = 1 << 27,   /* an upload of more than a few scalars, or of unknown size */
+    ROLE_TUNING = 1 << 28, /* an autotuner is timing a candidate kernel */
 
     /* These depend on the calls before, and only the first pass sets them. */
     ROLE_WAIT = 1 << 18,            /* a download, or a sync that does not merely finish an upload */

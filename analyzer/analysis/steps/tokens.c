@@ -72,6 +72,11 @@ bool tokenize(struct tokenizer *tokenizer, const struct trace *trace, const stru
         return false;
 
     uint32_t roles = roles_of_call(&tokenizer->roles, trace, call);
+    /* An autotuner repeats a kernel hundreds of times, which would pass for the job's own loop. */
+    if (roles & ROLE_TUNING) {
+        tokenizer->cold_roles |= ROLE_COLD;
+        return false;
+    }
     if (roles & (ROLE_KERNEL | ROLE_GRAPH))
         roles |= follow_launch(tokenizer, roles, call->thread);
     else if (roles & ROLE_DOWNLOAD || (roles & ROLE_SYNC && !(tokenizer->last_roles & ROLE_UPLOAD)))
