@@ -11,7 +11,7 @@ __thread struct call *this_call;
 __thread const struct cue *this_cue;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool ready;
+static _Atomic bool ready, exited;
 static bool forked;
 
 void driver_lock(void) {
@@ -78,6 +78,8 @@ static CUresult body_leave(struct call *call) {
         struct call call = {.api = &this_api, .params = &packed};                                              \
         if (in_host_function)                                                                                  \
             return CUDA_ERROR_NOT_PERMITTED;                                                                   \
+        if (exited)                                                                                            \
+            return CUDA_ERROR_DEINITIALIZED;                                                                   \
         if (!body_enter(&call))                                                                                \
             return CUDA_ERROR_NOT_INITIALIZED;                                                                 \
         call.status = sim_##body arguments;                                                                    \
@@ -94,6 +96,11 @@ static void after_fork(void) {
     forked = true;
 }
 
+/* NVIDIA's driver shuts down in an exit handler too, so the destructors of libraries that were loaded first fail. */
+static void at_exit(void) {
+    exited = true;
+}
+
 static CUresult init_status;
 
 static void init(void) {
@@ -106,6 +113,7 @@ static void init(void) {
     slowdown_percent = setting("SIMGPU_SLOWDOWN_PERCENT", 0);
     launches_block = setting("CUDA_LAUNCH_BLOCKING", 0) == 1;
     ledger_open();
+    atexit(at_exit);
     ready = true;
 }
 

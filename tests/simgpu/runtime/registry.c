@@ -51,6 +51,8 @@ static cudaError_t load(struct binary *binary) {
 
 /* Like the real runtime, this launches by CUkernel. An address that was never registered is taken to be one. */
 cudaError_t registry_kernel(const void *host_function, CUfunction *kernel) {
+    if (!host_function)
+        return cudaErrorInvalidDeviceFunction;
     cudaError_t status = cudaSuccess;
     pthread_mutex_lock(&lock);
     struct symbol *symbol = find(host_function);
@@ -100,7 +102,9 @@ void __cudaUnregisterFatBinary(void **handle) {
         free(symbol);
     }
     pthread_mutex_unlock(&lock);
-    if (binary->library)
+    /* The real runtime unloads nothing once the process is exiting. */
+    CUcontext context;
+    if (binary->library && drivers->cuCtxGetCurrent(&context) != CUDA_ERROR_DEINITIALIZED)
         drivers->cuLibraryUnload(binary->library);
     free(binary);
 }
