@@ -1,5 +1,8 @@
-"""What tracing adds to the step of a real PyTorch job that is bound by the host, beside what torch.profiler adds."""
+"""What tracing adds to the step of a real PyTorch job that is bound by the host, beside what torch.profiler adds.
 
+With REAL_GPU=1 it runs on this machine's GPU rather than the simulated one."""
+
+import os
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +13,7 @@ from harness import REPEATS, SHIM, Case, Check, Run, print_table, print_targets,
 import support
 
 TURNS = 40
+SIMULATED = os.environ.get("REAL_GPU") != "1"
 
 
 def steps(run: Run) -> int:
@@ -32,7 +36,8 @@ def profiler_saw_kernels(run: Run) -> Iterator[str]:
 
 def case(name: str, check: Check, *arguments: str, **env: object) -> Case:
     command = [support.torch_python(), Path(__file__).with_name("torch_steps.py").resolve(), *arguments]
-    return Case(name, command, {"SIMGPU_KERNEL_NS": 0, "SIMGPU_MAX_MOVED_MIB": 0, "OMP_NUM_THREADS": 1, **env}, check)
+    env = {"SIMGPU_KERNEL_NS": 0, "SIMGPU_MAX_MOVED_MIB": 0, "OMP_NUM_THREADS": 1, **env}
+    return Case(name, command, env, check, SIMULATED)
 
 
 def added_by_set(measured: Case, untraced: Case) -> list[float]:
@@ -49,7 +54,7 @@ def main() -> None:
         case("untraced again", lambda run: ()),
         case("dormant", nothing_is_written, LD_PRELOAD=SHIM, ZERNEL_START="dormant"),
         host_only,
-        case("CUPTI's double alone", lambda run: (), **COUNTER),
+        case("CUPTI's double alone" if SIMULATED else "CUPTI alone", lambda run: (), **COUNTER),
         recording,
         case("torch.profiler", profiler_saw_kernels, "profile"),
     ]
@@ -68,7 +73,8 @@ def main() -> None:
         if measured in (host_only, recording):
             own_ns = statistics.median(run.report["health"]["tracer_cpu_ns"] / steps(run) for run in measured.runs)
             table[-1].append(f"{own_ns / launches:.0f}")
-    print(f"Untraced, a step has {launches:.0f} launches and takes {step_ns / 1e6:.1f} ms, over the simulated GPU.\n")
+    gpu = recording.runs[0].report["devices"][0]["name"]
+    print(f"Untraced, a step has {launches:.0f} launches and takes {step_ns / 1e6:.1f} ms, on the {gpu}.\n")
     print_table(table)
     print_targets([("recording, % of a step", shares[recording.name], 1)])
 

@@ -50,6 +50,7 @@ class Case:
     command: Sequence[object]
     env: dict[str, object]
     check: Check
+    simulated: bool = True
     runs: list[Run] = field(default_factory=list)
     turns: list[float] = field(default_factory=list)
 
@@ -61,7 +62,8 @@ class Case:
 @contextlib.contextmanager
 def running(case: Case, **more_env: object) -> Iterator["subprocess.Popen[str]"]:
     """Starts a case, and at the end waits for it, checks it and keeps its run."""
-    command = [str(word) for word in (REPO / "scripts" / "simgpu", *case.command)]
+    launcher = [REPO / "scripts" / "simgpu"] if case.simulated else []
+    command = [str(word) for word in (*launcher, *case.command)]
     env = {name: value for name, value in os.environ.items() if not name.startswith(("ZERNEL_", "SIMGPU_"))}
     env |= {name: str(value) for name, value in (case.env | more_env).items()}
     pipe = subprocess.PIPE

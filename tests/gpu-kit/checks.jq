@@ -62,6 +62,7 @@ def blames($text):
     | if any($sites[]; contains($text)) then true else {ok: false, detail: "no \($text) among \($sites[:5])"} end;
 
 def finding($id): .findings | map(select(.id == $id))[0];
+def step_count: .step_groups | sum(.count);
 def mean_step_ns: .step_groups | map(select(.warm_up | not)) | max_by(.count) | .total_ns / .count;
 
 # With no saving, that is the step as it was.

@@ -8,3 +8,4 @@ expect_whole compiling
 agrees_with_cupti "${command[@]}" || exit
 expect "Triton's kernels have their names, and graphs are launched" \
     '.[0] | any(.kernels[]; .name | startswith("triton_")) and any(.calls[]; .name == "cudaGraphLaunch")' zernel/report.json
+expect "autotuning makes no steps" 'map(step_count) | same(.; [10, 10])' {compiling,zernel}/report.json

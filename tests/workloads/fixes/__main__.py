@@ -42,7 +42,9 @@ def main() -> None:
     failed = []
     for case in map(CASES.__getitem__, names):
         if all(succeeds(case, fixed) for fixed in ((False, True) if case.fix else (True,))):
-            print(json.dumps({"id": case.id, "fix": case.fix, "changes": case.changes}), flush=True)
+            print(
+                json.dumps({"id": case.id, "fix": case.fix, "changes": case.changes, "steps": case.steps}), flush=True
+            )
         else:
             failed.append(case.id)
     if failed:
