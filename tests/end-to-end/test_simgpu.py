@@ -129,6 +129,18 @@ def test_what_is_not_modelled_fails_loudly():
     assert result.stderr == "simgpu: cudaGraphicsUnregisterResource is not simulated\n"
 
 
+def test_a_null_kernel_and_a_call_after_exit_fail_as_they_do_on_an_h100():
+    source = """
+        import ctypes
+        libc, driver, runtime = ctypes.CDLL(None), ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libcudart.so.13")
+        late = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: print(driver.cuCtxSynchronize(), flush=True))
+        libc.__cxa_atexit(late, None, None)
+        print(runtime.cudaLaunchKernel(None, *[ctypes.c_size_t(1)] * 7), driver.cuInit(0), flush=True)
+        libc.exit(0)
+    """
+    assert support.simulate(sys.executable, "-c", textwrap.dedent(source)).stdout.split() == ["98", "0", "4"]
+
+
 def test_cuda_12_programs_get_their_own_runtime():
     support.cudart_12()
     result = support.simulate(support.workload("runtime_probe-12"), env={"LD_DEBUG": "bindings"})

@@ -201,6 +201,48 @@ static void nor_does_prefetching_on_a_side_stream(void **state) {
     assert_in_range(job_timeline(&job)->groups.items[0].max_ns, 50 * MS, 51 * MS);
 }
 
+/* The kernels of a step outnumber its launches, and each upload runs `after` kernels into an earlier step. */
+static void assert_steps_with_early_uploads(void **state, int steps_ahead, int after) {
+    enum { STEPS = 8, KERNELS = 9 };
+    struct job job = job_begin(state);
+    job.op_ns = MS - US;
+    for (int step = 0; step < STEPS; step++) {
+        int64_t start_ns = job.host_now_ns;
+        struct call *call = job_call(&job, "cudaMemcpyAsync");
+        int64_t at_ns = MAX(call->end_ns, start_ns + (int64_t)((step - steps_ahead) * KERNELS + after) * MS);
+        struct op *upload = fake_kernel(job.fake, "", at_ns, at_ns + US, call);
+        upload->kind = OP_COPY;
+        upload->stream = 1;
+        job_play(&job, 1, "graph graph graph graph add");
+        job_mark_step(&job, start_ns);
+    }
+    assert_int_equal(strlen(job_step_kinds(&job)), STEPS);
+    assert_in_range(job_timeline(&job)->groups.items[0].min_ns, KERNELS * MS - 50 * US, KERNELS * MS);
+    assert_in_range(job_timeline(&job)->groups.items[0].max_ns, KERNELS * MS, KERNELS * MS + 50 * US);
+}
+
+static void an_upload_for_a_later_step_does_not_end_this_one(void **state) {
+    assert_steps_with_early_uploads(state, 1, 6);
+    assert_steps_with_early_uploads(state, 3, 8);
+}
+
+static uint32_t in_triton_autotuner(struct job *job, const char *function) {
+    struct location location = {.kind = LOCATION_PYTHON,
+                                .function = fake_text(job->fake, function),
+                                .file = fake_text(job->fake, "site-packages/triton/runtime/autotuner.py")};
+    struct stacks *stacks = &job->fake->trace.stacks;
+    return stacks_add_frame(stacks, 0, stacks_add_location(stacks, location));
+}
+
+static void an_autotuners_trials_are_not_steps(void **state) {
+    struct job job = job_begin(state);
+    job.stack = in_triton_autotuner(&job, "Autotuner._bench");
+    job_play(&job, 100, "fill matmul_kernel sync");
+    job.stack = in_triton_autotuner(&job, "Autotuner.run");
+    job_play(&job, 6, "upload_1mb " FORWARD " download_4b");
+    assert_string_equal(job_step_kinds(&job), "Ssssss");
+}
+
 static void the_slowest_step_is_explained_and_drift_is_measured(void **state) {
     struct job job = job_begin(state);
     job.stack = fake_python(job.fake, 0, "train.py", 7);
@@ -334,6 +376,8 @@ int main(void) {
         FAKE_TRACE_TEST(without_device_times_steps_are_timed_on_the_host),
         FAKE_TRACE_TEST(a_host_that_runs_ahead_does_not_shorten_steps),
         FAKE_TRACE_TEST(nor_does_prefetching_on_a_side_stream),
+        FAKE_TRACE_TEST(an_upload_for_a_later_step_does_not_end_this_one),
+        FAKE_TRACE_TEST(an_autotuners_trials_are_not_steps),
         FAKE_TRACE_TEST(the_slowest_step_is_explained_and_drift_is_measured),
         FAKE_TRACE_TEST(generation_splits_by_size_whatever_the_batch),
         FAKE_TRACE_TEST(a_classifier_with_batches_of_many_sizes_is_not_generation),
