@@ -52,7 +52,7 @@ def triton():
 
 
 def compiled():
-    """With a warm cache nothing is autotuned, so only then are the launches the same in every run."""
+    """Ten steps under torch.compile, which captures the forward and the backward pass as a graph each."""
     model = nn.Sequential(nn.Linear(2048, 2048), nn.GELU(), nn.LayerNorm(2048)).cuda()
     batch = torch.randn(4096, 2048, device="cuda")
     forward = torch.compile(lambda values: model(values).abs().mean(), mode="reduce-overhead")
