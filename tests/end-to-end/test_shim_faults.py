@@ -245,9 +245,12 @@ def test_many_threads_or_children_lose_nothing(tmp_path, scenario):
 
 def test_exit_from_another_thread_keeps_all_that_came_before(tmp_path):
     segment, entries = audit.read(trace_many_threads(tmp_path, "exit", status=7))
+    # The driver refuses the launches that come after its own exit handler.
+    assert {call["status"] for call in audit.launches(segment)} <= {0, 4}
+    launches = [call for call in audit.launches(segment) if call["status"] == 0]
     for thread in {entry.thread for entry in entries if entry.ran}:
         made = [entry.correlation for entry in entries if entry.ran and entry.thread == thread]
-        kept = [call["correlation"] for call in audit.launches(segment) if call["thread"] == thread]
+        kept = [call["correlation"] for call in launches if call["thread"] == thread]
         assert kept[0] == made[0] and len(kept) <= len(made)
     assert segment.final and segment.ops
 
