@@ -51,6 +51,7 @@ struct op *fake_kernel(struct fake_trace *fake, const char *name, int64_t start_
     if (call) {
         op.call = submission_of(call);
         op.flags = OP_HAS_CALL;
+        op.correlation = (uint64_t)call->start_ns;
     }
     array_push(&fake->events.ops, op);
     return array_last(&fake->events.ops);

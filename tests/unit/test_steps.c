@@ -213,7 +213,7 @@ static void assert_steps_with_early_uploads(void **state, int steps_ahead, int a
         struct op *upload = fake_kernel(job.fake, "", at_ns, at_ns + US, call);
         upload->kind = OP_COPY;
         upload->stream = 1;
-        job_play(&job, 1, "graph graph graph graph add");
+        job_play(&job, 1, "add graph graph graph graph");
         job_mark_step(&job, start_ns);
     }
     assert_int_equal(strlen(job_step_kinds(&job)), STEPS);
@@ -223,7 +223,23 @@ static void assert_steps_with_early_uploads(void **state, int steps_ahead, int a
 
 static void an_upload_for_a_later_step_does_not_end_this_one(void **state) {
     assert_steps_with_early_uploads(state, 1, 6);
+    assert_steps_with_early_uploads(state, 1, 8);
     assert_steps_with_early_uploads(state, 3, 8);
+}
+
+static void steps_may_alternate_between_streams_and_some_may_launch_nothing(void **state) {
+    struct job job = job_begin(state);
+    job.op_ns = MS - US;
+    for (uint32_t step = 0; step < 12; step++) {
+        size_t first = job.fake->events.ops.count;
+        job_step(&job, 10 * US, step == 3 || step == 4 ? "malloc" : "gemm graph add graph");
+        for (size_t i = first; i < job.fake->events.ops.count; i++)
+            job.fake->events.ops.items[i].stream = step % 2;
+    }
+    assert_int_equal(strlen(job_step_kinds(&job)), 10);
+    array_each(step, &job_timeline(&job)->steps) {
+        assert_int_equal(step->busy_ns, 6 * job.op_ns);
+    }
 }
 
 static uint32_t in_triton_autotuner(struct job *job, const char *function) {
@@ -377,6 +393,7 @@ int main(void) {
         FAKE_TRACE_TEST(a_host_that_runs_ahead_does_not_shorten_steps),
         FAKE_TRACE_TEST(nor_does_prefetching_on_a_side_stream),
         FAKE_TRACE_TEST(an_upload_for_a_later_step_does_not_end_this_one),
+        FAKE_TRACE_TEST(steps_may_alternate_between_streams_and_some_may_launch_nothing),
         FAKE_TRACE_TEST(an_autotuners_trials_are_not_steps),
         FAKE_TRACE_TEST(the_slowest_step_is_explained_and_drift_is_measured),
         FAKE_TRACE_TEST(generation_splits_by_size_whatever_the_batch),

@@ -90,14 +90,26 @@ static void update_main_stream(struct device_time *time, const struct op *op) {
 }
 
 /* Whether an op of a later step shows that the device has reached that step. A host that runs ahead may prefetch for
- * later steps on a side stream, while the device is still in this one. */
+ * later steps on a side stream, while the device is still in this one, even in its last kernel or graph. */
 static bool has_reached_step(const struct device_time *time, const struct op *op, size_t position) {
-    bool is_next = time->step && time->started_launches >= time->step->launches && position <= time->position + 2;
-    if (op->stream == time->main_stream || !time->lead_ns || is_next)
+    if (op->stream == time->main_stream || !time->lead_ns)
+        return true;
+    bool is_due = time->step && time->started_launches >= time->step->launches && position <= time->due_position;
+    /* A short gap does not show that a graph is over, since it may lie between two of its kernels. */
+    int64_t quiet_ns = is_due && time->step->roles & ROLE_GRAPH ? EMPTY_QUEUE_GAP_NS : 0;
+    if (is_due && (op->kind == OP_KERNEL || op->start_ns - time->busy[BUSY_COMPUTE].end_ns >= quiet_ns))
         return true;
     bool queue_was_empty =
         op->start_ns - time->history.end_ns > EMPTY_QUEUE_GAP_NS && op->start_ns - op->call.end_ns < EMPTY_QUEUE_GAP_NS;
     return queue_was_empty && (!time->step || time->shares_host);
+}
+
+/* The position of the first later step that launches anything. */
+static size_t next_working_position(const struct steps *steps, const struct step *step) {
+    size_t index = (size_t)(step - steps->list.items) + 1;
+    while (index < steps->list.count && !steps->list.items[index].launches)
+        index++;
+    return 2 * index + 1;
 }
 
 /* Returns whether the op moves the device on to another step or to the time between two, and if so sets `step` to that
@@ -111,13 +123,15 @@ static bool find_position(struct device_time *time, const struct steps *steps, c
     bool moves_on = position > time->position && has_reached_step(time, op, position);
     if (moves_on) {
         time->position = position;
+        time->due_position = own ? next_working_position(steps, own) : 0;
         time->started_launches = 0;
         *step = own;
     }
-    /* A graph's kernels are all one launch. */
-    if (position == time->position && op->kind == OP_KERNEL && op->flags & OP_HAS_CALL) {
-        time->started_launches += op->call.start_ns != time->last_launch_ns;
-        time->last_launch_ns = op->call.start_ns;
+    /* A graph's ops are all one launch. */
+    if (position == time->position && op->flags & OP_HAS_CALL &&
+        (op->kind == OP_KERNEL || op->call.kind == CALL_GRAPH_LAUNCH)) {
+        time->started_launches += !time->started_launches || op->correlation != time->last_correlation;
+        time->last_correlation = op->correlation;
     }
     return moves_on;
 }

@@ -36,7 +36,8 @@ struct device_time {
     const struct step *step; /* the step in progress, or NULL */
     int64_t step_start_ns;
     uint64_t started_launches; /* how many of its launches have begun to run */
-    int64_t last_launch_ns;    /* when the last of those was called */
+    uint64_t last_correlation; /* of the last of those */
+    size_t due_position;       /* the furthest that an op on a side stream can move the device on to */
     struct phase_tracker phases;
     struct step_detail detail;
     struct {
