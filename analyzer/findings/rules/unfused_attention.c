@@ -13,7 +13,7 @@ static enum kernel_category category_at(const struct window *window, size_t posi
     return kernel ? kernel->category : CATEGORY_COPY;
 }
 
-/* On Hopper, cuBLAS launches one block for each SM whatever the batch, so the grid alone does not tell. */
+/* cuBLAS's 16-bit kernels for Hopper have one block for each SM whatever the batch, so a grid may not tell. */
 static bool is_batched(const struct window *window, size_t position) {
     uint32_t index = window->launch_order[position];
     const struct op *op = &window->events.ops.items[index];
