@@ -242,6 +242,66 @@ static void steps_may_alternate_between_streams_and_some_may_launch_nothing(void
     }
 }
 
+static void steps_that_take_turns_on_streams_stay_apart_whichever_kernel_is_lost(void **state) {
+    enum { STEPS = 12, KERNELS = 5 };
+    for (uint32_t streams = 2; streams <= 3; streams++)
+        for (size_t lost = 4 * KERNELS; lost < 7 * KERNELS; lost++) {
+            struct job job = job_begin(state);
+            job.op_ns = MS - US;
+            for (int step = 0; step < STEPS; step++)
+                job_step(&job, 10 * US, "elementwise_kernel gemm softmax wgrad add");
+            for (size_t i = 0; i < job.fake->events.ops.count; i++)
+                job.fake->events.ops.items[i].stream = i / KERNELS % streams;
+            job.fake->events.ops.items[lost].flags |= OP_UNTIMED;
+            assert_int_equal(strlen(job_step_kinds(&job)), STEPS);
+            array_each(step, &job_timeline(&job)->steps) {
+                assert_in_range(step->busy_ns, (KERNELS - 1) * job.op_ns, (KERNELS + 1) * job.op_ns);
+            }
+        }
+}
+
+static void steps_that_take_turns_on_streams_stay_apart_on_each_of_several_gpus(void **state) {
+    enum { STEPS = 12, KERNELS = 6 };
+    for (uint32_t streams = 2; streams <= 3; streams++) {
+        struct job job = job_begin(state);
+        job.op_ns = MS - US;
+        for (int step = 0; step < STEPS; step++)
+            job_step(&job, 10 * US, "mul mul gemm gemm add add");
+        for (size_t i = 0; i < job.fake->events.ops.count; i++) {
+            job.fake->events.ops.items[i].device = i % 2;
+            job.fake->events.ops.items[i].stream = i / KERNELS % streams;
+        }
+        assert_int_equal(strlen(job_step_kinds(&job)), STEPS);
+        array_each(step, &job_timeline(&job)->steps) {
+            assert_int_equal(step->busy_ns, KERNELS / 2 * job.op_ns);
+        }
+    }
+}
+
+/* The prefetcher runs a kernel that the model runs too: between two of the model's on one stream for all steps, or
+ * beside one of them on a new stream for each step. */
+static void a_prefetchers_kernel_is_no_turn_of_streams(void **state) {
+    enum { STEPS = 8, KERNELS = 4 };
+    for (uint32_t is_new = 0; is_new < 2; is_new++) {
+        struct job job = job_begin(state);
+        job.op_ns = MS - 100 * US;
+        for (int step = 0; step < STEPS; step++) {
+            int64_t start_ns = job.host_now_ns, free_at_ns = job.device_free_at_ns;
+            job_play(&job, 1, "elementwise_kernel");
+            struct op *early = array_last(&job.fake->events.ops);
+            early->stream = 1 + is_new * step;
+            early->start_ns = early->end_ns = step ? early[-2].end_ns - is_new * US : early->call.end_ns;
+            job.device_free_at_ns = free_at_ns;
+            job_play(&job, 1, "elementwise_kernel gemm wgrad add");
+            job_mark_step(&job, start_ns);
+        }
+        assert_int_equal(strlen(job_step_kinds(&job)), STEPS);
+        array_each(step, &job_timeline(&job)->steps) {
+            assert_int_equal(step->busy_ns, KERNELS * job.op_ns);
+        }
+    }
+}
+
 static uint32_t in_triton_autotuner(struct job *job, const char *function) {
     struct location location = {.kind = LOCATION_PYTHON,
                                 .function = fake_text(job->fake, function),
@@ -394,6 +454,9 @@ int main(void) {
         FAKE_TRACE_TEST(nor_does_prefetching_on_a_side_stream),
         FAKE_TRACE_TEST(an_upload_for_a_later_step_does_not_end_this_one),
         FAKE_TRACE_TEST(steps_may_alternate_between_streams_and_some_may_launch_nothing),
+        FAKE_TRACE_TEST(steps_that_take_turns_on_streams_stay_apart_whichever_kernel_is_lost),
+        FAKE_TRACE_TEST(steps_that_take_turns_on_streams_stay_apart_on_each_of_several_gpus),
+        FAKE_TRACE_TEST(a_prefetchers_kernel_is_no_turn_of_streams),
         FAKE_TRACE_TEST(an_autotuners_trials_are_not_steps),
         FAKE_TRACE_TEST(the_slowest_step_is_explained_and_drift_is_measured),
         FAKE_TRACE_TEST(generation_splits_by_size_whatever_the_batch),

@@ -104,6 +104,18 @@ static bool has_reached_step(const struct device_time *time, const struct op *op
     return queue_was_empty && (!time->step || time->shares_host);
 }
 
+/* Takes each compute kernel. Returns whether the next step is doing this step's work on another stream, as when steps
+ * take turns on streams. Unlike a count of launches, that holds when records are lost or GPUs share the launches. */
+static bool takes_turn(struct device_time *time, const struct op *op, uint32_t roles, size_t position) {
+    struct stream_use *use = array_at(&time->streams, idmap_row(&time->stream_rows, op->stream, time->streams.count));
+    if (position != use->last)
+        *use = (struct stream_use){position, use->last};
+    /* A prefetcher's stream works for every step, and its pointwise kernels run beside the model's. */
+    return position <= time->due_position && use->before < time->position &&
+           *array_at(&time->kernel_positions, op->name) == time->position &&
+           (!(roles & ROLE_POINTWISE) || op->start_ns >= time->busy[BUSY_COMPUTE].end_ns);
+}
+
 /* The position of the first later step that launches anything. */
 static size_t next_working_position(const struct steps *steps, const struct step *step) {
     size_t index = (size_t)(step - steps->list.items) + 1;
@@ -115,18 +127,22 @@ static size_t next_working_position(const struct steps *steps, const struct step
 /* Returns whether the op moves the device on to another step or to the time between two, and if so sets `step` to that
  * step or to NULL. An op with no call goes by when it ran, if the device has caught up with the host. */
 static bool find_position(struct device_time *time, const struct steps *steps, const struct host_history *host,
-                          const struct op *op, const struct step **step) {
+                          const struct op *op, uint32_t roles, const struct step **step) {
     if (!(op->flags & OP_HAS_CALL) && (!time->step || host->started < host->submitted))
         return false;
     const struct step *own = steps_at(steps, op_submitted_ns(op), &time->cursor);
     size_t position = 2 * time->cursor + (own != NULL);
-    bool moves_on = position > time->position && has_reached_step(time, op, position);
+    bool computes = op->kind == OP_KERNEL && !(roles & ROLE_COMMUNICATION);
+    bool is_turn = computes && takes_turn(time, op, roles, position);
+    bool moves_on = position > time->position && (is_turn || has_reached_step(time, op, position));
     if (moves_on) {
         time->position = position;
         time->due_position = own ? next_working_position(steps, own) : 0;
         time->started_launches = 0;
         *step = own;
     }
+    if (computes && position == time->position)
+        *array_at(&time->kernel_positions, op->name) = (uint32_t)position;
     /* A graph's ops are all one launch. */
     if (position == time->position && op->flags & OP_HAS_CALL &&
         (op->kind == OP_KERNEL || op->call.kind == CALL_GRAPH_LAUNCH)) {
@@ -191,7 +207,7 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
 
     const struct step *step = time->step;
     enum phase last_phase = time->phases.last;
-    bool changes_step = find_position(time, steps, host, op, &step);
+    bool changes_step = find_position(time, steps, host, op, roles, &step);
     if (changes_step)
         time->phases = (struct phase_tracker){0};
     if (changes_step && step && step->awaited)
@@ -225,4 +241,7 @@ void device_time_close(struct device_time *time, const struct steps *steps) {
 void device_time_free(struct device_time *time) {
     step_log_free(&time->step_log);
     part_log_free(&time->parts);
+    array_free(&time->kernel_positions);
+    array_free(&time->streams);
+    idmap_free(&time->stream_rows);
 }

@@ -9,6 +9,12 @@
 #include "analysis/time/phases.h"
 #include "analysis/time/step_log.h"
 #include "analysis/windows/window.h"
+#include "base/idmap.h"
+
+/* The last two positions for which a stream ran a compute kernel. */
+struct stream_use {
+    size_t last, before;
+};
 
 /* Set the first three fields, and zero the rest. */
 struct device_time {
@@ -35,9 +41,12 @@ struct device_time {
     size_t position;         /* twice the number of steps that are over, plus one while in a step */
     const struct step *step; /* the step in progress, or NULL */
     int64_t step_start_ns;
-    uint64_t started_launches; /* how many of its launches have begun to run */
-    uint64_t last_correlation; /* of the last of those */
-    size_t due_position;       /* the furthest that an op on a side stream can move the device on to */
+    uint64_t started_launches;        /* how many of its launches have begun to run */
+    uint64_t last_correlation;        /* of the last of those */
+    size_t due_position;              /* the furthest that an op on a side stream can move the device on to */
+    ARRAY(uint32_t) kernel_positions; /* by name, the last position in which a kernel ran as that position's own */
+    ARRAY(struct stream_use) streams;
+    struct idmap stream_rows;
     struct phase_tracker phases;
     struct step_detail detail;
     struct {
