@@ -72,10 +72,10 @@ static enum outcome second_pass(struct process_analysis *analysis) {
 static enum outcome set_time_bounds(struct process_analysis *analysis) {
     const struct selection *selection = &analysis->options->selection;
     analysis->spec = (struct filter_spec){.time_bounds = ALL_TIME};
-    if (selection_is_by_time(selection) &&
-        narrow_to_time(&analysis->spec, selection, analysis->importer->extent(analysis->reader), &analysis->err))
+    if (!selection_is_by_time(selection))
+        interval_set_add(&analysis->spec.host_times, ALL_TIME);
+    else if (narrow_to_time(&analysis->spec, selection, analysis->importer->extent(analysis->reader), &analysis->err))
         return OUTCOME_EMPTY;
-    interval_set_add(&analysis->spec.host_times, analysis->spec.time_bounds);
     return OUTCOME_READ;
 }
 

@@ -50,6 +50,8 @@ int narrow_to_time(struct filter_spec *spec, const struct selection *selection, 
     if (selection->last_ns)
         bounds->start_ns = MAX(extent.end_ns - selection->last_ns, 0);
     if (bounds->start_ns < bounds->end_ns && bounds->start_ns <= extent.end_ns && bounds->end_ns > extent.start_ns) {
+        /* A bound beyond every call and op cuts no step short, but it still selects among the samples. */
+        interval_set_add(&spec->host_times, *bounds);
         bounds->start_ns = bounds->start_ns > extent.start_ns ? bounds->start_ns : 0;
         bounds->end_ns = bounds->end_ns <= extent.end_ns ? bounds->end_ns : INT64_MAX;
         return 0;
@@ -119,9 +121,9 @@ void keep_steps_within(struct steps *steps, const interval_set *host) {
 void keep_unbroken_steps(struct steps *steps, const struct health *health) {
     size_t kept = 0, next = 0;
     array_each(step, &steps->list) {
-        while (next < health->breaks_ns.count && health->breaks_ns.items[next] < step->start_ns)
+        while (next < health->segment_gaps_ns.count && health->segment_gaps_ns.items[next] < step->start_ns)
             next++;
-        if (next == health->breaks_ns.count || health->breaks_ns.items[next] >= step->end_ns)
+        if (next == health->segment_gaps_ns.count || health->segment_gaps_ns.items[next] >= step->end_ns)
             steps->list.items[kept++] = *step;
     }
     steps->list.count = kept;

@@ -112,6 +112,15 @@ def test_a_selection_takes_its_share_of_each_sample(tmp_path):
     assert [gpu["device"] for gpu in analyze("--device", 0, path)["gpu_telemetry"]] == [0]
 
 
+def test_a_bound_beyond_the_last_cuda_call_still_ends_the_samples(tmp_path):
+    job = job_of([{"gpu": {"power_mw": 100_000}}] * 2)
+    for second in range(2, 10):
+        sample(job, "gpu_samples", second, power_mw=400_000)
+        job.append()
+    (gpu,) = analyze("--to", f"@{EPOCH_NS + 4 * SECOND}", job.append(FINAL).save(tmp_path))["gpu_telemetry"]
+    assert (gpu["sampled_ns"], gpu["power_w"]) == (4 * SECOND, 250)
+
+
 def test_a_long_series_is_merged_and_keeps_its_mean(tmp_path):
     job = Recording()
     job.launch(1000, 1)
