@@ -50,7 +50,8 @@ struct optional_analysis {
 };
 
 /* They finish in this order. `kernels` comes first, since a native site cannot be found without the kernels' names.
- * `devices` and `collectives` read what `timing` found. */
+ * `devices` and `collectives` read what `timing` found. `process` records who was traced and what was lost.
+ * A new analysis may go anywhere after those that it reads. */
 /* clang-format off */
 #define ANALYSES(X) \
     X(kernels) X(calls) X(transfers) X(launches) X(failed_launches) X(efficiency) X(hotspots) X(memory) \

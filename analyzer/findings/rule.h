@@ -74,7 +74,8 @@ struct proposal {
     const char *title;       /* what is wrong, with no full stop: "Copies use pageable host memory" */
     const char *evidence;    /* sentences, with figures */
     const struct site *site; /* the user's line; optional */
-    /* The job is shown the fix for its most specific framework that has one. `cuda` is the default. */
+    /* The job is shown the fix for its most specific framework that has one. `cuda` is the default, and
+     * `trainer` is Hugging Face's Trainer. */
     struct fix cuda, pytorch, trainer, vllm;
     const char *numerics; /* how results change; NULL if they do not */
     const char *expect;   /* what the next trace should show */

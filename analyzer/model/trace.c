@@ -24,7 +24,7 @@ void trace_free(struct trace *trace) {
     array_free(&trace->unfinished_collectives);
     array_free(&trace->health.notes);
     array_free(&trace->health.losses);
-    array_free(&trace->health.breaks_ns);
+    array_free(&trace->health.segment_gaps_ns);
 }
 
 struct device *trace_device(struct trace *trace, int32_t id) {

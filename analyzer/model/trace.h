@@ -38,6 +38,7 @@ struct note {
     uint32_t text;
 };
 
+/* How complete a recording is. */
 struct health {
     int64_t dropped_records;     /* UNKNOWN until the importer says: not every format counts them */
     int64_t tracer_cpu_ns;       /* or UNKNOWN */
@@ -48,8 +49,8 @@ struct health {
     int64_t launches_minus_ops;  /* launches selected without their ops, minus ops without their launches */
     int64_t device_times_end_ns; /* if set, no device work was recorded after this; known before the first slice */
     ARRAY(struct note) notes;
-    interval_set losses;      /* when calls may be missing along with their ops; known before the first slice */
-    ARRAY(int64_t) breaks_ns; /* the start of each gap between segments; known before the first slice */
+    interval_set losses;            /* when calls may be missing along with their ops; known before the first slice */
+    ARRAY(int64_t) segment_gaps_ns; /* the start of each gap between segments; known before the first slice */
 };
 
 struct trace {

@@ -20,14 +20,14 @@ enum window_kind {
 struct op_facts {
     const struct kernel_facts *kernel; /* NULL for a copy or memset */
     const struct site *site;
-    int64_t idle_ns;       /* how long its device was idle just before it */
-    int64_t input_wait_ns; /* the part of that which was input wait */
-    uint32_t roles;        /* see steps/roles.h */
-    uint32_t call;         /* the index of the call that submitted it, or NO_INDEX */
-    uint32_t calls_before; /* how many calls had begun when it was submitted, including its own */
-    uint32_t step;         /* an index into the window's steps, or NO_INDEX */
-    bool counted;          /* it is in a counted step: see struct window */
-    bool has_batch_shape;  /* its call's shapes are those of several matrix products */
+    int64_t idle_ns;        /* how long its device was idle just before it */
+    int64_t input_wait_ns;  /* the part of that which was input wait */
+    uint32_t roles;         /* see steps/roles.h */
+    uint32_t call;          /* the index of the call that submitted it, or NO_INDEX */
+    uint32_t calls_before;  /* how many calls had begun when it was submitted, including its own */
+    uint32_t step;          /* an index into the window's steps, or NO_INDEX */
+    bool counted;           /* it is in a counted step: see struct window */
+    bool is_batched_matmul; /* its call asked for a batch of matrix products */
 };
 
 struct call_facts {

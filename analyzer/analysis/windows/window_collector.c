@@ -127,7 +127,7 @@ static void copy_names(struct copier *copier, struct window_collector *collector
         struct op_facts *facts = &window->op_facts[op - collector->events.ops.items];
         facts->site = site_of(context, site_stack(op->call.origin));
         facts->roles = roles_of_op(&context->roles, context->trace, op);
-        facts->has_batch_shape = op->cost_id && op_costs_get(&context->trace->costs, op->cost_id)->is_batched;
+        facts->is_batched_matmul = op->cost_id && op_costs_get(&context->trace->costs, op->cost_id)->is_batched;
         facts->kernel = op->kind == OP_KERNEL ? context_kernel(context, op->name) : NULL;
         op->name = copy_text(copier, op->name);
         op->call.name = copy_text(copier, op->call.name);

@@ -17,7 +17,7 @@ static enum kernel_category category_at(const struct window *window, size_t posi
 static bool is_batched(const struct window *window, size_t position) {
     uint32_t index = window->launch_order[position];
     const struct op *op = &window->events.ops.items[index];
-    return window->op_facts[index].has_batch_shape || op->grid[2] > 1 ||
+    return window->op_facts[index].is_batched_matmul || op->grid[2] > 1 ||
            origin_has_trait(window->trace, op->call.origin, FRAME_BATCHED_MATMUL);
 }
 

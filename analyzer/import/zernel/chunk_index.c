@@ -222,11 +222,11 @@ static int scan_segment(struct scan *scan, const struct input *input, struct err
     if (!check_number(scan, input->is_live && !scan->segment) || !scan->ended_whole) {
         if (scan->segment) {
             add_gap_loss(scan, recorded_until_ns, first_entry);
-            array_push(&scan->trace->health.breaks_ns, to_epoch_ns(scan->index, events_until_ns));
+            array_push(&scan->trace->health.segment_gaps_ns, to_epoch_ns(scan->index, events_until_ns));
         }
         restart_allocations(scan);
     }
-    *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.breaks_ns.count;
+    *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.segment_gaps_ns.count;
     bool is_last_segment = scan->segment + 1 == input->path_count;
     if (!input->is_live || !is_last_segment)
         check_ending(scan, last, status == CHUNK_TORN, is_last_segment);
@@ -323,7 +323,7 @@ int chunk_index_build(struct chunk_index *index, const struct input *input, stru
 static int scan_appended(struct scan *scan, const struct input *input, struct error *err) {
     struct chunk *last = &scan->index->last_chunk;
     for (;; scan->segment++, *last = (struct chunk){0}) {
-        *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.breaks_ns.count;
+        *array_at(&scan->index->gaps_before, scan->segment) = (uint32_t)scan->trace->health.segment_gaps_ns.count;
         if (segment_open_nth(&scan->file, input, scan->segment, err) < 0 || scan_chunks(scan, err) == CHUNK_BAD)
             return -1;
         if (scan->segment + 1 == input->path_count)

@@ -22,7 +22,7 @@ static void add_nvtx_event(struct decoded_chunk *decoded, const void *data) {
         .thread = (uint32_t)row->thread,
         .action = row->action,
     };
-    array_push(&decoded->nvtx_events, (struct unnamed_nvtx_event){event, text, row->text_bytes});
+    array_push(&decoded->nvtx_events, (struct nvtx_event_with_text){event, text, row->text_bytes});
 }
 
 static void add_collective(struct decoded_chunk *decoded, const void *data) {

@@ -6,7 +6,7 @@
 #include "import/zernel/chunk_index.h"
 #include "import/zernel/reorder_buffer.h"
 
-struct unnamed_nvtx_event {
+struct nvtx_event_with_text {
     struct nvtx_event event;
     const char *text; /* in the chunk's file */
     size_t text_bytes;
@@ -16,8 +16,8 @@ struct decoded_chunk {
     struct event_lists events; /* an op's `stream` is an index into `streams` */
     ARRAY(struct cupti_stream) streams;
     ARRAY(struct correlation_alias) aliases;
-    ARRAY(struct unnamed_nvtx_event) nvtx_events; /* the reorder buffer makes ranges of these */
-    memory_list memory_rows;                      /* and it makes memory events of these */
+    ARRAY(struct nvtx_event_with_text) nvtx_events; /* the reorder buffer makes ranges of these */
+    memory_list memory_rows;                        /* and it makes memory events of these */
     int64_t unknown_rows;
 
     struct segment segment; /* the file that holds the chunk */
