@@ -23,7 +23,7 @@ struct range_search {
 struct slice_sink range_search_sink(struct range_search *search, struct slice_sink next);
 void range_search_free(struct range_search *search);
 
-/* Sets the time bounds. `extent` runs from the process's first event to its last. */
+/* Sets the time bounds and the host times. `extent` runs from the process's first event to its last. */
 int narrow_to_time(struct filter_spec *spec, const struct selection *selection, struct interval extent,
                    struct error *err);
 
