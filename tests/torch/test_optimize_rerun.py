@@ -101,13 +101,14 @@ def test_data_pipeline_picks_more_workers():
     assert f"up to {len(report['trials'])} times" in result.stderr
 
 
+# With 16 layers, BF16 gains more over TF32 than its casts can cost on any host.
 FP32_JOB = """
 import sys, torch
 layer, batch = torch.nn.Linear(1024, 1024, device="cuda"), torch.zeros(512, 1024, device="cuda")
 if sys.argv[1] == "setting":
     torch.backends.cuda.matmul.allow_tf32 = False
 for _ in range(30):
-    hidden = layer(layer(batch))
+    hidden = torch.nn.Sequential(*[layer] * 16)(batch)
     (hidden.float() if sys.argv[1] == "cast" else hidden).sum().item()
 """
 

@@ -5,12 +5,12 @@
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
     fake->events.calls.count = fake->events.ops.count = fake->events.ranges.count = 0;
-    return (struct job){fake, .host_now_ns = MS, .op_ns = 20 * US, .thread = 1, .grid_blocks = 1};
+    return (struct job){fake, .host_now_ns = MS, .call_ns = 4 * US, .op_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
 struct call *job_call(struct job *job, const char *name) {
-    job->host_now_ns += 6 * US;
-    struct call *call = fake_call(job->fake, name, job->host_now_ns - 4 * US, job->host_now_ns);
+    job->host_now_ns += 2 * US + job->call_ns;
+    struct call *call = fake_call(job->fake, name, job->host_now_ns - job->call_ns, job->host_now_ns);
     call->thread = job->thread;
     call->origin.python = job->stack;
     return call;

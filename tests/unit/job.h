@@ -10,6 +10,7 @@ struct job {
     struct fake_trace *fake;
     int64_t host_now_ns;       /* the host's clock; add to it for host work */
     int64_t device_free_at_ns; /* when the last queued op ends */
+    int64_t call_ns;           /* how long calls take from now on */
     int64_t op_ns;             /* how long kernels and copies take from now on */
     uint32_t thread, stack;    /* of the calls from now on */
     uint32_t grid_blocks;      /* how many thread blocks kernels have from now on */

@@ -93,6 +93,34 @@ static void a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast(void **
     assert_silent(repeat(job, SGEMM " relu"), "no-mixed-precision");
 }
 
+/* Each step starts on an idle GPU. In one of them, the host loses its CPU inside the first launches. */
+static int64_t saving_with_pause(void **state, const char *id, const char *first, const char *rest, int64_t pause_ns) {
+    struct job job = begin(state, 8);
+    job.op_ns = 100 * US;
+    for (int step = 0; step < 30; step++) {
+        int64_t start_ns = job.host_now_ns, usual_ns = job.call_ns;
+        job.call_ns += step == 15 ? pause_ns : 0;
+        job_play(&job, 1, first);
+        job.call_ns = usual_ns;
+        job_play(&job, 1, rest);
+        job_mark_step(&job, start_ns);
+    }
+    return assert_fires(job.fake, id)->saving.ns;
+}
+
+static void a_pause_inside_a_launch_does_not_grow_with_casts(void **state) {
+    int64_t calm_ns = saving_with_pause(state, "no-mixed-precision", SGEMM, SGEMM " relu sync", 0);
+    assert_in_range(saving_with_pause(state, "no-mixed-precision", SGEMM, SGEMM " relu sync", 2 * MS), calm_ns - 5 * US,
+                    calm_ns + 5 * US);
+}
+
+static void a_pause_inside_a_launch_does_not_shrink_with_fusion(void **state) {
+    const char *first = MUL " " ADD, *rest = MUL " " ADD " " BF16_GEMM " sync";
+    int64_t calm_ns = saving_with_pause(state, "unfused-elementwise", first, rest, 0);
+    assert_in_range(saving_with_pause(state, "unfused-elementwise", first, rest, 2 * MS), calm_ns - 5 * US,
+                    calm_ns + 5 * US);
+}
+
 static void a_gemm_that_loads_single_elements_is_misaligned(void **state) {
     struct fake_trace *fake = repeat(begin(state, 8), "cutlass_75_tensorop_f16_s1688gemm_f16_128x128_tn_align1 relu");
     assert_says(assert_fires(fake, "misaligned-matmul")->evidence, "_tn_align1");
@@ -291,6 +319,8 @@ int main(void) {
         FAKE_TRACE_TEST(a_32_bit_model_gets_the_autocast_that_suits_its_gpu),
         FAKE_TRACE_TEST(frameworks_get_their_own_flags),
         FAKE_TRACE_TEST(a_few_fp32_layers_an_old_gpu_or_a_slow_host_need_no_autocast),
+        FAKE_TRACE_TEST(a_pause_inside_a_launch_does_not_grow_with_casts),
+        FAKE_TRACE_TEST(a_pause_inside_a_launch_does_not_shrink_with_fusion),
         FAKE_TRACE_TEST(a_gemm_that_loads_single_elements_is_misaligned),
         FAKE_TRACE_TEST(full_alignment_and_simt_kernels_are_not_misaligned),
         FAKE_TRACE_TEST(a_softmax_between_batched_matmuls_is_unfused_attention),

@@ -5,7 +5,7 @@
 enum {
     BACKWARD_DISCOUNT = 100,
     KERNEL_FLOOR_NS = 3000,
-    MAX_DISPATCH_NS = 500000, /* a longer gap is the program's own work */
+    MAX_DISPATCH_NS = 500000, /* a longer gap is the program's own work, and a longer launch holds a pause */
     MIN_TOTAL_NS = 1000000,   /* with no steps, less may be a one-off */
 };
 
@@ -87,16 +87,23 @@ static const struct call_node *own_launch(const struct rule_context *context, si
     return alone ? &context->graph->calls[call] : NULL;
 }
 
+static bool is_dispatch(int64_t ns) {
+    return ns <= MAX_DISPATCH_NS;
+}
+
 int64_t dispatch_ns(const struct rule_context *context, size_t op) {
     const struct call_node *launch = own_launch(context, op);
-    return launch ? MAX(launch->own_ns, 0) + (launch->gap_ns <= MAX_DISPATCH_NS ? launch->gap_ns : 0) : 0;
+    if (!launch)
+        return 0;
+    return (is_dispatch(launch->own_ns) ? MAX(launch->own_ns, 0) : 0) +
+           (is_dispatch(launch->gap_ns) ? launch->gap_ns : 0);
 }
 
 void edit_dispatch(struct edits *edits, const struct rule_context *context, size_t op, struct scale scale) {
     const struct call_node *launch = own_launch(context, op);
-    if (launch)
+    if (launch && is_dispatch(launch->own_ns))
         edit_scale(edits, EDIT_SCALE_CALL, context->window->op_facts[op].call, scale);
-    if (launch && launch->gap_ns <= MAX_DISPATCH_NS)
+    if (launch && is_dispatch(launch->gap_ns))
         edit_scale(edits, EDIT_SCALE_GAP, context->window->op_facts[op].call, scale);
 }
 
