@@ -21,7 +21,7 @@ static struct call *play_call(struct job *job, const char *name, int64_t ns) {
     return call;
 }
 
-/* A letter for each step: a pause of 50 ms, one that loads a module too, one that saves, or none. */
+/* A letter for each step: a pause of 50 ms, one that loads a module too, one that saves, a brief one, or none. */
 static struct job train(void **state, int times, const char *steps) {
     struct job job = begin(state);
     for (int i = 0; i < times; i++) {
@@ -31,7 +31,7 @@ static struct job train(void **state, int times, const char *steps) {
                 job_play(&job, 1, "download_4b");
                 array_last(&job.fake->events.ops)->bytes = 100 * MIB;
             }
-            job.host_now_ns += *step == '.' ? 0 : 50 * MS;
+            job.host_now_ns += *step == '.' ? 0 : *step == 'b' ? 10 * MS : 50 * MS;
             if (*step == 'c')
                 play_call(&job, "cuModuleLoadData", US);
             job_play(&job, 1, TRAIN);
@@ -70,6 +70,16 @@ static void a_pause_at_each_epoch_is_not_given_workers_that_miss_changes(void **
 static void two_pauses_or_irregular_ones_are_no_rhythm(void **state) {
     assert_silent(train(state, 2, "....p....").fake, "periodic-pause");
     assert_silent(train(state, 1, "..p.p.........p....p..................p..").fake, "periodic-pause");
+}
+
+static void a_brief_pause_completes_a_period_but_does_not_hide_or_make_one(void **state) {
+    const struct finding *finding = assert_fires(train(state, 1, "....p....b....p....p....").fake, "periodic-pause");
+    assert_says(finding->evidence, "every 5 steps");
+    assert_saves(finding, 160 * MS / 23, 0.02);
+    assert_says(assert_fires(train(state, 1, "..b.p..b......p.b.......p...").fake, "periodic-pause")->evidence,
+                "every 10 steps");
+    assert_silent(train(state, 1, "....p..b......p....p....").fake, "periodic-pause");
+    assert_silent(train(state, 1, "..p..p..b..b..b..b..p..").fake, "periodic-pause");
 }
 
 static void late_module_loads_are_recompilation(void **state) {
@@ -261,6 +271,7 @@ int main(void) {
         FAKE_TRACE_TEST(rare_pauses_are_shared_among_the_steps),
         FAKE_TRACE_TEST(a_pause_at_each_epoch_is_not_given_workers_that_miss_changes),
         FAKE_TRACE_TEST(two_pauses_or_irregular_ones_are_no_rhythm),
+        FAKE_TRACE_TEST(a_brief_pause_completes_a_period_but_does_not_hide_or_make_one),
         FAKE_TRACE_TEST(late_module_loads_are_recompilation),
         FAKE_TRACE_TEST(compilation_that_dies_out_is_not),
         FAKE_TRACE_TEST(convolutions_timed_on_a_new_shape_are_tuning),

@@ -70,7 +70,7 @@ static enum cause cause_of(const struct rule_context *context, const struct slow
 }
 
 /* Returns the period in steps, or 0 if the pauses come at irregular intervals, as on a busy machine. */
-static int64_t period_of(const pause_list *pauses) {
+static int64_t period_of(const pause_list *pauses, int min_regular_percent) {
     const struct pause *list = pauses->items;
     struct histogram intervals = {0};
     for (size_t i = 1; i < pauses->count; i++)
@@ -79,21 +79,37 @@ static int64_t period_of(const pause_list *pauses) {
     histogram_free(&intervals);
     for (size_t i = 1; i < pauses->count; i++)
         regular += llabs(list[i].step->index - list[i - 1].step->index - period) <= period / 5;
-    return period > 1 && regular * 100 >= count * MIN_REGULAR_PERCENT ? period : 0;
+    return period > 1 && regular * 100 >= count * min_regular_percent ? period : 0;
 }
 
-/* Drops pauses that are much shorter than the longest few, since they would hide the period. */
-static void keep_longest_pauses(pause_list *pauses) {
+/* The length that MIN_PAUSES of them reach. */
+static int64_t long_pause_ns(const pause_list *pauses) {
     int64_t longest_ns[MIN_PAUSES] = {0};
     array_each(pause, pauses) {
-        int64_t ns = pause->loads_code ? 0 : pause->excess_ns;
+        int64_t ns = pause->excess_ns;
         for (int i = 0; i < MIN_PAUSES; i++) {
             int64_t displaced_ns = MIN(ns, longest_ns[i]);
             longest_ns[i] = MAX(ns, longest_ns[i]);
             ns = displaced_ns;
         }
     }
-    array_keep_if(pause, pauses, !pause->loads_code && pause->excess_ns >= longest_ns[MIN_PAUSES - 1] / 2);
+    return longest_ns[MIN_PAUSES - 1];
+}
+
+/* Returns the period, or 0, and the pauses that have it. The long ones are tried first, since shorter ones could hide
+ * it. But the same work can be quick now and then, so a minority of shorter ones may complete an unbroken period. */
+static int64_t find_period(const pause_list *all, pause_list *periodic) {
+    int64_t least_ns = long_pause_ns(all) / 2, period = 0;
+    size_t long_count = array_count_if(pause, all, pause->excess_ns >= least_ns);
+    for (; !period && least_ns; least_ns /= 2) {
+        periodic->count = 0;
+        array_append(periodic, all);
+        array_keep_if(pause, periodic, pause->excess_ns >= least_ns);
+        if (periodic->count >= 2 * long_count)
+            break;
+        period = period_of(periodic, periodic->count == long_count ? MIN_REGULAR_PERCENT : 100);
+    }
+    return period;
 }
 
 /* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
@@ -147,11 +163,12 @@ static void propose(const struct rule_context *context, const pause_list *pauses
 }
 
 static void check(const struct rule_context *context, struct proposal *out) {
-    pause_list pauses = pauses_find(context);
-    keep_longest_pauses(&pauses);
-    int64_t period = pauses.count >= MIN_PAUSES ? period_of(&pauses) : 0;
+    pause_list pauses = pauses_find(context), periodic = {0};
+    array_keep_if(pause, &pauses, !pause->loads_code);
+    int64_t period = find_period(&pauses, &periodic);
     if (period)
-        propose(context, &pauses, period, out);
+        propose(context, &periodic, period, out);
+    array_free(&periodic);
     array_free(&pauses);
 }
 
