@@ -11,19 +11,21 @@
 #include "model/events.h"
 #include "model/interval.h"
 #include "model/sample.h"
+#include "model/stack_sample.h"
 
 /* The one list of event streams. Buffering, sorting, slicing and selecting by time all follow from it. A row gives the
  * name of the stream's list, the type of its events, and three of their int64_t fields: the time by which the list is
  * sorted, the start and the end. Ranges and telemetry are recorded when they end, so they are sorted by their ends.
  */
 /* clang-format off */
-#define EVENT_STREAMS(X)                                            \
-    X(calls,       struct call,         start_ns, start_ns, end_ns)  \
-    X(ops,         struct op,           start_ns, start_ns, end_ns)  \
-    X(memory,      struct memory_event, time_ns,  time_ns,  time_ns) \
-    X(ranges,      struct range,        end_ns,   start_ns, end_ns)  \
-    X(telemetry,   struct telemetry_sample,       end_ns,   start_ns, end_ns)  \
-    X(collectives, struct collective,   start_ns, start_ns, end_ns)
+#define EVENT_STREAMS(X)                                                   \
+    X(calls,         struct call,             start_ns, start_ns, end_ns)  \
+    X(ops,           struct op,               start_ns, start_ns, end_ns)  \
+    X(memory,        struct memory_event,     time_ns,  time_ns,  time_ns) \
+    X(ranges,        struct range,            end_ns,   start_ns, end_ns)  \
+    X(telemetry,     struct telemetry_sample, end_ns,   start_ns, end_ns)  \
+    X(collectives,   struct collective,       start_ns, start_ns, end_ns)  \
+    X(stack_samples, struct stack_sample,     start_ns, start_ns, end_ns)
 
 #define STREAM_VIEW(name, type, ...) struct { const type *items; size_t count; } name;
 #define STREAM_ARRAY(name, type, ...) ARRAY(type) name;

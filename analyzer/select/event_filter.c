@@ -125,6 +125,16 @@ static void filter_sample(struct event_filter *filter, const struct telemetry_sa
         array_push(&filter->kept.telemetry, sample);
 }
 
+static void filter_stack_sample(struct event_filter *filter, const struct stack_sample *whole) {
+    const struct filter_spec *spec = filter->spec;
+    struct stack_sample sample = *whole;
+    sample.start_ns = MAX(sample.start_ns, spec->time_bounds.start_ns);
+    sample.end_ns = MIN(sample.end_ns, spec->time_bounds.end_ns);
+    if (sample.start_ns < sample.end_ns &&
+        interval_set_overlap(&spec->host_times, (struct interval){sample.start_ns, sample.end_ns}))
+        array_push(&filter->kept.stack_samples, sample);
+}
+
 /* A collective that was called before the bounds is kept for now, since its kernel may run within them. */
 static void filter_collective(struct event_filter *filter, const struct collective *whole) {
     struct collective collective = *whole;
@@ -189,6 +199,7 @@ static void take(void *user_data, const struct slice *slice) {
     FILTER_LIST(filter, rest.ops, filter_op);
     FILTER_LIST(filter, rest.memory, filter_memory);
     FILTER_LIST(filter, rest.telemetry, filter_sample);
+    FILTER_LIST(filter, rest.stack_samples, filter_stack_sample);
     filter_by_time(filter, &rest);
     drop_collectives_that_ran_early(filter);
 

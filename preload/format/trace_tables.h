@@ -90,7 +90,9 @@ struct trace_schema {
     X(COLLECTIVES, 22, collective, EVENTS, .time = TRACE_COLUMN(collective, start_ns), .has_duration = true,           \
       .deltas = TRACE_COLUMN(collective, sequence) | TRACE_COLUMN(collective, correlation),                            \
       .strings = TRACE_COLUMN(collective, type), .stacks = TRACE_STACKS(collective),                                   \
-      .thread = TRACE_COLUMN(collective, thread))
+      .thread = TRACE_COLUMN(collective, thread))                                                                      \
+    X(STACK_SAMPLES, 23, stack_sample, DEFERRED, .time = TRACE_COLUMN(stack_sample, start_ns), .has_duration = true,   \
+      .strings = TRACE_COLUMN(stack_sample, name), .stacks = TRACE_STACKS(stack_sample))
 /* clang-format on */
 
 #define TRACE_TABLE_NUMBER(name, number, ...) TRACE_##name = number,
@@ -512,6 +514,40 @@ struct trace_host_sample {
     trace_reading quota_periods;   /* those in which that cgroup ran */
     trace_reading throttled_periods;
     trace_reading throttled_ns; /* summed over CPUs, so it can exceed the period */
+};
+
+enum trace_thread_state {
+    TRACE_THREAD_UNKNOWN = 0,
+    TRACE_THREAD_RUNNING = 1,
+    TRACE_THREAD_COLLECTING = 2, /* running Python's garbage collector */
+    TRACE_THREAD_WAITS_FOR_CPU = 3,
+    TRACE_THREAD_WAITS_FOR_GIL = 4,
+    TRACE_THREAD_WAITS_FOR_LOCK = 5, /* or a condition, a semaphore or another thread's end */
+    TRACE_THREAD_WAITS_FOR_FILE = 6,
+    TRACE_THREAD_WAITS_FOR_SOCKET = 7,
+    TRACE_THREAD_WAITS_FOR_PIPE = 8,
+    TRACE_THREAD_WAITS_FOR_CHILD = 9,
+    TRACE_THREAD_SLEEPING = 10,
+    TRACE_THREAD_BLOCKED = 11, /* on something else, or on something that could not be read */
+};
+
+enum trace_stack_sample_flag {
+    TRACE_SAMPLE_CONTINUES = 1 << 0, /* the thread has not run since its previous row */
+};
+
+/* What one thread was doing for a time. A thread's rows are in order and do not overlap, and none is longer than a
+ * second. Time that no row covers was not sampled. */
+struct trace_stack_sample {
+    uint64_t start_ns;
+    uint64_t duration_ns;
+    uint64_t thread;
+    uint64_t child;       /* the pid of the descendant that has the thread, or 0 for this process */
+    trace_string_id name; /* Python's name for the thread, or else Linux's */
+    uint64_t state;
+    uint64_t flags;
+    uint64_t gil_holder; /* the thread that it waits for, in TRACE_THREAD_WAITS_FOR_GIL */
+    trace_frame_id python_stack;
+    trace_frame_id native_stack; /* of a thread with no Python frames: the one function in which it blocks */
 };
 
 #endif

@@ -141,6 +141,7 @@ void kept_windows_free(struct kept_windows *kept) {
         event_lists_free(&window->events);
         free(window->call_facts);
         free(window->op_facts);
+        free(window->sample_sites);
         free(window->launch_order);
         array_free(&window->kept_idle);
         array_free(&window->steps);

@@ -1,7 +1,8 @@
 /* The few short periods of a process whose events are kept, for replay, rules and timelines. The summary owns them.
  *
  * A window is an interval of host time. It holds the calls that began in it, except nested calls and quick queries;
- * the ops that were submitted in it or had not finished when it began; and its ranges and memory events.
+ * the ops that were submitted in it or had not finished when it began; and its ranges, memory events and
+ * stack samples.
  */
 #pragma once
 
@@ -64,12 +65,13 @@ struct window_step {
  * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
 struct window {
     struct interval host;
-    struct event_lists events;     /* their names and stacks are ids in `trace` */
-    const struct trace *trace;     /* has the process's devices too */
-    struct call_facts *call_facts; /* one for each of events.calls */
-    struct op_facts *op_facts;     /* one for each of events.ops */
-    uint32_t *launch_order;        /* the index of each op, in the order of submission */
-    idle_log kept_idle;            /* in the order of the ops; only input wait, unless a timeline is wanted */
+    struct event_lists events;        /* their names and stacks are ids in `trace` */
+    const struct trace *trace;        /* has the process's devices too */
+    struct call_facts *call_facts;    /* one for each of events.calls */
+    struct op_facts *op_facts;        /* one for each of events.ops */
+    const struct site **sample_sites; /* one for each of events.stack_samples */
+    uint32_t *launch_order;           /* the index of each op, in the order of submission */
+    idle_log kept_idle;               /* in the order of the ops; only input wait, unless a timeline is wanted */
     ARRAY(struct window_step) steps;
     struct main_steps counted_steps;    /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */

@@ -60,6 +60,11 @@ void window_collector_add(struct window_collector *collector, const struct slice
             collector->events.ranges.count < collector->limit)
             array_push(&collector->events.ranges, *range);
     }
+    array_each(sample, &slice->stack_samples) {
+        if (sample->start_ns < collector->host.end_ns && sample->end_ns > collector->host.start_ns &&
+            collector->events.stack_samples.count < collector->limit)
+            array_push(&collector->events.stack_samples, *sample);
+    }
     array_each(stretch, idle) {
         if (stretch->time.end_ns > collector->host.start_ns && earliest_ns(stretch) < collector->host.end_ns &&
             collector->idle.count < 2 * collector->limit) /* most gaps have two causes */
@@ -72,6 +77,7 @@ static void drop_events_from(struct window_collector *collector, int64_t end_ns)
     array_keep_if(op, &collector->events.ops, op_submitted_ns(op) < end_ns);
     array_keep_if(event, &collector->events.memory, event->time_ns < end_ns);
     array_keep_if(range, &collector->events.ranges, range->start_ns < end_ns);
+    array_keep_if(sample, &collector->events.stack_samples, sample->start_ns < end_ns);
     array_keep_if(stretch, &collector->idle, earliest_ns(stretch) < end_ns);
 }
 
@@ -142,6 +148,12 @@ static void copy_names(struct copier *copier, struct window_collector *collector
         range->name = copy_text(copier, range->name);
         range->scope = copy_stack(copier, range->scope);
     }
+    array_each(sample, &collector->events.stack_samples) {
+        window->sample_sites[sample - collector->events.stack_samples.items] =
+            site_of(context, site_stack(sample->origin));
+        sample->name = copy_text(copier, sample->name);
+        copy_origin(copier, &sample->origin);
+    }
     array_each(stretch, &collector->idle) {
         stretch->site = site_of(context, stretch->stack);
     }
@@ -159,6 +171,7 @@ void window_collector_finish(struct window_collector *collector, struct analysis
     window->trace = &kept->trace;
     window->call_facts = xcalloc(collector->events.calls.count + 1, sizeof *window->call_facts);
     window->op_facts = xcalloc(collector->events.ops.count + 1, sizeof *window->op_facts);
+    window->sample_sites = xcalloc(collector->events.stack_samples.count + 1, sizeof(const struct site *));
     window->lacks_events = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
 
     struct copier copier = {.context = context, .to = &kept->trace};

@@ -29,6 +29,24 @@ static void add_collective(struct decoded_chunk *decoded, const void *data) {
     array_push(&decoded->events.collectives, collective_of_row(data));
 }
 
+_Static_assert((int)STATE_BLOCKED == (int)TRACE_THREAD_BLOCKED, "the model numbers states as the format does");
+
+static void add_stack_sample(struct decoded_chunk *decoded, const void *data) {
+    const struct trace_stack_sample *row = data;
+    struct stack_sample sample = {
+        .start_ns = (int64_t)row->start_ns,
+        .end_ns = (int64_t)(row->start_ns + row->duration_ns),
+        .origin = {.python = (uint32_t)row->python_stack, .native = (uint32_t)row->native_stack},
+        .thread = (uint32_t)row->thread,
+        .child = (uint32_t)row->child,
+        .name = (uint32_t)row->name,
+        .gil_holder = (uint32_t)row->gil_holder,
+        .state = row->state < THREAD_STATE_COUNT ? (uint8_t)row->state : STATE_UNKNOWN,
+        .flags = row->flags & TRACE_SAMPLE_CONTINUES ? STACK_SAMPLE_CONTINUES : 0,
+    };
+    array_push(&decoded->events.stack_samples, sample);
+}
+
 row_converter *const row_converters[TRACE_TABLE_END] = {
     [TRACE_ALIASES] = add_alias,
     [TRACE_RANGES] = add_nvtx_event,
@@ -36,4 +54,5 @@ row_converter *const row_converters[TRACE_TABLE_END] = {
     [TRACE_THREAD_SAMPLES] = add_thread_sample,
     [TRACE_HOST_SAMPLES] = add_host_sample,
     [TRACE_COLLECTIVES] = add_collective,
+    [TRACE_STACK_SAMPLES] = add_stack_sample,
 };
