@@ -4,7 +4,8 @@
 
 static const int64_t DAY_NS = 86400 * INT64_C(1000000000);
 
-/* The track of steps takes a thread id above those of all real threads and streams. */
+/* The track of steps takes a thread id above those of all real threads and streams, and the tracks of states follow it.
+ * They cannot share their threads' rows, where spans must nest. */
 static const int64_t STEPS_TID = INT64_C(1) << 30;
 
 struct writer {
@@ -32,6 +33,8 @@ static void write_triple(struct writer *writer, const char *key, int64_t x, int6
 }
 
 static int64_t tid_of(const struct track *track) {
+    if (track->kind == TRACK_STATES)
+        return STEPS_TID + track->id;
     return track->kind == TRACK_STEPS ? STEPS_TID : track->number;
 }
 
@@ -82,6 +85,8 @@ static void write_span(void *user_data, const struct span *span) {
     json_write_string(writer->json, "cat", span->category);
     write_time(writer, span->start_ns);
     write_microseconds(writer, "dur", span->end_ns - span->start_ns);
+    if (span->stack)
+        json_write_integer(writer->json, "sf", span->stack);
     json_begin_object(writer->json, "args");
     for (const struct argument *argument = span->arguments; argument->key; argument++)
         argument->text ? json_write_string(writer->json, argument->key, argument->text)
@@ -104,6 +109,22 @@ static void write_counter(void *user_data, const struct track *track, int64_t ti
     close_event(writer, 2);
 }
 
+/* The run kept no weights, so its flame graph holds just the frames that spans refer to. */
+static void write_stack_frames(struct writer *writer, const struct flame_graph *flame_graph) {
+    json_begin_object(writer->json, "stackFrames");
+    for (uint32_t frame = 1; frame < flame_graph->stacks.frames.count; frame++) {
+        struct arena arena = {0};
+        uint32_t parent = stacks_parent(&flame_graph->stacks, frame);
+        json_begin_object(writer->json, arena_printf(&arena, "%u", frame));
+        json_write_string(writer->json, "name", frame_text(&arena, flame_graph, frame));
+        if (parent)
+            json_write_string(writer->json, "parent", arena_printf(&arena, "%u", parent));
+        close_event(writer, 1);
+        arena_free(&arena);
+    }
+    json_end_object(writer->json);
+}
+
 static int begin(struct export *export) {
     struct writer *writer = export->state;
     *writer = (struct writer){json_writer_new(export->out, false), export->out, UNKNOWN};
@@ -115,6 +136,8 @@ static int begin(struct export *export) {
 static int end(struct export *export) {
     struct writer *writer = export->state;
     json_end_array(writer->json);
+    if (export->flame_graph->stacks.frames.count > 1)
+        write_stack_frames(writer, export->flame_graph);
     json_write_integer(writer->json, "baseTimeNanoseconds", MAX(writer->base_ns, 0));
     close_event(writer, 1);
     json_writer_free(writer->json);

@@ -13,6 +13,15 @@ const struct exporter *exporter_named(const char *format) {
     return found ? *found : NULL;
 }
 
+const char *frame_text(struct arena *arena, const struct flame_graph *flame_graph, uint32_t frame) {
+    const struct location *location = stacks_location(&flame_graph->stacks, frame);
+    const char *function = location->function ? strtab_text(&flame_graph->strings, location->function) : "?";
+    if (!location->file)
+        return function;
+    return arena_printf(arena, "%s (%s:%u)", function, strtab_text(&flame_graph->strings, location->file),
+                        location->line);
+}
+
 static void print_warnings(FILE *warnings, struct report *report, const struct summary *summary,
                            const struct alignment *alignment) {
     array_each(caution, &report->cautions) {

@@ -36,6 +36,9 @@ extern const struct exporter perfetto_exporter, chrome_exporter, pprof_exporter,
 /* Returns NULL if there is no such format. */
 const struct exporter *exporter_named(const char *format);
 
+/* Returns "function (file:line)", or as much of that as is known. It need not be valid UTF-8. */
+const char *frame_text(struct arena *arena, const struct flame_graph *flame_graph, uint32_t frame);
+
 /* Analyses the traces and writes them out. Few formats can hold the report's cautions, so those go to `warnings`,
  * if it is not NULL. */
 int export_run(const struct exporter *exporter, struct export *export, const char *const *paths, size_t path_count,

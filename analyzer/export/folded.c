@@ -3,9 +3,9 @@
 #include "export/export.h"
 
 /* The format has no quoting, so a name cannot keep its semicolons. */
-static void write_name(FILE *out, const char *name) {
+static void write_frame(FILE *out, const struct flame_graph *flame_graph, uint32_t frame) {
     struct arena arena = {0};
-    for (const char *at = text_printable(&arena, name); *at; at++)
+    for (const char *at = text_printable(&arena, frame_text(&arena, flame_graph, frame)); *at; at++)
         putc(*at == ';' ? ':' : *at, out);
     arena_free(&arena);
 }
@@ -16,13 +16,7 @@ static void write_stack(FILE *out, const struct flame_graph *flame_graph, uint32
         write_stack(out, flame_graph, parent);
         putc(';', out);
     }
-    const struct location *location = stacks_location(&flame_graph->stacks, frame);
-    write_name(out, location->function ? strtab_text(&flame_graph->strings, location->function) : "?");
-    if (location->file) {
-        fputs(" (", out);
-        write_name(out, strtab_text(&flame_graph->strings, location->file));
-        fprintf(out, ":%u)", location->line);
-    }
+    write_frame(out, flame_graph, frame);
 }
 
 static int end(struct export *export) {

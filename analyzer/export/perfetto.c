@@ -4,7 +4,7 @@
 #include "export/perfetto.pb-c.h"
 
 enum { STATE_CLEARED = 1, NEEDS_STATE = 2 };
-enum string_table { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, STRING_TABLE_COUNT };
+enum string_table { CATEGORIES, NAMES, ANNOTATION_NAMES, ANNOTATION_TEXTS, FUNCTIONS, FILES, STRING_TABLE_COUNT };
 
 /* Perfetto pairs an end with the latest start, so overlapping spans go on subtracks. It draws those with the same name
  * as one track. */
@@ -18,6 +18,8 @@ struct writer {
     ARRAY(uint8_t) bytes;
     struct strtab string_tables[STRING_TABLE_COUNT];
     ARRAY(subtrack_ends) subtracks; /* by track */
+    const struct flame_graph *flame_graph;
+    ARRAY(bool) has_location, has_stack; /* by id in the flame graph: it has been written */
 };
 
 static void write_packet(struct writer *writer, Perfetto__Packet *packet) {
@@ -30,6 +32,12 @@ static void write_packet(struct writer *writer, Perfetto__Packet *packet) {
     fwrite_unlocked(writer->bytes.items, perfetto__trace__pack(&trace, writer->bytes.items), 1, writer->out);
 }
 
+static void write_interned(struct writer *writer, Perfetto__InternedData *data) {
+    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
+    packet.interned = data;
+    write_packet(writer, &packet);
+}
+
 static uint64_t intern(struct writer *writer, enum string_table table, const char *text) {
     struct strtab *known = &writer->string_tables[table];
     size_t count = known->texts.count;
@@ -39,13 +47,48 @@ static uint64_t intern(struct writer *writer, enum string_table table, const cha
     if (known->texts.count > count) {
         entry.text = (char *)text_valid(&writer->arena, text);
         Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
-        Perfetto__Interned **fields[] = {&data.category, &data.name, &data.annotation_name, &data.annotation_text};
+        Perfetto__Interned **fields[] = {&data.category,        &data.name,     &data.annotation_name,
+                                         &data.annotation_text, &data.function, &data.file};
         *fields[table] = &entry;
-        Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-        packet.interned = &data;
-        write_packet(writer, &packet);
+        write_interned(writer, &data);
     }
     return entry.id;
+}
+
+/* What Perfetto calls a frame is a location here. Its ids must not be 0. */
+static uint64_t intern_location(struct writer *writer, uint32_t stack) {
+    const struct flame_graph *names = writer->flame_graph;
+    const struct location *location = stacks_location(&names->stacks, stack);
+    Perfetto__Frame frame = PERFETTO__FRAME__INIT;
+    frame.id = (uint64_t)names->stacks.frames.items[stack].location + 1;
+    if (*array_at(&writer->has_location, frame.id))
+        return frame.id;
+    writer->has_location.items[frame.id] = true;
+    frame.function_id = intern(writer, FUNCTIONS, strtab_text(&names->strings, location->function));
+    frame.has_file_id = location->file != 0;
+    frame.file_id = location->file ? intern(writer, FILES, strtab_text(&names->strings, location->file)) : 0;
+    frame.has_line = (frame.line = location->line) != 0;
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    data.frame = &frame;
+    write_interned(writer, &data);
+    return frame.id;
+}
+
+static uint64_t intern_stack(struct writer *writer, uint32_t innermost) {
+    if (!innermost || *array_at(&writer->has_stack, innermost))
+        return innermost;
+    writer->has_stack.items[innermost] = true;
+    uint64_t ids[MAX_FRAMES];
+    Perfetto__Stack stack = PERFETTO__STACK__INIT;
+    stack.id = innermost;
+    for (uint32_t frame = innermost; frame && stack.n_frame_ids < MAX_FRAMES;
+         frame = stacks_parent(&writer->flame_graph->stacks, frame))
+        ids[MAX_FRAMES - ++stack.n_frame_ids] = intern_location(writer, frame);
+    stack.frame_ids = ids + MAX_FRAMES - stack.n_frame_ids;
+    Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+    data.stack = &stack;
+    write_interned(writer, &data);
+    return innermost;
 }
 
 static void write_descriptor(struct writer *writer, Perfetto__Track *track) {
@@ -88,7 +131,7 @@ static void add_subtrack(void *user_data, const struct track *track) {
     Perfetto__Counter counter = PERFETTO__COUNTER__INIT;
     Perfetto__Track subtrack = PERFETTO__TRACK__INIT;
     subtrack.id = subtrack_id(track, ends->count);
-    subtrack.name = (char *)track->name;
+    subtrack.name = (char *)text_valid(&writer->arena, track->name);
     subtrack.has_parent_id = true;
     subtrack.parent_id = group_id(track->group);
     subtrack.counter = track->kind == TRACK_COUNTER ? &counter : NULL;
@@ -133,6 +176,7 @@ static void write_span(void *user_data, const struct span *span) {
     begin.name_id = intern(writer, NAMES, span->name);
     begin.has_flow_id = (begin.flow_id = span->flow_out) != 0;
     begin.has_terminating_flow_id = (begin.terminating_flow_id = span->flow_in) != 0;
+    begin.has_stack_id = (begin.stack_id = intern_stack(writer, span->stack)) != 0;
     begin.annotations = annotations;
     for (const struct argument *argument = span->arguments; argument->key; argument++)
         annotate(writer, &begin, storage, *argument);
@@ -160,6 +204,7 @@ static void write_counter(void *user_data, const struct track *track, int64_t ti
 static int begin(struct export *export) {
     struct writer *writer = export->state;
     writer->out = export->out;
+    writer->flame_graph = export->flame_graph;
     return 0;
 }
 
@@ -167,6 +212,8 @@ static int end(struct export *export) {
     struct writer *writer = export->state;
     arena_free(&writer->arena);
     array_free(&writer->bytes);
+    array_free(&writer->has_location);
+    array_free(&writer->has_stack);
     for (size_t i = 0; i < STRING_TABLE_COUNT; i++)
         strtab_free(&writer->string_tables[i]);
     array_free_each(ends, &writer->subtracks, array_free(ends));

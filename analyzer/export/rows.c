@@ -20,6 +20,9 @@ static const struct column range_columns[] = {PROCESS_COLUMNS, TIME_COLUMNS, ID(
 static const struct column memory_columns[] = {
     PROCESS_COLUMNS, ID("time_ns"), NAME("action"), ID("address"), NAME("kind"), ID("device"), ID("bytes"),
     STACK_COLUMNS};
+static const struct column sample_columns[] = {
+    PROCESS_COLUMNS, TIME_COLUMNS, ID("thread"), NAME("name"), ID("child"), ID("step"), NAME("state"), ID("gil_holder"),
+    STACK_COLUMNS};
 static const struct column frame_columns[] = {
     PROCESS_COLUMNS, ID("id"), ID("parent"), NAME("function"), NAME("file"), ID("line")};
 /* clang-format on */
@@ -27,9 +30,9 @@ static const struct column frame_columns[] = {
 #define TABLE(name, list) \
     { name, .columns = list, .column_count = COUNT_OF(list) }
 const struct table event_tables[] = {
-    [TABLE_CALLS] = TABLE("host_calls", call_columns),    [TABLE_OPS] = TABLE("gpu_ops", op_columns),
-    [TABLE_RANGES] = TABLE("host_ranges", range_columns), [TABLE_MEMORY] = TABLE("memory_events", memory_columns),
-    [TABLE_FRAMES] = TABLE("frames", frame_columns),
+    [TABLE_CALLS] = TABLE("host_calls", call_columns),        [TABLE_OPS] = TABLE("gpu_ops", op_columns),
+    [TABLE_RANGES] = TABLE("host_ranges", range_columns),     [TABLE_MEMORY] = TABLE("memory_events", memory_columns),
+    [TABLE_SAMPLES] = TABLE("stack_samples", sample_columns), [TABLE_FRAMES] = TABLE("frames", frame_columns),
 };
 
 #define WRITE(rows, table, list, ...)                                                                        \
@@ -98,6 +101,13 @@ static void write_memory(struct row_writer *rows, const struct memory_event *eve
           ORIGIN(rows, event->origin));
 }
 
+static void write_sample(struct row_writer *rows, const struct stack_sample *sample) {
+    WRITE(rows, TABLE_SAMPLES, sample_columns, NUMBER(sample->start_ns), NUMBER(sample->end_ns - sample->start_ns),
+          NUMBER(sample->thread), text_of(rows, sample->name), OPTIONAL(sample->child),
+          step_at(rows, sample->start_ns, &rows->sample_cursor), TEXT(thread_state_name(sample->state)),
+          OPTIONAL(sample->gil_holder), ORIGIN(rows, sample->origin));
+}
+
 /* A frame that holds inlined code is named after the innermost function. */
 static void write_frame(struct row_writer *rows, uint32_t frame) {
     struct stacks *stacks = &rows->context->trace->stacks;
@@ -117,12 +127,13 @@ static void take_slice(void *state __attribute__((unused)), struct analysis_cont
     WRITE_ALL(rows, TABLE_OPS, slice->ops, write_op);
     WRITE_ALL(rows, TABLE_RANGES, slice->ranges, write_range);
     WRITE_ALL(rows, TABLE_MEMORY, slice->memory, write_memory);
+    WRITE_ALL(rows, TABLE_SAMPLES, slice->stack_samples, write_sample);
 }
 
 static void begin_process(struct analysis_context *context) {
     struct row_writer *rows = context->optional_result;
     rows->context = context;
-    rows->call_cursor = rows->op_cursor = 0;
+    rows->call_cursor = rows->op_cursor = rows->sample_cursor = 0;
     for (uint32_t frame = 1; rows->wanted_tables >> TABLE_FRAMES & 1 && frame < context->trace->stacks.frames.count;
          frame++)
         write_frame(rows, frame);

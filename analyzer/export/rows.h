@@ -5,7 +5,7 @@
 #include "report/report.h"
 #include "run/run.h"
 
-enum event_table { TABLE_CALLS, TABLE_OPS, TABLE_RANGES, TABLE_MEMORY, TABLE_FRAMES, EVENT_TABLE_COUNT };
+enum event_table { TABLE_CALLS, TABLE_OPS, TABLE_RANGES, TABLE_MEMORY, TABLE_SAMPLES, TABLE_FRAMES, EVENT_TABLE_COUNT };
 
 /* Only their keys and columns are set. */
 extern const struct table event_tables[EVENT_TABLE_COUNT];
@@ -18,7 +18,7 @@ struct row_writer {
     unsigned wanted_tables; /* a bit for each */
     struct analysis_context *context;
     int64_t process;
-    size_t call_cursor, op_cursor;
+    size_t call_cursor, op_cursor, sample_cursor;
 };
 
 /* Sets the writer up, and returns the analysis that feeds it. */

@@ -2,10 +2,12 @@
 
 enum { HOST = -1, MAX_RANGE_DEPTH = 255 };
 
-static const char *group_name(struct analysis_context *context, int32_t device) {
+static const char *group_name(struct analysis_context *context, int32_t device, uint32_t child) {
     const struct process_summary *process = context->process;
     struct arena *arena = &context->scratch;
     const char *who = process->rank != UNKNOWN ? arena_printf(arena, "Rank %ld: ", process->rank) : "";
+    if (child)
+        return arena_printf(arena, "%sWorker (pid %u)", who, child);
     if (device != HOST)
         return arena_printf(arena, "%sGPU %d %s", who, device,
                             trace_text(context->trace, trace_device(context->trace, device)->name));
@@ -13,18 +15,18 @@ static const char *group_name(struct analysis_context *context, int32_t device) 
     return arena_printf(arena, "%s%s%s", who, process->program ?: "Host", pid);
 }
 
-static uint32_t group_of(struct track_writer *writer, int32_t device) {
-    uint32_t *group = idmap_slot(&writer->groups, (uint32_t)device);
+static uint32_t group_of(struct track_writer *writer, int32_t device, uint32_t child) {
+    uint32_t *group = idmap_slot(&writer->groups, idmap_pair(child, (uint32_t)device));
     if (!*group) {
         *group = ++writer->group_count;
-        writer->format->group(writer->user_data, *group, group_name(writer->context, device));
+        writer->format->group(writer->user_data, *group, group_name(writer->context, device, child));
     }
     return *group;
 }
 
 /* A track with no name gets one from its kind and number. The result is valid until the next track is added. */
 static struct track *track_of(struct track_writer *writer, int32_t device, struct track wanted) {
-    wanted.group = group_of(writer, device);
+    wanted.group = group_of(writer, device, 0);
     uint64_t key = idmap_pair(wanted.group << 11 | wanted.kind << 8 | wanted.depth, wanted.number);
     struct track *track = array_at(&writer->tracks, idmap_row(&writer->track_rows, key, writer->tracks.count));
     if (!track->id) {
@@ -121,6 +123,48 @@ static void write_range(struct track_writer *writer, const struct range *range) 
     write_span(writer, &span);
 }
 
+static void write_state(struct track_writer *writer, const struct open_state *state) {
+    const struct stack_sample *sample = &state->sample;
+    struct span span = {&state->track,  sample->start_ns,
+                        sample->end_ns, thread_state_in_words(sample->state),
+                        "thread_state", .stack = flame_graph_frame(writer->context, site_stack(sample->origin), NULL)};
+    add_site(writer, &span, sample->origin);
+    if (sample->gil_holder) {
+        add_argument(&span, (struct argument){"gil_holder", .number = sample->gil_holder});
+        uint32_t row = idmap_get(&writer->state_rows, idmap_pair(sample->child, sample->gil_holder));
+        uint32_t name = row ? writer->states.items[row - 1].sample.name : 0;
+        if (name)
+            add_argument(&span, (struct argument){"gil_holder_name", .text = trace_text(writer->context->trace, name)});
+    }
+    write_span(writer, &span);
+}
+
+/* The name begins like that of the thread's calls, so that a viewer sorts the two together. */
+static struct track state_track(struct track_writer *writer, const struct stack_sample *sample) {
+    const char *name = arena_printf(&writer->context->scratch, "Thread %u state%s%s", sample->thread,
+                                    sample->name ? ": " : "", trace_text(writer->context->trace, sample->name));
+    uint32_t group = group_of(writer, HOST, sample->child);
+    struct track track = {++writer->track_count, group, TRACK_STATES, sample->thread, .name = name};
+    writer->format->track(writer->user_data, &track);
+    return track;
+}
+
+/* A thread with a new name gets a new track, since it may be another thread with a reused id. */
+static void add_stack_sample(struct track_writer *writer, const struct stack_sample *sample) {
+    uint32_t row = idmap_row(&writer->state_rows, idmap_pair(sample->child, sample->thread), writer->states.count);
+    struct open_state *state = array_at(&writer->states, row);
+    struct stack_sample *last = &state->sample;
+    bool is_same_thread = state->track.id && last->name == sample->name;
+    if (is_same_thread && last->end_ns == sample->start_ns && last->state == sample->state &&
+        last->gil_holder == sample->gil_holder && site_stack(last->origin) == site_stack(sample->origin)) {
+        last->end_ns = sample->end_ns;
+        return;
+    }
+    if (state->track.id)
+        write_state(writer, state);
+    *state = (struct open_state){*sample, is_same_thread ? state->track : state_track(writer, sample)};
+}
+
 static void set_counter(struct track_writer *writer, int32_t device, uint32_t number, const char *name, int64_t time_ns,
                         double value) {
     struct track track = {.kind = TRACK_COUNTER, .number = number, .name = name};
@@ -144,7 +188,7 @@ static void write_memory(struct track_writer *writer, const struct memory_event 
     }
 }
 
-static void write_sample(struct track_writer *writer, const struct telemetry_sample *sample) {
+static void write_telemetry(struct track_writer *writer, const struct telemetry_sample *sample) {
     static const struct {
         enum sample_kind kind;
         int reading;
@@ -178,7 +222,10 @@ static void take_slice(void *state __attribute__((unused)), struct analysis_cont
         write_memory(writer, event);
     }
     array_each(sample, &slice->telemetry) {
-        write_sample(writer, sample);
+        write_telemetry(writer, sample);
+    }
+    array_each(sample, &slice->stack_samples) {
+        add_stack_sample(writer, sample);
     }
 }
 
@@ -201,7 +248,7 @@ static void begin_process(struct analysis_context *context) {
     struct track_writer *writer = context->optional_result;
     writer->context = context;
     writer->shift_ns = alignment_shift_ns(&writer->alignment, context->process);
-    group_of(writer, HOST);
+    group_of(writer, HOST, 0);
     array_each(timeline, &context->summary->timing.timelines) {
         if (timeline->process == context->process)
             add_steps(writer, timeline);
@@ -210,6 +257,11 @@ static void begin_process(struct analysis_context *context) {
 
 static void end_process(void *state __attribute__((unused)), struct analysis_context *context) {
     struct track_writer *writer = context->optional_result;
+    array_each(open, &writer->states) {
+        write_state(writer, open);
+    }
+    array_free(&writer->states);
+    idmap_free(&writer->state_rows);
     idmap_free(&writer->groups);
     idmap_free(&writer->track_rows);
     array_free(&writer->tracks);

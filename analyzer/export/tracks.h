@@ -1,11 +1,11 @@
 /* Arranges a run's events as a trace viewer shows them: in groups of tracks, which hold spans and counters. A process
- * has one group for its host and one for each of its GPUs. */
+ * has one group for its host and one for each of its GPUs and sampled workers. */
 #pragma once
 
 #include "analysis/memory/holders.h"
 #include "export/alignment.h"
 
-enum track_kind { TRACK_STEPS, TRACK_RANGES, TRACK_CALLS, TRACK_STREAM, TRACK_COUNTER };
+enum track_kind { TRACK_STEPS, TRACK_RANGES, TRACK_CALLS, TRACK_STATES, TRACK_STREAM, TRACK_COUNTER };
 
 struct track {
     uint32_t id, group; /* each counts from 1, over the whole run */
@@ -31,6 +31,7 @@ struct span {
     const char *name;
     const char *category;       /* as torch.profiler names it */
     const struct op *op;        /* NULL unless the span is an op */
+    uint32_t stack;             /* a frame of the run's flame graph, or 0 */
     uint64_t flow_out, flow_in; /* an arrow's id, at the call and at its first op; or 0 */
     struct argument arguments[MAX_ARGUMENTS + 1];
 };
@@ -43,6 +44,12 @@ struct track_format {
     void (*counter)(void *user_data, const struct track *track, int64_t time_ns, double value);
 };
 
+/* A thread's latest samples, which are joined into one span for as long as nothing changes. */
+struct open_state {
+    struct stack_sample sample;
+    struct track track;
+};
+
 /* Set the first three fields, and zero the rest. */
 struct track_writer {
     const struct track_format *format;
@@ -53,9 +60,11 @@ struct track_writer {
     /* These are for the process that is being written. */
     struct analysis_context *context;
     int64_t shift_ns;
-    struct idmap groups;     /* by device */
+    struct idmap groups;     /* by device, or by the pid of a worker in the high half */
     struct idmap track_rows; /* by group, kind, depth and number */
     ARRAY(struct track) tracks;
+    struct idmap state_rows; /* by child and thread */
+    ARRAY(struct open_state) states;
     struct memory_holders memory;
     ARRAY(int64_t) written_bytes; /* by pool: the last value of its counter */
 };

@@ -1,7 +1,5 @@
 """Each export, read back by someone else's reader, holds the report's totals."""
 
-import csv
-import io
 import json
 import re
 import sqlite3
@@ -10,13 +8,12 @@ from collections import Counter, defaultdict
 from contextlib import closing
 
 import pytest
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as perfetto
 
 import audit
 import kineto
 import support
-
-ZERNEL = support.ANALYZER.with_name("zernel")
+from export_readers import export, pprof, read_csv, read_perfetto
+from sampled_job import SampledJob
 
 JOB = """
     cuda.use_device()
@@ -33,10 +30,6 @@ JOB = """
         step()
     cuda.call("cuMemFree_v2", weights)
 """
-
-
-def export(form, *arguments, **options):
-    return support.run(ZERNEL, "export", "--format", form, *arguments, **options)
 
 
 @pytest.fixture(scope="module")
@@ -61,36 +54,6 @@ def totals(named_durations):
     for name, duration_ns in named_durations:
         found[name].append(duration_ns)
     return {name: (len(durations), sum(durations)) for name, durations in found.items()}
-
-
-def read_perfetto(path):
-    """Pairs the events as Perfetto does: in order of time, each end with the last start on its track."""
-    packets = perfetto.Trace.FromString(path.read_bytes()).packet
-    assert packets[0].sequence_flags == perfetto.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
-    tracks = {packet.track_descriptor.uuid: packet.track_descriptor for packet in packets}
-    names = {entry.iid: entry.name for packet in packets for entry in packet.interned_data.event_names}
-    categories = {entry.iid: entry.name for packet in packets for entry in packet.interned_data.event_categories}
-    spans, counters, opened = [], defaultdict(list), defaultdict(list)
-    for packet in sorted((packet for packet in packets if packet.HasField("track_event")), key=lambda p: p.timestamp):
-        event, track = packet.track_event, tracks[packet.track_event.track_uuid]
-        if event.type == event.TYPE_SLICE_BEGIN:
-            opened[track.uuid].append(packet)
-        elif event.type == event.TYPE_COUNTER:
-            assert track.HasField("counter")
-            counters[track.name].append(event.double_counter_value)
-        else:
-            begin = opened[track.uuid].pop()
-            spans.append(
-                {
-                    "name": names[begin.track_event.name_iid],
-                    "category": categories[begin.track_event.category_iids[0]],
-                    "duration_ns": packet.timestamp - begin.timestamp,
-                    "group": tracks[track.parent_uuid].process.process_name,
-                    "event": begin.track_event,
-                }
-            )
-    assert not any(opened.values())
-    return spans, counters
 
 
 def test_perfetto_holds_every_kernel_and_step(source, tmp_path):
@@ -159,11 +122,6 @@ def test_folded_stacks_run_from_the_program_to_the_kernel(job):
     }
 
 
-def pprof(path, *options):
-    (program,) = support.cached("go-1.22", support.WITH_CONDA).glob("go/pkg/tool/*/pprof")
-    return support.run(program, "-symbolize=none", *options, path).stdout
-
-
 def test_pprof_reads_the_reports_totals(job, tmp_path):
     export("pprof", "--weight", "idle", job, cwd=tmp_path)
     for weight, expected in report_weights(support.analyze(job)).items():
@@ -190,16 +148,12 @@ def test_sqlite_holds_the_events_and_the_report(source, tmp_path):
         assert calls == {call["name"]: call["count"] for call in report["calls"]}
 
 
-def test_the_manuals_queries_give_rows(job, tmp_path):
-    export("sqlite", job, cwd=tmp_path)
+def test_the_manuals_queries_give_rows(tmp_path):
+    export("sqlite", SampledJob().write(tmp_path), cwd=tmp_path)
     (queries,) = re.findall(r"```sql\n(.*?)```", (support.REPO / "docs" / "export.md").read_text(), re.DOTALL)
     with closing(sqlite3.connect(tmp_path / "trace.sqlite")) as db:
         for query in queries.strip().removesuffix(";").split(";\n"):
             assert db.execute(query).fetchall(), query
-
-
-def read_csv(*arguments):
-    return list(csv.DictReader(io.StringIO(export("csv", *arguments).stdout)))
 
 
 def test_csv_gives_a_table_of_the_report_or_of_selected_events(job):

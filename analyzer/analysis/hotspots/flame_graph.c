@@ -49,14 +49,19 @@ static uint32_t copy_stack(struct analysis_context *context, uint32_t stack, int
     return context->flame_graph_frames.items[stack];
 }
 
+uint32_t flame_graph_frame(struct analysis_context *context, uint32_t stack, const char *label) {
+    struct flame_graph *flame_graph = &context->summary->flame_graph;
+    struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&flame_graph->strings, label ?: "")};
+    uint32_t frame = copy_stack(context, stack, 0);
+    return label ? add_frame(flame_graph, frame, leaf) : frame;
+}
+
 void flame_graph_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
                      int64_t amount) {
     if (!context->wants_flame_graph || !amount)
         return;
-    struct flame_graph *flame_graph = &context->summary->flame_graph;
-    struct location leaf = {.kind = LOCATION_OPERATOR, .function = strtab_id(&flame_graph->strings, label)};
-    uint32_t frame = add_frame(flame_graph, copy_stack(context, stack, 0), leaf);
-    accumulate(&array_at(&flame_graph->weights, frame)->of[weight], amount);
+    uint32_t frame = flame_graph_frame(context, stack, label);
+    accumulate(&array_at(&context->summary->flame_graph.weights, frame)->of[weight], amount);
 }
 
 void flame_graph_free(struct flame_graph *flame_graph) {

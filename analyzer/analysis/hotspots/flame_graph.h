@@ -26,6 +26,10 @@ struct analysis_context;
 void flame_graph_add(struct analysis_context *context, uint32_t stack, const char *label, enum weight weight,
                      int64_t amount);
 
+/* Returns the frame of a process's stack in the run's tree, with one more for the label unless that is NULL. It is only
+ * for finishing, and works even if no flame graph was asked for. */
+uint32_t flame_graph_frame(struct analysis_context *context, uint32_t stack, const char *label);
+
 /* Names a location by its function without parameters, or else by its binary and offset. */
 const char *location_name(struct analysis_context *context, const struct location *location);
 
