@@ -14,6 +14,14 @@ ZERNEL = ANALYZER.with_name("zernel")
 MOST_BYTES = 10_000_000
 TRACKS = "#timeline .tracks"
 DATA = re.compile(r'(?<=id="data">).*?(?=</script>)', re.DOTALL)
+HOSTILE = [
+    b"</script><script>alert(1)</script>",
+    b"<!--<script></noscript><img src=x onerror=alert(1)>",
+    b"a\"b'c\\`${d}&amp;",
+    b"=cmd|'/c calc'!A1",
+    b"\x1b[2J\x07\n\xe2\x80\xae",
+    b"\xff\xc3(",
+]
 
 
 def real(name):

@@ -151,12 +151,13 @@ def test_the_flame_graph_holds_all_the_time_and_zooms(show, job):
     page, report = show(job), analyze(job)
     whole = chart(page, "flame")[0]
     assert (whole["gpu"], whole["idle"]) == (report["devices"][0]["busy_ns"], report["devices"][0]["idle_ns"])
+    assert page.texts("#flame h2") == ["Flame graph: the calls that the idle GPU waited for"]
+    assert "idle: input" in page.each(".flame button", "node.ariaLabel")
+    page.click("#flame .choices :nth-child(1)")
     gemm = f"#flame [aria-label={kineto.GEMM}]"
     assert page.box(gemm)["width"] == pytest.approx(page.box(".flame")["width"] * 1000 / 3995, abs=1)
     page.click(gemm)
     assert page.box(gemm)["width"] == page.box(".flame")["width"]
-    page.click("#flame .choices :nth-child(2)")
-    assert "idle: input" in page.each(".flame button", "node.ariaLabel")
 
 
 def test_it_follows_the_systems_theme_and_fits_a_phone(show, job):

@@ -7,17 +7,8 @@ import pytest
 
 import extremes
 import kineto
-from html_page import chart, loading_job, open_node, sections
+from html_page import HOSTILE, chart, loading_job, open_node, sections
 from support import ANALYZER, analyze, run
-
-HOSTILE = [
-    b"</script><script>alert(1)</script>",
-    b"<!--<script></noscript><img src=x onerror=alert(1)>",
-    b"a\"b'c\\`${d}&amp;",
-    b"=cmd|'/c calc'!A1",
-    b"\x1b[2J\x07\n\xe2\x80\xae",
-    b"\xff\xc3(",
-]
 
 
 @pytest.fixture

@@ -22,6 +22,9 @@ const COLOURS = {
   host_function: "#e8854a",
   slow_call: "#dbb07a",
   prefetch: "#f0a9a9",
+  gil: "#e87ae0",
+  garbage_collection: "#b49cf5",
+  compilation: "#e0a23c",
   other_parts: "#b4bccb",
 
   // Kernels, by category
@@ -42,6 +45,19 @@ const COLOURS = {
   call: "#7d9cc4",
   sync: "#f08bb4",
   cpu: "#9fb0cc",
+
+  // A thread's states, in the order of their legend. The waits of a thread that may have nothing to do are grey.
+  running: "#6fcf8f",
+  collecting: "#b49cf5",
+  cpu_wait: "#f3cb5a",
+  gil_wait: "#e87ae0",
+  file_wait: "#f2885e",
+  socket_wait: "#58c4dd",
+  child_wait: "#c99568",
+  sleeping: "#8fb8f2",
+  pipe_wait: "#a9c4c0",
+  lock_wait: "#c9ced8",
+  blocked: "#b3a89b",
 
   // Frames of a stack
   root: "#c3c9d4",

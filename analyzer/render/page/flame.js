@@ -4,10 +4,36 @@ const FRAME_HEIGHT = 21,
   THINNEST_FRAME = 0.001;
 const DEEP_STACK = 24; // In deeper stacks, library frames are hidden at first.
 
+const flameFrames = chartRows("flame");
+const idleIsSampled = flameFrames.some((frame) => frame.sampled);
+
 const FLAME_WEIGHTS = [
-  { key: "gpu", name: "GPU time", noun: "GPU time", format: units.duration, leaf: "kernel or copy" },
-  { key: "idle", name: "Idle time", noun: "idle time", format: units.duration, leaf: "cause" },
-  { key: "memory", name: "Peak memory", noun: "memory at the peak", format: units.bytes, leaf: "pool" },
+  {
+    key: "gpu",
+    name: "GPU time",
+    title: "what launched the GPU's work",
+    noun: "GPU time",
+    format: units.duration,
+    leaf: "kernel or copy",
+  },
+  {
+    key: "idle",
+    name: "Idle time",
+    title: idleIsSampled ? "what ran while the GPU was idle" : "the calls that the idle GPU waited for",
+    noun: "idle time",
+    format: units.duration,
+    remark: idleIsSampled
+      ? "A stack that ends in a thread's state was sampled. Any other is that of a CUDA call in or after the gap."
+      : "No stack was sampled in the gaps, so each is that of a CUDA call in or after its gap.",
+  },
+  {
+    key: "memory",
+    name: "Peak memory",
+    title: "what held memory at the peak",
+    noun: "memory at the peak",
+    format: units.bytes,
+    leaf: "pool",
+  },
 ];
 
 // Builds the tree for one weight. Hidden frames are skipped, and frames that then coincide are merged.
@@ -51,6 +77,12 @@ function frameColour(node, weight) {
   return colourOf(weight.key === "memory" ? "copy" : node.cause);
 }
 
+// This goes by the time tree's step, since start-up can make the whole run of a healthy job mostly idle.
+function isMostlyIdle() {
+  const [step, ...nodes] = chartRows("time_tree");
+  return nodes.some((node) => node.depth === 1 && node.kind === "idle" && node.ns > step.ns / 2);
+}
+
 class FlameGraph {
   graph = el("div", {
     class: "flame",
@@ -59,26 +91,34 @@ class FlameGraph {
     onkeydown: (event) => this.onKey(event),
   });
   footer = el("div", { class: "stack" });
+  title = el("span");
   query = "";
 
   constructor(frames, weights) {
-    this.frames = frames;
+    Object.assign(this, { frames, weights });
+    const first = (isMostlyIdle() && weights.find(({ key }) => key === "idle")) || weights[0];
     const canHide = frames.some((frame) => frame.kind === "own") && frames.some(isLibrary);
-    const depth = largest(placeFrames(flameTree(frames, weights[0].key, () => false)), ({ node }) => node.depth);
+    const depth = largest(placeFrames(flameTree(frames, first.key, () => false)), ({ node }) => node.depth);
     this.showsLibraries = el("input", { type: "checkbox", onchange: () => this.rebuild(this.weight) });
     this.showsLibraries.checked = !canHide || depth <= DEEP_STACK;
     const toggle = canHide && el("label", { class: "muted" }, this.showsLibraries, "Library frames");
     const choices = weights.map((weight) => [weight.name, weight]);
-    const picker = choicePicker("Weight", choices, (weight) => this.rebuild(weight));
+    this.picker = choicePicker("Weight", choices, (weight) => this.rebuild(weight));
+    this.choose(first.key);
     const finder = searchBox("Find frames", (query) => {
       this.query = query;
       this.draw(this.top);
     });
-    this.section = panel("Flame graph", [toggle, picker, finder], this.graph, this.footer);
+    this.section = panel(this.title, [toggle, this.picker, finder], this.graph, this.footer);
+  }
+
+  choose(key) {
+    this.picker.choose(this.weights.findIndex((weight) => weight.key === key));
   }
 
   rebuild(weight) {
     this.weight = weight;
+    setChildren(this.title, `Flame graph: ${weight.title}`);
     this.root = flameTree(this.frames, weight.key, (frame) => !this.showsLibraries.checked && isLibrary(frame));
     this.draw(this.root);
   }
@@ -100,6 +140,7 @@ class FlameGraph {
     const pairs = [
       [name, this.weightInWords(node.weight)],
       ["At", node.location],
+      ["Meaning", CATEGORIES.get(node.cause)?.meaning],
     ];
     const label = width > 0.02 && [
       node.name,
@@ -130,12 +171,13 @@ class FlameGraph {
       operator: "operator or range",
       leaf: this.weight.leaf,
     };
-    const present = Object.keys(kinds).filter((kind) => placed.some(({ node }) => node.kind === kind));
-    const colours = present.map((kind) => [kinds[kind], frameColour({ kind, cause: "idle" }, this.weight)]);
+    const present = Object.keys(kinds).filter((kind) => kinds[kind] && placed.some(({ node }) => node.kind === kind));
+    const colours = present.map((kind) => [kinds[kind], frameColour({ kind }, this.weight)]);
     const help = this.query
       ? `Matches hold ${this.weightInWords(this.matchedWeight(this.root))}.`
       : "Over the whole run. Click a frame to zoom to it, and one above to go back.";
-    setChildren(this.footer, legend(colours), note(help));
+    const causes = categoryColours(placed.map(({ node }) => node.cause));
+    setChildren(this.footer, legend([...colours, ...causes]), note(help, " ", this.weight.remark));
   }
 
   zoomTo(node) {
@@ -161,8 +203,17 @@ class FlameGraph {
   }
 }
 
-function flameSection() {
-  const frames = chartRows("flame"),
-    weights = FLAME_WEIGHTS.filter(({ key }) => frames[0]?.[key] > 0);
-  return weights.length ? new FlameGraph(frames, weights).section : null;
+const flameWeights = FLAME_WEIGHTS.filter(({ key }) => flameFrames[0]?.[key] > 0);
+const flameGraph = flameWeights.length ? new FlameGraph(flameFrames, flameWeights) : null;
+
+const flameSection = () => flameGraph?.section;
+
+// Returns a button that leads to the flame graph of idle time, if that shows what the host did.
+function idleFlameButton() {
+  function reveal() {
+    flameGraph.choose("idle");
+    flameGraph.section.scrollIntoView();
+    flameGraph.section.focus({ preventScroll: true });
+  }
+  return idleIsSampled && button("What ran while the GPU was idle", reveal, { class: "primary" });
 }

@@ -1,8 +1,9 @@
 // Draws the time tree's categories as stacked bars: one for each GPU, or for each side of a diff.
 
 const categoryName = (key) => `${CATEGORIES.get(key).idle ? "idle: " : ""}${CATEGORIES.get(key).name}`;
-const categoryLegend = (keys) =>
-  legend([...CATEGORIES.keys()].filter((key) => keys.includes(key)).map((key) => [categoryName(key), colourOf(key)]));
+const categoryColours = (keys) =>
+  [...CATEGORIES.keys()].filter((key) => keys.includes(key)).map((key) => [categoryName(key), colourOf(key)]);
+const categoryLegend = (keys) => legend(categoryColours(keys));
 
 function breakdownSection() {
   const rows = chartRows("breakdown"),

@@ -135,5 +135,5 @@ function waterfallSection() {
   replaced.forEach((table) => tablesShownElsewhere.add(table));
   const body = el("div", { class: "stack" });
   const picker = choicePicker("View", views, (view) => setChildren(body, view));
-  return panel("Where the time goes", picker, body);
+  return panel("Where the time goes", [idleFlameButton(), picker], body);
 }

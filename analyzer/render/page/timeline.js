@@ -13,11 +13,22 @@ function layoutRemarks(layout) {
   const remarks = [
     mergedNs && `To keep the page small, neighbours shorter than ${units.duration(mergedNs)} are merged.`,
     layout.lacks_rows && "Some threads, streams or deep ranges are left out.",
-    (mergedNs || layout.lacks_rows) && "zernel export --format perfetto keeps every event.",
+    layout.rows.some((row) => row.kind === "states") &&
+      "Threads' states come from samples, and are blank where none was taken.",
+    layout.waiting_threads && `Not shown: ${counted(layout.waiting_threads, "thread")} that only waited.`,
+    layout.surplus_threads && `There is no room for ${counted(layout.surplus_threads, "less busy thread")}.`,
+    (mergedNs || layout.lacks_rows || layout.surplus_threads) && "zernel export --format perfetto keeps every event.",
     layout.lacks_records && "Records from this time were lost, or left out by the selection.",
     !layout.rows.some((row) => row.kind === "stream") && "No GPU work was recorded in this time.",
   ];
   return remarks.filter(Boolean).join(" ");
+}
+
+function stateLegend(layout) {
+  const spans = layout.spans.filter((span) => span.row.kind === "states"),
+    names = new Map(spans.map((span) => [span.style, span.name]));
+  const keys = Object.keys(COLOURS).filter((key) => names.has(key));
+  return keys.length && legend(keys.map((key) => [`thread: ${names.get(key)}`, colourOf(key)]));
 }
 
 function keyHelp() {
@@ -95,7 +106,8 @@ class Timeline {
     Object.assign(this.view, { layout, selected: null, linked: [] });
     this.tracks.style.height = `${layout.height}px`;
     const causes = layout.spans.filter((span) => span.row.kind === "idle").map((span) => span.style);
-    setChildren(this.footer, categoryLegend(causes), layoutRemarks(layout) && note(layoutRemarks(layout)));
+    const remarks = layoutRemarks(layout);
+    setChildren(this.footer, categoryLegend(causes), stateLegend(layout), remarks && note(remarks));
     this.view.showAll();
     this.unmark();
   }
@@ -138,7 +150,7 @@ class Timeline {
     const cache = new Map();
     const contains = (text) =>
       cache.get(text) ?? cache.set(text, Boolean(text?.toLowerCase().includes(query))).get(text);
-    const matches = (span) => contains(span.name) || contains(span.full_name) || contains(span.site);
+    const matches = (span) => [span.name, span.full_name, span.site, span.row.thread].some(contains);
     this.mark(matches, `“${query}”`, "nothing in these steps matches");
   }
 

@@ -7,7 +7,8 @@ const SHORTEST_VIEW_NS = 200;
 
 const endOf = (span) => span.start_ns + span.duration_ns;
 
-function rowLabel({ kind, number }) {
+function rowLabel({ kind, number, label }) {
+  if (kind === "states") return label ?? "state";
   if (kind === "stream") return `stream ${number}`;
   if (kind === "ranges") return number ? "" : "ranges";
   return { steps: "steps", calls: "CUDA calls", idle: "idle, by cause" }[kind];
@@ -26,7 +27,8 @@ function layOut(layout, rows) {
       Object.assign(span, { row, index: spanIndex, latestEnd });
     });
   });
-  return { ...layout, rows, spans: rows.flatMap((row) => row.spans), height: top + 4 };
+  const namesThreads = rows.some((row) => row.kind === "states" && row.label !== "state");
+  return { ...layout, namesThreads, rows, spans: rows.flatMap((row) => row.spans), height: top + 4 };
 }
 
 function loadLayouts() {
@@ -62,18 +64,22 @@ const linkedSpans = (layout, span) => (span?.link ? layout.spans.filter((other) 
 
 function describeSpan(span) {
   const name = span.name ?? "(unnamed)",
-    isIdle = span.row.kind === "idle";
+    isIdle = span.row.kind === "idle",
+    isState = span.row.kind === "states";
   if (span.count > 1) {
     const pairs = [
+      ["Thread", span.row.thread],
       ["Longest", name],
       ["In all", `${units.duration(span.covered_ns)} of ${units.duration(span.duration_ns)}`],
     ];
-    return [`${units.count(span.count)} short ${isIdle ? "gaps" : "events"}`, pairs];
+    return [`${units.count(span.count)} short ${isIdle ? "gaps" : isState ? "states" : "events"}`, pairs];
   }
   return [
-    isIdle ? `Idle: ${name}` : name,
+    isIdle ? `Idle: ${name}` : isState ? capitalized(name) : name,
     [
-      ["Took", units.duration(span.duration_ns)],
+      ["Thread", span.row.thread],
+      [isState ? "Sampled for" : "Took", units.duration(span.duration_ns)],
+      ["GIL held by", span.gil_holder],
       ["Meaning", isIdle && CATEGORIES.get(span.style)?.meaning],
       ["Category", span.row.kind === "stream" && span.style],
       [span.style === "transfer" ? "Size" : "Name", span.full_name !== name && span.full_name],
@@ -100,7 +106,7 @@ class View {
     return this.to - this.from;
   }
   get left() {
-    return this.width < 560 ? 84 : 116;
+    return this.width < 560 ? 84 : this.width >= 900 && this.layout.namesThreads ? 190 : 116;
   }
   get scale() {
     return (this.width - this.left) / this.length;

@@ -36,15 +36,21 @@ function truncatedToFit(context, text, width) {
 const spanColour = (span) =>
   (span.colour ??= span.row.kind === "ranges" ? colourByName(span.name) : colourOf(span.style));
 
+function spanLabel({ row, count, name, style, site, duration_ns }, isWide) {
+  if (count > 1) return `${count} ${row.kind === "states" ? "states" : "events"}`;
+  // Most states' names begin alike, so a narrow span has the key.
+  if (row.kind === "states") return isWide ? [name, site].filter(Boolean).join(" · ") : style.replace("_", " ");
+  return isWide && ["idle", "steps"].includes(row.kind) ? `${name}  ${units.duration(duration_ns)}` : (name ?? "");
+}
+
 function paintSpan(context, view, span, top, height, alpha) {
   const left = Math.max(view.x(span.start_ns), view.left),
     width = Math.min(view.x(endOf(span)), view.width) - left;
   const density = span.count > 1 ? clamp(span.covered_ns / span.duration_ns, 0.25, 1) : 1;
   context.fillBox(spanColour(span), alpha * density, left, top, width > 4 ? width - 1 : width, height);
   if (width < 30 || height < 14) return;
-  let label = span.count > 1 ? `${span.count} events` : (span.name ?? "");
-  if (width > 150 && ["idle", "steps"].includes(span.row.kind)) label += `  ${units.duration(span.duration_ns)}`;
   const colour = alpha * density < 0.6 ? "muted" : "on-colour";
+  const label = spanLabel(span, width > 150);
   context.drawText(colour, truncatedToFit(context, label, width - 8), left + 4, top + height / 2 + 0.5);
 }
 
@@ -84,9 +90,9 @@ function paintLabelsAndGrid(context, view) {
   for (const row of layout.rows) {
     if (row.startsGroup) {
       context.fillBox("inset", 1, 0, row.top - GROUP_HEIGHT + 2, view.width, GROUP_HEIGHT - 4);
-      context.drawText("text", row.group, 6, row.top - GROUP_HEIGHT / 2);
+      context.drawText("text", shortened(row.group, 120), 6, row.top - GROUP_HEIGHT / 2);
     }
-    const label = truncatedToFit(context, row.label, view.left - 12);
+    const label = truncatedToFit(context, row.label, view.left - (view.left < 100 ? 12 : 20));
     context.drawText("muted", label, view.left < 100 ? 6 : 16, row.top + ROW_HEIGHT / 2);
   }
   for (const tick of ticksBetween(view.from, view.to, step)) {
@@ -155,7 +161,8 @@ function paintOverview(canvas, view) {
   context.drawText("muted", device ?? "Host", 6, HEIGHT / 2);
   context.fillBox("inset", 1, whole.left, 9, whole.width, 12);
   for (const row of layout.rows) {
-    if (row.kind !== "steps" && (!device || row.group === device)) paintRow(context, whole, row, 9, 12);
+    if (device ? row.group === device && row.kind !== "steps" : ["ranges", "calls"].includes(row.kind))
+      paintRow(context, whole, row, 9, 12);
   }
   const left = whole.x(view.from),
     width = Math.max(whole.x(view.to) - left, 2);

@@ -20,6 +20,8 @@ struct finding_masks finding_masks_of(const struct run_result *run, const struct
         const struct finding *finding = &masks.findings[i];
         if (finding->process != process)
             continue;
+        if (finding->site)
+            masks.with_site |= 1U << i;
         if (!finding->edit_count && finding->site)
             masks.by_site |= 1U << i;
         for (size_t j = 0; kind == WINDOW_TYPICAL && j < finding->edit_count; j++)
@@ -28,11 +30,19 @@ struct finding_masks finding_masks_of(const struct run_result *run, const struct
     return masks;
 }
 
-static uint32_t findings_of_site(const struct finding_masks *masks, const struct site *site) {
+static uint32_t findings_at(const struct finding_masks *masks, uint32_t among, const struct site *site) {
     uint32_t mask = 0;
-    for (uint32_t left = masks->by_site; left; left &= left - 1)
+    for (uint32_t left = among; left; left &= left - 1)
         mask |= masks->findings[__builtin_ctz(left)].site == site ? left & -left : 0;
     return mask;
+}
+
+static uint32_t findings_of_site(const struct finding_masks *masks, const struct site *site) {
+    return findings_at(masks, masks->by_site, site);
+}
+
+uint32_t findings_of_sample(const struct finding_masks *masks, const struct site *site) {
+    return site_has_stack(site) ? findings_at(masks, masks->with_site, site) : 0;
 }
 
 uint32_t findings_of_call(const struct finding_masks *masks, size_t index) {

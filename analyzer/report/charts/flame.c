@@ -49,10 +49,15 @@ static const char *file_and_line(struct report *report, const struct flame_graph
     return !*file ? NULL : location->line ? report_printf(report, "%s:%u", file, location->line) : file;
 }
 
-/* Frames of idle time are named "idle: KEY", with the key of the cause. */
-static const char *cause_of(const struct weights *own, const char *name) {
-    const char *space = strrchr(name, ' ');
-    return own->of[WEIGHT_IDLE_NS] && space ? space + 1 : NULL;
+/* Frames of idle time are named "idle: KEY", with the key of the cause. A comma and the thread's state follow if the
+ * stack was sampled. */
+static const char *cause_of(struct report *report, const struct weights *own, const char *name) {
+    const char *space = own->of[WEIGHT_IDLE_NS] ? strchr(name, ' ') : NULL;
+    return space ? report_printf(report, "%.*s", (int)strcspn(space + 1, ","), space + 1) : NULL;
+}
+
+static bool is_sampled(const struct weights *own, const char *name) {
+    return own->of[WEIGHT_IDLE_NS] && strchr(name, ',');
 }
 
 void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
@@ -61,6 +66,7 @@ void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
         {"location", NULL, .type = COLUMN_PATH}, {"kind", NULL, .type = COLUMN_TEXT},
         {"gpu", NULL, .type = COLUMN_DURATION},  {"idle", NULL, .type = COLUMN_DURATION},
         {"memory", NULL, .type = COLUMN_BYTES},  {"cause", NULL, .type = COLUMN_TEXT},
+        {"sampled", NULL, .type = COLUMN_FLAG},
     };
     size_t count = flame_graph->weights.count;
     if (!count)
@@ -74,7 +80,7 @@ void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
     struct table *table = report_add_table(report, columns, .chart = "flame");
     uint32_t *rows = xcalloc(count, sizeof *rows);
     table_add_row(table, NUMBER(UNKNOWN), TEXT("all"), TEXT(NULL), TEXT("root"), NUMBER(totals->of[WEIGHT_GPU_NS]),
-                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL));
+                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL), NUMBER(false));
     for (uint32_t row = 1; row < MIN(count, MAX_NODES) && nodes[row].share > 0; row++) {
         uint32_t frame = nodes[row].frame;
         const struct location *location = stacks_location(&flame_graph->stacks, frame);
@@ -85,7 +91,8 @@ void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
                       TEXT(file_and_line(report, flame_graph, location)),
                       TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(flame_graph, location)),
                       NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]),
-                      NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(own, name)));
+                      NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(report, own, name)),
+                      NUMBER(is_sampled(own, name)));
     }
     free(rows);
     free(nodes);

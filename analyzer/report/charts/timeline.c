@@ -14,13 +14,16 @@ static const struct column layout_columns[] = {
     {"host_end_ns", NULL, .type = COLUMN_DURATION}, /* the host's later calls were not kept */
     {"merged_below_ns", NULL, .type = COLUMN_DURATION},
     {"lacks_rows", NULL, .type = COLUMN_FLAG},
+    {"waiting_threads", NULL, .type = COLUMN_COUNT}, /* These two count the sampled threads with no row. */
+    {"surplus_threads", NULL, .type = COLUMN_COUNT},
     {"lacks_records", NULL, .type = COLUMN_FLAG},
     {"findings", NULL, .type = COLUMN_ID}, /* a mask of those that are best seen here */
 };
 
 static const struct column row_columns[] = {
-    {"layout", NULL, .type = COLUMN_ID}, {"group", NULL, .type = COLUMN_TEXT}, {"on_host", NULL, .type = COLUMN_FLAG},
-    {"kind", NULL, .type = COLUMN_TEXT}, {"number", NULL, .type = COLUMN_ID},
+    {"layout", NULL, .type = COLUMN_ID},   {"group", NULL, .type = COLUMN_TEXT}, {"on_host", NULL, .type = COLUMN_FLAG},
+    {"kind", NULL, .type = COLUMN_TEXT},   {"number", NULL, .type = COLUMN_ID},  {"label", NULL, .type = COLUMN_TEXT},
+    {"thread", NULL, .type = COLUMN_TEXT},
 };
 
 static const struct column span_columns[] = {
@@ -31,6 +34,7 @@ static const struct column span_columns[] = {
     {"full_name", NULL, .type = COLUMN_TEXT},
     {"style", NULL, .type = COLUMN_TEXT},
     {"site", NULL, .type = COLUMN_TEXT},
+    {"gil_holder", NULL, .type = COLUMN_TEXT},
     {"step", NULL, .type = COLUMN_ID},
     {"link", NULL, .type = COLUMN_ID},
     {"findings", NULL, .type = COLUMN_ID},
@@ -134,27 +138,56 @@ static size_t weight_of(const struct plotted_process *plotted, enum window_kind 
     return plotted->is_main ? MAIN_WEIGHT : kind == WINDOW_TYPICAL || findings_seen_in(plotted, kind);
 }
 
-static void add_row(struct timeline_tables *tables, const struct row *row) {
+static const char *group_of(struct report *report, const struct timeline_layout *layout, const struct row *row) {
+    static const char *const shared[] = {
+        [ROW_OF_HOST] = "Host", [ROW_OF_OTHER_THREADS] = "Other threads", [ROW_OF_WORKER] = "Worker processes"};
+    if (row->owner == ROW_OF_DEVICE)
+        return report_printf(report, "GPU %ld", row->owner_id);
+    if (row->owner == ROW_OF_THREAD)
+        return timeline_thread_label(report, layout, 0, (uint32_t)row->owner_id);
+    return shared[row->owner];
+}
+
+/* A row of states has a label of its own if its group does not name the thread, and a full name for the thread. */
+struct row_names {
+    const char *label, *thread;
+};
+
+static struct row_names names_of(struct report *report, const struct timeline_layout *layout, const struct row *row) {
+    if (row->kind != ROW_STATES)
+        return (struct row_names){0};
+    uint32_t child = row->owner == ROW_OF_WORKER ? (uint32_t)row->owner_id : 0;
+    const char *thread = timeline_thread_label(report, layout, child, row->number);
+    const char *name = thread_lanes_find(&layout->lanes, child, row->number)->name;
+    if (!child)
+        return (struct row_names){row->owner == ROW_OF_THREAD ? NULL : *name ? name : thread, thread};
+    bool is_main = row->number == child;
+    return (struct row_names){report_printf(report, "pid %u%s%s", child, is_main ? "" : ": ",
+                                            is_main ? ""
+                                            : *name ? name
+                                                    : thread),
+                              report_printf(report, "%s of worker %u", thread, child)};
+}
+
+static void add_row(struct timeline_tables *tables, const struct timeline_layout *layout, const struct row *row) {
     static const char *const kinds[] = {
         [ROW_STEPS] = "steps",   [ROW_RANGES] = "ranges", [ROW_CALLS] = "calls",
-        [ROW_STREAM] = "stream", [ROW_IDLE] = "idle",
+        [ROW_STREAM] = "stream", [ROW_IDLE] = "idle",     [ROW_STATES] = "states",
     };
-    const char *group = row->owner == ROW_OF_HOST
-                            ? "Host"
-                            : arena_printf(&tables->report->arena, "%s %ld",
-                                           row->owner == ROW_OF_THREAD ? "Thread" : "GPU", row->owner_id);
-    table_add_row(tables->rows, NUMBER((int64_t)table_rows(tables->layouts)), TEXT(group),
-                  NUMBER(row->owner != ROW_OF_DEVICE), TEXT(kinds[row->kind]), NUMBER(row->number));
+    struct row_names names = names_of(tables->report, layout, row);
+    table_add_row(tables->rows, NUMBER((int64_t)table_rows(tables->layouts)),
+                  TEXT(group_of(tables->report, layout, row)), NUMBER(row->owner != ROW_OF_DEVICE),
+                  TEXT(kinds[row->kind]), NUMBER(row->number), TEXT(names.label), TEXT(names.thread));
 }
 
 static void add_spans(struct timeline_tables *tables, const struct timeline_layout *layout) {
     array_each(span, &layout->spans) {
         if (span == layout->spans.items || row_compare(&span->row, &span[-1].row))
-            add_row(tables, &span->row);
+            add_row(tables, layout, &span->row);
         table_add_row(tables->spans, NUMBER((int64_t)table_rows(tables->rows) - 1), NUMBER(span->start_ns),
                       NUMBER(span->duration_ns), TEXT(span->name), TEXT(span->full_name), TEXT(span->style),
-                      TEXT(span->site && site_has_stack(span->site) ? span->site->brief : NULL), NUMBER(span->step),
-                      NUMBER(span->link), NUMBER(span->findings), NUMBER(span->count),
+                      TEXT(span->site && site_has_stack(span->site) ? span->site->brief : NULL), TEXT(span->gil_holder),
+                      NUMBER(span->step), NUMBER(span->link), NUMBER(span->findings), NUMBER(span->count),
                       NUMBER(span->count > 1 ? span->covered_ns : 0));
     }
 }
@@ -178,8 +211,9 @@ static void add_layout(struct timeline_tables *tables, const struct plotted_proc
                   NUMBER(steps ? steps[shown.first].step.index : UNKNOWN),
                   NUMBER(steps ? steps[shown.last].step.index : UNKNOWN), NUMBER(time.end_ns - time.start_ns),
                   NUMBER(MIN(window->host.end_ns, time.end_ns) - time.start_ns), NUMBER(layout.merged_below_ns),
-                  NUMBER(layout.lacks_rows), NUMBER(window->lacks_events), NUMBER(findings_seen_in(plotted, kind)));
-    array_free(&layout.spans);
+                  NUMBER(layout.lacks_rows), NUMBER(layout.lanes.waiting_threads), NUMBER(layout.lanes.surplus_threads),
+                  NUMBER(window->lacks_events), NUMBER(findings_seen_in(plotted, kind)));
+    timeline_layout_free(&layout);
 }
 
 void chart_timeline(struct report *report, const plotted_process_list *processes) {

@@ -1,5 +1,6 @@
 #include "report/charts/timeline_layout.h"
 
+#include "base/alloc.h"
 #include "report/charts/finding_masks.h"
 
 enum { MAX_RANGE_DEPTH = 8, MAX_ROWS_A_SIDE = 64 };
@@ -8,8 +9,18 @@ static bool shows(struct interval time, int64_t start_ns, int64_t end_ns) {
     return start_ns < time.end_ns && (end_ns > time.start_ns || start_ns == time.start_ns);
 }
 
+/* Returns NULL unless the sample is drawn. */
+static const struct sampled_thread *lane_of(const struct thread_lanes *lanes, struct interval time,
+                                            const struct stack_sample *sample) {
+    const struct sampled_thread *thread = thread_lanes_find(lanes, sample->child, sample->thread);
+    return thread && thread->has_lane && shows(time, sample->start_ns, sample->end_ns) ? thread : NULL;
+}
+
 size_t timeline_layout_size(const struct window *window, struct interval time) {
-    return array_count_if(call, &window->events.calls, shows(time, call->start_ns, call->end_ns)) +
+    struct thread_lanes lanes = thread_lanes_of(window, time);
+    size_t states = array_count_if(sample, &window->events.stack_samples, lane_of(&lanes, time, sample));
+    thread_lanes_free(&lanes);
+    return states + array_count_if(call, &window->events.calls, shows(time, call->start_ns, call->end_ns)) +
            array_count_if(op, &window->events.ops, shows(time, op->start_ns, op->end_ns)) +
            array_count_if(range, &window->events.ranges, shows(time, range->start_ns, range->end_ns)) +
            array_count_if(idle, &window->kept_idle, shows(time, idle->time.start_ns, idle->time.end_ns));
@@ -66,6 +77,64 @@ static void add_host(struct timeline_layout *layout, const struct window *window
                                  .link = facts->op_count ? (uint32_t)index + 1 : 0,
                                  .findings = findings_of_call(masks, index)});
     }
+}
+
+const char *timeline_thread_label(struct report *report, const struct timeline_layout *layout, uint32_t child,
+                                  uint32_t thread) {
+    const struct sampled_thread *sampled = thread_lanes_find(&layout->lanes, child, thread);
+    if (!sampled || !*sampled->name)
+        return report_printf(report, "Thread %u", thread);
+    return report_printf(report, "%s (thread %u)", sampled->name, thread);
+}
+
+static struct row row_of_states(const struct sampled_thread *thread) {
+    if (thread->has_calls)
+        return (struct row){ROW_OF_THREAD, thread->thread, ROW_STATES, thread->thread};
+    return (struct row){thread->child ? ROW_OF_WORKER : ROW_OF_OTHER_THREADS, thread->child, ROW_STATES,
+                        thread->thread};
+}
+
+/* A thread's samples are joined for as long as all that is shown of them stays the same. */
+struct joined_samples {
+    struct stack_sample sample;
+    const struct site *site; /* NULL until there is a sample */
+};
+
+static void add_state(struct report *report, struct timeline_layout *layout, const struct joined_samples *joined,
+                      const struct finding_masks *masks) {
+    const struct stack_sample *sample = &joined->sample;
+    if (!joined->site)
+        return;
+    add(layout, sample->start_ns, sample->end_ns,
+        (struct layout_span){
+            row_of_states(thread_lanes_find(&layout->lanes, sample->child, sample->thread)),
+            .name = thread_state_in_words(sample->state), .style = thread_state_name(sample->state),
+            .site = joined->site,
+            .gil_holder =
+                sample->gil_holder ? timeline_thread_label(report, layout, sample->child, sample->gil_holder) : NULL,
+            .findings = findings_of_sample(masks, joined->site)});
+}
+
+static void add_states(struct report *report, struct timeline_layout *layout, const struct window *window,
+                       const struct finding_masks *masks) {
+    struct joined_samples *latest = xcalloc(layout->lanes.threads.count + 1, sizeof *latest); /* by thread */
+    array_each(sample, &window->events.stack_samples) {
+        const struct sampled_thread *thread = lane_of(&layout->lanes, layout->time, sample);
+        if (!thread)
+            continue;
+        const struct site *site = window->sample_sites[sample - window->events.stack_samples.items];
+        struct joined_samples *last = &latest[thread - layout->lanes.threads.items];
+        if (last->site == site && last->sample.end_ns == sample->start_ns && last->sample.state == sample->state &&
+            last->sample.gil_holder == sample->gil_holder) {
+            last->sample.end_ns = sample->end_ns;
+        } else {
+            add_state(report, layout, last, masks);
+            *last = (struct joined_samples){*sample, site};
+        }
+    }
+    for (size_t i = 0; i < layout->lanes.threads.count; i++)
+        add_state(report, layout, &latest[i], masks);
+    free(latest);
 }
 
 static void name_op(struct report *report, struct layout_span *span, const struct op *op,
@@ -129,11 +198,12 @@ static void stack_ranges(struct timeline_layout *layout) {
     }
 }
 
+/* A row of states goes with its thread's calls, and the other such rows have a limit of their own. */
 static void drop_surplus_rows(struct timeline_layout *layout) {
-    size_t kept = 0, rows[ROW_OF_THREAD + 1] = {0};
+    size_t kept = 0, rows[ROW_OWNER_COUNT] = {0};
     struct row last = {.owner_id = UNKNOWN};
     array_each(span, &layout->spans) {
-        rows[span->row.owner] += row_compare(&span->row, &last) != 0;
+        rows[span->row.owner] += span->row.kind != ROW_STATES && row_compare(&span->row, &last) != 0;
         last = span->row;
         if (rows[last.owner] > MAX_ROWS_A_SIDE || (last.kind == ROW_RANGES && last.number == MAX_RANGE_DEPTH))
             layout->lacks_rows = true;
@@ -146,10 +216,11 @@ static void drop_surplus_rows(struct timeline_layout *layout) {
 struct timeline_layout timeline_layout_of(struct report *report, const struct plotted_process *plotted,
                                           enum window_kind kind, struct interval time) {
     const struct window *window = &plotted->process->kept.windows[kind];
-    struct timeline_layout layout = {.time = time};
+    struct timeline_layout layout = {.time = time, .lanes = thread_lanes_of(window, time)};
     struct finding_masks masks = finding_masks_of(plotted->run, plotted->process, kind);
     add_steps(report, &layout, plotted, window);
     add_host(&layout, window, &masks);
+    add_states(report, &layout, window, &masks);
     add_devices(report, &layout, window, &masks);
     finding_masks_free(&masks);
 
@@ -158,6 +229,11 @@ struct timeline_layout timeline_layout_of(struct report *report, const struct pl
     array_sort(&layout.spans, by_row_and_time);
     drop_surplus_rows(&layout);
     return layout;
+}
+
+void timeline_layout_free(struct timeline_layout *layout) {
+    array_free(&layout->spans);
+    thread_lanes_free(&layout->lanes);
 }
 
 static bool merges(const struct layout_span *a, const struct layout_span *b, int shift) {
