@@ -17,7 +17,7 @@ struct scan {
     int64_t events_until_ns;               /* the latest end so far */
     int64_t next_number;                   /* of the segment that should come next */
     bool ended_whole;                      /* the previous segment was complete, and says that another follows */
-    int64_t stored_bytes, raw_bytes, rows; /* of all state chunks so far */
+    int64_t stored_bytes, raw_bytes, rows; /* of all state chunks so far; the last two leave out stack samples */
     int64_t state_first_ns;                /* the earliest time in this segment's state chunks */
     ARRAY(struct index_entry) restating;   /* this segment's chunks that have restated rows */
 };
@@ -83,13 +83,18 @@ static int read_state(struct scan *scan, const struct chunk *chunk, struct error
     if (segment_load(&scan->file, chunk, err) < 0)
         return -1;
     scan->stored_bytes += chunk->header.stored_bytes;
-    scan->raw_bytes += chunk->header.raw_bytes;
     scan->trace->unfinished_calls.count = scan->trace->unfinished_collectives.count = 0;
 
     bool restates = false, has_events = false;
     struct chunk_table table;
-    for (table_start(&table, scan->file.content.items, scan->file.content.count); table_next(&table);) {
-        scan->rows += (int64_t)table.rows;
+    const uint8_t *table_begin = scan->file.content.items;
+    for (table_start(&table, scan->file.content.items, scan->file.content.count); table_next(&table);
+         table_begin = table.rest) {
+        /* Stack samples are streamed like events, and those of many idle threads compress to almost nothing. */
+        if (table.type != TRACE_STACK_SAMPLES) {
+            scan->rows += (int64_t)table.rows;
+            scan->raw_bytes += table.rest - table_begin;
+        }
         if (expands_too_much(scan))
             table_fault(&table, "it holds far more than a recording of its size could");
         names_add_table(&index->names, &table);
