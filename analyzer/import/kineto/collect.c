@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "import/kineto/loader.h"
+#include "import/loaded/sample_builder.h"
+#include "knowledge/blocking_function.h"
 #include "knowledge/operator_name.h"
 #include "model/bounds.h"
 
@@ -108,7 +110,9 @@ static bool add_python(struct loader *loader, const struct event *event, int unu
         .kind = SPAN_PYTHON,
     };
     note_pid(loader, event->object);
-    if (span.location)
+    if (!span.location && span.end_ns - span.start_ns >= MIN_WAIT_NS)
+        span.state = state_in_python_builtin(event->name);
+    if (span.location || span.state)
         array_push(&loader->recording->spans, span);
     return true;
 }
@@ -203,6 +207,14 @@ static void collect_instant(struct loader *loader, const struct object *object) 
     device->peak_reserved_bytes = MAX(device->peak_reserved_bytes, reserved_bytes);
 }
 
+/* A host thread's label is such as "thread 25286 (pt_autograd_0)". */
+static void collect_thread_name(struct loader *loader, const struct object *object) {
+    const char *label = object_text(object, FIELD_ARG_NAME), *open = strchr(label, '(');
+    if (text_starts_with(label, "thread ") && open && text_ends_with(open, ")"))
+        *idmap_slot(&loader->recording->thread_names, thread_of(loader, object)) =
+            label_intern(&loader->trace->strings, open + 1, strlen(open) - strlen("()"));
+}
+
 static void collect_event(struct loader *loader, const struct object *object) {
     char phase = *object_text(object, FIELD_PHASE);
     if (phase == 'X')
@@ -212,6 +224,8 @@ static void collect_event(struct loader *loader, const struct object *object) {
     else if (phase == 'M' && strcmp(object_text(object, FIELD_NAME), "process_name") == 0)
         *idmap_slot(&loader->program_of_pid, (uint64_t)object_integer(object, FIELD_PID, -1)) =
             intern(loader, object_text(object, FIELD_ARG_NAME));
+    else if (phase == 'M' && strcmp(object_text(object, FIELD_NAME), "thread_name") == 0)
+        collect_thread_name(loader, object);
 }
 
 static void collect_device(struct loader *loader, const struct object *object) {

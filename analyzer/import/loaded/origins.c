@@ -48,9 +48,12 @@ static struct open_span python_at(const struct sweep *sweep, struct thread *thre
     return (struct open_span){.frame = sweep->backward, .inherited = sweep->backward != 0};
 }
 
-static void open_python(struct sweep *sweep, struct thread *thread, const struct span *span) {
+static void open_python(struct sweep *sweep, struct thread *thread, struct span *span) {
     struct open_span outer = python_at(sweep, thread, span->start_ns + 1);
-    uint32_t frame = stacks_add_frame(&sweep->trace->stacks, outer.frame, span->location);
+    span->python = outer.frame;
+    if (!span->location)
+        return;
+    uint32_t frame = span->python = stacks_add_frame(&sweep->trace->stacks, outer.frame, span->location);
     array_push(&thread->python, (struct open_span){span->end_ns, frame, outer.inherited});
     if (!thread->runs_autograd && location_starts_backward(sweep->trace, stacks_location(&sweep->trace->stacks, frame)))
         sweep->backward = frame;
@@ -157,9 +160,12 @@ void recording_assign_origins(struct recording *recording) {
         int64_t call_ns = call < events->calls.count ? events->calls.items[call].start_ns : INT64_MAX;
         int64_t event_ns = event < events->memory.count ? events->memory.items[event].time_ns : INT64_MAX;
         if (span_ns <= MIN(call_ns, event_ns)) {
-            const struct span *next = &recording->spans.items[span++];
+            struct span *next = &recording->spans.items[span++];
             struct thread *thread = thread_of(&sweep, next->thread);
-            (next->kind == SPAN_PYTHON ? open_python : open_scope)(&sweep, thread, next);
+            if (next->kind == SPAN_PYTHON)
+                open_python(&sweep, thread, next);
+            else
+                open_scope(&sweep, thread, next);
             if (next->range)
                 events->ranges.items[next->range - 1].scope = array_last(&thread->scope)->frame;
         } else if (event_ns <= call_ns) {

@@ -149,6 +149,7 @@ void recording_finish(struct recording *recording) {
     recording_merge_polling(recording);
     add_profiler_ranges(recording);
     array_sort(&recording->events.ranges, ranges_by_end);
+    recording_sample_python(recording);
     array_free(&recording->spans);
     flag_captured_calls(recording);
     join_ops_to_calls(recording);
@@ -175,5 +176,6 @@ void recording_free(void *user_data) {
     array_free(&recording->spans);
     array_free(&recording->collective_details);
     array_free(&recording->kind_of_name);
+    idmap_free(&recording->thread_names);
     free(recording);
 }

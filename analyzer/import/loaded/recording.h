@@ -10,12 +10,13 @@ enum span_kind { SPAN_PYTHON, SPAN_ANNOTATION, SPAN_OPERATOR };
 struct span {
     int64_t start_ns, end_ns;
     uint32_t thread;
-    uint32_t location;
-    uint32_t python;  /* an operator's own Python stack, which old Kineto traces have in place of Python events */
-    uint32_t order;   /* in the file */
-    uint32_t range;   /* the index + 1 of the range that takes this span's scope, or 0 */
-    uint32_t cost_id; /* the id of an operator's op_cost */
-    enum span_kind kind;
+    uint32_t location; /* 0 for a Python span that has a state, and adds no frame */
+    uint32_t python;   /* its Python stack: old Kineto traces give an operator's, and origins.c finds a Python span's */
+    uint32_t order;    /* in the file */
+    uint32_t range;    /* the index + 1 of the range that takes this span's scope, or 0 */
+    uint32_t cost_id;  /* the id of an operator's op_cost */
+    uint8_t kind;      /* enum span_kind */
+    uint8_t state;     /* enum thread_state */
 };
 
 /* What a trace says of a collective beyond its kernel. It applies to the kernel that has its correlation, or else to
@@ -32,6 +33,7 @@ struct recording {
     ARRAY(struct span) spans;  /* freed by recording_finish, as is the next */
     ARRAY(struct collective_details) collective_details;
     ARRAY(uint8_t) kind_of_name; /* by string id: an enum call_kind + 1, or 0 until it is looked up */
+    struct idmap thread_names;   /* by thread: a string id */
     int64_t malformed_events;
 };
 
@@ -61,6 +63,9 @@ void recording_assign_origins(struct recording *recording);
 
 /* polling.c, for recording_finish: merges polling loops into waits, once calls have their origins. */
 void recording_merge_polling(struct recording *recording);
+
+/* python_samples.c, for recording_finish: makes stack samples of the Python spans, once those have their stacks. */
+void recording_sample_python(struct recording *recording);
 
 /* collectives.c, for recording_finish: makes collectives of NCCL's kernels, once ops have their calls. */
 void recording_find_collectives(struct recording *recording);

@@ -31,9 +31,25 @@ uint32_t nsys_name(struct nsys_loader *loader, struct cell string_id) {
     return *name;
 }
 
+uint32_t nsys_label(struct nsys_loader *loader, struct cell string_id) {
+    uint32_t *label = idmap_slot(&loader->labels, (uint64_t)string_id.number);
+    return *label = *label ?: label_id(&loader->trace->strings, nsys_text(loader, string_id));
+}
+
+static bool are_possible_times(struct cell start, struct cell end) {
+    return start.number >= EARLIEST_NS && start.number <= end.number && end.number <= EVENT_VALUE_MAX + EARLIEST_NS;
+}
+
+struct observation *nsys_observe(struct nsys_loader *loader, enum source source, struct cell global_thread,
+                                 struct cell start, struct cell end) {
+    uint32_t thread = global_low_bits(global_thread.number);
+    if (!thread || !are_possible_times(start, end))
+        return NULL;
+    return array_push(&loader->observations, (struct observation){start.number, end.number, thread, .source = source});
+}
+
 bool nsys_check_times(struct nsys_loader *loader, struct cell start, struct cell end) {
-    bool is_valid =
-        start.number >= EARLIEST_NS && start.number <= end.number && end.number <= EVENT_VALUE_MAX + EARLIEST_NS;
+    bool is_valid = are_possible_times(start, end);
     if (is_valid)
         loader->earliest_ns = MIN(loader->earliest_ns, start.number);
     loader->recording->malformed_events += !is_valid;

@@ -16,10 +16,6 @@ static const struct {
     [SIZE] = {"No. of ranks", 4},
 };
 
-struct payload_header {
-    uint64_t domain, schema, size_bytes, next_offset;
-};
-
 struct nccl_call {
     struct collective known;
     int depth_change; /* 1 for ncclGroupStart and -1 for ncclGroupEnd, which have no message */

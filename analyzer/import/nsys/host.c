@@ -12,42 +12,6 @@ enum {
     NVTXT_START_END = 71
 };
 
-struct chain_frame {
-    int64_t chain, depth;
-    uint32_t location;
-};
-
-static int outermost_first(const void *left, const void *right) {
-    const struct chain_frame *a = left, *b = right;
-    return COMPARE(a->chain, b->chain) ?: COMPARE(b->depth, a->depth) ?: COMPARE(a->location, b->location);
-}
-
-static uint32_t label_of(struct nsys_loader *loader, struct cell string_id) {
-    return label_id(&loader->trace->strings, nsys_text(loader, string_id));
-}
-
-/* Nsight records stacks only with --cudabacktrace. It gives each frame's name, or else its address in the process. */
-static void read_stacks(struct nsys_loader *loader) {
-    struct stacks *stacks = &loader->trace->stacks;
-    ARRAY(struct chain_frame) frames = {0};
-    database_each(loader->database, "CUDA_CALLCHAINS", row, id, stackDepth, symbol, module, unresolved, originalIP) {
-        struct location location = {.kind = LOCATION_NATIVE, .module = label_of(loader, row.module)};
-        if (cell_or(row.unresolved, false))
-            location.offset = (uint64_t)cell_or(row.originalIP, 0);
-        else
-            location.function = label_of(loader, row.symbol);
-        if (row.id.number != UNKNOWN)
-            array_push(&frames, (struct chain_frame){row.id.number, row.stackDepth.number,
-                                                     stacks_add_location(stacks, location)});
-    }
-    array_sort(&frames, outermost_first);
-    array_each(frame, &frames) {
-        uint32_t *stack = idmap_slot(&loader->stack_ids, (uint64_t)frame->chain);
-        *stack = stacks_add_frame(stacks, *stack, frame->location);
-    }
-    array_free(&frames);
-}
-
 /* Removes the CUDA version from a name like "cudaLaunchKernel_v7000", but keeps the "_v2" of "cuMemAlloc_v2". */
 static struct call call_named(struct nsys_loader *loader, struct cell string_id) {
     const char *name = trace_text(loader->trace, nsys_name(loader, string_id)), *suffix = strrchr(name, '_');
@@ -130,10 +94,15 @@ static void name_range(struct nsys_loader *loader, struct range *range, const ch
 /* As in Zernel's own traces, only pushed ranges give the calls inside them a scope. A range that was never closed does
  * only that, and is not reported. */
 static void read_nvtx(struct nsys_loader *loader) {
-    nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, eventType, globalTid, text, textId) {
+    nsys_each(loader, NVTX_TABLE, "globalTid", row, start, end, eventType, globalTid, text, textId, domainId,
+              binaryData) {
+        const char *text = *row.text.text ? row.text.text : nsys_text(loader, row.textId);
         int64_t type = row.eventType.number;
         bool is_mark = type == NVTX_MARK || type == NVTXT_MARK,
              is_pushed = type == NVTX_PUSH_POP || type == NVTXT_PUSH_POP;
+        if (is_mark ? !*text && nsys_take_python_sample(loader, row.domainId, row.globalTid, row.start, row.binaryData)
+                    : nsys_take_gil_range(loader, text, row.globalTid, row.start, row.end))
+            continue;
         bool is_open = !is_mark && row.end.number == UNKNOWN;
         struct cell end = is_mark || is_open ? row.start : row.end;
         if (!(is_mark || is_pushed || type == NVTX_START_END || type == NVTXT_START_END) ||
@@ -146,7 +115,7 @@ static void read_nvtx(struct nsys_loader *loader) {
             .thread = global_low_bits(row.globalTid.number),
             .kind = is_mark ? RANGE_MARK : RANGE_ANNOTATION,
         };
-        name_range(loader, &range, *row.text.text ? row.text.text : nsys_text(loader, row.textId));
+        name_range(loader, &range, text);
         if (!is_open)
             array_push(&loader->recording->events.ranges, range);
         if (is_pushed)
@@ -156,8 +125,13 @@ static void read_nvtx(struct nsys_loader *loader) {
 }
 
 void nsys_read_host(struct nsys_loader *loader) {
-    read_stacks(loader);
+    nsys_read_chains(loader, "CUDA_CALLCHAINS", NULL, &loader->stack_ids); /* only with --cudabacktrace */
     read_calls(loader);
     describe_calls(loader);
+    nsys_find_python_samples(loader);
     read_nvtx(loader);
+    if (loader->lacks_python_payloads)
+        trace_note(
+            loader->trace, NOTE_INFO,
+            "Nsight Systems sampled Python stacks, but this export lacks them. Export the report again with `--include-blobs=true`.");
 }

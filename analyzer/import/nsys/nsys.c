@@ -76,6 +76,7 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     nsys_read_strings(&loader);
     progress_report(input->progress, 1, 4);
     nsys_read_host(&loader);
+    nsys_read_threads(&loader);
     nsys_read_collectives(&loader);
     progress_report(input->progress, 2, 4);
     nsys_read_device(&loader);
@@ -84,14 +85,21 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
     strtab_free(&loader.strings);
     idmap_free(&loader.string_ids);
     idmap_free(&loader.names);
+    idmap_free(&loader.labels);
+    idmap_free(&loader.python_names);
+    idmap_free(&loader.python_domains);
     idmap_free(&loader.stack_ids);
     idmap_free(&loader.call_positions);
     if (database_close(loader.database) < 0) {
+        array_free(&loader.observations);
         recording_free(loader.recording);
         return NULL;
     }
     delay_events(loader.recording, -loader.earliest_ns);
+    DELAY_ALL(&loader.observations, -loader.earliest_ns)
     recording_finish(loader.recording);
+    observations_combine(&loader.observations, loader.recording);
+    array_free(&loader.observations);
     return loader.recording;
 }
 
