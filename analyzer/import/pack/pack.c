@@ -15,6 +15,7 @@ struct packed_process {
 struct reader {
     struct packed_process process;
     struct packed_names names;
+    const struct input *pack; /* the caller's, which may change between passes */
     struct input input;
     void *segments; /* the Zernel importer's reader */
 };
@@ -120,7 +121,7 @@ static void close_reader(void *user_data) {
 
 static void *open_reader(const struct input *input, struct trace *trace, struct error *err) {
     struct reader *reader = xcalloc(1, sizeof *reader);
-    *reader = (struct reader){.names = {.trace = trace, .symbols = input->symbols}, .input = *input};
+    *reader = (struct reader){.names = {.trace = trace, .symbols = input->symbols}, .pack = input, .input = *input};
     struct segment file = {0};
     int rc = segment_open(&file, input->paths[0], err)
                  ?: read_process(&file, input->part, &reader->process, &reader->names, err);
@@ -139,7 +140,8 @@ static void *open_reader(const struct input *input, struct trace *trace, struct 
 }
 
 static int read_slices(void *user_data, const struct slice_sink *sink, struct error *err) {
-    const struct reader *reader = user_data;
+    struct reader *reader = user_data;
+    reader->input.progress = reader->pack->progress;
     return zernel_importer.read(reader->segments, sink, err);
 }
 
