@@ -6,9 +6,10 @@
 #include "base/text.h"
 #include "knowledge/framework.h"
 
-static const char STANDARD_LIBRARY[] = "abc asyncio bdb cProfile collections concurrent contextlib copy copyreg "
-                                       "dataclasses enum functools importlib inspect json logging multiprocessing os "
-                                       "pathlib pdb pickle queue runpy threading typing unittest weakref";
+static const char STANDARD_LIBRARY[] = "abc asyncio bdb cProfile codecs collections concurrent contextlib copy copyreg "
+                                       "dataclasses encodings enum functools gzip http importlib inspect json logging "
+                                       "multiprocessing os pathlib pdb pickle queue runpy selectors shutil socket ssl "
+                                       "subprocess tarfile tempfile threading typing unittest urllib weakref zipfile";
 
 /* The script from `zernel optimize auto` lies among the user's files, but these functions of it replace PyTorch's. */
 static const char ZERNEL_PATCHES[] = "zernel_call zernel_cast zernel_copy zernel_fused zernel_method zernel_pin "
