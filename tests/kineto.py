@@ -23,6 +23,10 @@ def launch(name, call_ts, ts, dur, tid=MAIN):
     ]
 
 
+def thread_name(tid, name):
+    return {"ph": "M", "name": "thread_name", "pid": MAIN, "tid": tid, "args": {"name": f"thread {tid} ({name})"}}
+
+
 def memory(ts, size, **args):
     args = {"Device Type": 1, "Device Id": 0, "Bytes": size} | args
     return {"ph": "i", "name": "[memory]", "pid": MAIN, "tid": MAIN, "ts": ts, "args": args}

@@ -9,6 +9,7 @@ PID = 40
 PAGEABLE, PINNED, DEVICE = 0, 1, 2
 MARK, PUSH_POP, START_END = 34, 59, 60
 CREATION, MESSAGE = 16777218, 16777220  # two of NCCL's payload schemas
+PYTHON_DOMAIN, PYTHON_SCHEMA = 1, 2**32 + 2
 STRING_COLUMNS = {"nameId", "demangledName", "shortName", "textId", "symbol", "module"}
 
 
@@ -23,9 +24,12 @@ class Export:
         self.tables = defaultdict(list)
         self.strings = {"": 0}
 
+    def string_id(self, text):
+        return self.strings.setdefault(text, len(self.strings))
+
     def add(self, table, **row):
         for column in STRING_COLUMNS & row.keys():
-            row[column] = self.strings.setdefault(row[column], len(self.strings))
+            row[column] = self.string_id(row[column])
         self.tables[table].append(dict(sorted(row.items())))
         return self
 
@@ -43,13 +47,46 @@ class Export:
         times = start + 15, start + 15 + duration
         return self.op("KERNEL", *times, correlation, pid, demangledName=name, deviceId=device, gridX=8, blockX=32)
 
-    def nvtx(self, start, end, kind=PUSH_POP, pid=PID, **name):
-        return self.add("NVTX_EVENTS", start=start, end=end, eventType=kind, globalTid=global_id(pid, 1), **name)
+    def nvtx(self, start, end, kind=PUSH_POP, pid=PID, tid=1, **name):
+        return self.add("NVTX_EVENTS", start=start, end=end, eventType=kind, globalTid=global_id(pid, tid), **name)
 
     def memory(self, time, address, size, correlation, freed=False, kind=DEVICE):
         row = {"start": time, "address": address, "bytes": size, "memKind": kind, "memoryOperationType": int(freed)}
         owner = {"globalPid": global_id(PID), "deviceId": 0, "correlationId": correlation}
         return self.add("CUDA_GPU_MEMORY_USAGE_EVENTS", **row, **owner)
+
+    def chain(self, table, frames):
+        """Returns the chain's id. A frame is a function of the job's, or a function and its module; innermost first."""
+        number = len(self.tables[table]) + 1
+        for depth, frame in enumerate(frames):
+            symbol, module = (frame, "/bin/job") if isinstance(frame, str) else frame
+            self.add(table, id=number, stackDepth=depth, symbol=symbol, module=module, unresolved=0)
+        return number
+
+    def cpu_sample(self, time, *frames, pid=PID, tid=1):
+        number = self.chain("SAMPLING_CALLCHAINS", frames)
+        return self.add("COMPOSITE_EVENTS", id=number, start=time, globalTid=global_id(pid, tid), cpuCycles=1)
+
+    def os_call(self, name, start, end, *frames, pid=PID, tid=1):
+        row = {"nameId": name, "callchainId": self.chain("OSRT_CALLCHAINS", frames) if frames else 0, "nestingLevel": 0}
+        return self.add("OSRT_API", start=start, end=end, globalTid=global_id(pid, tid), **row)
+
+    def on_cpu(self, start, end, tid=1):
+        self.add("SCHED_EVENTS", start=start, isSchedIn=1, globalTid=global_id(PID, tid))
+        return self.add("SCHED_EVENTS", start=end, isSchedIn=0, globalTid=global_id(PID, tid))
+
+    def python_sample(self, time, *frames, tid=1):
+        """As Nsight 2026.1 writes one. A frame is a function, a file and a line; innermost first."""
+        if "NVTX_PAYLOAD_SCHEMAS" not in self.tables:
+            ids = {"domainId": PYTHON_DOMAIN, "schemaId": PYTHON_SCHEMA}
+            self.add("NVTX_PAYLOAD_SCHEMAS", name="Python Periodic Sampling", **ids)
+            for name, offset in {"Frames count": 12, "Frames": 16, "Function": None, "File": 8, "Line": 16}.items():
+                self.add("NVTX_PAYLOAD_SCHEMA_ENTRIES", name=name, offset=offset, **ids)
+        body = struct.pack("<QII", 1, 1, len(frames))
+        for function, file, line in frames:
+            body += struct.pack("<QQI4s", self.string_id(function), self.string_id(file), line, b"junk")
+        payload = struct.pack("<4Q", PYTHON_DOMAIN, PYTHON_SCHEMA, len(body), 32) + body
+        return self.nvtx(time, None, MARK, tid=tid, domainId=PYTHON_DOMAIN, binaryData=payload)
 
     def contents(self):
         """Each table's name, columns and rows."""
@@ -97,6 +134,22 @@ def training(steps=3):
         export.op("GRAPH_TRACE", at + 660, at + 5000, correlation + 4, graphId=2)
         export.call("cudaStreamSynchronize_v3020", at + 700, at + 5010, correlation + 5)
         export.op("SYNCHRONIZATION", at + 700, at + 5010, correlation + 5, eventId=2**32 - 1)
+    return export
+
+
+def sampled(steps=3):
+    """A little of every table of threads, in steps of 10 ms."""
+    export, ms = Export(), 10**6
+    export.add("ThreadNames", globalTid=global_id(PID, 2), nameId="loader")
+    for step in range(steps):
+        at = 10 * ms * step
+        export.nvtx(at, at + 10 * ms, text=f"ProfilerStep#{step}").launch("sgemm", at + 9 * ms, step)
+        export.on_cpu(at, at + 3 * ms).os_call("recv", at + 3 * ms, at + 6 * ms, "recv", "fetch", "main")
+        export.cpu_sample(at + ms, "parse", "main").cpu_sample(at + 2 * ms, "parse")
+        export.nvtx(at + 6 * ms, at + 8 * ms, text="Waiting for GIL")
+        export.nvtx(at + 5 * ms, at + 8 * ms, tid=2, text="Holding GIL")
+        for offset in (6, 7):
+            export.python_sample(at + offset * ms, ("load", "train.py", 7), ("&lt;module&gt;", "train.py", 9), tid=2)
     return export
 
 

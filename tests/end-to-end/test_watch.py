@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import support
-from recordings import SECOND, Recording, by
+from recordings import EPOCH_NS, SECOND, Recording, by
 from steering import ZERNEL, running, scripted_job, until, zernel, zernel_json
 from tracefile import CONTINUED, FINAL, Call
 
@@ -116,6 +116,42 @@ def test_a_refresh_reads_no_more_of_a_long_trace_than_of_a_short_one(tmp_path):
     assert sum(row["share"] for row in long["idle"]) + device["busy_share"] == pytest.approx(1, abs=0.002)
     assert (short["processes"][0]["state"], hung["processes"][0]["state"]) == ("silent", "ended")
     assert kernels(long) == kernels(support.analyze("--last", "5s", path))
+
+
+def test_samples_neither_make_a_hung_job_look_busy_nor_add_to_a_refresh(tmp_path):
+    job = Recording()
+    path = job.append().save(tmp_path)
+    (tmp_path / "trace.zst").hardlink_to(path)
+    grow(path, job, range(5))
+    os.utime(tmp_path / "trace.d", (0, 0))
+
+    began_ns = time.time_ns()
+
+    def hang(seconds):
+        job.chunks = []
+        for second in seconds:
+            job.add("stack_samples", start_ns=second * SECOND, duration_ns=SECOND, thread=1, state=1)
+            job.status((second + 1) * SECOND)
+            job.append()
+        job.memory(seconds.stop * SECOND, "ALLOCATE", 10 * seconds.stop, 1)
+        with path.open("ab") as file:
+            file.write(job.append().encode())
+
+    def cost(watcher, live_bytes):
+        frame = watcher.until(lambda frame: frame["memory"][0]["live_bytes"] == live_bytes)
+        before = watcher.bytes_read()
+        for _ in range(30):
+            watcher.frame()
+        return frame, watcher.bytes_read() - before
+
+    with watching(tmp_path, "--last", "5s") as watcher:
+        hang(range(5, 20))
+        short, short_cost = cost(watcher, 1006)
+        hang(range(20, 1000))
+        long, long_cost = cost(watcher, 1007)
+    assert long_cost < 2 * short_cost
+    assert short["devices"] == long["devices"]
+    assert long["processes"][0]["quiet_ns"] > began_ns - (EPOCH_NS + 5 * SECOND)
 
 
 def test_it_follows_a_job_from_before_its_start_through_segments_and_windows_to_a_hang(tmp_path):

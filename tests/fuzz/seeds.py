@@ -77,11 +77,27 @@ def segment(steps, flags=FINAL, number=0, marked=False, **facts):
     return job.append(flags).chunks
 
 
+def stalled_segment():
+    """Steps of 5 ms, most of which the main thread spends in one state or another."""
+    job = Recording()
+    for step in range(6):
+        at, stack = 5_000_000 * step + 1, [Frame("log", "train.py", 3 + step % 2), Frame("step", "train.py", 5)]
+        job.add("ranges", time_ns=at, action=RangeAction.PUSH, thread=1, text=f"ProfilerStep#{step}")
+        times = {"start_ns": at, "duration_ns": 4_000_000}
+        job.add("stack_samples", **times, thread=1, name="MainThread", state=step, gil_holder=2, python_stack=stack)
+        job.add("stack_samples", **times, thread=2, state=6 + step, flags=step % 2, native_stack=NATIVE)
+        job.add("stack_samples", **times, thread=3, child=3, state=1, python_stack=stack)
+        job.launch(at + 4_000_000, step + 1, python_stack=stack[1:])
+        job.add("ranges", time_ns=at + 4_999_000, action=RangeAction.POP, thread=1)
+    return job.append(FINAL).chunks
+
+
 def trace_seeds():
     yield raw(split_chunks(FIXTURE.read_bytes()))
     yield raw(segment(1, flags=0))
     yield raw(segment(4, marked=True))
     yield raw(segment(7))
+    yield raw(stalled_segment())
 
 
 def pack_seeds():
@@ -110,7 +126,17 @@ def kineto_seeds():
         for index, name in enumerate(KERNELS):
             loop += kineto.launch(name, at + 10 * index, at + 10 * index + 6, 3)
         loop.append(kineto.event("cuda_runtime", "cudaStreamSynchronize", at + 45, 9))
-    texts = [json.dumps(document, separators=(",", ":")).encode() for document in (step, old, loop)]
+    stalled = [kineto.thread_name(kineto.MAIN, "python")]
+    for at in range(0, 15000, 5000):
+        stalled += [
+            kineto.event("user_annotation", f"ProfilerStep#{at}", at, 5000),
+            kineto.event("python_function", "train.py(3): log", at, 4000),
+            kineto.event("python_function", "<built-in method recv of socket object at 0x1>", at + 100, 2000),
+            kineto.event("python_function", "Python GC", at + 2500, 1000),
+            kineto.event("python_function", "upload.py(3): run", at, 3000, kineto.AUTOGRAD),
+            *kineto.launch("gemm", at + 4100, at + 4110, 500),
+        ]
+    texts = [json.dumps(document, separators=(",", ":")).encode() for document in (step, old, loop, stalled)]
     yield from texts
     yield gzip.compress(texts[1], compresslevel=0)
     yield zstandard.compress(texts[1])
@@ -127,10 +153,12 @@ def as_text(export):
 def nsys_seeds():
     yield as_text(nsys.training(1).launch("other", 5, 2, pid=41, device=1))
     yield as_text(nsys.training(4))
+    yield as_text(nsys.sampled())
     yield from (as_text(extremes.export(seed, steps=3)) for seed in (1, 2, 4))
     with tempfile.TemporaryDirectory() as folder:
         yield nsys.training(1).write(Path(folder, "seed")).read_bytes()
         yield nsys.collectives().write(Path(folder, "seed")).read_bytes()
+        yield nsys.sampled(1).write(Path(folder, "seed")).read_bytes()
 
 
 def digest_seeds():

@@ -6,6 +6,7 @@ import pytest
 
 import audit
 import support
+from stack_samples import samples_of
 
 JOB = """
 import sys, torch
@@ -68,3 +69,54 @@ def test_proton_gets_every_kernel(tmp_path, before):
         before * 10000 or None,
     )
     assert "another profiler (libproton.so asked for" in json.dumps([report["notes"], report["processes"]])
+
+
+STALLING_JOB = """
+import gc, socket, subprocess, threading, time, torch
+from contextlib import suppress
+
+def sleeps():
+    time.sleep(0.03)
+
+def locks():
+    threading.Event().wait(0.03)
+
+def receives():
+    near, far = socket.socketpair()
+    near.settimeout(0.03)
+    with suppress(TimeoutError):
+        near.recv(1)
+
+def writes():
+    with open("file", "wb") as file:
+        file.write(bytes(32 << 20))
+
+def spawns():
+    subprocess.run(["sleep", "0.1"])
+
+def litters():
+    return [[] for _ in range(200_000)]
+
+values = torch.ones(8, device="cuda")
+config = torch.profiler._ExperimentalConfig(record_python_gc_info=True)
+with torch.profiler.profile(with_stack=True, experimental_config=config) as profiler:
+    for stall in sleeps, locks, receives, writes, spawns, litters:
+        values.cos()
+        stall()
+    values.cos()
+profiler.export_chrome_trace("profile.json")
+"""
+
+
+def test_torch_profilers_python_events_show_what_each_stall_waits_for(tmp_path):
+    (tmp_path / "job.py").write_text(STALLING_JOB)
+    support.simulate(support.torch_python(), "job.py", cwd=tmp_path)
+    found = {(sample.site.split()[-1], sample.state) for sample in samples_of(tmp_path / "profile.json")}
+    assert found >= {
+        ("sleeps", "sleeping"),
+        ("locks", "lock_wait"),
+        ("receives", "socket_wait"),
+        ("writes", "file_wait"),
+        ("spawns", "child_wait"),
+        ("<listcomp>", "collecting"),
+    }
