@@ -102,6 +102,7 @@ void pass_free(struct pass *pass) {
         if (pass->list[i].analysis->release)
             pass->list[i].analysis->release(pass->list[i].state);
     roles_free(&pass->context.roles);
+    activity_table_free(&pass->context.activities);
     array_free(&pass->context.facts_of_kernel);
     array_free(&pass->context.flame_graph_frames);
     site_finder_free(&pass->context.sites);

@@ -8,6 +8,7 @@
 
 #include "analysis/steps/steps.h"
 #include "analysis/summary.h"
+#include "analysis/threads/activity_table.h"
 #include "model/slice.h"
 #include "symbols/site_finder.h"
 
@@ -17,6 +18,7 @@ struct analysis_context {
     const struct steps *steps; /* from the first pass */
     struct arena scratch;      /* lasts as long as the context */
     struct roles roles;
+    struct activity_table activities;
     ARRAY(const struct kernel_facts *) facts_of_kernel; /* by string id */
     const struct kernel_facts *facts_of_copy[DIRECTION_COUNT][HOST_MEMORY_COUNT];
     bool wants_flame_graph;             /* it is costly, so only the page and some exports ask for it */

@@ -21,7 +21,8 @@ static void trim_parts(struct time_parts *parts, const struct time_breakdown *br
     static const double MIN_SITE_SHARE = 0.005;
     array_keep_if(part, &parts->by_site, part->category >= FIRST_IDLE);
     array_each(part, &parts->by_site) {
-        part->site = part->ns >= MIN_SITE_SHARE * (double)breakdown_sum(breakdown, IDLE_CATEGORIES) ? part->site : NULL;
+        if (part->ns < MIN_SITE_SHARE * (double)breakdown_sum(breakdown, IDLE_CATEGORIES))
+            *part = (struct time_part){part->category, .ns = part->ns, .count = part->count};
     }
     time_part_list_merge(&parts->by_site);
 }

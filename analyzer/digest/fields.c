@@ -4,7 +4,7 @@
 #include "model/bounds.h"
 
 _Static_assert(PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 && DIRECTION_COUNT == 14 &&
-                   HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128,
+                   HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128 && THREAD_STATE_COUNT == 12 && HOST_WORK_COUNT == 9,
                "the layout of a digest changed");
 
 enum { MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };
@@ -129,6 +129,25 @@ static void code_part_time(struct codec *codec, struct time_part *part) {
     part->ns = codec->out ? part->ns : (double)ns;
 }
 
+static void code_thread_status(struct codec *codec, struct thread_status *status) {
+    code_optional_text(codec, &status->name);
+    code_integer(codec, &status->state, 0, THREAD_STATE_COUNT - 1);
+    code_optional_site(codec, &status->site);
+    code_flag(codec, &status->is_worker);
+}
+
+static void code_activity(struct codec *codec, struct time_part *part) {
+    struct activity activity = part->activity ? *part->activity : (struct activity){0};
+    code_thread_status(codec, &activity.own);
+    if (!activity.own.name)
+        return;
+    code_thread_status(codec, &activity.other);
+    code_integer(codec, &activity.work, 0, HOST_WORK_COUNT - 1);
+    codec->failed |= !part->site || !(CATEGORY_BIT(part->category) & SAMPLED_CATEGORIES);
+    if (!codec->out && !codec->failed)
+        part->activity = arena_copy(&codec->owner->arena, &activity, sizeof activity);
+}
+
 /* These are what the time tree needs, if it is built from this process. */
 static void code_parts(struct codec *codec, struct time_parts *parts) {
     if (codec->version < 3)
@@ -142,6 +161,8 @@ static void code_parts(struct codec *codec, struct time_parts *parts) {
         code_category(codec, &part->category, 0, TIME_CATEGORY_COUNT - 1);
         code_part_time(codec, part);
         code_optional_site(codec, &part->site);
+        if (codec->version >= 4)
+            code_activity(codec, part);
     }
 }
 
@@ -268,6 +289,10 @@ static void code_findings(struct codec *codec, struct diagnosis *diagnosis) {
         CODE(codec, code_optional_text, &finding->evidence, &finding->advice, &finding->code, &finding->numerics,
              &finding->expect);
         code_optional_site(codec, &finding->site);
+        if (codec->version >= 4)
+            finding->other_sites.count = code_length(codec, finding->other_sites.count, MAX_OTHER_SITES);
+        for (size_t i = 0; i < finding->other_sites.count && !codec->failed; i++)
+            code_site(codec, &finding->other_sites.items[i]);
         code_times(codec, finding);
     }
     code_within(codec, &diagnosis->joint.process_count, 0, 1);

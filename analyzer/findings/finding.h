@@ -11,12 +11,21 @@ struct saving {
 
 #define NO_SAVING ((struct saving){UNKNOWN, UNKNOWN, UNKNOWN})
 
+enum { MAX_OTHER_SITES = 5 };
+
+/* The further lines that a fix must change to get its saving. */
+struct other_sites {
+    const struct site *items[MAX_OTHER_SITES];
+    size_t count;
+};
+
 /* Text that does not apply is NULL. */
 struct finding {
     const char *id, *title, *evidence;
     const char *advice, *code; /* the fix in words, and lines to paste */
     const char *numerics, *expect;
     const struct site *site;
+    struct other_sites other_sites;
 
     /* The times are for a mean step of `step_kind` if `per_step`, and otherwise for the whole recording. */
     struct saving saving;

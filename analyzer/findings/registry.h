@@ -9,6 +9,10 @@
     X(hidden_sync) \
     X(launch_bound) \
     X(input_stall) \
+    X(host_work) \
+    X(gil_contention) \
+    X(garbage_collection) \
+    X(slow_call) \
     /* Copies and pauses */ \
     X(pageable_copy) \
     X(exposed_copy) \

@@ -74,6 +74,7 @@ struct proposal {
     const char *title;       /* what is wrong, with no full stop: "Copies use pageable host memory" */
     const char *evidence;    /* sentences, with figures */
     const struct site *site; /* the user's line; optional */
+    struct other_sites other_sites;
     /* The job is shown the fix for its most specific framework that has one. `cuda` is the default, and
      * `trainer` is Hugging Face's Trainer. */
     struct fix cuda, pytorch, trainer, vllm;
@@ -109,8 +110,7 @@ struct rule {
 #define LAUNCH_CATEGORIES (CATEGORY_BIT(IDLE_DISPATCH) | CATEGORY_BIT(IDLE_LAUNCH))
 
 /* The idle time in which it waits for the host's own work of any kind. */
-#define HOST_CATEGORIES \
-    (LAUNCH_CATEGORIES | CATEGORY_BIT(IDLE_INPUT) | CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_REFILL))
+#define HOST_CATEGORIES (LAUNCH_CATEGORIES | SAMPLED_CATEGORIES | CATEGORY_BIT(IDLE_REFILL))
 
 /* What torch.compile does to results. */
 #define COMPILED_NUMERICS "Compiling changes rounding, and draws other random numbers, as for dropout."

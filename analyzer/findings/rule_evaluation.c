@@ -81,6 +81,7 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
             "%s The fix saves more than that time, since a host that runs ahead also hides its other work behind the GPU's.",
             proposal->evidence);
     finding.site = proposal->site && site_has_stack(proposal->site) ? proposal->site : NULL;
+    finding.other_sites = proposal->other_sites;
     finding.advice = fix.advice;
     finding.code = fix.code;
     finding.numerics = proposal->numerics;

@@ -15,6 +15,7 @@ enum frame_trait {
     FRAME_RECURRENT_LAYER,
     FRAME_ACTIVATION_CHECKPOINT,
     FRAME_GRADIENT_CLIPPING,
+    FRAME_DATA_LOADER,
     FRAME_ADAM,           /* or AdamW */
     FRAME_OVERFLOW_CHECK, /* of a loss scaler that launches only ordinary kernels */
 };

@@ -132,6 +132,13 @@ static inline bool call_blocks(const struct call *call) {
                                    : call_syncs(call);
 }
 
+/* Whether the call only queues one thing, and so should take a few microseconds. */
+static inline bool call_returns_at_once(const struct call *call) {
+    bool queues = call->kind == CALL_LAUNCH || call->kind == CALL_COPY || call->kind == CALL_MEMSET ||
+                  call->kind == CALL_EVENT_RECORD || call->kind == CALL_STREAM_WAIT;
+    return queues && !call_blocks(call) && !(call->flags & CALL_LOADED_MODULE);
+}
+
 /* What an op keeps of the call that submitted it, which may lie many slices back. */
 struct submission {
     int64_t start_ns, end_ns;

@@ -16,15 +16,17 @@ struct scale {
 #define EXACTLY(factor) SCALE(factor, factor, factor)
 
 enum edit_kind {
-    EDIT_SCALE_OP,   /* its duration */
-    EDIT_SCALE_CALL, /* the time in it, less any wait for the device */
-    EDIT_SCALE_GAP,  /* the host's own time before the call, since its predecessor returned */
-    EDIT_SCALE_HOST, /* every call and gap; the index is not used */
-    EDIT_DROP_OP,    /* it does not run, and leaves no gap on its stream; its call stays */
-    EDIT_DROP_CALL,  /* it takes no time and waits for nothing, and its ops are dropped; the gap before it stays */
-    EDIT_UNBLOCK,    /* a sync, blocking copy or blocking launch returns as soon as an ordinary launch would */
-    EDIT_OVERLAP_OP, /* it moves to a side stream, so later ops no longer wait for it, though its step's end does.
-                        It still waits for the ops before it, unless it is an upload. */
+    EDIT_SCALE_OP,    /* its duration */
+    EDIT_SCALE_CALL,  /* the time in it, less any wait for the device */
+    EDIT_SCALE_GAP,   /* the host's own time before the call, since its predecessor returned */
+    EDIT_CUT_GAP,     /* one piece of work in that time, whose share of it is the factor; cuts add up */
+    EDIT_BATCH_READY, /* the call no longer waits for a loader's workers */
+    EDIT_SCALE_HOST,  /* every call and gap; the index is not used */
+    EDIT_DROP_OP,     /* it does not run, and leaves no gap on its stream; its call stays */
+    EDIT_DROP_CALL,   /* it takes no time and waits for nothing, and its ops are dropped; the gap before it stays */
+    EDIT_UNBLOCK,     /* a sync, blocking copy or blocking launch returns as soon as an ordinary launch would */
+    EDIT_OVERLAP_OP,  /* it moves to a side stream, so later ops no longer wait for it, though its step's end does.
+                         It still waits for the ops before it, unless it is an upload. */
 };
 
 struct edit {

@@ -108,6 +108,7 @@ void graph_build(struct graph *graph, const struct window *window, int64_t early
     }
     measure_launches(graph);
     graph_link_threads(graph);
+    graph_find_loader_waits(graph);
     graph_link_streams(graph);
 
     struct delays delays = measure_delays(graph);

@@ -16,11 +16,12 @@ enum blocking {
 };
 
 struct call_node {
-    uint32_t previous;    /* on its thread, or NO_INDEX */
-    uint32_t predecessor; /* `previous`, or the call of another thread that this one waited for; or NO_INDEX */
-    int64_t gap_ns;       /* since the predecessor returned */
-    int64_t own_ns;       /* in the call, but not waiting for the device; a staged copy's may be negative */
-    uint32_t frees_slot;  /* the op that must end before it fits in a full launch queue, or NO_INDEX */
+    uint32_t previous;      /* on its thread, or NO_INDEX */
+    uint32_t predecessor;   /* `previous`, or the call of another thread that this one waited for; or NO_INDEX */
+    int64_t gap_ns;         /* since the predecessor returned */
+    int64_t batch_ready_ns; /* if set, it cannot start earlier after the origin; that wait is not in `gap_ns` */
+    int64_t own_ns;         /* in the call, but not waiting for the device; a staged copy's may be negative */
+    uint32_t frees_slot;    /* the op that must end before it fits in a full launch queue, or NO_INDEX */
     struct waits waits;
     enum blocking blocking;
     uint32_t blocker; /* the stream blocker that it queued, or NO_INDEX */
@@ -81,6 +82,7 @@ static inline int64_t graph_end_ns(const struct graph *graph, uint32_t awaited) 
 
 /* The parts of graph_build. */
 void graph_link_threads(struct graph *graph);
+void graph_find_loader_waits(struct graph *graph);
 void graph_link_streams(struct graph *graph);
 void graph_find_back_pressure(struct graph *graph, int64_t early_launch_ns);
 

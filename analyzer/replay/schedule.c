@@ -5,7 +5,8 @@
 #include "base/alloc.h"
 
 struct applied_edits {
-    float scale, gap_scale;
+    float scale, gap_scale, gap_cut;
+    bool has_batch;
     bool dropped, unblocked; /* for an op, `unblocked` means that it moved to a side stream */
 };
 
@@ -38,6 +39,12 @@ static void apply(struct replay *replay, const struct edit *edit, bool compounds
         break;
     case EDIT_SCALE_GAP:
         rescale(&replay->calls[edit->index].gap_scale, factor, compounds);
+        break;
+    case EDIT_CUT_GAP:
+        replay->calls[edit->index].gap_cut += factor;
+        break;
+    case EDIT_BATCH_READY:
+        replay->calls[edit->index].has_batch = true;
         break;
     case EDIT_SCALE_HOST:
         rescale(&replay->host_scale, factor, compounds);
@@ -91,12 +98,16 @@ static void run_call(struct replay *replay, uint32_t index) {
     const struct call_node *node = &replay->graph->calls[index];
     const struct applied_edits *edited = &replay->calls[index];
     uint32_t start = call_start(index);
-    double gap_ns = (double)node->gap_ns * edited->gap_scale * replay->host_scale;
+    double gap_ns = (double)node->gap_ns * MAX(edited->gap_scale - edited->gap_cut, 0) * replay->host_scale;
     struct instant *at = &replay->instants[start];
     *at = node->predecessor == NO_INDEX ? (struct instant){gap_ns, NO_INDEX}
                                         : after(replay, call_start(node->predecessor) + 1, gap_ns);
     if (node->previous != node->predecessor && node->previous != NO_INDEX)
         *at = later(*at, after(replay, call_start(node->previous) + 1, 0));
+    if (node->batch_ready_ns && !edited->has_batch) {
+        double ready_ns = (double)node->batch_ready_ns * replay->host_scale;
+        at->ns = MAX(at->ns, ready_ns);
+    }
 
     if (edited->dropped) {
         at[1] = after(replay, start, 0);

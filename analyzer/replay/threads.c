@@ -1,4 +1,5 @@
-/* Builds the host's side of the graph: which call follows which, and which waited for a slot in the launch queue. */
+/* Builds the host's side of the graph: which call follows which, and which waited for a batch or for a slot in the
+ * launch queue. */
 #include "base/alloc.h"
 #include "replay/graph.h"
 
@@ -48,6 +49,30 @@ void graph_link_threads(struct graph *graph) {
     }
     array_free(&threads);
     idmap_free(&ids);
+}
+
+/* Workers that the job keeps waiting for are working flat out, so their batches come no sooner if the job asks sooner.
+ * With a rare wait they are idle in between, and it stays an ordinary gap. */
+void graph_find_loader_waits(struct graph *graph) {
+    enum { MIN_WAITS = 3, MAX_STEPS_A_WAIT = 8 };
+    const struct window *window = graph->window;
+    size_t waits = 0;
+    uint32_t last_call = NO_INDEX;
+    array_each(part, &window->activities) {
+        if (activity_awaits_loader(part->activity) && part->call != last_call) {
+            waits++;
+            last_call = part->call;
+        }
+    }
+    if (waits < MAX(MIN_WAITS, window->steps.count / MAX_STEPS_A_WAIT))
+        return;
+    array_each(part, &window->activities) {
+        struct call_node *node = &graph->calls[part->call];
+        if (activity_awaits_loader(part->activity)) {
+            node->gap_ns = MAX(node->gap_ns - part->ns, 0);
+            node->batch_ready_ns = window->events.calls.items[part->call].start_ns - graph->origin_ns;
+        }
+    }
 }
 
 static bool takes_slot(const struct graph *graph, size_t call) {

@@ -27,6 +27,9 @@ static bool all_have_windows(const struct summary *summary) {
 
 static const char *where_in_words(struct report *report, const struct summary *summary, const struct finding *finding) {
     const char *site = finding->site ? finding->site->brief : NULL;
+    array_each(other, &finding->other_sites) {
+        text_append(&report->arena, &site, "; ", "%s", (*other)->brief);
+    }
     const char *process = process_brief(report, summary, finding->process);
     if (!process)
         return site;
@@ -36,6 +39,17 @@ static const char *where_in_words(struct report *report, const struct summary *s
             all_have_windows(summary) || (size_t)finding->process_count == summary->processes.count ? "" : "at least ",
             finding->process_count, summary->processes.count, process);
     return site ? report_printf(report, "%s; %s", site, process) : process;
+}
+
+static const char *site_list(struct report *report, const struct finding *finding) {
+    const char *labels[1 + MAX_OTHER_SITES];
+    size_t count = 0;
+    if (finding->site)
+        labels[count++] = finding->site->label;
+    array_each(site, &finding->other_sites) {
+        labels[count++] = (*site)->label;
+    }
+    return report_name_list(report, labels, count);
 }
 
 void headline_findings(struct report *report, const struct run_result *run) {
@@ -82,6 +96,7 @@ void report_findings(struct report *report, const struct run_result *run) {
         {"involved_ns", NULL, .type = COLUMN_DURATION},
         {NULL, "Worth", .type = COLUMN_PROSE, .describes = "saving_ns"},
         {"site", NULL, .type = COLUMN_TEXT},
+        {"sites", NULL, .type = COLUMN_LIST},
         {"file", NULL, .type = COLUMN_TEXT},
         {"line", NULL, .type = COLUMN_ID},
         {"rank", NULL, .type = COLUMN_ID},
@@ -101,7 +116,7 @@ void report_findings(struct report *report, const struct run_result *run) {
         const char *heading = report_printf(report, "%zu. %s (%s)", table_rows(table) + 1, finding->title, finding->id);
         table_add_row(table, TEXT(finding->id), TEXT(finding->title), TEXT(heading), SAVING_CELLS(finding),
                       NUMBER(finding->involved_ns), TEXT(worth_in_words(report, finding)),
-                      TEXT(site ? site->label : NULL), TEXT(site ? site->file : NULL),
+                      TEXT(site ? site->label : NULL), TEXT(site_list(report, finding)), TEXT(site ? site->file : NULL),
                       NUMBER(site ? site->line : UNKNOWN), NUMBER(finding->process->rank),
                       NUMBER(finding->process_count), TEXT(where_in_words(report, &run->summary, finding)),
                       TEXT(finding->evidence), TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics),

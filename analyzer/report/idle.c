@@ -43,7 +43,8 @@ struct table *report_idle_causes(struct report *report, const struct summary *su
         double share = share_of(node->ns, tree.step.ns);
         if (node->kind != NODE_TIME_CATEGORY || !node->is_idle || share < MIN_SHOWN_SHARE)
             continue;
-        const struct site *site = time_node_is_leaf(&tree, node) ? NULL : node[1].part.site;
+        const struct time_node *top = time_tree_largest(&tree, NODE_PART, CATEGORY_BIT(node->part.category));
+        const struct site *site = top ? top->part.site : NULL;
         site = site && site_has_stack(site) ? site : NULL;
         table_add_row(table, NUMBER(node->ns), REAL(by_step ? share : NAN), REAL(by_step ? NAN : share),
                       TEXT(node->name), TEXT(node->label), TEXT(site ? site->label : NULL),
@@ -64,7 +65,7 @@ static void list_sites(struct report *report, const struct summary *summary) {
     };
     struct table *table =
         report_add_table(report, columns, .key = "idle_sites", .on_request = true, .shape = TABLE_RANKING);
-    table->footnote = "The site is the call at fault, or else the call that ended the wait.";
+    table->footnote = "The site is the sampled line or the call at fault, or else the call that ended the wait.";
     bool has_steps = array_find(timeline, &summary->timing.timelines, has_steady_steps(timeline));
     array_each(row, &summary->timing.idle_sites) {
         table_add_row(table, NUMBER(has_steps ? row->steady_ns : UNKNOWN), NUMBER(row->total_ns), NUMBER(row->gaps),

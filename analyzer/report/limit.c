@@ -24,7 +24,7 @@ static const char *site_in_words(struct report *report, const struct time_tree *
     if (!node || !node->part.site || !node->part.site->file ||
         node->ns <= breakdown_sum(&tree->step.breakdown, kind->categories) / 2)
         return "";
-    return report_printf(report, ", mostly %s %s", site_preposition(node->part.category), node->label);
+    return report_printf(report, ", mostly %s %s", time_part_preposition(&node->part), node->label);
 }
 
 void headline_limit(struct report *report, const struct summary *summary, const struct time_tree *tree) {

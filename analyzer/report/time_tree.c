@@ -62,8 +62,7 @@ void chart_time_tree(struct report *report, const struct run_result *run) {
 }
 
 void report_time_tree(struct report *report, const struct run_result *run) {
-    static const double least_shares[MAX_TREE_DEPTH] = {0, 0, 0.002, 0.002};
     report_limit(report, &run->tree);
     list_leaves(report, &run->tree);
-    draw_time_tree(report, run, least_shares)->on_request = true;
+    draw_time_tree(report, run, false)->on_request = true;
 }

@@ -37,7 +37,5 @@ const char *time_node_label(struct report *report, const struct time_node *node)
 /* Adds the nodes for a page to draw, below a root that stands for the step. */
 void chart_time_tree(struct report *report, const struct run_result *run);
 
-/* Adds a table that draws the run's time tree as a waterfall. A node is left out if its share of the step is under the
- * least for its depth. */
-struct table *draw_time_tree(struct report *report, const struct run_result *run,
-                             const double least_shares[MAX_TREE_DEPTH]);
+/* Adds a table that draws the run's time tree as a waterfall. A brief one has only the largest nodes. */
+struct table *draw_time_tree(struct report *report, const struct run_result *run, bool is_brief);

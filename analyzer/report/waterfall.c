@@ -33,7 +33,7 @@ static const char *bar(struct report *report, struct bar_cursor *cursor, int64_t
 const char *time_node_label(struct report *report, const struct time_node *node) {
     if (node->kind != NODE_PART || !node->part.site || !site_has_stack(node->part.site))
         return node->label;
-    return report_printf(report, "%s %s", site_preposition(node->part.category), node->label);
+    return report_printf(report, "%s %s", time_part_preposition(&node->part), node->label);
 }
 
 static const char *time_node_in_words(struct report *report, const struct time_node *node) {
@@ -42,8 +42,9 @@ static const char *time_node_in_words(struct report *report, const struct time_n
     return time_node_label(report, node);
 }
 
-struct table *draw_time_tree(struct report *report, const struct run_result *run,
-                             const double least_shares[MAX_TREE_DEPTH]) {
+struct table *draw_time_tree(struct report *report, const struct run_result *run, bool is_brief) {
+    static const double in_full[MAX_TREE_DEPTH] = {0, 0, 0.002, 0.002}, in_brief[MAX_TREE_DEPTH] = {0, 0.02, 0.1, 0.1};
+    const double *least_shares = is_brief ? in_brief : in_full;
     static const struct column columns[] = {
         {NULL, "Time", .type = COLUMN_DURATION},
         {NULL, "Of step", .type = COLUMN_SHARE, .sparse = true},
@@ -65,7 +66,8 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
         starts_ns[node->depth] += node->ns;
         double share = share_of(node->ns, tree->step.ns);
         bool names_nothing = node->kind == NODE_PART && node->part.site && !site_has_stack(node->part.site);
-        if (share >= MAX(least_shares[node->depth], MIN_SHOWN_SHARE) && !names_nothing)
+        bool is_kernel_in_brief = is_brief && node->depth == MAX_TREE_DEPTH - 1 && !node->is_idle;
+        if (share >= MAX(least_shares[node->depth], MIN_SHOWN_SHARE) && !names_nothing && !is_kernel_in_brief)
             table_add_row(table, NUMBER(node->ns), REAL(tree->step.group ? share : NAN),
                           REAL(tree->step.group ? NAN : share),
                           TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
@@ -141,9 +143,8 @@ static void list_phases(struct report *report, const struct summary *summary) {
 }
 
 void report_waterfall(struct report *report, const struct run_result *run) {
-    static const double least_shares[MAX_TREE_DEPTH] = {0, 0.02, 0.1, INFINITY};
     const struct mean_step *step = &run->tree.step;
-    draw_time_tree(report, run, least_shares);
+    draw_time_tree(report, run, true);
     chart_time_tree(report, run);
     list_phases(report, &run->summary);
     if (!step->group)

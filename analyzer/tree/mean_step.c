@@ -36,6 +36,11 @@ struct mean_step mean_step_of(const struct process_summary *process, const struc
     return step;
 }
 
+const struct time_parts *mean_step_parts(const struct mean_step *step) {
+    static const struct time_parts none;
+    return step->group ? &step->group->parts : step->timeline ? &step->timeline->parts : &none;
+}
+
 static const struct step_group *main_group_of(const struct process_summary *process) {
     return process->main_timeline ? timeline_main_group(process->main_timeline) : NULL;
 }

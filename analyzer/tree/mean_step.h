@@ -18,6 +18,9 @@ static inline int64_t mean_step_own_ns(const struct mean_step *step) {
     return step->ns - step->breakdown.category_ns[BUSY_COMMUNICATION];
 }
 
+/* Returns the step's time by op and by site, which may be empty. */
+const struct time_parts *mean_step_parts(const struct mean_step *step);
+
 /* Returns the mean of a group of the process's main timeline, or its span if the group is NULL. */
 struct mean_step mean_step_of(const struct process_summary *process, const struct step_group *group);
 

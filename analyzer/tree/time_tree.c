@@ -36,7 +36,7 @@ static struct time_node part_node(const struct time_part *part) {
                                                     : OTHER};
 }
 
-static void add_leaf(leaf_list *leaves, struct time_part part, int64_t ns, bool has_owner) {
+static void add_leaf(struct time_tree *tree, leaf_list *leaves, struct time_part part, int64_t ns, bool has_owner) {
     bool is_idle = part.category >= FIRST_IDLE;
     struct leaf leaf = {{
         {NODE_STATE, .name = is_idle ? "idle" : "busy", .label = is_idle ? "GPU idle" : "GPU busy"},
@@ -46,6 +46,10 @@ static void add_leaf(leaf_list *leaves, struct time_part part, int64_t ns, bool 
     if (part.op && part.category == BUSY_COMPUTE) {
         const char *name = category_name(part.op->category);
         *next++ = (struct time_node){NODE_KERNEL_CATEGORY, .name = name, .label = name};
+    }
+    if (part.activity) {
+        const char *name = thread_status_label(&tree->arena, activity_culprit(part.activity, part.category));
+        *next++ = (struct time_node){NODE_THREAD, .name = name, .label = name};
     }
     if (has_owner)
         *next = part_node(&part);
@@ -59,15 +63,15 @@ static void add_leaf(leaf_list *leaves, struct time_part part, int64_t ns, bool 
 }
 
 /* A category's time is exact, while its parts give only proportions, so they are scaled to sum to it. */
-static void add_category_leaves(leaf_list *leaves, const time_part_list *parts, enum time_category category,
-                                int64_t ns) {
+static void add_category_leaves(struct time_tree *tree, leaf_list *leaves, const time_part_list *parts,
+                                enum time_category category, int64_t ns) {
     struct divider divider = {.total_ns = category == IDLE_QUEUED ? 0 : ns}; /* Queued gaps have no site. */
     divider.total_weight = array_sum_real(part, parts, part->category == category ? part->ns : 0);
     array_each(part, parts) {
         if (part->category == category && part->ns > 0)
-            add_leaf(leaves, *part, divider_take(&divider, part->ns), true);
+            add_leaf(tree, leaves, *part, divider_take(&divider, part->ns), true);
     }
-    add_leaf(leaves, (struct time_part){.category = category}, ns - divider.used_ns, false);
+    add_leaf(tree, leaves, (struct time_part){.category = category}, ns - divider.used_ns, false);
 }
 
 static void add_host_leaves(leaf_list *leaves, const struct mean_step *step) {
@@ -126,7 +130,7 @@ static struct time_tree build(struct mean_step step, const struct time_parts *pa
     struct time_tree tree = {.step = step};
     leaf_list leaves = {0};
     for (enum time_category category = 0; category < TIME_CATEGORY_COUNT; category++)
-        add_category_leaves(&leaves, category < FIRST_IDLE ? &parts->by_op : &parts->by_site, category,
+        add_category_leaves(&tree, &leaves, category < FIRST_IDLE ? &parts->by_op : &parts->by_site, category,
                             step.breakdown.category_ns[category]);
     if (!leaves.count)
         add_host_leaves(&leaves, &step);
@@ -136,11 +140,8 @@ static struct time_tree build(struct mean_step step, const struct time_parts *pa
 }
 
 struct time_tree time_tree_of_run(const struct summary *summary) {
-    static const struct time_parts none;
     struct mean_step step = mean_step_of_run(summary);
-    struct time_tree tree = build(step, step.group      ? &step.group->parts
-                                        : step.timeline ? &step.timeline->parts
-                                                        : &none);
+    struct time_tree tree = build(step, mean_step_parts(&step));
     tree.limit = limit_find(&step);
     return tree;
 }
@@ -180,6 +181,7 @@ struct time_tree time_tree_of_all_devices(const struct summary *summary, bool by
 void time_tree_free(struct time_tree *tree) {
     array_free(&tree->nodes);
     array_free(&tree->sites);
+    arena_free(&tree->arena);
 }
 
 const struct time_node *time_tree_largest(const struct time_tree *tree, enum node_kind kind, uint32_t categories) {

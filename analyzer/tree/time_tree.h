@@ -3,6 +3,7 @@
  *     busy ─ compute ─ kernel category ─ kernel
  *          └ communication or copy ─ kernel or kind of copy
  *     idle ─ cause ─ site
+ *                  └ thread and state ─ site, where samples show them
  *
  * Without device times it has `host` and the phases of the step, or only `unknown`. It is built once and then only
  * read. It borrows from its summary, and must be freed first. */
@@ -14,7 +15,8 @@ enum node_kind {
     NODE_STATE, /* busy, idle, host or unknown */
     NODE_TIME_CATEGORY,
     NODE_KERNEL_CATEGORY,
-    NODE_PART, /* a kernel, a kind of copy or a site */
+    NODE_THREAD, /* a thread in one state */
+    NODE_PART,   /* a kernel, a kind of copy or a site */
     NODE_PHASE,
 };
 
@@ -35,6 +37,7 @@ struct time_tree {
     struct limit limit;
     ARRAY(struct time_node) nodes; /* each is followed by its descendants, and larger siblings come first */
     time_part_list sites;          /* the same step divided by site instead, its busy time too */
+    struct arena arena;
 };
 
 /* Builds the run's tree, which is that of its reference rank. */

@@ -29,9 +29,14 @@ static uint32_t add_frame(struct fake_trace *fake, uint32_t caller, struct locat
     return stacks_add_frame(&fake->trace.stacks, caller, stacks_add_location(&fake->trace.stacks, location));
 }
 
-uint32_t fake_python(struct fake_trace *fake, uint32_t caller, const char *file, uint32_t line) {
-    struct location location = {LOCATION_PYTHON, fake_text(fake, "f"), fake_text(fake, file), .line = line};
+uint32_t fake_function(struct fake_trace *fake, uint32_t caller, const char *function, const char *file,
+                       uint32_t line) {
+    struct location location = {LOCATION_PYTHON, fake_text(fake, function), fake_text(fake, file), .line = line};
     return add_frame(fake, caller, location);
+}
+
+uint32_t fake_python(struct fake_trace *fake, uint32_t caller, const char *file, uint32_t line) {
+    return fake_function(fake, caller, "f", file, line);
 }
 
 uint32_t fake_native(struct fake_trace *fake, uint32_t caller, const char *module, uint64_t offset) {

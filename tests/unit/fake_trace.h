@@ -22,6 +22,7 @@ uint32_t fake_text(struct fake_trace *fake, const char *text);
 
 /* Each returns the stack with one more frame. */
 uint32_t fake_python(struct fake_trace *fake, uint32_t caller, const char *file, uint32_t line);
+uint32_t fake_function(struct fake_trace *fake, uint32_t caller, const char *function, const char *file, uint32_t line);
 uint32_t fake_native(struct fake_trace *fake, uint32_t caller, const char *module, uint64_t offset);
 
 /* Each returns the new event, for the test to fill in further before it adds another. A call gets its

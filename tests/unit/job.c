@@ -4,7 +4,8 @@
 
 struct job job_begin(void **state) {
     struct fake_trace *fake = *state;
-    fake->events.calls.count = fake->events.ops.count = fake->events.ranges.count = 0;
+    fake->events.calls.count = fake->events.ops.count = fake->events.ranges.count = fake->events.stack_samples.count =
+        0;
     return (struct job){fake, .host_now_ns = MS, .call_ns = 4 * US, .op_ns = 20 * US, .thread = 1, .grid_blocks = 1};
 }
 
@@ -83,6 +84,22 @@ const char *job_step_kinds(struct job *job) {
         *end++ = (char)(step->warm_up ? toupper(letter) : letter);
     }
     return kinds;
+}
+
+struct stack_sample *job_sample(struct job *job, uint32_t thread, int64_t ns, enum thread_state state, uint32_t stack) {
+    return array_push(&job->fake->events.stack_samples,
+                      (struct stack_sample){job->host_now_ns,
+                                            job->host_now_ns + ns,
+                                            {.python = stack},
+                                            thread,
+                                            .name = fake_text(job->fake, thread == 1 ? "MainThread" : "helper"),
+                                            .state = state});
+}
+
+struct stack_sample *job_spend(struct job *job, int64_t ns, enum thread_state state, uint32_t stack) {
+    struct stack_sample *sample = job_sample(job, job->thread, ns, state, stack);
+    job->host_now_ns += ns;
+    return sample;
 }
 
 void job_mark_step(struct job *job, int64_t start_ns) {

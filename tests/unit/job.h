@@ -31,6 +31,11 @@ void job_play(struct job *job, int repeats, const char *words);
 void job_step(struct job *job, int64_t pause_ns, const char *words);
 void job_mark_step(struct job *job, int64_t start_ns);
 
+/* The first adds a stack sample of any thread, from now on. The second has the job's own thread spend that time.
+ * Thread 1 is named MainThread, and the others helper. */
+struct stack_sample *job_sample(struct job *job, uint32_t thread, int64_t ns, enum thread_state state, uint32_t stack);
+struct stack_sample *job_spend(struct job *job, int64_t ns, enum thread_state state, uint32_t stack);
+
 /* Makes any other call, on the job's thread and with its stack. The name decides the call's kind. */
 struct call *job_call(struct job *job, const char *name);
 

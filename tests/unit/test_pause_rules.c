@@ -46,7 +46,8 @@ static void frequent_pauses_are_replayed(void **state) {
     const struct finding *finding = assert_fires(job.fake, "periodic-pause");
     assert_saves(finding, 6 * 50 * MS / 23, 0.02);
     assert_says(finding->evidence, "every 4 steps");
-    assert_says(finding->code, "gc.freeze()");
+    assert_says(finding->evidence, "no stack shows what it does");
+    assert_null(finding->code);
     assert_silent(job.fake, "recompilation");
 }
 

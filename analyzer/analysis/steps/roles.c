@@ -10,7 +10,7 @@ __attribute__((noinline)) static void read_frames(struct roles *roles, const str
     }
 }
 
-static uint32_t of_frame(struct roles *roles, const struct trace *trace, uint32_t frame) {
+uint32_t roles_of_stack(struct roles *roles, const struct trace *trace, uint32_t frame) {
     if (frame >= roles->of_frame.count)
         read_frames(roles, trace, frame);
     return roles->of_frame.items[frame];
@@ -25,11 +25,11 @@ static uint32_t of_copy(enum direction direction, int64_t bytes) {
 
 static uint32_t with_origin(struct roles *roles, const struct trace *trace, uint32_t own, struct origin origin,
                             uint8_t call_flags) {
-    uint32_t scope = of_frame(roles, trace, origin.scope);
+    uint32_t scope = roles_of_stack(roles, trace, origin.scope);
     /* Only a Python stack shows when the optimizer has called back into the model, so it overrides the ranges. */
     if (origin.python || own & ROLE_MODEL)
         scope &= ~ROLE_OPTIMIZER;
-    uint32_t found = own | scope | of_frame(roles, trace, origin.python);
+    uint32_t found = own | scope | roles_of_stack(roles, trace, origin.python);
     if (call_flags & CALL_INHERITED_STACK)
         found |= ROLE_BACKWARD;
     return found & ROLE_BACKWARD ? found & ~ROLE_OPTIMIZER : found;

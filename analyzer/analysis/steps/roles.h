@@ -19,6 +19,7 @@ static inline uint32_t roles_of_kernel(struct roles *roles, const struct trace *
     return *known;
 }
 
+uint32_t roles_of_stack(struct roles *roles, const struct trace *trace, uint32_t frame);
 uint32_t roles_of_call(struct roles *roles, const struct trace *trace, const struct call *call);
 uint32_t roles_of_op(struct roles *roles, const struct trace *trace, const struct op *op);
 

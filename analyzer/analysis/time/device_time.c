@@ -29,7 +29,7 @@ static void assign_busy_time(struct device_time *time, int64_t until_ns) {
 /* Assigns the gap's parts up to this time. `phase` is that of the op that ends the gap. */
 static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t until_ns, enum phase phase) {
     struct step_detail *detail = &time->detail;
-    for (struct gap_part *part = gap->items; part < gap->items + gap->count; part++) {
+    array_each(part, gap) {
         int64_t ns = MIN(part->ns, until_ns - time->clock_ns);
         if (ns <= 0)
             continue;
@@ -39,26 +39,38 @@ static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t 
         detail->breakdown.idle_ns[part->cause == IDLE_INPUT    ? PHASE_INPUT
                                   : part->cause == IDLE_REFILL ? PHASE_SYNC
                                                                : phase] += ns;
+        if (part->activity) {
+            part_log_add(&time->parts, PART_ACTIVITY_COLUMNS + part->cause, part->activity, ns, !part->ns);
+            continue;
+        }
         if (ns > detail->longest_idle.ns)
-            detail->longest_idle = (__typeof__(detail->longest_idle)){ns, part->cause, part->stack};
+            detail->longest_idle = (struct longest_idle){ns, part->cause, .stack = part->stack};
 
         bool same_as_next = part + 1 < gap->items + gap->count && part[1].cause == part->cause;
         part_log_add(&time->parts, part->cause, part->stack, ns, !part->ns && !same_as_next);
     }
 }
 
+static uint8_t main_idle_cause(const struct time_breakdown *breakdown) {
+    enum time_category main = FIRST_IDLE;
+    for (enum time_category cause = FIRST_IDLE; cause < TIME_CATEGORY_COUNT; cause++)
+        main = breakdown->category_ns[cause] > breakdown->category_ns[main] ? cause : main;
+    return breakdown->category_ns[main] ? main : 0;
+}
+
 /* Ends the step in progress, or the time outside steps, at the clock. `next` is NULL for time outside steps. */
 static void begin_step(struct device_time *time, const struct steps *steps, const struct step *next) {
     const struct time_breakdown *breakdown = &time->detail.breakdown;
     uint32_t size = (uint32_t)MIN(time->blocks.norm ?: time->blocks.pointwise, UINT32_MAX);
-    uint32_t bucket = part_log_end_step(&time->parts, time->step, !time->step_log.entries.count, size, breakdown);
+    uint32_t bucket = part_log_end_step(&time->parts, time->step, !time->step_log.entries.count, size, &time->detail);
     breakdown_add(&time->whole, breakdown);
     if (time->step) {
         if (!time->step->warm_up)
             breakdown_add(&time->steady, breakdown);
         struct step_entry entry = {
             .summary = {time->step_start_ns, breakdown_sum(breakdown, ALL_CATEGORIES),
-                        breakdown_sum(breakdown, BUSY_CATEGORIES), .index = (uint32_t)(time->step - steps->list.items)},
+                        breakdown_sum(breakdown, BUSY_CATEGORIES), .index = (uint32_t)(time->step - steps->list.items),
+                        .main_idle_cause = main_idle_cause(breakdown)},
             .size = size,
             .bucket = bucket,
         };
@@ -152,8 +164,8 @@ static bool find_position(struct device_time *time, const struct steps *steps, c
     return moves_on;
 }
 
-/* Whether an upload is that of a batch, which makes the host's time before it input wait. Before the first step, the
- * host is starting up rather than loading. With no steps, a large upload may as well be of weights, so it takes a
+/* Whether an upload may be that of a batch, which the host's time before it went into loading. Before the first step,
+ * the host is starting up rather than loading. With no steps, a large upload may as well be of weights, so it takes a
  * marked loader, or a model that has been fed like this a few times already. */
 static bool uploads_batch(const struct device_time *time, const struct steps *steps, const struct host_history *host,
                           const struct step *step, uint32_t roles) {
@@ -176,6 +188,8 @@ static void add_busy_op(struct device_time *time, const struct op *op, uint32_t 
     if (op->end_ns > time->busy[category].end_ns)
         time->busy[category] = running;
     add_busy_part(time, category, running, 0, 1);
+    if (roles & ROLE_MODEL || (roles & ROLE_DOWNLOAD && op->bytes >= BATCH_BYTES))
+        time->downloaded_bytes = roles & ROLE_DOWNLOAD ? op->bytes : 0;
     time->batches += time->ran_model_since_batch && roles & ROLE_BATCH;
     time->ran_model_since_batch = roles & ROLE_MODEL || (time->ran_model_since_batch && !(roles & ROLE_BATCH));
     if (category == BUSY_COMPUTE) {
@@ -187,14 +201,17 @@ static void add_busy_op(struct device_time *time, const struct op *op, uint32_t 
 
 static void log_gap(const struct device_time *time, const struct gap *gap, const struct op *op) {
     int64_t at_ns = time->history.end_ns;
-    for (const struct gap_part *part = gap->items; part < gap->items + gap->count; at_ns += part++->ns)
+    array_each(part, gap) {
         if (time->logged_causes & CATEGORY_BIT(part->cause))
             array_push(time->idle, (struct idle_stretch){{at_ns, at_ns + part->ns},
                                                          op_submitted_ns(op),
                                                          op->start_ns,
                                                          time->device,
                                                          part->cause,
-                                                         .stack = part->stack});
+                                                         .stack = part->stack,
+                                                         .has_line = part->has_line});
+        at_ns += part->ns;
+    }
 }
 
 void device_time_add(struct device_time *time, const struct steps *steps, struct host_history *host,
@@ -213,22 +230,24 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
     if (changes_step && step && step->awaited)
         gap_context.awaited = (struct interval){time->step ? time->step->end_ns : 0, step->start_ns};
     gap_context.uploads_batch = roles & ROLE_UPLOAD && uploads_batch(time, steps, host, step, roles);
+    gap_context.suggests_input = gap_context.uploads_batch && (roles | (step ? step->roles : 0)) & ROLE_BATCH &&
+                                 op->bytes != time->downloaded_bytes;
     enum phase phase = phase_track(&time->phases, step ?: &no_step, roles, op->call.thread);
 
-    struct gap gap;
-    gap.count = 0;
+    struct gap *gap = &time->gap;
+    gap->count = 0;
     if (op->start_ns > time->history.end_ns)
-        idle_explain(&gap, host, &time->history, op, &gap_context);
-    log_gap(time, &gap, op);
+        idle_explain(gap, host, &time->history, op, &gap_context);
+    log_gap(time, gap, op);
     if (changes_step && time->step) {
-        assign_idle_time(time, &gap, time->step->end_ns, last_phase);
+        assign_idle_time(time, gap, time->step->end_ns, last_phase);
         begin_step(time, steps, NULL);
     }
     if (changes_step && step) {
-        assign_idle_time(time, &gap, step->start_ns, phase);
+        assign_idle_time(time, gap, step->start_ns, phase);
         begin_step(time, steps, step);
     }
-    assign_idle_time(time, &gap, op->start_ns, phase);
+    assign_idle_time(time, gap, op->start_ns, phase);
     add_busy_op(time, op, roles, phase);
     idle_add_op(host, &time->history, op);
 }
@@ -239,6 +258,7 @@ void device_time_close(struct device_time *time, const struct steps *steps) {
 }
 
 void device_time_free(struct device_time *time) {
+    array_free(&time->gap);
     step_log_free(&time->step_log);
     part_log_free(&time->parts);
     array_free(&time->kernel_positions);

@@ -48,6 +48,8 @@ struct device_time {
     ARRAY(struct stream_use) streams;
     struct idmap stream_rows;
     struct phase_tracker phases;
+    struct gap gap;           /* the one before the op in hand */
+    int64_t downloaded_bytes; /* by the last large download, if no model kernel has run since */
     struct step_detail detail;
     struct {
         uint64_t norm, pointwise, unconfirmed;
@@ -58,7 +60,8 @@ struct device_time {
     struct part_log parts;
 };
 
-/* Takes each op that has times. Of the gap's context, the caller fills in only `others_busy` and `lost`. */
+/* Takes each op that has times. Of the gap's context, the caller fills in only `others_busy`, `lost` and `activities`.
+ */
 void device_time_add(struct device_time *time, const struct steps *steps, struct host_history *host,
                      const struct op *op, uint32_t roles, struct gap_context gap_context);
 

@@ -152,9 +152,15 @@ static struct slow_step explain_slow_step(const struct grouping *grouping, const
         }
     }
     slow.excess_ns = category_ns ?: phase_ns;
-    if (detail->longest_idle.cause == slow.category && detail->longest_idle.stack &&
-        detail->longest_idle.ns > category_ns / 4)
-        slow.site = site_of(grouping->context, detail->longest_idle.stack);
+    struct longest_idle longest = detail->longest_idle;
+    struct analysis_context *context = grouping->context;
+    if (longest.activity)
+        longest.stack = activity_key_stack(&context->activities.keys.items[longest.activity], longest.cause);
+    /* Samples divide a pause among its lines, so the largest may be a small part of it. */
+    if (longest.cause == slow.category && longest.stack && longest.ns > category_ns / (longest.activity ? 16 : 4)) {
+        slow.site = site_of(context, longest.stack);
+        slow.activity = activity_of(context, longest.activity);
+    }
     return slow;
 }
 

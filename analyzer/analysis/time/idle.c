@@ -3,7 +3,7 @@
 enum {
     MAX_QUEUED_GAP_NS = 10000, /* queued kernels follow each other within 1 to 4 us */
     MAX_LATENCY_NS = 20000,    /* an idle device starts an op within a few us of its call's return */
-    LONG_GAP_NS = 1000000,
+    LONG_GAP_NS = MIN_SAMPLED_GAP_NS,
     MIN_WAIT_NS = 100000, /* several times what an interpreter needs to get from one launch to the next */
 };
 
@@ -28,8 +28,10 @@ enum host_delay_kind idle_delay_kind(const struct host_history *host, const stru
         return DELAY_MODULE_LOAD;
     if (call->kind == CALL_OTHER || call->kind == CALL_QUERY || call->kind == CALL_PREFETCH)
         return call_is_slow(call) && call->thread == host->submitter ? DELAY_SLOW_CALL : DELAY_KIND_COUNT;
-    return roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && copy_is_staged(call->host_memory, call->bytes) ? DELAY_STAGING
-                                                                                                   : DELAY_KIND_COUNT;
+    if (roles & (ROLE_UPLOAD | ROLE_DOWNLOAD) && copy_is_staged(call->host_memory, call->bytes))
+        return DELAY_STAGING;
+    bool is_held_up = call->end_ns - call->start_ns > LONG_GAP_NS && call_returns_at_once(call);
+    return is_held_up && call->thread == host->submitter ? DELAY_SLOW_CALL : DELAY_KIND_COUNT;
 }
 
 void idle_add_delay(struct device_history *device, enum host_delay_kind kind, struct interval time, uint32_t stack) {
@@ -80,10 +82,7 @@ static void assign(struct gap_cursor *cursor, int64_t until_ns, enum time_catego
     until_ns = MIN(until_ns, cursor->end_ns);
     if (until_ns <= cursor->at_ns)
         return;
-    struct gap *gap = cursor->gap;
-    if (gap->count < COUNT_OF(gap->items))
-        gap->items[gap->count++] = (struct gap_part){0, cause, stack};
-    array_last(gap)->ns += until_ns - cursor->at_ns;
+    array_push(cursor->gap, (struct gap_part){until_ns - cursor->at_ns, cause, .stack = stack});
     cursor->at_ns = until_ns;
 }
 
@@ -111,9 +110,49 @@ static int64_t take_delay(struct gap_cursor *cursor, const struct device_history
     return MIN(ns, until_ns - cursor->at_ns);
 }
 
-/* Explains the time before the op's call began. Returns the sync after which the queue is still refilling, if any.
- *
- * This is where input wait is defined: host work before a batch's upload, or the part of it in a marked DataLoader. */
+/* This is where input wait is defined for a gap that Python stacks do not explain: the part of it in a marked
+ * DataLoader, or else all of it before a batch's upload. That last is a guess, so a sampled job does without it. */
+static int64_t unsampled_input_ns(struct gap_cursor *cursor, const struct host_history *host,
+                                  const struct device_history *device, const struct gap_context *gap_context,
+                                  int64_t until_ns) {
+    if (host->marks_loader)
+        return take_delay(cursor, device, DELAY_LOADER, until_ns);
+    bool guesses = gap_context->suggests_input && !gap_context->activities->samples.has_python_stacks;
+    return guesses ? until_ns - cursor->at_ns : 0;
+}
+
+/* Divides the host's time among the activities that samples show, and returns whether they have Python stacks. Those
+ * that have none are input wait until `input_end_ns`. */
+static bool assign_activities(struct gap_cursor *cursor, const struct op *op, const struct gap_context *gap_context,
+                              struct interval time, int64_t input_end_ns) {
+    struct activity_finder *finder = gap_context->activities;
+    const activity_time_list *found =
+        activity_finder_divide(finder, op->call.thread, site_stack(op->call.origin), time);
+    const struct analysis_context *context = finder->context;
+    int64_t room_ns = time.end_ns - cursor->at_ns, seen_ns = array_sum(share, found, share->ns);
+    bool has_stacks = false;
+    array_each(share, found) {
+        const struct activity_key *key = &context->activities.keys.items[share->activity];
+        enum time_category cause =
+            activity_cause(key->work, key->own.state, key->other.state, gap_context->uploads_batch);
+        bool is_python =
+            key->own.stack && stacks_location(&context->trace->stacks, key->own.stack)->kind == LOCATION_PYTHON;
+        cause = cause == IDLE_HOST && !is_python && cursor->at_ns < input_end_ns ? IDLE_INPUT : cause;
+        has_stacks |= is_python;
+        int64_t ns = seen_ns > room_ns ? (int64_t)((__int128)share->ns * room_ns / seen_ns) : share->ns;
+        /* Rounding must not leave a few nanoseconds as a part of their own. */
+        ns = time.end_ns - cursor->at_ns - ns < MAX_QUEUED_GAP_NS && share == array_last(found) ? room_ns : ns;
+        size_t before = cursor->gap->count;
+        assign(cursor, MIN(cursor->at_ns + ns, time.end_ns), cause, activity_key_stack(key, cause));
+        if (cursor->gap->count > before) {
+            array_last(cursor->gap)->activity = share->activity;
+            array_last(cursor->gap)->has_line = is_python;
+        }
+    }
+    return has_stacks;
+}
+
+/* Explains the time before the op's call began. Returns the sync after which the queue is still refilling, if any. */
 static const struct wait *explain_host(struct gap_cursor *cursor, const struct host_history *host,
                                        const struct device_history *device, const struct op *op,
                                        const struct gap_context *gap_context, int64_t until_ns) {
@@ -121,14 +160,12 @@ static const struct wait *explain_host(struct gap_cursor *cursor, const struct h
                                                             IDLE_SLOW_CALL};
     int64_t start_ns = MAX(device->end_ns, cursor->released_ns);
     for (enum host_delay_kind kind = 0; kind < DELAY_LOADER; kind++)
-        if (device->delays[kind].covered_ns)
+        if (device->delays[kind].covered_ns > (kind == DELAY_SLOW_CALL ? MAX_LATENCY_NS : 0))
             assign(cursor, cursor->at_ns + take_delay(cursor, device, kind, until_ns), causes[kind],
                    device->delays[kind].stack);
     const struct wait *wait = find_wait(host, MAX(start_ns, gap_context->awaited.end_ns), until_ns);
     uint32_t stack = site_stack(op->call.origin);
-    int64_t input_ns = !gap_context->uploads_batch ? 0
-                       : host->marks_loader        ? take_delay(cursor, device, DELAY_LOADER, until_ns)
-                                                   : until_ns - cursor->at_ns;
+    int64_t input_ns = unsampled_input_ns(cursor, host, device, gap_context, until_ns);
     /* After a sync, a short fetch would have been hidden but for the sync. */
     input_ns = input_ns < (wait ? LONG_GAP_NS : MIN_WAIT_NS) ? 0 : input_ns;
     if (!input_ns && until_ns - cursor->at_ns < LONG_GAP_NS) {
@@ -137,7 +174,12 @@ static const struct wait *explain_host(struct gap_cursor *cursor, const struct h
     }
     if (wait && wait->start_ns <= start_ns + MAX_LATENCY_NS)
         assign(cursor, wait->end_ns, IDLE_REFILL, wait->stack);
-    assign(cursor, MIN(cursor->at_ns + input_ns, until_ns), IDLE_INPUT, stack);
+    int64_t input_end_ns = MIN(cursor->at_ns + input_ns, until_ns);
+    struct interval time = {MIN(MAX(start_ns, gap_context->awaited.end_ns), cursor->at_ns), until_ns};
+    if (until_ns - cursor->at_ns >= LONG_GAP_NS && assign_activities(cursor, op, gap_context, time, input_end_ns))
+        input_ns = 0;
+    else
+        assign(cursor, input_end_ns, IDLE_INPUT, stack);
     assign(cursor, until_ns, input_ns && until_ns - cursor->at_ns < LONG_GAP_NS ? IDLE_DISPATCH : IDLE_HOST, stack);
     return NULL;
 }
@@ -148,7 +190,10 @@ static enum time_category cause_in_call(const struct host_history *host, const s
     /* CUDA loads a kernel at its first launch, without a call that says so. */
     bool is_new = op->call.kind == CALL_LAUNCH && (op->name >= host->has_run.count || !host->has_run.items[op->name]);
     bool loads = op->call.flags & CALL_LOADED_MODULE || (is_new && op->call.end_ns - op->call.start_ns > LONG_GAP_NS);
-    return loads ? IDLE_MODULE_LOAD : IDLE_LAUNCH;
+    if (loads)
+        return IDLE_MODULE_LOAD;
+    bool is_held_up = MIN(op->call.end_ns, op->start_ns) - op->call.start_ns > LONG_GAP_NS;
+    return is_held_up && op->call.kind != CALL_GRAPH_LAUNCH ? IDLE_SLOW_CALL : IDLE_LAUNCH;
 }
 
 /* Returns the blocking call that was in progress at this time, or NULL. */

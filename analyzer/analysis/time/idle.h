@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/steps/roles.h"
+#include "analysis/threads/activity_finder.h"
 #include "analysis/time/stream_blockers.h"
 
 enum { RECENT_WAITS = 8, MAX_PENDING = 1 << 14 };
@@ -48,20 +49,25 @@ struct device_history {
 /* What the caller knows of a gap's surroundings. */
 struct gap_context {
     struct interval awaited; /* when a server had no request, if that is what the op ends */
-    bool uploads_batch;      /* the op uploads a step's input */
+    bool uploads_batch;      /* the op uploads what may be a step's input */
+    bool suggests_input;     /* it is no round trip either, and its step uploads a whole batch */
     bool others_busy;        /* earlier submissions may be queued on another of the process's devices */
     bool lost;               /* records from this time are known to be missing */
+    struct activity_finder *activities;
 };
 
-/* The parts of an idle gap, in order of time as far as that is known. They sum to the gap, and none is empty. If there
- * are too many, the last takes the rest. */
+struct gap_part {
+    int64_t ns;
+    enum time_category cause;
+    uint32_t stack;
+    uint32_t activity; /* its id, if samples show what the host was doing */
+    bool has_line;     /* they have a Python stack */
+};
+
+/* The parts of an idle gap, in order of time as far as that is known. They sum to the gap, and none is empty. */
 struct gap {
-    struct gap_part {
-        int64_t ns;
-        enum time_category cause;
-        uint32_t stack;
-    } items[24];
-    size_t count;
+    struct gap_part *items;
+    size_t count, capacity;
 };
 
 /* Takes each launch, copy, memset and sync. */

@@ -4,6 +4,20 @@
 
 enum { MAX_BUCKETS_BY_KERNELS = 128 };
 
+static enum time_category column_category(uint32_t column) {
+    return column % TIME_CATEGORY_COUNT;
+}
+
+static bool is_activity_column(uint32_t column) {
+    return column >= PART_ACTIVITY_COLUMNS && column < PART_OP_COLUMNS;
+}
+
+static uint32_t stack_of(const struct analysis_context *context, const struct part_total *total) {
+    return is_activity_column(total->column)
+               ? activity_key_stack(&context->activities.keys.items[total->id], column_category(total->column))
+               : total->id;
+}
+
 /* Returns a hash of the set of kernels and copies that the step in progress ran. */
 static uint64_t hash_ops(const struct part_log *log) {
     uint64_t sum = 0;
@@ -38,16 +52,19 @@ static struct part_total *find_total(struct part_log *log, struct part_cell *cel
 }
 
 uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size,
-                           const struct time_breakdown *breakdown) {
+                           struct step_detail *detail) {
     uint32_t index = idmap_row(&log->bucket_ids, bucket_key(log, step, is_first, size), log->buckets.count);
     struct part_bucket *bucket = array_at(&log->buckets, index);
     bucket->steps++;
-    breakdown_add(&bucket->breakdown, breakdown);
+    breakdown_add(&bucket->breakdown, &detail->breakdown);
     bucket->is_steady = step && !step->warm_up;
     array_each(used, &log->used_cells) {
         struct part_total key = {index, (uint32_t)(*used >> 32), .id = (uint32_t)*used};
         struct part_cell *cell = &log->cells[key.column].items[key.id];
         struct part_total *total = find_total(log, cell, key);
+        int64_t excess_ns = cell->ns - total->ns / bucket->steps;
+        if (is_activity_column(key.column) && excess_ns > detail->longest_idle.ns)
+            detail->longest_idle = (struct longest_idle){excess_ns, column_category(key.column), .activity = key.id};
         total->ns += cell->ns;
         total->count += cell->count;
         cell->ns = cell->count = 0;
@@ -70,10 +87,11 @@ struct time_parts part_log_sum(const struct part_log *log, struct analysis_conte
     struct time_parts parts = {0};
     array_each(total, &log->totals) {
         double weight = weights ? weights[total->bucket] : 1;
-        struct time_part part = {total->column % PART_OP_COLUMNS, .ns = weight * (double)total->ns,
+        struct time_part part = {column_category(total->column), .ns = weight * (double)total->ns,
                                  .count = weight * (double)total->count};
         if (weight > 0 && total->column < PART_OP_COLUMNS) {
-            part.site = site_of(context, total->id);
+            part.site = site_of(context, stack_of(context, total));
+            part.activity = is_activity_column(total->column) ? activity_of(context, total->id) : NULL;
             array_push(&parts.by_site, part);
         } else if (weight > 0) {
             struct op op = op_of(part.category, total->id);
@@ -97,17 +115,27 @@ struct kernel_mix part_log_kernel_mix(const struct part_log *log, const struct t
     return mix;
 }
 
+static void add_to_flame_graph(struct analysis_context *context, const struct part_total *total) {
+    enum time_category cause = column_category(total->column);
+    const char *label = arena_printf(&context->scratch, "idle: %s", time_category_name(cause));
+    enum thread_state state = is_activity_column(total->column)
+                                  ? activity_culprit(activity_of(context, total->id), cause)->state
+                                  : STATE_UNKNOWN;
+    if (state != STATE_UNKNOWN)
+        label = arena_printf(&context->scratch, "%s, %s", label, thread_state_in_words(state));
+    flame_graph_add(context, stack_of(context, total), label, WEIGHT_IDLE_NS, total->ns);
+}
+
 void part_log_add_idle_sites(const struct part_log *log, struct analysis_context *context) {
-    const char *labels[TIME_CATEGORY_COUNT] = {0};
     array_each(total, &log->totals) {
-        if (total->column < FIRST_IDLE || total->column >= PART_OP_COLUMNS)
+        enum time_category cause = column_category(total->column);
+        if (cause < FIRST_IDLE)
             continue;
-        enum time_category cause = total->column;
-        labels[cause] = labels[cause] ?: arena_printf(&context->scratch, "idle: %s", time_category_name(cause));
-        flame_graph_add(context, total->id, labels[cause], WEIGHT_IDLE_NS, total->ns);
+        if (context->wants_flame_graph)
+            add_to_flame_graph(context, total);
         if (cause != IDLE_QUEUED)
             array_push(&context->summary->timing.idle_sites,
-                       (struct idle_site){cause, site_of(context, total->id), total->count, total->ns,
+                       (struct idle_site){cause, site_of(context, stack_of(context, total)), total->count, total->ns,
                                           log->buckets.items[total->bucket].is_steady ? total->ns : 0});
     }
 }

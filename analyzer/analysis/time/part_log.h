@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/time/step_log.h"
 
 /* Kernels go by their name's id, and copies and memsets by this number. */
 static inline uint32_t part_op_id(const struct op *op) {
@@ -14,8 +15,13 @@ static inline uint32_t part_op_id(const struct op *op) {
                                  : 0;
 }
 
-/* There is a column of stacks for each time category, and then a column of ops for each busy one. */
-enum { PART_OP_COLUMNS = TIME_CATEGORY_COUNT, PART_COLUMN_COUNT = PART_OP_COLUMNS + FIRST_IDLE };
+/* Each time category has a column of stacks and a column of activities, and each busy one has a column of ops. Idle
+ * time that samples explain is in the second, and not in the first. */
+enum {
+    PART_ACTIVITY_COLUMNS = TIME_CATEGORY_COUNT,
+    PART_OP_COLUMNS = 2 * TIME_CATEGORY_COUNT,
+    PART_COLUMN_COUNT = PART_OP_COLUMNS + FIRST_IDLE,
+};
 
 struct part_cell {
     int64_t ns;
@@ -53,9 +59,10 @@ static inline void part_log_add(struct part_log *log, uint32_t column, uint32_t 
 }
 
 /* Ends the step in progress, or the time outside steps if `step` is NULL, and returns the index of its bucket. `size`
- * is that of struct step_entry. */
+ * is that of struct step_entry. If an activity took far more of the step than is usual, it becomes the step's longest
+ * idle time. */
 uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool is_first, uint32_t size,
-                           const struct time_breakdown *breakdown);
+                           struct step_detail *detail);
 
 /* The rest are only for finishing. Returns the sum of the buckets, each times its weight; NULL weighs them all as 1. */
 struct time_parts part_log_sum(const struct part_log *log, struct analysis_context *context, const double *weights);

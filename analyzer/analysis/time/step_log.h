@@ -15,10 +15,10 @@ struct step_entry {
 struct step_detail {
     size_t entry;
     struct time_breakdown breakdown;
-    struct {
+    struct longest_idle {
         int64_t ns;
         enum time_category cause;
-        uint32_t stack;
+        uint32_t stack, activity; /* only one is set */
     } longest_idle;
 };
 

@@ -22,11 +22,6 @@ const char *time_category_meaning(enum time_category category) {
     return names[category].meaning;
 }
 
-const char *site_preposition(enum time_category cause) {
-    return cause == IDLE_INPUT || cause == IDLE_HOST || cause == IDLE_DISPATCH || cause == IDLE_REQUESTS ? "before"
-                                                                                                         : "at";
-}
-
 const char *phase_name(enum phase phase) {
     static const char *const phases[PHASE_COUNT] = {
         [PHASE_INPUT] = "input",         [PHASE_UPLOAD] = "upload",           [PHASE_COMPUTE] = "compute",

@@ -24,8 +24,11 @@
     X(IDLE_REQUESTS, "requests", "requests", "there was no request to serve")                              \
     X(IDLE_UNKNOWN, "unknown", "unknown", "records may be missing")                                        \
     X(IDLE_HOST_FUNCTION, "host_function", "host function", "a host function held its stream")             \
-    X(IDLE_SLOW_CALL, "slow_call", "slow call", "the host was in another slow CUDA call")                  \
-    X(IDLE_PREFETCH, "prefetch", "prefetch", "a prefetch held its stream")
+    X(IDLE_SLOW_CALL, "slow_call", "slow call", "the host was in a slow CUDA call")                        \
+    X(IDLE_PREFETCH, "prefetch", "prefetch", "a prefetch held its stream")                                 \
+    X(IDLE_GIL, "gil", "GIL wait", "another thread held the GIL")                                          \
+    X(IDLE_GARBAGE, "garbage_collection", "garbage collection", "Python was collecting garbage")           \
+    X(IDLE_COMPILATION, "compilation", "compilation", "the host was compiling")
 
 #define TIME_CATEGORY_ENUMERATOR(name, key, words, meaning) name,
 enum time_category { TIME_CATEGORIES(TIME_CATEGORY_ENUMERATOR) TIME_CATEGORY_COUNT, FIRST_IDLE = BUSY_COPY + 1 };
@@ -37,10 +40,6 @@ _Static_assert(TIME_CATEGORY_COUNT <= 32, "a set of categories needs a wider typ
 const char *time_category_name(enum time_category category); /* the key */
 const char *time_category_in_words(enum time_category category);
 const char *time_category_meaning(enum time_category category); /* a clause, or NULL for busy time */
-
-/* Returns "at", or "before" for work between calls: the host is seen only at its calls, so that work is known by the
- * line that came next. */
-const char *site_preposition(enum time_category cause);
 
 /* The phases are in the order of a training step. */
 enum phase {
@@ -79,6 +78,11 @@ int64_t breakdown_sum(const struct time_breakdown *breakdown, uint32_t categorie
 #define ALL_CATEGORIES UINT32_MAX
 #define BUSY_CATEGORIES (CATEGORY_BIT(FIRST_IDLE) - 1)
 #define IDLE_CATEGORIES (~BUSY_CATEGORIES)
+
+/* The idle time that stack samples divide among lines. */
+#define SAMPLED_CATEGORIES                                                                                      \
+    (CATEGORY_BIT(IDLE_INPUT) | CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_GIL) | CATEGORY_BIT(IDLE_GARBAGE) | \
+     CATEGORY_BIT(IDLE_COMPILATION))
 
 /* Returns NAN if the breakdown has no device time. */
 double breakdown_busy_share(const struct time_breakdown *breakdown);

@@ -1,5 +1,6 @@
 /* Explains each device's time, step by step, and keeps the windows. Events are taken in one order of time, so that an
- * op meets exactly the calls that began before it and the ranges that ended before it, wherever the slices are cut. */
+ * op meets exactly the calls and samples that began before it and the ranges that ended before it, wherever the slices
+ * are cut. */
 #include "analysis/time/device_time.h"
 #include "analysis/time/groups.h"
 #include "analysis/time/host_time.h"
@@ -10,6 +11,7 @@
 
 struct state {
     struct host_history history;
+    struct activity_finder activities;
     struct host_time host;
     ARRAY(struct device_time) devices;
     struct histogram queue_depths;
@@ -50,6 +52,8 @@ static void take_call(struct state *state, struct analysis_context *context, con
         if (roles & ROLE_KERNEL && context->trace->health.no_device_times)
             ++*array_at(&state->launches, call->kernel);
         idle_add_call(&state->history, call, roles);
+        if (call_submits_work(call))
+            activity_finder_add_submission(&state->activities, call);
         host_time_add(&state->host, context->steps, call, roles);
     }
     stream_blockers_add_call(&state->history.stream_blockers, call);
@@ -58,9 +62,19 @@ static void take_call(struct state *state, struct analysis_context *context, con
         add_delay(state, delay, (struct interval){call->start_ns, call->end_ns}, site_stack(call->origin));
 }
 
+/* A sample is needed until every device has ended the gap that it lies in. */
+static void take_sample(struct state *state, const struct stack_sample *sample) {
+    int64_t needed_from_ns = sample->start_ns;
+    array_each(device, &state->devices) {
+        needed_from_ns = MIN(needed_from_ns, device->history.end_ns);
+    }
+    sample_store_prune(&state->activities.samples, needed_from_ns);
+    sample_store_add(&state->activities.samples, sample);
+}
+
 static void take_op(struct state *state, struct analysis_context *context, const struct op *op) {
     struct device_time *own = NULL;
-    struct gap_context gap_context = {0};
+    struct gap_context gap_context = {.activities = &state->activities};
     array_each(device, &state->devices) {
         own = device->device == op->device ? device : own;
         gap_context.others_busy |= device->device != op->device && device->history.end_ns >= op->call.start_ns;
@@ -79,11 +93,14 @@ static void take_op(struct state *state, struct analysis_context *context, const
 
 static void take_slice(void *user_data, struct analysis_context *context, const struct slice *slice) {
     struct state *state = user_data;
-    size_t call = 0, range = 0;
+    size_t call = 0, range = 0, sample = 0;
+    state->activities.context = context;
     for (size_t op = 0; op <= slice->ops.count; op++) {
         int64_t until_ns = op < slice->ops.count ? slice->ops.items[op].start_ns : INT64_MAX;
         for (; range < slice->ranges.count && slice->ranges.items[range].end_ns <= until_ns; range++)
             take_range(state, context->trace, &slice->ranges.items[range]);
+        for (; sample < slice->stack_samples.count && slice->stack_samples.items[sample].start_ns <= until_ns; sample++)
+            take_sample(state, &slice->stack_samples.items[sample]);
         for (; call < slice->calls.count && slice->calls.items[call].start_ns <= until_ns; call++)
             take_call(state, context, &slice->calls.items[call]);
         if (op < slice->ops.count && !(slice->ops.items[op].flags & OP_UNTIMED))
@@ -169,6 +186,7 @@ static void release(void *user_data) {
     struct state *state = user_data;
     array_free_each(device, &state->devices, device_time_free(device));
     array_free(&state->history.has_run);
+    activity_finder_free(&state->activities);
     step_log_free(&state->host.step_log);
     histogram_free(&state->queue_depths);
     array_free(&state->idle);

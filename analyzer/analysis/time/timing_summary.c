@@ -8,13 +8,21 @@ const char *step_kind_name(enum step_kind kind) {
     return names[kind];
 }
 
+const char *time_part_preposition(const struct time_part *part) {
+    enum time_category cause = part->category;
+    if (part->activity)
+        return activity_culprit(part->activity, cause)->site || part->activity->own.site ? "at" : "before";
+    return cause == IDLE_INPUT || cause == IDLE_HOST || cause == IDLE_DISPATCH || cause == IDLE_REQUESTS ? "before"
+                                                                                                         : "at";
+}
+
 static const char *owner_name(const struct time_part *part) {
     return part->op ? part->op->name : part->site ? part->site->label : "";
 }
 
 static int parts_by_owner(const void *left, const void *right) {
     const struct time_part *a = left, *b = right;
-    return COMPARE(a->category, b->category) ?: strcmp(owner_name(a), owner_name(b));
+    return COMPARE(a->category, b->category) ?: strcmp(owner_name(a), owner_name(b)) ?: activity_compare(a->activity, b->activity);
 }
 
 static int parts_by_time(const void *left, const void *right) {
@@ -34,8 +42,8 @@ void time_part_list_merge(time_part_list *parts) {
 
 static void add_weighted(time_part_list *into, const time_part_list *from, double weight) {
     array_each(part, from) {
-        array_push(into,
-                   (struct time_part){part->category, part->op, part->site, weight * part->ns, weight * part->count});
+        array_push(into, (struct time_part){part->category, part->op, part->site, weight * part->ns,
+                                            weight * part->count, part->activity});
     }
 }
 

@@ -4,6 +4,7 @@
 #include "analysis/kernels/kernel_mix.h"
 #include "analysis/steps/main_steps.h"
 #include "analysis/steps/steps.h"
+#include "analysis/threads/activity.h"
 #include "analysis/time/time_category.h"
 #include "base/histogram.h"
 #include "symbols/site.h"
@@ -14,8 +15,13 @@ struct time_part {
     enum time_category category;
     const struct kernel_facts *op;
     const struct site *site;
-    double ns, count; /* the count is of ops, or of idle gaps */
+    double ns, count;                /* the count is of ops, or of idle gaps */
+    const struct activity *activity; /* what samples show of an idle part, or NULL */
 };
+
+/* Returns "at", or "before" for work between calls of which no stack was seen, and which is known only by the line that
+ * came next. */
+const char *time_part_preposition(const struct time_part *part);
 
 typedef ARRAY(struct time_part) time_part_list;
 
@@ -38,6 +44,7 @@ struct step_summary {
     uint32_t roles; /* see struct step */
     uint8_t kind;   /* enum step_kind */
     bool warm_up;
+    uint8_t main_idle_cause; /* the enum time_category with most of its idle time; 0 if it has none */
 };
 
 /* The steps of one kind that are, or are not, warm-up. */
@@ -70,7 +77,8 @@ struct slow_step {
     enum time_category category;        /* the most in excess of the median; TIME_CATEGORY_COUNT with no device times */
     enum phase phase;                   /* the phase that was most in excess of the median */
     int64_t excess_ns;                  /* of that category, or else of that phase */
-    const struct site *site;            /* where its longest idle time of that category ended, or NULL */
+    const struct site *site;            /* of its longest idle time of that category, or NULL */
+    const struct activity *activity;    /* what samples show of that time, or NULL */
 };
 
 /* The steps and the time of one device of one process, or just of its host if there are no device times. */

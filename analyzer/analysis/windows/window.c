@@ -90,7 +90,7 @@ static void measure_input_wait(struct window *window) {
             if (stretch->op_start_ns == op->start_ns ? stretch->device != op->device
                                                      : stretch->op_start_ns > op->start_ns)
                 break;
-            if (stretch->op_start_ns == op->start_ns && stretch->cause == IDLE_INPUT)
+            if (stretch->op_start_ns == op->start_ns && stretch->cause == IDLE_INPUT && !stretch->has_line)
                 window->op_facts[i].input_wait_ns += stretch->time.end_ns - stretch->time.start_ns;
         }
     }
@@ -144,6 +144,7 @@ void kept_windows_free(struct kept_windows *kept) {
         free(window->sample_sites);
         free(window->launch_order);
         array_free(&window->kept_idle);
+        array_free(&window->activities);
         array_free(&window->steps);
     }
     trace_free(&kept->trace);

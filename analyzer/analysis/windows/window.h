@@ -22,7 +22,7 @@ struct op_facts {
     const struct kernel_facts *kernel; /* NULL for a copy or memset */
     const struct site *site;
     int64_t idle_ns;        /* how long its device was idle just before it */
-    int64_t input_wait_ns;  /* the part of that which was input wait */
+    int64_t input_wait_ns;  /* the part of that which was input wait, by a mark or a guess */
     uint32_t roles;         /* see steps/roles.h */
     uint32_t call;          /* the index of the call that submitted it, or NO_INDEX */
     uint32_t calls_before;  /* how many calls had begun when it was submitted, including its own */
@@ -47,6 +47,14 @@ struct idle_stretch {
     enum time_category cause;
     uint32_t stack;          /* valid only during collection */
     const struct site *site; /* set when the window is finished */
+    bool has_line;           /* a Python stack was sampled, so the site is where the host was, and not what came next */
+};
+
+/* The time that one activity took in the gap before a call, whether or not the GPU was idle then. */
+struct gap_activity {
+    uint32_t call;
+    const struct activity *activity;
+    int64_t ns;
 };
 
 typedef ARRAY(struct idle_stretch) idle_log;
@@ -65,13 +73,14 @@ struct window_step {
  * there to fill the queue. Nor are steps of another kind than the main one. With no steps, every event is counted. */
 struct window {
     struct interval host;
-    struct event_lists events;        /* their names and stacks are ids in `trace` */
-    const struct trace *trace;        /* has the process's devices too */
-    struct call_facts *call_facts;    /* one for each of events.calls */
-    struct op_facts *op_facts;        /* one for each of events.ops */
-    const struct site **sample_sites; /* one for each of events.stack_samples */
-    uint32_t *launch_order;           /* the index of each op, in the order of submission */
-    idle_log kept_idle;               /* in the order of the ops; only input wait, unless a timeline is wanted */
+    struct event_lists events;             /* their names and stacks are ids in `trace` */
+    const struct trace *trace;             /* has the process's devices too */
+    struct call_facts *call_facts;         /* one for each of events.calls */
+    struct op_facts *op_facts;             /* one for each of events.ops */
+    const struct site **sample_sites;      /* one for each of events.stack_samples */
+    uint32_t *launch_order;                /* the index of each op, in the order of submission */
+    idle_log kept_idle;                    /* in the order of the ops; only input wait, unless a timeline is wanted */
+    ARRAY(struct gap_activity) activities; /* in the order of the calls */
     ARRAY(struct window_step) steps;
     struct main_steps counted_steps;    /* the kind and the number of the counted steps */
     bool has_first_step, has_last_step; /* of the recording */

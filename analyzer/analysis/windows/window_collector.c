@@ -1,5 +1,6 @@
 #include "analysis/windows/window_collector.h"
 
+#include "analysis/windows/window_activities.h"
 #include "base/alloc.h"
 
 static void add_calls(struct window_collector *collector, const struct slice *slice) {
@@ -173,6 +174,8 @@ void window_collector_finish(struct window_collector *collector, struct analysis
     window->op_facts = xcalloc(collector->events.ops.count + 1, sizeof *window->op_facts);
     window->sample_sites = xcalloc(collector->events.stack_samples.count + 1, sizeof(const struct site *));
     window->lacks_events = trace_lost_between(context->trace, window->host.start_ns, window->host.end_ns);
+
+    window_find_activities(window, &collector->events, context);
 
     struct copier copier = {.context = context, .to = &kept->trace};
     copy_names(&copier, collector, window);

@@ -1,6 +1,8 @@
 /* The GPU is idle while the host gets the next batch ready. analysis/time/idle.c says which time that is. */
-#include "findings/rule.h"
+#include "findings/shared/host_lines.h"
+#include "findings/shared/pauses.h"
 #include "findings/shared/workers.h"
+#include "knowledge/frame_trait.h"
 #include "knowledge/operator_name.h"
 
 enum {
@@ -102,36 +104,60 @@ static int64_t count_cpus(const struct rule_context *context) {
     return isnan(cpus) ? 0 : (int64_t)fmin(fmax(cpus, 1), INT32_MAX);
 }
 
+/* What is known of the loader, for choosing a fix. */
+struct loading {
+    int64_t host_ns;
+    bool has_workers, may_be_data_loader;
+    enum { USE_UNKNOWN, USE_COMPUTES, USE_WAITS } use; /* of its time */
+};
+
 /* A trace does not show what the dataset is, so the code is the command that finds out. */
-static struct fix workers_fix(const struct rule_context *context, const char *setting, const char *count) {
+static struct fix workers_fix(const struct rule_context *context, const char *cheaper, const char *setting,
+                              const char *count) {
     return (struct fix){
         rule_printf(
             context,
-            "Make a sample cheaper to read and decode, or load in more worker processes: %s should be about %s. "
+            "%s, or load in more worker processes: %s should be about %s. "
             "Each worker has its own copy of the dataset, which can repeat the data of an IterableDataset, or spoil "
             "that of one with its own generator or open file. A trace cannot rule that out, so let this check the "
             "dataset and give the settings:",
-            setting, count),
+            cheaper, setting, count),
         "zernel optimize data-pipeline train.py  # your script and its arguments"};
 }
 
-static void set_fixes(const struct rule_context *context, struct proposal *out, int64_t host_ns, bool has_workers) {
-    int64_t workers = workers_needed(host_ns, context->step.ns, MAX(host_ns, out->involved_ns));
+static void set_fixes(const struct rule_context *context, struct proposal *out, struct loading loading) {
+    static const char *const cheaper[] = {
+        [USE_UNKNOWN] = "Make a sample cheaper to read and decode",
+        [USE_COMPUTES] = "Make that code cheaper, as by doing it once and caching the result",
+        [USE_WAITS] = "Read from faster or nearer storage, in fewer and larger pieces",
+    };
+    out->cuda.advice = rule_printf(context, "%s, or prepare %s while the GPU works on this one.", cheaper[loading.use],
+                                   loading.has_workers ? "more batches at once, in further threads or processes,"
+                                   : loading.use == USE_COMPUTES ? "the next batch in another process"
+                                                                 : "the next batch on another thread");
+    out->expect = "Input wait falls to about nothing.";
+    if (!loading.may_be_data_loader)
+        return;
+
+    int64_t workers = workers_needed(loading.host_ns, context->step.ns, MAX(loading.host_ns, out->involved_ns));
     int64_t cpus = count_cpus(context);
-    if (cpus && workers > cpus) {
+    if (cpus && workers > cpus && loading.use != USE_WAITS) {
         out->evidence = rule_printf(
-            context,
-            "%s The process may use only %ld CPU%s: if loading computes rather than waits, it needs more for the whole saving.",
-            out->evidence, cpus, cpus == 1 ? "" : "s");
+            context, "%s The process may use only %ld CPU%s: %sit needs more for the whole saving.", out->evidence,
+            cpus, cpus == 1 ? "" : "s", loading.use == USE_UNKNOWN ? "if loading computes rather than waits, " : "");
         workers = cpus;
     }
-    const char *count = has_workers ? "twice what it is" : rule_printf(context, "%ld", workers);
-    out->cuda.advice = "Prepare the next batch on another thread while the GPU works on this one.";
-    out->pytorch = workers_fix(context, "num_workers", count);
-    out->trainer = workers_fix(context, "dataloader_num_workers", count);
+    const char *count = loading.has_workers ? "twice what it is" : rule_printf(context, "%ld", workers);
+    out->pytorch = workers_fix(context, cheaper[loading.use], "num_workers", count);
+    out->trainer = workers_fix(context, cheaper[loading.use], "dataloader_num_workers", count);
+    if (platform_uses(&context->platform, FRAMEWORK_PYTORCH))
+        out->numerics = "Each worker has its own random state, so random augmentations differ.";
 }
 
-static void check(const struct rule_context *context, struct proposal *out) {
+static const char TITLE[] = "The GPU waits for its input";
+
+/* This is for a trace without Python stacks, in which input wait comes from a loader's marks or from the uploads. */
+static void check_unsampled(const struct rule_context *context, struct proposal *out) {
     const struct window *window = context->window;
     struct loader loader = find_loader(window);
     struct stalls stalls = remove_stalls(context, &loader, &out->edits);
@@ -148,17 +174,85 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
     edit_scale(&out->edits, EDIT_SCALE_HOST, 0, CONTENTION);
     int64_t host_ns = MAX(rule_per_step(context, stalls.host_ns), out->involved_ns);
-    out->title = "The GPU waits for its input";
+    out->title = TITLE;
     out->evidence = rule_printf(
-        context, "The host spends %s %s %s before it uploads a batch, and the GPU is idle for %s of that.%s",
-        units_duration(host_ns).text, rule_period_in_words(context), is_marked ? "in the DataLoader" : "away from CUDA",
+        context, "The host spends %s %s %s, and the GPU is idle for %s of that.%s", units_duration(host_ns).text,
+        rule_period_in_words(context), is_marked ? "in the DataLoader" : "away from CUDA before it uploads a batch",
         units_duration(out->involved_ns).text,
-        is_marked ? "" : " The trace cannot tell loading from other work done then, such as logging.");
-    set_fixes(context, out, host_ns, loader.has_workers);
-    out->numerics = platform_uses(&context->platform, FRAMEWORK_PYTORCH)
-                        ? "Each worker has its own random state, so random augmentations differ."
-                        : NULL;
-    out->expect = "Input wait falls to about nothing.";
+        is_marked
+            ? " That is inferred from its marks: no stack shows the line."
+            : " That this is loading is inferred from the upload: no stack tells it from other work, such as logging.");
+    set_fixes(context, out, (struct loading){host_ns, loader.has_workers, true, USE_UNKNOWN});
+}
+
+static struct loading loading_of(const struct rule_context *context, const struct host_lines *lines) {
+    int64_t computing_ns = 0, waiting_ns = 0;
+    array_each(line, &lines->list) {
+        /* A launching thread that waits for workers which were not seen tells nothing of what they do. */
+        const struct activity *activity = line->largest->activity;
+        bool is_hidden = !activity->other.name &&
+                         (activity->own.state == STATE_WAITS_FOR_LOCK || activity->own.state == STATE_WAITS_FOR_PIPE);
+        for (enum thread_state state = STATE_RUNNING; state < THREAD_STATE_COUNT && !is_hidden; state++)
+            accumulate(state_computes(state) ? &computing_ns : &waiting_ns, line->state_ns[state]);
+    }
+    const struct activity *first = lines->list.items->largest->activity;
+    return (struct loading){
+        .has_workers =
+            first->other.name || first->own.state == STATE_WAITS_FOR_LOCK || first->own.state == STATE_WAITS_FOR_PIPE,
+        .may_be_data_loader = trace_has_trait(context->window->trace, FRAME_DATA_LOADER),
+        .use = computing_ns > lines->total_ns / 2 ? USE_COMPUTES
+               : waiting_ns > lines->total_ns / 2 ? USE_WAITS
+                                                  : USE_UNKNOWN,
+    };
+}
+
+static void advise_on_restarts(const struct rule_context *context, struct proposal *out) {
+    int64_t ns = whole_ns(array_sum_real(part, &mean_step_parts(&context->step)->by_site,
+                                         part->activity && part->activity->work == WORK_RESTARTING ? part->ns : 0));
+    if (ns < out->involved_ns / 4)
+        return;
+    out->evidence = rule_printf(context, "%s Starting and stopping the workers for each epoch takes %s of it.",
+                                out->evidence, units_duration(ns).text);
+    out->pytorch = out->trainer = (struct fix){PERSISTENT_WORKERS_ADVICE, NULL};
+    out->numerics = NULL;
+}
+
+static void propose_sampled(const struct rule_context *context, struct host_lines *lines, struct proposal *out) {
+    static const char *const uses[] = {[USE_UNKNOWN] = "",
+                                       [USE_COMPUTES] = " Loading mostly computes.",
+                                       [USE_WAITS] = " Loading mostly waits, as for storage, rather than computes."};
+    host_lines_blame(lines, out);
+    struct loading loading = loading_of(context, lines);
+    loading.host_ns = host_lines_remove(context, lines, EXACTLY(0), out);
+    if (out->edits.list.count)
+        edit_scale(&out->edits, EDIT_SCALE_HOST, 0, CONTENTION);
+    const struct host_line *first = lines->list.items;
+    out->title = TITLE;
+    out->evidence = rule_printf(
+        context, "The host spends %s %s %s, and the GPU is idle for %s of that. For %s of that, %s.%s",
+        units_duration(loading.host_ns).text, rule_period_in_words(context),
+        loading.has_workers ? "waiting for batches" : "loading batches", units_duration(out->involved_ns).text,
+        units_duration(first->ns).text, host_line_in_words(context, first), uses[loading.use]);
+    set_fixes(context, out, loading);
+    advise_on_restarts(context, out);
+}
+
+/* Rare stalls at regular intervals are the starts of epochs, which periodic-pause reports. */
+static bool is_periodic_pause(const struct rule_context *context, const struct host_lines *lines) {
+    struct periodic_pauses periodic = pauses_find_periodic(context);
+    array_free(&periodic.list);
+    return periodic.slowest && periodic.slowest->category == IDLE_INPUT &&
+           periodic.period > context->window->counted_steps.count / 2 &&
+           periodic.idle_ns / context->step.group->count > lines->total_ns / 3 * 2;
+}
+
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct host_lines lines = host_lines_of(&context->step, CATEGORY_BIT(IDLE_INPUT));
+    if (lines.total_ns <= context->step.breakdown.category_ns[IDLE_INPUT] / 2 || !context->window->trace)
+        check_unsampled(context, out);
+    else if (host_lines_choose_all(&context->step, &lines) && !is_periodic_pause(context, &lines))
+        propose_sampled(context, &lines, out);
+    host_lines_free(&lines);
 }
 
 const struct rule rule_input_stall = {.id = "input-stall", .check = check, .explains = CATEGORY_BIT(IDLE_INPUT)};

@@ -11,15 +11,27 @@ static const double MIN_IDLE_SHARE = 0.05;
 /* At worst half of the host's work cannot be captured. */
 static const double UNCAPTURED = 0.5;
 
-/* A graph cannot hold what makes the host wait, and should not hold the copies that feed it. Outside steady
- * steps, a very slow launch is probably loading its kernel. */
+/* A graph cannot hold what makes the host wait, and should not hold the copies that feed it. A very slow
+ * launch is loading its kernel or holds a pause. */
 static bool can_be_captured(const struct rule_context *context, size_t index) {
     const struct call *call = &context->window->events.calls.items[index];
     return context->graph->calls[index].blocking == BLOCKS_NOT && !(call->flags & CALL_LOADED_MODULE) &&
            !(context->window->call_facts[index].roles & (ROLE_UPLOAD | ROLE_DOWNLOAD | ROLE_GRAPH)) &&
            call->kind != CALL_ALLOCATE && call->kind != CALL_MODULE_LOAD && call->kind != CALL_QUERY &&
-           call->kind != CALL_HOST_RUN &&
-           (context->graph->calls[index].own_ns < LONG_NS || context->window->call_facts[index].step != NO_INDEX);
+           call->kind != CALL_HOST_RUN && context->graph->calls[index].own_ns < LONG_NS;
+}
+
+/* Whether samples show that most of the gap before a call is work at another line than the call's, such as a hook. */
+static bool is_other_work(const struct rule_context *context, size_t index) {
+    const struct window *window = context->window;
+    int64_t other_ns = 0;
+    for (size_t i = partition_point(at, window->activities.count, window->activities.items[at].call < index);
+         i < window->activities.count && window->activities.items[i].call == index; i++) {
+        const struct thread_status *own = &window->activities.items[i].activity->own;
+        bool is_dispatch = (!own->site || own->site == window->call_facts[index].site) && own->state <= STATE_RUNNING;
+        other_ns += is_dispatch ? 0 : window->activities.items[i].ns;
+    }
+    return other_ns > context->graph->calls[index].gap_ns / 2;
 }
 
 /* Whether the gap before a call lies within one pass of the model. A graph runs none of that code, however slow. */
@@ -49,7 +61,7 @@ static const struct site *capture(const struct rule_context *context, struct edi
         double gap = call->roles & ROLE_OPTIMIZER ? 1 : 0;
         double own = MAX(gap, call->op_count ? MIN(GRAPH_NODE_NS / (double)MAX(node->own_ns, 1), 1) : 0);
         edit_scale(edits, EDIT_SCALE_CALL, i, SCALE(0, own, MAX(own, UNCAPTURED)));
-        if (node->gap_ns >= LONG_NS && !is_inside_model(context, i))
+        if (node->gap_ns >= LONG_NS && (!is_inside_model(context, i) || is_other_work(context, i)))
             continue;
         edit_scale(edits, EDIT_SCALE_GAP, i, SCALE(0, gap, MAX(gap, UNCAPTURED)));
         if (call->op_count)

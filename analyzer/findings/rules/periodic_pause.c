@@ -1,31 +1,26 @@
-/* Every so many steps the GPU waits while the host saves, collects garbage or starts an epoch. */
+/* Every so many steps the GPU waits while the host saves, logs or starts an epoch. */
+#include "findings/shared/host_lines.h"
 #include "findings/shared/pauses.h"
+#include "findings/shared/workers.h"
 
-enum { MIN_PAUSES = 3, SAVED_BYTES = 16 << 20, MIN_REGULAR_PERCENT = 75 };
+enum { SAVED_BYTES = 16 << 20 };
 
 enum cause { CAUSE_NONE, CAUSE_HOST, CAUSE_INPUT, CAUSE_SAVING };
 
 static const struct {
-    const char *symptom;
+    const char *symptom; /* for when no stack shows the cause */
     struct fix cuda, pytorch, trainer;
     float worst_scale; /* of the pause, if the fix goes badly */
 } causes[] = {
     [CAUSE_HOST] =
-        {"The host makes no CUDA call meanwhile, as when it collects garbage or writes logs.",
-         {"Move that work to another thread, or do it less often.", NULL},
-         {"If it is Python's garbage collector, exempt what set-up has made from its scans. Move logging to another "
-          "thread.",
-          "gc.collect()\ngc.freeze()  # once, after building the model and the dataset"},
-         .worst_scale = 0.5F},
-    [CAUSE_INPUT] =
-        {"The wait ends in a batch's upload, as at the start of an epoch.",
-         {"Begin to read the next epoch before this one ends.", NULL},
-         {"If an epoch starts there, persistent workers would avoid the restart. But they miss every change that the "
-          "script makes to the dataset between epochs, as with set_epoch(), and a trace cannot show "
-          "that there is none. "
-          "They also draw other random numbers. If no epoch starts there, try gc.freeze() after set-up.",
+        {"The host makes no CUDA call meanwhile, and no stack shows what it does.",
+         {"Do that work less often, or move it to another thread if it waits, and to another process if it computes.",
           NULL},
-         .worst_scale = 0.7F},
+         .worst_scale = 0.5F},
+    [CAUSE_INPUT] = {"The wait ends in a batch's upload, as at the start of an epoch.",
+                     {"Begin to read the next epoch before this one ends.", NULL},
+                     {PERSISTENT_WORKERS_ADVICE, NULL},
+                     .worst_scale = 0.7F},
     [CAUSE_SAVING] =
         {"It comes with a large download, as when a checkpoint is saved.",
          {"Download into pinned memory, and write the file from another thread.", NULL},
@@ -64,52 +59,11 @@ static const struct site *download_site(const struct window *worst) {
 static enum cause cause_of(const struct rule_context *context, const struct slow_step *slow) {
     if (!slow || slow->category == BUSY_COMPUTE || slow->category == BUSY_COMMUNICATION)
         return CAUSE_NONE;
-    if (extra_download_bytes(&context->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES)
+    enum host_work work = slow->activity ? slow->activity->work : WORK_OTHER;
+    if (work == WORK_SAVING ||
+        (work == WORK_OTHER && extra_download_bytes(&context->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES))
         return CAUSE_SAVING;
     return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
-}
-
-/* Returns the period in steps, or 0 if the pauses come at irregular intervals, as on a busy machine. */
-static int64_t period_of(const pause_list *pauses, int min_regular_percent) {
-    const struct pause *list = pauses->items;
-    struct histogram intervals = {0};
-    for (size_t i = 1; i < pauses->count; i++)
-        histogram_add(&intervals, list[i].step->index - list[i - 1].step->index);
-    int64_t period = histogram_percentile(&intervals, 50), regular = 0, count = intervals.count;
-    histogram_free(&intervals);
-    for (size_t i = 1; i < pauses->count; i++)
-        regular += llabs(list[i].step->index - list[i - 1].step->index - period) <= period / 5;
-    return period > 1 && regular * 100 >= count * min_regular_percent ? period : 0;
-}
-
-/* The length that MIN_PAUSES of them reach. */
-static int64_t long_pause_ns(const pause_list *pauses) {
-    int64_t longest_ns[MIN_PAUSES] = {0};
-    array_each(pause, pauses) {
-        int64_t ns = pause->excess_ns;
-        for (int i = 0; i < MIN_PAUSES; i++) {
-            int64_t displaced_ns = MIN(ns, longest_ns[i]);
-            longest_ns[i] = MAX(ns, longest_ns[i]);
-            ns = displaced_ns;
-        }
-    }
-    return longest_ns[MIN_PAUSES - 1];
-}
-
-/* Returns the period, or 0, and the pauses that have it. The long ones are tried first, since shorter ones could hide
- * it. But the same work can be quick now and then, so a minority of shorter ones may complete an unbroken period. */
-static int64_t find_period(const pause_list *all, pause_list *periodic) {
-    int64_t least_ns = long_pause_ns(all) / 2, period = 0;
-    size_t long_count = array_count_if(pause, all, pause->excess_ns >= least_ns);
-    for (; !period && least_ns; least_ns /= 2) {
-        periodic->count = 0;
-        array_append(periodic, all);
-        array_keep_if(pause, periodic, pause->excess_ns >= least_ns);
-        if (periodic->count >= 2 * long_count)
-            break;
-        period = period_of(periodic, periodic->count == long_count ? MIN_REGULAR_PERCENT : 100);
-    }
-    return period;
 }
 
 /* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
@@ -129,33 +83,31 @@ static bool remove_pauses(const struct rule_context *context, const pause_list *
     return edits->list.count;
 }
 
-static void propose(const struct rule_context *context, const pause_list *pauses, int64_t period,
-                    struct proposal *out) {
-    const struct slow_step *slowest = NULL;
-    int64_t lost_ns = 0, idle_ns = 0, count = (int64_t)pauses->count;
-    array_each(pause, pauses) {
-        const struct slow_step *slow = pause_detail(context, pause);
-        slowest = slow && (!slowest || slow->step.duration_ns > slowest->step.duration_ns) ? slow : slowest;
-        accumulate(&lost_ns, pause->excess_ns);
-        accumulate(&idle_ns, MAX(MIN(pause->idle_excess_ns, pause->excess_ns), 0));
-    }
+static void propose(const struct rule_context *context, const struct periodic_pauses *pauses, struct proposal *out) {
+    const struct slow_step *slowest = pauses->slowest;
     enum cause cause = cause_of(context, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && period <= context->window->counted_steps.count / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && pauses->period <= context->window->counted_steps.count / 2))
         return;
 
-    out->involved_ns = lost_ns / context->step.group->count;
-    if (!remove_pauses(context, pauses, SCALE(0, 0, causes[cause].worst_scale), &out->edits) &&
-        context->replay_trusted && idle_ns) {
-        int64_t ns = idle_ns / context->step.group->count;
+    out->involved_ns = pauses->lost_ns / context->step.group->count;
+    if (!remove_pauses(context, &pauses->list, SCALE(0, 0, causes[cause].worst_scale), &out->edits) &&
+        context->replay_trusted && pauses->idle_ns) {
+        int64_t ns = pauses->idle_ns / context->step.group->count;
         out->saving = (struct saving){ns, whole_ns((double)ns * (1 - causes[cause].worst_scale)), out->involved_ns};
     }
+    bool is_seen = slowest->activity && slowest->activity->own.site;
+    int64_t count = (int64_t)pauses->list.count;
     out->title = "The job pauses at intervals";
-    out->site = cause == CAUSE_SAVING ? download_site(&context->process->kept.windows[WINDOW_WORST]) : slowest->site;
+    out->site = cause == CAUSE_SAVING && !is_seen ? download_site(&context->process->kept.windows[WINDOW_WORST])
+                                                  : slowest->site;
     out->evidence =
         rule_printf(context, "About every %s steps, one takes %s longer than the usual %s; that happened %s times. %s",
-                    units_count(period).text, units_duration(lost_ns / count).text,
-                    units_duration(context->step.group->p50_ns).text, units_count(count).text, causes[cause].symptom);
+                    units_count(pauses->period).text, units_duration(pauses->lost_ns / count).text,
+                    units_duration(context->step.group->p50_ns).text, units_count(count).text,
+                    is_seen ? rule_printf(context, "In the longest, %s.",
+                                          activity_in_words(context, slowest->category, slowest->activity))
+                            : causes[cause].symptom);
     out->cuda = causes[cause].cuda;
     out->pytorch = causes[cause].pytorch;
     out->trainer = causes[cause].trainer;
@@ -163,13 +115,10 @@ static void propose(const struct rule_context *context, const pause_list *pauses
 }
 
 static void check(const struct rule_context *context, struct proposal *out) {
-    pause_list pauses = pauses_find(context), periodic = {0};
-    array_keep_if(pause, &pauses, !pause->loads_code);
-    int64_t period = find_period(&pauses, &periodic);
-    if (period)
-        propose(context, &periodic, period, out);
-    array_free(&periodic);
-    array_free(&pauses);
+    struct periodic_pauses pauses = pauses_find_periodic(context);
+    if (pauses.period)
+        propose(context, &pauses, out);
+    array_free(&pauses.list);
 }
 
 const struct rule rule_periodic_pause = {.id = "periodic-pause",

@@ -89,5 +89,5 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
 const struct rule rule_startup = {.id = "startup",
                                   .check = check,
-                                  .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_MODULE_LOAD) |
-                                              CATEGORY_BIT(IDLE_ALLOCATION)};
+                                  .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_COMPILATION) |
+                                              CATEGORY_BIT(IDLE_MODULE_LOAD) | CATEGORY_BIT(IDLE_ALLOCATION)};

@@ -2,6 +2,7 @@
 #include "analysis/ranks/delays.h"
 #include "base/alloc.h"
 #include "base/median.h"
+#include "findings/shared/host_lines.h"
 #include "findings/shared/rank_names.h"
 
 static const double LATE_SHARE = 0.05;        /* of a step; like GPUs differ by less */
@@ -143,9 +144,58 @@ struct cause {
     const struct site *site;
 };
 
+/* Returns the line at which the late rank's GPU waits most in a step, beyond what a rank that is on time has there. */
+static struct host_line late_line(const struct rule_context *context, const struct blamed_delays *blamed) {
+    struct mean_step step = mean_step_of_process(blamed->worst), usual = {0};
+    array_each(process, &context->summary->processes) {
+        if (!usual.timeline && !array_find(late, &blamed->processes, *late == *process))
+            usual = mean_step_of_process(*process);
+    }
+    struct host_lines lines = host_lines_of(&step, SAMPLED_CATEGORIES),
+                      others = host_lines_of(&usual, SAMPLED_CATEGORIES);
+    struct host_line found = {0};
+    int64_t most_ns = whole_ns(MIN_SHARE * (double)step.ns);
+    array_each(line, &lines.list) {
+        const struct host_line *other =
+            line->ns > most_ns ? host_lines_find(&others, line->cause, line->largest->activity) : NULL;
+        if (line->ns - (other ? other->ns : 0) > most_ns) {
+            most_ns = line->ns - (other ? other->ns : 0);
+            found = *line;
+        }
+    }
+    host_lines_free(&lines);
+    host_lines_free(&others);
+    return found;
+}
+
+static const char SHARED_COLLECTIONS[] = "gc.disable()\n...\nif step % 100 == 0:\n    gc.collect()";
+static const char FASTER_LOADER[] =
+    "Speed up that rank's loader: compare its shard of the data, its storage and its free cores with the others'. "
+    "`zernel optimize data-pipeline` shows whether it can take more workers.";
+
+static struct cause sampled_cause(const struct rule_context *context, const struct host_line *line) {
+    static const struct cause causes[TIME_CATEGORY_COUNT] = {
+        [IDLE_HOST] = {"other work on its host",
+                       .advice = "Move that work to another thread or process, or do it less often."},
+        [IDLE_INPUT] = {"slower input", .advice = FASTER_LOADER},
+        [IDLE_GIL] = {"a thread that holds the GIL", .advice = "Move that thread's work to another process."},
+        [IDLE_GARBAGE] = {"garbage collection", .advice = "Make the ranks collect in the same step, and rarely.",
+                          .code = SHARED_COLLECTIONS},
+        [IDLE_COMPILATION] = {"kernels to compile",
+                              .advice = "Pad inputs to a few sizes, and run each on every rank before the loop."},
+    };
+    struct cause cause = causes[line->cause];
+    cause.site = line->largest->site;
+    cause.evidence = rule_printf(context, "Its GPU sits idle while %s.", host_line_in_words(context, line));
+    return cause;
+}
+
 static struct cause host_cause(const struct rule_context *context, const struct blamed_delays *blamed,
                                bool rank_varies) {
     double idle_ns = blamed->excess.own_ns - blamed->excess.busy_ns;
+    struct host_line line = late_line(context, blamed);
+    if (line.ns && 2 * line.state_ns[STATE_WAITS_FOR_CPU] < line.ns)
+        return sampled_cause(context, &line);
     if (2 * blamed->gap_ns < idle_ns)
         return (struct cause){"a slower host", "Its kernels are no slower, but its host launches them more slowly.",
                               .advice = "Give every rank as many free cores, near its GPU, and move logging or other "
@@ -162,14 +212,12 @@ static struct cause host_cause(const struct rule_context *context, const struct 
     if (rank_varies) {
         cause.advice = "Make the ranks pause in the same step, or not at all. Python's garbage collector is the usual "
                        "cause; if it is the loader, see `zernel optimize data-pipeline`.";
-        cause.code = "gc.disable()\n...\nif step % 100 == 0:\n    gc.collect()";
+        cause.code = SHARED_COLLECTIONS;
     } else {
-        cause.advice =
-            is_before_upload
-                ? "Speed up that rank's loader: compare its shard of the data, its storage and its free "
-                  "cores with the others'. `zernel optimize data-pipeline` shows whether it can take more workers."
-                : "Find what that rank alone does before this call, such as logging or saving, and "
-                  "move it to another thread or do it less often.";
+        cause.advice = is_before_upload
+                           ? FASTER_LOADER
+                           : "Find what that rank alone does before this call, such as logging or saving, and "
+                             "move it to another thread or do it less often.";
     }
     return cause;
 }

@@ -1,5 +1,6 @@
 /* A large part of the time tree is avoidable, and no other finding accounts for it. This says what is known of it. */
 #include "findings/registry.h"
+#include "findings/shared/host_lines.h"
 
 /* A fix seldom removes all of a part, so findings that are worth this share of it explain it. */
 static const double MIN_EXPLAINED_SHARE = 1.0 / 3;
@@ -40,14 +41,17 @@ static const struct limit_kind *largest_unexplained(const struct rule_context *c
     return largest;
 }
 
-static const char *advice_for(enum time_category category) {
+static const char *advice_for(enum time_category category, bool has_line) {
     if (category == IDLE_UNKNOWN)
         return "See --section health for lost records, and check whether another process shares the GPU.";
     if (category == BUSY_COMMUNICATION)
         return "This time includes waiting for other ranks. See --section collectives for how much of it that is.";
-    if (category == IDLE_INPUT || category == IDLE_HOST)
-        return "A trace shows the host only at its CUDA calls, so the slow code ran just before the call that ended the "
-               "wait. Time that code, or sample the process with a CPU profiler.";
+    if (CATEGORY_BIT(category) & SAMPLED_CATEGORIES && has_line)
+        return "It happened only once, or is spread over many lines. See them with --section time_tree, or in the flame "
+               "graph of --format html.";
+    if (CATEGORY_BIT(category) & SAMPLED_CATEGORIES)
+        return "No stack shows what kind of work this is, only that it ran just before the call that ended the wait. "
+               "Zernel's own traces sample Python stacks, and torch.profiler has them with with_stack=True.";
     return "See where this time lies with --section time_tree, and what surrounds it in the timeline of --format html.";
 }
 
@@ -77,10 +81,13 @@ static void check(const struct rule_context *context, struct proposal *out) {
         (part->part.op || (part->part.site && site_has_stack(part->part.site)))) {
         out->site = part->part.site;
         out->evidence = rule_printf(context, "%s Of that, %s is %s %s.", out->evidence, units_duration(part->ns).text,
-                                    out->site ? site_preposition(part->part.category) : "in", part->label);
+                                    out->site ? time_part_preposition(&part->part) : "in", part->label);
+        if (part->part.activity)
+            out->evidence = rule_printf(context, "%s Meanwhile %s.", out->evidence,
+                                        activity_in_words(context, part->part.category, part->part.activity));
     }
     out->evidence = rule_printf(context, "%s%s", out->evidence, noise_in_words(context, out->involved_ns));
-    out->cuda.advice = advice_for(node->part.category);
+    out->cuda.advice = advice_for(node->part.category, part && part->part.activity && part->part.activity->own.site);
     out->expect = "This part of the time tree shrinks, or another finding explains it.";
     out->fires_if_small = true;
 }

@@ -12,10 +12,8 @@ struct finding_masks finding_masks_of(const struct run_result *run, const struct
         .gaps = xcalloc(window->events.calls.count + 1, sizeof *masks.gaps),
         .findings = run->diagnosis.findings.items,
     };
-    uint32_t *by_kind[] = {[EDIT_SCALE_OP] = masks.ops,
-                           [EDIT_DROP_OP] = masks.ops,
-                           [EDIT_OVERLAP_OP] = masks.ops,
-                           [EDIT_SCALE_GAP] = masks.gaps};
+    uint32_t *by_kind[] = {[EDIT_SCALE_OP] = masks.ops,   [EDIT_DROP_OP] = masks.ops,  [EDIT_OVERLAP_OP] = masks.ops,
+                           [EDIT_SCALE_GAP] = masks.gaps, [EDIT_CUT_GAP] = masks.gaps, [EDIT_BATCH_READY] = masks.gaps};
     for (size_t i = 0; i < MIN(run->diagnosis.findings.count, MAX_MASK_FINDINGS); i++) {
         const struct finding *finding = &masks.findings[i];
         if (finding->process != process)

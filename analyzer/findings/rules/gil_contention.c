@@ -1,0 +1,29 @@
+/* The GPU is idle while the thread that launches waits for the GIL, which another thread holds. */
+#include "findings/shared/host_lines.h"
+
+static void propose(const struct rule_context *context, struct host_lines *lines, struct proposal *out) {
+    host_lines_blame(lines, out);
+    host_lines_remove(context, lines, SCALE(0, 0, 0.3), out);
+    const struct host_line *first = lines->list.items;
+    const struct activity *activity = first->largest->activity;
+    out->title = "Another thread keeps the GIL from the one that launches";
+    out->evidence = rule_printf(
+        context, "The GPU is idle for %s %s while thread %s waits for the GIL. %s",
+        units_duration(out->involved_ns).text, rule_period_in_words(context), activity->own.name,
+        activity->other.name ? rule_printf(context, "For %s of that, the holder is seen: %s.",
+                                           units_duration(first->ns).text, host_line_in_words(context, first))
+                             : "The trace does not show which thread held it, so the line is the one that waited.");
+    out->cuda.advice =
+        "Move that thread's work to another process, or have it sleep or block when it has nothing to do. Each operator "
+        "gives the GIL up, and may then wait 5 ms to get it back from a thread that runs Python.";
+    out->expect = "Idle time from GIL waits falls to about nothing.";
+}
+
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct host_lines lines = host_lines_of(&context->step, CATEGORY_BIT(IDLE_GIL));
+    if (host_lines_choose_all(&context->step, &lines))
+        propose(context, &lines, out);
+    host_lines_free(&lines);
+}
+
+const struct rule rule_gil_contention = {.id = "gil-contention", .check = check, .explains = CATEGORY_BIT(IDLE_GIL)};

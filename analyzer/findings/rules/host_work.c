@@ -1,0 +1,93 @@
+/* The GPU is idle while the host works or waits at a line that stack samples show. */
+#include "findings/shared/host_lines.h"
+#include "findings/shared/pauses.h"
+
+static const double MIN_STEP_SHARE = 0.04;    /* of the step, for the first line; a busy host has many smaller ones */
+static const double MIN_SHARE_OF_FIRST = 0.1; /* for each further line */
+static const double MAX_RARE_GAPS = 0.6;      /* in a step */
+enum { MIN_OCCURRENCES = 2, MIN_OCCURRENCES_WITHOUT_STEPS = 3 };
+
+/* A wait for a CPU is no fault of the line at which it happens, and cpu-starvation reports it. */
+static double own_ns(const struct host_line *line) {
+    return (double)(line->ns - line->state_ns[STATE_WAITS_FOR_CPU]);
+}
+
+static bool recurs(const struct mean_step *step, const struct host_line *line) {
+    return host_line_occurrences(step, line) + 0.5 >= (step->group ? MIN_OCCURRENCES : MIN_OCCURRENCES_WITHOUT_STEPS);
+}
+
+/* Returns the first chosen line, or NULL. Those that make up a periodic pause are left to that rule. */
+static const struct host_line *choose_lines(const struct rule_context *context, struct host_lines *lines) {
+    struct periodic_pauses periodic = pauses_find_periodic(context);
+    bool is_on_host = periodic.slowest && periodic.slowest->category == IDLE_HOST;
+    int64_t paused_ns = is_on_host ? periodic.lost_ns / context->step.group->count : 0;
+    array_free(&periodic.list);
+
+    const struct host_line *first = NULL;
+    int count = 0;
+    array_each(line, &lines->list) {
+        if (line->gaps < MAX_RARE_GAPS && line->ns / 2 < paused_ns) {
+            paused_ns -= line->ns;
+            continue;
+        }
+        double least_ns = first ? MIN_SHARE_OF_FIRST * own_ns(first) : MIN_STEP_SHARE * (double)context->step.ns;
+        line->is_chosen = own_ns(line) >= least_ns && recurs(&context->step, line) && count++ <= MAX_OTHER_SITES;
+        first = first ?: line->is_chosen ? line : NULL;
+    }
+    return first;
+}
+
+static const char *advice_for(const struct host_line *line) {
+    const struct activity *activity = line->largest->activity;
+    if (activity->work == WORK_LOGGING)
+        return "Log less often, or hand the records to another thread, as logging.handlers.QueueHandler does.";
+    if (activity->work == WORK_SAVING)
+        return "Save less often, or copy the state and write it from another thread.";
+    if (activity->own.state == STATE_UNKNOWN)
+        return "Make that work cheaper, do it less often, or move it out of the loop.";
+    if (state_computes(activity->own.state))
+        return "Make that work cheaper, do it less often, or compute it once before the loop. If it must run in every "
+               "step, move it to the GPU or to another process: another Python thread would contend for the GIL.";
+    if (activity->other.name)
+        return "Do not wait for that thread in every step: collect its result a step later, or hold the lock more briefly.";
+    return "Take that wait out of the loop: do it less often, or on another thread. A thread that waits does not hold "
+           "the GIL.";
+}
+
+static const char *title_for(const struct host_line *line) {
+    const struct activity *activity = line->largest->activity;
+    return activity->work == WORK_LOGGING  ? "The GPU waits while the host logs"
+           : activity->work == WORK_SAVING ? "The GPU waits while the host saves"
+                                           : "The GPU waits for other work on the host";
+}
+
+static void propose(const struct rule_context *context, struct host_lines *lines, const struct host_line *first,
+                    struct proposal *out) {
+    host_lines_blame(lines, out);
+    int64_t host_ns = host_lines_remove(context, lines, SCALE(0, 0, 0.4), out);
+    out->title = title_for(first);
+    out->evidence = rule_printf(context, "For %s %s, the GPU is idle while %s.", units_duration(first->ns).text,
+                                rule_period_in_words(context), host_line_in_words(context, first));
+    array_each(line, &lines->list) {
+        if (line->is_chosen && line != first)
+            out->evidence = rule_printf(context, "%s For %s more, %s.", out->evidence, units_duration(line->ns).text,
+                                        host_line_in_words(context, line));
+    }
+    if (host_ns - out->involved_ns > out->involved_ns / 10)
+        out->evidence = rule_printf(context, "%s That work takes %s %s, and the GPU's own work hides the rest.",
+                                    out->evidence, units_duration(host_ns).text, rule_period_in_words(context));
+    out->cuda.advice = advice_for(first);
+    if (first->largest->activity->work == WORK_SAVING)
+        out->trainer.advice = "Save less often, by raising save_steps. A crash then loses more work.";
+    out->expect = "Idle time from host work falls.";
+}
+
+static void check(const struct rule_context *context, struct proposal *out) {
+    struct host_lines lines = host_lines_of(&context->step, CATEGORY_BIT(IDLE_HOST));
+    const struct host_line *first = lines.list.count ? choose_lines(context, &lines) : NULL;
+    if (first)
+        propose(context, &lines, first, out);
+    host_lines_free(&lines);
+}
+
+const struct rule rule_host_work = {.id = "host-work", .check = check, .explains = CATEGORY_BIT(IDLE_HOST)};
