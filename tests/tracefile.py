@@ -87,7 +87,8 @@ COLUMNS = {
     "pending": CALL_COLUMNS,
     "status": "time_ns realtime_ns cupti_offset_ns dropped_rows dropped_by_cupti skipped_stacks lost_names "
     "threads_cpu_ns unwinding_ns progress_ns hooks_ns "
-    "gpu_work_ns communicator communicator_rank communicator_size last_communicator run_processes has_opened_ipc",
+    "gpu_work_ns communicator communicator_rank communicator_size last_communicator run_processes has_opened_ipc "
+    "samples torn_samples sampler_cpu_ns",
     "call_shapes": CALL_COLUMNS,
     "op_shapes": OP_COLUMNS,
     "calls": CALL_COLUMNS,

@@ -220,7 +220,7 @@ struct trace_status {
     uint64_t progress_ns;    /* when an op, or a call other than a query, last ended */
     uint64_t hooks_ns;       /* on the job's threads too, estimated from a sample of their calls */
 
-    /* The rest helps to group processes into runs, and is not yet known when a segment begins. */
+    /* The next seven help to group processes into runs, and are not yet known when a segment begins. */
     uint64_t gpu_work_ns;            /* when it last launched; 1 if it used the GPU but no launch was recorded */
     uint64_t communicator;           /* the id of the largest that it has joined; of equals, the first */
     trace_reading communicator_rank; /* unknown if it holds several ranks */
@@ -228,6 +228,10 @@ struct trace_status {
     uint64_t last_communicator;
     uint64_t run_processes;  /* set at its end: the processes of its run that used a GPU, if several */
     uint64_t has_opened_ipc; /* it has opened memory that another process shares */
+
+    uint64_t samples;        /* looks at a thread whose stack was read and accepted */
+    uint64_t torn_samples;   /* looks that were rejected, since the thread changed while it was read */
+    uint64_t sampler_cpu_ns; /* the sampler's part of threads_cpu_ns */
 };
 
 enum trace_call_kind {

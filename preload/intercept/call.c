@@ -33,6 +33,7 @@ static ALWAYS_INLINE void identify(struct queue *queue, const struct api *api) {
     row->python_stack = python.id;
     row->native_stack = native;
     row->flags |= python.inherited ? TRACE_CALL_INHERITED : 0;
+    STORE(queue->kinds_made, LOAD(queue->kinds_made) | 1u << api->kind);
     STORE(queue->pending.flags, row->flags);
     STORE(queue->pending.kind, api->kind);
     STORE(queue->pending.api, name);
@@ -59,7 +60,6 @@ void call_begin_outermost(const struct api *api) {
     int saved_errno = *outermost.errno_at;
     if (UNLIKELY(outermost.is_polling))
         polling_end();
-    outermost.kinds_made |= 1u << api->kind;
     /* A call that gets no correlation id repeats the previous one, which compresses to nothing. */
     uint64_t previous_correlation = outermost.row.correlation, likely_device = outermost.row.device;
     outermost.api = api;
@@ -115,9 +115,14 @@ static COLD void join_library(struct trace_call *row) {
 static void submit(struct trace_call *row) {
     /* A missed call ends inside CUPTI's callback, where the driver must not be called. */
     uint64_t device = row->flags & TRACE_CALL_MISSED ? 0 : driver_current_device();
-    if (UNLIKELY(device != row->device))
-        row->device = device;
     struct queue *queue = queue_of_thread;
+    if (UNLIKELY(device != row->device)) {
+        row->device = device;
+        if (queue)
+            STORE(queue->device, device);
+    }
+    if (queue && row->kind != TRACE_CALL_QUERY)
+        STORE(queue->called_ns, row->start_ns + row->duration_ns);
     if (queue)
         STORE(queue->pending.start_ns, 0);
     if (UNLIKELY(outermost.in_library) && row->kind == TRACE_CALL_LAUNCH)

@@ -37,8 +37,7 @@ extern THREAD_LOCAL struct outermost_call {
     const struct api *api; /* NULL between calls */
     uint32_t kinds_described;
     uint32_t gemm_launches;
-    uint32_t kinds_made; /* a bit for each kind of call that this thread has ever made */
-    bool is_polling;     /* its last call was a query; see polling.h */
+    bool is_polling; /* its last call was a query; see polling.h */
     union {
         struct {
             uint32_t gemm;    /* the product that the thread is within, or 0; see blas.h */

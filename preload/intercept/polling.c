@@ -36,7 +36,7 @@ static THREAD_LOCAL struct {
 
 static bool submits_work(void) {
     const uint32_t WORK = 1u << TRACE_CALL_LAUNCH | 1u << TRACE_CALL_GRAPH_LAUNCH | 1u << TRACE_CALL_COPY;
-    return outermost.kinds_made & WORK;
+    return queue_of_thread && LOAD(queue_of_thread->kinds_made) & WORK;
 }
 
 static int64_t deadline_of(const struct polled *polled) {

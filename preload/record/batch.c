@@ -120,11 +120,12 @@ static void add_op(struct trace_op op) {
     add(TRACE_OPS, &op);
 }
 
-/* Samples do not count towards the batch's size, so an idle process writes them only with its next heartbeat. */
+/* Samples do not count towards the batch's size, so an idle process writes them only with its next heartbeat, or
+ * once they fill a batch by themselves. */
 static void add_sample(enum trace_table table, const void *row) {
     size_t size_bytes = batch.size_bytes;
     add(table, row);
-    batch.size_bytes = size_bytes;
+    batch.size_bytes = batch.tables[table].rows.size < FULL_BYTES ? size_bytes : FULL_BYTES;
 }
 
 void batch_add(enum trace_table table, const void *row) {

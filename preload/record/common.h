@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -45,6 +46,14 @@ static inline int64_t clock_now(void) {
     return clock_read(CLOCK_MONOTONIC);
 }
 
+static inline int64_t min_ns(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max_ns(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
 /* The result is 0 if either argument is 0, so the caller must make that unlikely. */
 static inline uint64_t hash_mix(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
@@ -53,6 +62,17 @@ static inline uint64_t hash_mix(uint64_t a, uint64_t b) {
 
 static inline uint64_t hash_add(uint64_t hash, uint64_t value) {
     return hash_mix(hash ^ value ^ 0x2545F4914F6CDD1Du, 0x9E3779B97F4A7C15u);
+}
+
+static inline uint64_t hash_bytes(const char *bytes, size_t length) {
+    uint64_t hash = length, word;
+    for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        hash = hash_add(hash, word);
+    }
+    word = 0;
+    memcpy(&word, bytes, length);
+    return hash_add(hash, word);
 }
 
 #endif

@@ -56,16 +56,21 @@ void descriptors_prepare(void) {
     may_unshare = library_is_glibc(close);
 }
 
-void descriptors_unshare(void) {
-    if (!may_unshare || worker_start(&proxy) != 0)
-        return;
+bool descriptors_make_private(void) {
+    if (!may_unshare)
+        return false;
     /* close_range needs Linux 5.9, and containers often forbid unshare. */
-    is_unshared = close_range && close_range(0, ~0U, UNSHARE_FIRST) == 0;
-    if (!is_unshared && (is_unshared = unshare(CLONE_FILES) == 0))
+    bool is_private = close_range && close_range(0, ~0U, UNSHARE_FIRST) == 0;
+    if (!is_private && (is_private = unshare(CLONE_FILES) == 0))
         close_copies();
     /* Descriptors 0 to 2 are filled, so that what the C library prints on this thread cannot land in a trace. */
-    for (int number = STDIN_FILENO; is_unshared && number <= STDERR_FILENO; number++)
+    for (int number = STDIN_FILENO; is_private && number <= STDERR_FILENO; number++)
         open("/", O_PATH);
+    return is_private;
+}
+
+void descriptors_unshare(void) {
+    is_unshared = may_unshare && worker_start(&proxy) == 0 && descriptors_make_private();
 }
 
 void with_job_descriptors(void (*run)(void *argument), void *argument) {

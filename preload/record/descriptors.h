@@ -8,8 +8,11 @@
 /* Call this before descriptors_unshare, and on the job's own thread, which may hold the loader's lock. */
 void descriptors_prepare(void);
 
-/* Gives the calling thread an empty descriptor table of its own, where the system allows. Only one thread may call
- * it. */
+/* Gives the calling thread an empty descriptor table of its own, and returns false if the system does not allow that.
+ * The thread can then print no warning. */
+bool descriptors_make_private(void);
+
+/* Does the same for a thread that needs with_job_descriptors. Only one thread may call it. */
 void descriptors_unshare(void);
 
 /* Calls `run` on a thread that has the job's table, and waits for it. Threads that it starts have that table too. */

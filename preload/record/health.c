@@ -10,4 +10,7 @@ void health_reset(void) {
     health.threads_cpu_ns = 0;
     health.unwinding_ns = 0;
     health.hooks_ns = 0;
+    health.samples = 0;
+    health.torn_samples = 0;
+    health.sampler_cpu_ns = 0;
 }

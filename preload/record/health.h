@@ -15,6 +15,9 @@ struct health {
     _Atomic uint64_t threads_cpu_ns;
     _Atomic uint64_t unwinding_ns;
     _Atomic uint64_t hooks_ns;
+    _Atomic uint64_t samples;
+    _Atomic uint64_t torn_samples;
+    _Atomic uint64_t sampler_cpu_ns;
 };
 
 extern struct health health;

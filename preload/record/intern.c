@@ -24,6 +24,7 @@ struct table {
     const uint32_t max_bytes;
     uint32_t last_id;
     uint32_t used_bytes;
+    uint32_t sample_ids, sample_bytes; /* the part that samples have added */
     uint32_t *buckets;
     struct entry *entries;
     char *bytes;
@@ -35,17 +36,6 @@ static struct table frames = {.max_ids = MAX_FRAMES, .max_bytes = MAX_FRAMES * s
 static struct table gemms = {.max_ids = MAX_GEMMS, .max_bytes = MAX_GEMMS * sizeof(struct trace_gemm)};
 static char reserved[RESERVED_IDS][160];
 
-static uint64_t hash_bytes(const char *bytes, size_t length) {
-    uint64_t hash = length, word;
-    for (; length >= sizeof word; bytes += sizeof word, length -= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        hash = hash_add(hash, word);
-    }
-    word = 0;
-    memcpy(&word, bytes, length);
-    return hash_add(hash, word);
-}
-
 static bool table_reserve(struct table *table) {
     table->bytes = pages_reserve(table->max_bytes + BUCKETS * sizeof(uint32_t) + table->max_ids * sizeof(struct entry));
     if (!table->bytes)
@@ -55,14 +45,15 @@ static bool table_reserve(struct table *table) {
     return true;
 }
 
-static uint32_t find_or_add(struct table *table, const char *bytes, size_t length, size_t room, uint64_t hash) {
+static uint32_t find_or_add(struct table *table, const char *bytes, size_t length, size_t room, uint64_t hash,
+                            bool may_add) {
     uint32_t *bucket = &table->buckets[hash % BUCKETS];
     for (uint32_t id = *bucket; id; id = table->entries[id].next) {
         const struct entry *entry = &table->entries[id];
         if (entry->length == length && memcmp(table->bytes + entry->offset, bytes, length) == 0)
             return id;
     }
-    if (table->last_id + 1 == table->max_ids || room > table->max_bytes - table->used_bytes)
+    if (!may_add || table->last_id + 1 == table->max_ids || room > table->max_bytes - table->used_bytes)
         return 0;
     table->entries[++table->last_id] = (struct entry){table->used_bytes, length, *bucket};
     memcpy(table->bytes + table->used_bytes, bytes, length);
@@ -73,7 +64,7 @@ static uint32_t find_or_add(struct table *table, const char *bytes, size_t lengt
 static uint32_t try_to_intern(struct table *table, const void *bytes, size_t length, size_t room) {
     uint64_t hash = hash_bytes(bytes, length);
     lock_tables();
-    uint32_t id = table->bytes || table_reserve(table) ? find_or_add(table, bytes, length, room, hash) : 0;
+    uint32_t id = table->bytes || table_reserve(table) ? find_or_add(table, bytes, length, room, hash, true) : 0;
     unlock_tables();
     return id;
 }
@@ -83,6 +74,36 @@ static uint32_t intern(struct table *table, const void *bytes, size_t length, si
     if (!id)
         health.lost_names++;
     return id;
+}
+
+static uint32_t intern_for_sample(struct table *table, const void *bytes, size_t length, size_t room, bool is_urgent) {
+    uint64_t hash = hash_bytes(bytes, length);
+    uint32_t parts = is_urgent ? 4 : 8;
+    lock_tables();
+    uint32_t last_id = table->last_id;
+    /* The second half of a table is left to the hooks, whoever filled the first. */
+    bool may_add = table->sample_ids < table->max_ids / parts &&
+                   table->sample_bytes + room < table->max_bytes / parts && last_id < table->max_ids / 2 &&
+                   table->used_bytes < table->max_bytes / 2;
+    uint32_t id = table->bytes || table_reserve(table) ? find_or_add(table, bytes, length, room, hash, may_add) : 0;
+    if (id > last_id) {
+        table->sample_ids++;
+        table->sample_bytes += room;
+    }
+    unlock_tables();
+    return id;
+}
+
+uint32_t string_intern_for_sample(const char *text, size_t length, bool is_urgent) {
+    return length ? intern_for_sample(&strings, text, length, length + 1, is_urgent) : 0;
+}
+
+uint32_t frame_intern_for_sample(const struct frame *frame, bool is_urgent) {
+    return intern_for_sample(&frames, frame, sizeof *frame, sizeof *frame, is_urgent);
+}
+
+uint32_t frames_added_for_samples(void) {
+    return frames.sample_ids;
 }
 
 uint32_t string_intern_bytes(const char *text, size_t length) {

@@ -39,6 +39,14 @@ const char *registered_string_text(uintptr_t id);
 uint32_t frame_intern(const struct frame *frame);
 const struct frame *frame_get(uint32_t id);
 
+/* These are for samples, which must leave the tables to the hooks. They find any entry, but add one only while samples
+ * have taken less than a quarter of the table, or an eighth unless `is_urgent`. A 0 is not counted as a loss. */
+uint32_t string_intern_for_sample(const char *text, size_t length, bool is_urgent);
+uint32_t frame_intern_for_sample(const struct frame *frame, bool is_urgent);
+
+/* How many frames samples have added. For the sampler's thread only. */
+uint32_t frames_added_for_samples(void);
+
 /* The `id` field of these rows is 0. */
 uint32_t gemm_intern(const struct trace_gemm *gemm);
 const struct trace_gemm *gemm_get(uint32_t id);

@@ -47,3 +47,8 @@ trace_reading reading_named(const char *text, const char *key) {
             return reading_at(at, 1);
     return 0;
 }
+
+uint64_t blocked_signals_in(const char *status) {
+    const char *line = strstr(status, "\nSigBlk:");
+    return line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
+}

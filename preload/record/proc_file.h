@@ -15,6 +15,9 @@ trace_reading reading_at(const char *text, int nth);
 /* The number on the line that begins with this key and a space. */
 trace_reading reading_named(const char *text, const char *key);
 
+/* The signal mask in the text of a thread's `status`, or 0 if it has none. */
+uint64_t blocked_signals_in(const char *status);
+
 /* How much a counter has grown. */
 static inline trace_reading reading_delta(trace_reading before, trace_reading now) {
     return before && now >= before ? now - before + 1 : 0;

@@ -34,6 +34,9 @@ struct queue_pending {
 struct queue {
     struct trace_thread thread;
     struct queue_pending pending;
+    _Atomic int64_t called_ns;   /* when its last call other than a query ended */
+    _Atomic uint32_t kinds_made; /* a bit for each kind of call that it has ever made */
+    _Atomic uint32_t device;     /* of its last call: CUDA's ordinal + 1 */
     struct queue_block *tail;
     size_t room_bytes;
     struct queue_block *_Atomic head; /* the thread sets this once, and then only the writer moves it */
@@ -90,6 +93,8 @@ void queues_reset(void);
 
 /* Passes every waiting row to `consume`, and frees the queues of threads that have ended. For the reader only. */
 void queues_drain(void (*consume)(struct queue *queue, enum trace_table table, const void *row));
+
+/* Any thread but the reader must hold the tables' lock while it follows the list. */
 struct queue *queues_first(void);
 
 #endif

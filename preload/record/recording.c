@@ -4,6 +4,7 @@
 #include "allocations.h"
 #include "batch.h"
 #include "facts.h"
+#include "gpu_gaps.h"
 #include "health.h"
 #include "intern.h"
 #include "libraries.h"
@@ -108,6 +109,9 @@ static void add_status(void) {
         .gpu_work_ns = recording.gpu_work_ns,
         .run_processes = recording.run_processes,
         .has_opened_ipc = process.has_opened_ipc,
+        .samples = health.samples,
+        .torn_samples = health.torn_samples,
+        .sampler_cpu_ns = health.sampler_cpu_ns,
     };
     peers_describe(&status);
     batch_add(TRACE_STATUS, &status);
@@ -259,6 +263,8 @@ void recording_add(struct queue *queue, enum trace_table table, const void *row)
         name_thread(queue);
     if (table == TRACE_CALLS)
         note_launch(row);
+    else if (table == TRACE_OPS)
+        gpu_gaps_add(row);
     batch_add(table, row);
     if (UNLIKELY(batch_is_full()))
         append(0);

@@ -3,6 +3,7 @@
 #include "facts.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,6 +18,7 @@ static const struct unit SIZES[] = {{"", 1},          {"K", 1 << 10}, {"KiB", 1 
                                     {"MiB", 1 << 20}, {"G", 1 << 30}, {"GiB", 1 << 30}, {NULL, 0}};
 static const struct unit TIMES[] = {{"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND}, {"m", 60 * SECOND},
                                     {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {NULL, 0}};
+static const struct unit RATES[] = {{"", 1}, {"Hz", 1}, {"kHz", 1000}, {NULL, 0}};
 
 const char *environment_get(const char *name) {
     const char *value = getenv(name);
@@ -78,6 +80,17 @@ static void read_telemetry(void) {
     settings.telemetry_ns = is_off ? 0 : read_amount(name, TIMES, 100 * MILLISECOND, hint, SECOND);
 }
 
+static void read_sampling(void) {
+    const char *name = "ZERNEL_SAMPLING", *value = environment_get(name) ?: "adaptive";
+    settings.sampling = strcmp(value, "off") != 0;
+    bool has_rate = settings.sampling && strcmp(value, "adaptive") != 0;
+    settings.sampling_hz = has_rate ? read_amount(name, RATES, 1, "off, adaptive, or a rate such as 200Hz", 0) : 0;
+    if (settings.sampling_hz)
+        fact_set("sampling", "%" PRId64 " Hz", settings.sampling_hz);
+    else
+        fact_set("sampling", settings.sampling ? "adaptive" : "off");
+}
+
 /* The cap is kept by deleting whole segments, so it must hold several of them. */
 static void read_sizes(void) {
     settings.max_bytes = read_amount("ZERNEL_MAX_SIZE", SIZES, 4 << 20, "a size of at least 4M", 0);
@@ -104,5 +117,6 @@ void settings_read(void) {
     settings.cuda_home = read_text("CUDA_HOME");
     settings.whole_graphs = read_choice("ZERNEL_GRAPHS", "nodes|whole");
     read_telemetry();
+    read_sampling();
     read_stacks();
 }

@@ -26,6 +26,9 @@ struct settings {
 
     int64_t telemetry_ns; /* between samples; 0 for none */
 
+    bool sampling;
+    int64_t sampling_hz; /* 0 to adapt the rate */
+
     bool python_stacks;
     bool native_stacks;
 };

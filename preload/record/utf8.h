@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { UTF8_MAX_BYTES = 4 };
 
@@ -19,6 +20,17 @@ static inline size_t utf8_encode(char *out, uint32_t point) {
         out[i] = (char)(0x80 | (point & 0x3F));
     *out = (char)(0xFF00 >> count | point);
     return count;
+}
+
+/* Encodes code points of `unit_bytes` each, as many as fit and up to any NUL. Returns the bytes written. */
+static inline size_t utf8_encode_units(char *out, size_t capacity, const char *units, size_t count, size_t unit_bytes) {
+    size_t used = 0;
+    for (size_t i = 0; i < count && used + UTF8_MAX_BYTES <= capacity; i++) {
+        uint32_t point = 0;
+        memcpy(&point, units + i * unit_bytes, unit_bytes);
+        used += utf8_encode(out + used, point);
+    }
+    return strnlen(out, used);
 }
 
 #endif

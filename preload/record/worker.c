@@ -29,26 +29,27 @@ static void *run(void *argument) {
     prctl(PR_SET_NAME, worker->name);
     worker->has_name = true;
     wake_all(&worker->has_name);
-    for (int64_t due_ns = 0, cpu_ns = 0;;) {
+    worker->cpu_ns = 0;
+    for (int64_t began_ns = 0;;) {
         while (process.is_sandboxed)
             wait_for_change(&worker->has_name, true, 3600 * SECOND);
         uint32_t request_count = worker->request_count;
         uint32_t requests = atomic_exchange(&worker->requests, 0);
         int64_t now_ns = clock_now();
-        if (now_ns >= due_ns) {
+        if (!began_ns || now_ns >= began_ns + worker->period_ns) {
             requests |= WORKER_PERIOD_ELAPSED;
-            due_ns = now_ns + worker->period_ns;
+            began_ns = now_ns;
         }
         race_detector_pause();
         worker->iterate(requests);
         race_detector_resume();
 
-        int64_t spent_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-        cpu_ns += spent_ns;
+        int64_t spent_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - worker->cpu_ns;
+        worker->cpu_ns += spent_ns;
         health.threads_cpu_ns += spent_ns;
-        worker->completed_count = request_count;
-        wake_all(&worker->completed_count);
-        wait_for_change(&worker->request_count, request_count, due_ns - clock_now());
+        if (atomic_exchange(&worker->completed_count, request_count) != request_count)
+            wake_all(&worker->completed_count);
+        wait_for_change(&worker->request_count, request_count, began_ns + worker->period_ns - clock_now());
     }
     return NULL;
 }
@@ -69,7 +70,15 @@ bool worker_is_this_thread(void) {
 bool worker_is_library_thread(void) {
     sigset_t mask;
     pthread_sigmask(SIG_SETMASK, NULL, &mask);
-    return !is_worker && !sigismember(&mask, SIGSTKFLT) && sigismember(&mask, SIGSEGV) && sigismember(&mask, SIGRTMAX);
+    uint64_t blocked_signals;
+    memcpy(&blocked_signals, &mask, sizeof blocked_signals);
+    return !is_worker && worker_has_mask(blocked_signals);
+}
+
+bool worker_has_mask(uint64_t blocked_signals) {
+    uint64_t marker = UINT64_C(1) << (SIGSTKFLT - 1), others = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1)
+                                                                                                  << (SIGRTMAX - 1);
+    return (blocked_signals & (marker | others)) == others;
 }
 
 int worker_start(struct worker *worker) {

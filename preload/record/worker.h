@@ -12,9 +12,10 @@ enum { WORKER_PERIOD_ELAPSED = 1 };
 
 struct worker {
     const char *name;
-    int64_t period_ns;
+    int64_t period_ns; /* `iterate` may change it */
     void (*iterate)(uint32_t requests);
 
+    int64_t cpu_ns; /* used up to the end of its last iteration; for its own thread only */
     _Atomic uint32_t requests;
     _Atomic uint32_t request_count;
     _Atomic uint32_t completed_count, has_name;
@@ -29,6 +30,9 @@ sigset_t worker_block_signals(void);
 
 /* Whether a library started the calling thread while that mask was set. */
 bool worker_is_library_thread(void);
+
+/* Whether a thread's blocked signals, as /proc gives them, are that mask. */
+bool worker_has_mask(uint64_t blocked_signals);
 
 /* Starts the thread, whose first iteration runs at once. Returns 0 or an errno value. */
 int worker_start(struct worker *worker);

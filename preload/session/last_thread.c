@@ -21,8 +21,7 @@ static const char *read_state(void) {
 
 /* Returns a thread's signal mask, or 0 if it cannot be read. */
 static uint64_t blocked_signals(const char *folder, const char *thread) {
-    const char *line = strstr(proc_file_read(&text, "%s/%s/status", folder, thread), "\nSigBlk:");
-    return line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
+    return blocked_signals_in(proc_file_read(&text, "%s/%s/status", folder, thread));
 }
 
 /* The shim's threads are recognised by their signal mask: see worker_block_signals. */

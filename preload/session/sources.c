@@ -1,10 +1,11 @@
 #include "sources.h"
 
 /* The one list of sources, in the order in which they are called. CUPTI and NVML need the driver's rows. */
-#define SOURCES(X)   \
-    X(driver_source) \
-    X(cupti_source)  \
-    X(host_source)   \
+#define SOURCES(X)    \
+    X(driver_source)  \
+    X(cupti_source)   \
+    X(host_source)    \
+    X(sampler_source) \
     X(nvml_source)
 
 #define DECLARE(name) extern const struct source name;

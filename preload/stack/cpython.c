@@ -1,51 +1,13 @@
 #include "cpython.h"
 
-#include "../format/requirements.h"
 #include "../record/facts.h"
 #include "../record/utf8.h"
 #include "code_lifetimes.h"
+#include "cpython_layout.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
-
-/* Byte offsets in CPython's structs, for 64-bit builds with the GIL. 0 stands for "this version has none". */
-struct layout {
-    uint8_t state_frame;
-    bool has_cframe; /* the thread state points to a C frame, which points to the Python frame */
-    uint8_t cframe_frame;
-    uint8_t frame_previous, frame_code, frame_instruction, frame_owner;
-    uint8_t instruction_scale; /* the instruction field is an int to multiply by this or, if 0, a pointer */
-    uint8_t code_bytecode, code_file, code_name, code_qualified_name;
-    uint8_t ascii_text, wide_text;
-    bool has_non_code_frames; /* a frame may hold something other than code, or a tagged pointer */
-};
-
-/* clang-format off */
-static const struct layout LAYOUTS[] = {
-    /*         state         frame              code                 str     other */
-    /* 3.9  */ {24, false, 0, 24, 32, 104, 0,  1, 0,   104, 112, 112, 48, 72, false},
-    /* 3.10 */ {24, false, 0, 24, 32, 96,  0,  2, 0,   104, 112, 112, 48, 72, false},
-    /* 3.11 */ {56, true,  8, 48, 32, 56,  0,  0, 184, 112, 120, 128, 48, 72, false},
-    /* 3.12 */ {56, true,  0, 8,  0,  56,  70, 0, 192, 112, 120, 128, 40, 56, false},
-    /* 3.13 */ {72, false, 0, 8,  0,  56,  70, 0, 200, 112, 120, 128, 40, 56, true},
-    /* 3.14 */ {72, false, 0, 8,  0,  56,  74, 0, 208, 112, 120, 128, 40, 56, true},
-    /* 3.15 */ {72, false, 0, 8,  0,  56,  74, 0, 208, 112, 120, 128, 40, 56, true},
-};
-/* clang-format on */
-_Static_assert(COUNT_OF(LAYOUTS) == NEWEST_PYTHON_MINOR - OLDEST_PYTHON_MINOR + 1, "a row for each version");
-
-/* These are the same in every version. */
-enum {
-    OBJECT_TYPE = 8,
-    OBJECT_LENGTH = 16,
-    STR_STATE = 32,
-    STR_KIND_SHIFT = 2,
-    STR_COMPACT = 1 << 5,
-    STR_ASCII = 1 << 6,
-    FIRST_HIDDEN_OWNER = 3, /* frames that the interpreter keeps for itself */
-    REFERENCE_TAG_BITS = 3,
-};
 
 static struct {
     struct layout layout;
@@ -61,8 +23,6 @@ static struct {
     const void *(*next_thread)(const void *state);
     const char *code_type;
 } python;
-
-#define FIELD(type, object, offset) (*(type const *)((object) + (offset)))
 
 bool cpython_open(void) {
     const char *(*get_version)(void) = dlsym(RTLD_DEFAULT, "Py_GetVersion");
@@ -97,6 +57,10 @@ bool cpython_open(void) {
     return true;
 }
 
+unsigned cpython_minor(void) {
+    return python.minor;
+}
+
 bool cpython_may_block_others_on_gil(void) {
     const char *own = python.layout.state_frame && python.is_initialized() ? python.thread_state() : NULL;
     return own && python.holds_gil() &&
@@ -112,17 +76,12 @@ static ALWAYS_INLINE const char *innermost_frame(const struct layout *layout) {
 
 /* Returns the frame's code object, or NULL for one of the interpreter's internal frames. */
 static ALWAYS_INLINE const char *code_of(const char *frame, const struct layout *layout) {
-    if (layout->frame_owner && FIELD(uint8_t, frame, layout->frame_owner) >= FIRST_HIDDEN_OWNER)
+    if (frame_is_hidden(frame, layout))
         return NULL;
     if (!layout->has_non_code_frames)
         return FIELD(char *, frame, layout->frame_code);
     const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)REFERENCE_TAG_BITS);
     return code && FIELD(void *, code, OBJECT_TYPE) == python.code_type ? code : NULL;
-}
-
-static ALWAYS_INLINE uint64_t position_of(const char *frame, const struct layout *layout) {
-    return layout->instruction_scale ? FIELD(uint32_t, frame, layout->frame_instruction)
-                                     : FIELD(uintptr_t, frame, layout->frame_instruction);
 }
 
 static ALWAYS_INLINE bool hash_frames(uint64_t *hash, const struct layout *layout) {
@@ -132,7 +91,7 @@ static ALWAYS_INLINE bool hash_frames(uint64_t *hash, const struct layout *layou
         const char *code = code_of(frame, layout);
         if (UNLIKELY(!code))
             continue;
-        sum = hash_mix(sum ^ position_of(frame, layout), code_identity(code));
+        sum = hash_mix(sum ^ frame_position(frame, layout), code_identity(code));
         if (!--room)
             break;
     }
@@ -170,12 +129,9 @@ int cpython_walk(struct python_frame *frames, int capacity) {
          frame = FIELD(char *, frame, layout->frame_previous)) {
         const char *code = code_of(frame, layout);
         room -= code != NULL;
-        /* The trampoline under a specialised __init__ is the only code whose name is also its file. */
-        if (!code || FIELD(void *, code, layout->code_name) == FIELD(void *, code, layout->code_file))
+        if (!code || code_is_trampoline(code, layout))
             continue;
-        int offset = layout->instruction_scale
-                         ? FIELD(int, frame, layout->frame_instruction) * layout->instruction_scale
-                         : FIELD(char *, frame, layout->frame_instruction) - (code + layout->code_bytecode);
+        int offset = (int)instruction_offset(frame_position(frame, layout), (uintptr_t)code, layout);
         frames[count++] = (struct python_frame){code, offset};
     }
     return count;
@@ -194,14 +150,9 @@ static uint32_t intern_str(const char *string) {
         return string_intern(ascii_of(string));
     if (!(state & STR_COMPACT))
         return string_intern("?");
-    char text[4096];
-    size_t used = 0, unit_bytes = state >> STR_KIND_SHIFT & 7;
-    for (size_t i = 0; i < length && used + UTF8_MAX_BYTES <= sizeof text; i++) {
-        uint32_t point = 0;
-        memcpy(&point, string + python.layout.wide_text + i * unit_bytes, unit_bytes);
-        used += utf8_encode(text + used, point);
-    }
-    return string_intern_bytes(text, strnlen(text, used));
+    char text[CPYTHON_MAX_TEXT_BYTES];
+    return string_intern_bytes(text, utf8_encode_units(text, sizeof text, string + python.layout.wide_text, length,
+                                                       state >> STR_KIND_SHIFT & 7));
 }
 
 struct frame cpython_describe(const struct python_frame *frame) {

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-enum { CPYTHON_MAX_DEPTH = 256 };
+enum { CPYTHON_MAX_DEPTH = 256, CPYTHON_MAX_TEXT_BYTES = 4096 };
 
 struct python_frame {
     const char *code;
@@ -16,6 +16,9 @@ struct python_frame {
 
 /* Finds the interpreter, if there is one, and records its version. Returns whether its frames can be read. */
 bool cpython_open(void);
+
+/* The minor version, such as 11, or 0 if frames cannot be read. */
+unsigned cpython_minor(void);
 
 /* Records a note if the job has sub-interpreters whose frames cannot be read. */
 void cpython_note_other_interpreters(void);

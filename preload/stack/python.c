@@ -43,7 +43,7 @@ static COLD bool cache_create(void) {
         return false;
     char name[16] = "";
     prctl(PR_GET_NAME, name);
-    cache->is_autograd_thread = strncmp(name, "pt_autograd", strlen("pt_autograd")) == 0;
+    cache->is_autograd_thread = python_is_autograd_name(name);
     return true;
 }
 

@@ -15,6 +15,10 @@ extern HIDDEN atomic_bool python_stacks_enabled;
 
 void python_stacks_start(void);
 
+static inline bool python_is_autograd_name(const char *thread_name) {
+    return strncmp(thread_name, "pt_autograd", strlen("pt_autograd")) == 0;
+}
+
 struct python_stack python_stack_find(void);
 
 static inline struct python_stack python_stack(void) {

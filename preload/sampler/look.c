@@ -1,0 +1,163 @@
+#include "look.h"
+
+#include "../record/health.h"
+#include "../record/intern.h"
+#include "../record/libraries.h"
+#include "../record/lock.h"
+#include "../stack/modules.h"
+#include "../stack/native.h"
+#include "rows.h"
+
+enum { ATTEMPTS = 2, NATIVE_CACHE_SIZE = 64 };
+
+#define EACH_THREAD(thread, process)                                                                                \
+    for (struct sampled_thread *thread = (process)->threads; thread < (process)->threads + (process)->thread_count; \
+         thread++)
+
+static bool is_sampled(const struct sampled_thread *thread) {
+    return thread->owner == OWNER_JOB && !thread->task.has_ended;
+}
+
+static bool is_runnable(const struct sampled_thread *thread) {
+    return thread->state.state == TRACE_THREAD_RUNNING;
+}
+
+static int64_t silent_since_ns(const struct look *look, const struct sampled_thread *thread) {
+    for (size_t i = 0; look->launchers && i < look->launchers->count; i++)
+        if (look->launchers->items[i].thread == thread->task.id)
+            return look->launchers->items[i].silent_since_ns;
+    return 0;
+}
+
+/* A thread that has been woken makes no progress while it waits for a CPU. That is worth a read for a launcher. */
+static bool needs_reading(struct sampled_process *process, struct sampled_thread *thread, const struct look *look) {
+    uint64_t progress = task_progress(&process->target, &thread->task);
+    thread->has_run = !progress || progress != thread->progress || !thread->is_read;
+    thread->progress = progress;
+    if (thread->has_run || is_runnable(thread))
+        return true;
+    return silent_since_ns(look, thread) && task_is_runnable(&process->target, &thread->task);
+}
+
+/* A blocked thread's state and stack belong together only if it has not run between the two reads. */
+static bool try_to_read(struct sampled_process *process, struct sampled_thread *thread, const struct look *look) {
+    thread->state = task_state_read(&process->target, &thread->task);
+    bool is_still = !is_runnable(thread) && thread->progress;
+    bool is_sound = !thread->python.state || python_stack_read(&process->interpreter, &thread->python, is_still);
+    uint64_t progress = is_still ? task_progress(&process->target, &thread->task) : thread->progress;
+    if (progress != thread->progress) {
+        thread->progress = progress;
+        thread->has_run = true;
+        return false;
+    }
+    if (is_sound)
+        thread->stack = thread->python.state ? python_stack_accept(look->is_urgent) : (struct sampled_stack){0};
+    return is_sound;
+}
+
+static void read_thread(struct sampled_process *process, struct sampled_thread *thread, const struct look *look) {
+    for (int attempt = 0; attempt < ATTEMPTS && !thread->is_read && is_sampled(thread); attempt++)
+        thread->is_read = try_to_read(process, thread, look);
+    if (!is_sampled(thread))
+        return;
+    health.samples += thread->is_read && thread->stack.has_frames;
+    health.torn_samples += !thread->is_read && thread->python.state;
+    if (thread->is_read)
+        thread_update_name(process, thread, look->now_ns);
+}
+
+static uint32_t native_frame_at(uintptr_t instruction) {
+    static struct {
+        uintptr_t instruction;
+        uint32_t unloads, id;
+    } cache[NATIVE_CACHE_SIZE];
+    __typeof__(&cache[0]) entry = &cache[hash_add(0, instruction) % NATIVE_CACHE_SIZE];
+    if (entry->instruction == instruction && entry->unloads == LOAD(libraries_unloads))
+        return entry->id;
+    entry->instruction = instruction;
+    entry->unloads = LOAD(libraries_unloads);
+    lock_loader();
+    modules_refresh();
+    const struct module *module = module_at(instruction - 1);
+    struct frame frame = {.address = module ? instruction - module->bias : 0, .module = module ? module->id : 0};
+    unlock_loader();
+    return entry->id = module ? frame_intern_for_sample(&frame, true) : 0;
+}
+
+static pid_t thread_with_state(const struct sampled_process *process, uintptr_t state) {
+    EACH_THREAD(thread, process)
+    if (state && thread->python.state == state)
+        return thread->task.id;
+    return 0;
+}
+
+/* Python does not say which thread collects. It is the GIL's holder, until a finalizer lets another thread in. */
+static pid_t find_collector(const struct sampled_process *process, struct gil gil, pid_t holder,
+                            bool follows_last_look) {
+    if (!gil.is_collecting)
+        return 0;
+    EACH_THREAD(thread, process)
+    if (is_sampled(thread) && thread->stack.is_in_finalizer)
+        return thread->task.id;
+    return follows_last_look && process->collector ? process->collector : gil.is_locked ? holder : 0;
+}
+
+static enum trace_thread_state state_of(struct sampled_process *process, struct sampled_thread *thread,
+                                        int64_t now_ns) {
+    if (interpreter_is_gil(&process->interpreter, thread->state.futex))
+        return TRACE_THREAD_WAITS_FOR_GIL;
+    if (!is_runnable(thread))
+        return thread->state.state;
+    if (thread->task.id == process->collector)
+        return TRACE_THREAD_COLLECTING;
+    int64_t stalled_ns = thread->has_run ? 0 : now_ns - process->looked_ns;
+    return task_waits_for_cpu(&process->target, &thread->task, &thread->cpu_waits, stalled_ns)
+               ? TRACE_THREAD_WAITS_FOR_CPU
+               : TRACE_THREAD_RUNNING;
+}
+
+static void add_row(struct sampled_process *process, struct sampled_thread *thread, const struct look *look,
+                    pid_t holder) {
+    int64_t start_ns = max_ns(silent_since_ns(look, thread) ?: look->since_ns, process->looked_ns);
+    bool has_native_frame =
+        !thread->stack.id && thread->state.instruction && process->target.is_self && LOAD(native_stacks_enabled);
+    struct trace_stack_sample row = {
+        .start_ns = start_ns,
+        .duration_ns = look->now_ns - start_ns,
+        .thread = thread->task.id,
+        .child = process->target.is_self ? 0 : process->target.pid,
+        .name = thread->name,
+        .state = state_of(process, thread, look->now_ns),
+        .python_stack = thread->stack.id,
+        .native_stack = has_native_frame ? native_frame_at(thread->state.instruction) : 0,
+    };
+    row.gil_holder = row.state == TRACE_THREAD_WAITS_FOR_GIL && holder != thread->task.id ? holder : 0;
+    rows_add(&thread->open_row, row, thread->has_run);
+}
+
+bool look_at_process(struct sampled_process *process, const struct look *look) {
+    threads_update(process, look->now_ns);
+    for (size_t i = 0; look->launchers && i < look->launchers->count; i++)
+        threads_add_known(process, look->launchers->items[i].thread, look->now_ns);
+    bool has_any_run = false, needs_gil = false;
+    EACH_THREAD(thread, process) {
+        thread->is_read = is_sampled(thread) && !needs_reading(process, thread, look);
+        has_any_run |= is_sampled(thread) && !thread->is_read;
+    }
+    if (has_any_run || process->target.folder < 0)
+        threads_update_python(process, look->now_ns);
+    EACH_THREAD(thread, process) {
+        if (is_sampled(thread) && !thread->is_read)
+            read_thread(process, thread, look);
+        needs_gil |= (thread->python.state && is_runnable(thread)) ||
+                     interpreter_is_gil(&process->interpreter, thread->state.futex);
+    }
+    struct gil gil = needs_gil ? interpreter_read_gil(&process->interpreter) : (struct gil){0};
+    pid_t holder = thread_with_state(process, gil.holder);
+    process->collector = find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
+    EACH_THREAD(thread, process)
+    if (is_sampled(thread) && thread->is_read)
+        add_row(process, thread, look, holder);
+    process->looked_ns = look->now_ns;
+    return has_any_run;
+}
