@@ -59,7 +59,7 @@ static const struct observation *current(const struct sweep *sweep, enum source 
     return sweep->latest[source].end_ns > sweep->time_ns ? &sweep->latest[source] : NULL;
 }
 
-/* Linux's context switches do not say whether a thread blocked or was preempted. */
+/* An export from Linux does not say whether a thread blocked or was preempted. */
 static enum thread_state current_state(const struct sweep *sweep) {
     const struct observation *call = current(sweep, SOURCE_OS_CALL);
     bool is_off_cpu = current(sweep, SOURCE_OFF_CPU);
