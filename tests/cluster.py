@@ -102,6 +102,16 @@ class Job:
         for own in self.ranks.values():
             own.recording.add("ranges", time_ns=own.host_ns + own.skew_ns, action=action, text=text, thread=1)
 
+    def sample(self, pauses_ns, state, line):
+        """Each rank spends its pause at the line, where a stack sample finds it."""
+        for rank, pause_ns in pauses_ns.items():
+            own = self.ranks[rank]
+            times = {"start_ns": own.host_ns + own.skew_ns, "duration_ns": pause_ns}
+            own.recording.add(
+                "stack_samples", **times, thread=1, name="MainThread", state=state, python_stack=stack(line)
+            )
+            own.host_ns += pause_ns
+
     def load(self, pauses_ns):
         """Each rank spends its pause on the host, and then uploads a batch at line 10."""
         for rank, own in self.ranks.items():

@@ -47,10 +47,10 @@ static void add_leaf(struct time_tree *tree, leaf_list *leaves, struct time_part
         const char *name = category_name(part.op->category);
         *next++ = (struct time_node){NODE_KERNEL_CATEGORY, .name = name, .label = name};
     }
-    if (part.activity) {
-        const char *name = thread_status_label(&tree->arena, activity_culprit(part.activity, part.category));
-        *next++ = (struct time_node){NODE_THREAD, .name = name, .label = name};
-    }
+    const char *thread =
+        part.activity ? thread_status_label(&tree->arena, activity_culprit(part.activity, part.category)) : NULL;
+    if (thread)
+        *next++ = (struct time_node){NODE_THREAD, .name = thread, .label = thread};
     if (has_owner)
         *next = part_node(&part);
     for (struct time_node *node = leaf.path; node < leaf.path + MAX_TREE_DEPTH; node++) {

@@ -7,6 +7,7 @@ import pytest
 import support
 from cluster import MS, SIDE, SKEW_S, Job, finding
 from recordings import SECOND, Recording, by
+from sampled_job import State
 from tracefile import CallFlag, Collective
 
 STEPS = 24
@@ -116,6 +117,26 @@ def test_the_late_rank_is_blamed_with_its_cause_and_cost(tmp_path, fault, rank, 
     assert found["title"] == f"The other ranks wait for rank {rank}, which has {words}"
     assert (found["rank"], found["processes"], found["line"]) == (rank, 1, line)
     assert found["saving_ns"] == true_saving_ns(job, train())
+
+
+@pytest.mark.parametrize(
+    ("state", "late", "title", "doing"),
+    [
+        (State.file_wait, lambda step: 2, "rank 2, which has other work on its host", "waiting for a file"),
+        (State.collecting, lambda step: step % 4, "each time, through garbage collection", "collecting garbage"),
+    ],
+)
+def test_samples_say_what_the_late_rank_was_doing_that_the_others_were_not(tmp_path, state, late, title, doing):
+    job = Job(4)
+    for step in job.steps(STEPS):
+        job.sample(dict.fromkeys(range(4), 12 * MS), State.running, 5)
+        job.sample({late(step): 8 * MS}, state, 6)
+        job.load({})
+        job.compute(20 * MS)
+        job.collective()
+    found = finding(job.report(tmp_path), "straggler")
+    assert (title in found["title"], found["line"]) == (True, 6)
+    assert f"MainThread is {doing} at train.py:6" in found["evidence"]
 
 
 def test_a_pause_that_wanders_is_put_down_to_no_one_rank(tmp_path):

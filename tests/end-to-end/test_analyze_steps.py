@@ -136,7 +136,10 @@ def test_a_program_on_the_driver_api_gets_steps_and_named_sites(tmp_path):
     (waited,) = (row for row in report["idle_sites"] if row["cause"] == "input")
     source = (WORKLOAD_SOURCES / "driver_steps.c").read_text().splitlines()
     assert "cuMemcpyHtoD" in source[waited["line"] - 1]
-    assert waited["total_ns"] >= 19 * 5_000_000
+    # Three uploads return the buffer that a snapshot has just downloaded, which is no evidence of loading.
+    (round_trips,) = (row for row in report["idle_sites"] if row["cause"] == "host" and row["line"] == waited["line"])
+    assert waited["total_ns"] >= 16 * 5_000_000
+    assert round_trips["total_ns"] >= 3 * 5_000_000
 
 
 def test_idle_causes_and_steps_match_the_reference_on_real_traces():

@@ -140,7 +140,7 @@ def test_what_needs_events_is_refused(job, digests):
         (lambda data: data[:10], "damaged or cut off"),
         (lambda data: data[:-1], "damaged or cut off"),
         (lambda data: data[:500] + bytes([data[500] ^ 1]) + data[501:], "damaged or cut off"),
-        (lambda data: data[:8] + b"\4" + data[9:], "of version 4, and this zernel reads up to 3"),
+        (lambda data: data[:8] + b"\5" + data[9:], "of version 5, and this zernel reads up to 4"),
         (lambda data: b"hello, world", "not a digest"),
     ],
 )
@@ -217,6 +217,16 @@ def test_version_3_stays_readable():
         ("hidden-sync", 40, "step", 4_000_000),
         ("exposed-copy", 10, "step", 999_890),
     ]
+
+
+def test_version_4_stays_readable():
+    """It is the digest of sampled_job.py's trace."""
+    report = support.analyze(FIXTURES / "digests-4")
+    assert leaves(report)["idle / host / MainThread: sleeping / train.py:7 in log"] // 10**6 == 20
+    assert leaves(report)["idle / gil / uploader: running / train.py:32 in upload"] // 10**6 == 10
+    found = {row["id"]: (row["sites"], row["saving_ns"] // 10**6) for row in report["findings"]}
+    assert found["host-work"] == (["train.py:7 in log"], 20)
+    assert found["gil-contention"] == (["train.py:32 in upload"], 10)
 
 
 @pytest.mark.parametrize(("category", "its_ns"), [(b"host", 3_999_980), (b"compute", 5_000_000)])

@@ -26,6 +26,6 @@ int activity_compare(const struct activity *a, const struct activity *b) {
 
 const char *thread_status_label(struct arena *arena, const struct thread_status *status) {
     if (status->state == STATE_UNKNOWN)
-        return status->name;
+        return strcmp(status->name, UNNAMED_THREAD) == 0 ? NULL : status->name;
     return arena_printf(arena, "%s: %s", status->name, thread_state_in_words(status->state));
 }

@@ -7,6 +7,8 @@
 #include "model/stack_sample.h"
 #include "symbols/site.h"
 
+#define UNNAMED_THREAD "(unnamed)"
+
 struct thread_status {
     const char *name; /* NULL if there is no such thread */
     enum thread_state state;
@@ -54,5 +56,5 @@ static inline bool activity_awaits_loader(const struct activity *activity) {
 /* An order in which equal activities are together. NULL comes first. */
 int activity_compare(const struct activity *a, const struct activity *b);
 
-/* Returns "MainThread: sleeping". */
+/* Returns "MainThread: sleeping", or NULL if neither is known. */
 const char *thread_status_label(struct arena *arena, const struct thread_status *status);

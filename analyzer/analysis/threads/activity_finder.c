@@ -1,6 +1,7 @@
 #include "analysis/threads/activity_finder.h"
 
 enum {
+    MIN_SEEN_NS = 100000,          /* less is the edge of a call, and says nothing of the gap */
     MIN_EXTRAPOLATED_NS = 2000000, /* the time after the last sample of a gap is about one sampling period */
     MAX_MISSED_GAP_NS = 30000000,  /* a sampler at its slow rate can miss the whole of a gap this long */
     MAX_DORMANT_NS = 1000000000,   /* a thread that has not run for longer is no part of the loop */
@@ -209,10 +210,22 @@ const activity_time_list *activity_finder_divide(struct activity_finder *finder,
     }
     array_keep_if(found, &finder->found, found->ns);
     int64_t seen_ns = array_sum(found, &finder->found, found->ns);
-    if (seen_ns)
+    if (seen_ns < MIN_SEEN_NS)
+        finder->found.count = 0;
+    else
         scale_times(&finder->found, MIN(length_of(time), seen_ns + MAX(seen_ns / 4, MIN_EXTRAPOLATED_NS)), seen_ns);
     fill_in_from_earlier_gap(finder, next_stack, length_of(time));
     return &finder->found;
+}
+
+bool activity_times_have_lines(const struct activity_finder *finder, const activity_time_list *times) {
+    return array_sum(time, times, activity_has_python_stack(finder->context, time->activity) ? time->ns : 0) >
+           array_sum(time, times, time->ns) / 2;
+}
+
+bool activity_finder_has_line_before(const struct activity_finder *finder, uint32_t next_stack) {
+    uint32_t row = idmap_get(&finder->earlier_rows, next_stack);
+    return row && activity_times_have_lines(finder, &finder->earlier_gaps.items[row - 1].found);
 }
 
 void activity_finder_free(struct activity_finder *finder) {

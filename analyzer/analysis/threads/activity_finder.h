@@ -43,4 +43,10 @@ static inline void activity_finder_add_submission(struct activity_finder *finder
 const activity_time_list *activity_finder_divide(struct activity_finder *finder, uint32_t thread, uint32_t next_stack,
                                                  struct interval time);
 
+/* Whether most of the time has a Python stack. */
+bool activity_times_have_lines(const struct activity_finder *finder, const activity_time_list *times);
+
+/* The same for the last short gap that was sampled before a call from this stack. */
+bool activity_finder_has_line_before(const struct activity_finder *finder, uint32_t next_stack);
+
 void activity_finder_free(struct activity_finder *finder);

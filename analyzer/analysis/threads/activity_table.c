@@ -27,10 +27,15 @@ uint32_t activity_key_stack(const struct activity_key *key, enum time_category c
     return other ?: key->own.stack ?: key->next_stack;
 }
 
+bool activity_has_python_stack(const struct analysis_context *context, uint32_t id) {
+    uint32_t stack = context->activities.keys.items[id].own.stack;
+    return stack && stacks_location(&context->trace->stacks, stack)->kind == LOCATION_PYTHON;
+}
+
 /* A loader's workers do the same work, so they go by one name. */
 static struct thread_status describe(struct analysis_context *context, struct sampled_thread thread) {
     return (struct thread_status){
-        .name = thread.is_worker ? "worker process" : context_text(context, thread.name) ?: "unnamed thread",
+        .name = thread.is_worker ? "worker process" : context_text(context, thread.name) ?: UNNAMED_THREAD,
         .state = thread.state,
         .site = thread.stack ? site_of(context, thread.stack) : NULL,
         .is_worker = thread.is_worker,

@@ -33,6 +33,8 @@ uint32_t activity_table_work(struct activity_table *table, const struct trace *t
 /* Returns the stack to which the idle time of this cause belongs. */
 uint32_t activity_key_stack(const struct activity_key *key, enum time_category cause);
 
+bool activity_has_python_stack(const struct analysis_context *context, uint32_t id);
+
 /* This is only for finishing, and the result belongs to the summary. It returns NULL for the id 0. */
 const struct activity *activity_of(struct analysis_context *context, uint32_t id);
 

@@ -188,7 +188,7 @@ static void add_busy_op(struct device_time *time, const struct op *op, uint32_t 
     if (op->end_ns > time->busy[category].end_ns)
         time->busy[category] = running;
     add_busy_part(time, category, running, 0, 1);
-    if (roles & ROLE_MODEL || (roles & ROLE_DOWNLOAD && op->bytes >= BATCH_BYTES))
+    if (roles & (ROLE_MODEL | ROLE_BATCH) || (roles & ROLE_DOWNLOAD && op->bytes >= BATCH_BYTES))
         time->downloaded_bytes = roles & ROLE_DOWNLOAD ? op->bytes : 0;
     time->batches += time->ran_model_since_batch && roles & ROLE_BATCH;
     time->ran_model_since_batch = roles & ROLE_MODEL || (time->ran_model_since_batch && !(roles & ROLE_BATCH));

@@ -49,7 +49,7 @@ struct device_time {
     struct idmap stream_rows;
     struct phase_tracker phases;
     struct gap gap;           /* the one before the op in hand */
-    int64_t downloaded_bytes; /* by the last large download, if no model kernel has run since */
+    int64_t downloaded_bytes; /* by the last large download, if no model kernel or large upload has run since */
     struct step_detail detail;
     struct {
         uint64_t norm, pointwise, unconfirmed;

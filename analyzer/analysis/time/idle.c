@@ -111,14 +111,18 @@ static int64_t take_delay(struct gap_cursor *cursor, const struct device_history
 }
 
 /* This is where input wait is defined for a gap that Python stacks do not explain: the part of it in a marked
- * DataLoader, or else all of it before a batch's upload. That last is a guess, so a sampled job does without it. */
+ * DataLoader, or else all of it before a batch's upload. That last is a guess, so it gives way to any stack that was
+ * seen before the same line, and a sampled job does without it in gaps that are too short to sample. */
 static int64_t unsampled_input_ns(struct gap_cursor *cursor, const struct host_history *host,
-                                  const struct device_history *device, const struct gap_context *gap_context,
-                                  int64_t until_ns) {
+                                  const struct device_history *device, const struct op *op,
+                                  const struct gap_context *gap_context, int64_t until_ns) {
     if (host->marks_loader)
         return take_delay(cursor, device, DELAY_LOADER, until_ns);
-    bool guesses = gap_context->suggests_input && !gap_context->activities->samples.has_python_stacks;
-    return guesses ? until_ns - cursor->at_ns : 0;
+    const struct activity_finder *finder = gap_context->activities;
+    int64_t ns = until_ns - cursor->at_ns;
+    if (!gap_context->suggests_input || (ns < LONG_GAP_NS && finder->samples.has_python_stacks))
+        return 0;
+    return activity_finder_has_line_before(finder, site_stack(op->call.origin)) ? 0 : ns;
 }
 
 /* Divides the host's time among the activities that samples show, and returns whether they have Python stacks. Those
@@ -130,15 +134,12 @@ static bool assign_activities(struct gap_cursor *cursor, const struct op *op, co
         activity_finder_divide(finder, op->call.thread, site_stack(op->call.origin), time);
     const struct analysis_context *context = finder->context;
     int64_t room_ns = time.end_ns - cursor->at_ns, seen_ns = array_sum(share, found, share->ns);
-    bool has_stacks = false;
     array_each(share, found) {
         const struct activity_key *key = &context->activities.keys.items[share->activity];
         enum time_category cause =
             activity_cause(key->work, key->own.state, key->other.state, gap_context->uploads_batch);
-        bool is_python =
-            key->own.stack && stacks_location(&context->trace->stacks, key->own.stack)->kind == LOCATION_PYTHON;
+        bool is_python = activity_has_python_stack(context, share->activity);
         cause = cause == IDLE_HOST && !is_python && cursor->at_ns < input_end_ns ? IDLE_INPUT : cause;
-        has_stacks |= is_python;
         int64_t ns = seen_ns > room_ns ? (int64_t)((__int128)share->ns * room_ns / seen_ns) : share->ns;
         /* Rounding must not leave a few nanoseconds as a part of their own. */
         ns = time.end_ns - cursor->at_ns - ns < MAX_QUEUED_GAP_NS && share == array_last(found) ? room_ns : ns;
@@ -149,7 +150,7 @@ static bool assign_activities(struct gap_cursor *cursor, const struct op *op, co
             array_last(cursor->gap)->has_line = is_python;
         }
     }
-    return has_stacks;
+    return activity_times_have_lines(finder, found);
 }
 
 /* Explains the time before the op's call began. Returns the sync after which the queue is still refilling, if any. */
@@ -165,7 +166,7 @@ static const struct wait *explain_host(struct gap_cursor *cursor, const struct h
                    device->delays[kind].stack);
     const struct wait *wait = find_wait(host, MAX(start_ns, gap_context->awaited.end_ns), until_ns);
     uint32_t stack = site_stack(op->call.origin);
-    int64_t input_ns = unsampled_input_ns(cursor, host, device, gap_context, until_ns);
+    int64_t input_ns = unsampled_input_ns(cursor, host, device, op, gap_context, until_ns);
     /* After a sync, a short fetch would have been hidden but for the sync. */
     input_ns = input_ns < (wait ? LONG_GAP_NS : MIN_WAIT_NS) ? 0 : input_ns;
     if (!input_ns && until_ns - cursor->at_ns < LONG_GAP_NS) {

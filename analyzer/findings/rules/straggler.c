@@ -144,7 +144,8 @@ struct cause {
     const struct site *site;
 };
 
-/* Returns the line at which the late rank's GPU waits most in a step, beyond what a rank that is on time has there. */
+/* Returns the line at which the late rank's GPU waits most in a step, beyond what a rank that is on time has there.
+ * If every rank is late in its turn, that is a line which runs in only some of the steps. */
 static struct host_line late_line(const struct rule_context *context, const struct blamed_delays *blamed) {
     struct mean_step step = mean_step_of_process(blamed->worst), usual = {0};
     array_each(process, &context->summary->processes) {
@@ -158,8 +159,9 @@ static struct host_line late_line(const struct rule_context *context, const stru
     array_each(line, &lines.list) {
         const struct host_line *other =
             line->ns > most_ns ? host_lines_find(&others, line->cause, line->largest->activity) : NULL;
-        if (line->ns - (other ? other->ns : 0) > most_ns) {
-            most_ns = line->ns - (other ? other->ns : 0);
+        int64_t shared_ns = other ? other->ns : usual.timeline ? 0 : whole_ns((double)line->ns * MIN(line->gaps, 1));
+        if (line->ns - shared_ns > most_ns) {
+            most_ns = line->ns - shared_ns;
             found = *line;
         }
     }
