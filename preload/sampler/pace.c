@@ -6,6 +6,9 @@ static const int64_t IDLE_NS = 3 * SECOND;         /* a longer one is no step's 
 static const int64_t MEMORY_NS = 10 * SECOND;      /* for which a usual silence is remembered */
 enum { BACKOFF = 16 };                             /* the period is at least this part of the silence so far */
 
+/* More gaps often follow a long one, as after start-up, and the GPU's own records would show them only this late. */
+static const int64_t LONG_GAP_NS = 50 * MILLISECOND, ALERT_NS = SECOND;
+
 /* The sampler may use one part in so many of a core: in all, and while nothing is urgent. */
 enum { BUDGET_PARTS = 40, CALM_BUDGET_PARTS = 450 };
 static const int64_t BURST_NS = 5 * MILLISECOND, CALM_BURST_NS = MILLISECOND;
@@ -35,10 +38,14 @@ static void learn_silence(struct pace *pace, const struct pace_input *input, int
     if (input->gaps != GPU_GAPS_NONE)
         pace->usual_silence_ns = 0;
     pace->silent_since_ns = input->silent_since_ns;
+    int64_t silence_ns = input->is_any_active || !input->silent_since_ns ? 0 : input->now_ns - input->silent_since_ns;
+    if (!elapsed_ns || silence_ns > max_ns(LONG_GAP_NS, 2 * pace->usual_silence_ns))
+        pace->alert_until_ns = input->now_ns + ALERT_NS;
 }
 
 static struct pace_decision adapt(const struct pace *pace, const struct pace_input *input) {
-    bool is_stalled = input->gaps == GPU_GAPS_RECURRING, is_in_calm_debt = pace->calm_debt_ns > CALM_BURST_NS;
+    bool is_stalled = input->gaps == GPU_GAPS_RECURRING || input->now_ns < pace->alert_until_ns;
+    bool is_in_calm_debt = pace->calm_debt_ns > CALM_BURST_NS;
     int64_t calm_ns = is_in_calm_debt ? 2 * CALM_NS : CALM_NS;
     /* Looking is worth more than waking to see whether a gap has begun, so the latter yields first. */
     int64_t watch_ns = !is_stalled ? calm_ns : pace->debt_ns > BURST_NS / 2 ? 2 * FAST_NS : FAST_NS;
