@@ -16,6 +16,27 @@ static int by_priority(const void *left, const void *right, void *step) {
     return COMPARE(priority_of(b, step), priority_of(a, step)) ?: strcmp(a->id, b->id);
 }
 
+static bool removes_host_work(const struct finding *finding) {
+    uint32_t categories = categories_explained_by(finding->id);
+    return categories && !(categories & ~(SAMPLED_CATEGORIES | CATEGORY_BIT(IDLE_SLOW_CALL)));
+}
+
+/* Without a sync or a blocking copy the host runs ahead, which only hides its slow work behind the GPU's. Removing that
+ * work is the surer fix, so it comes first if it saves nearly as much. */
+static void put_causes_first(finding_list *findings) {
+    static const double MIN_SHARE_OF_HIDING = 2.0 / 3;
+    array_each(hiding, findings) {
+        if (strcmp(hiding->id, "hidden-sync") != 0 && strcmp(hiding->id, "pageable-copy") != 0)
+            continue;
+        struct finding *cause = array_find(later, findings, later > hiding && removes_host_work(later));
+        if (!cause || cause->saving.ns == UNKNOWN || finding_share(cause) < MIN_SHARE_OF_HIDING * finding_share(hiding))
+            continue;
+        struct finding moved = *cause;
+        memmove(hiding + 1, hiding, (size_t)(cause - hiding) * sizeof *hiding);
+        *hiding = moved;
+    }
+}
+
 /* Ranks' steps differ a little, while a report speaks of the reference rank's alone. A finding is restated for that
  * step in a way that makes it larger neither in time nor in share. */
 static void restate_for(struct finding *finding, const struct mean_step *step) {
@@ -120,6 +141,7 @@ static void check_whole_run(struct diagnosis *diagnosis, struct rule_context run
     }
     if (diagnosis->findings.count)
         qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding), by_priority, &run.step);
+    put_causes_first(&diagnosis->findings);
 }
 
 void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct what_ifs *what_ifs) {

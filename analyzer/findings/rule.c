@@ -3,6 +3,13 @@
 #define RULE_ROW(name) &rule_##name,
 const struct rule *const all_rules[RULE_COUNT] = {RULES(RULE_ROW)};
 
+uint32_t categories_explained_by(const char *id) {
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        if (strcmp(all_rules[i]->id, id) == 0)
+            return all_rules[i]->explains;
+    return 0;
+}
+
 const char *precision_choices_note(struct precision_choices choices) {
     if (!choices.wants_fp32)
         return NULL;

@@ -75,6 +75,14 @@ static void work_that_the_gpu_hides_is_not_blamed(void **state) {
     assert_fires(train(state, work_briefly, "upload_1mb gemm relu gemm_backward adam_step sync").fake, "host-work");
 }
 
+static void work_that_a_sync_exposes_comes_before_the_sync(void **state) {
+    struct job job = train(state, work_briefly, "upload_1mb gemm relu gemm_backward adam_step sync");
+    int64_t sync_ns = assert_fires(job.fake, "hidden-sync")->saving.ns;
+    const struct finding *work = assert_fires(job.fake, "host-work");
+    assert_true(work->saving.ns < sync_ns);
+    assert_ptr_equal(work, job.fake->run.diagnosis.findings.items);
+}
+
 /* One long sample and many short ones, to show that they count by time. */
 static void work_at_two_lines(struct job *job, int step) {
     (void)step;
@@ -114,6 +122,12 @@ static void sample_every_third_gap(struct job *job, int step) {
         job->host_now_ns += 12 * MS;
 }
 
+static void sample_half_of_a_short_gap(struct job *job, int step) {
+    (void)step;
+    job_spend(job, 6 * MS, STATE_RUNNING, line(job, 7));
+    job->host_now_ns += 6 * MS;
+}
+
 static void sample_the_start_of_a_long_gap(struct job *job, int step) {
     (void)step;
     job_spend(job, 8 * MS, STATE_RUNNING, line(job, 7));
@@ -122,6 +136,7 @@ static void sample_the_start_of_a_long_gap(struct job *job, int step) {
 
 static void short_gaps_between_samples_are_like_the_others_and_long_ones_are_unknown(void **state) {
     assert_saves(assert_fires(train(state, sample_every_third_gap, STEP).fake, "host-work"), 8 * MS, 0.1);
+    assert_saves(assert_fires(train(state, sample_half_of_a_short_gap, STEP).fake, "host-work"), 8 * MS, 0.1);
     struct job job = train(state, sample_the_start_of_a_long_gap, STEP);
     assert_silent(job.fake, "host-work");
     assert_silent(job.fake, "input-stall");
@@ -394,6 +409,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_TRACE_TEST(a_slow_log_before_an_upload_is_host_work_and_no_input),
         FAKE_TRACE_TEST(work_that_the_gpu_hides_is_not_blamed),
+        FAKE_TRACE_TEST(work_that_a_sync_exposes_comes_before_the_sync),
         FAKE_TRACE_TEST(a_saving_lists_each_line_that_it_takes),
         FAKE_TRACE_TEST(a_wait_for_a_cpu_or_a_single_pause_is_no_fault_of_a_line),
         FAKE_TRACE_TEST(short_gaps_between_samples_are_like_the_others_and_long_ones_are_unknown),

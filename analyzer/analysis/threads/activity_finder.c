@@ -1,10 +1,9 @@
 #include "analysis/threads/activity_finder.h"
 
 enum {
-    MIN_SEEN_NS = 100000,          /* less is the edge of a call, and says nothing of the gap */
-    MIN_EXTRAPOLATED_NS = 2000000, /* the time after the last sample of a gap is about one sampling period */
-    MAX_MISSED_GAP_NS = 30000000,  /* a sampler at its slow rate can miss the whole of a gap this long */
-    MAX_DORMANT_NS = 1000000000,   /* a thread that has not run for longer is no part of the loop */
+    MIN_SEEN_NS = 100000,        /* less is the edge of a call, and says nothing of the gap */
+    MAX_MISSED_NS = 30000000,    /* a sampler at its slow rate can miss this much: a whole gap, or its end */
+    MAX_DORMANT_NS = 1000000000, /* a thread that has not run for longer is no part of the loop */
 };
 
 /* These rank the threads that a wait may be for. The best rank that was seen for a quarter of the wait wins. */
@@ -185,7 +184,7 @@ static void scale_times(activity_time_list *list, int64_t to_ns, int64_t from_ns
 /* A gap that fell between two samples is taken to be like the last sampled one before the same line, if they are about
  * as long. Over many steps, that is an even sample of those gaps. */
 static void fill_in_from_earlier_gap(struct activity_finder *finder, uint32_t next_stack, int64_t ns) {
-    if (ns > MAX_MISSED_GAP_NS)
+    if (ns > MAX_MISSED_NS)
         return;
     struct earlier_gap *earlier =
         array_at(&finder->earlier_gaps, idmap_row(&finder->earlier_rows, next_stack, finder->earlier_gaps.count));
@@ -212,8 +211,8 @@ const activity_time_list *activity_finder_divide(struct activity_finder *finder,
     int64_t seen_ns = array_sum(found, &finder->found, found->ns);
     if (seen_ns < MIN_SEEN_NS)
         finder->found.count = 0;
-    else
-        scale_times(&finder->found, MIN(length_of(time), seen_ns + MAX(seen_ns / 4, MIN_EXTRAPOLATED_NS)), seen_ns);
+    else if (length_of(time) - seen_ns <= MAX(seen_ns / 4, MAX_MISSED_NS))
+        scale_times(&finder->found, length_of(time), seen_ns);
     fill_in_from_earlier_gap(finder, next_stack, length_of(time));
     return &finder->found;
 }

@@ -2,6 +2,7 @@
 
 /* Less work than this in the window, for the idle time of the mean step, means that the window missed some. */
 static const double MIN_WINDOW_SHARE = 0.9;
+static const double MIN_CERTAIN_SHARE = 0.1; /* of the step */
 static const double MIN_STEP_SHARE = 0.02, MIN_LISTED_SHARE = 0.05, MIN_SECOND_STATE_SHARE = 0.2;
 
 static const struct site *site_of_activity(const struct activity *activity, enum time_category cause) {
@@ -167,6 +168,9 @@ int64_t host_lines_remove(const struct rule_context *context, struct host_lines 
         accumulate(&total_ns, context->window->call_facts[part->call].counted ? part->ns : 0);
     }
     idmap_free(&chosen);
+
+    /* Such work is itself what makes steps differ, so their differences are no reason to doubt it. */
+    out->fires_if_small = (double)out->involved_ns > MIN_CERTAIN_SHARE * (double)context->step.ns;
 
     /* Rare work is better judged from the whole run, in which it saves at least the idle time. */
     double idle_ns = (double)out->involved_ns;

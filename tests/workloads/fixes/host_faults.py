@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 import time
 from collections.abc import Callable
 
@@ -122,7 +123,7 @@ def debug_settings(fixed: bool) -> Step:
 
 
 @case(fix="gc.freeze()", changes="schedule")
-def periodic_pause(fixed: bool) -> Step:
+def garbage_collection(fixed: bool) -> Step:
     trainer, batch = Trainer(mlp()), randn(BATCH, WIDTH)
     if fixed:
         gc.freeze()
@@ -133,6 +134,50 @@ def periodic_pause(fixed: bool) -> Step:
         trainer.step(batch).item()
 
     return step
+
+
+def write_slowly(seconds: float, in_background: bool) -> None:
+    if in_background:
+        threading.Thread(target=time.sleep, args=(seconds,), daemon=True).start()
+    else:
+        time.sleep(seconds)
+
+
+@case(fix="another thread", changes="schedule")
+def host_work(fixed: bool) -> Step:
+    trainer, batch = Trainer(mlp()), randn(BATCH, WIDTH)
+
+    def step(_: int) -> None:
+        trainer.step(batch).item()
+        write_slowly(0.02, in_background=fixed)
+
+    return step
+
+
+@case(fix="another thread", changes="schedule")
+def periodic_pause(fixed: bool) -> Step:
+    trainer, batch = Trainer(mlp()), randn(BATCH, WIDTH)
+
+    def step(index: int) -> None:
+        if index % 5 == 4:
+            write_slowly(0.15, in_background=fixed)
+        trainer.step(batch).item()
+
+    return step
+
+
+@case(fix="sleep or block", changes="schedule")
+def gil_contention(fixed: bool) -> Step:
+    trainer, batch = Trainer(mlp()), randn(BATCH, WIDTH)
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.is_set():
+            if fixed:
+                done.wait()
+
+    threading.Thread(target=watch, daemon=True).start()
+    return lambda _: trainer.step(batch).item()
 
 
 @case(fix="empty_cache()", changes="schedule")
