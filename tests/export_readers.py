@@ -44,7 +44,7 @@ def read_perfetto(path):
         return tuple(
             (
                 functions[frame.function_name_id].str.decode(),
-                files[frame.source_path_iid].str.decode(),
+                files[frame.source_path_iid].str.decode() if frame.HasField("source_path_iid") else "",
                 frame.line_number,
             )
             for frame in map(frames.get, ids)
