@@ -51,6 +51,7 @@ struct process_summary {
 
     const char *no_device_times; /* the reason, if there are none */
     int64_t dropped_records, tracer_cpu_ns;
+    struct sampler_counts sampler;
     ARRAY(struct process_note) notes;
     ARRAY(struct unfinished_call) unfinished_calls;
     struct kept_windows kept;  /* the few steps whose events are kept */

@@ -72,6 +72,10 @@ static void code_process(struct codec *codec, struct process_summary *process) {
     CODE(codec, code_optional_text, &process->host, &process->program, &process->no_device_times);
     CODE(codec, code_number, &process->pid, &process->rank, &process->world_size, &process->span_ns, &process->ops,
          &process->dropped_records, &process->tracer_cpu_ns);
+    if (codec->version >= 4)
+        CODE(codec, code_number, &process->sampler.samples, &process->sampler.torn_samples, &process->sampler.cpu_ns);
+    else
+        process->sampler = UNKNOWN_SAMPLER_COUNTS;
     code_count(codec, &process->calls);
     code_flag(codec, &process->simulated);
     code_list(codec, code_property, &process->versions, SIZE_MAX);

@@ -8,7 +8,7 @@ void trace_init(struct trace *trace) {
         .pid = UNKNOWN,
         .rank = UNKNOWN,
         .world_size = UNKNOWN,
-        .health = {.dropped_records = UNKNOWN, .tracer_cpu_ns = UNKNOWN},
+        .health = {.dropped_records = UNKNOWN, .tracer_cpu_ns = UNKNOWN, .sampler = UNKNOWN_SAMPLER_COUNTS},
     };
 }
 

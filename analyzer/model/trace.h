@@ -38,6 +38,13 @@ struct note {
     uint32_t text;
 };
 
+/* What the shim's stack sampler did in the whole recording. Each is UNKNOWN in another profiler's file. */
+struct sampler_counts {
+    int64_t samples, torn_samples, cpu_ns;
+};
+
+#define UNKNOWN_SAMPLER_COUNTS ((struct sampler_counts){UNKNOWN, UNKNOWN, UNKNOWN})
+
 /* How complete a recording is. */
 struct health {
     int64_t dropped_records;     /* UNKNOWN until the importer says: not every format counts them */
@@ -48,6 +55,7 @@ struct health {
     int64_t alive_until_ns;      /* the time of the process's last write, busy or not; 0 if the format does not say */
     int64_t launches_minus_ops;  /* launches selected without their ops, minus ops without their launches */
     int64_t device_times_end_ns; /* if set, no device work was recorded after this; known before the first slice */
+    struct sampler_counts sampler;
     ARRAY(struct note) notes;
     interval_set losses;            /* when calls may be missing along with their ops; known before the first slice */
     ARRAY(int64_t) segment_gaps_ns; /* the start of each gap between segments; known before the first slice */

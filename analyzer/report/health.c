@@ -12,6 +12,7 @@ struct affected {
 
 struct audit {
     int64_t dropped_records, tracer_cpu_ns, missing_ranks, world_size;
+    struct sampler_counts sampler;
     struct affected lossy, untimed;
     const char *loss;        /* the first note of lost records */
     int64_t unseen_launches; /* 0 unless they exceed MAX_UNMATCHED_SHARE */
@@ -37,12 +38,15 @@ const char *first_loss(const struct process_summary *process) {
 }
 
 static struct audit audit_of(const struct summary *summary) {
-    struct audit audit = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .loss = NULL};
+    struct audit audit = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .sampler = UNKNOWN_SAMPLER_COUNTS};
     int64_t ranks = 0, last_rank = UNKNOWN;
     array_each(entry, &summary->processes) {
         const struct process_summary *process = *entry;
         add_if_known(&audit.dropped_records, process->dropped_records);
         add_if_known(&audit.tracer_cpu_ns, process->tracer_cpu_ns);
+        add_if_known(&audit.sampler.samples, process->sampler.samples);
+        add_if_known(&audit.sampler.torn_samples, process->sampler.torn_samples);
+        add_if_known(&audit.sampler.cpu_ns, process->sampler.cpu_ns);
         audit.world_size = MAX(audit.world_size, process->world_size);
         ranks += process->rank != last_rank;
         last_rank = process->rank;
@@ -178,6 +182,9 @@ void report_health(struct report *report, const struct run_result *run) {
         {"missed_calls", "Calls that the hooks missed", .type = COLUMN_COUNT, .sparse = true},
         {"missing_ranks", "Ranks not in this report", .type = COLUMN_COUNT, .sparse = true},
         {"tracer_cpu_ns", "The tracer's own CPU time", .type = COLUMN_DURATION, .sparse = true},
+        {"sampler_cpu_ns", NULL, .type = COLUMN_DURATION},
+        {"samples", NULL, .type = COLUMN_COUNT},
+        {"torn_samples", NULL, .type = COLUMN_COUNT},
     };
     report_cautions(report, run);
 
@@ -191,7 +198,8 @@ void report_health(struct report *report, const struct run_result *run) {
                   NUMBER(recorded ? launch->launches_without_op : UNKNOWN),
                   NUMBER(recorded ? launch->ops_without_call : UNKNOWN),
                   NUMBER(recorded ? launch->untimed_ops : UNKNOWN), NUMBER(recorded ? launch->queued_ops : UNKNOWN),
-                  NUMBER(launch->missed_calls), NUMBER(audit.missing_ranks), NUMBER(audit.tracer_cpu_ns));
+                  NUMBER(launch->missed_calls), NUMBER(audit.missing_ranks), NUMBER(audit.tracer_cpu_ns),
+                  NUMBER(audit.sampler.cpu_ns), NUMBER(audit.sampler.samples), NUMBER(audit.sampler.torn_samples));
     report_notes(report, summary);
     report_calls_in_progress(report, summary, UNKNOWN, "unfinished_calls", "Calls in progress at the end");
 }

@@ -37,6 +37,23 @@ def test_a_small_trace_gives_exact_figures(tmp_path):
     assert (report["health"]["complete"], report["health"]["tracer_cpu_ns"], notes(report)) == (True, 777, "")
 
 
+@pytest.mark.parametrize(
+    ("samples", "torn", "is_noted"), [(0, 0, False), (950, 50, False), (949, 51, True), (0, 7, True)]
+)
+def test_over_5_percent_of_torn_samples_get_a_note_and_are_no_loss(tmp_path, samples, torn, is_noted):
+    job = Recording()
+    job.launch(1000, 1)
+    job.status(1500, samples=samples // 2, torn_samples=torn // 2, sampler_cpu_ns=10)
+    job.status(2000, samples=samples, torn_samples=torn, sampler_cpu_ns=30, threads_cpu_ns=70)
+    report = job.report(tmp_path)
+    expected = {"samples": samples, "torn_samples": torn, "sampler_cpu_ns": 30, "tracer_cpu_ns": 70, "complete": True}
+    assert {key: report["health"][key] for key in expected} == expected
+    said = [
+        (note["loss"], f"while it was read: {torn} of {samples + torn}." in note["text"]) for note in report["notes"]
+    ]
+    assert said == [(False, True)] * is_noted
+
+
 def test_how_rows_fall_into_chunks_changes_nothing(tmp_path):
     def report(seed):
         times, layout = random.Random(0), random.Random(seed)

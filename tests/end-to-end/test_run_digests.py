@@ -9,7 +9,8 @@ import pytest
 import zstandard
 
 import support
-from recordings import notes, refusal, synthetic
+from recordings import Recording, notes, refusal, synthetic
+from tracefile import FINAL
 
 ZERNEL = support.ANALYZER.with_name("zernel")
 FIXTURES = support.REPO / "tests" / "fixtures"
@@ -170,6 +171,21 @@ def leaves(report):
     """The time tree's leaves by path, which must sum to the step."""
     assert sum(leaf["total_ns"] for leaf in report["time_tree"]) == report["limit"]["step_ns"]
     return {" / ".join(leaf["path"]): leaf["total_ns"] for leaf in report["time_tree"]}
+
+
+def test_the_samplers_counts_are_summed_over_the_ranks_and_unknown_in_older_digests(tmp_path):
+    def counts(path):
+        return [support.analyze(path)["health"][key] for key in ("samples", "torn_samples", "sampler_cpu_ns")]
+
+    traces = tmp_path / "trace.d"
+    for rank in range(2):
+        job = Recording(rank=rank, world_size=2, pid=100 + rank)
+        job.launch(1000, 1)
+        job.status(2000, samples=100 << rank, torn_samples=1 << rank, sampler_cpu_ns=10 << rank)
+        job.append(FINAL).save(tmp_path)
+    support.run(ZERNEL, "digest", traces, cwd=tmp_path)
+    assert counts(traces) == counts(tmp_path / "digests") == [300, 3, 30]
+    assert counts(FIXTURES / "digests-3") == [None, None, None]
 
 
 def test_version_1_stays_readable():

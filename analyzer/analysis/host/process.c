@@ -56,6 +56,7 @@ static void finish_health(struct analysis_context *context, struct process_summa
     process->no_device_times = context_text(context, trace->health.no_device_times);
     process->dropped_records = trace->health.dropped_records;
     process->tracer_cpu_ns = trace->health.tracer_cpu_ns;
+    process->sampler = trace->health.sampler;
     array_each(note, &trace->health.notes) {
         array_push(&process->notes, (struct process_note){note->level, context_text(context, note->text) ?: ""});
     }

@@ -256,6 +256,18 @@ static void apply_status(const struct trace_status *status, struct trace *trace)
                    status->skipped_stacks);
 }
 
+/* A torn sample's time is unsampled, so many of them hide the code whose stack changes fastest. */
+static void apply_sampler_counts(const struct trace_status *status, struct trace *trace) {
+    enum { MAX_TORN_PERCENT = 5 };
+    int64_t accepted = clamp_value(status->samples), torn = clamp_value(status->torn_samples);
+    trace->health.sampler = (struct sampler_counts){accepted, torn, clamp_value(status->sampler_cpu_ns)};
+    if (100 * (double)torn > MAX_TORN_PERCENT * (double)(accepted + torn))
+        trace_note(trace, NOTE_INFO,
+                   "Stack samples rejected as torn, since the stack changed while it was read: %" PRId64 " of %" PRId64
+                   ". Code that makes many short calls may get too small a share of the sampled time.",
+                   torn, accepted + torn);
+}
+
 /* The workers of mp.spawn have no launcher to give them ranks. */
 static void apply_communicator(const struct chunk_index *index, struct trace *trace) {
     const struct trace_status *status = &index->status;
@@ -300,6 +312,7 @@ static int finish_scan(struct scan *scan, const struct input *input, int result)
         trace->health.device_times_end_ns = to_epoch_ns(index, index->facts.no_ops_since_ns);
     if (index->has_status) {
         apply_status(&index->status, trace);
+        apply_sampler_counts(&index->status, trace);
         trace->health.alive_until_ns = to_epoch_ns(index, (int64_t)index->status.time_ns);
     }
     trace->health.has_exited = index->last_chunk.header.flags & TRACE_CHUNK_FINAL && !trace->health.was_stopped;
