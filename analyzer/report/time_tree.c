@@ -49,15 +49,14 @@ void chart_time_tree(struct report *report, const struct run_result *run) {
                   TEXT(step_in_words(report, &run->summary, &tree->step)), TEXT(NULL), TEXT(NULL),
                   TEXT(tree->step.group ? "step" : "window"));
     size_t siblings = 0;
+    uint32_t sampled_causes = causes_with_threads(tree);
     array_each(node, &tree->nodes) {
         siblings = siblings && node[-1].depth == node->depth ? siblings + 1 : 1;
-        bool is_cause = node->kind == NODE_TIME_CATEGORY && node->is_idle;
         if (siblings <= MAX_CHILDREN)
             table_add_row(table, NUMBER(node->depth + 1), NUMBER(count_siblings(tree, node + 1, node->depth + 1)),
                           NUMBER(node->ns), TEXT(time_node_label(report, node)),
                           TEXT(node->kind == NODE_PART ? node->name : NULL),
-                          TEXT(is_cause ? time_category_meaning(node->part.category) : NULL),
-                          TEXT(colour_key(tree, node)));
+                          TEXT(time_node_meaning(node, sampled_causes)), TEXT(colour_key(tree, node)));
     }
 }
 

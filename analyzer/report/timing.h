@@ -34,6 +34,12 @@ void headline_limit(struct report *report, const struct summary *summary, const 
 /* Returns the node's label, with "at" or "before" if it is a site. */
 const char *time_node_label(struct report *report, const struct time_node *node);
 
+/* Returns the set of causes that samples divide by thread in this tree. */
+uint32_t causes_with_threads(const struct time_tree *tree);
+
+/* Returns the few words that explain a cause of idle time, or an unsampled site under one of that set; else NULL. */
+const char *time_node_meaning(const struct time_node *node, uint32_t sampled_causes);
+
 /* Adds the nodes for a page to draw, below a root that stands for the step. */
 void chart_time_tree(struct report *report, const struct run_result *run);
 

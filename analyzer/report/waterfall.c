@@ -36,10 +36,25 @@ const char *time_node_label(struct report *report, const struct time_node *node)
     return report_printf(report, "%s %s", time_part_preposition(&node->part), node->label);
 }
 
-static const char *time_node_in_words(struct report *report, const struct time_node *node) {
+uint32_t causes_with_threads(const struct time_tree *tree) {
+    uint32_t causes = 0;
+    array_each(node, &tree->nodes) {
+        causes |= node->kind == NODE_THREAD ? CATEGORY_BIT(node->part.category) : 0;
+    }
+    return causes;
+}
+
+const char *time_node_meaning(const struct time_node *node, uint32_t sampled_causes) {
     if (node->kind == NODE_TIME_CATEGORY && node->is_idle)
-        return report_printf(report, "%s: %s", node->label, time_category_meaning(node->part.category));
-    return time_node_label(report, node);
+        return time_category_meaning(node->part.category);
+    /* Among rows of threads, a bare site would pass for one more line that was seen. */
+    bool is_bare_site = node->kind == NODE_PART && node->part.site && !node->part.activity;
+    return is_bare_site && sampled_causes & CATEGORY_BIT(node->part.category) ? "not sampled" : NULL;
+}
+
+static const char *time_node_in_words(struct report *report, const struct time_node *node, uint32_t sampled_causes) {
+    const char *label = time_node_label(report, node), *meaning = time_node_meaning(node, sampled_causes);
+    return meaning ? report_printf(report, "%s: %s", label, meaning) : label;
 }
 
 struct table *draw_time_tree(struct report *report, const struct run_result *run, bool is_brief) {
@@ -60,6 +75,7 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
             report_printf(report, "Where the time goes in %s: %s", step_in_words(report, &run->summary, &tree->step),
                           units_duration(tree->step.ns).text);
     int64_t starts_ns[MAX_TREE_DEPTH + 1] = {0};
+    uint32_t sampled_causes = causes_with_threads(tree);
     array_each(node, &tree->nodes) {
         struct bar_cursor cursor = {starts_ns[node->depth], tree->step.ns};
         starts_ns[node->depth + 1] = cursor.at_ns;
@@ -71,7 +87,8 @@ struct table *draw_time_tree(struct report *report, const struct run_result *run
             table_add_row(table, NUMBER(node->ns), REAL(tree->step.group ? share : NAN),
                           REAL(tree->step.group ? NAN : share),
                           TEXT(bar(report, &cursor, node->is_idle ? node->ns : 0, node->is_idle ? 0 : node->ns)),
-                          TEXT(report_printf(report, "%s%s", indents[node->depth], time_node_in_words(report, node))));
+                          TEXT(report_printf(report, "%s%s", indents[node->depth],
+                                             time_node_in_words(report, node, sampled_causes))));
     }
     return table;
 }

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from html_page import HOSTILE, TRACKS, chart
+from html_page import HOSTILE, TRACKS, chart, follow, open_node
 from sampled_job import MAIN, MS, STEP_MS, STEPS, UPLOADER, SampledJob, State, stack
+from support import ANALYZER, analyze, run
 
 
 def lanes(page):
@@ -99,7 +100,7 @@ def test_idle_pools_get_no_lanes(show, tmp_path):
     page = show(job.write(tmp_path))
     assert labels(page, "Other threads") == ["uploader", "native", "monitor"]
     assert labels(page, "Worker processes") == ["pid 200"]
-    assert "Not shown: 101 threads that only waited." in page.texts("#timeline")[0]
+    assert "Left out: 101 threads not seen at work." in page.texts("#timeline")[0]
 
 
 def test_the_busiest_of_many_threads_and_workers_get_the_lanes(show, tmp_path):
@@ -125,6 +126,85 @@ def test_very_many_samples_are_merged_and_keep_their_time(show, tmp_path):
     assert sum(span["covered_ns"] or span["duration_ns"] for span in restless) == 40 * MS
 
 
+def test_a_finding_marks_the_samples_at_its_line(show, tmp_path):
+    trace = SampledJob().write(tmp_path)
+    page, findings = show(trace), analyze(trace)["findings"]
+    spans = [span for row in lanes(page) if row["kind"] == "states" for span in row["spans"]]
+    marked = {
+        finding["id"]: {(span["style"], span["site"]) for span in spans if span["findings"] >> index & 1}
+        for index, finding in enumerate(findings)
+    }
+    assert marked["host-work"] == {("sleeping", "train.py:7 in log")}
+    assert marked["gil-contention"] == {("running", "train.py:32 in upload")}
+    assert "train.py:7 in log" in follow(page, findings[0])
+
+
+def test_the_time_tree_opens_from_a_cause_to_a_thread_and_its_line(show, tmp_path):
+    page = show(SampledJob().write(tmp_path))
+    open_node(page, "GIL wait")
+    open_node(page, "uploader: running")
+    rows = page.each("[role=treeitem]", "[node.ariaLevel, node.ariaLabel.split(/: \\d/)[0]]")
+    first = rows.index(["2", "GIL wait"])
+    assert rows[first + 1 : first + 3] == [["3", "uploader: running"], ["4", "at train.py:32 in upload"]]
+    bars = page.each("[role=treeitem] .stacked-bar > div", "node.style.cssText")
+    assert bars[first] == bars[first + 1] == bars[first + 2]
+
+
+def test_the_time_tree_says_which_time_beside_the_threads_was_not_sampled(show, tmp_path):
+    def remarks(job, folder):
+        trace = job.write(tmp_path / folder)
+        rows = [row["label"] for row in chart(show(trace), "time_tree") if row["meaning"] == "not sampled"]
+        text = run(ANALYZER, "--section", "time_tree", trace).stdout
+        assert re.findall(r"(?:before|at) .*(?=: not sampled)", text) == rows
+        return rows
+
+    job = SampledJob()
+    job.rows["stack_samples"] = [row for row in job.rows["stack_samples"] if row["start_ns"] < job.start_ms(6) * MS]
+    assert remarks(job, "half") == ["before train.py:20 in step"]
+    job = SampledJob()
+    job.rows["stack_samples"] = []
+    assert remarks(job, "none") == []
+
+
+def test_every_cause_of_idle_time_has_a_colour_of_its_own(show, tmp_path):
+    page = show(SampledJob().write(tmp_path))
+    colours = dict(re.findall(r'^  (\w+): "(#\w+)",$', page.path.read_text(), re.MULTILINE))
+    causes = [row["key"] for row in chart(page, "categories") if row["idle"]]
+    assert len({colours[cause] for cause in causes}) == len(causes)
+
+
+IDLE_TITLE = ["Flame graph: what ran while the GPU was idle"]
+
+
+def test_a_mostly_idle_job_opens_on_what_ran_meanwhile(show, tmp_path):
+    page = show(SampledJob().write(tmp_path))
+    assert page.texts("#flame h2") == IDLE_TITLE
+    whole = page.box(".flame")["width"]
+    for function, leaf, share in ("log", "idle: host, sleeping", 2 / 3), ("upload", "idle: gil, running", 1 / 3):
+        caller, last = (page.box(f".flame [aria-label='{name}']") for name in (function, leaf))
+        assert (caller["x"], caller["width"]) == (last["x"], pytest.approx(share * whole, rel=0.01))
+    assert "read_row" not in page.each(".flame button", "node.ariaLabel")  # The GPU did not wait for the worker.
+    swatches = dict(page.each("#flame .swatch", "[node.parentNode.textContent, node.style.background]"))
+    assert page.each(".flame [aria-label^='idle: gil']", "node.style.background") == [swatches["idle: GIL wait"]]
+
+
+def test_a_button_leads_from_a_busy_jobs_time_tree_to_what_ran_while_idle(show, tmp_path):
+    page = show(SampledJob(kernel_ms=100).write(tmp_path))
+    assert page.texts("#flame h2") == ["Flame graph: what launched the GPU's work"]
+    assert page.box("#flame")["top"] > 900
+    page.click("#waterfall .primary")
+    assert page.texts("#flame:focus h2") == IDLE_TITLE and 0 < page.box("#flame")["top"] < 700
+
+
+def test_samples_with_no_state_still_show_what_ran(show, tmp_path):
+    job = SampledJob()
+    for row in job.rows["stack_samples"]:
+        row.update(state=State.unknown, gil_holder=0)
+    page = show(job.write(tmp_path))
+    assert page.texts("#flame h2") == IDLE_TITLE
+    assert "log" in page.each(".flame button", "node.ariaLabel")
+
+
 def test_threads_names_stay_text(show, tmp_path):
     names = [name.decode(errors="surrogateescape") for name in [*HOSTILE, b"%s%n", b"constructor"]]
     job = SampledJob(uploader=names[0])
@@ -138,6 +218,8 @@ def test_threads_names_stay_text(show, tmp_path):
     assert f"{printable[0]} (thread 101)" in hover(page, MAIN, 25)
     assert hover(page, 300, 25)[1] == f"{printable[1]} (thread 300)"
     assert len(hover(page, 400, 25)[1]) < 400
+    open_node(page, "GIL wait")
+    assert f"{printable[0]}: running" in page.texts("[aria-level='3'] .label")
     page.type("#timeline input", "</script><script>")
     page.press("Enter")
     assert printable[0] in page.texts(".selection")[0]

@@ -22,9 +22,9 @@ const COLOURS = {
   host_function: "#e8854a",
   slow_call: "#dbb07a",
   prefetch: "#f0a9a9",
-  gil: "#e87ae0",
-  garbage_collection: "#b49cf5",
-  compilation: "#e0a23c",
+  gil: "#f8609e",
+  garbage_collection: "#f0b0f8",
+  compilation: "#adad2c",
   other_parts: "#b4bccb",
 
   // Kernels, by category
@@ -48,9 +48,9 @@ const COLOURS = {
 
   // A thread's states, in the order of their legend. The waits of a thread that may have nothing to do are grey.
   running: "#6fcf8f",
-  collecting: "#b49cf5",
+  collecting: "#f0b0f8",
   cpu_wait: "#f3cb5a",
-  gil_wait: "#e87ae0",
+  gil_wait: "#f8609e",
   file_wait: "#f2885e",
   socket_wait: "#58c4dd",
   child_wait: "#c99568",

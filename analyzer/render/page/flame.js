@@ -5,7 +5,7 @@ const FRAME_HEIGHT = 21,
 const DEEP_STACK = 24; // In deeper stacks, library frames are hidden at first.
 
 const flameFrames = chartRows("flame");
-const idleIsSampled = flameFrames.some((frame) => frame.sampled);
+const idleIsSampled = chartRows("flame_facts")[0]?.idle_is_sampled;
 
 const FLAME_WEIGHTS = [
   {
@@ -23,7 +23,7 @@ const FLAME_WEIGHTS = [
     noun: "idle time",
     format: units.duration,
     remark: idleIsSampled
-      ? "A stack that ends in a thread's state was sampled. Any other is that of a CUDA call in or after the gap."
+      ? "Where a gap was not sampled, the stack is that of a CUDA call in or after it."
       : "No stack was sampled in the gaps, so each is that of a CUDA call in or after its gap.",
   },
   {

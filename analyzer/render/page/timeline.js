@@ -15,7 +15,7 @@ function layoutRemarks(layout) {
     layout.lacks_rows && "Some threads, streams or deep ranges are left out.",
     layout.rows.some((row) => row.kind === "states") &&
       "Threads' states come from samples, and are blank where none was taken.",
-    layout.waiting_threads && `Not shown: ${counted(layout.waiting_threads, "thread")} that only waited.`,
+    layout.waiting_threads && `Left out: ${counted(layout.waiting_threads, "thread")} not seen at work.`,
     layout.surplus_threads && `There is no room for ${counted(layout.surplus_threads, "less busy thread")}.`,
     (mergedNs || layout.lacks_rows || layout.surplus_threads) && "zernel export --format perfetto keeps every event.",
     layout.lacks_records && "Records from this time were lost, or left out by the selection.",

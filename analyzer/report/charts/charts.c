@@ -103,7 +103,7 @@ void report_add_charts(struct report *report, const struct run_result *run) {
     chart_steps(report, &processes);
     chart_breakdown(report, run, &processes);
     chart_timeline(report, &processes);
-    chart_flame(report, &summary->flame_graph);
+    chart_flame(report, summary);
     chart_memory(report, &processes);
     array_free(&processes);
 }

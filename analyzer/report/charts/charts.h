@@ -25,7 +25,7 @@ void chart_timeline(struct report *report, const plotted_process_list *processes
 void chart_memory(struct report *report, const plotted_process_list *processes);
 void chart_breakdown(struct report *report, const struct run_result *run, const plotted_process_list *processes);
 void chart_diff_breakdown(struct report *report, const struct diff *diff);
-void chart_flame(struct report *report, const struct flame_graph *flame_graph);
+void chart_flame(struct report *report, const struct summary *summary);
 
 /* Returns "rank 3", "GPU 1" or "A, GPU 1", or NULL if the page has no other device. */
 const char *plotted_device_label(struct report *report, const struct plotted_process *plotted,

@@ -30,8 +30,11 @@ struct finding_masks finding_masks_of(const struct run_result *run, const struct
 
 static uint32_t findings_at(const struct finding_masks *masks, uint32_t among, const struct site *site) {
     uint32_t mask = 0;
-    for (uint32_t left = among; left; left &= left - 1)
-        mask |= masks->findings[__builtin_ctz(left)].site == site ? left & -left : 0;
+    for (uint32_t left = among; left; left &= left - 1) {
+        const struct finding *finding = &masks->findings[__builtin_ctz(left)];
+        if (finding->site == site || array_find(other, &finding->other_sites, *other == site))
+            mask |= left & -left;
+    }
     return mask;
 }
 

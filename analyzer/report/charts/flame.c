@@ -49,28 +49,35 @@ static const char *file_and_line(struct report *report, const struct flame_graph
     return !*file ? NULL : location->line ? report_printf(report, "%s:%u", file, location->line) : file;
 }
 
-/* Frames of idle time are named "idle: KEY", with the key of the cause. A comma and the thread's state follow if the
- * stack was sampled. */
+/* Frames of idle time are named "idle: KEY", with the key of the cause. A comma and a thread's state may follow. */
 static const char *cause_of(struct report *report, const struct weights *own, const char *name) {
     const char *space = own->of[WEIGHT_IDLE_NS] ? strchr(name, ' ') : NULL;
     return space ? report_printf(report, "%.*s", (int)strcspn(space + 1, ","), space + 1) : NULL;
 }
 
-static bool is_sampled(const struct weights *own, const char *name) {
-    return own->of[WEIGHT_IDLE_NS] && strchr(name, ',');
+/* The page's title for idle time depends on whether any of it is under a stack that ran during the gap. */
+static void note_sampling(struct report *report, const struct summary *summary) {
+    static const struct column columns[] = {{"idle_is_sampled", NULL, .type = COLUMN_FLAG}};
+    bool is_sampled = false;
+    array_each(timeline, &summary->timing.timelines) {
+        is_sampled |= array_find(part, &timeline->parts.by_site,
+                                 part->activity && (part->activity->own.site || part->activity->other.site)) != NULL;
+    }
+    table_add_row(report_add_table(report, columns, .chart = "flame_facts"), NUMBER(is_sampled));
 }
 
-void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
+void chart_flame(struct report *report, const struct summary *summary) {
     static const struct column columns[] = {
         {"parent", NULL, .type = COLUMN_ID},     {"name", NULL, .type = COLUMN_TEXT},
         {"location", NULL, .type = COLUMN_PATH}, {"kind", NULL, .type = COLUMN_TEXT},
         {"gpu", NULL, .type = COLUMN_DURATION},  {"idle", NULL, .type = COLUMN_DURATION},
         {"memory", NULL, .type = COLUMN_BYTES},  {"cause", NULL, .type = COLUMN_TEXT},
-        {"sampled", NULL, .type = COLUMN_FLAG},
     };
+    const struct flame_graph *flame_graph = &summary->flame_graph;
     size_t count = flame_graph->weights.count;
     if (!count)
         return;
+    note_sampling(report, summary);
     struct weights *totals = sum_weights(flame_graph);
     struct node *nodes = xcalloc(count, sizeof *nodes);
     for (uint32_t frame = 0; frame < count; frame++)
@@ -80,7 +87,7 @@ void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
     struct table *table = report_add_table(report, columns, .chart = "flame");
     uint32_t *rows = xcalloc(count, sizeof *rows);
     table_add_row(table, NUMBER(UNKNOWN), TEXT("all"), TEXT(NULL), TEXT("root"), NUMBER(totals->of[WEIGHT_GPU_NS]),
-                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL), NUMBER(false));
+                  NUMBER(totals->of[WEIGHT_IDLE_NS]), NUMBER(totals->of[WEIGHT_PEAK_BYTES]), TEXT(NULL));
     for (uint32_t row = 1; row < MIN(count, MAX_NODES) && nodes[row].share > 0; row++) {
         uint32_t frame = nodes[row].frame;
         const struct location *location = stacks_location(&flame_graph->stacks, frame);
@@ -91,8 +98,7 @@ void chart_flame(struct report *report, const struct flame_graph *flame_graph) {
                       TEXT(file_and_line(report, flame_graph, location)),
                       TEXT(largest_share(own, totals) > 0 ? "leaf" : kind_of(flame_graph, location)),
                       NUMBER(total->of[WEIGHT_GPU_NS]), NUMBER(total->of[WEIGHT_IDLE_NS]),
-                      NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(report, own, name)),
-                      NUMBER(is_sampled(own, name)));
+                      NUMBER(total->of[WEIGHT_PEAK_BYTES]), TEXT(cause_of(report, own, name)));
     }
     free(rows);
     free(nodes);

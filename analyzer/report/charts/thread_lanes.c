@@ -1,5 +1,7 @@
 #include "report/charts/thread_lanes.h"
 
+#include "analysis/threads/activity.h"
+
 /* This is for the threads without calls, and again for those of workers. */
 enum { MAX_LANES = 12 };
 
@@ -17,8 +19,7 @@ static int64_t time_within(struct interval time, int64_t start_ns, int64_t end_n
 }
 
 static bool is_busy(enum thread_state state) {
-    return state == STATE_RUNNING || state == STATE_COLLECTING || state == STATE_WAITS_FOR_CPU ||
-           state == STATE_WAITS_FOR_GIL || state == STATE_WAITS_FOR_FILE;
+    return state_computes(state) || state == STATE_WAITS_FOR_FILE;
 }
 
 static void add_sample(struct thread_lanes *lanes, const struct window *window, const struct stack_sample *sample,
