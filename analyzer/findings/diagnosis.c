@@ -22,9 +22,9 @@ static bool removes_host_work(const struct finding *finding) {
 }
 
 /* Without a sync or a blocking copy the host runs ahead, which only hides its slow work behind the GPU's. Removing that
- * work is the surer fix, so it comes first if it saves nearly as much. */
+ * work is the surer fix, so it comes first if it is most of what would be hidden. */
 static void put_causes_first(finding_list *findings) {
-    static const double MIN_SHARE_OF_HIDING = 2.0 / 3;
+    static const double MIN_SHARE_OF_HIDING = 0.5;
     array_each(hiding, findings) {
         if (strcmp(hiding->id, "hidden-sync") != 0 && strcmp(hiding->id, "pageable-copy") != 0)
             continue;

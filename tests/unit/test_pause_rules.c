@@ -51,6 +51,12 @@ static void frequent_pauses_are_replayed(void **state) {
     assert_silent(job.fake, "recompilation");
 }
 
+static void a_pause_across_two_steps_is_one_pause(void **state) {
+    const struct finding *finding = assert_fires(train(state, 6, "..pp....").fake, "periodic-pause");
+    assert_saves(finding, 6 * 100 * MS / 48, 0.02);
+    assert_says(finding->evidence, "every 8 steps, one takes 100 ms longer");
+}
+
 static void rare_pauses_are_shared_among_the_steps(void **state) {
     const struct finding *finding =
         assert_fires(train(state, 4, "....................s...................").fake, "periodic-pause");
@@ -269,6 +275,7 @@ static void batches_that_wait_in_the_queue_are_no_leak(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_TRACE_TEST(frequent_pauses_are_replayed),
+        FAKE_TRACE_TEST(a_pause_across_two_steps_is_one_pause),
         FAKE_TRACE_TEST(rare_pauses_are_shared_among_the_steps),
         FAKE_TRACE_TEST(a_pause_at_each_epoch_is_not_given_workers_that_miss_changes),
         FAKE_TRACE_TEST(two_pauses_or_irregular_ones_are_no_rhythm),

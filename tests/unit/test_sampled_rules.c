@@ -285,6 +285,13 @@ static void wait_for_producer(struct job *job, int step) {
     job->host_now_ns += step ? 0 : 2000 * (int64_t)MS;
 }
 
+static void wait_in_own_loader(struct job *job, int step) {
+    (void)step;
+    job_sample(job, 2, 24 * MS, STATE_SLEEPING, line(job, 30));
+    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK,
+              on_queue(job, fake_function(job->fake, 0, "next_batch", "/job/a.py", 1)));
+}
+
 static void wait_for_saver(struct job *job, int step) {
     (void)step;
     job_sample(job, 2, 24 * MS, STATE_WAITS_FOR_FILE, fake_function(job->fake, 0, "save_model", "/job/train.py", 30));
@@ -296,6 +303,7 @@ static void a_wait_on_a_queue_is_input_only_if_a_batch_comes_of_it(void **state)
     assert_int_equal(finding->site->line, 30);
     assert_int_equal(finding->other_sites.count, 0); /* the other sleeper never wakes */
     assert_null(strstr(finding->advice, "num_workers"));
+    assert_int_equal(assert_fires(train(state, wait_in_own_loader, STEP).fake, "input-stall")->site->line, 30);
     assert_silent(train(state, wait_for_producer, "gemm relu gemm_backward adam_step").fake, "input-stall");
 
     struct job job = train(state, wait_for_saver, STEP);

@@ -1,5 +1,7 @@
 #include "analysis/threads/activity_finder.h"
 
+#include "knowledge/frame_trait.h"
+
 enum {
     MIN_SEEN_NS = 100000,        /* less is the edge of a call, and says nothing of the gap */
     MAX_MISSED_NS = 30000000,    /* a sampler at its slow rate can miss this much: a whole gap, or its end */
@@ -68,10 +70,16 @@ static void add_time(const struct division *division, const struct stack_sample 
     finder->found.items[*place - 1].ns += ns;
 }
 
-static int rank_of(const struct division *division, const struct stack_sample *own, const struct stored_sample *stored,
-                   struct interval wait) {
+struct wait_for_other {
+    struct interval time;
+    uint32_t thread;
+    bool is_in_data_loader; /* it waits for processes, and for no thread but the loader's own */
+};
+
+static int rank_of(const struct division *division, const struct wait_for_other *wait,
+                   const struct stored_sample *stored) {
     const struct stack_sample *other = &stored->sample;
-    if (other->thread == own->thread && !other->child)
+    if (other->thread == wait->thread && !other->child)
         return RANK_NONE;
     bool is_active = state_computes(other->state) || other->state == STATE_WAITS_FOR_FILE;
     if (!other->origin.python)
@@ -84,19 +92,21 @@ static int rank_of(const struct division *division, const struct stack_sample *o
     int rank = waits ? RANK_WAITING : other->state == STATE_SLEEPING ? RANK_SLEEPING : RANK_WORKING;
     if (loads)
         return rank + RANK_LOADING_BONUS;
-    bool is_dormant = !is_active && stored->ran_ns < wait.start_ns - MAX_DORMANT_NS;
-    bool is_unrelated = !other->child && main_host_work(work_of(division, own)) == WORK_LOADING;
+    bool is_dormant = !is_active && stored->ran_ns < wait->time.start_ns - MAX_DORMANT_NS;
+    bool is_unrelated = !other->child && wait->is_in_data_loader;
     return waits || is_dormant || is_unrelated ? RANK_NONE : rank;
 }
 
 /* Shares a wait among the threads of the best rank, in proportion to their sampled time. */
 static void add_wait(const struct division *division, const struct stack_sample *own, struct interval wait) {
     const struct sample_store *store = &division->finder->samples;
+    struct wait_for_other waiter = {wait, own->thread,
+                                    origin_has_trait(division->finder->context->trace, own->origin, FRAME_DATA_LOADER)};
     double seen_ns[RANK_COUNT] = {0};
     array_each(thread, &store->threads) {
         struct sample_run run = thread_samples_during(thread, wait);
         array_each(stored, &run) {
-            seen_ns[rank_of(division, own, stored, wait)] += (double)length_of(overlap_of(stored, wait));
+            seen_ns[rank_of(division, &waiter, stored)] += (double)length_of(overlap_of(stored, wait));
         }
     }
     int best = RANK_COUNT - 1;
@@ -110,7 +120,7 @@ static void add_wait(const struct division *division, const struct stack_sample 
         struct sample_run run = thread_samples_during(thread, wait);
         array_each(stored, &run) {
             double share = (double)length_of(overlap_of(stored, wait)) / seen_ns[best];
-            if (rank_of(division, own, stored, wait) == best)
+            if (rank_of(division, &waiter, stored) == best)
                 add_time(division, own, &stored->sample, (int64_t)(share * (double)length_of(wait)));
         }
     }

@@ -2,15 +2,9 @@
 #include "findings/shared/host_lines.h"
 #include "findings/shared/pauses.h"
 
-static const double MIN_STEP_SHARE = 0.04;    /* of the step, for the first line; a busy host has many smaller ones */
 static const double MIN_SHARE_OF_FIRST = 0.1; /* for each further line */
 static const double MAX_RARE_GAPS = 0.6;      /* in a step */
 enum { MIN_OCCURRENCES = 2, MIN_OCCURRENCES_WITHOUT_STEPS = 3 };
-
-/* A wait for a CPU is no fault of the line at which it happens, and cpu-starvation reports it. */
-static double own_ns(const struct host_line *line) {
-    return (double)(line->ns - line->state_ns[STATE_WAITS_FOR_CPU]);
-}
 
 static bool recurs(const struct mean_step *step, const struct host_line *line) {
     return host_line_occurrences(step, line) + 0.5 >= (step->group ? MIN_OCCURRENCES : MIN_OCCURRENCES_WITHOUT_STEPS);
@@ -21,17 +15,20 @@ static const struct host_line *choose_lines(const struct rule_context *context, 
     struct periodic_pauses periodic = pauses_find_periodic(context);
     bool is_on_host = periodic.slowest && periodic.slowest->category == IDLE_HOST;
     int64_t paused_ns = is_on_host ? periodic.lost_ns / context->step.group->count : 0;
+    const struct site *paused_at = is_on_host ? periodic.slowest->site : NULL;
     array_free(&periodic.list);
 
     const struct host_line *first = NULL;
     int count = 0;
     array_each(line, &lines->list) {
-        if (line->gaps < MAX_RARE_GAPS && line->ns / 2 < paused_ns) {
+        if ((line->gaps < MAX_RARE_GAPS || line->largest->site == paused_at) && line->ns / 2 < paused_ns) {
             paused_ns -= line->ns;
             continue;
         }
-        double least_ns = first ? MIN_SHARE_OF_FIRST * own_ns(first) : MIN_STEP_SHARE * (double)context->step.ns;
-        line->is_chosen = own_ns(line) >= least_ns && recurs(&context->step, line) && count++ <= MAX_OTHER_SITES;
+        double least_ns =
+            first ? MIN_SHARE_OF_FIRST * host_line_own_ns(first) : MIN_HOST_SHARE * (double)context->step.ns;
+        line->is_chosen =
+            host_line_own_ns(line) >= least_ns && recurs(&context->step, line) && count++ <= MAX_OTHER_SITES;
         first = first ?: line->is_chosen ? line : NULL;
     }
     return first;

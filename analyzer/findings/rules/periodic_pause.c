@@ -66,19 +66,22 @@ static enum cause cause_of(const struct rule_context *context, const struct slow
     return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }
 
-/* Replay is more exact than subtraction if the typical window holds enough pauses. Returns whether it does. */
+/* Replay is more exact than subtraction if the typical window holds enough pauses, and each is mostly one gap. Returns
+ * whether that is so. */
 static bool remove_pauses(const struct rule_context *context, const pause_list *pauses, struct scale scale,
                           struct edits *edits) {
     const struct window *window = context->window;
+    bool is_one_gap = true;
     array_each(pause, pauses) {
         if (!window->steps.count || pause->step->index < window->steps.items[0].step.index ||
             pause->step->index > array_last(&window->steps)->step.index)
             continue;
         uint32_t call = pause_last_call(window, pause->step);
-        if (call != NO_INDEX && context->graph->calls[call].gap_ns >= pause->excess_ns / 2)
+        is_one_gap &= call != NO_INDEX && context->graph->calls[call].gap_ns >= pause->excess_ns / 5 * 4;
+        if (is_one_gap)
             edit_scale(edits, EDIT_SCALE_GAP, call, scale);
     }
-    if (edits->list.count < MIN_PAUSES || !context->replay_trusted)
+    if (!is_one_gap || edits->list.count < MIN_PAUSES || !context->replay_trusted)
         edits_free(edits);
     return edits->list.count;
 }

@@ -3,7 +3,7 @@
 /* Less work than this in the window, for the idle time of the mean step, means that the window missed some. */
 static const double MIN_WINDOW_SHARE = 0.9;
 static const double MIN_CERTAIN_SHARE = 0.1; /* of the step */
-static const double MIN_STEP_SHARE = 0.02, MIN_LISTED_SHARE = 0.05, MIN_SECOND_STATE_SHARE = 0.2;
+static const double MIN_LISTED_SHARE = 0.05, MIN_SECOND_STATE_SHARE = 0.2;
 
 static const struct site *site_of_activity(const struct activity *activity, enum time_category cause) {
     return activity_culprit(activity, cause)->site ?: activity->own.site;
@@ -75,7 +75,7 @@ bool host_lines_choose_all(const struct mean_step *step, struct host_lines *line
         line->is_chosen = true;
     }
     return array_sum_real(line, &lines->list, host_line_occurrences(step, line)) > 1.5 &&
-           (double)lines->total_ns > MIN_STEP_SHARE * (double)step->ns;
+           array_sum_real(line, &lines->list, host_line_own_ns(line)) > MIN_HOST_SHARE * (double)step->ns;
 }
 
 static const char *status_in_words(const struct rule_context *context, const struct thread_status *status,

@@ -21,6 +21,14 @@ struct host_lines {
     struct arena arena;
 };
 
+/* Of the step, for a finding. A healthy loop that syncs has smaller gaps at many lines. */
+static const double MIN_HOST_SHARE = 0.04;
+
+/* A wait for a CPU is no fault of the line at which it happens, and cpu-starvation reports it. */
+static inline double host_line_own_ns(const struct host_line *line) {
+    return (double)(line->ns - line->state_ns[STATE_WAITS_FOR_CPU]);
+}
+
 /* Lists the lines in a set of time categories. Time for which no stack was seen is in none. */
 struct host_lines host_lines_of(const struct mean_step *step, uint32_t categories);
 void host_lines_free(struct host_lines *lines);

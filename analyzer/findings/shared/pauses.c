@@ -110,10 +110,28 @@ static int64_t find_period(const pause_list *all, pause_list *periodic) {
     return period;
 }
 
+/* A pause with CUDA calls in it, as a checkpoint has, may lie across the boundary of two steps. It then goes by the
+ * step that has more of it. */
+static void join_split_pauses(pause_list *pauses) {
+    size_t kept = 0;
+    for (size_t i = 0; i < pauses->count; i++) {
+        struct pause pause = pauses->items[i];
+        if (i + 1 < pauses->count && pauses->items[i + 1].step == pause.step + 1) {
+            const struct pause *rest = &pauses->items[++i];
+            pause.step = rest->excess_ns > pause.excess_ns ? rest->step : pause.step;
+            pause.excess_ns += rest->excess_ns;
+            pause.idle_excess_ns += rest->idle_excess_ns;
+        }
+        pauses->items[kept++] = pause;
+    }
+    pauses->count = kept;
+}
+
 struct periodic_pauses pauses_find_periodic(const struct rule_context *context) {
     pause_list pauses = pauses_find(context);
     struct periodic_pauses periodic = {0};
     array_keep_if(pause, &pauses, !pause->loads_code && pause->step->main_idle_cause != IDLE_GARBAGE);
+    join_split_pauses(&pauses);
     periodic.period = find_period(&pauses, &periodic.list);
     array_free(&pauses);
     if (!periodic.period)
