@@ -8,9 +8,13 @@
 
 enum { CACHE_SIZE = 1 << 13, CODE_BYTES = 144, MAX_UNCHECKED_USES = 64, MAX_OFFSET = 1 << 28 };
 
+/* Code that is made, run and freed may be sampled many times, so many uses alone do not show that it lasts. */
+static const int64_t MIN_LASTING_NS = 100 * MILLISECOND;
+
 /* One instruction of one code object, as reached through one chain of callers. */
 struct place {
     uint64_t key, contents;
+    int64_t found_ns;
     uint32_t uses, next_check;
     uint32_t function, file;
     struct source_line line;
@@ -70,18 +74,20 @@ static bool *reuse_flag(uintptr_t code) {
 /* Fills in the places of the chain, and returns how many of its frames make sense. */
 static int look_up_places(const struct interpreter *interpreter) {
     uint64_t key = interpreter->identity;
+    int64_t now_ns = clock_now();
     for (int i = 0; i < stack.chain.depth; i++) {
         const struct frame_copy *frame = &stack.chain.frames[i];
         key = hash_add(hash_add(key, frame->code), frame->position);
         struct place *place = &stack.places[i];
-        *place = cache[key % CACHE_SIZE].key == key ? cache[key % CACHE_SIZE] : (struct place){.key = key};
+        *place = cache[key % CACHE_SIZE].key == key ? cache[key % CACHE_SIZE] : (struct place){.found_ns = now_ns};
         if (place->uses >= place->next_check || *reuse_flag(frame->code)) {
-            struct place fresh = {.key = key, .uses = place->uses};
+            struct place fresh = {.key = key, .found_ns = place->found_ns, .uses = place->uses};
             if (!describe(interpreter, frame, &fresh))
                 return i;
             *reuse_flag(frame->code) |= place->uses && fresh.contents != place->contents;
+            uint32_t unchecked_uses = now_ns - fresh.found_ns < MIN_LASTING_NS ? 0 : fresh.uses / 8;
             fresh.next_check =
-                fresh.uses + 1 + (fresh.uses / 8 < MAX_UNCHECKED_USES ? fresh.uses / 8 : MAX_UNCHECKED_USES);
+                fresh.uses + 1 + (unchecked_uses < MAX_UNCHECKED_USES ? unchecked_uses : MAX_UNCHECKED_USES);
             *place = fresh;
         }
         place->uses++;
