@@ -111,3 +111,8 @@ LIMITED_PARTS := $(patsubst %,$(BUILD)/preload/%.c.o,intercept/kernels $(addpref
                  $(addprefix record/,allocations descriptors facts health libraries lock map intern pages queue worker))
 $(WORKLOAD_DIR)/shim_limits: $(LIMITED_PARTS)
 $(WORKLOAD_DIR)/shim_limits: WORKLOAD_LIBS = $(LIMITED_PARTS)
+
+# The shim with a sampler that believes its first reading of a running thread, so that a test has wrong stacks to find.
+workloads: $(WORKLOAD_DIR)/libunconfirmed_samples.so
+$(WORKLOAD_DIR)/libunconfirmed_samples.so: $(SHIM_OBJECTS)
+$(WORKLOAD_DIR)/libunconfirmed_samples.so: WORKLOAD_LIBS = $(SHIM_LDFLAGS) -Wl,--wrap=frame_chain_confirm $(SHIM_OBJECTS) $(SHIM_LIBS)

@@ -4,6 +4,7 @@ import pytest
 
 import support
 from recordings import by
+from sanitizers import sanitized
 from steering import running, until, zernel, zernel_json
 
 # Tiny segments under the smallest cap, so that the writer takes all of its paths while the threads run.
@@ -12,42 +13,26 @@ BUSY_WRITER = {"SIMGPU_KERNEL_NS": 0, "ZERNEL_SEGMENT_SIZE": 1, "ZERNEL_MAX_SIZE
 # A forked child leaves its parent's tables be, which is a leak by design. And GCC 12's leak checker misreads
 # glibc's thread-local blocks, if it is allowed to watch them.
 CHECKS = {
-    "memory": ("sanitize", "asan", ["threads=200"], {"ASAN_OPTIONS": "intercept_tls_get_addr=0"}),
-    "memory-forks": ("sanitize", "asan", ["forks=30"], {"ASAN_OPTIONS": "detect_leaks=0"}),
-    "races": ("races", "tsan", ["threads=200", "forks=30"], {"TSAN_OPTIONS": "atexit_sleep_ms=0"}),
+    "memory": ("sanitize", ["threads=200"], {"ASAN_OPTIONS": "intercept_tls_get_addr=0"}),
+    "memory-forks": ("sanitize", ["forks=30"], {"ASAN_OPTIONS": "detect_leaks=0"}),
+    "races": ("races", ["threads=200", "forks=30"], {"TSAN_OPTIONS": "atexit_sleep_ms=0"}),
 }
 
 
-def sanitized_command(folder, build, runtime, scenarios, options):
+def sanitized_command(folder, build, scenarios, options):
     """The command, and its environment."""
-    shim = support.BUILD / build / "libzernel_trace.so"
-    assert f"__{runtime}_init".encode() in shim.read_bytes()
-    library = support.run("cc", f"-print-file-name=lib{runtime}.so").stdout.strip()
     leftover = folder / "trace.d" / "elsewhere.1.1.0.zst"
     leftover.parent.mkdir()
     leftover.write_bytes(bytes(5 << 20))
     (folder / "not-ours").write_text("leak:^duplicate$\n")  # the simulated GPU's names
     options = options | {"LSAN_OPTIONS": "suppressions=not-ours:print_suppressions=0"}
-
-    # Only the job gets the sanitizer. ThreadSanitizer cannot start where mappings lie at random over a wide range.
-    # It also takes a library that is loaded where memory has just been unmapped for a race with that memory's user.
-    early = "libnvidia-ml.so.1:libcupti.so.13"
-    preload = ["sh", "-c", f'LD_PRELOAD={library}:{shim}:$LD_PRELOAD:{early} exec "$@"', "sh"]
-    command = [
-        support.SIMGPU,
-        "setarch",
-        "--addr-no-randomize",
-        *preload,
-        support.workload("many_threads"),
-        *scenarios,
-        "exit",
-    ]
+    command = [*sanitized(build), support.workload("many_threads"), *scenarios, "exit"]
     return command, BUSY_WRITER | {"ZERNEL_TELEMETRY": "100ms"} | options
 
 
-@pytest.mark.parametrize(("build", "runtime", "scenarios", "options"), CHECKS.values(), ids=CHECKS)
-def test_the_shim_is_clean(tmp_path, build, runtime, scenarios, options):
-    command, env = sanitized_command(tmp_path, build, runtime, scenarios, options)
+@pytest.mark.parametrize(("build", "scenarios", "options"), CHECKS.values(), ids=CHECKS)
+def test_the_shim_is_clean(tmp_path, build, scenarios, options):
+    command, env = sanitized_command(tmp_path, build, scenarios, options)
     result = support.run(*command, cwd=tmp_path, env=env, status=7)
     assert (result.stdout.split(), result.stderr) == ([*scenarios, "exit"], "")
     kernels = by(support.analyze(tmp_path / "trace.zst")["kernels"], "name", "count")
@@ -65,9 +50,9 @@ def test_a_job_that_is_built_for_thread_sanitizer_gets_no_report_about_the_shim(
 
 @pytest.mark.parametrize("check", ["memory-forks", "races"])
 def test_the_shim_is_clean_while_windows_open_and_close_and_samples_are_taken(tmp_path, check):
-    build, runtime, _, options = CHECKS[check]
+    build, _, options = CHECKS[check]
     scenarios = ["wait", "forks=9", "threads=40"] * 2 + ["wait"]
-    command, env = sanitized_command(tmp_path, build, runtime, scenarios, options)
+    command, env = sanitized_command(tmp_path, build, scenarios, options)
     with running(*command, cwd=tmp_path, env=env | {"ZERNEL_START": "dormant"}) as job:
         assert job.stdout.readline() == "wait\n"
         for command_name in "start", "stop":
