@@ -25,8 +25,8 @@ const struct command doctor_command = {
     .name = "doctor",
     .purpose = "check that jobs can be traced here, and say what to fix",
     .usage = "Usage: zernel doctor [OPTION]...\n\n"
-             "Checks the driver, GPU, CUPTI, Python and other profilers, traces a small\n"
-             "job, and says how to fix what is wrong. Run it where the job will run.\n"
+             "Checks the driver, GPU, CUPTI, Python, other profilers and what may be sampled.\n"
+             "It traces a small job, and says what to fix. Run it where the job will run.\n"
              "It exits with 1 if a check fails, which means that traces would lack GPU times.\n\n"
              "Example: zernel doctor --python .venv/bin/python",
     .options = {rows, COUNT_OF(rows)},

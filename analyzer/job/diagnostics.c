@@ -6,6 +6,7 @@
 #include "base/embed.h"
 #include "base/text.h"
 #include "format/requirements.h"
+#include "job/sampling_trials.h"
 #include "job/setup.h"
 #include "report/sections.h"
 
@@ -18,7 +19,7 @@ enum check_status {
     CHECK_OK,
     CHECK_WARNING, /* a trace would lack something, but have GPU times */
     CHECK_FAILED,
-    CHECK_SKIPPED, /* because an earlier check failed */
+    CHECK_SKIPPED, /* because an earlier check failed, or it does not apply */
 };
 
 struct check {
@@ -35,6 +36,7 @@ struct diagnostics {
     const char *shim;             /* NULL if it is missing */
     struct job probe;             /* one memset, which shows what the shim would find in a real job */
     const struct summary *traced; /* the probe's; NULL unless it was traced */
+    struct sampling_obstacles sampling;
 };
 
 #define FORMAT(...) arena_printf(diagnostics->arena, __VA_ARGS__)
@@ -184,6 +186,36 @@ static struct check check_other_tools(struct diagnostics *diagnostics) {
     return CHECK(CHECK_OK, "none is injected");
 }
 
+/* `allowed` says what samples have if nothing is in the way, and `lack` what they lose otherwise. */
+static struct check check_sampling(struct diagnostics *diagnostics, struct obstacle obstacle, const char *allowed,
+                                   const char *lack) {
+    if (strcmp(getenv("ZERNEL_SAMPLING") ?: "", "off") == 0)
+        return CHECK(CHECK_SKIPPED, "ZERNEL_SAMPLING is off");
+    if (obstacle.reason)
+        return CHECK(CHECK_WARNING, FORMAT("%s, so samples will %s", obstacle.reason, lack), obstacle.fix);
+    return CHECK(CHECK_OK, allowed);
+}
+
+static struct check check_sampled_stacks(struct diagnostics *diagnostics) {
+    return check_sampling(diagnostics, diagnostics->sampling.stacks, "a job may read its threads' stacks",
+                          "lack Python stacks");
+}
+
+static struct check check_thread_states(struct diagnostics *diagnostics) {
+    return check_sampling(diagnostics, diagnostics->sampling.states, "Linux says what a thread waits for",
+                          "not say what a thread waits for, not even the GIL");
+}
+
+static struct check check_cpu_waits(struct diagnostics *diagnostics) {
+    return check_sampling(diagnostics, diagnostics->sampling.cpu_waits, "Linux says how long a thread waits for a CPU",
+                          "show some waits for a CPU as running");
+}
+
+static struct check check_child_processes(struct diagnostics *diagnostics) {
+    return check_sampling(diagnostics, diagnostics->sampling.children, "a job may read its children's stacks",
+                          "lack the stacks of DataLoader workers");
+}
+
 /* To add a check, write a function and add a row. Each may use what those before it have found. */
 static const struct {
     const char *name;
@@ -196,6 +228,10 @@ static const struct {
     {"CUPTI", check_cupti},
     {"Python", check_python},
     {"Other tools", check_other_tools},
+    {"Sampled stacks", check_sampled_stacks},
+    {"Thread states", check_thread_states},
+    {"CPU waits", check_cpu_waits},
+    {"Child processes", check_child_processes},
 };
 
 bool diagnostics_run(struct job *job, struct report *report) {
@@ -209,8 +245,10 @@ bool diagnostics_run(struct job *job, struct report *report) {
     };
     static const struct column fix_columns[] = {{NULL, "Check", .type = COLUMN_TEXT},
                                                 {NULL, "Remedy", .type = COLUMN_PROSE}};
+    /* The trials fork, so they come before CUDA starts its threads in this process. */
+    struct sampling_obstacles sampling = sampling_try(&job->arena);
     struct diagnostics diagnostics = {workload_python(&job->workload, &job->arena), job_environment(job, NULL),
-                                      .arena = &job->arena};
+                                      .arena = &job->arena, .sampling = sampling};
     report_machine_cautions(report, diagnostics.machine);
     struct table *checks = report_add_table(report, columns, .key = "checks", .title = "Checks");
     struct table *fixes = report_add_table(report, fix_columns, .title = "What to do");

@@ -23,7 +23,7 @@ def not_ok(checks):
 
 def test_a_sound_machine_passes_and_nothing_is_left_behind(tmp_path):
     checks = doctor(cwd=tmp_path, env={"TMPDIR": tmp_path, "SIMGPU_DEVICES": 3})
-    assert list(checks) == ["Shim", "Driver", "GPU", "Tracing", "CUPTI", "Python", "Other tools"]
+    assert list(checks)[:7] == ["Shim", "Driver", "GPU", "Tracing", "CUPTI", "Python", "Other tools"]
     assert not_ok(checks) == {} and not any(check["remedy"] for check in checks.values())
     assert checks["GPU"]["found"].endswith("and 2 more") and checks["CUPTI"]["found"].startswith("13.0,")
     assert checks["Python"]["found"].startswith(sys.version.split()[0])
