@@ -3,7 +3,7 @@
 #include "digest/codec.h"
 #include "model/bounds.h"
 
-_Static_assert(PHASE_COUNT == 9 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 && DIRECTION_COUNT == 14 &&
+_Static_assert(PHASE_COUNT == 10 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 && DIRECTION_COUNT == 14 &&
                    HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128 && THREAD_STATE_COUNT == 12 && HOST_WORK_COUNT == 9,
                "the layout of a digest changed");
 
@@ -108,7 +108,7 @@ static void code_breakdown(struct codec *codec, struct time_breakdown *breakdown
         if (!codec->out)
             *total_ns = MIN(*total_ns + ns, MAX_BREAKDOWN_NS);
     }
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+    for (int phase = 0; phase < (codec->version >= 4 ? PHASE_COUNT : PHASE_HOST); phase++) {
         code_within(codec, &breakdown->busy_ns[phase], 0, MAX_BREAKDOWN_NS);
         code_within(codec, &breakdown->idle_ns[phase], 0, MAX_BREAKDOWN_NS);
     }

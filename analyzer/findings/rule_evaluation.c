@@ -80,6 +80,11 @@ struct finding finding_from_proposal(const struct rule_evaluation *evaluation, c
             &evaluation->context,
             "%s The fix saves more than that time, since a host that runs ahead also hides its other work behind the GPU's.",
             proposal->evidence);
+    if (replays && ns < proposal->involved_ns / 4 &&
+        array_find(part, &evaluation->context.window->activities, activity_awaits_loader(part->activity)))
+        finding.evidence = rule_printf(
+            &evaluation->context, "%s The loader caps the rate, so this fix saves little until that is faster too.",
+            proposal->evidence);
     finding.site = proposal->site && site_has_stack(proposal->site) ? proposal->site : NULL;
     finding.other_sites = proposal->other_sites;
     finding.advice = fix.advice;

@@ -40,13 +40,43 @@ static struct path_part part_before(const struct schedule *schedule, uint32_t in
     return (struct path_part){is_start ? PATH_DELAY : PATH_COPY, .name = name, .short_name = name};
 }
 
-static void add_time(struct walk *walk, uint32_t instant, double ns) {
-    struct path_part part = part_before(walk->schedule, instant);
+static void add_part(struct walk *walk, struct path_part part, double ns) {
     uint32_t row =
         idmap_row(&walk->positions, part.site ? (uintptr_t)part.site : (uintptr_t)part.name, walk->path->count);
     if (row == walk->path->count)
         array_push(walk->path, part);
     walk->path->items[row].ns += ns;
+}
+
+/* Gives the lines that were sampled before a call their shares of the time, and returns the rest. */
+static double add_sampled_lines(struct walk *walk, uint32_t call, double ns) {
+    const struct graph *graph = walk->schedule->graph;
+    const struct gap_activity *all = graph->window->activities.items;
+    size_t count = graph->window->activities.count;
+    const struct gap_activity *first = all + partition_point(i, count, all[i].call < call),
+                              *end = all + partition_point(i, count, all[i].call <= call);
+    double sampled_ns = 0, left_ns = ns;
+    for (const struct gap_activity *part = first; part < end; part++)
+        sampled_ns += (double)part->ns;
+    for (const struct gap_activity *part = first; part < end; part++) {
+        const struct activity *activity = part->activity;
+        enum time_category cause = activity_cause(activity->work, activity->own.state, activity->other.state, true);
+        const struct site *site = activity_culprit(activity, cause)->site ?: activity->own.site;
+        double share_ns = ns * (double)part->ns / MAX(sampled_ns, (double)graph->calls[call].gap_ns);
+        if (site && share_ns > 0) {
+            add_part(walk, (struct path_part){PATH_HOST, .site = site}, share_ns);
+            left_ns -= share_ns;
+        }
+    }
+    return left_ns;
+}
+
+static void add_time(struct walk *walk, uint32_t instant, double ns) {
+    bool starts_call = instant < op_start(walk->schedule->graph, 0) && instant % 2 == 0;
+    if (starts_call && walk->schedule->graph->window->activities.count)
+        ns = add_sampled_lines(walk, instant / 2, ns);
+    if (ns > 0)
+        add_part(walk, part_before(walk->schedule, instant), ns);
 }
 
 /* A cause may come after its effect, as when a kernel starts before its launch returns; that time counts once. */

@@ -9,7 +9,7 @@ enum path_kind { PATH_KERNEL, PATH_COPY, PATH_HOST, PATH_DELAY, PATH_KIND_COUNT 
 struct path_part {
     enum path_kind kind;
     const char *name, *short_name; /* NULL if there is a site; for host time with none, the call that it leads to */
-    const struct site *site;       /* of host time, in a call or before it */
+    const struct site *site;       /* of host time: the line that was sampled, or else the call that it leads to */
     double ns;
 };
 

@@ -1,5 +1,6 @@
 #include "symbols/site_finder.h"
 
+#include "base/hash.h"
 #include "base/symbol_name.h"
 #include "symbols/frames.h"
 
@@ -97,6 +98,19 @@ static const struct site *find_site(struct site_finder *finder, uint32_t stack) 
         site.label = arena_printf(&finder->scratch, "%s > %s", site.label, site.library->label);
     }
     return site_table_keep(finder->table, site);
+}
+
+static uint64_t hash_location(const struct location *location) {
+    uint32_t fields[] = {location->function, location->file, location->line};
+    return XXH3_64bits(fields, sizeof fields);
+}
+
+uint64_t site_key_of_python_stack(struct trace *trace, uint32_t stack) {
+    struct site_finder finder = {.trace = trace}; /* its cache goes by addresses, which change with the next slice */
+    struct place place = python_place(&finder, stack);
+    site_finder_free(&finder);
+    uint64_t own = hash_location(place.own);
+    return place.library ? own ^ hash_location(place.library) >> 1 : own;
 }
 
 const struct site *site_of_function(struct site_finder *finder, const struct location *location) {

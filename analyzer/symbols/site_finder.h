@@ -19,6 +19,9 @@ struct site_finder {
 /* The site belongs to the table. The empty stack has one too. */
 const struct site *site_of_stack(struct site_finder *finder, uint32_t stack);
 
+/* Returns a number that two Python stacks share if they have the same site. This one is safe at any time. */
+uint64_t site_key_of_python_stack(struct trace *trace, uint32_t stack);
+
 /* Returns the site of the whole function that a location is in. */
 const struct site *site_of_function(struct site_finder *finder, const struct location *location);
 

@@ -13,7 +13,7 @@ const struct limit_kind limit_kinds[] = {
      false},
     {"sync-bound", "Sync-bound", BIT(IDLE_REFILL), "idle after a sync has emptied its queue", true},
     {"host-bound", "Host-bound", BIT(IDLE_HOST), "waiting out long stretches of host work", true},
-    {"host-bound", "Host-bound", BIT(IDLE_GIL), "waiting for a thread that cannot get the GIL", true},
+    {"host-bound", "Host-bound", BIT(IDLE_GIL), "waiting while another thread holds the GIL", true},
     {"host-bound", "Host-bound", BIT(IDLE_GARBAGE), "waiting for Python to collect garbage", true},
     {"host-bound", "Host-bound", BIT(IDLE_COMPILATION), "waiting for the host to compile", true},
     {"host-bound", "Host-bound", BIT(IDLE_HOST_FUNCTION), "waiting for a host function", true},

@@ -82,3 +82,16 @@ void launchers_read(struct launchers *launchers, int64_t started_ns, int64_t now
         launchers->is_any_active |= !is_silent;
     }
 }
+
+bool launchers_have_called(const struct launchers *launchers) {
+    struct launchers now;
+    now.count = 0;
+    lock_tables();
+    read_last_calls(&now);
+    unlock_tables();
+    for (const struct launcher *old = launchers->items; old < launchers->items + launchers->count; old++)
+        for (const struct launcher *fresh = now.items; fresh < now.items + now.count; fresh++)
+            if (fresh->thread == old->thread && old->silent_since_ns && fresh->silent_since_ns > old->silent_since_ns)
+                return true;
+    return false;
+}

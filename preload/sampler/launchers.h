@@ -24,4 +24,7 @@ struct launchers {
 /* No silence is taken to have begun before `started_ns`. It takes the tables' lock. */
 void launchers_read(struct launchers *launchers, int64_t started_ns, int64_t now_ns);
 
+/* Whether any that was silent has made a call since it was read. */
+bool launchers_have_called(const struct launchers *launchers);
+
 #endif

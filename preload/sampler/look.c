@@ -10,6 +10,8 @@
 
 enum { ATTEMPTS = 2, NATIVE_CACHE_SIZE = 64 };
 
+static const int64_t MAX_DELAY_NS = MILLISECOND;
+
 #define EACH_THREAD(thread, process)                                                                                \
     for (struct sampled_thread *thread = (process)->threads; thread < (process)->threads + (process)->thread_count; \
          thread++)
@@ -135,6 +137,11 @@ static void add_row(struct sampled_process *process, struct sampled_thread *thre
     rows_add(&thread->open_row, row, thread->has_run);
 }
 
+/* The sampler may have lost its CPU since it found the silence, and have read what a thread did after its end. */
+static bool came_too_late(const struct look *look) {
+    return look->launchers && clock_now() - look->now_ns > MAX_DELAY_NS && launchers_have_called(look->launchers);
+}
+
 bool look_at_process(struct sampled_process *process, const struct look *look) {
     threads_update(process, look->now_ns);
     for (size_t i = 0; look->launchers && i < look->launchers->count; i++)
@@ -153,6 +160,11 @@ bool look_at_process(struct sampled_process *process, const struct look *look) {
                      interpreter_is_gil(&process->interpreter, thread->state.futex);
     }
     struct gil gil = needs_gil ? interpreter_read_gil(&process->interpreter) : (struct gil){0};
+    if (came_too_late(look)) {
+        EACH_THREAD(thread, process)
+        thread->is_read &= !thread->has_run;
+        return has_any_run;
+    }
     pid_t holder = thread_with_state(process, gil.holder);
     process->collector = find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
     EACH_THREAD(thread, process)

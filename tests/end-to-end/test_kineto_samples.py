@@ -2,6 +2,7 @@
 
 import pytest
 
+import random_jobs
 from kineto import AUTOGRAD, MAIN, event, launch, thread_name, write
 from stack_samples import milliseconds, samples_of
 from support import analyze, shared
@@ -139,3 +140,18 @@ def test_real_traces_have_samples_only_if_they_have_python_events():
     assert {sample.thread for sample in samples} == {6583}
     assert any("commit_block_table" in sample.stack for sample in samples)
     assert samples_of(shared("traces", "kineto", "alexnet-syncs.json.gz")) == []
+
+
+def test_only_the_marked_part_of_a_gap_without_stacks_is_input(tmp_path):
+    process = random_jobs.Process()
+    for index in range(12):
+        start = process.now
+        process.now += 5000
+        process.mark(random_jobs.LOADER, start)
+        process.now += 45_000
+        process.copy("HtoD (Pinned -> Device)", 10, 4 << 20)
+        process.launch("ampere_bf16_s16816gemm_bf16", 21, 4000)
+        process.sync(23)
+        process.mark(f"ProfilerStep#{index}", start)
+    idle = {row["cause"]: row["total_ns"] for row in analyze(write(tmp_path / "job.json", process.events))["idle"]}
+    assert (idle["input"], idle["host"]) == pytest.approx((11 * 5e6, 11 * 45e6), rel=0.02)

@@ -57,6 +57,12 @@ static void a_pause_across_two_steps_is_one_pause(void **state) {
     assert_says(finding->evidence, "every 8 steps, one takes 100 ms longer");
 }
 
+static void briefer_pauses_that_continue_a_period_count_too(void **state) {
+    const struct finding *finding =
+        assert_fires(train(state, 1, "..p....p....p....b....b....b....b..").fake, "periodic-pause");
+    assert_says(finding->evidence, "7 times");
+}
+
 static void rare_pauses_are_shared_among_the_steps(void **state) {
     const struct finding *finding =
         assert_fires(train(state, 4, "....................s...................").fake, "periodic-pause");
@@ -276,6 +282,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         FAKE_TRACE_TEST(frequent_pauses_are_replayed),
         FAKE_TRACE_TEST(a_pause_across_two_steps_is_one_pause),
+        FAKE_TRACE_TEST(briefer_pauses_that_continue_a_period_count_too),
         FAKE_TRACE_TEST(rare_pauses_are_shared_among_the_steps),
         FAKE_TRACE_TEST(a_pause_at_each_epoch_is_not_given_workers_that_miss_changes),
         FAKE_TRACE_TEST(two_pauses_or_irregular_ones_are_no_rhythm),

@@ -115,6 +115,40 @@ static void a_wait_for_a_cpu_or_a_single_pause_is_no_fault_of_a_line(void **stat
     assert_says(assert_fires(job.fake, "unexplained")->evidence, "sleeping at job/train.py:7");
 }
 
+/* Its stacks differ within PyTorch, and its states too, but it is one gap at one line. */
+static void pause_once_in_a_library(struct job *job, int step) {
+    for (uint32_t i = 1; step == 20 && i <= 10; i++)
+        job_spend(job, 50 * MS, i % 2 ? STATE_RUNNING : STATE_SLEEPING,
+                  fake_python(job->fake, line(job, 7), SITE_PACKAGES "torch/hub.py", i));
+}
+
+static void a_gap_counts_once_for_each_line(void **state) {
+    struct job job = train(state, pause_once_in_a_library, STEP);
+    assert_silent(job.fake, "host-work");
+    assert_int_equal(array_sum(row, &job.fake->run.summary.timing.idle_sites, row->site->line == 7 ? row->gaps : 0),
+                     1);
+}
+
+static void log_more_slowly_at_intervals(struct job *job, int step) {
+    job_spend(job, (step % 8 == 4 ? 44 : 24) * MS, STATE_SLEEPING, logging(job));
+}
+
+static void work_in_every_step_is_no_periodic_pause(void **state) {
+    struct job job = train(state, log_more_slowly_at_intervals, STEP);
+    assert_saves(assert_fires(job.fake, "host-work"), 22500 * US, 0.03);
+    assert_silent(job.fake, "periodic-pause");
+}
+
+static void the_phases_and_the_critical_path_follow_the_samples(void **state) {
+    struct job job = train(state, log_slowly, STEP);
+    assert_fires(job.fake, "host-work");
+    const struct step_group *group = job.fake->run.tree.step.group;
+    assert_in_range(group->host.busy_ns[PHASE_HOST], 23900 * US, 24100 * US);
+    assert_in_range(group->device.idle_ns[PHASE_HOST], 19 * MS, 20100 * US);
+    assert_int_equal(group->host.busy_ns[PHASE_INPUT], 0);
+    assert_int_equal(job.fake->run.diagnosis.critical_path.items->site->line, 7);
+}
+
 static void sample_every_third_gap(struct job *job, int step) {
     if (step % 3 == 0)
         job_spend(job, 12 * MS, STATE_RUNNING, line(job, 7));
@@ -278,6 +312,17 @@ static void faster_kernels_save_nothing_while_workers_cap_the_rate(void **state)
     assert_in_range(step_with_faster_kernels_ns(train(state, log_slowly, words)), 26900 * US, 27100 * US);
 }
 
+static void log_and_wait_for_worker(struct job *job, int step) {
+    log_slowly(job, step);
+    wait_for_worker(job, step);
+}
+
+static void other_work_saves_nothing_while_workers_cap_the_rate(void **state) {
+    const struct finding *finding = assert_fires(train(state, log_and_wait_for_worker, STEP).fake, "host-work");
+    assert_in_range(finding->saving.ns, 0, MS);
+    assert_says(finding->evidence, "The loader caps the rate");
+}
+
 static void wait_for_producer(struct job *job, int step) {
     job_sample(job, 2, 24 * MS, STATE_SLEEPING, line(job, 30));
     job_sample(job, 3, 24 * MS, STATE_SLEEPING, line(job, 31))->flags = STACK_SAMPLE_CONTINUES;
@@ -418,6 +463,10 @@ int main(void) {
         FAKE_TRACE_TEST(a_slow_log_before_an_upload_is_host_work_and_no_input),
         FAKE_TRACE_TEST(work_that_the_gpu_hides_is_not_blamed),
         FAKE_TRACE_TEST(work_that_a_sync_exposes_comes_before_the_sync),
+        FAKE_TRACE_TEST(other_work_saves_nothing_while_workers_cap_the_rate),
+        FAKE_TRACE_TEST(the_phases_and_the_critical_path_follow_the_samples),
+        FAKE_TRACE_TEST(work_in_every_step_is_no_periodic_pause),
+        FAKE_TRACE_TEST(a_gap_counts_once_for_each_line),
         FAKE_TRACE_TEST(a_saving_lists_each_line_that_it_takes),
         FAKE_TRACE_TEST(a_wait_for_a_cpu_or_a_single_pause_is_no_fault_of_a_line),
         FAKE_TRACE_TEST(short_gaps_between_samples_are_like_the_others_and_long_ones_are_unknown),

@@ -193,11 +193,11 @@ static void scale_times(activity_time_list *list, int64_t to_ns, int64_t from_ns
 
 /* A gap that fell between two samples is taken to be like the last sampled one before the same line, if they are about
  * as long. Over many steps, that is an even sample of those gaps. */
-static void fill_in_from_earlier_gap(struct activity_finder *finder, uint32_t next_stack, int64_t ns) {
+static void fill_in_from_earlier_gap(struct activity_finder *finder, uint64_t key, int64_t ns) {
     if (ns > MAX_MISSED_NS)
         return;
     struct earlier_gap *earlier =
-        array_at(&finder->earlier_gaps, idmap_row(&finder->earlier_rows, next_stack, finder->earlier_gaps.count));
+        array_at(&finder->earlier_gaps, idmap_row(&finder->earlier_rows, key, finder->earlier_gaps.count));
     if (finder->found.count) {
         earlier->ns = ns;
         earlier->found.count = 0;
@@ -209,7 +209,7 @@ static void fill_in_from_earlier_gap(struct activity_finder *finder, uint32_t ne
 }
 
 const activity_time_list *activity_finder_divide(struct activity_finder *finder, uint32_t thread, uint32_t next_stack,
-                                                 struct interval time) {
+                                                 enum gap_kind kind, struct interval time) {
     finder->found.count = 0;
     if (length_of(time) < MIN_SAMPLED_GAP_NS || !finder->samples.threads.count)
         return &finder->found;
@@ -223,7 +223,7 @@ const activity_time_list *activity_finder_divide(struct activity_finder *finder,
         finder->found.count = 0;
     else if (length_of(time) - seen_ns <= MAX(seen_ns / 4, MAX_MISSED_NS))
         scale_times(&finder->found, length_of(time), seen_ns);
-    fill_in_from_earlier_gap(finder, next_stack, length_of(time));
+    fill_in_from_earlier_gap(finder, idmap_pair(kind, next_stack), length_of(time));
     return &finder->found;
 }
 
@@ -233,7 +233,7 @@ bool activity_times_have_lines(const struct activity_finder *finder, const activ
 }
 
 bool activity_finder_has_line_before(const struct activity_finder *finder, uint32_t next_stack) {
-    uint32_t row = idmap_get(&finder->earlier_rows, next_stack);
+    uint32_t row = idmap_get(&finder->earlier_rows, idmap_pair(GAP_OF_DEVICE, next_stack));
     return row && activity_times_have_lines(finder, &finder->earlier_gaps.items[row - 1].found);
 }
 

@@ -14,6 +14,9 @@ struct activity_time {
 
 typedef ARRAY(struct activity_time) activity_time_list;
 
+/* All of the time between two calls, or only the part of it in which a GPU was idle. */
+enum gap_kind { GAP_BETWEEN_CALLS, GAP_OF_DEVICE };
+
 /* Set the context, and zero the rest. */
 struct activity_finder {
     struct analysis_context *context;
@@ -26,8 +29,8 @@ struct activity_finder {
         int64_t ns;
         activity_time_list found;
     })
-    earlier_gaps; /* the last sampled one before each line */
-    struct idmap earlier_rows;
+    earlier_gaps;              /* the last sampled one before each line */
+    struct idmap earlier_rows; /* by kind of gap and stack */
 };
 
 /* Takes each call that submits work, in order. */
@@ -41,12 +44,12 @@ static inline void activity_finder_add_submission(struct activity_finder *finder
 /* Divides a time that ends in a call from this thread and stack. The activities are in the order in which each began,
  * and sum to no more than the time; the rest was not sampled. The list is good until the next call. */
 const activity_time_list *activity_finder_divide(struct activity_finder *finder, uint32_t thread, uint32_t next_stack,
-                                                 struct interval time);
+                                                 enum gap_kind kind, struct interval time);
 
 /* Whether most of the time has a Python stack. */
 bool activity_times_have_lines(const struct activity_finder *finder, const activity_time_list *times);
 
-/* The same for the last short gap that was sampled before a call from this stack. */
+/* The same for the last short gap of a device that was sampled before a call from this stack. */
 bool activity_finder_has_line_before(const struct activity_finder *finder, uint32_t next_stack);
 
 void activity_finder_free(struct activity_finder *finder);

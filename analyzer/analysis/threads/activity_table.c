@@ -22,6 +22,16 @@ uint32_t activity_table_work(struct activity_table *table, const struct trace *t
     return table->work_of_frame.items[stack];
 }
 
+uint32_t activity_table_site(struct activity_table *table, struct trace *trace, uint32_t stack) {
+    uint32_t *number = array_at(&table->site_of_stack, stack);
+    if (!*number) {
+        bool is_python = stack && stacks_location(&trace->stacks, stack)->kind == LOCATION_PYTHON;
+        uint32_t *shared = idmap_slot(&table->site_numbers, is_python ? site_key_of_python_stack(trace, stack) : stack);
+        *number = *shared = *shared ?: ++table->site_count;
+    }
+    return *number;
+}
+
 uint32_t activity_key_stack(const struct activity_key *key, enum time_category cause) {
     uint32_t other = cause_blames_other_thread(cause) ? key->other.stack : 0;
     return other ?: key->own.stack ?: key->next_stack;
@@ -59,6 +69,8 @@ void activity_table_free(struct activity_table *table) {
     strtab_free(&table->ids);
     array_free(&table->keys);
     array_free(&table->described);
+    array_free(&table->site_of_stack);
+    idmap_free(&table->site_numbers);
     array_free(&table->work_of_location);
     array_free(&table->work_of_frame);
 }

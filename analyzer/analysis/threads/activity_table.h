@@ -22,6 +22,9 @@ struct activity_table {
     struct strtab ids;
     ARRAY(struct activity_key) keys;
     ARRAY(const struct activity *) described;
+    ARRAY(uint32_t) site_of_stack; /* a number from 1, or 0 until it is looked up */
+    struct idmap site_numbers;
+    uint32_t site_count;
     ARRAY(uint16_t) work_of_location, work_of_frame; /* sets of WORK_BITs; the first has them + 1, or 0 */
 };
 
@@ -29,6 +32,9 @@ uint32_t activity_table_intern(struct activity_table *table, struct activity_key
 
 /* Returns the set of WORK_BITs that a stack has. */
 uint32_t activity_table_work(struct activity_table *table, const struct trace *trace, uint32_t stack);
+
+/* Returns a small number that stacks share if they will have the same site. */
+uint32_t activity_table_site(struct activity_table *table, struct trace *trace, uint32_t stack);
 
 /* Returns the stack to which the idle time of this cause belongs. */
 uint32_t activity_key_stack(const struct activity_key *key, enum time_category cause);

@@ -38,9 +38,11 @@ static void assign_idle_time(struct device_time *time, struct gap *gap, int64_t 
         detail->breakdown.category_ns[part->cause] += ns;
         detail->breakdown.idle_ns[part->cause == IDLE_INPUT    ? PHASE_INPUT
                                   : part->cause == IDLE_REFILL ? PHASE_SYNC
+                                  : part->has_line             ? PHASE_HOST
                                                                : phase] += ns;
         if (part->activity) {
-            part_log_add(&time->parts, PART_ACTIVITY_COLUMNS + part->cause, part->activity, ns, !part->ns);
+            part_log_add(&time->parts, PART_ACTIVITY_COLUMNS + part->cause, part->activity, ns,
+                         !part->ns && !part->is_repeat);
             continue;
         }
         if (ns > detail->longest_idle.ns)
@@ -259,6 +261,7 @@ void device_time_close(struct device_time *time, const struct steps *steps) {
 
 void device_time_free(struct device_time *time) {
     array_free(&time->gap);
+    array_free(&time->gap.causes_by_site);
     step_log_free(&time->step_log);
     part_log_free(&time->parts);
     array_free(&time->kernel_positions);

@@ -17,7 +17,25 @@ void host_time_close(struct host_time *time, const struct steps *steps) {
     time->step = NULL;
 }
 
-void host_time_add(struct host_time *time, const struct steps *steps, const struct call *call, uint32_t roles) {
+/* Assigns the part of the time before a call that samples found at a line. Returns whether that is most of it. */
+static bool assign_sampled_time(struct host_time *time, struct activity_finder *finder, const struct call *call,
+                                bool uploads_batch) {
+    struct interval gap = {time->clock_ns, call->start_ns};
+    if (gap.end_ns - gap.start_ns < MIN_SAMPLED_GAP_NS)
+        return false;
+    const activity_time_list *found =
+        activity_finder_divide(finder, call->thread, site_stack(call->origin), GAP_BETWEEN_CALLS, gap);
+    array_each(share, found) {
+        const struct activity_key *key = &finder->context->activities.keys.items[share->activity];
+        bool is_input = activity_cause(key->work, key->own.state, key->other.state, uploads_batch) == IDLE_INPUT;
+        if (activity_has_python_stack(finder->context, share->activity))
+            assign_time(time, time->clock_ns + share->ns, is_input ? PHASE_INPUT : PHASE_HOST);
+    }
+    return activity_times_have_lines(finder, found);
+}
+
+void host_time_add(struct host_time *time, const struct steps *steps, struct activity_finder *finder,
+                   const struct call *call, uint32_t roles) {
     const struct step *step = steps_at(steps, call->start_ns, &time->cursor);
     if (!step)
         return;
@@ -30,7 +48,8 @@ void host_time_add(struct host_time *time, const struct steps *steps, const stru
     enum phase before = phase_between_calls(&time->phases, step),
                phase = phase_track(&time->phases, step, roles, call->thread);
     bool waits_or_uploads = phase == PHASE_SYNC || roles & ROLE_UPLOAD;
-    assign_time(time, call->start_ns, uploads_batch ? PHASE_INPUT : waits_or_uploads ? before : phase);
+    bool is_sampled = assign_sampled_time(time, finder, call, uploads_batch);
+    assign_time(time, call->start_ns, uploads_batch && !is_sampled ? PHASE_INPUT : waits_or_uploads ? before : phase);
     assign_time(time, call->end_ns, phase);
     time->detail.breakdown.launches += (roles & (ROLE_KERNEL | ROLE_GRAPH)) != 0;
 }

@@ -125,13 +125,27 @@ static int64_t unsampled_input_ns(struct gap_cursor *cursor, const struct host_h
     return activity_finder_has_line_before(finder, site_stack(op->call.origin)) ? 0 : ns;
 }
 
+/* A gap counts once for a site, however many stacks and states were seen there. */
+static void mark_repeats(struct gap *gap, struct analysis_context *context) {
+    for (int is_clearing = 0; is_clearing < 2; is_clearing++) {
+        array_each(part, gap) {
+            if (!part->activity)
+                continue;
+            uint32_t *causes =
+                array_at(&gap->causes_by_site, activity_table_site(&context->activities, context->trace, part->stack));
+            part->is_repeat |= !is_clearing && *causes & CATEGORY_BIT(part->cause);
+            *causes = is_clearing ? 0 : *causes | CATEGORY_BIT(part->cause);
+        }
+    }
+}
+
 /* Divides the host's time among the activities that samples show, and returns whether they have Python stacks. Those
  * that have none are input wait until `input_end_ns`. */
 static bool assign_activities(struct gap_cursor *cursor, const struct op *op, const struct gap_context *gap_context,
                               struct interval time, int64_t input_end_ns) {
     struct activity_finder *finder = gap_context->activities;
     const activity_time_list *found =
-        activity_finder_divide(finder, op->call.thread, site_stack(op->call.origin), time);
+        activity_finder_divide(finder, op->call.thread, site_stack(op->call.origin), GAP_OF_DEVICE, time);
     const struct analysis_context *context = finder->context;
     int64_t room_ns = time.end_ns - cursor->at_ns, seen_ns = array_sum(share, found, share->ns);
     array_each(share, found) {
@@ -139,17 +153,23 @@ static bool assign_activities(struct gap_cursor *cursor, const struct op *op, co
         enum time_category cause =
             activity_cause(key->work, key->own.state, key->other.state, gap_context->uploads_batch);
         bool is_python = activity_has_python_stack(context, share->activity);
-        cause = cause == IDLE_HOST && !is_python && cursor->at_ns < input_end_ns ? IDLE_INPUT : cause;
         int64_t ns = seen_ns > room_ns ? (int64_t)((__int128)share->ns * room_ns / seen_ns) : share->ns;
         /* Rounding must not leave a few nanoseconds as a part of their own. */
         ns = time.end_ns - cursor->at_ns - ns < MAX_QUEUED_GAP_NS && share == array_last(found) ? room_ns : ns;
+        int64_t until_ns = MIN(cursor->at_ns + ns, time.end_ns);
         size_t before = cursor->gap->count;
-        assign(cursor, MIN(cursor->at_ns + ns, time.end_ns), cause, activity_key_stack(key, cause));
-        if (cursor->gap->count > before) {
-            array_last(cursor->gap)->activity = share->activity;
-            array_last(cursor->gap)->has_line = is_python;
+        if (cause == IDLE_HOST && !is_python && cursor->at_ns < input_end_ns) {
+            assign(cursor, MIN(until_ns, input_end_ns), IDLE_INPUT, activity_key_stack(key, IDLE_INPUT));
+            if (time.end_ns - input_end_ns < LONG_GAP_NS) /* the caller calls so short a rest dispatch */
+                until_ns = cursor->at_ns;
+        }
+        assign(cursor, until_ns, cause, activity_key_stack(key, cause));
+        for (size_t i = before; i < cursor->gap->count; i++) {
+            cursor->gap->items[i].activity = share->activity;
+            cursor->gap->items[i].has_line = is_python;
         }
     }
+    mark_repeats(cursor->gap, finder->context);
     return activity_times_have_lines(finder, found);
 }
 

@@ -62,12 +62,14 @@ struct gap_part {
     uint32_t stack;
     uint32_t activity; /* its id, if samples show what the host was doing */
     bool has_line;     /* they have a Python stack */
+    bool is_repeat;    /* an earlier activity in the gap has the same cause and site */
 };
 
 /* The parts of an idle gap, in order of time as far as that is known. They sum to the gap, and none is empty. */
 struct gap {
     struct gap_part *items;
     size_t count, capacity;
+    ARRAY(uint32_t) causes_by_site; /* for finding repeats; all zeros between calls */
 };
 
 /* Takes each launch, copy, memset and sync. */

@@ -27,12 +27,16 @@ const char *phase_name(enum phase phase) {
         [PHASE_INPUT] = "input",         [PHASE_UPLOAD] = "upload",           [PHASE_COMPUTE] = "compute",
         [PHASE_FORWARD] = "forward",     [PHASE_BACKWARD] = "backward",       [PHASE_COMMUNICATION] = "communication",
         [PHASE_OPTIMIZER] = "optimizer", [PHASE_TOKEN_SAMPLING] = "sampling", [PHASE_SYNC] = "sync",
+        [PHASE_HOST] = "host",
     };
     return phases[phase];
 }
 
 const char *phase_in_words(enum phase phase) {
-    return phase == PHASE_INPUT ? "input wait" : phase == PHASE_SYNC ? "syncs" : phase_name(phase);
+    return phase == PHASE_INPUT  ? "input wait"
+           : phase == PHASE_SYNC ? "syncs"
+           : phase == PHASE_HOST ? "host work"
+                                 : phase_name(phase);
 }
 
 void breakdown_add(struct time_breakdown *into, const struct time_breakdown *from) {

@@ -52,6 +52,7 @@ enum phase {
     PHASE_OPTIMIZER,
     PHASE_TOKEN_SAMPLING,
     PHASE_SYNC,
+    PHASE_HOST, /* what samples show at a line of Python, other than loading */
     PHASE_COUNT,
 };
 

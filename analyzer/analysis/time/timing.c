@@ -54,7 +54,7 @@ static void take_call(struct state *state, struct analysis_context *context, con
         idle_add_call(&state->history, call, roles);
         if (call_submits_work(call))
             activity_finder_add_submission(&state->activities, call);
-        host_time_add(&state->host, context->steps, call, roles);
+        host_time_add(&state->host, context->steps, &state->activities, call, roles);
     }
     stream_blockers_add_call(&state->history.stream_blockers, call);
     enum host_delay_kind delay = idle_delay_kind(&state->history, call, roles);
@@ -62,9 +62,10 @@ static void take_call(struct state *state, struct analysis_context *context, con
         add_delay(state, delay, (struct interval){call->start_ns, call->end_ns}, site_stack(call->origin));
 }
 
-/* A sample is needed until every device has ended the gap that it lies in. */
+/* A sample is needed until the host and every device have ended the gap that it lies in. */
 static void take_sample(struct state *state, const struct stack_sample *sample) {
-    int64_t needed_from_ns = sample->start_ns;
+    int64_t needed_from_ns =
+        state->host.step && sample->start_ns < state->host.step->end_ns ? state->host.clock_ns : sample->start_ns;
     array_each(device, &state->devices) {
         needed_from_ns = MIN(needed_from_ns, device->history.end_ns);
     }

@@ -27,7 +27,7 @@ void window_find_activities(struct window *window, const struct event_lists *eve
         int64_t start_ns = gap_start_ns(&calls[i], *last ? &calls[*last - 1] : NULL, last_submission);
         struct interval gap = {MAX(start_ns, window->host.start_ns), calls[i].start_ns};
         const activity_time_list *found =
-            activity_finder_divide(&finder, calls[i].thread, site_stack(calls[i].origin), gap);
+            activity_finder_divide(&finder, calls[i].thread, site_stack(calls[i].origin), GAP_BETWEEN_CALLS, gap);
         array_each(time, found) {
             array_push(&window->activities, (struct gap_activity){i, activity_of(context, time->activity), time->ns});
         }

@@ -14,12 +14,12 @@ static void propose(const struct rule_context *context, struct host_lines *lines
                                 units_duration(out->involved_ns).text, rule_period_in_words(context),
                                 is_at_one_line ? "They run" : "They start at several lines, most often",
                                 collector->name, out->site->brief,
-                                is_at_one_line ? "which calls gc.collect() or makes the objects that set them off"
+                                is_at_one_line ? "where either a call to gc.collect() or new objects set them off"
                                                : "wherever enough objects have been made");
     out->cuda = (struct fix){
-        "A full collection visits every object, so exempt those that set-up made. If the loop itself keeps making "
-        "objects, collect less often: drop any gc.collect() from it, or raise gc.set_threshold().",
-        "gc.collect()\ngc.freeze()  # once, after building the model and the dataset"};
+        "Take any gc.collect() out of the loop. A full collection visits every object, so also exempt those that "
+        "set-up made. If the loop itself keeps making objects, raise gc.set_threshold().",
+        "gc.freeze()  # once, after building the model and the dataset"};
     out->expect = "Collections are short, and idle time from them falls to about nothing.";
 }
 

@@ -149,8 +149,9 @@ static const char *counts_in_words(const struct rule_context *context, const int
         double times = (double)counts[cause] / (double)MAX(context->window->counted_steps.count, 1);
         if (counts[cause])
             text_append(context->arena, &text, ", ", "%s %s",
-                        times == 1 ? "once"
-                                   : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
+                        times == 1    ? "once"
+                        : times < 0.5 ? rule_printf(context, "once in %.0f steps", 1 / times)
+                                      : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
                         words[cause]);
     }
     return text;

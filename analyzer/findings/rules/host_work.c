@@ -53,9 +53,12 @@ static const char *advice_for(const struct host_line *line) {
 
 static const char *title_for(const struct host_line *line) {
     const struct activity *activity = line->largest->activity;
-    return activity->work == WORK_LOGGING  ? "The GPU waits while the host logs"
-           : activity->work == WORK_SAVING ? "The GPU waits while the host saves"
-                                           : "The GPU waits for other work on the host";
+    return activity->work == WORK_LOGGING                  ? "The GPU waits while the host logs"
+           : activity->work == WORK_SAVING                 ? "The GPU waits while the host saves"
+           : activity->own.state == STATE_WAITS_FOR_SOCKET ? "The GPU is idle while the host waits for a socket"
+           : activity->own.state == STATE_WAITS_FOR_FILE   ? "The GPU is idle while the host waits for a file"
+           : activity->own.state == STATE_WAITS_FOR_CHILD  ? "The GPU is idle while the host waits for a child process"
+                                                           : "The GPU waits for other work on the host";
 }
 
 static void propose(const struct rule_context *context, struct host_lines *lines, const struct host_line *first,

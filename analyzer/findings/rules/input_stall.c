@@ -143,8 +143,9 @@ static void set_fixes(const struct rule_context *context, struct proposal *out, 
     int64_t cpus = count_cpus(context);
     if (cpus && workers > cpus && loading.use != USE_WAITS) {
         out->evidence = rule_printf(
-            context, "%s The process may use only %ld CPU%s: %sit needs more for the whole saving.", out->evidence,
-            cpus, cpus == 1 ? "" : "s", loading.use == USE_UNKNOWN ? "if loading computes rather than waits, " : "");
+            context, "%s The process may use only %ld CPU%s, so %sworkers alone cannot give the whole saving.",
+            out->evidence, cpus, cpus == 1 ? "" : "s",
+            loading.use == USE_UNKNOWN ? "if loading computes rather than waits, " : "");
         workers = cpus;
     }
     const char *count = loading.has_workers ? "twice what it is" : rule_printf(context, "%ld", workers);

@@ -86,11 +86,23 @@ static bool remove_pauses(const struct rule_context *context, const pause_list *
     return edits->list.count;
 }
 
+/* Work that leaves the GPU idle in every step is for host-work to report, though it shows more in some of them. */
+static bool is_mostly_outside_pauses(const struct rule_context *context, const struct periodic_pauses *pauses) {
+    const struct slow_step *slowest = pauses->slowest;
+    struct host_lines lines = host_lines_of(&context->step, CATEGORY_BIT(IDLE_HOST));
+    const struct host_line *line =
+        slowest->activity ? host_lines_find(&lines, slowest->category, slowest->activity) : NULL;
+    bool is_outside = line && line->ns / 2 >= pauses->lost_ns / context->step.group->count;
+    host_lines_free(&lines);
+    return is_outside;
+}
+
 static void propose(const struct rule_context *context, const struct periodic_pauses *pauses, struct proposal *out) {
     const struct slow_step *slowest = pauses->slowest;
     enum cause cause = cause_of(context, slowest);
     /* A loader whose workers all finish at once stalls every few steps, and the input-stall rule reports that. */
-    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && pauses->period <= context->window->counted_steps.count / 2))
+    if (cause == CAUSE_NONE || (cause == CAUSE_INPUT && pauses->period <= context->window->counted_steps.count / 2) ||
+        is_mostly_outside_pauses(context, pauses))
         return;
 
     out->involved_ns = pauses->lost_ns / context->step.group->count;

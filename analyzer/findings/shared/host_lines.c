@@ -35,6 +35,8 @@ struct host_lines host_lines_of(const struct mean_step *step, uint32_t categorie
         if (part->category < FIRST_IDLE && part->site && part->site->library)
             strtab_id(&lines.launching, line_text(&lines.arena, part->site));
     }
+    ARRAY(double) site_gaps = {0};
+    struct idmap site_rows = {0}; /* by line and site */
     array_each(part, parts) {
         if (!(categories & CATEGORY_BIT(part->category)) || !part->activity ||
             !site_of_activity(part->activity, part->category))
@@ -47,8 +49,12 @@ struct host_lines host_lines_of(const struct mean_step *step, uint32_t categorie
         accumulate(&line->ns, ns);
         accumulate(&line->state_ns[activity_culprit(part->activity, part->category)->state], ns);
         accumulate(&lines.total_ns, ns);
-        line->gaps = MAX(line->gaps, part->count);
+        double *gaps = array_at(&site_gaps, idmap_row(&site_rows, idmap_pair(id, part->site->id), site_gaps.count));
+        *gaps += part->count;
+        line->gaps = MAX(line->gaps, *gaps);
     }
+    array_free(&site_gaps);
+    idmap_free(&site_rows);
     array_sort(&lines.list, largest_first);
     return lines;
 }
@@ -71,10 +77,14 @@ double host_line_occurrences(const struct mean_step *step, const struct host_lin
 }
 
 bool host_lines_choose_all(const struct mean_step *step, struct host_lines *lines) {
+    double occurrences = 0;
     array_each(line, &lines->list) {
         line->is_chosen = true;
+        /* One collection runs at one line, while one wait of another kind may be at many. */
+        double own = host_line_occurrences(step, line);
+        occurrences = line->cause == IDLE_GARBAGE ? occurrences + own : MAX(occurrences, own);
     }
-    return array_sum_real(line, &lines->list, host_line_occurrences(step, line)) > 1.5 &&
+    return occurrences > 1.5 &&
            array_sum_real(line, &lines->list, host_line_own_ns(line)) > MIN_HOST_SHARE * (double)step->ns;
 }
 

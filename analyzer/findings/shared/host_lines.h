@@ -8,7 +8,7 @@ struct host_line {
     enum time_category cause;
     const struct time_part *largest;          /* of its parts, which gives its site and its activity */
     int64_t ns, state_ns[THREAD_STATE_COUNT]; /* the states are the culprit's */
-    double gaps;                              /* in a step: the most that any one of its activities was seen in */
+    double gaps;                              /* in a step: the most that any one of its sites was seen in */
     uint32_t id;
     bool is_chosen; /* for the rule to set */
 };

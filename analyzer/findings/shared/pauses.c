@@ -94,19 +94,31 @@ static int64_t long_pause_ns(const pause_list *pauses) {
     return longest_ns[MIN_PAUSES - 1];
 }
 
+static void select_pauses(const pause_list *all, int64_t least_ns, pause_list *selected) {
+    selected->count = 0;
+    array_append(selected, all);
+    array_keep_if(pause, selected, pause->excess_ns >= least_ns);
+}
+
 /* Returns the period, or 0, and the pauses that have it. The long ones are tried first, since shorter ones could hide
- * it. But the same work can be quick now and then, so a minority of shorter ones may complete an unbroken period. */
+ * it. But the same work can be quick now and then, so a minority of shorter ones may complete an unbroken period, and
+ * any number may continue one. */
 static int64_t find_period(const pause_list *all, pause_list *periodic) {
     int64_t least_ns = long_pause_ns(all) / 2, period = 0;
     size_t long_count = array_count_if(pause, all, pause->excess_ns >= least_ns);
     for (; !period && least_ns; least_ns /= 2) {
-        periodic->count = 0;
-        array_append(periodic, all);
-        array_keep_if(pause, periodic, pause->excess_ns >= least_ns);
+        select_pauses(all, least_ns, periodic);
         if (periodic->count >= 2 * long_count)
             break;
         period = period_of(periodic, periodic->count == long_count ? MIN_REGULAR_PERCENT : 100);
     }
+    for (; period && least_ns >= MIN_EXCESS_NS; least_ns /= 2) {
+        select_pauses(all, least_ns, periodic);
+        if (llabs(period_of(periodic, 100) - period) > period / 5)
+            break;
+    }
+    if (period)
+        select_pauses(all, 2 * least_ns, periodic);
     return period;
 }
 
