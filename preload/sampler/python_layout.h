@@ -1,6 +1,6 @@
 /* Where CPython keeps what only the sampler reads: the threads, the GIL, the collector's flag, line tables and
- * attributes. stack/cpython_layout.h has the frames. tests/workloads/python_layout.c
- * holds every number against CPython's own headers. */
+ * attributes. stack/cpython_layout.h has the frames. test_python_layout.py holds every number of both against CPython.
+ */
 #ifndef ZERNEL_SAMPLER_PYTHON_LAYOUT_H
 #define ZERNEL_SAMPLER_PYTHON_LAYOUT_H
 

@@ -28,7 +28,8 @@ $(FUZZ_NAMES:%=$(FUZZ_DIR)/fuzz_%): $(FUZZ_DIR)/%: $(FUZZ_DIR)/tests/fuzz/%.o $(
 	$(FUZZ_CC) $(SANITIZE_FLAGS) -fsanitize=fuzzer -Wl,--wrap=elf_file_open -o $@ $^ $(ANALYZER_LIBS)
 
 # The shim's own parsers.
-FUZZ_OBJECTS += $(FUZZ_DIR)/preload/stack/eh_frame.o $(FUZZ_DIR)/preload/intercept/seccomp_filter.o
+FUZZ_OBJECTS += $(patsubst %,$(FUZZ_DIR)/preload/%.o,stack/eh_frame intercept/seccomp_filter sampler/line_table)
+$(FUZZ_DIR)/fuzz_line_table: $(FUZZ_DIR)/preload/sampler/line_table.o
 $(FUZZ_DIR)/fuzz_seccomp: $(FUZZ_DIR)/preload/intercept/seccomp_filter.o
 $(FUZZ_DIR)/fuzz_eh_frame: $(FUZZ_DIR)/preload/stack/eh_frame.o
 

@@ -184,8 +184,15 @@ def seccomp_seeds():
     yield b"".join(struct.pack("HBBI", *rule) for rule in [*rules, (0x06, 0, 0, 0x7FFF0000)])
 
 
+def line_table_seeds():
+    """This Python's own, and pairs of bytes as in the two older formats."""
+    yield segment.__code__.co_linetable
+    yield bytes([4, 1, 254, 0, 6, 128, 0, 127, 2, 255])
+
+
 if __name__ == "__main__":
-    for seeds in (trace_seeds, pack_seeds, kineto_seeds, nsys_seeds, digest_seeds, eh_frame_seeds, seccomp_seeds):
+    of_analyzer = trace_seeds, pack_seeds, kineto_seeds, nsys_seeds, digest_seeds
+    for seeds in (*of_analyzer, eh_frame_seeds, seccomp_seeds, line_table_seeds):
         folder = Path(sys.argv[1], seeds.__name__.removesuffix("_seeds"))
         folder.mkdir(parents=True, exist_ok=True)
         for index, seed in enumerate(seeds()):
