@@ -76,8 +76,8 @@ bool worker_is_library_thread(void) {
 }
 
 bool worker_has_mask(uint64_t blocked_signals) {
-    uint64_t marker = UINT64_C(1) << (SIGSTKFLT - 1), others = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1)
-                                                                                                  << (SIGRTMAX - 1);
+    uint64_t marker = UINT64_C(1) << (SIGSTKFLT - 1);
+    uint64_t others = UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGRTMAX - 1);
     return (blocked_signals & (marker | others)) == others;
 }
 

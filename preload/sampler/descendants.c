@@ -17,6 +17,7 @@ static const int64_t MIN_SEARCH_PERIOD_NS = 5 * MILLISECOND, MAX_SEARCH_PERIOD_N
 struct descendant {
     struct sampled_process process;
     int64_t found_ns, opened_ns;
+    bool is_forbidden;
 };
 
 struct search {
@@ -32,11 +33,8 @@ static bool is_known(const struct descendants *descendants, pid_t pid) {
     return false;
 }
 
-/* 0 if the process has ended. */
 static pid_t parent_of(const struct target *target) {
-    char stat[128];
-    const char *name_end = strrchr(file_read_and_close(target_open_file(target, "stat"), stat, sizeof stat), ')');
-    return name_end && strlen(name_end) > 4 && name_end[2] != 'Z' ? atoi(name_end + 4) : 0;
+    return parent_unless_ending(target_open_file(target, "stat"));
 }
 
 /* The parent is checked through the open folder, since the pid may have gone to a stranger since it was listed. */
@@ -78,7 +76,7 @@ static void drop(struct descendants *descendants, size_t index) {
  * built without those lists leaves only a search of all processes. */
 static void search_all(struct descendants *descendants, struct sampled_process *own, int64_t now_ns) {
     for (size_t i = descendants->count; i--;)
-        if (!parent_of(&descendants->items[i]->process.target))
+        if (parent_of(&descendants->items[i]->process.target) < 0)
             drop(descendants, i);
     struct search search = {descendants, &own->target, now_ns};
     if (access("/proc/thread-self/children", F_OK) != 0) {
@@ -126,17 +124,19 @@ static bool has_python_thread(const struct sampled_process *process) {
 }
 
 /* A process may be found before its exec, or before Python has started. So one with no Python is opened again, at
- * growing intervals. */
+ * growing intervals. Those have no limit if it is forbidden, since Yama and SELinux log every refusal. */
 static void find_python(struct descendant *descendant, int64_t now_ns) {
     struct sampled_process *process = &descendant->process;
-    if (!python_build.minor || has_python_thread(process) ||
-        now_ns - descendant->opened_ns < min_ns((descendant->opened_ns - descendant->found_ns) / 2, 5 * SECOND))
+    int64_t interval_ns =
+        min_ns((descendant->opened_ns - descendant->found_ns) / 2, descendant->is_forbidden ? INT64_MAX : 5 * SECOND);
+    if (!python_build.minor || has_python_thread(process) || now_ns - descendant->opened_ns < interval_ns)
         return;
     descendant->opened_ns = now_ns;
     target_reopen_memory(&process->target);
-    if (process->target.memory < 0 && (errno == EACCES || errno == EPERM) && parent_of(&process->target))
-        SAMPLER_NOTE("children", "some child processes have no stacks: reading their memory is not allowed, as by "
-                                 "Yama's ptrace_scope or after a change of user");
+    descendant->is_forbidden = process->target.memory < 0 && (errno == EACCES || errno == EPERM);
+    if (descendant->is_forbidden && parent_of(&process->target) >= 0)
+        SAMPLER_NOTE("child_stacks", "some child processes have no stacks: reading their memory is not allowed, as by "
+                                     "Yama's ptrace_scope or after a change of user");
     if (!interpreter_open(&process->interpreter, &process->target))
         return;
     process->is_python_list_stale = true;

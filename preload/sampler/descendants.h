@@ -1,5 +1,4 @@
-/* Finds the processes that descend from this one, such as a DataLoader's workers, and looks at a few of them in turn.
- */
+/* Finds the processes that descend from this one, such as a DataLoader's workers, and looks at a few in turn. */
 #ifndef ZERNEL_SAMPLER_DESCENDANTS_H
 #define ZERNEL_SAMPLER_DESCENDANTS_H
 

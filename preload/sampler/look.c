@@ -64,8 +64,6 @@ static void read_thread(struct sampled_process *process, struct sampled_thread *
         return;
     health.samples += thread->is_read && thread->stack.has_frames;
     health.torn_samples += !thread->is_read && thread->python.state;
-    if (thread->is_read)
-        thread_update_name(process, thread, look->now_ns);
 }
 
 static uint32_t native_frame_at(uintptr_t instruction) {
@@ -87,9 +85,10 @@ static uint32_t native_frame_at(uintptr_t instruction) {
 }
 
 static pid_t thread_with_state(const struct sampled_process *process, uintptr_t state) {
-    EACH_THREAD(thread, process)
-    if (state && thread->python.state == state)
-        return thread->task.id;
+    EACH_THREAD(thread, process) {
+        if (state && thread->python.state == state)
+            return thread->task.id;
+    }
     return 0;
 }
 
@@ -98,9 +97,10 @@ static pid_t find_collector(const struct sampled_process *process, struct gil gi
                             bool follows_last_look) {
     if (!gil.is_collecting)
         return 0;
-    EACH_THREAD(thread, process)
-    if (is_sampled(thread) && thread->stack.is_in_finalizer)
-        return thread->task.id;
+    EACH_THREAD(thread, process) {
+        if (is_sampled(thread) && thread->stack.is_in_finalizer)
+            return thread->task.id;
+    }
     return follows_last_look && process->collector ? process->collector : gil.is_locked ? holder : 0;
 }
 
@@ -167,9 +167,12 @@ bool look_at_process(struct sampled_process *process, const struct look *look) {
     }
     pid_t holder = thread_with_state(process, gil.holder);
     process->collector = find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
-    EACH_THREAD(thread, process)
-    if (is_sampled(thread) && thread->is_read)
+    EACH_THREAD(thread, process) {
+        if (!is_sampled(thread) || !thread->is_read)
+            continue;
+        thread_update_name(process, thread, look->now_ns);
         add_row(process, thread, look, holder);
+    }
     process->looked_ns = look->now_ns;
     return has_any_run;
 }

@@ -129,7 +129,7 @@ struct sampled_stack python_stack_accept(bool is_urgent) {
         has_room = id;
     }
     if (!has_room && is_urgent)
-        SAMPLER_NOTE("stacks", "some samples lack their innermost frames: the job has too many different stacks");
+        SAMPLER_NOTE("frames", "some samples lack their innermost frames: the job has too many different stacks");
     return result;
 }
 

@@ -51,8 +51,7 @@ void rows_add(struct trace_stack_sample *open, struct trace_stack_sample look, b
         begun++;
     }
     open->duration_ns = end_ns - open->start_ns;
-    /* Cuts fall on whole seconds, so the rows of threads that stay blocked are alike, and compress to almost nothing.
-     */
+    /* Cuts fall on whole seconds, so the rows of threads that stay blocked are alike, and compress well. */
     while (open->duration_ns > (uint64_t)SECOND)
         cut(open, SECOND - open->start_ns % SECOND);
 }

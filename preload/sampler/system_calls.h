@@ -1,5 +1,4 @@
-/* Tells what a thread waits for from the system call in which it blocks, and from the descriptors that the call names.
- */
+/* Tells what a thread waits for from the system call in which it blocks, and from that call's descriptors. */
 #ifndef ZERNEL_SAMPLER_SYSTEM_CALLS_H
 #define ZERNEL_SAMPLER_SYSTEM_CALLS_H
 

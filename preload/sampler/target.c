@@ -2,6 +2,7 @@
 
 #include "../record/descriptors.h"
 #include "../record/facts.h"
+#include "../record/proc_file.h"
 #include "../record/process.h"
 
 #include <dirent.h>
@@ -18,6 +19,7 @@
 
 enum { MAX_KEPT_FILES = 512 };
 
+static pid_t own_thread; /* the process's memory is read through it, since the main thread may have ended */
 static bool has_proc;
 static bool may_call_process_vm_readv;
 static int kept_files_end; /* a thread's file is kept open only if its number is below this */
@@ -29,6 +31,7 @@ static bool is_proc_ours(void) {
 }
 
 void targets_prepare(void) {
+    own_thread = (pid_t)syscall(SYS_gettid);
     bool is_private = descriptors_make_private();
     has_proc = is_private && is_proc_ours();
     if (!has_proc)
@@ -48,10 +51,9 @@ static int open_folder(pid_t pid) {
     return has_proc ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-/* The memory is opened through this thread, since the main thread may have ended. */
 struct target target_open_self(void) {
     struct target target = {process.pid, true, open_folder(process.pid), -1};
-    target.memory = target_open_file(&target, "task/%ld/mem", syscall(SYS_gettid));
+    target.memory = target_open_file(&target, "task/%d/mem", own_thread);
     return target;
 }
 
@@ -85,7 +87,7 @@ bool target_read(const struct target *target, uintptr_t address, void *out, size
         return pread(target->memory, out, size_bytes, (off_t)address) == (ssize_t)size_bytes;
     struct iovec local = {out, size_bytes}, remote = {(void *)address, size_bytes};
     return target->is_self && may_call_process_vm_readv &&
-           process_vm_readv(target->pid, &local, 1, &remote, 1, 0) == (ssize_t)size_bytes;
+           process_vm_readv(own_thread, &local, 1, &remote, 1, 0) == (ssize_t)size_bytes;
 }
 
 uintptr_t target_read_pointer(const struct target *target, uintptr_t address) {
@@ -124,10 +126,20 @@ void folder_list_and_close(int folder, void (*visit)(pid_t, void *), void *conte
         close(folder);
 }
 
-static bool task_exists(const struct target *target, const struct task *task) {
-    char path[32];
-    snprintf(path, sizeof path, "task/%d", task->id);
-    return target->folder < 0 || faccessat(target->folder, path, F_OK, 0) == 0;
+/* The fields after the name are the state, the parent, four others and the flags. */
+pid_t parent_unless_ending(int stat_file) {
+    enum { PARENT = 1, FLAGS = 6, IS_EXITING = 4 };
+    char text[192];
+    const char *name_end = strrchr(file_read_and_close(stat_file, text, sizeof text), ')');
+    const char *fields = name_end && name_end[1] ? name_end + 2 : "";
+    bool is_ending = !reading_at(fields, FLAGS) || *fields == 'Z' || (reading_at(fields, FLAGS) - 1) & IS_EXITING;
+    return is_ending ? -1 : (pid_t)reading_at(fields, PARENT) - 1;
+}
+
+/* The files of a thread that is exiting may belong to root, so they can seem to be forbidden. */
+static bool task_is_ending(const struct target *target, const struct task *task) {
+    int file = target_open_file(target, "task/%d/stat", task->id);
+    return file < 0 ? errno == ENOENT || errno == ESRCH : parent_unless_ending(file) < 0;
 }
 
 const char *task_read(const struct target *target, struct task *task, enum task_file which) {
@@ -141,7 +153,7 @@ const char *task_read(const struct target *target, struct task *task, enum task_
     task->files[which] = !error && file < kept_files_end ? file : 0;
     if (file >= 0 && !task->files[which])
         close(file);
-    if (error == ESRCH || (error && !task_exists(target, task)))
+    if (error == ESRCH || (error && task_is_ending(target, task)))
         task->has_ended = true;
     else if (error == EACCES || error == EPERM || error == ENOENT)
         task->files[which] = -1;

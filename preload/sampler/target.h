@@ -48,6 +48,9 @@ PRINTF_LIKE(2) int target_open_file(const struct target *target, const char *pat
 /* Reads the start of such a file into `text` and closes it. The text is empty if `file` is -1. */
 char *file_read_and_close(int file, char *text, size_t capacity);
 
+/* Reads and closes the `stat` of a process or a thread. Returns its parent, or -1 once it has begun to exit. */
+pid_t parent_unless_ending(int stat_file);
+
 /* Calls `visit` for each entry of such a folder whose name is a number, and closes it. */
 void folder_list_and_close(int folder, void (*visit)(pid_t number, void *context), void *context);
 

@@ -164,9 +164,11 @@ static uint32_t read_name(const struct sampled_process *process, const struct sa
     return string_intern_for_sample(text, strcspn(text, "\n"), false);
 }
 
-/* A thread mostly gets its name soon after it starts, so a young one's is read more often. */
+/* A thread mostly gets its name soon after it starts, so a young one's is read more often. Another thread may
+ * name one that stays blocked, but a job can have hundreds of those, so their period has no limit. */
 void thread_update_name(const struct sampled_process *process, struct sampled_thread *thread, int64_t now_ns) {
-    if (thread->named_ns && now_ns - thread->named_ns < min_ns(thread->named_ns - thread->found_ns, NAME_PERIOD_NS))
+    int64_t period_ns = min_ns(thread->named_ns - thread->found_ns, thread->has_run ? NAME_PERIOD_NS : INT64_MAX);
+    if (thread->named_ns && now_ns - thread->named_ns < period_ns)
         return;
     thread->named_ns = now_ns;
     thread->name = read_name(process, thread) ?: thread->name;

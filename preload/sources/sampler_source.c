@@ -11,10 +11,13 @@ enum { REQUEST_FLUSH = 2 };
 static const int64_t ASLEEP_NS = 3600 * SECOND, MAX_WAIT_NS = 500 * MILLISECOND;
 
 static struct {
-    atomic_bool has_thread, is_exiting;
+    atomic_bool is_exiting;
     _Atomic uint32_t wanted_recording; /* its number, or 0 for none */
     _Atomic enum gpu_gaps gaps;
-    uint32_t recordings; /* for the writer's thread */
+
+    /* These two are for the writer's thread. */
+    bool has_thread;
+    uint32_t recordings;
 
     /* The rest is for the sampler's thread. */
     bool is_prepared;
@@ -25,7 +28,9 @@ static struct {
 static struct worker worker;
 
 static void iterate(uint32_t requests) {
-    uint32_t wanted = source.is_exiting ? 0 : source.wanted_recording;
+    /* In this order, a recording that is started just after close_source has found none is never begun. */
+    uint32_t wanted = source.wanted_recording;
+    wanted = source.is_exiting ? 0 : wanted;
     int64_t spent_ns = worker.cpu_ns - source.counted_cpu_ns;
     source.counted_cpu_ns = worker.cpu_ns;
     health.sampler_cpu_ns += spent_ns;
@@ -58,13 +63,14 @@ static void open_source(void) {
 static void start(void) {
     if (!settings.sampling)
         return;
-    source.wanted_recording = ++source.recordings;
     int error = source.has_thread ? 0 : worker_start(&worker);
-    source.has_thread = !error;
-    if (error)
+    if (error) {
         fact_set("note.sampling", "no samples of the host's threads: cannot start a thread: %s", strerror(error));
-    else
-        worker_request(&worker, 0, 0);
+        return;
+    }
+    source.has_thread = true;
+    source.wanted_recording = ++source.recordings;
+    worker_request(&worker, 0, 0);
 }
 
 static void tick(void) {
@@ -72,25 +78,21 @@ static void tick(void) {
         source.gaps = gpu_gaps_lately();
 }
 
-static void request(uint32_t requests, int64_t timeout_ns) {
-    if (source.has_thread)
-        worker_request(&worker, requests, min_ns(timeout_ns, MAX_WAIT_NS));
-}
-
 static void flush(enum source_flush extent, int64_t timeout_ns) {
     (void)extent;
     if (source.wanted_recording)
-        request(REQUEST_FLUSH, timeout_ns / 2);
+        worker_request(&worker, REQUEST_FLUSH, min_ns(timeout_ns / 2, MAX_WAIT_NS));
 }
 
+/* This waits for all of its time, since a seccomp filter that kills for the sampler's calls may follow. */
 static void stop(int64_t timeout_ns) {
     if (atomic_exchange(&source.wanted_recording, 0))
-        request(0, timeout_ns);
+        worker_request(&worker, 0, timeout_ns);
 }
 
 static void close_source(int64_t timeout_ns) {
     source.is_exiting = true;
-    stop(timeout_ns);
+    stop(min_ns(timeout_ns, MAX_WAIT_NS));
 }
 
 /* The child has neither the thread nor its descriptors, so what they held is forgotten and not released. */
