@@ -13,6 +13,7 @@ LIMITS = {
     "mappings": (524_288, "mapped again", EXCESS),
     "facts": (65_536, "65536 is the last", EXCESS),
     "buffers": (2048, "256 MiB lent, 4 MiB kept", 0),
+    "samples": (131_072, "65535 65536 131082 frames, 32767 32767 131082 names", 0),
 }
 
 

@@ -79,6 +79,21 @@ static void facts(long count) {
     printf("%s is the last\n", fact_get("key"));
 }
 
+/* Calm samples, urgent ones and the hooks each try to add that many frames, and as many names. */
+static void samples(long count) {
+    long frames[3] = {0}, names[3] = {0};
+    for (int who = 0; who < 3; who++) {
+        for (long i = 1; i <= count; i++) {
+            char name[32];
+            struct frame frame = {.module = who + 1, .address = i};
+            size_t length = snprintf(name, sizeof name, "%d %ld", who, i);
+            frames[who] += (who < 2 ? frame_intern_for_sample(&frame, who) : frame_intern(&frame)) != 0;
+            names[who] += (who < 2 ? string_intern_for_sample(name, length, who) : string_intern(name)) != 0;
+        }
+    }
+    printf("%ld %ld %ld frames, %ld %ld %ld names\n", frames[0], frames[1], frames[2], names[0], names[1], names[2]);
+}
+
 static void buffers(long count) {
     uint8_t **lent = calloc(count, sizeof *lent);
     size_t size_bytes, max_records, lent_bytes = 0;
@@ -97,8 +112,8 @@ static const struct {
     const char *name;
     void (*fill)(long count);
 } TABLES[] = {
-    {"threads", threads},   {"kernels", kernels}, {"allocations", allocations},
-    {"mappings", mappings}, {"facts", facts},     {"buffers", buffers},
+    {"threads", threads}, {"kernels", kernels}, {"allocations", allocations}, {"mappings", mappings},
+    {"facts", facts},     {"buffers", buffers}, {"samples", samples},
 };
 
 int main(int argc, char **argv) {
