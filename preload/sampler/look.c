@@ -41,20 +41,30 @@ static bool needs_reading(struct sampled_process *process, struct sampled_thread
     return silent_since_ns(look, thread) && task_is_runnable(&process->target, &thread->task);
 }
 
-/* A blocked thread's state and stack belong together only if it has not run between the two reads. */
+/* A blocked thread's state and frames belong together only if it has not run between the two reads. Looking up new
+ * code can outlast a short wait, so if it runs only then, its frames are confirmed as a running thread's are. */
 static bool try_to_read(struct sampled_process *process, struct sampled_thread *thread, const struct look *look) {
     thread->state = task_state_read(&process->target, &thread->task);
     bool is_still = !is_runnable(thread) && thread->progress;
-    bool is_sound = !thread->python.state || python_stack_read(&process->interpreter, &thread->python, is_still);
+    bool is_copied = !thread->python.state || python_stack_copy(&process->interpreter, &thread->python);
     uint64_t progress = is_still ? task_progress(&process->target, &thread->task) : thread->progress;
     if (progress != thread->progress) {
         thread->progress = progress;
         thread->has_run = true;
         return false;
     }
-    if (is_sound)
-        thread->stack = thread->python.state ? python_stack_accept(look->is_urgent) : (struct sampled_stack){0};
-    return is_sound;
+    if (!thread->python.state) {
+        thread->stack = (struct sampled_stack){0};
+        return true;
+    }
+    if (!is_copied)
+        return false;
+    python_stack_look_up(&process->interpreter);
+    is_still = is_still && task_progress(&process->target, &thread->task) == progress;
+    if (!python_stack_check(&process->interpreter, &thread->python, is_still))
+        return false;
+    thread->stack = python_stack_accept(look->is_urgent);
+    return true;
 }
 
 static void read_thread(struct sampled_process *process, struct sampled_thread *thread, const struct look *look) {

@@ -28,6 +28,7 @@ static bool is_address_reused[CACHE_SIZE];
 static struct {
     struct frame_chain chain;
     struct place places[CPYTHON_MAX_DEPTH];
+    int sound_depth;
     bool is_still;
 } stack;
 
@@ -96,15 +97,19 @@ static int look_up_places(const struct interpreter *interpreter) {
     return stack.chain.depth;
 }
 
-/* The code is read before the frames are confirmed, so that it is known to have been alive at the time. */
-bool python_stack_read(const struct interpreter *interpreter, const struct python_thread *thread, bool is_still) {
+bool python_stack_copy(const struct interpreter *interpreter, const struct python_thread *thread) {
+    return frame_chain_read(interpreter, thread, &stack.chain);
+}
+
+void python_stack_look_up(const struct interpreter *interpreter) {
+    stack.sound_depth = look_up_places(interpreter);
+}
+
+/* The code was read before the frames are confirmed, so it is known to have been alive at the time. */
+bool python_stack_check(const struct interpreter *interpreter, const struct python_thread *thread, bool is_still) {
     stack.is_still = is_still;
-    if (!frame_chain_read(interpreter, thread, &stack.chain))
-        return false;
-    if (!stack.chain.depth)
-        return true;
-    int sound_depth = look_up_places(interpreter);
-    return (is_still || frame_chain_confirm(interpreter, thread, &stack.chain)) && stack.chain.depth <= sound_depth;
+    return (!stack.chain.depth || is_still || frame_chain_confirm(interpreter, thread, &stack.chain)) &&
+           stack.chain.depth <= stack.sound_depth;
 }
 
 struct sampled_stack python_stack_accept(bool is_urgent) {

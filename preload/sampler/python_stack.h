@@ -14,9 +14,11 @@ struct sampled_stack {
     uintptr_t thread_frame; /* the frame that holds its threading.Thread, or 0 */
 };
 
-/* Copies and checks the stack, and returns false if it was torn. With `is_still`, the caller must make sure that the
- * thread did not run meanwhile. */
-bool python_stack_read(const struct interpreter *interpreter, const struct python_thread *thread, bool is_still);
+/* A reading is these three steps: copy the frames, look up their code, and check that it was theirs. The first and the
+ * last return false if the stack was torn. `is_still` says that the thread has not run since before the first. */
+bool python_stack_copy(const struct interpreter *interpreter, const struct python_thread *thread);
+void python_stack_look_up(const struct interpreter *interpreter);
+bool python_stack_check(const struct interpreter *interpreter, const struct python_thread *thread, bool is_still);
 
 /* Interns the stack that was just read, unless Python stacks are turned off. If samples have used their part of the
  * tables, its inner frames are left out. */

@@ -410,6 +410,21 @@ def test_samples_of_ever_new_stacks_leave_room_for_those_of_the_calls(tmp_path):
     assert segment.status[-1]["lost_names"] == 0 and "lack their innermost frames" in notes(traced.report())
 
 
+def test_short_waits_in_a_deep_stack_of_new_code_are_not_rejected(tmp_path):
+    source = """
+        def descend(depth):
+            if depth:
+                return descend(depth - 1)
+            for _ in range(20):
+                time.sleep(0.0002)
+        cuda.work(1)
+        for number, _ in enumerate(sampling(200)):
+            exec(compile("descend(240)", f"file {number}", "exec"))
+    """
+    status = segment_of(run(tmp_path, source)).status[-1]
+    assert status["torn_samples"] < status["samples"] / 4
+
+
 def test_a_deep_stack_keeps_its_innermost_frames(tmp_path):
     source = """
         def descend(depth):
