@@ -168,9 +168,12 @@ static uint32_t read_name(const struct sampled_process *process, const struct sa
  * name one that stays blocked, but a job can have hundreds of those, so their period has no limit. */
 void thread_update_name(const struct sampled_process *process, struct sampled_thread *thread, int64_t now_ns) {
     int64_t period_ns = min_ns(thread->named_ns - thread->found_ns, thread->has_run ? NAME_PERIOD_NS : INT64_MAX);
-    if (thread->named_ns && now_ns - thread->named_ns < period_ns)
+    /* Until Python runs its Thread, a thread has the name that Linux copied from its maker. */
+    bool has_entered_python = thread->stack.thread_frame && thread->stack.thread_frame != thread->named_frame;
+    if (!has_entered_python && thread->named_ns && now_ns - thread->named_ns < period_ns)
         return;
     thread->named_ns = now_ns;
+    thread->named_frame = thread->stack.thread_frame ?: thread->named_frame;
     thread->name = read_name(process, thread) ?: thread->name;
 }
 

@@ -12,6 +12,7 @@ struct sampled_thread {
     enum thread_owner owner;
     int64_t found_ns, named_ns;
     uint32_t name;
+    uintptr_t named_frame;       /* its stack's `thread_frame` when the name was read */
     struct python_thread python; /* all zeros if it has no thread state */
 
     /* What the last look found. */
