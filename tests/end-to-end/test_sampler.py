@@ -130,7 +130,8 @@ def test_a_wait_for_the_gil_names_its_holder(states):
 def test_a_collection_of_garbage_belongs_to_the_thread_that_runs_it(states):
     rows = within(states, "collects")
     assert mostly(state, rows) == State.COLLECTING
-    collecting = [row for row in states.stack_samples if state(row) == State.COLLECTING]
+    # The main thread collects too as Python shuts down, and has no frames by then.
+    collecting = [row for row in states.stack_samples if state(row) == State.COLLECTING and row["python_stack"]]
     times = time_by(lambda row: row["thread"], collecting)
     assert times[rows[0]["thread"]] > 0.6 * sum(times.values())
 
@@ -261,6 +262,18 @@ def test_a_child_that_is_not_python_has_its_state_and_name(tmp_path):
     """
     rows = [row for row in segment_of(run(tmp_path, source)).stack_samples if row["child"]]
     assert mostly(lambda row: (row["name"], state(row), row["python_stack"]), rows) == ("cat", State.PIPE, ())
+
+
+def test_children_beyond_the_limit_are_left_out_with_a_note(tmp_path):
+    source = f"""{WORKER}
+        reader, writer = os.pipe()
+        children = [subprocess.Popen(["cat"], stdin=reader, env={{"PATH": os.defpath}}) for _ in range(205)]
+        cuda.work(1)
+        wait_for_worker()
+    """
+    traced = run(tmp_path, source)
+    assert len({row["child"] for row in segment_of(traced).stack_samples} - {0}) == 200
+    assert "Only 200 of the job's child processes" in notes(traced.report())
 
 
 def test_a_forked_child_that_uses_cuda_has_a_sampler_of_its_own(tmp_path):
@@ -511,6 +524,11 @@ def test_without_a_table_of_its_own_the_sampler_opens_no_file_and_says_what_it_l
 def test_a_process_that_is_not_dumpable_keeps_its_stacks_and_says_what_it_lacks(tmp_path):
     segment, topics = restricted(tmp_path, "forbid_dumps()")
     assert (mostly(state, within(segment, "sleep_until_sampled")), topics) == (State.BLOCKED, ["states"])
+
+
+def test_a_thread_that_was_sampled_before_then_keeps_its_states(tmp_path):
+    segment, topics = restricted(tmp_path, "", "sleep_until_sampled(); forbid_dumps(); wait_for_worker()")
+    assert (mostly(state, within(segment, "wait_for_worker")), topics) == (State.LOCK, ["states"])
 
 
 def test_under_a_filter_such_a_process_loses_its_stacks_and_lives(tmp_path):
