@@ -234,7 +234,7 @@ def test_a_worker_is_sampled_while_the_job_waits(tmp_path, version, method):
             wait_for_worker()
     """
     traced = run(tmp_path, source, python=support.python(version))
-    row = within(segment_of(traced), "load")[-1]
+    row = max(within(segment_of(traced), "load"), key=lambda row: row["duration_ns"])
     assert (row["child"], row["thread"], row["name"]) == (int(traced.stdout), int(traced.stdout), "MainThread")
     assert state(row) in (State.RUNNING, State.CPU) and functions(row)[:2] == ["load", "run"]
 
