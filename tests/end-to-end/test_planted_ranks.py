@@ -33,7 +33,7 @@ TRAINING = """
         cuda.launch(update)
     cuda.synchronize()
 """
-UPLOAD = "job.py:11 in <module>"
+SLEEP, UPLOAD = "job.py:10 in <module>", "job.py:11 in <module>"
 
 HANGING = """
     world = nccl.join()
@@ -85,16 +85,21 @@ def test_a_slow_gpu(tmp_path):
     assert_digests_say_the_same(tmp_path, report)
 
 
-def test_a_slow_loader_on_one_rank(tmp_path):
-    found = finding(train(tmp_path, "RANK == 3", steps=10), "straggler")
-    assert found["title"] == "The other ranks wait for rank 3, which has a host gap before an upload"
-    assert found["site"].endswith(UPLOAD)
+@pytest.mark.parametrize(
+    ("sampling", "cause", "site"),
+    [("adaptive", "other work on its host", SLEEP), ("off", "a host gap before an upload", UPLOAD)],
+)
+def test_a_pause_on_one_rank(tmp_path, sampling, cause, site):
+    report = train(tmp_path, "RANK == 3", steps=10, env_of={3: {"ZERNEL_SAMPLING": sampling}})
+    found = finding(report, "straggler")
+    assert found["title"] == f"The other ranks wait for rank 3, which has {cause}"
+    assert found["site"].endswith(site)
 
 
 def test_a_pause_that_wanders(tmp_path):
     found = finding(train(tmp_path, "RANK == step % 4"), "straggler")
     assert found["title"].startswith("A different rank is late each time")
-    assert (found["processes"], found["site"].endswith(UPLOAD)) == (4, True)
+    assert (found["processes"], found["site"].endswith(SLEEP)) == (4, True)
 
 
 def test_a_rank_that_skips_a_collective_is_named_while_the_job_hangs_and_after_it_is_killed(tmp_path):
