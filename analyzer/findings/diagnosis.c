@@ -16,11 +16,6 @@ static int by_priority(const void *left, const void *right, void *step) {
     return COMPARE(priority_of(b, step), priority_of(a, step)) ?: strcmp(a->id, b->id);
 }
 
-static bool removes_host_work(const struct finding *finding) {
-    uint32_t categories = categories_explained_by(finding->id);
-    return categories && !(categories & ~(SAMPLED_CATEGORIES | CATEGORY_BIT(IDLE_SLOW_CALL)));
-}
-
 /* Without a sync or a blocking copy the host runs ahead, which only hides its slow work behind the GPU's. Removing that
  * work is the surer fix, so it comes first if it is most of what would be hidden. */
 static void put_causes_first(finding_list *findings) {
@@ -28,7 +23,7 @@ static void put_causes_first(finding_list *findings) {
     array_each(hiding, findings) {
         if (strcmp(hiding->id, "hidden-sync") != 0 && strcmp(hiding->id, "pageable-copy") != 0)
             continue;
-        struct finding *cause = array_find(later, findings, later > hiding && removes_host_work(later));
+        struct finding *cause = array_find(later, findings, later > hiding && rule_named(later->id)->removes_host_work);
         if (!cause || cause->saving.ns == UNKNOWN || finding_share(cause) < MIN_SHARE_OF_HIDING * finding_share(hiding))
             continue;
         struct finding moved = *cause;

@@ -54,5 +54,5 @@ enum { RULES(RULE_ENUMERATOR) RULE_COUNT };
 
 extern const struct rule *const all_rules[RULE_COUNT];
 
-/* Returns a rule's `explains`, or 0 for an id that only a later version has. */
-uint32_t categories_explained_by(const char *id);
+/* For an id that only a later version has, this returns a rule that is all zeros. */
+const struct rule *rule_named(const char *id);

@@ -3,11 +3,12 @@
 #define RULE_ROW(name) &rule_##name,
 const struct rule *const all_rules[RULE_COUNT] = {RULES(RULE_ROW)};
 
-uint32_t categories_explained_by(const char *id) {
+const struct rule *rule_named(const char *id) {
+    static const struct rule unknown;
     for (size_t i = 0; i < RULE_COUNT; i++)
         if (strcmp(all_rules[i]->id, id) == 0)
-            return all_rules[i]->explains;
-    return 0;
+            return all_rules[i];
+    return &unknown;
 }
 
 const char *precision_choices_note(struct precision_choices choices) {

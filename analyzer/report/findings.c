@@ -127,6 +127,8 @@ void report_findings(struct report *report, const struct run_result *run) {
                                         worth_in_words(report, &diagnosis->joint));
     else if (diagnosis->replay.declined)
         table->footnote = replay_in_words(report, run);
+    else if (array_count_if(finding, &diagnosis->findings, finding->saving.ns != UNKNOWN) > 1)
+        table->footnote = "Savings do not add, since fixes may remove the same time.";
     add_joint_saving(report, &diagnosis->joint);
 }
 

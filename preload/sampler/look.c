@@ -130,7 +130,9 @@ static enum trace_thread_state state_of(struct sampled_process *process, struct 
 
 static void add_row(struct sampled_process *process, struct sampled_thread *thread, const struct look *look,
                     pid_t holder) {
-    int64_t start_ns = max_ns(silent_since_ns(look, thread) ?: look->since_ns, process->looked_ns);
+    int64_t start_ns =
+        max_ns(silent_since_ns(look, thread) ?: look->since_ns, thread->missed_since_ns ?: process->looked_ns);
+    thread->missed_since_ns = 0;
     bool has_native_frame =
         !thread->stack.id && thread->state.instruction && process->target.is_self && LOAD(native_stacks_enabled);
     struct trace_stack_sample row = {
@@ -171,15 +173,20 @@ bool look_at_process(struct sampled_process *process, const struct look *look) {
     }
     struct gil gil = needs_gil ? interpreter_read_gil(&process->interpreter) : (struct gil){0};
     if (came_too_late(look)) {
-        EACH_THREAD(thread, process)
-        thread->is_read &= !thread->has_run;
+        EACH_THREAD(thread, process) {
+            thread->is_read &= !thread->has_run;
+        }
         return has_any_run;
     }
     pid_t holder = thread_with_state(process, gil.holder);
     process->collector = find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
     EACH_THREAD(thread, process) {
-        if (!is_sampled(thread) || !thread->is_read)
+        if (!is_sampled(thread))
             continue;
+        if (!thread->is_read) { /* its next good look stands for this time too */
+            thread->missed_since_ns = thread->missed_since_ns ?: process->looked_ns;
+            continue;
+        }
         thread_update_name(process, thread, look->now_ns);
         add_row(process, thread, look, holder);
     }

@@ -10,8 +10,8 @@ enum { BACKOFF = 16 };                             /* the period is at least thi
 static const int64_t LONG_GAP_NS = 50 * MILLISECOND, ALERT_NS = SECOND;
 
 /* The sampler may use one part in so many of a core: in all, and while nothing is urgent. */
-enum { BUDGET_PARTS = 40, CALM_BUDGET_PARTS = 450 };
-static const int64_t BURST_NS = 5 * MILLISECOND, CALM_BURST_NS = MILLISECOND;
+enum { BUDGET_PARTS = 45, CALM_BUDGET_PARTS = 450 };
+static const int64_t BURST_NS = 10 * MILLISECOND, CALM_BURST_NS = MILLISECOND;
 
 /* A row or a frame takes about ten bytes. Charging it as time keeps a calm trace under a kilobyte a second. */
 static const int64_t ROW_COST_NS = 25 * MICROSECOND;
@@ -48,7 +48,7 @@ static struct pace_decision adapt(const struct pace *pace, const struct pace_inp
     bool is_in_calm_debt = pace->calm_debt_ns > CALM_BURST_NS;
     int64_t calm_ns = is_in_calm_debt ? 2 * CALM_NS : CALM_NS;
     /* Looking is worth more than waking to see whether a gap has begun, so the latter yields first. */
-    int64_t watch_ns = !is_stalled ? calm_ns : pace->debt_ns > BURST_NS / 2 ? 2 * FAST_NS : FAST_NS;
+    int64_t watch_ns = !is_stalled ? calm_ns : pace->debt_ns > BURST_NS / 4 ? 2 * FAST_NS : FAST_NS;
     if (!input->silent_since_ns)
         return (struct pace_decision){false, is_stalled, watch_ns};
 

@@ -11,7 +11,7 @@ enum { CACHE_SIZE = 1 << 13, CODE_BYTES = 144, MAX_UNCHECKED_USES = 64, MAX_OFFS
 /* Code that is made, run and freed may be sampled many times, so many uses alone do not show that it lasts. */
 static const int64_t MIN_LASTING_NS = 100 * MILLISECOND;
 
-/* One instruction of one code object, as reached through one chain of callers. */
+/* One instruction of one code object. */
 struct place {
     uint64_t key, contents;
     int64_t found_ns;
@@ -74,11 +74,10 @@ static bool *reuse_flag(uintptr_t code) {
 
 /* Fills in the places of the chain, and returns how many of its frames make sense. */
 static int look_up_places(const struct interpreter *interpreter) {
-    uint64_t key = interpreter->identity;
     int64_t now_ns = clock_now();
     for (int i = 0; i < stack.chain.depth; i++) {
         const struct frame_copy *frame = &stack.chain.frames[i];
-        key = hash_add(hash_add(key, frame->code), frame->position);
+        uint64_t key = hash_add(hash_add(interpreter->identity, frame->code), frame->position);
         struct place *place = &stack.places[i];
         *place = cache[key % CACHE_SIZE].key == key ? cache[key % CACHE_SIZE] : (struct place){.found_ns = now_ns};
         if (place->uses >= place->next_check || *reuse_flag(frame->code)) {
@@ -92,7 +91,6 @@ static int look_up_places(const struct interpreter *interpreter) {
             *place = fresh;
         }
         place->uses++;
-        key = hash_add(key, place->contents);
     }
     return stack.chain.depth;
 }
@@ -108,7 +106,10 @@ void python_stack_look_up(const struct interpreter *interpreter) {
 /* The code was read before the frames are confirmed, so it is known to have been alive at the time. */
 bool python_stack_check(const struct interpreter *interpreter, const struct python_thread *thread, bool is_still) {
     stack.is_still = is_still;
-    return (!stack.chain.depth || is_still || frame_chain_confirm(interpreter, thread, &stack.chain)) &&
+    /* A stale pointer to the innermost frame may read as none. */
+    if (!is_still && !stack.chain.depth)
+        return frame_chain_read(interpreter, thread, &stack.chain) && !stack.chain.depth;
+    return (is_still || frame_chain_confirm(interpreter, thread, &stack.chain)) &&
            stack.chain.depth <= stack.sound_depth;
 }
 

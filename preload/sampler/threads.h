@@ -17,6 +17,7 @@ struct sampled_thread {
 
     /* What the last look found. */
     bool is_read, has_run;
+    int64_t missed_since_ns; /* if looks could not read it: the time of the last before them */
     uint64_t progress;
     struct task_state state;
     struct sampled_stack stack;

@@ -14,6 +14,7 @@ enum { RANK_NONE, RANK_WAITING, RANK_SLEEPING, RANK_WORKING, RANK_LOADING_BONUS 
 struct division {
     struct activity_finder *finder;
     uint32_t next_stack;
+    bool follows_restart; /* of a loader's workers, since the thread's last call */
 };
 
 static struct interval overlap_of(const struct stored_sample *stored, struct interval time) {
@@ -62,6 +63,8 @@ static void add_time(const struct division *division, const struct stack_sample 
         key.has_other = true;
         key.work = own->state == STATE_WAITS_FOR_GIL ? key.work : joint_work(work, work_of(division, other), other);
     }
+    /* The wait for an epoch's first batch is a part of starting the workers. */
+    key.work = key.work == WORK_LOADING && division->follows_restart ? WORK_RESTARTING : key.work;
     uint32_t id = activity_table_intern(&finder->context->activities, key), *place = array_at(&finder->places, id);
     if (!*place) {
         array_push(&finder->found, (struct activity_time){id, 0});
@@ -174,6 +177,22 @@ static bool add_thread(const struct division *division, uint32_t thread, struct 
     return run.count;
 }
 
+/* The GPU may have been busy during the restart, so this goes back through all the samples of the same silence. */
+static bool follows_restart(const struct division *division, uint32_t thread, struct interval time) {
+    enum { MAX_EARLIER_SAMPLES = 256 }; /* another profiler's samples go on through calls */
+    struct sample_run run = sample_store_find(&division->finder->samples, thread, (struct interval){0, time.end_ns});
+    for (int64_t from_ns = time.start_ns, earlier = 0; run.count--;) {
+        const struct stack_sample *sample = &run.items[run.count].sample;
+        bool is_earlier = sample->end_ns <= time.start_ns;
+        if (sample->end_ns < from_ns || (is_earlier && earlier++ == MAX_EARLIER_SAMPLES))
+            break;
+        if (main_host_work(work_of(division, sample)) == WORK_RESTARTING)
+            return true;
+        from_ns = MIN(from_ns, sample->start_ns);
+    }
+    return false;
+}
+
 static void add_launching_thread(const struct division *division, uint32_t thread, struct interval time) {
     const uint32_t *submitters = division->finder->submitters;
     uint32_t partner = submitters[submitters[0] == thread];
@@ -213,7 +232,9 @@ const activity_time_list *activity_finder_divide(struct activity_finder *finder,
     finder->found.count = 0;
     if (length_of(time) < MIN_SAMPLED_GAP_NS || !finder->samples.threads.count)
         return &finder->found;
-    add_launching_thread(&(struct division){finder, next_stack}, thread, time);
+    struct division division = {finder, .next_stack = next_stack};
+    division.follows_restart = follows_restart(&division, thread, time);
+    add_launching_thread(&division, thread, time);
     array_each(found, &finder->found) {
         finder->places.items[found->activity] = 0;
     }
@@ -221,7 +242,7 @@ const activity_time_list *activity_finder_divide(struct activity_finder *finder,
     int64_t seen_ns = array_sum(found, &finder->found, found->ns);
     if (seen_ns < MIN_SEEN_NS)
         finder->found.count = 0;
-    else if (length_of(time) - seen_ns <= MAX(seen_ns / 4, MAX_MISSED_NS))
+    else if (length_of(time) - seen_ns <= MAX(seen_ns, MAX_MISSED_NS))
         scale_times(&finder->found, length_of(time), seen_ns);
     fill_in_from_earlier_gap(finder, idmap_pair(kind, next_stack), length_of(time));
     return &finder->found;

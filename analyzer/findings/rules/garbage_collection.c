@@ -31,4 +31,4 @@ static void check(const struct rule_context *context, struct proposal *out) {
 }
 
 const struct rule rule_garbage_collection = {
-    .id = "garbage-collection", .check = check, .explains = CATEGORY_BIT(IDLE_GARBAGE)};
+    .id = "garbage-collection", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_GARBAGE)};

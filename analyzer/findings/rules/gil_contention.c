@@ -14,7 +14,7 @@ static void propose(const struct rule_context *context, struct host_lines *lines
                                            units_duration(first->ns).text, host_line_in_words(context, first))
                              : "The trace does not show which thread held it, so the line is the one that waited.");
     out->cuda.advice =
-        "Move that thread's work to another process, or have it sleep or block when it has nothing to do. Each operator "
+        "Make that thread's work cheaper or rarer, or move it to another process. If it polls, have it sleep or block instead. Each operator "
         "gives the GIL up, and may then wait 5 ms to get it back from a thread that runs Python.";
     out->expect = "Idle time from GIL waits falls to about nothing.";
 }
@@ -26,4 +26,5 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_gil_contention = {.id = "gil-contention", .check = check, .explains = CATEGORY_BIT(IDLE_GIL)};
+const struct rule rule_gil_contention = {
+    .id = "gil-contention", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_GIL)};

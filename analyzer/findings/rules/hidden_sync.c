@@ -86,6 +86,19 @@ static bool is_counted(const struct graph *graph, const struct host_wait *wait) 
     return graph->window->call_facts[wait->call].counted && !follows_copy;
 }
 
+/* The fix is to read only every so often, so it leaves a line that does that already. */
+static void keep_frequent_waits(const struct graph *graph, wait_list *waits) {
+    const struct window *window = graph->window;
+    struct idmap counts = {0}; /* by site */
+    array_each(wait, waits) {
+        *idmap_slot(&counts, window->call_facts[wait->call].site->id) += is_counted(graph, wait);
+    }
+    array_keep_if(wait, waits,
+                  4 * (int64_t)idmap_get(&counts, window->call_facts[wait->call].site->id) >
+                      window->counted_steps.count);
+    idmap_free(&counts);
+}
+
 static void set_fixes(struct proposal *out, enum cause cause) {
     static const struct fix cuda[CAUSE_COUNT] = {
         [CAUSE_READ] = {"Keep the value on the GPU, and let the next kernel read it there. If the host must see it, "
@@ -162,6 +175,8 @@ static void check(const struct rule_context *context, struct proposal *out) {
     if (context->graph->launches_block)
         return;
     wait_list waits = find_waits(context->graph);
+    if (window->steps.count)
+        keep_frequent_waits(context->graph, &waits);
     int64_t counts[CAUSE_COUNT] = {0}, idle_ns[CAUSE_COUNT] = {0}, all_idle_ns = 0;
     array_each(wait, &waits) {
         counts[wait->cause] += is_counted(context->graph, wait);

@@ -3,7 +3,6 @@
 #include "findings/shared/pauses.h"
 
 static const double MIN_SHARE_OF_FIRST = 0.1; /* for each further line */
-static const double MAX_RARE_GAPS = 0.6;      /* in a step */
 enum { MIN_OCCURRENCES = 2, MIN_OCCURRENCES_WITHOUT_STEPS = 3 };
 
 static bool recurs(const struct mean_step *step, const struct host_line *line) {
@@ -21,7 +20,7 @@ static const struct host_line *choose_lines(const struct rule_context *context, 
     const struct host_line *first = NULL;
     int count = 0;
     array_each(line, &lines->list) {
-        if ((line->gaps < MAX_RARE_GAPS || line->largest->site == paused_at) && line->ns / 2 < paused_ns) {
+        if ((host_line_is_rare(line) || line->largest->site == paused_at) && line->ns / 2 < paused_ns) {
             paused_ns -= line->ns;
             continue;
         }
@@ -34,38 +33,27 @@ static const struct host_line *choose_lines(const struct rule_context *context, 
     return first;
 }
 
-static const char *advice_for(const struct host_line *line) {
-    const struct activity *activity = line->largest->activity;
+static const char *title_for(const struct activity *activity) {
     if (activity->work == WORK_LOGGING)
-        return "Log less often, or hand the records to another thread, as logging.handlers.QueueHandler does.";
+        return "The GPU waits while the host logs";
     if (activity->work == WORK_SAVING)
-        return "Save less often, or copy the state and write it from another thread.";
-    if (activity->own.state == STATE_UNKNOWN)
-        return "Make that work cheaper, do it less often, or move it out of the loop.";
-    if (state_computes(activity->own.state))
-        return "Make that work cheaper, do it less often, or compute it once before the loop. If it must run in every "
-               "step, move it to the GPU or to another process: another Python thread would contend for the GIL.";
+        return "The GPU waits while the host saves";
     if (activity->other.name)
-        return "Do not wait for that thread in every step: collect its result a step later, or hold the lock more briefly.";
-    return "Take that wait out of the loop: do it less often, or on another thread. A thread that waits does not hold "
-           "the GIL.";
-}
-
-static const char *title_for(const struct host_line *line) {
-    const struct activity *activity = line->largest->activity;
-    return activity->work == WORK_LOGGING                  ? "The GPU waits while the host logs"
-           : activity->work == WORK_SAVING                 ? "The GPU waits while the host saves"
-           : activity->own.state == STATE_WAITS_FOR_SOCKET ? "The GPU is idle while the host waits for a socket"
-           : activity->own.state == STATE_WAITS_FOR_FILE   ? "The GPU is idle while the host waits for a file"
-           : activity->own.state == STATE_WAITS_FOR_CHILD  ? "The GPU is idle while the host waits for a child process"
-                                                           : "The GPU waits for other work on the host";
+        return activity->other.is_worker ? "The GPU is idle while the host waits for another process"
+                                         : "The GPU is idle while the host waits for another thread";
+    static const char *const waits[THREAD_STATE_COUNT] = {
+        [STATE_WAITS_FOR_FILE] = "The GPU is idle while the host waits for a file",
+        [STATE_WAITS_FOR_SOCKET] = "The GPU is idle while the host waits for a socket",
+        [STATE_WAITS_FOR_CHILD] = "The GPU is idle while the host waits for another process",
+    };
+    return waits[activity->own.state] ?: "The GPU waits for other work on the host";
 }
 
 static void propose(const struct rule_context *context, struct host_lines *lines, const struct host_line *first,
                     struct proposal *out) {
     host_lines_blame(lines, out);
     int64_t host_ns = host_lines_remove(context, lines, SCALE(0, 0, 0.4), out);
-    out->title = title_for(first);
+    out->title = title_for(first->largest->activity);
     out->evidence = rule_printf(context, "For %s %s, the GPU is idle while %s.", units_duration(first->ns).text,
                                 rule_period_in_words(context), host_line_in_words(context, first));
     array_each(line, &lines->list) {
@@ -76,7 +64,7 @@ static void propose(const struct rule_context *context, struct host_lines *lines
     if (host_ns - out->involved_ns > out->involved_ns / 10)
         out->evidence = rule_printf(context, "%s That work takes %s %s, and the GPU's own work hides the rest.",
                                     out->evidence, units_duration(host_ns).text, rule_period_in_words(context));
-    out->cuda.advice = advice_for(first);
+    out->cuda.advice = activity_advice(context, first->largest->activity);
     if (first->largest->activity->work == WORK_SAVING)
         out->trainer.advice = "Save less often, by raising save_steps. A crash then loses more work.";
     out->expect = "Idle time from host work falls.";
@@ -90,4 +78,5 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_host_work = {.id = "host-work", .check = check, .explains = CATEGORY_BIT(IDLE_HOST)};
+const struct rule rule_host_work = {
+    .id = "host-work", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_HOST)};

@@ -212,9 +212,12 @@ static void advise_on_restarts(const struct rule_context *context, struct propos
                                          part->activity && part->activity->work == WORK_RESTARTING ? part->ns : 0));
     if (ns < out->involved_ns / 4)
         return;
-    out->evidence = rule_printf(context, "%s Starting and stopping the workers for each epoch takes %s of it.",
-                                out->evidence, units_duration(ns).text);
-    out->pytorch = out->trainer = (struct fix){PERSISTENT_WORKERS_ADVICE, NULL};
+    out->evidence = rule_printf(
+        context,
+        "%s The workers are started again for each epoch, and that and the first batch take %s of the idle time.",
+        out->evidence, units_duration(ns).text);
+    out->pytorch = out->trainer = (struct fix){
+        PERSISTENT_WORKERS_ADVICE " If every batch is as slow as the first, make that line cheaper too.", NULL};
     out->numerics = NULL;
 }
 
@@ -256,4 +259,5 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_input_stall = {.id = "input-stall", .check = check, .explains = CATEGORY_BIT(IDLE_INPUT)};
+const struct rule rule_input_stall = {
+    .id = "input-stall", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_INPUT)};

@@ -124,6 +124,8 @@ static void propose(const struct rule_context *context, const struct periodic_pa
                                           activity_in_words(context, slowest->category, slowest->activity))
                             : causes[cause].symptom);
     out->cuda = causes[cause].cuda;
+    if (is_seen && cause == CAUSE_HOST)
+        out->cuda.advice = activity_advice(context, slowest->activity);
     out->pytorch = causes[cause].pytorch;
     out->trainer = causes[cause].trainer;
     out->expect = "The median step stays the same, and the slowest come close to it.";
@@ -138,5 +140,6 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
 const struct rule rule_periodic_pause = {.id = "periodic-pause",
                                          .check = check,
+                                         .removes_host_work = true,
                                          .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_INPUT) |
                                                      CATEGORY_BIT(BUSY_COPY) | CATEGORY_BIT(IDLE_STAGING)};

@@ -33,9 +33,10 @@ static void advise_on_tuning(struct proposal *out) {
 static void advise_on_compiling(struct proposal *out) {
     out->title = "Kernels are still compiled after warm-up";
     out->cuda.advice = "Compile and load every variant before the loop, or pass what varies as a kernel argument.";
-    out->pytorch = (struct fix){"Run once with TORCH_LOGS=recompiles to see what changes. If it is a size, mark it as "
-                                "dynamic, or pad inputs to a few sizes and mask the padding.",
-                                "torch._dynamo.mark_dynamic(batch, 1)  # the dimension that varies"};
+    out->pytorch = (struct fix){
+        "Run once with TORCH_LOGS=recompiles to see what changes. If it is a size, mark it as "
+        "dynamic, or pad inputs to a few sizes and mask the padding. If it is a Python number, keep it in a tensor.",
+        "torch._dynamo.mark_dynamic(batch, 1)  # if a dimension varies"};
     out->trainer = (struct fix){"Have your collator pad batches to a few lengths, if the model masks padding. "
                                 "TORCH_LOGS=recompiles shows what else changes.",
                                 "data_collator.pad_to_multiple_of = 256"};
@@ -113,5 +114,6 @@ static void check(const struct rule_context *context, struct proposal *out) {
 
 const struct rule rule_recompilation = {.id = "recompilation",
                                         .check = check,
+                                        .removes_host_work = true,
                                         .explains = CATEGORY_BIT(IDLE_HOST) | CATEGORY_BIT(IDLE_MODULE_LOAD) |
                                                     CATEGORY_BIT(IDLE_COMPILATION)};

@@ -108,4 +108,5 @@ static void check(const struct rule_context *context, struct proposal *out) {
     out->expect = "Idle time from slow calls falls to about nothing.";
 }
 
-const struct rule rule_slow_call = {.id = "slow-call", .check = check, .explains = CATEGORY_BIT(IDLE_SLOW_CALL)};
+const struct rule rule_slow_call = {
+    .id = "slow-call", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_SLOW_CALL)};

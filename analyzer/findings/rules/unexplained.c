@@ -8,7 +8,7 @@ static const double MIN_SITE_SHARE = 0.25; /* of the part, for a site to be name
 
 /* A fix that lets the host run ahead can save more than its own categories hold, by hiding other idle time too. */
 static int64_t time_explained_by(const struct finding *finding, const struct mean_step *step, uint32_t categories) {
-    uint32_t own = finding_is_about(finding, step) ? categories_explained_by(finding->id) : 0;
+    uint32_t own = finding_is_about(finding, step) ? rule_named(finding->id)->explains : 0;
     if (own & categories)
         return MAX(MAX(finding->saving.ns, finding->involved_ns), 0);
     if (!(own & IDLE_CATEGORIES) || !(categories & HOST_CATEGORIES))

@@ -114,6 +114,28 @@ const char *activity_in_words(const struct rule_context *context, enum time_cate
     return in_words(context, cause, activity, known_state(activity_culprit(activity, cause)->state));
 }
 
+const char *activity_advice(const struct rule_context *context, const struct activity *activity) {
+    const struct thread_status *other = &activity->other;
+    if (other->site)
+        return rule_printf(context, "Make the work that it waits for, at %s, cheaper or rarer. Or %s.",
+                           other->site->brief,
+                           activity->own.state == STATE_WAITS_FOR_LOCK && activity->work != WORK_AWAITING &&
+                                   activity->work != WORK_RECEIVING
+                               ? "do that work without holding what this line needs, or do not wait for it here"
+                               : "start it earlier or collect its result later, if the job allows");
+    if (activity->work == WORK_LOGGING)
+        return "Log less often, or hand the records to another thread, as logging.handlers.QueueHandler does.";
+    if (activity->work == WORK_SAVING)
+        return "Save less often, or copy the state and write it from another thread.";
+    if (activity->own.state == STATE_UNKNOWN)
+        return "Make that work cheaper, do it less often, or move it out of the loop.";
+    if (state_computes(activity->own.state))
+        return "Make that work cheaper, do it less often, or compute it once before the loop. If it must stay, move it "
+               "to the GPU or to another process: another Python thread would contend for the GIL.";
+    return "Take that wait out of the loop: do it less often, or on another thread. A thread that waits does not hold "
+           "the GIL.";
+}
+
 const char *host_line_in_words(const struct rule_context *context, const struct host_line *line) {
     enum thread_state first = STATE_RUNNING, second = STATE_UNKNOWN;
     for (enum thread_state state = 0; state < THREAD_STATE_COUNT; state++)
@@ -184,7 +206,8 @@ int64_t host_lines_remove(const struct rule_context *context, struct host_lines 
 
     /* Rare work is better judged from the whole run, in which it saves at least the idle time. */
     double idle_ns = (double)out->involved_ns;
-    if ((double)window_per_step(context->window, total_ns) < MIN_WINDOW_SHARE * idle_ns) {
+    if (host_line_is_rare(array_find(line, &lines->list, line->is_chosen)) ||
+        (double)window_per_step(context->window, total_ns) < MIN_WINDOW_SHARE * idle_ns) {
         edits_free(&out->edits);
         if (context->replay_trusted)
             out->saving = (struct saving){whole_ns(idle_ns * (1 - kept.likely)), whole_ns(idle_ns * (1 - kept.worst)),

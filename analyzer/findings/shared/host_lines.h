@@ -29,6 +29,11 @@ static inline double host_line_own_ns(const struct host_line *line) {
     return (double)(line->ns - line->state_ns[STATE_WAITS_FOR_CPU]);
 }
 
+/* Whether many steps go by without it. */
+static inline bool host_line_is_rare(const struct host_line *line) {
+    return line->gaps < 0.6;
+}
+
 /* Lists the lines in a set of time categories. Time for which no stack was seen is in none. */
 struct host_lines host_lines_of(const struct mean_step *step, uint32_t categories);
 void host_lines_free(struct host_lines *lines);
@@ -51,7 +56,10 @@ static inline const struct thread_status *host_line_culprit(const struct host_li
 const char *activity_in_words(const struct rule_context *context, enum time_category cause,
                               const struct activity *activity);
 
-/* The same for a line, with its second state if that is common too. */
+/* Returns how to be rid of an activity whose cause is IDLE_HOST. */
+const char *activity_advice(const struct rule_context *context, const struct activity *activity);
+
+/* Describes a line as activity_in_words does, with its second state if that is common too. */
 const char *host_line_in_words(const struct rule_context *context, const struct host_line *line);
 
 /* Gives a proposal the site of the first chosen line, the sites of the others, and the idle time of all. */

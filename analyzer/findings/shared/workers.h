@@ -6,9 +6,9 @@
 
 enum { MAX_WORKERS = 32 };
 
-#define PERSISTENT_WORKERS_ADVICE                                                                                       \
-    "If an epoch starts there, persistent workers would avoid the restart. But they miss every change that the script " \
-    "makes to the dataset between epochs, as with set_epoch(), and a trace cannot show that there is none. They also "  \
+#define PERSISTENT_WORKERS_ADVICE                                                                                                    \
+    "If an epoch starts there, persistent_workers=True would avoid the restart. But such workers miss every change that the script " \
+    "makes to the dataset between epochs, as with set_epoch(), and a trace cannot show that there is none. They also "               \
     "draw other random numbers."
 
 /* Twice as many as would just keep up, since batches vary, and at least 4. Loading a step's input takes `load_ns`, and
