@@ -8,6 +8,9 @@ static const struct {
     enum host_work work;
     const char *files, *functions;
 } libraries[] = {
+    {WORK_TASK, "concurrent/futures/thread.py", "run"},
+    {WORK_TASK, "concurrent/futures/process.py", "_process_worker"},
+    {WORK_SENDING, "queue.py multiprocessing/queues.py", "put"},
     {WORK_AWAITING, "concurrent/futures/_base.py", "result wait as_completed"},
     {WORK_RECEIVING, "queue.py multiprocessing/queues.py", "get"},
     {WORK_RECEIVING, "multiprocessing/connection.py", "recv recv_bytes poll"},
@@ -49,10 +52,16 @@ static const struct {
 };
 
 /* People name their own loaders alike: get_batch, load_next_shard, collate_fn, TokenDataset.__iter__. */
-static const char LOADING_VERBS[] = "get next load read fetch make build prepare sample draw produce iter decode";
-static const char LOADING_NOUNS[] = "batch batches minibatch data sample samples example examples shard image images";
+static const char LOADING_VERBS[] = "get next load read fetch iter";
+static const char LOADING_NOUNS[] = "batch batches minibatch shard";
 static const char LOADING_WORDS[] = "collate prefetch preload augment tokenize";
 static const char *const LOADING_CLASSES[] = {"Dataset", "Loader", "Prefetcher", "Collator"};
+
+/* These are names of loaders too, but also of other things: sample_images, get_batch_metrics, Rows.__getitem__. */
+static const char DATA_VERBS[] = "get next load read fetch iter make build prepare sample draw produce decode generate";
+static const char DATA_NOUNS[] = "batch batches minibatch data sample samples example examples shard image images";
+static const char DATA_NAMES[] = "__getitem__ __getitems__ __iter__ __next__";
+static const char DATA_ENDINGS[] = "batches minibatches loader dataloader dataset";
 
 /* Whether one of the words of a snake_case name is among these. */
 static bool has_word(const char *name, const char *words) {
@@ -69,6 +78,11 @@ static bool starts_with_word(const char *name, const char *words) {
     return text_is_among(name, strcspn(name, "_"), words);
 }
 
+static bool ends_with_word(const char *name, const char *words) {
+    const char *underscore = strrchr(name, '_');
+    return name_is_among(underscore ? underscore + 1 : name, words);
+}
+
 /* `method` points to the last part of the qualified name. */
 static bool is_method_of(const char *qualified, const char *method, const char *suffix) {
     size_t length = strlen(suffix);
@@ -78,9 +92,14 @@ static bool is_method_of(const char *qualified, const char *method, const char *
 static enum host_work work_of_user_function(const char *qualified, const char *name) {
     if (array_find(suffix, array_of(LOADING_CLASSES), is_method_of(qualified, name, *suffix)) ||
         starts_with_word(name, LOADING_WORDS) || text_ends_with(name, "collate") ||
-        (starts_with_word(name, LOADING_VERBS) && has_word(name, LOADING_NOUNS) && !has_word(name, "loss size stats")))
+        (starts_with_word(name, LOADING_VERBS) && ends_with_word(name, LOADING_NOUNS)))
         return WORK_LOADING;
-    return starts_with_word(name, "save") ? WORK_SAVING : WORK_OTHER;
+    if (starts_with_word(name, "save"))
+        return WORK_SAVING;
+    bool makes_data = starts_with_word(name, DATA_VERBS) && has_word(name, DATA_NOUNS) &&
+                      !has_word(name, "loss logps metrics size stats");
+    return makes_data || name_is_among(name, DATA_NAMES) || ends_with_word(name, DATA_ENDINGS) ? WORK_DECODING
+                                                                                               : WORK_OTHER;
 }
 
 uint32_t location_host_work(const struct trace *trace, const struct location *location) {

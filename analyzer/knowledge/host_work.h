@@ -6,9 +6,11 @@
 /* A stack may have several, as when a dataset logs. Then the last in this list is the one that it is known by. */
 enum host_work {
     WORK_OTHER,
-    WORK_AWAITING,  /* waits for the result of a task */
+    WORK_TASK,      /* runs a task of a pool */
+    WORK_AWAITING,  /* waits for the result of one */
+    WORK_SENDING,   /* puts an item into a queue */
     WORK_RECEIVING, /* takes an item from a queue or a pipe */
-    WORK_DECODING,  /* reads or decodes data, which may or may not be the model's input */
+    WORK_DECODING,  /* reads or makes data, which may or may not be the model's input */
     WORK_LOGGING,
     WORK_SAVING,
     WORK_LOADING,    /* the model's input */

@@ -29,9 +29,9 @@ static int match(struct dl_phdr_info *object, size_t size, void *argument) {
 }
 
 bool library_find(const char *prefix, char path[PATH_MAX]) {
-    lock_loader();
+    block_forks();
     int found = dl_iterate_phdr(match, &(struct search){prefix, path});
-    unlock_loader();
+    unblock_forks();
     return found;
 }
 
@@ -69,8 +69,8 @@ static int read_generation(struct dl_phdr_info *object, size_t size, void *gener
 
 uint64_t libraries_generation(void) {
     uint64_t generation = 0;
-    lock_loader();
+    block_forks();
     dl_iterate_phdr(read_generation, &generation);
-    unlock_loader();
+    unblock_forks();
     return generation;
 }

@@ -11,6 +11,8 @@ static pthread_mutex_t loader = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t forks = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool is_library_stuck;
 static THREAD_LOCAL bool fork_holds_loader, fork_holds_rwlock;
+static THREAD_LOCAL int blocks;
+static THREAD_LOCAL int64_t blocked_ns;
 
 void lock_tables(void) {
     pthread_mutex_lock(&tables);
@@ -30,11 +32,14 @@ void unlock_loader(void) {
 
 void block_forks(void) {
     pthread_rwlock_rdlock(&forks);
+    if (!blocks++)
+        blocked_ns = clock_now();
 }
 
 void unblock_forks(void) {
     pthread_rwlock_unlock(&forks);
-    is_library_stuck = false;
+    if (!--blocks && clock_now() - blocked_ns >= LIBRARY_WAIT_NS) /* this was the call that a fork gave up on */
+        is_library_stuck = false;
 }
 
 static struct timespec deadline_in(int64_t wait_ns) {

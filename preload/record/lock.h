@@ -9,7 +9,7 @@ void lock_tables(void);
 void unlock_tables(void);
 
 /* Hold this around dl_iterate_phdr and unwinding. A fork during those would leave the child with glibc's loader
- * locked. */
+ * locked. The shim's own threads block forks instead: a thread of the job may call CUDA while it holds glibc's lock. */
 void lock_loader(void);
 void unlock_loader(void);
 

@@ -3,7 +3,6 @@
 #include "../record/health.h"
 #include "../record/intern.h"
 #include "../record/libraries.h"
-#include "../record/lock.h"
 #include "../stack/modules.h"
 #include "../stack/native.h"
 #include "rows.h"
@@ -86,11 +85,9 @@ static uint32_t native_frame_at(uintptr_t instruction) {
         return entry->id;
     entry->instruction = instruction;
     entry->unloads = LOAD(libraries_unloads);
-    lock_loader();
-    modules_refresh();
-    const struct module *module = module_at(instruction - 1);
-    struct frame frame = {.address = module ? instruction - module->bias : 0, .module = module ? module->id : 0};
-    unlock_loader();
+    uintptr_t bias;
+    uint32_t module = module_identify(instruction - 1, &bias);
+    struct frame frame = {.address = instruction - bias, .module = module};
     return entry->id = module ? frame_intern_for_sample(&frame, true) : 0;
 }
 
@@ -102,7 +99,8 @@ static pid_t thread_with_state(const struct sampled_process *process, uintptr_t 
     return 0;
 }
 
-/* Python does not say which thread collects. It is the GIL's holder, until a finalizer lets another thread in. */
+/* Python does not say which thread collects. It is the GIL's holder, until a finalizer lets another thread in. That
+ * other thread goes from one instruction to the next, which the collector does not. */
 static pid_t find_collector(const struct sampled_process *process, struct gil gil, pid_t holder,
                             bool follows_last_look) {
     if (!gil.is_collecting)
@@ -111,7 +109,9 @@ static pid_t find_collector(const struct sampled_process *process, struct gil gi
         if (is_sampled(thread) && thread->stack.is_in_finalizer)
             return thread->task.id;
     }
-    return follows_last_look && process->collector ? process->collector : gil.is_locked ? holder : 0;
+    pid_t likely = follows_last_look && process->collector ? process->collector : gil.is_locked ? holder : 0;
+    const struct sampled_thread *thread = threads_find(process, likely);
+    return thread && !thread->stack.is_moving ? likely : 0;
 }
 
 static enum trace_thread_state state_of(struct sampled_process *process, struct sampled_thread *thread,

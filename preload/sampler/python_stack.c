@@ -63,7 +63,8 @@ static bool describe(const struct interpreter *interpreter, const struct frame_c
                                hash_bytes(file.bytes, file.length));
     place->function = string_intern_for_sample(function.bytes, function.length, true);
     place->file = string_intern_for_sample(file.bytes, file.length, true);
-    place->is_finalizer = ends_with(&function, "__del__");
+    place->is_finalizer =
+        ends_with(&function, "__del__") || (ends_with(&function, "__call__") && ends_with(&file, "/weakref.py"));
     place->is_thread_start = ends_with(&function, "_bootstrap") && ends_with(&file, "/threading.py");
     return true;
 }
@@ -114,7 +115,7 @@ bool python_stack_check(const struct interpreter *interpreter, const struct pyth
 }
 
 struct sampled_stack python_stack_accept(bool is_urgent) {
-    struct sampled_stack result = {.has_frames = stack.chain.depth > 0};
+    struct sampled_stack result = {.has_frames = stack.chain.depth > 0, .is_moving = stack.chain.has_moved};
     bool has_room = true;
     for (int i = 0; i < stack.chain.depth; i++) {
         const struct place *place = &stack.places[i];

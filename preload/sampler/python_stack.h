@@ -10,7 +10,8 @@
 struct sampled_stack {
     uint32_t id;
     bool has_frames;
-    bool is_in_finalizer;   /* it is within a __del__ method */
+    bool is_in_finalizer;   /* it is within a __del__ method or a weakref.finalize */
+    bool is_moving;         /* it changed between readings */
     uintptr_t thread_frame; /* the frame that holds its threading.Thread, or 0 */
 };
 

@@ -3,6 +3,7 @@
 #include "../record/facts.h"
 #include "../record/intern.h"
 #include "../record/libraries.h"
+#include "../record/lock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,8 +46,7 @@ static void describe_file(const char *path) {
     free(key);
 }
 
-/* A file keeps its id however often it is loaded. */
-static uint32_t module_id(const struct dl_phdr_info *object) {
+static struct trace_module describe_module(const struct dl_phdr_info *object) {
     char *path = realpath(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", NULL);
     if (!path && !*object->dlpi_name) /* the main thread has ended */
         path = realpath("/proc/thread-self/exe", NULL);
@@ -54,6 +54,11 @@ static uint32_t module_id(const struct dl_phdr_info *object) {
     if (path && !module.build_id)
         describe_file(path);
     free(path);
+    return module;
+}
+
+/* A file keeps its id however often it is loaded. */
+static uint32_t module_id(struct trace_module module) {
     for (const struct persistent_row *row = persistent_row_next(NULL); row; row = persistent_row_next(row)) {
         const struct trace_module *known = (const struct trace_module *)row->cells;
         if (row->table == TRACE_MODULES && known->path == module.path && known->build_id == module.build_id)
@@ -80,8 +85,8 @@ static int add_if_holding(struct dl_phdr_info *object, size_t size, void *addres
     if (!segment || !(segment->p_flags & PF_X))
         return 0;
     seen.count %= MAX_MODULES;
-    seen.modules[seen.count++] =
-        (struct module){span_of(object, segment), object->dlpi_addr, find_tables(object), module_id(object)};
+    seen.modules[seen.count++] = (struct module){span_of(object, segment), object->dlpi_addr, find_tables(object),
+                                                 module_id(describe_module(object))};
     return 1;
 }
 
@@ -90,6 +95,33 @@ const struct module *module_at(uintptr_t address) {
         if (address >= seen.modules[i].code.start && address < seen.modules[i].code.end)
             return &seen.modules[i];
     return dl_iterate_phdr(add_if_holding, (void *)address) ? &seen.modules[seen.count - 1] : NULL;
+}
+
+struct search {
+    uintptr_t address, bias;
+    struct trace_module module;
+};
+
+static int describe_if_holding(struct dl_phdr_info *object, size_t size, void *argument) {
+    (void)size;
+    struct search *search = argument;
+    if (!library_segment_at(object, search->address))
+        return 0;
+    search->bias = object->dlpi_addr;
+    search->module = describe_module(object);
+    return 1;
+}
+
+uint32_t module_identify(uintptr_t address, uintptr_t *bias) {
+    struct search search = {.address = address};
+    block_forks();
+    bool is_found = dl_iterate_phdr(describe_if_holding, &search);
+    unblock_forks();
+    lock_loader();
+    uint32_t id = is_found ? module_id(search.module) : 0;
+    unlock_loader();
+    *bias = search.bias;
+    return id;
 }
 
 static int forget_if_unloaded(struct dl_phdr_info *object, size_t size, void *unused) {

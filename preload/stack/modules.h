@@ -1,5 +1,5 @@
-/* Caches the loaded objects that stacks have passed through. Hold the loader's lock (see lock.h) around all of
- * these. */
+/* Caches the loaded objects that stacks have passed through. Hold the loader's lock (see lock.h) around all but
+ * the last of these. */
 #ifndef ZERNEL_STACK_MODULES_H
 #define ZERNEL_STACK_MODULES_H
 
@@ -17,5 +17,9 @@ uint64_t modules_refresh(void);
 
 /* NULL for an address in no object's code. The result lasts until the next call. */
 const struct module *module_at(uintptr_t address);
+
+/* Returns the id of the object at an address, or 0. It waits for glibc's lock without holding the shim's, since a
+ * thread of the job may hold the first and call CUDA. */
+uint32_t module_identify(uintptr_t address, uintptr_t *bias);
 
 #endif

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections import Counter, defaultdict
 from enum import IntEnum
 
@@ -421,6 +422,50 @@ def test_samples_of_ever_new_stacks_leave_room_for_those_of_the_calls(tmp_path):
     segment = segment_of(traced)
     assert audit.launches(segment)[-1]["python_stack"][-2].file == "last file"
     assert segment.status[-1]["lost_names"] == 0 and "lack their innermost frames" in notes(traced.report())
+
+
+@pytest.mark.parametrize("callback", ["weakref.finalize(cycle, blocked.wait)", "weakref.ref(cycle, blocked.wait)"])
+def test_a_thread_that_runs_while_a_collection_is_blocked_does_not_collect(tmp_path, callback):
+    support.require(len(os.sched_getaffinity(0)) > 1, "a thread moves while it is read only if there are two CPUs")
+    source = f"""
+        import gc, weakref
+        class Blocked:
+            has_begun = threading.Event()
+            def wait(self, *_):
+                self.has_begun.set()
+                threading.Event().wait()
+        def collect():
+            cycle, blocked = Blocked(), Blocked()
+            cycle.cycle = cycle
+            kept = {callback}
+            del cycle
+            gc.collect()
+        def spin():
+            for _ in sampling(100):
+                for number in range(10000):
+                    number += number % 7
+        cuda.work(1)
+        threading.Thread(target=collect, daemon=True).start()
+        Blocked.has_begun.wait()
+        spin()
+    """
+    assert mostly(state, within(segment_of(run(tmp_path, source)), "spin")) != State.COLLECTING
+
+
+def test_a_thread_that_holds_glibcs_loader_lock_may_call_cuda(tmp_path):
+    source = """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        def visit():
+            libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)  # its function is looked up
+            time.sleep(0.05)
+            cuda.allocate(1024)
+            return 1
+        cuda.work(1)
+        sleep_until_sampled()
+        print(libc.dl_iterate_phdr(ctypes.CFUNCTYPE(ctypes.c_int)(visit), None))
+    """
+    assert run(tmp_path, source).stdout == "1\n"
 
 
 def test_short_waits_in_a_deep_stack_of_new_code_are_not_rejected(tmp_path):

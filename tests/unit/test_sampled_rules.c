@@ -125,8 +125,7 @@ static void pause_once_in_a_library(struct job *job, int step) {
 static void a_gap_counts_once_for_each_line(void **state) {
     struct job job = train(state, pause_once_in_a_library, STEP);
     assert_silent(job.fake, "host-work");
-    assert_int_equal(array_sum(row, &job.fake->run.summary.timing.idle_sites, row->site->line == 7 ? row->gaps : 0),
-                     1);
+    assert_int_equal(array_sum(row, &job.fake->run.summary.timing.idle_sites, row->site->line == 7 ? row->gaps : 0), 1);
 }
 
 static void log_more_slowly_at_intervals(struct job *job, int step) {
@@ -358,6 +357,63 @@ static void a_wait_on_a_queue_is_input_only_if_a_batch_comes_of_it(void **state)
     assert_says(finding->evidence, "while thread helper is waiting for a file at job/train.py:30");
 }
 
+/* One prefetcher has filled its queue, and another is at work, while the job waits for a third thread. */
+static void wait_beside_prefetchers(struct job *job, uint32_t waiter, uint32_t awaited) {
+    uint32_t prefetcher = fake_function(job->fake, 0, "prefetch", "/job/train.py", 40);
+    job_sample(job, 2, 24 * MS, STATE_WAITS_FOR_LOCK,
+               fake_function(job->fake, prefetcher, "put", STANDARD "queue.py", 1));
+    job_sample(job, 3, 24 * MS, STATE_RUNNING, prefetcher);
+    job_sample(job, 4, 24 * MS, STATE_SLEEPING, awaited);
+    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK, waiter);
+}
+
+static void await_task(struct job *job, const char *function) {
+    uint32_t task = fake_function(job->fake, 0, "_WorkItem.run", STANDARD "concurrent/futures/thread.py", 1);
+    wait_beside_prefetchers(
+        job, fake_function(job->fake, line(job, 10), "result", STANDARD "concurrent/futures/_base.py", 1),
+        fake_function(job->fake, task, function, "/job/train.py", 30));
+}
+
+static void await_metrics(struct job *job, int step) {
+    (void)step;
+    await_task(job, "write_metrics");
+}
+
+static void await_batch(struct job *job, int step) {
+    (void)step;
+    await_task(job, "load_batch");
+}
+
+static void join_thread(struct job *job, int step) {
+    (void)step;
+    wait_beside_prefetchers(job, line(job, 10), line(job, 30));
+}
+
+static void a_prefetcher_is_not_blamed_for_a_wait_on_something_else(void **state) {
+    void (*const waits[])(struct job *, int) = {await_metrics, join_thread};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        struct job job = train(state, waits[i], STEP);
+        assert_says(assert_fires(job.fake, "host-work")->advice, "train.py:30");
+        assert_int_equal(idle_ns(&job, IDLE_INPUT), 0);
+    }
+    assert_int_equal(assert_fires(train(state, await_batch, STEP).fake, "input-stall")->site->line, 30);
+}
+
+/* The workers are started while the GPU is still busy, and the first batch comes later. */
+static void begin_epoch(struct job *job, int step) {
+    if (step % 5 != 2)
+        return;
+    job_spend(job, 2 * MS, STATE_RUNNING, fake_function(job->fake, in_loader(job), "_get_iterator", DATA_LOADER, 2));
+    for (int i = 0; i < 5; i++)
+        wait_for_worker(job, step);
+}
+
+static void a_wait_after_the_workers_restart_gets_persistent_workers(void **state) {
+    const struct finding *finding = assert_fires(train(state, begin_epoch, STEP).fake, "input-stall");
+    assert_says(finding->advice, "persistent_workers=True");
+    assert_saves(finding, 8 * 98 * MS / STEPS, 0.05);
+}
+
 static void run_hook_at_end_of_backward(struct job *job, int step) {
     (void)step;
     job_play(job, 1, "upload_1mb gemm @2 gemm_backward @1");
@@ -436,6 +492,11 @@ static void each_name_shows_its_kind_of_work(void **state) {
         {"_load_next_shard", "/job/train.py", WORK_LOADING},
         {"TokenDataset.__iter__", "/job/train.py", WORK_LOADING},
         {"pad_collate", "/job/train.py", WORK_LOADING},
+        {"sample_images", "/job/train.py", WORK_DECODING},
+        {"batches", "/job/train.py", WORK_DECODING},
+        {"Rows.__getitem__", "/job/train.py", WORK_DECODING},
+        {"get_batch_logps", "/job/train.py", WORK_OTHER},
+        {"on_train_batch_end", "/job/train.py", WORK_OTHER},
         {"train_batch", "/job/train.py", WORK_OTHER},
         {"get_batch_loss", "/job/train.py", WORK_OTHER},
         {"DatasetTrainer.fit", "/job/train.py", WORK_OTHER},
@@ -463,6 +524,8 @@ int main(void) {
         FAKE_TRACE_TEST(a_slow_log_before_an_upload_is_host_work_and_no_input),
         FAKE_TRACE_TEST(work_that_the_gpu_hides_is_not_blamed),
         FAKE_TRACE_TEST(work_that_a_sync_exposes_comes_before_the_sync),
+        FAKE_TRACE_TEST(a_wait_after_the_workers_restart_gets_persistent_workers),
+        FAKE_TRACE_TEST(a_prefetcher_is_not_blamed_for_a_wait_on_something_else),
         FAKE_TRACE_TEST(other_work_saves_nothing_while_workers_cap_the_rate),
         FAKE_TRACE_TEST(the_phases_and_the_critical_path_follow_the_samples),
         FAKE_TRACE_TEST(work_in_every_step_is_no_periodic_pause),

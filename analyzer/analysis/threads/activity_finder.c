@@ -31,10 +31,10 @@ static uint32_t work_of(const struct division *division, const struct stack_samp
 }
 
 /* One native frame is only the function in which a thread blocks, which is no line of the user's. */
-static struct sampled_thread sampled_thread_of(const struct division *division, const struct stack_sample *sample) {
+static struct thread_key thread_key_of(const struct division *division, const struct stack_sample *sample) {
     uint32_t native = sample->origin.native;
     bool has_callers = native && stacks_parent(&division->finder->context->trace->stacks, native);
-    return (struct sampled_thread){
+    return (struct thread_key){
         .name = sample->child ? 0 : sample->name,
         .stack = sample->origin.python
                      ?: has_callers ? native
@@ -44,22 +44,30 @@ static struct sampled_thread sampled_thread_of(const struct division *division, 
     };
 }
 
-/* A wait takes its kind from the work that it waits for. A loader's processes are at work during any wait, so they
- * count only if the wait is for an item or a result. */
+/* Whether a thread with these kinds of work waits for an item that may be a batch. */
+static bool may_await_batch(uint32_t work) {
+    return work & (WORK_BIT(WORK_RECEIVING) | WORK_BIT(WORK_LOADING));
+}
+
+/* A wait takes its kind from the work that it waits for. Other processes are at work during any wait, so they count
+ * only if the wait is on a queue or for a result. A loader may be too, so unless the wait is for an item, an upload
+ * must confirm it. */
 static enum host_work joint_work(uint32_t own_set, uint32_t other_set, const struct stack_sample *other) {
     enum host_work own = main_host_work(own_set), theirs = main_host_work(other_set);
-    bool is_bare_wait = own <= WORK_RECEIVING, is_linked = !other->child || own != WORK_OTHER;
-    return is_bare_wait && is_linked && theirs > WORK_RECEIVING ? theirs : own;
+    bool is_bare_wait = own <= WORK_RECEIVING, is_linked = !other->child || own >= WORK_AWAITING;
+    if (!is_bare_wait || !is_linked || theirs <= WORK_RECEIVING)
+        return own;
+    return theirs == WORK_LOADING && !may_await_batch(own_set) ? WORK_DECODING : theirs;
 }
 
 static void add_time(const struct division *division, const struct stack_sample *own, const struct stack_sample *other,
                      int64_t ns) {
     struct activity_finder *finder = division->finder;
     uint32_t work = work_of(division, own);
-    struct activity_key key = {.own = sampled_thread_of(division, own), .work = main_host_work(work)};
+    struct activity_key key = {.own = thread_key_of(division, own), .work = main_host_work(work)};
     key.next_stack = key.own.stack ? 0 : division->next_stack;
     if (other) {
-        key.other = sampled_thread_of(division, other);
+        key.other = thread_key_of(division, other);
         key.has_other = true;
         key.work = own->state == STATE_WAITS_FOR_GIL ? key.work : joint_work(work, work_of(division, other), other);
     }
@@ -75,7 +83,7 @@ static void add_time(const struct division *division, const struct stack_sample 
 
 struct wait_for_other {
     struct interval time;
-    uint32_t thread;
+    uint32_t thread, work;
     bool is_in_data_loader; /* it waits for processes, and for no thread but the loader's own */
 };
 
@@ -88,29 +96,27 @@ static int rank_of(const struct division *division, const struct wait_for_other 
     if (!other->origin.python)
         return other->child && is_active ? RANK_WAITING : RANK_NONE;
     uint32_t work = work_of(division, other);
-    bool loads = main_host_work(work) == WORK_LOADING;
-    bool waits = other->state == STATE_WAITS_FOR_LOCK || other->state == STATE_WAITS_FOR_PIPE;
-    if (!is_active && work & WORK_BIT(WORK_RECEIVING)) /* it has nothing to do */
+    if (!is_active && work & (WORK_BIT(WORK_RECEIVING) | WORK_BIT(WORK_SENDING))) /* it has nothing to do */
         return RANK_NONE;
+    bool waits = other->state == STATE_WAITS_FOR_LOCK || other->state == STATE_WAITS_FOR_PIPE;
     int rank = waits ? RANK_WAITING : other->state == STATE_SLEEPING ? RANK_SLEEPING : RANK_WORKING;
-    if (loads)
-        return rank + RANK_LOADING_BONUS;
+    if (wait->work & WORK_BIT(WORK_AWAITING))
+        return work & WORK_BIT(WORK_TASK) ? rank : RANK_NONE;
+    if (main_host_work(work) == WORK_LOADING)
+        return may_await_batch(wait->work) ? rank + RANK_LOADING_BONUS : waits ? RANK_NONE : RANK_WAITING;
     bool is_dormant = !is_active && stored->ran_ns < wait->time.start_ns - MAX_DORMANT_NS;
-    bool is_unrelated = !other->child && wait->is_in_data_loader;
-    return waits || is_dormant || is_unrelated ? RANK_NONE : rank;
+    return waits || is_dormant || (!other->child && wait->is_in_data_loader) ? RANK_NONE : rank;
 }
 
 /* Shares a wait among the threads of the best rank, in proportion to their sampled time. */
 static void add_wait(const struct division *division, const struct stack_sample *own, struct interval wait) {
-    const struct sample_store *store = &division->finder->samples;
-    struct wait_for_other waiter = {wait, own->thread,
-                                    origin_has_trait(division->finder->context->trace, own->origin, FRAME_DATA_LOADER)};
+    struct activity_finder *finder = division->finder;
+    struct wait_for_other waiter = {wait, own->thread, work_of(division, own),
+                                    origin_has_trait(finder->context->trace, own->origin, FRAME_DATA_LOADER)};
+    sample_store_find_all(&finder->samples, wait, &finder->others);
     double seen_ns[RANK_COUNT] = {0};
-    array_each(thread, &store->threads) {
-        struct sample_run run = thread_samples_during(thread, wait);
-        array_each(stored, &run) {
-            seen_ns[rank_of(division, &waiter, stored)] += (double)length_of(overlap_of(stored, wait));
-        }
+    array_each(stored, &finder->others) {
+        seen_ns[rank_of(division, &waiter, *stored)] += (double)length_of(overlap_of(*stored, wait));
     }
     int best = RANK_COUNT - 1;
     while (best != RANK_NONE && 4 * seen_ns[best] < (double)length_of(wait))
@@ -119,13 +125,10 @@ static void add_wait(const struct division *division, const struct stack_sample 
         add_time(division, own, NULL, length_of(wait));
         return;
     }
-    array_each(thread, &store->threads) {
-        struct sample_run run = thread_samples_during(thread, wait);
-        array_each(stored, &run) {
-            double share = (double)length_of(overlap_of(stored, wait)) / seen_ns[best];
-            if (rank_of(division, &waiter, stored) == best)
-                add_time(division, own, &stored->sample, (int64_t)(share * (double)length_of(wait)));
-        }
+    array_each(stored, &finder->others) {
+        double share = (double)length_of(overlap_of(*stored, wait)) / seen_ns[best];
+        if (rank_of(division, &waiter, *stored) == best)
+            add_time(division, own, &(*stored)->sample, (int64_t)(share * (double)length_of(wait)));
     }
 }
 
@@ -261,6 +264,7 @@ bool activity_finder_has_line_before(const struct activity_finder *finder, uint3
 void activity_finder_free(struct activity_finder *finder) {
     sample_store_free(&finder->samples);
     array_free(&finder->found);
+    array_free(&finder->others);
     array_free(&finder->places);
     array_free_each(gap, &finder->earlier_gaps, array_free(&gap->found));
     idmap_free(&finder->earlier_rows);

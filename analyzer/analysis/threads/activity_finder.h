@@ -24,7 +24,8 @@ struct activity_finder {
     uint32_t submitters[2]; /* the last two threads to submit work, the latest first */
 
     activity_time_list found;
-    ARRAY(uint32_t) places; /* by activity: its index + 1 in `found` */
+    sample_pointer_list others; /* of all threads, during one wait */
+    ARRAY(uint32_t) places;     /* by activity: its index + 1 in `found` */
     ARRAY(struct earlier_gap {
         int64_t ns;
         activity_time_list found;

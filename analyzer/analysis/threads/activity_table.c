@@ -43,7 +43,7 @@ bool activity_has_python_stack(const struct analysis_context *context, uint32_t 
 }
 
 /* A loader's workers do the same work, so they go by one name. */
-static struct thread_status describe(struct analysis_context *context, struct sampled_thread thread) {
+static struct thread_status describe(struct analysis_context *context, struct thread_key thread) {
     return (struct thread_status){
         .name = thread.is_worker ? "worker process" : context_text(context, thread.name) ?: UNNAMED_THREAD,
         .state = thread.state,

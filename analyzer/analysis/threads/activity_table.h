@@ -8,7 +8,7 @@ struct analysis_context;
 
 /* It is interned by its bytes, so it has no padding. */
 struct activity_key {
-    struct sampled_thread {
+    struct thread_key {
         uint32_t name, stack; /* the stack is 0 if it shows no line */
         uint32_t state;       /* enum thread_state */
         uint32_t is_worker;

@@ -1,10 +1,18 @@
 #include "analysis/threads/sample_store.h"
 
-enum { MIN_PRUNED = 1024, MAX_KEPT = 1 << 17 };
+enum { MIN_PRUNED = 1024, MAX_KEPT = 1 << 17, BLOCK_THREADS = 128 };
 
 static struct thread_samples *thread_of(struct sample_store *store, const struct stack_sample *sample) {
     return array_at(&store->threads,
                     idmap_row(&store->rows, idmap_pair(sample->child, sample->thread), store->threads.count));
+}
+
+/* Call it when a thread's list has grown. */
+static void extend_span(struct sample_store *store, const struct thread_samples *thread) {
+    struct interval *span = array_at(&store->spans, (size_t)(thread - store->threads.items) / BLOCK_THREADS);
+    int64_t start_ns = thread->list.items->sample.start_ns;
+    span->start_ns = span->end_ns ? MIN(span->start_ns, start_ns) : start_ns;
+    span->end_ns = MAX(span->end_ns, array_last(&thread->list)->sample.end_ns);
 }
 
 void sample_store_add(struct sample_store *store, const struct stack_sample *sample) {
@@ -15,6 +23,7 @@ void sample_store_add(struct sample_store *store, const struct stack_sample *sam
     if (stored.sample.start_ns >= sample->end_ns)
         return;
     array_push(&thread->list, stored);
+    extend_span(store, thread);
     store->count++;
     store->has_python_stacks |= sample->origin.python != 0;
 }
@@ -24,11 +33,14 @@ static void forget_before(struct sample_store *store, int64_t time_ns) {
     array_each(thread, &store->threads) {
         array_keep_if(stored, &thread->list, stored->sample.end_ns > time_ns);
         kept.count += thread->list.count;
-        if (thread->list.count)
+        if (thread->list.count) {
             *thread_of(&kept, &thread->list.items->sample) = *thread;
-        else
+            extend_span(&kept, array_last(&kept.threads));
+        } else {
             array_free(&thread->list);
+        }
     }
+    array_free(&store->spans);
     array_free(&store->threads);
     idmap_free(&store->rows);
     *store = kept;
@@ -52,7 +64,7 @@ void sample_store_prune(struct sample_store *store, int64_t needed_from_ns) {
     store->count_after_pruning = store->count;
 }
 
-struct sample_run thread_samples_during(const struct thread_samples *thread, struct interval time) {
+static struct sample_run thread_samples_during(const struct thread_samples *thread, struct interval time) {
     const struct stored_sample *items = thread->list.items;
     size_t first = partition_point(i, thread->list.count, items[i].sample.end_ns <= time.start_ns);
     size_t end = partition_point(i, thread->list.count, items[i].sample.start_ns < time.end_ns);
@@ -64,7 +76,23 @@ struct sample_run sample_store_find(const struct sample_store *store, uint32_t t
     return row ? thread_samples_during(&store->threads.items[row - 1], time) : (struct sample_run){0};
 }
 
+void sample_store_find_all(const struct sample_store *store, struct interval time, sample_pointer_list *found) {
+    found->count = 0;
+    array_each(span, &store->spans) {
+        if (span->end_ns <= time.start_ns || span->start_ns >= time.end_ns)
+            continue;
+        size_t first = (size_t)(span - store->spans.items) * BLOCK_THREADS;
+        for (size_t i = first; i < MIN(first + BLOCK_THREADS, store->threads.count); i++) {
+            struct sample_run run = thread_samples_during(&store->threads.items[i], time);
+            array_each(stored, &run) {
+                array_push(found, stored);
+            }
+        }
+    }
+}
+
 void sample_store_free(struct sample_store *store) {
+    array_free(&store->spans);
     array_free_each(thread, &store->threads, array_free(&thread->list));
     idmap_free(&store->rows);
 }

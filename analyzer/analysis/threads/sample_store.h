@@ -19,6 +19,8 @@ struct thread_samples {
 struct sample_store {
     ARRAY(struct thread_samples) threads;
     struct idmap rows; /* by process and thread */
+    ARRAY(struct interval)
+    spans; /* the time that the samples of each block of threads cover, to skip those that have ended */
     size_t count, count_after_pruning;
     bool has_python_stacks;
 };
@@ -29,14 +31,18 @@ struct sample_run {
     size_t count;
 };
 
+typedef ARRAY(const struct stored_sample *) sample_pointer_list;
+
 void sample_store_add(struct sample_store *store, const struct stack_sample *sample);
 
 /* Lets the store forget what ended before this time. If it is still too large, it forgets the older half. Amortized
  * O(1) for each sample. */
 void sample_store_prune(struct sample_store *store, int64_t needed_from_ns);
 
-/* Each returns the samples that overlap a time. The first is for a thread of the process itself. */
+/* Returns the samples that overlap a time, of one thread of the process itself. */
 struct sample_run sample_store_find(const struct sample_store *store, uint32_t thread, struct interval time);
-struct sample_run thread_samples_during(const struct thread_samples *thread, struct interval time);
+
+/* Replaces the list with those of all threads. */
+void sample_store_find_all(const struct sample_store *store, struct interval time, sample_pointer_list *found);
 
 void sample_store_free(struct sample_store *store);

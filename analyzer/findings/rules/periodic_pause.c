@@ -61,7 +61,7 @@ static enum cause cause_of(const struct rule_context *context, const struct slow
         return CAUSE_NONE;
     enum host_work work = slow->activity ? slow->activity->work : WORK_OTHER;
     if (work == WORK_SAVING ||
-        (work == WORK_OTHER && extra_download_bytes(&context->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES))
+        (work <= WORK_TASK && extra_download_bytes(&context->process->kept.windows[WINDOW_WORST]) >= SAVED_BYTES))
         return CAUSE_SAVING;
     return slow->category == IDLE_INPUT ? CAUSE_INPUT : slow->category == IDLE_HOST ? CAUSE_HOST : CAUSE_NONE;
 }

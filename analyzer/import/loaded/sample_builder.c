@@ -5,11 +5,11 @@
 
 enum { MIN_SILENCE_NS = 1000000, CELL_NS = 100000 };
 
-static struct sampled_thread *thread_of(struct sample_builder *builder, uint32_t thread) {
+static struct loaded_thread *thread_of(struct sample_builder *builder, uint32_t thread) {
     return array_at(&builder->threads, idmap_row(&builder->thread_ids, thread, builder->threads.count));
 }
 
-static void end_silence(const struct sample_builder *builder, struct sampled_thread *thread, int64_t end_ns) {
+static void end_silence(const struct sample_builder *builder, struct loaded_thread *thread, int64_t end_ns) {
     int64_t start_ns = MAX(thread->last_call_end_ns, builder->extent.start_ns);
     if (end_ns - start_ns >= MIN_SILENCE_NS)
         interval_set_add(&thread->silences, (struct interval){start_ns, end_ns});
@@ -18,7 +18,7 @@ static void end_silence(const struct sample_builder *builder, struct sampled_thr
 void sample_builder_start(struct sample_builder *builder, struct recording *recording) {
     *builder = (struct sample_builder){.recording = recording, .extent = recording_extent(recording)};
     array_each(call, &recording->events.calls) {
-        struct sampled_thread *thread = thread_of(builder, call->thread);
+        struct loaded_thread *thread = thread_of(builder, call->thread);
         end_silence(builder, thread, call->start_ns);
         thread->last_call_end_ns = MAX(thread->last_call_end_ns, call->end_ns);
         thread->submits_work |= call_submits_work(call);
@@ -55,7 +55,7 @@ struct interval sample_builder_stretch_at(struct sample_builder *builder, uint32
 }
 
 /* A sample is trimmed to the silences that it meets. Splitting it at each would make threads times silences of them. */
-static void keep_if_in_silence(struct sample_builder *builder, struct sampled_thread *thread,
+static void keep_if_in_silence(struct sample_builder *builder, struct loaded_thread *thread,
                                struct stack_sample sample) {
     const interval_set *silences = &builder->silences;
     const struct interval *first = interval_set_next(silences, sample.start_ns);
@@ -69,7 +69,7 @@ static void keep_if_in_silence(struct sample_builder *builder, struct sampled_th
     array_push(&builder->recording->events.stack_samples, sample);
 }
 
-static void flush(struct sample_builder *builder, struct sampled_thread *thread) {
+static void flush(struct sample_builder *builder, struct loaded_thread *thread) {
     for (struct stack_sample part = thread->pending; part.start_ns < thread->pending.end_ns;
          part.start_ns = part.end_ns) {
         part.end_ns = MIN(thread->pending.end_ns, stretch_at(&thread->silences, part.start_ns).end_ns);
@@ -98,7 +98,7 @@ void sample_builder_add(struct sample_builder *builder, struct stack_sample samp
     sample.end_ns = round_to_grid(builder, sample.end_ns);
     if (sample.start_ns >= sample.end_ns)
         return;
-    struct sampled_thread *thread = thread_of(builder, sample.thread);
+    struct loaded_thread *thread = thread_of(builder, sample.thread);
     if (continues(&thread->pending, &sample))
         sample.start_ns = thread->pending.start_ns;
     else

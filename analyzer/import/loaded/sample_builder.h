@@ -11,7 +11,7 @@
 /* A call that can block, but returns sooner than this, is not taken to have waited. */
 enum { MIN_WAIT_NS = 50000 };
 
-struct sampled_thread {
+struct loaded_thread {
     bool submits_work;
     bool shows_anything; /* some sample that was kept has a state or a stack */
     int64_t last_call_end_ns;
@@ -23,7 +23,7 @@ struct sample_builder {
     struct recording *recording;
     struct interval extent;
     interval_set silences; /* of all threads */
-    ARRAY(struct sampled_thread) threads;
+    ARRAY(struct loaded_thread) threads;
     struct idmap thread_ids;
 };
 
