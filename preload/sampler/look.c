@@ -99,19 +99,29 @@ static pid_t thread_with_state(const struct sampled_process *process, uintptr_t 
     return 0;
 }
 
-/* Python does not say which thread collects. It is the GIL's holder, until a finalizer lets another thread in. That
- * other thread goes from one instruction to the next, which the collector does not. */
-static pid_t find_collector(const struct sampled_process *process, struct gil gil, pid_t holder,
-                            bool follows_last_look) {
-    if (!gil.is_collecting)
-        return 0;
-    EACH_THREAD(thread, process) {
-        if (is_sampled(thread) && thread->stack.is_in_finalizer)
-            return thread->task.id;
+/* Python does not say which thread collects. It is the GIL's holder, until a finalizer or a callback lets another
+ * thread in. That other thread goes from one instruction to the next for as long as the collection lasts. */
+static void find_collector(struct sampled_process *process, struct gil gil, pid_t holder, bool follows_last_look) {
+    enum { MAX_MOVES = 2 }; /* each may be to another collection */
+    struct collection *collection = &process->collection;
+    if (!gil.is_collecting) {
+        *collection = (struct collection){0};
+        return;
     }
-    pid_t likely = follows_last_look && process->collector ? process->collector : gil.is_locked ? holder : 0;
+    EACH_THREAD(thread, process) {
+        if (is_sampled(thread) && thread->stack.is_in_finalizer) {
+            collection->thread = thread->task.id;
+            return;
+        }
+    }
+    pid_t likely = follows_last_look && collection->thread ? collection->thread : gil.is_locked ? holder : 0;
     const struct sampled_thread *thread = threads_find(process, likely);
-    return thread && !thread->stack.is_moving ? likely : 0;
+    if (thread && follows_last_look && collection->position) {
+        int moves = collection->moves + (collection->position == thread->stack.position ? -1 : 1);
+        collection->moves = moves >= 0 && moves <= 4 * MAX_MOVES ? moves : collection->moves;
+    }
+    collection->position = thread ? thread->stack.position : 0;
+    collection->thread = collection->moves <= MAX_MOVES ? likely : 0;
 }
 
 static enum trace_thread_state state_of(struct sampled_process *process, struct sampled_thread *thread,
@@ -120,7 +130,7 @@ static enum trace_thread_state state_of(struct sampled_process *process, struct 
         return TRACE_THREAD_WAITS_FOR_GIL;
     if (!is_runnable(thread))
         return thread->state.state;
-    if (thread->task.id == process->collector)
+    if (thread->task.id == process->collection.thread)
         return TRACE_THREAD_COLLECTING;
     int64_t stalled_ns = thread->has_run ? 0 : now_ns - process->looked_ns;
     return task_waits_for_cpu(&process->target, &thread->task, &thread->cpu_waits, stalled_ns)
@@ -179,7 +189,7 @@ bool look_at_process(struct sampled_process *process, const struct look *look) {
         return has_any_run;
     }
     pid_t holder = thread_with_state(process, gil.holder);
-    process->collector = find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
+    find_collector(process, gil, holder, process->looked_ns >= look->since_ns);
     EACH_THREAD(thread, process) {
         if (!is_sampled(thread))
             continue;

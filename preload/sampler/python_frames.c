@@ -78,7 +78,6 @@ static bool read_as_far_as(const struct interpreter *interpreter, const struct p
 
 bool frame_chain_read(const struct interpreter *interpreter, const struct python_thread *thread,
                       struct frame_chain *chain) {
-    chain->has_moved = false;
     return read_as_far_as(interpreter, thread, 0, chain);
 }
 
@@ -105,8 +104,6 @@ bool frame_chain_confirm(const struct interpreter *interpreter, const struct pyt
         if (!again.depth || again.frames[0].address != chain->frames[from].address)
             from = 0;
         int depth = from + count_shared(chain->frames + from, chain->depth - from, again.frames, again.depth);
-        chain->has_moved |= depth != chain->depth || from + again.depth != depth ||
-                            again.frames[again.depth - 1].position != chain->frames[depth - 1].position;
         agreeing = depth == chain->depth ? agreeing + 1 : 0;
         chain->depth = depth;
     }

@@ -14,7 +14,6 @@ struct frame_copy {
 
 struct frame_chain {
     int depth;
-    bool has_moved;                              /* while it was confirmed */
     struct frame_copy frames[CPYTHON_MAX_DEPTH]; /* outermost first */
 };
 

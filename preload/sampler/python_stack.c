@@ -115,11 +115,12 @@ bool python_stack_check(const struct interpreter *interpreter, const struct pyth
 }
 
 struct sampled_stack python_stack_accept(bool is_urgent) {
-    struct sampled_stack result = {.has_frames = stack.chain.depth > 0, .is_moving = stack.chain.has_moved};
+    struct sampled_stack result = {.has_frames = stack.chain.depth > 0};
     bool has_room = true;
     for (int i = 0; i < stack.chain.depth; i++) {
         const struct place *place = &stack.places[i];
         cache[place->key % CACHE_SIZE] = *place;
+        result.position = place->key;
         result.is_in_finalizer |= place->is_finalizer;
         if (place->is_thread_start && !i)
             result.thread_frame = stack.chain.frames[i].address;

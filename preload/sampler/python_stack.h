@@ -11,7 +11,7 @@ struct sampled_stack {
     uint32_t id;
     bool has_frames;
     bool is_in_finalizer;   /* it is within a __del__ method or a weakref.finalize */
-    bool is_moving;         /* it changed between readings */
+    uint64_t position;      /* a hash of its innermost code and instruction */
     uintptr_t thread_frame; /* the frame that holds its threading.Thread, or 0 */
 };
 

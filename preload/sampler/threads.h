@@ -37,7 +37,11 @@ struct sampled_process {
     int64_t listed_ns, python_listed_ns;
     bool is_list_stale, is_python_list_stale;
     int64_t looked_ns;
-    pid_t collector; /* the thread that runs the collection in progress, or 0 */
+    struct collection {
+        pid_t thread; /* that runs the collection of garbage in progress, or 0 */
+        int moves;    /* how much more often the thread that seemed to run it has lately moved than not */
+        uint64_t position;
+    } collection;
 };
 
 struct sampled_thread *threads_find(const struct sampled_process *process, pid_t id);

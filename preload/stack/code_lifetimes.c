@@ -18,7 +18,7 @@ static void dealloc(void *code) {
     uintptr_t found = (uintptr_t)code;
     if (atomic_compare_exchange_strong(&tracked[slot], &found, 0) || found == SEVERAL)
         code_generations[slot]++;
-    real_dealloc(code);
+    atomic_load (&real_dealloc)(code); /* GCC makes a plain load for a call through the variable itself */
 }
 
 static void hook_dealloc(const char *code) {

@@ -18,8 +18,7 @@ uint64_t modules_refresh(void);
 /* NULL for an address in no object's code. The result lasts until the next call. */
 const struct module *module_at(uintptr_t address);
 
-/* Returns the id of the object at an address, or 0. It waits for glibc's lock without holding the shim's, since a
- * thread of the job may hold the first and call CUDA. */
+/* Returns the id of the object at an address, or 0. It waits for glibc's lock without holding the shim's. */
 uint32_t module_identify(uintptr_t address, uintptr_t *bias);
 
 #endif

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from collections import Counter, defaultdict
 from enum import IntEnum
 
@@ -426,7 +425,6 @@ def test_samples_of_ever_new_stacks_leave_room_for_those_of_the_calls(tmp_path):
 
 @pytest.mark.parametrize("callback", ["weakref.finalize(cycle, blocked.wait)", "weakref.ref(cycle, blocked.wait)"])
 def test_a_thread_that_runs_while_a_collection_is_blocked_does_not_collect(tmp_path, callback):
-    support.require(len(os.sched_getaffinity(0)) > 1, "a thread moves while it is read only if there are two CPUs")
     source = f"""
         import gc, weakref
         class Blocked:
@@ -458,7 +456,7 @@ def test_a_thread_that_holds_glibcs_loader_lock_may_call_cuda(tmp_path):
         libc = ctypes.CDLL(None)
         def visit():
             libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)  # its function is looked up
-            time.sleep(0.05)
+            time.sleep(1.5)  # the writer looks for new libraries meanwhile
             cuda.allocate(1024)
             return 1
         cuda.work(1)

@@ -101,6 +101,23 @@ static void a_sync_that_the_gpu_recovers_from_at_once_costs_nothing(void **state
     assert_silent(job.fake, "hidden-sync");
 }
 
+static void a_line_that_syncs_rarely_goes_on_doing_so(void **state) {
+    struct job job = job_begin(state);
+    job.op_ns = MS;
+    uint32_t checks = fake_python(job.fake, 0, "train.py", 7), logs = fake_python(job.fake, 0, "train.py", 8);
+    for (int step = 0; step < 4 * STEPS; step++) {
+        int64_t start_ns = job.host_now_ns;
+        job.stack = checks;
+        job_play(&job, 1, "gemm relu gemm_backward adam_step download_4b");
+        job.host_now_ns += MS;
+        job.stack = logs;
+        job_play(&job, step % 8 == 7, "download_4b");
+        job.host_now_ns += step % 8 == 7 ? 16 * MS : 0;
+        job_mark_step(&job, start_ns);
+    }
+    assert_saves(assert_fires(job.fake, "hidden-sync"), MS, 0.1); /* and not the 2 ms of logging too */
+}
+
 static void a_decoder_must_read_its_token(void **state) {
     struct job job = job_begin(state);
     job.op_ns = MS;
@@ -260,6 +277,7 @@ int main(void) {
         FAKE_TRACE_TEST(each_kind_of_sync_has_its_own_fix),
         FAKE_TRACE_TEST(a_sync_that_the_gpu_recovers_from_at_once_costs_nothing),
         FAKE_TRACE_TEST(a_decoder_must_read_its_token),
+        FAKE_TRACE_TEST(a_line_that_syncs_rarely_goes_on_doing_so),
         FAKE_TRACE_TEST(short_kernels_outrun_their_launches),
         FAKE_TRACE_TEST(a_graph_removes_a_pause_inside_the_model_but_not_one_between_lines),
         FAKE_TRACE_TEST(kernels_that_outlast_their_launches_keep_the_queue_full),
