@@ -99,6 +99,19 @@ static void a_saving_lists_each_line_that_it_takes(void **state) {
     assert_saves(finding, 40 * MS, 0.02);
 }
 
+static void work_at_many_lines(struct job *job, int step) {
+    (void)step;
+    for (uint32_t i = 1; i <= 40; i++)
+        job_spend(job, MS, STATE_RUNNING, fake_python(job->fake, line(job, 7), "/job/metrics.py", i));
+}
+
+static void many_cheap_lines_of_one_file_count_together(void **state) {
+    const struct finding *finding = assert_fires(train(state, work_at_many_lines, STEP).fake, "host-work");
+    assert_string_equal(finding->site->file, "/job/metrics.py");
+    assert_saves(finding, 36 * MS, 0.02);
+    assert_says(finding->evidence, "Smaller lines add");
+}
+
 static void wait_for_cpu(struct job *job, int step) {
     (void)step;
     job_spend(job, 24 * MS, STATE_WAITS_FOR_CPU, line(job, 7));
@@ -531,6 +544,7 @@ int main(void) {
         FAKE_TRACE_TEST(work_in_every_step_is_no_periodic_pause),
         FAKE_TRACE_TEST(a_gap_counts_once_for_each_line),
         FAKE_TRACE_TEST(a_saving_lists_each_line_that_it_takes),
+        FAKE_TRACE_TEST(many_cheap_lines_of_one_file_count_together),
         FAKE_TRACE_TEST(a_wait_for_a_cpu_or_a_single_pause_is_no_fault_of_a_line),
         FAKE_TRACE_TEST(short_gaps_between_samples_are_like_the_others_and_long_ones_are_unknown),
         FAKE_TRACE_TEST(a_wait_for_the_gil_is_blamed_on_what_its_holder_does),

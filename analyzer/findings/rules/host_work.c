@@ -9,28 +9,44 @@ static bool recurs(const struct mean_step *step, const struct host_line *line) {
     return host_line_occurrences(step, line) + 0.5 >= (step->group ? MIN_OCCURRENCES : MIN_OCCURRENCES_WITHOUT_STEPS);
 }
 
-/* Returns the first chosen line, or NULL. Those that make up a periodic pause are left to that rule. */
-static const struct host_line *choose_lines(const struct rule_context *context, struct host_lines *lines) {
+/* Chooses the lines that recur. Those that make up a periodic pause are left to that rule. */
+static void choose_recurring(const struct rule_context *context, struct host_lines *lines) {
     struct periodic_pauses periodic = pauses_find_periodic(context);
     bool is_on_host = periodic.slowest && periodic.slowest->category == IDLE_HOST;
     int64_t paused_ns = is_on_host ? periodic.lost_ns / context->step.group->count : 0;
     const struct site *paused_at = is_on_host ? periodic.slowest->site : NULL;
     array_free(&periodic.list);
+    array_each(line, &lines->list) {
+        if ((host_line_is_rare(line) || line->largest->site == paused_at) && line->ns / 2 < paused_ns)
+            paused_ns -= line->ns;
+        else
+            line->is_chosen = recurs(&context->step, line);
+    }
+}
 
-    const struct host_line *first = NULL;
+/* Slow Python is often many cheap lines of one module. */
+static bool are_in_one_file(const struct host_line *a, const struct host_line *b) {
+    const char *file = a->largest->site->file, *other = b->largest->site->file;
+    return file && other && strcmp(file, other) == 0 && !a->is_in_framework && !b->is_in_framework;
+}
+
+/* Returns the first chosen line, or NULL. */
+static const struct host_line *choose_lines(const struct rule_context *context, struct host_lines *lines) {
+    choose_recurring(context, lines);
+    const struct host_line *first = array_max_by(line, &lines->list, line->is_chosen, host_line_own_ns(line));
+    if (!first)
+        return NULL;
+    double file_ns = array_sum_real(line, &lines->list,
+                                    line->is_chosen && are_in_one_file(line, first) ? host_line_own_ns(line) : 0);
+    if (MAX(host_line_own_ns(first), file_ns / 2) < MIN_HOST_SHARE * (double)context->step.ns)
+        return NULL;
     int count = 0;
     array_each(line, &lines->list) {
-        if ((host_line_is_rare(line) || line->largest->site == paused_at) && line->ns / 2 < paused_ns) {
-            paused_ns -= line->ns;
-            continue;
-        }
-        double least_ns =
-            first ? MIN_SHARE_OF_FIRST * host_line_own_ns(first) : MIN_HOST_SHARE * (double)context->step.ns;
-        line->is_chosen =
-            host_line_own_ns(line) >= least_ns && recurs(&context->step, line) && count++ <= MAX_OTHER_SITES;
-        first = first ?: line->is_chosen ? line : NULL;
+        line->is_chosen &=
+            line == first || are_in_one_file(line, first) ||
+            (host_line_own_ns(line) >= MIN_SHARE_OF_FIRST * host_line_own_ns(first) && count++ < MAX_OTHER_SITES);
     }
-    return first;
+    return array_find(line, &lines->list, line->is_chosen);
 }
 
 static const char *title_for(const struct activity *activity) {
@@ -56,11 +72,16 @@ static void propose(const struct rule_context *context, struct host_lines *lines
     out->title = title_for(first->largest->activity);
     out->evidence = rule_printf(context, "For %s %s, the GPU is idle while %s.", units_duration(first->ns).text,
                                 rule_period_in_words(context), host_line_in_words(context, first));
+    int64_t rest_ns = out->involved_ns - first->ns;
     array_each(line, &lines->list) {
-        if (line->is_chosen && line != first)
-            out->evidence = rule_printf(context, "%s For %s more, %s.", out->evidence, units_duration(line->ns).text,
-                                        host_line_in_words(context, line));
+        if (!line->is_chosen || line == first || !array_find(site, &out->other_sites, *site == line->largest->site))
+            continue;
+        out->evidence = rule_printf(context, "%s For %s more, %s.", out->evidence, units_duration(line->ns).text,
+                                    host_line_in_words(context, line));
+        rest_ns -= line->ns;
     }
+    if (rest_ns > out->involved_ns / 10)
+        out->evidence = rule_printf(context, "%s Smaller lines add %s.", out->evidence, units_duration(rest_ns).text);
     if (host_ns - out->involved_ns > out->involved_ns / 10)
         out->evidence = rule_printf(context, "%s That work takes %s %s, and the GPU's own work hides the rest.",
                                     out->evidence, units_duration(host_ns).text, rule_period_in_words(context));

@@ -14,13 +14,18 @@ static const char *line_text(struct arena *arena, const struct site *site) {
     return site->file && site->line != UNKNOWN ? arena_printf(arena, "%s:%ld", site->file, site->line) : site->label;
 }
 
+static bool is_in_framework(struct host_lines *lines, const struct site *site) {
+    const char *line = line_text(&lines->arena, site);
+    return site->library && strtab_find(&lines->launching, line, strlen(line));
+}
+
 /* A line such as trainer.train() runs the whole job, so the library's own work under it is told apart. */
 static const char *key_of(struct host_lines *lines, enum time_category cause, const struct activity *activity) {
     const struct site *site = site_of_activity(activity, cause);
-    const char *line = line_text(&lines->arena, site), *detail = "";
-    if (site->library && strtab_find(&lines->launching, line, strlen(line)))
+    const char *detail = "";
+    if (is_in_framework(lines, site))
         detail = host_work_in_words(activity->work) ?: site->library->function ?: site->library->label;
-    return arena_printf(&lines->arena, "%d %s %s", cause, line, detail);
+    return arena_printf(&lines->arena, "%d %s %s", cause, line_text(&lines->arena, site), detail);
 }
 
 static int largest_first(const void *left, const void *right) {
@@ -44,7 +49,8 @@ struct host_lines host_lines_of(const struct mean_step *step, uint32_t categorie
         uint32_t id = strtab_id(&lines.ids, key_of(&lines, part->category, part->activity));
         struct host_line *line = array_at(&lines.list, id - 1);
         if (!line->id) /* the parts of a cause come largest first */
-            *line = (struct host_line){part->category, part, .id = id};
+            *line = (struct host_line){part->category, part, .id = id,
+                                       .is_in_framework = is_in_framework(&lines, part->site)};
         int64_t ns = whole_ns(part->ns);
         accumulate(&line->ns, ns);
         accumulate(&line->state_ns[activity_culprit(part->activity, part->category)->state], ns);

@@ -10,7 +10,8 @@ struct host_line {
     int64_t ns, state_ns[THREAD_STATE_COUNT]; /* the states are the culprit's */
     double gaps;                              /* in a step: the most that any one of its sites was seen in */
     uint32_t id;
-    bool is_chosen; /* for the rule to set */
+    bool is_in_framework; /* it is a library's work under a line that runs the job, such as trainer.train() */
+    bool is_chosen;       /* for the rule to set */
 };
 
 struct host_lines {
