@@ -62,6 +62,12 @@ def blames($text):
     | if any($sites[]; contains($text)) then true else {ok: false, detail: "no \($text) among \($sites[:5])"} end;
 
 def finding($id): .findings | map(select(.id == $id))[0];
+def host_findings:
+    .findings | map(select(.id | IN("host-work", "gil-contention", "garbage-collection", "input-stall", "periodic-pause")));
+
+def is_at($site; $file; $lines):
+    {ok: any($lines[]; . as $line | "\($site) " | contains("\($file):\($line) ")), detail: $site};
+
 def step_count: .step_groups | sum(.count);
 def mean_step_ns: .step_groups | map(select(.warm_up | not)) | max_by(.count) | .total_ns / .count;
 
@@ -76,6 +82,9 @@ def overhead($size):
     | [.[:3][][$size]] | ((.[0] + .[2]) / 2) as $untraced
     | {times: ., percent: percent_over(.[1]; $untraced), $launches,
        launch_ns: ((.[1] - $untraced) * 1000 / $launches | round)};
+
+# Over what host_stalls.py printed.
+def sampler_percent: .sampler_cpu_ns / (.end_ns - .start_ns) * 10000 | round / 100;
 
 # ---- Over the references
 
