@@ -153,7 +153,7 @@ static bool assign_activities(struct gap_cursor *cursor, const struct op *op, co
         enum time_category cause =
             activity_cause(key->work, key->own.state, key->other.state, gap_context->uploads_batch);
         bool is_python = activity_has_python_stack(context, share->activity);
-        int64_t ns = seen_ns > room_ns ? (int64_t)((__int128)share->ns * room_ns / seen_ns) : share->ns;
+        int64_t ns = (int64_t)((__int128)share->ns * room_ns / MAX(MAX(seen_ns, room_ns), 1));
         /* Rounding must not leave a few nanoseconds as a part of their own. */
         ns = time.end_ns - cursor->at_ns - ns < MAX_QUEUED_GAP_NS && share == array_last(found) ? room_ns : ns;
         int64_t until_ns = MIN(cursor->at_ns + ns, time.end_ns);

@@ -200,7 +200,7 @@ static struct loading loading_of(const struct rule_context *context, const struc
     return (struct loading){
         .has_workers =
             first->other.name || first->own.state == STATE_WAITS_FOR_LOCK || first->own.state == STATE_WAITS_FOR_PIPE,
-        .may_be_data_loader = trace_has_trait(context->window->trace, FRAME_DATA_LOADER),
+        .may_be_data_loader = !context->window->trace || trace_has_trait(context->window->trace, FRAME_DATA_LOADER),
         .use = computing_ns > lines->total_ns / 2 ? USE_COMPUTES
                : waiting_ns > lines->total_ns / 2 ? USE_WAITS
                                                   : USE_UNKNOWN,
@@ -252,7 +252,7 @@ static bool is_periodic_pause(const struct rule_context *context, const struct h
 
 static void check(const struct rule_context *context, struct proposal *out) {
     struct host_lines lines = host_lines_of(&context->step, CATEGORY_BIT(IDLE_INPUT));
-    if (lines.total_ns <= context->step.breakdown.category_ns[IDLE_INPUT] / 2 || !context->window->trace)
+    if (lines.total_ns <= context->step.breakdown.category_ns[IDLE_INPUT] / 2)
         check_unsampled(context, out);
     else if (host_lines_choose_all(&context->step, &lines) && !is_periodic_pause(context, &lines))
         propose_sampled(context, &lines, out);

@@ -212,7 +212,8 @@ int64_t host_lines_remove(const struct rule_context *context, struct host_lines 
 
     /* Rare work is better judged from the whole run, in which it saves at least the idle time. */
     double idle_ns = (double)out->involved_ns;
-    if (host_line_is_rare(array_find(line, &lines->list, line->is_chosen)) ||
+    const struct host_line *first = array_find(line, &lines->list, line->is_chosen);
+    if (!first || host_line_is_rare(first) ||
         (double)window_per_step(context->window, total_ns) < MIN_WINDOW_SHARE * idle_ns) {
         edits_free(&out->edits);
         if (context->replay_trusted)
