@@ -94,7 +94,7 @@ def sample(folder, version, plain_output, is_enough, **options):
 def test_churn_is_unchanged_and_its_samples_are_true(tmp_path, plain_output, version):
     def is_enough(tally):
         share = SAMPLES / len(support.PYTHON_VERSIONS)
-        return tally.count["samples"] >= share and tally.count["judged"] >= share / 4 and tally.seen >= LANDMARKS
+        return tally.count["samples"] >= share and tally.count["judged"] >= share / 3 and tally.seen >= LANDMARKS
 
     tally = sample(tmp_path, version, plain_output, is_enough, LD_PRELOAD=support.SHIM)
     print(f"\nPython {version}: {tally}")

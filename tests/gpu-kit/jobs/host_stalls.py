@@ -6,7 +6,6 @@ It prints JSON: the lines to blame, which end in the case's name; when the timed
 that the sampler's thread took between, by Linux's clock."""
 
 import gc
-import itertools
 import json
 import sys
 import threading
@@ -19,7 +18,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 CASE, SECONDS = sys.argv[1], float(sys.argv[2])
-KERNEL_CYCLES = 28_000_000  # about 15 ms
+KERNEL_CYCLES = 28_000_000  # 15 to 20 ms
 
 
 def healthy() -> Iterator[object]:
@@ -53,7 +52,10 @@ def upload_metrics() -> None:
 
 def busy_thread() -> Iterator[object]:
     threading.Thread(target=upload_metrics, name="uploader", daemon=True).start()
-    return itertools.repeat(None)
+    counter = torch.zeros((), device="cuda")
+    while True:
+        # Each operator lets go of the GIL, and may wait 5 ms to get it back.
+        yield [counter.add_(1) for _ in range(50)]
 
 
 def garbage() -> Iterator[object]:
