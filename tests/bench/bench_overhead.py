@@ -14,6 +14,7 @@ import support
 
 TURNS = 40
 SIMULATED = os.environ.get("REAL_GPU") != "1"
+HOST_BOUND: dict[str, object] = {"SIMGPU_KERNEL_NS": 0, "SIMGPU_MAX_MOVED_MIB": 0}
 
 
 def steps(run: Run) -> int:
@@ -36,7 +37,7 @@ def profiler_saw_kernels(run: Run) -> Iterator[str]:
 
 def case(name: str, check: Check, *arguments: str, **env: object) -> Case:
     command = [support.torch_python(), Path(__file__).with_name("torch_steps.py").resolve(), *arguments]
-    env = {"SIMGPU_KERNEL_NS": 0, "SIMGPU_MAX_MOVED_MIB": 0, "OMP_NUM_THREADS": 1, **env}
+    env = {**HOST_BOUND, "OMP_NUM_THREADS": 1, **env}
     return Case(name, command, env, check, SIMULATED)
 
 

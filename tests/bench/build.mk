@@ -1,7 +1,7 @@
 # Each bench_NAME.py is a benchmark. `make bench` runs them all, and `make bench BENCH=NAME` one.
 
 BENCH          ?= *
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launch_loop launch_loop.so libfloor.so libinstant.so)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launch_loop launch_loop.so libfloor.so libinstant.so libhold_sampler.so)
 
 .PHONY: bench
 programs: $(BENCH_PROGRAMS)
