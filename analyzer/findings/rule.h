@@ -102,9 +102,11 @@ struct proposal {
 struct rule {
     const char *id;
     void (*check)(const struct rule_context *context, struct proposal *out);
-    uint32_t explains;      /* a CATEGORY_BIT for each time category that its finding accounts for */
-    bool removes_host_work; /* rather than hiding it behind the GPU's */
-    bool checks_whole_run;  /* once, after the rules on each process, and with no window to edit */
+    uint32_t explains;         /* a CATEGORY_BIT for each time category that its finding accounts for */
+    bool removes_host_work;    /* rather than hiding it behind the GPU's */
+    bool checks_outside_steps; /* it is run on mean_step_outside too, with an empty window, and the larger loss is
+                                  reported */
+    bool checks_whole_run;     /* once, after the rules on each process, and with no window to edit */
 };
 
 /* The idle time in which the GPU waits for a host that is merely slow to launch. */

@@ -109,11 +109,35 @@ static bool is_only_symptom(const struct rule_evaluation *evaluation, size_t rul
     return false;
 }
 
+/* Replaces the proposal if the rule finds more outside the main steps than in all of them. */
+static void check_outside_steps(const struct rule_context *context, const struct rule *rule,
+                                struct proposal *proposal) {
+    static const struct window no_window;
+    const struct step_group *group = context->step.group;
+    if (!group || !context->step.timeline->outside_parts.by_site.count)
+        return;
+    struct rule_context outside = *context;
+    outside.step = mean_step_outside(&context->step);
+    outside.window = &no_window;
+    struct proposal found = {0};
+    rule->check(&outside, &found);
+    if (!found.title || (proposal->title && found.involved_ns / group->count <= proposal->involved_ns))
+        return;
+    found.run_length_ns = outside.step.ns;
+    found.evidence = rule_printf(context, "%s This is between the %s%ssteps, in the %s after warm-up.", found.evidence,
+                                 group->kind == STEP_OTHER ? "" : step_kind_name(group->kind),
+                                 group->kind == STEP_OTHER ? "" : " ", units_duration(outside.step.ns).text);
+    edits_free(&proposal->edits);
+    *proposal = found;
+}
+
 void rule_evaluation_run(struct rule_evaluation *evaluation) {
     for (size_t i = 0; i < RULE_COUNT; i++) {
         struct proposal *proposal = &evaluation->proposals[i];
         if (!all_rules[i]->checks_whole_run)
             all_rules[i]->check(&evaluation->context, proposal);
+        if (all_rules[i]->checks_outside_steps)
+            check_outside_steps(&evaluation->context, all_rules[i], proposal);
         evaluation->findings[i] = finding_from_proposal(evaluation, all_rules[i], proposal);
         if (!proposal->title)
             edits_free(&proposal->edits);

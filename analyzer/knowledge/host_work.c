@@ -12,8 +12,8 @@ static const struct {
     {WORK_TASK, "concurrent/futures/process.py", "_process_worker"},
     {WORK_SENDING, "queue.py multiprocessing/queues.py", "put"},
     {WORK_AWAITING, "concurrent/futures/_base.py", "result wait as_completed"},
-    {WORK_RECEIVING, "queue.py multiprocessing/queues.py", "get"},
-    {WORK_RECEIVING, "multiprocessing/connection.py", "recv recv_bytes poll"},
+    {WORK_RECEIVING, "queue.py multiprocessing/queues.py", "get empty qsize"},
+    {WORK_RECEIVING, "multiprocessing/connection.py zmq/", "recv recv_bytes recv_multipart recv_pyobj poll"},
     {WORK_RECEIVING, "multiprocessing/pool.py", "next"},
 
     {WORK_DECODING, "PIL/Image.py PIL/ImageFile.py", "open load"},

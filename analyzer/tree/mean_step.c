@@ -38,6 +38,8 @@ struct mean_step mean_step_of(const struct process_summary *process, const struc
 
 const struct time_parts *mean_step_parts(const struct mean_step *step) {
     static const struct time_parts none;
+    if (step->is_outside_steps)
+        return &step->timeline->outside_parts;
     return step->group ? &step->group->parts : step->timeline ? &step->timeline->parts : &none;
 }
 

@@ -11,6 +11,7 @@ struct mean_step {
     int64_t ns;                             /* 0 if the process has no events */
     struct time_breakdown breakdown;        /* its categories sum to `ns`, or are all 0 without device times */
     int64_t noise_ns;                       /* a smaller change would be lost in the variation between steps */
+    bool is_outside_steps;                  /* see mean_step_outside */
 };
 
 /* A rank that waits for another does so inside a collective, so the rest of its step is its own doing. */
@@ -23,6 +24,13 @@ const struct time_parts *mean_step_parts(const struct mean_step *step);
 
 /* Returns the mean of a group of the process's main timeline, or its span if the group is NULL. */
 struct mean_step mean_step_of(const struct process_summary *process, const struct step_group *group);
+
+/* Returns what takes a step's place for work outside those of its kind, as in evaluation or between requests. Its
+ * length is all the time after warm-up, its parts are only those outside the steps, and it has no breakdown. */
+static inline struct mean_step mean_step_outside(const struct mean_step *step) {
+    return (struct mean_step){step->process, step->timeline, .ns = step->timeline->after_warm_up_ns,
+                              .is_outside_steps = true};
+}
 
 /* Returns the main kind of step of the process. */
 struct mean_step mean_step_of_process(const struct process_summary *process);

@@ -427,6 +427,57 @@ static void a_wait_after_the_workers_restart_gets_persistent_workers(void **stat
     assert_saves(finding, 8 * 98 * MS / STEPS, 0.05);
 }
 
+static void wait_for_an_allocating_thread(struct job *job, int step) {
+    (void)step;
+    wait_for_gil(job, STATE_RUNNING);
+    wait_for_gil(job, STATE_COLLECTING);
+}
+
+static void a_busy_threads_collections_go_with_its_work(void **state) {
+    const struct finding *finding =
+        assert_fires(train(state, wait_for_an_allocating_thread, STEP).fake, "gil-contention");
+    assert_saves(finding, 44 * MS, 0.02);
+    assert_int_equal(finding->other_sites.count, 0);
+}
+
+/* Each request has eight steps of 3 ms, and is followed by 120 ms in this state. */
+static struct job serve(void **state, enum thread_state between) {
+    struct job job = begin(state);
+    for (int request = 0; request < 10; request++) {
+        for (int token = 0; token < 8; token++)
+            job_step(&job, 0, "gemm reshape_and_cache argmax download_4b");
+        job_spend(&job, 120 * MS, between, line(&job, 7));
+    }
+    return job;
+}
+
+static void work_between_requests_is_no_wait_for_them(void **state) {
+    const struct finding *finding = assert_fires(serve(state, STATE_COLLECTING).fake, "garbage-collection");
+    assert_false(finding->per_step);
+    assert_saves(finding, 9 * 120 * MS, 0.05);
+    assert_int_equal(assert_fires(serve(state, STATE_RUNNING).fake, "host-work")->site->line, 7);
+    struct job job = serve(state, STATE_WAITS_FOR_SOCKET);
+    assert_silent(job.fake, "host-work");
+    assert_in_range(job_timeline(&job)->whole.category_ns[IDLE_REQUESTS], 9 * 119 * MS, 9 * 121 * MS);
+}
+
+static void slow_work_in_another_kind_of_step_is_found(void **state) {
+    struct job job = begin(state);
+    for (int epoch = 0; epoch < 3; epoch++) {
+        for (int step = 0; step < 50; step++)
+            job_step(&job, 0, "gemm relu gemm_backward adam_step sync");
+        for (int step = 0; step < 6; step++) {
+            int64_t start_ns = job.host_now_ns;
+            job_spend(&job, 20 * MS, STATE_RUNNING, line(&job, 7));
+            job_play(&job, 1, "gemm relu sync");
+            job_mark_step(&job, start_ns);
+        }
+    }
+    const struct finding *finding = assert_fires(job.fake, "host-work");
+    assert_saves(finding, 18 * 20 * MS, 0.06);
+    assert_says(finding->evidence, "between the train steps");
+}
+
 static void run_hook_at_end_of_backward(struct job *job, int step) {
     (void)step;
     job_play(job, 1, "upload_1mb gemm @2 gemm_backward @1");
@@ -537,6 +588,9 @@ int main(void) {
         FAKE_TRACE_TEST(a_slow_log_before_an_upload_is_host_work_and_no_input),
         FAKE_TRACE_TEST(work_that_the_gpu_hides_is_not_blamed),
         FAKE_TRACE_TEST(work_that_a_sync_exposes_comes_before_the_sync),
+        FAKE_TRACE_TEST(slow_work_in_another_kind_of_step_is_found),
+        FAKE_TRACE_TEST(work_between_requests_is_no_wait_for_them),
+        FAKE_TRACE_TEST(a_busy_threads_collections_go_with_its_work),
         FAKE_TRACE_TEST(a_wait_after_the_workers_restart_gets_persistent_workers),
         FAKE_TRACE_TEST(a_prefetcher_is_not_blamed_for_a_wait_on_something_else),
         FAKE_TRACE_TEST(other_work_saves_nothing_while_workers_cap_the_rate),

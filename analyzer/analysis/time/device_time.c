@@ -256,6 +256,7 @@ void device_time_add(struct device_time *time, const struct steps *steps, struct
 
 void device_time_close(struct device_time *time, const struct steps *steps) {
     assign_busy_time(time, time->history.end_ns);
+    time->parts.has_steady_step = false; /* what follows the last step is like start-up: it happens once */
     begin_step(time, steps, NULL);
 }
 

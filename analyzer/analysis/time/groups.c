@@ -215,6 +215,26 @@ static void add_group(struct grouping *grouping, struct device_timeline *timelin
         find_slow_steps(grouping, timeline);
 }
 
+static void measure_outside_main_steps(struct grouping *grouping, struct device_timeline *timeline) {
+    const struct part_log *log = &grouping->device->parts;
+    double *weights = xcalloc(log->buckets.count, sizeof *weights);
+    for (size_t i = 0; i < log->buckets.count; i++) {
+        const struct part_bucket *bucket = &log->buckets.items[i];
+        weights[i] = bucket->is_after_warm_up ? bucket->steps : 0;
+        accumulate(&timeline->after_warm_up_ns,
+                   bucket->is_after_warm_up ? breakdown_sum(&bucket->breakdown, ALL_CATEGORIES) : 0);
+    }
+    array_each(entry, &grouping->step_log->entries) {
+        weights[entry->bucket] -= is_member(grouping, &entry->summary);
+    }
+    for (size_t i = 0; i < log->buckets.count; i++)
+        weights[i] /= log->buckets.items[i].steps;
+    timeline->outside_parts = part_log_sum(log, grouping->context, weights);
+    if (!array_find(part, &timeline->outside_parts.by_site, part->activity))
+        time_parts_free(&timeline->outside_parts);
+    free(weights);
+}
+
 void groups_summarize(struct device_timeline *timeline, struct analysis_context *context,
                       const struct device_time *device, const struct step_log *host, const uint8_t *kinds) {
     struct grouping grouping = {context, device, device ? &device->step_log : host, .kinds = kinds};
@@ -226,6 +246,11 @@ void groups_summarize(struct device_timeline *timeline, struct analysis_context 
             grouping.group = (struct step_group){.kind = kind, .warm_up = warm_up};
             add_group(&grouping, timeline, host);
         }
+    }
+    const struct step_group *main = timeline_main_group(timeline);
+    if (device && main && !main->warm_up && context->activities.keys.count) {
+        grouping.group = *main;
+        measure_outside_main_steps(&grouping, timeline);
     }
     array_free(&grouping.numbers);
 }

@@ -277,8 +277,26 @@ static void explain_queued(struct gap_cursor *cursor, const struct device_histor
     assign(cursor, cursor->end_ns, cause, cause == IDLE_QUEUED || !has_call ? 0 : site_stack(op->call.origin));
 }
 
+/* Whether samples show that the thread was at work for nearly all of a time, and so was not waiting for a request. An
+ * engine's own loop may poll for one, so there only the collector counts. */
+static bool was_at_work(struct activity_finder *finder, const struct op *op, struct interval time) {
+    struct analysis_context *context = finder->context;
+    const activity_time_list *found =
+        activity_finder_divide(finder, op->call.thread, site_stack(op->call.origin), GAP_BETWEEN_CALLS, time);
+    int64_t ns = 0;
+    array_each(share, found) {
+        const struct activity_key *key = &context->activities.keys.items[share->activity];
+        bool may_poll = key->work == WORK_RECEIVING || !activity_has_python_stack(context, share->activity) ||
+                        roles_of_stack(&context->roles, context->trace, key->own.stack) & (ROLE_SERVER | ROLE_PAGED);
+        bool works = state_computes(key->own.state) || key->own.state == STATE_WAITS_FOR_FILE ||
+                     key->own.state == STATE_WAITS_FOR_CHILD || key->work == WORK_LOGGING || key->work == WORK_SAVING;
+        ns += key->own.state == STATE_COLLECTING || (works && !may_poll) ? share->ns : 0;
+    }
+    return ns && ns > (time.end_ns - time.start_ns) / 4 * 3;
+}
+
 void idle_explain(struct gap *gap, const struct host_history *host, const struct device_history *device,
-                  const struct op *op, const struct gap_context *gap_context) {
+                  const struct op *op, struct gap_context *gap_context) {
     struct gap_cursor cursor = {.gap = gap, .at_ns = device->end_ns, .end_ns = op->start_ns};
     gap->count = 0;
     bool was_queued = op->call.end_ns <= cursor.at_ns;
@@ -291,6 +309,9 @@ void idle_explain(struct gap *gap, const struct host_history *host, const struct
     uint32_t stack = site_stack(op->call.origin);
     int64_t missing_ns = gap_context->others_busy ? INT64_MAX : first_missing_ns(host, op);
     int64_t known_until_ns = MIN(MIN(op->call.start_ns, cursor.end_ns), missing_ns);
+    struct interval awaited = {MAX(gap_context->awaited.start_ns, cursor.at_ns), gap_context->awaited.end_ns};
+    if (awaited.end_ns && was_at_work(gap_context->activities, op, awaited))
+        gap_context->awaited = (struct interval){0};
     if (gap_context->awaited.end_ns) {
         const struct wait *last = find_wait(host, cursor.at_ns, gap_context->awaited.start_ns);
         assign(&cursor, MIN(gap_context->awaited.start_ns, known_until_ns), last ? IDLE_REFILL : IDLE_DISPATCH,

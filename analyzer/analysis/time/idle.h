@@ -48,7 +48,7 @@ struct device_history {
 
 /* What the caller knows of a gap's surroundings. */
 struct gap_context {
-    struct interval awaited; /* when a server had no request, if that is what the op ends */
+    struct interval awaited; /* when a server had no request, if that is what the op ends; samples may refute it */
     bool uploads_batch;      /* the op uploads what may be a step's input */
     bool suggests_input;     /* it is no round trip either, and its step uploads a whole batch */
     bool others_busy;        /* earlier submissions may be queued on another of the process's devices */
@@ -81,7 +81,7 @@ void idle_add_delay(struct device_history *device, enum host_delay_kind kind, st
 
 /* Explains the gap before an op that starts on an idle device. Call it before idle_add_op. */
 void idle_explain(struct gap *gap, const struct host_history *host, const struct device_history *device,
-                  const struct op *op, const struct gap_context *gap_context);
+                  const struct op *op, struct gap_context *gap_context);
 
 /* Takes every op that has times. */
 void idle_add_op(struct host_history *host, struct device_history *device, const struct op *op);

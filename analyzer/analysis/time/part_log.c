@@ -31,7 +31,7 @@ static uint64_t hash_ops(const struct part_log *log) {
  * there is room it holds the step's kernels too, so that no kind is given a kernel that only another ran. */
 static uint64_t bucket_key(const struct part_log *log, const struct step *step, bool is_first, uint32_t size) {
     if (!step)
-        return 0;
+        return (uint64_t)log->has_steady_step << 1;
     uint32_t key = 1 | step->warm_up << 1 | is_first << 2 | step->kind << 3;
     if (step->kind != STEP_OTHER)
         return key;
@@ -58,6 +58,8 @@ uint32_t part_log_end_step(struct part_log *log, const struct step *step, bool i
     bucket->steps++;
     breakdown_add(&bucket->breakdown, &detail->breakdown);
     bucket->is_steady = step && !step->warm_up;
+    bucket->is_after_warm_up = step ? bucket->is_steady : log->has_steady_step;
+    log->has_steady_step |= bucket->is_steady;
     array_each(used, &log->used_cells) {
         struct part_total key = {index, (uint32_t)(*used >> 32), .id = (uint32_t)*used};
         struct part_cell *cell = &log->cells[key.column].items[key.id];

@@ -36,8 +36,8 @@ struct part_total {
 
 struct part_bucket {
     uint32_t steps;
-    bool is_steady;
-    struct time_breakdown breakdown; /* the sum of its steps' */
+    bool is_steady, is_after_warm_up; /* the second holds for time between steps too */
+    struct time_breakdown breakdown;  /* the sum of its steps' */
 };
 
 struct part_log {
@@ -47,6 +47,7 @@ struct part_log {
     ARRAY(struct part_total) totals;
     ARRAY(struct part_bucket) buckets;
     struct idmap total_ids, bucket_ids;
+    bool has_steady_step;
 };
 
 /* Adds time, a count or both to the step in progress. One of them must be above 0. */

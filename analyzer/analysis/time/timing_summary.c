@@ -106,6 +106,7 @@ void timing_summary_free(struct timing_summary *timing) {
     array_each(timeline, &timing->timelines) {
         array_free_each(group, &timeline->groups, time_parts_free(&group->parts));
         time_parts_free(&timeline->parts);
+        time_parts_free(&timeline->outside_parts);
         array_free(&timeline->steps);
         array_free(&timeline->slow_steps);
     }

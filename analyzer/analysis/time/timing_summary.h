@@ -87,6 +87,10 @@ struct device_timeline {
     int64_t device;                      /* UNKNOWN for the host */
     struct time_breakdown whole, steady; /* the span, and the steps in it that are not warm-up */
     struct time_parts parts;             /* of the span */
+    /* The time after warm-up, and the parts of it outside the main steps. They are kept only if samples explain some.
+     */
+    int64_t after_warm_up_ns;
+    struct time_parts outside_parts;
     enum step_source source;
     int64_t block_repeats; /* see struct steps */
     int64_t start_up_ns;   /* from the first call to the first step, or UNKNOWN */

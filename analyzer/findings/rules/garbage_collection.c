@@ -17,7 +17,7 @@ static void propose(const struct rule_context *context, struct host_lines *lines
                                 is_at_one_line ? "where either a call to gc.collect() or new objects set them off"
                                                : "wherever enough objects have been made");
     out->cuda = (struct fix){
-        "Take any gc.collect() out of the loop. A full collection visits every object, so also exempt those that "
+        "If the loop calls gc.collect(), take that out. A full collection visits every object, so also exempt those that "
         "set-up made. If the loop itself keeps making objects, raise gc.set_threshold().",
         "gc.freeze()  # once, after building the model and the dataset"};
     out->expect = "Collections are short, and idle time from them falls to about nothing.";
@@ -30,5 +30,8 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_garbage_collection = {
-    .id = "garbage-collection", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_GARBAGE)};
+const struct rule rule_garbage_collection = {.id = "garbage-collection",
+                                             .check = check,
+                                             .removes_host_work = true,
+                                             .checks_outside_steps = true,
+                                             .explains = CATEGORY_BIT(IDLE_GARBAGE)};

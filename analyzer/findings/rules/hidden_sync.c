@@ -143,12 +143,12 @@ static void set_fixes(struct proposal *out, enum cause cause) {
     out->cuda = cuda[cause];
     out->pytorch = pytorch[cause];
     if (cause == CAUSE_READ)
-        out->trainer =
-            (struct fix){"Trainer reads the loss at every step to filter NaNs, and again whenever it logs. "
-                         "Without the filter, a NaN shows in the logged loss. If you raise logging_steps, set "
-                         "eval_steps, which follows it by default. Look too for item() and print() in the model and "
-                         "its callbacks.",
-                         "TrainingArguments(..., logging_nan_inf_filter=False)"};
+        out->trainer = (struct fix){
+            "Unless told not to, Trainer reads the loss at every step to filter NaNs. It also does whenever it logs. "
+            "Without the filter, a NaN shows in the logged loss. If you raise logging_steps, set "
+            "eval_steps, which follows it by default. Look too for item() and print() in the model and "
+            "its callbacks.",
+            "TrainingArguments(..., logging_nan_inf_filter=False)"};
     if (cause == CAUSE_UPLOAD)
         out->trainer = (struct fix){"Have Trainer upload batches without waiting.",
                                     "TrainingArguments(..., accelerator_config={\"non_blocking\": True})"};
@@ -163,6 +163,7 @@ static const char *counts_in_words(const struct rule_context *context, const int
         if (counts[cause])
             text_append(context->arena, &text, ", ", "%s %s",
                         times == 1    ? "once"
+                        : times == 2  ? "twice"
                         : times < 0.5 ? rule_printf(context, "once in %.0f steps", 1 / times)
                                       : rule_printf(context, "%.*f times", times < 10 && times != (int)times, times),
                         words[cause]);

@@ -99,5 +99,8 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_host_work = {
-    .id = "host-work", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_HOST)};
+const struct rule rule_host_work = {.id = "host-work",
+                                    .check = check,
+                                    .removes_host_work = true,
+                                    .checks_outside_steps = true,
+                                    .explains = CATEGORY_BIT(IDLE_HOST)};

@@ -148,7 +148,10 @@ static void set_fixes(const struct rule_context *context, struct proposal *out, 
             loading.use == USE_UNKNOWN ? "if loading computes rather than waits, " : "");
         workers = cpus;
     }
-    const char *count = loading.has_workers ? "twice what it is" : rule_printf(context, "%ld", workers);
+    const char *count =
+        loading.has_workers
+            ? loading.use == USE_COMPUTES ? "twice what it is, if there are CPUs to spare" : "twice what it is"
+            : rule_printf(context, "%ld", workers);
     out->pytorch = workers_fix(context, cheaper[loading.use], "num_workers", count);
     out->trainer = workers_fix(context, cheaper[loading.use], "dataloader_num_workers", count);
     if (platform_uses(&context->platform, FRAMEWORK_PYTORCH))
@@ -259,5 +262,8 @@ static void check(const struct rule_context *context, struct proposal *out) {
     host_lines_free(&lines);
 }
 
-const struct rule rule_input_stall = {
-    .id = "input-stall", .check = check, .removes_host_work = true, .explains = CATEGORY_BIT(IDLE_INPUT)};
+const struct rule rule_input_stall = {.id = "input-stall",
+                                      .check = check,
+                                      .removes_host_work = true,
+                                      .checks_outside_steps = true,
+                                      .explains = CATEGORY_BIT(IDLE_INPUT)};

@@ -162,7 +162,7 @@ void host_lines_blame(const struct host_lines *lines, struct proposal *out) {
             continue;
         if (!out->site)
             out->site = line->largest->site;
-        else if ((double)line->ns >= MIN_LISTED_SHARE * (double)out->involved_ns &&
+        else if (line->largest->site != out->site && (double)line->ns >= MIN_LISTED_SHARE * (double)out->involved_ns &&
                  out->other_sites.count < MAX_OTHER_SITES)
             out->other_sites.items[out->other_sites.count++] = line->largest->site;
     }
