@@ -15,7 +15,7 @@ from harness import BUILD, REPO, SHIM, Case, Check, Run, measure, print_table, p
 import support
 import tracefile
 
-PAIRS = int(os.environ.get("PAIRS", "600"))
+PAIRS = int(os.environ.get("PAIRS", "2400"))
 SECONDS = 10
 WALL, JOB_CPU, SAMPLER_CPU = range(3)
 HEALTHY, STALLED = ["healthy", "healthy-workers"], ["slow-log", "busy-loop", "busy-thread", "garbage", "slow-workers"]
@@ -33,15 +33,17 @@ def sampler_percent(pairs: Pairs, turn: int) -> float:
 
 
 def time_pairs(rate: str) -> Pairs:
+    wanted = PAIRS if rate == "adaptive" else PAIRS // 4
+
     def check(run: Run) -> Iterator[str]:
         pairs = json.loads(run.stdout)
-        if len(pairs) < PAIRS / 4:
+        if len(pairs) < wanted / 4:
             yield f"the machine had an idle core for only {len(pairs)} pairs of turns"
         elif rate != "off" and sampler_percent(pairs, 1) >= sampler_percent(pairs, 0) / 4:
             yield "the sampler was not held, or never ran"
 
     env = HOST_BOUND | {"LD_PRELOAD": f"{SHIM}:{BUILD}/bench/libhold_sampler.so", "ZERNEL_SAMPLING": rate}
-    timed = case(rate, "bench/held_steps.py", [PAIRS], check, **env)
+    timed = case(rate, "bench/held_steps.py", [wanted], check, **env)
     measure([timed], 1)
     pairs: Pairs = json.loads(timed.runs[0].stdout)
     return pairs

@@ -20,7 +20,7 @@ from pathlib import Path
 import torch
 from torch_steps import make_step
 
-PAIRS, PATIENCE = int(sys.argv[1]), 5
+PAIRS, PATIENCE = int(sys.argv[1]), 3
 MIN_IDLE_CORES = 0.7
 WARM_UP_SECONDS = 2  # The sampler is fast for a second after the start.
 STEPS_A_TURN = 12  # A turn is longer than the sampler's period, so that each has its share of the cost.
