@@ -4,7 +4,7 @@
 #include "model/bounds.h"
 
 _Static_assert(PHASE_COUNT == 10 && STEP_KIND_COUNT == 6 && POOL_KIND_COUNT == 3 && DIRECTION_COUNT == 14 &&
-                   HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128 && THREAD_STATE_COUNT == 12 && HOST_WORK_COUNT == 11,
+                   HOST_MEMORY_COUNT == 3 && MIX_CELLS == 128 && THREAD_STATE_COUNT == 12 && HOST_WORK_COUNT == 12,
                "the layout of a digest changed");
 
 enum { MAX_FINDINGS = 256, MAX_CURVE_SHIFT = 54 };

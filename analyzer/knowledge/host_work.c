@@ -16,6 +16,8 @@ static const struct {
     {WORK_RECEIVING, "multiprocessing/connection.py zmq/", "recv recv_bytes recv_multipart recv_pyobj poll"},
     {WORK_RECEIVING, "multiprocessing/pool.py", "next"},
 
+    {WORK_COMMAND, "subprocess.py", NULL},
+
     {WORK_DECODING, "PIL/Image.py PIL/ImageFile.py", "open load"},
     {WORK_DECODING, "numpy/lib/npyio.py numpy/lib/_npyio_impl.py", "load loadtxt genfromtxt __getitem__"},
     {WORK_DECODING, "transformers/tokenization_utils transformers/image_processing transformers/processing_utils.py",
@@ -124,8 +126,11 @@ uint32_t location_host_work(const struct trace *trace, const struct location *lo
 
 const char *host_work_in_words(enum host_work work) {
     static const char *const words[HOST_WORK_COUNT] = {
-        [WORK_LOGGING] = "logging",       [WORK_SAVING] = "saving",
-        [WORK_LOADING] = "loading input", [WORK_RESTARTING] = "starting or stopping workers",
+        [WORK_COMMAND] = "running a command",
+        [WORK_LOGGING] = "logging",
+        [WORK_SAVING] = "saving",
+        [WORK_LOADING] = "loading input",
+        [WORK_RESTARTING] = "starting or stopping workers",
         [WORK_COMPILING] = "compiling",
     };
     return words[work];

@@ -10,6 +10,7 @@ enum host_work {
     WORK_AWAITING,  /* waits for the result of one */
     WORK_SENDING,   /* puts an item into a queue */
     WORK_RECEIVING, /* takes an item from a queue or a pipe */
+    WORK_COMMAND,   /* starts another program, or waits for it */
     WORK_DECODING,  /* reads or makes data, which may or may not be the model's input */
     WORK_LOGGING,
     WORK_SAVING,

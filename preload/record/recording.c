@@ -243,8 +243,10 @@ static bool track_collective(struct queue *queue, enum trace_table table, const 
 }
 
 static void note_launch(const struct trace_call *call) {
-    bool is_launch = call->kind == TRACE_CALL_LAUNCH || call->kind == TRACE_CALL_GRAPH_LAUNCH;
-    if (is_launch && (int64_t)call->start_ns > recording.gpu_work_ns)
+    if (call->kind != TRACE_CALL_LAUNCH && call->kind != TRACE_CALL_GRAPH_LAUNCH)
+        return;
+    gpu_gaps_add_launch(call);
+    if ((int64_t)call->start_ns > recording.gpu_work_ns)
         recording.gpu_work_ns = call->start_ns;
 }
 

@@ -93,6 +93,17 @@ static void each_kind_of_sync_has_its_own_fix(void **state) {
     assert_says(assert_fires(train_and_log(state, "upload_8b").fake, "hidden-sync")->code, "cudaMemcpyHostToDevice");
 }
 
+static void the_fix_covers_every_kind_of_sync_that_the_saving_takes(void **state) {
+    struct job job = job_begin(state);
+    job.op_ns = MS;
+    job.stack = fake_python(job.fake, 0, "/env/site-packages/transformers/trainer.py", 1);
+    for (int step = 0; step < STEPS; step++)
+        job_step(&job, 3 * MS, "upload_8b gemm relu gemm_backward adam_step download_4b");
+    assert_string_equal(
+        assert_fires(job.fake, "hidden-sync")->code,
+        "TrainingArguments(..., logging_nan_inf_filter=False, accelerator_config={\"non_blocking\": True})");
+}
+
 static void a_sync_that_the_gpu_recovers_from_at_once_costs_nothing(void **state) {
     struct job job = job_begin(state);
     job.op_ns = MS;
@@ -275,6 +286,7 @@ int main(void) {
         FAKE_TRACE_TEST(a_stall_every_fourth_step_is_spread_over_them),
         FAKE_TRACE_TEST(reading_the_loss_empties_the_queue),
         FAKE_TRACE_TEST(each_kind_of_sync_has_its_own_fix),
+        FAKE_TRACE_TEST(the_fix_covers_every_kind_of_sync_that_the_saving_takes),
         FAKE_TRACE_TEST(a_sync_that_the_gpu_recovers_from_at_once_costs_nothing),
         FAKE_TRACE_TEST(a_decoder_must_read_its_token),
         FAKE_TRACE_TEST(a_line_that_syncs_rarely_goes_on_doing_so),

@@ -1,57 +1,5 @@
-/* The rules that read stack samples, and how samples divide idle time. A step has 5 ms of GPU work. */
-#include "rule_asserts.h"
-
-#define SITE_PACKAGES "/env/lib/python3.11/site-packages/"
-#define STANDARD "/env/lib/python3.11/"
-#define DATA_LOADER SITE_PACKAGES "torch/utils/data/dataloader.py"
-
-enum { STEPS = 40 };
-static const char STEP[] = "upload_1mb gemm relu gemm_backward adam_step";
-
-static uint32_t line(const struct job *job, uint32_t number) {
-    return fake_python(job->fake, 0, "/job/train.py", number);
-}
-
-static struct job begin(void **state) {
-    struct job job = job_begin(state);
-    job.op_ns = MS;
-    job.stack = line(&job, 50);
-    fake_pytorch(job.fake, "2.11.0");
-    return job;
-}
-
-/* Each step begins with what `host` does. */
-static struct job train(void **state, void (*host)(struct job *job, int step), const char *words) {
-    struct job job = begin(state);
-    for (int step = 0; step < STEPS; step++) {
-        int64_t start_ns = job.host_now_ns;
-        host(&job, step);
-        job_play(&job, 1, words);
-        job_mark_step(&job, start_ns);
-    }
-    return job;
-}
-
-static int64_t idle_ns(const struct job *job, enum time_category cause) {
-    return job->fake->run.tree.step.breakdown.category_ns[cause];
-}
-
-static void assert_tree_has(const struct job *job, const char *thread, const char *site) {
-    const struct time_tree *tree = &job->fake->run.tree;
-    assert_non_null(
-        array_find(node, &tree->nodes,
-                   node->kind == NODE_THREAD && strcmp(node->name, thread) == 0 && strstr(node[1].name, site)));
-}
-
-static uint32_t logging(const struct job *job) {
-    uint32_t library = fake_function(job->fake, line(job, 20), "Logger.handle", STANDARD "logging/__init__.py", 1);
-    return fake_function(job->fake, library, "Sink.emit", "/job/train.py", 7);
-}
-
-static void log_slowly(struct job *job, int step) {
-    (void)step;
-    job_spend(job, 24 * MS, STATE_SLEEPING, logging(job));
-}
+/* The rules on the host's own work, and how samples divide idle time. */
+#include "sampled_job.h"
 
 static void a_slow_log_before_an_upload_is_host_work_and_no_input(void **state) {
     struct job job = train(state, log_slowly, STEP);
@@ -262,171 +210,6 @@ static void recompilation_is_seen_in_the_stacks(void **state) {
     assert_silent(train(state, load_module_after_a_slow_log, STEP).fake, "recompilation");
 }
 
-static uint32_t in_loader(const struct job *job) {
-    return fake_function(job->fake, line(job, 10), "_BaseDataLoaderIter.__next__", DATA_LOADER, 1);
-}
-
-static uint32_t on_queue(const struct job *job, uint32_t caller) {
-    return fake_function(job->fake, caller, "Queue.get", STANDARD "queue.py", 1);
-}
-
-static void load_after_upload(struct job *job, int step) {
-    (void)step;
-    job_play(job, 1, "upload_1mb");
-    job_spend(job, 20 * MS, STATE_RUNNING, fake_function(job->fake, in_loader(job), "transform", "/job/data.py", 3));
-}
-
-static void loading_is_input_wherever_in_the_step_it_happens(void **state) {
-    struct job job = train(state, load_after_upload, "gemm relu gemm_backward adam_step");
-    const struct finding *finding = assert_fires(job.fake, "input-stall");
-    assert_string_equal(finding->site->file, "/job/data.py");
-    assert_says(finding->evidence, "mostly computes");
-    assert_says(finding->advice, "num_workers");
-    assert_saves(finding, 20 * MS, 0.02);
-    assert_silent(job.fake, "host-work");
-}
-
-/* One worker reads, another has nothing to do, and a thread of the job's own is busy with something else. */
-static void wait_for_worker(struct job *job, int step) {
-    (void)step;
-    uint32_t forked = fake_function(job->fake, in_loader(job), "_get_iterator", DATA_LOADER, 2);
-    forked = fake_function(job->fake, forked, "BaseProcess._bootstrap", STANDARD "multiprocessing/process.py", 1);
-    uint32_t worker =
-        fake_function(job->fake, forked, "_worker_loop", SITE_PACKAGES "torch/utils/data/_utils/worker.py", 1);
-    job_sample(job, 101, 20 * MS, STATE_WAITS_FOR_FILE, fake_python(job->fake, worker, "/job/data.py", 4))->child = 101;
-    job_sample(job, 102, 20 * MS, STATE_WAITS_FOR_PIPE, on_queue(job, worker))->child = 102;
-    job_sample(job, 2, 20 * MS, STATE_RUNNING, line(job, 30));
-    job_spend(job, 20 * MS, STATE_WAITS_FOR_LOCK, on_queue(job, in_loader(job)));
-}
-
-static void a_wait_for_workers_is_blamed_on_the_line_of_the_one_at_work(void **state) {
-    struct job job = train(state, wait_for_worker, "upload_1mb gemm relu gemm_backward adam_step sync");
-    const struct finding *finding = assert_fires(job.fake, "input-stall");
-    assert_string_equal(finding->site->label, "/job/data.py:4 in f");
-    assert_int_equal(finding->other_sites.count, 0);
-    assert_says(finding->evidence, "mostly waits");
-    assert_says(finding->advice, "storage");
-    assert_saves(finding, 20 * MS, 0.02);
-    assert_tree_has(&job, "worker process: waiting for a file", "data.py:4");
-}
-
-static int64_t step_with_faster_kernels_ns(struct job job) {
-    what_ifs_free(&job.fake->what_ifs);
-    job.fake->what_ifs = (struct what_ifs){0};
-    assert_null(what_ifs_add(&job.fake->what_ifs, "kernels=2x"));
-    fake_analyze(job.fake, 100);
-    return job.fake->run.diagnosis.replay.predicted_ns;
-}
-
-static void faster_kernels_save_nothing_while_workers_cap_the_rate(void **state) {
-    static const char words[] = "upload_1mb gemm relu gemm_backward adam_step sync";
-    assert_in_range(step_with_faster_kernels_ns(train(state, wait_for_worker, words)), 24900 * US, 25100 * US);
-    assert_in_range(step_with_faster_kernels_ns(train(state, log_slowly, words)), 26900 * US, 27100 * US);
-}
-
-static void log_and_wait_for_worker(struct job *job, int step) {
-    log_slowly(job, step);
-    wait_for_worker(job, step);
-}
-
-static void other_work_saves_nothing_while_workers_cap_the_rate(void **state) {
-    const struct finding *finding = assert_fires(train(state, log_and_wait_for_worker, STEP).fake, "host-work");
-    assert_in_range(finding->saving.ns, 0, MS);
-    assert_says(finding->evidence, "The loader caps the rate");
-}
-
-static void wait_for_producer(struct job *job, int step) {
-    job_sample(job, 2, 24 * MS, STATE_SLEEPING, line(job, 30));
-    job_sample(job, 3, 24 * MS, STATE_SLEEPING, line(job, 31))->flags = STACK_SAMPLE_CONTINUES;
-    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK, on_queue(job, line(job, 10)));
-    job->host_now_ns += step ? 0 : 2000 * (int64_t)MS;
-}
-
-static void wait_in_own_loader(struct job *job, int step) {
-    (void)step;
-    job_sample(job, 2, 24 * MS, STATE_SLEEPING, line(job, 30));
-    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK,
-              on_queue(job, fake_function(job->fake, 0, "next_batch", "/job/a.py", 1)));
-}
-
-static void wait_for_saver(struct job *job, int step) {
-    (void)step;
-    job_sample(job, 2, 24 * MS, STATE_WAITS_FOR_FILE, fake_function(job->fake, 0, "save_model", "/job/train.py", 30));
-    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK, on_queue(job, line(job, 10)));
-}
-
-static void a_wait_on_a_queue_is_input_only_if_a_batch_comes_of_it(void **state) {
-    const struct finding *finding = assert_fires(train(state, wait_for_producer, STEP).fake, "input-stall");
-    assert_int_equal(finding->site->line, 30);
-    assert_int_equal(finding->other_sites.count, 0); /* the other sleeper never wakes */
-    assert_null(strstr(finding->advice, "num_workers"));
-    assert_int_equal(assert_fires(train(state, wait_in_own_loader, STEP).fake, "input-stall")->site->line, 30);
-    assert_silent(train(state, wait_for_producer, "gemm relu gemm_backward adam_step").fake, "input-stall");
-
-    struct job job = train(state, wait_for_saver, STEP);
-    assert_silent(job.fake, "input-stall");
-    finding = assert_fires(job.fake, "host-work");
-    assert_int_equal(finding->site->line, 10);
-    assert_says(finding->evidence, "while thread helper is waiting for a file at job/train.py:30");
-}
-
-/* One prefetcher has filled its queue, and another is at work, while the job waits for a third thread. */
-static void wait_beside_prefetchers(struct job *job, uint32_t waiter, uint32_t awaited) {
-    uint32_t prefetcher = fake_function(job->fake, 0, "prefetch", "/job/train.py", 40);
-    job_sample(job, 2, 24 * MS, STATE_WAITS_FOR_LOCK,
-               fake_function(job->fake, prefetcher, "put", STANDARD "queue.py", 1));
-    job_sample(job, 3, 24 * MS, STATE_RUNNING, prefetcher);
-    job_sample(job, 4, 24 * MS, STATE_SLEEPING, awaited);
-    job_spend(job, 24 * MS, STATE_WAITS_FOR_LOCK, waiter);
-}
-
-static void await_task(struct job *job, const char *function) {
-    uint32_t task = fake_function(job->fake, 0, "_WorkItem.run", STANDARD "concurrent/futures/thread.py", 1);
-    wait_beside_prefetchers(
-        job, fake_function(job->fake, line(job, 10), "result", STANDARD "concurrent/futures/_base.py", 1),
-        fake_function(job->fake, task, function, "/job/train.py", 30));
-}
-
-static void await_metrics(struct job *job, int step) {
-    (void)step;
-    await_task(job, "write_metrics");
-}
-
-static void await_batch(struct job *job, int step) {
-    (void)step;
-    await_task(job, "load_batch");
-}
-
-static void join_thread(struct job *job, int step) {
-    (void)step;
-    wait_beside_prefetchers(job, line(job, 10), line(job, 30));
-}
-
-static void a_prefetcher_is_not_blamed_for_a_wait_on_something_else(void **state) {
-    void (*const waits[])(struct job *, int) = {await_metrics, join_thread};
-    for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        struct job job = train(state, waits[i], STEP);
-        assert_says(assert_fires(job.fake, "host-work")->advice, "train.py:30");
-        assert_int_equal(idle_ns(&job, IDLE_INPUT), 0);
-    }
-    assert_int_equal(assert_fires(train(state, await_batch, STEP).fake, "input-stall")->site->line, 30);
-}
-
-/* The workers are started while the GPU is still busy, and the first batch comes later. */
-static void begin_epoch(struct job *job, int step) {
-    if (step % 5 != 2)
-        return;
-    job_spend(job, 2 * MS, STATE_RUNNING, fake_function(job->fake, in_loader(job), "_get_iterator", DATA_LOADER, 2));
-    for (int i = 0; i < 5; i++)
-        wait_for_worker(job, step);
-}
-
-static void a_wait_after_the_workers_restart_gets_persistent_workers(void **state) {
-    const struct finding *finding = assert_fires(train(state, begin_epoch, STEP).fake, "input-stall");
-    assert_says(finding->advice, "persistent_workers=True");
-    assert_saves(finding, 8 * 98 * MS / STEPS, 0.05);
-}
-
 static void wait_for_an_allocating_thread(struct job *job, int step) {
     (void)step;
     wait_for_gil(job, STATE_RUNNING);
@@ -561,6 +344,7 @@ static void each_name_shows_its_kind_of_work(void **state) {
         {"Rows.__getitem__", "/job/train.py", WORK_DECODING},
         {"get_batch_logps", "/job/train.py", WORK_OTHER},
         {"on_train_batch_end", "/job/train.py", WORK_OTHER},
+        {"Popen.communicate", STANDARD "subprocess.py", WORK_COMMAND},
         {"train_batch", "/job/train.py", WORK_OTHER},
         {"get_batch_loss", "/job/train.py", WORK_OTHER},
         {"DatasetTrainer.fit", "/job/train.py", WORK_OTHER},
@@ -588,26 +372,19 @@ int main(void) {
         FAKE_TRACE_TEST(a_slow_log_before_an_upload_is_host_work_and_no_input),
         FAKE_TRACE_TEST(work_that_the_gpu_hides_is_not_blamed),
         FAKE_TRACE_TEST(work_that_a_sync_exposes_comes_before_the_sync),
-        FAKE_TRACE_TEST(slow_work_in_another_kind_of_step_is_found),
-        FAKE_TRACE_TEST(work_between_requests_is_no_wait_for_them),
-        FAKE_TRACE_TEST(a_busy_threads_collections_go_with_its_work),
-        FAKE_TRACE_TEST(a_wait_after_the_workers_restart_gets_persistent_workers),
-        FAKE_TRACE_TEST(a_prefetcher_is_not_blamed_for_a_wait_on_something_else),
-        FAKE_TRACE_TEST(other_work_saves_nothing_while_workers_cap_the_rate),
-        FAKE_TRACE_TEST(the_phases_and_the_critical_path_follow_the_samples),
-        FAKE_TRACE_TEST(work_in_every_step_is_no_periodic_pause),
-        FAKE_TRACE_TEST(a_gap_counts_once_for_each_line),
         FAKE_TRACE_TEST(a_saving_lists_each_line_that_it_takes),
         FAKE_TRACE_TEST(many_cheap_lines_of_one_file_count_together),
         FAKE_TRACE_TEST(a_wait_for_a_cpu_or_a_single_pause_is_no_fault_of_a_line),
+        FAKE_TRACE_TEST(a_gap_counts_once_for_each_line),
+        FAKE_TRACE_TEST(work_in_every_step_is_no_periodic_pause),
+        FAKE_TRACE_TEST(the_phases_and_the_critical_path_follow_the_samples),
         FAKE_TRACE_TEST(short_gaps_between_samples_are_like_the_others_and_long_ones_are_unknown),
         FAKE_TRACE_TEST(a_wait_for_the_gil_is_blamed_on_what_its_holder_does),
         FAKE_TRACE_TEST(a_periodic_pause_is_one_finding_with_the_cause_that_was_seen),
         FAKE_TRACE_TEST(recompilation_is_seen_in_the_stacks),
-        FAKE_TRACE_TEST(loading_is_input_wherever_in_the_step_it_happens),
-        FAKE_TRACE_TEST(a_wait_for_workers_is_blamed_on_the_line_of_the_one_at_work),
-        FAKE_TRACE_TEST(faster_kernels_save_nothing_while_workers_cap_the_rate),
-        FAKE_TRACE_TEST(a_wait_on_a_queue_is_input_only_if_a_batch_comes_of_it),
+        FAKE_TRACE_TEST(a_busy_threads_collections_go_with_its_work),
+        FAKE_TRACE_TEST(work_between_requests_is_no_wait_for_them),
+        FAKE_TRACE_TEST(slow_work_in_another_kind_of_step_is_found),
         FAKE_TRACE_TEST(a_wait_in_backward_is_what_the_autograd_thread_does),
         FAKE_TRACE_TEST(without_stacks_only_a_new_batch_suggests_input),
         FAKE_TRACE_TEST(a_call_that_is_usually_slow_is_a_finding_and_a_rare_one_is_not),

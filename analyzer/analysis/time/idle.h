@@ -46,6 +46,12 @@ struct device_history {
     } delays[DELAY_KIND_COUNT];
 };
 
+/* A blocker with no times of its own is over once work that was submitted after it has run. */
+static inline bool blocker_is_over(const struct stream_blocker *blocker, const struct device_history *device) {
+    return blocker->run ? blocker->end_ns && blocker->end_ns <= device->end_ns
+                        : blocker->queued_ns < device->submitted_ns;
+}
+
 /* What the caller knows of a gap's surroundings. */
 struct gap_context {
     struct interval awaited; /* when a server had no request, if that is what the op ends; samples may refute it */

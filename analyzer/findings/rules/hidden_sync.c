@@ -99,7 +99,15 @@ static void keep_frequent_waits(const struct graph *graph, wait_list *waits) {
     idmap_free(&counts);
 }
 
-static void set_fixes(struct proposal *out, enum cause cause) {
+static void add_fix(const struct rule_context *context, struct fix *fix, struct fix more) {
+    text_append(context->arena, &fix->advice, " ", "%s", more.advice);
+    if (more.code)
+        text_append(context->arena, &fix->code, "\n", "%s", more.code);
+}
+
+/* Any wait that is left empties the queue, so the fix covers each kind that the step has, the main one first. */
+static void set_fixes(const struct rule_context *context, struct proposal *out, enum cause main,
+                      const int64_t *counts) {
     static const struct fix cuda[CAUSE_COUNT] = {
         [CAUSE_READ] = {"Keep the value on the GPU, and let the next kernel read it there. If the host must see it, "
                         "copy it to pinned memory and look only every few rounds. A loop that ends on that value then "
@@ -140,18 +148,25 @@ static void set_fixes(struct proposal *out, enum cause cause) {
              "than a loop that sleeps, but saves less.",
              NULL},
     };
-    out->cuda = cuda[cause];
-    out->pytorch = pytorch[cause];
-    if (cause == CAUSE_READ)
-        out->trainer = (struct fix){
+    static const char *const trainer[CAUSE_COUNT] = {
+        [CAUSE_READ] =
             "Unless told not to, Trainer reads the loss at every step to filter NaNs. It also does whenever it logs. "
-            "Without the filter, a NaN shows in the logged loss. If you raise logging_steps, set "
-            "eval_steps, which follows it by default. Look too for item() and print() in the model and "
-            "its callbacks.",
-            "TrainingArguments(..., logging_nan_inf_filter=False)"};
-    if (cause == CAUSE_UPLOAD)
-        out->trainer = (struct fix){"Have Trainer upload batches without waiting.",
-                                    "TrainingArguments(..., accelerator_config={\"non_blocking\": True})"};
+            "Without the filter, a NaN shows in the logged loss. If you raise logging_steps, set eval_steps, "
+            "which follows it by default. Look too for item() and print() in the model and its callbacks.",
+        [CAUSE_UPLOAD] = "Have Trainer upload batches without waiting.",
+    };
+    for (int i = 0; i < CAUSE_COUNT; i++) {
+        enum cause cause = (main + i) % CAUSE_COUNT;
+        if (!counts[cause])
+            continue;
+        add_fix(context, &out->cuda, cuda[cause]);
+        add_fix(context, &out->pytorch, pytorch[cause]);
+        add_fix(context, &out->trainer, trainer[cause] ? (struct fix){trainer[cause], NULL} : pytorch[cause]);
+    }
+    if (counts[CAUSE_READ] || counts[CAUSE_UPLOAD])
+        text_append(context->arena, &out->trainer.code, "\n", "TrainingArguments(...%s%s)",
+                    counts[CAUSE_READ] ? ", logging_nan_inf_filter=False" : "",
+                    counts[CAUSE_UPLOAD] ? ", accelerator_config={\"non_blocking\": True}" : "");
 }
 
 static const char *counts_in_words(const struct rule_context *context, const int64_t *counts) {
@@ -213,7 +228,7 @@ static void check(const struct rule_context *context, struct proposal *out) {
                                 window->steps.count ? "In a step the" : "The", counts_in_words(context, counts),
                                 units_duration(out->involved_ns).text, rule_period_in_words(context));
     out->unblocks_host = true;
-    set_fixes(out, main);
+    set_fixes(context, out, main, counts);
     out->expect = "Fewer syncs, less idle time from refills, and a deeper queue.";
 }
 

@@ -54,6 +54,8 @@ static const char *title_for(const struct activity *activity) {
         return "The GPU waits while the host logs";
     if (activity->work == WORK_SAVING)
         return "The GPU waits while the host saves";
+    if (activity->work == WORK_COMMAND)
+        return "The GPU waits while the host runs a command";
     if (activity->other.name)
         return activity->other.is_worker ? "The GPU is idle while the host waits for another process"
                                          : "The GPU is idle while the host waits for another thread";

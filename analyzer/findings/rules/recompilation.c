@@ -35,7 +35,7 @@ static void advise_on_compiling(struct proposal *out) {
     out->cuda.advice = "Compile and load every variant before the loop, or pass what varies as a kernel argument.";
     out->pytorch = (struct fix){
         "Run once with TORCH_LOGS=recompiles to see what changes. If it is a size, mark it as "
-        "dynamic, or pad inputs to a few sizes and mask the padding. If it is a Python number, keep it in a tensor.",
+        "dynamic, or pad inputs to a few sizes and mask the padding. If it is a Python number, keep it in a tensor; keep any other value that changes out of the compiled code.",
         "torch._dynamo.mark_dynamic(batch, 1)  # if a dimension varies"};
     out->trainer = (struct fix){"Have your collator pad batches to a few lengths, if the model masks padding. "
                                 "TORCH_LOGS=recompiles shows what else changes.",
