@@ -18,8 +18,7 @@ static int by_priority(const void *left, const void *right, void *step) {
 
 /* Without a sync or a blocking copy the host runs ahead, which only hides its slow work behind the GPU's. Removing that
  * work is the surer fix, so it comes first if it is most of what would be hidden. */
-static void put_causes_first(struct diagnosis *diagnosis) {
-    finding_list *findings = &diagnosis->findings;
+static void put_causes_first(finding_list *findings) {
     static const double MIN_SHARE_OF_HIDING = 0.5;
     array_each(hiding, findings) {
         if (strcmp(hiding->id, "hidden-sync") != 0 && strcmp(hiding->id, "pageable-copy") != 0)
@@ -27,9 +26,7 @@ static void put_causes_first(struct diagnosis *diagnosis) {
         struct finding *cause = array_find(later, findings, later > hiding && rule_named(later->id)->removes_host_work);
         if (!cause || cause->saving.ns == UNKNOWN || finding_share(cause) < MIN_SHARE_OF_HIDING * finding_share(hiding))
             continue;
-        hiding->evidence = arena_printf(
-            &diagnosis->arena, "%s Much of its saving only hides what the fix for %s removes, so it is listed later.",
-            hiding->evidence, cause->id);
+        hiding->hides = cause->id;
         struct finding moved = *cause;
         memmove(hiding + 1, hiding, (size_t)(cause - hiding) * sizeof *hiding);
         *hiding = moved;
@@ -140,7 +137,7 @@ static void check_whole_run(struct diagnosis *diagnosis, struct rule_context run
     }
     if (diagnosis->findings.count)
         qsort_r(diagnosis->findings.items, diagnosis->findings.count, sizeof(struct finding), by_priority, &run.step);
-    put_causes_first(diagnosis);
+    put_causes_first(&diagnosis->findings);
 }
 
 void diagnose(struct diagnosis *diagnosis, struct rule_context run, const struct what_ifs *what_ifs) {

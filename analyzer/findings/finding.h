@@ -24,6 +24,7 @@ struct finding {
     const char *id, *title, *evidence;
     const char *advice, *code; /* the fix in words, and lines to paste */
     const char *numerics, *expect;
+    const char *hides; /* the id of a finding that comes before this one since this fix only hides its work */
     const struct site *site;
     struct other_sites other_sites;
 

@@ -41,6 +41,13 @@ static const char *where_in_words(struct report *report, const struct summary *s
     return site ? report_printf(report, "%s; %s", site, process) : process;
 }
 
+static const char *evidence_in_words(struct report *report, const struct finding *finding) {
+    if (!finding->hides)
+        return finding->evidence;
+    return report_printf(report, "%s Much of its saving only hides what the fix for %s removes, so it is listed later.",
+                         finding->evidence, finding->hides);
+}
+
 static const char *site_list(struct report *report, const struct finding *finding) {
     const char *labels[1 + MAX_OTHER_SITES];
     size_t count = 0;
@@ -119,8 +126,8 @@ void report_findings(struct report *report, const struct run_result *run) {
                       TEXT(site ? site->label : NULL), TEXT(site_list(report, finding)), TEXT(site ? site->file : NULL),
                       NUMBER(site ? site->line : UNKNOWN), NUMBER(finding->process->rank),
                       NUMBER(finding->process_count), TEXT(where_in_words(report, &run->summary, finding)),
-                      TEXT(finding->evidence), TEXT(finding->advice), TEXT(finding->code), TEXT(finding->numerics),
-                      TEXT(finding->expect));
+                      TEXT(evidence_in_words(report, finding)), TEXT(finding->advice), TEXT(finding->code),
+                      TEXT(finding->numerics), TEXT(finding->expect));
     }
     if (diagnosis->joint.process && diagnosis->findings.count > 1)
         table->footnote = report_printf(report, "Savings do not add. Replaying all these fixes together %s.",
