@@ -10,7 +10,7 @@ import support
 ZERNEL = support.BUILD / "zernel"
 ALLOCATOR = "max_split_size_mb:512"
 
-# It never ends, and tells what PyTorch says of its memory and who its workers are. Its wait for input is far longer
+# It never ends, and tells what PyTorch says of its memory and who its workers are. Its sleep is far longer
 # than a busy host's noise, which can hide a small saving in ten steps.
 ENDLESS = """
 import itertools, json, multiprocessing, os, sys, time, torch
@@ -49,7 +49,10 @@ def profiled(tmp_path_factory):
 def test_run_reports_ten_steady_steps_and_stops_the_workers(profiled):
     report, _, (_, _, pids) = profiled
     assert [(step["kind"], step["warm_up"]) for step in report["steps"]] == [("train", False)] * 10
-    assert report["health"]["complete"] and report["findings"][0]["id"] == "input-stall"
+    assert report["health"]["complete"] and (report["findings"][0]["id"], report["findings"][0]["line"]) == (
+        "host-work",
+        10,
+    )
     assert "aten::addmm" in [row["name"] for row in report["operators"][:20]]
     assert len(pids) == 3 and not any(Path(f"/proc/{pid}").exists() for pid in pids)
 

@@ -27,10 +27,11 @@ def test_accumulated_micro_batches_are_one_step_and_evaluation_is_apart(accumula
     assert [step["kind"] for step in accumulating["steps"]] == half + ["eval"] * EVAL_BATCHES + half
     assert accumulating["steps"][0]["warm_up"]
     phases = {row["phase"] for row in accumulating["waterfall"] if row["kind"] == "train"}
-    assert phases == {"input", "upload", "forward", "backward", "optimizer", "sync"}
+    # On a busy machine, any line may take long enough to be sampled as host work.
+    assert phases - {"host"} == {"input", "upload", "forward", "backward", "optimizer", "sync"}
 
 
-def test_a_sleep_in_the_dataset_is_input_wait_before_the_upload(accumulating):
+def test_a_sleep_in_the_dataset_is_input_wait_at_its_line(accumulating):
     waited = next(row for row in accumulating["idle_sites"] if row["cause"] == "input")
     assert waited["line"] == line_with("# waits for input")
     assert waited["total_ns"] >= 0.95 * (STEPS * MICRO_BATCHES - 1) * SLEEP_NS

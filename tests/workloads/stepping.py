@@ -19,7 +19,7 @@ class SlowDataset(Dataset):  # type: ignore[misc]
         return STEPS * MICRO_BATCHES
 
     def __getitem__(self, index: int) -> torch.Tensor:
-        time.sleep(SLEEP_S)
+        time.sleep(SLEEP_S)  # waits for input
         return torch.ones(32, WIDTH)
 
 
@@ -34,7 +34,7 @@ def accumulate() -> None:
     model = nn.Sequential(*layers).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), foreach=False)
     for index, batch in enumerate(DataLoader(SlowDataset()), start=1):
-        inputs = batch.cuda()  # waits for input
+        inputs = batch.cuda()
         loss = model(inputs).square().mean()
         torch.cuda._sleep(3_000_000)
         loss.item()  # empties the queue
