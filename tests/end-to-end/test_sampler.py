@@ -2,8 +2,6 @@
 
 import itertools
 import json
-from collections import Counter, defaultdict
-from enum import IntEnum
 
 import pytest
 
@@ -11,61 +9,24 @@ import audit
 import support
 import tracefile
 from recordings import notes
+from sampler_runs import (
+    CONTINUES,
+    SECOND,
+    WORKER,
+    State,
+    end_of,
+    functions,
+    mostly,
+    overlap_ns,
+    run,
+    segment_of,
+    state,
+    time_by,
+    within,
+)
 from tracefile import Call
 
-State = IntEnum("State", "UNKNOWN RUNNING COLLECTING CPU GIL LOCK FILE SOCKET PIPE CHILD SLEEPING BLOCKED", start=0)
-SECOND, CONTINUES = 10**9, 1
 STATES_JOB = support.WORKLOAD_SOURCES / "thread_states.py"
-IMPORTS = """
-        import json, multiprocessing, subprocess, threading
-        from until_sampled import sampler_folders, sampling, sleep_until_sampled, sleeps
-"""
-
-
-def run(folder, source, rate="200", env=None, **options):
-    return audit.run_job(folder, IMPORTS + source, env={"ZERNEL_SAMPLING": rate} | (env or {}), timeout=120, **options)
-
-
-def segment_of(traced):
-    """The one segment, whose rows are checked against what the format promises."""
-    (path,) = traced.segments
-    segment, ends = tracefile.read(path), defaultdict(int)
-    for row in segment.stack_samples:
-        assert ends[row["thread"]] <= row["start_ns"] and 0 < row["duration_ns"] <= SECOND
-        ends[row["thread"]] = end_of(row)
-    return segment
-
-
-def end_of(row):
-    return row["start_ns"] + row["duration_ns"]
-
-
-def functions(row):
-    return [frame.function.rpartition(".")[2] for frame in row["python_stack"]]
-
-
-def within(segment, function):
-    return [row for row in segment.stack_samples if function in functions(row)]
-
-
-def time_by(key, rows):
-    times = Counter()
-    for row in rows:
-        times[key(row)] += row["duration_ns"]
-    return times
-
-
-def mostly(key, rows):
-    assert rows
-    return time_by(key, rows).most_common(1)[0][0]
-
-
-def state(row):
-    return State(row["state"])
-
-
-def overlap_ns(rows, start_ns, end_ns):
-    return sum(max(min(end_of(row), end_ns) - max(row["start_ns"], start_ns), 0) for row in rows)
 
 
 @pytest.fixture(scope="module", params=support.PYTHON_VERSIONS)
@@ -200,27 +161,6 @@ def test_no_thread_is_sampled_while_the_launching_thread_waits_for_the_gpu(tmp_p
     (sync,) = (call for call in segment.calls if call["kind"] == Call.DEVICE_SYNC)
     assert within(segment, "spin")
     assert overlap_ns(within(segment, "spin"), end_of(sync) - sync["duration_ns"] // 2, end_of(sync) - 1000) == 0
-
-
-WORKER = """
-        def load(ready):
-            ready.release()
-            while True:
-                pass
-
-        def wait_for_worker():
-            waiter = threading.Thread(target=sleep_until_sampled, args=(100,))
-            waiter.start()
-            waiter.join()
-
-        def start_worker(method):
-            context = multiprocessing.get_context(method)
-            ready = context.Semaphore(0)
-            worker = context.Process(target=load, args=(ready,), daemon=True)
-            worker.start()
-            ready.acquire()
-            return worker
-"""
 
 
 @pytest.mark.parametrize(
@@ -490,110 +430,3 @@ def test_a_deep_stack_keeps_its_innermost_frames(tmp_path):
     """
     rows = within(segment_of(run(tmp_path, source)), "descend")
     assert mostly(lambda row: tuple(functions(row)), rows) == ("sleep_until_sampled", *["descend"] * 255)
-
-
-# What the system forbids.
-
-CALLS = {"unshare": 272, "process_vm_readv": 310, "close_range": 436, "faccessat2": 439}
-KILL, REFUSE = 0x80000000, 0x50001
-RESTRICTIONS = """
-        import ctypes, struct
-        libc = ctypes.CDLL("libc.so.6")
-
-        def inherit_filter(action, *numbers):
-            "The shim does not see a filter that is set before an exec."
-            if sys.argv[1:]:
-                return
-            rules = [(0x20, 0, 0, 0)]
-            for number in numbers:
-                rules += [(0x15, 0, 1, number), (0x06, 0, 0, action)]
-            rules += [(0x06, 0, 0, 0x7FFF0000)]
-            instructions = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
-            assert not libc.prctl(38, 1, 0, 0, 0)
-            assert not libc.prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(instructions)))
-            os.execv(sys.executable, [sys.executable, *sys.argv, "again"])
-
-        def be_a_user(is_dumpable):
-            "Root may read every file in /proc."
-            if os.geteuid() == 0:
-                os.chmod(".", 0o777)
-                os.setuid(65534)
-            assert not libc.prctl(4, is_dumpable, 0, 0, 0)
-
-        def forbid_dumps():
-            be_a_user(False)
-
-        def end_threads_and_children():
-            for _ in sampling(1000, 1):
-                for _ in range(20):
-                    threading.Thread().start()
-                if not os.fork():
-                    memory = b"x" * 30_000_000
-                    os._exit(0)
-                os.wait()
-"""
-
-
-def restricted(tmp_path, set_up, then="sleep_until_sampled()", rate="200"):
-    """The segment of a job that restricts itself, and the notes on sampling in its report."""
-    source = f"""{RESTRICTIONS}{WORKER}
-        import multiprocessing.popen_fork, multiprocessing.synchronize
-        {set_up}
-        cuda.work(3)
-        {then}
-        print("done")
-    """
-    traced = run(tmp_path, source, rate, {"SIMGPU_LEDGER": None, "ZERNEL_CUPTI": "off", "ZERNEL_TELEMETRY": "off"})
-    segment = segment_of(traced)
-    assert traced.stdout == "done\n" and "sampl" not in traced.stderr and len(audit.launches(segment)) == 3
-    facts = [row for row in segment.tables["facts"] if row["key"].startswith("note.sampling")]
-    text = support.run(support.BUILD / "zernel", "analyze", traced.trace).stdout
-    for fact in facts:
-        assert notes(traced.report()).count(fact["value"][1:]) == 1 == " ".join(text.split()).count(fact["value"][1:])
-    return segment, sorted(fact["key"].removeprefix("note.sampling_") for fact in facts)
-
-
-def test_a_filter_that_kills_for_process_vm_readv_costs_nothing(tmp_path):
-    segment, topics = restricted(tmp_path, f"inherit_filter({KILL}, {CALLS['process_vm_readv']})")
-    assert (mostly(state, within(segment, "sleep_until_sampled")), topics) == (State.SLEEPING, [])
-
-
-def test_without_a_table_of_its_own_the_sampler_opens_no_file_and_says_what_it_lacks(tmp_path):
-    segment, topics = restricted(tmp_path, f"inherit_filter({REFUSE}, {CALLS['unshare']}, {CALLS['close_range']})")
-    assert topics == ["stacks", "states"]
-    assert mostly(lambda row: (state(row), row["python_stack"]), segment.stack_samples) == (State.BLOCKED, ())
-
-
-def test_a_process_that_is_not_dumpable_keeps_its_stacks_and_says_what_it_lacks(tmp_path):
-    segment, topics = restricted(tmp_path, "forbid_dumps()")
-    assert (mostly(state, within(segment, "sleep_until_sampled")), topics) == (State.BLOCKED, ["states"])
-
-
-def test_a_thread_that_was_sampled_before_then_keeps_its_states(tmp_path):
-    segment, topics = restricted(tmp_path, "", "sleep_until_sampled(); forbid_dumps(); wait_for_worker()")
-    assert (mostly(state, within(segment, "wait_for_worker")), topics) == (State.LOCK, ["states"])
-
-
-def test_under_a_filter_such_a_process_loses_its_stacks_and_lives(tmp_path):
-    segment, topics = restricted(tmp_path, f"inherit_filter({KILL}, {CALLS['process_vm_readv']}); forbid_dumps()")
-    assert topics == ["stacks", "states"]
-    assert mostly(lambda row: (state(row), row["python_stack"]), segment.stack_samples) == (State.BLOCKED, ())
-
-
-def test_a_filter_that_refuses_newer_calls_does_not_make_threads_seem_ended(tmp_path):
-    """Older container runtimes answer EPERM to every call that they do not know."""
-    segment, topics = restricted(tmp_path, f"inherit_filter({REFUSE}, {CALLS['faccessat2']}); forbid_dumps()")
-    assert (mostly(state, segment.stack_samples), topics) == (State.BLOCKED, ["stacks", "states"])
-
-
-def test_a_worker_whose_memory_is_forbidden_keeps_its_state_and_the_report_says_so(tmp_path):
-    segment, topics = restricted(tmp_path, "forbid_dumps()", "start_worker('fork'); wait_for_worker()")
-    rows = [row for row in segment.stack_samples if row["child"]]
-    assert "child_stacks" in topics and not any(row["python_stack"] for row in rows)
-    assert mostly(state, rows) in (State.RUNNING, State.CPU)
-
-
-def test_threads_and_children_that_are_ending_are_not_taken_as_forbidden(tmp_path):
-    """Linux 5 and 6 give their files in /proc to root once they have let go of their memory."""
-    segment, topics = restricted(tmp_path, "be_a_user(True)", "end_threads_and_children()", rate="20kHz")
-    assert topics == [] and any(row["child"] and row["python_stack"] for row in segment.stack_samples)
