@@ -38,9 +38,10 @@ def test_a_small_trace_gives_exact_figures(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("samples", "torn", "is_noted"), [(0, 0, False), (950, 50, False), (949, 51, True), (0, 7, True)]
+    ("samples", "torn", "is_noted"),
+    [(0, 0, False), (950, 50, False), (949, 51, True), (18, 1, False), (0, 20, False), (0, 21, True)],
 )
-def test_over_5_percent_of_torn_samples_get_a_note_and_are_no_loss(tmp_path, samples, torn, is_noted):
+def test_many_torn_samples_get_a_note_and_are_no_loss(tmp_path, samples, torn, is_noted):
     job = Recording()
     job.launch(1000, 1)
     job.status(1500, samples=samples // 2, torn_samples=torn // 2, sampler_cpu_ns=10)

@@ -256,12 +256,13 @@ static void apply_status(const struct trace_status *status, struct trace *trace)
                    status->skipped_stacks);
 }
 
-/* A torn sample's time is unsampled, so many of them hide the code whose stack changes fastest. */
+/* A torn sample's time is unsampled, so many of them hide the code whose stack changes fastest.
+ * Any job has a few, and in a short one they are a large share by chance. */
 static void apply_sampler_counts(const struct trace_status *status, struct trace *trace) {
-    enum { MAX_TORN_PERCENT = 5 };
+    enum { MAX_TORN_PERCENT = 5, MAX_TORN_BY_CHANCE = 20 };
     int64_t accepted = clamp_value(status->samples), torn = clamp_value(status->torn_samples);
     trace->health.sampler = (struct sampler_counts){accepted, torn, clamp_value(status->sampler_cpu_ns)};
-    if (100 * (double)torn > MAX_TORN_PERCENT * (double)(accepted + torn))
+    if (torn > MAX_TORN_BY_CHANCE && 100 * (double)torn > MAX_TORN_PERCENT * (double)(accepted + torn))
         trace_note(trace, NOTE_INFO,
                    "Stack samples rejected as torn, since the stack changed while it was read: %" PRId64 " of %" PRId64
                    ". Code that makes many short calls may get too small a share of the sampled time.",
