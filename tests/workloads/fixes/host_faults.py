@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from common import BATCH, WIDTH, Step, Trainer, case, half, mlp, randn
@@ -136,9 +137,13 @@ def garbage_collection(fixed: bool) -> Step:
     return step
 
 
+# Starting a thread for each write would itself be host work, since start() waits until that thread has a CPU.
+WRITER = ThreadPoolExecutor(1)
+
+
 def write_slowly(seconds: float, in_background: bool) -> None:
     if in_background:
-        threading.Thread(target=time.sleep, args=(seconds,), daemon=True).start()
+        WRITER.submit(time.sleep, seconds)
     else:
         time.sleep(seconds)
 
